@@ -1,0 +1,126 @@
+//! Columns in memory. There are only three shapes, so that pivots, SQL and exports each need three cases.
+
+use std::borrow::Cow;
+
+use crate::schema::Kind;
+
+/// An integer that was not observed. As an address it is not canonical on any supported CPU.
+pub const NULL: i64 = i64::MIN;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Column {
+    /// Integers of any width, booleans, addresses and ids. Null is [`NULL`].
+    Int(Vec<i64>),
+    /// Null is NaN.
+    Float(Vec<f64>),
+    /// Text and raw bytes.
+    Bytes(ByteColumn),
+}
+
+impl Column {
+    pub fn nulls(kind: Kind, rows: usize) -> Self {
+        match kind {
+            Kind::Float => Self::Float(vec![f64::NAN; rows]),
+            Kind::Text | Kind::Bytes => Self::Bytes((0..rows).map(|_| None).collect()),
+            _ => Self::Int(vec![NULL; rows]),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Int(values) => values.len(),
+            Self::Float(values) => values.len(),
+            Self::Bytes(values) => values.len(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The values of an integer column; any other has none.
+    #[inline]
+    pub fn ints(&self) -> &[i64] {
+        if let Self::Int(values) = self { values } else { &[] }
+    }
+
+    #[inline]
+    pub fn int(&self, row: usize) -> Option<i64> {
+        self.ints().get(row).copied().filter(|&value| value != NULL)
+    }
+
+    /// The value of any numeric column.
+    #[inline]
+    pub fn number(&self, row: usize) -> Option<f64> {
+        match self {
+            Self::Float(values) => values.get(row).copied().filter(|value| !value.is_nan()),
+            _ => self.int(row).map(|value| value as f64),
+        }
+    }
+
+    #[inline]
+    pub fn bytes(&self, row: usize) -> Option<&[u8]> {
+        if let Self::Bytes(values) = self { values.get(row) } else { None }
+    }
+
+    pub fn text(&self, row: usize) -> Option<Cow<'_, str>> {
+        self.bytes(row).map(String::from_utf8_lossy)
+    }
+}
+
+/// Values of varying length, packed end to end.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ByteColumn {
+    data: Vec<u8>,
+    ends: Vec<usize>,
+    present: Vec<bool>,
+}
+
+impl ByteColumn {
+    #[inline]
+    pub fn push(&mut self, value: Option<&[u8]>) {
+        self.data.extend_from_slice(value.unwrap_or_default());
+        self.ends.push(self.data.len());
+        self.present.push(value.is_some());
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> Option<&[u8]> {
+        self.range(row).map(|range| &self.data[range])
+    }
+
+    /// Where a row's value lies in [`Self::data`].
+    #[inline]
+    pub fn range(&self, row: usize) -> Option<std::ops::Range<usize>> {
+        self.present
+            .get(row)?
+            .then(|| row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row])
+    }
+
+    pub fn data(&self) -> &[u8] {
+        &self.data
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+}
+
+impl<'a> FromIterator<Option<&'a [u8]>> for ByteColumn {
+    fn from_iter<I: IntoIterator<Item = Option<&'a [u8]>>>(values: I) -> Self {
+        let mut column = Self::default();
+        values.into_iter().for_each(|value| column.push(value));
+        column
+    }
+}
+
+/// Some columns of one row group, in the order in which they were asked for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Batch {
+    pub rows: usize,
+    pub columns: Vec<Column>,
+}

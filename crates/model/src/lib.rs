@@ -1,0 +1,41 @@
+//! The tables of a trace, and the writer that fills them. Internal: use the `tracewell` crate.
+//!
+//! Every reader and recorder writes through a [`TraceWriter`]; sealing it gives a [`Trace`]. Nothing here
+//! knows a file format or an operating system.
+
+mod code;
+mod column;
+mod diagnostic;
+mod error;
+mod id;
+mod input;
+mod manifest;
+mod names;
+mod progress;
+mod rows;
+mod schema;
+mod seal;
+mod stack_tree;
+pub mod tables;
+mod tasks;
+mod trace;
+mod writer;
+
+pub use code::{Code, Region};
+pub use column::{Batch, ByteColumn, Column, NULL};
+pub use diagnostic::{DiagnosticKind, Severity};
+pub use error::{Error, Result};
+pub use id::*;
+pub use input::{Input, InputReader};
+pub use manifest::{Machine, Manifest};
+pub use names::Names;
+pub use progress::Progress;
+pub use rows::{RowBlock, RowRef};
+pub use schema::{Address, Cell, ColumnDef, Kind, Row, Table, Target, TimedRow};
+pub use trace::{GroupInfo, RowStore, TimeRange, Trace};
+pub use writer::{BROKEN, TraceWriter};
+
+/// The hash map for hot paths: quick, and seeded so that a file cannot choose its collisions.
+pub type FastMap<K, V> = hashbrown::HashMap<K, V, foldhash::fast::RandomState>;
+/// The set that goes with [`FastMap`].
+pub type FastSet<T> = hashbrown::HashSet<T, foldhash::fast::RandomState>;

@@ -1,0 +1,36 @@
+//! What is known about a trace as a whole. Stored as JSON: fields may be added, never changed.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    /// Where the rows came from, such as `etl` or `recording`.
+    pub source: String,
+    pub machine: Machine,
+    /// The wall-clock time of `time_ns` 0, in nanoseconds since 1970 UTC.
+    pub origin_unix_ns: Option<i64>,
+    /// Sealing raises it to the end of the last row.
+    pub duration_ns: i64,
+    /// Event records in the source.
+    pub records: u64,
+    pub lost_events: u64,
+    /// The command that was recorded.
+    pub command: Option<String>,
+    /// The sources that were asked for, by xperf's flag names.
+    pub requested: Vec<String>,
+    /// The sources that were really on, where the trace says.
+    pub enabled: Option<Vec<String>>,
+    pub sample_interval_ns: Option<i64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Machine {
+    pub name: Option<String>,
+    /// The system and its version, such as `Windows 10.0.19045` or `Linux 6.1.0`.
+    pub os: Option<String>,
+    pub arch: Option<String>,
+    pub cpus: Option<u32>,
+    pub memory_bytes: Option<u64>,
+}

@@ -1,0 +1,81 @@
+//! Finishes a trace: settles what was provisional, merges what became equal, and sorts the rows.
+
+use std::hash::Hash;
+
+use crate::rows::SortedRows;
+use crate::stack_tree::StackMap;
+use crate::tables::TIMED;
+use crate::writer::RowIndex;
+use crate::*;
+
+impl TraceWriter {
+    pub fn seal(self) -> Result<Trace> {
+        let Self { mut manifest, mut names, spaces, stacks, rows, .. } = self;
+
+        names.mappings = spaces.seal(|frame, meaning| names.frames[frame] = meaning);
+        let modules = merge_equal(&mut names.modules);
+        names.mappings.iter_mut().for_each(|mapping| mapping.module = modules[mapping.module]);
+        names.frames.iter_mut().for_each(|frame| frame.module = frame.module.map(|module| modules[module]));
+
+        let frames = merge_equal(&mut names.frames);
+        names.frame_symbols.iter_mut().for_each(|symbol| symbol.frame = frames[symbol.frame]);
+        names.sort_symbols();
+
+        let (nodes, stacks) = stacks.seal(&frames);
+        names.stacks = nodes;
+        names.diagnostics.sort_by_key(|diagnostic| std::cmp::Reverse(diagnostic.level()));
+
+        let rows = SortedRows::new(rows)?;
+        let row_ends = (0..TIMED.len()).flat_map(|table| rows.groups(table)).map(|group| group.end_ns);
+        manifest.duration_ns = row_ends.fold(manifest.duration_ns, i64::max);
+        Ok(Trace { manifest, names, store: Box::new(SealedRows { rows, stacks, modules, frames }) })
+    }
+}
+
+/// Keeps each distinct row once, and returns the new id of every old one.
+fn merge_equal<I: Id, T: Hash + Eq + Clone>(rows: &mut IdVec<I, T>) -> IdVec<I, I> {
+    let mut index = RowIndex::default();
+    std::mem::take(rows).iter().map(|row| index.intern_row(rows, row)).collect()
+}
+
+/// The rows as they were written, given their final ids as they are read.
+struct SealedRows {
+    rows: SortedRows,
+    stacks: StackMap,
+    modules: IdVec<ModuleId, ModuleId>,
+    frames: IdVec<FrameId, FrameId>,
+}
+
+fn position(table: &Table) -> Option<usize> {
+    TIMED.iter().position(|candidate| candidate.name == table.name)
+}
+
+fn translate<I: Id>(column: &mut Column, final_id: impl Fn(I) -> Option<I>) {
+    if let Column::Int(ids) = column {
+        for id in ids.iter_mut().filter(|id| **id != NULL) {
+            *id = final_id(I::new(*id as usize)).map_or(NULL, |id| id.index() as i64);
+        }
+    }
+}
+
+impl RowStore for SealedRows {
+    fn groups(&self, table: &Table) -> &[GroupInfo] {
+        position(table).map_or(&[], |table| self.rows.groups(table))
+    }
+
+    fn read(&self, table: &Table, group: usize, columns: &[usize]) -> Result<Batch> {
+        let Some(position) = position(table) else { return Ok(Batch::default()) };
+        let block = self.rows.read(position, group)?;
+        let columns = columns.iter().map(|&index| {
+            let mut column = block.column(index);
+            match table.columns[index].kind {
+                Kind::Id(Target::Stack) => translate(&mut column, |stack| self.stacks.get(stack)),
+                Kind::Id(Target::Module) => translate(&mut column, |module| Some(self.modules[module])),
+                Kind::Id(Target::Frame) => translate(&mut column, |frame| Some(self.frames[frame])),
+                _ => {}
+            }
+            column
+        });
+        Ok(Batch { rows: block.len(), columns: columns.collect() })
+    }
+}

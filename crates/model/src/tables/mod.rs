@@ -1,0 +1,30 @@
+//! Every table of a trace. These declarations are the stored format: add tables and optional columns
+//! freely, but never rename or retype one.
+
+mod names;
+mod timed;
+
+pub use names::*;
+pub use timed::*;
+
+use crate::{Row, Table, TimedRow};
+
+macro_rules! timed_tables {
+    ($($row:ident),* $(,)?) => {
+        enum Position { $($row),* }
+
+        /// The tables of rows in time.
+        pub const TIMED: &[&Table] = &[$($row::TABLE),*];
+
+        $(impl TimedRow for $row {
+            const INDEX: usize = Position::$row as usize;
+        })*
+    };
+}
+
+timed_tables!(Sample, Event);
+
+/// Finds a table of rows in time by its name.
+pub fn timed(name: &str) -> Option<&'static Table> {
+    TIMED.iter().copied().find(|table| table.name == name)
+}

@@ -1,0 +1,227 @@
+//! The tables that rows in time point into, and others that are small enough to hold in memory.
+
+use crate::schema::table;
+use crate::{Address, FrameId, ModuleId, NameId, ProcessId, StackId};
+
+table! {
+    /// Each distinct short text once; other tables refer to it by id.
+    #[derive(Eq, Hash)]
+    Name in "strings" {
+        /// The text.
+        text: String,
+    }
+}
+
+table! {
+    /// A row for each program run. A pid can have several: it is reused, and each exec after the first starts a row.
+    #[derive(Default)]
+    Process in "processes" {
+        /// The operating system's id for the process.
+        pid: Option<u32>,
+        /// The pid of the process that started it.
+        parent_pid: Option<u32>,
+        /// The process that started it, if that is in the trace.
+        parent: Option<ProcessId>,
+        /// The program's name, with no folder and no `.exe`.
+        name: Option<String>,
+        /// The program and its arguments.
+        command_line: Option<String>,
+        /// When it started; null if that was before the trace.
+        start_ns: Option<i64>,
+        /// When it ended; null if that was after the trace.
+        end_ns: Option<i64>,
+        /// CPU time that it used during the trace, without its children's.
+        cpu_ns: Option<i64>,
+        /// Its exit status; on Linux, 128 plus the signal if it was killed.
+        exit_code: Option<i64>,
+        /// The width of its pointers: 32 or 64.
+        bits: Option<u16>,
+        /// Whether it ran on Windows.
+        is_windows: bool,
+    }
+}
+
+table! {
+    /// A row for each thread of each process.
+    #[derive(Default)]
+    Thread in "threads" {
+        /// The operating system's id for the thread.
+        tid: Option<u32>,
+        /// The process that it belongs to.
+        process: Option<ProcessId>,
+        /// The last name that it had.
+        name: Option<String>,
+        /// When it started; null if that was before the trace.
+        start_ns: Option<i64>,
+        /// When it ended; null if that was after the trace.
+        end_ns: Option<i64>,
+    }
+}
+
+table! {
+    /// A row for each distinct binary, with what is needed to find its symbols.
+    #[derive(Default, Eq, Hash)]
+    Module in "modules" {
+        /// Where it was on the recorded machine.
+        path: String,
+        /// Whether it is the kernel or a driver.
+        is_kernel: bool,
+        /// The size of a PE image in memory.
+        image_bytes: Option<i64>,
+        /// The link timestamp of a PE image.
+        link_timestamp: Option<u32>,
+        /// The build id of an ELF image, in lower-case hex.
+        build_id: Option<String>,
+        /// The name or build-time path of its PDB.
+        pdb_path: Option<String>,
+        /// The GUID of its PDB, as 32 upper-case hex digits in the order of a symbol server's key.
+        pdb_guid: Option<String>,
+        /// The age of its PDB.
+        pdb_age: Option<u32>,
+    }
+}
+
+impl Module {
+    pub fn at(path: impl Into<String>) -> Self {
+        Self { path: path.into(), ..Self::default() }
+    }
+
+    /// The path without `.dll` or `.exe`, as it stands before the `!` in a frame's long name.
+    pub fn long_name(&self) -> &str {
+        let stem = self.path.len().saturating_sub(4);
+        match self.path.get(stem..) {
+            Some(end) if end.eq_ignore_ascii_case(".dll") || end.eq_ignore_ascii_case(".exe") => {
+                &self.path[..stem]
+            }
+            _ => &self.path,
+        }
+    }
+
+    /// The long name without its folder.
+    pub fn short_name(&self) -> &str {
+        self.long_name().rsplit(['/', '\\']).next().unwrap_or_default()
+    }
+}
+
+table! {
+    /// Where a module lay in a process, and for how long.
+    Mapping in "mappings" {
+        /// The process; null for the kernel's modules, which lie in all of them.
+        process: Option<ProcessId>,
+        /// The binary.
+        module: ModuleId,
+        /// Its first address.
+        address: Address,
+        /// Its size in memory.
+        bytes: i64,
+        /// The address within the module that lies at `address`.
+        module_address: Address,
+        /// When it was loaded; null if that was before the trace.
+        start_ns: Option<i64>,
+        /// When it was unloaded; null if that was not seen.
+        end_ns: Option<i64>,
+    }
+}
+
+table! {
+    /// A place in code: a module and an address, a JIT-compiled method and an offset, or a bare name.
+    #[derive(Copy, Default, Eq, Hash)]
+    Frame in "frames" {
+        /// The binary that holds the code.
+        module: Option<ModuleId>,
+        /// The relative address in a PE image, the file offset in an ELF one, the offset in a JIT-compiled method, or
+        /// with no module and no name the address in the process. A caller's is one below its return address.
+        address: Option<Address>,
+        /// The name, where the source gives one and no symbols are needed.
+        name: Option<NameId>,
+    }
+}
+
+table! {
+    /// What a frame's address means. A frame in inlined code has several rows.
+    #[derive(Copy)]
+    FrameSymbol in "frame_symbols" {
+        /// The frame that this row names.
+        frame: FrameId,
+        /// 0 for the function that was really called, 1 for one inlined into it, and so on.
+        inline_depth: u16,
+        /// The function, demangled.
+        name: NameId,
+        /// The source file, as the compiler saw it.
+        file: Option<NameId>,
+        /// The line in that file.
+        line: Option<u32>,
+    }
+}
+
+table! {
+    /// Each distinct stack once, as a tree: a parent always comes before its children.
+    #[derive(Copy, Eq, Hash)]
+    Stack in "stacks" {
+        /// The stack of its callers; null for an outermost frame.
+        parent: Option<StackId>,
+        /// The innermost frame.
+        frame: FrameId,
+    }
+}
+
+table! {
+    /// A row for each kind of event in `events`.
+    #[derive(Default, Eq, Hash)]
+    EventType in "event_types" {
+        /// The provider's name, or its GUID if it has no known name.
+        provider: String,
+        /// The event's name.
+        name: String,
+        /// The GUID of an ETW provider or event class.
+        provider_guid: Option<String>,
+        /// The event's id within its provider.
+        event_id: Option<u32>,
+        /// The version of its layout.
+        version: Option<u16>,
+        /// Its opcode: 1 starts something and 2 stops it.
+        opcode: Option<u16>,
+    }
+}
+
+table! {
+    /// A row for each thing that was sampled.
+    #[derive(Eq, Hash)]
+    SampleKind in "sample_kinds" {
+        /// What was sampled: `cpu` for a timer, else the counter's or the profile's own word.
+        name: String,
+        /// The unit of its samples' weight: `ns`, `bytes` or `count`.
+        unit: String,
+    }
+}
+
+impl SampleKind {
+    pub fn new(name: &str, unit: &str) -> Self {
+        Self { name: name.into(), unit: unit.into() }
+    }
+
+    /// Timer samples whose interval is known.
+    pub fn cpu() -> Self {
+        Self::new("cpu", "ns")
+    }
+}
+
+table! {
+    /// What was lost, skipped or doubtful while the trace was recorded or read.
+    Diagnostic in "diagnostics" {
+        /// A fixed name for the kind of problem.
+        name: String,
+        /// `loss` if data is missing, `warning` if it may mislead, else `info`.
+        severity: String,
+        /// How many times it happened.
+        count: i64,
+        /// What happened.
+        message: String,
+        /// What to do about it.
+        remedy: Option<String>,
+        /// When it first happened.
+        start_ns: Option<i64>,
+        /// When it last happened.
+        end_ns: Option<i64>,
+    }
+}

@@ -1,0 +1,66 @@
+//! The tables of rows in time. Each begins with `time_ns`; an interval's length is `duration_ns`.
+
+use crate::schema::table;
+use crate::{EventTypeId, NameId, SampleKindId, StackId, ThreadId};
+
+table! {
+    /// A row for each sample of each sampling event.
+    #[derive(Copy)]
+    Sample in "samples" {
+        /// When it was taken.
+        time_ns: i64,
+        /// The thread that was running.
+        thread: Option<ThreadId>,
+        /// The CPU that it ran on.
+        cpu: Option<u16>,
+        /// What was sampled.
+        kind: SampleKindId,
+        /// What the sample stands for, in the unit of its kind: nanoseconds for a CPU timer.
+        weight: f64,
+        /// How many samples this row holds.
+        count: i32,
+        /// Whether the CPU had nothing to do.
+        idle: bool,
+        /// `dpc` or `interrupt` if the CPU was serving one, and not the thread's own code.
+        context: Option<NameId>,
+        /// The calls that led here.
+        stack: Option<StackId>,
+    }
+}
+
+impl Sample {
+    /// One sample with nothing else known, to complete with `..`.
+    pub fn new(time_ns: i64, kind: SampleKindId, weight: f64) -> Self {
+        Self {
+            time_ns,
+            thread: None,
+            cpu: None,
+            kind,
+            weight,
+            count: 1,
+            idle: false,
+            context: None,
+            stack: None,
+        }
+    }
+}
+
+table! {
+    /// Every record that has no table of its own.
+    Event in "events" {
+        /// When it happened.
+        time_ns: i64,
+        /// The thread that wrote it.
+        thread: Option<ThreadId>,
+        /// The CPU that it was written on.
+        cpu: Option<u16>,
+        /// Its provider and name.
+        event: EventTypeId,
+        /// Its fields as a JSON object, if its layout is known.
+        fields: Option<String>,
+        /// Its bytes, if its layout is not known.
+        payload: Option<Vec<u8>>,
+        /// The calls that led to it.
+        stack: Option<StackId>,
+    }
+}

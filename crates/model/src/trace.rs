@@ -1,0 +1,76 @@
+//! A sealed trace: its names in memory, and its rows in time read a group at a time.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Batch, Manifest, Names, Result, Table, TimedRow};
+
+/// A run of rows in time order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GroupInfo {
+    pub rows: usize,
+    /// No row starts before this.
+    pub first_ns: i64,
+    /// No row ends after this.
+    pub end_ns: i64,
+}
+
+/// Where the rows in time are kept.
+pub trait RowStore: Send + Sync {
+    /// A table that the trace lacks has none.
+    fn groups(&self, table: &Table) -> &[GroupInfo];
+    /// Reads columns by their position in `table`. Every id in the result is in range.
+    fn read(&self, table: &Table, group: usize, columns: &[usize]) -> Result<Batch>;
+}
+
+/// Both ends are included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TimeRange {
+    pub from_ns: i64,
+    pub to_ns: i64,
+}
+
+impl TimeRange {
+    pub const ALL: Self = Self { from_ns: i64::MIN, to_ns: i64::MAX };
+
+    #[inline]
+    pub fn overlaps(self, start_ns: i64, end_ns: i64) -> bool {
+        start_ns <= self.to_ns && end_ns >= self.from_ns
+    }
+}
+
+pub struct Trace {
+    pub manifest: Manifest,
+    pub names: Names,
+    pub store: Box<dyn RowStore>,
+}
+
+impl Trace {
+    pub fn row_count(&self, table: &Table) -> usize {
+        self.store.groups(table).iter().map(|group| group.rows).sum()
+    }
+
+    /// The groups that may hold rows which overlap `range`.
+    pub fn groups_in(&self, table: &Table, range: TimeRange) -> Vec<usize> {
+        let groups = self.store.groups(table).iter().enumerate();
+        groups
+            .filter(|(_, group)| range.overlaps(group.first_ns, group.end_ns))
+            .map(|(index, _)| index)
+            .collect()
+    }
+
+    /// Calls `visit` with every row of a table, in time order.
+    pub fn for_each<R: TimedRow>(&self, mut visit: impl FnMut(R)) -> Result<()> {
+        for group in 0..self.store.groups(R::TABLE).len() {
+            let batch = self.store.read(R::TABLE, group, &R::TABLE.all_columns())?;
+            (0..batch.rows).for_each(|row| visit(R::decode(&batch.columns, row)));
+        }
+        Ok(())
+    }
+
+    /// A whole table in memory: for small ones, and for tests.
+    pub fn rows<R: TimedRow>(&self) -> Result<Vec<R>> {
+        let mut rows = Vec::new();
+        self.for_each(|row| rows.push(row))?;
+        Ok(rows)
+    }
+}

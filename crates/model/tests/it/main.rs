@@ -1,0 +1,4 @@
+mod code;
+mod rows;
+mod stacks;
+mod tasks;

@@ -1,0 +1,166 @@
+//! Opens a `.twl` in place. Every id is checked here, so that nothing later need check one.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::io::BufReader;
+
+use rayon::prelude::*;
+use tracewell_model::tables::TIMED;
+use tracewell_model::{
+    Batch, ColumnDef, GroupInfo, Input, Kind, NULL, Names, Row, RowStore, Table, Target, Trace,
+    each_name_table,
+};
+
+use crate::decode::Decoder;
+use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, entry_name};
+
+type ModelResult<T> = tracewell_model::Result<T>;
+
+/// Whether a file that starts with these bytes is a `.twl`.
+pub fn recognises(head: &[u8]) -> bool {
+    // A ZIP's first header holds its name's length at 26, and the name at 30.
+    head.starts_with(b"PK\x03\x04")
+        && head.get(26..28) == Some(&(MARKER.len() as u16).to_le_bytes())
+        && head.get(30..).is_some_and(|name| name.starts_with(MARKER.as_bytes()))
+}
+
+fn damaged(part: &str, problem: impl Display) -> tracewell_model::Error {
+    tracewell_model::Error::Damaged(format!("{part}: {problem}"))
+}
+
+pub fn open(input: &Input) -> Result<Trace> {
+    let mut entries = entries(input).map_err(|error| damaged("its index, at the end of the file", error))?;
+    let mut manifest =
+        read_manifest(entries.get(MANIFEST).ok_or_else(|| damaged(MANIFEST, "it is missing"))?)?;
+    let mut decoder = |table: &Table| {
+        let entry = entries.remove(&entry_name(table.name));
+        entry.map(|entry| Decoder::new(entry).map_err(|error| damaged(table.name, error))).transpose()
+    };
+
+    let (mut names, mut highest_ids) = (Names::default(), Vec::new());
+    each_name_table!(&mut names, |rows| {
+        if let Some(file) = decoder(table_of(rows))? {
+            *rows = read_names(&file, &mut highest_ids)?.into_iter().collect();
+        }
+    });
+    let mut store = StoredRows { tables: HashMap::new(), id_limits: HashMap::new() };
+    let all_columns =
+        TIMED.iter().flat_map(|table| table.columns).chain(highest_ids.iter().map(|&(_, column, _)| column));
+    for column in all_columns {
+        if let Kind::Id(target) = column.kind {
+            store.id_limits.insert(target, names.count(target));
+        }
+    }
+    for (table, column, highest) in highest_ids {
+        store.check_id(table, column, highest)?;
+    }
+    if names.stacks.entries().any(|(id, stack)| stack.parent >= Some(id)) {
+        return Err(damaged("stacks", "a stack comes before its parent").into());
+    }
+    names.sort_symbols();
+
+    for table in TIMED {
+        let groups = manifest.row_groups.remove(table.name).unwrap_or_default();
+        match decoder(table)? {
+            Some(file) if file.group_rows().eq(groups.iter().map(|group| group.rows)) => {
+                store.tables.insert(table.name, (file, groups));
+            }
+            None if groups.is_empty() => {}
+            _ => {
+                return Err(
+                    damaged(table.name, "its row groups are not those that the manifest lists").into()
+                );
+            }
+        }
+    }
+    Ok(Trace { manifest: manifest.trace, names, store: Box::new(store) })
+}
+
+fn entries(input: &Input) -> zip::result::ZipResult<HashMap<String, Input>> {
+    let mut archive = zip::ZipArchive::new(BufReader::new(input.reader()))?;
+    (0..archive.len())
+        .map(|index| {
+            let entry = archive.by_index_raw(index)?;
+            let name = entry.name()?.into_owned();
+            let bytes = input.slice(&name, entry.data_start().unwrap_or(u64::MAX), entry.compressed_size());
+            Ok((name, bytes))
+        })
+        .collect()
+}
+
+fn read_manifest(entry: &Input) -> Result<StoredManifest> {
+    let json: serde_json::Value =
+        serde_json::from_reader(BufReader::new(entry.reader())).map_err(|error| damaged(MANIFEST, error))?;
+    // The version is looked at first, since a later format may change the rest.
+    match json["format_version"].as_u64() {
+        Some(version) if version > u64::from(FORMAT_VERSION) => Err(Error::TooNew(version)),
+        _ => Ok(serde_json::from_value(json).map_err(|error| damaged(MANIFEST, error))?),
+    }
+}
+
+fn table_of<R: Row>(_rows: &[R]) -> &'static Table {
+    R::TABLE
+}
+
+/// The highest id in each id column. A negative id, or a null where one is required, counts as too high.
+fn highest_ids<'a>(
+    columns: impl Iterator<Item = &'static ColumnDef> + 'a,
+    batch: &'a Batch,
+) -> impl Iterator<Item = (&'static ColumnDef, u64)> + 'a {
+    columns.zip(&batch.columns).filter(|(column, _)| matches!(column.kind, Kind::Id(_))).filter_map(
+        |(column, ids)| {
+            let given = ids.ints().iter().filter(|&&id| id != NULL || !column.nullable);
+            Some((column, given.map(|&id| id as u64).max()?))
+        },
+    )
+}
+
+type HighestId = (&'static str, &'static ColumnDef, u64);
+
+/// Ids cannot be checked until all name tables are read, so the highest are noted in `highest`.
+fn read_names<R: Row>(file: &Decoder, highest: &mut Vec<HighestId>) -> ModelResult<Vec<R>> {
+    let groups = (0..file.group_rows().count()).into_par_iter().map(|group| {
+        let batch =
+            file.read(group, R::TABLE.columns.iter()).map_err(|error| damaged(R::TABLE.name, error))?;
+        let rows: Vec<R> = (0..batch.rows).map(|row| R::decode(&batch.columns, row)).collect();
+        Ok((rows, highest_ids(R::TABLE.columns.iter(), &batch).collect::<Vec<_>>()))
+    });
+    let groups = groups.collect::<ModelResult<Vec<_>>>()?;
+    let mut all = Vec::with_capacity(groups.iter().map(|(rows, _)| rows.len()).sum());
+    for (rows, ids) in groups {
+        all.extend(rows);
+        highest.extend(ids.into_iter().map(|(column, id)| (R::TABLE.name, column, id)));
+    }
+    Ok(all)
+}
+
+struct StoredRows {
+    tables: HashMap<&'static str, (Decoder, Vec<GroupInfo>)>,
+    id_limits: HashMap<Target, usize>,
+}
+
+impl StoredRows {
+    fn check_id(&self, table: &str, column: &ColumnDef, id: u64) -> ModelResult<()> {
+        match column.kind {
+            Kind::Id(target) if self.id_limits.get(&target).is_none_or(|&limit| id >= limit as u64) => Err(
+                damaged(table, format_args!("column {} refers to a row that does not exist", column.name)),
+            ),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl RowStore for StoredRows {
+    fn groups(&self, table: &Table) -> &[GroupInfo] {
+        self.tables.get(table.name).map_or(&[], |(_, groups)| groups)
+    }
+
+    fn read(&self, table: &Table, group: usize, columns: &[usize]) -> ModelResult<Batch> {
+        let (file, _) = self.tables.get(table.name).ok_or_else(|| damaged(table.name, "it is missing"))?;
+        let all: &'static [ColumnDef] = table.columns;
+        let wanted = || columns.iter().map(|&column| &all[column]);
+        let batch = file.read(group, wanted()).map_err(|error| damaged(table.name, error))?;
+        highest_ids(wanted(), &batch).try_for_each(|(column, id)| self.check_id(table.name, column, id))?;
+        Ok(batch)
+    }
+}

@@ -1,0 +1,154 @@
+//! Writes a trace a few row groups at a time.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::Path;
+
+use parquet::file::writer::SerializedFileWriter;
+use rayon::prelude::*;
+use tracewell_model::tables::TIMED;
+use tracewell_model::{
+    Column, ColumnDef, GroupInfo, Kind, Progress, Row, RowBlock, Table, Trace, TraceWriter, each_name_table,
+};
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
+
+use crate::encode::Encoder;
+use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, entry_name};
+
+const NAME_GROUP_ROWS: usize = 1 << 15;
+
+/// Name tables carry their row numbers, for joins in other tools.
+const ID: ColumnDef = ColumnDef { name: "id", kind: Kind::Int32, nullable: false, doc: "" };
+
+/// Seals a trace, saves it, and returns it for further use.
+pub fn save(writer: TraceWriter, path: &Path, progress: &Progress) -> Result<Trace> {
+    let trace = writer.seal()?;
+    save_trace(&trace, path, progress)?;
+    Ok(trace)
+}
+
+pub fn save_trace(trace: &Trace, path: &Path, progress: &Progress) -> Result<()> {
+    write_atomically(path, |file| {
+        write_trace(trace, &mut *file, progress)?;
+        Ok(file.sync_all()?)
+    })
+}
+
+/// Gives `path` its content all at once or not at all. Only its owner can read the file, since traces hold
+/// command lines.
+pub fn write_atomically<E: From<io::Error>>(
+    path: &Path,
+    write: impl FnOnce(&mut File) -> std::result::Result<(), E>,
+) -> std::result::Result<(), E> {
+    // Renaming over a device such as /dev/null would destroy it.
+    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+        return Err(io::Error::other("it exists and is not an ordinary file").into());
+    }
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut partial =
+        tempfile::Builder::new().prefix(".tracewell-").suffix(".partial").tempfile_in(folder)?;
+    write(partial.as_file_mut())?;
+    partial.persist(path).map_err(|failure| failure.error)?;
+    Ok(())
+}
+
+pub fn write_trace(trace: &Trace, out: impl Write + Seek + Send, progress: &Progress) -> Result<()> {
+    let mut rows = TIMED.iter().map(|table| trace.row_count(table)).sum::<usize>();
+    each_name_table!(&trace.names, |names| rows += names.len());
+    progress.begin("Saving", rows as u64);
+
+    let mut archive = Archive { zip: ZipWriter::new(BufWriter::with_capacity(1 << 20, out)), progress };
+    archive.start(MARKER)?;
+    each_name_table!(&trace.names, |names| archive.name_table(names)?);
+    let mut row_groups = BTreeMap::new();
+    for table in TIMED.iter().filter(|table| trace.row_count(table) > 0) {
+        row_groups.insert(table.name.to_owned(), archive.timed_table(trace, table)?);
+    }
+
+    archive.start(MANIFEST)?;
+    let manifest =
+        StoredManifest { format_version: FORMAT_VERSION, trace: trace.manifest.clone(), row_groups };
+    serde_json::to_writer(&mut archive.zip, &manifest).map_err(io::Error::from)?;
+    Ok(archive.zip.finish().map_err(io::Error::from)?.flush()?)
+}
+
+struct Archive<'a, W: Write + Seek> {
+    zip: ZipWriter<W>,
+    progress: &'a Progress,
+}
+
+fn write_error(error: parquet::errors::ParquetError) -> Error {
+    match error {
+        parquet::errors::ParquetError::External(cause) => io::Error::other(cause).into(),
+        other => io::Error::other(other).into(),
+    }
+}
+
+impl<W: Write + Seek + Send> Archive<'_, W> {
+    fn start(&mut self, name: &str) -> io::Result<()> {
+        let options =
+            SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored).large_file(true);
+        Ok(self.zip.start_file(name, options)?)
+    }
+
+    fn name_table<R: Row>(&mut self, rows: &[R]) -> Result<()> {
+        let columns: Vec<&ColumnDef> = std::iter::once(&ID).chain(R::TABLE.columns).collect();
+        let groups: Vec<&[R]> = rows.chunks(NAME_GROUP_ROWS).collect();
+        self.table(R::TABLE.name, &columns, groups.len(), |group| {
+            let block = RowBlock::from_rows(groups[group]);
+            let ids = (group * NAME_GROUP_ROWS..).take(block.len()).map(|id| id as i64).collect();
+            let cells = (0..R::TABLE.columns.len()).map(|column| block.column(column));
+            Ok((std::iter::once(Column::Int(ids)).chain(cells).collect(), ()))
+        })?;
+        Ok(())
+    }
+
+    fn timed_table(&mut self, trace: &Trace, table: &Table) -> Result<Vec<GroupInfo>> {
+        let columns: Vec<&ColumnDef> = table.columns.iter().collect();
+        let duration = table.position("duration_ns");
+        self.table(table.name, &columns, trace.store.groups(table).len(), |group| {
+            let batch = trace.store.read(table, group, &table.all_columns())?;
+            let times = batch.columns[0].ints();
+            let length = |row| duration.and_then(|column| batch.columns[column].int(row)).unwrap_or(0).max(0);
+            let end_ns = times.iter().enumerate().map(|(row, time)| time.saturating_add(length(row))).max();
+            let first_ns = times.first().copied().unwrap_or(0);
+            Ok((batch.columns, GroupInfo { rows: batch.rows, first_ns, end_ns: end_ns.unwrap_or(0) }))
+        })
+    }
+
+    /// Writes the row groups that `read` gives, and returns what it said of each.
+    fn table<T: Send>(
+        &mut self,
+        name: &str,
+        columns: &[&ColumnDef],
+        groups: usize,
+        read: impl Fn(usize) -> Result<(Vec<Column>, T)> + Sync,
+    ) -> Result<Vec<T>> {
+        self.start(&entry_name(name))?;
+        let encoder = Encoder::new(name, columns).map_err(write_error)?;
+        let mut file =
+            SerializedFileWriter::new(&mut self.zip, encoder.schema.clone(), encoder.properties.clone())
+                .map_err(write_error)?;
+        let mut notes = Vec::with_capacity(groups);
+        let window = rayon::current_num_threads() * 8;
+        for first in (0..groups).step_by(window) {
+            let encoded = (first..groups.min(first + window)).into_par_iter().with_max_len(1).map(|group| {
+                let (columns, note) = read(group)?;
+                self.progress.advance(columns[0].len() as u64);
+                Ok((encoder.encode(&columns).map_err(write_error)?, note))
+            });
+            for (chunks, note) in encoded.collect::<Result<Vec<_>>>()? {
+                let mut group = file.next_row_group().map_err(write_error)?;
+                for (bytes, closed) in chunks {
+                    group.append_column(&bytes, closed).map_err(write_error)?;
+                }
+                group.close().map_err(write_error)?;
+                notes.push(note);
+            }
+        }
+        file.close().map_err(write_error)?;
+        Ok(notes)
+    }
+}
