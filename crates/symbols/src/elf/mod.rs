@@ -1,0 +1,167 @@
+//! What a profiler needs from an ELF binary: its identity, its layout, its unwind tables and its names.
+//!
+//! Everything is copied out with plain reads. A mapped file would kill the reader with SIGBUS when a build
+//! overwrites it, and a copy stays true whatever happens to the file.
+
+mod debug_file;
+mod plt;
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::Path;
+
+use object::elf::{FileHeader32, FileHeader64};
+use object::read::elf::{ElfFile, ElfSymbolTable, FileHeader, Sym};
+use object::{
+    Endianness, FileKind, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, ReadCache,
+    ReadRef, SectionKind, SymbolKind,
+};
+
+use crate::Symbol;
+use crate::table::{Binding, Function, SymbolTable, name_only};
+use debug_file::DebugLink;
+pub use debug_file::SYSTEM_DEBUG_FOLDER;
+use plt::Stubs;
+
+#[derive(Debug, thiserror::Error)]
+#[error("not a readable ELF file: {0}")]
+pub struct Error(#[from] object::Error);
+
+/// A section's bytes, and the address that the linker gave it.
+pub struct Section {
+    pub address: u64,
+    pub bytes: Vec<u8>,
+}
+
+/// The call frame information of a binary.
+#[derive(Default)]
+pub struct UnwindTables {
+    pub eh_frame: Option<Section>,
+    pub eh_frame_hdr: Option<Section>,
+    pub debug_frame: Option<Section>,
+}
+
+struct Segment {
+    file_range: Range<u64>,
+    address: u64,
+}
+
+/// A program, a shared library or the vDSO. Addresses are the linker's, before any relocation.
+pub struct Elf {
+    pub build_id: Option<Vec<u8>>,
+    pub entry_address: u64,
+    pub unwind_tables: UnwindTables,
+    segments: Vec<Segment>,
+    functions: SymbolTable,
+    /// Whether `functions` came from `.symtab`. A stripped binary has only its exported names.
+    has_all_names: bool,
+    stubs: Stubs,
+    debug_link: Option<DebugLink>,
+}
+
+impl Elf {
+    pub fn from_file(file: &File) -> Result<Self, Error> {
+        Self::read(&ReadCache::new(file))
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        Self::read(bytes)
+    }
+
+    fn read<'d>(data: impl ReadRef<'d>) -> Result<Self, Error> {
+        Ok(match FileKind::parse(data)? {
+            FileKind::Elf32 => Self::copy_from(&ElfFile::<FileHeader32<Endianness>, _>::parse(data)?),
+            _ => Self::copy_from(&ElfFile::<FileHeader64<Endianness>, _>::parse(data)?),
+        })
+    }
+
+    fn copy_from<'d, H: FileHeader, R: ReadRef<'d>>(file: &ElfFile<'d, H, R>) -> Self {
+        let section = |name| {
+            let section = file.section_by_name(name)?;
+            // The `object` crate is built without decompression, so this refuses a compressed section.
+            let bytes = section.uncompressed_data().ok().filter(|bytes| !bytes.is_empty())?;
+            Some(Section { address: section.address(), bytes: bytes.into_owned() })
+        };
+        let segments = file.segments().map(|segment| {
+            let (offset, size) = segment.file_range();
+            Segment { file_range: offset..offset.saturating_add(size), address: segment.address() }
+        });
+        let all = functions(file, file.symbol_table(), file.elf_symbol_table().string_section());
+        let has_all_names = !all.is_empty();
+        let exported =
+            || functions(file, file.dynamic_symbol_table(), file.elf_dynamic_symbol_table().string_section());
+        let eh_frame = section(".eh_frame");
+        Self {
+            build_id: file.build_id().ok().flatten().map(<[u8]>::to_vec),
+            entry_address: file.entry(),
+            unwind_tables: UnwindTables {
+                eh_frame_hdr: section(".eh_frame_hdr"),
+                debug_frame: if eh_frame.is_none() { section(".debug_frame") } else { None },
+                eh_frame,
+            },
+            segments: segments.collect(),
+            functions: if has_all_names { all } else { exported() },
+            has_all_names,
+            stubs: Stubs::read(file),
+            debug_link: file.gnu_debuglink().ok().flatten().map(|(name, crc)| DebugLink::new(name, crc)),
+        }
+    }
+
+    /// Takes the names of a stripped binary at `path` from its separate debug file, if one that matches
+    /// lies beside it or in one of `debug_folders`.
+    pub fn use_debug_file(&mut self, path: &Path, debug_folders: &[&Path]) {
+        if !self.has_all_names
+            && let Some(debug) = debug_file::find(self, path, debug_folders)
+        {
+            self.functions = debug.functions;
+            self.has_all_names = true;
+        }
+    }
+
+    pub fn address_of(&self, file_offset: u64) -> Option<u64> {
+        let segment = self.segments.iter().find(|segment| segment.file_range.contains(&file_offset))?;
+        segment.address.checked_add(file_offset - segment.file_range.start)
+    }
+
+    /// The function whose code lies at `file_offset`.
+    pub fn lookup(&self, file_offset: u64) -> Vec<Symbol> {
+        name_only(self.address_of(file_offset).and_then(|address| {
+            (self.stubs.name_at(address, &self.functions))
+                .or_else(|| self.functions.name_at(address).map(str::to_owned))
+        }))
+    }
+}
+
+fn functions<'d, H: FileHeader, R: ReadRef<'d>>(
+    file: &ElfFile<'d, H, R>,
+    symbols: Option<ElfSymbolTable<'d, '_, H, R>>,
+    string_section: object::SectionIndex,
+) -> SymbolTable {
+    let strings = file.section_by_index(string_section).and_then(|section| section.data());
+    let (Some(symbols), Ok(strings)) = (symbols, strings) else { return SymbolTable::default() };
+    let functions = symbols.symbols().filter_map(|symbol| {
+        let section = file.section_by_index(symbol.section_index()?).ok()?;
+        let name = symbol.elf_symbol().st_name(file.endian()) as usize;
+        let is_code = match symbol.kind() {
+            SymbolKind::Text => true,
+            // Assembly often declares no type. Arm's `$x` and `$d` only mark where code and data begin.
+            SymbolKind::Unknown | SymbolKind::Label => {
+                section.kind() == SectionKind::Text
+                    && (symbol.is_global() || symbol.size() > 0)
+                    && !matches!(strings.get(name), Some(b'$' | 0))
+            }
+            _ => false,
+        };
+        let end = match symbol.size() {
+            0 => section.address().saturating_add(section.size()),
+            size => symbol.address().saturating_add(size),
+        };
+        let binding = match (symbol.is_weak(), symbol.is_global()) {
+            (true, _) => Binding::Weak,
+            (false, true) => Binding::Global,
+            (false, false) => Binding::Local,
+        };
+        is_code.then_some(Function { start: symbol.address(), end, name, binding })
+    });
+    SymbolTable::new(functions.collect(), strings.to_vec())
+}
