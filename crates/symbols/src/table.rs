@@ -51,8 +51,9 @@ impl SymbolTable {
                 let name = string_at(&self.strings, function.name);
                 (name.iter().take_while(|&&byte| byte == b'_').count(), function.binding, name.len(), name)
             })?;
-        let name = self.demangled[index]
-            .get_or_init(|| demangle(&String::from_utf8_lossy(string_at(&self.strings, function.name))).into());
+        let name = self.demangled[index].get_or_init(|| {
+            demangle(&String::from_utf8_lossy(string_at(&self.strings, function.name))).into()
+        });
         (!name.is_empty()).then_some(name)
     }
 }

@@ -1,0 +1,71 @@
+//! The code that one process has mapped at the moment. The kernel reports no unmapping: a mapping lasts
+//! until another covers it.
+
+use std::rc::Rc;
+
+use super::binaries::Binary;
+use super::unwind::Place;
+
+#[derive(Clone)]
+pub struct Mapping {
+    pub start: u64,
+    pub end: u64,
+    pub file_offset: u64,
+    pub binary: Rc<Binary>,
+}
+
+/// Sorted, and never overlapping.
+#[derive(Clone, Default)]
+pub struct AddressSpace(Vec<Mapping>);
+
+impl AddressSpace {
+    pub fn insert(&mut self, new: Mapping) {
+        let first = self.0.partition_point(|old| old.end <= new.start);
+        let after = self.0.partition_point(|old| old.start < new.end).max(first);
+        let covered = &self.0[first..after];
+        let below = covered.first().filter(|old| old.start < new.start);
+        let below = below.map(|old| Mapping { end: new.start, ..old.clone() });
+        let above = covered.last().filter(|old| old.end > new.end).map(|old| Mapping {
+            start: new.end,
+            file_offset: old.file_offset.wrapping_add(new.end - old.start),
+            ..old.clone()
+        });
+        self.0.splice(first..after, below.into_iter().chain([new]).chain(above));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn place_of(&self, address: u64) -> Option<Place> {
+        let index = self.0.partition_point(|mapping| mapping.end <= address);
+        let mapping = self.0.get(index)?;
+        Some(Place {
+            mapping: index,
+            file_offset: mapping.file_offset.wrapping_add(address.checked_sub(mapping.start)?),
+        })
+    }
+
+    /// `place` must come from this address space as it is now.
+    pub fn binary(&self, place: Place) -> &Binary {
+        &self.0[place.mapping].binary
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_mapping_replaces_only_what_it_covers() {
+        let mut space = AddressSpace::default();
+        for (start, end, file_offset) in
+            [(100, 200, 1000), (300, 400, 3000), (120, 130, 5000), (190, 310, 7000)]
+        {
+            space.insert(Mapping { start, end, file_offset, binary: Rc::default() });
+        }
+        let offsets =
+            [99, 119, 120, 130, 250, 310, 400].map(|at| space.place_of(at).map(|place| place.file_offset));
+        assert_eq!(offsets, [None, Some(1019), Some(5000), Some(1030), Some(7060), Some(3010), None]);
+    }
+}

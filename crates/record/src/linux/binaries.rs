@@ -1,0 +1,240 @@
+//! Keeps hold of the binaries that processes map, since builds delete and replace them within milliseconds.
+//!
+//! A binary is opened when it is first mapped, which keeps its content through a deletion or a rename. Most
+//! are read only if a sample lands in them. Whatever is read is checked to be what the process ran.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::fs::File;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::SystemTime;
+
+use foldhash::HashMap;
+use tracewell_model::tables::Module;
+use tracewell_model::{FrameId, ModuleId, TraceWriter};
+use tracewell_symbols::elf::{Elf, SYSTEM_DEBUG_FOLDER};
+
+use super::os;
+use super::perf::Mmap;
+use super::unwind::UnwindRules;
+
+/// Limits on the binaries that are kept although no running process maps them.
+const MOST_IDLE: usize = 256;
+const MOST_IDLE_BYTES: u64 = 2 << 30;
+/// A file of the user's own that is no larger is read at once: holding it open is no defence against `cp`.
+const READ_AT_ONCE_BYTES: u64 = 16 << 20;
+const VDSO: &str = "[vdso]";
+
+/// What was read from a binary.
+pub struct Code {
+    pub elf: Elf,
+    pub rules: UnwindRules,
+}
+
+impl Code {
+    /// Whether an address lies in the few instructions with which a program starts. Those of the dynamic
+    /// loader and of musl have no call frame information to say that nothing called them.
+    pub fn is_entry(&self, address: u64) -> bool {
+        const ENTRY_BYTES: u64 = 128;
+        self.elf.entry_address != 0 && address.wrapping_sub(self.elf.entry_address) < ENTRY_BYTES
+    }
+}
+
+/// Tells whether a file was written to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Stamp {
+    bytes: u64,
+    modified: SystemTime,
+}
+
+impl Stamp {
+    fn of(file: &File) -> Option<Self> {
+        let metadata = file.metadata().ok()?;
+        Some(Self { bytes: metadata.len(), modified: metadata.modified().ok()? })
+    }
+}
+
+#[derive(Default)]
+enum Content {
+    File(File, Stamp),
+    Vdso,
+    /// Generated at run time.
+    #[default]
+    Memory,
+    Gone,
+}
+
+#[derive(Default)]
+pub struct Binary {
+    /// None for memory that has no name.
+    pub module: Option<ModuleId>,
+    pub path: PathBuf,
+    /// The frames that the trace already has, by file offset.
+    pub frames: RefCell<HashMap<u64, FrameId>>,
+    content: Content,
+    code: OnceCell<Option<Code>>,
+    last_mapped: Cell<u64>,
+}
+
+impl Binary {
+    pub fn code(&self) -> Option<&Code> {
+        self.code.get_or_init(|| self.read()).as_ref()
+    }
+
+    fn read(&self) -> Option<Code> {
+        let mut elf = match &self.content {
+            Content::File(file, _) => Elf::from_file(file).ok().filter(|_| !self.is_gone())?,
+            Content::Vdso => Elf::from_bytes(os::vdso()?).ok()?,
+            Content::Memory | Content::Gone => return None,
+        };
+        elf.use_debug_file(&self.path, &[Path::new(SYSTEM_DEBUG_FOLDER)]);
+        Some(Code { rules: UnwindRules::new(std::mem::take(&mut elf.unwind_tables)), elf })
+    }
+
+    /// Whether the content that was mapped can no longer be read.
+    pub fn is_gone(&self) -> bool {
+        match &self.content {
+            Content::File(file, stamp) => Stamp::of(file) != Some(*stamp),
+            content => matches!(content, Content::Gone),
+        }
+    }
+
+    pub fn has_code_at(&self, file_offset: u64, expected: &[u8]) -> bool {
+        let mut found = vec![0; expected.len()];
+        match &self.content {
+            Content::File(file, _) => {
+                file.read_exact_at(&mut found, file_offset).is_ok() && found == expected
+            }
+            Content::Vdso => os::vdso()
+                .and_then(|image| image.get(file_offset as usize..))
+                .is_some_and(|code| code.starts_with(expected)),
+            Content::Memory | Content::Gone => false,
+        }
+    }
+
+    fn bytes(&self) -> u64 {
+        if let Content::File(_, stamp) = &self.content { stamp.bytes } else { 0 }
+    }
+}
+
+#[derive(Default)]
+pub struct Binaries {
+    /// By device, inode, the inode's generation, and path.
+    known: HashMap<([u64; 3], PathBuf), Rc<Binary>>,
+    anonymous: Rc<Binary>,
+    mappings_seen: u64,
+}
+
+impl Binaries {
+    /// The binary of a mapping made at `when`. `process` is its process's folder in /proc.
+    pub fn get(
+        &mut self,
+        mmap: &Mmap,
+        when: SystemTime,
+        process: Option<&Path>,
+        writer: &mut TraceWriter,
+    ) -> Rc<Binary> {
+        if mmap.inode == 0 && mmap.path != Path::new(VDSO) {
+            return self.anonymous.clone();
+        }
+        let key = ([mmap.device, mmap.inode, mmap.inode_generation], mmap.path.clone());
+        let binary = self.known.get(&key).filter(|known| !known.is_gone()).cloned().unwrap_or_else(|| {
+            let binary = Rc::new(open(mmap, when, process, writer));
+            self.known.insert(key, binary.clone());
+            self.trim();
+            binary
+        });
+        self.mappings_seen += 1;
+        binary.last_mapped.set(self.mappings_seen);
+        binary
+    }
+
+    fn trim(&mut self) {
+        let is_idle = |binary: &Rc<Binary>| Rc::strong_count(binary) == 1;
+        let idle = self.known.values().filter(|binary| is_idle(binary));
+        let mut idle: Vec<_> = idle.map(|binary| (binary.last_mapped.get(), binary.bytes())).collect();
+        idle.sort_unstable_by(|a, b| b.cmp(a));
+        let mut bytes_kept = 0;
+        let newest_to_drop = idle.iter().enumerate().find(|&(kept, &(_, bytes))| {
+            bytes_kept += bytes;
+            kept >= MOST_IDLE || bytes_kept > MOST_IDLE_BYTES
+        });
+        if let Some((_, &(cutoff, _))) = newest_to_drop {
+            self.known.retain(|_, binary| !is_idle(binary) || binary.last_mapped.get() > cutoff);
+        }
+    }
+}
+
+fn open(mmap: &Mmap, when: SystemTime, process: Option<&Path>, writer: &mut TraceWriter) -> Binary {
+    let name = mmap.path.to_string_lossy();
+    let name = name.strip_suffix(" (deleted)").unwrap_or(&name);
+    let content = match open_file(mmap, when, process) {
+        Some((file, stamp)) => Content::File(file, stamp),
+        None if name == VDSO => Content::Vdso,
+        None if ["/memfd:", "/dev/zero", "/SYSV"].iter().any(|prefix| name.starts_with(prefix)) => {
+            Content::Memory
+        }
+        None => Content::Gone,
+    };
+    // Not interned: its build id is added once it has been read, and may set it apart from a namesake.
+    let module = Some(writer.names.modules.push(Module::at(name)));
+    let binary = Binary { module, path: name.into(), content, ..Binary::default() };
+    if binary.bytes() <= READ_AT_ONCE_BYTES
+        && !["/usr/", "/lib", VDSO].iter().any(|prefix| name.starts_with(prefix))
+    {
+        binary.code();
+    }
+    binary
+}
+
+fn open_file(mmap: &Mmap, when: SystemTime, process: Option<&Path>) -> Option<(File, Stamp)> {
+    let relative = mmap.path.strip_prefix("/").ok()?;
+    // The process's own view comes first, for containers; only root may open `map_files`.
+    let through_process = process.into_iter().flat_map(|process| {
+        let mapped = format!("map_files/{:x}-{:x}", mmap.start, mmap.end);
+        [process.join(mapped), process.join("root").join(relative), process.join("exe")]
+    });
+    through_process.chain([mmap.path.clone()]).find_map(|path| {
+        // Device numbers are no help: overlayfs and btrfs report other ones than the mapping has.
+        let is_mapped_file = |found: std::fs::Metadata| found.is_file() && found.ino() == mmap.inode;
+        path.metadata().is_ok_and(is_mapped_file).then_some(())?;
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+        let stamp = Stamp::of(&file).filter(|_| file.metadata().is_ok_and(is_mapped_file))?;
+        let was_rewritten = when < stamp.modified && stamp.modified <= SystemTime::now();
+        (!was_rewritten).then_some((file, stamp))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn idle_binaries_are_dropped_and_mapped_ones_kept() {
+        let (mut binaries, mut writer) = (Binaries::default(), TraceWriter::default());
+        let folder = tempfile::tempdir().unwrap();
+        let mut map = |number: usize| {
+            let path = folder.path().join(number.to_string());
+            let inode =
+                File::options().create(true).append(true).open(&path).unwrap().metadata().unwrap().ino();
+            let mmap = Mmap {
+                pid: 1,
+                start: 0,
+                end: 1,
+                file_offset: 0,
+                device: 0,
+                inode,
+                inode_generation: 0,
+                path,
+            };
+            binaries.get(&mmap, SystemTime::now(), None, &mut writer)
+        };
+        let in_use = map(0);
+        let idle = Rc::downgrade(&map(1));
+        (2..3 * MOST_IDLE).for_each(|number| drop(map(number)));
+        assert!(Rc::ptr_eq(&in_use, &map(0)));
+        assert!(idle.upgrade().is_none());
+        assert_eq!(binaries.known.len(), MOST_IDLE + 2);
+    }
+}

@@ -1,0 +1,83 @@
+//! What a Linux recording can lack, and what to do about it.
+
+use tracewell_model::DiagnosticKind;
+use tracewell_model::Severity::{Info, Loss, Warning};
+
+use super::remedy;
+
+pub const LOST_SAMPLES: DiagnosticKind = DiagnosticKind {
+    name: "lost_samples",
+    severity: Loss,
+    message: "The kernel dropped samples because the recorder fell behind.",
+    remedy: Some("Lower --hz, or record with sudo, which gives larger buffers and a higher priority."),
+};
+
+pub const LOST_TASK_RECORDS: DiagnosticKind = DiagnosticKind {
+    name: "lost_task_records",
+    severity: Loss,
+    message: "The kernel dropped records of processes, threads or loaded code, so some may be missing or unnamed.",
+    remedy: Some("Record with sudo, which gives larger buffers and a higher priority."),
+};
+
+pub const THROTTLED: DiagnosticKind = DiagnosticKind {
+    name: "sampling_throttled",
+    severity: Loss,
+    message: "The kernel paused sampling because the rate was above its limit.",
+    remedy: Some("Lower --hz, or raise kernel.perf_event_max_sample_rate."),
+};
+
+pub const UNREADABLE_RECORDS: DiagnosticKind = DiagnosticKind {
+    name: "unreadable_records",
+    severity: Loss,
+    message: "The kernel sent records that could not be decoded.",
+    remedy: None,
+};
+
+pub const USER_MODE_ONLY: DiagnosticKind = DiagnosticKind {
+    name: "user_mode_only",
+    severity: Warning,
+    message: "Only user mode could be sampled: time in the kernel has no samples.",
+    remedy: Some(remedy::ALLOW_KERNEL_SAMPLES),
+};
+
+pub const KERNEL_NAMES_HIDDEN: DiagnosticKind = DiagnosticKind {
+    name: "kernel_names_hidden",
+    severity: Warning,
+    message: "Kernel frames have no names, because /proc/kallsyms hides its addresses.",
+    remedy: Some(remedy::ALLOW_KERNEL_NAMES),
+};
+
+pub const SHORT_STACK_COPIES: DiagnosticKind = DiagnosticKind {
+    name: "short_stack_copies",
+    severity: Warning,
+    message: "Little memory could be locked, so each sample copied less of the stack and deep stacks may be broken.",
+    remedy: Some(remedy::ALLOW_LOCKED_MEMORY),
+};
+
+pub const BROKEN_STACKS: DiagnosticKind = DiagnosticKind {
+    name: "broken_stacks",
+    severity: Info,
+    message: "Some stacks could not be followed to the start of their thread, and are shown under BROKEN.",
+    remedy: None,
+};
+
+pub const EXTENDED_STACKS: DiagnosticKind = DiagnosticKind {
+    name: "extended_stacks",
+    severity: Info,
+    message: "Some stacks were deeper than a sample can copy; their outer frames were read from the thread a moment apart.",
+    remedy: None,
+};
+
+pub const BINARY_GONE: DiagnosticKind = DiagnosticKind {
+    name: "binary_unreadable",
+    severity: Warning,
+    message: "A binary was gone, changed or unreadable before it could be read, so its frames have no names.",
+    remedy: None,
+};
+
+pub const COMMAND_LINES_MISSED: DiagnosticKind = DiagnosticKind {
+    name: "command_lines_missed",
+    severity: Info,
+    message: "Some programs ended before their command line could be read.",
+    remedy: None,
+};

@@ -1,0 +1,116 @@
+//! The system calls that the recorder needs besides perf events, behind safe functions.
+#![allow(unsafe_code)]
+
+use std::os::fd::{AsRawFd, OwnedFd};
+
+use rustix::process::{Pid, PidfdFlags, Resource, getrlimit, setrlimit};
+use rustix::time::{ClockId, clock_gettime};
+
+/// The clock of every record.
+pub fn monotonic_ns() -> u64 {
+    let now = clock_gettime(ClockId::Monotonic);
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// The CPU time so far of a running process, without its children.
+pub fn cpu_time_ns(pid: u32) -> Option<u64> {
+    let (mut clock, mut time) = (0, libc::timespec::default());
+    // SAFETY: both calls write only to the local that they are given.
+    let found = unsafe {
+        libc::clock_getcpuclockid(pid.cast_signed(), &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+    };
+    found.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+/// Asks to run as soon as woken, even on a busy machine, and for room to hold many files open. Call it once
+/// the command has started, which would otherwise inherit both.
+pub fn favour_this_thread() {
+    let mut files = getrlimit(Resource::Nofile);
+    files.current = files.maximum;
+    let _ = setrlimit(Resource::Nofile, files);
+
+    // The highest priority needs privilege. The shortest time slice needs none, and from Linux 6.12 it lets
+    // a waking thread go first.
+    for nice in [-20, rustix::process::getpriority_process(None).unwrap_or(0)] {
+        // SAFETY: the structure holds only integers, and zero means the normal policy.
+        let mut attributes: libc::sched_attr = unsafe { std::mem::zeroed() };
+        attributes.size = size_of::<libc::sched_attr>() as u32;
+        attributes.sched_nice = nice;
+        attributes.sched_runtime = 500_000;
+        // SAFETY: the kernel reads `size` bytes of a live value.
+        if unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) } == 0 {
+            break;
+        }
+    }
+}
+
+/// Whether we were started with `signal` ignored, as `nohup` does.
+pub fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zero is valid for each field; with no new action the call only fills in the current one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Reads another process's memory without stopping it, and returns how many bytes could be had.
+pub fn read_memory(pid: u32, address: u64, buffer: &mut [u8]) -> usize {
+    let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let remote = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
+    // SAFETY: the kernel writes only into `buffer`, and checks the remote range itself.
+    let count = unsafe { libc::process_vm_readv(pid.cast_signed(), &local, 1, &remote, 1, 0) };
+    count.try_into().unwrap_or(0)
+}
+
+/// The image of the code that the kernel maps into every 64-bit process, ours included.
+pub fn vdso() -> Option<&'static [u8]> {
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    let maps = String::from_utf8_lossy(&maps);
+    let (start, end) =
+        maps.lines().find(|line| line.ends_with(" [vdso]"))?.split(' ').next()?.split_once('-')?;
+    let (start, end) = (usize::from_str_radix(start, 16).ok()?, usize::from_str_radix(end, 16).ok()?);
+    // SAFETY: reading the auxiliary vector has no preconditions. It confirms that the range is the vDSO, which
+    // stays mapped, readable and unchanged for the life of the process.
+    unsafe {
+        (libc::getauxval(libc::AT_SYSINFO_EHDR) as usize == start)
+            .then(|| std::slice::from_raw_parts(start as *const u8, end - start))
+    }
+}
+
+/// A hold on a process that is not our child, to learn how it ended.
+pub struct ProcessHandle(OwnedFd);
+
+pub enum Fate {
+    /// The kernel tells only once the parent has collected the process.
+    NotYetKnown,
+    Ended {
+        wait_status: i32,
+    },
+    /// Kernels before 6.15 do not tell.
+    Unknowable,
+}
+
+impl ProcessHandle {
+    pub fn open(pid: u32) -> Option<Self> {
+        let handle =
+            rustix::process::pidfd_open(Pid::from_raw(pid.cast_signed())?, PidfdFlags::empty()).ok()?;
+        // Descriptors are handed out lowest first. Half of them stay free for binaries, which matter more.
+        let allowed = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        ((handle.as_raw_fd() as u64) < allowed / 2).then_some(Self(handle))
+    }
+
+    pub fn fate(&self) -> Fate {
+        // SAFETY: the structure holds only integers.
+        let mut info: libc::pidfd_info = unsafe { std::mem::zeroed() };
+        info.mask = libc::PIDFD_INFO_EXIT.into();
+        // SAFETY: the request encodes the size of `info`, and the kernel writes no more than that.
+        if unsafe { libc::ioctl(self.0.as_raw_fd(), libc::PIDFD_GET_INFO, &raw mut info) } != 0 {
+            Fate::Unknowable
+        } else if info.mask & u64::from(libc::PIDFD_INFO_EXIT) == 0 {
+            Fate::NotYetKnown
+        } else {
+            Fate::Ended { wait_status: info.exit_code }
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The kernel's perf events: opening them, their rings, and the records in the rings.
+
+mod event;
+mod record;
+mod ring;
+mod sources;
+
+pub use record::{Body, Mmap, RecordBytes, Sample, TaskChange};
+pub use ring::Ring;
+pub use sources::Sources;

@@ -1,0 +1,270 @@
+//! Decodes the records of the events in `event.rs`, without copying a sample's 64 KiB of stack.
+//!
+//! Layouts are those of `enum perf_event_type` in the kernel's `perf_event.h`. Every field that we read is
+//! one 64-bit word or a half of one, and the ring wraps only between words.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+use perf_event_open_sys::bindings as abi;
+
+use crate::linux::unwind::{Registers, SAMPLED_REGISTERS};
+
+pub const HEADER_BYTES: usize = 8;
+/// Pid and tid, time, and CPU: a word each. They open a sample, and close every other record.
+const IDENTITY_BYTES: usize = 24;
+
+/// Bytes that may wrap around the end of a ring.
+#[derive(Clone, Copy, Default)]
+pub struct RecordBytes<'a> {
+    first: &'a [u8],
+    second: &'a [u8],
+}
+
+impl<'a> RecordBytes<'a> {
+    pub fn new(first: &'a [u8], second: &'a [u8]) -> Self {
+        Self { first, second }
+    }
+
+    pub fn len(&self) -> usize {
+        self.first.len() + self.second.len()
+    }
+
+    pub fn word(&self, offset: usize) -> Option<u64> {
+        let rest = match offset.checked_sub(self.first.len()) {
+            None => self.first.get(offset..),
+            Some(offset) => self.second.get(offset..),
+        };
+        rest?.first_chunk().copied().map(u64::from_le_bytes)
+    }
+
+    pub fn words(self) -> impl DoubleEndedIterator<Item = u64> + 'a {
+        self.first.as_chunks().0.iter().chain(self.second.as_chunks().0).copied().map(u64::from_le_bytes)
+    }
+
+    pub fn slice(&self, offset: usize, length: usize) -> Option<Self> {
+        let (end, wrap) = (offset.checked_add(length)?, self.first.len());
+        Some(Self {
+            first: self.first.get(offset.min(wrap)..end.min(wrap))?,
+            second: self.second.get(offset.saturating_sub(wrap)..end.saturating_sub(wrap))?,
+        })
+    }
+
+    fn take(&mut self, length: usize) -> Option<Self> {
+        let taken = self.slice(0, length)?;
+        *self = self.slice(length, self.len() - length)?;
+        Some(taken)
+    }
+
+    fn take_word(&mut self) -> Option<u64> {
+        self.take(8)?.word(0)
+    }
+
+    fn take_halves(&mut self) -> Option<(u32, u32)> {
+        self.take_word().map(|word| (word as u32, (word >> 32) as u32))
+    }
+
+    fn until_nul(&self) -> Vec<u8> {
+        self.first.iter().chain(self.second).copied().take_while(|&byte| byte != 0).collect()
+    }
+}
+
+pub struct Record<'a> {
+    /// On `CLOCK_MONOTONIC`.
+    pub time_ns: u64,
+    pub body: Body<'a>,
+}
+
+pub enum Body<'a> {
+    Sample(Sample<'a>),
+    Task(TaskChange),
+    Lost { records: u64 },
+    Throttled,
+    Unthrottled,
+    Unreadable,
+}
+
+pub enum TaskChange {
+    Fork {
+        pid: u32,
+        tid: u32,
+        parent_pid: u32,
+        parent_tid: u32,
+    },
+    Exec {
+        pid: u32,
+        name: String,
+    },
+    Rename {
+        pid: u32,
+        tid: u32,
+        name: String,
+    },
+    Mmap(Mmap),
+    Exit {
+        pid: u32,
+        tid: u32,
+    },
+    /// The time that a thread spent on one CPU. It follows the thread's `Exit`, once for each CPU.
+    CpuTime {
+        pid: u32,
+        cpu_ns: u64,
+    },
+}
+
+pub struct Sample<'a> {
+    pub pid: u32,
+    pub tid: u32,
+    pub cpu: u32,
+    kernel_chain: RecordBytes<'a>,
+    /// Absent where the thread has no user half.
+    pub registers: Option<Registers>,
+    pub is_32_bit: bool,
+    /// The user stack from the stack pointer up, as far as the kernel could and would copy it.
+    pub stack: RecordBytes<'a>,
+}
+
+impl Sample<'_> {
+    /// The interrupted kernel address, then its return addresses. Empty for a sample in user mode.
+    pub fn kernel_addresses(&self) -> impl Iterator<Item = u64> {
+        self.kernel_chain.words().filter(|&word| word != 0 && word < abi::PERF_CONTEXT_MAX)
+    }
+}
+
+/// A new executable mapping.
+pub struct Mmap {
+    pub pid: u32,
+    pub start: u64,
+    pub end: u64,
+    pub file_offset: u64,
+    pub device: u64,
+    pub inode: u64,
+    pub inode_generation: u64,
+    pub path: PathBuf,
+}
+
+impl<'a> Record<'a> {
+    pub fn parse(bytes: RecordBytes<'a>) -> Self {
+        Self::try_parse(bytes).unwrap_or(Self { time_ns: 0, body: Body::Unreadable })
+    }
+
+    fn try_parse(mut bytes: RecordBytes<'a>) -> Option<Self> {
+        let (kind, misc) = bytes.take_halves()?;
+        if kind == abi::PERF_RECORD_SAMPLE {
+            return Some(Self { time_ns: bytes.word(8)?, body: Body::Sample(parse_sample(bytes)?) });
+        }
+        let mut fields = bytes.take(bytes.len().checked_sub(IDENTITY_BYTES)?)?;
+        let body = match kind {
+            abi::PERF_RECORD_FORK | abi::PERF_RECORD_EXIT => {
+                let ((pid, parent_pid), (tid, parent_tid)) = (fields.take_halves()?, fields.take_halves()?);
+                Body::Task(match kind {
+                    abi::PERF_RECORD_FORK => TaskChange::Fork { pid, tid, parent_pid, parent_tid },
+                    _ => TaskChange::Exit { pid, tid },
+                })
+            }
+            abi::PERF_RECORD_COMM => {
+                let (pid, tid) = fields.take_halves()?;
+                let name = String::from_utf8_lossy(&fields.until_nul()).into_owned();
+                Body::Task(match misc & abi::PERF_RECORD_MISC_COMM_EXEC {
+                    0 => TaskChange::Rename { pid, tid, name },
+                    _ => TaskChange::Exec { pid, name },
+                })
+            }
+            abi::PERF_RECORD_MMAP2 => Body::Task(TaskChange::Mmap(parse_mmap(fields)?)),
+            abi::PERF_RECORD_READ => {
+                let (pid, _tid) = fields.take_halves()?;
+                Body::Task(TaskChange::CpuTime { pid, cpu_ns: fields.take_word()? })
+            }
+            abi::PERF_RECORD_LOST => Body::Lost { records: fields.word(8)? },
+            abi::PERF_RECORD_THROTTLE => Body::Throttled,
+            abi::PERF_RECORD_UNTHROTTLE => Body::Unthrottled,
+            _ => Body::Unreadable,
+        };
+        Some(Self { time_ns: bytes.word(8)?, body })
+    }
+}
+
+fn parse_sample(mut fields: RecordBytes<'_>) -> Option<Sample<'_>> {
+    let (pid, tid) = fields.take_halves()?;
+    let _time = fields.take_word()?;
+    let (cpu, _) = fields.take_halves()?;
+    let chain_length = fields.take_word()? as usize;
+    let kernel_chain = fields.take(chain_length.checked_mul(8)?)?;
+    let register_abi = fields.take_word()?;
+    let registers = match register_abi {
+        0 => None,
+        _ => Registers::from_sample(fields.take(SAMPLED_REGISTERS.count_ones() as usize * 8)?.words()),
+    };
+    let stack = match fields.take_word()? as usize {
+        0 => RecordBytes::default(),
+        reserved => fields.take(reserved)?.slice(0, fields.take_word()? as usize)?,
+    };
+    let is_32_bit = register_abi == u64::from(abi::PERF_SAMPLE_REGS_ABI_32);
+    Some(Sample { pid, tid, cpu, kernel_chain, registers, is_32_bit, stack })
+}
+
+fn parse_mmap(mut fields: RecordBytes<'_>) -> Option<Mmap> {
+    let (pid, _tid) = fields.take_halves()?;
+    let mut word = || fields.take_word();
+    let (start, length, file_offset) = (word()?, word()?, word()?);
+    let (device, inode, inode_generation, _protection) = (word()?, word()?, word()?, word()?);
+    let path = OsString::from_vec(fields.until_nul()).into();
+    Some(Mmap {
+        pid,
+        start,
+        end: start.checked_add(length)?,
+        file_offset,
+        device,
+        inode,
+        inode_generation,
+        path,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample_bytes() -> Vec<u8> {
+        let mut words = vec![abi::PERF_RECORD_SAMPLE.into(), 8 << 32 | 7, 1234, 3];
+        words.extend([3, abi::PERF_CONTEXT_KERNEL, 0xffff_8000_0000_0010, 0xffff_8000_0000_0020]);
+        words.push(abi::PERF_SAMPLE_REGS_ABI_64.into());
+        words.extend((0..SAMPLED_REGISTERS.count_ones()).map(u64::from));
+        // Room for three words of stack, of which two were filled.
+        words.extend([24, 11, 22, 0, 16]);
+        words.into_iter().flat_map(u64::to_le_bytes).collect()
+    }
+
+    #[test]
+    fn a_sample_reads_the_same_wherever_the_ring_wraps() {
+        let bytes = sample_bytes();
+        for wrap in (0..=bytes.len()).step_by(8) {
+            let record = Record::parse(RecordBytes::new(&bytes[..wrap], &bytes[wrap..]));
+            let Body::Sample(sample) = record.body else { panic!("no sample when wrapped at {wrap}") };
+            assert_eq!((record.time_ns, sample.pid, sample.tid, sample.cpu), (1234, 7, 8, 3));
+            assert!(sample.kernel_addresses().eq([0xffff_8000_0000_0010, 0xffff_8000_0000_0020]));
+            assert!(sample.stack.words().eq([11, 22]));
+        }
+    }
+
+    #[test]
+    fn losses_and_pauses_carry_their_time() {
+        let bytes = |kind: u32, fields: &[u64]| -> Vec<u8> {
+            [&[kind.into()], fields, &[0, 1234, 0]].concat().into_iter().flat_map(u64::to_le_bytes).collect()
+        };
+        let (lost, paused) =
+            (bytes(abi::PERF_RECORD_LOST, &[1, 42]), bytes(abi::PERF_RECORD_THROTTLE, &[1234, 1, 1]));
+        let parse = |bytes| Record::parse(RecordBytes::new(bytes, &[]));
+        assert!(matches!(parse(&lost), Record { time_ns: 1234, body: Body::Lost { records: 42 } }));
+        assert!(matches!(parse(&paused), Record { time_ns: 1234, body: Body::Throttled }));
+    }
+
+    #[test]
+    fn a_cut_record_is_unreadable() {
+        let bytes = sample_bytes();
+        for length in 0..bytes.len() {
+            assert!(matches!(Record::parse(RecordBytes::new(&bytes[..length], &[])).body, Body::Unreadable));
+        }
+    }
+}

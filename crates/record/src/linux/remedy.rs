@@ -1,0 +1,87 @@
+//! Says what to do about a refusal. Settings are read only to explain one, and are never changed.
+
+use std::io;
+
+use crate::Error;
+
+pub const ALLOW_KERNEL_SAMPLES: &str =
+    "Record with sudo, or allow kernel samples with `sudo sysctl kernel.perf_event_paranoid=1`.";
+pub const ALLOW_KERNEL_NAMES: &str =
+    "Record with sudo, or run `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`.";
+pub const ALLOW_LOCKED_MEMORY: &str = "Raise the limit on locked memory with `ulimit -l`, or with \
+    `sudo sysctl kernel.perf_event_mlock_kb=20480`; give a container `--cap-add IPC_LOCK`.";
+
+/// What bears on whether perf events may be opened.
+struct Circumstances {
+    paranoid: Option<i32>,
+    has_seccomp_filter: bool,
+    is_root: bool,
+    program: String,
+}
+
+pub fn events_refused(cause: io::Error) -> Error {
+    let read = |path| std::fs::read_to_string(path).unwrap_or_default();
+    let program = std::env::current_exe().unwrap_or_else(|_| "tracewell".into());
+    let circumstances = Circumstances {
+        paranoid: read("/proc/sys/kernel/perf_event_paranoid").trim().parse().ok(),
+        has_seccomp_filter: read("/proc/self/status").contains("Seccomp:\t2"),
+        is_root: rustix::process::geteuid().is_root(),
+        program: super::shell_words([program.as_os_str().as_encoded_bytes()]),
+    };
+    let remedy = for_events(cause.raw_os_error().unwrap_or(0), &circumstances);
+    Error::Refused { what: "open perf events", cause, remedy }
+}
+
+pub fn rings_refused(cause: io::Error) -> Error {
+    let remedy =
+        format!("Stop other profilers of this user, which share the allowance. {ALLOW_LOCKED_MEMORY}");
+    Error::Refused { what: "lock memory for samples", cause, remedy }
+}
+
+fn for_events(errno: i32, circumstances: &Circumstances) -> String {
+    let Circumstances { paranoid, has_seccomp_filter, is_root, program } = circumstances;
+    let grant = format!(
+        "give this program the right for good: `sudo setcap cap_perfmon,cap_ipc_lock,cap_syslog+ep {program}`"
+    );
+    let container = "Start the container with `--cap-add PERFMON --cap-add IPC_LOCK`";
+    match (errno, *paranoid) {
+        (libc::EPERM | libc::ENOSYS, _) if *has_seccomp_filter => {
+            format!(
+                "A seccomp filter is in force. {container}, or allow perf_event_open in its seccomp profile."
+            )
+        }
+        (libc::EPERM | libc::EACCES, _) if *is_root => {
+            format!("This root user lacks CAP_PERFMON, or a security module forbids it. {container}.")
+        }
+        (libc::EPERM | libc::EACCES, Some(level @ 3..)) => format!(
+            "kernel.perf_event_paranoid is {level}. Run `sudo sysctl kernel.perf_event_paranoid=1`, \
+             or record with sudo, or {grant}"
+        ),
+        (libc::EPERM | libc::EACCES, _) => {
+            format!("This system allows them only with CAP_PERFMON. Record with sudo, or {grant}")
+        }
+        (libc::EMFILE, _) => "Each CPU needs two descriptors: raise the limit with `ulimit -n`.".into(),
+        _ => "Use Linux 4.1 or later, built with CONFIG_PERF_EVENTS; emulators and gVisor have none.".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_cause_has_its_own_remedy() {
+        for (errno, paranoid, has_seccomp_filter, is_root, expected) in [
+            (libc::EACCES, Some(4), false, false, "is 4. Run `sudo sysctl kernel.perf_event_paranoid=1`"),
+            (libc::EACCES, Some(2), false, false, "cap_syslog+ep /bin/tracewell`"),
+            (libc::EPERM, Some(2), true, true, "seccomp profile"),
+            (libc::EACCES, Some(4), false, true, "--cap-add PERFMON"),
+            (libc::ENOSYS, None, false, false, "CONFIG_PERF_EVENTS"),
+            (libc::EMFILE, Some(2), false, true, "ulimit -n"),
+        ] {
+            let program = "/bin/tracewell".into();
+            let remedy = for_events(errno, &Circumstances { paranoid, has_seccomp_filter, is_root, program });
+            assert!(remedy.contains(expected), "{remedy}");
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! Follows processes and threads through forks, execs and exits, and writes their rows.
+//!
+//! A fork starts a process row and its first exec renames it; each later exec starts another row with the
+//! same pid. State is kept only for processes that are running or have just ended.
+
+use std::collections::VecDeque;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use foldhash::HashMap;
+use tracewell_model::{Code, ProcessId, Region, ThreadId, TraceWriter, tables};
+
+use super::address_space::{AddressSpace, Mapping};
+use super::observer::Observation;
+use super::os::{self, Fate, ProcessHandle};
+use super::perf::TaskChange;
+use super::unwind::OuterStack;
+use super::{command, diagnostics, shell_words};
+
+/// A process's CPU time and exit code come after its exit.
+const LINGER_NS: i64 = 100_000_000;
+/// The kernel cuts a task's name to this length.
+const LONGEST_NAME: usize = 15;
+
+pub struct Thread {
+    pub row: ThreadId,
+    pub outer_stack: OuterStack,
+}
+
+pub struct Process {
+    pub row: ProcessId,
+    pub space: AddressSpace,
+    pub threads: HashMap<u32, Thread>,
+    /// The weight of the samples of the current row.
+    pub sampled_ns: i64,
+    /// No sample has yet found the thread in its new program.
+    pub is_starting: bool,
+    exec_ns: Option<i64>,
+    /// What the kernel counted for the threads that have ended, over all rows.
+    counted_ns: i64,
+    /// What earlier rows of this process were given.
+    assigned_ns: i64,
+    handle: Option<ProcessHandle>,
+}
+
+impl Process {
+    fn new(row: ProcessId, space: AddressSpace) -> Self {
+        let threads = HashMap::default();
+        Self {
+            row,
+            space,
+            threads,
+            sampled_ns: 0,
+            is_starting: false,
+            exec_ns: None,
+            counted_ns: 0,
+            assigned_ns: 0,
+            handle: None,
+        }
+    }
+
+    fn start_thread(&mut self, tid: u32, name: Option<String>, time_ns: i64, writer: &mut TraceWriter) {
+        let (process, start_ns) = (Some(self.row), Some(time_ns));
+        let row = writer.add_thread(tables::Thread { tid: Some(tid), process, name, start_ns, end_ns: None });
+        self.threads.insert(tid, Thread { row, outer_stack: OuterStack::new(tid) });
+    }
+
+    fn set_cpu_time(&self, in_all_rows_ns: i64, writer: &mut TraceWriter) {
+        writer.names.processes[self.row].cpu_ns = Some((in_all_rows_ns - self.assigned_ns).max(0));
+    }
+
+    /// Writes the exit code if it can be had, and tells whether to ask again.
+    fn awaits_exit_code(&self, writer: &mut TraceWriter) -> bool {
+        let fate = self.handle.as_ref().map(ProcessHandle::fate);
+        if let Some(Fate::Ended { wait_status }) = fate {
+            let code = command::exit_code(ExitStatus::from_raw(wait_status));
+            writer.names.processes[self.row].exit_code = Some(code.into());
+        }
+        matches!(fate, Some(Fate::NotYetKnown))
+    }
+}
+
+pub struct Tasks {
+    origin_ns: u64,
+    processes: HashMap<u32, Process>,
+    /// Processes that have ended, and when to look at each again.
+    ended: VecDeque<(i64, u32, ProcessId)>,
+    /// The command, until its exec is seen. Its command line is known already.
+    launched: Option<(u32, String)>,
+}
+
+impl Tasks {
+    /// `origin_ns` is the trace's time zero on the clock of the records.
+    pub fn new(origin_ns: u64) -> Self {
+        Self { origin_ns, processes: HashMap::default(), ended: VecDeque::new(), launched: None }
+    }
+
+    pub fn trace_time(&self, record_ns: u64) -> i64 {
+        record_ns.saturating_sub(self.origin_ns) as i64
+    }
+
+    pub fn launched(&mut self, pid: u32, command_line: String, writer: &mut TraceWriter) {
+        self.fork(pid, pid, std::process::id(), 0, 0, writer);
+        self.launched = Some((pid, command_line));
+    }
+
+    /// The process with this pid, which gets a row now if the record of its start was lost.
+    pub fn process(&mut self, pid: u32, writer: &mut TraceWriter) -> &mut Process {
+        self.processes.entry(pid).or_insert_with(|| {
+            Process::new(
+                writer.add_process(tables::Process { pid: Some(pid), ..Default::default() }),
+                AddressSpace::default(),
+            )
+        })
+    }
+
+    pub fn apply(&mut self, record_ns: u64, observation: Observation, writer: &mut TraceWriter) {
+        let time_ns = self.trace_time(record_ns);
+        match observation {
+            Observation::Change(change) => self.change(change, time_ns, writer),
+            Observation::Handle { pid, handle } => self.process(pid, writer).handle = Some(handle),
+            Observation::Mapped(mmap, binary) => {
+                let process = self.process(mmap.pid, writer);
+                let (start, end) = (mmap.start, mmap.end);
+                let file_offset = if binary.module.is_some() { mmap.file_offset } else { start };
+                if let Some(module) = binary.module {
+                    let code = Code::Image { module, module_address: file_offset };
+                    writer.load(Some(process.row), Region { start, size: end - start, code }, Some(time_ns));
+                }
+                if process.space.is_empty() {
+                    complete_name(&mut writer.names.processes[process.row], &binary.path.to_string_lossy());
+                }
+                process.space.insert(Mapping { start, end, file_offset, binary });
+            }
+            Observation::CommandLine { pid, since_ns, words } => {
+                let since_ns = self.trace_time(since_ns);
+                // With an exec during the read, the words could be those of either program.
+                let Some(process) = self.processes.get(&pid).filter(|known| known.exec_ns <= Some(since_ns))
+                else {
+                    return;
+                };
+                let row = &mut writer.names.processes[process.row];
+                let words = words.strip_suffix(&[0]).unwrap_or(&words).split(|&byte| byte == 0);
+                // A script's own name follows its interpreter's.
+                words.clone().take(3).for_each(|word| complete_name(row, &String::from_utf8_lossy(word)));
+                row.command_line.get_or_insert_with(|| shell_words(words));
+            }
+        }
+    }
+
+    fn change(&mut self, change: TaskChange, time_ns: i64, writer: &mut TraceWriter) {
+        match change {
+            TaskChange::Fork { pid, tid, parent_pid, parent_tid } => {
+                self.fork(pid, tid, parent_pid, parent_tid, time_ns, writer)
+            }
+            TaskChange::Exec { pid, name } => self.exec(pid, name, time_ns, writer),
+            TaskChange::Rename { pid, tid, name } => {
+                let process = self.process(pid, writer).row;
+                let thread = writer.thread_in(process, tid);
+                writer.names.threads[thread].name = Some(name);
+            }
+            TaskChange::Exit { pid, tid } => {
+                let process = self.process(pid, writer);
+                let row = process.row;
+                let thread = process
+                    .threads
+                    .remove(&tid)
+                    .map_or_else(|| writer.thread_in(row, tid), |thread| thread.row);
+                writer.names.threads[thread].end_ns = Some(time_ns);
+                if process.threads.is_empty() {
+                    writer.names.processes[row].end_ns = Some(time_ns);
+                    self.ended.push_back((time_ns + LINGER_NS, pid, row));
+                }
+            }
+            TaskChange::CpuTime { pid, cpu_ns } => {
+                if let Some(process) = self.processes.get_mut(&pid) {
+                    process.counted_ns += cpu_ns as i64;
+                    process.set_cpu_time(process.counted_ns, writer);
+                }
+            }
+            // The observer turns these into `Mapped`.
+            TaskChange::Mmap(_) => {}
+        }
+    }
+
+    fn fork(
+        &mut self,
+        pid: u32,
+        tid: u32,
+        parent_pid: u32,
+        parent_tid: u32,
+        time_ns: i64,
+        writer: &mut TraceWriter,
+    ) {
+        if pid == tid {
+            let parent = self.processes.get(&parent_pid);
+            let inherited =
+                parent.map(|parent| writer.names.processes[parent.row].clone()).unwrap_or_default();
+            let row = writer.add_process(tables::Process {
+                pid: Some(pid),
+                parent_pid: Some(parent_pid),
+                name: inherited.name,
+                command_line: inherited.command_line,
+                bits: inherited.bits,
+                start_ns: Some(time_ns),
+                ..Default::default()
+            });
+            let process = Process::new(row, parent.map(|parent| parent.space.clone()).unwrap_or_default());
+            if let Some(earlier_holder) = self.processes.insert(pid, process) {
+                earlier_holder.awaits_exit_code(writer);
+            }
+        }
+        let name =
+            writer.find_thread(parent_tid).and_then(|parent| writer.names.threads[parent].name.clone());
+        self.process(pid, writer).start_thread(tid, name, time_ns, writer);
+    }
+
+    fn exec(&mut self, pid: u32, name: String, time_ns: i64, writer: &mut TraceWriter) {
+        let command_line = self.launched.take_if(|(launched, _)| *launched == pid).map(|(_, line)| line);
+        let process = self.process(pid, writer);
+        let is_first = process.exec_ns.replace(time_ns).is_none();
+        if !is_first {
+            // The kernel counts by thread, not by program, so the samples decide this row's share.
+            let earlier = &mut writer.names.processes[process.row];
+            earlier.cpu_ns = Some(process.sampled_ns);
+            process.assigned_ns += std::mem::take(&mut process.sampled_ns);
+            let (parent_pid, parent, start_ns) = (earlier.parent_pid, earlier.parent, Some(time_ns));
+            process.row = writer.add_process(tables::Process {
+                pid: Some(pid),
+                parent_pid,
+                parent,
+                start_ns,
+                ..Default::default()
+            });
+        }
+        let row = &mut writer.names.processes[process.row];
+        (row.name, row.command_line, row.bits) = (Some(name.clone()), command_line, None);
+        process.space = AddressSpace::default();
+        process.is_starting = true;
+
+        // Only the calling thread survives, and it takes the pid as its tid.
+        let kept = if is_first { process.threads.remove(&pid) } else { None };
+        for (_, thread) in process.threads.drain() {
+            writer.names.threads[thread.row].end_ns = Some(time_ns);
+        }
+        match kept {
+            Some(Thread { row, .. }) => {
+                writer.names.threads[row].name = Some(name);
+                process.threads.insert(pid, Thread { row, outer_stack: OuterStack::new(pid) });
+            }
+            None => process.start_thread(pid, Some(name), time_ns, writer),
+        }
+    }
+
+    /// Forgets the processes about which nothing more will come.
+    pub fn retire(&mut self, now_ns: i64, writer: &mut TraceWriter) {
+        while let Some((_, pid, row)) = self.ended.pop_front_if(|(due_ns, ..)| *due_ns <= now_ns) {
+            let Some(process) = self.processes.get(&pid).filter(|process| process.row == row) else {
+                continue;
+            };
+            if process.awaits_exit_code(writer) {
+                self.ended.push_back((now_ns + LINGER_NS, pid, row));
+            } else {
+                self.processes.remove(&pid);
+            }
+        }
+    }
+
+    pub fn finish(self, writer: &mut TraceWriter) {
+        for (&pid, process) in &self.processes {
+            if writer.names.processes[process.row].end_ns.is_some() {
+                process.awaits_exit_code(writer);
+            } else {
+                let sampled_ns = process.assigned_ns + process.sampled_ns;
+                process.set_cpu_time(os::cpu_time_ns(pid).map_or(sampled_ns, |cpu_ns| cpu_ns as i64), writer);
+            }
+        }
+        let missed = writer.names.processes.iter().filter(|row| row.command_line.is_none()).count();
+        if missed > 0 {
+            writer.diagnose(&diagnostics::COMMAND_LINES_MISSED, missed as u64, None);
+        }
+    }
+}
+
+/// Restores a name that the kernel cut, if `path` is evidently where it came from.
+fn complete_name(row: &mut tables::Process, path: &str) {
+    let whole = path.rsplit('/').next().unwrap_or(path);
+    if row.name.as_ref().is_some_and(|name| name.len() == LONGEST_NAME && whole.starts_with(name)) {
+        row.name = Some(whole.into());
+    }
+}
