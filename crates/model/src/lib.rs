@@ -5,8 +5,10 @@
 
 mod code;
 mod column;
+mod cursor;
 mod diagnostic;
 mod error;
+mod guid;
 mod id;
 mod input;
 mod manifest;
@@ -23,8 +25,10 @@ mod writer;
 
 pub use code::{Code, Region};
 pub use column::{Batch, ByteColumn, Column, NULL};
+pub use cursor::Cursor;
 pub use diagnostic::{DiagnosticKind, Severity};
 pub use error::{Error, Result};
+pub use guid::Guid;
 pub use id::*;
 pub use input::{Input, InputReader};
 pub use manifest::{Machine, Manifest};

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use crate::rows::SortedRows;
 use crate::stack_tree::StackMap;
-use crate::tables::TIMED;
+use crate::tables::{Sample, TIMED};
 use crate::writer::RowIndex;
 use crate::*;
 
@@ -28,7 +28,12 @@ impl TraceWriter {
         let rows = SortedRows::new(rows)?;
         let row_ends = (0..TIMED.len()).flat_map(|table| rows.groups(table)).map(|group| group.end_ns);
         manifest.duration_ns = row_ends.fold(manifest.duration_ns, i64::max);
-        Ok(Trace { manifest, names, store: Box::new(SealedRows { rows, stacks, modules, frames }) })
+        let interval_ns = manifest.sample_interval_ns;
+        Ok(Trace {
+            manifest,
+            names,
+            store: Box::new(SealedRows { rows, stacks, modules, frames, interval_ns }),
+        })
     }
 }
 
@@ -44,6 +49,7 @@ struct SealedRows {
     stacks: StackMap,
     modules: IdVec<ModuleId, ModuleId>,
     frames: IdVec<FrameId, FrameId>,
+    interval_ns: Option<i64>,
 }
 
 fn position(table: &Table) -> Option<usize> {
@@ -54,6 +60,18 @@ fn translate<I: Id>(column: &mut Column, final_id: impl Fn(I) -> Option<I>) {
     if let Column::Int(ids) = column {
         for id in ids.iter_mut().filter(|id| **id != NULL) {
             *id = final_id(I::new(*id as usize)).map_or(NULL, |id| id.index() as i64);
+        }
+    }
+}
+
+/// Settles each [`Sample::WEIGH_AT_SEALING`].
+fn weigh(weights: &mut Column, samples: &RowBlock, interval_ns: Option<i64>) {
+    if let (Column::Float(weights), Some(interval_ns)) = (weights, interval_ns)
+        && weights.iter().any(|weight| weight.is_nan())
+        && let Some(counts) = Sample::TABLE.position("count").map(|column| samples.column(column))
+    {
+        for (weight, &count) in weights.iter_mut().zip(counts.ints()).filter(|(weight, _)| weight.is_nan()) {
+            *weight = count as f64 * interval_ns as f64;
         }
     }
 }
@@ -72,6 +90,7 @@ impl RowStore for SealedRows {
                 Kind::Id(Target::Stack) => translate(&mut column, |stack| self.stacks.get(stack)),
                 Kind::Id(Target::Module) => translate(&mut column, |module| Some(self.modules[module])),
                 Kind::Id(Target::Frame) => translate(&mut column, |frame| Some(self.frames[frame])),
+                Kind::Float if position == Sample::INDEX => weigh(&mut column, &block, self.interval_ns),
                 _ => {}
             }
             column

@@ -1,7 +1,7 @@
 //! The tables that rows in time point into, and others that are small enough to hold in memory.
 
 use crate::schema::table;
-use crate::{Address, FrameId, ModuleId, NameId, ProcessId, StackId};
+use crate::{Address, FrameId, Guid, ModuleId, NameId, ProcessId, StackId};
 
 table! {
     /// Each distinct short text once; other tables refer to it by id.
@@ -84,6 +84,12 @@ table! {
 impl Module {
     pub fn at(path: impl Into<String>) -> Self {
         Self { path: path.into(), ..Self::default() }
+    }
+
+    pub fn set_pdb(&mut self, path: String, guid: Guid, age: u32) {
+        self.pdb_path = Some(path);
+        self.pdb_guid = Some(format!("{:032X}", guid.to_u128()));
+        self.pdb_age = Some(age);
     }
 
     /// The path without `.dll` or `.exe`, as it stands before the `!` in a frame's long name.

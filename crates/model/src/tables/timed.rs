@@ -29,6 +29,9 @@ table! {
 }
 
 impl Sample {
+    /// The weight to write while the interval is not known yet. Sealing makes it `count` times the manifest's.
+    pub const WEIGH_AT_SEALING: f64 = f64::NAN;
+
     /// One sample with nothing else known, to complete with `..`.
     pub fn new(time_ns: i64, kind: SampleKindId, weight: f64) -> Self {
         Self {

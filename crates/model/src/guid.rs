@@ -1,0 +1,39 @@
+//! GUIDs, which name providers, event classes and debug files.
+
+use std::fmt;
+
+/// A GUID in its stored order: the first three groups are little-endian.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Guid(pub [u8; 16]);
+
+impl Guid {
+    /// From the digits as they are printed: `0x68fdd900_4a3e_11d1_84f4_0000f80464e3`.
+    pub const fn from_u128(value: u128) -> Self {
+        Self(swap_groups(value.to_be_bytes()))
+    }
+
+    pub const fn to_u128(self) -> u128 {
+        u128::from_be_bytes(swap_groups(self.0))
+    }
+}
+
+const fn swap_groups(mut bytes: [u8; 16]) -> [u8; 16] {
+    bytes.swap(0, 3);
+    bytes.swap(1, 2);
+    bytes.swap(4, 5);
+    bytes.swap(6, 7);
+    bytes
+}
+
+impl fmt::Display for Guid {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let hex = format!("{:032x}", self.to_u128());
+        write!(f, "{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
+    }
+}
+
+impl fmt::Debug for Guid {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
