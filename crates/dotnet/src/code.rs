@@ -1,0 +1,118 @@
+//! Names managed code, from the runtime's method and module events.
+//!
+//! A method names its module by a handle that may be described only later, by rundown. So a module gets its
+//! row when a method first needs it, and the row is completed when the description comes.
+
+use tracewell_model::tables::Module;
+use tracewell_model::{Code, Cursor, FastMap, Guid, ModuleId, ProcessId, Region, TraceWriter};
+
+use crate::Provider;
+
+const METHOD_IS_DYNAMIC: u32 = 0x1;
+const METHOD_IS_JITTED: u32 = 0x8;
+/// The path of a module that no event describes.
+const UNKNOWN_MODULE: &str = "?";
+
+/// An event that says where managed code is.
+pub struct CodeEvent<'a>(Kind<'a>);
+
+enum Kind<'a> {
+    Method { change: Change, module: u64, start: u64, size: u32, flags: u32, names: Cursor<'a> },
+    Module { handle: u64, description: Module },
+}
+
+#[derive(Clone, Copy)]
+enum Change {
+    Loaded,
+    Unloaded,
+    /// Listed by rundown, so loaded at some earlier time.
+    Present,
+}
+
+impl<'a> CodeEvent<'a> {
+    /// `None` for any other event, and for one that is cut short.
+    pub fn parse(provider: Provider, id: u16, payload: Cursor<'a>) -> Option<Self> {
+        let kind = match (provider, id) {
+            (Provider::Runtime, 143) => method(Change::Loaded, payload),
+            (Provider::Runtime, 144) => method(Change::Unloaded, payload),
+            // Version 2 of the runtime had no rundown provider.
+            (Provider::Rundown, 143 | 144) | (Provider::Runtime, 139 | 140) => {
+                method(Change::Present, payload)
+            }
+            (Provider::Rundown, 153 | 154) | (Provider::Runtime, 149 | 150 | 152 | 153) => module(payload),
+            _ => None,
+        };
+        kind.map(Self)
+    }
+
+    /// Whether this is a method that was compiled ahead of time, and so lies inside an image.
+    pub fn is_precompiled(&self) -> bool {
+        matches!(self.0, Kind::Method { flags, .. } if flags & (METHOD_IS_JITTED | METHOD_IS_DYNAMIC) == 0)
+    }
+}
+
+fn method(change: Change, mut fields: Cursor<'_>) -> Option<Kind<'_>> {
+    let (module, start, size) = (fields.skip(8)?.u64()?, fields.u64()?, fields.u32()?);
+    Some(Kind::Method { change, module, start, size, flags: fields.skip(4)?.u32()?, names: fields })
+}
+
+fn module(mut fields: Cursor<'_>) -> Option<Kind<'_>> {
+    let handle = fields.u64()?;
+    let mut description = Module::at(fields.skip(16)?.utf16());
+    let _native_path = fields.utf16();
+    let identity = fields.skip(2).and_then(|fields| Some((fields.guid()?, fields.u32()?, fields.utf16())));
+    if let Some((guid, age, path)) = identity.filter(|identity| identity.0 != Guid::default()) {
+        description.set_pdb(path, guid, age);
+    }
+    Some(Kind::Module { handle, description })
+}
+
+/// `Class.Method(parameters)`, as PerfView writes it: the signature without its return type.
+fn method_name(mut names: Cursor) -> String {
+    let (class, method, signature) = (names.utf16(), names.utf16(), names.utf16());
+    let parameters = signature.find('(').map_or("", |start| &signature[start..]);
+    let dot = if class.is_empty() { "" } else { "." };
+    [&class, dot, &method, parameters].concat()
+}
+
+#[derive(Default)]
+struct KnownModule {
+    description: Option<Module>,
+    row: Option<ModuleId>,
+}
+
+/// Feeds [`CodeEvent`]s to a trace, so that addresses in managed code get their methods' names.
+#[derive(Default)]
+pub struct CodeTracker {
+    modules: FastMap<(ProcessId, u64), KnownModule>,
+}
+
+impl CodeTracker {
+    pub fn apply(&mut self, writer: &mut TraceWriter, process: ProcessId, time_ns: i64, event: CodeEvent) {
+        match event.0 {
+            Kind::Module { handle, description } => {
+                let known = self.modules.entry((process, handle)).or_default();
+                match (&known.description, known.row) {
+                    (None, Some(row)) => writer.names.modules[row] = description.clone(),
+                    (Some(earlier), _) if earlier.path != description.path => known.row = None,
+                    _ => {}
+                }
+                known.description = Some(description);
+            }
+            Kind::Method { change, module, start, size, names, .. } => {
+                let known = self.modules.entry((process, module)).or_default();
+                let module = *known.row.get_or_insert_with(|| match &known.description {
+                    Some(description) => writer.module(description),
+                    None => writer.names.modules.push(Module::at(UNKNOWN_MODULE)),
+                });
+                let code = Code::Method { module: Some(module), name: writer.name(&method_name(names)) };
+                let region = Region { start, size: size.into(), code };
+                match change {
+                    Change::Loaded => writer.load(Some(process), region, Some(time_ns)),
+                    Change::Present => writer.load(Some(process), region, None),
+                    Change::Unloaded => writer.unload(Some(process), region, time_ns),
+                }
+            }
+        }
+    }
+}

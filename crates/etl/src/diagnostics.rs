@@ -1,0 +1,125 @@
+//! Everything that can be lost or doubtful in an ETL, with its remedy.
+
+use tracewell_model::{DiagnosticKind, Severity, TraceWriter};
+
+use crate::container::buffer::{FLAG_BUFFER_LOST, FLAG_EVENTS_LOST};
+use crate::container::index::Index;
+use crate::container::logfile::LogfileHeader;
+use crate::container::merge::Totals;
+
+const MORE_BUFFERS: &str = "Record with more or larger buffers, with fewer events, or to a faster disk.";
+const COPY_AGAIN: &str = "Copy the file again from where it was recorded.";
+const STOP_FIRST: &str = "Stop the session before copying its file.";
+
+const TRUNCATED: DiagnosticKind = DiagnosticKind {
+    name: "truncated_file",
+    severity: Severity::Loss,
+    message: "The file is cut short; the records before the cut were read",
+    remedy: Some(COPY_AGAIN),
+};
+
+const DAMAGED_BUFFERS: DiagnosticKind = DiagnosticKind {
+    name: "damaged_buffers",
+    severity: Severity::Loss,
+    message: "Buffers are damaged; each was read as far as it made sense",
+    remedy: Some(COPY_AGAIN),
+};
+
+const NEVER_STOPPED: DiagnosticKind = DiagnosticKind {
+    name: "session_not_stopped",
+    severity: Severity::Warning,
+    message: "The session was still running, so its last events and its closing rundown are missing",
+    remedy: Some(STOP_FIRST),
+};
+
+const LOST_EVENTS: DiagnosticKind = DiagnosticKind {
+    name: "lost_events",
+    severity: Severity::Loss,
+    message: "Windows dropped events while recording",
+    remedy: Some(MORE_BUFFERS),
+};
+
+const LOST_BUFFERS: DiagnosticKind = DiagnosticKind {
+    name: "lost_buffers",
+    severity: Severity::Loss,
+    message: "Windows dropped whole buffers of events while recording",
+    remedy: Some(MORE_BUFFERS),
+};
+
+const UNCOUNTED_LOSS: DiagnosticKind = DiagnosticKind {
+    name: "uncounted_loss",
+    severity: Severity::Loss,
+    message: "Buffers are marked as following a loss of events, whose size the file does not give",
+    remedy: Some(MORE_BUFFERS),
+};
+
+const WRAPPED: DiagnosticKind = DiagnosticKind {
+    name: "circular_file_wrapped",
+    severity: Severity::Warning,
+    message: "The circular file wrapped, and its oldest events were overwritten",
+    remedy: Some("Use --from to leave out the incomplete part, or record with a larger maximum file size."),
+};
+
+const UNKNOWN_CLOCK: DiagnosticKind = DiagnosticKind {
+    name: "unknown_clock_rate",
+    severity: Severity::Warning,
+    message: "The header gives no clock rate; times assume 10 MHz",
+    remedy: None,
+};
+
+pub const SHORT_PAYLOADS: DiagnosticKind = DiagnosticKind {
+    name: "short_payloads",
+    severity: Severity::Warning,
+    message: "Records are too short for their kind, and were kept only as raw events",
+    remedy: None,
+};
+
+pub const ASSUMED_INTERVAL: DiagnosticKind = DiagnosticKind {
+    name: "assumed_sample_interval",
+    severity: Severity::Warning,
+    message: "The trace does not give its sampling interval; CPU times assume Windows' default of 1 ms",
+    remedy: None,
+};
+
+pub const UNDEFINED_STACK_KEYS: DiagnosticKind = DiagnosticKind {
+    name: "undefined_stack_keys",
+    severity: Severity::Warning,
+    message: "Cached stacks are used but never defined, so some stacks lack their kernel or user half",
+    remedy: Some("Stop the session before copying its file, and keep stack records when filtering a trace."),
+};
+
+pub const ORPHAN_STACKS: DiagnosticKind = DiagnosticKind {
+    name: "stacks_without_event",
+    severity: Severity::Info,
+    message: "Stacks belong to events that are not in the trace",
+    remedy: Some("If the events were recorded by another session, open its file together with this one."),
+};
+
+/// Counts a problem, unless it never happened.
+pub fn count(writer: &mut TraceWriter, kind: &DiagnosticKind, count: u64) {
+    if count > 0 {
+        writer.diagnose(kind, count, None);
+    }
+}
+
+pub fn of_container(writer: &mut TraceWriter, index: &Index, totals: &Totals) {
+    let sum = |of: fn(&LogfileHeader) -> u64| index.files.iter().map(|file| of(&file.header)).sum();
+    let lost_events = sum(|header| header.events_lost.into());
+    let lost_buffers = sum(|header| header.buffers_lost.into());
+    writer.manifest.lost_events += lost_events;
+    count(writer, &TRUNCATED, index.cut_files);
+    count(writer, &DAMAGED_BUFFERS, index.damaged_buffers + totals.damaged_buffers);
+    count(writer, &LOST_EVENTS, lost_events);
+    count(writer, &LOST_BUFFERS, lost_buffers);
+    count(writer, &NEVER_STOPPED, sum(|header| (header.end_filetime == 0).into()));
+    count(writer, &UNKNOWN_CLOCK, sum(|header| header.ticks_per_second.is_none().into()));
+    if lost_events + lost_buffers == 0 {
+        let flags = index.buffers.iter().map(|buffer| buffer.header.flags);
+        let marked = flags.filter(|flags| flags & (FLAG_EVENTS_LOST | FLAG_BUFFER_LOST) != 0);
+        count(writer, &UNCOUNTED_LOSS, marked.count() as u64);
+    }
+    if let Some(time_ns) = index.complete_from_ns {
+        let detail = || format!("it holds every CPU from {:.3} s", time_ns as f64 / 1e9);
+        writer.diagnose_with(&WRAPPED, Some(time_ns), detail);
+    }
+}

@@ -1,0 +1,104 @@
+//! Images in processes and in the kernel, with the identities that find their symbols.
+
+use tracewell_model::tables::Module;
+use tracewell_model::{Code, FastMap, Guid, ModuleId, ProcessId, Region, TraceWriter};
+
+use super::Event;
+use super::tasks::{IDLE, SYSTEM};
+use crate::ids::Phase;
+use crate::stacks::is_kernel_address;
+
+/// What merging says about an image, just before the image's own record and with the same time.
+#[derive(Default)]
+struct Identity {
+    link_timestamp: Option<u32>,
+    pdb: Option<(String, Guid, u32)>,
+}
+
+impl Identity {
+    fn complete(self, module: &mut Module) {
+        module.link_timestamp = self.link_timestamp.or(module.link_timestamp);
+        if let Some((path, guid, age)) = self.pdb {
+            module.set_pdb(path, guid, age);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Images {
+    /// By pid and base address.
+    announced: FastMap<(u32, u64), Identity>,
+    /// By process and base address: the size and the module.
+    loaded: FastMap<(Option<ProcessId>, u64), (u64, ModuleId)>,
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('\\').next().unwrap_or(path)
+}
+
+impl Images {
+    pub(super) fn image_id(&mut self, event: &Event) -> Option<()> {
+        let mut fields = event.record.fields();
+        let (base, _size, pid) = (fields.pointer()?, fields.pointer()?, fields.u32()?);
+        self.announced.entry((pid, base)).or_default().link_timestamp = Some(fields.u32()?);
+        Some(())
+    }
+
+    pub(super) fn pdb(&mut self, event: &Event) -> Option<()> {
+        let mut fields = event.record.fields();
+        let (base, pid, guid, age) = (fields.pointer()?, fields.u32()?, fields.guid()?, fields.u32()?);
+        self.announced.entry((pid, base)).or_default().pdb = Some((fields.utf8(), guid, age));
+        Some(())
+    }
+
+    pub(super) fn image(&mut self, writer: &mut TraceWriter, event: &Event, phase: Phase) -> Option<()> {
+        let (record, mut fields) = (&event.record, event.record.fields());
+        let start = fields.pointer()?;
+        let (size, pid) = match record.version {
+            0 => (fields.u32()?.into(), record.writer?.0),
+            _ => (fields.pointer()?, fields.u32()?),
+        };
+        let mut link_timestamp = None;
+        if record.version >= 2 {
+            link_timestamp = Some(fields.skip(4)?.u32()?).filter(|&timestamp| timestamp != 0);
+            fields.skip(20 + fields.pointer_size())?;
+        }
+        let path = fields.utf16();
+
+        // A 32-bit process may own addresses above 2 GB, so there the address alone does not tell.
+        let may_be_driver = record.is_64_bit || pid == SYSTEM;
+        let is_kernel = pid == IDLE || may_be_driver && is_kernel_address(start, record.is_64_bit);
+        let process = (!is_kernel).then(|| writer.process(pid));
+        if let Some(process) = process.filter(|_| file_name(&path).eq_ignore_ascii_case("wow64.dll")) {
+            writer.names.processes[process].bits = Some(32);
+        }
+
+        // Unloads and rundown repeat an image, at times with another form of its path or less of its identity.
+        let known = self.loaded.get(&(process, start)).filter(|&&(known_size, module)| {
+            let known_name = file_name(&writer.names.modules[module].path);
+            phase != Phase::Start && known_size == size && known_name.eq_ignore_ascii_case(file_name(&path))
+        });
+        let identity = self.announced.remove(&(pid, start)).unwrap_or_default();
+        let module = if let Some(&(_, module)) = known {
+            if writer.names.modules[module].pdb_guid.is_none() {
+                identity.complete(&mut writer.names.modules[module]);
+            }
+            module
+        } else {
+            let image_bytes = i64::try_from(size).ok();
+            let mut module = Module { is_kernel, image_bytes, link_timestamp, ..Module::at(path) };
+            identity.complete(&mut module);
+            writer.module(&module)
+        };
+
+        let region = Region { start, size, code: Code::Image { module, module_address: 0 } };
+        if phase == Phase::End {
+            self.loaded.remove(&(process, start));
+            writer.unload(process, region, event.time_ns);
+        } else {
+            self.loaded.insert((process, start), (size, module));
+            writer.load(process, region, (phase == Phase::Start).then_some(event.time_ns));
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,43 @@
+//! Reads and writes Windows event trace logs, with no Windows API. Internal: use the `tracewell` crate.
+//!
+//! `container` turns files into records in time order, `events` turns records into rows, one module for each
+//! family of events, and `stacks` gives those rows their stacks.
+
+mod container;
+mod diagnostics;
+mod events;
+mod flags;
+mod ids;
+mod names;
+mod stacks;
+pub mod write;
+
+use tracewell_model::{Input, Progress, TraceWriter};
+
+use container::index::Index;
+use container::logfile::LogfileHeader;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the ETL header of {file} is cut short or damaged")]
+    NoHeader { file: String },
+    #[error("cannot read {file} at offset {offset}: {cause}")]
+    Read { file: String, offset: u64, cause: std::io::Error },
+}
+
+/// Whether a file that starts with `head` is an ETL. Its first 512 bytes are enough.
+pub fn recognises(head: &[u8]) -> bool {
+    LogfileHeader::record(head).is_some()
+}
+
+/// Reads files of one machine as one trace. A damaged file gives what it holds, and diagnostics.
+pub fn import(inputs: &[Input], writer: &mut TraceWriter, progress: &Progress) -> Result<(), Error> {
+    let index = Index::build(inputs)?;
+    progress.begin("Reading", index.buffers.iter().map(|buffer| u64::from(buffer.header.size)).sum());
+    let mut importer = events::Importer::new(writer, &index);
+    let totals = container::merge::run(&index, &mut importer, progress)?;
+    importer.finish();
+    writer.manifest.records += totals.records;
+    diagnostics::of_container(writer, &index, &totals);
+    Ok(())
+}

@@ -1,0 +1,260 @@
+//! Gives rows their stacks.
+//!
+//! A stack is written after its event, whole or as a kernel half and a user half, each as addresses or as a
+//! key. The user half is walked only when the thread leaves the kernel, and then once for all the events
+//! since it entered. A row always holds the best stack known so far, so nothing is lost if the rest never comes.
+
+mod addresses;
+mod intern;
+mod keys;
+mod owners;
+
+use tracewell_model::{Cursor, FastMap, Id, ProcessId, RowRef, StackId, ThreadId, TraceWriter};
+
+pub use addresses::{Addresses, is_kernel_address};
+use intern::{Interner, Place};
+pub use owners::Owner;
+
+use crate::container::clock::Timebase;
+use crate::container::record::{Record, item};
+use crate::diagnostics;
+use crate::events::tasks::{IDLE, SYSTEM};
+use crate::ids::{Half, hook};
+
+/// The time, pid and tid that open a stack record's payload.
+const OWNER_BYTES: usize = 16;
+/// A thread that has gathered this many kernel halves is not coming back from the kernel.
+const MAX_WAITING: usize = 1 << 16;
+
+/// A stack record, reduced to what the serial stage needs.
+pub struct StackRecord {
+    owner_ns: i64,
+    pub pid: u32,
+    pub tid: u32,
+    /// `None` for a whole stack.
+    half: Option<Half>,
+    is_key: bool,
+    is_64_bit: bool,
+    /// The key, or the hash of the addresses. As two words it needs no padding.
+    identity: [u64; 2],
+}
+
+impl StackRecord {
+    #[inline]
+    pub fn parse(id: u16, record: &Record, timebase: Timebase) -> Option<Self> {
+        let mut fields = record.fields();
+        let (owner_ns, pid, tid) = (timebase.to_ns(fields.i64()?), fields.u32()?, fields.u32()?);
+        let (half, identity) = match id {
+            hook::STACK_KERNEL_KEY => (Some(Half::Kernel), [fields.pointer()?, 0]),
+            hook::STACK_USER_KEY => (Some(Half::User), [fields.pointer()?, 0]),
+            _ => {
+                let addresses = Addresses::rest_of(fields);
+                let hash = addresses.hash_from(0);
+                (addresses.half(), [hash as u64, (hash >> 64) as u64])
+            }
+        };
+        Some(Self {
+            owner_ns,
+            pid,
+            tid,
+            half,
+            is_key: id != hook::STACK,
+            is_64_bit: record.is_64_bit,
+            identity,
+        })
+    }
+}
+
+/// A row that has only its kernel half.
+struct Waiting {
+    row: RowRef,
+    kernel: StackId,
+}
+
+/// For each thread, its rows that wait for a user half, oldest first.
+#[derive(Default)]
+struct InKernel(Vec<Vec<Waiting>>);
+
+impl InKernel {
+    /// Gives a half, or a whole stack, to its owner and to the rows that wait for it. Returns whether any took it.
+    #[inline]
+    fn attach(&mut self, writer: &mut TraceWriter, owner: Option<&mut Owner>, part: Part) -> bool {
+        let completed = part.half == Some(Half::User) && self.complete(writer, &part);
+        let Some(owner) = owner else { return completed };
+        let kernel_before = owner.kernel;
+        if part.half == Some(Half::Kernel) {
+            // Windows 7 can write a kernel half in several pieces, the innermost first.
+            owner.kernel =
+                Some(owner.kernel.map_or(part.stack, |inner| writer.join_stacks(part.stack, inner)));
+        } else {
+            owner.user = Some(part.stack);
+        }
+        let stack = match (owner.user, owner.kernel) {
+            (Some(user), Some(kernel)) => writer.join_stacks(user, kernel),
+            (None, Some(kernel)) => {
+                self.wait(writer, owner, &part, kernel, kernel_before.is_some());
+                kernel
+            }
+            (_, None) => part.stack,
+        };
+        writer.set_stack(owner.row, stack);
+        true
+    }
+
+    fn wait(&mut self, writer: &TraceWriter, owner: &Owner, part: &Part, kernel: StackId, again: bool) {
+        let has_user_mode = |&thread: &ThreadId| {
+            !matches!(writer.names.process_of(thread).and_then(|process| process.pid), Some(IDLE | SYSTEM))
+        };
+        let Some(thread) = part.thread.filter(has_user_mode) else { return };
+        self.0.resize_with(self.0.len().max(thread.index() + 1), Vec::new);
+        let waiting = &mut self.0[thread.index()];
+        waiting.pop_if(|last| again && last.row == owner.row);
+        if waiting.len() == MAX_WAITING {
+            waiting.drain(..MAX_WAITING / 2);
+        }
+        waiting.push(Waiting { row: owner.row, kernel });
+    }
+
+    #[inline]
+    fn complete(&mut self, writer: &mut TraceWriter, user: &Part) -> bool {
+        let waiting = user.thread.and_then(|thread| self.0.get_mut(thread.index()));
+        let Some(waiting) = waiting.filter(|waiting| !waiting.is_empty()) else { return false };
+        for row in std::mem::take(waiting) {
+            let stack = writer.join_stacks(user.stack, row.kernel);
+            writer.set_stack(row.row, stack);
+        }
+        true
+    }
+}
+
+/// A half of a thread's stack, or with no `half` all of it.
+struct Part {
+    stack: StackId,
+    half: Option<Half>,
+    thread: Option<ThreadId>,
+}
+
+#[derive(Default)]
+pub struct Stacks {
+    owners: owners::Owners,
+    in_kernel: InKernel,
+    interner: Interner,
+    keys: keys::Keys,
+    /// Stackless samples of threads whose process is not known yet: a placeholder and its first time.
+    unplaced: FastMap<(ThreadId, u64), (StackId, i64)>,
+}
+
+#[inline]
+fn process_of(writer: &TraceWriter, thread: Option<ThreadId>, half: Option<Half>) -> Option<ProcessId> {
+    writer.names.threads[thread.filter(|_| half != Some(Half::Kernel))?].process
+}
+
+fn single_frame(writer: &mut TraceWriter, process: Option<ProcessId>, address: u64, time_ns: i64) -> StackId {
+    let frame = writer.frame_at(process, address, time_ns);
+    writer.stack(None, frame)
+}
+
+impl Stacks {
+    /// Notes a row that stack records may follow.
+    #[inline]
+    pub fn expect(&mut self, writer: &mut TraceWriter, owner: Owner) {
+        while let Some(old) = self.owners.pop_expired(owner.time_ns) {
+            self.retire(writer, old);
+        }
+        self.owners.push(owner);
+    }
+
+    /// Takes a stack record. `record` is called only if its addresses are new.
+    #[inline]
+    pub fn add<'a>(
+        &mut self,
+        writer: &mut TraceWriter,
+        stack: &StackRecord,
+        thread: Option<ThreadId>,
+        record: impl FnOnce() -> Option<Record<'a>>,
+    ) {
+        let owner = self.owners.find(stack.owner_ns, thread, stack.half);
+        let place = Place::now(writer, process_of(writer, thread, stack.half), stack.owner_ns);
+        let [low, high] = stack.identity;
+        let id = if let Some(half) = stack.half.filter(|_| stack.is_key) {
+            let in_half =
+                |&address: &u64| is_kernel_address(address, stack.is_64_bit) == (half == Half::Kernel);
+            let innermost = owner.as_ref().and_then(|owner| owner.address).filter(in_half);
+            Some(self.keys.refer(writer, (low, half), place, innermost))
+        } else {
+            self.interner.hashed(writer, place, u128::from(high) << 64 | u128::from(low), || {
+                let bytes = record().and_then(|record| record.payload.get(OWNER_BYTES..));
+                Addresses::new(bytes.unwrap_or_default(), stack.is_64_bit)
+            })
+        };
+        let Some(id) = id else { return };
+        if !self.in_kernel.attach(writer, owner, Part { stack: id, half: stack.half, thread }) {
+            writer.diagnose(&diagnostics::ORPHAN_STACKS, 1, Some(stack.owner_ns));
+        }
+    }
+
+    /// Takes the stack in a record's extended items, if it has one.
+    pub fn add_inline(&mut self, writer: &mut TraceWriter, mut owner: Owner, record: &Record) {
+        let wide = record.item(item::STACK_64).map(Cursor::new);
+        let narrow = || Some(Cursor::new(record.item(item::STACK_32)?).with_64_bit_pointers(false));
+        let Some(mut fields) = wide.or_else(narrow) else { return };
+        let Some(match_id) = fields.u64() else { return };
+        let addresses = Addresses::rest_of(fields);
+        // A match id says that the other half comes with another event.
+        let (half, thread) = (addresses.half().filter(|_| match_id != 0), owner.thread);
+        let place = Place::now(writer, process_of(writer, thread, half), owner.time_ns);
+        if let Some(stack) = self.interner.intern(writer, place, addresses) {
+            self.in_kernel.attach(writer, Some(&mut owner), Part { stack, half, thread });
+        }
+    }
+
+    /// Gives a row a stack that needs no joining.
+    pub fn set_whole(
+        &mut self,
+        writer: &mut TraceWriter,
+        row: RowRef,
+        process: Option<ProcessId>,
+        addresses: Addresses,
+        time_ns: i64,
+    ) {
+        if let Some(stack) = self.interner.intern(writer, Place::now(writer, process, time_ns), addresses) {
+            writer.set_stack(row, stack);
+        }
+    }
+
+    pub fn define_key(&mut self, writer: &mut TraceWriter, key: u64, addresses: Addresses) {
+        self.keys.define(writer, &mut self.interner, key, addresses);
+    }
+
+    /// A sample that got no stack gets one frame: the instruction that it interrupted.
+    #[inline]
+    fn retire(&mut self, writer: &mut TraceWriter, owner: Owner) {
+        let Owner { kernel: None, user: None, address: Some(address), thread: Some(thread), .. } = owner
+        else {
+            return;
+        };
+        let stack = match writer.names.threads[thread].process {
+            None => {
+                self.unplaced
+                    .entry((thread, address))
+                    .or_insert_with(|| (writer.defer_stack(), owner.time_ns))
+                    .0
+            }
+            process => single_frame(writer, process, address, owner.time_ns),
+        };
+        writer.set_stack(owner.row, stack);
+    }
+
+    pub fn finish(mut self, writer: &mut TraceWriter) {
+        while let Some(owner) = self.owners.pop() {
+            self.retire(writer, owner);
+        }
+        let mut unplaced: Vec<_> = self.unplaced.into_iter().collect();
+        unplaced.sort_unstable_by_key(|&(_, (placeholder, _))| placeholder);
+        for ((thread, address), (placeholder, time_ns)) in unplaced {
+            let stack = single_frame(writer, writer.names.threads[thread].process, address, time_ns);
+            writer.define_stack(placeholder, stack);
+        }
+        self.keys.finish(writer);
+    }
+}
