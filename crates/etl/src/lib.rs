@@ -30,6 +30,21 @@ pub fn recognises(head: &[u8]) -> bool {
     LogfileHeader::record(head).is_some()
 }
 
+/// Sorts files into those of each machine, whose pids and addresses must not mix.
+pub fn by_machine(inputs: Vec<Input>) -> Vec<Vec<Input>> {
+    let mut machines: Vec<(Option<LogfileHeader>, Vec<Input>)> = Vec::new();
+    for input in inputs {
+        let header = input.read_at_most(0, 512).ok().and_then(|head| LogfileHeader::parse(&head));
+        let is_same =
+            |other: &LogfileHeader| header.as_ref().is_some_and(|own| own.shares_machine_with(other));
+        match machines.iter_mut().find(|(other, _)| other.as_ref().is_some_and(is_same)) {
+            Some((_, files)) => files.push(input),
+            None => machines.push((header, vec![input])),
+        }
+    }
+    machines.into_iter().map(|(_, files)| files).collect()
+}
+
 /// Reads files of one machine as one trace. A damaged file gives what it holds, and diagnostics.
 pub fn import(inputs: &[Input], writer: &mut TraceWriter, progress: &Progress) -> Result<(), Error> {
     let index = Index::build(inputs)?;

@@ -124,3 +124,15 @@ pub struct Batch {
     pub rows: usize,
     pub columns: Vec<Column>,
 }
+
+impl Batch {
+    /// These rows, in this order.
+    pub fn take(&self, rows: &[usize]) -> Self {
+        let columns = self.columns.iter().map(|column| match column {
+            Column::Int(values) => Column::Int(rows.iter().map(|&row| values[row]).collect()),
+            Column::Float(values) => Column::Float(rows.iter().map(|&row| values[row]).collect()),
+            Column::Bytes(values) => Column::Bytes(rows.iter().map(|&row| values.get(row)).collect()),
+        });
+        Self { rows: rows.len(), columns: columns.collect() }
+    }
+}

@@ -12,7 +12,7 @@ impl TraceWriter {
     pub fn seal(self) -> Result<Trace> {
         let Self { mut manifest, mut names, spaces, stacks, rows, .. } = self;
 
-        names.mappings = spaces.seal(|frame, meaning| names.frames[frame] = meaning);
+        names.mappings.extend(spaces.seal(|frame, meaning| names.frames[frame] = meaning));
         let modules = merge_equal(&mut names.modules);
         names.mappings.iter_mut().for_each(|mapping| mapping.module = modules[mapping.module]);
         names.frames.iter_mut().for_each(|frame| frame.module = frame.module.map(|module| modules[module]));

@@ -48,8 +48,8 @@ impl RowIndex {
 
 pub struct TraceWriter {
     pub manifest: Manifest,
-    /// Processes, threads and modules may be completed here as more is learned. `stacks` and `mappings`
-    /// stay empty until sealing.
+    /// Processes, threads and modules may be completed here as more is learned. Sealing fills `stacks`,
+    /// and adds to `mappings` the images that were loaded.
     pub names: Names,
     pub(crate) tasks: Tasks,
     pub(crate) spaces: AddressSpaces,

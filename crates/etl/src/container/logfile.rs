@@ -25,6 +25,7 @@ pub struct LogfileHeader {
     pub buffers_written: u32,
     pub events_lost: u32,
     pub buffers_lost: u32,
+    pub boot_filetime: i64,
     pub start_filetime: i64,
     /// Zero if the session was never stopped.
     pub end_filetime: i64,
@@ -43,6 +44,12 @@ impl LogfileHeader {
         (record.source == Source::Kernel(0) && record.writer.is_some()).then_some(record)
     }
 
+    /// Whether both files come from one run of one machine. Setting the clock moves the boot time a little.
+    pub fn shares_machine_with(&self, other: &Self) -> bool {
+        let is_same_boot = self.boot_filetime.abs_diff(other.boot_filetime) < 10 * FILETIME_TICKS_PER_SECOND;
+        is_same_boot && (self.os_version, self.cpus) == (other.os_version, other.cpus)
+    }
+
     /// Reads the header from the first bytes of a file.
     pub fn parse(head: &[u8]) -> Option<Self> {
         let record = Self::record(head)?;
@@ -55,8 +62,9 @@ impl LogfileHeader {
         let buffers_written = fields.u32()?;
         let events_lost = fields.skip(8)?.u32()?;
         let cpu_mhz = fields.u32()?;
-        let boot_time_end = 2 * fields.pointer_size() + TIME_ZONE_SIZE + 8;
-        let counter_hz = fields.skip(boot_time_end)?.u64()?;
+        let time_zone_end = 2 * fields.pointer_size() + TIME_ZONE_SIZE;
+        let boot_filetime = fields.skip(time_zone_end)?.i64()?;
+        let counter_hz = fields.u64()?;
         let start_filetime = fields.i64()?;
         let clock = fields.u32()?;
         let buffers_lost = fields.u32()?;
@@ -73,6 +81,7 @@ impl LogfileHeader {
             buffers_written,
             events_lost,
             buffers_lost,
+            boot_filetime,
             start_filetime,
             end_filetime,
             start_ticks: record.ticks?,

@@ -1,0 +1,45 @@
+//! Tables as users see them: stored or computed, with ids turned into names.
+
+mod field;
+mod rows;
+mod scan;
+mod stored;
+
+use tracewell_model::{Batch, TimeRange};
+
+pub use field::{Field, FieldKind, Unit, Value};
+pub use rows::{FieldValue, Rows};
+pub use scan::Scan;
+pub(crate) use stored::Stored;
+
+use crate::{Error, Result};
+
+/// Internal fields that hold ids, by which rows are selected and stacks get their process and thread.
+pub(crate) const PROCESS_ID: &str = "process_id";
+pub(crate) const THREAD_ID: &str = "thread_id";
+
+/// Rows in groups, read a few fields at a time.
+pub trait Relation: Send + Sync {
+    fn fields(&self) -> &[Field];
+    fn row_count(&self) -> usize;
+    /// The groups that may hold rows which overlap `range`, in order.
+    fn groups(&self, range: TimeRange) -> Vec<usize>;
+    fn read(&self, group: usize, fields: &[usize]) -> Result<Batch>;
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.fields().iter().position(|field| field.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The position of a field that a user named.
+    fn find(&self, name: &str) -> Result<usize> {
+        let offered = || self.offered().into_iter().map(|field| &*self.fields()[field].name);
+        self.position(name.trim()).ok_or_else(|| Error::unknown("column", name, offered()))
+    }
+
+    /// The fields that users are shown.
+    fn offered(&self) -> Vec<usize> {
+        (0..self.fields().len())
+            .filter(|&field| !matches!(self.fields()[field].kind, FieldKind::Internal))
+            .collect()
+    }
+}

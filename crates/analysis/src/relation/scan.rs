@@ -1,0 +1,131 @@
+//! Reads the selected rows of a relation: groups in parallel, delivered in order, a few in memory at a time.
+
+use std::ops::ControlFlow;
+
+use rayon::prelude::*;
+use tracewell_model::{Batch, Column, NULL, TimeRange};
+
+use super::{PROCESS_ID, Relation};
+use crate::{Analysis, Error, Result, Selection};
+
+/// Keeps some rows, by looking at some fields.
+struct Test<'a> {
+    fields: Vec<usize>,
+    #[expect(clippy::type_complexity, reason = "it is named here and nowhere else")]
+    retain: Box<dyn Fn(&[Column], &mut Vec<usize>) + Send + Sync + 'a>,
+}
+
+pub struct Scan<'a> {
+    pub relation: &'a dyn Relation,
+    range: TimeRange,
+    tests: Vec<Test<'a>>,
+}
+
+impl<'a> Scan<'a> {
+    pub fn all(relation: &'a dyn Relation) -> Self {
+        Self { relation, range: TimeRange::ALL, tests: Vec::new() }
+    }
+
+    pub fn new(analysis: &Analysis, relation: &'a dyn Relation, selection: &Selection) -> Result<Self> {
+        let mut scan = Self::all(relation);
+        scan.restrict_time(selection.range());
+        if let Some(chosen) = selection.chosen_processes(&analysis.trace.names)? {
+            let Some(field) = relation.position(PROCESS_ID) else {
+                return Err(Error::Request("these rows belong to no process, so none can be chosen".into()));
+            };
+            scan.keep_ints(field, move |process| chosen.get(process as usize) == Some(&true));
+        }
+        Ok(scan)
+    }
+
+    /// Keeps the rows for which `keep` holds, given `fields` and a row number.
+    pub fn keep(&mut self, fields: Vec<usize>, keep: impl Fn(&[Column], usize) -> bool + Send + Sync + 'a) {
+        let retain = move |columns: &[Column], rows: &mut Vec<usize>| rows.retain(|&row| keep(columns, row));
+        self.tests.push(Test { fields, retain: Box::new(retain) });
+    }
+
+    pub fn keep_ints(&mut self, field: usize, keep: impl Fn(i64) -> bool + Send + Sync + 'a) {
+        self.keep(vec![field], move |columns, row| keep(columns[0].int(row).unwrap_or(NULL)));
+    }
+
+    /// Keeps the rows that overlap `range`. A missing start or end of a lifetime lies outside the trace.
+    fn restrict_time(&mut self, range: TimeRange) {
+        if range == TimeRange::ALL {
+            return;
+        }
+        self.range = range;
+        let field = |name| self.relation.position(name);
+        match (field("time_ns"), field("duration_ns"), field("start_ns").zip(field("end_ns"))) {
+            (Some(time), Some(duration), _) => self.keep(vec![time, duration], move |columns, row| {
+                let start_ns = columns[0].int(row).unwrap_or(0);
+                range.overlaps(start_ns, start_ns.saturating_add(columns[1].int(row).unwrap_or(0)))
+            }),
+            (Some(time), None, _) => self.keep_ints(time, move |time_ns| range.overlaps(time_ns, time_ns)),
+            (None, _, Some((start, end))) => self.keep(vec![start, end], move |columns, row| {
+                range.overlaps(
+                    columns[0].int(row).unwrap_or(i64::MIN),
+                    columns[1].int(row).unwrap_or(i64::MAX),
+                )
+            }),
+            (None, _, None) => {}
+        }
+    }
+
+    /// The selected rows of one group.
+    pub fn read(&self, group: usize, fields: &[usize]) -> Result<Batch> {
+        let tested = self.tests.iter().flat_map(|test| &test.fields);
+        let mut batch =
+            self.relation.read(group, &fields.iter().chain(tested).copied().collect::<Vec<_>>())?;
+        if self.tests.is_empty() {
+            return Ok(batch);
+        }
+        let (mut rows, mut first) = ((0..batch.rows).collect(), fields.len());
+        for test in &self.tests {
+            (test.retain)(&batch.columns[first..][..test.fields.len()], &mut rows);
+            first += test.fields.len();
+        }
+        batch.columns.truncate(fields.len());
+        Ok(if rows.len() == batch.rows { batch } else { batch.take(&rows) })
+    }
+
+    /// Applies `map` to the groups in parallel, and gives the results to `visit` in order, until it breaks.
+    pub fn run<T: Send, B>(
+        &self,
+        fields: &[usize],
+        map: impl Fn(Batch) -> T + Sync,
+        mut visit: impl FnMut(T) -> ControlFlow<B>,
+    ) -> Result<Option<B>> {
+        for groups in self.relation.groups(self.range).chunks(rayon::current_num_threads() * 4) {
+            let results = groups.par_iter().with_max_len(1).map(|&group| self.read(group, fields).map(&map));
+            if let ControlFlow::Break(reason) =
+                results.collect::<Result<Vec<T>>>()?.into_iter().try_for_each(&mut visit)
+            {
+                return Ok(Some(reason));
+            }
+        }
+        Ok(None)
+    }
+
+    /// [`Self::run`] to the end.
+    pub fn map_each<T: Send>(
+        &self,
+        fields: &[usize],
+        map: impl Fn(Batch) -> T + Sync,
+        mut visit: impl FnMut(T),
+    ) -> Result<()> {
+        let visit_all = |result| {
+            visit(result);
+            ControlFlow::<()>::Continue(())
+        };
+        self.run(fields, map, visit_all).map(drop)
+    }
+
+    pub fn count(&self) -> Result<usize> {
+        if self.tests.is_empty() {
+            return Ok(self.relation.row_count());
+        }
+        let mut count = 0;
+        self.map_each(&[], |batch| batch.rows, |rows| count += rows)?;
+        Ok(count)
+    }
+}

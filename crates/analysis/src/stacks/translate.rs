@@ -1,0 +1,129 @@
+//! Turns a trace's stacks into the engine's: named, under their process and thread, and marked if broken.
+
+use tracewell_model::tables::{Process, Thread};
+use tracewell_model::{BROKEN, FastMap, FrameId, IdVec, StackId, ThreadId};
+use tracewell_stacks::{FrameKey, ProfileBuilder, StackKey};
+
+use crate::Analysis;
+
+pub(super) struct Translator<'a> {
+    analysis: &'a Analysis,
+    cpu_ns: FastMap<ThreadId, f64>,
+    roots: FastMap<ThreadId, StackKey>,
+    frames: IdVec<FrameId, Vec<FrameKey>>,
+    /// For each stack, its translation under the thread that last needed it, and whether it is broken.
+    /// Stacks mostly belong to one thread; for a shared one, the builder finds the same answer again.
+    latest: IdVec<StackId, Option<(StackKey, StackKey, bool)>>,
+    unseen: Vec<StackId>,
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(analysis: &'a Analysis) -> Self {
+        let names = &analysis.trace.names;
+        Self {
+            analysis,
+            cpu_ns: FastMap::default(),
+            roots: FastMap::default(),
+            frames: vec![Vec::new(); names.frames.len()].into(),
+            latest: vec![None; names.stacks.len()].into(),
+            unseen: Vec::new(),
+        }
+    }
+
+    /// Counts CPU time towards a thread's name.
+    pub fn add_cpu(&mut self, thread: Option<ThreadId>, cpu_ns: f64) {
+        if let Some(thread) = thread {
+            *self.cpu_ns.entry(thread).or_default() += cpu_ns;
+        }
+    }
+
+    /// The engine's stack, and whether it is broken. It is quickest with each thread's stacks together.
+    pub fn translate(
+        &mut self,
+        builder: &mut ProfileBuilder,
+        thread: Option<ThreadId>,
+        stack: Option<StackId>,
+    ) -> (StackKey, bool) {
+        let names = &self.analysis.trace.names;
+        let root = thread.map_or(StackKey::EMPTY, |thread| self.root(builder, thread));
+        let (mut key, mut is_broken, mut next) = (root, false, stack);
+        while let Some(stack) = next {
+            if let Some((_, known, broken)) = self.latest[stack].filter(|&(owner, ..)| owner == root) {
+                (key, is_broken) = (known, broken);
+                break;
+            }
+            self.unseen.push(stack);
+            next = names.stacks[stack].parent;
+        }
+
+        while let Some(stack) = self.unseen.pop() {
+            let node = names.stacks[stack];
+            let long_names = self.analysis.frame_names().get(node.frame);
+            if node.parent.is_none() {
+                is_broken = &*long_names[0] == BROKEN;
+                let process = thread.and_then(|thread| names.process_of(thread));
+                if !is_broken && process.is_some_and(|process| !self.is_believable_start(process, node.frame))
+                {
+                    let broken = builder.label(BROKEN);
+                    (key, is_broken) = (builder.stack(key, broken), true);
+                }
+            }
+            if self.frames[node.frame].is_empty() {
+                self.frames[node.frame] = long_names.iter().map(|name| builder.frame(name)).collect();
+            }
+            key = self.frames[node.frame].iter().fold(key, |caller, &frame| builder.stack(caller, frame));
+            self.latest[stack] = Some((root, key, is_broken));
+        }
+        (key, is_broken)
+    }
+
+    /// ETW does not say whether a walk was whole, so on Windows the outermost module decides, as in PerfView.
+    /// Elsewhere the source has marked its broken stacks.
+    fn is_believable_start(&self, process: &Process, frame: FrameId) -> bool {
+        let names = &self.analysis.trace.names;
+        let Some(module) = names.frames[frame].module.map(|module| &names.modules[module]) else {
+            return !process.is_windows;
+        };
+        let is = |name: &str| module.short_name().eq_ignore_ascii_case(name);
+        !process.is_windows
+            || is("ntdll")
+            || process.name.as_deref().is_some_and(is)
+            || (matches!(process.pid, Some(0 | 4)) && (is("ntoskrnl") || is("ntkrnlmp") || is("ntkrnlpa")))
+    }
+
+    fn root(&mut self, builder: &mut ProfileBuilder, id: ThreadId) -> StackKey {
+        let names = &self.analysis.trace.names;
+        *self.roots.entry(id).or_insert_with(|| {
+            let process = names.process_of(id).map(process_label);
+            let thread = thread_label(&names.threads[id], self.cpu_ns.get(&id).copied().unwrap_or(0.0));
+            process.into_iter().chain([thread]).fold(StackKey::EMPTY, |caller, label| {
+                let frame = builder.label(&label);
+                builder.stack(caller, frame)
+            })
+        })
+    }
+}
+
+/// `Process64 name (pid) Args: …`, as PerfView's patterns expect.
+fn process_label(process: &Process) -> String {
+    let bits = process.bits.map_or(String::new(), |bits| bits.to_string());
+    let pid = process.pid.map_or(String::new(), |pid| format!(" ({pid})"));
+    let command = process.command_line.as_deref().unwrap_or("").trim_start();
+    let after_program = match command.chars().next() {
+        Some(quote @ ('"' | '\'')) => command[1..].split_once(quote),
+        _ => command.split_once(' '),
+    };
+    let arguments = after_program.map_or("", |(_, rest)| rest.trim());
+    format!("Process{bits} {}{pid} Args: {arguments}", process.name.as_deref().unwrap_or("unknown"))
+}
+
+/// `Thread (tid) CPU=123ms (name)`.
+fn thread_label(thread: &Thread, cpu_ns: f64) -> String {
+    let parts = [
+        Some("Thread".to_owned()),
+        thread.tid.map(|tid| format!("({tid})")),
+        (cpu_ns > 0.0).then(|| format!("CPU={:.0}ms", cpu_ns / 1e6)),
+        thread.name.as_ref().filter(|name| !name.is_empty()).map(|name| format!("({name})")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,114 @@
+//! Large foreign files are imported once, and kept as `.twl` files in a folder of bounded size.
+//!
+//! The cache only saves time: whatever goes wrong with it, the answer comes from the source.
+
+use std::fs::{self, File};
+use std::hash::{Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use tracewell_model::{Input, Progress, Trace};
+use xxhash_rust::xxh3::Xxh3;
+
+/// Smaller inputs import about as fast as their cached copies open.
+const MIN_SOURCE_BYTES: u64 = 32 << 20;
+const MAX_CACHE_BYTES: u64 = 10 << 30;
+/// A partial file this old was left by an import that was interrupted.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+/// The user's cache folder for Tracewell.
+pub fn default_folder() -> Option<PathBuf> {
+    let chosen = std::env::var_os("TRACEWELL_CACHE").filter(|folder| !folder.is_empty());
+    chosen.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("tracewell")))
+}
+
+pub struct Entry {
+    folder: PathBuf,
+    path: PathBuf,
+}
+
+impl Entry {
+    /// The place for these files, if they are worth keeping and the folder can be made.
+    pub fn of(cache: &Path, paths: &[PathBuf], inputs: &[Input]) -> Option<Self> {
+        if inputs.iter().map(Input::len).sum::<u64>() < MIN_SOURCE_BYTES {
+            return None;
+        }
+        let mut key = Xxh3::new();
+        // Our own file is part of the key, so that an upgrade's corrections take effect.
+        for path in paths.iter().chain(&std::env::current_exe().ok()) {
+            let about = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+            (path.canonicalize().ok()?, about.len(), about.modified().ok()?).hash(&mut key);
+        }
+        for input in inputs {
+            for offset in [0, input.len().saturating_sub(1 << 16)] {
+                key.write(&input.read_at_most(offset, 1 << 16).ok()?);
+            }
+        }
+        let folder = cache.join("imports");
+        fs::create_dir_all(&folder).ok()?;
+        Some(Self { path: folder.join(format!("{:032x}.twl", key.digest128())), folder })
+    }
+
+    /// On disk, where the system's temporary folder may be memory.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn load(&self) -> Option<Trace> {
+        let trace = tracewell_store::open(&Input::open(&self.path).ok()?).ok()?;
+        _ = File::options()
+            .append(true)
+            .open(&self.path)
+            .and_then(|file| file.set_modified(SystemTime::now()));
+        Some(trace)
+    }
+
+    pub fn store(&self, trace: &Trace, progress: &Progress) {
+        _ = tracewell_store::save_trace(trace, &self.path, progress);
+        self.trim(MAX_CACHE_BYTES);
+    }
+
+    /// Removes the files that were used longest ago, but never this entry's.
+    fn trim(&self, max_bytes: u64) {
+        let files = fs::read_dir(&self.folder).into_iter().flatten().flatten().filter_map(|file| {
+            let about = file.metadata().ok()?;
+            Some((about.modified().ok()?.elapsed().unwrap_or_default(), about.len(), file.path()))
+        });
+        let mut files: Vec<_> = files.collect();
+        files.sort();
+        let mut total = 0;
+        for (age, bytes, path) in files {
+            total += bytes;
+            let is_unwanted = match path.extension().and_then(|extension| extension.to_str()) {
+                Some("twl") => total > max_bytes && path != self.path,
+                Some("partial") => age > ABANDONED_AFTER,
+                _ => false,
+            };
+            if is_unwanted {
+                _ = fs::remove_file(path);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn trimming_removes_the_least_recently_used_and_only_our_own_files() {
+        let folder = tempfile::tempdir().unwrap();
+        for (hours, name) in
+            ["new.twl", "used.twl", "old.twl", "left.partial", "notes.txt"].into_iter().enumerate()
+        {
+            let file = File::create(folder.path().join(name)).unwrap();
+            file.set_len(100).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_secs(3600 * hours as u64)).unwrap();
+        }
+        Entry { folder: folder.path().into(), path: folder.path().join("new.twl") }.trim(250);
+        let mut left: Vec<_> =
+            fs::read_dir(folder.path()).unwrap().map(|file| file.unwrap().file_name()).collect();
+        left.sort();
+        assert_eq!(left, ["new.twl", "notes.txt", "used.twl"]);
+    }
+}

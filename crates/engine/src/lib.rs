@@ -1,0 +1,15 @@
+//! Opens any supported files as one trace. Internal: use the `tracewell` crate.
+//!
+//! A file is told by its content, never by its name, and is never changed. Nothing here knows how an answer
+//! is shown.
+
+mod cache;
+mod copy;
+mod error;
+mod format;
+mod open;
+mod unpack;
+
+pub use copy::{CopyOptions, combine};
+pub use error::{Error, Result};
+pub use open::{OpenOptions, open};

@@ -1,0 +1,75 @@
+//! Files in, one trace out.
+
+use std::path::{Path, PathBuf};
+
+use tracewell_model::{Input, Progress, Trace, TraceWriter};
+
+use crate::error::InFile;
+use crate::format::{self, Format};
+use crate::unpack::{Part, Unpacker};
+use crate::{CopyOptions, Result, cache, combine};
+
+#[derive(Clone, Debug)]
+pub struct OpenOptions {
+    /// Where large imports are kept; `None` keeps none.
+    pub cache_folder: Option<PathBuf>,
+}
+
+impl Default for OpenOptions {
+    fn default() -> Self {
+        Self { cache_folder: cache::default_folder() }
+    }
+}
+
+/// Opens files of any supported formats as one trace on one clock.
+pub fn open(paths: &[PathBuf], options: &OpenOptions, progress: &Progress) -> Result<Trace> {
+    let temporary = std::env::temp_dir();
+    let reader = Unpacker { scratch: &temporary, progress };
+    let inputs = paths.iter().map(|path| reader.read(path)).collect::<Result<Vec<_>>>()?;
+    if let [only] = &inputs[..]
+        && format::detect(only)? == Some(Format::Twl)
+    {
+        return tracewell_store::open(only).in_file(only.name());
+    }
+
+    let entry = options.cache_folder.as_ref().and_then(|cache| cache::Entry::of(cache, paths, &inputs));
+    if let Some(trace) = entry.as_ref().and_then(cache::Entry::load) {
+        return Ok(trace);
+    }
+    let trace = import(inputs, entry.as_ref().map_or(&temporary, cache::Entry::folder), progress)?;
+    if let Some(entry) = entry {
+        entry.store(&trace, progress);
+    }
+    Ok(trace)
+}
+
+fn names(inputs: &[Input]) -> String {
+    inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ")
+}
+
+fn import(inputs: Vec<Input>, scratch: &Path, progress: &Progress) -> Result<Trace> {
+    let all_names = names(&inputs);
+    let unpacker = Unpacker { scratch, progress };
+    let (mut traces, mut etl_files) = (Vec::new(), Vec::new());
+    for input in inputs {
+        for Part { format, input } in unpacker.parts(input)? {
+            match format {
+                Format::Etl => etl_files.push(input),
+                Format::Twl | Format::Zip => {
+                    traces.push(tracewell_store::open(&input).in_file(input.name())?)
+                }
+            }
+        }
+    }
+    // The files of one recording are read together: one names the processes and code that another uses.
+    for files in tracewell_etl::by_machine(etl_files) {
+        let mut writer = TraceWriter::new(scratch.into());
+        tracewell_etl::import(&files, &mut writer, progress).in_file(names(&files))?;
+        traces.push(writer.seal().in_file(names(&files))?);
+    }
+
+    match <[Trace; 1]>::try_from(traces) {
+        Ok([only]) => Ok(only),
+        Err(traces) => combine(&traces, &CopyOptions::default(), scratch, progress).in_file(all_names),
+    }
+}

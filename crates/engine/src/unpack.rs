@@ -1,0 +1,107 @@
+//! From paths to the bytes of traces: standard input, pipes and archives.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+use std::path::Path;
+
+use tracewell_model::{Input, Progress};
+
+use crate::error::InFile;
+use crate::format::{self, Format};
+use crate::{Error, Result};
+
+/// More than this is unpacked to a temporary file.
+const IN_MEMORY_BYTES: u64 = 64 << 20;
+/// Deflate packs at most about 1,000 to 1, and real traces under 100 to 1.
+const MAX_UNPACKED_BYTES: u64 = 256 << 30;
+
+pub struct Part {
+    pub format: Format,
+    pub input: Input,
+}
+
+pub struct Unpacker<'a> {
+    pub scratch: &'a Path,
+    pub progress: &'a Progress,
+}
+
+impl Unpacker<'_> {
+    /// `-` is standard input.
+    pub fn read(&self, path: &Path) -> Result<Input> {
+        let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+        let input = if path == Path::new("-") {
+            self.keep(&name, io::stdin().lock())
+        } else {
+            File::open(path).and_then(|file| match file.metadata()? {
+                about if about.is_file() => Input::from_file(&name, file),
+                about if about.is_dir() => Err(io::Error::other("it is a folder, not a trace")),
+                _ => self.keep(&name, file),
+            })
+        };
+        Some(input.in_file(&name)?)
+            .filter(|input| !input.is_empty())
+            .ok_or_else(|| Error::new(name, "it is empty"))
+    }
+
+    /// The traces that an input is or holds.
+    pub fn parts(&self, input: Input) -> Result<Vec<Part>> {
+        let name = input.name().to_owned();
+        let (parts, problem) = match format::detect(&input)? {
+            Some(Format::Zip) => (self.unzip(&input)?, "this archive holds no trace"),
+            format => (Vec::from_iter(format.map(|format| Part { format, input })), "it is not a trace"),
+        };
+        if parts.is_empty() {
+            return Err(Error::new(
+                name,
+                format_args!("{problem} that Tracewell reads ({})", format::SUPPORTED),
+            ));
+        }
+        Ok(parts)
+    }
+
+    fn unzip(&self, input: &Input) -> Result<Vec<Part>> {
+        let damaged =
+            |cause| Error::new(input.name(), format_args!("this archive is damaged or cut short: {cause}"));
+        let mut archive =
+            zip::ZipArchive::new(BufReader::with_capacity(1 << 16, input.reader())).map_err(damaged)?;
+        let mut parts = Vec::new();
+        for index in 0..archive.len() {
+            let mut entry = archive.by_index(index).map_err(damaged)?;
+            let name = format!("{}: {}", input.name(), entry.name().map_err(damaged)?);
+            let mut head = Vec::new();
+            entry.by_ref().take(format::HEAD_BYTES as u64).read_to_end(&mut head).in_file(&name)?;
+            if let Some(format) = format::of_head(&head).filter(|&format| format != Format::Zip) {
+                self.progress.begin("Unpacking", entry.size());
+                parts.push(Part { format, input: self.keep(&name, head.chain(entry)).in_file(&name)? });
+            }
+        }
+        Ok(parts)
+    }
+
+    /// Stores a stream, so that it can be read in any order.
+    fn keep(&self, name: &str, mut stream: impl Read) -> io::Result<Input> {
+        let mut block = Vec::new();
+        let mut next = |block: &mut Vec<u8>| {
+            block.clear();
+            let count = stream.by_ref().take(IN_MEMORY_BYTES).read_to_end(block)? as u64;
+            self.progress.advance(count);
+            io::Result::Ok(count)
+        };
+        let mut total = next(&mut block)?;
+        if total < IN_MEMORY_BYTES {
+            return Ok(Input::from_bytes(name, block));
+        }
+        let mut file = tempfile::tempfile_in(self.scratch)?;
+        while !block.is_empty() {
+            file.write_all(&block)?;
+            total += next(&mut block)?;
+            if total > MAX_UNPACKED_BYTES {
+                return Err(io::Error::other(format!(
+                    "it is over the limit of {} GiB",
+                    MAX_UNPACKED_BYTES >> 30
+                )));
+            }
+        }
+        Input::from_file(name, file)
+    }
+}

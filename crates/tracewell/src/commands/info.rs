@@ -1,0 +1,108 @@
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tracewell_analysis::Summary;
+
+use crate::arguments::TraceArgs;
+use crate::output::{self, Format, human};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How to print it
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    trace: TraceArgs,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let analysis = args.trace.open()?;
+    let summary = analysis.summary()?;
+    output::to_stdout(|out| match args.format {
+        Format::Table => write_for_people(out, &summary),
+        Format::Csv => write_csv(out, &summary),
+        Format::Json => Ok(writeln!(out, "{}", serde_json::to_string_pretty(&summary)?)?),
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write_for_people(out: &mut dyn Write, summary: &Summary<'_>) -> Result<()> {
+    let machine = summary.machine;
+    let machine = [
+        machine.name.clone(),
+        machine.os.clone(),
+        machine.arch.clone(),
+        machine.cpus.map(|cpus| human::counted(cpus.into(), "CPU")),
+        machine.memory_bytes.map(|bytes| human::bytes(bytes as f64)),
+    ];
+    let started =
+        summary.origin_unix_ns.and_then(|time_ns| jiff::Timestamp::from_nanosecond(time_ns.into()).ok());
+    let facts = [
+        ("Source", Some(summary.source.to_owned())),
+        ("Machine", Some(machine.into_iter().flatten().collect::<Vec<_>>().join(", "))),
+        ("Command", summary.command.map(Into::into)),
+        ("Started", started.map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())),
+        ("Duration", Some(human::duration(summary.duration_ns as f64))),
+        ("Records", Some(human::count(summary.records as f64))),
+        ("Lost events", Some(human::count(summary.lost_events as f64))),
+        ("Enabled", summary.enabled.map(|flags| flags.join("+"))),
+        (
+            "Sampled",
+            summary.sample_interval_ns.map(|interval| format!("every {}", human::duration(interval as f64))),
+        ),
+    ];
+    for (label, fact) in facts {
+        if let Some(fact) = fact.filter(|fact| !fact.is_empty()) {
+            writeln!(out, "{label:<13}{}", human::printable(&fact))?;
+        }
+    }
+
+    writeln!(out, "\nViews")?;
+    for view in summary.views.iter().filter(|view| view.rows > 0) {
+        writeln!(out, "  {:<14}{:>12}  {}", view.name, human::count(view.rows as f64), view.question)?;
+    }
+    for view in &summary.views {
+        if let Some((why, remedy)) = view.why_empty.as_ref().zip(view.remedy.as_ref()) {
+            writeln!(out, "  {:<14}{:>12}  {why}\n{:30}{remedy}", view.name, "empty", "")?;
+        }
+    }
+
+    if !summary.diagnostics.is_empty() {
+        writeln!(out, "\nDiagnostics")?;
+    }
+    for problem in &summary.diagnostics {
+        let (count, message) = (human::count(problem.count as f64), human::printable(problem.message));
+        writeln!(out, "  {:<14}{count:>12}  {message}", human::printable(problem.severity))?;
+        if let Some(remedy) = problem.remedy {
+            writeln!(out, "{:30}{}", "", human::printable(remedy))?;
+        }
+    }
+    Ok(())
+}
+
+/// Every value of the JSON form, under a path such as `views.samples.rows`.
+fn write_csv(out: &mut dyn Write, summary: &Summary<'_>) -> Result<()> {
+    use serde_json::Value;
+
+    fn flatten(path: &str, value: &Value, rows: &mut Vec<[String; 2]>) {
+        let below = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
+        match value {
+            Value::Object(members) => {
+                members.iter().for_each(|(key, value)| flatten(&below(key), value, rows))
+            }
+            Value::Array(items) => {
+                for item in items {
+                    flatten(&item["name"].as_str().map_or_else(|| path.to_owned(), below), item, rows);
+                }
+            }
+            Value::Null => rows.push([path.into(), String::new()]),
+            Value::String(text) => rows.push([path.into(), output::inert(text).into()]),
+            Value::Bool(_) | Value::Number(_) => rows.push([path.into(), value.to_string()]),
+        }
+    }
+
+    let mut rows = vec![["name".into(), "value".into()]];
+    flatten("", &serde_json::to_value(summary)?, &mut rows);
+    Ok(out.write_all(&output::csv_text(rows)?)?)
+}

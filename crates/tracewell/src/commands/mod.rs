@@ -1,0 +1,31 @@
+//! One module for each command.
+
+mod convert;
+mod info;
+mod report;
+mod stacks;
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Say what a trace holds, what was lost, and which views are empty and why
+    Info(info::Args),
+    /// Show where the cost is, by function and by call path
+    Stacks(stacks::Args),
+    /// Show a view as rows
+    Report(report::Args),
+    /// Import, merge or trim traces into one file
+    Convert(convert::Args),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Info(args) => info::run(&args),
+            Self::Stacks(args) => stacks::run(&args),
+            Self::Report(args) => report::run(&args),
+            Self::Convert(args) => convert::run(&args),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The `tracewell` program. Commands read their arguments and show answers; the other crates work them out.
+
+mod arguments;
+mod commands;
+mod output;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+const FAILURE: u8 = 1;
+const WRONG_COMMAND_LINE: u8 = 2;
+
+/// Records what a program or a machine is doing, and shows where the time and memory went.
+#[derive(Parser)]
+#[command(name = "tracewell", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    Cli::parse().command.run().unwrap_or_else(|error| {
+        // A reader that has seen enough, such as `head`, is no failure.
+        if error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        output::note(format_args!("tracewell: {error:#}"));
+        let is_usage = matches!(error.downcast_ref(), Some(tracewell_analysis::Error::Request(_)));
+        ExitCode::from(if is_usage { WRONG_COMMAND_LINE } else { FAILURE })
+    })
+}

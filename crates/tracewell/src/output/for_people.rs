@@ -1,0 +1,106 @@
+//! Aligned columns, with units, cut to the terminal's width.
+
+use std::io::Write;
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use console::{Alignment, measure_text_width, pad_str, truncate_str};
+use tracewell_analysis::{Field, Unit, Value};
+
+use super::{Listing, human};
+
+/// Only the last column may be wider.
+const MAX_COLUMN_WIDTH: usize = 60;
+/// A deeper tree is drawn as if it began again, with the depth as a number.
+const MAX_INDENT: usize = 40;
+
+pub fn write(out: &mut dyn Write, listing: &Listing<'_>, top: usize) -> Result<()> {
+    let relation = listing.scan.relation;
+    let mut shown: Vec<usize> =
+        listing.main_columns.iter().filter_map(|name| relation.position(name)).collect();
+    if shown.is_empty() {
+        shown = relation.offered();
+    }
+    let fields: Vec<&Field> = shown.iter().map(|&field| &relation.fields()[field]).collect();
+    let depth = relation.position("depth").filter(|depth| !shown.contains(depth));
+    shown.extend(depth);
+
+    let mut lines: Vec<Vec<String>> = vec![fields.iter().map(|field| heading(field)).collect()];
+    let is_cut = listing.scan.run(&shown, std::convert::identity, |batch| {
+        for row in 0..batch.rows {
+            if lines.len() > top {
+                return ControlFlow::Break(());
+            }
+            let cells = fields.iter().zip(&batch.columns);
+            let mut line: Vec<_> = cells
+                .map(|(field, column)| cell(field, field.value(listing.analysis, column, row)))
+                .collect();
+            if let Some((name, depth)) =
+                line.last_mut().zip(batch.columns.get(fields.len()).and_then(|depth| depth.int(row)))
+            {
+                name.insert_str(0, &indent(depth as usize));
+            }
+            lines.push(line);
+        }
+        ControlFlow::Continue(())
+    })?;
+
+    write_aligned(out, &fields, &lines)?;
+    if is_cut.is_some() {
+        let all = human::count(listing.scan.count()? as f64);
+        writeln!(out, "The first {top} of {all} rows; `--top 0` shows all, as csv and json do.")?;
+    }
+    Ok(())
+}
+
+fn indent(depth: usize) -> String {
+    let spaces = " ".repeat(depth % MAX_INDENT);
+    if depth < MAX_INDENT { spaces } else { format!("{spaces}[{depth}] ") }
+}
+
+fn heading(field: &Field) -> String {
+    let name = human::printable(&field.name);
+    match field.unit() {
+        Some(Unit::Time) => format!("{} (s)", name.replace("_ns", "")),
+        Some(Unit::Duration) => name.replace("_ns", ""),
+        Some(Unit::Percent) => name.replace("_percent", " %"),
+        _ => name.into(),
+    }
+}
+
+fn cell(field: &Field, value: Value<'_>) -> String {
+    match (value, field.unit().unwrap_or(Unit::Identifier)) {
+        (Value::Null, _) => String::new(),
+        (Value::Bool(value), _) => if value { "yes" } else { "no" }.into(),
+        (Value::Int(value), Unit::Identifier) => value.to_string(),
+        (Value::Int(value), unit) => human::number(value as f64, unit),
+        (Value::Float(value), unit) => human::number(value, unit),
+        (Value::Text(text) | Value::Json(text), _) => human::printable(&text).into(),
+        // The innermost frames say most, and the line may be cut.
+        (Value::Stack(frames), _) => {
+            human::printable(&frames.into_iter().rev().collect::<Vec<_>>().join(" < ")).into()
+        }
+    }
+}
+
+fn write_aligned(out: &mut dyn Write, fields: &[&Field], lines: &[Vec<String>]) -> Result<()> {
+    let terminal_width = console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
+    let width = |column: usize| lines.iter().map(|line| measure_text_width(&line[column])).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..fields.len()).map(|column| width(column).min(MAX_COLUMN_WIDTH)).collect();
+    for line in lines {
+        let cells = line.iter().enumerate().map(|(column, text)| match fields[column].unit() {
+            Some(_) => pad_str(text, widths[column], Alignment::Right, None),
+            None if column + 1 == fields.len() => text.into(),
+            None => pad_str(
+                text,
+                widths[column],
+                Alignment::Left,
+                (measure_text_width(text) > widths[column]).then_some("…"),
+            ),
+        });
+        let text = cells.collect::<Vec<_>>().join("  ");
+        let text = text.trim_end();
+        writeln!(out, "{}", terminal_width.map_or(text.into(), |width| truncate_str(text, width, "…")))?;
+    }
+    Ok(())
+}

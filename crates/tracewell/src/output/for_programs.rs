@@ -1,0 +1,101 @@
+//! CSV and JSON: every column of every row, with plain numbers.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use tracewell_analysis::{Field, Value};
+use tracewell_model::Batch;
+
+use super::Listing;
+
+/// Text that a spreadsheet would run as a formula gets an apostrophe, which marks it as text.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}").into() } else { text.into() }
+}
+
+pub fn csv_text<Cells: IntoIterator<Item = String>>(
+    rows: impl IntoIterator<Item = Cells>,
+) -> io::Result<Vec<u8>> {
+    let mut text = csv::Writer::from_writer(Vec::new());
+    rows.into_iter().try_for_each(|cells| text.write_record(cells))?;
+    text.into_inner().map_err(csv::IntoInnerError::into_error)
+}
+
+impl Listing<'_> {
+    fn fields(&self) -> Vec<&Field> {
+        self.scan.relation.offered().into_iter().map(|field| &self.scan.relation.fields()[field]).collect()
+    }
+
+    /// Renders groups of rows in parallel, and writes them in order.
+    fn stream(
+        &self,
+        render: impl Fn(&Batch, std::ops::Range<usize>) -> io::Result<Vec<u8>> + Sync,
+        mut write: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> Result<()> {
+        use rayon::prelude::*;
+
+        // With their stacks spelled out, a whole group's rows could take gigabytes.
+        const ROWS_AT_ONCE: usize = 4096;
+        const ROWS_PER_TASK: usize = 512;
+        let mut write_batch = |batch: Batch| {
+            (0..batch.rows).step_by(ROWS_AT_ONCE).try_for_each(|first| {
+                let end = batch.rows.min(first + ROWS_AT_ONCE);
+                let tasks = (first..end).into_par_iter().step_by(ROWS_PER_TASK);
+                let texts: io::Result<Vec<_>> =
+                    tasks.map(|row| render(&batch, row..end.min(row + ROWS_PER_TASK))).collect();
+                texts?.iter().try_for_each(|text| write(text))
+            })
+        };
+        let visit = |batch| write_batch(batch).map_or_else(ControlFlow::Break, ControlFlow::Continue);
+        let failure = self.scan.run(&self.scan.relation.offered(), std::convert::identity, visit)?;
+        failure.map_or(Ok(()), |cause| Err(cause.into()))
+    }
+}
+
+pub fn write_csv(out: &mut dyn Write, listing: &Listing<'_>) -> Result<()> {
+    let fields = listing.fields();
+    out.write_all(&csv_text([fields.iter().map(|field| inert(&field.name).into())])?)?;
+    let cell = |value: Value<'_>| match value {
+        Value::Null => String::new(),
+        Value::Bool(value) => value.to_string(),
+        Value::Int(value) => value.to_string(),
+        Value::Float(value) => value.to_string(),
+        Value::Text(text) | Value::Json(text) => inert(&text).into(),
+        Value::Stack(frames) => inert(&frames.join(";")).into(),
+    };
+    let render = |batch: &Batch, rows: std::ops::Range<usize>| {
+        csv_text(rows.map(|row| {
+            fields
+                .iter()
+                .zip(&batch.columns)
+                .map(move |(field, column)| cell(field.value(listing.analysis, column, row)))
+        }))
+    };
+    listing.stream(render, |text| out.write_all(text))
+}
+
+pub fn write_json(out: &mut dyn Write, listing: &Listing<'_>) -> Result<()> {
+    let fields = listing.fields();
+    let keys: Vec<String> =
+        fields.iter().map(|field| format!("{}:", serde_json::Value::from(&*field.name))).collect();
+    let render = |batch: &Batch, rows: std::ops::Range<usize>| {
+        let mut text = Vec::new();
+        for row in rows {
+            text.extend(b",\n{");
+            for (position, (field, column)) in fields.iter().zip(&batch.columns).enumerate() {
+                text.extend((position > 0).then_some(b','));
+                text.extend(keys[position].as_bytes());
+                serde_json::to_writer(&mut text, &field.value(listing.analysis, column, row))?;
+            }
+            text.push(b'}');
+        }
+        Ok(text)
+    };
+    out.write_all(b"[")?;
+    // Each row is led by a comma, which the first must lose.
+    let mut skip = 1;
+    listing.stream(render, |text| out.write_all(&text[std::mem::take(&mut skip)..]))?;
+    Ok(out.write_all(b"\n]\n")?)
+}

@@ -1,0 +1,97 @@
+//! How answers are shown. Results go to standard output; progress and warnings to standard error.
+
+mod for_people;
+mod for_programs;
+pub mod human;
+mod progress;
+
+use std::fmt::Display;
+use std::io::{BufWriter, Write};
+
+use anyhow::Result;
+use tracewell_analysis::Analysis;
+use tracewell_analysis::relation::Scan;
+use tracewell_analysis::views::View;
+use tracewell_model::{Severity, Trace};
+
+pub use for_programs::{csv_text, inert};
+pub use progress::with_progress;
+
+const DEFAULT_TOP: usize = 40;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// For people: the main columns of the top rows
+    #[default]
+    Table,
+    /// Every column of every row
+    Csv,
+    /// The same, as an array of objects
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct FormatArgs {
+    /// How to print it
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub format: Format,
+    /// How many rows a table shows; 0 shows all
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+}
+
+impl FormatArgs {
+    pub fn print(&self, listing: &Listing<'_>) -> Result<()> {
+        to_stdout(|out| listing.write(out, self.format, self.top))
+    }
+}
+
+/// Rows to show.
+pub struct Listing<'a> {
+    pub analysis: &'a Analysis,
+    pub scan: Scan<'a>,
+    /// What a table shows, in this order; all columns if empty.
+    pub main_columns: &'a [&'a str],
+}
+
+impl Listing<'_> {
+    pub fn write(&self, out: &mut dyn Write, format: Format, top: Option<usize>) -> Result<()> {
+        match format {
+            Format::Table => for_people::write(
+                out,
+                self,
+                Some(top.unwrap_or(DEFAULT_TOP)).filter(|&top| top > 0).unwrap_or(usize::MAX),
+            ),
+            Format::Csv => for_programs::write_csv(out, self),
+            Format::Json => for_programs::write_json(out, self),
+        }
+    }
+}
+
+pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
+    write(&mut out)?;
+    Ok(out.flush()?)
+}
+
+/// One line on standard error. It may hold text from a trace, and a closed stream does not stop us.
+pub fn note(line: impl Display) {
+    _ = writeln!(std::io::stderr(), "{}", human::printable(&line.to_string()));
+}
+
+pub fn warn_of_problems(trace: &Trace) {
+    for problem in trace.names.diagnostics.iter().filter(|problem| problem.level() > Severity::Info) {
+        let times = if problem.count > 1 {
+            format!(" [{} times]", human::count(problem.count as f64))
+        } else {
+            String::new()
+        };
+        let remedy = problem.remedy.as_ref().map_or(String::new(), |remedy| format!(". {remedy}"));
+        note(format_args!("warning: {}{times}{remedy}", problem.message.trim_end_matches('.')));
+    }
+}
+
+pub fn explain_empty(view: &View, analysis: &Analysis) {
+    let emptiness = view.needs.explain(&analysis.trace.manifest);
+    note(format_args!("`{}` is empty. {} {}", view.name, emptiness.why, emptiness.remedy));
+}

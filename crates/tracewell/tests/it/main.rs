@@ -1,0 +1,5 @@
+//! Tests of the built program.
+
+mod commands;
+mod files;
+mod support;
