@@ -4,7 +4,7 @@
 //! provisional frame, because rundown describes code at the end of a trace; sealing replays the loads and
 //! unloads to settle those.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::tables::{Frame, Mapping};
 use crate::{Address, FastMap, FrameId, Id, ModuleId, NameId, ProcessId, TraceWriter};
@@ -99,6 +99,8 @@ struct Space {
     changes_ns: Vec<i64>,
     provisional_ids: FastMap<(u64, usize), FrameId>,
     provisional: Vec<(i64, u64, FrameId)>,
+    /// Addresses that have been asked for since any code was last loaded over them, and lay in none.
+    unknown: BTreeSet<u64>,
 }
 
 impl Space {
@@ -118,7 +120,9 @@ impl Space {
         {
             return;
         }
-        let mut replaced = false;
+        // An address that was used before this load did not mean this code, but one found by rundown did.
+        let mut replaced =
+            start_ns.is_some() && self.unknown.extract_if(region.start..region.end(), |_| true).count() > 0;
         ranges.insert(region.start, region.end(), self.loads.len(), |old, wholly| {
             replaced = true;
             if wholly {
@@ -259,6 +263,7 @@ impl TraceWriter {
         *space.provisional_ids.entry((address, epoch)).or_insert_with(|| {
             let frame = self.names.frames.push(Frame { address: Some(Address(address)), ..Frame::default() });
             space.provisional.push((time_ns, address, frame));
+            space.unknown.insert(address);
             frame
         })
     }
