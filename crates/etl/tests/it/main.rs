@@ -1,0 +1,6 @@
+mod container;
+mod corpus;
+mod damage;
+mod events;
+mod stacks;
+mod support;
