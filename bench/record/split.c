@@ -7,7 +7,7 @@
 static volatile unsigned long sink;
 
 // Each step needs the one before, so the speed does not depend on where the loop lies.
-static inline __attribute__((always_inline)) void spin(long steps) {
+static inline __attribute__((always_inline)) void compute(long steps) {
     unsigned long value = sink;
     while (steps--) {
         value = value * 6364136223846793005ul + 1;
@@ -16,8 +16,8 @@ static inline __attribute__((always_inline)) void spin(long steps) {
     sink = value;
 }
 
-KEEP void heavy(void) { spin(3 * 437000); }
-KEEP void light(void) { spin(437000); }
+KEEP void heavy(void) { compute(3 * 437000); }
+KEEP void light(void) { compute(437000); }
 
 // Its frame has a fixed size, so that the compiler needs no frame pointer.
 #ifndef FRAME_BYTES

@@ -1,4 +1,7 @@
-//! Names of the running Linux kernel's functions, from the text of `/proc/kallsyms`.
+//! Names of the running 64-bit Linux kernel's functions, from the text of `/proc/kallsyms`.
+
+use std::io::{self, BufRead};
+use std::ops::RangeInclusive;
 
 use crate::Symbol;
 use crate::table::{Binding, Function, SymbolTable, name_only};
@@ -6,21 +9,39 @@ use crate::table::{Binding, Function, SymbolTable, name_only};
 /// The list gives no sizes. Code generated at run time lies in its gaps and must not take the name before it.
 const LONGEST_FUNCTION: u64 = 128 << 10;
 
+#[derive(Default)]
 pub struct KernelSymbols(SymbolTable);
 
 impl KernelSymbols {
     /// Reads lines of the form `ADDRESS KIND NAME`, with `\t[MODULE]` after those of loadable modules.
-    pub fn parse(mut text: Vec<u8>) -> Self {
-        let mut functions = Vec::new();
-        let mut line_start = 0;
-        for line in text.split(|&byte| byte == b'\n') {
-            functions.extend(parse_line(line, line_start));
-            line_start += line.len() + 1;
+    ///
+    /// The kernel takes tens of milliseconds to print them all, so this stops when the rest cannot matter to
+    /// `wanted`. Its own symbols come first and in order; those of modules follow in none.
+    pub fn read(mut list: impl BufRead, wanted: RangeInclusive<u64>) -> io::Result<Self> {
+        let (mut functions, mut strings, mut line) = (Vec::new(), Vec::new(), Vec::new());
+        while list.read_until(b'\n', &mut line)? > 0 {
+            if let Some((start, binding, name)) = parse_line(line.trim_ascii_end()) {
+                let is_in_module = name.ends_with(b"]");
+                let name = if is_in_module {
+                    name.split(|&byte| byte == b'\t').next().unwrap_or(name)
+                } else {
+                    name
+                };
+                functions.push(Function {
+                    start,
+                    end: start.saturating_add(LONGEST_FUNCTION),
+                    name: strings.len(),
+                    binding,
+                });
+                strings.extend_from_slice(name);
+                strings.push(0);
+                if !is_in_module && start > *wanted.end() && functions[0].start <= *wanted.start() {
+                    break;
+                }
+            }
+            line.clear();
         }
-        for byte in &mut text {
-            *byte = if matches!(*byte, b'\n' | b'\t') { 0 } else { *byte };
-        }
-        Self(SymbolTable::new(functions, text))
+        Ok(Self(SymbolTable::new(functions, strings)))
     }
 
     /// True where the kernel hid its addresses, which it does by printing zeros.
@@ -33,29 +54,32 @@ impl KernelSymbols {
     }
 }
 
-fn parse_line(line: &[u8], line_start: usize) -> Option<Function> {
-    let (address, rest) = line.split_at(line.iter().position(|&byte| byte == b' ')?);
-    let binding = match rest {
-        [_, b'T', b' ', ..] => Binding::Global,
-        [_, b'W' | b'w', b' ', ..] => Binding::Weak,
-        [_, b't', b' ', ..] => Binding::Local,
+/// The address, binding and name of a function.
+fn parse_line(line: &[u8]) -> Option<(u64, Binding, &[u8])> {
+    let (address, [b' ', kind, b' ', name @ ..]) = line.split_first_chunk::<16>()? else { return None };
+    let binding = match kind {
+        b'T' => Binding::Global,
+        b'W' | b'w' => Binding::Weak,
+        b't' => Binding::Local,
         _ => return None,
     };
-    let start = u64::from_str_radix(str::from_utf8(address).ok()?, 16).ok().filter(|&start| start != 0)?;
-    let name = line_start + address.len() + " T ".len();
-    Some(Function { start, end: start.saturating_add(LONGEST_FUNCTION), name, binding })
+    let start = u64::from_str_radix(str::from_utf8(address).ok()?, 16).ok()?;
+    (start != 0).then_some((start, binding, name))
 }
 
 #[cfg(test)]
 mod tests {
     use super::KernelSymbols;
 
+    fn read(list: &str) -> KernelSymbols {
+        KernelSymbols::read(list.as_bytes(), 0..=u64::MAX).unwrap()
+    }
+
     #[test]
     fn names_code_but_not_data_or_gaps() {
-        let symbols = KernelSymbols::parse(
-            b"ffffffff81000000 T _stext\nffffffff81000000 T startup\nffffffff81000100 t helper\n\
-              ffffffff82000000 D data\nnot a line\nffffffffc0000000 t ext4_read\t[ext4]\n"
-                .to_vec(),
+        let symbols = read(
+            "ffffffff81000000 T _stext\nffffffff81000000 T startup\nffffffff81000100 t helper\n\
+              ffffffff82000000 D data\nnot a line\nffffffffc0000000 t ext4_read\t[ext4]\n",
         );
         let name = |address| symbols.lookup(address).pop().map(|symbol| symbol.name);
         assert_eq!(name(0xffffffff810000ff).as_deref(), Some("startup"));
@@ -67,6 +91,6 @@ mod tests {
 
     #[test]
     fn hidden_addresses_give_no_names() {
-        assert!(KernelSymbols::parse(b"0000000000000000 T schedule\n".to_vec()).is_empty());
+        assert!(read("0000000000000000 T schedule\n").is_empty());
     }
 }

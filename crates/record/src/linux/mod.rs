@@ -25,7 +25,7 @@ use std::os::fd::AsFd;
 use rustix::event::{Timespec, epoll};
 use tracewell_model::{Machine, Manifest, TraceWriter};
 
-use crate::{Ending, Error, Options};
+use crate::{Ending, Error, Options, shell_words};
 use command::Command;
 use perf::Sources;
 use session::Session;
@@ -93,17 +93,4 @@ fn manifest(command_line: &str, period_ns: u64, cpus: usize) -> Manifest {
         sample_interval_ns: Some(period_ns as i64),
         ..Manifest::default()
     }
-}
-
-/// A command line that a shell would split into the same words. Only words that need quotes get them.
-fn shell_words<'a>(words: impl IntoIterator<Item = &'a [u8]>) -> String {
-    let quoted = words.into_iter().map(String::from_utf8_lossy).map(|word| {
-        let is_plain = |letter: char| letter.is_alphanumeric() || "_-+=/.,:@%".contains(letter);
-        if !word.is_empty() && word.chars().all(is_plain) {
-            word.into_owned()
-        } else {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        }
-    });
-    quoted.collect::<Vec<_>>().join(" ")
 }

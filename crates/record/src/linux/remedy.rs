@@ -26,7 +26,7 @@ pub fn events_refused(cause: io::Error) -> Error {
         paranoid: read("/proc/sys/kernel/perf_event_paranoid").trim().parse().ok(),
         has_seccomp_filter: read("/proc/self/status").contains("Seccomp:\t2"),
         is_root: rustix::process::geteuid().is_root(),
-        program: super::shell_words([program.as_os_str().as_encoded_bytes()]),
+        program: crate::shell_words([program.as_os_str().as_encoded_bytes()]),
     };
     let remedy = for_events(cause.raw_os_error().unwrap_or(0), &circumstances);
     Error::Refused { what: "open perf events", cause, remedy }

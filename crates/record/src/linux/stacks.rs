@@ -1,5 +1,8 @@
 //! Turns a sample's registers and bytes into a stack of the trace, and gives each new frame its name.
 
+use std::fs::File;
+use std::io::BufReader;
+
 use foldhash::HashMap;
 use tracewell_model::tables::{Frame, FrameSymbol, Module};
 use tracewell_model::{Address, FrameId, StackId, TraceWriter};
@@ -92,10 +95,11 @@ impl Stacks {
     }
 
     pub fn name_kernel_frames(self, writer: &mut TraceWriter) {
-        if self.kernel_frames.is_empty() {
-            return;
-        }
-        let symbols = KernelSymbols::parse(std::fs::read("/proc/kallsyms").unwrap_or_default());
+        let addresses = || self.kernel_frames.keys().copied();
+        let (Some(lowest), Some(highest)) = (addresses().min(), addresses().max()) else { return };
+        let symbols = File::open("/proc/kallsyms")
+            .and_then(|list| KernelSymbols::read(BufReader::new(list), lowest..=highest))
+            .unwrap_or_default();
         if symbols.is_empty() {
             writer.diagnose(&diagnostics::KERNEL_NAMES_HIDDEN, self.kernel_frames.len() as u64, None);
         }

@@ -15,7 +15,8 @@ use super::observer::Observation;
 use super::os::{self, Fate, ProcessHandle};
 use super::perf::TaskChange;
 use super::unwind::OuterStack;
-use super::{command, diagnostics, shell_words};
+use super::{command, diagnostics};
+use crate::shell_words;
 
 /// A process's CPU time and exit code come after its exit.
 const LINGER_NS: i64 = 100_000_000;

@@ -3,7 +3,8 @@
 //! Outer frames change slowly, so the rest is read from the running thread a few milliseconds after the
 //! sample. A wrong stack is worse than a broken one, and such a reading is used only if:
 //!
-//! - it holds the same return addresses as the outermost frames of the copy;
+//! - it agrees with the copy on the functions in the copy's outermost frames: on many of them, or on a few
+//!   if a reading from before the sample gives the same callers;
 //! - the walk through it reaches the start of the thread;
 //! - no two readings have ever given different callers for this frame at this depth.
 
@@ -15,8 +16,9 @@ use crate::linux::os;
 
 const PAGE_BYTES: u64 = 4096;
 const MOST_PAGES: usize = 1024;
-/// How many return addresses of the copy must be found again.
+/// How many of the copy's outermost return addresses must be found again in a lone reading, and in a pair.
 const WITNESSES: usize = 32;
+const FEWEST_WITNESSES: usize = 2;
 const MOST_DISPUTES: usize = 4096;
 
 /// Pages of a stack as they were at about one moment.
@@ -86,31 +88,55 @@ impl OuterStack {
         }
         let witnesses = return_slots(unwinder, space, leaf, copy);
         let mut callers_in = |reading: &mut Reading, live_tid| {
-            if !witnesses.iter().all(|&(address, value)| reading.word(address, live_tid) == Some(value)) {
+            let still_holds = |&&(slot, then): &&(u64, u64)| {
+                let now = reading.word(slot, live_tid);
+                now.is_some_and(|now| now == then || return_to_one_function(space, now, then))
+            };
+            let agreeing = witnesses.iter().take_while(still_holds).count();
+            if agreeing < witnesses.len().min(FEWEST_WITNESSES) {
                 return None;
             }
-            let mut callers = Vec::new();
+            let mut places = Vec::new();
             let read = |address| copy.word(address).or_else(|| reading.word(address, live_tid));
-            matches!(unwinder.walk(space, last, copy, read, &mut callers), End::ThreadStart)
-                .then_some(callers)
+            let end = unwinder.walk(space, last, copy, read, &mut places);
+            matches!(end, End::ThreadStart)
+                .then_some(Callers { places, all_agree: agreeing == witnesses.len() })
         };
-        let (after, before) =
-            (callers_in(&mut self.latest, Some(self.tid)), callers_in(&mut self.earlier, None));
+        let after = callers_in(&mut self.latest, Some(self.tid));
+        let before = callers_in(&mut self.earlier, None);
         self.latest_was_used |= after.is_some();
-        match (after, before) {
-            (Some(after), Some(before)) if after != before => {
+        let callers = match (after, before) {
+            (Some(after), Some(before)) if after.places == before.places => after,
+            (Some(_), Some(_)) => {
                 self.disputed.insert(frame);
-                Outcome::Broken
+                return Outcome::Broken;
             }
-            (Some(callers), _) | (None, Some(callers)) => {
-                // Both walks give `last` itself.
-                places.pop();
-                places.extend(callers);
-                Outcome::Extended
-            }
-            (None, None) => Outcome::Broken,
-        }
+            (Some(callers), None) | (None, Some(callers)) if callers.all_agree => callers,
+            _ => return Outcome::Broken,
+        };
+        // Both walks give `last` itself.
+        places.pop();
+        places.extend(callers.places);
+        Outcome::Extended
     }
+}
+
+/// What one reading says.
+struct Callers {
+    places: Vec<Place>,
+    /// It agrees with the copy on every witness, and not only on the outermost.
+    all_agree: bool,
+}
+
+fn return_to_one_function(space: &AddressSpace, one: u64, other: u64) -> bool {
+    let function = |address: u64| {
+        let place = space.place_of(address.checked_sub(1)?)?;
+        Some((
+            place.mapping,
+            space.binary(place).code()?.elf.lookup(place.file_offset).into_iter().next()?.name,
+        ))
+    };
+    function(one).is_some_and(|one| Some(one) == function(other))
 }
 
 /// The address and value of the outermost return addresses in the copy.

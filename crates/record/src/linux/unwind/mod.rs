@@ -162,13 +162,18 @@ impl Unwinder {
             let mut next = cursor.registers;
             let mut lacked_bytes = false;
             let step = rules.unwinder.unwind_frame(frame, &mut next.rest, cache, &mut |address| {
-                read(address).ok_or_else(|| lacked_bytes |= address >= copy.start)
+                let word = read(address);
+                // After a failed read in a very large frame, framehop would cache a frame-pointer rule for
+                // the address and never consult the tables again. It gets a stand-in, and we ignore its answer.
+                lacked_bytes |= word.is_none() && address >= copy.start;
+                word.or(lacked_bytes.then_some(1)).ok_or(())
             });
             match step {
-                Ok(Some(pc)) => {
+                Ok(Some(pc)) if !lacked_bytes => {
                     cursor = Cursor { registers: Registers { pc, ..next }, is_caller: true };
                 }
                 _ if code.is_some_and(|(code, address)| code.is_entry(address)) => return End::ThreadStart,
+                _ if lacked_bytes => return End::OutOfBytes(cursor),
                 Ok(None) if !rules.has_tables => {
                     // A zero frame pointer ends a chain of them, but in the first frame there was no chain.
                     return if cursor.is_caller { End::ThreadStart } else { End::Lost };
@@ -182,7 +187,6 @@ impl Unwinder {
                         .unwind_frame(frame, &mut next.rest, cache, &mut |at| read(at).ok_or(()));
                     return if again == Ok(None) { End::ThreadStart } else { End::Lost };
                 }
-                _ if lacked_bytes => return End::OutOfBytes(cursor),
                 _ => return End::Lost,
             }
         }

@@ -29,7 +29,8 @@ impl Registers {
         const USER_CODE_SEGMENT: u16 = 0x33;
         // `struct sigcontext` starts 40 bytes in.
         let saved = |index: u64| read(sp.checked_add(40 + index * 8)?);
-        if saved(18)? as u16 != USER_CODE_SEGMENT {
+        // Every frame is asked, so first comes `uc_flags`, which lies beside what the walk has just read.
+        if read(sp)? > 0xff || saved(18)? as u16 != USER_CODE_SEGMENT {
             return None;
         }
         Some(Self::new(saved(16)?, saved(15)?, saved(10)?))
