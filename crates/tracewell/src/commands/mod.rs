@@ -2,6 +2,7 @@
 
 mod convert;
 mod info;
+mod record;
 mod report;
 mod stacks;
 
@@ -9,6 +10,8 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Run a command and record where its CPU time goes
+    Record(record::Args),
     /// Say what a trace holds, what was lost, and which views are empty and why
     Info(info::Args),
     /// Show where the cost is, by function and by call path
@@ -22,6 +25,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Record(args) => Ok(record::run(args)),
             Self::Info(args) => info::run(&args),
             Self::Stacks(args) => stacks::run(&args),
             Self::Report(args) => report::run(&args),

@@ -108,7 +108,6 @@ fn headline(stacks: &Stacks) -> String {
 }
 
 /// The functions in which most CPU time was spent, for the end of a recording.
-#[expect(dead_code, reason = "for the record command")]
 pub fn write_top_functions(out: &mut dyn Write, analysis: &Analysis, count: usize) -> Result<()> {
     let stacks = analysis.stacks(&StackSource::default())?;
     writeln!(out, "{}", headline(&stacks))?;

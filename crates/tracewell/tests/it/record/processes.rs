@@ -1,0 +1,85 @@
+//! Each program run and each thread gets its row.
+
+use super::Scene;
+
+#[test]
+#[ignore = "needs perf events"]
+fn forks_and_execs_make_rows() {
+    let scene = Scene::new();
+    let source =
+        "#include <stdlib.h>\nint main(int argc, char **argv) { spin(atoi(argv[1])); return argc - 2; }";
+    scene.compile("a-program-with-a-long-name", source, &[]);
+    let script =
+        "./a-program-with-a-long-name 200 'two words' -x=1; (exit 0); exec ./a-program-with-a-long-name 100";
+    let recorded = scene.record(&["sh", "-c", script]);
+
+    let [shell, subshell] = recorded.processes("sh")[..] else { panic!("expected a shell and its fork") };
+    let [child, replacement] = recorded.processes("a-program-with-a-long-name")[..] else {
+        panic!("expected two runs")
+    };
+    assert_eq!(recorded.trace.names.processes.len(), 4);
+    assert_eq!(child.command_line.as_deref(), Some("./a-program-with-a-long-name 200 'two words' -x=1"));
+    assert_eq!(subshell.command_line, shell.command_line);
+    assert_eq!((child.parent_pid, subshell.parent_pid), (shell.pid, shell.pid));
+    assert_eq!((replacement.pid, replacement.start_ns), (shell.pid, shell.end_ns));
+    assert_eq!((shell.exit_code, replacement.exit_code), (None, Some(0)));
+    assert!(child.start_ns < child.end_ns && child.end_ns < replacement.start_ns);
+
+    // Time that a hypervisor takes counts too, so the upper bounds only rule out a child's time.
+    let cpu_ms = [shell, child, replacement].map(|row| row.cpu_ns.unwrap() / 1_000_000);
+    assert!(matches!(cpu_ms, [0..50, 195..300, 95..195]), "{cpu_ms:?}");
+}
+
+#[test]
+#[ignore = "needs perf events, and Linux 6.15"]
+fn exit_codes_of_descendants_are_kept() {
+    let recorded =
+        Scene::new().record(&["sh", "-c", "(sleep 0.2; exit 7); sh -c 'sleep 0.2; kill -9 $$'; true"]);
+    let codes: Vec<_> = recorded.processes("sh").iter().map(|row| row.exit_code).collect();
+    assert_eq!(codes, [Some(0), Some(7), Some(137)]);
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn threads_have_names_and_may_outlive_the_first() {
+    let recorded = Scene::with(
+        r#"#include <pthread.h>
+         KEEP void *work(void *name) { pthread_setname_np(pthread_self(), name); spin(150); return 0; }
+         int main(void) {
+             pthread_t thread;
+             pthread_create(&thread, 0, work, "left");
+             pthread_create(&thread, 0, work, "right");
+             pthread_exit(0);
+         }"#,
+    )
+    .record(&["./program"]);
+    recorded.assert_share("work", 90);
+    assert!(recorded.count("BROKEN") * 20 <= recorded.stacks.len());
+    let threads = &recorded.trace.names.threads;
+    let names: Vec<_> = threads.iter().filter_map(|thread| thread.name.as_deref()).collect();
+    assert_eq!(names, ["program", "left", "right"]);
+    for name in ["left", "right"] {
+        let own = recorded
+            .samples
+            .iter()
+            .filter(|sample| threads[sample.thread.unwrap()].name.as_deref() == Some(name));
+        assert!(own.count() >= 100);
+    }
+    let process = recorded.processes("program")[0];
+    assert_eq!(process.end_ns, threads.iter().filter_map(|thread| thread.end_ns).max());
+    assert!(process.cpu_ns >= Some(295_000_000));
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn no_short_process_is_missed() {
+    let recorded = Scene::new().record(&["sh", "-c", "for i in $(seq 300); do /bin/true $i; done"]);
+    let runs = recorded.processes("true");
+    assert_eq!(runs.len(), 300);
+    for (number, run) in (1..).zip(&runs) {
+        assert!(run.cpu_ns > Some(0) && run.end_ns > run.start_ns);
+        assert!(run.command_line.as_ref().is_none_or(|line| *line == format!("/bin/true {number}")));
+    }
+    let missed = recorded.trace.names.processes.iter().filter(|row| row.command_line.is_none()).count();
+    assert_eq!(recorded.diagnostic("command_lines_missed"), missed as i64);
+}
