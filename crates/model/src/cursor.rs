@@ -71,10 +71,12 @@ impl<'a> Cursor<'a> {
 
     /// UTF-16 text up to a zero or the end; empty if nothing is left.
     pub fn utf16(&mut self) -> String {
-        let units = self.rest.as_chunks().0.iter().map(|&unit| u16::from_le_bytes(unit));
-        let units: Vec<u16> = units.take_while(|&unit| unit != 0).collect();
-        self.rest = self.rest.get(2 * units.len() + 2..).unwrap_or_default();
-        String::from_utf16_lossy(&units)
+        let units = self.rest.as_chunks().0;
+        let len = units.iter().position(|&unit| unit == [0; 2]).unwrap_or(units.len());
+        self.rest = self.rest.get(2 * len + 2..).unwrap_or_default();
+        String::from_utf16_lossy(
+            &units[..len].iter().map(|&unit| u16::from_le_bytes(unit)).collect::<Vec<_>>(),
+        )
     }
 
     /// UTF-8 text up to a zero or the end; empty if nothing is left.

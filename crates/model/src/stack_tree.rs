@@ -16,6 +16,7 @@ enum Deferred {
 #[derive(Default)]
 pub(crate) struct StackTree {
     nodes: IdVec<StackId, Stack>,
+    /// Leaves out the nodes that directly follow their parents, which most do: those are found by position.
     index: FastMap<Stack, StackId>,
     deferred: Vec<Deferred>,
     joins: FastMap<(StackId, StackId), StackId>,
@@ -65,6 +66,12 @@ impl StackTree {
     #[inline]
     fn intern(&mut self, parent: Option<StackId>, frame: FrameId) -> StackId {
         let node = Stack { parent, frame };
+        let next = parent.map_or(0, |parent| parent.index() + 1);
+        match self.nodes.get(next) {
+            None => return self.nodes.push(node),
+            Some(&first_child) if first_child == node => return StackId::new(next),
+            Some(_) => {}
+        }
         *self.index.entry(node).or_insert_with(|| self.nodes.push(node))
     }
 

@@ -36,6 +36,9 @@ pub trait Consumer: Send {
     /// Does whatever needs only the record itself. Runs on any thread, in any order.
     fn prepare(record: &Record, timebase: Timebase) -> Self::Prepared;
 
+    /// Called for each record of a buffer as it joins the merge: a chance to fetch what `accept` will read.
+    fn anticipate(&self, prepared: &Self::Prepared);
+
     /// Called for each record in time order.
     fn accept(&mut self, item: Item<Self::Prepared>);
 }
@@ -101,7 +104,7 @@ impl<P> Decoded<P> {
         self.entries.clear();
 
         let (mut at, mut time_ns, mut in_order) = (0, buffer.first_ns, true);
-        while let Some(record) = self.data.get(at..).and_then(Record::parse) {
+        while let Some(record) = Record::parse(self.data.get(at..).unwrap_or_default()) {
             // A record with no time of its own takes that of the one before it.
             let next_ns = record.ticks.map_or(time_ns, |ticks| file.timebase.to_ns(ticks));
             in_order &= time_ns <= next_ns;
@@ -137,6 +140,7 @@ impl<C: Consumer> Merger<'_, C> {
         self.totals.damaged_buffers += u64::from(buffer.is_damaged);
         let Some(first) = buffer.entries.first() else { return self.spare.push(buffer) };
         self.deliver_through(first_ns);
+        buffer.entries.iter().for_each(|entry| self.consumer.anticipate(&entry.prepared));
         let slot = self.free_slots.pop().unwrap_or_else(|| {
             self.slots.push(Decoded::new());
             self.slots.len() as u32 - 1

@@ -86,7 +86,7 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     /// Reads the record that `bytes` start with, or `None` if it is damaged or not all there.
-    #[inline]
+    #[inline(always)]
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         Self::parse_prefix(bytes).filter(|record| record.size <= bytes.len())
     }

@@ -65,6 +65,13 @@ impl Consumer for Importer<'_> {
     }
 
     #[inline]
+    fn anticipate(&self, prepared: &Prepared) {
+        if let Prepared::Stack(stack) = prepared {
+            self.stacks.anticipate(stack);
+        }
+    }
+
+    #[inline]
     fn accept(&mut self, item: Item<Prepared>) {
         match item.prepared {
             Prepared::Sample(sample) => {
@@ -73,7 +80,7 @@ impl Consumer for Importer<'_> {
             }
             Prepared::Stack(stack) => {
                 let thread = self.tasks.thread(self.writer, stack.pid, stack.tid);
-                self.stacks.add(self.writer, stack, thread, || item.record());
+                self.stacks.add(self.writer, stack, thread, item.time_ns, || item.record());
             }
             Prepared::Other => {
                 if let Some(record) = item.record() {

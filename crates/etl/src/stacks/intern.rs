@@ -3,37 +3,23 @@
 //! Most stacks have been seen before, and are found by one hash of all their addresses. Most others share
 //! their callers with one that has, so the callers are cached too, at every few frames of depth.
 
-use tracewell_model::{Id, ProcessId, StackId, TraceWriter};
+use tracewell_model::{FrameId, Id, ProcessId, StackId, TraceWriter};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::Addresses;
+use super::cache::{Cache, Key};
 
 /// Callers are cached at depths that are multiples of this.
 const STRIDE: usize = 8;
 /// Deeper stacks use a longer stride, so that hashing their callers stays linear in their depth.
 const MAX_CACHED_DEPTHS: usize = 16;
-const WAYS: usize = 4;
-const FIRST_SETS: usize = 1 << 10;
-/// 64 MB, or four million stacks.
-const MAX_SETS: usize = 1 << 20;
 
-/// 96 bits of hash: among a billion stacks, the chance that any two agree is below one in 10^11.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Key([u32; 3]);
-
-/// One cache line of entries, the newest first.
-#[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-struct Set([(Key, Option<StackId>); WAYS]);
-
+#[derive(Default)]
 pub struct Interner {
-    sets: Vec<Set>,
-    insertions: usize,
-}
-
-impl Default for Interner {
-    fn default() -> Self {
-        Self { sets: vec![Set::default(); FIRST_SETS], insertions: 0 }
-    }
+    stacks: Cache<StackId>,
+    frames: Cache<FrameId>,
+    /// The frames of the stack being built that no cached caller covers.
+    fresh: Vec<(u64, Key)>,
 }
 
 /// Whose addresses they are, and when.
@@ -42,26 +28,39 @@ pub struct Place {
     /// `None` for the kernel.
     pub process: Option<ProcessId>,
     pub time_ns: i64,
+    pid: u32,
     /// The process's epoch at that time.
-    pub epoch: u64,
+    epoch: u64,
+}
+
+/// It depends only on what a stack record holds, so that it can be touched before the record's turn.
+#[inline]
+fn line(hash: u128, pid: u32) -> u32 {
+    (hash >> 64) as u32 ^ (pid >> 2).wrapping_mul(0x9E37_79B9)
 }
 
 impl Place {
     #[inline]
     pub fn now(writer: &TraceWriter, process: Option<ProcessId>, time_ns: i64) -> Self {
-        Self { process, time_ns, epoch: writer.epoch(process) }
+        let pid = process.and_then(|process| writer.names.processes[process].pid).unwrap_or(0);
+        Self { process, time_ns, pid, epoch: writer.epoch(process) }
     }
 
     #[inline]
     fn key(self, hash: u128) -> Key {
-        const ODD: u128 = 0x9E37_79B9_7F4A_7C15_F39C_C060_5CED_C835;
-        let process = self.process.map_or(0, |process| process.index() + 1) as u128;
-        let mixed = hash ^ (u128::from(self.epoch) << 32 | process).wrapping_mul(ODD);
-        Key([(mixed >> 64) as u32, (mixed >> 32) as u32, mixed as u32])
+        let process = self.process.map_or(0, |process| process.index() + 1) as u64;
+        let rest = hash as u64 ^ (self.epoch << 32 | process);
+        Key { line: line(hash, self.pid), rest: [rest as u32, (rest >> 32) as u32] }
     }
 }
 
 impl Interner {
+    /// Makes a coming call of [`Self::hashed`] quicker. The kernel's pid is 0.
+    #[inline]
+    pub fn anticipate(&self, hash: u128, pid: u32) {
+        self.stacks.touch(line(hash, pid));
+    }
+
     /// The stack with this hash. `addresses` is called only if it is new.
     #[inline]
     pub fn hashed<'a>(
@@ -72,9 +71,9 @@ impl Interner {
         addresses: impl FnOnce() -> Addresses<'a>,
     ) -> Option<StackId> {
         let key = place.key(hash);
-        self.get(key).or_else(|| {
+        self.stacks.get(key).or_else(|| {
             let stack = self.build(writer, place, addresses())?;
-            self.insert(key, stack);
+            self.stacks.insert(key, stack);
             Some(stack)
         })
     }
@@ -92,51 +91,33 @@ impl Interner {
     fn build(&mut self, writer: &mut TraceWriter, place: Place, addresses: Addresses) -> Option<StackId> {
         let len = addresses.len();
         let stride = len.div_ceil(MAX_CACHED_DEPTHS).next_power_of_two().max(STRIDE);
-        let mut keys = [Key::default(); MAX_CACHED_DEPTHS];
-        let (mut step, mut stack) = (len.checked_sub(1)? / stride, None);
-        while step > 0 {
-            keys[step] = place.key(addresses.hash_from(len - step * stride));
-            stack = self.get(keys[step]);
-            if stack.is_some() {
-                break;
-            }
-            step -= 1;
+        let mut callers = [Key::default(); MAX_CACHED_DEPTHS];
+        let callers = &mut callers[..len.checked_sub(1)? / stride];
+        for (key, step) in callers.iter_mut().zip(1..) {
+            *key = place.key(addresses.hash_from(len - step * stride));
         }
-        for depth in step * stride + 1..=len {
-            let frame = writer.frame_at(place.process, addresses.code_address(len - depth)?, place.time_ns);
+        callers.iter().for_each(|key| self.stacks.touch(key.line));
+        let known =
+            (0..callers.len()).rev().find_map(|step| Some((step + 1, self.stacks.get(callers[step])?)));
+        let (mut depth, mut stack) = known.map_or((0, None), |(steps, stack)| (steps * stride, Some(stack)));
+
+        let fresh = (0..len - depth).rev().filter_map(|position| addresses.code_address(position));
+        self.fresh.clear();
+        self.fresh.extend(fresh.map(|address| (address, place.key(xxh3_128(&address.to_le_bytes())))));
+        self.fresh.iter().for_each(|(_, key)| self.frames.touch(key.line));
+        for &(address, key) in &self.fresh {
+            let frame = self.frames.get(key).unwrap_or_else(|| {
+                let frame = writer.frame_at(place.process, address, place.time_ns);
+                self.frames.insert(key, frame);
+                frame
+            });
             let node = writer.stack(stack, frame);
+            depth += 1;
             if depth < len && depth & (stride - 1) == 0 {
-                self.insert(keys[depth / stride], node);
+                self.stacks.insert(callers[depth / stride - 1], node);
             }
             stack = Some(node);
         }
         stack
-    }
-
-    #[inline]
-    fn position(&self, key: Key) -> usize {
-        key.0[0] as usize & (self.sets.len() - 1)
-    }
-
-    #[inline]
-    fn get(&self, key: Key) -> Option<StackId> {
-        self.sets[self.position(key)].0.iter().find(|entry| entry.0 == key)?.1
-    }
-
-    fn insert(&mut self, key: Key, stack: StackId) {
-        self.insertions += 1;
-        if self.insertions > self.sets.len() * WAYS / 3 && self.sets.len() < MAX_SETS {
-            let larger = vec![Set::default(); self.sets.len() * 2];
-            for set in std::mem::replace(&mut self.sets, larger) {
-                set.0.into_iter().rev().filter(|entry| entry.1.is_some()).for_each(|entry| self.place(entry));
-            }
-        }
-        self.place((key, Some(stack)));
-    }
-
-    fn place(&mut self, entry: (Key, Option<StackId>)) {
-        let position = self.position(entry.0);
-        let [a, b, c, _] = self.sets[position].0;
-        self.sets[position].0 = [entry, a, b, c];
     }
 }

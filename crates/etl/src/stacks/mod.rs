@@ -5,6 +5,7 @@
 //! since it entered. A row always holds the best stack known so far, so nothing is lost if the rest never comes.
 
 mod addresses;
+mod cache;
 mod intern;
 mod keys;
 mod owners;
@@ -40,6 +41,11 @@ pub struct StackRecord {
 }
 
 impl StackRecord {
+    #[inline]
+    fn hash(&self) -> u128 {
+        u128::from(self.identity[1]) << 64 | u128::from(self.identity[0])
+    }
+
     #[inline]
     pub fn parse(id: u16, record: &Record, timebase: Timebase) -> Option<Self> {
         let mut fields = record.fields();
@@ -164,6 +170,11 @@ impl Stacks {
         self.owners.push(owner);
     }
 
+    #[inline]
+    pub fn anticipate(&self, stack: &StackRecord) {
+        self.interner.anticipate(stack.hash(), if stack.half == Some(Half::Kernel) { 0 } else { stack.pid });
+    }
+
     /// Takes a stack record. `record` is called only if its addresses are new.
     #[inline]
     pub fn add<'a>(
@@ -171,18 +182,19 @@ impl Stacks {
         writer: &mut TraceWriter,
         stack: &StackRecord,
         thread: Option<ThreadId>,
+        time_ns: i64,
         record: impl FnOnce() -> Option<Record<'a>>,
     ) {
         let owner = self.owners.find(stack.owner_ns, thread, stack.half);
-        let place = Place::now(writer, process_of(writer, thread, stack.half), stack.owner_ns);
-        let [low, high] = stack.identity;
+        // A late walk sees code that was loaded after its event, so its addresses are of its own time.
+        let place = Place::now(writer, process_of(writer, thread, stack.half), time_ns);
         let id = if let Some(half) = stack.half.filter(|_| stack.is_key) {
             let in_half =
                 |&address: &u64| is_kernel_address(address, stack.is_64_bit) == (half == Half::Kernel);
             let innermost = owner.as_ref().and_then(|owner| owner.address).filter(in_half);
-            Some(self.keys.refer(writer, (low, half), place, innermost))
+            Some(self.keys.refer(writer, (stack.identity[0], half), place, innermost))
         } else {
-            self.interner.hashed(writer, place, u128::from(high) << 64 | u128::from(low), || {
+            self.interner.hashed(writer, place, stack.hash(), || {
                 let bytes = record().and_then(|record| record.payload.get(OWNER_BYTES..));
                 Addresses::new(bytes.unwrap_or_default(), stack.is_64_bit)
             })

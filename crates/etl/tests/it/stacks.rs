@@ -89,6 +89,14 @@ fn an_address_means_the_image_that_was_there_at_the_time() {
 }
 
 #[test]
+fn a_late_user_half_sees_the_code_that_was_loaded_meanwhile() {
+    let mut etl = started();
+    etl.at(MS).sample_with_stack(&[KERNEL + 1]).at(2 * MS).image(Phase::Start, PID, 16..32, "ntdll.dll");
+    etl.at(3 * MS).stack(MS, &[17]).at(4 * MS).sample_with_stack(&[17]);
+    assert_eq!(sample_stacks(&import(etl)), ["ntdll+1 ntoskrnl+1", "ntdll+1"]);
+}
+
+#[test]
 fn other_events_get_their_stacks() {
     let mut etl = started();
     etl.at(MS).kernel(KernelHeader::Perfinfo, 0x0524, 2, &[0; 24]).stack(MS, &[APP + 1]);
