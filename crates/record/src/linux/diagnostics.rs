@@ -40,6 +40,13 @@ pub const USER_MODE_ONLY: DiagnosticKind = DiagnosticKind {
     remedy: Some(remedy::ALLOW_KERNEL_SAMPLES),
 };
 
+pub const UNSAMPLED_TIME: DiagnosticKind = DiagnosticKind {
+    name: "unsampled_cpu_time",
+    severity: Warning,
+    message: "Much CPU time has no samples, as happens when threads end before their first sampling interval",
+    remedy: Some("Raise --hz. `report processes` counts all CPU time at any rate."),
+};
+
 pub const KERNEL_NAMES_HIDDEN: DiagnosticKind = DiagnosticKind {
     name: "kernel_names_hidden",
     severity: Warning,
@@ -50,7 +57,7 @@ pub const KERNEL_NAMES_HIDDEN: DiagnosticKind = DiagnosticKind {
 pub const SHORT_STACK_COPIES: DiagnosticKind = DiagnosticKind {
     name: "short_stack_copies",
     severity: Warning,
-    message: "Little memory could be locked, so each sample copied less of the stack and deep stacks may be broken.",
+    message: "Little memory could be locked, so each sample copied less of the stack and deep stacks may be broken",
     remedy: Some(remedy::ALLOW_LOCKED_MEMORY),
 };
 
@@ -71,7 +78,7 @@ pub const EXTENDED_STACKS: DiagnosticKind = DiagnosticKind {
 pub const BINARY_GONE: DiagnosticKind = DiagnosticKind {
     name: "binary_unreadable",
     severity: Warning,
-    message: "A binary was gone, changed or unreadable before it could be read, so its frames have no names.",
+    message: "A binary was gone, changed or unreadable before it could be read, so its frames have no names",
     remedy: None,
 };
 

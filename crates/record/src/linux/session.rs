@@ -32,6 +32,7 @@ struct Rows<'w> {
     kind: SampleKindId,
     period_ns: i64,
     round: u64,
+    samples: u64,
     /// When a stack last had to be finished from the running thread.
     last_deep_stack_ns: Option<i64>,
 }
@@ -59,6 +60,7 @@ impl<'w> Session<'w> {
             kind,
             period_ns: period_ns as i64,
             round: 0,
+            samples: 0,
             last_deep_stack_ns: None,
         };
         Self { sources, observer, rows }
@@ -126,7 +128,7 @@ impl<'w> Session<'w> {
     pub fn finish(mut self, pid: u32, ending: Ending) {
         // The last round may have read command lines, which are dated after it.
         self.drain();
-        let Rows { writer, tasks, stacks, .. } = self.rows;
+        let Rows { writer, tasks, stacks, samples, period_ns, .. } = self.rows;
         for (rings, kind) in [
             (&self.sources.sample_rings, &diagnostics::LOST_SAMPLES),
             (&self.sources.task_rings, &diagnostics::LOST_TASK_RECORDS),
@@ -138,6 +140,9 @@ impl<'w> Session<'w> {
             count_lost(writer, kind, in_all.saturating_sub(announced as u64), writer.manifest.duration_ns);
         }
         tasks.finish(writer);
+        if self.sources.with_kernel {
+            note_unsampled_time((samples + writer.manifest.lost_events) as i64 * period_ns, writer);
+        }
         drop(self.sources);
         if let (Ending::Exited { code }, Some(row)) = (ending, writer.find_process(pid)) {
             writer.names.processes[row].exit_code = Some(code.into());
@@ -165,7 +170,10 @@ impl Rows<'_> {
     fn add_sample(&mut self, time_ns: i64, sample: &Sample<'_>) {
         let writer = &mut *self.writer;
         let process = self.tasks.process(sample.pid, writer);
-        process.sampled_ns += self.period_ns;
+        self.samples += 1;
+        if let Some(thread) = process.threads.get_mut(&sample.tid) {
+            thread.sampled_ns += self.period_ns;
+        }
         let (stack, outcome) = self.stacks.of(sample, process, self.round, writer);
         if sample.registers.is_some() && !process.is_starting {
             writer.names.processes[process.row].bits = Some(if sample.is_32_bit { 32 } else { 64 });
@@ -184,6 +192,18 @@ impl Rows<'_> {
             cpu,
             stack,
             ..tables::Sample::new(time_ns, self.kind, self.period_ns as f64)
+        });
+    }
+}
+
+/// Each thread's timer starts afresh, so a workload of very short processes can hide from the samples.
+fn note_unsampled_time(sampled_ns: i64, writer: &mut TraceWriter) {
+    const NOTICEABLE_NS: i64 = 50_000_000;
+    let cpu_ns: i64 = writer.names.processes.iter().filter_map(|process| process.cpu_ns).sum();
+    let unsampled_ns = cpu_ns - sampled_ns;
+    if unsampled_ns > NOTICEABLE_NS.max(cpu_ns / 5) {
+        writer.diagnose_with(&diagnostics::UNSAMPLED_TIME, None, || {
+            format!("{}% of it", unsampled_ns / (cpu_ns / 100))
         });
     }
 }

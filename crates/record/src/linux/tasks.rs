@@ -26,14 +26,20 @@ const LONGEST_NAME: usize = 15;
 pub struct Thread {
     pub row: ThreadId,
     pub outer_stack: OuterStack,
+    /// The weight of its samples, in this program and those that it ran before.
+    pub sampled_ns: i64,
+}
+
+impl Thread {
+    fn new(row: ThreadId, tid: u32, sampled_ns: i64) -> Self {
+        Self { row, outer_stack: OuterStack::new(tid), sampled_ns }
+    }
 }
 
 pub struct Process {
     pub row: ProcessId,
     pub space: AddressSpace,
     pub threads: HashMap<u32, Thread>,
-    /// The weight of the samples of the current row.
-    pub sampled_ns: i64,
     /// No sample has yet found the thread in its new program.
     pub is_starting: bool,
     exec_ns: Option<i64>,
@@ -51,7 +57,6 @@ impl Process {
             row,
             space,
             threads,
-            sampled_ns: 0,
             is_starting: false,
             exec_ns: None,
             counted_ns: 0,
@@ -60,10 +65,20 @@ impl Process {
         }
     }
 
-    fn start_thread(&mut self, tid: u32, name: Option<String>, time_ns: i64, writer: &mut TraceWriter) {
+    fn add_thread_row(
+        &self,
+        tid: u32,
+        name: Option<String>,
+        time_ns: i64,
+        writer: &mut TraceWriter,
+    ) -> ThreadId {
         let (process, start_ns) = (Some(self.row), Some(time_ns));
-        let row = writer.add_thread(tables::Thread { tid: Some(tid), process, name, start_ns, end_ns: None });
-        self.threads.insert(tid, Thread { row, outer_stack: OuterStack::new(tid) });
+        writer.add_thread(tables::Thread { tid: Some(tid), process, name, start_ns, end_ns: None })
+    }
+
+    /// The kernel's count for a thread comes only at its end. Until then its samples stand in.
+    fn sampled_in_live_threads_ns(&self) -> i64 {
+        self.threads.values().map(|thread| thread.sampled_ns).sum()
     }
 
     fn set_cpu_time(&self, in_all_rows_ns: i64, writer: &mut TraceWriter) {
@@ -213,18 +228,20 @@ impl Tasks {
         }
         let name =
             writer.find_thread(parent_tid).and_then(|parent| writer.names.threads[parent].name.clone());
-        self.process(pid, writer).start_thread(tid, name, time_ns, writer);
+        let process = self.process(pid, writer);
+        let row = process.add_thread_row(tid, name, time_ns, writer);
+        process.threads.insert(tid, Thread::new(row, tid, 0));
     }
 
     fn exec(&mut self, pid: u32, name: String, time_ns: i64, writer: &mut TraceWriter) {
         let command_line = self.launched.take_if(|(launched, _)| *launched == pid).map(|(_, line)| line);
         let process = self.process(pid, writer);
         let is_first = process.exec_ns.replace(time_ns).is_none();
+        let sampled_ns = process.sampled_in_live_threads_ns();
         if !is_first {
-            // The kernel counts by thread, not by program, so the samples decide this row's share.
-            let earlier = &mut writer.names.processes[process.row];
-            earlier.cpu_ns = Some(process.sampled_ns);
-            process.assigned_ns += std::mem::take(&mut process.sampled_ns);
+            process.set_cpu_time(process.counted_ns + sampled_ns, writer);
+            process.assigned_ns = process.counted_ns + sampled_ns;
+            let earlier = &writer.names.processes[process.row];
             let (parent_pid, parent, start_ns) = (earlier.parent_pid, earlier.parent, Some(time_ns));
             process.row = writer.add_process(tables::Process {
                 pid: Some(pid),
@@ -244,13 +261,9 @@ impl Tasks {
         for (_, thread) in process.threads.drain() {
             writer.names.threads[thread.row].end_ns = Some(time_ns);
         }
-        match kept {
-            Some(Thread { row, .. }) => {
-                writer.names.threads[row].name = Some(name);
-                process.threads.insert(pid, Thread { row, outer_stack: OuterStack::new(pid) });
-            }
-            None => process.start_thread(pid, Some(name), time_ns, writer),
-        }
+        let row = kept.map_or_else(|| process.add_thread_row(pid, None, time_ns, writer), |kept| kept.row);
+        writer.names.threads[row].name = Some(name);
+        process.threads.insert(pid, Thread::new(row, pid, sampled_ns));
     }
 
     /// Forgets the processes about which nothing more will come.
@@ -272,7 +285,7 @@ impl Tasks {
             if writer.names.processes[process.row].end_ns.is_some() {
                 process.awaits_exit_code(writer);
             } else {
-                let sampled_ns = process.assigned_ns + process.sampled_ns;
+                let sampled_ns = process.counted_ns + process.sampled_in_live_threads_ns();
                 process.set_cpu_time(os::cpu_time_ns(pid).map_or(sampled_ns, |cpu_ns| cpu_ns as i64), writer);
             }
         }

@@ -83,3 +83,25 @@ fn no_short_process_is_missed() {
     let missed = recorded.trace.names.processes.iter().filter(|row| row.command_line.is_none()).count();
     assert_eq!(recorded.diagnostic("command_lines_missed"), missed as i64);
 }
+
+#[test]
+#[ignore = "needs root"]
+fn the_time_of_brief_threads_is_counted_and_stays_with_their_program() {
+    let scene = Scene::with(
+        r#"#include <pthread.h>
+         #include <unistd.h>
+         void *work(void *unused) { spin(2); return 0; }
+         void *replace(void *unused) { execl("/bin/true", "true", NULL); return 0; }
+         int main(void) {
+             pthread_t thread;
+             for (int i = 0; i <= 100; i++) {
+                 pthread_create(&thread, 0, i < 100 ? work : replace, 0);
+                 pthread_join(thread, 0);
+             }
+         }"#,
+    );
+    let recorded = scene.trace_after(&scene.run(&["--hz", "1", "--", "./program"]));
+    assert!(recorded.processes("program")[0].cpu_ns >= Some(195_000_000));
+    assert!(recorded.processes("true")[0].cpu_ns < Some(100_000_000));
+    assert_eq!(recorded.diagnostic("unsampled_cpu_time"), 1);
+}
