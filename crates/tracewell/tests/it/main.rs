@@ -1,6 +1,7 @@
 //! Tests of the built program.
 
 mod commands;
+mod etl;
 mod files;
 mod record;
 mod support;
