@@ -1,6 +1,7 @@
 """What recording costs a CPU-bound run, beside the cost of merely being sampled. Needs perf events.
 
-The cost is CPU time, of the workload and the recorder together, over that of the workload alone.
+The cost is CPU time, of the workload and the recorder together, for each second of undisturbed work, over
+the same figure for the workload alone. record/steady.c says how that cancels the machine's drift.
 """
 
 import os
@@ -9,7 +10,6 @@ from pathlib import Path
 
 from harness import ROOT, TRACEWELL, Command, measure, report
 
-SECONDS = 10.2
 ROUNDS = int(os.environ.get("TRACEWELL_BENCH_ROUNDS", "5"))
 
 
@@ -19,13 +19,14 @@ def build(name: str, scratch: Path) -> Path:
 
 
 def run(scratch: Path) -> None:
-    split, bare_sampler = build("split", scratch), build("bare_sampler", scratch)
-    workload: Command = [split, str(round(200 * SECONDS / measure([split, "200"]).cpu_s))]
+    steady, bare_sampler = build("steady", scratch), build("bare_sampler", scratch)
     recorders: list[Command] = [[], [bare_sampler], [TRACEWELL, "record", "-o", scratch / "trace.twl", "--"]]
 
-    # Each round is compared within itself, since a machine's speed drifts.
-    rounds = [[measure([*recorder, *workload]).cpu_s for recorder in recorders] for _ in range(ROUNDS)]
-    report("the workload alone, 60 calls deep", statistics.median(alone for alone, _, _ in rounds), "CPU s")
+    def cost(recorder: Command) -> float:
+        cpu_s = measure([*recorder, steady, scratch / "seconds"]).cpu_s
+        return cpu_s / float((scratch / "seconds").read_text())
+
+    rounds = [[cost(recorder) for recorder in recorders] for _ in range(ROUNDS)]
     bare = [100 * (sampled / alone - 1) for alone, sampled, _ in rounds]
     ours = [100 * (recorded / alone - 1) for alone, _, recorded in rounds]
     report("bare sampling at 1 kHz, no stacks", statistics.median(bare), "%")

@@ -12,7 +12,7 @@ from pathlib import Path
 from harness import ROOT, TRACEWELL, Command, measure, report
 
 # One rule for both tools: a stack is complete when it holds a function that starts a program or a thread.
-START = re.compile(r"\b(_start|__libc_start_main\w*|_dl_start|_dl_init|start_thread|_*clone3?)\b")
+START = re.compile(r"(?<![\w:])(main|_start|__libc_start_\w+|_dl_start|_dl_init|start_thread|_*clone3?)\b")
 
 
 def output(command: Command) -> str:
