@@ -27,6 +27,8 @@ pub enum Error {
     #[error("{0}")]
     NoMatch(String),
     #[error(transparent)]
+    Pattern(#[from] tracewell_stacks::PatternError),
+    #[error(transparent)]
     Model(#[from] tracewell_model::Error),
 }
 

@@ -8,8 +8,10 @@ mod copy;
 mod error;
 mod format;
 mod open;
+mod stack_tags;
 mod unpack;
 
 pub use copy::{CopyOptions, combine};
 pub use error::{Error, Result};
 pub use open::{OpenOptions, open};
+pub use stack_tags::read_stack_tags;

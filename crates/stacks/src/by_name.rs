@@ -2,31 +2,43 @@
 
 use crate::{CallTree, Cost, NameKey};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct NameRow {
     pub name: NameKey,
     pub exc: Cost,
     pub inc: Cost,
+    /// The part of `exc` that was folded into it.
+    pub fold: Cost,
+}
+
+impl NameRow {
+    pub(crate) fn empty(name: NameKey) -> Self {
+        Self { name, exc: Cost::NONE, inc: Cost::NONE, fold: Cost::NONE }
+    }
 }
 
 impl CallTree {
+    /// A row for every name that the patterns gave, in the order of their keys.
+    pub(crate) fn totals_by_name(&self) -> Vec<NameRow> {
+        let mut rows: Vec<NameRow> = (0..self.names.len() as u32).map(NameKey).map(NameRow::empty).collect();
+        for node in &self.nodes {
+            let row = &mut rows[node.name.0 as usize];
+            if !self.own_leaves(node).is_empty() || node.depth == 0 {
+                let (exc, fold) = self.exc_and_fold(node);
+                row.exc.add(&exc);
+                row.fold.add(&fold);
+            }
+            if node.is_outermost {
+                row.inc.add(&node.inc);
+            }
+        }
+        rows
+    }
+
     /// Sorted by exclusive cost, then by inclusive cost, then by name.
     pub fn by_name(&self) -> Vec<NameRow> {
-        let empty = |name| NameRow { name: NameKey(name as u32), exc: Cost::NONE, inc: Cost::NONE };
-        let mut rows: Vec<NameRow> = (0..self.names.len()).map(empty).collect();
-        let (mut path, mut on_path) = (Vec::<usize>::new(), vec![0u32; rows.len()]);
-        self.walk(|node, depth| {
-            path.drain(depth..).for_each(|left| on_path[left] -= 1);
-            let node = self.node(node);
-            let name = node.name.0 as usize;
-            rows[name].exc.add(&node.exc);
-            if on_path[name] == 0 {
-                rows[name].inc.add(&node.inc);
-            }
-            on_path[name] += 1;
-            path.push(name);
-        });
-        rows.retain(|row| row.name.0 == 0 || !row.inc.is_none());
+        let mut rows = self.totals_by_name();
+        rows.retain(|row| row.name == self.nodes[0].name || !row.inc.is_none());
         rows.sort_by(|a, b| {
             let larger = |cost: fn(&NameRow) -> f64| cost(b).abs().total_cmp(&cost(a).abs());
             larger(|row| row.exc.metric)

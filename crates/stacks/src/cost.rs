@@ -23,3 +23,11 @@ impl Cost {
         self.last_ns = self.last_ns.max(other.last_ns);
     }
 }
+
+impl std::ops::Mul<f64> for Cost {
+    type Output = Self;
+
+    fn mul(self, factor: f64) -> Self {
+        Self { metric: self.metric * factor, count: self.count * factor, ..self }
+    }
+}

@@ -2,17 +2,37 @@
 //!
 //! A [`Profile`] holds the cost of each distinct stack, so the work of a view grows with the stacks and not
 //! with the samples. Nothing here knows a file or a table.
+//!
+//! ```text
+//! Profile ─► Filter (group, exclude, fold, include) ─► CallTree ─► Fold% ─► by name, callers, callees
+//! ```
 
 mod by_name;
 mod cost;
+mod filter;
+mod focus;
+mod fold;
+mod overweight;
+mod pattern;
 mod profile;
+mod tags;
 mod tree;
+mod trie;
+mod when;
 
 pub use by_name::NameRow;
 pub use cost::Cost;
+pub use filter::{Filter, Patterns};
+pub use focus::CallerCallee;
+pub use overweight::{Overweight, overweight};
+pub use pattern::PatternError;
 pub use profile::{FrameKey, Profile, ProfileBuilder, Slot, StackKey, TimeAxis, short_name};
-pub use tree::{CallTree, Filter, NameKey, Node, NodeKey};
+pub use tags::{Entrypoint, Hint, StackTag};
+pub use tree::{CallTree, NameKey, Node, NodeKey};
+pub use when::{BUCKETS, Histogram, When};
 
 type FastMap<K, V> = hashbrown::HashMap<K, V, foldhash::fast::RandomState>;
 
 pub const ROOT: &str = "ROOT";
+/// The frame under a thread whose stack walk stopped short.
+const BROKEN: &str = "BROKEN";

@@ -1,6 +1,10 @@
 //! Samples summed by stack, before any grouping.
 
-use crate::{Cost, FastMap};
+use std::sync::Arc;
+
+use crate::trie::{Trie, TrieNode};
+use crate::when::{Cell, Cells};
+use crate::{CallTree, Cost, FastMap, NameKey, NodeKey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FrameKey(pub(crate) u32);
@@ -20,21 +24,35 @@ pub struct Slot(u32);
 /// The times that a profile covers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TimeAxis {
-    pub from_ns: i64,
-    pub to_ns: i64,
+    /// Samples outside this are left out.
+    pub selected: (i64, i64),
+    /// What the When column spans.
+    pub shown: (i64, i64),
     /// Whether the metric is nanoseconds, so that a sample lasts as long as its metric and is clipped.
     pub metric_is_time: bool,
 }
 
 impl TimeAxis {
     /// For samples that have no times.
-    pub const NONE: Self = Self { from_ns: 0, to_ns: 0, metric_is_time: false };
+    pub const NONE: Self = Self { selected: (i64::MIN, i64::MAX), shown: (0, 0), metric_is_time: false };
+    /// Times that were copied with three decimals of a millisecond still select their samples.
+    const SLACK_NS: i64 = 600;
 
-    /// The part of a sample that lies on the axis.
+    /// `selected` is what the user chose, and `whole` what the trace spans.
+    pub fn new(selected: (i64, i64), whole: (i64, i64), metric_is_time: bool) -> Self {
+        let selected = (selected.0.saturating_sub(Self::SLACK_NS), selected.1.saturating_add(Self::SLACK_NS));
+        let shown = (
+            if selected.0 == i64::MIN { whole.0 } else { selected.0 },
+            if selected.1 == i64::MAX { whole.1 } else { selected.1 },
+        );
+        Self { selected, shown, metric_is_time }
+    }
+
+    /// The part of a sample that is selected.
     #[inline]
     pub fn clip(&self, time_ns: i64, metric: f64, count: f64) -> Option<Cost> {
         let end_ns = if self.metric_is_time { time_ns.saturating_add(metric.abs() as i64) } else { time_ns };
-        let (first_ns, last_ns) = (time_ns.max(self.from_ns), end_ns.min(self.to_ns));
+        let (first_ns, last_ns) = (time_ns.max(self.selected.0), end_ns.min(self.selected.1));
         let is_whole = (first_ns, last_ns) == (time_ns, end_ns);
         let metric = if is_whole { metric } else { (last_ns.abs_diff(first_ns) as f64).copysign(metric) };
         (is_whole || first_ns < last_ns).then_some(Cost { metric, count, first_ns, last_ns })
@@ -59,25 +77,74 @@ impl Frame {
     }
 }
 
+#[derive(Clone)]
 pub struct Profile {
     pub axis: TimeAxis,
-    pub(crate) frames: Vec<Frame>,
-    /// Each stack's caller and innermost frame. The empty stack comes first, and a caller before its callees.
-    pub(crate) stacks: Vec<(StackKey, FrameKey)>,
+    pub(crate) frames: Arc<[Frame]>,
+    /// Labelled with frames. The empty stack comes first, and a caller before its callees.
+    pub(crate) stacks: Arc<[TrieNode]>,
     pub(crate) slots: Vec<(StackKey, Cost)>,
+    pub(crate) cells: Arc<[Cell]>,
+}
+
+impl Profile {
+    /// The samples of one row of a view, with their whole stacks, to be grouped afresh.
+    pub fn drill_into(&self, tree: &CallTree, name: NameKey, only_exclusive: bool) -> Self {
+        let mut slots: Vec<_> = self.slots.iter().map(|&(stack, _)| (stack, Cost::NONE)).collect();
+        for (_, node) in tree.entries().filter(|(_, node)| node.name == name) {
+            if only_exclusive || node.is_outermost {
+                let leaves = if only_exclusive { tree.own_leaves(node) } else { tree.all_leaves(node) };
+                tree.leaves[leaves].iter().for_each(|leaf| slots[leaf.slot as usize].1 = leaf.cost);
+            }
+        }
+        Self { slots, ..self.clone() }
+    }
+
+    /// The samples of a view, each with only the name of the node in which it ends.
+    pub fn flatten(&self, tree: &CallTree) -> Self {
+        let mut builder = ProfileBuilder::new(self.axis);
+        builder.slots = vec![(StackKey::EMPTY, Cost::NONE); self.slots.len()];
+        for (key, node) in tree.entries() {
+            for leaf in &tree.leaves[tree.own_leaves(node)] {
+                let frame = (key != NodeKey::ROOT).then(|| builder.label(tree.name(node.name)));
+                let stack = frame.map_or(StackKey::EMPTY, |frame| builder.stack(StackKey::EMPTY, frame));
+                builder.slots[leaf.slot as usize] = (stack, leaf.cost);
+            }
+        }
+        Self { cells: self.cells.clone(), ..builder.finish() }
+    }
+
+    /// Calls `visit` with the long names of each stack that has samples, outermost first, and their cost.
+    pub fn for_each_stack<'a>(&'a self, mut visit: impl FnMut(&[&'a str], &Cost)) {
+        let mut names = Vec::new();
+        for (stack, cost) in self.slots.iter().filter(|(_, cost)| !cost.is_none()) {
+            names.clear();
+            names.extend(self.walk(*stack).map(|frame| &*self.frames[frame].long_name));
+            names.reverse();
+            visit(&names, cost);
+        }
+    }
+
+    /// The frames of a stack, innermost first.
+    pub(crate) fn walk(&self, stack: StackKey) -> impl Iterator<Item = usize> {
+        let callers = std::iter::successors(Some(stack.0), |&stack| Some(self.stacks[stack as usize].parent));
+        callers.take_while(|&stack| stack != 0).map(|stack| self.stacks[stack as usize].label as usize)
+    }
 }
 
 pub struct ProfileBuilder {
-    profile: Profile,
+    axis: TimeAxis,
+    frames: Vec<Frame>,
     frame_keys: FastMap<String, FrameKey>,
-    stack_keys: FastMap<(StackKey, FrameKey), StackKey>,
+    stacks: Trie,
+    pub(crate) slots: Vec<(StackKey, Cost)>,
+    cells: Cells,
 }
 
 impl ProfileBuilder {
     pub fn new(axis: TimeAxis) -> Self {
-        let stacks = vec![(StackKey::EMPTY, FrameKey(u32::MAX))];
-        let profile = Profile { axis, frames: Vec::new(), stacks, slots: Vec::new() };
-        Self { profile, frame_keys: FastMap::default(), stack_keys: FastMap::default() }
+        let (stacks, cells) = (Trie::new(u32::MAX), Cells::new(axis));
+        Self { axis, frames: Vec::new(), frame_keys: FastMap::default(), stacks, slots: Vec::new(), cells }
     }
 
     /// A frame of code, as `folder/module!function`. It is shown without the folder.
@@ -91,44 +158,40 @@ impl ProfileBuilder {
     }
 
     fn intern_frame(&mut self, name: &str, short_start: impl FnOnce() -> usize) -> FrameKey {
-        let frames = &mut self.profile.frames;
         *self.frame_keys.entry_ref(name).or_insert_with(|| {
-            frames.push(Frame { long_name: name.into(), short_start: short_start() });
-            FrameKey(frames.len() as u32 - 1)
+            self.frames.push(Frame { long_name: name.into(), short_start: short_start() });
+            FrameKey(self.frames.len() as u32 - 1)
         })
     }
 
     #[inline]
     pub fn stack(&mut self, caller: StackKey, frame: FrameKey) -> StackKey {
-        let stacks = &mut self.profile.stacks;
-        *self.stack_keys.entry((caller, frame)).or_insert_with(|| {
-            stacks.push((caller, frame));
-            StackKey(stacks.len() as u32 - 1)
-        })
+        StackKey(self.stacks.child(caller.0, frame.0))
     }
 
     pub fn slot(&mut self) -> Slot {
-        self.profile.slots.push((StackKey::EMPTY, Cost::NONE));
-        Slot(self.profile.slots.len() as u32 - 1)
+        self.slots.push((StackKey::EMPTY, Cost::NONE));
+        Slot(self.slots.len() as u32 - 1)
     }
 
     pub fn set_stack(&mut self, slot: Slot, stack: StackKey) {
-        self.profile.slots[slot.0 as usize].0 = stack;
+        self.slots[slot.0 as usize].0 = stack;
     }
 
     /// Adds a sample as [`TimeAxis::clip`] gave it.
     #[inline]
     pub fn add(&mut self, slot: Slot, sample: &Cost) {
-        self.profile.slots[slot.0 as usize].1.add(sample);
+        self.slots[slot.0 as usize].1.add(sample);
+        self.cells.add(slot.0, sample);
     }
 
     pub fn cost(&self, slot: Slot) -> &Cost {
-        &self.profile.slots[slot.0 as usize].1
+        &self.slots[slot.0 as usize].1
     }
 
     /// Adds one sample whose frames are given by their long names, outermost first.
     pub fn add_named<'a>(&mut self, frames: impl IntoIterator<Item = &'a str>, time_ns: i64, metric: f64) {
-        let Some(sample) = self.profile.axis.clip(time_ns, metric, 1.0) else { return };
+        let Some(sample) = self.axis.clip(time_ns, metric, 1.0) else { return };
         let stack = frames.into_iter().fold(StackKey::EMPTY, |caller, name| {
             let frame = self.frame(name);
             self.stack(caller, frame)
@@ -138,7 +201,26 @@ impl ProfileBuilder {
         self.add(slot, &sample);
     }
 
+    /// Adds another profile's samples times `factor`, without their times. `rename` may give a frame a new name.
+    pub fn add_profile(&mut self, other: &Profile, factor: f64, rename: impl Fn(&str) -> Option<String>) {
+        let frames: Vec<FrameKey> = other
+            .frames
+            .iter()
+            .map(|frame| match rename(&frame.long_name) {
+                Some(name) => self.label(&name),
+                None => self.intern_frame(&frame.long_name, || frame.short_start),
+            })
+            .collect();
+        let mut stacks = vec![StackKey::EMPTY];
+        for stack in &other.stacks[1..] {
+            stacks.push(self.stack(stacks[stack.parent as usize], frames[stack.label as usize]));
+        }
+        self.slots.extend(other.slots.iter().map(|&(stack, cost)| (stacks[stack.0 as usize], cost * factor)));
+    }
+
     pub fn finish(self) -> Profile {
-        self.profile
+        let (frames, stacks, cells) =
+            (self.frames.into(), self.stacks.nodes.into(), self.cells.finish().into());
+        Profile { axis: self.axis, frames, stacks, slots: self.slots, cells }
     }
 }

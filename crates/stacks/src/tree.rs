@@ -1,12 +1,13 @@
 //! The call tree, from which every other view is derived.
+//!
+//! Nodes lie in the order in which they are shown, a parent before its subtrees and the most costly subtree
+//! first. So a subtree is a range of nodes, and its samples a range of leaves.
 
-use crate::{Cost, FastMap, Profile, ROOT};
+use std::ops::Range;
+use std::sync::Arc;
 
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    /// Keeps a function that calls itself as several frames, as exports should. Views show it once.
-    pub keep_recursion: bool,
-}
+use crate::Cost;
+use crate::trie::Trie;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NameKey(pub(crate) u32);
@@ -18,103 +19,202 @@ impl NodeKey {
     pub const ROOT: Self = Self(0);
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Node {
     pub parent: NodeKey,
     pub name: NameKey,
-    pub exc: Cost,
+    pub depth: u32,
+    /// Whether no node above it has its name.
+    pub is_outermost: bool,
     pub inc: Cost,
+    /// The first node after its subtree.
+    pub(crate) end: u32,
+    first_leaf: u32,
+    own_leaves: u32,
+}
+
+/// The samples of one slot of the profile.
+#[derive(Clone, Copy)]
+pub(crate) struct Leaf {
+    node: u32,
+    pub slot: u32,
+    pub cost: Cost,
+    /// Whether frames below its node were folded away.
+    pub is_folded: bool,
 }
 
 pub struct CallTree {
-    pub(crate) names: Vec<Box<str>>,
-    /// A parent comes before its children.
+    pub(crate) names: Arc<[Box<str>]>,
     pub(crate) nodes: Vec<Node>,
-    children: Vec<Vec<NodeKey>>,
+    pub(crate) leaves: Vec<Leaf>,
+    /// What 100% is: the root's cost, or for callers and callees that of the tree that they come from.
+    pub total: Cost,
+    /// In a tree of callers a sample ends at the top, and not where its path does.
+    pub(crate) top_exc: Option<(Cost, Cost)>,
+}
+
+/// A tree that is being grown, and is in no order yet.
+pub(crate) struct Draft {
+    pub trie: Trie,
+    leaves: Vec<Leaf>,
+}
+
+impl Draft {
+    pub fn new(trie: Trie) -> Self {
+        Self { trie, leaves: Vec::new() }
+    }
+
+    pub fn add(&mut self, node: u32, slot: u32, cost: Cost, is_folded: bool) {
+        self.leaves.push(Leaf { node, slot, cost, is_folded });
+    }
+
+    pub fn add_leaves(&mut self, node: u32, leaves: &[Leaf], are_folded: bool) {
+        leaves.iter().for_each(|leaf| self.add(node, leaf.slot, leaf.cost, leaf.is_folded || are_folded));
+    }
+
+    /// Nodes that no sample passes through are dropped, unless `keep_empty`.
+    pub fn finish(self, names: Arc<[Box<str>]>, total: Option<Cost>, keep_empty: bool) -> CallTree {
+        let (grown, mut leaves) = (self.trie.nodes, self.leaves);
+
+        // For each node: its metric and first time, by which it is ordered, and how many nodes its subtree has.
+        let mut sums = vec![(0.0, i64::MAX, u32::from(keep_empty)); grown.len()];
+        sums[0].2 = 1;
+        for leaf in &leaves {
+            let (metric, first_ns, _) = sums[leaf.node as usize];
+            sums[leaf.node as usize] = (metric + leaf.cost.metric, first_ns.min(leaf.cost.first_ns), 1);
+        }
+        let mut child_counts = vec![0u32; grown.len()];
+        for node in (1..grown.len()).rev() {
+            let ((metric, first_ns, size), parent) = (sums[node], grown[node].parent as usize);
+            if size > 0 {
+                let above = &mut sums[parent];
+                *above = (above.0 + metric, above.1.min(first_ns), above.2.max(1) + size);
+                child_counts[parent] += 1;
+            }
+        }
+
+        // How far after its parent each node lies. An only child follows at once; the others need sorting.
+        let is_kept = |&node: &usize| sums[node].2 > 0;
+        let has_siblings = |&node: &usize| child_counts[grown[node].parent as usize] > 1;
+        let mut siblings: Vec<_> = (1..grown.len())
+            .filter(is_kept)
+            .filter(has_siblings)
+            .map(|node| (grown[node].parent, !f64::abs(sums[node].0).to_bits(), sums[node].1, node as u32))
+            .collect();
+        siblings.sort_unstable();
+        let mut places = vec![1u32; grown.len()];
+        for family in siblings.chunk_by(|a, b| a.0 == b.0) {
+            family.iter().fold(1, |step, &(.., node)| {
+                places[node as usize] = step;
+                step + sums[node as usize].2
+            });
+        }
+
+        let root = Node {
+            parent: NodeKey::ROOT,
+            name: NameKey(grown[0].label),
+            depth: 0,
+            is_outermost: true,
+            inc: Cost::NONE,
+            end: sums[0].2,
+            first_leaf: 0,
+            own_leaves: 0,
+        };
+        let mut nodes = vec![root; root.end as usize];
+        places[0] = 0;
+        for node in (1..grown.len()).filter(is_kept) {
+            let parent = places[grown[node].parent as usize];
+            places[node] += parent;
+            let end = places[node] + sums[node].2;
+            nodes[places[node] as usize] =
+                Node { parent: NodeKey(parent), name: NameKey(grown[node].label), end, ..root };
+        }
+        leaves.iter_mut().for_each(|leaf| leaf.node = places[leaf.node as usize]);
+        leaves.sort_unstable_by_key(|leaf| (leaf.node, leaf.slot));
+        complete(&mut nodes, &leaves, names.len());
+        CallTree { names, total: total.unwrap_or(nodes[0].inc), nodes, leaves, top_exc: None }
+    }
+}
+
+/// Fills in what follows from the order of the nodes and their leaves.
+fn complete(nodes: &mut [Node], leaves: &[Leaf], name_count: usize) {
+    // For each name, where the subtree of its latest outermost node ends.
+    let (mut covered_until, mut next_leaf) = (vec![0; name_count], 0);
+    for position in 0..nodes.len() {
+        let depth = if position == 0 { 0 } else { nodes[nodes[position].parent.0 as usize].depth + 1 };
+        let node = &mut nodes[position];
+        let covered_until = &mut covered_until[node.name.0 as usize];
+        (node.depth, node.is_outermost, node.first_leaf) =
+            (depth, position as u32 >= *covered_until, next_leaf);
+        *covered_until = node.end.max(*covered_until);
+        for leaf in leaves[next_leaf as usize..].iter().take_while(|leaf| leaf.node == position as u32) {
+            node.inc.add(&leaf.cost);
+            node.own_leaves += 1;
+        }
+        next_leaf += node.own_leaves;
+    }
+    for position in (1..nodes.len()).rev() {
+        let Node { parent, inc, .. } = nodes[position];
+        nodes[parent.0 as usize].inc.add(&inc);
+    }
 }
 
 impl CallTree {
-    pub fn new(profile: &Profile, filter: &Filter) -> Self {
-        let mut names: Vec<Box<str>> = vec![ROOT.into()];
-        let mut name_keys: FastMap<&str, NameKey> = FastMap::default();
-        let frame_names: Vec<NameKey> = profile
-            .frames
-            .iter()
-            .map(|frame| {
-                *name_keys.entry(frame.short_name()).or_insert_with(|| {
-                    names.push(frame.short_name().into());
-                    NameKey(names.len() as u32 - 1)
-                })
-            })
-            .collect();
-
-        let node = |parent, name| Node { parent, name, exc: Cost::NONE, inc: Cost::NONE };
-        let mut nodes = vec![node(NodeKey::ROOT, NameKey(0))];
-        let mut node_keys: FastMap<(NodeKey, NameKey), NodeKey> = FastMap::default();
-        let mut node_of_stack = vec![NodeKey::ROOT];
-        for &(caller, frame) in &profile.stacks[1..] {
-            let (parent, name) = (node_of_stack[caller.0 as usize], frame_names[frame.0 as usize]);
-            let repeats = !filter.keep_recursion && nodes[parent.0 as usize].name == name;
-            node_of_stack.push(if repeats {
-                parent
-            } else {
-                *node_keys.entry((parent, name)).or_insert_with(|| {
-                    nodes.push(node(parent, name));
-                    NodeKey(nodes.len() as u32 - 1)
-                })
-            });
-        }
-        for (stack, cost) in &profile.slots {
-            nodes[node_of_stack[stack.0 as usize].0 as usize].exc.add(cost);
-        }
-
-        let mut children = vec![Vec::new(); nodes.len()];
-        for index in (0..nodes.len()).rev() {
-            let Node { parent, exc, mut inc, .. } = nodes[index];
-            inc.add(&exc);
-            nodes[index].inc = inc;
-            if index > 0 && !inc.is_none() {
-                nodes[parent.0 as usize].inc.add(&inc);
-                children[parent.0 as usize].push(NodeKey(index as u32));
-            }
-        }
-        Self { names, nodes, children }
-    }
-
     pub fn node(&self, node: NodeKey) -> &Node {
         &self.nodes[node.0 as usize]
+    }
+
+    /// Every node, in the order shown.
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = (NodeKey, &Node)> + ExactSizeIterator {
+        self.nodes.iter().enumerate().map(|(position, node)| (NodeKey(position as u32), node))
+    }
+
+    /// The most costly first.
+    pub fn children(&self, parent: NodeKey) -> impl Iterator<Item = NodeKey> {
+        let end = self.node(parent).end;
+        let within = move |node: u32| (node < end).then_some(NodeKey(node));
+        std::iter::successors(within(parent.0 + 1), move |&child| within(self.node(child).end))
     }
 
     pub fn name(&self, name: NameKey) -> &str {
         &self.names[name.0 as usize]
     }
 
-    pub fn total(&self) -> &Cost {
-        &self.node(NodeKey::ROOT).inc
+    pub(crate) fn own_leaves(&self, node: &Node) -> Range<usize> {
+        node.first_leaf as usize..(node.first_leaf + node.own_leaves) as usize
     }
 
-    /// Visits each node with its depth, a parent first, and of its children the most costly first.
-    pub fn walk(&self, mut visit: impl FnMut(NodeKey, usize)) {
-        let mut pending = vec![(NodeKey::ROOT, 0)];
-        while let Some((node, depth)) = pending.pop() {
-            visit(node, depth);
-            let first = pending.len();
-            pending.extend(self.children[node.0 as usize].iter().map(|&child| (child, depth + 1)));
-            pending[first..]
-                .sort_by(|a, b| self.node(a.0).inc.metric.abs().total_cmp(&self.node(b.0).inc.metric.abs()));
+    pub(crate) fn all_leaves(&self, node: &Node) -> Range<usize> {
+        node.first_leaf as usize
+            ..self.nodes.get(node.end as usize).map_or(self.leaves.len(), |next| next.first_leaf as usize)
+    }
+
+    /// A node's exclusive cost, and the part of that which was folded into it.
+    pub fn exc_and_fold(&self, node: &Node) -> (Cost, Cost) {
+        if let Some(top) = self.top_exc {
+            return if node.depth == 0 { top } else { (Cost::NONE, Cost::NONE) };
         }
+        let (mut exc, mut fold) = (Cost::NONE, Cost::NONE);
+        for leaf in &self.leaves[self.own_leaves(node)] {
+            exc.add(&leaf.cost);
+            if leaf.is_folded {
+                fold.add(&leaf.cost);
+            }
+        }
+        (exc, fold)
     }
 
-    /// Calls `visit` with each stack that has samples of its own, outermost frame first.
-    pub fn for_each_stack(&self, mut visit: impl FnMut(&[&str], &Node)) {
+    /// Calls `visit` with each path at which samples end, without a leading `ROOT`, and with their cost.
+    pub fn for_each_path<'a>(&'a self, mut visit: impl FnMut(&[&'a str], &Cost)) {
         let mut path = Vec::new();
-        self.walk(|key, depth| {
-            let node = self.node(key);
-            path.truncate(depth);
+        for node in &self.nodes {
+            path.truncate(node.depth as usize);
             path.push(self.name(node.name));
-            if !node.exc.is_none() {
-                visit(&path[1..], node);
+            if node.own_leaves > 0 {
+                let mut cost = Cost::NONE;
+                self.leaves[self.own_leaves(node)].iter().for_each(|leaf| cost.add(&leaf.cost));
+                visit(&path[usize::from(self.nodes[0].name.0 == 0)..], &cost);
             }
-        });
+        }
     }
 }

@@ -57,6 +57,12 @@ impl ReadingArgs {
 }
 
 impl TraceArgs {
+    /// The files' names, without their folders.
+    pub fn title(&self) -> String {
+        let names = self.files.iter().map(|file| file.file_name().unwrap_or_default().to_string_lossy());
+        names.collect::<Vec<_>>().join(", ")
+    }
+
     pub fn open(&self) -> Result<Analysis> {
         self.reading.open(&self.files)
     }

@@ -3,11 +3,13 @@
 mod arguments;
 mod commands;
 mod output;
+mod stack_arguments;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
+use tracewell_analysis::Error;
 
 const FAILURE: u8 = 1;
 const WRONG_COMMAND_LINE: u8 = 2;
@@ -26,8 +28,15 @@ fn main() -> ExitCode {
         if error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
+        if let Some(Error::Pattern(fault)) = error.downcast_ref() {
+            let before = output::human::printable(&fault.list[..fault.offset]);
+            output::note(format_args!("tracewell: {}", fault.problem));
+            output::note(format_args!("  {}", fault.list));
+            output::note(format_args!("  {}^", " ".repeat(console::measure_text_width(&before))));
+            return ExitCode::from(WRONG_COMMAND_LINE);
+        }
         output::note(format_args!("tracewell: {error:#}"));
-        let is_usage = matches!(error.downcast_ref(), Some(tracewell_analysis::Error::Request(_)));
+        let is_usage = matches!(error.downcast_ref(), Some(Error::Request(_)));
         ExitCode::from(if is_usage { WRONG_COMMAND_LINE } else { FAILURE })
     })
 }

@@ -1,9 +1,17 @@
 //! Feeds any view that has stacks to the stack engine, and turns the engine's answers into rows.
 
+mod compare;
+mod gate;
+mod presets;
 mod source;
 mod tables;
 mod translate;
+mod view;
 
+pub use compare::{Comparison, Run};
+pub use gate::{Judgement, Verdict};
+pub use presets::{PRESETS, Preset};
 pub use source::{StackSource, Stacks};
-pub use tables::{by_name, call_tree};
-pub use tracewell_stacks::{CallTree, Filter};
+pub use tracewell_stacks::{CallTree, Entrypoint, Filter, Hint, PatternError, Patterns, StackTag};
+pub use translate::SourceLine;
+pub use view::{Arrangement, Direction, Drill, StackView};

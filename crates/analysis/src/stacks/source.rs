@@ -1,9 +1,11 @@
 //! Sums a view's rows by thread and stack.
 
-use tracewell_model::{BROKEN, Batch, FastMap, Id, StackId, ThreadId};
+use tracewell_model::tables::SampleKind;
+use tracewell_model::{BROKEN, Batch, FastMap, Id, Severity, StackId, ThreadId};
 use tracewell_stacks::{Cost, Profile, ProfileBuilder, Slot, TimeAxis};
 
-use super::translate::Translator;
+use super::translate::{SourceLine, Translator};
+use super::{Arrangement, StackView};
 use crate::relation::{Scan, THREAD_ID};
 use crate::{Analysis, Error, FieldKind, Relation, Result, Selection, Unit, views};
 
@@ -16,11 +18,19 @@ pub struct StackSource {
     /// Which of several sampling events. By default the first.
     pub event: Option<String>,
     pub selection: Selection,
+    /// Whether each source line is a frame of its own.
+    pub by_line: bool,
 }
 
 impl Default for StackSource {
     fn default() -> Self {
-        Self { view: "samples".into(), weight: None, event: None, selection: Selection::default() }
+        Self {
+            view: "samples".into(),
+            weight: None,
+            event: None,
+            selection: Selection::default(),
+            by_line: false,
+        }
     }
 }
 
@@ -33,9 +43,26 @@ pub struct Stacks {
     pub broken_count: f64,
     /// The sampling event that was used, then any others that the trace has.
     pub events: Vec<String>,
+    /// What the trace lost, if anything.
+    pub loss: Option<String>,
+    /// With `by_line`, what each frame that has a line stands for, by its short name.
+    pub lines: FastMap<String, SourceLine>,
 }
 
 impl Stacks {
+    pub fn arranged(&self, arrangement: &Arrangement) -> Result<StackView> {
+        StackView::new(&self.profile, self.unit, arrangement)
+    }
+
+    /// How much a cost would vary from one recording of the same work to the next, through sampling alone.
+    pub(super) fn sampling_variance(&self, cost: &Cost) -> f64 {
+        match self.events.first().map(String::as_str) {
+            None | Some(SampleKind::MEASURED) => 0.0,
+            Some(SampleKind::COUNTED) => cost.metric.abs(),
+            Some(_) => cost.metric.powi(2) / cost.count.abs().max(1.0),
+        }
+    }
+
     /// How whole the stacks are, in words.
     pub fn quality(&self) -> String {
         let share = if self.count == 0.0 { 0.0 } else { 100.0 * self.broken_count / self.count };
@@ -109,8 +136,8 @@ impl Analysis {
             }
         }
         let range = source.selection.range();
-        let axis =
-            TimeAxis { from_ns: range.from_ns, to_ns: range.to_ns, metric_is_time: unit == Unit::Duration };
+        let whole = (0, self.trace.manifest.duration_ns);
+        let axis = TimeAxis::new((range.from_ns, range.to_ns), whole, unit == Unit::Duration);
 
         let mut builder = ProfileBuilder::new(axis);
         let mut slots: FastMap<Owner, Slot> = FastMap::default();
@@ -133,7 +160,7 @@ impl Analysis {
         drop(slots);
 
         owners.sort_by_key(|&((thread, _), _)| thread);
-        let mut translator = Translator::new(self);
+        let mut translator = Translator::new(self, source.by_line);
         if view.name == "samples" && axis.metric_is_time {
             owners
                 .iter()
@@ -146,7 +173,20 @@ impl Analysis {
             count += builder.cost(slot).count;
             broken_count += if is_broken { builder.cost(slot).count } else { 0.0 };
         }
-        Ok(Stacks { profile: builder.finish(), unit, count, broken_count, events })
+        let lost = self.trace.names.diagnostics.iter().find(|problem| problem.level() == Severity::Loss);
+        let lost_events = Some(self.trace.manifest.lost_events).filter(|&count| count > 0);
+        let loss = lost
+            .map(|problem| problem.message.clone())
+            .or(lost_events.map(|count| format!("{count} events")));
+        Ok(Stacks {
+            profile: builder.finish(),
+            unit,
+            count,
+            broken_count,
+            events,
+            loss,
+            lines: translator.lines,
+        })
     }
 }
 

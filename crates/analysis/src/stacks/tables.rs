@@ -1,51 +1,138 @@
 //! The stack views as rows.
 
-use tracewell_stacks::{CallTree, Cost};
+use tracewell_stacks::{NameRow, Node, When};
 
-use crate::{Rows, Unit};
+use super::view::{choose_name, find_name};
+use super::{SourceLine, StackView, Stacks};
+use crate::{Result, Rows};
 
-struct Line<'a> {
-    name: &'a str,
-    exc: Cost,
-    inc: Cost,
-}
+impl StackView {
+    pub(super) fn table(&self, lines: &[NameRow]) -> Rows {
+        let total = self.tree.total.metric.abs();
+        let percent = |metric: f64| (total > 0.0).then(|| (1e6 * metric / total).round() / 1e4);
+        let rows = || lines.iter();
+        let time = |line: &NameRow, time_ns| (!line.inc.is_none()).then_some(time_ns);
+        Rows::default()
+            .with(
+                "name",
+                "The function, group, thread or process.",
+                rows().map(|line| Some(self.tree.name(line.name))),
+            )
+            .with("exc", "The cost in it, without its callees.", rows().map(|line| Some(line.exc.metric)))
+            .in_unit(self.unit)
+            .with("inc", "The cost in it and its callees.", rows().map(|line| Some(line.inc.metric)))
+            .in_unit(self.unit)
+            .with("exc_percent", "Exc as a share of the total.", rows().map(|line| percent(line.exc.metric)))
+            .with("inc_percent", "Inc as a share of the total.", rows().map(|line| percent(line.inc.metric)))
+            .with("exc_count", "The samples in Exc.", rows().map(|line| Some(line.exc.count)))
+            .with("inc_count", "The samples in Inc.", rows().map(|line| Some(line.inc.count)))
+            .with(
+                "fold",
+                "The part of Exc that was folded into it.",
+                rows().map(|line| Some(line.fold.metric)),
+            )
+            .in_unit(self.unit)
+            .with("fold_count", "The samples in Fold.", rows().map(|line| Some(line.fold.count)))
+            .with(
+                "first_ns",
+                "When its first sample starts.",
+                rows().map(|line| time(line, line.inc.first_ns)),
+            )
+            .with("last_ns", "When its last sample ends.", rows().map(|line| time(line, line.inc.last_ns)))
+    }
 
-fn table(lines: &[Line<'_>], tree: &CallTree, unit: Unit) -> Rows {
-    let total = tree.total().metric.abs();
-    let percent = |cost: Cost| (total > 0.0).then(|| (1e6 * cost.metric / total).round() / 1e4);
-    let rows = || lines.iter();
-    let time = |line: &Line<'_>, time_ns| (!line.inc.is_none()).then_some(time_ns);
-    Rows::default()
-        .with("name", "The function, group, thread or process.", rows().map(|line| Some(line.name)))
-        .with("exc", "The cost in it, without its callees.", rows().map(|line| Some(line.exc.metric)))
-        .in_unit(unit)
-        .with("inc", "The cost in it and its callees.", rows().map(|line| Some(line.inc.metric)))
-        .in_unit(unit)
-        .with("exc_percent", "Exc as a share of the total.", rows().map(|line| percent(line.exc)))
-        .with("inc_percent", "Inc as a share of the total.", rows().map(|line| percent(line.inc)))
-        .with("exc_count", "The samples in Exc.", rows().map(|line| Some(line.exc.count)))
-        .with("inc_count", "The samples in Inc.", rows().map(|line| Some(line.inc.count)))
-        .with("first_ns", "When its first sample starts.", rows().map(|line| time(line, line.inc.first_ns)))
-        .with("last_ns", "When its last sample ends.", rows().map(|line| time(line, line.inc.last_ns)))
-}
+    fn with_when(rows: Rows, drawn: Option<Vec<String>>) -> Rows {
+        let description =
+            "Inc over time in 32 steps: `_` is none, digits are tenths of a busy thread, `A` is one.";
+        let (count, drawn) = (rows.batch.rows, drawn.into_iter().flatten().map(Some));
+        rows.with("when", description, drawn.chain(std::iter::repeat(None)).take(count))
+    }
 
-pub fn by_name(tree: &CallTree, unit: Unit) -> Rows {
-    let rows = tree.by_name();
-    let lines: Vec<_> =
-        rows.iter().map(|row| Line { name: tree.name(row.name), exc: row.exc, inc: row.inc }).collect();
-    table(&lines, tree, unit)
-}
+    pub(super) fn named_table(&self, lines: &[NameRow]) -> Rows {
+        let names: Vec<_> = lines.iter().map(|line| line.name).collect();
+        let drawn = When::new(&self.profile, &self.tree)
+            .map(|when| when.of_names(&names).iter().map(|histogram| when.draw(histogram)).collect());
+        Self::with_when(self.table(lines), drawn)
+    }
 
-/// A parent comes first, then its subtrees, the most costly first. Nodes under `min_percent` are left out.
-pub fn call_tree(tree: &CallTree, unit: Unit, min_percent: f64) -> Rows {
-    let (mut lines, mut depths) = (Vec::new(), Vec::new());
-    let least = tree.total().metric.abs() * min_percent / 100.0;
-    tree.walk(|node, depth| {
-        let node = tree.node(node);
-        if node.inc.metric.abs() >= least {
-            lines.push(Line { name: tree.name(node.name), exc: node.exc, inc: node.inc });
-            depths.push(Some(depth));
+    pub fn by_name(&self) -> Rows {
+        self.named_table(&self.tree.by_name())
+    }
+
+    /// The names in which most of the cost itself lies.
+    pub fn top_functions(&self, count: usize) -> Rows {
+        self.table(
+            &self.tree.by_name().into_iter().filter(|row| !row.exc.is_none()).take(count).collect::<Vec<_>>(),
+        )
+    }
+
+    /// A parent comes first, then its subtrees, the most costly first. A subtree under `min_percent` of the
+    /// top node is left out.
+    pub fn call_tree(&self, min_percent: f64) -> Rows {
+        let least =
+            self.tree.entries().next().map_or(0.0, |(_, top)| top.inc.metric.abs()) * min_percent / 100.0;
+        let (mut nodes, mut pruned_at) = (Vec::<&Node>::new(), u32::MAX);
+        for (_, node) in self.tree.entries() {
+            if node.depth <= pruned_at {
+                pruned_at = if node.inc.metric.abs() < least { node.depth } else { u32::MAX };
+                nodes.extend((pruned_at == u32::MAX).then_some(node));
+            }
         }
-    });
-    table(&lines, tree, unit).with("depth", "How many rows lie above it in the tree.", depths)
+        let line = |node: &&Node| {
+            let (exc, fold) = self.tree.exc_and_fold(node);
+            NameRow { name: node.name, exc, inc: node.inc, fold }
+        };
+        let drawn = When::new(&self.profile, &self.tree)
+            .map(|when| nodes.iter().map(|node| when.draw(&when.of_node(node))).collect());
+        Self::with_when(self.table(&nodes.iter().map(line).collect::<Vec<_>>()), drawn).with(
+            "depth",
+            "How many rows lie above it in the tree.",
+            nodes.iter().map(|node| Some(node.depth)),
+        )
+    }
+
+    pub fn caller_callee(&self, focus: &str) -> Result<Rows> {
+        let view = self.tree.caller_callee(find_name(&self.tree, focus)?);
+        let parts = [("caller", &view.callers[..]), ("focus", &[view.focus]), ("callee", &view.callees)];
+        let roles = parts.iter().flat_map(|(role, lines)| lines.iter().map(|_| Some(*role)));
+        Ok(self.table(&parts.map(|(_, lines)| lines).concat()).with(
+            "role",
+            "`caller`, `focus` or `callee`.",
+            roles,
+        ))
+    }
+
+    /// A row for each source line, or with `focus` for each line of that function, in the order of its file.
+    /// `stacks` is what this view was made from, with lines.
+    pub fn by_line<'a>(
+        &self,
+        stacks: &'a Stacks,
+        focus: Option<&str>,
+    ) -> Result<(Rows, Vec<Option<&'a SourceLine>>)> {
+        let source = |row: &NameRow| stacks.lines.get(self.tree.name(row.name));
+        let mut lines = self.tree.by_name();
+        if let Some(focus) = focus {
+            let mut functions: Vec<_> = lines
+                .iter()
+                .map(|row| (source(row).map_or(self.tree.name(row.name), |line| &line.function), ()))
+                .collect();
+            functions.sort_unstable();
+            functions.dedup();
+            let (function, ()) = choose_name(&functions, focus)?;
+            lines.retain(|row| {
+                source(row).map_or(self.tree.name(row.name), |line| &line.function) == function
+            });
+            lines.sort_by_key(|row| source(row).map(|line| (&line.file, line.line)));
+        }
+        let sources: Vec<_> = lines.iter().map(source).collect();
+        let rows = self
+            .named_table(&lines)
+            .with(
+                "file",
+                "The source file, as the compiler saw it.",
+                sources.iter().map(|line| line.map(|line| &*line.file)),
+            )
+            .with("line", "The line in that file.", sources.iter().map(|line| line.map(|line| line.line)));
+        Ok((rows, sources))
+    }
 }

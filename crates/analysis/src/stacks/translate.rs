@@ -1,12 +1,24 @@
 //! Turns a trace's stacks into the engine's: named, under their process and thread, and marked if broken.
 
 use tracewell_model::tables::{Process, Thread};
-use tracewell_model::{BROKEN, FastMap, FrameId, IdVec, StackId, ThreadId};
-use tracewell_stacks::{FrameKey, ProfileBuilder, StackKey};
+use tracewell_model::{BROKEN, FastMap, FrameId, IdVec, ModuleId, StackId, ThreadId};
+use tracewell_stacks::{FrameKey, ProfileBuilder, StackKey, short_name};
 
 use crate::Analysis;
 
+/// A line of a function's source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceLine {
+    /// As `module!function`.
+    pub function: String,
+    pub module: Option<ModuleId>,
+    pub file: String,
+    pub line: u32,
+}
+
 pub(super) struct Translator<'a> {
+    by_line: bool,
+    pub lines: FastMap<String, SourceLine>,
     analysis: &'a Analysis,
     cpu_ns: FastMap<ThreadId, f64>,
     roots: FastMap<ThreadId, StackKey>,
@@ -18,10 +30,12 @@ pub(super) struct Translator<'a> {
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(analysis: &'a Analysis) -> Self {
+    pub fn new(analysis: &'a Analysis, by_line: bool) -> Self {
         let names = &analysis.trace.names;
         Self {
             analysis,
+            by_line,
+            lines: FastMap::default(),
             cpu_ns: FastMap::default(),
             roots: FastMap::default(),
             frames: vec![Vec::new(); names.frames.len()].into(),
@@ -69,12 +83,30 @@ impl<'a> Translator<'a> {
                 }
             }
             if self.frames[node.frame].is_empty() {
-                self.frames[node.frame] = long_names.iter().map(|name| builder.frame(name)).collect();
+                self.frames[node.frame] = self.frame_keys(builder, node.frame);
             }
             key = self.frames[node.frame].iter().fold(key, |caller, &frame| builder.stack(caller, frame));
             self.latest[stack] = Some((root, key, is_broken));
         }
         (key, is_broken)
+    }
+
+    fn frame_keys(&mut self, builder: &mut ProfileBuilder, frame: FrameId) -> Vec<FrameKey> {
+        let names = &self.analysis.trace.names;
+        let symbols = if self.by_line { names.symbols(frame) } else { &[] };
+        let key = |(depth, name): (usize, &str)| {
+            let Some((file, line)) = symbols.get(depth).and_then(|symbol| symbol.file.zip(symbol.line))
+            else {
+                return builder.frame(name);
+            };
+            let (function, file) = (short_name(name).to_owned(), names.text(file).to_owned());
+            let long_name =
+                format!("{name} ({}:{line})", file.rsplit(['/', '\\']).next().unwrap_or_default());
+            let source = SourceLine { function, module: names.frames[frame].module, file, line };
+            self.lines.insert(short_name(&long_name).into(), source);
+            builder.frame(&long_name)
+        };
+        self.analysis.frame_names().get(frame).iter().map(AsRef::as_ref).enumerate().map(key).collect()
     }
 
     /// ETW does not say whether a walk was whole, so on Windows the outermost module decides, as in PerfView.

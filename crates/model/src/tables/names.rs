@@ -202,6 +202,11 @@ table! {
 }
 
 impl SampleKind {
+    /// The name of a kind whose weights are numbers of samples, as in folded stacks.
+    pub const COUNTED: &str = "samples";
+    /// The name of a kind whose weights were measured and not sampled, as a call's start and end are.
+    pub const MEASURED: &str = "time";
+
     pub fn new(name: &str, unit: &str) -> Self {
         Self { name: name.into(), unit: unit.into() }
     }

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod convert;
+mod diff;
 mod info;
 mod record;
 mod report;
@@ -16,6 +17,8 @@ pub enum Command {
     Info(info::Args),
     /// Show where the cost is, by function and by call path
     Stacks(stacks::Args),
+    /// Compare the stacks of two traces, or of two sets of runs, and fail on a regression
+    Diff(diff::Args),
     /// Show a view as rows
     Report(report::Args),
     /// Import, merge or trim traces into one file
@@ -28,6 +31,7 @@ impl Command {
             Self::Record(args) => Ok(record::run(args)),
             Self::Info(args) => info::run(&args),
             Self::Stacks(args) => stacks::run(&args),
+            Self::Diff(args) => diff::run(&args),
             Self::Report(args) => report::run(&args),
             Self::Convert(args) => convert::run(&args),
         }

@@ -8,7 +8,7 @@ use tracewell_analysis::Analysis;
 use tracewell_model::Trace;
 use tracewell_record::{DEFAULT_HZ, Ending, HZ_RANGE, Options, shell_words};
 
-use super::stacks::write_top_functions;
+use crate::output::stacks::write_top_functions;
 use crate::output::{self, human};
 
 const TOP_FUNCTIONS: usize = 10;

@@ -16,8 +16,8 @@ const MAX_INDENT: usize = 40;
 
 pub fn write(out: &mut dyn Write, listing: &Listing<'_>, top: usize) -> Result<()> {
     let relation = listing.scan.relation;
-    let mut shown: Vec<usize> =
-        listing.main_columns.iter().filter_map(|name| relation.position(name)).collect();
+    let mut shown =
+        listing.main_columns.iter().map(|name| relation.find(name)).collect::<Result<Vec<_>, _>>()?;
     if shown.is_empty() {
         shown = relation.offered();
     }

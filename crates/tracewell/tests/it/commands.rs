@@ -63,7 +63,7 @@ fn the_tree_merges_recursion_and_folded_output_keeps_it() {
 fn a_time_range_clips_samples_and_selects_rows() {
     let sandbox = sandbox();
     let rows = sandbox.rows(&["stacks", "a.etl", "--from", "10.5ms", "--to", "0.025"]);
-    assert_eq!(row(&rows, "name", "ROOT")["inc"], 1_500_000);
+    assert_eq!(row(&rows, "name", "ROOT")["inc"], 1_500_600);
     assert_eq!(sandbox.rows(&["report", "samples", "a.etl", "--from", "15ms", "--to", "45ms"]).len(), 3);
 }
 

@@ -1,0 +1,111 @@
+//! Stacks arranged as a user asked: tagged, grouped, drilled into, flattened.
+
+use tracewell_stacks::{CallTree, Filter, NameKey, Patterns, Profile, StackTag};
+
+use super::presets::BY_MODULE;
+use crate::{Error, Result, Unit};
+
+/// How many near misses a message lists.
+const SUGGESTIONS: usize = 5;
+
+/// Keeps only the samples of one row. They get their whole stacks back, to be grouped afresh.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Drill {
+    /// The patterns under which the row has its name.
+    pub patterns: Patterns,
+    pub name: String,
+    pub only_exclusive: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Arrangement {
+    pub tags: Vec<StackTag>,
+    pub drills: Vec<Drill>,
+    pub patterns: Patterns,
+    /// Each sample keeps only the frame in which it ends.
+    pub flatten: bool,
+    /// Whatever the patterns leave as code is shown as its module.
+    pub by_module: bool,
+    pub keep_recursion: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Callers,
+    Callees,
+}
+
+pub struct StackView {
+    pub(super) profile: Profile,
+    pub tree: CallTree,
+    pub unit: Unit,
+}
+
+impl StackView {
+    pub fn new(profile: &Profile, unit: Unit, arrangement: &Arrangement) -> Result<Self> {
+        let mut profile =
+            if arrangement.tags.is_empty() { profile.clone() } else { profile.tagged(&arrangement.tags) };
+        for drill in &arrangement.drills {
+            let tree = CallTree::new(&profile, &Filter::new(&drill.patterns)?);
+            profile = profile.drill_into(&tree, find_name(&tree, &drill.name)?, drill.only_exclusive);
+        }
+        let mut patterns = arrangement.patterns.clone();
+        patterns.group.extend(arrangement.by_module.then(|| BY_MODULE.into()));
+        let mut filter = Filter::new(&patterns)?;
+        filter.keep_recursion = arrangement.keep_recursion;
+        let mut tree = CallTree::new(&profile, &filter);
+        if arrangement.flatten {
+            profile = profile.flatten(&tree);
+            tree = CallTree::new(&profile, &Filter::default());
+        }
+        Ok(Self { profile, tree, unit })
+    }
+
+    /// The tree of what calls `focus`, or of what it calls.
+    pub fn around(&self, focus: &str, direction: Direction) -> Result<Self> {
+        let focus = find_name(&self.tree, focus)?;
+        let tree = match direction {
+            Direction::Callers => self.tree.callers(focus),
+            Direction::Callees => self.tree.callees(focus),
+        };
+        Ok(Self { profile: self.profile.clone(), tree, unit: self.unit })
+    }
+}
+
+/// A frame's name without its module and its parameters.
+pub(super) fn function_of(name: &str) -> &str {
+    let function = name.split_once('!').map_or(name, |(_, function)| function);
+    function.split('(').next().filter(|bare| !bare.is_empty()).unwrap_or(function)
+}
+
+/// The one of `names` that a user means: by its whole name, by its function alone, or by a part.
+pub(super) fn choose_name<'a, T: Copy>(names: &[(&'a str, T)], wanted: &str) -> Result<(&'a str, T)> {
+    let lower = wanted.to_lowercase();
+    let tests: [&dyn Fn(&str) -> bool; 4] = [
+        &|name| name == wanted,
+        &|name| name.to_lowercase() == lower,
+        &|name| function_of(name).to_lowercase() == lower,
+        &|name| name.to_lowercase().contains(&lower),
+    ];
+    for test in tests {
+        match &names.iter().filter(|(name, _)| test(name)).collect::<Vec<_>>()[..] {
+            [] => {}
+            [only] => return Ok(**only),
+            several => {
+                let some: Vec<_> =
+                    several.iter().take(SUGGESTIONS).map(|(name, _)| format!("`{name}`")).collect();
+                return Err(Error::Request(format!(
+                    "`{wanted}` fits {} names; say which, such as {}",
+                    several.len(),
+                    some.join(", ")
+                )));
+            }
+        }
+    }
+    Err(Error::NoMatch(format!("no frame of these stacks is called `{wanted}`")))
+}
+
+pub(super) fn find_name(tree: &CallTree, wanted: &str) -> Result<NameKey> {
+    let names: Vec<_> = tree.by_name().iter().map(|row| (tree.name(row.name), row.name)).collect();
+    Ok(choose_name(&names, wanted)?.1)
+}

@@ -1,0 +1,193 @@
+//! Grouping, folding, including and excluding. Patterns see each distinct frame once, never a sample.
+
+use std::borrow::Cow;
+
+use fancy_regex::Regex;
+use rayon::prelude::*;
+
+use crate::pattern::{self, GroupRule, PatternError};
+use crate::profile::Frame;
+use crate::tree::Draft;
+use crate::trie::Trie;
+use crate::{CallTree, FastMap, Profile, ROOT};
+
+/// One bit of a stack's state each.
+const MAX_INCLUDES: usize = 64;
+
+/// PerfView's GroupPats, FoldPats, IncPats, ExcPats and Fold%.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Patterns {
+    /// Lists of rules, applied as one. Each may begin with a `[comment]`.
+    pub group: Vec<String>,
+    pub fold: String,
+    pub include: String,
+    pub exclude: String,
+    pub fold_percent: f64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    group: Vec<GroupRule>,
+    fold: Vec<Regex>,
+    include: Vec<Regex>,
+    exclude: Vec<Regex>,
+    fold_percent: f64,
+    /// Keeps a function that calls itself as several frames, as exports should. Views show it once.
+    pub keep_recursion: bool,
+}
+
+/// Neighbouring frames merge if these are equal.
+#[derive(PartialEq, Eq, Hash)]
+enum Identity<'a> {
+    Frame(&'a str),
+    /// Code with no symbols, which is one thing for each module.
+    Unnamed(&'a str),
+    Plain(String),
+    Entry(String),
+}
+
+/// What the patterns make of one frame.
+#[derive(Clone, Copy, Default)]
+struct Verdict {
+    name: u32,
+    identity: u32,
+    may_merge: bool,
+    is_excluded: bool,
+    is_folded: bool,
+    includes: u64,
+}
+
+/// What the patterns make of one stack.
+#[derive(Clone, Copy, Default)]
+struct State {
+    node: u32,
+    /// Of the last frame that survived.
+    identity: u32,
+    is_excluded: bool,
+    /// Whether a frame below that one was folded.
+    has_folded: bool,
+    includes: u64,
+}
+
+impl Filter {
+    pub fn new(patterns: &Patterns) -> Result<Self, PatternError> {
+        let list = |list: &str| {
+            pattern::items(list)?.map(|item| pattern::compile(list, item)).collect::<Result<Vec<_>, _>>()
+        };
+        if let Some(extra) = pattern::items(&patterns.include)?.nth(MAX_INCLUDES) {
+            let problem =
+                format!("there are more than the limit of {MAX_INCLUDES} items; `|` joins alternatives");
+            return Err(PatternError::at(&patterns.include, extra, problem));
+        }
+        Ok(Self {
+            group: patterns
+                .group
+                .iter()
+                .map(|list| GroupRule::parse_list(list))
+                .collect::<Result<Vec<_>, _>>()?
+                .concat(),
+            fold: list(&patterns.fold)?,
+            include: list(&patterns.include)?,
+            exclude: list(&patterns.exclude)?,
+            fold_percent: patterns.fold_percent,
+            keep_recursion: false,
+        })
+    }
+
+    fn identify<'a>(&self, frame: &'a Frame) -> Identity<'a> {
+        let mut group: Option<String> = None;
+        for rule in &self.group {
+            match rule.apply(group.as_deref().unwrap_or(&frame.long_name)) {
+                None => {}
+                Some(name) if name.is_empty() => {
+                    group = None;
+                    break;
+                }
+                Some(name) if rule.is_entry => return Identity::Entry(name),
+                renamed => group = renamed,
+            }
+        }
+        match group {
+            Some(name) => Identity::Plain(name),
+            None if frame.long_name.ends_with("!?") => Identity::Unnamed(frame.short_name()),
+            None => Identity::Frame(&frame.long_name),
+        }
+    }
+
+    /// The frame's shown name, its identity, and its verdict without those two.
+    fn judge<'a>(&self, frame: &'a Frame) -> (Cow<'a, str>, Identity<'a>, Verdict) {
+        let identity = self.identify(frame);
+        let shown: Cow<'a, str> = match &identity {
+            Identity::Frame(_) | Identity::Unnamed(_) => frame.short_name().into(),
+            Identity::Plain(name) => name.clone().into(),
+            Identity::Entry(name) => format!("{name} <<{}>>", frame.short_name()).into(),
+        };
+        let seen = if let Identity::Frame(long_name) = identity { long_name } else { &*shown };
+        let matches = |pattern: &Regex| pattern::matches(pattern, seen);
+        let verdict = Verdict {
+            may_merge: !self.keep_recursion || matches!(identity, Identity::Plain(_) | Identity::Entry(_)),
+            is_excluded: self.exclude.iter().any(matches),
+            is_folded: self.fold.iter().any(matches),
+            includes: self
+                .include
+                .iter()
+                .enumerate()
+                .map(|(bit, pattern)| u64::from(matches(pattern)) << bit)
+                .sum(),
+            ..Verdict::default()
+        };
+        (shown, identity, verdict)
+    }
+
+    fn verdicts(&self, frames: &[Frame]) -> (Vec<Box<str>>, Vec<Verdict>) {
+        let judged: Vec<_> = frames.par_iter().map(|frame| self.judge(frame)).collect();
+        let mut names: Vec<Box<str>> = vec![ROOT.into()];
+        let (mut name_keys, mut identities) = (FastMap::default(), FastMap::default());
+        let verdicts = judged.iter().map(|(shown, identity, verdict)| {
+            let name = *name_keys.entry(&**shown).or_insert_with(|| {
+                names.push((**shown).into());
+                names.len() as u32 - 1
+            });
+            // 0 is the root's, with which nothing merges.
+            let unused = identities.len() as u32 + 1;
+            Verdict { name, identity: *identities.entry(identity).or_insert(unused), ..*verdict }
+        });
+        let verdicts = verdicts.collect();
+        (names, verdicts)
+    }
+}
+
+impl CallTree {
+    pub fn new(profile: &Profile, filter: &Filter) -> Self {
+        let (names, verdicts) = filter.verdicts(&profile.frames);
+        let mut trie = Trie::new(0);
+        let mut states = Vec::with_capacity(profile.stacks.len());
+        states.push(State::default());
+        for stack in &profile.stacks[1..] {
+            let (mut state, frame): (State, _) =
+                (states[stack.parent as usize], &verdicts[stack.label as usize]);
+            state.is_excluded |= frame.is_excluded;
+            if frame.is_folded && state.node != 0 {
+                state.has_folded = true;
+            } else if !(state.is_excluded || (frame.may_merge && frame.identity == state.identity)) {
+                state.node = trie.child(state.node, frame.name);
+                (state.identity, state.has_folded) = (frame.identity, false);
+                state.includes |= if frame.is_folded { 0 } else { frame.includes };
+            }
+            states.push(state);
+        }
+
+        let mut draft = Draft::new(trie);
+        for (slot, &(stack, cost)) in profile.slots.iter().enumerate() {
+            let state = states[stack.0 as usize];
+            if !state.is_excluded
+                && state.includes.count_ones() as usize == filter.include.len()
+                && !cost.is_none()
+            {
+                draft.add(state.node, slot as u32, cost, state.has_folded);
+            }
+        }
+        let tree = draft.finish(names.into(), None, false);
+        if filter.fold_percent > 0.0 { tree.fold_small(filter.fold_percent) } else { tree }
+    }
+}

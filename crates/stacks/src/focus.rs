@@ -1,0 +1,101 @@
+//! The views around one name. They differ in what they do when it is on a stack more than once.
+
+use crate::tree::Draft;
+use crate::trie::Trie;
+use crate::{CallTree, Cost, FastMap, NameKey, NameRow};
+
+/// One level each way. The callers add up to the focus's inclusive cost, and so do the callees with its own.
+pub struct CallerCallee {
+    pub callers: Vec<NameRow>,
+    pub focus: NameRow,
+    pub callees: Vec<NameRow>,
+}
+
+impl CallTree {
+    /// What `focus` calls. A sample belongs to the occurrence nearest its leaf.
+    pub fn callees(&self, focus: NameKey) -> Self {
+        let mut draft = Draft::new(Trie::new(focus.0));
+        let mut below_focus: Vec<Option<u32>> = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            let parent = below_focus.get(node.parent.0 as usize).copied().flatten();
+            let mut place = parent.map(|parent| draft.trie.child(parent, node.name.0));
+            if node.name == focus {
+                place = Some(0);
+            }
+            if let Some(place) = place {
+                draft.add_leaves(place, &self.leaves[self.own_leaves(node)], false);
+            }
+            below_focus.push(place);
+        }
+        draft.finish(self.names.clone(), Some(self.total), true)
+    }
+
+    /// The paths that lead to `focus`, upwards. A sample belongs to the occurrence nearest its leaf.
+    pub fn callers(&self, focus: NameKey) -> Self {
+        let mut draft = Draft::new(Trie::new(focus.0));
+        let mut path_ends: Vec<Option<u32>> = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            let mut path_end = path_ends.get(node.parent.0 as usize).copied().flatten();
+            if node.name == focus {
+                let callers = std::iter::successors(Some(node), |node| {
+                    (node.depth > 0).then(|| self.node(node.parent))
+                });
+                path_end =
+                    Some(callers.skip(1).fold(0, |callee, caller| draft.trie.child(callee, caller.name.0)));
+            }
+            if let Some(path_end) = path_end {
+                draft.add_leaves(path_end, &self.leaves[self.own_leaves(node)], false);
+            }
+            path_ends.push(path_end);
+        }
+        let own = self.totals_by_name()[focus.0 as usize];
+        Self {
+            top_exc: Some((own.exc, own.fold)),
+            ..draft.finish(self.names.clone(), Some(self.total), true)
+        }
+    }
+
+    /// A sample that has `focus` on its stack k times gives each occurrence a k-th.
+    pub fn caller_callee(&self, focus: NameKey) -> CallerCallee {
+        let mut occurrences: Vec<u32> = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            occurrences
+                .push(occurrences.get(node.parent.0 as usize).unwrap_or(&0) + u32::from(node.name == focus));
+        }
+        let mut shares = vec![Cost::NONE; self.nodes.len()];
+        let mut focus_row = NameRow::empty(focus);
+        let (mut callers, mut callees) = (FastMap::default(), FastMap::default());
+        for (position, node) in
+            self.nodes.iter().enumerate().rev().filter(|&(position, _)| occurrences[position] > 0)
+        {
+            let (exc, fold) = self.exc_and_fold(node);
+            let part = 1.0 / f64::from(occurrences[position]);
+            shares[position].add(&(exc * part));
+            let share = shares[position];
+            let count_in = |row: &mut NameRow| {
+                row.inc.add(&share);
+                row.exc.add(&(exc * part));
+                row.fold.add(&(fold * part));
+            };
+            if node.name == focus {
+                count_in(&mut focus_row);
+            }
+            if position > 0 {
+                let caller = self.node(node.parent).name;
+                if node.name == focus {
+                    callers.entry(caller).or_insert(NameRow::empty(caller)).inc.add(&share);
+                }
+                if caller == focus {
+                    count_in(callees.entry(node.name).or_insert(NameRow::empty(node.name)));
+                }
+                shares[node.parent.0 as usize].add(&share);
+            }
+        }
+        let sorted = |rows: FastMap<NameKey, NameRow>| {
+            let mut rows: Vec<NameRow> = rows.into_values().collect();
+            rows.sort_by(|a, b| b.inc.metric.abs().total_cmp(&a.inc.metric.abs()).then(a.name.cmp(&b.name)));
+            rows
+        };
+        CallerCallee { callers: sorted(callers), focus: focus_row, callees: sorted(callees) }
+    }
+}

@@ -1,0 +1,123 @@
+//! PerfView's pattern language: `*`, `%`, `^`, `|`, `{captures}`, and `@` before a regular expression.
+
+use fancy_regex::{Regex, RegexBuilder};
+
+const MAX_LIST_BYTES: usize = 64 << 10;
+
+/// A fault in a list of patterns, and where it is.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}, at character {} of `{list}`", self.column() + 1)]
+pub struct PatternError {
+    pub list: String,
+    /// In bytes.
+    pub offset: usize,
+    pub problem: String,
+}
+
+impl PatternError {
+    /// `place` is a part of `list`.
+    pub(crate) fn at(list: &str, place: &str, problem: impl Into<String>) -> Self {
+        Self {
+            list: list.into(),
+            offset: place.as_ptr().addr() - list.as_ptr().addr(),
+            problem: problem.into(),
+        }
+    }
+
+    /// How many characters come before the fault.
+    pub fn column(&self) -> usize {
+        self.list[..self.offset].chars().count()
+    }
+}
+
+/// The items of `part`, which is all or the end of a list.
+pub(crate) fn items(part: &str) -> Result<impl Iterator<Item = &str>, PatternError> {
+    if part.len() > MAX_LIST_BYTES {
+        let list = part.chars().take(40).chain(['…']).collect();
+        return Err(PatternError {
+            list,
+            offset: 0,
+            problem: format!("the list is over the limit of {MAX_LIST_BYTES} bytes"),
+        });
+    }
+    Ok(part.split(';').map(str::trim).filter(|item| !item.is_empty()))
+}
+
+/// `pattern` is a part of `list`.
+pub(crate) fn compile(list: &str, pattern: &str) -> Result<Regex, PatternError> {
+    let (source, expression) = match pattern.strip_prefix('@') {
+        Some(expression) => (expression, expression.to_owned()),
+        None => (pattern, translate(list, pattern)?),
+    };
+    RegexBuilder::new(&expression).case_insensitive(true).build().map_err(|error| match error {
+        fancy_regex::Error::ParseError(offset, problem) if source.is_char_boundary(offset) => {
+            PatternError::at(list, &source[offset..], format!("bad regular expression: {problem}"))
+        }
+        other => PatternError::at(list, source, format!("bad regular expression: {other}")),
+    })
+}
+
+fn translate(list: &str, pattern: &str) -> Result<String, PatternError> {
+    let (mut expression, mut open) = (String::new(), Vec::new());
+    for (offset, character) in pattern.char_indices() {
+        match character {
+            '*' => expression.push_str("(?s:.*)"),
+            '%' => expression.push_str(r"[\w.?]*"),
+            '^' | '|' => expression.push(character),
+            '{' => {
+                open.push(offset);
+                expression.push('(');
+            }
+            '}' if open.pop().is_some() => expression.push(')'),
+            '}' => return Err(PatternError::at(list, &pattern[offset..], "this `}` closes no `{`")),
+            _ => expression.push_str(&fancy_regex::escape(character.encode_utf8(&mut [0; 4]))),
+        }
+    }
+    match open.pop() {
+        Some(offset) => Err(PatternError::at(list, &pattern[offset..], "this `{` is never closed")),
+        None => Ok(expression),
+    }
+}
+
+/// An expression that gives up, having backtracked too long, does not match.
+pub(crate) fn matches(pattern: &Regex, name: &str) -> bool {
+    pattern.is_match(name).unwrap_or(false)
+}
+
+/// `PATTERN->NAME`, or `PATTERN=>NAME` for a group that keeps its way in.
+#[derive(Clone, Debug)]
+pub(crate) struct GroupRule {
+    pattern: Regex,
+    name: String,
+    pub is_entry: bool,
+}
+
+impl GroupRule {
+    pub fn parse_list(list: &str) -> Result<Vec<Self>, PatternError> {
+        let after_comment = list.trim_start().strip_prefix('[').and_then(|rest| rest.split_once(']'));
+        let rule = |item: &str| {
+            let entry = item.split_once("=>");
+            let (pattern, name) = entry.or_else(|| item.split_once("->")).unwrap_or((item, "$0"));
+            Ok(Self { pattern: compile(list, pattern)?, name: name.trim().into(), is_entry: entry.is_some() })
+        };
+        items(after_comment.map_or(list, |(_, rules)| rules))?.map(rule).collect()
+    }
+
+    /// The group's name, if the rule matches.
+    pub fn apply(&self, text: &str) -> Option<String> {
+        if !self.name.contains('$') {
+            return matches(&self.pattern, text).then(|| self.name.clone());
+        }
+        let captures = self.pattern.captures(text).ok()??;
+        let (mut name, mut template) = (String::new(), self.name.chars().peekable());
+        while let Some(character) = template.next() {
+            match template.next_if(|&next| character == '$' && (next == '&' || next.is_ascii_digit())) {
+                Some(number) => name.extend(
+                    captures.get(number.to_digit(10).unwrap_or(0) as usize).map(|part| part.as_str()),
+                ),
+                None => name.push(character),
+            }
+        }
+        Some(name)
+    }
+}

@@ -1,0 +1,173 @@
+//! The When column: a row's inclusive cost over time, in 32 buckets.
+
+use std::ops::Range;
+
+use crate::{CallTree, Cost, NameKey, Node, Profile, TimeAxis};
+
+pub const BUCKETS: usize = 32;
+/// A running total is kept at every so many cells, so that any range of them is summed in bounded time.
+const CHECKPOINT_STEP: usize = 128;
+
+pub type Histogram = [f64; BUCKETS];
+
+/// The cost of one slot in one bucket.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cell {
+    slot: u32,
+    bucket: u8,
+    metric: f64,
+}
+
+pub(crate) struct Cells {
+    from_ns: i64,
+    buckets_per_ns: f64,
+    cells: Vec<Cell>,
+    /// For each slot, its newest cell. Samples come in time order, so that is the one to add to.
+    newest: Vec<u32>,
+}
+
+fn bucket_ns(axis: &TimeAxis) -> f64 {
+    (axis.shown.1 as f64 - axis.shown.0 as f64).max(0.0) / BUCKETS as f64
+}
+
+impl Cells {
+    pub fn new(axis: TimeAxis) -> Self {
+        Self {
+            from_ns: axis.shown.0,
+            buckets_per_ns: 1.0 / bucket_ns(&axis),
+            cells: Vec::new(),
+            newest: Vec::new(),
+        }
+    }
+
+    /// Spreads a sample over the buckets that it overlaps.
+    #[inline]
+    pub fn add(&mut self, slot: u32, sample: &Cost) {
+        if self.buckets_per_ns.is_infinite() {
+            return;
+        }
+        let place = |time_ns: i64| time_ns.saturating_sub(self.from_ns) as f64 * self.buckets_per_ns;
+        let (start, end) = (place(sample.first_ns), place(sample.last_ns));
+        let (first, last) = ((start as usize).min(BUCKETS - 1), (end as usize).min(BUCKETS - 1));
+        if first == last {
+            return self.put(slot, first, sample.metric);
+        }
+        for bucket in first..=last {
+            let overlap = end.min(bucket as f64 + 1.0) - start.max(bucket as f64);
+            self.put(slot, bucket, sample.metric * overlap / (end - start));
+        }
+    }
+
+    #[inline]
+    fn put(&mut self, slot: u32, bucket: usize, metric: f64) {
+        if slot as usize >= self.newest.len() {
+            self.newest.resize(slot as usize + 1, u32::MAX);
+        }
+        let newest = &mut self.newest[slot as usize];
+        match self.cells.get_mut(*newest as usize).filter(|cell| usize::from(cell.bucket) == bucket) {
+            Some(cell) => cell.metric += metric,
+            None => {
+                *newest = self.cells.len() as u32;
+                self.cells.push(Cell { slot, bucket: bucket as u8, metric });
+            }
+        }
+    }
+
+    /// Sorted by slot.
+    pub fn finish(mut self) -> Vec<Cell> {
+        self.cells.sort_by_key(|cell| cell.slot);
+        self.cells
+    }
+}
+
+/// The histograms of one tree.
+pub struct When<'a> {
+    tree: &'a CallTree,
+    /// In the order of the tree's leaves.
+    cells: Vec<Cell>,
+    first_cell_of_leaf: Vec<usize>,
+    checkpoints: Vec<Histogram>,
+    /// The bucket that is drawn as `A`.
+    scale: f64,
+}
+
+impl<'a> When<'a> {
+    /// `None` if the samples have no times.
+    pub fn new(profile: &Profile, tree: &'a CallTree) -> Option<Self> {
+        if profile.cells.is_empty() {
+            return None;
+        }
+        let mut starts = vec![0; profile.slots.len() + 1];
+        profile.cells.iter().for_each(|cell| starts[cell.slot as usize + 1] += 1);
+        (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
+        let (mut cells, mut first_cell_of_leaf) = (Vec::new(), vec![0]);
+        for leaf in &tree.leaves {
+            cells.extend(&profile.cells[starts[leaf.slot as usize]..starts[leaf.slot as usize + 1]]);
+            first_cell_of_leaf.push(cells.len());
+        }
+
+        let (mut total, mut checkpoints) = ([0.0; BUCKETS], vec![[0.0; BUCKETS]]);
+        for run in cells.chunks(CHECKPOINT_STEP) {
+            add_cells(&mut total, run);
+            checkpoints.push(total);
+        }
+        let tallest = total.iter().fold(0.0, |tallest: f64, bucket| tallest.max(bucket.abs()));
+        let scale = if profile.axis.metric_is_time { bucket_ns(&profile.axis) } else { tallest / 2.0 };
+        Some(Self { tree, cells, first_cell_of_leaf, checkpoints, scale })
+    }
+
+    fn add_leaves(&self, histogram: &mut Histogram, leaves: Range<usize>) {
+        let (start, end) = (self.first_cell_of_leaf[leaves.start], self.first_cell_of_leaf[leaves.end]);
+        let (first, last) = (start.div_ceil(CHECKPOINT_STEP), end / CHECKPOINT_STEP);
+        if first >= last {
+            return add_cells(histogram, &self.cells[start..end]);
+        }
+        add_cells(histogram, &self.cells[start..first * CHECKPOINT_STEP]);
+        add_cells(histogram, &self.cells[last * CHECKPOINT_STEP..end]);
+        (0..BUCKETS).for_each(|bucket| {
+            histogram[bucket] += self.checkpoints[last][bucket] - self.checkpoints[first][bucket]
+        });
+    }
+
+    pub fn of_node(&self, node: &Node) -> Histogram {
+        let mut histogram = [0.0; BUCKETS];
+        self.add_leaves(&mut histogram, self.tree.all_leaves(node));
+        histogram
+    }
+
+    pub fn of_names(&self, names: &[NameKey]) -> Vec<Histogram> {
+        let mut positions = vec![None; self.tree.names.len()];
+        names.iter().enumerate().for_each(|(position, name)| positions[name.0 as usize] = Some(position));
+        let mut histograms = vec![[0.0; BUCKETS]; names.len()];
+        for node in self.tree.nodes.iter().filter(|node| node.is_outermost) {
+            if let Some(position) = positions[node.name.0 as usize] {
+                self.add_leaves(&mut histograms[position], self.tree.all_leaves(node));
+            }
+        }
+        histograms
+    }
+
+    /// In PerfView's characters: `_` is nothing, digits are tenths of the scale, `A` is all of it.
+    pub fn draw(&self, histogram: &Histogram) -> String {
+        let character = |&bucket: &f64| {
+            let ratio = bucket / self.scale;
+            // A thread that is busy throughout must not come out as 0.9999 of one.
+            let tenths = (ratio.abs() * 10.0 + 1e-6) as u8;
+            char::from(match ratio {
+                _ if bucket == 0.0 => b'_',
+                ..=-2.5 => b'@',
+                ..0.0 => b'a' + tenths.min(24),
+                ..0.001 => b'.',
+                ..0.01 => b'o',
+                _ if tenths < 10 => b'0' + tenths,
+                _ if tenths < 35 => b'A' + tenths - 10,
+                _ => b'*',
+            })
+        };
+        histogram.iter().map(character).collect()
+    }
+}
+
+fn add_cells(histogram: &mut Histogram, cells: &[Cell]) {
+    cells.iter().for_each(|cell| histogram[usize::from(cell.bucket)] += cell.metric);
+}

@@ -1,0 +1,169 @@
+//! Stack views as tables, folded stacks and flame graphs.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use inferno::flamegraph;
+use tracewell_analysis::relation::Scan;
+use tracewell_analysis::stacks::{Arrangement, StackSource, StackView, Stacks};
+use tracewell_analysis::{Analysis, Rows, Unit};
+
+use super::{Format, Listing, human};
+
+pub const BY_NAME_COLUMNS: &[&str] = &["exc_percent", "exc", "inc_percent", "inc", "name"];
+const TREE_COLUMNS: &[&str] = &["inc_percent", "inc", "exc_percent", "exc", "name"];
+/// A tree for people leaves out calls under this share, unless they ask for a number of rows.
+const TREE_MIN_PERCENT: f64 = 1.0;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum StackFormat {
+    /// For people: the main columns of the top rows
+    Table,
+    /// Every column of every row
+    Csv,
+    /// The same, as an array of objects
+    Json,
+    /// A line for each stack, as flame graph tools read
+    Folded,
+    /// A flame graph
+    Svg,
+}
+
+#[derive(clap::Args)]
+pub struct StackFormatArgs {
+    /// How to print it
+    #[arg(long, value_enum, ignore_case = true, default_value = "table")]
+    pub format: StackFormat,
+    /// How many rows a table shows; 0 shows all
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// The columns that a table shows, such as name,inc,when
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    columns: Vec<String>,
+}
+
+impl StackFormatArgs {
+    /// Whether it prints whole stacks and not rows.
+    pub fn is_of_stacks(&self) -> bool {
+        matches!(self.format, StackFormat::Folded | StackFormat::Svg)
+    }
+
+    fn write(
+        &self,
+        out: &mut dyn Write,
+        analysis: &Analysis,
+        rows: &Rows,
+        columns: &[&str],
+        top: Option<usize>,
+    ) -> Result<()> {
+        let format = match self.format {
+            StackFormat::Csv => Format::Csv,
+            StackFormat::Json => Format::Json,
+            _ => Format::Table,
+        };
+        let chosen: Vec<&str> = self.columns.iter().map(String::as_str).collect();
+        let main_columns = if chosen.is_empty() { columns } else { &chosen };
+        Listing { analysis, scan: Scan::all(rows), main_columns }.write(out, format, top)
+    }
+
+    pub fn write_rows(
+        &self,
+        out: &mut dyn Write,
+        analysis: &Analysis,
+        rows: &Rows,
+        columns: &[&str],
+    ) -> Result<()> {
+        self.write(out, analysis, rows, columns, self.top)
+    }
+
+    pub fn write_tree(&self, out: &mut dyn Write, analysis: &Analysis, view: &StackView) -> Result<()> {
+        if self.format != StackFormat::Table || self.top.is_some() {
+            return self.write_rows(out, analysis, &view.call_tree(0.0), TREE_COLUMNS);
+        }
+        let rows = view.call_tree(TREE_MIN_PERCENT);
+        self.write(out, analysis, &rows, TREE_COLUMNS, Some(0))?;
+        if rows.batch.rows < view.tree.entries().len() {
+            writeln!(
+                out,
+                "Calls under {TREE_MIN_PERCENT}% of the top row are left out; `--top 0` shows all."
+            )?;
+        }
+        Ok(())
+    }
+}
+
+pub fn headline(stacks: &Stacks) -> String {
+    format!("{}; {}", human::counted(stacks.count, "sample"), stacks.quality())
+}
+
+/// The functions in which most CPU time was spent, for the end of a recording.
+pub fn write_top_functions(out: &mut dyn Write, analysis: &Analysis, count: usize) -> Result<()> {
+    let stacks = analysis.stacks(&StackSource::default())?;
+    writeln!(out, "{}", headline(&stacks))?;
+    let rows = stacks.arranged(&Arrangement::default())?.top_functions(count);
+    if rows.batch.rows > 0 {
+        Listing { analysis, scan: Scan::all(&rows), main_columns: BY_NAME_COLUMNS }.write(
+            out,
+            Format::Table,
+            Some(0),
+        )?;
+    }
+    Ok(())
+}
+
+/// A semicolon in a name would split it in two.
+fn folded(frames: &[&str]) -> String {
+    frames.iter().map(|name| human::printable(name).replace(';', ":")).collect::<Vec<_>>().join(";")
+}
+
+pub fn write_folded(out: &mut dyn Write, view: &StackView) -> Result<()> {
+    let mut result = Ok(());
+    view.tree.for_each_path(|frames, cost| {
+        if result.is_ok() {
+            result = writeln!(out, "{} {}", folded(frames), cost.metric);
+        }
+    });
+    Ok(result?)
+}
+
+/// With a `base`, widths are the test's, and red marks what grew.
+pub fn write_flame_graph(
+    out: &mut dyn Write,
+    title: &str,
+    base: Option<&StackView>,
+    view: &StackView,
+) -> Result<()> {
+    let sides: Vec<&StackView> = base.into_iter().chain([view]).collect();
+    let mut costs: BTreeMap<String, [f64; 2]> = BTreeMap::new();
+    for (side, view) in sides.iter().enumerate() {
+        view.tree.for_each_path(|frames, cost| {
+            // Without its spaces, no name can be taken for one of the line's numbers.
+            let stack = if frames.is_empty() { "(no stack)".into() } else { folded(frames) };
+            let stack = match stack.rsplit_once(' ') {
+                Some((start, end)) if end.parse::<f64>().is_ok() => format!("{start}\u{a0}{end}"),
+                _ => stack,
+            };
+            costs.entry(stack).or_default()[side] += cost.metric.max(0.0);
+        });
+    }
+    ensure!(costs.values().any(|cost| cost[sides.len() - 1] > 0.0), "there are no stacks to draw");
+
+    // The drawing takes whole numbers.
+    let scale = if costs.values().flatten().all(|cost| cost.fract() == 0.0) { 1.0 } else { 1000.0 };
+    let lines: Vec<String> = costs
+        .into_iter()
+        .map(|(stack, cost)| {
+            cost[..sides.len()].iter().fold(stack, |line, cost| format!("{line} {:.0}", cost * scale))
+        })
+        .collect();
+    let (count_name, factor) = match view.unit {
+        Unit::Duration => ("ms", 1e-6),
+        Unit::Bytes => ("bytes", 1.0),
+        _ => ("samples", 1.0),
+    };
+    let mut options = flamegraph::Options::default();
+    (options.title, options.count_name) = (human::printable(title).into(), count_name.into());
+    (options.factor, options.deterministic) = (factor / scale, true);
+    Ok(flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)?)
+}

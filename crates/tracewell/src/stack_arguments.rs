@@ -1,0 +1,126 @@
+//! The arguments that `stacks` and `diff` share.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tracewell_analysis::stacks::{Arrangement, Drill, Filter, PRESETS, Patterns, StackSource};
+use tracewell_analysis::{Analysis, Selection};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Choosing the stacks")]
+pub struct SourceArgs {
+    /// The view whose rows have the stacks
+    #[arg(long, value_name = "TABLE", default_value = "samples")]
+    pub source: String,
+    /// The numeric column that each row weighs
+    #[arg(long, value_name = "COLUMN")]
+    weight: Option<String>,
+    /// The sampling event, where a trace has several
+    #[arg(long, value_name = "NAME")]
+    event: Option<String>,
+}
+
+impl SourceArgs {
+    pub fn source(&self, selection: Selection) -> StackSource {
+        StackSource {
+            view: self.source.clone(),
+            weight: self.weight.clone(),
+            event: self.event.clone(),
+            selection,
+            by_line: false,
+        }
+    }
+}
+
+/// Each list of patterns may be given several times.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Grouping and folding, with PerfView's patterns")]
+pub struct PatternArgs {
+    /// GroupPats, such as '{%}!=>module $1'
+    #[arg(long, value_name = "RULES", allow_hyphen_values = true)]
+    group: Vec<String>,
+    /// A ready-made grouping, applied after --group
+    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = preset_names())]
+    grouping: Vec<String>,
+    /// FoldPats: frames whose cost goes to their caller
+    #[arg(long, value_name = "PATTERNS", allow_hyphen_values = true)]
+    fold: Vec<String>,
+    /// Fold%: what is under this share of the total goes to its caller
+    #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = parse_percent)]
+    fold_percent: f64,
+    /// IncPats: keep a sample only if it has a match for every item; `|` means or
+    #[arg(long, value_name = "PATTERNS", allow_hyphen_values = true)]
+    include: Vec<String>,
+    /// ExcPats: drop a sample that has a match for any item
+    #[arg(long, value_name = "PATTERNS", allow_hyphen_values = true)]
+    exclude: Vec<String>,
+    /// Keep only the samples that pass through this row of the view
+    #[arg(long, value_name = "NAME", group = "drill")]
+    drill_into: Option<String>,
+    /// Keep only the samples that end in this row of the view
+    #[arg(long, value_name = "NAME", group = "drill")]
+    drill_into_exclusive: Option<String>,
+    /// The GroupPats for what was drilled into; '' ungroups it
+    #[arg(long, value_name = "RULES", requires = "drill")]
+    regroup: Option<String>,
+    /// Keep of each sample only the frame in which it ends
+    #[arg(long)]
+    flatten: bool,
+    /// Replace each stack with its tag from these WPA .stacktags files
+    #[arg(long, value_name = "FILE")]
+    stack_tags: Vec<PathBuf>,
+}
+
+fn preset_names() -> clap::builder::PossibleValuesParser {
+    PRESETS
+        .iter()
+        .map(|preset| clap::builder::PossibleValue::new(preset.name).help(preset.description))
+        .into()
+}
+
+pub fn parse_percent(text: &str) -> Result<f64, String> {
+    let percent = text.trim().trim_end_matches('%').trim().parse::<f64>().ok();
+    percent
+        .filter(|percent| percent.is_finite() && *percent >= 0.0)
+        .ok_or_else(|| "write a percentage like 5 or 2.5".into())
+}
+
+impl PatternArgs {
+    fn patterns(&self) -> Patterns {
+        let [fold, include, exclude] =
+            [&self.fold, &self.include, &self.exclude].map(|lists| lists.join(";"));
+        Patterns { group: self.group.clone(), fold, include, exclude, fold_percent: self.fold_percent }
+    }
+
+    /// Finds a bad pattern before a long import does.
+    pub fn check(&self) -> Result<(), tracewell_analysis::Error> {
+        Filter::new(&self.patterns())?;
+        Ok(())
+    }
+
+    /// `analysis` is the trace that presets are fitted to.
+    pub fn arrangement(&self, analysis: &Analysis, selection: &Selection) -> Result<Arrangement> {
+        let mut arrangement =
+            Arrangement { patterns: self.patterns(), flatten: self.flatten, ..Arrangement::default() };
+        for name in &self.grouping {
+            arrangement.patterns.group.push(analysis.preset_rules(name, selection)?);
+        }
+        for path in &self.stack_tags {
+            arrangement.tags.extend(tracewell_engine::read_stack_tags(path)?);
+        }
+        if let Some(name) = self.drill_into.clone().or_else(|| self.drill_into_exclusive.clone()) {
+            let patterns = &mut arrangement.patterns;
+            arrangement.drills.push(Drill {
+                patterns: patterns.clone(),
+                name,
+                only_exclusive: self.drill_into.is_none(),
+            });
+            patterns.include.clear();
+            patterns.exclude.clear();
+            if let Some(rules) = &self.regroup {
+                patterns.group = vec![rules.clone()];
+            }
+        }
+        Ok(arrangement)
+    }
+}
