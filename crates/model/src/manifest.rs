@@ -21,6 +21,8 @@ pub struct Manifest {
     pub requested: Vec<String>,
     /// The sources that were really on, where the trace says.
     pub enabled: Option<Vec<String>>,
+    /// Those of them whose events were given stacks, where the trace says.
+    pub with_stacks: Option<Vec<String>>,
     pub sample_interval_ns: Option<i64>,
 }
 

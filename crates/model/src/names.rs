@@ -17,6 +17,7 @@ pub struct Names {
     pub stacks: IdVec<StackId, Stack>,
     pub event_types: IdVec<EventTypeId, EventType>,
     pub sample_kinds: IdVec<SampleKindId, SampleKind>,
+    pub configuration: Vec<Setting>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -25,7 +26,7 @@ pub struct Names {
 macro_rules! each_name_table {
     ($names:expr, |$rows:ident| $body:expr) => {
         $crate::each_name_table!(@fields $names, $rows, $body, strings processes threads modules mappings frames
-            frame_symbols stacks event_types sample_kinds diagnostics)
+            frame_symbols stacks event_types sample_kinds configuration diagnostics)
     };
     (@fields $names:expr, $rows:ident, $body:expr, $($field:ident)*) => {{
         let $crate::Names { $($field),* } = $names;

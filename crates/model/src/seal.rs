@@ -2,6 +2,7 @@
 
 use std::hash::Hash;
 
+use crate::late_names::LateNames;
 use crate::rows::SortedRows;
 use crate::stack_tree::StackMap;
 use crate::tables::{Sample, TIMED};
@@ -10,7 +11,7 @@ use crate::*;
 
 impl TraceWriter {
     pub fn seal(self) -> Result<Trace> {
-        let Self { mut manifest, mut names, spaces, stacks, rows, .. } = self;
+        let Self { mut manifest, mut names, spaces, stacks, late_names, rows, .. } = self;
 
         names.mappings.extend(spaces.seal(|frame, meaning| names.frames[frame] = meaning));
         let modules = merge_equal(&mut names.modules);
@@ -32,7 +33,7 @@ impl TraceWriter {
         Ok(Trace {
             manifest,
             names,
-            store: Box::new(SealedRows { rows, stacks, modules, frames, interval_ns }),
+            store: Box::new(SealedRows { rows, stacks, late_names, modules, frames, interval_ns }),
         })
     }
 }
@@ -47,6 +48,7 @@ fn merge_equal<I: Id, T: Hash + Eq + Clone>(rows: &mut IdVec<I, T>) -> IdVec<I, 
 struct SealedRows {
     rows: SortedRows,
     stacks: StackMap,
+    late_names: LateNames,
     modules: IdVec<ModuleId, ModuleId>,
     frames: IdVec<FrameId, FrameId>,
     interval_ns: Option<i64>,
@@ -88,6 +90,7 @@ impl RowStore for SealedRows {
             let mut column = block.column(index);
             match table.columns[index].kind {
                 Kind::Id(Target::Stack) => translate(&mut column, |stack| self.stacks.get(stack)),
+                Kind::Id(Target::Name) => translate(&mut column, |name| self.late_names.get(name)),
                 Kind::Id(Target::Module) => translate(&mut column, |module| Some(self.modules[module])),
                 Kind::Id(Target::Frame) => translate(&mut column, |frame| Some(self.frames[frame])),
                 Kind::Float if position == Sample::INDEX => weigh(&mut column, &block, self.interval_ns),

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use tracewell_model::tables::Frame;
 use tracewell_model::{
     Batch, Column, ColumnDef, FastMap, Id, Kind, NULL, Names, Table, Target, TimeRange, Trace,
 };
@@ -121,7 +122,17 @@ fn derived_fields(names: &Names, table: &Table, column: &ColumnDef, target: Targ
                 names.modules.iter().map(|row| Some(row.short_name())),
             )]
         }
-        Target::Name | Target::Frame | Target::Stack => Vec::new(),
+        Target::Frame => {
+            let modules = names.frames.iter().map(|frame| Some(names.modules[frame.module?].short_name()));
+            let function =
+                |(id, frame): (_, &Frame)| names.symbols(id).first().map(|symbol| symbol.name).or(frame.name);
+            let functions = names.frames.entries().map(|frame| Some(names.text(function(frame)?)));
+            vec![
+                Derived::labels("module", "The driver or image that holds its routine.", modules),
+                Derived::labels("function", column.description(), functions),
+            ]
+        }
+        Target::Name | Target::Stack => Vec::new(),
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use super::block::{RowBlock, cell_offset};
 use super::spill::{Spill, Stored};
+use crate::Table;
 use crate::column::NULL;
 use crate::tables::TIMED;
 
@@ -21,6 +22,19 @@ pub struct RowRef {
     block: u32,
     row: u16,
     table: u8,
+    /// Which of its stacks, as the offset of the cell; 0 if it has none.
+    stack_offset: u8,
+}
+
+impl RowRef {
+    /// The same row, standing for another of its stack columns, such as `waker_stack`.
+    pub fn stack_column(self, name: &str) -> Self {
+        Self { stack_offset: stack_offset(TIMED[usize::from(self.table)], name), ..self }
+    }
+}
+
+fn stack_offset(table: &Table, name: &str) -> u8 {
+    table.position(name).map_or(0, |column| cell_offset(table, column) as u8)
 }
 
 pub(super) struct Chunk {
@@ -60,7 +74,7 @@ impl Chunk {
 pub(super) struct TableRows {
     open: RowBlock,
     open_rows: usize,
-    stack_offset: Option<usize>,
+    stack_offset: u8,
     pub chunks: Vec<Chunk>,
 }
 
@@ -80,7 +94,7 @@ impl RowBuffer {
         let tables = TIMED.iter().map(|table| TableRows {
             open: RowBlock::new(table),
             open_rows: 0,
-            stack_offset: table.position("stack").map(|column| cell_offset(table, column)),
+            stack_offset: stack_offset(table, "stack"),
             chunks: Vec::new(),
         });
         Self {
@@ -97,8 +111,12 @@ impl RowBuffer {
     #[inline]
     pub fn push(&mut self, table: usize, encode: impl FnOnce(&mut RowBlock)) -> RowRef {
         let rows = &mut self.tables[table];
-        let written =
-            RowRef { block: rows.chunks.len() as u32, row: rows.open_rows as u16, table: table as u8 };
+        let written = RowRef {
+            block: rows.chunks.len() as u32,
+            row: rows.open_rows as u16,
+            table: table as u8,
+            stack_offset: rows.stack_offset,
+        };
         encode(&mut rows.open);
         rows.open_rows += 1;
         if rows.open_rows == BLOCK_ROWS || rows.open.size_bytes() >= BLOCK_BYTES {
@@ -110,10 +128,10 @@ impl RowBuffer {
     #[inline]
     pub fn set_stack(&mut self, at: RowRef, cell: i32) {
         let rows = &mut self.tables[usize::from(at.table)];
-        let Some(offset) = rows.stack_offset.map(|offset| usize::from(at.row) * rows.open.width + offset)
-        else {
+        if at.stack_offset == 0 {
             return;
-        };
+        }
+        let offset = usize::from(at.row) * rows.open.width + usize::from(at.stack_offset);
         match rows.chunks.get_mut(at.block as usize) {
             None => rows.open.cells[offset..offset + 4].copy_from_slice(&cell.to_le_bytes()),
             Some(chunk) => {

@@ -1,10 +1,20 @@
 //! Every table of a trace. These declarations are the stored format: add tables and optional columns
 //! freely, but never rename or retype one.
+//!
+//! A table of rows in time begins with `time_ns`; an interval's length is `duration_ns`.
 
+mod annotations;
+mod io;
+mod memory;
 mod names;
+mod scheduling;
 mod timed;
 
+pub use annotations::*;
+pub use io::*;
+pub use memory::*;
 pub use names::*;
+pub use scheduling::*;
 pub use timed::*;
 
 use crate::{Row, Table, TimedRow};
@@ -22,7 +32,10 @@ macro_rules! timed_tables {
     };
 }
 
-timed_tables!(Sample, Event);
+timed_tables!(
+    Sample, Event, Slice, Wait, Interrupt, Syscall, DiskIo, FileIo, Network, Registry, Fault, Allocation,
+    Span, Counter, Mark,
+);
 
 /// Finds a table of rows in time by its name.
 pub fn timed(name: &str) -> Option<&'static Table> {

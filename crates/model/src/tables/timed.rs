@@ -1,4 +1,4 @@
-//! The tables of rows in time. Each begins with `time_ns`; an interval's length is `duration_ns`.
+//! Samples, and events that have no table of their own.
 
 use crate::schema::table;
 use crate::{EventTypeId, NameId, SampleKindId, StackId, ThreadId};

@@ -1,4 +1,5 @@
 mod code;
 mod rows;
+mod scheduler;
 mod stacks;
 mod tasks;

@@ -1,4 +1,4 @@
-use tracewell_model::tables::{Event, EventType, Sample, SampleKind, TIMED};
+use tracewell_model::tables::{Event, EventType, FileIo, Sample, SampleKind, TIMED};
 use tracewell_model::{Row, TimeRange, TraceWriter};
 
 #[test]
@@ -68,4 +68,18 @@ fn a_failure_to_spill_names_the_folder() {
     let kind = writer.sample_kind(&SampleKind::cpu());
     writer.push(&Sample::new(0, kind, 1.0));
     assert!(writer.seal().err().unwrap().to_string().contains("/no/such/folder"));
+}
+
+#[test]
+fn a_name_can_come_after_its_rows_or_never() {
+    let mut writer = TraceWriter::default();
+    let (late, never) = (writer.defer_name(), writer.defer_name());
+    for path in [late, never] {
+        writer.push(&FileIo { path: Some(path), ..FileIo::default() });
+    }
+    writer.define_name(late, "a.txt");
+    let trace = writer.seal().unwrap();
+    let paths: Vec<_> =
+        trace.rows::<FileIo>().unwrap().iter().map(|row| Some(trace.names.text(row.path?))).collect();
+    assert_eq!(paths, [Some("a.txt"), None]);
 }

@@ -1,0 +1,232 @@
+//! Turns context switches and wake-ups, given in time order, into slices and waits.
+//!
+//! A thread's slices and waits never overlap and lie within its life. Where records are missing, as in a
+//! filtered or lossy trace, the time is in neither: it is unknown.
+
+use crate::tables::{Slice, Wait};
+use crate::{Id, NameId, RowRef, StackId, ThreadId, TraceWriter};
+
+/// Why and where a thread left its CPU.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Departure {
+    pub preempted: bool,
+    pub reason: Option<NameId>,
+    pub stack: Option<StackId>,
+}
+
+/// What made a thread ready to run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wake {
+    pub waker: Option<ThreadId>,
+    pub woken_by: Option<NameId>,
+    pub stack: Option<StackId>,
+}
+
+#[derive(Clone, Copy, Default)]
+enum State {
+    #[default]
+    NotYetSeen,
+    Running {
+        since_ns: i64,
+        cpu: u16,
+        priority: Option<i32>,
+    },
+    Off {
+        since_ns: i64,
+        departure: Departure,
+    },
+    /// Records were missing, or it has ended.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tracked {
+    state: State,
+    wake: Option<(i64, Wake)>,
+    /// Where its latest row ends.
+    accounted_ns: Option<i64>,
+}
+
+#[derive(Default)]
+pub struct Scheduler {
+    /// When switches began to be recorded. What a thread did before its first switch is counted from here.
+    pub start_ns: i64,
+    threads: Vec<Tracked>,
+    running: Vec<Option<ThreadId>>,
+    /// For each CPU, its latest switch: no thread that it runs can have been on it since before that.
+    switched_ns: Vec<Option<i64>>,
+}
+
+fn grown<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
+    if index >= items.len() {
+        items.resize_with(index + 1, T::default);
+    }
+    &mut items[index]
+}
+
+impl Scheduler {
+    /// The thread on a CPU; `None` if it is idle or unknown.
+    pub fn running_on(&self, cpu: u16) -> Option<ThreadId> {
+        self.running.get(usize::from(cpu)).copied().flatten()
+    }
+
+    /// The part of `from_ns..to_ns` that lies in the thread's life and after its earlier rows.
+    fn claim(
+        &mut self,
+        writer: &TraceWriter,
+        thread: ThreadId,
+        from_ns: i64,
+        to_ns: i64,
+    ) -> Option<(i64, i64)> {
+        let (life, tracked) = (&writer.names.threads[thread], grown(&mut self.threads, thread.index()));
+        let from_ns = from_ns.max(life.start_ns.max(tracked.accounted_ns).unwrap_or(i64::MIN));
+        let to_ns = to_ns.min(life.end_ns.unwrap_or(i64::MAX));
+        (from_ns <= to_ns).then(|| (from_ns, tracked.accounted_ns.insert(to_ns).saturating_sub(from_ns)))
+    }
+
+    /// Ends the thread's present state at `time_ns` with a row.
+    fn close(
+        &mut self,
+        writer: &mut TraceWriter,
+        thread: ThreadId,
+        time_ns: i64,
+        clipped: bool,
+    ) -> Option<RowRef> {
+        let tracked = grown(&mut self.threads, thread.index());
+        match std::mem::replace(&mut tracked.state, State::Unknown) {
+            State::Running { since_ns, cpu, priority } => {
+                grown(&mut self.running, cpu.into()).take_if(|running| *running == thread);
+                let (time_ns, duration_ns) = self.claim(writer, thread, since_ns, time_ns)?;
+                Some(writer.push(&Slice {
+                    time_ns,
+                    duration_ns,
+                    thread: Some(thread),
+                    cpu: Some(cpu),
+                    priority,
+                    clipped,
+                }))
+            }
+            State::Off { since_ns, departure } => {
+                let (woken_ns, wake) = tracked.wake.take().unzip();
+                let (time_ns, duration_ns) = self.claim(writer, thread, since_ns, time_ns)?;
+                let ready_from_ns = if departure.preempted { Some(time_ns) } else { woken_ns };
+                let wake = wake.filter(|_| !departure.preempted).unwrap_or_default();
+                Some(writer.push(&Wait {
+                    time_ns,
+                    duration_ns,
+                    thread: Some(thread),
+                    ready_ns:
+                        ready_from_ns.map(|from_ns| {
+                            duration_ns - from_ns.saturating_sub(time_ns).clamp(0, duration_ns)
+                        }),
+                    preempted: departure.preempted,
+                    reason: departure.reason,
+                    waker: wake.waker,
+                    woken_by: wake.woken_by,
+                    clipped,
+                    stack: departure.stack,
+                    waker_stack: wake.stack,
+                }))
+            }
+            State::NotYetSeen | State::Unknown => None,
+        }
+    }
+
+    /// `thread` leaves `cpu`. Idle threads are never given.
+    pub fn switch_out(
+        &mut self,
+        writer: &mut TraceWriter,
+        time_ns: i64,
+        cpu: u16,
+        thread: ThreadId,
+        departure: Departure,
+    ) {
+        let is_first_switch = grown(&mut self.switched_ns, cpu.into()).replace(time_ns).is_none();
+        let tracked = grown(&mut self.threads, thread.index());
+        match tracked.state {
+            State::Running { cpu: known, .. } if known == cpu => {
+                _ = self.close(writer, thread, time_ns, false)
+            }
+            State::NotYetSeen if is_first_switch => {
+                tracked.state = State::Running { since_ns: self.start_ns, cpu, priority: None };
+                self.close(writer, thread, time_ns, true);
+            }
+            _ => self.forget(thread),
+        }
+        self.block(time_ns, thread, departure);
+    }
+
+    /// `thread` gets `cpu`. Returns the wait that this ends, whose stack ETW gives only now.
+    pub fn switch_in(
+        &mut self,
+        writer: &mut TraceWriter,
+        time_ns: i64,
+        cpu: u16,
+        thread: ThreadId,
+        priority: Option<i32>,
+    ) -> Option<RowRef> {
+        *grown(&mut self.switched_ns, cpu.into()) = Some(time_ns);
+        if let Some(unseen_leaver) = self.running_on(cpu) {
+            self.forget(unseen_leaver);
+        }
+        let born_ns = writer.names.threads[thread].start_ns;
+        let tracked = grown(&mut self.threads, thread.index());
+        let clipped = matches!(tracked.state, State::NotYetSeen) && born_ns.is_none();
+        match tracked.state {
+            State::NotYetSeen => {
+                tracked.state = State::Off { since_ns: self.start_ns, departure: Departure::default() }
+            }
+            State::Running { .. } => self.forget(thread),
+            State::Off { .. } | State::Unknown => {}
+        }
+        let wait = self.close(writer, thread, time_ns, clipped);
+        let tracked = &mut self.threads[thread.index()];
+        (tracked.state, tracked.wake) = (State::Running { since_ns: time_ns, cpu, priority }, None);
+        *grown(&mut self.running, cpu.into()) = Some(thread);
+        wait
+    }
+
+    /// Notes that a thread is off the CPU from `time_ns`, as a snapshot at the start of a recording shows.
+    pub fn block(&mut self, time_ns: i64, thread: ThreadId, departure: Departure) {
+        grown(&mut self.threads, thread.index()).state = State::Off { since_ns: time_ns, departure };
+    }
+
+    /// A wake-up may come just before the switch-out that it answers, when another CPU is quicker.
+    pub fn wake(&mut self, time_ns: i64, thread: ThreadId, wake: Wake) {
+        let tracked = grown(&mut self.threads, thread.index());
+        let is_early = |since_ns| tracked.wake.is_none_or(|(woken_ns, _)| woken_ns < since_ns);
+        if !matches!(tracked.state, State::Off { since_ns, .. } if !is_early(since_ns)) {
+            tracked.wake = Some((time_ns, wake));
+        }
+    }
+
+    /// The wake-up that `thread`'s next wait will hold, so that its stack can be filled in.
+    pub fn pending_wake(&mut self, thread: ThreadId) -> Option<&mut (i64, Wake)> {
+        self.threads.get_mut(thread.index())?.wake.as_mut()
+    }
+
+    /// Ends a thread's rows at its exit or its exec.
+    pub fn end_thread(&mut self, writer: &mut TraceWriter, time_ns: i64, thread: ThreadId) {
+        self.close(writer, thread, time_ns, false);
+    }
+
+    /// Drops what is known of a thread, since records about it are missing.
+    pub fn forget(&mut self, thread: ThreadId) {
+        let tracked = std::mem::replace(&mut grown(&mut self.threads, thread.index()).state, State::Unknown);
+        self.threads[thread.index()].wake = None;
+        if let State::Running { cpu, .. } = tracked {
+            grown(&mut self.running, cpu.into()).take_if(|running| *running == thread);
+        }
+    }
+
+    /// Writes the slices and waits that are still open at the end of the trace.
+    pub fn finish(&mut self, writer: &mut TraceWriter, end_ns: i64) {
+        for thread in (0..self.threads.len()).map(ThreadId::new) {
+            match (writer.names.threads[thread].end_ns, self.threads[thread.index()].state) {
+                // A thread's last switch-out starts no wait.
+                (Some(_), State::Off { .. }) => {}
+                (ended_ns, _) => _ = self.close(writer, thread, end_ns, ended_ns.is_none()),
+            }
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What puts the other rows in context: spans, counters, marks and the machine's configuration.
+
+use crate::schema::table;
+use crate::{NameId, ProcessId, StackId, ThreadId};
+
+table! {
+    /// A row for anything with a start and a stop that has no table of its own.
+    #[derive(Copy, Default)]
+    Span in "spans" {
+        /// When it started.
+        time_ns: i64,
+        /// How long it lasted.
+        duration_ns: i64,
+        /// The thread that started it.
+        thread: Option<ThreadId>,
+        /// What it was.
+        name: Option<NameId>,
+        /// What tells it from others of its name.
+        detail: Option<NameId>,
+        /// Whether it runs past an end of the trace, and was cut there.
+        clipped: bool,
+        /// The calls that started it.
+        stack: Option<StackId>,
+    }
+}
+
+table! {
+    /// A row for each reading of a counter.
+    #[derive(Copy)]
+    Counter in "counters" {
+        /// When it was read.
+        time_ns: i64,
+        /// The process that it describes; null for the machine.
+        process: Option<ProcessId>,
+        /// What it counts. Our own names end in their unit, such as `_bytes`.
+        name: NameId,
+        /// The reading.
+        value: f64,
+    }
+}
+
+table! {
+    /// A row for each mark that a user or a trigger set.
+    Mark in "marks" {
+        /// When it was set.
+        time_ns: i64,
+        /// What it says.
+        text: String,
+    }
+}
+
+table! {
+    /// A row for each fact about the machine: its disks, network cards, services and so on.
+    Setting in "configuration" {
+        /// The kind of thing, such as `disk` or `service`.
+        category: String,
+        /// Which one.
+        item: String,
+        /// What is said of it.
+        property: String,
+        /// The fact.
+        value: String,
+    }
+}

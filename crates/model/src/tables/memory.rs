@@ -1,0 +1,50 @@
+//! Page faults and allocations.
+
+use crate::schema::table;
+use crate::{Address, NameId, ProcessId, StackId, ThreadId};
+
+table! {
+    /// A row for each page fault.
+    #[derive(Copy, Default)]
+    Fault in "faults" {
+        /// When it happened.
+        time_ns: i64,
+        /// How long the thread was held up, where that is known.
+        duration_ns: Option<i64>,
+        /// The thread that faulted.
+        thread: Option<ThreadId>,
+        /// `hard` if it read from a disk; else `soft`, or the system's finer word.
+        kind: Option<NameId>,
+        /// The address that was touched.
+        address: Option<Address>,
+        /// The file behind the page, where it is known.
+        path: Option<NameId>,
+        /// How much was read.
+        bytes: Option<i64>,
+        /// The calls that led to it.
+        stack: Option<StackId>,
+    }
+}
+
+table! {
+    /// A row for each time that memory was taken or given back.
+    #[derive(Copy, Default)]
+    Allocation in "allocations" {
+        /// When it happened.
+        time_ns: i64,
+        /// The process whose memory it is.
+        process: Option<ProcessId>,
+        /// The thread that asked.
+        thread: Option<ThreadId>,
+        /// `virtual`, `heap` or `managed`.
+        kind: Option<NameId>,
+        /// `allocate` or `free`; for address space that holds no memory, `reserve`; and `decommit`.
+        operation: Option<NameId>,
+        /// Where it lies.
+        address: Option<Address>,
+        /// Its size, never negative; null for a free that does not say.
+        bytes: Option<i64>,
+        /// The calls that led to it.
+        stack: Option<StackId>,
+    }
+}
