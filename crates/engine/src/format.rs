@@ -11,10 +11,13 @@ pub const HEAD_BYTES: usize = 64 << 10;
 pub enum Format {
     Twl,
     Zip,
+    Gzip,
     Etl,
+    Profile(tracewell_formats::Format),
 }
 
-pub const SUPPORTED: &str = ".twl, .etl and .etl.zip";
+pub const SUPPORTED: &str = ".twl, ETL, perf.data, perf script, PerfCollect, folded stacks, PerfView stacks, \
+                             pprof, speedscope, Chrome and V8 profiles";
 
 pub fn detect(input: &Input) -> Result<Option<Format>> {
     Ok(of_head(&input.read_at_most(0, HEAD_BYTES).in_file(input.name())?))
@@ -25,9 +28,11 @@ pub fn of_head(head: &[u8]) -> Option<Format> {
         Some(Format::Twl)
     } else if head.starts_with(b"PK\x03\x04") {
         Some(Format::Zip)
+    } else if head.starts_with(b"\x1f\x8b\x08") {
+        Some(Format::Gzip)
     } else if tracewell_etl::recognises(head) {
         Some(Format::Etl)
     } else {
-        None
+        tracewell_formats::detect(head).map(Format::Profile)
     }
 }

@@ -55,7 +55,12 @@ fn import(inputs: Vec<Input>, scratch: &Path, progress: &Progress) -> Result<Tra
         for Part { format, input } in unpacker.parts(input)? {
             match format {
                 Format::Etl => etl_files.push(input),
-                Format::Twl | Format::Zip => {
+                Format::Profile(format) => {
+                    let mut writer = TraceWriter::new(scratch.into());
+                    tracewell_formats::import(format, &input, &mut writer, progress).in_file(input.name())?;
+                    traces.push(writer.seal().in_file(input.name())?);
+                }
+                Format::Twl | Format::Zip | Format::Gzip => {
                     traces.push(tracewell_store::open(&input).in_file(input.name())?)
                 }
             }

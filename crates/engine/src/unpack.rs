@@ -46,8 +46,10 @@ impl Unpacker<'_> {
     /// The traces that an input is or holds.
     pub fn parts(&self, input: Input) -> Result<Vec<Part>> {
         let name = input.name().to_owned();
+        let input = self.gunzip(input)?;
         let (parts, problem) = match format::detect(&input)? {
             Some(Format::Zip) => (self.unzip(&input)?, "this archive holds no trace"),
+            Some(Format::Gzip) => (Vec::new(), "it is gzipped twice, and so not a trace"),
             format => (Vec::from_iter(format.map(|format| Part { format, input })), "it is not a trace"),
         };
         if parts.is_empty() {
@@ -57,6 +59,17 @@ impl Unpacker<'_> {
             ));
         }
         Ok(parts)
+    }
+
+    /// What a gzipped input holds; any other as it is.
+    fn gunzip(&self, input: Input) -> Result<Input> {
+        if format::detect(&input)? != Some(Format::Gzip) {
+            return Ok(input);
+        }
+        self.progress.begin("Unpacking", 0);
+        self.keep(input.name(), flate2::read::MultiGzDecoder::new(input.reader())).map_err(|cause| {
+            Error::new(input.name(), format_args!("this gzip file cannot be unpacked: {cause}"))
+        })
     }
 
     fn unzip(&self, input: &Input) -> Result<Vec<Part>> {
@@ -70,10 +83,18 @@ impl Unpacker<'_> {
             let name = format!("{}: {}", input.name(), entry.name().map_err(damaged)?);
             let mut head = Vec::new();
             entry.by_ref().take(format::HEAD_BYTES as u64).read_to_end(&mut head).in_file(&name)?;
-            if let Some(format) = format::of_head(&head).filter(|&format| format != Format::Zip) {
+            if format::of_head(&head).is_some_and(|format| format != Format::Zip) {
                 self.progress.begin("Unpacking", entry.size());
-                parts.push(Part { format, input: self.keep(&name, head.chain(entry)).in_file(&name)? });
+                let input = self.gunzip(self.keep(&name, head.chain(entry)).in_file(&name)?)?;
+                let format =
+                    format::detect(&input)?.filter(|format| !matches!(format, Format::Zip | Format::Gzip));
+                parts.extend(format.map(|format| Part { format, input }));
             }
+        }
+        // A log that lies beside a trace can pass for folded stacks.
+        let is_folded = |part: &Part| part.format == Format::Profile(tracewell_formats::Format::Folded);
+        if !parts.iter().all(is_folded) {
+            parts.retain(|part| !is_folded(part));
         }
         Ok(parts)
     }

@@ -1,0 +1,43 @@
+//! Folded stacks: a line holds frames from the outermost in, joined by `;`, then a space and a number.
+
+use std::io::BufRead;
+
+use tracewell_model::TraceWriter;
+use tracewell_model::tables::{Sample, SampleKind};
+
+use crate::{Result, diagnostics, text};
+
+fn split(line: &str) -> Option<(&str, f64)> {
+    let (stack, number) = line.trim_end().rsplit_once([' ', '\t'])?;
+    // `#0;main 5` is a stack, and `# run 5` a remark.
+    (!line.starts_with("# ")).then_some((stack, text::finite(number)?))
+}
+
+/// The format has no mark of its own, so most lines must fit it.
+pub fn recognises(head: &str) -> bool {
+    const LONG_LINE_BYTES: usize = 16 << 10;
+    let lines = || head.lines().filter(|line| !text::is_blank_or_comment(line));
+    let is_cut_stack = |line: &str| line.len() > LONG_LINE_BYTES && line.contains(';');
+    let fitting = lines().filter(|line| split(line).is_some() || is_cut_stack(line)).count();
+    !head.contains('\0') && fitting > 0 && 2 * fitting >= lines().count()
+}
+
+pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
+    writer.manifest.source = "folded".into();
+    let kind = writer.sample_kind(&SampleKind::new(SampleKind::COUNTED, "count"));
+    Ok(text::each_line(text, |number, line| match split(line) {
+        Some((frames, weight)) => {
+            let mut stack = None;
+            for name in frames.split(';').filter(|_| !frames.is_empty()) {
+                let frame = writer.named_frame(name);
+                stack = Some(writer.stack(stack, frame));
+            }
+            writer.push(&Sample { stack, ..Sample::new(0, kind, weight) });
+            writer.manifest.records += 1;
+        }
+        None if text::is_blank_or_comment(line) => {}
+        None => writer.diagnose_with(&diagnostics::UNREAD_LINES, None, || {
+            format!("line {number} does not end in a space and a number")
+        }),
+    })?)
+}

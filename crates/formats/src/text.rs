@@ -1,0 +1,50 @@
+//! Text however it was saved: with a byte order mark or without, in UTF-8 or UTF-16, with either line end.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use tracewell_model::{Input, InputReader, Progress};
+
+fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+pub fn of_head(head: &[u8]) -> String {
+    let mut bytes = Vec::new();
+    // Reading from memory cannot fail.
+    _ = decoded(head).read_to_end(&mut bytes);
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+struct Counted(InputReader, Progress);
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&count| self.1.advance(count as u64))
+    }
+}
+
+pub fn open(input: &Input, progress: &Progress) -> impl BufRead + use<> {
+    BufReader::with_capacity(1 << 18, decoded(Counted(input.reader(), progress.clone())))
+}
+
+/// Calls `visit` with each line's number and text.
+pub fn each_line(mut text: impl BufRead, mut visit: impl FnMut(u64, &str)) -> io::Result<()> {
+    let (mut line, mut number) = (Vec::new(), 0);
+    while text.read_until(b'\n', &mut line)? > 0 {
+        number += 1;
+        visit(number, String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']));
+        line.clear();
+    }
+    Ok(())
+}
+
+/// Whether a line holds nothing, or only a remark.
+pub fn is_blank_or_comment(line: &str) -> bool {
+    line.trim_start().is_empty() || line.starts_with('#')
+}
+
+/// A number that can be summed.
+pub fn finite(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite())
+}
