@@ -1,43 +1,8 @@
-//! What frames are called: `folder/module!function`, with `?` for what is not known.
+//! The names of a trace's frames, worked out once.
 
-use tracewell_model::{FrameId, Id, Names, StackId};
+use tracewell_model::{FrameNames, StackId};
 
 use crate::Analysis;
-
-/// The long names of every frame; one in inlined code has several, outermost first.
-pub(crate) struct FrameNames {
-    names: Vec<Box<str>>,
-    starts: Vec<usize>,
-}
-
-impl FrameNames {
-    fn new(names: &Names) -> Self {
-        let mut all = Self { names: Vec::new(), starts: vec![0] };
-        let mut symbols = names.frame_symbols.iter().peekable();
-        for (id, frame) in names.frames.entries() {
-            let module =
-                frame.module.map(|module| names.modules[module].long_name()).filter(|name| !name.is_empty());
-            let qualified = |function: &str| match module {
-                Some(module) => format!("{module}!{function}"),
-                None => function.to_owned(),
-            };
-            let first = all.names.len();
-            while let Some(symbol) = symbols.next_if(|symbol| symbol.frame == id) {
-                all.names.push(qualified(names.text(symbol.name)).into());
-            }
-            if all.names.len() == first {
-                let unknown = || format!("{}!?", module.unwrap_or("?"));
-                all.names.push(frame.name.map_or_else(unknown, |name| qualified(names.text(name))).into());
-            }
-            all.starts.push(all.names.len());
-        }
-        all
-    }
-
-    pub fn get(&self, frame: FrameId) -> &[Box<str>] {
-        &self.names[self.starts[frame.index()]..self.starts[frame.index() + 1]]
-    }
-}
 
 impl Analysis {
     pub(crate) fn frame_names(&self) -> &FrameNames {

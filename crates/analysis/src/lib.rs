@@ -44,7 +44,7 @@ impl Error {
 /// A trace, and what has been worked out about it so far.
 pub struct Analysis {
     pub trace: Trace,
-    frame_names: OnceLock<frame_names::FrameNames>,
+    frame_names: OnceLock<tracewell_model::FrameNames>,
 }
 
 impl Analysis {

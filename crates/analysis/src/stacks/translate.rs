@@ -1,6 +1,6 @@
 //! Turns a trace's stacks into the engine's: named, under their process and thread, and marked if broken.
 
-use tracewell_model::tables::{Process, Thread};
+use tracewell_model::tables::Process;
 use tracewell_model::{BROKEN, FastMap, FrameId, IdVec, ModuleId, StackId, ThreadId};
 use tracewell_stacks::{FrameKey, ProfileBuilder, StackKey, short_name};
 
@@ -76,7 +76,8 @@ impl<'a> Translator<'a> {
             if node.parent.is_none() {
                 is_broken = &*long_names[0] == BROKEN;
                 let process = thread.and_then(|thread| names.process_of(thread));
-                if !is_broken && process.is_some_and(|process| !self.is_believable_start(process, node.frame))
+                if !is_broken
+                    && process.is_some_and(|process| !names.is_believable_start(process, node.frame))
                 {
                     let broken = builder.label(BROKEN);
                     (key, is_broken) = (builder.stack(key, broken), true);
@@ -109,53 +110,15 @@ impl<'a> Translator<'a> {
         self.analysis.frame_names().get(frame).iter().map(AsRef::as_ref).enumerate().map(key).collect()
     }
 
-    /// ETW does not say whether a walk was whole, so on Windows the outermost module decides, as in PerfView.
-    /// Elsewhere the source has marked its broken stacks.
-    fn is_believable_start(&self, process: &Process, frame: FrameId) -> bool {
-        let names = &self.analysis.trace.names;
-        let Some(module) = names.frames[frame].module.map(|module| &names.modules[module]) else {
-            return !process.is_windows;
-        };
-        let is = |name: &str| module.short_name().eq_ignore_ascii_case(name);
-        !process.is_windows
-            || is("ntdll")
-            || process.name.as_deref().is_some_and(is)
-            || (matches!(process.pid, Some(0 | 4)) && (is("ntoskrnl") || is("ntkrnlmp") || is("ntkrnlpa")))
-    }
-
     fn root(&mut self, builder: &mut ProfileBuilder, id: ThreadId) -> StackKey {
         let names = &self.analysis.trace.names;
         *self.roots.entry(id).or_insert_with(|| {
-            let process = names.process_of(id).map(process_label);
-            let thread = thread_label(&names.threads[id], self.cpu_ns.get(&id).copied().unwrap_or(0.0));
+            let process = names.process_of(id).map(Process::label);
+            let thread = names.threads[id].label(self.cpu_ns.get(&id).copied().unwrap_or(0.0));
             process.into_iter().chain([thread]).fold(StackKey::EMPTY, |caller, label| {
                 let frame = builder.label(&label);
                 builder.stack(caller, frame)
             })
         })
     }
-}
-
-/// `Process64 name (pid) Args: …`, as PerfView's patterns expect.
-fn process_label(process: &Process) -> String {
-    let bits = process.bits.map_or(String::new(), |bits| bits.to_string());
-    let pid = process.pid.map_or(String::new(), |pid| format!(" ({pid})"));
-    let command = process.command_line.as_deref().unwrap_or("").trim_start();
-    let after_program = match command.chars().next() {
-        Some(quote @ ('"' | '\'')) => command[1..].split_once(quote),
-        _ => command.split_once(' '),
-    };
-    let arguments = after_program.map_or("", |(_, rest)| rest.trim());
-    format!("Process{bits} {}{pid} Args: {arguments}", process.name.as_deref().unwrap_or("unknown"))
-}
-
-/// `Thread (tid) CPU=123ms (name)`.
-fn thread_label(thread: &Thread, cpu_ns: f64) -> String {
-    let parts = [
-        Some("Thread".to_owned()),
-        thread.tid.map(|tid| format!("({tid})")),
-        (cpu_ns > 0.0).then(|| format!("CPU={:.0}ms", cpu_ns / 1e6)),
-        thread.name.as_ref().filter(|name| !name.is_empty()).map(|name| format!("({name})")),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }

@@ -14,10 +14,10 @@ use foldhash::HashMap;
 use tracewell_model::tables::Module;
 use tracewell_model::{FrameId, ModuleId, TraceWriter};
 use tracewell_symbols::elf::{Elf, SYSTEM_DEBUG_FOLDER};
+use tracewell_unwind::Code;
 
 use super::os;
 use super::perf::Mmap;
-use super::unwind::UnwindRules;
 
 /// Limits on the binaries that are kept although no running process maps them.
 const MOST_IDLE: usize = 256;
@@ -25,21 +25,6 @@ const MOST_IDLE_BYTES: u64 = 2 << 30;
 /// A file of the user's own that is no larger is read at once: holding it open is no defence against `cp`.
 const READ_AT_ONCE_BYTES: u64 = 16 << 20;
 const VDSO: &str = "[vdso]";
-
-/// What was read from a binary.
-pub struct Code {
-    pub elf: Elf,
-    pub rules: UnwindRules,
-}
-
-impl Code {
-    /// Whether an address lies in the few instructions with which a program starts. Those of the dynamic
-    /// loader and of musl have no call frame information to say that nothing called them.
-    pub fn is_entry(&self, address: u64) -> bool {
-        const ENTRY_BYTES: u64 = 128;
-        self.elf.entry_address != 0 && address.wrapping_sub(self.elf.entry_address) < ENTRY_BYTES
-    }
-}
 
 /// Tells whether a file was written to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,7 +74,7 @@ impl Binary {
             Content::Memory | Content::Gone => return None,
         };
         elf.use_debug_file(&self.path, &[Path::new(SYSTEM_DEBUG_FOLDER)]);
-        Some(Code { rules: UnwindRules::new(std::mem::take(&mut elf.unwind_tables)), elf })
+        Some(Code::new(elf))
     }
 
     /// Whether the content that was mapped can no longer be read.

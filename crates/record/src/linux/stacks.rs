@@ -12,7 +12,7 @@ use super::binaries::Binary;
 use super::diagnostics;
 use super::perf::Sample;
 use super::tasks::Process;
-use super::unwind::{Outcome, OuterStack, Place, Unwinder};
+use super::unwind::{Outcome, OuterStack, Place, Unwinder, unwind};
 
 pub struct Stacks {
     unwinder: Unwinder,
@@ -28,7 +28,7 @@ pub struct Stacks {
 impl Stacks {
     pub fn new() -> Self {
         let (kernel_frames, places, frames, previous) = Default::default();
-        Self { unwinder: Unwinder::new(), kernel_frames, places, frames, previous }
+        Self { unwinder: Unwinder::default(), kernel_frames, places, frames, previous }
     }
 
     /// `round` numbers the times that the rings were drained.
@@ -91,7 +91,7 @@ impl Stacks {
             .get_mut(&sample.tid)
             .map_or(&mut of_ended_thread, |thread| &mut thread.outer_stack);
         outer.enter_round(round);
-        self.unwinder.unwind(&process.space, registers, sample.stack, outer, &mut self.places)
+        unwind(&mut self.unwinder, &process.space, registers, sample.stack, outer, &mut self.places)
     }
 
     pub fn name_kernel_frames(self, writer: &mut TraceWriter) {

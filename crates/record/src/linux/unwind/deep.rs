@@ -10,7 +10,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Cursor, End, Outcome, Place, StackCopy, Unwinder};
+use super::{Cursor, End, Outcome, Place, StackBytes, StackCopy, Unwinder};
 use crate::linux::address_space::AddressSpace;
 use crate::linux::os;
 
@@ -82,7 +82,7 @@ impl OuterStack {
         copy: StackCopy<'_>,
         places: &mut Vec<Place>,
     ) -> Outcome {
-        let frame = (last.registers.rest.sp(), last.registers.pc);
+        let frame = (last.registers.sp(), last.registers.pc);
         if self.disputed.len() >= MOST_DISPUTES || self.disputed.contains(&frame) {
             return Outcome::Broken;
         }

@@ -11,7 +11,7 @@ pub const SIGNAL_RETURN_CODE: &[u8] = &[0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00
 #[derive(Clone, Copy)]
 pub struct Registers {
     pub pc: u64,
-    pub(super) rest: UnwindRegsAarch64,
+    pub(crate) rest: UnwindRegsAarch64,
 }
 
 impl Registers {
@@ -27,7 +27,7 @@ impl Registers {
     }
 
     /// The interrupted registers, if what lies at `sp` looks like the kernel's `rt_sigframe`.
-    pub(super) fn from_signal_frame(sp: u64, read: impl Fn(u64) -> Option<u64>) -> Option<Self> {
+    pub(crate) fn from_signal_frame(sp: u64, read: impl Fn(u64) -> Option<u64>) -> Option<Self> {
         const FPSIMD_MAGIC: u32 = 0x4650_8001;
         // X0 follows a 128-byte `siginfo`, 176 bytes of `ucontext` and the fault address.
         let saved = |index: u64| read(sp.checked_add(312 + index * 8)?);
@@ -37,7 +37,7 @@ impl Registers {
         Some(Self::new(saved(29)?, saved(30)?, saved(31)?, saved(32)?))
     }
 
-    pub(super) fn set_frame_pointer(&mut self, value: u64) {
+    pub(crate) fn set_frame_pointer(&mut self, value: u64) {
         self.rest.set_fp(value);
     }
 }

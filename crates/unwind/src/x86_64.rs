@@ -11,7 +11,7 @@ pub const SIGNAL_RETURN_CODE: &[u8] = &[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0
 #[derive(Clone, Copy)]
 pub struct Registers {
     pub pc: u64,
-    pub(super) rest: UnwindRegsX86_64,
+    pub(crate) rest: UnwindRegsX86_64,
 }
 
 impl Registers {
@@ -25,7 +25,7 @@ impl Registers {
     }
 
     /// The interrupted registers, if what lies at `sp` looks like the kernel's `ucontext`.
-    pub(super) fn from_signal_frame(sp: u64, read: impl Fn(u64) -> Option<u64>) -> Option<Self> {
+    pub(crate) fn from_signal_frame(sp: u64, read: impl Fn(u64) -> Option<u64>) -> Option<Self> {
         const USER_CODE_SEGMENT: u16 = 0x33;
         // `struct sigcontext` starts 40 bytes in.
         let saved = |index: u64| read(sp.checked_add(40 + index * 8)?);
@@ -36,7 +36,7 @@ impl Registers {
         Some(Self::new(saved(16)?, saved(15)?, saved(10)?))
     }
 
-    pub(super) fn set_frame_pointer(&mut self, value: u64) {
+    pub(crate) fn set_frame_pointer(&mut self, value: u64) {
         self.rest.set_bp(value);
     }
 }

@@ -1,0 +1,199 @@
+//! Walks a copy of a user stack by the binaries' call frame information, so that no frame pointers are
+//! needed. Where code has no such information, as JIT code and Go do not, it follows frame pointers.
+//!
+//! Each binary is unwound in its own link-time addresses, not a process's. What is learnt about a return
+//! address in one compiler process then serves every later one, wherever the binary is loaded.
+//!
+//! Internal to Tracewell: nothing here is a stable interface.
+
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+mod arch;
+
+use framehop::{
+    CacheNative, ExplicitModuleSectionInfo, FrameAddress, MayAllocateDuringUnwind, Module, Unwinder as _,
+    UnwinderNative,
+};
+use tracewell_symbols::elf::{Elf, Section, UnwindTables};
+
+pub use arch::{Registers, SAMPLED_REGISTERS};
+
+const MOST_FRAMES: usize = 32_768;
+/// framehop's cache holds 509 rules and a compiler's hot code needs many more, so we spread over several.
+const RULE_CACHES: u64 = 64;
+
+/// The call frame information of one binary.
+#[derive(Default)]
+struct UnwindRules {
+    unwinder: UnwinderNative<Vec<u8>, MayAllocateDuringUnwind>,
+    has_tables: bool,
+}
+
+impl UnwindRules {
+    fn new(tables: UnwindTables) -> Self {
+        let range = |section: &Option<Section>| {
+            section
+                .as_ref()
+                .map(|section| section.address..section.address.saturating_add(section.bytes.len() as u64))
+        };
+        let has_tables = tables.eh_frame.is_some() || tables.debug_frame.is_some();
+        let sections = ExplicitModuleSectionInfo {
+            eh_frame_svma: range(&tables.eh_frame),
+            eh_frame_hdr_svma: range(&tables.eh_frame_hdr),
+            eh_frame: tables.eh_frame.map(|section| section.bytes),
+            eh_frame_hdr: tables.eh_frame_hdr.map(|section| section.bytes),
+            debug_frame: tables.debug_frame.map(|section| section.bytes),
+            ..Default::default()
+        };
+        let mut unwinder = UnwinderNative::new();
+        unwinder.add_module(Module::new(String::new(), 0..u64::MAX, 0, sections));
+        Self { unwinder, has_tables }
+    }
+}
+
+/// A frame of a walk: a mapping of the address space by its index, and an offset in that mapping's file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Place {
+    pub mapping: usize,
+    pub file_offset: u64,
+}
+
+/// What was read from a binary.
+pub struct Code {
+    pub elf: Elf,
+    rules: UnwindRules,
+}
+
+impl Code {
+    pub fn new(mut elf: Elf) -> Self {
+        Self { rules: UnwindRules::new(std::mem::take(&mut elf.unwind_tables)), elf }
+    }
+
+    /// Whether an address lies in the few instructions with which a program starts. Those of the dynamic
+    /// loader and of musl have no call frame information to say that nothing called them.
+    pub fn is_entry(&self, address: u64) -> bool {
+        const ENTRY_BYTES: u64 = 128;
+        self.elf.entry_address != 0 && address.wrapping_sub(self.elf.entry_address) < ENTRY_BYTES
+    }
+}
+
+/// The code of one process.
+pub trait CodeMap {
+    fn place_of(&self, address: u64) -> Option<Place>;
+    fn code(&self, place: Place) -> Option<&Code>;
+    /// Whether the binary holds these bytes at that place.
+    fn has_code_at(&self, place: Place, expected: &[u8]) -> bool;
+}
+
+/// The kernel's copy of a stack.
+pub trait StackBytes: Copy {
+    /// The address of its first byte.
+    fn start(&self) -> u64;
+    fn word(&self, address: u64) -> Option<u64>;
+}
+
+impl Registers {
+    pub fn sp(&self) -> u64 {
+        self.rest.sp()
+    }
+}
+
+/// A frame that is about to be walked.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    pub registers: Registers,
+    /// The address is where a call will return, and not an interrupted instruction.
+    pub is_caller: bool,
+}
+
+pub enum End {
+    ThreadStart,
+    /// This frame's caller lies in memory that we do not have. The frame is the last of those given.
+    OutOfBytes(Cursor),
+    Lost,
+}
+
+pub struct Unwinder {
+    caches: Vec<CacheNative<MayAllocateDuringUnwind>>,
+    frame_pointers_only: UnwindRules,
+}
+
+impl Default for Unwinder {
+    fn default() -> Self {
+        let caches = (0..RULE_CACHES).map(|_| CacheNative::new()).collect();
+        Self { caches, frame_pointers_only: UnwindRules::default() }
+    }
+}
+
+impl Unwinder {
+    /// Appends frames to `places`, innermost first. `read` gives the words of `copy`, and may know more.
+    pub fn walk(
+        &mut self,
+        space: &impl CodeMap,
+        mut cursor: Cursor,
+        copy: impl StackBytes,
+        mut read: impl FnMut(u64) -> Option<u64>,
+        places: &mut Vec<Place>,
+    ) -> End {
+        while places.len() < MOST_FRAMES {
+            // A call can be a function's last instruction, so the address before the return is the one inside it.
+            let back = u64::from(cursor.is_caller);
+            let Some(place) = space.place_of(cursor.registers.pc.wrapping_sub(back)) else {
+                return End::Lost;
+            };
+            places.push(place);
+            if cursor.is_caller
+                && let Some(registers) =
+                    Registers::from_signal_frame(cursor.registers.rest.sp(), |at| copy.word(at))
+                && space.has_code_at(
+                    Place { file_offset: place.file_offset.wrapping_add(1), ..place },
+                    arch::SIGNAL_RETURN_CODE,
+                )
+            {
+                cursor = Cursor { registers, is_caller: false };
+                continue;
+            }
+
+            let code =
+                space.code(place).and_then(|code| Some((code, code.elf.address_of(place.file_offset)?)));
+            let (rules, address) =
+                code.map_or((&self.frame_pointers_only, 1), |(code, at)| (&code.rules, at));
+            let frame = match FrameAddress::from_return_address(address.wrapping_add(1)) {
+                Some(caller) if cursor.is_caller => caller,
+                _ => FrameAddress::from_instruction_pointer(address),
+            };
+            let cache = &mut self.caches[(address % RULE_CACHES) as usize];
+            let mut next = cursor.registers;
+            let mut lacked_bytes = false;
+            let step = rules.unwinder.unwind_frame(frame, &mut next.rest, cache, &mut |address| {
+                let word = read(address);
+                // After a failed read in a very large frame, framehop would cache a frame-pointer rule for
+                // the address and never consult the tables again. It gets a stand-in, and we ignore its answer.
+                lacked_bytes |= word.is_none() && address >= copy.start();
+                word.or(lacked_bytes.then_some(1)).ok_or(())
+            });
+            match step {
+                Ok(Some(pc)) if !lacked_bytes => {
+                    cursor = Cursor { registers: Registers { pc, ..next }, is_caller: true };
+                }
+                _ if code.is_some_and(|(code, address)| code.is_entry(address)) => return End::ThreadStart,
+                _ if lacked_bytes => return End::OutOfBytes(cursor),
+                Ok(None) if !rules.has_tables => {
+                    // A zero frame pointer ends a chain of them, but in the first frame there was no chain.
+                    return if cursor.is_caller { End::ThreadStart } else { End::Lost };
+                }
+                Ok(None) => {
+                    // framehop answers alike where the tables mark the outermost frame, and where it fell
+                    // back on a frame pointer that happens to be zero. Only the first survives another value.
+                    next.set_frame_pointer(u64::MAX);
+                    let again = rules
+                        .unwinder
+                        .unwind_frame(frame, &mut next.rest, cache, &mut |at| read(at).ok_or(()));
+                    return if again == Ok(None) { End::ThreadStart } else { End::Lost };
+                }
+                _ => return End::Lost,
+            }
+        }
+        End::Lost
+    }
+}
