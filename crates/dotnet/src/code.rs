@@ -3,7 +3,7 @@
 //! A method names its module by a handle that may be described only later, by rundown. So a module gets its
 //! row when a method first needs it, and the row is completed when the description comes.
 
-use tracewell_model::tables::Module;
+use tracewell_model::tables::{Method, Module};
 use tracewell_model::{Code, Cursor, FastMap, Guid, ModuleId, ProcessId, Region, TraceWriter};
 
 use crate::Provider;
@@ -17,8 +17,24 @@ const UNKNOWN_MODULE: &str = "?";
 pub struct CodeEvent<'a>(Kind<'a>);
 
 enum Kind<'a> {
-    Method { change: Change, module: u64, start: u64, size: u32, flags: u32, names: Cursor<'a> },
-    Module { handle: u64, description: Module },
+    Method {
+        change: Change,
+        id: u64,
+        module: u64,
+        start: u64,
+        size: u32,
+        token: u32,
+        flags: u32,
+        names: Cursor<'a>,
+    },
+    IlMap {
+        method: u64,
+        pairs: Vec<u8>,
+    },
+    Module {
+        handle: u64,
+        description: Module,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -40,6 +56,7 @@ impl<'a> CodeEvent<'a> {
                 method(Change::Present, payload)
             }
             (Provider::Rundown, 153 | 154) | (Provider::Runtime, 149 | 150 | 152 | 153) => module(payload),
+            (Provider::Runtime, 190) | (Provider::Rundown, 149 | 150) => il_map(payload),
             _ => None,
         };
         kind.map(Self)
@@ -52,8 +69,32 @@ impl<'a> CodeEvent<'a> {
 }
 
 fn method(change: Change, mut fields: Cursor<'_>) -> Option<Kind<'_>> {
-    let (module, start, size) = (fields.skip(8)?.u64()?, fields.u64()?, fields.u32()?);
-    Some(Kind::Method { change, module, start, size, flags: fields.skip(4)?.u32()?, names: fields })
+    let (id, module, start, size) = (fields.u64()?, fields.u64()?, fields.u64()?, fields.u32()?);
+    Some(Kind::Method {
+        change,
+        id,
+        module,
+        start,
+        size,
+        token: fields.u32()?,
+        flags: fields.u32()?,
+        names: fields,
+    })
+}
+
+fn il_map(mut fields: Cursor<'_>) -> Option<Kind<'_>> {
+    let (method, count) = (fields.u64()?, usize::from(fields.skip(9)?.u16()?));
+    let (il, native) = (fields.bytes(4 * count)?, fields.bytes(4 * count)?);
+    Some(Kind::IlMap {
+        method,
+        pairs: native
+            .chunks(4)
+            .zip(il.chunks(4))
+            .flat_map(|(native, il)| [native, il])
+            .flatten()
+            .copied()
+            .collect(),
+    })
 }
 
 fn module(mut fields: Cursor<'_>) -> Option<Kind<'_>> {
@@ -85,6 +126,10 @@ struct KnownModule {
 #[derive(Default)]
 pub struct CodeTracker {
     modules: FastMap<(ProcessId, u64), KnownModule>,
+    /// For each method, the row in `methods` and the address of its latest code.
+    methods: FastMap<(ProcessId, u64), (usize, u64)>,
+    /// Rundown gives a method's map before the method.
+    early_maps: FastMap<(ProcessId, u64), Vec<u8>>,
 }
 
 impl CodeTracker {
@@ -99,13 +144,27 @@ impl CodeTracker {
                 }
                 known.description = Some(description);
             }
-            Kind::Method { change, module, start, size, names, .. } => {
+            Kind::IlMap { method, pairs } => match self.methods.get(&(process, method)) {
+                Some(&(row, _)) => _ = writer.names.methods[row].il_map.get_or_insert(pairs),
+                None => _ = self.early_maps.insert((process, method), pairs),
+            },
+            Kind::Method { change, id, module, start, size, token, names, .. } => {
                 let known = self.modules.entry((process, module)).or_default();
                 let module = *known.row.get_or_insert_with(|| match &known.description {
                     Some(description) => writer.module(description),
                     None => writer.names.modules.push(Module::at(UNKNOWN_MODULE)),
                 });
-                let code = Code::Method { module: Some(module), name: writer.name(&method_name(names)) };
+                let name = writer.name(&method_name(names));
+                if self.methods.get(&(process, id)).is_none_or(|&(_, known_start)| known_start != start) {
+                    self.methods.insert((process, id), (writer.names.methods.len(), start));
+                    writer.names.methods.push(Method {
+                        module,
+                        name,
+                        token,
+                        il_map: self.early_maps.remove(&(process, id)),
+                    });
+                }
+                let code = Code::Method { module: Some(module), name };
                 let region = Region { start, size: size.into(), code };
                 match change {
                     Change::Loaded => writer.load(Some(process), region, Some(time_ns)),

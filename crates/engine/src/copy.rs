@@ -49,6 +49,7 @@ pub fn combine(
         mappings.extend(copier.mappings());
         copier.diagnostics();
         (0..TIMED.len()).try_for_each(|table| copier.rows(table, progress))?;
+        copier.methods();
     }
     writer.names.mappings = mappings;
     writer.seal()
@@ -197,6 +198,16 @@ impl<'a> Copier<'a> {
             Some(Mapping { process, module, start_ns, end_ns, ..*mapping })
         };
         trace.names.mappings.iter().filter_map(copy).collect()
+    }
+
+    /// Those whose frames were copied.
+    fn methods(&mut self) {
+        for method in &self.trace.names.methods {
+            if let Some(name) = self.strings[method.name] {
+                let module = self.module(method.module);
+                self.writer.names.methods.push(tables::Method { module, name, ..method.clone() });
+            }
+        }
     }
 
     fn diagnostics(&mut self) {

@@ -9,9 +9,11 @@ mod error;
 mod format;
 mod open;
 mod stack_tags;
+mod symbols;
 mod unpack;
 
 pub use copy::{CopyOptions, combine};
 pub use error::{Error, Result};
 pub use open::{OpenOptions, open};
 pub use stack_tags::read_stack_tags;
+pub use symbols::{Attempt, ModuleReport, Source, SymbolOptions, Symbolizer};

@@ -68,6 +68,5 @@ fn parse(text: &str) -> std::result::Result<Vec<StackTag>, String> {
         });
         tags.push(StackTag { path, priority, entrypoints: entrypoints.collect(), hint });
     }
-    tags.retain(|tag| !tag.entrypoints.is_empty());
-    if tags.is_empty() { Err("it holds no Tag with an Entrypoint".into()) } else { Ok(tags) }
+    if tags.is_empty() { Err("it holds no Tag element".into()) } else { Ok(tags) }
 }

@@ -58,13 +58,8 @@ impl Process {
     pub fn label(&self) -> String {
         let bits = self.bits.map_or(String::new(), |bits| bits.to_string());
         let pid = self.pid.map_or(String::new(), |pid| format!(" ({pid})"));
-        let command = self.command_line.as_deref().unwrap_or("").trim_start();
-        let after_program = match command.chars().next() {
-            Some(quote @ ('"' | '\'')) => command[1..].split_once(quote),
-            _ => command.split_once(' '),
-        };
-        let arguments = after_program.map_or("", |(_, rest)| rest.trim());
-        format!("Process{bits} {}{pid} Args: {arguments}", self.name.as_deref().unwrap_or("unknown"))
+        let (_, arguments) = self.program_and_arguments();
+format!("Process{bits} {}{pid} Args: {arguments}", self.name.as_deref().unwrap_or("unknown"))
     }
 }
 

@@ -14,6 +14,7 @@ pub struct Names {
     pub frames: IdVec<FrameId, Frame>,
     /// Sorted by frame, then by inline depth.
     pub frame_symbols: Vec<FrameSymbol>,
+    pub methods: Vec<Method>,
     pub stacks: IdVec<StackId, Stack>,
     pub event_types: IdVec<EventTypeId, EventType>,
     pub sample_kinds: IdVec<SampleKindId, SampleKind>,
@@ -26,7 +27,7 @@ pub struct Names {
 macro_rules! each_name_table {
     ($names:expr, |$rows:ident| $body:expr) => {
         $crate::each_name_table!(@fields $names, $rows, $body, strings processes threads modules mappings frames
-            frame_symbols stacks event_types sample_kinds configuration diagnostics)
+            frame_symbols methods stacks event_types sample_kinds configuration diagnostics)
     };
     (@fields $names:expr, $rows:ident, $body:expr, $($field:ident)*) => {{
         let $crate::Names { $($field),* } = $names;

@@ -16,6 +16,7 @@ impl TraceWriter {
         names.mappings.extend(spaces.seal(|frame, meaning| names.frames[frame] = meaning));
         let modules = merge_equal(&mut names.modules);
         names.mappings.iter_mut().for_each(|mapping| mapping.module = modules[mapping.module]);
+        names.methods.iter_mut().for_each(|method| method.module = modules[method.module]);
         names.frames.iter_mut().for_each(|frame| frame.module = frame.module.map(|module| modules[module]));
 
         let frames = merge_equal(&mut names.frames);

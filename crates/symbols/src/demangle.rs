@@ -16,6 +16,11 @@ pub fn demangle(name: &str) -> String {
     {
         return cpp;
     }
+    if name.starts_with('?')
+        && let Ok(cpp) = msvc_demangler::demangle(name, msvc_demangler::DemangleFlags::NAME_ONLY)
+    {
+        return cpp;
+    }
     name.to_owned()
 }
 
@@ -30,6 +35,7 @@ mod tests {
             ("_RNvCs15kBYyAo9fc_7mycrate7example", "mycrate::example"),
             ("_ZN6shapes6Circle4areaEd", "shapes::Circle::area"),
             ("_Z3maxIiET_S0_S0_", "max<int>"),
+            ("?area@Circle@shapes@@QEAANN@Z", "shapes::Circle::area"),
             ("f", "f"),
             ("_Znonsense", "_Znonsense"),
         ] {

@@ -49,6 +49,10 @@ impl KernelSymbols {
         self.0.is_empty()
     }
 
+    pub fn address_of(&self, name: &str) -> Option<u64> {
+        self.0.address_of(name)
+    }
+
     pub fn lookup(&self, address: u64) -> Vec<Symbol> {
         name_only(self.0.name_at(address).map(str::to_owned))
     }

@@ -4,11 +4,19 @@
 
 mod demangle;
 pub mod elf;
+mod jit;
 mod kallsyms;
+mod pdb;
+mod search;
+mod source;
 mod table;
 
 pub use demangle::demangle;
 pub use kallsyms::KernelSymbols;
+pub use search::{
+    Archived, Attempt, Binary, KernelPlace, MICROSOFT_SERVER, PdbId, Place, Search, Store, parse_symbol_path,
+};
+pub use source::{Source, SourcePath};
 
 /// One function that covers an address. A look-up gives a list of these, outermost first, since functions
 /// can be inlined into each other; the list is empty where nothing is known.

@@ -40,6 +40,13 @@ impl SymbolTable {
         self.functions.is_empty()
     }
 
+    pub fn address_of(&self, name: &str) -> Option<u64> {
+        self.functions
+            .iter()
+            .find(|function| string_at(&self.strings, function.name) == name.as_bytes())
+            .map(|function| function.start)
+    }
+
     pub fn name_at(&self, address: u64) -> Option<&str> {
         let last = self.functions.partition_point(|function| function.start <= address).checked_sub(1)?;
         let start = self.functions[last].start;

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tracewell_analysis::{Analysis, Selection};
 use tracewell_engine::OpenOptions;
+use tracewell_model::Trace;
 
 use crate::output;
+use crate::symbol_arguments::SymbolArgs;
 
 #[derive(clap::Args)]
 pub struct TraceArgs {
@@ -30,9 +32,8 @@ pub struct ReadingArgs {
     /// Only up to this time
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     to: Option<i64>,
-    /// Look up no symbols; names held in the trace stay
-    #[arg(long)]
-    no_symbols: bool,
+    #[command(flatten)]
+    pub symbols: SymbolArgs,
 }
 
 impl ReadingArgs {
@@ -40,19 +41,20 @@ impl ReadingArgs {
         Selection { from_ns: self.from, to_ns: self.to, processes: self.process.clone() }
     }
 
-    /// Opens files as one trace, showing progress.
-    pub fn open_quietly(&self, files: &[PathBuf]) -> Result<Analysis> {
+    /// Opens files as one trace, showing progress, and warns of what it lost. No symbols are looked up.
+    pub fn open_trace(&self, files: &[PathBuf]) -> Result<Trace> {
         let trace = output::with_progress(|progress| {
             tracewell_engine::open(files, &OpenOptions::default(), progress)
         })?;
-        Ok(Analysis::new(trace))
+        output::warn_of_problems(&trace);
+        Ok(trace)
     }
 
-    /// The same, and warns of what the trace lost.
+    /// The same, with symbols.
     pub fn open(&self, files: &[PathBuf]) -> Result<Analysis> {
-        let analysis = self.open_quietly(files)?;
-        output::warn_of_problems(&analysis.trace);
-        Ok(analysis)
+        let mut trace = self.open_trace(files)?;
+        self.symbols.name_frames(&mut trace, files)?;
+        Ok(Analysis::new(trace))
     }
 }
 
@@ -61,6 +63,11 @@ impl TraceArgs {
     pub fn title(&self) -> String {
         let names = self.files.iter().map(|file| file.file_name().unwrap_or_default().to_string_lossy());
         names.collect::<Vec<_>>().join(", ")
+    }
+
+    /// For answers that show no frames.
+    pub fn open_without_symbols(&self) -> Result<Analysis> {
+        self.reading.open_trace(&self.files).map(Analysis::new)
     }
 
     pub fn open(&self) -> Result<Analysis> {

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod output;
 mod stack_arguments;
+mod symbol_arguments;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

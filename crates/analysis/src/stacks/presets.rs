@@ -84,7 +84,9 @@ impl Analysis {
             is_alive && process.pid != Some(0) && chosen.as_ref().is_none_or(|chosen| chosen[id])
         });
         let app = candidates.max_by_key(|(_, process)| process.cpu_ns);
-        let path = app.and_then(|(id, process)| self.executable(id, process));
+        let path = app.and_then(|(id, process)| {
+            self.executable(id, process).or(Some(process.program_and_arguments().0))
+        });
         let Some((folder, _)) = path.and_then(|path| path.rsplit_once(['/', '\\'])) else {
             let advice = "the trace does not say where the program lay; give its folder with `--group 'FOLDER->;!=>OTHER'`";
             return Err(Error::NoMatch(format!("{JUST_MY_APP}: {advice}")));

@@ -192,6 +192,11 @@ pub fn find(name: &str) -> Result<&'static View> {
 }
 
 impl View {
+    /// Whether symbols make any difference to it.
+    pub fn shows_frames(&self) -> bool {
+        matches!(self.source, Source::Table(table) if table.position("stack").is_some())
+    }
+
     pub fn open<'a>(&self, analysis: &'a Analysis) -> Result<Box<dyn Relation + 'a>> {
         Ok(match self.source {
             Source::Table(table) => Box::new(Stored::new(&analysis.trace, table)),

@@ -41,6 +41,18 @@ table! {
     }
 }
 
+impl Process {
+    /// The command line's first word, without its quotes, and the rest.
+    pub fn program_and_arguments(&self) -> (&str, &str) {
+        let command = self.command_line.as_deref().unwrap_or("").trim_start();
+        let parts = match command.chars().next() {
+            Some(quote @ ('"' | '\'')) => command[1..].split_once(quote),
+            _ => command.split_once(' '),
+        };
+        parts.map_or((command, ""), |(program, arguments)| (program, arguments.trim()))
+    }
+}
+
 table! {
     /// A row for each thread of each process.
     #[derive(Default)]
@@ -157,6 +169,35 @@ table! {
         file: Option<NameId>,
         /// The line in that file.
         line: Option<u32>,
+    }
+}
+
+table! {
+    /// A row for each time that a managed method was compiled, with what leads from its code to its source.
+    Method in "methods" {
+        /// The assembly that defines it.
+        module: ModuleId,
+        /// Its name, as its frames have it.
+        name: NameId,
+        /// Its metadata token.
+        token: u32,
+        /// Pairs of little-endian 32-bit offsets: in the native code, then in the IL.
+        il_map: Option<Vec<u8>>,
+    }
+}
+
+impl Method {
+    /// The IL that the code at this offset was compiled from.
+    pub fn il_offset(&self, native_offset: u64) -> Option<u32> {
+        // The highest values stand for the prologue, the epilogue and code with no IL.
+        const FIRST_SPECIAL: u32 = 0xFFFF_FFFD;
+        let (words, _) = self.il_map.as_ref()?.as_chunks::<4>();
+        let pairs =
+            words.chunks_exact(2).map(|pair| (u32::from_le_bytes(pair[0]), u32::from_le_bytes(pair[1])));
+        pairs
+            .filter(|&(native, il)| u64::from(native) <= native_offset && il < FIRST_SPECIAL)
+            .max()
+            .map(|(_, il)| il)
     }
 }
 

@@ -22,33 +22,38 @@ impl DebugLink {
     }
 }
 
-pub(super) fn find(binary: &Elf, path: &Path, debug_folders: &[&Path]) -> Option<Elf> {
-    // Opening anything but a regular file could block for ever.
-    candidates(binary, path, debug_folders).iter().filter(|path| path.is_file()).find_map(|candidate| {
-        let file = File::open(candidate).ok()?;
-        let debug = Elf::from_file(&file).ok().filter(|debug| debug.has_all_names)?;
-        let is_same_build = match &binary.build_id {
-            Some(_) => binary.build_id == debug.build_id,
-            None => binary.debug_link.as_ref()?.crc == checksum(&file).ok()?,
+impl Elf {
+    /// Reads a separate debug file, if it is of this build.
+    pub(crate) fn read_debug_file(&self, file: File) -> Result<(Self, File), String> {
+        let debug = Self::from_file(&file).map_err(|cause| cause.to_string())?;
+        let is_same_build = match (&self.build_id, &self.debug_link) {
+            (Some(_), _) => self.build_id == debug.build_id,
+            (None, link) => {
+                link.as_ref().is_some_and(|link| checksum(&file).is_ok_and(|sum| sum == link.crc))
+            }
         };
-        is_same_build.then_some(debug)
-    })
-}
+        if !is_same_build {
+            return Err("it does not match: it is of another build".into());
+        }
+        if debug.has_all_names || debug.has_dwarf { Ok((debug, file)) } else { Err("it is stripped".into()) }
+    }
 
-fn candidates(binary: &Elf, path: &Path, debug_folders: &[&Path]) -> Vec<PathBuf> {
-    let mut paths = Vec::new();
-    if let Some([first, rest @ ..]) = binary.build_id.as_deref() {
-        let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-        let name = format!(".build-id/{first:02x}/{rest}.debug");
-        paths.extend(debug_folders.iter().map(|folder| folder.join(&name)));
+    pub(crate) fn debug_file_candidates(&self, path: &Path, debug_folders: &[&Path]) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        if let Some([first, rest @ ..]) = self.build_id.as_deref() {
+            let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+            let name = format!(".build-id/{first:02x}/{rest}.debug");
+            paths.extend(debug_folders.iter().map(|folder| folder.join(&name)));
+        }
+        if let (Some(link), Some(beside)) = (&self.debug_link, path.parent()) {
+            let mirrored = beside.strip_prefix("/").unwrap_or(beside);
+            let folders = [beside.to_owned(), beside.join(".debug")].into_iter();
+            let folders =
+                folders.chain(debug_folders.iter().flat_map(|folder| [folder.join(mirrored), folder.into()]));
+            paths.extend(folders.map(|folder| folder.join(&link.file_name)));
+        }
+        paths
     }
-    if let (Some(link), Some(beside)) = (&binary.debug_link, path.parent()) {
-        let mirrored = beside.strip_prefix("/").unwrap_or(beside);
-        let folders = [beside.to_owned(), beside.join(".debug")].into_iter();
-        let folders = folders.chain(debug_folders.iter().map(|folder| folder.join(mirrored)));
-        paths.extend(folders.map(|folder| folder.join(&link.file_name)));
-    }
-    paths
 }
 
 fn checksum(file: &File) -> std::io::Result<u32> {

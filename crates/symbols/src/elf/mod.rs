@@ -4,11 +4,12 @@
 //! overwrites it, and a copy stays true whatever happens to the file.
 
 mod debug_file;
+mod dwarf;
 mod plt;
 
 use std::fs::File;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use object::elf::{FileHeader32, FileHeader64};
 use object::read::elf::{ElfFile, ElfSymbolTable, FileHeader, Sym};
@@ -18,9 +19,11 @@ use object::{
 };
 
 use crate::Symbol;
+use crate::search::try_file;
 use crate::table::{Binding, Function, SymbolTable, name_only};
 use debug_file::DebugLink;
 pub use debug_file::SYSTEM_DEBUG_FOLDER;
+pub(crate) use dwarf::add_dwarf;
 use plt::Stubs;
 
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +58,7 @@ pub struct Elf {
     functions: SymbolTable,
     /// Whether `functions` came from `.symtab`. A stripped binary has only its exported names.
     has_all_names: bool,
+    pub(crate) has_dwarf: bool,
     stubs: Stubs,
     debug_link: Option<DebugLink>,
 }
@@ -78,7 +82,6 @@ impl Elf {
     fn copy_from<'d, H: FileHeader, R: ReadRef<'d>>(file: &ElfFile<'d, H, R>) -> Self {
         let section = |name| {
             let section = file.section_by_name(name)?;
-            // The `object` crate is built without decompression, so this refuses a compressed section.
             let bytes = section.uncompressed_data().ok().filter(|bytes| !bytes.is_empty())?;
             Some(Section { address: section.address(), bytes: bytes.into_owned() })
         };
@@ -102,6 +105,7 @@ impl Elf {
             segments: segments.collect(),
             functions: if has_all_names { all } else { exported() },
             has_all_names,
+            has_dwarf: file.has_debug_symbols(),
             stubs: Stubs::read(file),
             debug_link: file.gnu_debuglink().ok().flatten().map(|(name, crc)| DebugLink::new(name, crc)),
         }
@@ -110,9 +114,17 @@ impl Elf {
     /// Takes the names of a stripped binary at `path` from its separate debug file, if one that matches
     /// lies beside it or in one of `debug_folders`.
     pub fn use_debug_file(&mut self, path: &Path, debug_folders: &[&Path]) {
-        if !self.has_all_names
-            && let Some(debug) = debug_file::find(self, path, debug_folders)
-        {
+        if self.has_all_names {
+            return;
+        }
+        let read = |path: &PathBuf| try_file(path, &mut Vec::new(), |file| self.read_debug_file(file));
+        if let Some((debug, _)) = self.debug_file_candidates(path, debug_folders).iter().find_map(read) {
+            self.take_names_from(debug);
+        }
+    }
+
+    pub(crate) fn take_names_from(&mut self, debug: Self) {
+        if debug.has_all_names {
             self.functions = debug.functions;
             self.has_all_names = true;
         }

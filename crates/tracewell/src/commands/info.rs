@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let analysis = args.trace.open()?;
+    let analysis = args.trace.open_without_symbols()?;
     let summary = analysis.summary()?;
     output::to_stdout(|out| match args.format {
         Format::Table => write_for_people(out, &summary),

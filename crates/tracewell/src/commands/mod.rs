@@ -6,6 +6,7 @@ mod info;
 mod record;
 mod report;
 mod stacks;
+pub mod symbols;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,8 @@ pub enum Command {
     Report(report::Args),
     /// Import, merge or trim traces into one file
     Convert(convert::Args),
+    /// Find and embed symbols, and say why any were not found
+    Symbols(symbols::Args),
 }
 
 impl Command {
@@ -33,6 +36,7 @@ impl Command {
             Self::Stacks(args) => stacks::run(&args),
             Self::Diff(args) => diff::run(&args),
             Self::Report(args) => report::run(&args),
+            Self::Symbols(args) => symbols::run(&args),
             Self::Convert(args) => convert::run(&args),
         }
     }

@@ -24,7 +24,7 @@ fn list_views() -> String {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let view = views::find(&args.view)?;
-    let analysis = args.trace.open()?;
+    let analysis = if view.shows_frames() { args.trace.open() } else { args.trace.open_without_symbols() }?;
     let relation = view.open(&analysis)?;
     let scan = Scan::new(&analysis, &*relation, &args.trace.reading.selection())?;
     args.format.print(&Listing { analysis: &analysis, scan, main_columns: view.main_columns })?;

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tracewell_analysis::stacks::{Arrangement, Direction, StackSource, StackView, Stacks};
 use tracewell_analysis::{Analysis, views};
+use tracewell_engine::Symbolizer;
 
 use crate::arguments::TraceArgs;
 use crate::output;
@@ -82,6 +83,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     {
         output::note(format_args!("This shows {shown}; `--event` chooses another: {}", others.join(", ")));
     }
+    args.trace.reading.symbols.offer_microsoft(&analysis);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -101,7 +103,22 @@ fn write(
         (_, View::CallerCallee) => {
             (Some(view.caller_callee(focus.unwrap_or_default())?), CALLER_CALLEE_COLUMNS)
         }
-        (_, View::Line) => (Some(view.by_line(stacks, focus)?.0), BY_NAME_COLUMNS),
+        (format, View::Line) => {
+            let lines = view.by_line(stacks, focus)?;
+            if lines.1.iter().all(Option::is_none) {
+                output::note(
+                    "These frames have no source lines; `tracewell symbols` shows where debug information was looked for.",
+                );
+            } else if format == StackFormat::Table && focus.is_some() {
+                let symbolizer = Symbolizer::new(
+                    &analysis.trace,
+                    &args.trace.files,
+                    &args.trace.reading.symbols.options(),
+                );
+                return output::source::write_annotated(out, analysis, &symbolizer, &lines, view.unit);
+            }
+            (Some(lines.0), BY_NAME_COLUMNS)
+        }
     };
     if args.format.format == StackFormat::Table {
         writeln!(out, "{}\n", headline(stacks))?;

@@ -4,6 +4,7 @@ mod for_people;
 mod for_programs;
 pub mod human;
 mod progress;
+pub mod source;
 pub mod stacks;
 
 use std::fmt::Display;

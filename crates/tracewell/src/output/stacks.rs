@@ -150,20 +150,21 @@ pub fn write_flame_graph(
     ensure!(costs.values().any(|cost| cost[sides.len() - 1] > 0.0), "there are no stacks to draw");
 
     // The drawing takes whole numbers.
-    let scale = if costs.values().flatten().all(|cost| cost.fract() == 0.0) { 1.0 } else { 1000.0 };
+    let (count_name, scale) = match view.unit {
+        Unit::Duration => ("µs", 1e-3),
+        Unit::Bytes => ("bytes", 1.0),
+        _ if costs.values().flatten().all(|cost| cost.fract() == 0.0) => ("samples", 1.0),
+        _ => ("thousandths", 1e3),
+    };
     let lines: Vec<String> = costs
         .into_iter()
         .map(|(stack, cost)| {
             cost[..sides.len()].iter().fold(stack, |line, cost| format!("{line} {:.0}", cost * scale))
         })
         .collect();
-    let (count_name, factor) = match view.unit {
-        Unit::Duration => ("ms", 1e-6),
-        Unit::Bytes => ("bytes", 1.0),
-        _ => ("samples", 1.0),
-    };
+
     let mut options = flamegraph::Options::default();
     (options.title, options.count_name) = (human::printable(title).into(), count_name.into());
-    (options.factor, options.deterministic) = (factor / scale, true);
+    options.deterministic = true;
     Ok(flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)?)
 }

@@ -4,4 +4,6 @@ mod commands;
 mod etl;
 mod files;
 mod record;
+mod stacks;
 mod support;
+mod symbols;

@@ -44,8 +44,21 @@ impl Sandbox {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tracewell"));
         command.args(arguments).current_dir(self.0.path()).env("TRACEWELL_CACHE", self.path("cache"));
-        command.env_remove("_NT_SYMBOL_PATH").env_remove("_NT_SOURCE_PATH").env_remove("DEBUGINFOD_URLS");
+        for variable in ["_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH", "_NT_SOURCE_PATH", "DEBUGINFOD_URLS"] {
+            command.env_remove(variable);
+        }
+        for proxy in ["all_proxy", "http_proxy", "https_proxy", "no_proxy"] {
+            command.env_remove(proxy).env_remove(proxy.to_uppercase());
+        }
         command
+    }
+
+    /// The output of another program, which must succeed.
+    #[track_caller]
+    pub fn tool(&self, program: &str, arguments: &[&str]) -> String {
+        let outcome = Outcome::of(Command::new(program).args(arguments).current_dir(self.0.path()));
+        assert_eq!(outcome.code, Some(0), "{program}: {}", outcome.stderr);
+        outcome.stdout
     }
 
     pub fn run(&self, arguments: &[&str]) -> Outcome {
@@ -69,6 +82,10 @@ impl Sandbox {
     pub fn rows(&self, arguments: &[&str]) -> Vec<Value> {
         serde_json::from_value(self.json(arguments)).unwrap()
     }
+}
+
+pub fn corpus() -> PathBuf {
+    std::env::var_os("TRACEWELL_CORPUS").expect("TRACEWELL_CORPUS names the folder of real traces").into()
 }
 
 /// The first row whose `column` is `value`.

@@ -1,0 +1,183 @@
+//! Where the symbols of Linux code can be: ELF files and their debug files, kallsyms, and what JITs write.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use super::{Attempt, Binary, KernelPlace, Search, file_name, local_path, note, try_file};
+use crate::elf::{Elf, SYSTEM_DEBUG_FOLDER, add_dwarf};
+use crate::{KernelSymbols, Symbol, jit};
+
+type Names = Vec<Vec<Symbol>>;
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Older versions of perf pad a short build id with zeros.
+fn is_same_build(found: &str, wanted: &str) -> bool {
+    !found.is_empty()
+        && wanted.strip_prefix(found).is_some_and(|rest| rest.bytes().all(|digit| digit == b'0'))
+}
+
+impl Search {
+    pub(super) fn resolve_linux(
+        &self,
+        binary: &Binary<'_>,
+        addresses: &[u64],
+        log: &mut Vec<Attempt>,
+    ) -> Option<Names> {
+        let name = file_name(binary.path).unwrap_or_default();
+        let is_hex = |id: &str| id.len() > 2 && id.bytes().all(|digit| digit.is_ascii_hexdigit());
+        let binary = &Binary { build_id: binary.build_id.filter(|id| is_hex(id)), ..*binary };
+        if let Some(place) = binary.kernel {
+            self.kernel(binary, place, addresses, log)
+        } else if name.starts_with("perf-") && name.ends_with(".map") {
+            self.jit(binary, log, |file| jit::read_perf_map(file, addresses))
+        } else if name.starts_with("jit-") && name.ends_with(".dump") {
+            self.jit(binary, log, |file| jit::read_jitdump(file, addresses))
+        } else {
+            self.elf(binary, addresses, log)
+        }
+    }
+
+    fn jit(
+        &self,
+        binary: &Binary<'_>,
+        log: &mut Vec<Attempt>,
+        read: impl Fn(File) -> Result<Names, String>,
+    ) -> Option<Names> {
+        let name = file_name(binary.path)?;
+        let original = local_path(binary.path).filter(|_| self.recorded_here.is_some()).map(Path::to_owned);
+        self.folders()
+            .map(|folder| folder.join(name))
+            .chain(original)
+            .find_map(|path| try_file(&path, log, &read))
+    }
+
+    /// A list serves if its kernel lay where the trace's did. The running kernel's also serves after a restart,
+    /// if it is the same build; its modules will have moved.
+    fn kernel(
+        &self,
+        binary: &Binary<'_>,
+        place: KernelPlace,
+        addresses: &[u64],
+        log: &mut Vec<Attempt>,
+    ) -> Option<Names> {
+        let notes = std::fs::read("/sys/kernel/notes").map(|notes| hex(&notes)).unwrap_or_default();
+        let is_running_build = binary.build_id.map(|id| notes.contains(id));
+        let is_main = place.address == place.kernel_address;
+        let read = |file: File, may_have_moved: bool| {
+            let symbols =
+                KernelSymbols::read(BufReader::new(file), 0..=u64::MAX).map_err(|cause| cause.to_string())?;
+            let starts: Vec<u64> =
+                ["_text", "_stext"].iter().filter_map(|name| symbols.address_of(name)).collect();
+            let base = match starts.first() {
+                None => {
+                    return Err(
+                        "it shows no addresses; reading them needs root, or kernel.kptr_restrict 0".into()
+                    );
+                }
+                Some(_) if starts.contains(&place.kernel_address) => place.address,
+                Some(&start) if may_have_moved => start,
+                Some(_) => return Err("it is of another kernel, or another boot".into()),
+            };
+            Ok(addresses.iter().map(|address| symbols.lookup(base.wrapping_add(*address))).collect())
+        };
+        let given = self
+            .folders()
+            .find_map(|folder| try_file(&folder.join("kallsyms"), log, |file| read(file, false)));
+        given.or_else(|| {
+            try_file(Path::new("/proc/kallsyms"), log, |file| match (is_main, is_running_build) {
+                (true, Some(true)) => read(file, true),
+                (true, Some(false)) => Err("the running kernel is another build".into()),
+                _ if self.recorded_here.is_some() => read(file, false),
+                _ => Err("the trace is from another machine".into()),
+            })
+        })
+    }
+
+    fn read_elf(&self, file: File, build_id: Option<&str>) -> Result<(Elf, File), String> {
+        let elf = Elf::from_file(&file).map_err(|cause| cause.to_string())?;
+        let found = elf.build_id.as_deref().map(hex).unwrap_or_default();
+        let changed = file.metadata().and_then(|about| about.modified()).ok();
+        match build_id {
+            Some(wanted) if is_same_build(&found, wanted) => Ok((elf, file)),
+            Some(wanted) => {
+                Err(format!("it does not match: its build id is {found}, and the trace's {wanted}"))
+            }
+            None if self.recorded_here.is_none() => {
+                Err("the trace is from another machine, and has no build id to check".into())
+            }
+            None if changed > self.recorded_here => {
+                Err("it has changed since the trace, which has no build id to check".into())
+            }
+            None => Ok((elf, file)),
+        }
+    }
+
+    fn try_debuginfod<T>(
+        &self,
+        id: &str,
+        kind: &str,
+        log: &mut Vec<Attempt>,
+        read: impl Fn(File) -> Result<T, String>,
+    ) -> Option<T> {
+        let cached = self.cache.join("debuginfod").join(id).join(kind);
+        let earlier = if cached.is_file() { try_file(&cached, log, &read) } else { None };
+        let ask = |server: &String| {
+            self.try_download(&format!("{server}/buildid/{id}/{kind}"), &cached, log, &read)
+        };
+        earlier.or_else(|| self.debuginfod_servers.iter().find_map(ask))
+    }
+
+    /// The binary itself is needed even if it is stripped: only it says which address a file offset has.
+    fn elf(&self, binary: &Binary<'_>, offsets: &[u64], log: &mut Vec<Attempt>) -> Option<Names> {
+        let mut paths: Vec<PathBuf> = local_path(binary.path).map(Path::to_owned).into_iter().collect();
+        for folder in self.folders() {
+            paths.extend(file_name(binary.path).map(|name| folder.join(name)));
+            paths
+                .extend(Some(folder.join(binary.path.trim_start_matches('/'))).filter(|path| path.is_file()));
+        }
+        if let Some((id, home)) = binary.build_id.zip(std::env::home_dir()) {
+            // perf keeps copies of what it sampled.
+            let copies = home.join(".debug/.build-id").join(&id[..2]).join(&id[2..]);
+            paths.extend(
+                ["elf", "vdso"].map(|name| copies.join(name)).into_iter().filter(|path| path.is_file()),
+            );
+        }
+        let read = |file| self.read_elf(file, binary.build_id);
+        let (path, (mut elf, file)) = match paths
+            .iter()
+            .find_map(|path| Some((&**path, try_file(path, log, read)?)))
+        {
+            Some(found) => found,
+            None => (Path::new(binary.path), self.try_debuginfod(binary.build_id?, "executable", log, read)?),
+        };
+
+        let mut dwarf_file = elf.has_dwarf.then_some(file);
+        if dwarf_file.is_none() {
+            let folders: Vec<&Path> = self.folders().chain([Path::new(SYSTEM_DEBUG_FOLDER)]).collect();
+            let read = |file| elf.read_debug_file(file);
+            let candidates = elf.debug_file_candidates(path, &folders);
+            let mut debug = candidates.iter().find_map(|path| try_file(path, log, read));
+            if debug.is_none()
+                && let Some(id) = elf.build_id.as_deref().filter(|id| !id.is_empty())
+            {
+                debug = self.try_debuginfod(&hex(id), "debuginfo", log, read);
+            }
+            if let Some((debug, file)) = debug {
+                elf.take_names_from(debug);
+                dwarf_file = Some(file);
+            }
+        }
+        let mut names: Names = offsets.iter().map(|&offset| elf.lookup(offset)).collect();
+        if let Some(file) = dwarf_file
+            && let Err(cause) =
+                add_dwarf(&file, offsets.iter().map(|&offset| elf.address_of(offset)).zip(&mut names))
+        {
+            note::<()>(log, binary.path, Err(format!("its DWARF cannot be read: {cause}")));
+        }
+        Some(names)
+    }
+}

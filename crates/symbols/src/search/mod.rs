@@ -1,0 +1,196 @@
+//! Looks for a binary's symbols, and keeps a record of each place and why it did not serve.
+//!
+//! A file is used only after its identity has been checked. No request is made unless a server was configured.
+
+mod http;
+mod linux;
+mod symbol_path;
+mod windows;
+
+use std::fs::{self, File};
+use std::io::{self, Seek};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use http::Http;
+pub use symbol_path::{MICROSOFT_SERVER, Store, parse_symbol_path};
+
+pub(crate) use windows::URL_SEGMENT;
+
+use crate::Symbol;
+
+/// A server's word that it lacks a file is believed for this long.
+const MISSING_FOR: Duration = Duration::from_secs(600);
+
+/// What a trace says of a binary.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Binary<'a> {
+    pub path: &'a str,
+    pub build_id: Option<&'a str>,
+    pub pdb: Option<PdbId<'a>>,
+    /// For the Linux kernel or one of its modules: where it lay, and where the kernel itself did.
+    pub kernel: Option<KernelPlace>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct PdbId<'a> {
+    pub path: &'a str,
+    /// 32 hex digits.
+    pub guid: &'a str,
+    pub age: u32,
+    /// The size in memory of the image that it describes.
+    pub image_bytes: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct KernelPlace {
+    pub address: u64,
+    pub kernel_address: u64,
+}
+
+/// A place in a binary.
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    /// As the `frames` table has it.
+    Address(u64),
+    /// In a managed method, whose name is known already.
+    Managed { token: u32, il_offset: u32 },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attempt {
+    pub place: String,
+    /// Why it did not serve; `None` if it did.
+    pub problem: Option<String>,
+}
+
+/// A file inside an archive, which is unpacked only if it is wanted.
+pub struct Archived {
+    pub archive: String,
+    pub name: String,
+    pub unpack: Box<dyn Fn() -> io::Result<File> + Send + Sync>,
+}
+
+#[derive(Default)]
+pub struct Search {
+    pub archived: Vec<Archived>,
+    /// The trace's own folder, then the symbol path.
+    pub stores: Vec<Store>,
+    pub debuginfod_servers: Vec<String>,
+    /// For downloads that the symbol path gives no cache.
+    pub cache: PathBuf,
+    pub http: Http,
+    /// Whether to ask a server again for what it lacked a moment ago.
+    pub retries_missing: bool,
+    /// If the trace was made on this machine, when it ended. A file with no identity is believed only if it
+    /// has not changed since.
+    pub recorded_here: Option<std::time::SystemTime>,
+}
+
+impl Search {
+    /// The functions at each place, or `None` if no symbols were found.
+    pub fn resolve(
+        &self,
+        binary: &Binary<'_>,
+        places: &[Place],
+        log: &mut Vec<Attempt>,
+    ) -> Option<Vec<Vec<Symbol>>> {
+        match binary.pdb {
+            Some(id) => self.with_pdb(binary.path, id, log, |pdb| pdb.lookup(places, id.image_bytes)),
+            None => {
+                let address =
+                    |place: &Place| if let Place::Address(address) = *place { address } else { u64::MAX };
+                self.resolve_linux(binary, &places.iter().map(address).collect::<Vec<_>>(), log)
+            }
+        }
+    }
+
+    fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.stores
+            .iter()
+            .filter_map(|store| if let Store::Folder(folder) = store { Some(&**folder) } else { None })
+    }
+
+    /// Fetches a file into the cache, where it stays only if `read` accepts it.
+    fn try_download<T>(
+        &self,
+        url: &str,
+        cached: &Path,
+        log: &mut Vec<Attempt>,
+        read: impl FnOnce(File) -> Result<T, String>,
+    ) -> Option<T> {
+        let missing =
+            self.cache.join("missing").join(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(url.as_bytes())));
+        let download = || {
+            let age = fs::metadata(&missing).ok().and_then(|about| about.modified().ok()?.elapsed().ok());
+            if !self.retries_missing && age.is_some_and(|age| age < MISSING_FOR) {
+                return Err("not found a moment ago".into());
+            }
+            let Some(mut body) = self.http.get(url)? else {
+                _ = fs::create_dir_all(self.cache.join("missing")).and_then(|()| File::create(&missing));
+                return Err("not found (HTTP 404)".into());
+            };
+            let folder = cached.parent().unwrap_or(&self.cache);
+            let partial = fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder));
+            let mut partial =
+                partial.map_err(|cause| format!("cannot write to {}: {cause}", folder.display()))?;
+            let copy = io::copy(&mut body, &mut partial)
+                .and_then(|_| partial.rewind())
+                .and_then(|()| partial.reopen());
+            let found = read(copy.map_err(|cause| format!("the download failed: {cause}"))?)?;
+            _ = partial.persist(cached);
+            Ok(found)
+        };
+        note(log, http::without_password(url), download())
+    }
+}
+
+pub(crate) fn note<T>(log: &mut Vec<Attempt>, place: impl ToString, outcome: Result<T, String>) -> Option<T> {
+    log.push(Attempt { place: place.to_string(), problem: outcome.as_ref().err().cloned() });
+    outcome.ok()
+}
+
+pub(crate) fn try_file<T>(
+    path: &Path,
+    log: &mut Vec<Attempt>,
+    read: impl FnOnce(File) -> Result<T, String>,
+) -> Option<T> {
+    let place = path.display().to_string();
+    if log.iter().any(|attempt| attempt.place == place) {
+        return None;
+    }
+    // Opening anything but a regular file could block for ever.
+    let file = if path.is_file() {
+        File::open(path).map_err(|cause| cause.to_string())
+    } else {
+        Err("not found".into())
+    };
+    note(log, place, file.and_then(read))
+}
+
+/// The last part of a path from any system, if it is safe to put under a folder of ours.
+pub(crate) fn file_name(path: &str) -> Option<&str> {
+    path.rsplit(['/', '\\'])
+        .next()
+        .filter(|name| !matches!(*name, "" | "." | "..") && !name.contains([':', '\0']))
+}
+
+/// A path from a trace, if it is on this machine. Opening a share would send credentials to whoever it names.
+pub(crate) fn local_path(path: &str) -> Option<&Path> {
+    Some(Path::new(path)).filter(|local| local.is_absolute() && !path.replace('\\', "/").starts_with("//"))
+}
+
+/// Joins parts that were written on Windows, whose letter case need not be that of the files here.
+pub(crate) fn join_ignoring_case<'a>(folder: &Path, parts: impl IntoIterator<Item = &'a str>) -> PathBuf {
+    parts.into_iter().fold(folder.to_owned(), |folder, part| {
+        let exact = folder.join(part);
+        if exact.exists() {
+            return exact;
+        }
+        let mut entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        let part = part.to_lowercase();
+        entries
+            .find(|entry| entry.file_name().to_string_lossy().to_lowercase() == part)
+            .map_or(exact, |entry| entry.path())
+    })
+}

@@ -1,0 +1,69 @@
+//! Where symbols and sources are looked for.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use tracewell_analysis::Analysis;
+use tracewell_engine::{SymbolOptions, Symbolizer};
+use tracewell_model::Trace;
+
+use crate::arguments::parse_time;
+use crate::output::{self, human};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Symbols")]
+pub struct SymbolArgs {
+    /// Look up no symbols; names held in the trace stay
+    #[arg(long)]
+    no_symbols: bool,
+    /// Folders and servers, in the form of _NT_SYMBOL_PATH and searched before it
+    #[arg(long, value_name = "PATH")]
+    symbol_path: Vec<String>,
+    /// Download Windows' own symbols from Microsoft's server
+    #[arg(long, conflicts_with = "no_symbols")]
+    microsoft_symbols: bool,
+    /// How long a server may stay silent [default: 15]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    symbol_timeout: Option<i64>,
+    /// A folder of source files, searched before _NT_SOURCE_PATH
+    #[arg(long, value_name = "FOLDER")]
+    source_path: Vec<PathBuf>,
+    /// Download source files from the addresses that a PDB's SourceLink gives
+    #[arg(long)]
+    fetch_source: bool,
+}
+
+impl SymbolArgs {
+    pub fn options(&self) -> SymbolOptions {
+        let configured = SymbolOptions::from_environment();
+        SymbolOptions {
+            symbol_path: format!("{};{}", self.symbol_path.join(";"), configured.symbol_path),
+            use_microsoft_server: self.microsoft_symbols,
+            timeout: self.symbol_timeout.map(|time_ns| Duration::from_nanos(time_ns.max(1).unsigned_abs())),
+            source_folders: [&self.source_path[..], &configured.source_folders].concat(),
+            fetches_source: self.fetch_source,
+            ..configured
+        }
+    }
+
+    /// Names the frames of a trace that was opened from `files`, unless told not to.
+    pub fn name_frames(&self, trace: &mut Trace, files: &[PathBuf]) -> Result<()> {
+        if !self.no_symbols {
+            let symbolizer = Symbolizer::new(trace, files, &self.options());
+            output::with_progress(|progress| symbolizer.name_frames(trace, progress))?;
+        }
+        Ok(())
+    }
+
+    /// Says how to get names for Windows' own code, if it has none and the server was not tried.
+    pub fn offer_microsoft(&self, analysis: &Analysis) {
+        let unnamed = analysis.unnamed_windows_modules();
+        if unnamed > 0 && !self.no_symbols && !self.microsoft_symbols {
+            output::note(format_args!(
+                "{} of Windows lack names: `--microsoft-symbols` downloads them, and `tracewell symbols` shows where each was looked for.",
+                human::counted(unnamed as f64, "module")
+            ));
+        }
+    }
+}

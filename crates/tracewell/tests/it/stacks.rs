@@ -1,0 +1,217 @@
+//! `stacks` and `diff`, on folded input.
+
+use serde_json::{Value, json};
+
+use crate::commands::small_etl;
+use crate::support::{Sandbox, row};
+
+const PROFILE: &str =
+    "app!main;app!run;my-lib!parse;my-lib!scan 30\napp!main;my-lib!parse 10\napp!main;app!log 2\n";
+
+fn costs(rows: &[Value]) -> Vec<String> {
+    rows.iter()
+        .map(|row| format!("{} {}/{}", row["name"].as_str().unwrap(), row["exc"], row["inc"]))
+        .collect()
+}
+
+fn view(options: &[&str]) -> Vec<String> {
+    costs(&Sandbox::with("a", PROFILE).rows(&[&["stacks", "a"], options].concat()))
+}
+
+#[test]
+fn each_view_and_option_reaches_the_engine() {
+    assert_eq!(view(&["--view", "module"]), ["module my-lib 40/40", "module app 2/42", "ROOT 0/42"]);
+    assert_eq!(view(&["--view", "callees", "--focus", "PARSE"]), ["my-lib!parse 10/40", "my-lib!scan 30/30"]);
+    assert_eq!(view(&["--view", "callers", "--focus", "log"]), ["app!log 2/2", "app!main 0/2", "ROOT 0/2"]);
+    assert_eq!(
+        view(&["--view", "caller-callee", "--focus", "run"]),
+        ["app!main 0/30", "app!run 0/30", "my-lib!parse 0/30"]
+    );
+    assert_eq!(view(&["--fold", "lib", "--exclude", "log", "--include", "run"])[0], "app!run 30/30");
+    assert_eq!(view(&["--fold-percent", "5%"])[2], "app!main 2/42");
+    assert_eq!(view(&["--grouping", "module-entries"])[0], "module my-lib <<my-lib!parse>> 40/40");
+    assert_eq!(view(&["--group", "lib!->L", "--flatten"]), ["L 40/40", "app!log 2/2", "ROOT 0/42"]);
+    assert_eq!(
+        view(&["--group", "lib!->L", "--drill-into", "L", "--regroup", ""])[..3],
+        ["my-lib!scan 30/30", "my-lib!parse 10/40", "ROOT 0/40"]
+    );
+}
+
+#[test]
+fn every_grouping_is_valid_and_just_my_app_knows_the_folder() {
+    let sandbox = Sandbox::with("a.etl", small_etl("other"));
+    sandbox.write("b", PROFILE);
+    for preset in tracewell_analysis::stacks::PRESETS.iter().skip(1) {
+        assert_eq!(
+            row(&sandbox.rows(&["stacks", "a.etl", "--grouping", preset.name]), "name", "ROOT")["inc_count"],
+            5
+        );
+        assert_eq!(
+            row(&sandbox.rows(&["stacks", "b", "--grouping", preset.name]), "name", "ROOT")["inc"],
+            42
+        );
+    }
+    let rows = sandbox.rows(&["stacks", "a.etl", "--grouping", "just-my-app", "--process", "app"]);
+    assert_eq!(
+        (&rows[0]["name"], &row(&rows, "name", "OTHER <<ntdll!?>>")["inc_count"]),
+        (&json!("work!?"), &json!(3))
+    );
+    assert_eq!(rows[0]["when"].as_str().unwrap().matches(|step| step != '_').count(), 6);
+}
+
+#[test]
+fn a_bad_pattern_or_an_unclear_focus_is_explained() {
+    let sandbox = Sandbox::with("a", PROFILE);
+    let outcome = sandbox.run(&["stacks", "a", "--group", "a->b;{%!->c"]);
+    assert_eq!(
+        (outcome.code, &*outcome.stderr),
+        (Some(2), "tracewell: this `{` is never closed\n  a->b;{%!->c\n       ^\n")
+    );
+    let outcome = sandbox.run(&["stacks", "a", "--view", "callers", "--focus", "my-lib"]);
+    assert!(outcome.code == Some(2) && outcome.stderr.contains("`my-lib!scan`"), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_flame_graph_keeps_names_as_text() {
+    let svg = Sandbox::with("a", "main;<script>x</script> 3\nmain;step 2 1.5\n")
+        .text(&["stacks", "a", "--format", "svg"]);
+    assert!(
+        svg.contains("&lt;script&gt;x&lt;/script&gt; (3,000 thousandths, 66.67%)") && !svg.contains("<script>x"),
+        "{svg}"
+    );
+    assert!(svg.contains("step\u{a0}2 (") && svg.contains("33.33%"));
+}
+
+#[test]
+fn stack_tags_are_read_as_wpa_or_powershell_saves_them() {
+    let tags = r#"<?xml version="1.0"?><Tag Name=""><Tag Name="Text"><Tag Name="Scan" Priority="2">
+        <Entrypoint Module="MY-*.dll" Method="sc*"/></Tag></Tag></Tag>"#;
+    let sandbox = Sandbox::with("a", PROFILE);
+    sandbox.write("plain", tags);
+    sandbox.write(
+        "utf16",
+        format!("\u{feff}\r\n{tags}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    for file in ["plain", "utf16"] {
+        assert_eq!(
+            sandbox.text(&["stacks", "a", "--stack-tags", file, "--format", "folded"]),
+            "Text;Scan 30\nOther 12\n"
+        );
+    }
+    assert!(sandbox.run(&["stacks", "a", "--stack-tags", "a"]).stderr.contains("a: it is not XML"));
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn real_stack_tag_files_keep_the_total() {
+    let (sandbox, corpus) = (
+        Sandbox::with("a", "x!main;clr!WKS::GCHeap::GarbageCollect 7\nx!main 1\n"),
+        crate::support::corpus(),
+    );
+    let folders = std::fs::read_dir(corpus.join("stacktags"))
+        .unwrap()
+        .flat_map(|folder| folder.unwrap().path().read_dir().unwrap());
+    let files: Vec<_> = folders
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.extension().unwrap() == "stacktags")
+        .collect();
+    let mut tagged = 0;
+    for file in &files {
+        let rows = sandbox.rows(&["stacks", "a", "--stack-tags", file.to_str().unwrap()]);
+        assert_eq!(row(&rows, "name", "ROOT")["inc"], 8);
+        tagged += usize::from(rows[0]["name"] != "Other");
+    }
+    assert!(tagged >= 3, "{tagged} of {}", files.len());
+}
+
+fn run_of(pid: u32, folder: &str, work: u32, other: u32) -> String {
+    let top = format!("Process64 my-app ({pid}) Args: -x;Thread ({pid}) CPU={work}ms;{folder}/app!main");
+    format!("{top};{folder}/app!work {work}\n{top};{folder}/app!other {other}\n")
+}
+
+#[test]
+fn a_diff_is_blind_to_ids_and_folders() {
+    let sandbox = Sandbox::with("base", run_of(1, "/old", 20, 80));
+    sandbox.write("test", run_of(2, "/new", 40, 80));
+    let rows = sandbox.rows(&["diff", "base", "test"]);
+    assert_eq!(
+        costs(&rows),
+        [
+            "app!work 20/20",
+            "Process my-app 0/20",
+            "ROOT 0/20",
+            "Thread 0/20",
+            "app!main 0/20",
+            "app!other 0/0"
+        ]
+    );
+    assert_eq!((&rows[0]["base_exc"], &rows[0]["test_exc"]), (&json!(20), &json!(40)));
+    assert_eq!(sandbox.rows(&["diff", "base", "test", "--keep-ids"]).len(), 8);
+    assert_eq!(sandbox.rows(&["diff", "base", "test", "--view", "overweight"])[0]["overweight_percent"], 500);
+    assert!(
+        sandbox
+            .text(&["diff", "base", "test", "--format", "svg"])
+            .contains("app!work (40 samples, 33.33%; +")
+    );
+}
+
+#[test]
+fn the_gate_fails_only_on_a_rise_beyond_the_limit_and_the_noise() {
+    let gate = |base: &[u32], test: &[u32]| {
+        let sandbox = Sandbox::new();
+        for (side, runs) in [("base", base), ("test", test)] {
+            std::fs::create_dir(sandbox.path(side)).unwrap();
+            runs.iter().zip(1..).for_each(|(&work, pid)| {
+                sandbox.write(&format!("{side}/{pid}"), run_of(pid, side, work, work / 4))
+            });
+        }
+        let outcome = sandbox.run(&["diff", "base", "test", "--fail-over", "5"]);
+        (outcome.code.unwrap(), outcome.stderr)
+    };
+    let (code, message) = gate(&[8000], &[8800]);
+    assert!(code == 3 && message.contains("app!work grew most, by 800"), "{message}");
+    assert_eq!(gate(&[8000, 8040, 7960], &[8800, 8700, 8900]).0, 3);
+    for (base, test) in [(&[8000][..], &[8300][..]), (&[8000], &[4000])] {
+        assert!(matches!(gate(base, test), (0, message) if message.starts_with("Passed")));
+    }
+    for (base, test) in [(&[40][..], &[44][..]), (&[6000, 8000, 10_000], &[6800, 8800, 10_800])] {
+        assert!(matches!(gate(base, test), (0, message) if message.contains("within the noise")));
+    }
+    assert!(matches!(gate(&[8000], &[0]), (1, message) if message.contains("nothing to measure")));
+}
+
+#[test]
+fn a_lossy_trace_does_not_pass_the_gate() {
+    let (sandbox, whole) = (Sandbox::with("whole", small_etl("other")), small_etl("other"));
+    let last_record = whole.iter().rposition(|&byte| byte == b'e').unwrap();
+    sandbox.write("cut", &whole[..last_record]);
+    assert_eq!(sandbox.run(&["diff", "whole", "whole", "--fail-over", "5"]).code, Some(0));
+    let outcome = sandbox.run(&["diff", "whole", "cut", "--fail-over", "5"]);
+    assert!(outcome.code == Some(1) && outcome.stderr.contains("cut lost data"), "{}", outcome.stderr);
+}
+
+#[test]
+#[ignore = "needs root and gcc"]
+fn a_planted_slowdown_in_a_rebuilt_binary_is_named() {
+    // Each function spins for a set amount of CPU time, so that the machine's speed plays no part.
+    let source = "#include <time.h>
+        #define SPIN(name, ms) __attribute__((noinline)) void name(void) { clock_t end = clock() + ms * 1000; \
+            while (clock() < end) for (volatile int i = 0; i < 100000; i++); }
+        SPIN(steady, 600) SPIN(planted, (200 + EXTRA))
+        int main(void) { steady(); planted(); return 0; }";
+    let sandbox = Sandbox::with("a.c", source);
+    for (side, extra) in [("base", "-DEXTRA=0"), ("same", "-DEXTRA=0"), ("slow", "-DEXTRA=80")] {
+        std::fs::create_dir(sandbox.path(side)).unwrap();
+        sandbox.tool("gcc", &["-O2", extra, "a.c", "-o", "app"]);
+        for run in 0..2 {
+            sandbox.text(&["record", "--hz", "4000", "-o", &format!("{side}/{run}.twl"), "--", "./app"]);
+        }
+    }
+    let outcome = sandbox.run(&["diff", "base", "slow", "--fail-over", "5"]);
+    assert!(
+        outcome.code == Some(3) && outcome.stderr.contains("app!planted grew most"),
+        "{}",
+        outcome.stderr
+    );
+    assert_eq!(sandbox.run(&["diff", "base", "same", "--fail-over", "5"]).code, Some(0));
+}
