@@ -59,7 +59,7 @@ impl Process {
         let bits = self.bits.map_or(String::new(), |bits| bits.to_string());
         let pid = self.pid.map_or(String::new(), |pid| format!(" ({pid})"));
         let (_, arguments) = self.program_and_arguments();
-format!("Process{bits} {}{pid} Args: {arguments}", self.name.as_deref().unwrap_or("unknown"))
+        format!("Process{bits} {}{pid} Args: {arguments}", self.name.as_deref().unwrap_or("unknown"))
     }
 }
 

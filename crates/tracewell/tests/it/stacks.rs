@@ -76,7 +76,8 @@ fn a_flame_graph_keeps_names_as_text() {
     let svg = Sandbox::with("a", "main;<script>x</script> 3\nmain;step 2 1.5\n")
         .text(&["stacks", "a", "--format", "svg"]);
     assert!(
-        svg.contains("&lt;script&gt;x&lt;/script&gt; (3,000 thousandths, 66.67%)") && !svg.contains("<script>x"),
+        svg.contains("&lt;script&gt;x&lt;/script&gt; (3,000 thousandths, 66.67%)")
+            && !svg.contains("<script>x"),
         "{svg}"
     );
     assert!(svg.contains("step\u{a0}2 (") && svg.contains("33.33%"));

@@ -24,7 +24,7 @@ fn trace_of(sandbox: &Sandbox, build_id: &str) {
 }
 
 #[test]
-#[ignore = "needs gcc and llvm"]
+#[ignore = "needs gcc and llvm-19"]
 fn dwarf_agrees_with_llvm_in_the_binary_beside_it_or_from_debuginfod() {
     let sandbox = Sandbox::new();
     let id = build(&sandbox, SOURCE);

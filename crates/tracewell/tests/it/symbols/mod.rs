@@ -56,7 +56,8 @@ fn our_names(sandbox: &Sandbox, options: &[&str]) -> BTreeMap<u64, Vec<String>> 
     folded.lines().map(stack).collect()
 }
 
-/// The same from llvm-symbolizer, for the addresses to which it gives lines.
+/// The same from llvm-symbolizer, for the addresses to which it gives lines. Version 14 misreads the lines
+/// of inlined code in PDBs.
 fn llvm_names(
     sandbox: &Sandbox,
     options: &[&str],
@@ -70,7 +71,7 @@ fn llvm_names(
     ]
     .concat();
     let answers: Vec<serde_json::Value> =
-        serde_json::from_str(&sandbox.tool("llvm-symbolizer", &arguments)).unwrap();
+        serde_json::from_str(&sandbox.tool("llvm-symbolizer-19", &arguments)).unwrap();
     let names = answers.iter().zip(addresses).filter_map(|(answer, address)| {
         let frames = answer["Symbol"].as_array()?.iter().rev().map(|frame| {
             let file = frame["FileName"].as_str()?.rsplit('\\').next()?;

@@ -17,7 +17,7 @@ fn identified(pdb: &str, guid: &str) -> Module {
 }
 
 fn guid_of(sandbox: &Sandbox, pdb: &str) -> String {
-    after(&sandbox.tool("llvm-pdbutil", &["dump", "-summary", pdb]), "GUID:").replace(['{', '-', '}'], "")
+    after(&sandbox.tool("llvm-pdbutil-19", &["dump", "-summary", pdb]), "GUID:").replace(['{', '-', '}'], "")
 }
 
 /// Builds `t.exe` and `t.pdb` in `build`, and a trace of them. Returns the PDB's key and its bytes.
@@ -53,7 +53,7 @@ fn search(sandbox: &Sandbox, environment: &[(&str, &str)]) -> String {
 }
 
 #[test]
-#[ignore = "needs clang, lld and llvm"]
+#[ignore = "needs clang, lld and llvm-19"]
 fn names_lines_and_inlined_functions_agree_with_llvm() {
     let sandbox = Sandbox::new();
     build(&sandbox, SOURCE);
@@ -70,7 +70,7 @@ fn names_lines_and_inlined_functions_agree_with_llvm() {
 }
 
 #[test]
-#[ignore = "needs clang, lld and llvm"]
+#[ignore = "needs clang, lld and llvm-19"]
 fn a_server_is_asked_once_and_its_faults_are_reported() {
     let sandbox = Sandbox::new();
     let (_, wrong) = build(&sandbox, &SOURCE.replace('7', "9"));
@@ -101,7 +101,7 @@ fn a_server_is_asked_once_and_its_faults_are_reported() {
 }
 
 #[test]
-#[ignore = "needs clang, lld and llvm"]
+#[ignore = "needs clang, lld and llvm-19"]
 fn a_token_goes_to_its_host_alone_and_proxies_work() {
     let sandbox = Sandbox::new();
     let (_, pdb) = build(&sandbox, SOURCE);
@@ -129,7 +129,7 @@ fn a_token_goes_to_its_host_alone_and_proxies_work() {
 }
 
 #[test]
-#[ignore = "needs clang, lld and llvm"]
+#[ignore = "needs clang, lld and llvm-19"]
 fn source_is_found_along_the_path_and_checked() {
     let sandbox = Sandbox::new();
     build(&sandbox, SOURCE);
@@ -173,10 +173,10 @@ fn precompiled_code_is_named_from_the_pdbs_in_its_archive() {
     let modules = sandbox.rows(&["symbols", trace]);
     let mscorlib = row(&modules, "module", "mscorlib.ni");
     assert_eq!(mscorlib["named_frames"], mscorlib["frames"]);
-    // Every managed thread starts through these, in this order, so wrong addresses could not give them.
+    // These really call each other, so a wrong layout of the sections could not give them.
     let folded = sandbox.text(&["stacks", trace, "--format", "folded"]);
-    let start = "mscorlib.ni!System.Threading.ThreadHelper.ThreadStart();mscorlib.ni!System.Threading.ExecutionContext.Run(";
-    assert!(folded.contains(start));
+    let calls = "mscorlib.ni!System.Reflection.Assembly.LoadFrom(System.String);mscorlib.ni!System.Reflection.RuntimeAssembly.InternalLoadFrom(";
+    assert!(folded.contains(calls));
 }
 
 /// The annotated source of the first method of a managed PDB of the corpus.
