@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use tracewell_model::tables::{Frame, FrameSymbol, Mapping, Process, TIMED, Thread};
+use tracewell_model::tables::{Mapping, Process, TIMED, Thread};
 use tracewell_model::*;
 
 /// What to keep. Times are on the combined clock.
@@ -90,31 +90,12 @@ struct Copier<'a> {
     writer: &'a mut TraceWriter,
     options: &'a CopyOptions,
     shift_ns: i64,
-    processes: IdVec<ProcessId, Option<ProcessId>>,
-    threads: IdVec<ThreadId, Option<ThreadId>>,
-    strings: IdVec<NameId, Option<NameId>>,
-    frames: IdVec<FrameId, Option<FrameId>>,
-    stacks: IdVec<StackId, Option<StackId>>,
-    event_types: IdVec<EventTypeId, Option<EventTypeId>>,
+    ids: Translator<'a>,
 }
 
 impl<'a> Copier<'a> {
     fn new(trace: &'a Trace, writer: &'a mut TraceWriter, options: &'a CopyOptions, shift_ns: i64) -> Self {
-        let names = &trace.names;
-        // Their order says which sampling event is the main one.
-        names.sample_kinds.iter().for_each(|kind| _ = writer.sample_kind(kind));
-        Self {
-            trace,
-            writer,
-            options,
-            shift_ns,
-            processes: vec![None; names.processes.len()].into(),
-            threads: vec![None; names.threads.len()].into(),
-            strings: vec![None; names.strings.len()].into(),
-            frames: vec![None; names.frames.len()].into(),
-            stacks: vec![None; names.stacks.len()].into(),
-            event_types: vec![None; names.event_types.len()].into(),
-        }
+        Self { trace, ids: Translator::new(&trace.names, writer), writer, options, shift_ns }
     }
 
     fn shift(&self, time_ns: Option<i64>) -> Option<i64> {
@@ -161,18 +142,18 @@ impl<'a> Copier<'a> {
                 known.into_iter().for_each(|known| known.push((copy, life)));
                 copy
             };
-            self.processes[id] = Some(copy);
+            self.ids.processes[id] = Some(copy);
         }
         for (id, process) in names.processes.entries() {
             if let Some((copy, parent)) =
-                self.processes[id].zip(process.parent.and_then(|id| self.processes[id]))
+                self.ids.processes[id].zip(process.parent.and_then(|id| self.ids.processes[id]))
             {
                 self.writer.names.processes[copy].parent = Some(parent);
             }
         }
 
         for (id, thread) in names.threads.entries() {
-            let process = thread.process.and_then(|process| self.processes[process]);
+            let process = thread.process.and_then(|process| self.ids.processes[process]);
             if process.is_none() && (thread.process.is_some() || self.options.processes.is_some()) {
                 continue;
             }
@@ -185,7 +166,7 @@ impl<'a> Copier<'a> {
                 self.writer.names.threads.push(Thread { process, start_ns, end_ns, ..thread.clone() })
             });
             shared.threads.extend(key.map(|key| (key, copy)));
-            self.threads[id] = Some(copy);
+            self.ids.threads[id] = Some(copy);
         }
     }
 
@@ -193,8 +174,10 @@ impl<'a> Copier<'a> {
         let trace = self.trace;
         let copy = |mapping: &Mapping| {
             let (start_ns, end_ns) = (self.shift(mapping.start_ns), self.shift(mapping.end_ns));
-            let process = mapping.process.map_or(Some(None), |process| self.processes[process].map(Some))?;
-            let module = self.is_in_range(start_ns, end_ns).then(|| self.module(mapping.module))?;
+            let process =
+                mapping.process.map_or(Some(None), |process| self.ids.processes[process].map(Some))?;
+            let module =
+                self.is_in_range(start_ns, end_ns).then(|| self.ids.module(mapping.module, self.writer))?;
             Some(Mapping { process, module, start_ns, end_ns, ..*mapping })
         };
         trace.names.mappings.iter().filter_map(copy).collect()
@@ -224,64 +207,6 @@ impl<'a> Copier<'a> {
         }
     }
 
-    fn name(&mut self, name: NameId) -> NameId {
-        *self.strings[name].get_or_insert_with(|| self.writer.name(self.trace.names.text(name)))
-    }
-
-    fn module(&mut self, module: ModuleId) -> ModuleId {
-        self.writer.module(&self.trace.names.modules[module])
-    }
-
-    fn frame(&mut self, id: FrameId) -> FrameId {
-        if let Some(copy) = self.frames[id] {
-            return copy;
-        }
-        let names = &self.trace.names;
-        let frame = names.frames[id];
-        let frame = Frame {
-            module: frame.module.map(|id| self.module(id)),
-            name: frame.name.map(|id| self.name(id)),
-            ..frame
-        };
-        let copy = self.writer.frame(frame);
-        for symbol in names.symbols(id) {
-            let (name, file) = (self.name(symbol.name), symbol.file.map(|file| self.name(file)));
-            self.writer.names.frame_symbols.push(FrameSymbol { frame: copy, name, file, ..*symbol });
-        }
-        *self.frames[id].insert(copy)
-    }
-
-    fn stack(&mut self, id: StackId) -> Option<StackId> {
-        let nodes = &self.trace.names.stacks;
-        let callers = std::iter::successors(Some(id), |&stack| nodes[stack].parent);
-        let unseen: Vec<StackId> = callers.take_while(|&stack| self.stacks[stack].is_none()).collect();
-        for &stack in unseen.iter().rev() {
-            let frame = self.frame(nodes[stack].frame);
-            self.stacks[stack] =
-                Some(self.writer.stack(nodes[stack].parent.and_then(|parent| self.stacks[parent]), frame));
-        }
-        self.stacks[id]
-    }
-
-    fn id(&mut self, target: Target, id: usize) -> Option<usize> {
-        let names = &self.trace.names;
-        Some(match target {
-            Target::Name => self.name(NameId::new(id)).index(),
-            Target::Process => self.processes[ProcessId::new(id)]?.index(),
-            Target::Thread => self.threads[ThreadId::new(id)]?.index(),
-            Target::Module => self.module(ModuleId::new(id)).index(),
-            Target::Frame => self.frame(FrameId::new(id)).index(),
-            Target::Stack => self.stack(StackId::new(id))?.index(),
-            Target::EventType => {
-                let id = EventTypeId::new(id);
-                self.event_types[id]
-                    .get_or_insert_with(|| self.writer.event_type(&names.event_types[id]))
-                    .index()
-            }
-            Target::SampleKind => self.writer.sample_kind(&names.sample_kinds[SampleKindId::new(id)]).index(),
-        })
-    }
-
     fn rows(&mut self, position: usize, progress: &Progress) -> Result<()> {
         let table = TIMED[position];
         let [duration, process, thread] =
@@ -295,24 +220,13 @@ impl<'a> Copier<'a> {
                 // Rows that never have an owner, such as marks, describe the whole machine.
                 let is_chosen = self.options.processes.is_none()
                     || process.or(thread).is_none()
-                    || cell(process).is_some_and(|id| self.processes[ProcessId::new(id as usize)].is_some())
-                    || cell(thread).is_some_and(|id| self.threads[ThreadId::new(id as usize)].is_some());
+                    || cell(process)
+                        .is_some_and(|id| self.ids.processes[ProcessId::new(id as usize)].is_some())
+                    || cell(thread).is_some_and(|id| self.ids.threads[ThreadId::new(id as usize)].is_some());
                 is_chosen && self.is_in_range(start_ns, end_ns)
             };
-            let mut kept = all.take(&(0..all.rows).filter(is_kept).collect::<Vec<_>>());
-            for (definition, column) in table.columns.iter().zip(&mut kept.columns) {
-                let Column::Int(cells) = column else { continue };
-                for cell in cells.iter_mut().filter(|cell| **cell != NULL) {
-                    match definition.kind {
-                        Kind::Id(target) => {
-                            *cell = self.id(target, *cell as usize).map_or(NULL, |id| id as i64)
-                        }
-                        _ if definition.name == "time_ns" => *cell = cell.saturating_add(self.shift_ns),
-                        _ => {}
-                    }
-                }
-            }
-            (0..kept.rows).for_each(|row| _ = self.writer.push_from(position, &kept.columns, row));
+            let kept = all.take(&(0..all.rows).filter(is_kept).collect::<Vec<_>>());
+            self.ids.copy_rows(position, kept, self.shift_ns, self.writer);
             progress.advance(all.rows as u64);
         }
         Ok(())

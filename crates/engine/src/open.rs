@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use tracewell_model::{Input, Progress, Trace, TraceWriter};
+use tracewell_store::journal;
 
 use crate::error::InFile;
 use crate::format::{self, Format};
@@ -24,6 +25,19 @@ impl Default for OpenOptions {
 /// Opens files of any supported formats as one trace on one clock.
 pub fn open(paths: &[PathBuf], options: &OpenOptions, progress: &Progress) -> Result<Trace> {
     let temporary = std::env::temp_dir();
+    let (journals, files): (Vec<_>, Vec<_>) =
+        paths.iter().cloned().partition(|path| journal::recognises(path));
+    if !journals.is_empty() {
+        let read = |path: &PathBuf| {
+            let name = path.display().to_string();
+            journal::Parts::in_folder(path).in_file(&name)?.read(&temporary, progress).in_file(name)
+        };
+        let mut traces = journals.iter().map(read).collect::<Result<Vec<_>>>()?;
+        if !files.is_empty() {
+            traces.push(open(&files, options, progress)?);
+        }
+        return as_one(traces, &temporary, progress).in_file(journals[0].display().to_string());
+    }
     let reader = Unpacker { scratch: &temporary, progress };
     let inputs = paths.iter().map(|path| reader.read(path)).collect::<Result<Vec<_>>>()?;
     if let [only] = &inputs[..]
@@ -73,8 +87,12 @@ fn import(inputs: Vec<Input>, scratch: &Path, progress: &Progress) -> Result<Tra
         traces.push(writer.seal().in_file(names(&files))?);
     }
 
+    as_one(traces, scratch, progress).in_file(all_names)
+}
+
+fn as_one(traces: Vec<Trace>, scratch: &Path, progress: &Progress) -> tracewell_model::Result<Trace> {
     match <[Trace; 1]>::try_from(traces) {
         Ok([only]) => Ok(only),
-        Err(traces) => combine(&traces, &CopyOptions::default(), scratch, progress).in_file(all_names),
+        Err(traces) => combine(&traces, &CopyOptions::default(), scratch, progress),
     }
 }

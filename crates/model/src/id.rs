@@ -89,6 +89,12 @@ impl<I, T> From<Vec<T>> for IdVec<I, T> {
     }
 }
 
+impl<I, T> From<IdVec<I, T>> for Vec<T> {
+    fn from(rows: IdVec<I, T>) -> Self {
+        rows.items
+    }
+}
+
 impl<I, T> FromIterator<T> for IdVec<I, T> {
     fn from_iter<It: IntoIterator<Item = T>>(items: It) -> Self {
         Vec::from_iter(items).into()

@@ -24,6 +24,8 @@ mod stack_tree;
 pub mod tables;
 mod tasks;
 mod trace;
+mod translator;
+mod unsealed;
 mod writer;
 
 pub use code::{Code, Region};
@@ -42,6 +44,7 @@ pub use rows::{RowBlock, RowRef};
 pub use scheduler::{Departure, Scheduler, Wake};
 pub use schema::{Address, Cell, ColumnDef, Kind, Row, Table, Target, TimedRow};
 pub use trace::{GroupInfo, RowStore, TimeRange, Trace};
+pub use translator::Translator;
 pub use writer::{BROKEN, TraceWriter};
 
 /// The hash map for hot paths: quick, and seeded so that a file cannot choose its collisions.

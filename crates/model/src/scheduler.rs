@@ -4,7 +4,7 @@
 //! filtered or lossy trace, the time is in neither: it is unknown.
 
 use crate::tables::{Slice, Wait};
-use crate::{Id, NameId, RowRef, StackId, ThreadId, TraceWriter};
+use crate::{Id, NameId, RowRef, StackId, ThreadId, TraceWriter, Translator};
 
 /// Why and where a thread left its CPU.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,7 +47,7 @@ struct Tracked {
     accounted_ns: Option<i64>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Scheduler {
     /// When switches began to be recorded. What a thread did before its first switch is counted from here.
     pub start_ns: i64,
@@ -216,6 +216,29 @@ impl Scheduler {
         self.threads[thread.index()].wake = None;
         if let State::Running { cpu, .. } = tracked {
             grown(&mut self.running, cpu.into()).take_if(|running| *running == thread);
+        }
+    }
+
+    /// Drops what is known of every thread.
+    pub fn forget_all(&mut self) {
+        (0..self.threads.len()).for_each(|thread| self.forget(ThreadId::new(thread)));
+    }
+
+    /// Goes on in another writer, with the threads that `translator` knows there.
+    pub fn carry(&mut self, translator: &mut Translator<'_>, writer: &mut TraceWriter) {
+        self.running.iter_mut().for_each(|thread| *thread = thread.and_then(|id| translator.threads[id]));
+        for (index, mut tracked) in std::mem::take(&mut self.threads).into_iter().enumerate() {
+            let Some(thread) = translator.threads[ThreadId::new(index)] else { continue };
+            if let State::Off { departure, .. } = &mut tracked.state {
+                departure.reason = departure.reason.map(|id| translator.name(id, writer));
+                departure.stack = departure.stack.and_then(|id| translator.stack(id, writer));
+            }
+            if let Some((_, wake)) = &mut tracked.wake {
+                wake.waker = wake.waker.and_then(|id| translator.threads[id]);
+                wake.woken_by = wake.woken_by.map(|id| translator.name(id, writer));
+                wake.stack = wake.stack.and_then(|id| translator.stack(id, writer));
+            }
+            *grown(&mut self.threads, thread.index()) = tracked;
         }
     }
 

@@ -15,7 +15,7 @@ enum Deferred {
 
 #[derive(Default)]
 pub(crate) struct StackTree {
-    nodes: IdVec<StackId, Stack>,
+    pub nodes: IdVec<StackId, Stack>,
     /// Leaves out the nodes that directly follow their parents, which most do: those are found by position.
     index: FastMap<Stack, StackId>,
     deferred: Vec<Deferred>,

@@ -5,6 +5,7 @@
 
 mod decode;
 mod encode;
+pub mod journal;
 mod read;
 mod write;
 

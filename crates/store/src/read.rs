@@ -24,7 +24,7 @@ pub fn recognises(head: &[u8]) -> bool {
         && head.get(30..).is_some_and(|name| name.starts_with(MARKER.as_bytes()))
 }
 
-fn damaged(part: &str, problem: impl Display) -> tracewell_model::Error {
+pub(crate) fn damaged(part: &str, problem: impl Display) -> tracewell_model::Error {
     tracewell_model::Error::Damaged(format!("{part}: {problem}"))
 }
 
@@ -98,12 +98,12 @@ fn read_manifest(entry: &Input) -> Result<StoredManifest> {
     }
 }
 
-fn table_of<R: Row>(_rows: &[R]) -> &'static Table {
+pub(crate) fn table_of<R: Row>(_rows: &[R]) -> &'static Table {
     R::TABLE
 }
 
 /// The highest id in each id column. A negative id, or a null where one is required, counts as too high.
-fn highest_ids<'a>(
+pub(crate) fn highest_ids<'a>(
     columns: impl Iterator<Item = &'static ColumnDef> + 'a,
     batch: &'a Batch,
 ) -> impl Iterator<Item = (&'static ColumnDef, u64)> + 'a {

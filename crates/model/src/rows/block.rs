@@ -12,7 +12,7 @@ const NO_VALUE: u32 = u32::MAX;
 /// offset and the length.
 #[derive(Clone, Debug)]
 pub struct RowBlock {
-    pub(super) table: &'static Table,
+    pub table: &'static Table,
     pub(super) width: usize,
     pub(super) cells: Vec<u8>,
     pub(super) heap: Vec<u8>,

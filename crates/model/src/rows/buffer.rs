@@ -142,6 +142,22 @@ impl RowBuffer {
         }
     }
 
+    pub fn size_bytes(&self) -> usize {
+        self.resident_bytes + self.tables.iter().map(|rows| rows.open.size_bytes()).sum::<usize>()
+    }
+
+    /// Removes all rows, none of which may have been spilled.
+    pub fn take(&mut self) -> Vec<RowBlock> {
+        (0..self.tables.len()).for_each(|table| self.close_block(table));
+        self.resident.clear();
+        self.resident_bytes = 0;
+        self.tables
+            .iter_mut()
+            .flat_map(|rows| rows.chunks.drain(..))
+            .map(|chunk| chunk.stored.block)
+            .collect()
+    }
+
     #[cold]
     pub(super) fn close_block(&mut self, table: usize) {
         let rows = &mut self.tables[table];

@@ -1,3 +1,5 @@
+mod journal;
+
 use std::io::{Cursor, Read, Write};
 
 use tracewell_model::tables::*;

@@ -1,0 +1,244 @@
+//! Replays a journal into one trace, a generation at a time. The trace starts where its first generation does.
+
+use std::path::Path;
+
+use tracewell_model::tables::{Diagnostic, Mapping, Process, TIMED, Thread};
+use tracewell_model::*;
+
+use super::Parts;
+use super::segment::{Content, Heading, MAGIC, Segment};
+use crate::read::{damaged, highest_ids, table_of};
+
+const CUT_SHORT: DiagnosticKind = DiagnosticKind {
+    name: "journal_cut_short",
+    severity: Severity::Loss,
+    message: "Part of the recording's journal is cut short or damaged, and was left out.",
+    remedy: None,
+};
+
+struct Generation<'a> {
+    heading: Heading,
+    manifest: Manifest,
+    names: Names,
+    rows: Vec<Segment<'a>>,
+    is_whole: bool,
+}
+
+fn is_in_range(table: &'static Table, rows: &Batch, names: &Names) -> bool {
+    highest_ids(table.columns.iter(), rows)
+        .all(|(column, id)| matches!(column.kind, Kind::Id(target) if id < names.count(target) as u64))
+}
+
+fn update<R: Row, T>(table: &mut T, content: &Content) -> Option<()>
+where
+    T: Default + From<Vec<R>> + Into<Vec<R>> + std::ops::Deref<Target = [R]>,
+{
+    let mut rows: Vec<R> = std::mem::take(table).into();
+    for (ids, batch) in content.pieces_of(R::TABLE)? {
+        for (position, &id) in ids.ints().iter().enumerate() {
+            let row = R::decode(&batch.columns, position);
+            match rows.get_mut(id as usize) {
+                Some(known) => *known = row,
+                None => rows.push(row),
+            }
+        }
+    }
+    *table = rows.into();
+    Some(())
+}
+
+impl<'a> Generation<'a> {
+    /// Reads up to the first segment that is not whole.
+    fn read(bytes: &'a [u8]) -> Option<Self> {
+        let mut file = Cursor::new(bytes.strip_prefix(MAGIC)?);
+        let (mut heading, mut manifest, mut names, mut rows) = (None, None, Names::default(), Vec::new());
+        let mut is_whole = true;
+        while is_whole && !file.rest().is_empty() {
+            let Some((described, its_rows)) = Segment::next(&mut file).zip(Segment::next(&mut file)) else {
+                is_whole = false;
+                continue;
+            };
+            let content = described.unpack()?;
+            each_name_table!(&mut names, |table| update(table, &content)?);
+            (heading, manifest) = (heading.or(content.description.heading), content.description.manifest);
+            rows.push(its_rows);
+        }
+        let mut is_sound = names.stacks.entries().all(|(id, stack)| stack.parent < Some(id));
+        each_name_table!(&names, |table| {
+            let (block, table) = (RowBlock::from_rows(table), table_of(table));
+            let columns = (0..table.columns.len()).map(|column| block.column(column)).collect();
+            is_sound &= is_in_range(table, &Batch { rows: block.len(), columns }, &names);
+        });
+        names.sort_symbols();
+        is_sound.then_some(Self { heading: heading?, manifest: manifest?, names, rows, is_whole })
+    }
+}
+
+/// The trace so far.
+struct Replay {
+    writer: TraceWriter,
+    start_ns: Option<i64>,
+    /// The number of the latest generation, and what its processes and threads became.
+    latest: Option<u64>,
+    processes: Vec<Option<ProcessId>>,
+    threads: Vec<Option<ThreadId>>,
+    /// What each process had used before the trace's start.
+    earlier_cpu_ns: FastMap<ProcessId, i64>,
+}
+
+impl Parts {
+    /// Rows that outgrow memory wait in `scratch`.
+    pub fn read(&self, scratch: &Path, progress: &Progress) -> crate::Result<Trace> {
+        progress.begin("Reading the journal", self.len() as u64);
+        let (processes, threads, earlier_cpu_ns) = Default::default();
+        let mut writer = TraceWriter::new(scratch.into());
+        writer.set_memory_budget(48 << 20);
+        let mut replay = Replay { writer, start_ns: None, latest: None, processes, threads, earlier_cpu_ns };
+        let whole = |file: &Input| file.read_at_most(0, usize::MAX);
+        for index in 0..self.len() {
+            let bytes = whole(&self.generation(index)?)?;
+            let open_rows =
+                self.open_rows.as_ref().filter(|_| index + 1 == self.len()).map(whole).transpose()?;
+            let is_whole = Generation::read(&bytes).is_some_and(|mut generation| {
+                let open_rows = open_rows.as_ref().and_then(|bytes| Segment::next(&mut Cursor::new(bytes)));
+                let flush = generation.rows.last().map(|rows| rows.flush);
+                generation.rows.extend(open_rows.filter(|rows| Some(rows.flush) == flush));
+                replay.add(&generation).is_some() && generation.is_whole
+            });
+            if !is_whole {
+                replay.writer.diagnose(&CUT_SHORT, 1, Some(replay.writer.manifest.duration_ns));
+            }
+            progress.advance(1);
+        }
+        replay.start_ns.ok_or_else(|| damaged("the journal", "nothing in it can be read"))?;
+        Ok(replay.writer.seal()?)
+    }
+}
+
+impl Replay {
+    fn add(&mut self, generation: &Generation<'_>) -> Option<()> {
+        let Generation { heading, manifest, names, .. } = generation;
+        let start_ns = *self.start_ns.get_or_insert(heading.start_ns);
+        let shift = |time_ns: i64| time_ns.saturating_sub(start_ns).max(0);
+        let follows = self
+            .latest
+            .replace(heading.generation)
+            .is_some_and(|latest| latest.wrapping_add(1) == heading.generation);
+        if !follows {
+            (self.processes, self.threads) = Default::default();
+        }
+        let so_far = &self.writer.manifest;
+        self.writer.manifest = Manifest {
+            origin_unix_ns: manifest.origin_unix_ns.map(|origin_ns| origin_ns.saturating_add(start_ns)),
+            duration_ns: shift(manifest.duration_ns),
+            records: so_far.records.saturating_add(manifest.records),
+            lost_events: so_far.lost_events.saturating_add(manifest.lost_events),
+            ..manifest.clone()
+        };
+        self.writer.names.configuration.clone_from(&names.configuration);
+
+        let mut ids = Translator::new(names, &mut self.writer);
+        self.add_tasks(generation, &mut ids, start_ns);
+        let writer = &mut self.writer;
+        for mapping in names.mappings.iter().skip(if follows { heading.carried_mappings } else { 0 }) {
+            if let Some(process) = mapping.process.and_then(|process| ids.processes[process]) {
+                let (module, start_ns) =
+                    (ids.module(mapping.module, writer), since(mapping.start_ns, start_ns));
+                writer.names.mappings.push(Mapping { process: Some(process), module, start_ns, ..*mapping });
+            }
+        }
+        for row in &names.diagnostics {
+            let row = Diagnostic {
+                start_ns: row.start_ns.map(shift),
+                end_ns: row.end_ns.map(shift),
+                ..row.clone()
+            };
+            match writer.names.diagnostics.iter_mut().find(|known| known.name == row.name) {
+                Some(known) if row.start_ns.is_none() => *known = row,
+                Some(known) => known.add(row.count, row.end_ns),
+                None => writer.names.diagnostics.push(row),
+            }
+        }
+        for segment in &generation.rows {
+            let content = segment.unpack()?;
+            for (position, table) in TIMED.iter().enumerate() {
+                for (_, mut rows) in content.pieces_of(table)? {
+                    is_in_range(table, &rows, names).then_some(())?;
+                    clip(table, &mut rows, start_ns);
+                    ids.copy_rows(position, rows, start_ns.saturating_neg(), writer);
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// A later generation's row replaces an earlier one's.
+    fn add_tasks(&mut self, generation: &Generation<'_>, ids: &mut Translator<'_>, start_ns: i64) {
+        let (Generation { heading, names, .. }, all) = (generation, &mut self.writer.names);
+        let is_over = |end_ns: Option<i64>| end_ns.is_some_and(|end_ns| end_ns < start_ns);
+        for (id, row) in names.processes.entries().filter(|(_, row)| !is_over(row.end_ns)) {
+            let known = heading
+                .carried_processes
+                .get(id.index())
+                .and_then(|&earlier| *self.processes.get(earlier)?);
+            let copy = known.unwrap_or_else(|| all.processes.push(Process::default()));
+            if let (None, Some(&cpu_ns)) = (known, heading.carried_cpu_ns.get(id.index())) {
+                self.earlier_cpu_ns.insert(copy, cpu_ns);
+            }
+            let earlier_cpu_ns = self.earlier_cpu_ns.get(&copy).copied().unwrap_or(0);
+            all.processes[copy] = Process {
+                parent: all.processes[copy].parent,
+                start_ns: since(row.start_ns, start_ns),
+                end_ns: since(row.end_ns, start_ns),
+                cpu_ns: row.cpu_ns.map(|cpu_ns| cpu_ns.saturating_sub(earlier_cpu_ns).max(0)),
+                ..row.clone()
+            };
+            ids.processes[id] = Some(copy);
+        }
+        for (id, row) in names.processes.entries() {
+            if let Some((copy, parent)) = ids.processes[id].zip(row.parent.and_then(|id| ids.processes[id])) {
+                all.processes[copy].parent = Some(parent);
+            }
+        }
+        for (id, row) in names.threads.entries().filter(|(_, row)| !is_over(row.end_ns)) {
+            let known =
+                heading.carried_threads.get(id.index()).and_then(|&earlier| *self.threads.get(earlier)?);
+            let copy = known.unwrap_or_else(|| all.threads.push(Thread::default()));
+            all.threads[copy] = Thread {
+                process: row.process.and_then(|id| ids.processes[id]),
+                start_ns: since(row.start_ns, start_ns),
+                end_ns: since(row.end_ns, start_ns),
+                ..row.clone()
+            };
+            ids.threads[id] = Some(copy);
+        }
+        (self.processes, self.threads) = (ids.processes.to_vec(), ids.threads.to_vec());
+    }
+}
+
+/// A time on the trace's clock, which is null before the trace.
+fn since(time_ns: Option<i64>, start_ns: i64) -> Option<i64> {
+    time_ns?.checked_sub(start_ns).filter(|time_ns| *time_ns >= 0)
+}
+
+/// Cuts the intervals that began before the trace.
+fn clip(table: &Table, rows: &mut Batch, start_ns: i64) {
+    let [duration, ready, clipped] = ["duration_ns", "ready_ns", "clipped"].map(|name| table.position(name));
+    for row in 0..rows.rows {
+        let cut_ns = start_ns.saturating_sub(rows.columns[0].ints()[row]);
+        if cut_ns <= 0 {
+            continue;
+        }
+        let mut change = |column: Option<usize>, new: &dyn Fn(i64) -> i64| match &mut rows.columns[column?] {
+            Column::Int(cells) if cells[row] != NULL => {
+                cells[row] = new(cells[row]);
+                Some(cells[row])
+            }
+            _ => None,
+        };
+        change(Some(0), &|_| start_ns);
+        let left_ns = change(duration, &|duration_ns| duration_ns.saturating_sub(cut_ns).max(0));
+        change(ready, &|ready_ns| ready_ns.min(left_ns.unwrap_or(0)));
+        change(clipped, &|_| 1);
+    }
+}
