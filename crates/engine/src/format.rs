@@ -5,7 +5,7 @@ use tracewell_model::Input;
 use crate::Result;
 use crate::error::InFile;
 
-pub const HEAD_BYTES: usize = 64 << 10;
+pub use tracewell_formats::HEAD_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -17,7 +17,7 @@ pub enum Format {
 }
 
 pub const SUPPORTED: &str = ".twl, ETL, perf.data, perf script, PerfCollect, folded stacks, PerfView stacks, \
-                             pprof, speedscope, Chrome and V8 profiles";
+                             pprof, speedscope, Firefox, Chrome and V8 profiles";
 
 pub fn detect(input: &Input) -> Result<Option<Format>> {
     Ok(of_head(&input.read_at_most(0, HEAD_BYTES).in_file(input.name())?))

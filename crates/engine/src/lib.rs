@@ -6,14 +6,18 @@
 mod cache;
 mod copy;
 mod error;
+mod export;
 mod format;
 mod open;
+mod scrub;
 mod stack_tags;
 mod symbols;
 mod unpack;
 
 pub use copy::{CopyOptions, combine};
 pub use error::{Error, Result};
+pub use export::{Export, save};
 pub use open::{OpenOptions, open};
+pub use scrub::scrub;
 pub use stack_tags::read_stack_tags;
 pub use symbols::{Attempt, ModuleReport, Source, SymbolOptions, Symbolizer};

@@ -66,12 +66,13 @@ fn import(inputs: Vec<Input>, scratch: &Path, progress: &Progress) -> Result<Tra
     let unpacker = Unpacker { scratch, progress };
     let (mut traces, mut etl_files) = (Vec::new(), Vec::new());
     for input in inputs {
-        for Part { format, input } in unpacker.parts(input)? {
+        for Part { format, input, jit_maps } in unpacker.parts(input)? {
             match format {
                 Format::Etl => etl_files.push(input),
                 Format::Profile(format) => {
                     let mut writer = TraceWriter::new(scratch.into());
-                    tracewell_formats::import(format, &input, &mut writer, progress).in_file(input.name())?;
+                    tracewell_formats::import(format, &input, &jit_maps, &mut writer, progress)
+                        .in_file(input.name())?;
                     traces.push(writer.seal().in_file(input.name())?);
                 }
                 Format::Twl | Format::Zip | Format::Gzip => {

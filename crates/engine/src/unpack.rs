@@ -18,6 +18,8 @@ const MAX_UNPACKED_BYTES: u64 = 256 << 30;
 pub struct Part {
     pub format: Format,
     pub input: Input,
+    /// The maps of JIT-compiled code that lay beside it in an archive.
+    pub jit_maps: Vec<Input>,
 }
 
 pub struct Unpacker<'a> {
@@ -50,7 +52,10 @@ impl Unpacker<'_> {
         let (parts, problem) = match format::detect(&input)? {
             Some(Format::Zip) => (self.unzip(&input)?, "this archive holds no trace"),
             Some(Format::Gzip) => (Vec::new(), "it is gzipped twice, and so not a trace"),
-            format => (Vec::from_iter(format.map(|format| Part { format, input })), "it is not a trace"),
+            format => (
+                Vec::from_iter(format.map(|format| Part { format, input, jit_maps: Vec::new() })),
+                "it is not a trace",
+            ),
         };
         if parts.is_empty() {
             return Err(Error::new(
@@ -77,25 +82,25 @@ impl Unpacker<'_> {
             |cause| Error::new(input.name(), format_args!("this archive is damaged or cut short: {cause}"));
         let mut archive =
             zip::ZipArchive::new(BufReader::with_capacity(1 << 16, input.reader())).map_err(damaged)?;
-        let mut parts = Vec::new();
+        let (mut parts, mut jit_maps) = (Vec::new(), Vec::new());
         for index in 0..archive.len() {
             let mut entry = archive.by_index(index).map_err(damaged)?;
             let name = format!("{}: {}", input.name(), entry.name().map_err(damaged)?);
             let mut head = Vec::new();
             entry.by_ref().take(format::HEAD_BYTES as u64).read_to_end(&mut head).in_file(&name)?;
-            if format::of_head(&head).is_some_and(|format| format != Format::Zip) {
+            if tracewell_formats::is_jit_map(&name) {
+                jit_maps.push(self.keep(&name, head.chain(entry)).in_file(&name)?);
+            } else if format::of_head(&head).is_some_and(|format| format != Format::Zip) {
                 self.progress.begin("Unpacking", entry.size());
                 let input = self.gunzip(self.keep(&name, head.chain(entry)).in_file(&name)?)?;
                 let format =
                     format::detect(&input)?.filter(|format| !matches!(format, Format::Zip | Format::Gzip));
-                parts.extend(format.map(|format| Part { format, input }));
+                parts.extend(format.map(|format| Part { format, input, jit_maps: Vec::new() }));
             }
         }
-        // A log that lies beside a trace can pass for folded stacks.
-        let is_folded = |part: &Part| part.format == Format::Profile(tracewell_formats::Format::Folded);
-        if !parts.iter().all(is_folded) {
-            parts.retain(|part| !is_folded(part));
-        }
+        let best = parts.iter().map(|part| rank(part.format)).min();
+        parts.retain(|part| Some(rank(part.format)) == best);
+        parts.iter_mut().for_each(|part| part.jit_maps.clone_from(&jit_maps));
         Ok(parts)
     }
 
@@ -124,5 +129,18 @@ impl Unpacker<'_> {
             }
         }
         Input::from_file(name, file)
+    }
+}
+
+/// Of an archive's entries only the best are read. A log beside a trace can pass for folded stacks, and PerfCollect
+/// keeps one recording both as perf.data and as text, of which only the text has the machine's symbols.
+fn rank(format: Format) -> u8 {
+    use tracewell_formats::Format::{Folded, PerfData, PerfScript};
+    match format {
+        Format::Profile(PerfScript) => 1,
+        Format::Profile(PerfData) => 2,
+        Format::Profile(Folded) => 4,
+        Format::Profile(_) => 3,
+        _ => 0,
     }
 }

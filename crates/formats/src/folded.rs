@@ -1,10 +1,12 @@
 //! Folded stacks: a line holds frames from the outermost in, joined by `;`, then a space and a number.
 
-use std::io::BufRead;
+use std::collections::BTreeMap;
+use std::io::{BufRead, Write};
 
 use tracewell_model::TraceWriter;
 use tracewell_model::tables::{Sample, SampleKind};
 
+use crate::outline::{Function, Outline};
 use crate::{Result, diagnostics, text};
 
 fn split(line: &str) -> Option<(&str, f64)> {
@@ -16,10 +18,18 @@ fn split(line: &str) -> Option<(&str, f64)> {
 /// The format has no mark of its own, so most lines must fit it.
 pub fn recognises(head: &str) -> bool {
     const LONG_LINE_BYTES: usize = 16 << 10;
+    // The last line of a long file's head is cut.
+    let head =
+        head.rsplit_once('\n').filter(|_| head.len() > LONG_LINE_BYTES).map_or(head, |(whole, _)| whole);
     let lines = || head.lines().filter(|line| !text::is_blank_or_comment(line));
     let is_cut_stack = |line: &str| line.len() > LONG_LINE_BYTES && line.contains(';');
     let fitting = lines().filter(|line| split(line).is_some() || is_cut_stack(line)).count();
-    !head.contains('\0') && fitting > 0 && 2 * fitting >= lines().count()
+    // Prose and logs have lines that end in numbers too.
+    let has_calls =
+        lines().any(|line| split(line).is_some_and(|(stack, _)| stack.contains(';')) || is_cut_stack(line));
+    let is_name = |(name, _): (&str, f64)| !name.trim_end().contains(' ') || name.contains(['!', '(']);
+    let is_flat = fitting == lines().count() && lines().filter_map(split).any(is_name);
+    !head.contains('\0') && (is_flat || (has_calls && 2 * fitting >= lines().count()))
 }
 
 pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
@@ -40,4 +50,16 @@ pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
             format!("line {number} does not end in a space and a number")
         }),
     })?)
+}
+
+pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
+    let mut totals = BTreeMap::<Option<usize>, f64>::new();
+    outline.leaves.iter().for_each(|(sample, call)| *totals.entry(*call).or_default() += sample.weight);
+    let plain = |function: &Function| function.short_name().replace(';', ":").replace(['\r', '\n'], " ");
+    let names: Vec<String> = outline.functions.iter().map(plain).collect();
+    for (call, total) in totals {
+        let frames: Vec<&str> = outline.path(call).into_iter().map(|function| &*names[function]).collect();
+        writeln!(out, "{} {total}", frames.join(";"))?;
+    }
+    Ok(())
 }

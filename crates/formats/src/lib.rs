@@ -4,9 +4,25 @@
 
 mod diagnostics;
 mod folded;
+mod json;
+mod outline;
+mod perf;
+mod perfview;
+mod pprof;
+mod source;
 mod text;
+mod tree;
 
-use tracewell_model::{Input, Progress, TraceWriter};
+use std::io::Write;
+
+use tracewell_model::{Input, Progress, Trace, TraceWriter};
+
+use outline::{Detail, Outline};
+use perf::JitMaps;
+pub use perf::is_jit_map;
+
+/// How much of a file [`detect`] needs.
+pub const HEAD_BYTES: usize = 64 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -23,17 +39,69 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// A format that can be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
+    PerfData,
+    PerfScript,
+    Pprof,
+    PerfViewXml,
+    /// Chrome, V8, speedscope, Firefox Profiler or PerfView.
+    Json,
     Folded,
 }
 
 /// The format of a file that begins with `head`.
 pub fn detect(head: &[u8]) -> Option<Format> {
-    folded::recognises(&text::of_head(head)).then_some(Format::Folded)
+    let text = text::of_head(head);
+    let matches = [
+        (Format::PerfData, perf::data::recognises(head)),
+        (Format::Pprof, pprof::recognises(head)),
+        (Format::PerfViewXml, perfview::recognises(&text)),
+        (Format::Json, json::recognises(&text)),
+        (Format::PerfScript, perf::script::recognises(&text)),
+        (Format::Folded, folded::recognises(&text)),
+    ];
+    matches.into_iter().find_map(|(format, is_match)| is_match.then_some(format))
 }
 
-pub fn import(format: Format, input: &Input, writer: &mut TraceWriter, progress: &Progress) -> Result<()> {
+/// `jit_maps` are the files that lay beside it in an archive, and that [`is_jit_map`] accepts.
+pub fn import(
+    format: Format,
+    input: &Input,
+    jit_maps: &[Input],
+    writer: &mut TraceWriter,
+    progress: &Progress,
+) -> Result<()> {
     progress.begin("Reading", input.len());
+    let text = || text::open(input, progress);
     match format {
-        Format::Folded => folded::read(text::open(input, progress), writer),
+        Format::PerfData => perf::data::read(input, &JitMaps::read(jit_maps)?, writer, progress),
+        Format::PerfScript => perf::script::read(text(), &JitMaps::read(jit_maps)?, writer),
+        Format::Pprof => pprof::read(input, writer),
+        Format::PerfViewXml => perfview::read(text(), writer),
+        Format::Json => json::read(text(), writer),
+        Format::Folded => folded::read(text(), writer),
+    }
+}
+
+/// A format that can be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Export {
+    Folded,
+    Pprof,
+    Speedscope,
+    Firefox,
+    Chrome,
+    PerfViewXml,
+}
+
+/// Writes the samples of one event, by default the trace's first.
+pub fn export(format: Export, trace: &Trace, event: Option<&str>, out: &mut dyn Write) -> Result<()> {
+    let outline = |detail| Outline::new(trace, event, detail);
+    match format {
+        Export::Folded => folded::write(&outline(Detail::TaskFrames)?, out),
+        Export::Pprof => pprof::write(&outline(Detail::Lines)?, out),
+        Export::Speedscope => json::speedscope::write(&outline(Detail::Functions)?, out),
+        Export::Firefox => json::firefox::write(&outline(Detail::Functions)?, out),
+        Export::Chrome => json::chrome_write::write(&outline(Detail::Functions)?, out),
+        Export::PerfViewXml => perfview::write(&outline(Detail::TaskFrames)?, out),
     }
 }

@@ -1,24 +1,88 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use tracewell_analysis::Selection;
-use tracewell_engine::{CopyOptions, OpenOptions};
+use tracewell_engine::{CopyOptions, Export, OpenOptions};
 
 use crate::arguments::TraceArgs;
 use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The file to write
+    /// The file to write, or `-` for standard output
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
+    /// What to write; by default the one that OUT's name ends in
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
+    /// Which sampling event to export; by default the first. A .twl keeps them all
+    #[arg(long, value_name = "NAME")]
+    event: Option<String>,
+    /// Drop command lines, the machine's name, undecoded events' bytes, and all folders but the system's
+    #[arg(long)]
+    scrub: bool,
     #[command(flatten)]
     trace: TraceArgs,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// .twl
+    Twl,
+    /// .folded, .collapsed or .txt
+    Folded,
+    /// .pprof, .pb.gz or .prof
+    Pprof,
+    /// .speedscope.json
+    Speedscope,
+    /// .firefox.json, for the Firefox Profiler
+    Firefox,
+    /// Any other .json, for Perfetto and Chrome
+    Chrome,
+    /// .perfView.xml
+    Perfview,
+}
+
+impl Format {
+    fn of_name(path: &Path) -> Option<Self> {
+        let name = path.to_string_lossy().to_lowercase();
+        let packed = name.strip_suffix(".gz").or(name.strip_suffix(".zip"));
+        let mut words = packed.unwrap_or(&name).rsplit(['.', '/', '\\']);
+        Some(match (words.next()?, words.next()) {
+            ("twl", _) if packed.is_none() => Self::Twl,
+            ("folded" | "collapsed" | "txt", _) => Self::Folded,
+            ("pprof" | "pb" | "prof", _) => Self::Pprof,
+            ("speedscope", _) | ("json", Some("speedscope")) => Self::Speedscope,
+            ("json", Some("firefox")) => Self::Firefox,
+            ("json", Some("perfview")) => return None,
+            ("json", _) => Self::Chrome,
+            ("xml", _) => Self::Perfview,
+            _ => return None,
+        })
+    }
+
+    fn export(self) -> Option<Export> {
+        Some(match self {
+            Self::Twl => return None,
+            Self::Folded => Export::Folded,
+            Self::Pprof => Export::Pprof,
+            Self::Speedscope => Export::Speedscope,
+            Self::Firefox => Export::Firefox,
+            Self::Chrome => Export::Chrome,
+            Self::Perfview => Export::PerfViewXml,
+        })
+    }
+}
+
 pub fn run(args: &Args) -> Result<ExitCode> {
     let name = || args.output.display().to_string();
+    let Some(format) = args.format.or_else(|| Format::of_name(&args.output)) else {
+        let choices = "twl, folded, pprof, speedscope, firefox, chrome or perfview";
+        let problem =
+            format!("the name `{}` does not say what to write; add --format with {choices}", name());
+        return Err(tracewell_analysis::Error::Request(problem).into());
+    };
     let is_output =
         |file: &PathBuf| file.canonicalize().is_ok_and(|file| Some(file) == args.output.canonicalize().ok());
     ensure!(
@@ -32,14 +96,17 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         let mut trace =
             tracewell_engine::open(&args.trace.files, &OpenOptions { cache_folder: None }, progress)?;
         let selection = args.trace.reading.selection();
-        if selection != Selection::default() {
+        if args.scrub {
+            trace = tracewell_engine::scrub(trace);
+        }
+        if selection != Selection::default() || args.scrub {
             let keep = CopyOptions {
                 range: selection.range(),
                 processes: selection.chosen_processes(&trace.names)?,
             };
             trace = tracewell_engine::combine(&[trace], &keep, &std::env::temp_dir(), progress)?;
         }
-        tracewell_store::save_trace(&trace, &args.output, progress).with_context(name)?;
+        tracewell_engine::save(&trace, format.export(), args.event.as_deref(), &args.output, progress)?;
         anyhow::Ok(trace)
     })?;
     output::warn_of_problems(&trace);

@@ -1,0 +1,168 @@
+//! speedscope's own format: frames that all profiles share, and for each profile its samples or its events.
+
+use std::io::Write;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tracewell_model::tables::{Sample, SampleKind, Thread};
+use tracewell_model::{FrameId, StackId, TraceWriter};
+
+use super::Fields;
+use crate::outline::{Note, Outline};
+use crate::source::{self, push_lasting, whole_ns};
+use crate::{Result, diagnostics};
+
+#[derive(Default, Deserialize)]
+struct Shared {
+    frames: Vec<Frame>,
+}
+
+#[derive(Deserialize)]
+struct Frame {
+    name: String,
+    file: Option<String>,
+    line: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Profile {
+    name: Option<String>,
+    unit: String,
+    start_value: super::Number,
+    end_value: super::Number,
+    events: Vec<Event>,
+    samples: Vec<Vec<usize>>,
+    weights: Vec<f64>,
+}
+
+#[derive(Deserialize)]
+struct Event {
+    /// `O` opens the frame and `C` closes it.
+    r#type: char,
+    at: f64,
+    frame: usize,
+}
+
+impl Profile {
+    fn kind(&self) -> SampleKind {
+        match (source::ns_in(&self.unit), self.events.is_empty()) {
+            (Some(_), true) => SampleKind::cpu(),
+            (Some(_), false) => SampleKind::new(SampleKind::MEASURED, "ns"),
+            _ if self.unit == "bytes" => SampleKind::new("bytes", "bytes"),
+            _ => SampleKind::new(SampleKind::COUNTED, "count"),
+        }
+    }
+
+    /// The start, the length and the stack of each stretch, in the profile's unit.
+    fn stretches(&self, frames: &[FrameId], writer: &mut TraceWriter) -> Vec<(f64, f64, Option<StackId>)> {
+        let (mut stretches, mut now) = (Vec::new(), self.start_value.0);
+        for (position, sample) in self.samples.iter().enumerate() {
+            let weight = self.weights.get(position).copied().unwrap_or(1.0);
+            match sample.iter().all(|&frame| frame < frames.len()) {
+                true => stretches.push((
+                    now,
+                    weight,
+                    writer.stack_of(None, sample.iter().map(|&frame| frames[frame])),
+                )),
+                false => writer.diagnose(&diagnostics::BAD_RECORDS, 1, None),
+            }
+            now += weight;
+        }
+        let mut open: Vec<(usize, StackId)> = Vec::new();
+        let mut pass = |until: f64, open: &[(usize, StackId)]| {
+            stretches.extend(
+                open.last().filter(|_| until > now).map(|&(_, stack)| (now, until - now, Some(stack))),
+            );
+            now = if open.is_empty() { until } else { until.max(now) };
+        };
+        for event in &self.events {
+            pass(event.at, &open);
+            match (event.r#type, frames.get(event.frame)) {
+                ('O', Some(&frame)) => {
+                    open.push((event.frame, writer.stack(open.last().map(|top| top.1), frame)))
+                }
+                ('C', Some(_)) if open.pop_if(|top| top.0 == event.frame).is_some() => {}
+                ('C', Some(_)) => writer.diagnose(&diagnostics::UNMATCHED_SPANS, 1, None),
+                _ => writer.diagnose(&diagnostics::BAD_RECORDS, 1, None),
+            }
+        }
+        pass(self.end_value.0, &open);
+        stretches
+    }
+}
+
+pub(super) fn read(file: &Fields<'_>, writer: &mut TraceWriter) -> Result<()> {
+    writer.manifest.source = "speedscope".into();
+    let (shared, profiles): (Shared, Vec<Profile>) = (file.get("shared")?, file.get("profiles")?);
+    let note: Option<Note> = file.get("tracewell").unwrap_or_default();
+    // PerfView's exports have frames for their threads already.
+    let needs_threads =
+        profiles.len() > 1 && !shared.frames.iter().any(|frame| frame.name.starts_with("Thread ("));
+    let frame = |frame: &Frame| {
+        let line = frame.line.and_then(|line| u32::try_from(line).ok());
+        source::frame(writer, None, &frame.name, frame.file.as_deref().unwrap_or(""), line)
+    };
+    let frames: Vec<FrameId> = shared.frames.iter().map(frame).collect();
+    let start_ns = |profile: &Profile| Some(profile.start_value.0 * source::ns_in(&profile.unit)?);
+    let origin_ns = profiles.iter().filter_map(start_ns).reduce(f64::min).unwrap_or(0.0);
+    for profile in &profiles {
+        writer.manifest.records += (profile.samples.len() + profile.events.len()) as u64;
+        let kind = writer.sample_kind(&note.as_ref().map_or_else(|| profile.kind(), Note::kind));
+        let thread = needs_threads
+            .then(|| writer.add_thread(Thread { name: profile.name.clone(), ..Thread::default() }));
+        let scale = source::ns_in(&profile.unit);
+        for (start, length, stack) in profile.stretches(&frames, writer) {
+            let (time_ns, weight) = scale.map_or((0, length), |scale| {
+                // Rounding both ends keeps the sum of many stretches exact.
+                let [from_ns, to_ns] = [start, start + length].map(|time| whole_ns(time * scale - origin_ns));
+                (from_ns.max(0), (to_ns - from_ns) as f64)
+            });
+            push_lasting(&Sample { thread, stack, ..Sample::new(time_ns, kind, weight) }, writer);
+        }
+    }
+    Ok(())
+}
+
+/// A profile for each thread, with its samples in time order.
+pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
+    outline.refuse_negative_weights("speedscope")?;
+    let frames: Vec<Value> =
+        outline.functions.iter().map(|function| json!({ "name": function.short_name() })).collect();
+    let head = json!({
+        "$schema": "https://www.speedscope.app/file-format-schema.json",
+        "exporter": concat!("tracewell@", env!("CARGO_PKG_VERSION")),
+        "tracewell": outline.note(1.0),
+        "shared": { "frames": frames },
+    });
+    write!(out, "{},\"profiles\":[", unclosed(&head))?;
+    let unit = match &*outline.kind.unit {
+        "ns" => "nanoseconds",
+        "bytes" => "bytes",
+        _ => "none",
+    };
+    for (position, (task, leaves)) in outline.threads().into_iter().enumerate() {
+        let ids = task.pid.zip(task.tid).map(|(pid, tid)| format!("{pid}/{tid}"));
+        let name = [task.process, task.thread.filter(|_| task.thread != task.process), ids.as_deref()];
+        let name = name.into_iter().flatten().collect::<Vec<_>>().join(" ");
+        let weights: Vec<f64> = leaves.iter().map(|(sample, _)| sample.weight).collect();
+        let profile = json!({
+            "type": "sampled", "name": if name.is_empty() { &outline.kind.name } else { &name }, "unit": unit,
+            "startValue": 0, "endValue": weights.iter().sum::<f64>(), "weights": weights,
+        });
+        write!(out, "{}\n{},\"samples\":[", if position == 0 { "" } else { "," }, unclosed(&profile))?;
+        for (position, (_, call)) in leaves.into_iter().enumerate() {
+            out.write_all(if position == 0 { b"" } else { b"," })?;
+            serde_json::to_writer(&mut *out, &outline.path(*call))?;
+        }
+        out.write_all(b"]}")?;
+    }
+    Ok(writeln!(out, "]}}")?)
+}
+
+/// An object without its last brace, so that a field too large for memory can follow.
+fn unclosed(object: &Value) -> String {
+    let mut text = object.to_string();
+    text.pop();
+    text
+}

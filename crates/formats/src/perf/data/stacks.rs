@@ -1,0 +1,143 @@
+//! From a sample's addresses to a stack of the trace.
+
+use tracewell_model::tables::Frame;
+use tracewell_model::{Address, BROKEN, FastMap, FrameId, ModuleId, StackId, TraceWriter};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::attr::{Attr, RawSample, words};
+use super::tasks::Tasks;
+use super::unwind::Walker;
+use crate::perf::JitMaps;
+
+/// Values from here on in a call chain say whose addresses follow.
+const FIRST_MARKER: u64 = -4095_i64 as u64;
+const USER_MARKER: u64 = -512_i64 as u64;
+/// A cache with more entries starts afresh, so that memory stays bounded.
+const MOST_CACHED: usize = 200_000;
+
+/// Stands for an address space over a time in which its addresses, and the kernel's, keep their meaning.
+type Context = (u32, u32);
+
+pub struct Stacks<'a> {
+    jit: &'a JitMaps,
+    walker: Walker,
+    /// By the hash of a whole call chain.
+    chains: FastMap<(Context, [u64; 2]), Option<StackId>>,
+    addresses: FastMap<(Context, u64), FrameId>,
+    /// Innermost first.
+    frames: Vec<FrameId>,
+    /// The previous stack, outermost first: the next one mostly begins the same way.
+    previous: Vec<(FrameId, StackId)>,
+}
+
+fn in_module(module: ModuleId, address: u64, jit: &JitMaps, writer: &mut TraceWriter) -> FrameId {
+    let managed = (!jit.is_empty()).then(|| writer.names.modules[module].path.clone());
+    let managed = managed.and_then(|path| jit.frame(&path, address, writer));
+    managed.unwrap_or_else(|| {
+        writer.frame(Frame { module: Some(module), address: Some(Address(address)), name: None })
+    })
+}
+
+impl<'a> Stacks<'a> {
+    pub fn new(jit: &'a JitMaps) -> Self {
+        let (walker, chains, addresses, frames, previous) = Default::default();
+        Self { jit, walker, chains, addresses, frames, previous }
+    }
+
+    #[inline]
+    pub fn of(
+        &mut self,
+        sample: &RawSample<'_>,
+        attr: &Attr,
+        space: Option<usize>,
+        tasks: &Tasks,
+        writer: &mut TraceWriter,
+    ) -> Option<StackId> {
+        let epoch =
+            tasks.kernel.epoch(sample.time) + space.map_or(0, |space| tasks.spaces[space].epoch(sample.time));
+        let context = (space.map_or(u32::MAX, |space| space as u32), epoch as u32);
+        let is_all_in_chain = sample.chain.len() > 8 && sample.stack.is_empty() && sample.calls.is_empty();
+        if !is_all_in_chain {
+            return self.build(sample, attr, context, tasks, writer);
+        }
+        let hash = xxh3_128(sample.chain);
+        let key = (context, [hash as u64, (hash >> 64) as u64]);
+        if let Some(&known) = self.chains.get(&key) {
+            return known;
+        }
+        let stack = self.build(sample, attr, context, tasks, writer);
+        if self.chains.len() >= MOST_CACHED {
+            self.chains.clear();
+        }
+        self.chains.insert(key, stack);
+        stack
+    }
+
+    fn build(
+        &mut self,
+        sample: &RawSample<'_>,
+        attr: &Attr,
+        context: Context,
+        tasks: &Tasks,
+        writer: &mut TraceWriter,
+    ) -> Option<StackId> {
+        if self.addresses.len() >= MOST_CACHED {
+            self.addresses.clear();
+        }
+        let space = tasks.spaces.get(context.0 as usize);
+        let mut frame_at = |address: u64, writer: &mut TraceWriter| {
+            *self.addresses.entry((context, address)).or_insert_with(|| {
+                let mut spaces = space.into_iter().chain([&tasks.kernel]);
+                let Some(target) = spaces.find_map(|space| space.find(address, sample.time, &tasks.layers))
+                else {
+                    return writer.frame(Frame { address: Some(Address(address)), ..Frame::default() });
+                };
+                let (module, offset) = (target.module, address.wrapping_sub(target.bias));
+                match target.name {
+                    None => in_module(module, offset, self.jit, writer),
+                    name => {
+                        writer.frame(Frame { module: Some(module), address: Some(Address(offset)), name })
+                    }
+                }
+            })
+        };
+
+        self.frames.clear();
+        let walked = space.filter(|_| !sample.stack.is_empty() && !sample.registers.is_empty());
+        let (mut is_caller, mut is_user) = (false, false);
+        for address in words(sample.chain) {
+            if address >= FIRST_MARKER {
+                (is_caller, is_user) = (false, address == USER_MARKER);
+            } else if is_user && (walked.is_some() || (is_caller && !sample.calls.is_empty())) {
+                break;
+            } else if address != 0 {
+                self.frames.push(frame_at(address - u64::from(is_caller), writer));
+                is_caller = true;
+            }
+        }
+        let mut is_whole =
+            self.frames.len() < attr.most_frames || self.frames.len() > 127.max(attr.most_frames);
+        if let Some(space) = walked {
+            let (places, reached_start) = self.walker.walk(sample, attr, (space, &tasks.layers), writer);
+            self.frames.extend(places.map(|(module, offset)| in_module(module, offset, self.jit, writer)));
+            is_whole = reached_start;
+        }
+        if self.frames.is_empty() {
+            self.frames.extend(sample.ip.map(|address| frame_at(address, writer)));
+        }
+        self.frames.extend(words(sample.calls).step_by(3).map(|call| frame_at(call, writer)));
+        if !is_whole {
+            self.frames.push(writer.named_frame(BROKEN));
+        }
+
+        let frames = self.frames.iter().rev();
+        let shared =
+            self.previous.iter().zip(frames.clone()).take_while(|((old, _), new)| old == *new).count();
+        self.previous.truncate(shared);
+        let mut stack = self.previous.last().map(|&(_, stack)| stack);
+        for &frame in frames.skip(shared) {
+            self.previous.push((frame, *stack.insert(writer.stack(stack, frame))));
+        }
+        stack
+    }
+}

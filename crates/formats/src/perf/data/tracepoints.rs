@@ -1,0 +1,79 @@
+//! The fields of tracepoints, by the kernel's descriptions of them that perf keeps in the file.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+use tracepoint_decode::{
+    EventHeaderEnumeratorContext, PerfByteReader, PerfConvertOptions, PerfEventDecodingStyle, PerfEventFormat,
+};
+use tracewell_model::tables::EventType;
+use tracewell_model::{Cursor, FastMap};
+
+use crate::perf::event_type;
+
+const JSON: PerfConvertOptions = PerfConvertOptions::Default
+    .and_not(PerfConvertOptions::Space)
+    .and_not(PerfConvertOptions::IntHexAsString);
+
+#[derive(Default)]
+pub struct Tracepoints(FastMap<u64, PerfEventFormat>);
+
+fn sized<'a>(cursor: &mut Cursor<'a>) -> Option<&'a [u8]> {
+    let size = usize::try_from(cursor.u64()?).ok()?;
+    cursor.bytes(size)
+}
+
+impl Tracepoints {
+    /// The layout is that of the start of a `trace.dat` file: see trace-cmd.dat.v6(5).
+    pub fn read(&mut self, tracing_data: &[u8]) -> Option<()> {
+        let cursor = &mut Cursor::new(tracing_data.strip_prefix(b"\x17\x08\x44tracing")?);
+        let (_version, _endianness, long_bytes, _page_bytes) =
+            (cursor.utf8(), cursor.u8()?, cursor.u8()?, cursor.u32()?);
+        for _page_and_event_headers in 0..2 {
+            cursor.utf8();
+            sized(cursor)?;
+        }
+        self.read_system("ftrace", long_bytes == 8, cursor)?;
+        (0..cursor.u32()?).try_for_each(|_| self.read_system(&cursor.utf8(), long_bytes == 8, cursor))
+    }
+
+    fn read_system(&mut self, system: &str, is_64_bit: bool, cursor: &mut Cursor<'_>) -> Option<()> {
+        for _ in 0..cursor.u32()? {
+            // The parser cuts the text at bytes, which is safe only in ASCII.
+            let text: String =
+                sized(cursor)?.iter().map(|&byte| if byte.is_ascii() { byte.into() } else { '?' }).collect();
+            let format = PerfEventFormat::parse(is_64_bit, system, &text);
+            self.0.extend(format.map(|format| (format.id().into(), format)));
+        }
+        Some(())
+    }
+
+    pub fn name(&self, id: u64) -> Option<String> {
+        self.0.get(&id).map(|format| format!("{}:{}", format.system_name(), format.name()))
+    }
+
+    /// A sample's fields as a JSON object, and its type if it names one of its own, as `user_events` can.
+    pub fn decode(&self, id: u64, raw: &[u8]) -> Option<(String, Option<EventType>)> {
+        let format = self.0.get(&id)?;
+        let (mut json, mut own_type) = (String::from("{"), None);
+        if format.decoding_style() == PerfEventDecodingStyle::EventHeader {
+            let (mut context, data) =
+                (EventHeaderEnumeratorContext::new(), raw.get(format.common_fields_size().into()..)?);
+            let limit = EventHeaderEnumeratorContext::MOVE_NEXT_LIMIT_DEFAULT;
+            let mut items = context.enumerate_with_name_and_data(format.name(), data, limit).ok()?;
+            own_type = Some(event_type(&items.event_info().identity_display().to_string()));
+            items.write_json_item_and_move_next_sibling(&mut json, false, JSON).ok()?;
+        } else {
+            for (position, field) in format.fields().iter().skip(format.common_field_count()).enumerate() {
+                write!(json, "{}{}:", if position == 0 { "" } else { "," }, Value::from(field.name()))
+                    .ok()?;
+                raw.get(usize::from(field.offset())..)?.get(..field.size().into())?;
+                let value = field.get_field_value_with_data_and_reader(raw, PerfByteReader::new(false));
+                value.write_json_to(&mut json, JSON).ok()?;
+            }
+        }
+        json.push('}');
+        serde_json::from_str::<serde::de::IgnoredAny>(&json).ok()?;
+        Some((json, own_type))
+    }
+}

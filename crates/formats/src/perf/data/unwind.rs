@@ -1,0 +1,139 @@
+//! Walks the copies of user stacks that `--call-graph dwarf` keeps, by the binaries on this machine.
+
+use std::cell::OnceCell;
+use std::fs::File;
+use std::path::PathBuf;
+
+use tracewell_model::tables::Module;
+use tracewell_model::{Id, Input, ModuleId, TraceWriter};
+use tracewell_symbols::elf::Elf;
+use tracewell_unwind::{
+    Code, CodeMap, Cursor, End, Place, Registers, SAMPLED_REGISTERS, StackBytes, Unwinder,
+};
+
+use super::attr::{Attr, RawSample, words};
+use super::header::hex;
+use super::space::{Layers, Space};
+use crate::diagnostics;
+
+struct Binary {
+    code: Code,
+    file: Input,
+}
+
+/// The file at the module's path, or perf's own copy of it, whichever has the right build id.
+fn open(module: &Module) -> Option<Binary> {
+    let copies = module.build_id.as_ref().and_then(|id| {
+        let (folder, rest) = id.split_at_checked(2)?;
+        let folder = dirs::home_dir()?.join(".debug/.build-id").join(folder).join(rest);
+        Some([folder.join("elf"), folder.join("vdso")])
+    });
+    let paths = [PathBuf::from(&module.path)].into_iter().chain(copies.into_iter().flatten());
+    paths.filter(|path| path.is_absolute() && path.is_file()).find_map(|path| {
+        let file = File::open(path).ok()?;
+        let elf = Elf::from_file(&file).ok()?;
+        (module.build_id.is_none() || module.build_id == elf.build_id.as_deref().map(hex)).then_some(())?;
+        Some(Binary { code: Code::new(elf), file: Input::from_file("", file).ok()? })
+    })
+}
+
+#[derive(Clone, Copy)]
+struct StackCopy<'a>(u64, &'a [u8]);
+
+impl StackBytes for StackCopy<'_> {
+    fn start(&self) -> u64 {
+        self.0
+    }
+
+    fn word(&self, address: u64) -> Option<u64> {
+        words(self.1.get(usize::try_from(address.checked_sub(self.0)?).ok()?..)?).next()
+    }
+}
+
+/// A program's code at one time. A place's `mapping` is the position of its module.
+struct Moment<'a> {
+    space: &'a Space,
+    layers: &'a Layers,
+    time: u64,
+    modules: &'a [Module],
+    binaries: &'a [OnceCell<Option<Binary>>],
+}
+
+impl Moment<'_> {
+    fn binary(&self, place: Place) -> Option<&Binary> {
+        self.binaries[place.mapping].get_or_init(|| open(&self.modules[place.mapping])).as_ref()
+    }
+}
+
+impl CodeMap for Moment<'_> {
+    fn place_of(&self, address: u64) -> Option<Place> {
+        let target = self.space.find(address, self.time, self.layers)?;
+        Some(Place { mapping: target.module.index(), file_offset: address.wrapping_sub(target.bias) })
+    }
+
+    fn code(&self, place: Place) -> Option<&Code> {
+        self.binary(place).map(|binary| &binary.code)
+    }
+
+    fn has_code_at(&self, place: Place, expected: &[u8]) -> bool {
+        let found =
+            self.binary(place).map(|binary| binary.file.read_at_most(place.file_offset, expected.len()));
+        found.is_some_and(|found| found.is_ok_and(|found| found == expected))
+    }
+}
+
+#[derive(Default)]
+pub struct Walker {
+    /// Made on first use, as its caches are large.
+    unwinder: Option<Unwinder>,
+    binaries: Vec<OnceCell<Option<Binary>>>,
+    places: Vec<Place>,
+}
+
+impl Walker {
+    /// The modules and file offsets of a sample's user stack, innermost first, and whether that is all of it.
+    pub fn walk(
+        &mut self,
+        sample: &RawSample<'_>,
+        attr: &Attr,
+        (space, layers): (&Space, &Layers),
+        writer: &mut TraceWriter,
+    ) -> (impl Iterator<Item = (ModuleId, u64)> + use<'_>, bool) {
+        self.places.clear();
+        self.binaries.resize_with(writer.names.modules.len(), OnceCell::new);
+        let is_native =
+            writer.manifest.machine.arch.as_ref().is_none_or(|arch| arch == std::env::consts::ARCH);
+        let numbers = (0..64).filter(|bit| attr.user_registers >> bit & 1 == 1);
+        let values =
+            numbers.zip(words(sample.registers)).filter(|(bit, _)| SAMPLED_REGISTERS >> bit & 1 == 1);
+        let registers = Registers::from_sample(values.map(|(_, value)| value));
+
+        let mut problem = Some("they are of another kind of processor".to_owned());
+        let mut is_whole = false;
+        if let Some(registers) = registers.filter(|_| is_native && sample.has_64_bit_registers) {
+            let (modules, binaries) = (&writer.names.modules, &self.binaries);
+            let moment = Moment { space, layers, time: sample.time, modules, binaries };
+            let (copy, leaf) =
+                (StackCopy(registers.sp(), sample.stack), Cursor { registers, is_caller: false });
+            let unwinder = self.unwinder.get_or_insert_default();
+            let end = unwinder.walk(&moment, leaf, copy, |address| copy.word(address), &mut self.places);
+            is_whole = matches!(end, End::ThreadStart);
+            // Past a binary that is missing, the walk was a guess.
+            let is_missing = |&place: &Place| {
+                moment.binary(place).is_none() && moment.modules[place.mapping].build_id.is_some()
+            };
+            let missing = self.places.iter().position(is_missing);
+            problem = missing.map(|at| {
+                format!("{} is missing or has changed", moment.modules[self.places[at].mapping].path)
+            });
+            if let Some(at) = missing {
+                self.places.truncate(at + 1);
+                is_whole = false;
+            }
+        }
+        if let Some(problem) = problem {
+            writer.diagnose_with(&diagnostics::NOT_UNWOUND, None, || problem);
+        }
+        (self.places.iter().map(|place| (ModuleId::new(place.mapping), place.file_offset)), is_whole)
+    }
+}

@@ -1,0 +1,375 @@
+//! The text of `perf script`. Any field of a sample's first line can be left out with `-F`:
+//!
+//! ```text
+//! command  pid/tid  [cpu]  seconds:  period  event:  fields, or the one frame
+//!         address  symbol+offset  (module)
+//! ```
+
+use std::io::BufRead;
+
+use serde_json::{Map, Value};
+use tracewell_model::tables::{Event, Frame, Sample, SampleKind};
+use tracewell_model::{Address, FastMap, FrameId, Id, SampleKindId, ThreadId, TraceWriter};
+
+use super::{JitMaps, base_name, event_type, jit, module_at};
+use crate::{Result, diagnostics, text};
+
+#[derive(Default)]
+struct Header<'a> {
+    command: &'a str,
+    pid: Option<u32>,
+    tid: Option<u32>,
+    cpu: Option<u16>,
+    time_ns: Option<i64>,
+    period: Option<u64>,
+    event: &'a str,
+    rest: &'a str,
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn is_ids(word: &str) -> bool {
+    word.splitn(2, '/').all(|id| is_digits(id) || id == "-1")
+}
+
+fn time_ns(word: &str) -> Option<i64> {
+    let (seconds, fraction) = word.strip_suffix(':')?.split_once('.')?;
+    let scale = 10_i64.pow(9_u32.checked_sub(u32::try_from(fraction.len()).ok()?)?);
+    (is_digits(seconds) && is_digits(fraction)).then_some(())?;
+    seconds
+        .parse::<i64>()
+        .ok()?
+        .checked_mul(1_000_000_000)?
+        .checked_add(fraction.parse::<i64>().ok()? * scale)
+}
+
+fn first_word(text: &str) -> (&str, &str) {
+    let text = text.trim_start();
+    text.split_once([' ', '\t']).unwrap_or((text, ""))
+}
+
+fn last_word(text: &str) -> (&str, &str) {
+    let text = text.trim_end();
+    text.rsplit_once([' ', '\t']).unwrap_or(("", text))
+}
+
+/// The text before the first word that `is_wanted`, that word, and the text after it.
+fn around(line: &str, is_wanted: impl Fn(&str) -> bool) -> Option<(&str, &str, &str)> {
+    let mut rest = line;
+    while !rest.is_empty() {
+        let (word, after) = first_word(rest);
+        if is_wanted(word) {
+            return Some((&line[..line.len() - rest.len()], word, after));
+        }
+        rest = after;
+    }
+    None
+}
+
+impl<'a> Header<'a> {
+    /// A command can hold spaces and numbers, so the line is read outwards from its time or its event.
+    fn parse(line: &'a str) -> Option<Self> {
+        let mut header = Self::default();
+        let mut task = line;
+        if let Some((before, time, after)) = around(line, |word| time_ns(word).is_some()) {
+            (task, header.time_ns, header.rest) = (before, time_ns(time), after);
+            if let (period, after) = first_word(header.rest)
+                && is_digits(period)
+            {
+                (header.period, header.rest) = (period.parse().ok(), after);
+            }
+            if let (event, after) = first_word(header.rest)
+                && (event.ends_with(':') || event.starts_with("PERF_RECORD_"))
+            {
+                (header.event, header.rest) = (event.trim_end_matches(':'), after);
+            }
+        } else if let Some((before, event, after)) = around(line, |word| word.ends_with(':')) {
+            (task, header.event, header.rest) = (before, event.trim_end_matches(':'), after);
+            let (earlier, period) = last_word(task);
+            if is_digits(period) && (is_ids(last_word(earlier).1) || earlier.trim_end().ends_with(']')) {
+                (task, header.period) = (earlier, period.parse().ok());
+            }
+        }
+        if let (earlier, "U" | "K" | "H" | "G" | "g") = last_word(task) {
+            task = earlier;
+        }
+        let (earlier, cpu) = last_word(task);
+        if let Some(cpu) =
+            cpu.strip_prefix('[').and_then(|cpu| cpu.strip_suffix(']')).filter(|cpu| is_ids(cpu))
+        {
+            (task, header.cpu) = (earlier, cpu.parse().ok());
+        }
+        let (earlier, ids) = last_word(task);
+        if is_ids(ids) {
+            let (pid, tid) = ids.split_once('/').unwrap_or((ids, ids));
+            (task, header.pid, header.tid) = (earlier, pid.parse().ok(), tid.parse().ok());
+        }
+        header.command = task.trim();
+        (is_ids(ids) || header.time_ns.is_some() || !header.event.is_empty()).then_some(header)
+    }
+}
+
+struct FrameLine<'a> {
+    address: Option<u64>,
+    symbol: &'a str,
+    module: Option<&'a str>,
+}
+
+impl<'a> FrameLine<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let (address, rest) = first_word(line);
+        let (address, rest) = (u64::from_str_radix(address, 16).ok(), rest.trim());
+        // Both a symbol and a module can hold brackets: `f(int) (/bin/a (deleted))`.
+        let mut depth = 0;
+        let opening = rest.bytes().rposition(|byte| {
+            depth += i64::from(byte == b')') - i64::from(byte == b'(');
+            depth <= 0
+        });
+        let opening = opening.filter(|&at| rest.ends_with(')') && (at == 0 || rest[..at].ends_with(' ')));
+        let (symbol, module) =
+            opening.map_or((rest, None), |at| (rest[..at].trim_end(), rest.get(at + 1..rest.len() - 1)));
+        let symbol = symbol.rsplit_once("+0x").map_or(symbol, |(symbol, _)| symbol);
+        (address.is_some() || module.is_some()).then_some(Self { address, symbol, module })
+    }
+}
+
+pub fn recognises(head: &str) -> bool {
+    let mut lines = head.lines().filter(|line| !text::is_blank_or_comment(line)).take(12).peekable();
+    while let Some(line) = lines.next() {
+        let is_frame = |line: &&str| {
+            line.starts_with(['\t', ' '])
+                && FrameLine::parse(line).is_some_and(|frame| frame.address.is_some())
+        };
+        if let Some(header) = Header::parse(line)
+            && ((header.time_ns.is_some() && header.tid.is_some()) || lines.peek().is_some_and(is_frame))
+        {
+            return true;
+        }
+    }
+    false
+}
+
+struct Reader<'a> {
+    writer: &'a mut TraceWriter,
+    jit: &'a JitMaps,
+    /// Rows wait until the end, when the first time and the main event are known.
+    samples: Vec<Sample>,
+    /// For tracepoints, by position in `samples`, the fields.
+    fields: Vec<(usize, String)>,
+    /// Each event's name, and whether its samples give their period.
+    events: Vec<(String, bool)>,
+    event_ids: FastMap<(String, bool), SampleKindId>,
+    frames_by_line: FastMap<String, FrameId>,
+    /// Of the sample being read, innermost first.
+    frames: Vec<FrameId>,
+    /// How many of the last of those were inlined, and wait for the module of the next.
+    inlined: usize,
+    /// The frame on the sample's first line, which stands in for a call chain.
+    own_frame: Option<FrameId>,
+    is_in_sample: bool,
+}
+
+impl Reader<'_> {
+    fn line(&mut self, number: u64, line: &str) {
+        if text::is_blank_or_comment(line) {
+            return self.comment(line);
+        }
+        let is_indented = line.starts_with(['\t', ' ']);
+        let header = if line.starts_with('\t') && self.is_in_sample { None } else { Header::parse(line) };
+        match header {
+            Some(header) if header.time_ns.is_some() => self.begin(&header),
+            _ if self.is_in_sample && is_indented && self.add_frame(line) => {}
+            Some(header) if !is_indented || header.tid.is_some() => self.begin(&header),
+            // A source line, registers or an instruction.
+            _ if is_indented && self.is_in_sample => {}
+            _ if line.starts_with("PERF_RECORD_") => {}
+            _ => self.writer.diagnose_with(&diagnostics::UNREAD_LINES, None, || format!("line {number}")),
+        }
+    }
+
+    fn comment(&mut self, line: &str) {
+        let Some((key, value)) = line.trim_start_matches('#').split_once(':') else { return };
+        let (manifest, value) = (&mut self.writer.manifest, value.trim());
+        match key.trim() {
+            "hostname" => manifest.machine.name = Some(value.into()),
+            "os release" => manifest.machine.os = Some(format!("Linux {value}")),
+            "arch" => manifest.machine.arch = Some(value.into()),
+            "nrcpus online" => manifest.machine.cpus = value.parse().ok(),
+            "cmdline" => manifest.command = Some(value.into()),
+            _ => {}
+        }
+    }
+
+    fn begin(&mut self, header: &Header<'_>) {
+        self.end();
+        self.writer.manifest.records += 1;
+        if header.event.starts_with("PERF_RECORD_LOST") {
+            let count = last_word(header.rest).1.parse().unwrap_or(1);
+            self.writer.manifest.lost_events = self.writer.manifest.lost_events.saturating_add(count);
+            return self.writer.diagnose(&diagnostics::LOST_RECORDS, count, None);
+        } else if header.event.starts_with("PERF_RECORD_") {
+            return self.writer.diagnose(&diagnostics::SKIPPED_RECORDS, 1, None);
+        }
+        let kind = *self.event_ids.entry((header.event.into(), header.period.is_some())).or_insert_with_key(
+            |event| {
+                self.events.push(event.clone());
+                SampleKindId::new(self.events.len() - 1)
+            },
+        );
+        let is_tracepoint = is_tracepoint(header.event);
+        let mut rest = header.rest.trim();
+        let is_address = |word: &str| word.len() >= 8 && u64::from_str_radix(word, 16).is_ok();
+        let mut frame = rest;
+        if is_tracepoint {
+            // The fields can hold long numbers too, so the frame's address is the last.
+            let words = rest.rmatch_indices(' ').map(|(at, _)| at).filter(|_| rest.ends_with(')'));
+            let start = words
+                .take_while(|&at| !first_word(&rest[at..]).0.contains('='))
+                .find(|&at| is_address(first_word(&rest[at..]).0));
+            (rest, frame) = rest.split_at(start.unwrap_or(rest.len()));
+            self.fields.push((self.samples.len(), fields_as_json(rest.trim())));
+        }
+        self.own_frame =
+            FrameLine::parse(frame).filter(|frame| frame.address.is_some()).map(|frame| self.frame(&frame));
+        let idle = !is_tracepoint && header.tid == Some(0) && header.command.starts_with("swapper");
+        let (thread, weight) = (self.thread(header), header.period.unwrap_or(1) as f64);
+        let sample = Sample::new(header.time_ns.unwrap_or(0), kind, weight);
+        self.samples.push(Sample { thread, cpu: header.cpu, idle, ..sample });
+        self.is_in_sample = true;
+    }
+
+    /// A lone number is a tid. With no pid to go by, its thread counts as a process.
+    fn thread(&mut self, header: &Header<'_>) -> Option<ThreadId> {
+        let (process, tid) = (self.writer.process(header.pid?), header.tid?);
+        let thread = self.writer.thread_in(process, tid);
+        let names = &mut self.writer.names;
+        if !header.command.is_empty() && names.threads[thread].name.as_deref() != Some(header.command) {
+            names.threads[thread].name = Some(header.command.into());
+            if header.pid == header.tid || names.processes[process].name.is_none() {
+                names.processes[process].name = Some(header.command.into());
+            }
+        }
+        Some(thread)
+    }
+
+    fn add_frame(&mut self, line: &str) -> bool {
+        let frame = match self.frames_by_line.get(line) {
+            Some(&known) => known,
+            None => {
+                let Some(parsed) = FrameLine::parse(line) else { return false };
+                if parsed.module == Some("inlined") {
+                    let frame = self.frame(&FrameLine { module: None, ..parsed });
+                    self.frames.push(frame);
+                    self.inlined += 1;
+                    return true;
+                }
+                let frame = self.frame(&parsed);
+                self.frames_by_line.insert(line.into(), frame);
+                frame
+            }
+        };
+        for inlined in self.frames.iter_mut().rev().take(std::mem::take(&mut self.inlined)) {
+            let frames = &self.writer.names.frames;
+            *inlined = self.writer.frame(Frame { module: frames[frame].module, ..frames[*inlined] });
+        }
+        self.frames.push(frame);
+        true
+    }
+
+    fn frame(&mut self, line: &FrameLine<'_>) -> FrameId {
+        let path = line.module.filter(|path| !matches!(*path, "" | "[unknown]" | "unknown"));
+        let path = path.map(|path| path.trim_end_matches(" (deleted)"));
+        let is_jit = path.is_some_and(|path| path.ends_with(".map"));
+        let frame = if matches!(line.symbol, "" | "[unknown]") {
+            let managed = path.zip(line.address).and_then(|(path, at)| self.jit.frame(path, at, self.writer));
+            if let Some(frame) = managed {
+                return frame;
+            }
+            // In a binary, perf prints an absolute or a relative address, and the text does not say which.
+            let address = line.address.filter(|_| is_jit || path.is_none()).map(Address);
+            Frame { module: path.map(|path| self.writer.module(&module_at(path))), address, name: None }
+        } else if let Some(path) = path.filter(|_| is_jit) {
+            jit::method_frame(path, line.symbol, self.writer)
+        } else {
+            let name = Some(self.writer.name(&tracewell_symbols::demangle(line.symbol)));
+            Frame { module: path.map(|path| self.writer.module(&module_at(path))), address: None, name }
+        };
+        self.writer.frame(frame)
+    }
+
+    fn end(&mut self) {
+        if let Some(sample) = self.samples.last_mut().filter(|_| self.is_in_sample) {
+            let own_frame = self.own_frame.filter(|_| self.frames.is_empty());
+            sample.stack = self.writer.stack_of(None, self.frames.drain(..).rev().chain(own_frame));
+        }
+        (self.is_in_sample, self.inlined) = (false, 0);
+    }
+
+    fn finish(mut self) {
+        self.end();
+        let Self { writer, mut samples, fields, events, .. } = self;
+        let kinds: Vec<SampleKind> = events
+            .iter()
+            .map(|(name, has_period)| match base_name(name) {
+                "cpu-clock" | "task-clock" if *has_period => SampleKind::cpu(),
+                _ if name.is_empty() => SampleKind::new(SampleKind::COUNTED, "count"),
+                _ => SampleKind::new(name, "count"),
+            })
+            .collect();
+        kinds.iter().filter(|kind| !is_tracepoint(&kind.name)).for_each(|kind| _ = writer.sample_kind(kind));
+        let kinds: Vec<_> = kinds.iter().map(|kind| writer.sample_kind(kind)).collect();
+        let origin_ns = samples.iter().map(|sample| sample.time_ns).min().unwrap_or(0);
+        samples.iter_mut().for_each(|sample| sample.time_ns -= origin_ns);
+        for (position, fields) in fields {
+            let Sample { time_ns, thread, cpu, stack, kind, .. } = samples[position];
+            let event = writer.event_type(&event_type(base_name(&events[kind.index()].0)));
+            writer.push(&Event { time_ns, thread, cpu, event, fields: Some(fields), payload: None, stack });
+        }
+        for sample in samples {
+            writer.push(&Sample { kind: kinds[sample.kind.index()], ..sample });
+        }
+    }
+}
+
+fn is_tracepoint(event: &str) -> bool {
+    base_name(event).contains(':')
+}
+
+/// `key=value` pairs as such, and any other wording as `text`.
+fn fields_as_json(text: &str) -> String {
+    let mut pairs: Vec<(&str, String)> = Vec::new();
+    for word in text.split_whitespace().filter(|&word| word != "==>") {
+        match (word.split_once('='), pairs.last_mut()) {
+            (Some((key, value)), _) => pairs.push((key, value.into())),
+            (None, Some((_, value))) => value.extend([" ", word]),
+            (None, None) => return serde_json::json!({ "text": text }).to_string(),
+        }
+    }
+    let typed = |value: String| value.parse::<i64>().map_or(Value::String(value), Value::from);
+    Value::Object(pairs.into_iter().map(|(key, value)| (key.into(), typed(value))).collect::<Map<_, _>>())
+        .to_string()
+}
+
+pub fn read(text: impl BufRead, jit: &JitMaps, writer: &mut TraceWriter) -> Result<()> {
+    writer.manifest.source = "perf script".into();
+    let (samples, fields, events, event_ids, frames_by_line, frames) = Default::default();
+    let (inlined, own_frame, is_in_sample) = Default::default();
+    let mut reader = Reader {
+        writer,
+        jit,
+        samples,
+        fields,
+        events,
+        event_ids,
+        frames_by_line,
+        frames,
+        inlined,
+        own_frame,
+        is_in_sample,
+    };
+    text::each_line(text, |number, line| reader.line(number, line))?;
+    reader.finish();
+    Ok(())
+}

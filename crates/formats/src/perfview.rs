@@ -1,0 +1,174 @@
+//! PerfView's stack files as XML. In the simple form a sample lists its frames, innermost first; in the
+//! indexed form it points into tables of stacks and frames.
+
+use std::io::{BufRead, Write};
+
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion, escape};
+use tracewell_model::tables::{Sample, SampleKind};
+use tracewell_model::{FastMap, FrameId, StackId, TraceWriter};
+
+use crate::outline::Outline;
+use crate::source::whole_ns;
+use crate::tree::Tree;
+use crate::{Error, Result, diagnostics, text};
+
+const NS_PER_MS: f64 = 1e6;
+
+pub fn recognises(head: &str) -> bool {
+    let head = head.trim_start().to_ascii_lowercase();
+    head.starts_with('<') && (head.contains("<stackwindow") || head.contains("<stacksource"))
+}
+
+/// PerfView's files do not say what their metric is.
+pub fn unknown_kind() -> SampleKind {
+    SampleKind::new("metric", "count")
+}
+
+/// PerfView saves the root that its views add, and ours add their own.
+fn frame(name: &str, writer: &mut TraceWriter) -> Option<FrameId> {
+    (name != "ROOT").then(|| writer.named_frame(name))
+}
+
+pub fn stack_of<'a>(
+    innermost_first: impl DoubleEndedIterator<Item = &'a str>,
+    writer: &mut TraceWriter,
+) -> Option<StackId> {
+    let names = innermost_first.rev().map(str::trim).filter(|name| !name.is_empty());
+    names.fold(None, |stack, name| {
+        let frame = frame(name, writer);
+        writer.stack_of(stack, frame)
+    })
+}
+
+fn attribute(element: &BytesStart<'_>, name: &str) -> Option<String> {
+    let mut all = element.attributes();
+    let found =
+        all.with_checks(false).flatten().find(|found| found.key.0.eq_ignore_ascii_case(name.as_bytes()))?;
+    found.normalized_value(XmlVersion::Implicit1_0).ok().map(Into::into)
+}
+
+fn number(element: &BytesStart<'_>, name: &str, default: f64) -> Result<f64> {
+    attribute(element, name).map_or(Ok(default), |value| {
+        let problem = || Error::Invalid(format!("{name}=\"{value}\" is not a number; write it like 1234.5"));
+        text::finite(&value).ok_or_else(problem)
+    })
+}
+
+struct Document {
+    kind: SampleKind,
+    frames: FastMap<i64, Option<FrameId>>,
+    /// The id, the caller's and the frame's.
+    stacks: Vec<[i64; 3]>,
+    /// Each with its stack, or the id of one that may come later.
+    samples: Vec<(Sample, Option<i64>)>,
+}
+
+impl Document {
+    fn element(&mut self, element: &BytesStart<'_>, text: &str, writer: &mut TraceWriter) -> Result<()> {
+        let id = |name| number(element, name, -1.0).map(|id| id as i64);
+        match &*element.local_name().as_ref().to_ascii_lowercase() {
+            b"frame" => _ = self.frames.insert(id("ID")?, frame(text, writer)),
+            b"stack" => self.stacks.push([id("ID")?, id("CallerID")?, id("FrameID")?]),
+            b"sample" => {
+                let metric = number(element, "Metric", 1.0)?;
+                let weight = if self.kind.unit == "ns" { (metric * NS_PER_MS).round() } else { metric };
+                let (time_ns, kind) =
+                    (whole_ns(number(element, "Time", 0.0)? * NS_PER_MS), writer.sample_kind(&self.kind));
+                let (count, stack) = (number(element, "Count", 1.0)? as i32, stack_of(text.lines(), writer));
+                let sample = Sample { count, stack, ..Sample::new(time_ns, kind, weight) };
+                self.samples.push((sample, Some(id("StackID")?).filter(|&id| id >= 0)));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
+    writer.manifest.source = "perfview".into();
+    let (frames, stacks, samples) = Default::default();
+    let mut document = Document { kind: unknown_kind(), frames, stacks, samples };
+    let (mut reader, mut buffer) = (Reader::from_reader(text), Vec::new());
+    reader.config_mut().expand_empty_elements = true;
+    let (mut open, mut content, mut depth) = (None, String::new(), 0_usize);
+    let damage = loop {
+        buffer.clear();
+        match reader.read_event_into(&mut buffer) {
+            Ok(Event::Start(element)) => {
+                if let Some((event, unit)) =
+                    attribute(&element, "Event").and_then(|event| Some((event, attribute(&element, "Unit")?)))
+                {
+                    document.kind = SampleKind::new(&event, if unit == "ms" { "ns" } else { &unit });
+                }
+                content.clear();
+                (open, depth) = (Some(element.into_owned()), depth + 1);
+            }
+            Ok(Event::End(_)) => {
+                depth = depth.saturating_sub(1);
+                open.take().map_or(Ok(()), |element| document.element(&element, &content, writer))?;
+            }
+            Ok(Event::Text(text)) => content.push_str(&String::from_utf8_lossy(&text)),
+            Ok(Event::CData(text)) => content.push_str(&String::from_utf8_lossy(&text)),
+            Ok(Event::GeneralRef(name)) => {
+                let reference = format!("&{};", String::from_utf8_lossy(&name));
+                content.push_str(&escape::unescape(&reference).unwrap_or((&reference).into()));
+            }
+            Ok(Event::Eof) => break (depth > 0).then(|| "it ends inside an element".to_owned()),
+            Err(cause) => break Some(format!("at byte {}: {cause}", reader.error_position())),
+            Ok(_) => {}
+        }
+    };
+    match damage {
+        Some(cause) if document.samples.is_empty() => {
+            return Err(Error::Invalid(format!("this XML is damaged: {cause}")));
+        }
+        Some(cause) => writer.diagnose_with(&diagnostics::CUT_SHORT, None, || cause),
+        None => {}
+    }
+
+    let mut tree = Tree::new();
+    for [id, caller, frame] in document.stacks {
+        let frame = document.frames.get(&frame).copied().unwrap_or_else(|| Some(writer.named_frame("?!?")));
+        tree.add(id, (caller >= 0).then_some(caller), frame);
+    }
+    writer.manifest.records = document.samples.len() as u64;
+    for (sample, id) in document.samples {
+        match id.map_or(Some(sample.stack), |id| tree.stack(&id, writer)) {
+            Some(stack) => _ = writer.push(&Sample { stack, ..sample }),
+            None => writer.diagnose(&diagnostics::BAD_RECORDS, 1, Some(sample.time_ns)),
+        }
+    }
+    Ok(())
+}
+
+/// XML 1.0 cannot hold control characters, even escaped.
+fn escaped(text: &str) -> String {
+    escape::escape(text.replace(|letter: char| letter.is_control(), " ")).into_owned()
+}
+
+pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
+    let id = |position: Option<usize>| position.map_or(-1, |position| position as i64);
+    let (unit, scale) = if outline.is_time() { ("ms", NS_PER_MS) } else { (&*outline.kind.unit, 1.0) };
+    writeln!(out, "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<StackWindow>")?;
+    writeln!(out, " <StackSource Event=\"{}\" Unit=\"{}\">", escaped(&outline.kind.name), escaped(unit))?;
+    writeln!(out, "  <Frames Count=\"{}\">", outline.functions.len())?;
+    for (position, function) in outline.functions.iter().enumerate() {
+        writeln!(out, "   <Frame ID=\"{position}\">{}</Frame>", escaped(&function.long_name))?;
+    }
+    writeln!(out, "  </Frames>\n  <Stacks Count=\"{}\">", outline.calls.len())?;
+    for (position, call) in outline.calls.iter().enumerate() {
+        let (caller, frame) = (id(call.caller), call.function);
+        writeln!(out, "   <Stack ID=\"{position}\" CallerID=\"{caller}\" FrameID=\"{frame}\"/>")?;
+    }
+    writeln!(out, "  </Stacks>\n  <Samples Count=\"{}\">", outline.leaves.len())?;
+    for (position, (sample, call)) in outline.leaves.iter().enumerate() {
+        let (time, stack, metric) = (sample.time_ns as f64 / NS_PER_MS, id(*call), sample.weight / scale);
+        let count = if sample.count == 1 { String::new() } else { format!(" Count=\"{}\"", sample.count) };
+        writeln!(
+            out,
+            "   <Sample ID=\"{position}\" Time=\"{time}\" StackID=\"{stack}\" Metric=\"{metric}\"{count}/>"
+        )?;
+    }
+    Ok(writeln!(out, "  </Samples>\n </StackSource>\n</StackWindow>")?)
+}
