@@ -1,4 +1,4 @@
-//! Text however it was saved: with a byte order mark or without, in UTF-8 or UTF-16, with either line end.
+//! Text however it was saved: with a byte order mark or without, in UTF-8 or UTF-16, with any line end.
 
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -13,7 +13,7 @@ pub fn of_head(head: &[u8]) -> String {
     let mut bytes = Vec::new();
     // Reading from memory cannot fail.
     _ = decoded(head).read_to_end(&mut bytes);
-    String::from_utf8_lossy(&bytes).into_owned()
+    String::from_utf8_lossy(&bytes).replace('\r', "\n")
 }
 
 struct Counted(InputReader, Progress);
@@ -32,8 +32,10 @@ pub fn open(input: &Input, progress: &Progress) -> impl BufRead + use<> {
 pub fn each_line(mut text: impl BufRead, mut visit: impl FnMut(u64, &str)) -> io::Result<()> {
     let (mut line, mut number) = (Vec::new(), 0);
     while text.read_until(b'\n', &mut line)? > 0 {
-        number += 1;
-        visit(number, String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']));
+        for line in String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).split('\r') {
+            number += 1;
+            visit(number, line);
+        }
         line.clear();
     }
     Ok(())

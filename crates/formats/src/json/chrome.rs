@@ -88,8 +88,8 @@ struct Track {
 
 #[derive(Default)]
 struct Reader<'a> {
-    processes: FastMap<Value, ProcessId>,
-    threads: FastMap<(Value, Value), ThreadId>,
+    processes: FastMap<String, ProcessId>,
+    threads: FastMap<(String, String), ThreadId>,
     tracks: BTreeMap<ThreadId, Track>,
     /// By pid and id.
     profiles: BTreeMap<(String, String), (ThreadId, v8::Profile<'a>)>,
@@ -103,8 +103,8 @@ impl<'a> Reader<'a> {
             let number = key(id).parse().ok();
             (number, id.as_str().filter(|_| number.is_none()).map(Into::into))
         };
-        *self.threads.entry((event.pid.clone(), event.tid.clone())).or_insert_with(|| {
-            let process = *self.processes.entry(event.pid.clone()).or_insert_with(|| {
+        *self.threads.entry((key(&event.pid), key(&event.tid))).or_insert_with(|| {
+            let process = *self.processes.entry(key(&event.pid)).or_insert_with(|| {
                 let (pid, name) = identity(&event.pid);
                 writer.add_process(Process { pid, name, ..Process::default() })
             });
@@ -143,7 +143,9 @@ impl<'a> Reader<'a> {
             ("M", _) => {
                 let text = serde_json::from_str::<Value>(arguments)?["name"].as_str().map(Into::into);
                 match name {
-                    Some("process_name") => writer.names.processes[self.processes[&event.pid]].name = text,
+                    Some("process_name") => {
+                        writer.names.processes[self.processes[&key(&event.pid)]].name = text
+                    }
                     Some("thread_name") => writer.names.threads[thread].name = text,
                     _ => {}
                 }

@@ -42,7 +42,10 @@ impl<'de> Deserialize<'de> for Number {
 
 /// An id, which one producer writes as a number and another as text.
 fn key(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
+    match value {
+        Value::String(text) => text.clone(),
+        _ => value.as_f64().filter(|_| value.is_f64()).map_or_else(|| value.to_string(), |id| id.to_string()),
+    }
 }
 
 /// The keys of an object, with their values not yet read.

@@ -3,6 +3,7 @@
 mod commands;
 mod etl;
 mod files;
+mod formats;
 mod record;
 mod stacks;
 mod support;
