@@ -186,8 +186,8 @@ impl<'a> Copier<'a> {
     /// Those whose frames were copied.
     fn methods(&mut self) {
         for method in &self.trace.names.methods {
-            if let Some(name) = self.strings[method.name] {
-                let module = self.module(method.module);
+            if let Some(name) = self.ids.copied_name(method.name) {
+                let module = self.ids.module(method.module, self.writer);
                 self.writer.names.methods.push(tables::Method { module, name, ..method.clone() });
             }
         }

@@ -35,6 +35,11 @@ impl<'a> Translator<'a> {
         *self.strings[name].get_or_insert_with(|| writer.name(self.names.text(name)))
     }
 
+    /// The copy of a name, if anything has asked for it.
+    pub fn copied_name(&self, name: NameId) -> Option<NameId> {
+        self.strings[name]
+    }
+
     pub fn module(&self, module: ModuleId, writer: &mut TraceWriter) -> ModuleId {
         writer.module(&self.names.modules[module])
     }
