@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use serde_json::Value;
 use tracepoint_decode::{
-    EventHeaderEnumeratorContext, PerfByteReader, PerfConvertOptions, PerfEventDecodingStyle, PerfEventFormat,
+    EventHeaderEnumeratorContext, PerfByteReader, PerfConvertOptions, PerfEventDecodingStyle,
+    PerfEventFormat, PerfFieldArray,
 };
 use tracewell_model::tables::EventType;
 use tracewell_model::{Cursor, FastMap};
@@ -21,6 +22,11 @@ pub struct Tracepoints(FastMap<u64, PerfEventFormat>);
 fn sized<'a>(cursor: &mut Cursor<'a>) -> Option<&'a [u8]> {
     let size = usize::try_from(cursor.u64()?).ok()?;
     cursor.bytes(size)
+}
+
+fn integer(bytes: &[u8], is_signed: bool) -> i128 {
+    let is_negative = is_signed && bytes.last().is_some_and(|&top| top >= 0x80);
+    bytes.iter().rev().fold(-i128::from(is_negative), |value, &byte| value << 8 | i128::from(byte))
 }
 
 impl Tracepoints {
@@ -67,7 +73,15 @@ impl Tracepoints {
             for (position, field) in format.fields().iter().skip(format.common_field_count()).enumerate() {
                 write!(json, "{}{}:", if position == 0 { "" } else { "," }, Value::from(field.name()))
                     .ok()?;
-                raw.get(usize::from(field.offset())..)?.get(..field.size().into())?;
+                let bytes = raw.get(usize::from(field.offset())..)?.get(..field.size().into())?;
+                // The crate gives types that it does not know, such as `pid_t`, as hex.
+                if field.array() == PerfFieldArray::None
+                    && matches!(bytes.len(), 1 | 2 | 4 | 8)
+                    && !field.field().contains('[')
+                {
+                    write!(json, "{}", integer(bytes, field.signed() == Some(true))).ok()?;
+                    continue;
+                }
                 let value = field.get_field_value_with_data_and_reader(raw, PerfByteReader::new(false));
                 value.write_json_to(&mut json, JSON).ok()?;
             }
