@@ -29,16 +29,16 @@ def compare(data: Path) -> None:
     info = subprocess.check_output([TRACEWELL, "info", data, "--format", "json"], env=uncached)
     samples = next(view["rows"] for view in json.loads(info)["views"] if view["name"] == "samples")
     ours = median([TRACEWELL, "stacks", data, "--view", "tree"], 5, uncached)
-    folded = median([TRACEWELL, "stacks", data, "--format", "folded"], 3, uncached)
     pipeline = 'perf script -i "$0" | inferno-collapse-perf'
     theirs = measure(["bash", "-o", "pipefail", "-c", pipeline, data])
-    perf_report = measure(["perf", "report", "--stdio", "-i", data])
+    # It is slow on so many stacks, and its memory so far is a floor for the whole run's.
+    stopped_early = 'timeout -s KILL --foreground 8 perf report --stdio -i "$0"; [[ $? =~ ^(0|137)$ ]]'
+    perf_report = measure(["bash", "-c", stopped_early, data])
     report("samples", samples / 1e6, "million")
     report("tracewell stacks --view tree", ours.wall_s, "s")
-    report("tracewell stacks --format folded", folded.wall_s, "s")
     report("perf script | inferno-collapse-perf", theirs.wall_s, "s")
     report("speed-up of the tree", theirs.wall_s / ours.wall_s, "times", at_least=20)
-    report("perf report: peak memory", perf_report.peak_mb, "MB")
+    report("perf report: peak memory in its first 8 s", perf_report.peak_mb, "MB")
     report("tracewell: peak memory", ours.peak_mb, "MB", at_most=perf_report.peak_mb)
 
 

@@ -21,8 +21,8 @@ type Context = (u32, u32);
 pub struct Stacks<'a> {
     jit: &'a JitMaps,
     walker: Walker,
-    /// By the hash of a whole call chain.
-    chains: FastMap<(Context, [u64; 2]), Option<StackId>>,
+    /// By the hash of a call chain without its innermost address, which varies far more than the rest.
+    callers: FastMap<(Context, [u64; 2]), Option<StackId>>,
     addresses: FastMap<(Context, u64), FrameId>,
     /// Innermost first.
     frames: Vec<FrameId>,
@@ -40,8 +40,8 @@ fn in_module(module: ModuleId, address: u64, jit: &JitMaps, writer: &mut TraceWr
 
 impl<'a> Stacks<'a> {
     pub fn new(jit: &'a JitMaps) -> Self {
-        let (walker, chains, addresses, frames, previous) = Default::default();
-        Self { jit, walker, chains, addresses, frames, previous }
+        let (walker, callers, addresses, frames, previous) = Default::default();
+        Self { jit, walker, callers, addresses, frames, previous }
     }
 
     #[inline]
@@ -56,21 +56,49 @@ impl<'a> Stacks<'a> {
         let epoch =
             tasks.kernel.epoch(sample.time) + space.map_or(0, |space| tasks.spaces[space].epoch(sample.time));
         let context = (space.map_or(u32::MAX, |space| space as u32), epoch as u32);
-        let is_all_in_chain = sample.chain.len() > 8 && sample.stack.is_empty() && sample.calls.is_empty();
-        if !is_all_in_chain {
+        let is_all_in_chain = sample.stack.is_empty() && sample.calls.is_empty();
+        let mut start = words(sample.chain).take_while(|_| is_all_in_chain);
+        let (Some(marker @ FIRST_MARKER..), Some(leaf @ 1..FIRST_MARKER)) = (start.next(), start.next())
+        else {
             return self.build(sample, attr, context, tasks, writer);
-        }
-        let hash = xxh3_128(sample.chain);
-        let key = (context, [hash as u64, (hash >> 64) as u64]);
-        if let Some(&known) = self.chains.get(&key) {
-            return known;
+        };
+        let hash = xxh3_128(&sample.chain[16..]);
+        let key = (context, [hash as u64 ^ marker, (hash >> 64) as u64]);
+        if let Some(&callers) = self.callers.get(&key) {
+            let leaf = self.frame_at(leaf, sample.time, context, tasks, writer);
+            return Some(writer.stack(callers, leaf));
         }
         let stack = self.build(sample, attr, context, tasks, writer);
-        if self.chains.len() >= MOST_CACHED {
-            self.chains.clear();
+        if self.callers.len() >= MOST_CACHED {
+            self.callers.clear();
         }
-        self.chains.insert(key, stack);
+        self.callers.insert(key, self.previous.iter().rev().nth(1).map(|&(_, callers)| callers));
         stack
+    }
+
+    #[inline]
+    fn frame_at(
+        &mut self,
+        address: u64,
+        time: u64,
+        context: Context,
+        tasks: &Tasks,
+        writer: &mut TraceWriter,
+    ) -> FrameId {
+        if self.addresses.len() >= MOST_CACHED {
+            self.addresses.clear();
+        }
+        *self.addresses.entry((context, address)).or_insert_with(|| {
+            let mut spaces = tasks.spaces.get(context.0 as usize).into_iter().chain([&tasks.kernel]);
+            let Some(target) = spaces.find_map(|space| space.find(address, time, &tasks.layers)) else {
+                return writer.frame(Frame { address: Some(Address(address)), ..Frame::default() });
+            };
+            let (module, offset) = (target.module, address.wrapping_sub(target.bias));
+            match target.name {
+                None => in_module(module, offset, self.jit, writer),
+                name => writer.frame(Frame { module: Some(module), address: Some(Address(offset)), name }),
+            }
+        })
     }
 
     fn build(
@@ -81,27 +109,11 @@ impl<'a> Stacks<'a> {
         tasks: &Tasks,
         writer: &mut TraceWriter,
     ) -> Option<StackId> {
-        if self.addresses.len() >= MOST_CACHED {
-            self.addresses.clear();
-        }
         let space = tasks.spaces.get(context.0 as usize);
-        let mut frame_at = |address: u64, writer: &mut TraceWriter| {
-            *self.addresses.entry((context, address)).or_insert_with(|| {
-                let mut spaces = space.into_iter().chain([&tasks.kernel]);
-                let Some(target) = spaces.find_map(|space| space.find(address, sample.time, &tasks.layers))
-                else {
-                    return writer.frame(Frame { address: Some(Address(address)), ..Frame::default() });
-                };
-                let (module, offset) = (target.module, address.wrapping_sub(target.bias));
-                match target.name {
-                    None => in_module(module, offset, self.jit, writer),
-                    name => {
-                        writer.frame(Frame { module: Some(module), address: Some(Address(offset)), name })
-                    }
-                }
-            })
+        let add = |this: &mut Self, address: u64, writer: &mut TraceWriter| {
+            let frame = this.frame_at(address, sample.time, context, tasks, writer);
+            this.frames.push(frame);
         };
-
         self.frames.clear();
         let walked = space.filter(|_| !sample.stack.is_empty() && !sample.registers.is_empty());
         let (mut is_caller, mut is_user) = (false, false);
@@ -111,7 +123,7 @@ impl<'a> Stacks<'a> {
             } else if is_user && (walked.is_some() || (is_caller && !sample.calls.is_empty())) {
                 break;
             } else if address != 0 {
-                self.frames.push(frame_at(address - u64::from(is_caller), writer));
+                add(self, address - u64::from(is_caller), writer);
                 is_caller = true;
             }
         }
@@ -123,9 +135,9 @@ impl<'a> Stacks<'a> {
             is_whole = reached_start;
         }
         if self.frames.is_empty() {
-            self.frames.extend(sample.ip.map(|address| frame_at(address, writer)));
+            sample.ip.into_iter().for_each(|address| add(self, address, writer));
         }
-        self.frames.extend(words(sample.calls).step_by(3).map(|call| frame_at(call, writer)));
+        words(sample.calls).step_by(3).for_each(|call| add(self, call, writer));
         if !is_whole {
             self.frames.push(writer.named_frame(BROKEN));
         }
