@@ -3,20 +3,32 @@
 //! Every answer is a [`Relation`], so a front end needs one way to show a table. Nothing here knows a file
 //! format or how an answer is shown.
 
-mod frame_names;
+mod cancel;
+pub mod chain;
+mod column_cache;
+pub mod findings;
+pub mod graph;
+pub mod human;
+mod named_stacks;
+pub mod pivot;
 pub mod relation;
 mod selection;
+pub mod sql;
 pub mod stacks;
 mod summary;
 pub mod views;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use tracewell_model::Trace;
+use tracewell_model::{FastMap, FrameNames, Table, Trace};
 
+pub use cancel::with_cancellation;
 pub use relation::{Field, FieldKind, Relation, Rows, Unit, Value};
-pub use selection::Selection;
+pub use selection::{Selection, parse_time};
 pub use summary::{Summary, ViewStatus};
+
+/// Enough for the row groups that one question reads more than once.
+const DEFAULT_CACHE_BYTES: usize = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -26,6 +38,8 @@ pub enum Error {
     /// The question is sound, and the trace has nothing that it selects.
     #[error("{0}")]
     NoMatch(String),
+    #[error("the question was withdrawn")]
+    Cancelled,
     #[error(transparent)]
     Pattern(#[from] tracewell_stacks::PatternError),
     #[error(transparent)]
@@ -41,14 +55,45 @@ impl Error {
     }
 }
 
-/// A trace, and what has been worked out about it so far.
+/// A trace, and what has been worked out about it so far. Clones share both.
+#[derive(Clone)]
 pub struct Analysis {
-    pub trace: Trace,
-    frame_names: OnceLock<tracewell_model::FrameNames>,
+    pub trace: Arc<Trace>,
+    known: Arc<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    frame_names: OnceLock<FrameNames>,
+    named_stacks: OnceLock<named_stacks::NamedStacks>,
+    tables: Mutex<FastMap<&'static str, Arc<relation::Stored>>>,
 }
 
 impl Analysis {
     pub fn new(trace: Trace) -> Self {
-        Self { trace, frame_names: OnceLock::new() }
+        Self::with_cache(trace, DEFAULT_CACHE_BYTES)
+    }
+
+    /// Keeps up to `bytes` of decoded columns, for a front end that asks many questions.
+    pub fn with_cache(trace: Trace, bytes: usize) -> Self {
+        let store = Box::new(column_cache::ColumnCache::new(trace.store, bytes));
+        Self { trace: Arc::new(Trace { store, ..trace }), known: Arc::default() }
+    }
+
+    /// The same rows under a manifest and names that `change` may add to, as finding symbols does.
+    pub fn changed<T>(&self, change: impl FnOnce(&mut Trace) -> T) -> (Self, T) {
+        let store = Box::new(column_cache::SharedRows(self.trace.clone()));
+        let mut trace =
+            Trace { manifest: self.trace.manifest.clone(), names: self.trace.names.clone(), store };
+        let outcome = change(&mut trace);
+        (Self { trace: Arc::new(trace), known: Arc::default() }, outcome)
+    }
+
+    pub(crate) fn stored(&self, table: &'static Table) -> Arc<relation::Stored> {
+        let mut tables = self.known.tables.lock().unwrap_or_else(PoisonError::into_inner);
+        tables
+            .entry(table.name)
+            .or_insert_with(|| Arc::new(relation::Stored::new(self.trace.clone(), table)))
+            .clone()
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tracewell_model::Machine;
 
-use crate::views::VIEWS;
+use crate::views::{Advice, VIEWS};
 use crate::{Analysis, Result};
 
 /// This is the JSON of `tracewell info`: add fields, never change one.
@@ -31,6 +31,8 @@ pub struct ViewStatus {
     pub why_empty: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remedy: Option<String>,
+    /// What a view that has rows lacks, such as stacks.
+    pub caveats: Vec<Advice>,
 }
 
 #[derive(Debug, Serialize)]
@@ -48,10 +50,11 @@ impl Analysis {
     pub fn summary(&self) -> Result<Summary<'_>> {
         let manifest = &self.trace.manifest;
         let views = VIEWS.iter().map(|view| {
-            let rows = view.open(self)?.row_count();
+            let rows = view.row_count(self)?;
             let (why_empty, remedy) =
-                (rows == 0).then(|| view.needs.explain(manifest)).map(|it| (it.why, it.remedy)).unzip();
-            Ok(ViewStatus { name: view.name, question: view.question, rows, why_empty, remedy })
+                (rows == 0).then(|| view.why_empty(self)).map(|advice| (advice.why, advice.remedy)).unzip();
+            let caveats = if rows == 0 { Vec::new() } else { view.caveats(self)? };
+            Ok(ViewStatus { name: view.name, question: view.question, rows, why_empty, remedy, caveats })
         });
         let diagnostics = self.trace.names.diagnostics.iter().map(|row| Problem {
             name: &row.name,

@@ -128,6 +128,8 @@ impl Symbolizer {
                     let il_offset = method.il_offset(address.0).filter(|_| *is_unique).unwrap_or(0);
                     Place::Managed { token: method.token, il_offset }
                 }
+                // Other profilers' frames come named, and their addresses mean nothing in a binary.
+                Some(_) if !trace.manifest.source.contains("recording") => continue,
                 _ => Place::Address(address.0),
             };
             if names.symbols(id).iter().all(|symbol| symbol.line.is_none()) {

@@ -63,6 +63,11 @@ impl Column {
         if let Self::Bytes(values) = self { values.get(row) } else { None }
     }
 
+    /// The entry of `values` for each id in this column. A null stays null.
+    pub fn look_up(&self, values: &[i64]) -> Self {
+        Self::Int(self.ints().iter().map(|&id| values.get(id as usize).copied().unwrap_or(NULL)).collect())
+    }
+
     pub fn text(&self, row: usize) -> Option<Cow<'_, str>> {
         self.bytes(row).map(String::from_utf8_lossy)
     }
@@ -126,6 +131,26 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Adds the rows of a batch that has the same columns.
+    pub fn append(&mut self, more: Self) {
+        if self.rows == 0 {
+            *self = more;
+            return;
+        }
+        self.rows += more.rows;
+        for (column, more) in self.columns.iter_mut().zip(more.columns) {
+            match (column, &more) {
+                (Column::Int(values), _) => {
+                    values.extend((0..more.len()).map(|row| more.int(row).unwrap_or(NULL)))
+                }
+                (Column::Float(values), _) => {
+                    values.extend((0..more.len()).map(|row| more.number(row).unwrap_or(f64::NAN)))
+                }
+                (Column::Bytes(values), _) => (0..more.len()).for_each(|row| values.push(more.bytes(row))),
+            }
+        }
+    }
+
     /// These rows, in this order.
     pub fn take(&self, rows: &[usize]) -> Self {
         let columns = self.columns.iter().map(|column| match column {

@@ -18,6 +18,9 @@ pub struct SourceArgs {
     /// The sampling event, where a trace has several
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
+    /// Keep the rows for which COLUMN OP VALUE holds; may be repeated
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<String>,
 }
 
 impl SourceArgs {
@@ -26,7 +29,7 @@ impl SourceArgs {
             view: self.source.clone(),
             weight: self.weight.clone(),
             event: self.event.clone(),
-            selection,
+            selection: Selection { conditions: self.conditions.clone(), ..selection },
             by_line: false,
         }
     }

@@ -4,11 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use tracewell_analysis::Analysis;
+use tracewell_analysis::{Analysis, parse_time};
 use tracewell_engine::{SymbolOptions, Symbolizer};
 use tracewell_model::Trace;
 
-use crate::arguments::parse_time;
 use crate::output::{self, human};
 
 #[derive(clap::Args)]

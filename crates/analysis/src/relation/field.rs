@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use tracewell_model::{Column, Id, NameId, StackId};
+use tracewell_model::{Column, Id, Kind, NameId, StackId};
 
 use crate::Analysis;
 
@@ -26,9 +26,8 @@ impl Unit {
     pub(crate) fn of_column(name: &str) -> Self {
         match name {
             "time_ns" | "start_ns" | "end_ns" | "first_ns" | "last_ns" => Self::Time,
-            "pid" | "tid" | "cpu" | "exit_code" | "bits" | "line" | "priority" | "result" | "offset" => {
-                Self::Identifier
-            }
+            "pid" | "tid" | "cpu" | "exit_code" | "bits" | "line" | "priority" | "depth" | "result"
+            | "offset" => Self::Identifier,
             _ if name.ends_with("_ns") => Self::Duration,
             _ if name.ends_with("bytes") => Self::Bytes,
             _ if name.ends_with("percent") => Self::Percent,
@@ -53,7 +52,7 @@ pub enum FieldKind {
     Bool,
     Address,
     Text,
-    /// Text that holds a JSON object.
+    /// Text that holds JSON.
     Json,
     Bytes,
     /// Ids of the trace's strings.
@@ -61,6 +60,8 @@ pub enum FieldKind {
     /// Positions in a list of distinct texts.
     Label(Arc<[String]>),
     Stack,
+    /// Stacks that are known only by their names, as a pivot's keys are.
+    NamedStack,
     /// Ids that only this crate reads.
     Internal,
 }
@@ -84,6 +85,19 @@ pub enum Value<'a> {
     Stack(Vec<&'a str>),
 }
 
+impl std::fmt::Display for Value<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Null => Ok(()),
+            Self::Bool(value) => value.fmt(out),
+            Self::Int(value) => value.fmt(out),
+            Self::Float(value) => value.fmt(out),
+            Self::Text(text) | Self::Json(text) => text.fmt(out),
+            Self::Stack(frames) => frames.join(";").fmt(out),
+        }
+    }
+}
+
 impl Value<'_> {
     /// Whole numbers become integers, so that they print without a point.
     pub fn number(value: f64) -> Self {
@@ -94,6 +108,15 @@ impl Value<'_> {
         } else {
             Self::Null
         }
+    }
+}
+
+impl FieldKind {
+    pub(crate) fn nulls(&self, rows: usize) -> Column {
+        Column::nulls(
+            if matches!(self, Self::Text | Self::Json | Self::Bytes) { Kind::Text } else { Kind::Int64 },
+            rows,
+        )
     }
 }
 
@@ -126,6 +149,9 @@ impl Field {
             }
             FieldKind::Label(labels) => index().map(|label| Value::Text(labels[label].as_str().into())),
             FieldKind::Stack => index().map(|stack| Value::Stack(analysis.stack_names(StackId::new(stack)))),
+            FieldKind::NamedStack => {
+                index().map(|node| Value::Stack(analysis.named_stacks().path(node as u32)))
+            }
         };
         value.unwrap_or(Value::Null)
     }

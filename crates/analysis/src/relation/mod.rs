@@ -1,16 +1,25 @@
 //! Tables as users see them: stored or computed, with ids turned into names.
 
+mod condition;
+mod extended;
 mod field;
+mod merged;
+mod page;
 mod rows;
 mod scan;
 mod stored;
 
 use tracewell_model::{Batch, TimeRange};
 
+pub use condition::Condition;
+pub(crate) use extended::{Computed, Extended, with_json_members};
 pub use field::{Field, FieldKind, Unit, Value};
+pub(crate) use merged::{Merged, Origin, Part};
+pub(crate) use page::first_rows;
+pub use page::{Page, Sort};
 pub use rows::{FieldValue, Rows};
 pub use scan::Scan;
-pub(crate) use stored::Stored;
+pub(crate) use stored::{Stored, labels};
 
 use crate::{Error, Result};
 

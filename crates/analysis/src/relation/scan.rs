@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use rayon::prelude::*;
 use tracewell_model::{Batch, Column, NULL, TimeRange};
 
-use super::{PROCESS_ID, Relation};
+use super::{Condition, PROCESS_ID, Relation};
 use crate::{Analysis, Error, Result, Selection};
 
 /// Keeps some rows, by looking at some fields.
@@ -17,7 +17,7 @@ struct Test<'a> {
 
 pub struct Scan<'a> {
     pub relation: &'a dyn Relation,
-    range: TimeRange,
+    pub(crate) range: TimeRange,
     tests: Vec<Test<'a>>,
 }
 
@@ -26,7 +26,7 @@ impl<'a> Scan<'a> {
         Self { relation, range: TimeRange::ALL, tests: Vec::new() }
     }
 
-    pub fn new(analysis: &Analysis, relation: &'a dyn Relation, selection: &Selection) -> Result<Self> {
+    pub fn new(analysis: &'a Analysis, relation: &'a dyn Relation, selection: &Selection) -> Result<Self> {
         let mut scan = Self::all(relation);
         scan.restrict_time(selection.range());
         if let Some(chosen) = selection.chosen_processes(&analysis.trace.names)? {
@@ -34,6 +34,9 @@ impl<'a> Scan<'a> {
                 return Err(Error::Request("these rows belong to no process, so none can be chosen".into()));
             };
             scan.keep_ints(field, move |process| chosen.get(process as usize) == Some(&true));
+        }
+        for condition in &selection.conditions {
+            Condition::parse(condition)?.restrict(analysis, &mut scan)?;
         }
         Ok(scan)
     }
@@ -45,11 +48,15 @@ impl<'a> Scan<'a> {
     }
 
     pub fn keep_ints(&mut self, field: usize, keep: impl Fn(i64) -> bool + Send + Sync + 'a) {
-        self.keep(vec![field], move |columns, row| keep(columns[0].int(row).unwrap_or(NULL)));
+        let retain = move |columns: &[Column], rows: &mut Vec<usize>| {
+            let values = columns[0].ints();
+            rows.retain(|&row| keep(values.get(row).copied().unwrap_or(NULL)));
+        };
+        self.tests.push(Test { fields: vec![field], retain: Box::new(retain) });
     }
 
     /// Keeps the rows that overlap `range`. A missing start or end of a lifetime lies outside the trace.
-    fn restrict_time(&mut self, range: TimeRange) {
+    pub(crate) fn restrict_time(&mut self, range: TimeRange) {
         if range == TimeRange::ALL {
             return;
         }
@@ -95,7 +102,8 @@ impl<'a> Scan<'a> {
         map: impl Fn(Batch) -> T + Sync,
         mut visit: impl FnMut(T) -> ControlFlow<B>,
     ) -> Result<Option<B>> {
-        for groups in self.relation.groups(self.range).chunks(rayon::current_num_threads() * 4) {
+        for groups in self.relation.groups(self.range).chunks(rayon::current_num_threads() * 8) {
+            crate::cancel::check()?;
             let results = groups.par_iter().with_max_len(1).map(|&group| self.read(group, fields).map(&map));
             if let ControlFlow::Break(reason) =
                 results.collect::<Result<Vec<T>>>()?.into_iter().try_for_each(&mut visit)
@@ -118,6 +126,15 @@ impl<'a> Scan<'a> {
             ControlFlow::<()>::Continue(())
         };
         self.run(fields, map, visit_all).map(drop)
+    }
+
+    pub fn is_empty(&self) -> Result<bool> {
+        for group in self.relation.groups(self.range) {
+            if self.read(group, &[])?.rows > 0 {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     pub fn count(&self) -> Result<usize> {

@@ -1,6 +1,7 @@
 //! A stored table of rows in time, with each id column opened out into what it refers to.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use tracewell_model::tables::Frame;
 use tracewell_model::{
@@ -16,9 +17,9 @@ struct Source {
     by_id: Option<Vec<i64>>,
 }
 
-pub(crate) struct Stored<'a> {
-    trace: &'a Trace,
-    table: &'static Table,
+pub(crate) struct Stored {
+    pub trace: Arc<Trace>,
+    pub table: &'static Table,
     fields: Vec<Field>,
     sources: Vec<Source>,
 }
@@ -50,29 +51,37 @@ impl Derived {
         description: &'static str,
         texts: impl Iterator<Item = Option<&'a str>>,
     ) -> Self {
-        let (mut labels, mut positions) = (Vec::new(), FastMap::default());
-        let mut position = |text: &'a str| {
-            *positions.entry(text).or_insert_with(|| {
-                labels.push(text.to_owned());
-                labels.len() as i64 - 1
-            })
-        };
-        let by_id = texts.map(|text| text.map_or(NULL, &mut position)).collect();
-        Self { name: name.into(), description, kind: FieldKind::Label(labels.into()), by_id }
+        let (kind, by_id) = labels(texts);
+        Self { name: name.into(), description, kind, by_id }
     }
 }
 
+/// A kind that lists the distinct texts, and the position of each text in that list.
+pub(crate) fn labels<'a>(texts: impl Iterator<Item = Option<&'a str>>) -> (FieldKind, Vec<i64>) {
+    let (mut labels, mut positions) = (Vec::new(), FastMap::default());
+    let mut position = |text: &'a str| {
+        *positions.entry(text).or_insert_with(|| {
+            labels.push(text.to_owned());
+            labels.len() as i64 - 1
+        })
+    };
+    let positions = texts.map(|text| text.map_or(NULL, &mut position)).collect();
+    (FieldKind::Label(labels.into()), positions)
+}
+
+/// A process's name has the same label in every table.
 fn process_fields(names: &Names, processes: impl Iterator<Item = Option<usize>> + Clone) -> Vec<Derived> {
-    let rows = || processes.clone().map(|process| process.and_then(|process| names.processes.get(process)));
-    vec![
-        Derived::labels(
-            "process",
-            "The name of the process.",
-            rows().map(|process| process?.name.as_deref()),
-        ),
-        Derived::numbers("pid", "The id of the process.", rows().map(|process| process?.pid)),
-        Derived::ids(PROCESS_ID, processes.clone()),
-    ]
+    let all = || names.processes.iter();
+    let mut fields = vec![
+        Derived::labels("process", "The name of the process.", all().map(|process| process.name.as_deref())),
+        Derived::numbers("pid", "The id of the process.", all().map(|process| process.pid)),
+        Derived::ids(PROCESS_ID, (0..all().len()).map(Some)),
+    ];
+    for field in &mut fields {
+        field.by_id =
+            processes.clone().map(|process| process.map_or(NULL, |process| field.by_id[process])).collect();
+    }
+    fields
 }
 
 fn derived_fields(names: &Names, table: &Table, column: &ColumnDef, target: Target) -> Vec<Derived> {
@@ -136,12 +145,19 @@ fn derived_fields(names: &Names, table: &Table, column: &ColumnDef, target: Targ
     }
 }
 
-impl<'a> Stored<'a> {
-    pub fn new(trace: &'a Trace, table: &'static Table) -> Self {
-        let mut stored = Self { trace, table, fields: Vec::new(), sources: Vec::new() };
+/// The unit that all kinds of samples share, if they do.
+fn weight_unit(names: &Names) -> Unit {
+    let units = names.sample_kinds.iter().map(|kind| Unit::of_samples(&kind.unit));
+    units.reduce(|all, next| if all == next { all } else { Unit::Count }).unwrap_or(Unit::Count)
+}
+
+impl Stored {
+    pub fn new(trace: Arc<Trace>, table: &'static Table) -> Self {
+        let mut stored = Self { trace: trace.clone(), table, fields: Vec::new(), sources: Vec::new() };
         for (position, column) in table.columns.iter().enumerate() {
             let kind = match column.kind {
                 Kind::Bool => FieldKind::Bool,
+                Kind::Float if column.name == "weight" => FieldKind::Number(weight_unit(&trace.names)),
                 Kind::Int32 | Kind::Int64 | Kind::Float => FieldKind::Number(Unit::of_column(column.name)),
                 Kind::Address => FieldKind::Address,
                 Kind::Text if column.name == "fields" => FieldKind::Json,
@@ -164,7 +180,7 @@ impl<'a> Stored<'a> {
     }
 }
 
-impl Relation for Stored<'_> {
+impl Relation for Stored {
     fn fields(&self) -> &[Field] {
         &self.fields
     }
@@ -181,15 +197,14 @@ impl Relation for Stored<'_> {
         let mut needed: Vec<usize> = fields.iter().map(|&field| self.sources[field].column).collect();
         needed.sort_unstable();
         needed.dedup();
-        let stored = self.trace.store.read(self.table, group, &needed)?;
-        let columns = fields.iter().map(|&field| {
+        let mut stored = self.trace.store.read(self.table, group, &needed)?;
+        let columns = fields.iter().enumerate().map(|(position, &field)| {
             let source = &self.sources[field];
-            let column = &stored.columns[needed.partition_point(|&column| column < source.column)];
+            let column = &mut stored.columns[needed.partition_point(|&column| column < source.column)];
             match &source.by_id {
-                None => column.clone(),
-                Some(by_id) => Column::Int(
-                    column.ints().iter().map(|&id| by_id.get(id as usize).copied().unwrap_or(NULL)).collect(),
-                ),
+                None if fields[position + 1..].contains(&field) => column.clone(),
+                None => std::mem::replace(column, Column::Int(Vec::new())),
+                Some(by_id) => column.look_up(by_id),
             }
         });
         Ok(Batch { rows: stored.rows, columns: columns.collect() })

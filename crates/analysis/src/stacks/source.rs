@@ -1,19 +1,20 @@
 //! Sums a view's rows by thread and stack.
 
 use tracewell_model::tables::SampleKind;
-use tracewell_model::{BROKEN, Batch, FastMap, Id, Severity, StackId, ThreadId};
+use tracewell_model::{BROKEN, Batch, FastMap, Id, Severity, StackId, ThreadId, TimeRange};
 use tracewell_stacks::{Cost, Profile, ProfileBuilder, Slot, TimeAxis};
 
 use super::translate::{SourceLine, Translator};
 use super::{Arrangement, StackView};
 use crate::relation::{Scan, THREAD_ID};
+use crate::views::View;
 use crate::{Analysis, Error, FieldKind, Relation, Result, Selection, Unit, views};
 
 /// Which stacks, and what each weighs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StackSource {
     pub view: String,
-    /// A numeric column. By default a sample's weight, an interval's length, else 1 for each row.
+    /// A numeric column. By default a sample's weight, an interval's length or a transfer's bytes; `count` is 1 for each row.
     pub weight: Option<String>,
     /// Which of several sampling events. By default the first.
     pub event: Option<String>,
@@ -106,69 +107,59 @@ impl Layout {
     }
 }
 
+/// A view whose rows go into a profile, under an innermost frame of their own if there is one.
+struct Feed<'a> {
+    view: &'static View,
+    weight: Option<&'a str>,
+    condition: Option<&'static str>,
+    leaf: Option<&'static str>,
+}
+
+/// As in PerfView, thread time is CPU samples and time off the CPU together.
+fn feeds(source: &StackSource) -> Result<Vec<Feed<'_>>> {
+    let view = views::find(&source.view)?;
+    let feed = |name, condition, leaf| {
+        Ok(Feed { view: views::find(name)?, weight: None, condition, leaf: Some(leaf) })
+    };
+    match view.name {
+        "thread_time" => Result::from_iter([
+            feed("samples", None, "CPU_TIME"),
+            feed("waits", Some("preempted = false"), "BLOCKED_TIME"),
+            feed("waits", Some("preempted = true"), "READY_TIME"),
+        ]),
+        _ => Ok(vec![Feed { view, weight: source.weight.as_deref(), condition: None, leaf: None }]),
+    }
+}
+
+/// The sums so far.
+#[derive(Default)]
+struct Sums {
+    builder: Option<ProfileBuilder>,
+    unit: Option<Unit>,
+    owners: Vec<(Owner, Slot, Option<&'static str>)>,
+    /// How many of the first owners have CPU time, which goes into their threads' names.
+    timed_slots: usize,
+    events: Vec<String>,
+}
+
 impl Analysis {
     pub fn stacks(&self, source: &StackSource) -> Result<Stacks> {
-        let view = views::find(&source.view)?;
-        let relation = &*view.open(self)?;
-        let stack = relation
-            .position("stack")
-            .ok_or_else(|| Error::Request(format!("`{}` has no stacks", view.name)))?;
-        let weight = match &source.weight {
-            Some(name) => Some(relation.find(name)?),
-            None => ["weight", "duration_ns"].into_iter().find_map(|name| relation.position(name)),
-        };
-        let mut unit = match weight.map(|field| &relation.fields()[field]) {
-            Some(field) => {
-                field.unit().ok_or_else(|| Error::Request(format!("`{}` is not a number", field.name)))?
-            }
-            None => Unit::Count,
-        };
-
-        // Time is left to the axis, which clips a sample that lies partly in the range.
-        let whole_time = Selection { processes: source.selection.processes.clone(), ..Selection::default() };
-        let mut scan = Scan::new(self, relation, &whole_time)?;
-        let mut events = Vec::new();
-        if view.name == "samples" {
-            events = choose_samples(&mut scan, source.event.as_deref())?;
-            let kind = self.trace.names.sample_kinds.iter().find(|kind| Some(&kind.name) == events.first());
-            if weight == relation.position("weight") {
-                unit = kind.map_or(Unit::Count, |kind| Unit::of_samples(&kind.unit));
-            }
+        let mut sums = Sums::default();
+        for feed in feeds(source)? {
+            self.add_feed(&mut sums, source, &feed)?;
         }
-        let range = source.selection.range();
-        let whole = (0, self.trace.manifest.duration_ns);
-        let axis = TimeAxis::new((range.from_ns, range.to_ns), whole, unit == Unit::Duration);
-
-        let mut builder = ProfileBuilder::new(axis);
-        let mut slots: FastMap<Owner, Slot> = FastMap::default();
-        let mut owners = Vec::new();
-        let layout = Layout::new(relation, stack, weight);
-        scan.map_each(
-            &layout.fields,
-            |batch| layout.samples(&batch, &axis),
-            |samples| {
-                for (owner, sample) in samples {
-                    let slot = *slots.entry(owner).or_insert_with(|| {
-                        let slot = builder.slot();
-                        owners.push((owner, slot));
-                        slot
-                    });
-                    builder.add(slot, &sample);
-                }
-            },
-        )?;
-        drop(slots);
-
-        owners.sort_by_key(|&((thread, _), _)| thread);
+        let mut builder = sums.builder.unwrap_or_else(|| ProfileBuilder::new(TimeAxis::NONE));
         let mut translator = Translator::new(self, source.by_line);
-        if view.name == "samples" && axis.metric_is_time {
-            owners
-                .iter()
-                .for_each(|&((thread, _), slot)| translator.add_cpu(thread, builder.cost(slot).metric));
+        for &((thread, _), slot, _) in &sums.owners[..sums.timed_slots] {
+            translator.add_cpu(thread, builder.cost(slot).metric);
         }
+        sums.owners.sort_by_key(|&((thread, _), ..)| thread);
         let (mut count, mut broken_count) = (0.0, 0.0);
-        for ((thread, stack), slot) in owners {
-            let (stack, is_broken) = translator.translate(&mut builder, thread, stack);
+        for ((thread, stack), slot, leaf) in sums.owners {
+            let (mut stack, is_broken) = translator.translate(&mut builder, thread, stack);
+            if let Some(leaf) = leaf.map(|name| builder.label(name)) {
+                stack = builder.stack(stack, leaf);
+            }
             builder.set_stack(slot, stack);
             count += builder.cost(slot).count;
             broken_count += if is_broken { builder.cost(slot).count } else { 0.0 };
@@ -178,6 +169,7 @@ impl Analysis {
         let loss = lost
             .map(|problem| problem.message.clone())
             .or(lost_events.map(|count| format!("{count} events")));
+        let (unit, events) = (sums.unit.unwrap_or(Unit::Count), sums.events);
         Ok(Stacks {
             profile: builder.finish(),
             unit,
@@ -187,6 +179,72 @@ impl Analysis {
             loss,
             lines: translator.lines,
         })
+    }
+
+    fn add_feed(&self, sums: &mut Sums, source: &StackSource, feed: &Feed<'_>) -> Result<()> {
+        // Rows are selected by time on the axis, which clips one that lies partly in the range.
+        let mut selection = Selection { from_ns: None, to_ns: None, ..source.selection.clone() };
+        selection.conditions.extend(feed.condition.map(Into::into));
+        let opened = feed.view.open(self, &selection, feed.weight.as_slice())?;
+        let (relation, mut scan) = (&*opened.relation, opened.scan()?);
+        let stack = relation
+            .position("stack")
+            .ok_or_else(|| Error::Request(format!("`{}` has no stacks", feed.view.name)))?;
+        let weight = match feed.weight {
+            Some(name) if name.eq_ignore_ascii_case("count") => None,
+            Some(name) => Some(relation.find(name)?),
+            None => ["weight", "duration_ns", "bytes"].into_iter().find_map(|name| relation.position(name)),
+        };
+        let mut unit = match weight.map(|field| &relation.fields()[field]) {
+            Some(field) => {
+                field.unit().ok_or_else(|| Error::Request(format!("`{}` is not a number", field.name)))?
+            }
+            None => Unit::Count,
+        };
+        let is_sampled = relation.position("idle").is_some();
+        if is_sampled {
+            sums.events = choose_samples(&mut scan, source.event.as_deref())?;
+            let kind =
+                self.trace.names.sample_kinds.iter().find(|kind| Some(&kind.name) == sums.events.first());
+            if weight == relation.position("weight") {
+                unit = kind.map_or(Unit::Duration, |kind| Unit::of_samples(&kind.unit));
+            }
+        }
+        let range = source.selection.range();
+        let axis = TimeAxis::new(
+            (range.from_ns, range.to_ns),
+            (0, self.trace.manifest.duration_ns),
+            unit == Unit::Duration,
+        );
+        // A row group's end covers its intervals, but not the time that its last samples stand for.
+        let reach_ns = match self.trace.manifest.sample_interval_ns {
+            _ if !is_sampled => 0,
+            Some(interval_ns) => interval_ns.saturating_mul(1000),
+            None => i64::MAX,
+        };
+        scan.range = TimeRange { from_ns: axis.selected.0.saturating_sub(reach_ns), to_ns: axis.selected.1 };
+
+        sums.unit.get_or_insert(unit);
+        let builder = sums.builder.get_or_insert_with(|| ProfileBuilder::new(axis));
+        let (mut slots, layout) = (FastMap::<Owner, Slot>::default(), Layout::new(relation, stack, weight));
+        scan.map_each(
+            &layout.fields,
+            |batch| layout.samples(&batch, &axis),
+            |samples| {
+                for (owner, sample) in samples {
+                    let slot = *slots.entry(owner).or_insert_with(|| {
+                        let slot = builder.slot();
+                        sums.owners.push((owner, slot, feed.leaf));
+                        slot
+                    });
+                    builder.add(slot, &sample);
+                }
+            },
+        )?;
+        if is_sampled && axis.metric_is_time {
+            sums.timed_slots = sums.owners.len();
+        }
+        Ok(())
     }
 }
 

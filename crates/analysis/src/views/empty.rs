@@ -1,33 +1,170 @@
-//! Why a view has no rows, from the trace's own record of what was enabled.
+//! Why a view has no rows, no stacks or no names, from the trace's own record of what was enabled.
 
-use tracewell_model::Manifest;
+use serde::Serialize;
+use tracewell_model::{Id, StackId};
+
+use super::{Source, View};
+use crate::{Analysis, Result, Selection};
 
 /// What must be recorded for a view to have rows.
-pub enum Needs {
-    /// One of xperf's kernel flags.
-    Flag(&'static str),
-    Provider,
+pub struct Needs {
+    /// xperf's kernel flags, the one that matters most first; none for what is not a kernel source.
+    flags: &'static str,
+    /// xperf's `-stackwalk` flags for it.
+    stack_flags: &'static str,
+    /// Our own options for it; empty if only Windows has it.
+    options: &'static str,
+    /// Without flags: what was not there, and the commands that would put it there.
+    otherwise: (&'static str, &'static [&'static str]),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Emptiness {
-    pub why: String,
-    pub remedy: String,
+const fn kernel(flags: &'static str, stack_flags: &'static str, options: &'static str) -> Needs {
+    Needs { flags, stack_flags, options, otherwise: ("", &[]) }
 }
+
+const fn other(why: &'static str, commands: &'static [&'static str]) -> Needs {
+    Needs { otherwise: (why, commands), ..kernel("", "", "") }
+}
+
+const PROVIDER_COMMANDS: &[&str] =
+    &["tracewell record --provider PROVIDER -- CMD", "xperf -start User -on PROVIDER:::'stack'"];
 
 impl Needs {
-    pub fn explain(&self, manifest: &Manifest) -> Emptiness {
-        let Self::Flag(flag) = *self else {
-            let remedy = "On Windows, record a provider with `xperf -start NAME -on PROVIDER`.".into();
-            return Emptiness { why: "No provider wrote an event.".into(), remedy };
+    pub const PROCESSES: Self = kernel("PROC_THREAD", "", "--preset cpu");
+    pub const IMAGES: Self = kernel("LOADER", "", "--preset cpu");
+    pub const SAMPLES: Self = kernel("PROFILE", "Profile", "--preset cpu");
+    pub const SLICES: Self = kernel("CSWITCH", "", "--preset waits");
+    pub const SWITCHES: Self = kernel("CSWITCH+DISPATCHER", "CSwitch+ReadyThread", "--preset waits");
+    pub const INTERRUPTS: Self = kernel("INTERRUPT+DPC", "", "--on INTERRUPT+DPC");
+    pub const SYSCALLS: Self = kernel("SYSCALL", "SyscallEnter", "--on SYSCALL --stacks SYSCALL");
+    pub const DISK: Self =
+        kernel("DISK_IO+DISK_IO_INIT", "DiskReadInit+DiskWriteInit+DiskFlushInit", "--preset io");
+    pub const FILES: Self =
+        kernel("FILE_IO_INIT+FILE_IO+FILENAME", "FileCreate+FileRead+FileWrite", "--preset io");
+    pub const REGISTRY: Self = kernel("REGISTRY", "RegOpenKey+RegQueryValue+RegSetValue", "");
+    /// xperf has no name for the stacks of network events.
+    pub const NETWORK_TRAFFIC: Self =
+        kernel("NETWORKTRACE", "0x060A+0x061A+0x080A+0x081A", "--preset network");
+    pub const FAULTS: Self = kernel("HARD_FAULTS", "HardFault", "--on HARD_FAULTS --stacks HARD_FAULTS");
+    pub const ALLOCATIONS: Self = kernel("VIRT_ALLOC", "VirtualAlloc", "--preset memory");
+    pub const MEMORY_COUNTERS: Self = kernel("MEMINFO+MEMINFO_WS", "", "--preset memory");
+    pub const PROVIDER: Self = other("No provider was enabled, or none wrote an event.", PROVIDER_COMMANDS);
+    pub const SPANS: Self = other("No provider wrote a start event and its stop.", PROVIDER_COMMANDS);
+    pub const MARKS: Self = other("No mark was set.", &["tracewell mark TEXT", "xperf -m TEXT"]);
+    pub const CONFIGURATION_RUNDOWN: Self = other(
+        "Only a Windows kernel session that was stopped cleanly lists these.",
+        &["xperf -on PROC_THREAD+LOADER", "xperf -d trace.etl"],
+    );
+
+    fn flag(&self) -> &'static str {
+        self.flags.split('+').next().unwrap_or_default()
+    }
+
+    fn commands(&self) -> Vec<String> {
+        if self.flags.is_empty() {
+            return self.otherwise.1.iter().map(|&command| command.into()).collect();
+        }
+        let own = Some(self.flags)
+            .filter(|flags| !["PROC_THREAD", "LOADER"].contains(flags))
+            .map_or(String::new(), |flags| format!("+{flags}"));
+        let stacks = if self.stack_flags.is_empty() {
+            String::new()
+        } else {
+            format!(" -stackwalk {}", self.stack_flags)
         };
-        let why = match manifest.enabled.as_ref().map(|enabled| enabled.iter().any(|name| name == flag)) {
-            Some(true) => format!("{flag} was enabled, but none of its events arrived."),
-            Some(false) => format!("{flag} was not enabled when this trace was recorded."),
-            None => format!("This trace holds no {flag} events, and does not say what was enabled."),
+        let ours = (!self.options.is_empty()).then(|| format!("tracewell record {} -- CMD", self.options));
+        ours.into_iter().chain([format!("xperf -on PROC_THREAD+LOADER{own}{stacks}")]).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Advice {
+    pub why: String,
+    /// A sentence that holds the commands.
+    pub remedy: String,
+    pub commands: Vec<String>,
+}
+
+impl Advice {
+    fn new(why: impl Into<String>, first: &str, commands: Vec<String>) -> Self {
+        let quoted: Vec<String> = commands.iter().map(|command| format!("`{command}`")).collect();
+        Self { why: why.into(), remedy: format!("{first} {}.", quoted.join(" or ")), commands }
+    }
+}
+
+impl View {
+    /// For a view that has no rows.
+    pub fn why_empty(&self, analysis: &Analysis) -> Advice {
+        let (flag, commands) = (self.needs.flag(), self.needs.commands());
+        let enabled = analysis.trace.manifest.enabled.as_ref();
+        let has = |flag: &str| enabled.is_some_and(|enabled| enabled.iter().any(|name| name == flag));
+        let why = match flag {
+            "" => return Advice::new(self.needs.otherwise.0, "Use", commands),
+            "PROFILE" if has(flag) && analysis.trace.manifest.source.contains("etl") => {
+                let why = "PROFILE was enabled, but no sample arrived: another program, such as an antivirus, may have held the sampling timer.";
+                return Advice::new(
+                    why,
+                    "Stop that program or restart the machine, then record with",
+                    commands,
+                );
+            }
+            _ if has(flag) => format!("{flag} was enabled, but nothing that it reports happened."),
+            _ if analysis.trace.manifest.requested.iter().any(|name| name == flag) => {
+                format!("{flag} was asked for, but the system could not give it; the diagnostics say why.")
+            }
+            "PROFILE" if ["CSWITCH", "DPC", "INTERRUPT", "DISK_IO"].into_iter().all(has) => {
+                "PROFILE was not enabled; xperf's groups Diag and DiagEasy do not include it.".into()
+            }
+            _ if enabled.is_some() => format!("{flag} was not enabled when this trace was recorded."),
+            _ => format!(
+                "This trace holds no {flag} events: its source did not enable them, or cannot hold them."
+            ),
         };
-        let remedy = "Record with `tracewell record -- CMD`, or on Windows with \
-                      `xperf -on PROC_THREAD+LOADER+PROFILE -stackwalk Profile`.";
-        Emptiness { why, remedy: remedy.into() }
+        Advice::new(why, "Record with", commands)
+    }
+
+    /// Whether its rows were recorded with stacks. A sample always has its own address, which is not one.
+    pub fn has_stacks(&self, analysis: &Analysis) -> Result<bool> {
+        const GROUPS_READ: usize = 8;
+        if matches!(self.source, Source::Names(_) | Source::Totals(..)) {
+            return Ok(false);
+        }
+        let relation = self.open(analysis, &Selection::default(), &[])?.relation;
+        let Some(field) = relation.position("stack") else { return Ok(false) };
+        let (stacks, is_windows) = (&analysis.trace.names.stacks, analysis.trace.manifest.source == "etl");
+        let groups = relation.groups(tracewell_model::TimeRange::ALL);
+        for &group in groups.iter().step_by(groups.len().div_ceil(GROUPS_READ).max(1)) {
+            let batch = relation.read(group, &[field])?;
+            if (0..batch.rows)
+                .filter_map(|row| batch.columns[0].int(row))
+                .any(|id| !is_windows || stacks[StackId::new(id as usize)].parent.is_some())
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// What a view that has rows lacks.
+    pub fn caveats(&self, analysis: &Analysis) -> Result<Vec<Advice>> {
+        let (needs, names) = (&self.needs, &analysis.trace.names);
+        if needs.stack_flags.is_empty() || matches!(self.source, Source::Totals(..)) {
+            return Ok(Vec::new());
+        }
+        let has_stacks = self.has_stacks(analysis)?;
+        let mut caveats = Vec::new();
+        if !has_stacks {
+            caveats.push(Advice::new(
+                format!("{} was enabled without stacks.", needs.flag()),
+                "Record with",
+                needs.commands(),
+            ));
+        }
+        let has_addresses = names.frames.iter().any(|frame| frame.name.is_none());
+        if (has_stacks || needs.flag() == "PROFILE") && has_addresses && names.modules.is_empty() {
+            let why = "The trace has no process or image events (PROC_THREAD+LOADER), so no symbols can be found for its addresses.";
+            caveats.push(Advice::new(why, "Record with", needs.commands()));
+        }
+        Ok(caveats)
     }
 }

@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 
 use tracewell_model::tables::{Mapping, Module, Process, Thread};
-use tracewell_model::{Names, ProcessId, Row};
+use tracewell_model::{FastMap, FastSet, IdVec, Names, ProcessId, Row};
 
 use crate::relation::{FieldValue, PROCESS_ID, THREAD_ID};
-use crate::{Analysis, Result, Rows, Unit};
+use crate::{Analysis, Rows, Unit};
 
 impl Rows {
     /// Adds a column that a stored table has too, and describes there.
-    fn like<R: Row, T: FieldValue>(
+    pub(super) fn like<R: Row, T: FieldValue>(
         self,
         name: &'static str,
         values: impl Iterator<Item = Option<T>>,
@@ -22,7 +22,7 @@ impl Rows {
         )
     }
 
-    fn of_processes(names: &Names, ids: impl Iterator<Item = Option<ProcessId>> + Clone) -> Self {
+    pub(crate) fn of_processes(names: &Names, ids: impl Iterator<Item = Option<ProcessId>> + Clone) -> Self {
         let processes = || ids.clone().map(|id| Some(&names.processes[id?]));
         Self::default()
             .with("process", "The name of the process.", processes().map(|process| process?.name.as_deref()))
@@ -32,12 +32,46 @@ impl Rows {
 }
 
 /// The busiest come first.
-pub fn processes(analysis: &Analysis) -> Result<Rows> {
+pub fn processes(analysis: &Analysis) -> Rows {
     let mut all: Vec<(ProcessId, &Process)> = analysis.trace.names.processes.entries().collect();
     // The idle process would always lead, and says least.
     all.sort_by_key(|(_, process)| (process.pid == Some(0), Reverse(process.cpu_ns), process.start_ns));
+    list(&all)
+}
+
+/// A parent comes first, then its children in the order in which they started.
+pub fn process_tree(analysis: &Analysis) -> Rows {
+    let processes = &analysis.trace.names.processes;
+    let mut children: IdVec<ProcessId, Vec<ProcessId>> = vec![Vec::new(); processes.len()].into();
+    let mut by_start: Vec<ProcessId> = processes.entries().map(|(id, _)| id).collect();
+    by_start.sort_by_key(|&id| processes[id].start_ns);
+    // Of those that were running at the start, a trace gives only the parent's pid.
+    let running: FastMap<_, _> = processes
+        .entries()
+        .filter(|(_, row)| row.start_ns.is_none())
+        .map(|(id, row)| (row.pid, id))
+        .collect();
+    let parent_of = |row: &Process| row.parent.or_else(|| running.get(&Some(row.parent_pid?)).copied());
+    for &id in &by_start {
+        parent_of(&processes[id]).into_iter().for_each(|parent| children[parent].push(id));
+    }
+    // Reused pids can make a circle, which is entered at its earliest process once the true roots are done.
+    by_start.sort_by_key(|&id| parent_of(&processes[id]).is_some());
+    let mut pending: Vec<(ProcessId, usize)> = by_start.into_iter().rev().map(|id| (id, 0)).collect();
+    let (mut all, mut depths, mut listed) = (Vec::new(), Vec::new(), FastSet::default());
+    while let Some((id, depth)) = pending.pop() {
+        if listed.insert(id) {
+            all.push((id, &processes[id]));
+            depths.push(Some(depth));
+            pending.extend(children[id].iter().rev().map(|&child| (child, depth + 1)));
+        }
+    }
+    list(&all).with("depth", "How many ancestors it has in the trace.", depths)
+}
+
+fn list(all: &[(ProcessId, &Process)]) -> Rows {
     let rows = || all.iter().map(|(_, process)| process);
-    Ok(Rows::default()
+    Rows::default()
         .like::<Process, _>("pid", rows().map(|process| process.pid))
         .like::<Process, _>("parent_pid", rows().map(|process| process.parent_pid))
         .like::<Process, _>("name", rows().map(|process| process.name.as_deref()))
@@ -47,25 +81,25 @@ pub fn processes(analysis: &Analysis) -> Result<Rows> {
         .like::<Process, _>("cpu_ns", rows().map(|process| process.cpu_ns))
         .like::<Process, _>("exit_code", rows().map(|process| process.exit_code))
         .like::<Process, _>("bits", rows().map(|process| process.bits))
-        .with(PROCESS_ID, "", all.iter().map(|&(id, _)| Some(id))))
+        .with(PROCESS_ID, "", all.iter().map(|&(id, _)| Some(id)))
 }
 
-pub fn threads(analysis: &Analysis) -> Result<Rows> {
+pub fn threads(analysis: &Analysis) -> Rows {
     let names = &analysis.trace.names;
     let rows = || names.threads.iter();
-    Ok(Rows::of_processes(names, rows().map(|thread| thread.process))
+    Rows::of_processes(names, rows().map(|thread| thread.process))
         .like::<Thread, _>("tid", rows().map(|thread| thread.tid))
         .like::<Thread, _>("name", rows().map(|thread| thread.name.as_deref()))
         .like::<Thread, _>("start_ns", rows().map(|thread| thread.start_ns))
         .like::<Thread, _>("end_ns", rows().map(|thread| thread.end_ns))
-        .with(THREAD_ID, "", names.threads.entries().map(|(id, _)| Some(id))))
+        .with(THREAD_ID, "", names.threads.entries().map(|(id, _)| Some(id)))
 }
 
-pub fn images(analysis: &Analysis) -> Result<Rows> {
+pub fn images(analysis: &Analysis) -> Rows {
     let names = &analysis.trace.names;
     let rows = || names.mappings.iter();
     let modules = || rows().map(|mapping| &names.modules[mapping.module]);
-    Ok(Rows::of_processes(names, rows().map(|mapping| mapping.process))
+    Rows::of_processes(names, rows().map(|mapping| mapping.process))
         .with("module", "The name that its frames have.", modules().map(|module| Some(module.short_name())))
         .like::<Module, _>("path", modules().map(|module| Some(&*module.path)))
         .like::<Mapping, _>("address", rows().map(|mapping| Some(mapping.address)))
@@ -76,5 +110,5 @@ pub fn images(analysis: &Analysis) -> Result<Rows> {
         .like::<Module, _>("pdb_path", modules().map(|module| module.pdb_path.as_deref()))
         .like::<Module, _>("pdb_guid", modules().map(|module| module.pdb_guid.as_deref()))
         .like::<Module, _>("pdb_age", modules().map(|module| module.pdb_age))
-        .in_unit(Unit::Identifier))
+        .in_unit(Unit::Identifier)
 }

@@ -61,11 +61,21 @@ fn write_for_people(out: &mut dyn Write, summary: &Summary<'_>) -> Result<()> {
     writeln!(out, "\nViews")?;
     for view in summary.views.iter().filter(|view| view.rows > 0) {
         writeln!(out, "  {:<14}{:>12}  {}", view.name, human::count(view.rows as f64), view.question)?;
+        view.caveats.iter().try_for_each(|caveat| writeln!(out, "{:30}{}", "", caveat.why))?;
     }
+    let mut reasons: Vec<(_, Vec<&str>)> = Vec::new();
     for view in &summary.views {
-        if let Some((why, remedy)) = view.why_empty.as_ref().zip(view.remedy.as_ref()) {
-            writeln!(out, "  {:<14}{:>12}  {why}\n{:30}{remedy}", view.name, "empty", "")?;
+        let Some(reason) = view.why_empty.as_ref().zip(view.remedy.as_ref()) else { continue };
+        match reasons.iter_mut().find(|(known, _)| *known == reason) {
+            Some((_, names)) => names.push(view.name),
+            None => reasons.push((reason, vec![view.name])),
         }
+    }
+    if !reasons.is_empty() {
+        writeln!(out, "\nEmpty views")?;
+    }
+    for ((why, remedy), names) in reasons {
+        writeln!(out, "  {}: {why}\n      {remedy}", names.join(", "))?;
     }
 
     if !summary.diagnostics.is_empty() {

@@ -1,8 +1,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tracewell_analysis::relation::Scan;
-use tracewell_analysis::views::{self, VIEWS};
+use tracewell_analysis::Selection;
+use tracewell_analysis::pivot::Measure;
+use tracewell_analysis::relation::{Page, Scan, Sort};
+use tracewell_analysis::views::{self, VIEWS, View};
 
 use crate::arguments::TraceArgs;
 use crate::output::{self, FormatArgs, Listing};
@@ -13,23 +15,105 @@ pub struct Args {
     /// One of the views listed below
     view: String,
     #[command(flatten)]
-    format: FormatArgs,
+    rows: RowArgs,
     #[command(flatten)]
     trace: TraceArgs,
 }
 
+/// Which rows, and how they are arranged.
+#[derive(clap::Args)]
+pub struct RowArgs {
+    /// Keep the rows for which COLUMN OP VALUE holds, with OP one of = != < <= > >= ~ !~ contains; may be repeated
+    #[arg(long = "where", value_name = "CONDITION")]
+    pub conditions: Vec<String>,
+    /// Group by these columns
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    by: Vec<String>,
+    /// What to say of each group: count, sum(COLUMN), min, max, mean, or a percentile such as p99(COLUMN)
+    #[arg(long, value_name = "MEASURES", value_delimiter = ',')]
+    measure: Vec<String>,
+    /// Group stacks by only their outermost N frames
+    #[arg(long, value_name = "N")]
+    depth: Option<std::num::NonZeroUsize>,
+    /// List the rows of a view that is otherwise grouped
+    #[arg(long, conflicts_with_all = ["by", "measure", "depth"])]
+    rows: bool,
+    /// Show only these columns
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// Sort by this column; a leading `-` puts the largest first
+    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
+    sort: Option<String>,
+    #[command(flatten)]
+    pub format: FormatArgs,
+}
+
 fn list_views() -> String {
-    VIEWS.iter().fold("Views:".into(), |text, view| format!("{text}\n  {:<14}{}", view.name, view.question))
+    VIEWS.iter().fold("Views:".into(), |text, view| format!("{text}\n  {:<15}{}", view.name, view.question))
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let view = views::find(&args.view)?;
-    let analysis = if view.shows_frames() { args.trace.open() } else { args.trace.open_without_symbols() }?;
-    let relation = view.open(&analysis)?;
-    let scan = Scan::new(&analysis, &*relation, &args.trace.reading.selection())?;
-    args.format.print(&Listing { analysis: &analysis, scan, main_columns: view.main_columns })?;
-    if relation.row_count() == 0 {
-        output::explain_empty(view, &analysis);
-    }
+    args.rows.print(view, &args.trace, view.main_columns, Vec::new())?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn words(texts: &[String]) -> Vec<&str> {
+    texts.iter().map(|text| text.trim()).collect()
+}
+
+impl RowArgs {
+    /// `conditions` are in addition to those of `--where`.
+    pub fn print(
+        &self,
+        view: &View,
+        trace: &TraceArgs,
+        main_columns: &[&str],
+        conditions: Vec<String>,
+    ) -> Result<()> {
+        let is_pivot = !self.by.is_empty() || !self.measure.is_empty() || (view.is_pivot && !self.rows);
+        // Whole stacks would give a default grouping a row for nearly every sample.
+        let default_by = view.default_by.iter().copied().filter(|&name| {
+            view.is_pivot && self.measure.is_empty() && (name != "stack" || self.depth.is_some())
+        });
+        let by: Vec<&str> = if self.by.is_empty() { default_by.collect() } else { words(&self.by) };
+        let measures = if self.measure.is_empty() {
+            Measure::parse_all(view.default_measures)
+        } else {
+            Measure::parse_all(&self.measure)
+        }?;
+        let sort = self.sort.as_ref().map(|text| Sort {
+            column: text.trim_start_matches('-').into(),
+            descending: text.starts_with('-'),
+        });
+        let columns = words(&self.columns);
+
+        let analysis = if view.shows_frames() { trace.open() } else { trace.open_without_symbols() }?;
+        let selection = Selection {
+            conditions: [conditions, self.conditions.clone()].concat(),
+            ..trace.reading.selection()
+        };
+        let measured = measures.iter().filter_map(|measure| measure.column.as_deref());
+        let named: Vec<&str> = match is_pivot {
+            true => by.iter().copied().chain(measured).collect(),
+            false => columns.iter().copied().chain(sort.as_ref().map(|sort| &*sort.column)).collect(),
+        };
+        let opened = view.open(&analysis, &selection, &named)?;
+
+        let (pivoted, sorted, main_of_pivot);
+        let (mut scan, mut main_columns) = (opened.scan()?, main_columns);
+        if is_pivot {
+            pivoted = analysis.pivot(&scan, &by, &measures, self.depth.map_or(usize::MAX, Into::into))?;
+            // The keys are of any length, so they come last.
+            let names = pivoted.fields.iter().map(|field| &*field.name);
+            main_of_pivot = names.clone().skip(by.len()).chain(names.take(by.len())).collect::<Vec<_>>();
+            (scan, main_columns) = (Scan::all(&pivoted), &main_of_pivot);
+        }
+        if sort.is_some() {
+            sorted = scan.page(&analysis, &scan.relation.offered(), &Page { sort, ..Page::default() })?.0;
+            scan = Scan::all(&sorted);
+        }
+        self.format.print(&Listing::new(&analysis, scan, main_columns).with_only(&columns))?;
+        output::explain_gaps(view, &analysis, by.iter().chain(&columns).any(|&name| name == "stack"))
+    }
 }

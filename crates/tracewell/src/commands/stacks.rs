@@ -55,9 +55,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let source_view = views::find(&args.source.source)?;
     args.patterns.check()?;
     let analysis = args.trace.open()?;
-    if source_view.open(&analysis)?.row_count() == 0 {
-        output::explain_empty(source_view, &analysis);
-    }
+    output::explain_gaps(source_view, &analysis, true)?;
 
     let selection = args.trace.reading.selection();
     let arrangement = Arrangement {

@@ -51,8 +51,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let names = &analysis.trace.names;
     output::to_stdout(|out| match args.format {
         Format::Table => write_for_people(out, names, &reports),
-        format => Listing { analysis: &analysis, scan: Scan::all(&rows(names, &reports)), main_columns: &[] }
-            .write(out, format, None),
+        format => Listing::new(&analysis, Scan::all(&rows(names, &reports)), &[]).write(out, format, None),
     })?;
     args.reading.symbols.offer_microsoft(&analysis);
     Ok(ExitCode::SUCCESS)

@@ -16,11 +16,7 @@ const MAX_INDENT: usize = 40;
 
 pub fn write(out: &mut dyn Write, listing: &Listing<'_>, top: usize) -> Result<()> {
     let relation = listing.scan.relation;
-    let mut shown =
-        listing.main_columns.iter().map(|name| relation.find(name)).collect::<Result<Vec<_>, _>>()?;
-    if shown.is_empty() {
-        shown = relation.offered();
-    }
+    let mut shown = listing.shown(listing.main_columns)?;
     let fields: Vec<&Field> = shown.iter().map(|&field| &relation.fields()[field]).collect();
     let depth = relation.position("depth").filter(|depth| !shown.contains(depth));
     shown.extend(depth);

@@ -24,8 +24,8 @@ pub fn csv_text<Cells: IntoIterator<Item = String>>(
 }
 
 impl Listing<'_> {
-    fn fields(&self) -> Vec<&Field> {
-        self.scan.relation.offered().into_iter().map(|field| &self.scan.relation.fields()[field]).collect()
+    fn fields(&self) -> Result<Vec<&Field>> {
+        Ok(self.shown(&[])?.into_iter().map(|field| &self.scan.relation.fields()[field]).collect())
     }
 
     /// Renders groups of rows in parallel, and writes them in order.
@@ -49,21 +49,17 @@ impl Listing<'_> {
             })
         };
         let visit = |batch| write_batch(batch).map_or_else(ControlFlow::Break, ControlFlow::Continue);
-        let failure = self.scan.run(&self.scan.relation.offered(), std::convert::identity, visit)?;
+        let failure = self.scan.run(&self.shown(&[])?, std::convert::identity, visit)?;
         failure.map_or(Ok(()), |cause| Err(cause.into()))
     }
 }
 
 pub fn write_csv(out: &mut dyn Write, listing: &Listing<'_>) -> Result<()> {
-    let fields = listing.fields();
+    let fields = listing.fields()?;
     out.write_all(&csv_text([fields.iter().map(|field| inert(&field.name).into())])?)?;
     let cell = |value: Value<'_>| match value {
-        Value::Null => String::new(),
-        Value::Bool(value) => value.to_string(),
-        Value::Int(value) => value.to_string(),
-        Value::Float(value) => value.to_string(),
-        Value::Text(text) | Value::Json(text) => inert(&text).into(),
-        Value::Stack(frames) => inert(&frames.join(";")).into(),
+        Value::Int(_) | Value::Float(_) => value.to_string(),
+        _ => inert(&value.to_string()).into(),
     };
     let render = |batch: &Batch, rows: std::ops::Range<usize>| {
         csv_text(rows.map(|row| {
@@ -77,7 +73,7 @@ pub fn write_csv(out: &mut dyn Write, listing: &Listing<'_>) -> Result<()> {
 }
 
 pub fn write_json(out: &mut dyn Write, listing: &Listing<'_>) -> Result<()> {
-    let fields = listing.fields();
+    let fields = listing.fields()?;
     let keys: Vec<String> =
         fields.iter().map(|field| format!("{}:", serde_json::Value::from(&*field.name))).collect();
     let render = |batch: &Batch, rows: std::ops::Range<usize>| {

@@ -2,7 +2,6 @@
 
 mod for_people;
 mod for_programs;
-pub mod human;
 mod progress;
 pub mod source;
 pub mod stacks;
@@ -18,6 +17,7 @@ use tracewell_model::{Severity, Trace};
 
 pub use for_programs::{csv_text, inert};
 pub use progress::with_progress;
+pub use tracewell_analysis::human;
 
 const DEFAULT_TOP: usize = 40;
 
@@ -50,13 +50,34 @@ impl FormatArgs {
 
 /// Rows to show.
 pub struct Listing<'a> {
-    pub analysis: &'a Analysis,
-    pub scan: Scan<'a>,
-    /// What a table shows, in this order; all columns if empty.
-    pub main_columns: &'a [&'a str],
+    analysis: &'a Analysis,
+    scan: Scan<'a>,
+    main_columns: &'a [&'a str],
+    only_columns: &'a [&'a str],
 }
 
-impl Listing<'_> {
+impl<'a> Listing<'a> {
+    /// A table shows `main_columns`, in that order, or with none all columns.
+    pub fn new(analysis: &'a Analysis, scan: Scan<'a>, main_columns: &'a [&'a str]) -> Self {
+        Self { analysis, scan, main_columns, only_columns: &[] }
+    }
+
+    /// If there are any, every format shows just these.
+    pub fn with_only(self, only_columns: &'a [&'a str]) -> Self {
+        Self { only_columns, ..self }
+    }
+
+    /// The positions of the fields to show, where `default` names them unless the user did.
+    fn shown(&self, default: &[&str]) -> Result<Vec<usize>> {
+        let names = if self.only_columns.is_empty() { default } else { self.only_columns };
+        let relation = self.scan.relation;
+        Ok(if names.is_empty() {
+            relation.offered()
+        } else {
+            names.iter().map(|name| relation.find(name)).collect::<Result<_, _>>()?
+        })
+    }
+
     pub fn write(&self, out: &mut dyn Write, format: Format, top: Option<usize>) -> Result<()> {
         match format {
             Format::Table => for_people::write(
@@ -93,7 +114,15 @@ pub fn warn_of_problems(trace: &Trace) {
     }
 }
 
-pub fn explain_empty(view: &View, analysis: &Analysis) {
-    let emptiness = view.needs.explain(&analysis.trace.manifest);
-    note(format_args!("`{}` is empty. {} {}", view.name, emptiness.why, emptiness.remedy));
+/// Says why a view is empty or, if its stacks were wanted, what they lack.
+pub fn explain_gaps(view: &View, analysis: &Analysis, wants_stacks: bool) -> Result<()> {
+    if view.is_empty(analysis)? {
+        let advice = view.why_empty(analysis);
+        note(format_args!("`{}` is empty. {} {}", view.name, advice.why, advice.remedy));
+    } else if wants_stacks {
+        view.caveats(analysis)?
+            .iter()
+            .for_each(|advice| note(format_args!("{} {}", advice.why, advice.remedy)));
+    }
+    Ok(())
 }

@@ -38,7 +38,7 @@ pub struct StackFormatArgs {
     /// How many rows a table shows; 0 shows all
     #[arg(long, value_name = "N")]
     top: Option<usize>,
-    /// The columns that a table shows, such as name,inc,when
+    /// Show only these columns, such as name,inc,when
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
     columns: Vec<String>,
 }
@@ -63,8 +63,7 @@ impl StackFormatArgs {
             _ => Format::Table,
         };
         let chosen: Vec<&str> = self.columns.iter().map(String::as_str).collect();
-        let main_columns = if chosen.is_empty() { columns } else { &chosen };
-        Listing { analysis, scan: Scan::all(rows), main_columns }.write(out, format, top)
+        Listing::new(analysis, Scan::all(rows), columns).with_only(&chosen).write(out, format, top)
     }
 
     pub fn write_rows(
@@ -103,11 +102,7 @@ pub fn write_top_functions(out: &mut dyn Write, analysis: &Analysis, count: usiz
     writeln!(out, "{}", headline(&stacks))?;
     let rows = stacks.arranged(&Arrangement::default())?.top_functions(count);
     if rows.batch.rows > 0 {
-        Listing { analysis, scan: Scan::all(&rows), main_columns: BY_NAME_COLUMNS }.write(
-            out,
-            Format::Table,
-            Some(0),
-        )?;
+        Listing::new(analysis, Scan::all(&rows), BY_NAME_COLUMNS).write(out, Format::Table, Some(0))?;
     }
     Ok(())
 }

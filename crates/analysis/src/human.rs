@@ -1,8 +1,8 @@
-//! Numbers and text for people.
+//! Numbers and text for people, for the sentences of findings and for front ends.
 
 use std::borrow::Cow;
 
-use tracewell_analysis::Unit;
+use crate::Unit;
 
 /// Text from a trace with its control characters spelled out, so that it cannot steer a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {

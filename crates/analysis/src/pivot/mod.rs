@@ -1,0 +1,139 @@
+//! Groups rows by any columns and sums them up. Memory grows with the groups, and for a percentile with the rows.
+
+mod groups;
+mod measure;
+mod tree;
+
+use tracewell_model::{Batch, Column, NULL, TimeRange};
+
+pub(crate) use groups::{Groups, KeyCell, split};
+pub use measure::Measure;
+pub(crate) use measure::percentile;
+pub use tree::{Branch, Branches, Level};
+
+use crate::relation::{FieldValue, Scan, first_rows};
+use crate::{Analysis, Field, FieldKind, Result, Rows};
+use measure::Totals;
+
+/// A column to group by.
+pub(crate) struct Key {
+    pub field: usize,
+    /// For a stack, the node of the named stacks under which each counts.
+    pub nodes: Option<Vec<i64>>,
+}
+
+impl Key {
+    /// A stack is cut to its outermost `depth` frames.
+    pub fn new(analysis: &Analysis, scan: &Scan<'_>, name: &str, depth: usize) -> Result<Self> {
+        let field = scan.relation.find(name)?;
+        let nodes = matches!(scan.relation.fields()[field].kind, FieldKind::Stack).then(|| {
+            let cut = |(above, frames), node| {
+                if frames < depth { (i64::from(node), frames + 1) } else { (above, frames) }
+            };
+            analysis.named_stacks().fold((NULL, 0), cut).into_iter().map(|(node, _)| node).collect()
+        });
+        Ok(Self { field, nodes })
+    }
+
+    pub fn describe(&self, scan: &Scan<'_>) -> Field {
+        let field = scan.relation.fields()[self.field].clone();
+        if self.nodes.is_some() { Field { kind: FieldKind::NamedStack, ..field } } else { field }
+    }
+
+    pub fn apply(&self, column: &mut Column) {
+        if let Some(nodes) = &self.nodes {
+            *column = column.look_up(nodes);
+        }
+    }
+}
+
+/// Cuts the parts of intervals to a range. `columns` are the start, the duration, and the measured values.
+fn clip(name: &str, range: TimeRange, [start, duration]: [&Column; 2], values: &Column) -> Column {
+    let clipped = (0..values.len()).map(|row| {
+        let (start_ns, value) = (start.int(row)?, values.int(row)?);
+        // Time spent ready, or being served, is the end of its interval.
+        let start_ns = if matches!(name, "ready_ns" | "service_ns") {
+            start_ns.saturating_add(duration.int(row)?).saturating_sub(value)
+        } else {
+            start_ns
+        };
+        Some(
+            start_ns
+                .saturating_add(value)
+                .min(range.to_ns)
+                .saturating_sub(start_ns.max(range.from_ns))
+                .max(0),
+        )
+    });
+    i64::column(clipped)
+}
+
+/// The keys, then the measures, of each group, in the order in which the groups were met.
+pub(crate) fn aggregate(scan: &Scan<'_>, keys: &[Key], measures: &[Measure]) -> Result<Rows> {
+    let relation = scan.relation;
+    let measured: Vec<Option<usize>> =
+        measures.iter().map(|measure| measure.field(relation)).collect::<Result<_>>()?;
+    let interval = relation
+        .position("time_ns")
+        .zip(relation.position("duration_ns"))
+        .filter(|_| scan.range != TimeRange::ALL);
+    let mut fields: Vec<usize> =
+        keys.iter().map(|key| key.field).chain(measured.iter().flatten().copied()).collect();
+    fields.extend(interval.into_iter().flat_map(<[usize; 2]>::from));
+
+    let sum_up = |mut batch: Batch| {
+        keys.iter().zip(&mut batch.columns).for_each(|(key, column)| key.apply(column));
+        let (cells, group_of_row) = groups::split(&batch.columns[..keys.len()], batch.rows);
+        let mut columns = batch.columns[keys.len()..].iter();
+        let totals = measures.iter().zip(&measured).map(|(measure, field)| {
+            let values = field.and_then(|field| Some((&relation.fields()[field], columns.next()?)));
+            let clipped = values
+                .filter(|(field, _)| interval.is_some() && field.unit() == Some(crate::Unit::Duration))
+                .map(|(field, values)| {
+                    clip(
+                        &field.name,
+                        scan.range,
+                        [fields.len() - 2, fields.len() - 1].map(|position| &batch.columns[position]),
+                        values,
+                    )
+                });
+            measure.total(clipped.as_ref().or(values.map(|(_, values)| values)), &group_of_row, cells.len())
+        });
+        let totals: Vec<Vec<Totals>> = totals.collect();
+        (cells, totals)
+    };
+    let (mut groups, mut totals) = (Groups::default(), vec![Vec::<Totals>::new(); measures.len()]);
+    scan.map_each(&fields, sum_up, |(cells, parts)| {
+        let positions: Vec<usize> = cells.into_iter().map(|cells| groups.position(cells)).collect();
+        for (all, parts) in totals.iter_mut().zip(parts) {
+            all.resize_with(groups.len(), Totals::default);
+            positions.iter().zip(parts).for_each(|(&position, part)| all[position].merge(part));
+        }
+    })?;
+
+    let mut rows = Rows::default();
+    for (position, key) in keys.iter().enumerate() {
+        let field = key.describe(scan);
+        let column = groups.column(position, &field.kind);
+        rows.push(field, column);
+    }
+    for ((measure, field), totals) in measures.iter().zip(measured).zip(totals) {
+        let field = measure.describe(field.map(|field| &relation.fields()[field]), &rows.fields);
+        rows.push(field, f64::column(totals.into_iter().map(|totals| measure.result(totals))));
+    }
+    Ok(rows)
+}
+
+impl Analysis {
+    /// A row for each group, the largest by the first measure first. A stack is cut to `depth` frames. Times are
+    /// clipped to the scan's range.
+    pub fn pivot(&self, scan: &Scan<'_>, by: &[&str], measures: &[Measure], depth: usize) -> Result<Rows> {
+        let keys: Vec<Key> =
+            by.iter().map(|name| Key::new(self, scan, name, depth)).collect::<Result<_>>()?;
+        let mut rows = aggregate(scan, &keys, measures)?;
+        if let Some((field, column)) = rows.fields.get(keys.len()).zip(rows.batch.columns.get(keys.len())) {
+            rows.batch = rows.batch.take(&first_rows(self, field, column, true, usize::MAX));
+        }
+        Ok(rows)
+    }
+}

@@ -1,0 +1,29 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tracewell_analysis::relation::Scan;
+
+use crate::arguments::TraceArgs;
+use crate::output::{FormatArgs, Listing};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Each view of `report` is a table, and `select * from columns` describes their columns. A stack is a JSON array of
+names, outermost first. Besides SQLite's own functions there are stack_leaf(stack), stack_depth(stack),
+stack_frame(stack, n), stack_has(stack, text), percentile(column, percent) and `regexp`.")]
+pub struct Args {
+    /// One query, in SQLite's dialect
+    #[arg(allow_hyphen_values = true)]
+    query: String,
+    #[command(flatten)]
+    format: FormatArgs,
+    #[command(flatten)]
+    trace: TraceArgs,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let analysis = args.trace.open()?;
+    let rows = analysis.sql(&args.query, &args.trace.reading.selection())?;
+    args.format.print(&Listing::new(&analysis, Scan::all(&rows), &[]))?;
+    Ok(ExitCode::SUCCESS)
+}
