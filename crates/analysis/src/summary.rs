@@ -47,15 +47,7 @@ pub struct Problem<'a> {
 }
 
 impl Analysis {
-    pub fn summary(&self) -> Result<Summary<'_>> {
-        let manifest = &self.trace.manifest;
-        let views = VIEWS.iter().map(|view| {
-            let rows = view.row_count(self)?;
-            let (why_empty, remedy) =
-                (rows == 0).then(|| view.why_empty(self)).map(|advice| (advice.why, advice.remedy)).unzip();
-            let caveats = if rows == 0 { Vec::new() } else { view.caveats(self)? };
-            Ok(ViewStatus { name: view.name, question: view.question, rows, why_empty, remedy, caveats })
-        });
+    pub fn problems(&self) -> Vec<Problem<'_>> {
         let diagnostics = self.trace.names.diagnostics.iter().map(|row| Problem {
             name: &row.name,
             severity: &row.severity,
@@ -64,6 +56,18 @@ impl Analysis {
             remedy: row.remedy.as_deref(),
             start_ns: row.start_ns,
             end_ns: row.end_ns,
+        });
+        diagnostics.collect()
+    }
+
+    pub fn summary(&self) -> Result<Summary<'_>> {
+        let manifest = &self.trace.manifest;
+        let views = VIEWS.iter().map(|view| {
+            let rows = view.row_count(self)?;
+            let (why_empty, remedy) =
+                (rows == 0).then(|| view.why_empty(self)).map(|advice| (advice.why, advice.remedy)).unzip();
+            let caveats = if rows == 0 { Vec::new() } else { view.caveats(self)? };
+            Ok(ViewStatus { name: view.name, question: view.question, rows, why_empty, remedy, caveats })
         });
         Ok(Summary {
             source: &manifest.source,
@@ -76,7 +80,7 @@ impl Analysis {
             enabled: manifest.enabled.as_deref(),
             sample_interval_ns: manifest.sample_interval_ns,
             views: views.collect::<Result<_>>()?,
-            diagnostics: diagnostics.collect(),
+            diagnostics: self.problems(),
         })
     }
 }

@@ -24,6 +24,10 @@ pub struct Manifest {
     /// Those of them whose events were given stacks, where the trace says.
     pub with_stacks: Option<Vec<String>>,
     pub sample_interval_ns: Option<i64>,
+    /// What someone who looked at it wrote down.
+    pub notes: Option<String>,
+    /// The viewer's state when they did, in the viewer's own terms.
+    pub layout: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -55,6 +55,18 @@ impl CallTree {
         }
     }
 
+    /// The tree from the leaves: under the root, each name in which samples end, and under that its callers.
+    pub fn inverted(&self) -> Self {
+        let mut draft = Draft::new(Trie::new(0));
+        for node in self.nodes.iter().filter(|node| !self.own_leaves(node).is_empty()) {
+            let callers = std::iter::successors(Some(node), |node| Some(self.node(node.parent)))
+                .take_while(|node| node.depth > 0);
+            let path_end = callers.fold(0, |callee, caller| draft.trie.child(callee, caller.name.0));
+            draft.add_leaves(path_end, &self.leaves[self.own_leaves(node)], false);
+        }
+        Self { top_exc: Some((Cost::NONE, Cost::NONE)), ..draft.finish(self.names.clone(), None, false) }
+    }
+
     /// A sample that has `focus` on its stack k times gives each occurrence a k-th.
     pub fn caller_callee(&self, focus: NameKey) -> CallerCallee {
         let mut occurrences: Vec<u32> = Vec::with_capacity(self.nodes.len());

@@ -180,6 +180,12 @@ impl CallTree {
         &self.names[name.0 as usize]
     }
 
+    /// Asks `test` of each name once, and gives the answers by key.
+    pub fn matching<F: Fn(&str) -> bool>(&self, test: F) -> impl Fn(NameKey) -> bool + use<F> {
+        let answers: Vec<bool> = self.names.iter().map(|name| test(name)).collect();
+        move |name| answers[name.0 as usize]
+    }
+
     pub(crate) fn own_leaves(&self, node: &Node) -> Range<usize> {
         node.first_leaf as usize..(node.first_leaf + node.own_leaves) as usize
     }

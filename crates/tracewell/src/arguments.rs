@@ -46,11 +46,14 @@ impl ReadingArgs {
         }
     }
 
+    pub fn open_options(&self) -> OpenOptions {
+        OpenOptions::default()
+    }
+
     /// Opens files as one trace, showing progress, and warns of what it lost. No symbols are looked up.
     pub fn open_trace(&self, files: &[PathBuf]) -> Result<Trace> {
-        let trace = output::with_progress(|progress| {
-            tracewell_engine::open(files, &OpenOptions::default(), progress)
-        })?;
+        let trace =
+            output::with_progress(|progress| tracewell_engine::open(files, &self.open_options(), progress))?;
         output::warn_of_problems(&trace);
         Ok(trace)
     }
@@ -64,10 +67,8 @@ impl ReadingArgs {
 }
 
 impl TraceArgs {
-    /// The files' names, without their folders.
     pub fn title(&self) -> String {
-        let names = self.files.iter().map(|file| file.file_name().unwrap_or_default().to_string_lossy());
-        names.collect::<Vec<_>>().join(", ")
+        title(&self.files)
     }
 
     /// For answers that show no frames.
@@ -78,4 +79,10 @@ impl TraceArgs {
     pub fn open(&self) -> Result<Analysis> {
         self.reading.open(&self.files)
     }
+}
+
+/// The files' names, without their folders.
+pub fn title(files: &[PathBuf]) -> String {
+    let names = files.iter().map(|file| file.file_name().unwrap_or_default().to_string_lossy());
+    names.collect::<Vec<_>>().join(", ")
 }

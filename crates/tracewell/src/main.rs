@@ -6,10 +6,12 @@ mod output;
 mod stack_arguments;
 mod symbol_arguments;
 
+use std::ffi::OsString;
 use std::io::ErrorKind;
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tracewell_analysis::Error;
 
 const FAILURE: u8 = 1;
@@ -23,8 +25,23 @@ struct Cli {
     command: commands::Command,
 }
 
+/// The command line, with `view` put in if it begins with a file and not a command.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    let is_file = |first: &OsString| {
+        let path = Path::new(first);
+        Cli::command().find_subcommand(first).is_none()
+            && first != "help"
+            && (path.is_file() || path.extension().is_some())
+    };
+    if cfg!(feature = "viewer") && arguments.get(1).is_some_and(is_file) {
+        arguments.insert(1, "view".into());
+    }
+    arguments
+}
+
 fn main() -> ExitCode {
-    Cli::parse().command.run().unwrap_or_else(|error| {
+    Cli::parse_from(arguments()).command.run().unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, is no failure.
         if error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;

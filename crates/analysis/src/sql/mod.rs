@@ -60,10 +60,9 @@ impl Analysis {
     /// A row for each column of each view.
     pub fn column_help(&self) -> Result<Rows> {
         let mut all: Vec<(&str, Field)> = Vec::new();
-        // Totals over no time are quick, and have the same columns.
-        let no_time = Selection { from_ns: Some(0), to_ns: Some(0), ..Selection::default() };
+
         for view in views() {
-            let relation = view.open(self, &no_time, &[])?.relation;
+            let relation = view.shape(self)?;
             all.extend(
                 relation.offered().into_iter().map(|field| (view.name, relation.fields()[field].clone())),
             );

@@ -35,6 +35,7 @@ impl Default for StackSource {
     }
 }
 
+#[derive(Clone)]
 pub struct Stacks {
     pub profile: Profile,
     pub unit: Unit,

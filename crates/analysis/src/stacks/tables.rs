@@ -78,6 +78,10 @@ impl StackView {
                 nodes.extend((pruned_at == u32::MAX).then_some(node));
             }
         }
+        self.node_table(&nodes)
+    }
+
+    pub(super) fn node_table(&self, nodes: &[&Node]) -> Rows {
         let line = |node: &&Node| {
             let (exc, fold) = self.tree.exc_and_fold(node);
             NameRow { name: node.name, exc, inc: node.inc, fold }

@@ -61,6 +61,16 @@ impl StackView {
         Ok(Self { profile, tree, unit })
     }
 
+    /// The tree from the leaves.
+    pub fn inverted(&self) -> Self {
+        Self { profile: self.profile.clone(), tree: self.tree.inverted(), unit: self.unit }
+    }
+
+    /// What the When column spans.
+    pub fn when_range(&self) -> (i64, i64) {
+        self.profile.axis.shown
+    }
+
     /// The tree of what calls `focus`, or of what it calls.
     pub fn around(&self, focus: &str, direction: Direction) -> Result<Self> {
         let focus = find_name(&self.tree, focus)?;

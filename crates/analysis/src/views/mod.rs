@@ -105,6 +105,27 @@ impl View {
         self.open(analysis, &Selection::default(), &[])?.scan()?.count()
     }
 
+    /// For a view that is not empty, a count that reads no large table, and so may be too high.
+    pub fn quick_row_count(&self, analysis: &Analysis) -> Result<usize> {
+        const QUICK_ROWS: usize = 1 << 20;
+        let stored = match self.source {
+            Source::Totals(_, tables) => tables.iter().map(|table| analysis.trace.row_count(table)).sum(),
+            _ => self.shape(analysis)?.row_count(),
+        };
+        match self.source {
+            _ if stored < QUICK_ROWS => self.row_count(analysis),
+            Source::Totals(..) => Ok(analysis.trace.names.threads.len()),
+            _ => Ok(stored),
+        }
+    }
+
+    /// Its relation, for the columns alone: totals are taken over no time.
+    pub fn shape(&self, analysis: &Analysis) -> Result<Arc<dyn Relation>> {
+        Ok(self
+            .open(analysis, &Selection { from_ns: Some(0), to_ns: Some(0), ..Selection::default() }, &[])?
+            .relation)
+    }
+
     /// Without reading any rows, where that can be told.
     pub fn is_empty(&self, analysis: &Analysis) -> Result<bool> {
         Ok(match self.source {

@@ -64,6 +64,12 @@ pub struct Attempt {
     pub problem: Option<String>,
 }
 
+impl std::fmt::Display for Attempt {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}: {}", self.place, self.problem.as_deref().unwrap_or("used"))
+    }
+}
+
 /// A file inside an archive, which is unpacked only if it is wanted.
 pub struct Archived {
     pub archive: String,

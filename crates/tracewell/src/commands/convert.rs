@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use tracewell_analysis::Selection;
-use tracewell_engine::{CopyOptions, Export, OpenOptions};
+use tracewell_engine::{CopyOptions, Export};
 
 use crate::arguments::TraceArgs;
 use crate::output;
@@ -42,6 +42,9 @@ enum Format {
     Chrome,
     /// .perfView.xml
     Perfview,
+    /// .html: one page with the overview, the findings and a flame graph
+    #[cfg(feature = "viewer")]
+    Html,
 }
 
 impl Format {
@@ -57,6 +60,8 @@ impl Format {
             ("json", Some("firefox")) => Self::Firefox,
             ("json", Some("perfview")) => return None,
             ("json", _) => Self::Chrome,
+            #[cfg(feature = "viewer")]
+            ("html" | "htm", _) if packed.is_none() => Self::Html,
             ("xml", _) => Self::Perfview,
             _ => return None,
         })
@@ -65,6 +70,8 @@ impl Format {
     fn export(self) -> Option<Export> {
         Some(match self {
             Self::Twl => return None,
+            #[cfg(feature = "viewer")]
+            Self::Html => return None,
             Self::Folded => Export::Folded,
             Self::Pprof => Export::Pprof,
             Self::Speedscope => Export::Speedscope,
@@ -78,7 +85,7 @@ impl Format {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let name = || args.output.display().to_string();
     let Some(format) = args.format.or_else(|| Format::of_name(&args.output)) else {
-        let choices = "twl, folded, pprof, speedscope, firefox, chrome or perfview";
+        let choices = "twl, folded, pprof, speedscope, firefox, chrome, perfview or html";
         let problem =
             format!("the name `{}` does not say what to write; add --format with {choices}", name());
         return Err(tracewell_analysis::Error::Request(problem).into());
@@ -91,11 +98,16 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         name()
     );
 
-    let trace = output::with_progress(|progress| {
-        // The output serves as the cached copy would.
-        let mut trace =
-            tracewell_engine::open(&args.trace.files, &OpenOptions { cache_folder: None }, progress)?;
-        let selection = args.trace.reading.selection();
+    // The output serves as the cached copy would.
+    let mut options = args.trace.reading.open_options();
+    options.cache_folder = None;
+    let mut trace =
+        output::with_progress(|progress| tracewell_engine::open(&args.trace.files, &options, progress))?;
+    output::warn_of_problems(&trace);
+    args.trace.reading.symbols.name_frames(&mut trace, &args.trace.files)?;
+
+    let selection = args.trace.reading.selection();
+    output::with_progress(|progress| {
         if args.scrub {
             trace = tracewell_engine::scrub(trace);
         }
@@ -106,9 +118,17 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             };
             trace = tracewell_engine::combine(&[trace], &keep, &std::env::temp_dir(), progress)?;
         }
-        tracewell_engine::save(&trace, format.export(), args.event.as_deref(), &args.output, progress)?;
-        anyhow::Ok(trace)
-    })?;
-    output::warn_of_problems(&trace);
-    Ok(ExitCode::SUCCESS)
+        match format {
+            #[cfg(feature = "viewer")]
+            Format::Html => super::view::save_report(trace, &args.trace.title(), &args.output)?,
+            _ => tracewell_engine::save(
+                &trace,
+                format.export(),
+                args.event.as_deref(),
+                &args.output,
+                progress,
+            )?,
+        }
+        Ok(ExitCode::SUCCESS)
+    })
 }

@@ -10,7 +10,9 @@ mod record;
 mod report;
 mod sql;
 mod stacks;
-pub mod symbols;
+mod symbols;
+#[cfg(feature = "viewer")]
+mod view;
 
 use std::process::ExitCode;
 
@@ -18,6 +20,9 @@ use std::process::ExitCode;
 pub enum Command {
     /// Run a command and record where its CPU time goes
     Record(record::Args),
+    /// Look at traces in the browser; `tracewell FILE` does the same
+    #[cfg(feature = "viewer")]
+    View(view::Args),
     /// Say what a trace holds, what was lost, and which views are empty and why
     Info(info::Args),
     /// List the findings that matter most, each with its evidence
@@ -44,6 +49,8 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Record(args) => Ok(record::run(args)),
+            #[cfg(feature = "viewer")]
+            Self::View(args) => view::run(&args),
             Self::Info(args) => info::run(&args),
             Self::Stacks(args) => stacks::run(&args),
             Self::Diff(args) => diff::run(&args),

@@ -2,7 +2,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tracewell_analysis::stacks::{Arrangement, Direction, StackSource, StackView, Stacks};
+use tracewell_analysis::stacks::{Arrangement, Direction, FileCosts, StackSource, StackView, Stacks};
 use tracewell_analysis::{Analysis, views};
 use tracewell_engine::Symbolizer;
 
@@ -113,7 +113,9 @@ fn write(
                     &args.trace.files,
                     &args.trace.reading.symbols.options(),
                 );
-                return output::source::write_annotated(out, analysis, &symbolizer, &lines, view.unit);
+                return FileCosts::split(&lines)?.iter().try_for_each(|file| {
+                    output::source::write_annotated(out, analysis, &symbolizer, file, view.unit)
+                });
             }
             (Some(lines.0), BY_NAME_COLUMNS)
         }

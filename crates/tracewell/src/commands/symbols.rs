@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use tracewell_analysis::relation::Scan;
 use tracewell_analysis::{Analysis, Rows};
-use tracewell_engine::{Attempt, ModuleReport, SymbolOptions, Symbolizer};
+use tracewell_engine::{ModuleReport, SymbolOptions, Symbolizer};
 use tracewell_model::{Input, Names};
 
 use crate::arguments::ReadingArgs;
@@ -57,10 +57,6 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn describe(attempt: &Attempt) -> String {
-    format!("{}: {}", attempt.place, attempt.problem.as_deref().unwrap_or("used"))
-}
-
 fn write_for_people(out: &mut dyn Write, names: &Names, reports: &[ModuleReport]) -> Result<()> {
     for report in reports {
         let (name, samples) = (
@@ -76,16 +72,17 @@ fn write_for_people(out: &mut dyn Write, names: &Names, reports: &[ModuleReport]
         report
             .attempts
             .iter()
-            .try_for_each(|attempt| writeln!(out, "  {}", human::printable(&describe(attempt))))?;
+            .try_for_each(|attempt| writeln!(out, "  {}", human::printable(&attempt.to_string())))?;
     }
     Ok(())
 }
 
-fn rows(names: &Names, reports: &[ModuleReport]) -> Rows {
+pub fn rows(names: &Names, reports: &[ModuleReport]) -> Rows {
     let modules = || reports.iter().map(|report| &names.modules[report.module]);
     let used = reports.iter().map(|report| report.attempts.iter().rfind(|attempt| attempt.problem.is_none()));
-    let tried =
-        reports.iter().map(|report| report.attempts.iter().map(describe).collect::<Vec<_>>().join("\n"));
+    let tried = reports
+        .iter()
+        .map(|report| report.attempts.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"));
     Rows::default()
         .with("module", "The name that its frames have.", modules().map(|module| Some(module.short_name())))
         .with("path", "Where it was on the recorded machine.", modules().map(|module| Some(&*module.path)))

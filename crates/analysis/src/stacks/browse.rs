@@ -1,0 +1,153 @@
+//! The parts of a tree that fit on a screen: its open rows, and the frames of a flame graph that are a pixel wide.
+
+use std::collections::BTreeSet;
+
+use regex::{Regex, RegexBuilder};
+use serde::Serialize;
+use tracewell_stacks::{CallTree, Node, NodeKey};
+
+use super::StackView;
+use crate::relation::Page;
+use crate::{Error, Result, Rows};
+
+#[derive(Debug, Serialize)]
+pub struct FlameFrame<'a> {
+    pub node: u32,
+    pub depth: u32,
+    /// Its left edge and its width, as shares of the node that fills the graph.
+    pub x: f64,
+    pub width: f64,
+    pub name: &'a str,
+    pub inc: f64,
+    pub exc: f64,
+    pub matches: bool,
+    /// In a diff, by how much `inc` grew.
+    pub change: Option<f64>,
+}
+
+pub fn search_pattern(text: &str) -> Result<Regex> {
+    // Names are full of brackets, so what is no expression is taken as it is.
+    let build = |text: &str| RegexBuilder::new(text).case_insensitive(true).build();
+    build(text)
+        .or_else(|_| build(&regex::escape(text)))
+        .map_err(|_| Error::Request("this search is too long".into()))
+}
+
+fn with_callers(tree: &CallTree, node: NodeKey) -> impl Iterator<Item = NodeKey> {
+    std::iter::successors(Some(node), |&node| (node != NodeKey::ROOT).then(|| tree.node(node).parent))
+}
+
+impl StackView {
+    /// The node with this number, which came from a front end.
+    pub fn node(&self, number: u32) -> Option<NodeKey> {
+        ((number as usize) < self.tree.entries().len()).then_some(NodeKey(number))
+    }
+
+    /// A node and the most costly child of each, down to a leaf.
+    pub fn hottest_path(&self, from: NodeKey) -> impl Iterator<Item = NodeKey> {
+        std::iter::successors(Some(from), |&node| self.tree.children(node).next())
+    }
+
+    /// The next node after `after` whose name matches, going round, and then its callers.
+    pub fn find(&self, pattern: &str, after: Option<NodeKey>) -> Result<Vec<NodeKey>> {
+        let matches = self
+            .tree
+            .matching(search_pattern(pattern).map(|pattern| move |name: &str| pattern.is_match(name))?);
+        let first = after.map_or(0, |after| after.0 as usize + 1);
+        let found = self
+            .tree
+            .entries()
+            .skip(first)
+            .chain(self.tree.entries().take(first))
+            .find(|(_, node)| matches(node.name));
+        Ok(found.into_iter().flat_map(|(key, _)| with_callers(&self.tree, key)).collect())
+    }
+
+    /// The nodes that show when these are open, in order.
+    pub fn visible(&self, open: &BTreeSet<NodeKey>) -> Vec<NodeKey> {
+        let (mut visible, mut pending) = (Vec::new(), vec![NodeKey::ROOT]);
+        while let Some(node) = pending.pop() {
+            visible.push(node);
+            if open.contains(&node) {
+                let first = pending.len();
+                pending.extend(self.tree.children(node));
+                pending[first..].reverse();
+            }
+        }
+        visible
+    }
+
+    pub fn page_of(&self, visible: &[NodeKey], page: &Page) -> Rows {
+        let keys = || visible.iter().skip(page.offset).take(page.limit);
+        let nodes: Vec<&Node> = keys().map(|&key| self.tree.node(key)).collect();
+        self.node_table(&nodes).with("node", "Its number in this tree.", keys().map(|key| Some(key.0))).with(
+            "expandable",
+            "Whether it has children.",
+            keys().map(|&key| Some(self.tree.children(key).next().is_some())),
+        )
+    }
+
+    /// The callers of `top` and what is wide enough of its subtree, with the cost under `top` that matches `search`.
+    pub fn flame(
+        &self,
+        top: NodeKey,
+        pixels: usize,
+        search: Option<&str>,
+        base: Option<&Self>,
+    ) -> Result<(Vec<FlameFrame<'_>>, f64)> {
+        let (tree, pattern) =
+            (&self.tree, search.filter(|text| !text.is_empty()).map(search_pattern).transpose()?);
+        let matches = tree.matching(|name| pattern.as_ref().is_some_and(|pattern| pattern.is_match(name)));
+        let twin_of = |parent: Option<NodeKey>, key: NodeKey| {
+            let (base, name) = (&base?.tree, tree.name(tree.node(key).name));
+            if key == NodeKey::ROOT {
+                Some(key)
+            } else {
+                base.children(parent?).find(|&child| base.name(base.node(child).name) == name)
+            }
+        };
+        let frame = |key: NodeKey, twin: Option<NodeKey>, x, width| {
+            let node = tree.node(key);
+            let change =
+                base.map(|base| node.inc.metric - twin.map_or(0.0, |twin| base.tree.node(twin).inc.metric));
+            let (name, inc, exc) = (tree.name(node.name), node.inc.metric, tree.exc_and_fold(node).0.metric);
+            FlameFrame {
+                node: key.0,
+                depth: node.depth,
+                x,
+                width,
+                name,
+                inc,
+                exc,
+                matches: matches(node.name),
+                change,
+            }
+        };
+
+        let (mut frames, mut twin) = (Vec::new(), None);
+        for key in with_callers(tree, top).collect::<Vec<_>>().into_iter().rev() {
+            twin = twin_of(twin, key);
+            frames.push(frame(key, twin, 0.0, 1.0));
+        }
+        let (whole, mut pending) = (tree.node(top).inc.metric.abs(), vec![(top, twin, 0.0)]);
+        while let Some((parent, twin, mut x)) = pending.pop() {
+            let widths =
+                tree.children(parent).map(|child| (child, tree.node(child).inc.metric.abs() / whole));
+            for (child, width) in widths.take_while(|(_, width)| width * pixels as f64 >= 1.0) {
+                let twin = twin_of(twin, child);
+                frames.push(frame(child, twin, x, width));
+                pending.push((child, twin, x));
+                x += width;
+            }
+        }
+
+        let (mut matched, mut pending) = (0.0, Vec::from_iter(pattern.as_ref().map(|_| top)));
+        while let Some(key) = pending.pop() {
+            match tree.node(key) {
+                node if matches(node.name) => matched += node.inc.metric,
+                _ => pending.extend(tree.children(key)),
+            }
+        }
+        Ok((frames, matched))
+    }
+}
