@@ -90,7 +90,8 @@ impl RowStore for ScrubbedRows {
 /// Texts that differed may now be equal: [`crate::combine`] makes them one again.
 pub fn scrub(trace: Trace) -> Trace {
     let Trace { mut manifest, mut names, store } = trace;
-    (manifest.command, manifest.machine.name) = (None, None);
+    (manifest.command, manifest.machine.name, manifest.notes, manifest.layout) = (None, None, None, None);
+    names.configuration.clear();
     names.processes.iter_mut().for_each(|process| process.command_line = None);
     let texts = (names.strings.iter_mut().map(|name| &mut name.text))
         .chain(

@@ -44,7 +44,12 @@ fn hot_path(scope: &Scope<'_>, view: &StackView) -> Result<Option<Finding>> {
     let path = std::iter::successors(Some(NodeKey::ROOT), |&node| callers.children(node).next());
     let path: Vec<&str> = path.skip(1).map(|node| callers.name(callers.node(node).name)).collect();
     let is_code = |name: &&&str| !name.starts_with("Thread (") && **name != tracewell_stacks::ROOT;
-    let code: Vec<&str> = path.iter().take_while(is_code).take(CALLERS_SHOWN).copied().collect();
+    let code: Vec<&str> = path
+        .iter()
+        .take_while(is_code)
+        .take(CALLERS_SHOWN)
+        .map(|name| name.split('(').next().unwrap_or(name))
+        .collect();
     let process = path
         .iter()
         .rfind(|name| name.starts_with("Process"))

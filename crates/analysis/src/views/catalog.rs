@@ -141,7 +141,7 @@ pub const VIEWS: &[View] = &[
         question: "Which processes and functions used the CPU?",
         source: Source::Derived(cpu::sampled),
         main_columns: &["time_ns", "process", "pid", "tid", "cpu", "module", "function", "stack"],
-        default_by: &["process", "stack"],
+        default_by: &["process", "stack", "module", "function"],
         default_measures: &["sum(weight)", "count"],
         graph: Some(Graph::Busy { label: "CPUs busy", by: "process" }),
         needs: Needs::SAMPLES,

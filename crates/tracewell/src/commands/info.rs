@@ -42,6 +42,7 @@ fn write_for_people(out: &mut dyn Write, summary: &Summary<'_>) -> Result<()> {
         ("Source", Some(summary.source.to_owned())),
         ("Machine", Some(machine.into_iter().flatten().collect::<Vec<_>>().join(", "))),
         ("Command", summary.command.map(Into::into)),
+        ("Notes", summary.notes.map(Into::into)),
         ("Started", started.map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())),
         ("Duration", Some(human::duration(summary.duration_ns as f64))),
         ("Records", Some(human::count(summary.records as f64))),

@@ -58,6 +58,7 @@ fn heading(field: &Field) -> String {
     let name = human::printable(&field.name);
     match field.unit() {
         Some(Unit::Time) => format!("{} (s)", name.replace("_ns", "")),
+        Some(Unit::Duration) if name == "cpu_ns" => "cpu time".into(),
         Some(Unit::Duration) => name.replace("_ns", ""),
         Some(Unit::Percent) => name.replace("_percent", " %"),
         _ => name.into(),

@@ -2,9 +2,14 @@
 
 mod commands;
 mod etl;
+mod explain;
 mod files;
 mod formats;
 mod record;
+mod scene;
 mod stacks;
 mod support;
 mod symbols;
+mod tables;
+#[cfg(feature = "viewer")]
+mod viewer;

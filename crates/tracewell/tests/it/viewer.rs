@@ -1,0 +1,147 @@
+//! The viewer's server. The page itself is tested in a browser, from `crates/viewer/web`.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::scene::{MS, Scene};
+use crate::support::Sandbox;
+
+struct Viewer {
+    sandbox: Sandbox,
+    child: Child,
+    host: String,
+    token: String,
+}
+
+impl Drop for Viewer {
+    fn drop(&mut self) {
+        _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+fn trace() -> Sandbox {
+    let mut scene = Scene::new();
+    let thread = scene.thread("</script><img>", 10, 10);
+    scene.run(thread, 0..300, "main;work").run(thread, 300..400, "main").wait(
+        thread,
+        400..1000,
+        "main;nap",
+        None,
+    );
+    scene.save()
+}
+
+impl Viewer {
+    fn start() -> Self {
+        let sandbox = trace();
+        let mut child = sandbox
+            .command(&["a.twl", "--no-open"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let address = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let parts: Vec<&str> = address.split('/').collect();
+        Self { sandbox, child, host: parts[2].into(), token: parts[3].into() }
+    }
+
+    /// The head and the body of the response.
+    fn send(&self, request_line: &str, headers: &str, body: &str) -> (String, Vec<u8>) {
+        let (mut stream, mut response) = (TcpStream::connect(&self.host).unwrap(), Vec::new());
+        write!(
+            stream,
+            "{request_line} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        )
+        .unwrap();
+        stream.read_to_end(&mut response).unwrap();
+        let body =
+            response.split_off(response.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4);
+        (String::from_utf8(response).unwrap(), body)
+    }
+
+    fn post(&self, route: &str, body: &Value) -> Vec<u8> {
+        self.send(
+            &format!("POST /{}/api/{route}", self.token),
+            &format!("Host: {}", self.host),
+            &body.to_string(),
+        )
+        .1
+    }
+
+    fn ask(&self, route: &str, body: &Value) -> Value {
+        serde_json::from_slice(&self.post(route, body)).unwrap()
+    }
+}
+
+#[test]
+fn only_its_own_page_with_the_token_is_answered() {
+    let viewer = Viewer::start();
+    let (page, own) = (format!("GET /{}/", viewer.token), format!("Host: {}", viewer.host));
+    assert!(viewer.host.starts_with("127.0.0.1:") && viewer.token.len() == 32);
+    let (head, _) = viewer.send(&page, &own, "");
+    assert!(head.contains(" 200 ") && head.contains("content-security-policy: default-src 'none'"), "{head}");
+    for (line, headers, status) in [
+        ("GET /", &*own, 403),
+        (&format!("GET /{}/", "0".repeat(32)), &own, 403),
+        (&page, "Host: rebound.example", 403),
+        (&page, &format!("{own}\r\nOrigin: http://other.example"), 403),
+        (&format!("{page}../a.twl"), &own, 404),
+        (&format!("{page}api/summary"), &own, 404),
+    ] {
+        assert!(viewer.send(line, headers, "").0.contains(&format!(" {status} ")), "{line} {headers}");
+    }
+}
+
+#[test]
+fn a_pivot_opens_frame_by_frame_and_graphs_add_up() {
+    let viewer = Viewer::start();
+    let mut query = json!({"view": "cpu_sampled", "by": ["pid", "stack"], "measures": ["count"], "path": []});
+    let mut levels = Vec::new();
+    for choice in [0, 0, 1] {
+        let rows = viewer.ask("pivot", &query)["rows"].as_array().unwrap().clone();
+        levels.push(
+            rows.iter()
+                .map(|row| format!("{} {}", row["label"], row["values"][0]))
+                .collect::<Vec<_>>()
+                .join(", "),
+        );
+        query["path"].as_array_mut().unwrap().push(rows[choice]["key"].clone());
+    }
+    assert_eq!(levels, ["10 400.0, 90 1.0", "\"main\" 400.0", "\"work\" 300.0, \"(itself)\" 100.0"]);
+    assert_eq!(viewer.ask("rows", &query)["total"], 100);
+
+    let busy = viewer.ask("timeline", &json!({"view": "slices", "buckets": 4, "processes": ["10"]}));
+    assert_eq!(busy["series"][0]["values"], json!([1.0, 0.6, 0.0, 0.0]));
+    let lanes = viewer.ask("lanes", &json!({"view": "cpu_precise", "split": "tid", "width": 10, "limit": 1}));
+    assert_eq!((&lanes["total"], &lanes["lanes"][0]["condition"]), (&json!(6), &json!("tid = 10")));
+    let states = lanes["lanes"][0]["segments"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|part| (part[1].clone(), &lanes["labels"][part[2].as_u64().unwrap() as usize]));
+    assert_eq!(json!(states.collect::<Vec<_>>()), json!([[400 * MS, "running"], [1000 * MS, "waiting"]]));
+}
+
+#[test]
+fn a_saved_copy_holds_the_layout_and_the_notes() {
+    let viewer = Viewer::start();
+    viewer.sandbox.write("copy.twl", viewer.post("save", &json!({"layout": "#x", "notes": "see work"})));
+    assert_eq!(viewer.sandbox.rows(&["stacks", "copy.twl"]), viewer.sandbox.rows(&["stacks", "a.twl"]));
+    assert_eq!(viewer.sandbox.json(&["info", "copy.twl"])["notes"], "see work");
+}
+
+#[test]
+fn a_report_keeps_a_traces_text_inside_its_data() {
+    let sandbox = trace();
+    sandbox.text(&["convert", "a.twl", "-o", "report.html"]);
+    let page = std::fs::read_to_string(sandbox.path("report.html")).unwrap();
+    let data: Value =
+        serde_json::from_str(page.split_once("id=\"report\">").unwrap().1.split_once("</script").unwrap().0)
+            .unwrap();
+    assert_eq!(data["cpu"]["series"][0]["name"], "</script><img>");
+    assert_eq!(data["flame"]["total_metric"], 401e6);
+}
