@@ -24,8 +24,9 @@ use tracewell_model::{FastMap, FrameNames, Table, Trace};
 
 pub use cancel::with_cancellation;
 pub use relation::{Field, FieldKind, Relation, Rows, Unit, Value};
-pub use selection::{Selection, parse_time};
+pub use selection::Selection;
 pub use summary::{Summary, ViewStatus};
+pub use tracewell_model::parse_time;
 
 /// Enough for the row groups that one question reads more than once.
 const DEFAULT_CACHE_BYTES: usize = 64 << 20;

@@ -25,6 +25,7 @@ pub mod tables;
 mod tasks;
 mod trace;
 mod translator;
+mod typed_time;
 mod unsealed;
 mod writer;
 
@@ -45,6 +46,7 @@ pub use scheduler::{Departure, Scheduler, Wake};
 pub use schema::{Address, Cell, ColumnDef, Kind, Row, Table, Target, TimedRow};
 pub use trace::{GroupInfo, RowStore, TimeRange, Trace};
 pub use translator::Translator;
+pub use typed_time::parse_time;
 pub use writer::{BROKEN, TraceWriter};
 
 /// The hash map for hot paths: quick, and seeded so that a file cannot choose its collisions.

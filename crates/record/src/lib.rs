@@ -1,49 +1,105 @@
-//! Records what a command is doing into a trace. Internal: use the `tracewell` crate.
+//! Records what a command or a machine is doing into a trace. Internal: use the `tracewell` crate.
 //!
-//! This file holds what every system shares: the options, the errors and the life of a recording. A module
-//! for each system fills the [`TraceWriter`]. Nothing here knows how a trace is analysed.
+//! What to record and when to stop is the same on every system. A module for each system gives a `Capture`,
+//! which fills a trace writer. Nothing here knows how a trace is analysed.
+//!
+//! ```text
+//! recording thread   Capture ─► Life ─► journal thread ─► OUTPUT.journal/
+//! control threads    mark, status, snapshot, stop ─► Life
+//! calling thread     notices, and sealing each file
+//! ```
+#![cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    allow(dead_code)
+)]
+
+pub mod control;
+pub mod counters;
+pub mod flags;
+mod life;
+mod options;
+pub mod provider;
+mod saving;
+pub mod trigger;
+pub mod units;
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod linux;
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+#[path = "unsupported.rs"]
+mod system;
 
-use std::ffi::OsString;
 use std::io;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 
-use tracewell_model::{Progress, Trace, TraceWriter};
+use tracewell_model::{Progress, Severity, Trace};
+use tracewell_store::journal::Parts;
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
-use linux::record as record_here;
+use linux as system;
 
-pub const DEFAULT_HZ: u32 = 1000;
-/// Above this, taking the samples would be most of what the samples show.
-pub const HZ_RANGE: RangeInclusive<u32> = 1..=25_000;
-
-pub struct Options {
-    /// The program and its arguments.
-    pub command: Vec<OsString>,
-    pub output: PathBuf,
-    /// Samples for each second of CPU time.
-    pub hz: u32,
-}
+use control::{Outcome, Server};
+use life::{End, Life, Message};
+pub use options::{DEFAULT_HZ, HZ_RANGE, Options, Scope};
+pub use system::{detach, examine, list_probes, list_tracepoints};
 
 /// Why a recording stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     /// The command ended, with this status as a shell would give it.
-    Exited { code: i32 },
+    Exited {
+        code: i32,
+    },
     /// We were told to stop, and the command did not.
-    LeftRunning { pid: u32, signal: i32 },
+    LeftRunning {
+        signal: i32,
+    },
+    /// By a request, a limit or a trigger, or since the processes that it was attached to ended.
+    Stopped,
+    Cancelled,
 }
 
 impl Ending {
     pub fn exit_code(self) -> i32 {
         match self {
             Self::Exited { code } => code,
-            Self::LeftRunning { signal, .. } => 128 + signal,
+            Self::LeftRunning { signal } => 128 + signal,
+            Self::Stopped | Self::Cancelled => 0,
         }
     }
+}
+
+/// News of a running recording.
+#[derive(Debug)]
+pub enum Notice {
+    /// Events are being recorded. `problems` says what was asked for and is not.
+    Started {
+        journal: PathBuf,
+        problems: Vec<String>,
+    },
+    Warning(String),
+    Triggered(String),
+    /// A file that is not the last.
+    Saved(PathBuf),
+}
+
+/// Whether one source of events works here.
+pub struct Check {
+    pub source: String,
+    pub problem: Option<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub cause: String,
+    pub remedy: String,
+}
+
+/// Something that can be given to `--provider`.
+pub struct Listed {
+    pub source: provider::Source,
+    pub fields: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,7 +120,13 @@ pub enum Error {
     Launch { program: PathBuf, cause: io::Error },
     #[error("cannot {what}: {cause}\n{remedy}")]
     Refused { what: &'static str, cause: io::Error, remedy: String },
-    #[error("recording failed: {0}")]
+    #[error("cannot record {what}: {problem}")]
+    Unavailable { what: String, problem: String },
+    #[error("{0}")]
+    Control(String),
+    #[error("{error}\nThe recording is kept in {}, which opens like any trace.", journal.display())]
+    Unsaved { error: Box<Error>, journal: PathBuf },
+    #[error(transparent)]
     Io(#[from] io::Error),
 }
 
@@ -80,55 +142,124 @@ impl Error {
 }
 
 /// A recording that has stopped, and is yet to be saved.
-pub struct Recording {
+pub struct Recording<'a> {
     pub ending: Ending,
-    writer: TraceWriter,
-    output: PathBuf,
+    /// The command's pid, if it outlives the recording.
+    pub running_command: Option<u32>,
+    /// Where the last file goes.
+    pub output: PathBuf,
+    options: &'a Options,
+    journal: PathBuf,
+    parts: Parts,
+    server: Option<Server>,
 }
 
-/// Runs the command and records it and its descendants until it ends. From then on the process survives the
-/// signals that stop a recording, so that a second Ctrl-C cannot cost the file.
-pub fn record(options: &Options) -> Result<Recording, Error> {
+/// Records until the command ends, or something else stops it. From then on the process survives the signals that
+/// stop a recording, so that a second Ctrl-C cannot cost the file.
+pub fn record<'a>(options: &'a Options, notify: &mut dyn FnMut(Notice)) -> Result<Recording<'a>, Error> {
     if !HZ_RANGE.contains(&options.hz) {
         return Err(Error::Rate);
     }
-    let output = options.output.clone();
-    let folder = writable_folder(&output)
-        .map_err(|cause| Error::Output { path: output.clone(), cause: cause.into() })?;
-    let mut writer = TraceWriter::new(folder.to_owned());
-    let ending = record_here(options, &mut writer)?;
-    Ok(Recording { ending, writer, output })
-}
-
-#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-fn record_here(_: &Options, _: &mut TraceWriter) -> Result<Ending, Error> {
-    Err(Error::Unsupported)
-}
-
-impl Recording {
-    pub fn save(self, progress: &Progress) -> Result<Trace, Error> {
-        tracewell_store::save(self.writer, &self.output, progress)
-            .map_err(|cause| Error::Output { path: self.output, cause })
+    if options.scope == Scope::Command && options.command.is_empty() {
+        return Err(Error::NoCommand);
     }
-}
+    saving::check_output(&options.output)?;
+    let (requester, requests) = mpsc::channel();
+    let mut server = options.name.as_ref().map(|name| Server::claim(name, options, requester)).transpose()?;
+    let (journal, folder) = saving::create_journal(options)?;
+    let mut publish =
+        |output: &Path| server.as_mut().map_or(Ok(()), |server| server.publish(&folder, output));
+    publish(&options.output)?;
 
-/// Finds out before a long run, and without touching an earlier trace, that its result can be saved.
-fn writable_folder(output: &Path) -> io::Result<&Path> {
-    let text = output.as_os_str().as_encoded_bytes();
-    if !output.file_name().is_some_and(|name| text.ends_with(name.as_encoded_bytes())) {
-        return Err(io::Error::other("it names a folder, not a file"));
-    }
-    match output.metadata() {
-        Ok(existing) if !existing.is_file() => {
-            return Err(io::Error::other("it exists and is not an ordinary file"));
+    let (messenger, messages) = mpsc::channel();
+    let (mut files, mut output) = (0, options.output.clone());
+    // Events attach to the thread that opens them, and its priority is raised. Neither outlives that thread.
+    let end = std::thread::scope(|scope| {
+        let recorder = std::thread::Builder::new().name("recorder".into()).spawn_scoped(scope, || {
+            let mut capture = system::start(options)?;
+            let problems =
+                capture.writer().names.diagnostics.iter().filter(|row| row.level() > Severity::Info);
+            let problems = problems
+                .map(|row| format!("{} {}", row.message, row.remedy.as_deref().unwrap_or("")))
+                .collect();
+            _ = messenger.send(Message::Notice(Notice::Started { journal: folder.clone(), problems }));
+            Ok(Life::new(options, capture, journal, messenger).run(requests)?)
+        })?;
+        for message in messages {
+            match message {
+                Message::Notice(notice) => notify(notice),
+                Message::Cut(parts) => {
+                    match saving::seal(&parts, &output, &Progress::default()) {
+                        Ok(_) => {
+                            parts.remove();
+                            notify(Notice::Saved(output.clone()));
+                            after_saving(options, &output, notify);
+                        }
+                        Err(error) => notify(Notice::Warning(format!(
+                            "{error}; its part stays in {}",
+                            folder.display()
+                        ))),
+                    }
+                    files += 1;
+                    output = saving::numbered(&options.output, files);
+                    _ = publish(&output);
+                }
+            }
         }
-        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-        _ => {}
+        recorder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    });
+    match end {
+        Ok(End { ending, parts, output: asked, running_command }) => Ok(Recording {
+            ending,
+            running_command,
+            output: asked.unwrap_or(output),
+            options,
+            journal: folder,
+            parts,
+            server,
+        }),
+        // Only an empty folder can be removed.
+        Err(error) if std::fs::remove_dir(&folder).is_ok() => {
+            server.into_iter().for_each(Server::withdraw);
+            Err(error)
+        }
+        Err(error) => Err(Error::Unsaved { error: Box::new(error), journal: folder }),
     }
-    let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // A byte, to find a full disk too.
-    io::Write::write_all(&mut tempfile::tempfile_in(folder)?, &[0])?;
-    Ok(folder)
+}
+
+fn after_saving(options: &Options, file: &Path, notify: &mut dyn FnMut(Notice)) {
+    if let Some(Err(cause)) =
+        options.stop_command.as_ref().map(|script| saving::run_stop_command(script, file))
+    {
+        notify(Notice::Warning(format!("the stop command failed: {cause}")));
+    }
+}
+
+impl Recording<'_> {
+    /// Saves the file, unless the recording was cancelled, and removes the journal.
+    pub fn save(&mut self, progress: &Progress) -> Result<Option<Trace>, Error> {
+        let saved = (self.ending != Ending::Cancelled)
+            .then(|| saving::seal(&self.parts, &self.output, progress))
+            .transpose();
+        if let Some(server) = &mut self.server {
+            server.conclude(match &saved {
+                Ok(Some(_)) => Outcome::Saved(std::path::absolute(&self.output)?),
+                Ok(None) => Outcome::Cancelled,
+                Err(error) => Outcome::Failed(error.to_string()),
+            });
+        }
+        let trace = saved
+            .map_err(|error| Error::Unsaved { error: Box::new(error), journal: self.journal.clone() })?;
+        self.parts.remove_with_folder();
+        Ok(trace)
+    }
+
+    /// Runs the stop command, and gives up the recording's name.
+    pub fn close(self, notify: &mut dyn FnMut(Notice)) {
+        if self.ending != Ending::Cancelled {
+            after_saving(self.options, &self.output, notify);
+        }
+    }
 }
 
 /// A command line that a shell would split into the same words. Only words that need quotes get them.

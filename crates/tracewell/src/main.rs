@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod output;
+mod record_arguments;
 mod stack_arguments;
 mod symbol_arguments;
 

@@ -2,6 +2,7 @@
 //! until another covers it.
 
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::binaries::Binary;
 use super::unwind::Place;
@@ -16,13 +17,20 @@ pub struct Mapping {
 
 /// Sorted, and never overlapping.
 #[derive(Clone, Default)]
-pub struct AddressSpace(Vec<Mapping>);
+pub struct AddressSpace {
+    mappings: Vec<Mapping>,
+    /// Two address spaces with the same version have the same mappings.
+    pub version: u64,
+}
+
+static VERSIONS: AtomicU64 = AtomicU64::new(1);
 
 impl AddressSpace {
     pub fn insert(&mut self, new: Mapping) {
-        let first = self.0.partition_point(|old| old.end <= new.start);
-        let after = self.0.partition_point(|old| old.start < new.end).max(first);
-        let covered = &self.0[first..after];
+        self.version = VERSIONS.fetch_add(1, Ordering::Relaxed);
+        let first = self.mappings.partition_point(|old| old.end <= new.start);
+        let after = self.mappings.partition_point(|old| old.start < new.end).max(first);
+        let covered = &self.mappings[first..after];
         let below = covered.first().filter(|old| old.start < new.start);
         let below = below.map(|old| Mapping { end: new.start, ..old.clone() });
         let above = covered.last().filter(|old| old.end > new.end).map(|old| Mapping {
@@ -30,16 +38,16 @@ impl AddressSpace {
             file_offset: old.file_offset.wrapping_add(new.end - old.start),
             ..old.clone()
         });
-        self.0.splice(first..after, below.into_iter().chain([new]).chain(above));
+        self.mappings.splice(first..after, below.into_iter().chain([new]).chain(above));
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.mappings.is_empty()
     }
 
     pub fn place_of(&self, address: u64) -> Option<Place> {
-        let index = self.0.partition_point(|mapping| mapping.end <= address);
-        let mapping = self.0.get(index)?;
+        let index = self.mappings.partition_point(|mapping| mapping.end <= address);
+        let mapping = self.mappings.get(index)?;
         Some(Place {
             mapping: index,
             file_offset: mapping.file_offset.wrapping_add(address.checked_sub(mapping.start)?),
@@ -48,7 +56,7 @@ impl AddressSpace {
 
     /// `place` must come from this address space as it is now.
     pub fn binary(&self, place: Place) -> &Binary {
-        &self.0[place.mapping].binary
+        &self.mappings[place.mapping].binary
     }
 }
 

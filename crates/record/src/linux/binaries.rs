@@ -3,7 +3,7 @@
 //! A binary is opened when it is first mapped, which keeps its content through a deletion or a rename. Most
 //! are read only if a sample lands in them. Whatever is read is checked to be what the process ran.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell};
 use std::fs::File;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -11,8 +11,6 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use foldhash::HashMap;
-use tracewell_model::tables::Module;
-use tracewell_model::{FrameId, ModuleId, TraceWriter};
 use tracewell_symbols::elf::{Elf, SYSTEM_DEBUG_FOLDER};
 use tracewell_unwind::Code;
 
@@ -52,11 +50,9 @@ enum Content {
 
 #[derive(Default)]
 pub struct Binary {
-    /// None for memory that has no name.
-    pub module: Option<ModuleId>,
+    /// Tells binaries apart; 0 for memory that has no name.
+    pub number: u64,
     pub path: PathBuf,
-    /// The frames that the trace already has, by file offset.
-    pub frames: RefCell<HashMap<u64, FrameId>>,
     content: Content,
     code: OnceCell<Option<Code>>,
     last_mapped: Cell<u64>,
@@ -113,19 +109,13 @@ pub struct Binaries {
 
 impl Binaries {
     /// The binary of a mapping made at `when`. `process` is its process's folder in /proc.
-    pub fn get(
-        &mut self,
-        mmap: &Mmap,
-        when: SystemTime,
-        process: Option<&Path>,
-        writer: &mut TraceWriter,
-    ) -> Rc<Binary> {
+    pub fn get(&mut self, mmap: &Mmap, when: SystemTime, process: Option<&Path>) -> Rc<Binary> {
         if mmap.inode == 0 && mmap.path != Path::new(VDSO) {
             return self.anonymous.clone();
         }
         let key = ([mmap.device, mmap.inode, mmap.inode_generation], mmap.path.clone());
         let binary = self.known.get(&key).filter(|known| !known.is_gone()).cloned().unwrap_or_else(|| {
-            let binary = Rc::new(open(mmap, when, process, writer));
+            let binary = Rc::new(open(mmap, when, process, self.mappings_seen + 1));
             self.known.insert(key, binary.clone());
             self.trim();
             binary
@@ -151,7 +141,7 @@ impl Binaries {
     }
 }
 
-fn open(mmap: &Mmap, when: SystemTime, process: Option<&Path>, writer: &mut TraceWriter) -> Binary {
+fn open(mmap: &Mmap, when: SystemTime, process: Option<&Path>, number: u64) -> Binary {
     let name = mmap.path.to_string_lossy();
     let name = name.strip_suffix(" (deleted)").unwrap_or(&name);
     let content = match open_file(mmap, when, process) {
@@ -162,9 +152,7 @@ fn open(mmap: &Mmap, when: SystemTime, process: Option<&Path>, writer: &mut Trac
         }
         None => Content::Gone,
     };
-    // Not interned: its build id is added once it has been read, and may set it apart from a namesake.
-    let module = Some(writer.names.modules.push(Module::at(name)));
-    let binary = Binary { module, path: name.into(), content, ..Binary::default() };
+    let binary = Binary { number, path: name.into(), content, ..Binary::default() };
     if binary.bytes() <= READ_AT_ONCE_BYTES
         && !["/usr/", "/lib", VDSO].iter().any(|prefix| name.starts_with(prefix))
     {
@@ -197,7 +185,7 @@ mod tests {
 
     #[test]
     fn idle_binaries_are_dropped_and_mapped_ones_kept() {
-        let (mut binaries, mut writer) = (Binaries::default(), TraceWriter::default());
+        let mut binaries = Binaries::default();
         let folder = tempfile::tempdir().unwrap();
         let mut map = |number: usize| {
             let path = folder.path().join(number.to_string());
@@ -213,7 +201,7 @@ mod tests {
                 inode_generation: 0,
                 path,
             };
-            binaries.get(&mmap, SystemTime::now(), None, &mut writer)
+            binaries.get(&mmap, SystemTime::now(), None)
         };
         let in_use = map(0);
         let idle = Rc::downgrade(&map(1));

@@ -8,58 +8,69 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, ExitStatus};
+use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Rlimit, Signal, kill_process};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 use super::os;
-use crate::{Ending, Error};
+use crate::{Ending, Error, Options, saving};
 
 const TIME_TO_FINISH: Duration = Duration::from_secs(2);
 
 pub struct Command {
-    child: Child,
+    child: Option<Child>,
     signals: SignalDelivery<UnixStream, WithRawSiginfo>,
     /// The first signal that asked us to stop, and when it came.
     interrupted: Option<(i32, Instant)>,
 }
 
 impl Command {
-    pub fn start(words: &[OsString]) -> Result<Self, Error> {
-        let (program, arguments) = words.split_first().ok_or(Error::NoCommand)?;
+    /// With no command there are only the signals. `files` is the limit on open files that it gets.
+    pub fn start(options: &Options, files: Rlimit) -> Result<Self, Error> {
         let (reader, writer) = UnixStream::pair()?;
         // A handler would undo `nohup`, for the command too.
         let hang_up = (!os::is_ignored(SIGHUP)).then_some(SIGHUP);
         let wanted = [SIGCHLD, SIGINT, SIGTERM, SIGQUIT].into_iter().chain(hang_up);
         let signals = SignalDelivery::with_pipe(reader, writer, WithRawSiginfo, wanted)?;
-        let child = std::process::Command::new(program).args(arguments).spawn();
-        let child = child.map_err(|cause| Error::Launch { program: program.into(), cause })?;
-        Ok(Self { child, signals, interrupted: None })
+        let spawn = |(program, arguments): (&OsString, &[OsString])| {
+            let mut command = std::process::Command::new(program);
+            if options.in_background {
+                command.stdin(Stdio::null()).stdout(Stdio::null());
+            }
+            os::prepare(&mut command, files, saving::caller().filter(|_| options.as_caller));
+            command.args(arguments).spawn().map_err(|cause| Error::Launch { program: program.into(), cause })
+        };
+        Ok(Self { child: options.command.split_first().map(spawn).transpose()?, signals, interrupted: None })
     }
 
-    pub fn pid(&self) -> u32 {
-        self.child.id()
+    pub fn pid(&self) -> Option<u32> {
+        self.child.as_ref().map(Child::id)
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)))
     }
 
     /// How the recording ends, once it does.
     pub fn ending(&mut self) -> io::Result<Option<Ending>> {
         for signal in self.signals.pending().filter(|signal| signal.si_signo != SIGCHLD) {
+            let Some(child) = &self.child else { return Ok(Some(Ending::Stopped)) };
             self.interrupted.get_or_insert((signal.si_signo, Instant::now()));
             // The terminal sends its keys' signals to the command as well, and twice often means "abort".
             let is_from_keyboard = signal.si_code == libc::SI_KERNEL && signal.si_signo != SIGHUP;
             if !is_from_keyboard && let Some(signal) = Signal::from_named_raw(signal.si_signo) {
                 // This fails only for a command that changed its user, which is then left running.
-                let _ = kill_process(Pid::from_child(&self.child), signal);
+                let _ = kill_process(Pid::from_child(child), signal);
             }
         }
-        Ok(match (self.child.try_wait()?, self.interrupted) {
+        Ok(match (self.child.as_mut().map_or(Ok(None), Child::try_wait)?, self.interrupted) {
             (Some(status), _) => Some(Ending::Exited { code: exit_code(status) }),
             (None, Some((signal, when))) if when.elapsed() >= TIME_TO_FINISH => {
-                Some(Ending::LeftRunning { pid: self.pid(), signal })
+                Some(Ending::LeftRunning { signal })
             }
             (None, _) => None,
         })

@@ -1,9 +1,11 @@
 //! What a Linux recording can lack, and what to do about it.
 
-use tracewell_model::DiagnosticKind;
 use tracewell_model::Severity::{Info, Loss, Warning};
+use tracewell_model::tables::Diagnostic;
+use tracewell_model::{DiagnosticKind, TraceWriter};
 
 use super::remedy;
+use crate::Problem;
 
 pub const LOST_SAMPLES: DiagnosticKind = DiagnosticKind {
     name: "lost_samples",
@@ -88,3 +90,51 @@ pub const COMMAND_LINES_MISSED: DiagnosticKind = DiagnosticKind {
     message: "Some programs ended before their command line could be read.",
     remedy: None,
 };
+
+pub const LOST_EVENTS: DiagnosticKind = DiagnosticKind {
+    name: "lost_events",
+    severity: Loss,
+    message: "Events were dropped because the recorder fell behind.",
+    remedy: Some("Raise --buffer, or record fewer flags or stacks. The counter `lost_events` says when."),
+};
+
+pub const SKIPPED_EVENTS: DiagnosticKind = DiagnosticKind {
+    name: "skipped_events",
+    severity: Info,
+    message: "The kernel skipped events, of any process, that came while the same kind was being handled on that CPU.",
+    remedy: None,
+};
+
+pub const LOST_STACKS: DiagnosticKind = DiagnosticKind {
+    name: "lost_stacks",
+    severity: Loss,
+    message: "Some events lack their user stack, and are shown under BROKEN, because the buffer was nearly full.",
+    remedy: Some("Raise --buffer, or ask for fewer --stacks."),
+};
+
+pub const NO_THREAD_STACKS: DiagnosticKind = DiagnosticKind {
+    name: "blocked_threads_unknown",
+    severity: Warning,
+    message: "Threads that were already blocked have their state but no stack, which needs BPF",
+    remedy: Some("`tracewell doctor` says how to allow it."),
+};
+
+pub const NOT_FOLLOWED: DiagnosticKind = DiagnosticKind {
+    name: "threads_not_followed",
+    severity: Loss,
+    message: "Some threads could not be followed, so their children and new libraries may be missing",
+    remedy: Some("Record with sudo, and raise `ulimit -Hn`."),
+};
+
+/// Notes that something that was asked for is not in the trace.
+pub fn unavailable(what: &str, problem: &Problem, writer: &mut TraceWriter) {
+    writer.names.diagnostics.push(Diagnostic {
+        name: format!("unavailable_{}", what.split(", ").next().unwrap_or(what).to_lowercase()),
+        severity: Warning.as_str().into(),
+        count: 1,
+        message: format!("{what} could not be recorded: {}.", problem.cause),
+        remedy: Some(problem.remedy.clone()),
+        start_ns: None,
+        end_ns: None,
+    });
+}

@@ -7,11 +7,11 @@ use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
-use tracewell_model::TraceWriter;
 
 use super::binaries::{Binaries, Binary};
 use super::os::{self, ProcessHandle};
 use super::perf::{Mmap, TaskChange};
+use super::procfs;
 
 /// An exec is reported before its arguments are in place, and until then the command line reads as empty.
 const COMMAND_LINE_PATIENCE_NS: u64 = 2_000_000_000;
@@ -36,35 +36,38 @@ pub struct Observer {
     binaries: Binaries,
     /// When each process whose command line is still wanted called exec.
     wanted: HashMap<u32, u64>,
-    /// In a pid namespace that has not mounted its own /proc, our pids name other processes there.
     has_own_proc: bool,
-    /// By time on the clock of the records.
+    /// BPF programs give the command lines and the exit codes.
+    has_programs: bool,
+    /// By time on the clock of the records, the oldest last.
     queue: Vec<(u64, Observation)>,
 }
 
 impl Observer {
-    pub fn new() -> Self {
-        let own_pid = std::process::id().to_string();
-        let has_own_proc =
-            std::fs::read_link("/proc/self").is_ok_and(|pid| pid.as_os_str() == own_pid.as_str());
-        Self { binaries: Binaries::default(), wanted: HashMap::default(), has_own_proc, queue: Vec::new() }
+    pub fn new(has_programs: bool) -> Self {
+        let (binaries, wanted, queue) = Default::default();
+        Self { binaries, wanted, has_own_proc: procfs::is_our_own(), has_programs, queue }
     }
 
     pub fn wants_command_lines(&self) -> bool {
         !self.wanted.is_empty()
     }
 
-    pub fn observe(&mut self, mut changes: Vec<(u64, TaskChange)>, writer: &mut TraceWriter) {
+    pub fn observe(&mut self, mut changes: Vec<(u64, TaskChange)>) {
+        self.queue.reverse();
         changes.sort_by_key(|&(time_ns, _)| time_ns);
         // Opening a binary can take long, so those come last.
-        let mut mappings = Vec::new();
+        let (mut mappings, own_pid) = (Vec::new(), std::process::id());
         for (time_ns, change) in changes {
             let mut handle = None;
             match change {
+                // The scope has neither the recorder nor the tasks of other pid namespaces.
+                _ if [0, own_pid].contains(&change.pid()) => continue,
                 TaskChange::Mmap(mmap) => {
                     mappings.push((time_ns, mmap));
                     continue;
                 }
+                _ if self.has_programs => {}
                 TaskChange::Fork { pid, tid, .. } if pid == tid => {
                     handle =
                         ProcessHandle::open(pid).map(|handle| (time_ns, Observation::Handle { pid, handle }));
@@ -79,16 +82,24 @@ impl Observer {
         self.read_command_lines();
         for (time_ns, mmap) in mappings {
             let when = SystemTime::now() - Duration::from_nanos(os::monotonic_ns().saturating_sub(time_ns));
-            let binary = self.binaries.get(&mmap, when, self.folder_of(mmap.pid).as_deref(), writer);
+            let binary = self.binary(&mmap, when);
             self.queue.push((time_ns, Observation::Mapped(mmap, binary)));
         }
+        self.queue.sort_by_key(|&(time_ns, _)| time_ns);
+        self.queue.reverse();
     }
 
-    /// Hands over the observations up to `until_ns`, in time order.
-    pub fn take(&mut self, until_ns: u64) -> Vec<(u64, Observation)> {
-        self.queue.sort_by_key(|&(time_ns, _)| time_ns);
-        let later = self.queue.split_off(self.queue.partition_point(|&(time_ns, _)| time_ns <= until_ns));
-        std::mem::replace(&mut self.queue, later)
+    pub fn binary(&mut self, mmap: &Mmap, when: SystemTime) -> Rc<Binary> {
+        self.binaries.get(mmap, when, self.folder_of(mmap.pid).as_deref())
+    }
+
+    /// The time of the oldest observation.
+    pub fn next_ns(&self) -> Option<u64> {
+        self.queue.last().map(|&(time_ns, _)| time_ns)
+    }
+
+    pub fn pop(&mut self) -> Option<(u64, Observation)> {
+        self.queue.pop()
     }
 
     fn folder_of(&self, pid: u32) -> Option<PathBuf> {

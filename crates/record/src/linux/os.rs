@@ -1,9 +1,12 @@
 //! The system calls that the recorder needs besides perf events, behind safe functions.
 #![allow(unsafe_code)]
 
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
-use rustix::process::{Pid, PidfdFlags, Resource, getrlimit, setrlimit};
+use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
 
 /// The clock of every record.
@@ -23,13 +26,59 @@ pub fn cpu_time_ns(pid: u32) -> Option<u64> {
     found.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
-/// Asks to run as soon as woken, even on a busy machine, and for room to hold many files open. Call it once
-/// the command has started, which would otherwise inherit both.
-pub fn favour_this_thread() {
-    let mut files = getrlimit(Resource::Nofile);
-    files.current = files.maximum;
-    let _ = setrlimit(Resource::Nofile, files);
+/// Makes room to hold many files open, and returns the limit as it was.
+pub fn allow_many_files() -> Rlimit {
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+    files
+}
 
+/// Has a command start with that limit on files, and as `user` with all of that user's groups.
+pub fn prepare(command: &mut Command, files: Rlimit, user: Option<(u32, u32)>) {
+    let groups = user.map(groups_of).unwrap_or_default();
+    // SAFETY: between fork and exec the closure only makes system calls, on memory that it owns.
+    unsafe {
+        command.pre_exec(move || {
+            setrlimit(Resource::Nofile, files)?;
+            let Some((user, group)) = user else { return Ok(()) };
+            let changed = libc::setgroups(groups.len(), groups.as_ptr()) == 0
+                && libc::setgid(group) == 0
+                && libc::setuid(user) == 0;
+            if changed { Ok(()) } else { Err(io::Error::last_os_error()) }
+        });
+    }
+}
+
+fn groups_of((user, group): (u32, u32)) -> Vec<u32> {
+    let (mut groups, mut count, mut texts) = (vec![group; 65_536], 65_536, vec![0; 65_536]);
+    // SAFETY: each buffer is passed with its own length, and the name is used only if it was found, while `texts` lives.
+    let is_known = unsafe {
+        let (mut entry, mut found) = (std::mem::zeroed(), std::ptr::null_mut());
+        libc::getpwuid_r(user, &mut entry, texts.as_mut_ptr(), texts.len(), &mut found);
+        !found.is_null() && libc::getgrouplist(entry.pw_name, group, groups.as_mut_ptr(), &mut count) >= 0
+    };
+    groups.truncate(if is_known { count as usize } else { 1 });
+    groups
+}
+
+/// Attaches a BPF program to a perf event for as long as the result lives. The program can read `cookie`.
+pub fn link_program(program: BorrowedFd<'_>, event: BorrowedFd<'_>, cookie: u64) -> io::Result<OwnedFd> {
+    const BPF_LINK_CREATE: i32 = 28;
+    const BPF_PERF_EVENT: u64 = 41;
+    // `link_create` of `union bpf_attr`: the two descriptors, the kind and no flags, and the cookie.
+    let request = [(event.as_raw_fd() as u64) << 32 | program.as_raw_fd() as u64, BPF_PERF_EVENT, cookie];
+    // SAFETY: the kernel reads only the bytes of `request`, and a result that is not negative is a new descriptor.
+    unsafe {
+        match libc::syscall(libc::SYS_bpf, BPF_LINK_CREATE, request.as_ptr(), size_of_val(&request)) {
+            ..0 => Err(io::Error::last_os_error()),
+            link => Ok(OwnedFd::from_raw_fd(link as i32)),
+        }
+    }
+}
+
+/// Asks to run as soon as woken, even on a busy machine. Call it once the command has started, which would
+/// otherwise inherit that.
+pub fn favour_this_thread() {
     // The highest priority needs privilege. The shortest time slice needs none, and from Linux 6.12 it lets
     // a waking thread go first.
     for nice in [-20, rustix::process::getpriority_process(None).unwrap_or(0)] {

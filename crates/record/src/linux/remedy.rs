@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::Error;
+use crate::{Error, Problem};
 
 pub const ALLOW_KERNEL_SAMPLES: &str =
     "Record with sudo, or allow kernel samples with `sudo sysctl kernel.perf_event_paranoid=1`.";
@@ -10,6 +10,8 @@ pub const ALLOW_KERNEL_NAMES: &str =
     "Record with sudo, or run `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`.";
 pub const ALLOW_LOCKED_MEMORY: &str = "Raise the limit on locked memory with `ulimit -l`, or with \
     `sudo sysctl kernel.perf_event_mlock_kb=20480`; give a container `--cap-add IPC_LOCK`.";
+
+const CAPABILITIES: &str = "cap_bpf,cap_perfmon,cap_ipc_lock,cap_syslog+ep";
 
 /// What bears on whether perf events may be opened.
 struct Circumstances {
@@ -19,16 +21,19 @@ struct Circumstances {
     program: String,
 }
 
-pub fn events_refused(cause: io::Error) -> Error {
+fn circumstances() -> Circumstances {
     let read = |path| std::fs::read_to_string(path).unwrap_or_default();
     let program = std::env::current_exe().unwrap_or_else(|_| "tracewell".into());
-    let circumstances = Circumstances {
+    Circumstances {
         paranoid: read("/proc/sys/kernel/perf_event_paranoid").trim().parse().ok(),
         has_seccomp_filter: read("/proc/self/status").contains("Seccomp:\t2"),
         is_root: rustix::process::geteuid().is_root(),
         program: crate::shell_words([program.as_os_str().as_encoded_bytes()]),
-    };
-    let remedy = for_events(cause.raw_os_error().unwrap_or(0), &circumstances);
+    }
+}
+
+pub fn events_refused(cause: io::Error) -> Error {
+    let remedy = for_events(cause.raw_os_error().unwrap_or(0), &circumstances());
     Error::Refused { what: "open perf events", cause, remedy }
 }
 
@@ -38,11 +43,55 @@ pub fn rings_refused(cause: io::Error) -> Error {
     Error::Refused { what: "lock memory for samples", cause, remedy }
 }
 
+/// For a failure to load or attach a BPF program.
+pub fn for_programs(errno: Option<i32>) -> String {
+    let Circumstances { is_root, program, .. } = circumstances();
+    match errno {
+        Some(libc::EPERM) if is_root => "This root user lacks CAP_BPF or CAP_PERFMON, or lockdown or seccomp forbids BPF. Start a \
+            container with `--cap-add BPF --cap-add PERFMON --cap-add IPC_LOCK`."
+            .into(),
+        Some(libc::EPERM) => format!("Record with sudo, or run `sudo setcap {CAPABILITIES} {program}`."),
+        Some(libc::ENOMEM) => "Lower --buffer, or raise the memory limit of this cgroup.".into(),
+        _ => "Use Linux 5.17 or later, or for NETWORKTRACE 6.3, built with CONFIG_BPF_EVENTS and CONFIG_DEBUG_INFO_BTF.".into(),
+    }
+}
+
+pub fn counter_refused(name: &str, cause: &io::Error) -> Problem {
+    match cause.raw_os_error().unwrap_or(0) {
+        libc::ENOENT | libc::EOPNOTSUPP | libc::ENODEV => Problem {
+            cause: format!("this machine has no counter for {name}"),
+            remedy: "Virtual machines often have no PMU: turn on the virtual one, as `-cpu host` does in QEMU, or use PROFILE.".into(),
+        },
+        errno => Problem { cause: format!("cannot count {name}: {cause}"), remedy: for_events(errno, &circumstances()) },
+    }
+}
+
+pub fn probe_refused(cause: &io::Error) -> Problem {
+    let remedy = match cause.raw_os_error() {
+        Some(libc::EPERM | libc::EACCES) => NEEDS_ADMIN,
+        Some(libc::ENOSYS) => "Use a kernel built with CONFIG_UPROBE_EVENTS.",
+        _ => "The kernel cannot probe this place; choose another.",
+    };
+    Problem { cause: format!("cannot set the probe: {cause}"), remedy: remedy.into() }
+}
+
+const NEEDS_ADMIN: &str = "Record with sudo; give a container `--cap-add SYS_ADMIN`.";
+
+pub fn tracefs_refused(cause: &io::Error) -> Problem {
+    let remedy = if cause.raw_os_error() == Some(libc::ENODEV) {
+        "Use a kernel built with CONFIG_FTRACE."
+    } else {
+        NEEDS_ADMIN
+    };
+    Problem {
+        cause: format!("tracefs is not readable and cannot be mounted: {cause}"),
+        remedy: remedy.into(),
+    }
+}
+
 fn for_events(errno: i32, circumstances: &Circumstances) -> String {
     let Circumstances { paranoid, has_seccomp_filter, is_root, program } = circumstances;
-    let grant = format!(
-        "give this program the right for good: `sudo setcap cap_perfmon,cap_ipc_lock,cap_syslog+ep {program}`"
-    );
+    let grant = format!("give this program the right for good: `sudo setcap {CAPABILITIES} {program}`");
     let container = "Start the container with `--cap-add PERFMON --cap-add IPC_LOCK`";
     match (errno, *paranoid) {
         (libc::EPERM | libc::ENOSYS, _) if *has_seccomp_filter => {
@@ -60,7 +109,9 @@ fn for_events(errno: i32, circumstances: &Circumstances) -> String {
         (libc::EPERM | libc::EACCES, _) => {
             format!("This system allows them only with CAP_PERFMON. Record with sudo, or {grant}")
         }
-        (libc::EMFILE, _) => "Each CPU needs two descriptors: raise the limit with `ulimit -n`.".into(),
+        (libc::EMFILE, _) => {
+            "Each CPU needs descriptors, and with --pid some for each thread: raise `ulimit -Hn`.".into()
+        }
         _ => "Use Linux 4.1 or later, built with CONFIG_PERF_EVENTS; emulators and gVisor have none.".into(),
     }
 }

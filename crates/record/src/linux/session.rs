@@ -1,216 +1,330 @@
-//! Drains the rings into the trace, so that each sample meets its process as it was at that moment.
+//! Drains the rings into the trace, so that each record meets its process as it was at that moment.
 //!
 //! A round notes the time, then takes every record up to that time. It needs no margin for records in flight:
 //! whatever a record depends on, such as the mapping under a sample, was complete before that record began.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::time::{Duration, SystemTime};
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::time::{Duration, Instant, SystemTime};
 
-use tracewell_model::tables::{self, SampleKind};
-use tracewell_model::{DiagnosticKind, SampleKindId, TraceWriter};
+use aya::maps::{MapData, RingBuf};
+use rustix::event::{Timespec, epoll};
+use tracewell_model::{Cursor, TraceWriter};
+use tracewell_store::journal::Journal;
 
+use super::bpf::{Event, Programs};
+use super::command::Command;
+use super::counters::Counters;
 use super::observer::Observer;
-use super::perf::{Body, Sample, Sources};
-use super::stacks::Stacks;
-use super::tasks::Tasks;
-use super::unwind::Outcome;
-use super::{diagnostics, os};
-use crate::Ending;
+use super::perf::{Body, Sources, Target};
+use super::rows::Rows;
+use super::scope::{Bounds, Kind};
+use super::{diagnostics, os, procfs};
+use crate::life::Capture;
+use crate::trigger::Triggers;
+use crate::{Ending, Options, Scope, flags, saving};
 
-pub struct Session<'w> {
-    sources: Sources,
-    observer: Observer,
-    rows: Rows<'w>,
+/// Ends a round early, so that a flood of events does not hold up flushes and requests.
+const MOST_EVENTS_IN_ROUND: usize = 4096;
+
+pub struct Session<'a> {
+    pub options: &'a Options,
+    pub bounds: Bounds,
+    pub sources: Sources,
+    pub programs: Option<(Programs, RingBuf<MapData>)>,
+    pub observer: Observer,
+    pub counters: Counters,
+    pub rows: Rows,
+    pub command: Option<Command>,
+    pub wakers: OwnedFd,
+    /// An event that was taken from the ring, and belongs to the next round.
+    pub early_event: Vec<u8>,
+    pub is_behind: bool,
 }
 
-/// Everything that a record can change.
-struct Rows<'w> {
-    writer: &'w mut TraceWriter,
-    tasks: Tasks,
-    stacks: Stacks,
-    kind: SampleKindId,
-    period_ns: i64,
-    round: u64,
-    samples: u64,
-    /// When a stack last had to be finished from the running thread.
-    last_deep_stack_ns: Option<i64>,
+/// The perf records of one round, by the time of each ring's oldest.
+struct Round<'a> {
+    sources: &'a mut Sources,
+    observer: &'a mut Observer,
+    oldest: BinaryHeap<Reverse<(u64, usize)>>,
 }
 
-impl<'w> Session<'w> {
-    /// Starts the trace's clock.
-    pub fn new(sources: Sources, period_ns: u64, writer: &'w mut TraceWriter) -> Self {
-        if !sources.with_kernel {
-            writer.diagnose(&diagnostics::USER_MODE_ONLY, 1, None);
+impl Round<'_> {
+    fn add_until(&mut self, until_ns: u64, rows: &mut Rows) {
+        loop {
+            let sample = self.oldest.peek().map(|next| next.0).filter(|&(time_ns, _)| time_ns <= until_ns);
+            let change_ns = self.observer.next_ns().filter(|&time_ns| time_ns <= until_ns);
+            if let Some((_, index)) =
+                sample.filter(|&(time_ns, _)| change_ns.is_none_or(|change_ns| time_ns <= change_ns))
+            {
+                self.oldest.pop();
+                let ring = &mut self.sources.sample_rings[index];
+                if let Some(record) = ring.peek() {
+                    rows.add_record(record.time_ns, record.body, &diagnostics::LOST_SAMPLES);
+                }
+                ring.pop();
+                self.oldest.extend(ring.peek().map(|next| Reverse((next.time_ns, index))));
+            } else if let Some((time_ns, observation)) = change_ns.and_then(|_| self.observer.pop()) {
+                rows.tasks.apply(time_ns, observation, &mut rows.stacks.frames, &mut rows.writer);
+            } else {
+                return;
+            }
         }
-        if sources.has_short_stack_copies() {
-            writer.diagnose_with(&diagnostics::SHORT_STACK_COPIES, None, || {
-                format!("{} KiB", sources.stack_bytes >> 10)
-            });
-        }
-        let (observer, stacks, kind) =
-            (Observer::new(), Stacks::new(), writer.sample_kind(&SampleKind::cpu()));
-        let tasks = Tasks::new(os::monotonic_ns());
-        writer.manifest.origin_unix_ns =
-            SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| since.as_nanos() as i64);
-        let rows = Rows {
-            writer,
-            tasks,
-            stacks,
-            kind,
-            period_ns: period_ns as i64,
-            round: 0,
-            samples: 0,
-            last_deep_stack_ns: None,
-        };
-        Self { sources, observer, rows }
     }
 
-    pub fn launched(&mut self, pid: u32, command_line: String) {
-        self.rows.tasks.launched(pid, command_line, self.rows.writer);
+    /// Returns false, and does nothing, for an event after `until_ns`.
+    fn add_event(&mut self, bytes: &[u8], until_ns: u64, rows: &mut Rows) -> bool {
+        match Event::parse(&mut Cursor::new(bytes)) {
+            Some(event) if event.time_ns > until_ns => return false,
+            Some(event) => {
+                self.add_until(event.time_ns, rows);
+                rows.add_event(&event);
+            }
+            None => rows.writer.diagnose(&diagnostics::UNREADABLE_RECORDS, 1, None),
+        }
+        true
+    }
+}
+
+impl Session<'_> {
+    pub fn wake_for(&self, source: BorrowedFd<'_>) -> io::Result<()> {
+        // Only on an edge: BPF's ring counts as readable whenever it holds anything.
+        let flags = epoll::EventFlags::IN | epoll::EventFlags::ET;
+        Ok(epoll::add(&self.wakers, source, epoll::EventData::new_u64(0), flags)?)
     }
 
     /// How long to wait before the next round, if no ring asks for one.
-    pub fn patience(&self) -> Duration {
+    fn patience(&self) -> Duration {
         let now_ns = self.rows.writer.manifest.duration_ns;
-        Duration::from_millis(match self.rows.last_deep_stack_ns {
+        let milliseconds = match self.rows.stacks.last_deep_ns {
+            _ if self.is_behind => 0,
             _ if self.observer.wants_command_lines() => 1,
             Some(then_ns) if now_ns - then_ns < 1_000_000_000 => 5,
             // Early rounds come sooner, to find out whether a short run has deep stacks.
-            _ => (now_ns as u64 / 2_000_000).clamp(5, 200),
-        })
+            _ => (now_ns / 2_000_000).clamp(5, 100),
+        };
+        let due_ns = self.counters.due_ns().min(self.options.duration_ns.unwrap_or(i64::MAX));
+        Duration::from_nanos((due_ns - now_ns).clamp(0, milliseconds * 1_000_000) as u64)
     }
 
-    pub fn drain(&mut self) {
-        let until_ns = os::monotonic_ns();
-        let Self { sources, observer, rows } = self;
-        rows.round += 1;
+    fn drain(&mut self) {
+        let mut until_ns = os::monotonic_ns();
+        let Self { sources, observer, rows, early_event, .. } = self;
+        rows.stacks.round += 1;
 
         let mut changes = Vec::new();
         for ring in &mut sources.task_rings {
             while let Some(record) = ring.peek().filter(|record| record.time_ns <= until_ns) {
                 match record.body {
                     Body::Task(change) => changes.push((record.time_ns, change)),
-                    body => rows.add(record.time_ns, body, &diagnostics::LOST_TASK_RECORDS),
+                    body => rows.add_record(record.time_ns, body, &diagnostics::LOST_TASK_RECORDS),
                 }
                 ring.pop();
             }
         }
         rows.writer.manifest.records += changes.len() as u64;
-        observer.observe(changes, rows.writer);
+        observer.observe(changes);
 
-        let rings = &mut sources.sample_rings;
-        let oldest =
-            rings.iter().enumerate().filter_map(|(index, ring)| Some(Reverse((ring.peek()?.time_ns, index))));
-        let mut oldest: BinaryHeap<_> = oldest.collect();
-        let mut add_samples = |rows: &mut Rows<'_>, until_ns| {
-            while let Some(&Reverse((_, index))) = oldest.peek().filter(|next| next.0.0 <= until_ns) {
-                oldest.pop();
-                let ring = &mut rings[index];
-                if let Some(record) = ring.peek() {
-                    rows.add(record.time_ns, record.body, &diagnostics::LOST_SAMPLES);
+        let rings = sources.sample_rings.iter().enumerate();
+        let oldest = rings.filter_map(|(index, ring)| Some(Reverse((ring.peek()?.time_ns, index)))).collect();
+        let mut round = Round { sources, observer, oldest };
+        self.is_behind = false;
+        if let Some((_, ring)) = &mut self.programs {
+            if !early_event.is_empty() && round.add_event(early_event, until_ns, rows) {
+                early_event.clear();
+            }
+            let mut count = 0;
+            while early_event.is_empty()
+                && let Some(bytes) = ring.next()
+            {
+                count += 1;
+                if count == MOST_EVENTS_IN_ROUND {
+                    until_ns = until_ns.min(Cursor::new(&bytes).u64().unwrap_or(0));
                 }
-                ring.pop();
-                oldest.extend(ring.peek().map(|next| Reverse((next.time_ns, index))));
+                if count == MOST_EVENTS_IN_ROUND || !round.add_event(&bytes, until_ns, rows) {
+                    early_event.extend_from_slice(&bytes);
+                    self.is_behind = count >= MOST_EVENTS_IN_ROUND / 16;
+                }
             }
-        };
-        for (time_ns, observation) in observer.take(until_ns) {
-            add_samples(rows, time_ns);
-            rows.tasks.apply(time_ns, observation, rows.writer);
         }
-        add_samples(rows, until_ns);
+        round.add_until(until_ns, rows);
 
-        let now_ns = rows.tasks.trace_time(until_ns);
-        rows.tasks.retire(now_ns, rows.writer);
+        let now_ns = rows.tasks.trace_time(until_ns).max(rows.writer.manifest.duration_ns);
         rows.writer.manifest.duration_ns = now_ns;
+        rows.tasks.retire(now_ns, &mut rows.writer);
+        rows.note_loss();
+        for pid in std::mem::take(&mut rows.tasks.strangers) {
+            // Those that enter a pid namespace descend from no thread that we follow.
+            if self.bounds.kind == Kind::Namespace {
+                self.follow(pid);
+            }
+            self.describe(pid);
+        }
     }
 
-    pub fn finish(mut self, pid: u32, ending: Ending) {
-        // The last round may have read command lines, which are dated after it.
+    /// Follows the threads of a running process, and returns the first refusal.
+    pub fn follow(&mut self, pid: u32) -> Option<io::Error> {
+        let mut follow = |tid| self.sources.follow(Target::Thread(tid), self.programs.is_none()).err();
+        let refusals = procfs::tids(pid).into_iter().filter_map(&mut follow);
+        let mut refusals: Vec<_> =
+            refusals.filter(|cause| cause.raw_os_error() != Some(libc::ESRCH)).collect();
+        for cause in &refusals {
+            self.rows
+                .writer
+                .diagnose_with(&diagnostics::NOT_FOLLOWED, None, || format!("pid {pid}: {cause}"));
+        }
+        refusals.pop()
+    }
+
+    /// Reads from /proc what the records of a process's start would have said.
+    pub fn describe(&mut self, pid: u32) {
+        let Rows { tasks, stacks, writer, .. } = &mut self.rows;
+        let tids = if procfs::is_our_own() { procfs::tids(pid) } else { Vec::new() };
+        let threads = tids.into_iter().filter_map(|tid| Some((tid, procfs::stat(pid, tid)?)));
+        let threads: Vec<_> = threads.filter(|(_, stat)| !"ZX".contains(stat.state)).collect();
+        let Some(&(tid, _)) = threads.first() else { return tasks.found(pid, threads, &[], writer) };
+        tasks.found(
+            pid,
+            threads,
+            &std::fs::read(format!("/proc/{pid}/task/{tid}/cmdline")).unwrap_or_default(),
+            writer,
+        );
+        for mmap in procfs::code_mappings(pid, tid) {
+            tasks.map(
+                &mmap,
+                self.observer.binary(&mmap, SystemTime::now()),
+                None,
+                &mut stacks.frames,
+                writer,
+            );
+        }
+        tasks.strangers.retain(|stranger| *stranger != pid);
+    }
+
+    pub fn note_threads_at(&mut self, time_ns: i64) {
+        if self.rows.tasks.running().is_empty() {
+            return;
+        }
+        // The stacks of a whole machine's threads would need all its binaries read.
+        let with_stacks = self.options.scope != Scope::All || self.options.stacks.has(flags::CSWITCH);
+        let cause = match self.programs.as_mut().map(|(programs, _)| programs.list_threads()) {
+            Some(Ok(events)) => {
+                let mut events = Cursor::new(&events);
+                return self.rows.add_thread_states(
+                    std::iter::from_fn(|| Event::parse(&mut events)),
+                    time_ns,
+                    with_stacks,
+                );
+            }
+            Some(Err(problem)) => problem.cause,
+            None => "it is not allowed".into(),
+        };
+        if time_ns == 0 {
+            self.rows.writer.diagnose_with(&diagnostics::NO_THREAD_STACKS, None, || cause);
+        }
+        self.rows.add_thread_states_from_proc(time_ns);
+    }
+
+    /// Each thread's own timer starts afresh, so a workload of very short processes can hide from those.
+    fn note_unsampled_time(&mut self) {
+        const NOTICEABLE_NS: i64 = 50_000_000;
+        let writer = &mut self.rows.writer;
+        let cpu_ns: i64 = writer.names.processes.iter().filter_map(|process| process.cpu_ns).sum();
+        let unsampled_ns = cpu_ns - self.rows.sampled_ns;
+        if self.sources.with_kernel
+            && self.sources.has_timers_of_threads()
+            && unsampled_ns > NOTICEABLE_NS.max(cpu_ns / 5)
+        {
+            writer.diagnose_with(&diagnostics::UNSAMPLED_TIME, None, || {
+                format!("{}% of it", unsampled_ns / (cpu_ns / 100))
+            });
+        }
+    }
+}
+
+impl Capture for Session<'_> {
+    fn writer(&mut self) -> &mut TraceWriter {
+        &mut self.rows.writer
+    }
+
+    fn triggers(&mut self) -> &mut Triggers {
+        &mut self.rows.triggers
+    }
+
+    fn advance(&mut self) -> io::Result<Option<Ending>> {
+        let (mut woken, patience) = (Vec::with_capacity(64), Timespec::try_from(self.patience()).ok());
+        match epoll::wait(&self.wakers, rustix::buffer::spare_capacity(&mut woken), patience.as_ref()) {
+            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let ending = self.command.as_mut().map_or(Ok(None), Command::ending)?;
         self.drain();
-        let Rows { writer, tasks, stacks, samples, period_ns, .. } = self.rows;
-        for (rings, kind) in [
-            (&self.sources.sample_rings, &diagnostics::LOST_SAMPLES),
-            (&self.sources.task_rings, &diagnostics::LOST_TASK_RECORDS),
-        ] {
-            // A loss is announced only ahead of the next record that fits, and there may have been none.
-            let announced =
-                writer.names.diagnostics.iter().find(|row| row.name == kind.name).map_or(0, |row| row.count);
-            let in_all: u64 = rings.iter().filter_map(|ring| ring.lost_in_all()).sum();
-            count_lost(writer, kind, in_all.saturating_sub(announced as u64), writer.manifest.duration_ns);
-        }
-        tasks.finish(writer);
-        if self.sources.with_kernel {
-            note_unsampled_time((samples + writer.manifest.lost_events) as i64 * period_ns, writer);
-        }
-        drop(self.sources);
-        if let (Ending::Exited { code }, Some(row)) = (ending, writer.find_process(pid)) {
-            writer.names.processes[row].exit_code = Some(code.into());
-        }
-        stacks.name_kernel_frames(writer);
-    }
-}
-
-impl Rows<'_> {
-    /// `loss` says what a loss means in the ring that the record came from.
-    fn add(&mut self, record_ns: u64, body: Body<'_>, loss: &DiagnosticKind) {
-        let time_ns = self.tasks.trace_time(record_ns);
-        self.writer.manifest.records += 1;
-        match body {
-            Body::Sample(sample) => self.add_sample(time_ns, &sample),
-            Body::Lost { records } => count_lost(self.writer, loss, records, time_ns),
-            Body::Throttled => self.writer.diagnose(&diagnostics::THROTTLED, 1, Some(time_ns)),
-            Body::Unthrottled => self.writer.diagnose(&diagnostics::THROTTLED, 0, Some(time_ns)),
-            Body::Task(_) | Body::Unreadable => {
-                self.writer.diagnose(&diagnostics::UNREADABLE_RECORDS, 1, None)
+        if self.rows.writer.manifest.duration_ns >= self.counters.due_ns() {
+            let now_ns = self.time_of(Instant::now());
+            let processes = if procfs::is_our_own() { self.rows.tasks.running() } else { Vec::new() };
+            for reading in self.counters.read(now_ns, &processes) {
+                self.rows.add_reading(now_ns, reading);
             }
         }
+        let is_over = matches!(&self.options.scope, Scope::Processes(pids) if !pids.iter().any(|&pid| self.rows.tasks.is_running(pid)));
+        Ok(ending.or((is_over && self.options.command.is_empty()).then_some(Ending::Stopped)))
     }
 
-    fn add_sample(&mut self, time_ns: i64, sample: &Sample<'_>) {
-        let writer = &mut *self.writer;
-        let process = self.tasks.process(sample.pid, writer);
-        self.samples += 1;
-        if let Some(thread) = process.threads.get_mut(&sample.tid) {
-            thread.sampled_ns += self.period_ns;
+    fn time_of(&self, instant: Instant) -> i64 {
+        self.rows.tasks.trace_time(os::monotonic_ns().saturating_sub(instant.elapsed().as_nanos() as u64))
+    }
+
+    fn flush(&mut self, journal: &mut Journal) {
+        self.rows.flush(journal);
+    }
+
+    fn next_generation(&mut self, journal: &mut Journal) {
+        self.rows.next_generation(journal);
+    }
+
+    fn note_threads(&mut self) {
+        self.note_threads_at(self.rows.writer.manifest.duration_ns.max(1));
+    }
+
+    fn finish(&mut self, ending: Ending) {
+        // At least one more round: the last may have read command lines, which are dated after it.
+        let end_ns = self.time_of(Instant::now());
+        self.drain();
+        while self.rows.writer.manifest.duration_ns < end_ns {
+            self.drain();
         }
-        let (stack, outcome) = self.stacks.of(sample, process, self.round, writer);
-        if sample.registers.is_some() && !process.is_starting {
-            writer.names.processes[process.row].bits = Some(if sample.is_32_bit { 32 } else { 64 });
-        }
-        match outcome {
-            Outcome::Whole => {}
-            Outcome::Extended => {
-                self.last_deep_stack_ns = Some(time_ns);
-                writer.diagnose(&diagnostics::EXTENDED_STACKS, 1, Some(time_ns));
+        // A loss is announced only ahead of the next record that fits, and there may have been none.
+        let (rows, sources) = (&mut self.rows, &self.sources);
+        rows.count_lost(&diagnostics::LOST_SAMPLES, Sources::lost_in_all(&sources.sample_events), end_ns);
+        rows.count_lost(&diagnostics::LOST_TASK_RECORDS, Sources::lost_in_all(&sources.task_events), end_ns);
+        if let Some((programs, _)) = &mut self.programs {
+            rows.count_lost_events(programs.lost(), end_ns);
+            if let skipped @ 1.. = programs.skipped() {
+                rows.writer.diagnose(&diagnostics::SKIPPED_EVENTS, skipped, None);
             }
-            Outcome::Broken => writer.diagnose(&diagnostics::BROKEN_STACKS, 1, Some(time_ns)),
         }
-        let (thread, cpu) = (Some(writer.thread_in(process.row, sample.tid)), sample.cpu.try_into().ok());
-        writer.push(&tables::Sample {
-            thread,
-            cpu,
-            stack,
-            ..tables::Sample::new(time_ns, self.kind, self.period_ns as f64)
-        });
+        rows.note_loss();
+        rows.tasks.update_cpu_times(&mut rows.writer);
+        rows.tasks.finish(&mut rows.writer);
+        let command =
+            self.command.as_ref().and_then(Command::pid).and_then(|pid| rows.writer.find_process(pid));
+        if let (Ending::Exited { code }, Some(row)) = (ending, command) {
+            rows.writer.names.processes[row].exit_code = Some(code.into());
+        }
+        self.note_unsampled_time();
+        self.note_threads();
     }
-}
 
-/// Each thread's timer starts afresh, so a workload of very short processes can hide from the samples.
-fn note_unsampled_time(sampled_ns: i64, writer: &mut TraceWriter) {
-    const NOTICEABLE_NS: i64 = 50_000_000;
-    let cpu_ns: i64 = writer.names.processes.iter().filter_map(|process| process.cpu_ns).sum();
-    let unsampled_ns = cpu_ns - sampled_ns;
-    if unsampled_ns > NOTICEABLE_NS.max(cpu_ns / 5) {
-        writer.diagnose_with(&diagnostics::UNSAMPLED_TIME, None, || {
-            format!("{}% of it", unsampled_ns / (cpu_ns / 100))
-        });
+    fn running_command(&mut self) -> Option<u32> {
+        self.command.as_mut().and_then(|command| command.pid().filter(|_| command.is_running()))
     }
-}
 
-fn count_lost(writer: &mut TraceWriter, kind: &DiagnosticKind, records: u64, time_ns: i64) {
-    if records > 0 {
-        writer.manifest.lost_events += records;
-        writer.diagnose(kind, records, Some(time_ns));
+    fn free_bytes(&self) -> Option<u64> {
+        let disk = rustix::fs::statvfs(saving::folder_of(&self.options.output))
+            .ok()
+            .filter(|disk| disk.f_blocks > 0)?;
+        Some(disk.f_bavail.saturating_mul(disk.f_frsize))
     }
 }

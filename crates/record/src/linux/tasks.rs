@@ -6,14 +6,18 @@
 use std::collections::VecDeque;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::rc::Rc;
 
 use foldhash::HashMap;
-use tracewell_model::{Code, ProcessId, Region, ThreadId, TraceWriter, tables};
+use tracewell_model::{Address, ProcessId, ThreadId, TraceWriter, Translator, tables};
 
 use super::address_space::{AddressSpace, Mapping};
+use super::binaries::Binary;
+use super::frames::Frames;
 use super::observer::Observation;
 use super::os::{self, Fate, ProcessHandle};
-use super::perf::TaskChange;
+use super::perf::{Mmap, TaskChange};
+use super::procfs::Stat;
 use super::unwind::OuterStack;
 use super::{command, diagnostics};
 use crate::shell_words;
@@ -48,6 +52,10 @@ pub struct Process {
     /// What earlier rows of this process were given.
     assigned_ns: i64,
     handle: Option<ProcessHandle>,
+    /// When it was found running. Records from before then may tell again of what was found.
+    found_ns: Option<i64>,
+    /// When it was last heard of.
+    seen_ns: i64,
 }
 
 impl Process {
@@ -62,6 +70,8 @@ impl Process {
             counted_ns: 0,
             assigned_ns: 0,
             handle: None,
+            found_ns: None,
+            seen_ns: 0,
         }
     }
 
@@ -82,7 +92,17 @@ impl Process {
     }
 
     fn set_cpu_time(&self, in_all_rows_ns: i64, writer: &mut TraceWriter) {
-        writer.names.processes[self.row].cpu_ns = Some((in_all_rows_ns - self.assigned_ns).max(0));
+        let cpu_ns = &mut writer.names.processes[self.row].cpu_ns;
+        // Without BPF, a thread that was found running ends without a count.
+        let least_ns = cpu_ns.filter(|_| self.found_ns.is_some() && self.threads.is_empty());
+        *cpu_ns = Some((in_all_rows_ns - self.assigned_ns).max(least_ns.unwrap_or(0)));
+    }
+
+    fn note_if_unnamed(&self, writer: &mut TraceWriter) {
+        // The kernel's own threads have none to miss.
+        if writer.names.processes[self.row].command_line.is_none() && self.found_ns.is_none() {
+            writer.diagnose(&diagnostics::COMMAND_LINES_MISSED, 1, None);
+        }
     }
 
     /// Writes the exit code if it can be had, and tells whether to ask again.
@@ -103,12 +123,23 @@ pub struct Tasks {
     ended: VecDeque<(i64, u32, ProcessId)>,
     /// The command, until its exec is seen. Its command line is known already.
     launched: Option<(u32, String)>,
+    /// Processes that were heard of before their start was.
+    pub strangers: Vec<u32>,
+    /// When the latest record was written.
+    pub now_ns: i64,
 }
 
 impl Tasks {
     /// `origin_ns` is the trace's time zero on the clock of the records.
     pub fn new(origin_ns: u64) -> Self {
-        Self { origin_ns, processes: HashMap::default(), ended: VecDeque::new(), launched: None }
+        Self {
+            origin_ns,
+            processes: HashMap::default(),
+            ended: VecDeque::new(),
+            launched: None,
+            strangers: Vec::new(),
+            now_ns: 0,
+        }
     }
 
     pub fn trace_time(&self, record_ns: u64) -> i64 {
@@ -122,32 +153,118 @@ impl Tasks {
 
     /// The process with this pid, which gets a row now if the record of its start was lost.
     pub fn process(&mut self, pid: u32, writer: &mut TraceWriter) -> &mut Process {
-        self.processes.entry(pid).or_insert_with(|| {
-            Process::new(
-                writer.add_process(tables::Process { pid: Some(pid), ..Default::default() }),
-                AddressSpace::default(),
-            )
-        })
+        let process = self.processes.entry(pid).or_insert_with(|| {
+            self.strangers.push(pid);
+            let row = writer.add_process(tables::Process { pid: Some(pid), ..Default::default() });
+            Process::new(row, AddressSpace::default())
+        });
+        process.seen_ns = self.now_ns;
+        process
     }
 
-    pub fn apply(&mut self, record_ns: u64, observation: Observation, writer: &mut TraceWriter) {
+    pub fn is_running(&self, pid: u32) -> bool {
+        self.processes.get(&pid).is_some_and(|process| !process.threads.is_empty())
+    }
+
+    pub fn running(&self) -> Vec<(u32, ProcessId)> {
+        let running = self.processes.iter().filter(|(_, process)| !process.threads.is_empty());
+        running.map(|(&pid, process)| (pid, process.row)).collect()
+    }
+
+    /// Describes a process whose start was not seen, from its living threads. With none, it has ended.
+    pub fn found(
+        &mut self,
+        pid: u32,
+        threads: Vec<(u32, Stat)>,
+        command_line: &[u8],
+        writer: &mut TraceWriter,
+    ) {
+        let now_ns = self.trace_time(os::monotonic_ns());
+        let process = self.process(pid, writer);
+        let row = process.row;
+        let Some((_, first)) = threads.first() else {
+            writer.names.processes[row].end_ns.get_or_insert(now_ns);
+            return self.ended.push_back((now_ns, pid, row));
+        };
+        let (parent_pid, parent) = (Some(first.parent_pid), writer.find_process(first.parent_pid));
+        let described = &mut writer.names.processes[row];
+        (described.parent_pid, described.parent, described.end_ns) = (parent_pid, parent, None);
+        described.name.get_or_insert_with(|| first.name.clone());
+        process.assigned_ns = os::cpu_time_ns(pid).unwrap_or(0) as i64;
+        process.counted_ns = process.assigned_ns - threads.iter().map(|(_, stat)| stat.cpu_ns).sum::<i64>();
+        (process.exec_ns, process.found_ns) = (Some(0), Some(now_ns));
+        for (tid, stat) in threads {
+            let thread = writer.thread_in(row, tid);
+            writer.names.threads[thread].name = Some(stat.name);
+            process.threads.insert(tid, Thread::new(thread, tid, 0));
+        }
+        if !command_line.is_empty() {
+            set_command_line(&mut writer.names.processes[row], command_line);
+        }
+    }
+
+    /// A mapping with no time was there before the recording.
+    pub fn map(
+        &mut self,
+        mmap: &Mmap,
+        binary: Rc<Binary>,
+        time_ns: Option<i64>,
+        frames: &mut Frames,
+        writer: &mut TraceWriter,
+    ) {
+        let process = self.process(mmap.pid, writer);
+        let (start, end, module) = (mmap.start, mmap.end, frames.module(&binary, writer));
+        let file_offset = if module.is_some() { mmap.file_offset } else { start };
+        writer.names.mappings.extend(module.map(|module| tables::Mapping {
+            process: Some(process.row),
+            module,
+            address: Address(start),
+            bytes: (end - start) as i64,
+            module_address: Address(file_offset),
+            start_ns: time_ns,
+            end_ns: None,
+        }));
+        if process.space.is_empty() {
+            complete_name(&mut writer.names.processes[process.row], &binary.path.to_string_lossy());
+        }
+        process.space.insert(Mapping { start, end, file_offset, binary });
+    }
+
+    /// An exec as BPF saw it. Perf reports an exit instead if the program changes its user.
+    pub fn executed(&mut self, pid: u32, command_line: &[u8], writer: &mut TraceWriter) {
+        if self.processes.get(&pid).is_some_and(|known| writer.names.processes[known.row].end_ns.is_some()) {
+            self.processes.remove(&pid);
+        }
+        let row = self.process(pid, writer).row;
+        set_command_line(&mut writer.names.processes[row], command_line);
+    }
+
+    /// The end of a process's last thread, as BPF saw it.
+    pub fn exited(&mut self, pid: u32, wait_status: i32, writer: &mut TraceWriter) {
+        let (time_ns, process) = (self.now_ns, self.process(pid, writer));
+        let row = process.row;
+        writer.names.processes[row].exit_code =
+            Some(command::exit_code(ExitStatus::from_raw(wait_status)).into());
+        for (_, thread) in process.threads.drain() {
+            writer.names.threads[thread.row].end_ns = Some(time_ns);
+        }
+        writer.names.processes[row].end_ns = Some(time_ns);
+        self.ended.push_back((time_ns + LINGER_NS, pid, row));
+    }
+
+    pub fn apply(
+        &mut self,
+        record_ns: u64,
+        observation: Observation,
+        frames: &mut Frames,
+        writer: &mut TraceWriter,
+    ) {
         let time_ns = self.trace_time(record_ns);
+        self.now_ns = time_ns;
         match observation {
             Observation::Change(change) => self.change(change, time_ns, writer),
             Observation::Handle { pid, handle } => self.process(pid, writer).handle = Some(handle),
-            Observation::Mapped(mmap, binary) => {
-                let process = self.process(mmap.pid, writer);
-                let (start, end) = (mmap.start, mmap.end);
-                let file_offset = if binary.module.is_some() { mmap.file_offset } else { start };
-                if let Some(module) = binary.module {
-                    let code = Code::Image { module, module_address: file_offset };
-                    writer.load(Some(process.row), Region { start, size: end - start, code }, Some(time_ns));
-                }
-                if process.space.is_empty() {
-                    complete_name(&mut writer.names.processes[process.row], &binary.path.to_string_lossy());
-                }
-                process.space.insert(Mapping { start, end, file_offset, binary });
-            }
+            Observation::Mapped(mmap, binary) => self.map(&mmap, binary, Some(time_ns), frames, writer),
             Observation::CommandLine { pid, since_ns, words } => {
                 let since_ns = self.trace_time(since_ns);
                 // With an exec during the read, the words could be those of either program.
@@ -155,16 +272,12 @@ impl Tasks {
                 else {
                     return;
                 };
-                let row = &mut writer.names.processes[process.row];
-                let words = words.strip_suffix(&[0]).unwrap_or(&words).split(|&byte| byte == 0);
-                // A script's own name follows its interpreter's.
-                words.clone().take(3).for_each(|word| complete_name(row, &String::from_utf8_lossy(word)));
-                row.command_line.get_or_insert_with(|| shell_words(words));
+                set_command_line(&mut writer.names.processes[process.row], &words);
             }
         }
     }
 
-    fn change(&mut self, change: TaskChange, time_ns: i64, writer: &mut TraceWriter) {
+    pub fn change(&mut self, change: TaskChange, time_ns: i64, writer: &mut TraceWriter) {
         match change {
             TaskChange::Fork { pid, tid, parent_pid, parent_tid } => {
                 self.fork(pid, tid, parent_pid, parent_tid, time_ns, writer)
@@ -208,6 +321,13 @@ impl Tasks {
         time_ns: i64,
         writer: &mut TraceWriter,
     ) {
+        if self
+            .processes
+            .get(&pid)
+            .is_some_and(|known| known.found_ns > Some(time_ns) && known.threads.contains_key(&tid))
+        {
+            return;
+        }
         if pid == tid {
             let parent = self.processes.get(&parent_pid);
             let inherited =
@@ -239,6 +359,7 @@ impl Tasks {
         let is_first = process.exec_ns.replace(time_ns).is_none();
         let sampled_ns = process.sampled_in_live_threads_ns();
         if !is_first {
+            process.note_if_unnamed(writer);
             process.set_cpu_time(process.counted_ns + sampled_ns, writer);
             process.assigned_ns = process.counted_ns + sampled_ns;
             let earlier = &writer.names.processes[process.row];
@@ -272,28 +393,57 @@ impl Tasks {
             let Some(process) = self.processes.get(&pid).filter(|process| process.row == row) else {
                 continue;
             };
-            if process.awaits_exit_code(writer) {
+            if process.awaits_exit_code(writer) || process.seen_ns + LINGER_NS > now_ns {
                 self.ended.push_back((now_ns + LINGER_NS, pid, row));
             } else {
+                process.note_if_unnamed(writer);
                 self.processes.remove(&pid);
             }
         }
     }
 
-    pub fn finish(self, writer: &mut TraceWriter) {
-        for (&pid, process) in &self.processes {
-            if writer.names.processes[process.row].end_ns.is_some() {
-                process.awaits_exit_code(writer);
-            } else {
-                let sampled_ns = process.counted_ns + process.sampled_in_live_threads_ns();
-                process.set_cpu_time(os::cpu_time_ns(pid).map_or(sampled_ns, |cpu_ns| cpu_ns as i64), writer);
-            }
-        }
-        let missed = writer.names.processes.iter().filter(|row| row.command_line.is_none()).count();
-        if missed > 0 {
-            writer.diagnose(&diagnostics::COMMAND_LINES_MISSED, missed as u64, None);
+    pub fn update_cpu_times(&self, writer: &mut TraceWriter) {
+        for (&pid, process) in self.processes.iter().filter(|(_, process)| !process.threads.is_empty()) {
+            let sampled_ns = process.counted_ns + process.sampled_in_live_threads_ns();
+            process.set_cpu_time(os::cpu_time_ns(pid).map_or(sampled_ns, |cpu_ns| cpu_ns as i64), writer);
         }
     }
+
+    pub fn finish(&self, writer: &mut TraceWriter) {
+        for process in self.processes.values() {
+            process.awaits_exit_code(writer);
+            process.note_if_unnamed(writer);
+        }
+    }
+
+    /// The rows that later records may still need.
+    pub fn rows_in_use(&self, writer: &TraceWriter) -> (Vec<ProcessId>, Vec<ThreadId>) {
+        let rows: foldhash::HashSet<_> = self.processes.values().map(|process| process.row).collect();
+        let is_recent =
+            |thread: &tables::Thread| thread.end_ns.is_none_or(|end_ns| end_ns + LINGER_NS > self.now_ns);
+        let threads = writer.names.threads.entries().filter(|(id, thread)| {
+            let Some(process) = thread.process.filter(|process| rows.contains(process)) else { return false };
+            let is_first = writer.names.processes[process].pid == thread.tid;
+            is_recent(thread) || is_first && thread.tid.and_then(|tid| writer.find_thread(tid)) == Some(*id)
+        });
+        (rows.iter().copied().collect(), threads.map(|(id, _)| id).collect())
+    }
+
+    pub fn carry(&mut self, ids: &Translator<'_>) {
+        self.processes.retain(|_, process| {
+            process.threads.retain(|_, thread| ids.threads[thread.row].map(|row| thread.row = row).is_some());
+            ids.processes[process.row].map(|row| process.row = row).is_some()
+        });
+        self.ended.retain_mut(|(.., row)| ids.processes[*row].map(|carried| *row = carried).is_some());
+    }
+}
+
+/// `words` each end with a NUL.
+fn set_command_line(row: &mut tables::Process, words: &[u8]) {
+    let words = words.strip_suffix(&[0]).unwrap_or(words).split(|&byte| byte == 0);
+    // A script's own name follows its interpreter's.
+    words.clone().take(3).for_each(|word| complete_name(row, &String::from_utf8_lossy(word)));
+    row.command_line.get_or_insert_with(|| shell_words(words));
 }
 
 /// Restores a name that the kernel cut, if `path` is evidently where it came from.

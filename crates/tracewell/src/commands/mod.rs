@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod background;
 mod chain;
 mod convert;
 mod diff;
@@ -8,6 +9,7 @@ mod explain;
 mod info;
 mod record;
 mod report;
+mod sources;
 mod sql;
 mod stacks;
 mod symbols;
@@ -16,13 +18,35 @@ mod view;
 
 use std::process::ExitCode;
 
+use crate::output::plain::PlainArgs;
+use crate::record_arguments::RecordArgs;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Run a command and record where its CPU time goes
-    Record(record::Args),
     /// Look at traces in the browser; `tracewell FILE` does the same
     #[cfg(feature = "viewer")]
     View(view::Args),
+    /// Record a command, running processes or the whole machine
+    Record(RecordArgs),
+    /// Begin a recording that outlives the shell; with no command or scope, of the whole machine
+    Start(RecordArgs),
+    /// End a named recording and save its trace
+    Stop(background::StopArgs),
+    /// Save what a named recording holds, and let it go on
+    Snapshot(background::SnapshotArgs),
+    /// Put a mark in a named recording
+    Mark(background::MarkArgs),
+    /// List the named recordings
+    Status(background::StatusArgs),
+    /// End a named recording and delete it
+    Cancel(background::NameArgs),
+    /// Internal: the process that `start` leaves behind
+    #[command(hide = true)]
+    Recorder,
+    /// Try each source of events, and say how to allow those that fail
+    Doctor(PlainArgs),
+    /// List and search what can be recorded: presets, flags, counters, tracepoints and probes
+    Providers(sources::ProviderArgs),
     /// Say what a trace holds, what was lost, and which views are empty and why
     Info(info::Args),
     /// List the findings that matter most, each with its evidence
@@ -48,9 +72,18 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Record(args) => Ok(record::run(args)),
             #[cfg(feature = "viewer")]
             Self::View(args) => view::run(&args),
+            Self::Record(args) => record::run(args),
+            Self::Start(args) => background::start(args),
+            Self::Stop(args) => background::stop(&args),
+            Self::Snapshot(args) => background::snapshot(&args),
+            Self::Mark(args) => background::mark(&args),
+            Self::Status(args) => background::status(&args),
+            Self::Cancel(args) => background::cancel(&args),
+            Self::Recorder => background::serve(),
+            Self::Doctor(args) => sources::doctor(&args),
+            Self::Providers(args) => sources::providers(&args),
             Self::Info(args) => info::run(&args),
             Self::Stacks(args) => stacks::run(&args),
             Self::Diff(args) => diff::run(&args),

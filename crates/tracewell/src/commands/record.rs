@@ -1,74 +1,94 @@
-use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use tracewell_analysis::Analysis;
-use tracewell_model::Trace;
-use tracewell_record::{DEFAULT_HZ, Ending, HZ_RANGE, Options, shell_words};
+use tracewell_model::tables::{Sample, TIMED};
+use tracewell_model::{Row, Trace};
+use tracewell_record::{Error, Notice, Options, Scope, shell_words};
 
 use crate::output::stacks::write_top_functions;
 use crate::output::{self, human};
+use crate::record_arguments::RecordArgs;
 
 const TOP_FUNCTIONS: usize = 10;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// Where to save the trace
-    #[arg(short, long, value_name = "FILE", default_value = "trace.twl")]
-    output: PathBuf,
-    /// Samples for each second of CPU time
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t = DEFAULT_HZ,
-        value_parser = clap::value_parser!(u32).range(i64::from(*HZ_RANGE.start())..=i64::from(*HZ_RANGE.end())),
-    )]
-    hz: u32,
-    /// The command to run, and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
-    command: Vec<OsString>,
+pub fn run(args: RecordArgs) -> Result<ExitCode> {
+    let options = args.into_options(false);
+    if options.scope == Scope::Command && options.command.is_empty() {
+        let message = "say what to record: a command after `--`, or --pid, --cgroup or --all";
+        return Err(tracewell_analysis::Error::Request(message.into()).into());
+    }
+    Ok(exit_code(record(&options).unwrap_or_else(|error| fail(&error.to_string(), error.exit_code()))))
 }
 
-pub fn run(args: Args) -> ExitCode {
-    let options = Options { command: args.command, output: args.output, hz: args.hz };
-    let status = record(&options).unwrap_or_else(|error| {
-        format!("tracewell: {error}").lines().for_each(output::note);
-        error.exit_code()
-    });
+pub fn exit_code(status: i32) -> ExitCode {
     ExitCode::from(u8::try_from(status).unwrap_or(u8::MAX))
 }
 
-fn record(options: &Options) -> Result<i32, tracewell_record::Error> {
-    let recording = tracewell_record::record(options)?;
-    let ending = recording.ending;
-    let trace = output::with_progress(|progress| recording.save(progress))?;
-    output::warn_of_problems(&trace);
-    if let Ending::LeftRunning { pid, .. } = ending {
+pub fn fail(message: &str, status: i32) -> i32 {
+    format!("tracewell: {message}").lines().for_each(output::note);
+    status
+}
+
+fn record(options: &Options) -> Result<i32, Error> {
+    let mut show = |notice| match notice {
+        // A command's own output is left alone, and what is missing is told at the end.
+        Notice::Started { problems, .. } if options.scope != Scope::Command => {
+            problems.iter().for_each(|problem| output::note(format_args!("warning: {problem}")));
+            output::note("Recording. Ctrl-C stops it and saves the trace.");
+        }
+        Notice::Started { .. } => {}
+        Notice::Warning(text) => output::note(format_args!("warning: {text}")),
+        Notice::Triggered(cause) => output::note(format_args!("Triggered by {cause}")),
+        Notice::Saved(file) => output::note(format_args!("Saved {}", file.display())),
+    };
+    let mut recording = tracewell_record::record(options, &mut show)?;
+    if let Some(trace) = output::with_progress(|progress| recording.save(progress))? {
+        output::warn_of_problems(&trace);
+        // The trace is saved, so the command's status stands whatever happens to the summary.
+        if let Err(error) = write_summary(&mut std::io::stderr(), trace, &recording.output) {
+            output::note(format_args!("tracewell: {error:#}"));
+        }
+    }
+    if let Some(pid) = recording.running_command {
         output::note(format_args!("warning: the command did not stop, and is still running as pid {pid}"));
     }
-    // The trace is saved, so the command's status stands whatever happens to the summary.
-    if let Err(error) = write_summary(&mut std::io::stderr(), trace, &options.output) {
-        output::note(format_args!("tracewell: {error:#}"));
-    }
-    Ok(ending.exit_code())
+    let status = recording.ending.exit_code();
+    recording.close(&mut show);
+    Ok(status)
+}
+
+pub fn quoted(path: &Path) -> String {
+    human::printable(&shell_words([path.as_os_str().as_encoded_bytes()])).into_owned()
 }
 
 fn write_summary(out: &mut dyn Write, trace: Trace, path: &Path) -> Result<()> {
-    let file = shell_words([path.as_os_str().as_encoded_bytes()]);
-    let file = human::printable(&file);
+    let file = quoted(path);
     writeln!(
         out,
         "\nRecorded {} to {file} ({})",
         human::duration(trace.manifest.duration_ns as f64),
         human::bytes(path.metadata()?.len() as f64),
     )?;
-    write_top_functions(out, &Analysis::new(trace), TOP_FUNCTIONS)?;
+    let others = TIMED.iter().filter(|table| table.name != Sample::TABLE.name && trace.row_count(table) > 0);
+    let mut next: Vec<_> = others
+        .map(|table| {
+            format!(
+                "report {} {file}  # {}",
+                table.name,
+                human::counted(trace.row_count(table) as f64, "row")
+            )
+        })
+        .chain([format!("report processes {file}"), format!("info {file}")])
+        .collect();
+    if trace.row_count(Sample::TABLE) > 0 {
+        write_top_functions(out, &Analysis::new(trace), TOP_FUNCTIONS)?;
+        next.insert(0, format!("stacks {file} --view tree"));
+    }
     writeln!(out, "\nNext:")?;
-    for command in
-        [format!("stacks {file} --view tree"), format!("report processes {file}"), format!("info {file}")]
-    {
+    for command in next {
         writeln!(out, "  tracewell {command}")?;
     }
     Ok(())

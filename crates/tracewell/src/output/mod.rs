@@ -2,6 +2,7 @@
 
 mod for_people;
 mod for_programs;
+pub mod plain;
 mod progress;
 pub mod source;
 pub mod stacks;

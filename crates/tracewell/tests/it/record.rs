@@ -1,17 +1,21 @@
 //! `tracewell record`, on small programs whose behaviour is known.
 #![cfg(target_os = "linux")]
 
+mod background;
+mod flags;
 mod life;
 mod limits;
 mod names;
 mod processes;
+mod providers;
+mod scopes;
 mod stacks;
 
 use std::path::PathBuf;
 use std::process::Command;
 
-use tracewell_model::Trace;
 use tracewell_model::tables::{Process, Sample};
+use tracewell_model::{NameId, StackId, ThreadId, TimedRow, Trace};
 
 use crate::support::{Outcome, Sandbox};
 
@@ -21,7 +25,12 @@ const SPLIT: &str = include_str!("../../../../bench/record/split.c");
 /// A function for test programs: `spin(ms)` uses that much CPU time in its caller, nearly all in user mode.
 const SPIN: &str = r"
 #define _GNU_SOURCE
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
 #include <time.h>
+#include <unistd.h>
 #define KEEP __attribute__((noinline))
 static inline __attribute__((always_inline)) void spin(long ms) {
     struct timespec start, now;
@@ -75,13 +84,42 @@ impl Scene {
         self.trace_after(&self.run(&[&["--"], command].concat()))
     }
 
+    /// Records `./program` with these options.
+    fn record_with(&self, options: &[&str]) -> Recorded {
+        self.trace_after(&self.run(&[options, &["--", "./program"]].concat()))
+    }
+
+    /// Runs a script that must succeed, in a pid namespace of its own: nothing outlives it, and `--all` sees
+    /// nothing else. `tw` is Tracewell, and `await` waits until a command succeeds.
+    fn script(&self, script: &str) -> Outcome {
+        let functions = r#"tw() { "$0" "$@"; }
+            await() { for _ in $(seq 600); do "$@" && return; sleep 0.05; done; false; }"#;
+        let mut command = self.command("unshare");
+        command.args([
+            "--pid",
+            "--fork",
+            "--mount-proc",
+            "sh",
+            "-ec",
+            &format!("{functions}\n{script}"),
+            TRACEWELL,
+        ]);
+        let outcome = Outcome::of(command.env("TRACEWELL_RUNTIME", self.path("run")));
+        assert_eq!(outcome.code, Some(0), "{}{}", outcome.stdout, outcome.stderr);
+        outcome
+    }
+
     fn trace_after(&self, outcome: &Outcome) -> Recorded {
         assert_eq!(outcome.code, Some(0), "{}", outcome.stderr);
         self.trace()
     }
 
     fn trace(&self) -> Recorded {
-        let input = tracewell_model::Input::open(&self.path("trace.twl")).unwrap();
+        self.open("trace.twl")
+    }
+
+    fn open(&self, file: &str) -> Recorded {
+        let input = tracewell_model::Input::open(&self.path(file)).unwrap();
         Recorded::new(tracewell_store::open(&input).unwrap())
     }
 }
@@ -95,16 +133,34 @@ struct Recorded {
 
 impl Recorded {
     fn new(trace: Trace) -> Self {
-        let (names, samples) = (&trace.names, trace.rows::<Sample>().unwrap());
-        let stacks = samples.iter().map(|sample| {
-            let frames: Vec<_> = sample.stack.into_iter().flat_map(|stack| names.walk(stack)).collect();
-            frames.into_iter().rev().fold(";".to_owned(), |text, frame| {
-                let name =
-                    names.frames[frame].name.or(names.symbols(frame).first().map(|symbol| symbol.name));
-                text + name.map_or("?", |name| names.text(name)) + ";"
-            })
-        });
-        Self { stacks: stacks.collect(), samples, trace }
+        let mut recorded = Self { samples: trace.rows().unwrap(), stacks: Vec::new(), trace };
+        recorded.stacks = recorded.samples.iter().map(|sample| recorded.calls(sample.stack)).collect();
+        recorded
+    }
+
+    fn calls(&self, stack: Option<StackId>) -> String {
+        let names = &self.trace.names;
+        let frames: Vec<_> = stack.into_iter().flat_map(|stack| names.walk(stack)).collect();
+        frames.into_iter().rev().fold(";".to_owned(), |text, frame| {
+            let name = names.frames[frame].name.or(names.symbols(frame).first().map(|symbol| symbol.name));
+            text + self.text(name) + ";"
+        })
+    }
+
+    fn text(&self, name: Option<NameId>) -> &str {
+        name.map_or("?", |name| self.trace.names.text(name))
+    }
+
+    fn rows<R: TimedRow>(&self, keep: impl Fn(&R) -> bool) -> Vec<R> {
+        self.trace.rows().unwrap().into_iter().filter(keep).collect()
+    }
+
+    fn is_under(&self, stack: Option<StackId>, calls: &str) -> bool {
+        self.calls(stack).contains(&format!(";{calls};"))
+    }
+
+    fn process_of(&self, thread: Option<ThreadId>) -> &Process {
+        self.trace.names.process_of(thread.unwrap()).unwrap()
     }
 
     /// How many samples have these consecutive calls, as in `main;work`.

@@ -1,10 +1,13 @@
 //! The kernel's perf events: opening them, their rings, and the records in the rings.
 
+mod counter;
 mod event;
 mod record;
 mod ring;
 mod sources;
 
+pub use counter::Counter;
+pub use event::{Event, Target, enable};
 pub use record::{Body, Mmap, RecordBytes, Sample, TaskChange};
 pub use ring::Ring;
-pub use sources::Sources;
+pub use sources::{Sources, online_cpus};

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use perf_event_open_sys::bindings as abi;
 
-use crate::linux::unwind::{Registers, SAMPLED_REGISTERS};
+use crate::linux::unwind::{Registers, SAMPLED_REGISTERS, SPARE_REGISTER, UserStack};
 
 pub const HEADER_BYTES: usize = 8;
 /// Pid and tid, time, and CPU: a word each. They open a sample, and close every other record.
@@ -113,21 +113,31 @@ pub enum TaskChange {
     },
 }
 
+impl TaskChange {
+    pub fn pid(&self) -> u32 {
+        match *self {
+            Self::Fork { pid, .. }
+            | Self::Exec { pid, .. }
+            | Self::Rename { pid, .. }
+            | Self::Mmap(Mmap { pid, .. })
+            | Self::Exit { pid, .. }
+            | Self::CpuTime { pid, .. } => pid,
+        }
+    }
+}
+
 pub struct Sample<'a> {
     pub pid: u32,
     pub tid: u32,
     pub cpu: u32,
     kernel_chain: RecordBytes<'a>,
     /// Absent where the thread has no user half.
-    pub registers: Option<Registers>,
-    pub is_32_bit: bool,
-    /// The user stack from the stack pointer up, as far as the kernel could and would copy it.
-    pub stack: RecordBytes<'a>,
+    pub user: Option<UserStack<'a>>,
 }
 
 impl Sample<'_> {
     /// The interrupted kernel address, then its return addresses. Empty for a sample in user mode.
-    pub fn kernel_addresses(&self) -> impl Iterator<Item = u64> {
+    pub fn kernel_addresses(&self) -> impl DoubleEndedIterator<Item = u64> {
         self.kernel_chain.words().filter(|&word| word != 0 && word < abi::PERF_CONTEXT_MAX)
     }
 }
@@ -193,15 +203,26 @@ fn parse_sample(mut fields: RecordBytes<'_>) -> Option<Sample<'_>> {
     let kernel_chain = fields.take(chain_length.checked_mul(8)?)?;
     let register_abi = fields.take_word()?;
     let registers = match register_abi {
-        0 => None,
-        _ => Registers::from_sample(fields.take(SAMPLED_REGISTERS.count_ones() as usize * 8)?.words()),
+        0 => RecordBytes::default(),
+        _ => fields.take((SAMPLED_REGISTERS | SPARE_REGISTER).count_ones() as usize * 8)?,
     };
     let stack = match fields.take_word()? as usize {
         0 => RecordBytes::default(),
         reserved => fields.take(reserved)?.slice(0, fields.take_word()? as usize)?,
     };
     let is_32_bit = register_abi == u64::from(abi::PERF_SAMPLE_REGS_ABI_32);
-    Some(Sample { pid, tid, cpu, kernel_chain, registers, is_32_bit, stack })
+    // The spare register has the lowest number, and the frame pointer the next.
+    let mut values = registers.words();
+    let spare = if SPARE_REGISTER == 0 { 0 } else { values.next().unwrap_or(0) };
+    let frame_pointer = registers.word(SPARE_REGISTER.count_ones() as usize * 8).unwrap_or(0);
+    let user = Registers::from_sample(values).map(|registers| UserStack {
+        registers,
+        spare,
+        frame_pointer,
+        is_32_bit,
+        bytes: stack,
+    });
+    Some(Sample { pid, tid, cpu, kernel_chain, user })
 }
 
 fn parse_mmap(mut fields: RecordBytes<'_>) -> Option<Mmap> {
@@ -230,7 +251,7 @@ mod tests {
         let mut words = vec![abi::PERF_RECORD_SAMPLE.into(), 8 << 32 | 7, 1234, 3];
         words.extend([3, abi::PERF_CONTEXT_KERNEL, 0xffff_8000_0000_0010, 0xffff_8000_0000_0020]);
         words.push(abi::PERF_SAMPLE_REGS_ABI_64.into());
-        words.extend((0..SAMPLED_REGISTERS.count_ones()).map(u64::from));
+        words.extend((0..(SAMPLED_REGISTERS | SPARE_REGISTER).count_ones()).map(u64::from));
         // Room for three words of stack, of which two were filled.
         words.extend([24, 11, 22, 0, 16]);
         words.into_iter().flat_map(u64::to_le_bytes).collect()
@@ -244,7 +265,7 @@ mod tests {
             let Body::Sample(sample) = record.body else { panic!("no sample when wrapped at {wrap}") };
             assert_eq!((record.time_ns, sample.pid, sample.tid, sample.cpu), (1234, 7, 8, 3));
             assert!(sample.kernel_addresses().eq([0xffff_8000_0000_0010, 0xffff_8000_0000_0020]));
-            assert!(sample.stack.words().eq([11, 22]));
+            assert!(sample.user.unwrap().bytes.words().eq([11, 22]));
         }
     }
 

@@ -45,13 +45,6 @@ impl Ring {
             .store(self.tail, Ordering::Release);
     }
 
-    /// How many records the kernel has dropped in all, where it says.
-    pub fn lost_in_all(&self) -> Option<u64> {
-        let mut count_and_lost = [0; 16];
-        let length = rustix::io::read(&self.event, &mut count_and_lost).ok()?;
-        RecordBytes::new(&count_and_lost[..length], &[]).word(8)
-    }
-
     fn oldest(&self) -> Option<RecordBytes<'_>> {
         // SAFETY: the control page is mapped and aligned, and the kernel writes this field atomically.
         let head = unsafe { AtomicU64::from_ptr(&raw mut (*self.control).data_head) }.load(Ordering::Acquire);

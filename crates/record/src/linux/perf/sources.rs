@@ -4,11 +4,12 @@
 //! kernel's configuration, and no one setting tells.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
-use super::Ring;
-use super::event::Event;
+use super::event::{Event, Target, enable, redirect};
+use super::{RecordBytes, Ring};
 use crate::Error;
+use crate::linux::bpf::Programs;
 use crate::linux::remedy;
 
 /// A record's length has 16 bits, and the kernel shortens the copy to fit.
@@ -17,81 +18,139 @@ const LARGEST_STACK_COPY: usize = 65_528;
 const LARGEST_SAMPLE_RING: usize = 16 << 20;
 /// With its task ring, this fits the 516 KiB for each CPU that any user may lock by default.
 const SMALLEST_USEFUL_RING: usize = 256 << 10;
-const ALL_SAMPLE_RINGS: usize = 256 << 20;
+const ALL_SAMPLE_RINGS: usize = 128 << 20;
 const FEWEST_SAMPLES_IN_RING: usize = 16;
 
-/// Events that record whatever the opening thread launches next, and all its descendants.
+/// Rings, and the events that write to them.
+///
+/// Each ring belongs to an event of the opening thread that is not inherited. That also keeps the kernel from
+/// swapping this thread's events with a child's, which would then report no CPU time at its exit.
 pub struct Sources {
-    /// Rings apart from the samples', so that a flood of those cannot cost a mapping or an exec.
+    /// Rings apart from the samples', so that a flood of those cannot cost a mapping or an exec. The reader is woken
+    /// for every record, since command lines and binaries can be had only while they last.
     pub task_rings: Vec<Ring>,
     pub sample_rings: Vec<Ring>,
+    pub task_events: Vec<OwnedFd>,
+    pub sample_events: Vec<OwnedFd>,
+    pub cpus: Vec<u16>,
     pub with_kernel: bool,
     pub stack_bytes: usize,
-    /// The kernel swaps the events of a parent and a child that inherited all of them. The child would then
-    /// hold the originals, which report no CPU time at exit. One event that is not inherited prevents that.
-    _not_inherited: OwnedFd,
-}
-
-enum Failure {
-    Open(io::Error),
-    Map(io::Error),
+    /// While each target is yet to be given a timer of its own.
+    period_ns: Option<u64>,
 }
 
 impl Sources {
-    pub fn open(period_ns: u64) -> Result<Self, Error> {
+    /// With no period there are no samples. `buffer_bytes` is shared among the CPUs.
+    pub fn open(period_ns: Option<u64>, buffer_bytes: Option<u64>) -> Result<Self, Error> {
         let cpus = online_cpus();
-        let share = (ALL_SAMPLE_RINGS / cpus.len().max(1)).clamp(2 << 20, LARGEST_SAMPLE_RING);
+        let usual = (ALL_SAMPLE_RINGS / cpus.len().max(1)).clamp(2 << 20, LARGEST_SAMPLE_RING);
+        let share = buffer_bytes
+            .map_or(usual, |bytes| (bytes as usize / cpus.len().max(1)).max(SMALLEST_USEFUL_RING));
         let mut ring_bytes = 1 << share.ilog2();
-        let mut with_kernel = true;
-        loop {
-            match Self::open_exactly(&cpus, period_ns, with_kernel, ring_bytes) {
-                Ok(sources) => return Ok(sources),
-                Err(Failure::Open(error))
-                    if with_kernel && error.kind() == io::ErrorKind::PermissionDenied =>
-                {
-                    with_kernel = false;
-                }
-                Err(Failure::Open(error)) => return Err(remedy::events_refused(error)),
-                Err(Failure::Map(_)) if ring_bytes > SMALLEST_USEFUL_RING => ring_bytes /= 2,
-                Err(Failure::Map(error)) => return Err(remedy::rings_refused(error)),
+        let rings = |cpus: &[u16], size, wake_after_bytes| -> Result<Vec<_>, Error> {
+            let ring = |&cpu| {
+                let owner = Event::inert(wake_after_bytes).open(Target::OwnThread, Some(cpu));
+                Ring::map(owner.map_err(remedy::events_refused)?, size).map_err(remedy::rings_refused)
+            };
+            cpus.iter().map(ring).collect()
+        };
+        let (sample_rings, task_rings) = loop {
+            let sampled = if period_ns.is_some() { &cpus[..] } else { &[] };
+            let both = rings(sampled, ring_bytes, (ring_bytes / 4) as u32).and_then(|samples| {
+                Ok((samples, rings(&cpus, (ring_bytes / 16).max(SMALLEST_USEFUL_RING / 2), 1)?))
+            });
+            match both {
+                Err(_) if ring_bytes > SMALLEST_USEFUL_RING => ring_bytes /= 2,
+                both => break both?,
             }
+        };
+        let stack_bytes = (ring_bytes / FEWEST_SAMPLES_IN_RING).min(LARGEST_STACK_COPY);
+        let with_kernel = Event::samples(1 << 20, true, 8).open(Target::OwnThread, None).is_ok();
+        let (task_events, sample_events) = Default::default();
+        Ok(Self {
+            task_rings,
+            sample_rings,
+            task_events,
+            sample_events,
+            cpus,
+            with_kernel,
+            stack_bytes,
+            period_ns,
+        })
+    }
+
+    fn open_on_each_cpu(
+        &self,
+        event: Event<'_>,
+        target: Target<'_>,
+        rings: &[Ring],
+    ) -> io::Result<Vec<OwnedFd>> {
+        let open = |(&cpu, ring): (_, &Ring)| {
+            let event = event.open(target, Some(cpu))?;
+            redirect(&event, ring.as_fd())?;
+            Ok(event)
+        };
+        self.cpus.iter().zip(rings).map(open).collect()
+    }
+
+    fn open_timers(&self, target: Target<'_>) -> io::Result<Vec<OwnedFd>> {
+        let Some(period_ns) = self.period_ns else { return Ok(Vec::new()) };
+        self.open_on_each_cpu(
+            Event::samples(period_ns, self.with_kernel, self.stack_bytes as u32),
+            target,
+            &self.sample_rings,
+        )
+    }
+
+    /// Samples with one timer for each CPU, where that is allowed, and lets `programs` choose the threads.
+    pub fn sample_through(&mut self, programs: &mut Programs) {
+        let Ok(timers) = self.open_timers(Target::Everything) else { return };
+        for timer in timers {
+            match timer.try_clone().map(|copy| programs.attach_to_event("filter_samples", copy, 0)) {
+                Ok(Ok(())) => self.period_ns = None,
+                _ => return,
+            }
+            self.sample_events.push(timer);
         }
     }
 
-    fn open_exactly(
-        cpus: &[u16],
-        period_ns: u64,
-        with_kernel: bool,
-        ring_bytes: usize,
-    ) -> Result<Self, Failure> {
-        let rings = |event: Event, size| -> Result<Vec<_>, _> {
-            let ring =
-                |&cpu| Ring::map(event.open(Some(cpu)).map_err(Failure::Open)?, size).map_err(Failure::Map);
-            cpus.iter().map(ring).collect()
+    pub fn follow(&mut self, target: Target<'_>, with_cpu_time: bool) -> io::Result<()> {
+        let changes = self.open_on_each_cpu(Event::task_changes(with_cpu_time), target, &self.task_rings)?;
+        let timers = self.open_timers(target)?;
+        if !matches!(target, Target::Children) {
+            changes.iter().chain(&timers).try_for_each(enable)?;
+        }
+        self.task_events.extend(changes);
+        self.sample_events.extend(timers);
+        Ok(())
+    }
+
+    /// How many records the kernel has dropped of these events in all, where it says.
+    pub fn lost_in_all(events: &[OwnedFd]) -> u64 {
+        let lost = |event| {
+            let mut count_and_lost = [0; 16];
+            let length = rustix::io::read(event, &mut count_and_lost).ok()?;
+            RecordBytes::new(&count_and_lost[..length], &[]).word(8)
         };
-        let stack_bytes = (ring_bytes / FEWEST_SAMPLES_IN_RING).min(LARGEST_STACK_COPY);
-        let samples = Event::samples(period_ns, with_kernel, stack_bytes as u32, (ring_bytes / 4) as u32);
-        Ok(Self {
-            sample_rings: rings(samples, ring_bytes)?,
-            task_rings: rings(Event::task_changes(), (ring_bytes / 16).max(SMALLEST_USEFUL_RING / 2))?,
-            with_kernel,
-            stack_bytes,
-            _not_inherited: Event::inert().open(None).map_err(Failure::Open)?,
-        })
+        events.iter().filter_map(lost).sum()
     }
 
     pub fn rings(&self) -> impl Iterator<Item = &Ring> {
         self.task_rings.iter().chain(&self.sample_rings)
     }
 
+    pub fn has_timers_of_threads(&self) -> bool {
+        self.period_ns.is_some()
+    }
+
     /// Whether a limit on locked memory made the copies of the stack shorter than they can be.
     pub fn has_short_stack_copies(&self) -> bool {
-        self.stack_bytes < LARGEST_STACK_COPY
+        !self.sample_rings.is_empty() && self.stack_bytes < LARGEST_STACK_COPY
     }
 }
 
 /// All of them, not only ours: the command may widen its affinity.
-fn online_cpus() -> Vec<u16> {
+pub fn online_cpus() -> Vec<u16> {
     let list = std::fs::read_to_string("/sys/devices/system/cpu/online").ok();
     list.as_deref().and_then(parse_cpu_list).unwrap_or_else(|| {
         let allowed = rustix::thread::sched_getaffinity(None).unwrap_or_default();

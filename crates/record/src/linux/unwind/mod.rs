@@ -1,6 +1,7 @@
 //! Walks the stack of a sample, and goes on into the running thread where the kernel's copy ends.
 
 mod deep;
+mod quirks;
 
 use tracewell_unwind::{Code, CodeMap, Cursor, End, StackBytes};
 pub use tracewell_unwind::{Place, Registers, SAMPLED_REGISTERS, Unwinder};
@@ -8,6 +9,7 @@ pub use tracewell_unwind::{Place, Registers, SAMPLED_REGISTERS, Unwinder};
 use super::address_space::AddressSpace;
 use super::perf::RecordBytes;
 pub use deep::OuterStack;
+pub use quirks::SPARE_REGISTER;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
@@ -49,20 +51,49 @@ impl CodeMap for AddressSpace {
     }
 }
 
-/// Appends the frames of a sample to `places`, innermost first.
+/// A thread's user half at one moment.
+#[derive(Clone, Copy)]
+pub struct UserStack<'a> {
+    pub registers: Registers,
+    pub frame_pointer: u64,
+    /// The value of [`SPARE_REGISTER`].
+    pub spare: u64,
+    pub is_32_bit: bool,
+    /// From the stack pointer up, as far as the kernel could and would copy it.
+    pub bytes: RecordBytes<'a>,
+}
+
+/// What a walk found.
+#[derive(Default)]
+pub struct Walked {
+    /// Innermost first.
+    pub places: Vec<Place>,
+    /// The words of the copy that it read, each after its address.
+    pub words: Vec<(u64, u64)>,
+}
+
 pub fn unwind(
     unwinder: &mut Unwinder,
     space: &AddressSpace,
-    registers: Registers,
-    stack: RecordBytes<'_>,
+    user: &UserStack<'_>,
     outer: &mut OuterStack,
-    places: &mut Vec<Place>,
+    walked: &mut Walked,
 ) -> Outcome {
-    let copy = StackCopy { start: registers.sp(), bytes: stack };
-    let leaf = Cursor { registers, is_caller: false };
-    match unwinder.walk(space, leaf, copy, |address| copy.word(address), places) {
+    let copy = StackCopy { start: user.registers.sp(), bytes: user.bytes };
+    let mut leaf = Cursor { registers: user.registers, is_caller: false };
+    let mut walk = |from, Walked { places, words }: &mut Walked| {
+        let read = |address| copy.word(address).inspect(|&value| words.push((address, value)));
+        unwinder.walk(space, from, copy, read, places)
+    };
+    let mut end = walk(leaf, walked);
+    if !matches!(end, End::ThreadStart)
+        && let Some(caller) = quirks::resume(space, user, copy, walked)
+    {
+        (leaf, end) = (caller, walk(caller, walked));
+    }
+    match end {
         End::ThreadStart => Outcome::Whole,
-        End::OutOfBytes(last) => outer.extend(unwinder, space, leaf, last, copy, places),
+        End::OutOfBytes(last) => outer.extend(unwinder, space, leaf, last, copy, &mut walked.places),
         End::Lost => Outcome::Broken,
     }
 }

@@ -13,7 +13,8 @@ fn record_refusing(scene: &Scene, condition: &str, command: &[&str]) -> Outcome 
         #include <errno.h>
         #include <linux/perf_event.h>
         #include <sys/syscall.h>
-        long syscall(long number, struct perf_event_attr *attr, long b, long c, long d, long e, long f) {{
+        long refuse(long, struct perf_event_attr *, long, long, long, long, long) __asm__("syscall");
+        long refuse(long number, struct perf_event_attr *attr, long b, long c, long d, long e, long f) {{
             if (number == SYS_perf_event_open && ({condition})) return errno = EACCES, -1;
             return ((__typeof__(&syscall))dlsym(RTLD_NEXT, "syscall"))(number, attr, b, c, d, e, f);
         }}"#
@@ -51,8 +52,9 @@ fn an_ordinary_user_with_no_locked_memory_to_spare_gets_whole_stacks() {
     std::fs::set_permissions(scene.path(""), PermissionsExt::from_mode(0o777)).unwrap();
     let script = r#"cp "$0" tracewell; ulimit -l 0
         exec setpriv --reuid 65534 --regid 65534 --clear-groups --inh-caps +perfmon --ambient-caps +perfmon \
-            ./tracewell record --hz 200 -- ./program 400"#;
+            ./tracewell record --hz 200 --on CSWITCH -- ./program 400"#;
     let recorded = scene.trace_after(&Outcome::of(scene.command("sh").args(["-ec", script, TRACEWELL])));
+    assert_eq!(recorded.diagnostic("unavailable_cswitch"), 1);
     recorded.assert_share("main;descend", 95);
     assert_eq!(recorded.diagnostic("short_stack_copies"), 1);
 }

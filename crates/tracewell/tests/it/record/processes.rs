@@ -103,5 +103,18 @@ fn the_time_of_brief_threads_is_counted_and_stays_with_their_program() {
     let recorded = scene.trace_after(&scene.run(&["--hz", "1", "--", "./program"]));
     assert!(recorded.processes("program")[0].cpu_ns >= Some(195_000_000));
     assert!(recorded.processes("true")[0].cpu_ns < Some(100_000_000));
-    assert_eq!(recorded.diagnostic("unsampled_cpu_time"), 1);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn five_thousand_short_processes_have_exact_command_lines_and_samples() {
+    let script = "for i in $(seq 5000); do /bin/true $i; done; /bin/echo $(seq 30000) >/dev/null";
+    let recorded = Scene::new().record(&["sh", "-c", script]);
+    let lines: Vec<_> =
+        recorded.processes("true").iter().map(|run| run.command_line.clone().unwrap()).collect();
+    assert_eq!(lines, Vec::from_iter((1..=5000).map(|number| format!("/bin/true {number}"))));
+    let long = (1..=30_000).fold("/bin/echo".to_owned(), |line, number| format!("{line} {number}"));
+    assert!(recorded.processes("echo")[0].command_line == Some(long));
+    let cpu_ms = recorded.trace.names.processes.iter().filter_map(|row| row.cpu_ns).sum::<i64>() / 1_000_000;
+    assert!(recorded.samples.len() as i64 > cpu_ms * 2 / 3, "{} in {cpu_ms} ms", recorded.samples.len());
 }

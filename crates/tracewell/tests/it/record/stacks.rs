@@ -116,3 +116,22 @@ fn kernel_frames_follow_the_user_frames_that_called_them() {
             .all(|(_, inner)| !inner.contains(";main;"))
     );
 }
+
+#[test]
+#[ignore = "needs root, and glibc on x86-64"]
+fn vfork_and_lazy_binding_have_their_callers() {
+    let scene = Scene::with(
+        "KEEP void forks(void) { if (!vfork()) _exit(0); }
+         KEEP void binds(void) { for (int i = 0; i < 500000; i++) getppid(); }
+         int main(void) { forks(); binds(); }",
+    );
+    // With this variable the loader binds anew at each call.
+    let recorded =
+        scene.trace_after(&scene.run(&["--preset", "waits", "--", "env", "LD_BIND_NOT=1", "./program"]));
+    recorded.assert_share("main;binds", 75);
+    assert!(
+        !recorded
+            .rows(|wait: &tracewell_model::tables::Wait| recorded.is_under(wait.stack, "main;forks"))
+            .is_empty()
+    );
+}

@@ -1,0 +1,101 @@
+// How an event is put together and handed over. src/linux/bpf/event.rs reads it.
+//
+//   header | data, padded to 8 bytes | kernel stack | user registers and stack (see stacks.h)
+
+enum kind {
+    COMMAND_LINE, EXIT, THREAD_GONE, SWITCH, WAKE, SYSCALL, FILE_IO, MEMORY, NETWORK, DISK_START, DISK_END,
+    HARD_FAULT, SOFT_FAULT, INTERRUPT, SOFTIRQ, COUNTER_SAMPLE, ANONYMOUS_SAMPLE, PROVIDER, THREAD_STATE,
+};
+
+// A bit for each kind.
+const volatile u32 enabled = 0, with_stacks = 0;
+#define IS_ON(kind) (enabled >> (kind) & 1)
+
+struct header {
+    u64 time_ns;
+    u64 ids;
+    u16 kind, cpu;
+    // How many events had been dropped before this one.
+    u32 lost;
+    u16 data_bytes, kernel_bytes;
+    u32 user_bytes;
+    // A user stack that the recorder has seen before, or NO_ROOM_FOR_STACK.
+    u32 known_stack;
+    u32 detail;
+    u64 values[4];
+};
+
+#define MOST_DATA 16384
+#define LONGEST_TEXT 4096
+#define KERNEL_STACK (127 * 8)
+#define USER_STACK (16 * PAGE)
+
+struct draft {
+    u32 is_taken, number;
+    struct header header;
+    u8 body[MOST_DATA + LONGEST_TEXT + KERNEL_STACK + USER_STACK];
+};
+
+// A program can be interrupted or preempted by another, so each CPU has several drafts.
+#define DRAFTS_PER_CPU 4
+MAP(drafts, ARRAY, 1, u32, struct draft);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 20);
+} events SEC(".maps");
+const volatile u32 ring_bytes = 1 << 20;
+
+u64 lost SEC(".data.lost") = 0;
+
+static __always_inline struct draft *draft_at(u32 number) { return bpf_map_lookup_elem(&drafts, &number); }
+
+SHARED int take_draft(u32 kind, u64 ids) {
+    u32 cpu = bpf_get_smp_processor_id();
+    for (u32 index = 0; index < DRAFTS_PER_CPU; index++) {
+        u32 number = cpu * DRAFTS_PER_CPU + index;
+        struct draft *draft = draft_at(number);
+        if (draft && !__sync_lock_test_and_set(&draft->is_taken, 1)) {
+            draft->number = number;
+            draft->header = (struct header){.time_ns = bpf_ktime_get_ns(), .ids = ids, .kind = kind, .cpu = cpu};
+            return number;
+        }
+    }
+    __sync_fetch_and_add(&lost, 1);
+    return -1;
+}
+
+static __always_inline struct draft *begin(enum kind kind, u64 ids) { return draft_at(take_draft(kind, ids)); }
+
+// Where the data ends; null if no more fits. LONGEST_TEXT bytes may be written there.
+static __always_inline u8 *room(struct draft *draft) {
+    u64 used = draft->header.data_bytes;
+    OPAQUE(used);
+    return used < MOST_DATA - LONGEST_TEXT ? draft->body + used : 0;
+}
+
+// Adds text with its NUL. What cannot be read is empty.
+static __always_inline void add_text(struct draft *draft, const void *text, int is_user) {
+    u8 *end = room(draft);
+    if (!end) return;
+    *end = 0;
+    long length = is_user ? bpf_probe_read_user_str(end, LONGEST_TEXT, text) : bpf_probe_read_kernel_str(end, LONGEST_TEXT, text);
+    draft->header.data_bytes += length > 0 ? length : 1;
+}
+
+// Never waits: with no room in the ring the event is counted and dropped.
+SHARED int send(u32 number) {
+    struct draft *draft = draft_at(number);
+    if (!draft) return 0;
+    struct header *header = &draft->header;
+    u64 bytes = sizeof *header + ((header->data_bytes + 7) & ~7) + header->kernel_bytes + header->user_bytes;
+    header->lost = lost;
+    // Waking the recorder costs more than an event does, so it is done for each 256 KiB that wait.
+    u64 waiting = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
+    u64 wake = waiting >> 18 == (waiting + bytes + 8) >> 18 ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP;
+    OPAQUE(bytes);
+    if (bytes > sizeof *header + sizeof draft->body || bpf_ringbuf_output(&events, header, bytes, wake))
+        __sync_fetch_and_add(&lost, 1);
+    draft->is_taken = 0;
+    return 0;
+}

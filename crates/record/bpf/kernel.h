@@ -1,0 +1,112 @@
+// The kernel's fields that we read. The loader finds each one's real place by its name, in the kernel's BTF.
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+typedef __u8 u8;
+typedef __u16 u16;
+typedef __u32 u32;
+typedef __u64 u64;
+typedef __s64 s64;
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common { u32 inum; };
+struct pid_namespace { struct ns_common ns; };
+struct upid { int nr; struct pid_namespace *ns; };
+struct pid { u32 level; struct upid numbers[1]; };
+typedef struct { int counter; } atomic_t;
+struct signal_struct { atomic_t live; int group_exit_code; u32 flags; };
+struct mm_struct { unsigned long arg_start, arg_end, start_stack, brk; };
+struct thread_struct { unsigned long fsbase; };
+struct sched_entity { u64 sum_exec_runtime; };
+
+struct kernfs_node { u64 id; };
+struct cgroup_subsys_state { struct cgroup *cgroup; struct cgroup_subsys_state *parent; };
+struct cgroup { struct cgroup_subsys_state self; struct kernfs_node *kn; };
+struct css_set { struct cgroup *dfl_cgrp; };
+
+struct hlist_node { struct hlist_node *next; };
+struct hlist_head { struct hlist_node *first; };
+struct super_block { u32 s_dev; };
+struct inode { u16 i_mode; struct hlist_head i_dentry; struct super_block *i_sb; };
+struct qstr { const unsigned char *name; };
+struct dentry { struct dentry *d_parent; struct qstr d_name; struct inode *d_inode; struct hlist_node d_alias; };
+struct dentry___with_union { union { struct hlist_node d_alias; } d_u; };
+struct vfsmount { struct dentry *mnt_root; };
+struct mount { struct mount *mnt_parent; struct dentry *mnt_mountpoint; struct vfsmount mnt; };
+struct path { struct vfsmount *mnt; struct dentry *dentry; };
+struct file { struct path f_path; struct inode *f_inode; s64 f_pos; void *private_data; };
+struct fdtable { u32 max_fds; struct file **fd; };
+struct files_struct { struct fdtable *fdt; };
+struct fs_struct { struct path pwd; };
+struct vm_area_struct { struct file *vm_file; };
+
+struct task_struct {
+    u32 __state, flags;
+    int pid, tgid, prio, exit_code;
+    unsigned long nvcsw, nivcsw;
+    struct sched_entity se;
+    struct mm_struct *mm;
+    struct task_struct *group_leader, *real_parent;
+    struct pid *thread_pid;
+    struct signal_struct *signal;
+    struct files_struct *files;
+    struct fs_struct *fs;
+    struct css_set *cgroups;
+    struct thread_struct thread;
+};
+
+struct address_space { struct inode *host; };
+struct page { struct address_space *mapping; };
+struct bio_vec { struct page *bv_page; };
+struct bio { struct bio_vec *bi_io_vec; };
+struct gendisk { char disk_name[32]; };
+struct request_queue { struct gendisk *disk; };
+struct request { struct request_queue *q; u32 cmd_flags; u64 __sector; struct bio *bio; };
+struct irqaction { const char *name; };
+struct perf_sample_data { u64 addr; };
+
+struct in6_addr { u8 bytes[16]; };
+struct sock_common {
+    u32 skc_daddr, skc_rcv_saddr;
+    u16 skc_dport, skc_num, skc_family;
+    struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+};
+struct sock { struct sock_common __sk_common; u16 sk_protocol; };
+struct socket { struct sock *sk; };
+
+struct bpf_iter_meta { struct seq_file *seq; };
+struct bpf_iter__task { struct bpf_iter_meta *meta; struct task_struct *task; };
+
+#pragma clang attribute pop
+
+#define PAGE 4096
+#define TASK_DEAD 0x80
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_KTHREAD 0x200000
+#define SIGNAL_GROUP_EXIT 0x4
+#define AT_FDCWD (-100)
+
+#define MAP(name, kind, entries, key_type, value_type) \
+    struct {                                           \
+        __uint(type, BPF_MAP_TYPE_##kind);             \
+        __uint(max_entries, entries);                  \
+        __type(key, key_type);                         \
+        __type(value, value_type);                     \
+    } name SEC(".maps")
+
+// The verifier checks a function that is not static once, and not along each path that calls it. Such a
+// function can be given only numbers.
+#define SHARED __attribute__((noinline))
+// Keeps the compiler from dropping a check that the verifier must see.
+#define OPAQUE(value) asm volatile("" : "+r"(value))
+
+static __always_inline u64 word_at(u64 address) {
+    u64 word;
+    bpf_probe_read_kernel(&word, sizeof word, (void *)address);
+    return word;
+}

@@ -1,0 +1,55 @@
+// Whole paths. A path is added as its names, the file's first, each with a NUL; an empty name ends it.
+
+#define DEEPEST_PATH 160
+
+struct walk { struct dentry *entry; struct mount *mount; };
+
+// Takes one step towards the root, and tells whether there is another. With no mount, the root is the file system's.
+SHARED int step_up(u32 number, struct walk *walk) {
+    struct draft *draft = draft_at(number);
+    if (!draft || !walk) return 0;
+    struct dentry *entry = walk->entry;
+    struct mount *mount = walk->mount;
+    if (mount && entry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+        walk->entry = BPF_CORE_READ(mount, mnt_mountpoint);
+        walk->mount = BPF_CORE_READ(mount, mnt_parent);
+        return walk->mount != mount;
+    }
+    walk->entry = BPF_CORE_READ(entry, d_parent);
+    int is_root = walk->entry == entry || !walk->entry;
+    // A file that lies in no folder, as a memfd does, is its own root and has a name.
+    if (!is_root || mount) add_text(draft, BPF_CORE_READ(entry, d_name.name), 0);
+    return !is_root;
+}
+
+SHARED int add_path(u32 number, u64 entry, u64 mounted) {
+    struct walk walk = {(void *)entry, mounted ? (void *)mounted - __builtin_preserve_field_info(((struct mount *)0)->mnt, BPF_FIELD_BYTE_OFFSET) : 0};
+    int steps = 0;
+    while (entry && steps < DEEPEST_PATH && step_up(number, &walk)) steps++;
+    struct draft *draft = draft_at(number);
+    if (!draft) return 0;
+    if (steps == DEEPEST_PATH) add_text(draft, "...", 0);
+    add_text(draft, 0, 0);
+    return 0;
+}
+
+static __always_inline void add_path_of(struct draft *draft, struct file *file) {
+    add_path(draft->number, (u64)BPF_CORE_READ(file, f_path.dentry), (u64)BPF_CORE_READ(file, f_path.mnt));
+}
+
+static __always_inline struct file *file_of(u32 descriptor) {
+    struct fdtable *table = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), files, fdt);
+    if (descriptor >= BPF_CORE_READ(table, max_fds)) return 0;
+    return (void *)word_at((u64)BPF_CORE_READ(table, fd) + 8 * (u64)descriptor);
+}
+
+enum file_type { FOLDER = 4, BLOCK_DEVICE = 6, REGULAR = 8, SOCKET = 12 };
+
+static __always_inline u32 type_of(struct file *file) { return BPF_CORE_READ(file, f_inode, i_mode) >> 12; }
+
+// Pipes, sockets and terminals are not files here.
+static __always_inline struct file *stored_file_of(u32 descriptor) {
+    struct file *file = file_of(descriptor);
+    u32 type = file ? type_of(file) : 0;
+    return type == REGULAR || type == FOLDER || type == BLOCK_DEVICE ? file : 0;
+}

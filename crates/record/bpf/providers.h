@@ -1,0 +1,80 @@
+// Samples, tracepoints and probes. The number that a program was attached with becomes the event's `detail`.
+
+// Lets perf write the timer samples of recorded threads. One timer for each CPU sees even the shortest thread.
+SEC("perf_event") int filter_samples(void *context) {
+    u64 task = bpf_get_current_task();
+    if (recorded_thread(task)) return 1;
+    struct draft *draft = ids_outside(task) ? begin(ANONYMOUS_SAMPLE, ANONYMOUS) : 0;
+    if (draft) send(draft->number);
+    return 0;
+}
+
+SEC("perf_event") int on_counter_sample(void *context) {
+    struct thread *thread = current_thread();
+    struct draft *draft = thread ? begin(COUNTER_SAMPLE, ids_of(thread)) : 0;
+    if (!draft) return 0;
+    draft->header.detail = bpf_get_attach_cookie(context);
+    return send_with_stack(context, draft, COUNTER_SAMPLE);
+}
+
+// Where a field's value is. `offset` is within the tracepoint's record, or within the registers.
+enum source { IN_CONTEXT, AT_DATA_LOC, AT_REL_LOC, AT_USER_ADDRESS, USER_TEXT };
+struct field { u16 source, offset; u32 bytes; s64 displacement; };
+
+#define MOST_FIELDS 48
+struct layout {
+    u32 count, wants_stack;
+    struct field fields[MOST_FIELDS];
+};
+MAP(layouts, ARRAY, 1, u32, struct layout);
+
+#define LONGEST_VALUE 2048
+
+// Adds a value after its length, which has two bytes. One that cannot be read is empty.
+SHARED int add_field(u32 number, u64 context, struct field *field) {
+    struct draft *draft = draft_at(number);
+    u8 *end = draft ? room(draft) : 0;
+    if (!field || !draft || !end) return 0;
+    u64 place = context + field->offset, bytes = field->bytes, word = word_at(place);
+    if (field->source == AT_DATA_LOC || field->source == AT_REL_LOC) {
+        place = (field->source == AT_DATA_LOC ? context : place + 4) + (u16)word;
+        bytes = (u16)(word >> 16);
+    }
+    OPAQUE(bytes);
+    if (bytes > LONGEST_VALUE) bytes = LONGEST_VALUE;
+    long length = bytes;
+    if (field->source == USER_TEXT)
+        length = bpf_probe_read_user_str(end + 2, LONGEST_VALUE, (void *)word);
+    else if (field->source == AT_USER_ADDRESS ? bpf_probe_read_user(end + 2, bytes, (void *)word + field->displacement)
+                                              : bpf_probe_read_kernel(end + 2, bytes, (void *)place))
+        length = 0;
+    if (length < 0) length = 0;
+    end[0] = length;
+    end[1] = length >> 8;
+    draft->header.data_bytes += 2 + length;
+    return 0;
+}
+
+static __always_inline void send_fields(void *context) {
+    u32 provider = bpf_get_attach_cookie(context);
+    struct layout *layout = bpf_map_lookup_elem(&layouts, &provider);
+    u64 task = bpf_get_current_task(), ids = ids_of(recorded_thread(task));
+    // An idle CPU serves interrupts too, which may be anyone's.
+    if (!layout || (!ids && (scope != SCOPE_MACHINE || ids_outside(task)))) return;
+    struct draft *draft = begin(PROVIDER, ids);
+    if (!draft) return;
+    draft->header.detail = provider;
+    u64 address;
+    bpf_probe_read_kernel(&address, sizeof address, &context);
+    for (u32 index = 0; index < MOST_FIELDS && index < layout->count; index++)
+        add_field(draft->number, address, &layout->fields[index]);
+    if (ids && layout->wants_stack) {
+        add_kernel_stack(context, draft);
+        add_user_stack(draft->number);
+    }
+    send(draft->number);
+}
+
+// Any other answer than 1 would hide the tracepoint from other tools.
+SEC("tracepoint") int on_tracepoint(void *context) { return send_fields(context), 1; }
+SEC("uprobe") int on_probe(void *context) { return send_fields(context), 1; }

@@ -1,0 +1,19 @@
+// The recorder's programs in the kernel. Run build.sh after changing any of these files.
+
+#include "kernel.h"
+
+#include "scope.h"
+#include "event.h"
+#include "stacks.h"
+#include "paths.h"
+#include "calls.h"
+
+#include "tasks.h"
+#include "scheduling.h"
+#include "network.h"
+#include "syscalls.h"
+#include "disks.h"
+#include "providers.h"
+
+// The kernel lets only programs that may be used under the GPL read its memory.
+char LICENSE[] SEC("license") = "Dual MIT/GPL";

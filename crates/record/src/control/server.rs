@@ -1,0 +1,128 @@
+//! The recorder's side of a named recording.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, RwLock, mpsc};
+use std::time::Instant;
+
+use tracewell_model::Progress;
+
+use super::registry::{Entry, Note, Outcome, socket};
+use super::{Answer, Ask, Progressed, receive, send};
+use crate::life::Request;
+use crate::{Error, Options, saving};
+
+pub struct Server {
+    entry: Entry,
+    note: Option<Note>,
+    desk: Arc<Desk>,
+    _lock: File,
+}
+
+/// What the threads that answer share.
+struct Desk {
+    requests: mpsc::Sender<Request>,
+    /// Someone will come to read how the recording ended.
+    is_awaited: AtomicBool,
+    /// Held by each answer, so that the recorder does not exit under a snapshot.
+    answering: RwLock<()>,
+}
+
+impl Server {
+    /// Takes the name, unless a recording or its unsaved data has it.
+    pub fn claim(name: &str, options: &Options, requests: mpsc::Sender<Request>) -> Result<Self, Error> {
+        let entry = Entry::named(name)?;
+        let taken = || format!("a recording called `{name}` is running; stop it, or choose another --name");
+        let lock = entry.try_lock()?.ok_or_else(|| Error::Control(taken()))?;
+        if let Some(note) =
+            entry.read_note().filter(|note| tracewell_store::journal::recognises(&note.journal))
+            && matches!(note.outcome, None | Some(Outcome::Failed(_)))
+        {
+            return Err(Error::Control(note.offer(name)));
+        }
+        entry.forget();
+        let desk =
+            Arc::new(Desk { requests, is_awaited: options.in_background.into(), answering: RwLock::new(()) });
+        #[cfg(unix)]
+        {
+            let (listener, desk) = (socket::Listener::bind(entry.socket())?, desk.clone());
+            std::thread::Builder::new().name("control".into()).spawn(move || {
+                for stream in listener.incoming().flatten() {
+                    let desk = desk.clone();
+                    _ = std::thread::Builder::new().spawn(move || desk.serve(&stream));
+                }
+            })?;
+        }
+        Ok(Self { entry, note: None, desk, _lock: lock })
+    }
+
+    /// Says where the data is, and where it is to go.
+    pub fn publish(&mut self, journal: &Path, output: &Path) -> io::Result<()> {
+        let (journal, output) = (std::path::absolute(journal)?, std::path::absolute(output)?);
+        self.entry.write_note(self.note.insert(Note {
+            pid: std::process::id(),
+            output,
+            journal,
+            outcome: None,
+        }))
+    }
+
+    pub fn conclude(&mut self, outcome: Outcome) {
+        let is_wanted = matches!(outcome, Outcome::Failed(_)) || self.desk.is_awaited.load(Ordering::Relaxed);
+        match self.note.take().filter(|_| is_wanted) {
+            Some(note) => _ = self.entry.write_note(&Note { outcome: Some(outcome), ..note }),
+            None => self.entry.forget(),
+        }
+    }
+
+    /// For a recording that never began.
+    pub fn withdraw(self) {
+        self.entry.forget();
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = std::fs::remove_file(self.entry.socket());
+        drop(self.desk.answering.write());
+    }
+}
+
+impl Desk {
+    fn serve(&self, stream: &socket::Stream) -> io::Result<()> {
+        let ask = receive(stream)?;
+        let _answering = self.answering.read();
+        send(stream, &self.answer(ask).unwrap_or_else(|| Err("the recording is ending".into())))
+    }
+
+    /// `None` if the recording no longer listens.
+    fn answer(&self, ask: Ask) -> Option<Answer> {
+        match ask {
+            Ask::Mark(text) => self.request(|done| Request::Mark(text, Instant::now(), done))?,
+            Ask::Status => return self.request(Request::Status).map(Ok),
+            Ask::Snapshot(output) => return Some(Self::save(self.request(Request::Snapshot)?, output)),
+            Ask::Stop(output) => self.end(Request::Stop(output))?,
+            Ask::Cancel => self.end(Request::Cancel)?,
+        }
+        Some(Ok(Progressed::default()))
+    }
+
+    fn request<T>(&self, make: impl FnOnce(mpsc::Sender<T>) -> Request) -> Option<T> {
+        let (answer, answered) = mpsc::channel();
+        self.requests.send(make(answer)).ok()?;
+        answered.recv().ok()
+    }
+
+    fn end(&self, request: Request) -> Option<()> {
+        self.is_awaited.store(true, Ordering::Relaxed);
+        self.requests.send(request).ok()
+    }
+
+    fn save(parts: io::Result<tracewell_store::journal::Parts>, output: PathBuf) -> Answer {
+        let saved =
+            parts.map_err(Error::from).and_then(|parts| saving::seal(&parts, &output, &Progress::default()));
+        saved.map(|_| Progressed::default()).map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,23 @@
+//! The counters that a recording can poll, and the flag that each belongs to.
+
+use crate::flags::{MEMINFO, MEMINFO_WS, PERF_COUNTER};
+
+pub const COUNTERS: [(&str, &str, &str); 13] = [
+    ("cpu_percent", PERF_COUNTER, "How busy the machine's CPUs are; 100 is all of them"),
+    ("disk_read_bytes_per_second", PERF_COUNTER, "Read from all disks"),
+    ("disk_written_bytes_per_second", PERF_COUNTER, "Written to all disks"),
+    ("network_received_bytes_per_second", PERF_COUNTER, "Received by all interfaces but loopback"),
+    ("network_sent_bytes_per_second", PERF_COUNTER, "Sent by all interfaces but loopback"),
+    ("process_cpu_percent", PERF_COUNTER, "A process's CPU use; 100 is one CPU"),
+    ("memory_available_bytes", MEMINFO, "What programs could have without swapping"),
+    ("memory_used_bytes", MEMINFO, "The rest of the machine's memory"),
+    ("memory_cached_bytes", MEMINFO, "Files held in memory"),
+    ("memory_dirty_bytes", MEMINFO, "Changes that wait to be written"),
+    ("swap_used_bytes", MEMINFO, "Swap space in use"),
+    ("working_set_bytes", MEMINFO_WS, "A process's resident memory"),
+    ("private_working_set_bytes", MEMINFO_WS, "The part of that which is not files or shared memory"),
+];
+
+pub fn flag_of(counter: &str) -> Option<&'static str> {
+    COUNTERS.iter().find(|(name, ..)| *name == counter).map(|(_, flag, _)| *flag)
+}

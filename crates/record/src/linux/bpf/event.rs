@@ -1,0 +1,151 @@
+//! Decodes what `bpf/event.h` sends.
+
+use tracewell_model::Cursor;
+
+use crate::linux::perf::RecordBytes;
+use crate::linux::unwind::{Registers, UserStack};
+
+/// In the order of `enum kind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    CommandLine,
+    Exit,
+    ThreadGone,
+    Switch,
+    Wake,
+    Syscall,
+    FileIo,
+    Memory,
+    Network,
+    DiskStart,
+    DiskEnd,
+    HardFault,
+    SoftFault,
+    Interrupt,
+    Softirq,
+    CounterSample,
+    AnonymousSample,
+    Provider,
+    ThreadState,
+}
+
+impl Kind {
+    fn numbered(number: u16) -> Option<Self> {
+        use Kind::*;
+        const ALL: [Kind; 19] = [
+            CommandLine,
+            Exit,
+            ThreadGone,
+            Switch,
+            Wake,
+            Syscall,
+            FileIo,
+            Memory,
+            Network,
+            DiskStart,
+            DiskEnd,
+            HardFault,
+            SoftFault,
+            Interrupt,
+            Softirq,
+            CounterSample,
+            AnonymousSample,
+            Provider,
+            ThreadState,
+        ];
+        ALL.get(usize::from(number)).copied()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Task {
+    /// An idle CPU, an interrupt, or a task that the recording does not count.
+    None,
+    /// Outside the scope of a recording that still counts its CPU time.
+    Anonymous,
+    Known {
+        pid: u32,
+        tid: u32,
+    },
+}
+
+impl From<u64> for Task {
+    fn from(ids: u64) -> Self {
+        match (ids as u32, (ids >> 32) as u32) {
+            (0, _) => Self::None,
+            (u32::MAX, _) => Self::Anonymous,
+            (pid, tid) => Self::Known { pid, tid },
+        }
+    }
+}
+
+pub enum UserHalf<'a> {
+    Absent,
+    NoRoom,
+    Known(u32),
+    Copied(UserStack<'a>),
+}
+
+pub struct Event<'a> {
+    pub time_ns: u64,
+    pub task: Task,
+    pub kind: Kind,
+    pub cpu: u16,
+    pub lost_before: u32,
+    pub detail: u32,
+    pub values: [u64; 4],
+    pub data: &'a [u8],
+    /// Addresses, innermost first.
+    pub kernel_stack: &'a [u8],
+    pub user: UserHalf<'a>,
+}
+
+impl<'a> Event<'a> {
+    pub fn parse(bytes: &mut Cursor<'a>) -> Option<Self> {
+        let (time_ns, task, kind) = (bytes.u64()?, bytes.u64()?.into(), Kind::numbered(bytes.u16()?)?);
+        let (cpu, lost_before) = (bytes.u16()?, bytes.u32()?);
+        let (data_bytes, kernel_bytes, user_bytes) = (usize::from(bytes.u16()?), bytes.u16()?, bytes.u32()?);
+        let (known, detail) = (bytes.u32()?, bytes.u32()?);
+        let values = [bytes.u64()?, bytes.u64()?, bytes.u64()?, bytes.u64()?];
+        let data = &bytes.bytes(data_bytes.next_multiple_of(8))?[..data_bytes];
+        let kernel_stack = bytes.bytes(kernel_bytes.into())?;
+        let user = match (known, bytes.bytes(user_bytes as usize)?) {
+            (0, []) => UserHalf::Absent,
+            (0, copy) => UserHalf::Copied(user_stack(Cursor::new(copy))?),
+            (u32::MAX, _) => UserHalf::NoRoom,
+            (number, _) => UserHalf::Known(number),
+        };
+        Some(Self { time_ns, task, kind, cpu, lost_before, detail, values, data, kernel_stack, user })
+    }
+
+    pub fn has_stack(&self) -> bool {
+        !self.kernel_stack.is_empty() || !matches!(self.user, UserHalf::Absent)
+    }
+}
+
+fn user_stack(mut copy: Cursor<'_>) -> Option<UserStack<'_>> {
+    let (pc, sp, fp, spare) = (copy.u64()?, copy.u64()?, copy.u64()?, copy.u64()?);
+    let sampled: &[u64] = if cfg!(target_arch = "x86_64") { &[fp, sp, pc] } else { &[fp, spare, sp, pc] };
+    let registers = Registers::from_sample(sampled.iter().copied())?;
+    Some(UserStack {
+        registers,
+        spare,
+        frame_pointer: fp,
+        is_32_bit: sp <= u32::MAX.into(),
+        bytes: RecordBytes::new(copy.rest(), &[]),
+    })
+}
+
+/// Reads a path as `bpf/paths.h` writes it.
+pub fn take_path(data: &mut Cursor<'_>) -> String {
+    let rest = data.rest();
+    let names: Vec<_> = rest.split(|&byte| byte == 0).take_while(|name| !name.is_empty()).collect();
+    let length: usize = names.iter().map(|name| name.len() + 1).sum();
+    data.skip((length + 1).min(rest.len()));
+    let mut path = String::with_capacity(length);
+    for name in names.into_iter().rev().filter(|name| *name != b"/") {
+        path.push('/');
+        path.push_str(&String::from_utf8_lossy(name));
+    }
+    if path.is_empty() { "/".into() } else { path }
+}

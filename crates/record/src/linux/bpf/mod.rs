@@ -1,0 +1,212 @@
+//! Loads the programs in `bpf/` and talks to them. They are held only by descriptors, so the kernel removes them
+//! all when the recorder ends, however it ends.
+
+pub mod calls;
+mod event;
+pub mod registers;
+mod sources;
+
+use std::fmt::Display;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+
+use aya::maps::{Array, HashMap, MapData, RingBuf};
+use aya::programs::{Iter, Program, RawTracePoint};
+use aya::{Btf, Ebpf, EbpfLoader};
+use rustix::thread::CapabilitySet;
+
+use super::scope::Bounds;
+use super::{os, remedy};
+use crate::Problem;
+use crate::flags::Flags;
+pub use event::{Event, Kind, Task, UserHalf, take_path};
+pub use sources::needs_programs;
+
+static OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/recorder.o");
+
+const DRAFTS_PER_CPU: u32 = 4;
+pub const LAYOUT_BYTES: usize = 8 + 48 * 16;
+pub const MOST_WITNESSES: usize = 64;
+/// `struct known_stack`, in words.
+pub type KnownStack = [u64; 4 + 2 * MOST_WITNESSES];
+
+pub struct Settings<'a> {
+    pub bounds: &'a Bounds,
+    pub flags: &'a Flags,
+    pub stacks: &'a Flags,
+    pub providers: usize,
+    pub cpus: &'a [u16],
+    /// A power of two.
+    pub ring_bytes: u32,
+}
+
+pub struct Programs {
+    /// Perf events that programs are attached to, and the attachments.
+    held: Vec<OwnedFd>,
+    object: Ebpf,
+    cpus: Vec<u16>,
+}
+
+/// The error and its causes on one line, without the verifier's log.
+fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    let lines = causes
+        .map(|error| error.to_string().split(". Verifier output").next().unwrap_or_default().to_owned());
+    lines
+        .reduce(|all, line| if all.contains(&line) { all } else { format!("{all}: {line}") })
+        .unwrap_or_default()
+}
+
+fn refusal(what: impl Display, error: &(dyn std::error::Error + 'static)) -> Problem {
+    let errno = std::iter::successors(Some(error), |error| error.source())
+        .find_map(|error| error.downcast_ref::<io::Error>()?.raw_os_error());
+    Problem { cause: format!("{what}: {}", describe(error)), remedy: remedy::for_programs(errno) }
+}
+
+fn missing(name: &str) -> Problem {
+    Problem {
+        cause: format!("this build lacks `{name}`"),
+        remedy: "Run crates/record/bpf/build.sh, and build again.".into(),
+    }
+}
+
+impl Programs {
+    /// Starts following processes. The ring holds what they send.
+    pub fn load(settings: &Settings<'_>) -> Result<(Self, RingBuf<MapData>), Problem> {
+        let allowed =
+            rustix::thread::capabilities(None).map_or(CapabilitySet::empty(), |sets| sets.effective);
+        if !allowed.contains(CapabilitySet::SYS_ADMIN)
+            && !allowed.contains(CapabilitySet::BPF | CapabilitySet::PERFMON)
+        {
+            return Err(refusal("BPF is not allowed", &io::Error::from_raw_os_error(libc::EPERM)));
+        }
+        std::fs::metadata("/sys/kernel/btf/vmlinux")
+            .map_err(|error| refusal("the kernel has no BTF", &error))?;
+
+        let bounds = settings.bounds;
+        let calls: Vec<u8> =
+            calls::table(settings.flags).into_iter().flat_map(calls::Call::to_bytes).collect();
+        let gone = u32::from(bounds.kind != super::scope::Kind::Command) << Kind::ThreadGone as u32;
+        let numbers = [
+            ("scope", bounds.kind as u32),
+            ("pid_namespace", bounds.pid_namespace),
+            ("recorder_pid", std::process::id()),
+            ("enabled", sources::kinds(settings.flags) | gone),
+            ("with_stacks", sources::kinds(settings.stacks)),
+            ("ring_bytes", settings.ring_bytes),
+        ];
+        let (mode, mode_mask) = registers::NATIVE_MODE;
+        let words = [("cgroup_id", bounds.cgroup_id), ("native_mode", mode), ("native_mode_mask", mode_mask)];
+        let mut loader = EbpfLoader::new();
+        numbers.iter().for_each(|(name, value)| _ = loader.override_global(name, value, true));
+        words.iter().for_each(|(name, value)| _ = loader.override_global(name, value, true));
+        let highest_cpu = settings.cpus.iter().max().copied().unwrap_or(0);
+        let if_any = |entries, is_used: bool| if is_used { entries } else { 1 };
+        loader
+            .override_global("register_words", &registers::FOR_PROGRAMS[..], true)
+            .override_global("calls", &calls[..], true)
+            .map_max_entries("events", settings.ring_bytes)
+            .map_max_entries("drafts", (u32::from(highest_cpu) + 1) * DRAFTS_PER_CPU)
+            .map_max_entries("layouts", settings.providers.max(1) as u32)
+            .map_max_entries("connections", if_any(16_384, settings.flags.has(crate::flags::NETWORKTRACE)));
+        let mut object =
+            loader.load(OBJECT).map_err(|error| refusal("cannot load the BPF programs", &error))?;
+        let ring =
+            object.take_map("events").and_then(|map| map.try_into().ok()).ok_or_else(|| missing("events"))?;
+
+        let mut programs = Self { held: Vec::new(), object, cpus: settings.cpus.to_vec() };
+        let mut members: HashMap<_, u32, u8> = programs.map("members")?;
+        for pid in &bounds.members {
+            members.insert(pid, 1, 0).map_err(|error| refusal("cannot list the processes", &error))?;
+        }
+        programs.attach("on_new_task", "task_newtask")?;
+        programs.attach("on_exec", "sched_process_exec")?;
+        programs.attach("on_exit", "sched_process_exit")?;
+        if gone != 0 && !settings.flags.has(crate::flags::CSWITCH) {
+            programs.attach("on_switch", "sched_switch")?;
+        }
+        Ok((programs, ring))
+    }
+
+    fn map<'a, M: TryFrom<&'a mut aya::maps::Map>>(&'a mut self, name: &str) -> Result<M, Problem> {
+        self.object.map_mut(name).and_then(|map| map.try_into().ok()).ok_or_else(|| missing(name))
+    }
+
+    /// A program is verified when it is first needed.
+    fn program(&mut self, name: &str) -> Result<&mut Program, Problem> {
+        let program = self.object.program_mut(name).ok_or_else(|| missing(name))?;
+        let loaded = match &mut *program {
+            program if program.fd().is_ok() => Ok(()),
+            Program::RawTracePoint(program) => program.load(),
+            Program::TracePoint(program) => program.load(),
+            Program::PerfEvent(program) => program.load(),
+            Program::UProbe(program) => program.load(),
+            Program::Iter(program) => program
+                .load("task", &Btf::from_sys_fs().map_err(|error| refusal("cannot read the BTF", &error))?),
+            _ => return Err(missing(name)),
+        };
+        if let (Err(error), Some(_)) = (&loaded, std::env::var_os("TRACEWELL_BPF_LOG")) {
+            eprintln!("{error}");
+        }
+        loaded.map_err(|error| refusal(format_args!("the kernel refused the program {name}"), &error))?;
+        Ok(program)
+    }
+
+    fn attach(&mut self, name: &str, tracepoint: &str) -> Result<(), Problem> {
+        let program: &mut RawTracePoint = self.program(name)?.try_into().map_err(|_| missing(name))?;
+        program
+            .attach(tracepoint)
+            .map(drop)
+            .map_err(|error| refusal(format_args!("cannot use the tracepoint {tracepoint}"), &error))
+    }
+
+    /// Runs a program whenever `event` fires. The program learns `number`.
+    pub fn attach_to_event(&mut self, name: &str, event: OwnedFd, number: u64) -> Result<(), Problem> {
+        let program = self.program(name)?.fd().map_err(|_| missing(name))?;
+        let link = os::link_program(program.as_fd(), event.as_fd(), number)
+            .and_then(|link| super::perf::enable(&event).map(|()| link));
+        self.held.extend([link.map_err(|error| refusal("cannot attach to a perf event", &error))?, event]);
+        Ok(())
+    }
+
+    pub fn set_layout(&mut self, provider: u32, layout: [u8; LAYOUT_BYTES]) -> Result<(), Problem> {
+        let mut layouts: Array<_, [u8; LAYOUT_BYTES]> = self.map("layouts")?;
+        layouts.set(provider, layout, 0).map_err(|error| refusal("cannot describe a provider", &error))
+    }
+
+    pub fn take_known_stacks(&mut self) -> Option<HashMap<MapData, u32, KnownStack>> {
+        self.object.take_map("known_stacks")?.try_into().ok()
+    }
+
+    /// An event for each recorded thread.
+    pub fn list_threads(&mut self) -> Result<Vec<u8>, Problem> {
+        const NAME: &str = "list_threads";
+        let failed = |error: &(dyn std::error::Error + 'static)| refusal("cannot list threads", error);
+        let program: &mut Iter = self.program(NAME)?.try_into().map_err(|_| missing(NAME))?;
+        let link =
+            program.attach().and_then(|link| program.take_link(link)).map_err(|error| failed(&error))?;
+        let mut events = Vec::new();
+        link.into_file()
+            .map_err(|error| failed(&error))?
+            .read_to_end(&mut events)
+            .map_err(|error| failed(&error))?;
+        Ok(events)
+    }
+
+    /// The count that each event carries too.
+    pub fn lost(&mut self) -> u32 {
+        self.map::<Array<_, u64>>(".data.lost").ok().and_then(|lost| lost.get(&0, 0).ok()).unwrap_or(0) as u32
+    }
+
+    /// How often the kernel did not run a program, since it was running on that CPU already.
+    pub fn skipped(&self) -> u64 {
+        let skipped = |(_, program): (_, &Program)| {
+            let about = std::fs::read_to_string(format!(
+                "/proc/self/fdinfo/{}",
+                program.fd().ok()?.as_fd().as_raw_fd()
+            ));
+            super::procfs::field(&about.ok()?, "recursion_misses")
+        };
+        self.object.programs().filter_map(skipped).sum()
+    }
+}

@@ -1,0 +1,132 @@
+//! Gives places in binaries and in the kernel their frames in the trace, and each new frame its name.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::thread::JoinHandle;
+
+use foldhash::HashMap;
+use tracewell_model::tables::{Frame, FrameSymbol, Module};
+use tracewell_model::{Address, FrameId, ModuleId, TraceWriter};
+use tracewell_symbols::{KernelSymbols, Symbol};
+
+use super::binaries::Binary;
+use super::diagnostics;
+
+/// How the functions begin that lie between a tracepoint and our program.
+const TRACING: [&str; 7] =
+    ["bpf_", "__bpf_", "__traceiter_", "perf_trace_", "trace_call_bpf", "perf_call_bpf", "perf_syscall_"];
+
+/// The kernel takes as long to list its names as a ring lasts, so another thread reads them.
+#[derive(Default)]
+pub struct KernelNames {
+    reading: Option<JoinHandle<KernelSymbols>>,
+    symbols: KernelSymbols,
+}
+
+impl KernelNames {
+    pub fn start_reading() -> Self {
+        let read = || {
+            File::open("/proc/kallsyms")
+                .and_then(|list| KernelSymbols::read(BufReader::new(list), 0..=u64::MAX))
+        };
+        let reading = std::thread::Builder::new().spawn(move || read().unwrap_or_default()).ok();
+        Self { reading, symbols: KernelSymbols::default() }
+    }
+
+    pub fn wait(&mut self) -> &KernelSymbols {
+        if let Some(reading) = self.reading.take() {
+            self.symbols = reading.join().unwrap_or_default();
+        }
+        &self.symbols
+    }
+
+    pub fn is_of_tracing(&mut self, address: u64) -> bool {
+        let symbols = self.wait();
+        let is_tracing = |symbol: &Symbol| TRACING.iter().any(|start| symbol.name.starts_with(start));
+        // Our programs are loaded after the list is read.
+        !symbols.is_empty() && symbols.lookup(address).first().is_none_or(is_tracing)
+    }
+}
+
+/// The ids that one writer has given out.
+#[derive(Default)]
+pub struct Frames {
+    /// By the number of the binary.
+    modules: HashMap<u64, ModuleId>,
+    in_binaries: HashMap<(u64, u64), FrameId>,
+    in_kernel: HashMap<u64, FrameId>,
+    unnamed: Vec<(u64, FrameId)>,
+}
+
+impl Frames {
+    /// None for memory that has no name.
+    pub fn module(&mut self, binary: &Binary, writer: &mut TraceWriter) -> Option<ModuleId> {
+        // Not interned: its build id is added once it has been read, and may set it apart from a namesake.
+        let add = || writer.names.modules.push(Module::at(binary.path.to_string_lossy()));
+        (binary.number != 0).then(|| *self.modules.entry(binary.number).or_insert_with(add))
+    }
+
+    pub fn in_binary(&mut self, binary: &Binary, file_offset: u64, writer: &mut TraceWriter) -> FrameId {
+        if let Some(&frame) = self.in_binaries.get(&(binary.number, file_offset)) {
+            return frame;
+        }
+        let frame = new_frame(binary, self.module(binary, writer), file_offset, writer);
+        self.in_binaries.insert((binary.number, file_offset), frame);
+        frame
+    }
+
+    pub fn in_kernel(&mut self, address: u64, writer: &mut TraceWriter) -> FrameId {
+        *self.in_kernel.entry(address).or_insert_with(|| {
+            let module = Some(writer.module(&Module { is_kernel: true, ..Module::at("kernel") }));
+            let frame = writer.frame(Frame { module, address: Some(Address(address)), name: None });
+            self.unnamed.push((address, frame));
+            frame
+        })
+    }
+
+    pub fn name_kernel_frames(&mut self, names: &mut KernelNames, writer: &mut TraceWriter) {
+        if self.unnamed.is_empty() {
+            return;
+        }
+        let symbols = names.wait();
+        if symbols.is_empty() {
+            writer.diagnose(&diagnostics::KERNEL_NAMES_HIDDEN, self.unnamed.len() as u64, None);
+        }
+        for (address, frame) in self.unnamed.drain(..) {
+            add_symbols(frame, &symbols.lookup(address), writer);
+        }
+    }
+}
+
+fn new_frame(
+    binary: &Binary,
+    module: Option<ModuleId>,
+    file_offset: u64,
+    writer: &mut TraceWriter,
+) -> FrameId {
+    let frame = Frame { module, address: Some(Address(file_offset)), name: None };
+    let (Some(code), Some(module)) = (binary.code(), module) else {
+        if binary.is_gone() {
+            writer.diagnose_with(&diagnostics::BINARY_GONE, None, || binary.path.display().to_string());
+        }
+        return writer.frame(frame);
+    };
+    let symbols = code.elf.lookup(file_offset);
+    let Some(build_id) = &code.elf.build_id else {
+        // Two builds at one path would be one module, so the name is part of what tells frames apart.
+        let name = symbols.first().map(|symbol| writer.name(&symbol.name));
+        return writer.frame(Frame { name, ..frame });
+    };
+    let hex = || build_id.iter().map(|byte| format!("{byte:02x}")).collect();
+    writer.names.modules[module].build_id.get_or_insert_with(hex);
+    let frame = writer.frame(frame);
+    add_symbols(frame, &symbols, writer);
+    frame
+}
+
+fn add_symbols(frame: FrameId, symbols: &[Symbol], writer: &mut TraceWriter) {
+    for (inline_depth, symbol) in (0..u16::MAX).zip(symbols) {
+        let (name, file) = (writer.name(&symbol.name), symbol.file.as_deref().map(|file| writer.name(file)));
+        writer.names.frame_symbols.push(FrameSymbol { frame, inline_depth, name, file, line: symbol.line });
+    }
+}

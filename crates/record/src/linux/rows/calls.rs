@@ -1,0 +1,158 @@
+//! System calls, and the file, memory and socket operations among them. `bpf/syscalls.h` and `bpf/network.h` say
+//! what their events hold.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use tracewell_model::tables::{Allocation, FileIo, Network, Syscall};
+use tracewell_model::{Address, Cursor};
+
+use super::Rows;
+use crate::linux::bpf::calls::{Call, Shape};
+use crate::linux::bpf::{Event, Task, take_path};
+
+/// In the order of `enum operation`.
+const SOCKET_OPERATIONS: [&str; 6] = ["send", "receive", "connect", "accept", "disconnect", "retransmit"];
+
+/// An IPv4 address in an IPv6 socket is shown as the one that it is.
+fn address(family: u16, bytes: &[u8]) -> Option<IpAddr> {
+    match family.into() {
+        libc::AF_INET => Some(Ipv4Addr::from(*bytes.first_chunk::<4>()?).into()),
+        libc::AF_INET6 => Some(Ipv6Addr::from(*bytes.first_chunk::<16>()?).to_canonical()),
+        _ => None,
+    }
+}
+
+/// Reads a `sockaddr_in` or a `sockaddr_in6`.
+fn peer(mut data: Cursor<'_>) -> Option<(IpAddr, u16)> {
+    let (family, port) = (data.u16()?, data.u16()?.swap_bytes());
+    data.skip(if i32::from(family) == libc::AF_INET6 { 4 } else { 0 })?;
+    Some((address(family, data.rest())?, port))
+}
+
+/// `given` as seen from `folder`. Links are not known here, so `..` stays.
+fn joined(folder: String, given: &str) -> String {
+    let start = if given.starts_with('/') || folder == "/" { String::new() } else { folder };
+    let path =
+        given.split('/').filter(|name| !["", "."].contains(name)).fold(start, |path, name| path + "/" + name);
+    if path.is_empty() { "/".into() } else { path }
+}
+
+impl Rows {
+    /// When something that ends with this event began, and how long it took.
+    pub(super) fn interval(&self, event: &Event<'_>) -> (i64, i64) {
+        let start_ns = self.tasks.trace_time(event.values[0]).min(self.tasks.now_ns);
+        (start_ns, self.tasks.now_ns - start_ns)
+    }
+
+    fn call(&self, event: &Event<'_>) -> Call {
+        self.meanings.calls.get(event.detail as usize).copied().unwrap_or_default()
+    }
+
+    pub(super) fn add_syscall(&mut self, event: &Event<'_>) {
+        let (time_ns, duration_ns) = self.interval(event);
+        let name = match self.call(event).name {
+            Some(name) => self.writer.name(name),
+            None if event.detail == u32::MAX => self.writer.name("32-bit call"),
+            None => self.writer.name(&format!("call {}", event.detail)),
+        };
+        let row = Syscall {
+            time_ns,
+            duration_ns: Some(duration_ns),
+            thread: self.thread(event.task, event.cpu),
+            name: Some(name),
+            result: Some(event.values[1].cast_signed()),
+            stack: self.stack(event),
+            ..Default::default()
+        };
+        self.writer.push(&row);
+    }
+
+    pub(super) fn add_file_io(&mut self, event: &Event<'_>) {
+        let (call, (time_ns, duration_ns)) = (self.call(event), self.interval(event));
+        let (mut data, result) = (Cursor::new(event.data), event.values[1].cast_signed());
+        let has_no_name = event.data.iter().all(|&byte| byte == 0);
+        // A question about a descriptor may be about a pipe or a socket.
+        if has_no_name && call.shape == Shape::OnPath {
+            return;
+        }
+        let path = joined(take_path(&mut data), &data.utf8());
+        let operation = if event.values[3] == 0 { call.operation } else { "write" };
+        let moves_bytes = ["read", "write"].contains(&operation);
+        let row = FileIo {
+            time_ns,
+            duration_ns: Some(duration_ns),
+            thread: self.thread(event.task, event.cpu),
+            operation: Some(self.writer.name(operation)),
+            path: Some(self.writer.name(&path)),
+            offset: Some(event.values[2].cast_signed()).filter(|offset| moves_bytes && *offset >= 0),
+            bytes: moves_bytes.then_some(result.max(0)),
+            result: Some(result.min(0)),
+            stack: self.stack(event),
+        };
+        self.writer.push(&row);
+    }
+
+    pub(super) fn add_allocation(&mut self, event: &Event<'_>) -> Option<()> {
+        let (mut data, result) = (Cursor::new(event.data), event.values[1]);
+        let (first, second, third) = (data.u64()?, data.u64()?, data.u64()?);
+        let changes: &[_] = match self.call(event).name? {
+            "mmap" if third as i32 == libc::PROT_NONE => &[("reserve", result, second)],
+            "mmap" => &[("allocate", result, second)],
+            "munmap" => &[("free", first, second)],
+            "mremap" => &[("free", first, second), ("allocate", result, third)],
+            _ if result < first => &[("free", result, first - result)],
+            _ => &[("allocate", first, result - first)],
+        };
+        let (thread, stack) = (self.thread(event.task, event.cpu), self.stack(event));
+        for &(operation, address, bytes) in changes.iter().filter(|(.., bytes)| *bytes > 0) {
+            let row = Allocation {
+                time_ns: self.interval(event).0,
+                process: thread.and_then(|thread| self.writer.names.threads[thread].process),
+                thread,
+                kind: Some(self.writer.name("virtual")),
+                operation: Some(self.writer.name(operation)),
+                address: Some(Address(address)),
+                bytes: bytes.try_into().ok(),
+                stack,
+            };
+            self.writer.push(&row);
+        }
+        Some(())
+    }
+
+    pub(super) fn add_network(&mut self, event: &Event<'_>) -> Option<()> {
+        let mut data = Cursor::new(event.data);
+        let (family, protocol, local_port, remote_port) =
+            (data.u16()?, data.u16()?, data.u16()?, data.u16()?);
+        let (local, remote) = (address(family, data.bytes(16)?)?, address(family, data.bytes(16)?)?);
+        let remote = peer(data).or((remote_port != 0).then_some((remote, remote_port)));
+        let operation = *SOCKET_OPERATIONS.get(event.detail as usize)?;
+        // These come from no call, and perhaps long after the socket's owner has ended.
+        let (thread, process) = match (event.task, operation) {
+            (Task::Known { pid, .. }, "disconnect" | "retransmit") => (None, self.writer.find_process(pid)),
+            (task, _) => {
+                let thread = self.thread(task, event.cpu)?;
+                (Some(thread), self.writer.names.threads[thread].process)
+            }
+        };
+        let row = Network {
+            time_ns: self.tasks.now_ns,
+            process,
+            thread,
+            operation: Some(self.writer.name(operation)),
+            protocol: Some(self.writer.name(if i32::from(protocol) == libc::IPPROTO_TCP {
+                "tcp"
+            } else {
+                "udp"
+            })),
+            local_address: Some(self.writer.name(&local.to_string())),
+            local_port: Some(local_port),
+            remote_address: remote.map(|(address, _)| self.writer.name(&address.to_string())),
+            remote_port: remote.map(|(_, port)| port),
+            bytes: Some(event.values[0].cast_signed()).filter(|bytes| *bytes > 0),
+            stack: self.stack(event),
+        };
+        self.writer.push(&row);
+        Some(())
+    }
+}

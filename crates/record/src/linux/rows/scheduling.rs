@@ -1,0 +1,146 @@
+//! Switches and wake-ups, and the states of threads at the ends of a recording.
+
+use tracewell_model::tables::{self, EventType};
+use tracewell_model::{Departure, StackId, ThreadId, Wake};
+
+use super::Rows;
+use crate::linux::bpf::{Event, Task, UserHalf};
+use crate::linux::os;
+use crate::linux::perf::RecordBytes;
+use crate::linux::procfs;
+use crate::linux::unwind::UserStack;
+
+const DEAD: u32 = 0x80;
+/// In the order of `enum waker` in `bpf/scheduling.h`.
+const WAKERS: [Option<&str>; 6] =
+    [None, Some("timer"), Some("disk"), Some("network"), Some("dpc"), Some("interrupt")];
+
+/// A task's state as the kernel's `sched.h` numbers it.
+fn state_name(state: u32) -> &'static str {
+    const NAMES: [(u32, &str); 6] = [
+        (0x8000, "frozen"),
+        (0x400, "idle"),
+        (0x40, "parked"),
+        (0xc, "stopped"),
+        (2, "uninterruptible"),
+        (1, "sleeping"),
+    ];
+    NAMES.iter().find(|(bits, _)| state & bits != 0).map_or("running", |(_, name)| name)
+}
+
+impl Rows {
+    pub(super) fn add_switch(&mut self, event: &Event<'_>) {
+        let (time_ns, cpu, next) = (self.tasks.now_ns, event.cpu, Task::from(event.values[0]));
+        match self.thread(event.task, cpu) {
+            Some(thread) if event.task == Task::Anonymous || event.detail == DEAD => {
+                self.scheduler.end_thread(&mut self.writer, time_ns, thread)
+            }
+            Some(thread) => {
+                let preempted = event.values[2] != 0 || event.detail == 0;
+                let reason =
+                    Some(self.writer.name(if preempted { "preempted" } else { state_name(event.detail) }));
+                let departure = Departure { preempted, reason, stack: self.stack(event) };
+                self.scheduler.switch_out(&mut self.writer, time_ns, cpu, thread, departure);
+            }
+            None => {}
+        }
+        if let Some(thread) = self.thread(next, cpu) {
+            let priority = (next != Task::Anonymous).then_some(event.values[1] as i32);
+            if priority.is_none() {
+                self.scheduler.forget(thread);
+            }
+            self.scheduler.switch_in(&mut self.writer, time_ns, cpu, thread, priority);
+        }
+    }
+
+    /// An exec can give a running thread a new row, or bring it into the scope, with no switch.
+    pub(super) fn note_running(&mut self, event: &Event<'_>) {
+        let Some(thread) = self.thread(event.task, event.cpu).filter(|_| self.meanings.has_switches) else {
+            return;
+        };
+        let (time_ns, running) = (self.tasks.now_ns, self.scheduler.running_on(event.cpu));
+        if running != Some(thread) {
+            running
+                .into_iter()
+                .for_each(|earlier| self.scheduler.end_thread(&mut self.writer, time_ns, earlier));
+            self.scheduler.forget(thread);
+            self.scheduler.switch_in(&mut self.writer, time_ns, event.cpu, thread, None);
+        }
+    }
+
+    pub(super) fn add_wake(&mut self, event: &Event<'_>) {
+        let waker = match (event.task, event.values[1].into()) {
+            (Task::None, Task::Known { pid, tid }) => Some(self.outsider(pid, tid)),
+            (task, _) => self.thread(task, event.cpu),
+        };
+        let woken_by =
+            WAKERS.get(event.detail as usize).copied().flatten().map(|name| self.writer.name(name));
+        let wake = Wake { waker, woken_by, stack: self.stack(event) };
+        if let Some(woken) = self.thread(event.values[0].into(), event.cpu) {
+            self.scheduler.wake(self.tasks.now_ns, woken, wake);
+        }
+    }
+
+    fn add_state(&mut self, time_ns: i64, thread: Option<ThreadId>, state: &str, stack: Option<StackId>) {
+        let kind =
+            EventType { provider: "tracewell".into(), name: "thread_state".into(), ..Default::default() };
+        let (event, fields) =
+            (self.writer.event_type(&kind), Some(serde_json::json!({"state": state}).to_string()));
+        self.writer.push(&tables::Event { time_ns, thread, cpu: None, event, fields, payload: None, stack });
+    }
+
+    /// Notes the threads that BPF listed at the start, which is time 0, or at an end.
+    pub fn add_thread_states<'a>(
+        &mut self,
+        events: impl Iterator<Item = Event<'a>>,
+        time_ns: i64,
+        with_stacks: bool,
+    ) {
+        self.has_fresh_states = true;
+        let mut copy = vec![0; 64 << 10];
+        for event in events {
+            let Task::Known { tid, .. } = event.task else { continue };
+            if let UserHalf::Copied(user) = event.user {
+                let length =
+                    if with_stacks { os::read_memory(tid, user.registers.sp(), &mut copy) } else { 0 };
+                let user =
+                    UserHalf::Copied(UserStack { bytes: RecordBytes::new(&copy[..length], &[]), ..user });
+                self.add_thread_state(&Event { user, ..event }, time_ns, with_stacks);
+            } else {
+                self.add_thread_state(&event, time_ns, with_stacks);
+            }
+        }
+    }
+
+    fn add_thread_state(&mut self, event: &Event<'_>, time_ns: i64, with_stack: bool) {
+        let (Task::Known { tid, .. }, Some(thread)) = (event.task, self.thread(event.task, event.cpu)) else {
+            return;
+        };
+        let (state, switches) = (state_name(event.detail), event.values[0]);
+        let stack = if with_stack { self.stack(event) } else { None };
+        self.add_state(time_ns, Some(thread), state, stack);
+        if time_ns == 0 && event.detail != 0 {
+            let reason = Some(self.writer.name(state));
+            self.scheduler.block(0, thread, Departure { preempted: false, reason, stack });
+            self.blocked_at_start.insert(tid, switches);
+        } else if !self.meanings.has_switches
+            && (event.detail == 0 || self.blocked_at_start.get(&tid) != Some(&switches))
+        {
+            self.scheduler.forget(thread);
+        }
+    }
+
+    /// The same without BPF.
+    pub fn add_thread_states_from_proc(&mut self, time_ns: i64) {
+        for (pid, _) in self.tasks.running() {
+            for (tid, stat) in
+                procfs::tids(pid).into_iter().filter_map(|tid| Some((tid, procfs::stat(pid, tid)?)))
+            {
+                let bits = [('S', 1), ('D', 2), ('T', 4), ('t', 8), ('P', 0x40), ('I', 0x400)];
+                let state = bits.iter().find(|(letter, _)| *letter == stat.state).map_or(0, |(_, bit)| *bit);
+                let thread = self.thread(Task::Known { pid, tid }, 0);
+                self.add_state(time_ns, thread, state_name(state), None);
+            }
+        }
+    }
+}

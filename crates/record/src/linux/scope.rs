@@ -1,0 +1,122 @@
+//! Works out which processes a recording covers when it starts.
+
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+
+use super::procfs;
+use crate::{Error, Scope};
+
+/// `PROC_PID_INIT_INO` in the kernel's `proc_ns.h`.
+const FIRST_PID_NAMESPACE: u32 = 0xEFFF_FFFC;
+const CGROUP2_SUPER_MAGIC: u64 = 0x6367_7270;
+
+/// In the order of `enum scope` in `bpf/scope.h`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Command,
+    Processes,
+    Cgroup,
+    Namespace,
+    Machine,
+}
+
+pub struct Bounds {
+    pub kind: Kind,
+    pub pid_namespace: u32,
+    /// The pids that were named and their descendants.
+    pub members: Vec<u32>,
+    pub cgroup: Option<(PathBuf, File)>,
+    pub cgroup_id: u64,
+}
+
+impl Bounds {
+    pub fn of(scope: &Scope) -> Result<Self, Error> {
+        let pid_namespace =
+            std::fs::metadata("/proc/self/ns/pid").map_or(FIRST_PID_NAMESPACE, |about| about.ino() as u32);
+        let of_kind = |kind| Self { kind, pid_namespace, members: Vec::new(), cgroup: None, cgroup_id: 0 };
+        Ok(match scope {
+            Scope::Command => of_kind(Kind::Command),
+            _ if !procfs::is_our_own() => {
+                let problem = "/proc is that of another pid namespace; mount this one's, as `unshare --mount-proc` does";
+                return Err(Error::Unavailable { what: "running processes".into(), problem: problem.into() });
+            }
+            Scope::All if pid_namespace == FIRST_PID_NAMESPACE => of_kind(Kind::Machine),
+            Scope::All => of_kind(Kind::Namespace),
+            Scope::Processes(pids) => Self { members: with_descendants(pids)?, ..of_kind(Kind::Processes) },
+            Scope::Cgroup(path) => {
+                let (path, folder) = open_cgroup(path)?;
+                Self {
+                    cgroup_id: folder.metadata()?.ino(),
+                    cgroup: Some((path, folder)),
+                    ..of_kind(Kind::Cgroup)
+                }
+            }
+        })
+    }
+
+    pub fn running_processes(&self) -> Vec<u32> {
+        match (self.kind, &self.cgroup) {
+            (Kind::Namespace | Kind::Machine, _) => procfs::pids(),
+            (_, Some((folder, _))) => pids_in_cgroup(folder),
+            _ => self.members.clone(),
+        }
+    }
+}
+
+fn with_descendants(pids: &[u32]) -> Result<Vec<u32>, Error> {
+    for &pid in pids {
+        let status = procfs::text(format!("/proc/{pid}/status")).filter(|_| pid != std::process::id());
+        let problem = match status.and_then(|status| procfs::field(&status, "Tgid")) {
+            Some(process) if process == u64::from(pid) => continue,
+            Some(process) => format!("it is a thread of the process {process}"),
+            None => "there is no such process".into(),
+        };
+        return Err(Error::Unavailable { what: format!("pid {pid}"), problem });
+    }
+    let mut children: HashMap<u64, Vec<u32>> = HashMap::default();
+    for pid in procfs::pids().into_iter().filter(|pid| !pids.contains(pid)) {
+        let parent =
+            procfs::text(format!("/proc/{pid}/status")).and_then(|status| procfs::field(&status, "PPid"));
+        children.entry(parent.unwrap_or(0)).or_default().push(pid);
+    }
+    let mut members = pids.to_vec();
+    members.sort_unstable();
+    members.dedup();
+    let mut next = 0;
+    while let Some(&pid) = members.get(next) {
+        members.extend(children.remove(&pid.into()).unwrap_or_default());
+        next += 1;
+    }
+    Ok(members)
+}
+
+/// `path` is a folder, or a name as /proc/PID/cgroup gives it.
+fn open_cgroup(path: &Path) -> Result<(PathBuf, File), Error> {
+    let roots = procfs::mounts().into_iter().filter(|mount| mount.kind == "cgroup2");
+    let below_roots = roots.map(|mount| Path::new(&mount.place).join(path.strip_prefix("/").unwrap_or(path)));
+    let open = |path: PathBuf| {
+        let folder = File::open(&path).ok().filter(|_| path.is_dir())?;
+        (rustix::fs::fstatfs(&folder).ok()?.f_type as u64 == CGROUP2_SUPER_MAGIC).then_some((path, folder))
+    };
+    std::iter::once(path.to_owned()).chain(below_roots).find_map(open).ok_or_else(|| Error::Unavailable {
+        what: path.display().to_string(),
+        problem: "it is not a cgroup of version 2, such as /system.slice/NAME.service".into(),
+    })
+}
+
+fn pids_in_cgroup(folder: &Path) -> Vec<u32> {
+    let own = procfs::text(folder.join("cgroup.procs")).unwrap_or_default();
+    let own =
+        own.lines().filter_map(|pid| pid.parse().ok()).filter(|pid| ![0, std::process::id()].contains(pid));
+    let below = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| path.is_dir());
+    own.chain(below.flat_map(|folder| pids_in_cgroup(&folder))).collect()
+}

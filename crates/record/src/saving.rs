@@ -1,0 +1,103 @@
+//! From a journal to finished files.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use tracewell_model::{Progress, Trace};
+use tracewell_store::journal::{Journal, Owner, Parts, give_to};
+
+use crate::{Error, Options};
+
+const STOP_COMMAND_LIMIT: Duration = Duration::from_secs(60);
+
+/// The user who called sudo, if we run under it.
+pub fn caller() -> Option<Owner> {
+    let id = |name| std::env::var(name).ok()?.parse().ok();
+    #[cfg(unix)]
+    rustix::process::geteuid().is_root().then_some(())?;
+    id("SUDO_UID").zip(id("SUDO_GID"))
+}
+
+pub fn folder_of(output: &Path) -> &Path {
+    output.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn cannot_write(path: &Path, cause: impl Into<tracewell_store::Error>) -> Error {
+    Error::Output { path: path.into(), cause: cause.into() }
+}
+
+/// Finds out before a long run, and without touching an earlier trace, that its result can be saved.
+pub fn check_output(output: &Path) -> Result<(), Error> {
+    let check = || {
+        let text = output.as_os_str().as_encoded_bytes();
+        if !output.file_name().is_some_and(|name| text.ends_with(name.as_encoded_bytes())) {
+            return Err(io::Error::other("it names a folder, not a file"));
+        }
+        match output.metadata() {
+            Ok(existing) if !existing.is_file() => {
+                Err(io::Error::other("it exists and is not an ordinary file"))
+            }
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            // A byte, to find a full disk too.
+            _ => io::Write::write_all(&mut tempfile::tempfile_in(folder_of(output))?, &[0]),
+        }
+    };
+    check().map_err(|cause| cannot_write(output, cause))
+}
+
+/// `trace.twl`, then `trace.1.twl`, and so on.
+pub fn numbered(output: &Path, number: u32) -> PathBuf {
+    match output.extension() {
+        _ if number == 0 => output.into(),
+        Some(extension) => output.with_extension(number.to_string()).with_added_extension(extension),
+        None => output.with_added_extension(number.to_string()),
+    }
+}
+
+/// Makes `OUTPUT.journal`. One that is there already is another recording's, so the next name is taken.
+pub fn create_journal(options: &Options) -> Result<(Journal, PathBuf), Error> {
+    let first = options.output.with_added_extension("journal");
+    let mut number = 0;
+    loop {
+        let folder = numbered(&first, number);
+        match Journal::create(folder.clone(), options.ring_bytes, caller()) {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            journal => return Ok((journal.map_err(|cause| cannot_write(&options.output, cause))?, folder)),
+        }
+    }
+}
+
+pub fn seal(parts: &Parts, output: &Path, progress: &Progress) -> Result<Trace, Error> {
+    let trace = parts.read(folder_of(output), progress).map_err(|cause| cannot_write(output, cause))?;
+    let write = |file: &mut std::fs::File| -> tracewell_store::Result<()> {
+        tracewell_store::write_trace(&trace, &mut *file, progress)?;
+        // Some file systems have no owners.
+        _ = give_to(caller(), file);
+        Ok(file.sync_all()?)
+    };
+    tracewell_store::write_atomically(output, write).map_err(|cause| cannot_write(output, cause))?;
+    Ok(trace)
+}
+
+/// The file's name goes in a variable, where the shell cannot take it for a command.
+pub fn run_stop_command(script: &str, file: &Path) -> io::Result<()> {
+    let (shell, switch) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let mut child = Command::new(shell)
+        .args([switch, script])
+        .env("TRACEWELL_FILE", file)
+        .stdin(Stdio::null())
+        .spawn()?;
+    let start = Instant::now();
+    while start.elapsed() < STOP_COMMAND_LIMIT {
+        match child.try_wait()? {
+            Some(status) if status.success() => return Ok(()),
+            Some(status) => return Err(io::Error::other(status.to_string())),
+            None => std::thread::sleep(Duration::from_millis(10)),
+        }
+    }
+    child.kill()?;
+    child.wait()?;
+    Err(io::Error::other("it was ended after 60 s"))
+}

@@ -1,0 +1,206 @@
+//! Conditions that stop a recording, as typed. `watch` follows them while it runs.
+
+mod watch;
+
+use std::cmp::Ordering;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::counters;
+use crate::provider::{ProcessFilter, Source, split_settings};
+use crate::units::{parse_amount, parse_duration};
+pub use watch::{Occurrence, Triggers};
+
+const DEFAULT_HOLD_NS: i64 = 3_000_000_000;
+const FORMS: &str =
+    "write counter:NAME>VALUE, event:SOURCE, pair:SOURCE;stop=SOURCE;over=TIME or log:FILE~REGEX";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Trigger {
+    text: String,
+    condition: Condition,
+    processes: ProcessFilter,
+    /// All must hold for an event, or for the start of a pair.
+    filters: Vec<FieldFilter>,
+}
+
+#[derive(Clone, Debug)]
+enum Condition {
+    Counter {
+        name: String,
+        side: Ordering,
+        threshold: f64,
+        hold_ns: i64,
+    },
+    Event(Source),
+    /// With no key, a stop belongs to the latest start on its thread.
+    Pair {
+        start: Source,
+        stop: Source,
+        over_ns: i64,
+        key: Option<String>,
+    },
+    Log {
+        file: PathBuf,
+        pattern: Regex,
+    },
+}
+
+impl Trigger {
+    /// The flag that must be on for this to fire.
+    pub fn flag(&self) -> Option<&'static str> {
+        if let Condition::Counter { name, .. } = &self.condition { counters::flag_of(name) } else { None }
+    }
+
+    /// The events that must be recorded for this to fire.
+    pub fn sources(&self) -> Vec<&Source> {
+        match &self.condition {
+            Condition::Event(source) => vec![source],
+            Condition::Pair { start, stop, .. } => vec![start, stop],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The fields that the events of `source` must have.
+    pub fn fields_of(&self, source: &Source) -> Vec<&str> {
+        let sources = self.sources();
+        let filters = self.filters.iter().filter(|_| sources.first() == Some(&source));
+        let key = match &self.condition {
+            Condition::Pair { key, .. } if sources.contains(&source) => key.as_deref(),
+            _ => None,
+        };
+        filters.map(|filter| filter.field.as_str()).chain(key).collect()
+    }
+}
+
+fn regex(pattern: &str) -> Result<Regex, String> {
+    Regex::new(pattern).map_err(|fault| fault.to_string())
+}
+
+impl FromStr for Trigger {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kind, rest) = text.split_once(':').ok_or(FORMS)?;
+        // All that follows a log's `~` is its pattern.
+        let (head, settings) = split_settings(if kind == "log" { "" } else { rest });
+        let mut settings: Vec<_> = settings.collect();
+        let mut take =
+            |key| Vec::from_iter(settings.extract_if(.., |(name, _)| *name == key).map(|(_, value)| value));
+        let condition = match kind {
+            "counter" => {
+                let (name, threshold) =
+                    head.split_once(['>', '<']).ok_or("write counter:NAME>VALUE or NAME<VALUE")?;
+                counters::flag_of(name.trim()).ok_or_else(|| {
+                    format!("`{name}` is not a counter; `tracewell providers counter` lists them")
+                })?;
+                Condition::Counter {
+                    name: name.trim().into(),
+                    side: if head.contains('>') { Ordering::Greater } else { Ordering::Less },
+                    threshold: parse_amount(threshold)?,
+                    hold_ns: take("for").pop().map_or(Ok(DEFAULT_HOLD_NS), parse_duration)?,
+                }
+            }
+            "event" => Condition::Event(head.parse()?),
+            "pair" => Condition::Pair {
+                start: head.parse()?,
+                stop: take("stop").pop().ok_or("a pair needs `;stop=SOURCE`")?.parse()?,
+                over_ns: parse_duration(take("over").pop().ok_or("a pair needs `;over=TIME`")?)?,
+                key: take("key").pop().map(String::from),
+            },
+            "log" => {
+                let (file, pattern) = rest
+                    .split_once('~')
+                    .filter(|(file, _)| !file.is_empty())
+                    .ok_or("write log:FILE~REGEX")?;
+                Condition::Log { file: file.into(), pattern: regex(&format!("(?i){pattern}"))? }
+            }
+            _ => return Err(FORMS.into()),
+        };
+        let filters = if kind == "counter" { Vec::new() } else { take("where") };
+        let filters = filters.into_iter().map(str::parse).collect::<Result<_, _>>()?;
+        let processes = ProcessFilter(take("process").into_iter().map(String::from).collect());
+        match settings.first() {
+            Some((key, _)) => Err(format!("a trigger of the kind `{kind}` has no setting `{key}`")),
+            None => Ok(Self { text: text.into(), condition, processes, filters }),
+        }
+    }
+}
+
+impl TryFrom<String> for Trigger {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Trigger> for String {
+    fn from(trigger: Trigger) -> Self {
+        trigger.text
+    }
+}
+
+#[derive(Clone, Debug)]
+struct FieldFilter {
+    field: String,
+    test: Test,
+}
+
+#[derive(Clone, Debug)]
+enum Test {
+    Is(Ordering, String),
+    IsNot(String),
+    Matches(Regex),
+}
+
+impl FromStr for FieldFilter {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let wrong = || format!("`{text}` is not FIELD, one of = != < > ~, and a value");
+        let (field, rest) = text.split_at(text.find(['=', '!', '<', '>', '~']).ok_or_else(wrong)?);
+        let (operator, value) = rest.split_at(if rest.starts_with("!=") { 2 } else { 1 });
+        let test = match operator {
+            "~" => Test::Matches(regex(value)?),
+            _ if value.starts_with('=') => return Err(wrong()),
+            "=" => Test::Is(Ordering::Equal, value.trim().into()),
+            "<" => Test::Is(Ordering::Less, value.trim().into()),
+            ">" => Test::Is(Ordering::Greater, value.trim().into()),
+            "!=" => Test::IsNot(value.trim().into()),
+            _ => return Err(wrong()),
+        };
+        Ok(Self { field: field.trim().into(), test })
+    }
+}
+
+fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+/// As numbers if both are, and else as text.
+fn compare(found: &str, wanted: &str) -> Ordering {
+    let whole = |text: &str| {
+        text.strip_prefix("0x").map_or(text.parse().ok(), |hex| i128::from_str_radix(hex, 16).ok())
+    };
+    match (whole(found).zip(whole(wanted)), parse_amount(found), parse_amount(wanted)) {
+        (Some((found, wanted)), ..) => found.cmp(&wanted),
+        (_, Ok(found), Ok(wanted)) => found.total_cmp(&wanted),
+        _ => found.cmp(wanted),
+    }
+}
+
+impl FieldFilter {
+    fn passes(&self, fields: &Map<String, Value>) -> bool {
+        fields.get(&self.field).map(text_of).is_some_and(|found| match &self.test {
+            Test::Is(side, wanted) => compare(&found, wanted) == *side,
+            Test::IsNot(wanted) => compare(&found, wanted).is_ne(),
+            Test::Matches(pattern) => pattern.is_match(&found),
+        })
+    }
+}

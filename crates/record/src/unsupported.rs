@@ -1,0 +1,26 @@
+//! Stands in for the recorder on systems that have none.
+
+use std::path::Path;
+
+use crate::life::Capture;
+use crate::{Check, Error, Listed, Options};
+
+pub fn start(_: &Options) -> Result<Box<dyn Capture>, Error> {
+    Err(Error::Unsupported)
+}
+
+pub fn detach() -> Result<(), Error> {
+    Err(Error::Unsupported)
+}
+
+pub fn examine() -> Result<Vec<Check>, Error> {
+    Err(Error::Unsupported)
+}
+
+pub fn list_tracepoints(_: &dyn Fn(&str) -> bool) -> Result<Vec<Listed>, Error> {
+    Err(Error::Unsupported)
+}
+
+pub fn list_probes(_: &Path) -> Result<Vec<Listed>, Error> {
+    Err(Error::Unsupported)
+}

@@ -1,0 +1,213 @@
+//! For each flag, a workload whose behaviour is known is found in the trace.
+
+use tracewell_model::tables::*;
+
+use super::Scene;
+
+#[test]
+#[ignore = "needs root"]
+fn sleeps_are_waits_of_their_length_that_a_timer_ends() {
+    let scene = Scene::with(
+        "KEEP void left(void) { usleep(3000); }
+         KEEP void right(void) { usleep(3001); }
+         int main(void) { for (int i = 0; i < 100; i++) { left(); right(); } }",
+    );
+    let r = scene.record_with(&["--preset", "waits"]);
+    // The two stacks differ in one word, and are recognised in the kernel.
+    let sleeps = ["main;left", "main;right"]
+        .map(|calls| r.rows(|row: &Wait| !row.preempted && r.is_under(row.stack, calls)));
+    assert_eq!(sleeps.each_ref().map(Vec::len), [100, 100]);
+    let mut blocked: Vec<_> =
+        sleeps.iter().flatten().map(|row| row.duration_ns - row.ready_ns.unwrap()).collect();
+    blocked.sort_unstable();
+    assert!((2_900_000..3_500_000).contains(&blocked[100]), "{blocked:?}");
+    assert!(
+        sleeps
+            .iter()
+            .flatten()
+            .all(|row| r.text(row.woken_by) == "timer" && r.calls(row.stack).ends_with("schedule;"))
+    );
+    assert!(r.rows(|_: &Slice| true).len() >= 200);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_pipes_reader_names_its_waker() {
+    let r = Scene::with(
+        "int ends[2]; char byte;
+         KEEP void feed(void) { usleep(200000); write(ends[1], &byte, 1); }
+         KEEP void starve(void) { read(ends[0], &byte, 1); }
+         int main(void) { pipe(ends); if (fork()) starve(); else feed(); }",
+    )
+    .record_with(&["--preset", "waits"]);
+    let wait = r.rows(|row: &Wait| !row.preempted && r.is_under(row.stack, "starve"))[0];
+    assert_eq!(r.process_of(wait.waker).parent_pid, r.process_of(wait.thread).pid);
+    assert!(r.is_under(wait.waker_stack, "main;feed"), "{}", r.calls(wait.waker_stack));
+}
+
+#[test]
+#[ignore = "needs root, and a temporary folder on a disk"]
+fn writes_have_their_whole_path_and_bytes_and_reach_the_disk() {
+    let (scene, name) = (Scene::new(), "n".repeat(200));
+    let source = format!(
+        r#"#include <sys/mman.h>
+        KEEP void fill(int file) {{ static char line[77]; for (int i = 0; i < 1000; i++) write(file, line, 77); fsync(file); }}
+        KEEP int touch(volatile char *page) {{ return *page; }}
+        int main(void) {{
+            int file = open("{name}", O_RDWR | O_CREAT, 0600);
+            fill(file);
+            posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+            touch(mmap(0, 77000, PROT_READ, MAP_SHARED, file, 0));
+            close(file);
+            open("./missing", O_RDONLY);
+        }}"#
+    );
+    scene.compile("program", &source, &[]);
+    let (r, path) = (scene.record_with(&["--preset", "io"]), scene.path(&name).display().to_string());
+    let writes = r.rows(|row: &FileIo| r.text(row.path) == path && r.text(row.operation) == "write");
+    assert!(
+        writes
+            .iter()
+            .map(|row| (row.offset, row.bytes))
+            .eq((0..1000).map(|index| (Some(index * 77), Some(77))))
+    );
+    assert!(writes.iter().all(|row| r.is_under(row.stack, "main;fill") && row.duration_ns > Some(0)));
+    let others = r.rows(|row: &FileIo| r.text(row.path) == path && r.text(row.operation) != "write");
+    assert_eq!(Vec::from_iter(others.iter().map(|row| r.text(row.operation))), ["open", "flush", "close"]);
+    assert_eq!(r.rows(|row: &FileIo| *r.text(row.path) == scene.path("missing"))[0].result, Some(-2));
+
+    let written = r.rows(|row: &DiskIo| r.text(row.path) == path && r.text(row.operation) == "write");
+    assert_eq!(written.iter().filter_map(|row| row.bytes).sum::<i64>(), 77_824);
+    assert!(written.iter().all(|row| row.duration_ns > 0 && r.is_under(row.stack, "fill")));
+    let [fault] = r.rows(|row: &Fault| r.is_under(row.stack, "main;touch"))[..] else {
+        panic!("expected one fault")
+    };
+    assert_eq!(
+        (r.text(fault.kind), r.text(fault.path), fault.duration_ns > Some(0)),
+        ("hard", path.as_str(), true)
+    );
+}
+
+#[test]
+#[ignore = "needs root"]
+fn loopback_traffic_has_addresses_bytes_and_the_calling_function() {
+    let r = Scene::with(
+        "#include <arpa/inet.h>
+         char data[1234];
+         KEEP void speak(int to, struct sockaddr_in *at) { sendto(to, data, sizeof data, 0, (void *)at, sizeof *at); }
+         int main(void) {
+             for (int type = SOCK_STREAM; type <= SOCK_DGRAM; type++) {
+                 struct sockaddr_in at = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+                 socklen_t length = sizeof at;
+                 int server = socket(AF_INET, type, 0), client = socket(AF_INET, type, 0);
+                 bind(server, (void *)&at, length);
+                 getsockname(server, (void *)&at, &length);
+                 if (type == SOCK_STREAM) listen(server, 1), connect(client, (void *)&at, length), server = accept(server, 0, 0);
+                 speak(client, &at);
+                 recvfrom(server, data, sizeof data, 0, (void *)&at, &length);
+             }
+         }",
+    )
+    .record_with(&["--on", "networktrace", "--stacks", "networktrace"]);
+    for protocol in ["tcp", "udp"] {
+        let find = |operation| {
+            r.rows(|row: &Network| r.text(row.protocol) == protocol && r.text(row.operation) == operation)[0]
+        };
+        let (sent, received) = (find("send"), find("receive"));
+        assert!(r.is_under(sent.stack, "main;speak"));
+        assert_eq!(
+            (sent.bytes, received.bytes, r.text(sent.remote_address)),
+            (Some(1234), Some(1234), "127.0.0.1")
+        );
+        assert_eq!((sent.remote_port, sent.local_port), (received.local_port, received.remote_port));
+    }
+    assert_eq!(r.rows(|row: &Network| ["connect", "accept"].contains(&r.text(row.operation))).len(), 2);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn memory_calls_faults_interrupts_and_counters_are_found() {
+    let r = Scene::with(
+        "#include <sys/mman.h>
+         KEEP char *take(void) { return mmap(0, 250 << 12, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+         KEEP void touch(volatile char *pages) { for (int i = 0; i < 250; i++) pages[i << 12] = 1; }
+         KEEP void ask(void) { for (int i = 0; i < 300; i++) close(-1); }
+         int main(void) { char *pages = take(); touch(pages); ask(); spin(500); munmap(pages, 250 << 12); }",
+    )
+    .record_with(&[
+        "--preset",
+        "memory",
+        "--on",
+        "SYSCALL+DPC+INTERRUPT+PERF_COUNTER+REGISTRY",
+        "--stacks",
+        "all",
+        "--pmc",
+        "page-faults:1",
+    ]);
+    let taken = r.rows(|row: &Allocation| r.is_under(row.stack, "main;take"))[0];
+    assert_eq!((r.text(taken.operation), taken.bytes), ("allocate", Some(250 << 12)));
+    assert_eq!(
+        r.rows(|row: &Allocation| row.time_ns > taken.time_ns && row.address == taken.address).len(),
+        1
+    );
+    assert_eq!(
+        r.rows(|row: &Fault| r.is_under(row.stack, "main;touch") && r.text(row.kind) == "soft").len(),
+        250
+    );
+    let kinds = &r.trace.names.sample_kinds;
+    assert_eq!(
+        r.rows(|row: &Sample| kinds[row.kind].name == "page-faults" && r.is_under(row.stack, "touch")).len(),
+        250
+    );
+    assert_eq!(
+        r.rows(|row: &Syscall| r.text(row.name) == "close"
+            && row.result == Some(-9)
+            && r.is_under(row.stack, "ask"))
+            .len(),
+        300
+    );
+    for kind in ["interrupt", "softirq"] {
+        assert!(
+            !r.rows(|row: &Interrupt| r.text(row.kind) == kind
+                && row.name.is_some()
+                && r.is_under(row.stack, "main"))
+                .is_empty()
+        );
+    }
+    for (name, least) in [
+        ("working_set_bytes", 1e6),
+        ("memory_available_bytes", 1e7),
+        ("process_cpu_percent", 5.0),
+        ("cpu_percent", 0.1),
+    ] {
+        assert!(
+            !r.rows(|row: &Counter| r.text(Some(row.name)) == name && row.value > least).is_empty(),
+            "{name}"
+        );
+    }
+    let has = |flags: &[String], flag: &str| flags.contains(&flag.to_owned());
+    let manifest = &r.trace.manifest;
+    assert!(has(&manifest.requested, "REGISTRY") && !has(manifest.enabled.as_ref().unwrap(), "REGISTRY"));
+    assert!(
+        has(manifest.with_stacks.as_ref().unwrap(), "SYSCALL") && r.diagnostic("unavailable_registry") == 1
+    );
+}
+
+#[test]
+#[ignore = "needs root"]
+fn under_overload_the_workload_runs_on_and_every_lost_event_is_counted() {
+    let scene = Scene::with(
+        "#include <signal.h>
+         int main(void) {
+             kill(getppid(), SIGSTOP);
+             for (int i = 0; i < 100000; i++) close(-1);
+             kill(getppid(), SIGCONT);
+         }",
+    );
+    let r = scene.record_with(&["--on", "SYSCALL", "--buffer", "1M"]);
+    let (lost, kept) =
+        (r.diagnostic("lost_events"), r.rows(|row: &Syscall| row.result == Some(-9)).len() as i64);
+    assert!(lost > 0 && (100_000..100_010).contains(&(lost + kept)), "{lost} and {kept}");
+    let timed = r.rows(|row: &Counter| r.text(Some(row.name)) == "lost_events");
+    assert_eq!(timed.iter().map(|row| row.value).sum::<f64>(), lost as f64);
+}
