@@ -97,7 +97,7 @@ export interface Tree {
 /** Stack tables have: name exc inc exc_percent inc_percent exc_count inc_count fold fold_count first_ns last_ns when. */
 export interface StackInfo {
   unit: Unit;
-  total: number;
+  total_metric: number;
   count: number;
   broken_percent: number;
   events: string[];

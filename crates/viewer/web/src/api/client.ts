@@ -1,0 +1,56 @@
+// Requests to the native process, which holds the trace.
+
+import { signal } from "@preact/signals";
+import type { ApiError, Routes } from "./types";
+
+export type Route = keyof Routes;
+/** Limits a query to the rows under one pivot node. */
+export interface PivotNode {
+  by?: string[];
+  path?: string[];
+}
+export type Request<R extends Route> = Routes[R][0] &
+  (R extends "rows" | "timeline" | "lanes" ? PivotNode : unknown);
+export type Answer<R extends Route> = Routes[R][1];
+
+export class Failure extends Error {
+  readonly pattern: ApiError["pattern"];
+
+  constructor({ error, pattern }: ApiError) {
+    super(error);
+    this.pattern = pattern;
+  }
+}
+
+export const pendingRequests = signal(0);
+/** Rises when earlier answers no longer hold, as after loading symbols. */
+export const generation = signal(0);
+
+export function toFailure(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  const stopped = "Tracewell is not answering. If it was stopped, run `tracewell view` again.";
+  return new Failure({ error: error instanceof TypeError ? stopped : String(error) });
+}
+
+export async function ask<R extends Route>(
+  route: R,
+  body: Request<R>,
+  abort?: AbortSignal,
+): Promise<Answer<R>> {
+  pendingRequests.value = pendingRequests.peek() + 1;
+  try {
+    const response = await fetch(`api/${route}`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify(body),
+      signal: abort,
+    });
+    if (!response.ok) {
+      const plain = { error: `The server answered ${response.status} ${response.statusText}.` };
+      throw new Failure((await response.json().catch(() => plain)) as ApiError);
+    }
+    return (await (route === "export" || route === "save" ? response.blob() : response.json())) as Answer<R>;
+  } finally {
+    pendingRequests.value = pendingRequests.peek() - 1;
+  }
+}

@@ -1,0 +1,135 @@
+// An area or line chart of one timeline.
+
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import uPlot from "uplot";
+import { colorOf } from "../model/colors";
+import { formatNumber, formatRound, formatTime } from "../model/format";
+import type { Range } from "../model/range";
+import { type Timeline, type Values, bucketAt, edges, extent, stacked } from "../model/series";
+import { useSize } from "../ui/hooks";
+import { TooltipLine } from "../ui/Tooltip";
+
+interface Props {
+  timeline: Timeline;
+  kind: "area" | "line";
+  range: Range;
+  /** Drawn in front, with the rest faded. */
+  highlight?: Timeline;
+}
+
+interface Layer {
+  values: Values;
+  color: string;
+}
+
+const HIGHLIGHT = "#3b78e7";
+const FADED = "#9aa4b240";
+
+function layersOf(timeline: Timeline, kind: Props["kind"], highlight?: Timeline): Layer[] {
+  const heights = (of: Timeline) => (kind === "area" ? stacked(of) : of.series.map(({ values }) => values));
+  const all = heights(timeline).map((values, index) => ({
+    values,
+    color: colorOf(timeline.series[index]?.name ?? ""),
+  }));
+  // The tallest area is painted first, so that those below it stay visible.
+  if (!highlight) return all.reverse();
+  const outline = <T,>(layers: T[]) => (kind === "area" ? layers.slice(-1) : layers);
+  return [
+    ...outline(all).map(({ values }) => ({ values, color: FADED })),
+    ...outline(heights(highlight)).map((values) => ({ values, color: HIGHLIGHT })),
+  ];
+}
+
+export function Chart({ timeline, kind, range: [from, to], highlight }: Props) {
+  const element = useRef<HTMLDivElement>(null);
+  const plot = useRef<uPlot>(null);
+  const { width, height } = useSize(element);
+  const matching =
+    highlight?.from_ns === timeline.from_ns && highlight.to_ns === timeline.to_ns ? highlight : undefined;
+  const layers = useMemo(() => layersOf(timeline, kind, matching), [timeline, kind, matching]);
+  const [low, high] = useMemo(
+    () =>
+      extent(
+        layers.map(({ values }) => values),
+        timeline.unit,
+      ),
+    [layers, timeline],
+  );
+
+  useLayoutEffect(() => {
+    if (!element.current || width === 0) return undefined;
+    const series = layers.map(({ color }): uPlot.Series => ({
+      ...(kind === "area" ? { fill: color, width: 0 } : { stroke: color, width: 1.5, spanGaps: true }),
+      paths: uPlot.paths.stepped?.({ align: 1 }),
+      points: { show: false },
+    }));
+    const options: uPlot.Options = {
+      width,
+      height,
+      padding: [0, 0, 0, 0],
+      legend: { show: false },
+      cursor: { show: false },
+      axes: [{ show: false }, { show: false }],
+      scales: { x: { time: false }, y: { range: [low, high] } },
+      series: [{}, ...series],
+    };
+    const closed = layers.map(({ values }) => [...values, values.at(-1) ?? null]);
+    const made = new uPlot(options, [edges(timeline), ...closed], element.current);
+    plot.current = made;
+    return () => made.destroy();
+  }, [timeline, layers, kind, width, height, low, high]);
+  useLayoutEffect(() => plot.current?.setScale("x", { min: from, max: to }));
+
+  return (
+    <div class="chart" role="img" aria-label={timeline.label}>
+      <span class="scale">
+        {timeline.series.length > 0
+          ? `${formatRound(high, timeline.unit)} ${timeline.unit === "bytes" ? timeline.label.replace(/^bytes ?/, "") : timeline.label}`
+          : "Nothing in this range"}
+      </span>
+      <div ref={element} class="plot" />
+    </div>
+  );
+}
+
+export function chartTooltip(timeline: Timeline, time: number, pixel: number) {
+  const bucket = bucketAt(timeline, time);
+  return (
+    <>
+      <div class="muted">
+        {formatTime(time, pixel)} · {timeline.label}
+      </div>
+      {timeline.series.map(({ name, values }) => {
+        const value = values.slice(0, bucket + 1).findLast((each) => each !== null);
+        return (
+          !!value && (
+            <TooltipLine
+              key={name}
+              color={colorOf(name)}
+              name={name}
+              value={formatNumber(value, timeline.unit)}
+            />
+          )
+        );
+      })}
+    </>
+  );
+}
+
+export function Legend({ timeline, onPick }: { timeline?: Timeline; onPick?: (condition: string) => void }) {
+  return (
+    <div class="gutter legend">
+      {timeline?.series.map(({ name, condition }) => (
+        <button
+          key={name}
+          type="button"
+          disabled={!onPick || !condition}
+          onClick={() => condition && onPick?.(condition)}
+        >
+          <i class="swatch" style={{ background: colorOf(name) }} />
+          <span class="clipped">{name}</span>
+        </button>
+      ))}
+    </div>
+  );
+}

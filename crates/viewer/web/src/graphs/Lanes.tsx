@@ -1,0 +1,160 @@
+// A lane for each CPU, thread, process or kind of span.
+
+import type { Routes } from "../api/types";
+import { useQuery } from "../api/useQuery";
+import { colorOf } from "../model/colors";
+import { formatDuration, formatRange } from "../model/format";
+import { type Range, shareOf } from "../model/range";
+import { showChain } from "../state/navigate";
+import { graphScope, update, visibleRange } from "../state/store";
+import { fillClipped, useCanvas, useSize } from "../ui/hooks";
+import { Pending, Placeholder } from "../ui/messages";
+import { TooltipLine } from "../ui/Tooltip";
+import { useScroll } from "../ui/useScroll";
+import { useRef, useState } from "preact/hooks";
+import type { GraphProps } from "./SeriesGraph";
+import { type Point, TimeSurface } from "./TimeSurface";
+
+type Answer = Routes["lanes"][1];
+type Lane = Answer["lanes"][number];
+
+const LANE_PX = 18;
+const FETCH_STEP = 16;
+const FEWEST_SHOWN = 2;
+
+function paintLane(
+  context: CanvasRenderingContext2D,
+  lane: Lane,
+  labels: string[],
+  range: Range,
+  y: number,
+  width: number,
+) {
+  for (const [start, end, index] of lane.segments) {
+    const left = Math.max(0, shareOf(range, start) * width);
+    const right = Math.min(width, shareOf(range, end) * width);
+    if (right < left) continue;
+    const label = labels[index] ?? "";
+    // Waiting is the background state of a thread, so it is drawn thin.
+    const inset = label === "waiting" ? 7 : 2;
+    context.fillStyle = colorOf(label);
+    context.fillRect(left, y + inset, Math.max(1, right - left), LANE_PX - 2 * inset);
+    context.fillStyle = "#10141b";
+    if (label !== "waiting") fillClipped(context, label, left + 4, y + LANE_PX / 2 + 0.5, right - left - 8);
+  }
+}
+
+export function Lanes({
+  view,
+  split,
+  where,
+  highlight,
+  onFilter,
+  most = 9,
+}: GraphProps & { split: string; most?: number }) {
+  const [total, setTotal] = useState(0);
+  const scroll = useScroll(total, LANE_PX);
+  const surface = useRef<HTMLDivElement>(null);
+  const { width } = useSize(surface);
+  const offset = Math.floor(scroll.first / FETCH_STEP) * FETCH_STEP;
+  const limit = FETCH_STEP + Math.ceil(scroll.height / LANE_PX / FETCH_STEP + 0.1) * FETCH_STEP;
+  const question = { ...graphScope.value, view, where, split, width: Math.ceil(width / 100) * 100 };
+  const { data, asked, error } = useQuery("lanes", width > 0 ? { ...question, offset, limit } : null);
+  const part = useQuery(
+    "lanes",
+    highlight && width > 0 ? { ...question, ...highlight, limit: 4 * FETCH_STEP } : null,
+  ).data;
+  if (data && data.total !== total) setTotal(data.total);
+
+  const range = visibleRange.value;
+  const laneAt = (index: number) => data?.lanes[index - (asked?.offset ?? 0)];
+  const canvas = useCanvas(width, scroll.height, (context) => {
+    for (const index of scroll.indexes) {
+      const lane = laneAt(index);
+      if (!lane || !data) continue;
+      const y = index * LANE_PX - scroll.top;
+      context.globalAlpha = part ? 0.2 : 1;
+      paintLane(context, lane, data.labels, range, y, width);
+      context.globalAlpha = 1;
+      const lit = part?.lanes.find(({ condition }) => condition === lane.condition);
+      if (part && lit) paintLane(context, lit, part.labels, range, y, width);
+    }
+  });
+
+  const segmentAt = ({ time, y, pixel }: Point) => {
+    const lane = laneAt(Math.floor((y + scroll.top) / LANE_PX));
+    const within = (slack: number) =>
+      lane?.segments.find(([start, end]) => time >= start - slack && time <= end + slack);
+    const segment = within(0) ?? within(2 * pixel);
+    if (!lane || !segment) return null;
+    const label = data?.labels[segment[2]] ?? "";
+    const tid = label === "waiting" ? /\btid ?= ?(\d+)/.exec(lane.condition)?.[1] : undefined;
+    return { lane, label, tid, range: [segment[0], segment[1]] as Range };
+  };
+  const tooltip = (point: Point) => {
+    const found = segmentAt(point);
+    return (
+      found && (
+        <>
+          <div class="muted">{found.lane.name}</div>
+          <TooltipLine
+            color={colorOf(found.label)}
+            name={found.label}
+            value={formatDuration(found.range[1] - found.range[0])}
+          />
+          <div class="muted">{formatRange(found.range)}</div>
+          {found.tid && <div>Click to see who woke it</div>}
+        </>
+      )
+    );
+  };
+  const onPick = (point: Point) => {
+    const found = segmentAt(point);
+    if (found?.tid) showChain(Number(found.tid), found.range);
+    else if (found && found.range[1] > found.range[0]) update({ selection: found.range });
+    return found !== null;
+  };
+
+  return (
+    <div
+      {...scroll.props}
+      class="lanes"
+      style={{ "--height": `${Math.max(FEWEST_SHOWN, Math.min(total, most)) * LANE_PX}px` }}
+    >
+      <div class="track frame" style={{ height: `${scroll.height}px` }}>
+        <div class="gutter">
+          <div style={{ marginTop: `${-(scroll.top % LANE_PX)}px` }}>
+            {scroll.indexes.map(laneAt).map((lane, index) => (
+              <button
+                key={index}
+                type="button"
+                class="lane-name clipped"
+                disabled={!onFilter}
+                onClick={() => lane && onFilter?.(lane.condition)}
+              >
+                {lane?.name}
+              </button>
+            ))}
+          </div>
+          {scroll.travel > 0 && (
+            <i
+              class="thumb"
+              style={{
+                top: `${(100 * scroll.first) / total}%`,
+                height: `${(100 * scroll.indexes.length) / total}%`,
+              }}
+            />
+          )}
+        </div>
+        <TimeSurface tooltip={tooltip} onPick={onPick}>
+          <div ref={surface} class="fill">
+            <canvas ref={canvas} role="img" aria-label={`Lanes by ${split}`} />
+          </div>
+          {!data && <Pending error={error} />}
+          {data?.total === 0 && <Placeholder>Nothing in this range</Placeholder>}
+        </TimeSurface>
+      </div>
+      <div style={{ height: `${scroll.travel}px` }} />
+    </div>
+  );
+}

@@ -1,0 +1,68 @@
+import type { Field } from "../api/types";
+import { toggled } from "../model/table";
+import { Button, Chip, TextBox } from "../ui/controls";
+import { columnTitle } from "../model/format";
+import { openMenu } from "../ui/Menu";
+
+const SYNTAX =
+  "COLUMN OP VALUE, where OP is one of = != < <= > >= contains, or ~ and !~ for a regular expression. " +
+  "Start with `not` for the opposite. All filters must hold.";
+
+interface FilterProps {
+  where: string[];
+  onChange: (where: string[]) => void;
+}
+
+export function FilterChips({ where, onChange }: FilterProps) {
+  return (
+    <>
+      {where.map((condition) => (
+        <Chip key={condition} text={condition} onRemove={() => onChange(toggled(where, condition))} />
+      ))}
+    </>
+  );
+}
+
+export const withCondition = (where: string[], ...conditions: string[]) => [
+  ...new Set([...where, ...conditions]),
+];
+
+export function FilterBox({ where, onChange, fields }: FilterProps & { fields: Field[] }) {
+  const example = fields.find((field) => field.kind === "text")?.name ?? "name";
+  const add = (text: string, box: HTMLInputElement) => {
+    if (text.trim()) onChange(withCondition(where, text.trim()));
+    box.value = "";
+  };
+  return (
+    <TextBox
+      class="filter-box"
+      label="Filter"
+      value=""
+      placeholder={`Filter: ${example} contains …`}
+      hint={`${SYNTAX}\n\nColumns: ${fields.map((field) => field.name).join(", ")}`}
+      onCommit={add}
+    />
+  );
+}
+
+export function ColumnChooser({
+  fields,
+  columns,
+  onChange,
+}: {
+  fields: Field[];
+  columns: string[];
+  onChange: (columns: string[]) => void;
+}) {
+  const actions = [...new Set([...fields.map((field) => field.name), ...columns])].map((name) => ({
+    label: columnTitle(name),
+    hint: fields.find((field) => field.name === name)?.description,
+    checked: columns.includes(name),
+    run: () => onChange(toggled(columns, name)),
+  }));
+  return (
+    <Button icon="columns" kind="quiet" onClick={(event) => openMenu(event, [actions])}>
+      Columns
+    </Button>
+  );
+}

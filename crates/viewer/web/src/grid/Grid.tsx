@@ -1,0 +1,199 @@
+// The one table widget: virtual rows of one height, sortable and resizable columns, a keyboard cursor and a menu.
+
+import type { ComponentChildren } from "preact";
+import { useId, useLayoutEffect, useState } from "preact/hooks";
+import { clamp } from "../model/range";
+import { toTabbedText } from "../model/table";
+import type { Sort } from "../state/layout";
+import { useKeyedState } from "../ui/hooks";
+import { type Sections, openMenu } from "../ui/Menu";
+import { Pending, Placeholder } from "../ui/messages";
+import { copy } from "../ui/output";
+import { useScroll } from "../ui/useScroll";
+import { Header } from "./Header";
+
+const ROW_HEIGHT = 22;
+const HEADER_HEIGHT = 26;
+
+export interface Column<R> {
+  id: string;
+  title: string;
+  hint: string;
+  width: number;
+  /** Whether it takes spare room. */
+  grows?: boolean;
+  isNumeric?: boolean;
+  isSortable?: boolean;
+  isDraggable?: boolean;
+  text: (row: R) => string;
+  render?: (row: R) => ComponentChildren;
+}
+
+export interface GridProps<R> {
+  label: string;
+  columns: Column<R>[];
+  /** Undefined until it is known. */
+  count: number | undefined;
+  row: (index: number) => R | undefined;
+  loading?: boolean;
+  error?: Error;
+  empty?: string;
+  sort?: Sort | null;
+  /** The cursor is dropped when this changes, as the rows are then others. */
+  identity?: string;
+  /** Marks rows by what they are, in place of the cursor's position. */
+  isCurrent?: (row: R) => boolean;
+  /** Each new object moves the cursor to its row. */
+  jump?: { index: number } | null;
+  onSort?: (sort: Sort) => void;
+  onScroll?: (first: number) => void;
+  onSelect?: (row: R) => void;
+  onActivate?: (row: R) => void;
+  /** Says whether it used the key. */
+  onKey?: (key: string, row: R, index: number, moveTo: (index: number) => void) => boolean;
+  menu?: (row: R, selected: R[], column?: string) => Sections;
+}
+
+export function Grid<R>(props: GridProps<R>) {
+  const { columns, count = 0, row, jump, onScroll } = props;
+  const scroll = useScroll(count, ROW_HEIGHT, HEADER_HEIGHT);
+  const id = useId();
+  const [widths, setWidths] = useState<ReadonlyMap<string, number>>(new Map());
+  const [{ anchor, cursor }, setCursor] = useKeyedState(props.identity ?? "", { anchor: -1, cursor: -1 });
+  const [low, high] = [Math.min(anchor, cursor), Math.max(anchor, cursor)];
+
+  const moveTo = (wanted: number, extend = false) => {
+    const index = clamp(wanted, 0, count - 1);
+    setCursor({ anchor: extend && anchor >= 0 ? anchor : index, cursor: index });
+    scroll.reveal(index);
+    const target = row(index);
+    if (target !== undefined && !extend) props.onSelect?.(target);
+  };
+  useLayoutEffect(() => onScroll?.(scroll.first), [onScroll, scroll.first]);
+  useLayoutEffect(() => {
+    if (jump) moveTo(jump.index);
+    // eslint-disable-next-line react-hooks/exhaustive-deps -- only a new jump moves the cursor
+  }, [jump]);
+
+  const rowsBetween = (from: number, to: number) =>
+    Array.from({ length: Math.min(to - from + 1, 1000) }, (_, index) => row(from + index)).filter(
+      (each) => each !== undefined,
+    );
+  const copyRows = (rows: R[]) => {
+    const lines = rows.map((each) => columns.map((column) => column.text(each)));
+    copy(toTabbedText([columns.map((column) => column.title), ...lines]));
+  };
+  const showMenu = (at: MouseEvent | Element, index: number, column?: Column<R>) => {
+    const target = row(index);
+    if (target === undefined) return;
+    const isInside = index >= low && index <= high;
+    if (!isInside) moveTo(index);
+    const selected = isInside ? rowsBetween(low, high) : [target];
+    openMenu(at, [
+      ...(props.menu?.(target, selected, column?.id) ?? []),
+      [
+        column !== undefined && { label: "Copy cell", run: () => copy(column.text(target)) },
+        {
+          label: selected.length > 1 ? `Copy ${selected.length} rows` : "Copy row",
+          aside: "Ctrl+C",
+          run: () => copyRows(selected),
+        },
+      ],
+    ]);
+  };
+
+  const onKeyDown = (event: KeyboardEvent) => {
+    if (event.target !== event.currentTarget || event.altKey) return;
+    const page = Math.max(1, scroll.indexes.length - 2);
+    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -count, End: count }[
+      event.key
+    ];
+    const current = row(cursor);
+    if (event.ctrlKey || event.metaKey) {
+      if (event.key !== "c" || current === undefined) return;
+      copyRows(rowsBetween(low, high));
+    } else if (step !== undefined) moveTo(cursor + step, event.shiftKey);
+    else if (current === undefined) return;
+    else if (event.key === "Enter") props.onActivate?.(current);
+    else if (event.key === "ContextMenu" || event.key === "m") {
+      showMenu(document.getElementById(`${id}-${cursor}`) ?? (event.target as Element), cursor);
+    } else if (!props.onKey?.(event.key, current, cursor, moveTo)) return;
+    event.preventDefault();
+  };
+
+  const widthOf = (column: Column<R>) => widths.get(column.id) ?? column.width;
+  const tracks = columns.map((column) =>
+    column.grows && !widths.has(column.id)
+      ? `minmax(${column.width}px, ${column.width}fr)`
+      : `${widthOf(column)}px`,
+  );
+  const frame = {
+    height: `${scroll.height}px`,
+    minWidth: `${columns.reduce((sum, column) => sum + widthOf(column), 0)}px`,
+    "--tracks": tracks.join(" "),
+  };
+
+  const renderRow = (index: number) => {
+    const item = row(index);
+    const byPosition = index >= low && index <= high;
+    const isSelected =
+      props.isCurrent && low === high ? item !== undefined && props.isCurrent(item) : byPosition;
+    return (
+      <div
+        key={index}
+        id={`${id}-${index}`}
+        class={index % 2 ? "row odd" : "row"}
+        role="row"
+        aria-rowindex={index + 2}
+        aria-selected={isSelected}
+        onClick={(event) => moveTo(index, event.shiftKey)}
+        onDblClick={() => item !== undefined && props.onActivate?.(item)}
+      >
+        {item !== undefined &&
+          columns.map((column) => (
+            <div
+              key={column.id}
+              class={column.isNumeric ? "cell clipped numeric" : "cell clipped"}
+              role="gridcell"
+              data-column={column.id}
+              onContextMenu={(event) => showMenu(event, index, column)}
+            >
+              {(column.render ?? column.text)(item)}
+            </div>
+          ))}
+      </div>
+    );
+  };
+
+  return (
+    <div class="grid" aria-busy={props.loading}>
+      <div
+        {...scroll.props}
+        class="scroller"
+        role="grid"
+        tabIndex={0}
+        aria-label={props.label}
+        aria-rowcount={count + 1}
+        aria-activedescendant={cursor >= 0 ? `${id}-${cursor}` : undefined}
+        onKeyDown={onKeyDown}
+      >
+        <div class="frame" style={frame}>
+          <Header
+            columns={columns}
+            sort={props.sort}
+            onSort={props.onSort}
+            onResize={(column, width) => setWidths((old) => new Map(old).set(column, width))}
+          />
+          <div class="rows" style={{ marginTop: `${-(scroll.top % ROW_HEIGHT)}px` }}>
+            {scroll.indexes.map(renderRow)}
+          </div>
+        </div>
+        <div style={{ height: `${scroll.travel}px` }} />
+      </div>
+      {(props.error ?? props.count === undefined) && <Pending error={props.error} />}
+      {!props.error && props.count === 0 && (
+        <Placeholder>{props.empty ?? "No rows match the time range and filters."}</Placeholder>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,105 @@
+import { columnTitle, formatCell, formatMember } from "../model/format";
+import type { Range } from "../model/range";
+import type { Row } from "../model/table";
+import { showChain } from "../state/navigate";
+import { update } from "../state/store";
+import { Button } from "../ui/controls";
+import type { Action } from "../ui/Menu";
+import { copy } from "../ui/output";
+import { FrameName } from "./cells";
+
+/** When a row happened: an interval, a lifetime or a moment. */
+export function rangeOf(row: Row): Range | null {
+  const from = row.number("time_ns") ?? row.number("start_ns");
+  return from === null ? null : [from, row.number("end_ns") ?? from + (row.number("duration_ns") ?? 0)];
+}
+
+export function rowActions(row: Row): Action[] {
+  const range = rangeOf(row);
+  if (!range || range[1] <= range[0]) return [];
+  const select = { label: "Select its time", run: () => update({ selection: range }) };
+  const isWait = row.fields.some((field) => field.name === "waker_tid");
+  return isWait
+    ? [{ label: "Walk the wait chain", run: () => showChain(row.number("tid"), range) }, select]
+    : [select];
+}
+
+/** `frames` has the outermost first, and shows with the innermost first, as a debugger would. */
+export function StackList({ title, frames }: { title: string; frames: string[] }) {
+  const innermostFirst = frames.toReversed();
+  return (
+    <section>
+      <header>
+        <h3>{title}</h3>
+        <Button icon="copy" hint="Copy the stack" onClick={() => copy(innermostFirst.join("\n"))} />
+      </header>
+      <ol class="stack-list" aria-label={title}>
+        {innermostFirst.map((frame, index) => (
+          <li key={index} class="clipped">
+            <FrameName name={frame} />
+          </li>
+        ))}
+      </ol>
+    </section>
+  );
+}
+
+interface Props {
+  row: Row;
+  onColumn?: (name: string) => void;
+  onClose: () => void;
+}
+
+export function RowDetails({ row, onColumn, onClose }: Props) {
+  const filled = row.fields
+    .map((field) => ({ field, cell: row.cell(field.name) }))
+    .filter(({ cell }) => cell !== null);
+  const members = filled.flatMap(({ field, cell }) =>
+    field.kind === "json" && typeof cell === "object" ? Object.entries(cell ?? {}) : [],
+  );
+  const scalars = filled.filter(
+    ({ field, cell }) => typeof cell !== "object" && !members.some(([name]) => name === field.name),
+  );
+  const actions = rowActions(row);
+  return (
+    <aside class="details" aria-label="Details">
+      <header>
+        <h3>Details</h3>
+        <Button icon="close" hint="Close the details" onClick={onClose} />
+      </header>
+      {actions.length > 0 && (
+        <div class="actions">
+          {actions.map(({ label, run }) => (
+            <Button key={label} onClick={run}>
+              {label}
+            </Button>
+          ))}
+        </div>
+      )}
+      <dl>
+        {scalars.map(({ field, cell }) => (
+          <div key={field.name}>
+            <dt class="clipped" data-hint={field.description}>
+              {columnTitle(field.name)}
+            </dt>
+            <dd>{formatCell(cell, field.unit)}</dd>
+          </div>
+        ))}
+        {members.map(([name, value]) => (
+          <div key={name}>
+            <dt class="clipped">{name}</dt>
+            <dd>{formatMember(value)}</dd>
+            {onColumn && (
+              <Button icon="columns" hint={`Show ${name} as a column`} onClick={() => onColumn(name)} />
+            )}
+          </div>
+        ))}
+      </dl>
+      {filled.map(
+        ({ field, cell }) =>
+          field.kind === "stack" &&
+          Array.isArray(cell) && <StackList key={field.name} title={columnTitle(field.name)} frames={cell} />,
+      )}
+    </aside>
+  );
+}

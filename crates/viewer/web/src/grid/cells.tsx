@@ -1,0 +1,106 @@
+import type { ComponentChildren } from "preact";
+import type { Field } from "../api/types";
+import { columnTitle, formatCell } from "../model/format";
+import { splitFrame } from "../model/patterns";
+import { clamp } from "../model/range";
+import type { Row } from "../model/table";
+import { Icon } from "../ui/Icon";
+import type { Column } from "./Grid";
+
+export function FrameName({ name }: { name: string }) {
+  const { module, rest } = splitFrame(name);
+  return (
+    <>
+      {module !== null && <span class="muted">{module}!</span>}
+      {rest}
+    </>
+  );
+}
+
+/** A figure over a bar of its share. */
+export function Bar({ share, children }: { share: number; children: ComponentChildren }) {
+  return (
+    <span
+      class={share < 0 ? "bar negative" : "bar"}
+      style={{ "--share": `${clamp(Math.abs(share), 0, 1) * 100}%` }}
+    >
+      {children}
+    </span>
+  );
+}
+
+interface TreeCellProps {
+  depth: number;
+  /** Undefined for a leaf. */
+  isOpen?: boolean;
+  onToggle?: () => void;
+  children: ComponentChildren;
+}
+
+export const INDENT_PX = 12;
+
+export function TreeCell({ depth, isOpen, onToggle, children }: TreeCellProps) {
+  return (
+    <span class="tree-cell" style={{ paddingLeft: `${depth * INDENT_PX}px` }}>
+      {isOpen === undefined ? (
+        <span class="twisty" />
+      ) : (
+        <button
+          type="button"
+          class="twisty"
+          tabIndex={-1}
+          aria-label={isOpen ? "Collapse" : "Expand"}
+          onMouseDown={(event) => {
+            event.preventDefault();
+            event.currentTarget.closest<HTMLElement>("[role=grid]")?.focus();
+          }}
+          onClick={onToggle}
+          onDblClick={(event) => event.stopPropagation()}
+        >
+          <Icon name={isOpen ? "down" : "right"} />
+        </button>
+      )}
+      <span class="clipped">{children}</span>
+    </span>
+  );
+}
+
+/** What the arrow keys and `*` do in a tree. `depthAt` is undefined for rows that are not loaded. */
+export function treeKey(
+  key: string,
+  node: { index: number; isOpen: boolean | undefined; toggle: () => void; openHottest: () => void },
+  depthAt: (index: number) => number | undefined,
+  moveTo: (index: number) => void,
+): boolean {
+  const { index, isOpen } = node;
+  if (key === "*") node.openHottest();
+  else if (key === "ArrowRight" ? isOpen === false : key === "ArrowLeft" && isOpen) node.toggle();
+  else if (key === "ArrowRight") moveTo(index + 1);
+  else if (key === "ArrowLeft") {
+    const depth = depthAt(index) ?? 0;
+    let parent = index;
+    while (parent > 0 && depth > 0 && (depthAt(parent) ?? -1) >= depth) parent--;
+    moveTo(parent);
+  } else return false;
+  return true;
+}
+
+const CHARACTER_PX = 7;
+export const widthFor = (characters: number) => Math.ceil(characters * CHARACTER_PX) + 22;
+
+/** A column for a field, wide enough for most of `sample`. */
+export function fieldColumn(field: Field, sample: Row[], title = columnTitle(field.name)): Column<Row> {
+  const text = (row: Row) => formatCell(row.cell(field.name), field.unit);
+  const longest = Math.max(title.length + 2, ...sample.slice(0, 100).map((row) => text(row).length));
+  const isLong = longest > 36 || field.kind === "stack";
+  return {
+    id: field.name,
+    title,
+    hint: field.description,
+    width: isLong ? 220 : widthFor(longest),
+    grows: isLong,
+    isNumeric: field.kind === "number",
+    isSortable: field.kind !== "stack" && field.kind !== "json",
+    text,
+  };
+}

@@ -1,0 +1,57 @@
+// Colours for data. A name keeps its colour in every graph.
+
+const SERIES = [
+  "#4c86e8",
+  "#f0993e",
+  "#3fae8a",
+  "#dd6370",
+  "#9776dd",
+  "#3fb3cf",
+  "#c9ab34",
+  "#dc7fbb",
+  "#84b14e",
+  "#b08463",
+  "#6672c9",
+  "#e07b54",
+];
+const GREY = "#9aa4b2";
+const assigned = new Map([
+  ["other", GREY],
+  ["unknown", GREY],
+  ["running", "#3fae8a"],
+  ["ready", "#f0993e"],
+  ["waiting", "#aebbd0"],
+  ["blocked", "#8599bb"],
+]);
+let used = 0;
+
+export function colorOf(name: string): string {
+  const color = assigned.get(name) ?? SERIES[used++ % SERIES.length] ?? GREY;
+  assigned.set(name, color);
+  return color;
+}
+
+function hash(text: string): number {
+  let value = 2166136261;
+  for (const character of text) value = Math.imul(value ^ character.charCodeAt(0), 16777619);
+  return value >>> 0;
+}
+
+const MODULE_HUES = [28, 205, 150, 45, 265, 180, 10, 95, 225, 335];
+
+/** Frames of a module share a hue. What is not code is grey. */
+export function frameColor(module: string | null, name: string, isDark: boolean): string {
+  if (module === null && /^(ROOT$|BROKEN$|Process|Thread)/.test(name)) return mutedColor(isDark);
+  const hue = MODULE_HUES[hash(module ?? name) % MODULE_HUES.length] ?? 0;
+  const shade = hash(name) % 7;
+  return isDark ? `hsl(${hue} 38% ${29 + shade}%)` : `hsl(${hue} 68% ${76 + shade}%)`;
+}
+
+export const mutedColor = (isDark: boolean) => (isDark ? "#323945" : "#e0e4eb");
+
+/** Red for what grew and blue for what shrank, deeper as `share` nears 1 or -1. */
+export function changeColor(share: number, isDark: boolean): string {
+  const depth = Math.sqrt(Math.min(1, Math.abs(share)));
+  const lightness = isDark ? 24 + depth * 18 : 90 - depth * 22;
+  return `hsl(${share > 0 ? 4 : 215} ${depth * (isDark ? 60 : 85)}% ${lightness}%)`;
+}

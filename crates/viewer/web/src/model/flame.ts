@@ -1,0 +1,44 @@
+// The geometry of a flame graph.
+
+import type { Routes } from "../api/types";
+
+export type Frame = Routes["flame"][1]["frames"][number];
+
+const EPSILON = 1e-9;
+const covers = (outer: Frame, inner: Frame) =>
+  outer.x <= inner.x + EPSILON && outer.x + outer.width >= inner.x + inner.width - EPSILON;
+
+export function frameAt(frames: Frame[], depth: number, x: number): Frame | undefined {
+  return frames.find((frame) => frame.depth === depth && frame.x <= x && x < frame.x + frame.width);
+}
+
+/** A node's callers and subtree, at the scale where it fills the width. */
+export function zoomFrames(frames: Frame[], node: number): Frame[] {
+  const top = frames.find((frame) => frame.node === node);
+  if (!top) return frames;
+  return frames.flatMap((frame) => {
+    if (frame.depth < top.depth) return covers(frame, top) ? { ...frame, x: 0, width: 1 } : [];
+    return covers(top, frame)
+      ? { ...frame, x: (frame.x - top.x) / top.width, width: frame.width / top.width }
+      : [];
+  });
+}
+
+/** The share of the width that lies under a matching frame. */
+export function matchedShare(frames: Frame[]): number {
+  let [share, reached] = [0, 0];
+  for (const { x, width } of frames.filter((frame) => frame.matches).sort((a, b) => a.x - b.x)) {
+    share += Math.max(0, x + width - Math.max(x, reached));
+    reached = Math.max(reached, x + width);
+  }
+  return share;
+}
+
+/** Where an arrow key leads from a frame. */
+export function neighbour(frames: Frame[], from: Frame, key: string): Frame | undefined {
+  const level = (depth: number) => frames.filter((frame) => frame.depth === depth).sort((a, b) => a.x - b.x);
+  if (key === "ArrowUp") return level(from.depth - 1).find((frame) => covers(frame, from));
+  if (key === "ArrowDown") return level(from.depth + 1).find((frame) => covers(from, frame));
+  if (key === "ArrowLeft") return level(from.depth).findLast((frame) => frame.x < from.x);
+  return key === "ArrowRight" ? level(from.depth).find((frame) => frame.x > from.x) : undefined;
+}

@@ -1,0 +1,90 @@
+// Values as people read them. Nanoseconds and bytes never show raw.
+
+import type { Cell, Field, Unit } from "../api/types";
+import { type Range, clamp, span } from "./range";
+
+const counts = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
+export const formatCount = (value: number) => counts.format(value);
+export const plural = (count: number, noun: string) =>
+  `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+function scaled(value: number, unit: string): string {
+  const size = Math.abs(value);
+  return `${value.toFixed(size >= 100 ? 1 : 2)} ${unit}`;
+}
+
+export function formatDuration(ns: number): string {
+  const size = Math.abs(ns);
+  if (size === 0) return "0";
+  if (size < 1e3) return `${Math.round(ns)} ns`;
+  if (size < 1e6) return scaled(ns / 1e3, "µs");
+  if (size < 1e9) return scaled(ns / 1e6, "ms");
+  if (size < 600e9) return `${(ns / 1e9).toFixed(size < 10e9 ? 3 : 2)} s`;
+  return size < 7200e9 ? scaled(ns / 60e9, "min") : scaled(ns / 3600e9, "h");
+}
+
+export function formatBytes(bytes: number): string {
+  const power = clamp(Math.floor(Math.log2(Math.abs(bytes)) / 10), 0, 4);
+  const unit = ["B", "KiB", "MiB", "GiB", "TiB"][power] ?? "B";
+  return power === 0 ? `${Math.round(bytes)} B` : scaled(bytes / 1024 ** power, unit);
+}
+
+/** Seconds from the start, with the digits needed to tell moments `resolution` nanoseconds apart. */
+export function formatTime(ns: number, resolution = 1e3): string {
+  return `${(ns / 1e9).toFixed(clamp(9 - Math.floor(Math.log10(resolution)), 0, 9))} s`;
+}
+
+export function formatRange(range: Range): string {
+  return range.map((time) => formatTime(time, Math.min(1e6, span(range) / 100))).join(" – ");
+}
+
+export const formatPercent = (percent: number) => `${percent.toFixed(1)}%`;
+
+export function formatNumber(value: number, unit: Unit | null): string {
+  switch (unit) {
+    case "time":
+      return formatTime(value);
+    case "duration":
+      return formatDuration(value);
+    case "bytes":
+      return formatBytes(value);
+    case "percent":
+      return formatPercent(value);
+    case "identifier":
+      return String(value);
+    default:
+      return formatCount(value);
+  }
+}
+
+/** For the scale of a graph, where values are round. */
+export const formatRound = (value: number, unit: Unit) => formatNumber(value, unit).replace(/\.0+\b/, "");
+
+export const formatMember = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
+
+export function formatCell(cell: Cell | undefined, unit: Unit | null = null): string {
+  if (cell === null || cell === undefined) return "";
+  if (typeof cell === "number") return formatNumber(cell, unit);
+  if (typeof cell === "boolean") return cell ? "yes" : "no";
+  if (typeof cell === "string") return cell;
+  if (Array.isArray(cell)) return cell.toReversed().map(formatMember).join(" ← ");
+  return Object.entries(cell)
+    .map(([name, value]) => `${name}=${formatMember(value)}`)
+    .join("  ");
+}
+
+/** `waker_tid` as "Waker TID", and `sum(duration_ns)` as "Total duration". */
+export function columnTitle(name: string): string {
+  const words = name
+    .replace(/^sum\(/, "total(")
+    .replace(/^(\w+)\((.*)\)$/, "$1 $2")
+    .replace(/_ns$/, "")
+    .replace(/_percent$/, " %")
+    .replaceAll("_", " ")
+    .replace(/\b(cpu|pid|tid|id|pdb|guid|gc|os)\b/g, (word) => word.toUpperCase())
+    .replace(/\bio\b/, "I/O");
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+export const isQuantity = ({ kind, unit }: Field) => kind === "number" && unit !== "identifier";
+export const escapeRegex = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");

@@ -1,0 +1,44 @@
+// The edits that the stack window's menu makes to PerfView's pattern lists.
+
+import { escapeRegex } from "./format";
+
+export function splitFrame(name: string): { module: string | null; rest: string } {
+  const [, module = null, rest = name] = /^([^\s!]+)!(.*)$/s.exec(name) ?? [];
+  return { module, rest };
+}
+
+/** The frame at which an entry group was entered. */
+export const entryOf = (name: string) => / <<(.*)>>$/.exec(name)?.[1] ?? null;
+
+/** A list item that matches these names alone. Patterns have no escapes and no end anchor, so it is a regex. */
+function exactly(names: string[]): string {
+  const one = (name: string) => {
+    const start = splitFrame(name).module === null ? "^" : String.raw`(^|[\\/])`;
+    return `${start}${escapeRegex(name).replaceAll(";", String.raw`\x3b`)}$`;
+  };
+  return `@${names.map(one).join("|")}`;
+}
+
+/** A readable item where that is safe, as PerfView would write it. */
+export function itemFor(names: string[]): string {
+  if (names.some((name) => /[;*%^|{}]|^@|->|=>/.test(name))) return exactly(names);
+  return names.map((name) => (name.includes("!") ? name : `^${name}`)).join("|");
+}
+
+export const appended = (list: string, item: string) => (list.trim() ? `${list};${item}` : item);
+
+/** Keeps a leading `[comment]` in front, where alone it is one. */
+export function prepended(list: string, item: string): string {
+  const [, comment = "", rules = ""] = /^(\s*\[[^\]]*\]\s*)?(.*)$/s.exec(list) ?? [];
+  return rules.trim() ? `${comment}${item};${rules}` : comment + item;
+}
+
+/** One character of a When cell as a number, where 1 is one busy thread. */
+export function whenLevel(character: string): number {
+  const code = character.charCodeAt(0);
+  if (/\d/.test(character)) return (Number(character) + 0.5) / 10;
+  if (/[A-Y]/.test(character)) return (code - 65 + 10.5) / 10;
+  if (character === "." || character === "o") return 0.005;
+  if (/[a-y]/.test(character)) return -(code - 97 + 0.5) / 10;
+  return { "*": 3.5, "@": -2.5 }[character] ?? 0;
+}

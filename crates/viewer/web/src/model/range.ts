@@ -1,0 +1,74 @@
+// Ranges of time, in nanoseconds from the start of the trace.
+
+export type Range = [from: number, to: number];
+
+const NARROWEST_NS = 100;
+
+export const span = ([from, to]: Range) => to - from;
+export const clamp = (value: number, low: number, high: number) => Math.max(low, Math.min(high, value));
+export const shareOf = (range: Range, time: number) => (time - range[0]) / span(range);
+export const timeAt = (range: Range, share: number) => range[0] + share * span(range);
+export const ordered = (a: number, b: number): Range => [
+  Math.round(Math.min(a, b)),
+  Math.round(Math.max(a, b)),
+];
+
+/** Moves a range, and shrinks it if it must, so that it lies in the trace. */
+export function fit(range: Range, duration: number): Range {
+  const width = Math.min(Math.max(Math.round(span(range)), NARROWEST_NS), duration);
+  const from = clamp(Math.round(range[0]), 0, duration - width);
+  return [from, from + width];
+}
+
+/** Scales a range, keeping still the moment at `anchor`, a share of its width. */
+export function zoomed(range: Range, factor: number, anchor: number, duration: number): Range {
+  const width = Math.max(span(range) * factor, NARROWEST_NS);
+  const from = timeAt(range, anchor) - anchor * width;
+  return fit([from, from + width], duration);
+}
+
+export function panned(range: Range, share: number, duration: number): Range {
+  return fit([timeAt(range, share), timeAt(range, 1 + share)], duration);
+}
+
+/** The least of 1, 2 or 5 times a power of ten that is at least `value`. */
+export function roundStep(value: number): number {
+  const power = 10 ** Math.floor(Math.log10(value));
+  return power * ([1, 2, 5].find((step) => step * power >= value) ?? 10);
+}
+
+export function ticks(range: Range, most: number): { step: number; times: number[] } {
+  const step = roundStep(Math.max(1, span(range) / Math.max(1, most)));
+  const first = Math.ceil(range[0] / step);
+  const length = Math.floor(range[1] / step) - first + 1;
+  return { step, times: Array.from({ length }, (_, index) => (first + index) * step) };
+}
+
+const UNIT_NS: Record<string, number> = {
+  ns: 1,
+  us: 1e3,
+  µs: 1e3,
+  μs: 1e3,
+  ms: 1e6,
+  s: 1e9,
+  min: 6e10,
+  h: 36e11,
+};
+const TIME = /(\d+(?:,\d{3})*(?:\.\d*)?|\.\d+)\s*(ns|[uµμ]s|ms|s|min|h)?/g;
+
+/**
+ * Reads typed or pasted times: two, or a start alone. A time with no unit takes the other's, or seconds.
+ * Gives null if the text is anything else.
+ */
+export function parseRange(text: string, duration: number): Range | null {
+  const lower = text.toLowerCase();
+  const found = [...lower.matchAll(TIME)];
+  if (found.length > 2 || !/^(\s|to|[-–—,;.])*$/.test(lower.replace(TIME, ""))) return null;
+  const shared = found.findLast((match) => match[2])?.[2] ?? "s";
+  const [from, to = duration] = found.map(
+    ([, digits = "", unit = shared]) => Number(digits.replaceAll(",", "")) * (UNIT_NS[unit] ?? 1),
+  );
+  if (from === undefined) return null;
+  const range = ordered(Math.min(from, duration), Math.min(to, duration));
+  return span(range) > 0 ? range : null;
+}

@@ -1,0 +1,44 @@
+// Turns a timeline's buckets into what a chart draws.
+
+import type { Routes, Unit } from "../api/types";
+
+export type Timeline = Routes["timeline"][1];
+export type Values = (number | null)[];
+
+export const bucketCount = (timeline: Timeline) => timeline.series[0]?.values.length ?? 0;
+
+/** The start of each bucket, and the end of the last. */
+export function edges(timeline: Timeline): number[] {
+  const count = Math.max(1, bucketCount(timeline));
+  return Array.from(
+    { length: count + 1 },
+    (_, index) => timeline.from_ns + ((timeline.to_ns - timeline.from_ns) * index) / count,
+  );
+}
+
+export function bucketAt(timeline: Timeline, time: number): number {
+  return Math.floor(
+    ((time - timeline.from_ns) / (timeline.to_ns - timeline.from_ns)) * bucketCount(timeline),
+  );
+}
+
+/** Each series on top of those before it. */
+export function stacked(timeline: Timeline): number[][] {
+  let below: number[] = [];
+  return timeline.series.map(
+    ({ values }) => (below = values.map((value, index) => (value ?? 0) + (below[index] ?? 0))),
+  );
+}
+
+/** The round values between which a chart is drawn. */
+export function extent(series: Values[], unit: Unit): [number, number] {
+  const values = series.flat().map((value) => value ?? 0);
+  const round = (value: number) => {
+    if (value <= 0) return 0;
+    const base = unit === "bytes" ? 1024 ** Math.floor(Math.log2(value) / 10) : 1;
+    const power = base * 10 ** Math.floor(Math.log10(value / base));
+    return power * ([1, 1.5, 2, 3, 4, 5, 6, 8].find((step) => step * power >= value * 0.999) ?? 10);
+  };
+  const low = round(-values.reduce((a, b) => Math.min(a, b), 0));
+  return [low && -low, round(values.reduce((a, b) => Math.max(a, b), 0)) || 1];
+}

@@ -1,0 +1,129 @@
+// Why a thread was not running: who it waited for, who they waited for, and what ended the chain.
+
+import type { Routes } from "../api/types";
+import { useQuery } from "../api/useQuery";
+import { Lanes } from "../graphs/Lanes";
+import { Ruler } from "../graphs/Ruler";
+import { Bar, TreeCell } from "../grid/cells";
+import { type Column, Grid } from "../grid/Grid";
+import { StackList } from "../grid/RowDetails";
+import { colorOf } from "../model/colors";
+import { formatDuration, formatPercent } from "../model/format";
+import { showChain } from "../state/navigate";
+import { layout, tableScope, viewNamed } from "../state/store";
+import { Button, TextBox } from "../ui/controls";
+import { useKeyedState } from "../ui/hooks";
+import { EmptyView, Placeholder, Prose } from "../ui/messages";
+
+type Step = Routes["chain"][1]["steps"][number];
+
+const COLUMNS: Column<Step>[] = [
+  {
+    id: "duration",
+    title: "Time",
+    hint: "How much of the first thread's time this accounts for.",
+    width: 96,
+    isNumeric: true,
+    text: (step) => formatDuration(step.duration_ns),
+  },
+  {
+    id: "percent",
+    title: "Share",
+    hint: "That time as a share of the first thread's.",
+    width: 110,
+    isNumeric: true,
+    text: (step) => formatPercent(step.percent),
+    render: (step) => <Bar share={step.percent / 100}>{formatPercent(step.percent)}</Bar>,
+  },
+  {
+    id: "what",
+    title: "Thread, and how it spent the time",
+    hint: "Under each thread: its time running, ready and blocked, and the threads that it waited for.",
+    width: 360,
+    grows: true,
+    text: (step) => step.what,
+    render: ({ depth, kind, what }) => (
+      <TreeCell depth={depth * 1.5}>
+        {kind === "thread" ? (
+          <b>{what}</b>
+        ) : (
+          <>
+            <i class="swatch" style={{ background: colorOf(kind) }} /> {what}
+          </>
+        )}
+      </TreeCell>
+    ),
+  },
+];
+
+export function Chain() {
+  const tid = layout.value.chainThread;
+  const advice = viewNamed("waits")?.empty;
+  const question = { ...tableScope.value, tid: tid ?? undefined };
+  const { data, error, loading } = useQuery("chain", advice ? null : question);
+  const identity = JSON.stringify(question);
+  const [picked, setPicked] = useKeyedState<Step | null>(identity, null);
+  if (advice)
+    return (
+      <div class="page centred">
+        <EmptyView advice={advice} />
+      </div>
+    );
+
+  const step = picked ?? data?.steps.find((each) => each.stack);
+  const followed = tid ?? data?.steps[0]?.tid;
+  const walk = (from: Step) => showChain(from.tid ?? tid);
+  return (
+    <div class="page">
+      <Ruler>Click a wait to explain it</Ruler>
+      <Lanes
+        view="cpu_precise"
+        split="tid"
+        most={10}
+        onFilter={(condition) => showChain(Number(/\d+$/.exec(condition)?.[0]) || null)}
+      />
+      <div class="toolbar">
+        <label class="labelled">
+          <span>Thread</span>
+          <TextBox
+            class="short"
+            label="Thread"
+            value={String(tid ?? "")}
+            placeholder={String(followed ?? "TID")}
+            hint="A thread's id. Leave it empty to have one chosen."
+            onCommit={(text) => showChain(Number.parseInt(text) || null)}
+          />
+        </label>
+        <p class="verdict spread">{data && <Prose text={data.verdict} />}</p>
+      </div>
+      <div class="beside">
+        <Grid
+          label="Wait chain"
+          columns={COLUMNS}
+          count={data?.steps.length}
+          row={(index) => data?.steps[index]}
+          empty="This thread did not wait in this range."
+          isCurrent={(each) => each === step}
+          onSelect={setPicked}
+          onActivate={walk}
+          menu={(each) => [
+            [each.tid !== null && { label: "Walk from this thread", aside: "Enter", run: () => walk(each) }],
+          ]}
+          {...{ error, loading, identity }}
+        />
+        <aside class="details" aria-label="Details">
+          {step && step.tid !== null && step.tid !== followed && (
+            <div class="actions">
+              <Button onClick={() => walk(step)}>Walk from thread {step.tid}</Button>
+            </div>
+          )}
+          {step?.stack ? (
+            <StackList title="Stack" frames={step.stack} />
+          ) : (
+            <Placeholder>No stack was recorded for this step.</Placeholder>
+          )}
+        </aside>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,127 @@
+// Records of every kind in time order.
+
+import { useEffect, useState } from "preact/hooks";
+import { ask } from "../api/client";
+import { useQuery } from "../api/useQuery";
+import { Ruler } from "../graphs/Ruler";
+import { SeriesGraph } from "../graphs/SeriesGraph";
+import { markedRange } from "../graphs/TimeSurface";
+import { ColumnChooser, FilterBox, FilterChips, withCondition } from "../grid/Filters";
+import { rangeOf } from "../grid/RowDetails";
+import { RowsTable } from "../grid/RowsTable";
+import { formatCell } from "../model/format";
+import { placed, toggled } from "../model/table";
+import { INITIAL, type Layout, type Sort, withStack } from "../state/layout";
+import { layout, summary, tableScope, trace, update, viewNamed } from "../state/store";
+import { Button, Select } from "../ui/controls";
+import { openMenu } from "../ui/Menu";
+import { Pending } from "../ui/messages";
+import { download, notifyFailure } from "../ui/output";
+
+const ALL = INITIAL.events.view;
+const ALL_COLUMNS = ["time_ns", "process", "tid", "provider", "event", "fields", "stack"];
+
+function EventList({ view: name, where, columns: chosen }: Layout["events"]) {
+  const view = viewNamed(name);
+  const shape = useQuery("rows", view ? null : { trace: trace.value, view: name, limit: 0 });
+  const fields = view?.fields ?? shape.data?.fields;
+  const columns = chosen ?? (view ? withStack(view, view.main_columns) : ALL_COLUMNS);
+  const [sort, setSort] = useState<Sort | null>(null);
+  const change = (changed: Partial<Layout["events"]>) =>
+    update({ events: { ...layout.value.events, ...changed } });
+  const filter = (condition: string) => change({ where: withCondition(where, condition) });
+  useEffect(() => () => void (markedRange.value = null), []);
+
+  const timed = summary.value.views.filter(
+    (each) => each.rows > 0 && each.fields.some((field) => field.name === "time_ns"),
+  );
+  const choices = [
+    { value: ALL, label: "All records" },
+    ...timed.map((each) => ({ value: each.name, label: each.title })),
+  ];
+  const chooseEvent = (event: MouseEvent) => {
+    ask("pivot", {
+      ...tableScope.value,
+      view: name,
+      where,
+      by: ["event"],
+      measures: ["count"],
+      path: [],
+      limit: 5000,
+    }).then(
+      ({ rows }) =>
+        openMenu(event, [
+          rows.map((row) => ({
+            label: formatCell(row.label),
+            aside: formatCell(row.values[0]),
+            run: () => filter(row.condition),
+          })),
+        ]),
+      notifyFailure,
+    );
+  };
+
+  return (
+    <div class="page">
+      <div class="toolbar">
+        <Select
+          label="Show"
+          choices={choices}
+          value={name}
+          onChange={(next) => change({ ...INITIAL.events, view: next })}
+        />
+        {fields?.some((field) => field.name === "event") && (
+          <Button icon="filter" onClick={chooseEvent}>
+            Event type
+          </Button>
+        )}
+        <FilterChips where={where} onChange={(next) => change({ where: next })} />
+        <FilterBox fields={fields ?? []} where={where} onChange={(next) => change({ where: next })} />
+        <span class="spread" />
+        <ColumnChooser
+          fields={fields ?? []}
+          columns={columns}
+          onChange={(next) => change({ columns: next })}
+        />
+        <Button
+          icon="download"
+          hint="Export as CSV"
+          onClick={() =>
+            download("export", { ...tableScope.value, view: name, where, columns }, `${name}.csv`)
+          }
+        />
+      </div>
+      <div class="strip">
+        <Ruler />
+        <SeriesGraph view={name} kind="area" split={null} where={where} />
+      </div>
+      {fields ? (
+        <RowsTable
+          view={name}
+          label="Events"
+          {...{ fields, columns, where, sort }}
+          onSort={setSort}
+          onFilter={filter}
+          onColumn={(column) =>
+            change({
+              columns: columns.includes(column)
+                ? toggled(columns, column)
+                : placed(
+                    columns,
+                    column,
+                    columns.find((each) => each === "fields"),
+                  ),
+            })
+          }
+          onSelect={(row) => (markedRange.value = row && rangeOf(row))}
+        />
+      ) : (
+        <Pending error={shape.error} />
+      )}
+    </div>
+  );
+}
+
+export function Events() {
+  return <EventList key={layout.value.events.view} {...layout.value.events} />;
+}

@@ -1,0 +1,202 @@
+import { useState } from "preact/hooks";
+import { ask } from "../api/client";
+import type { Field, View } from "../api/types";
+import { markedRange } from "../graphs/TimeSurface";
+import { Bar, FrameName, INDENT_PX, TreeCell, treeKey, widthFor } from "../grid/cells";
+import { withCondition } from "../grid/Filters";
+import { type Column, Grid } from "../grid/Grid";
+import { RowDetails, rangeOf, rowActions } from "../grid/RowDetails";
+import { usePage } from "../grid/usePage";
+import { columnTitle, formatCell } from "../model/format";
+import { type Group, type Line, pathOf, withOpen } from "../model/pivot";
+import { type Row, negated } from "../model/table";
+import type { Panel } from "../state/layout";
+import { panels, showStacks, updatePanel } from "../state/navigate";
+import { tableScope } from "../state/store";
+import type { Sections } from "../ui/Menu";
+import { notifyFailure } from "../ui/output";
+import { type PivotQuestion, usePivot } from "./usePivot";
+
+/** The hottest path ends where no child holds this share of the group that it began at. */
+const HOT_SHARE = 0.05;
+
+const depthOf = (line: Line) => line.groups.length - (line.plain ? 0 : 1);
+const firstValue = (group: Group | undefined) => Math.abs(Number(group?.values[0] ?? 0));
+const conditionsOf = (groups: Group[]) => groups.map((group) => group.condition).filter(Boolean);
+
+async function hottestPath(question: PivotQuestion, groups: Group[]): Promise<Group[]> {
+  const path = [...groups];
+  const sort = { column: question.measures[0] ?? "count", descending: true };
+  while (path.at(-1)?.expandable) {
+    const [child] = (await ask("pivot", { ...question, sort, path: pathOf(path), limit: 1 })).rows;
+    if (!child?.expandable || firstValue(child) < HOT_SHARE * firstValue(groups.at(-1))) break;
+    path.push(child);
+  }
+  return path;
+}
+
+function measureColumn(field: Field, index: number, name: string, total: unknown): Column<Line> {
+  const source = /\((.*)\)/.exec(name)?.[1];
+  const text = ({ plain, groups }: Line) =>
+    formatCell(plain ? (source ? plain.cell(source) : 1) : groups.at(-1)?.values[index], field.unit);
+  const addsUp = index === 0 && /^(count|sum)/.test(name) && typeof total === "number" && total !== 0;
+  const title = columnTitle(name);
+  return {
+    id: name,
+    title,
+    hint: field.description,
+    width: Math.max(addsUp ? 120 : 90, widthFor(title.length + 2)),
+    isNumeric: true,
+    isSortable: true,
+    text,
+    render: (line) =>
+      addsUp && !line.plain ? (
+        <Bar share={Number(line.groups.at(-1)?.values[0]) / total}>{text(line)}</Bar>
+      ) : (
+        text(line)
+      ),
+  };
+}
+
+export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
+  const { by, measures, where, groupSort, open } = panel;
+  const question = {
+    ...tableScope.value,
+    view: view.name,
+    by,
+    measures,
+    where,
+    sort: groupSort ?? undefined,
+  };
+  const { page, onScroll } = usePage();
+  const { top, count, line, loading, error } = usePivot(question, open, page);
+  const [details, setDetails] = useState<Row | null>(null);
+  const change = (changed: Partial<Panel>, minor = false) => updatePanel(view.name, changed, minor);
+
+  // Read afresh: a click both toggles and selects, and the hottest path arrives later.
+  const setOpen = (groups: Group[], isOpen: boolean) => {
+    const current = panels.peek().find((each) => each.view === view.name)?.open ?? [];
+    change({ open: withOpen(current, groups, isOpen) }, true);
+  };
+  const toggle = ({ groups, isOpen, plain }: Line) => {
+    if (!plain) setOpen(groups, !isOpen);
+  };
+  const openHottest = ({ groups }: Line) => {
+    hottestPath(question, groups).then((path) => setOpen(path, true), notifyFailure);
+  };
+  const showDetails = (row: Row | null) => {
+    setDetails(row);
+    markedRange.value = row && rangeOf(row);
+  };
+  const onSelect = ({ groups, plain }: Line) => {
+    showDetails(plain ?? null);
+    change({ selected: plain ? null : pathOf(groups) }, true);
+  };
+
+  const fieldNamed = (name: string | undefined) => view.fields.find((field) => field.name === name);
+  const nameOf = ({ groups, plain }: Line) => {
+    const group = groups.at(-1);
+    if (!plain) return formatCell(group?.label, fieldNamed(group?.column)?.unit ?? "identifier") || "(none)";
+    return panel.columns
+      .filter((name) => !by.includes(name) && name !== "stack" && plain.cell(name) !== null)
+      .map((name) => `${columnTitle(name)} ${formatCell(plain.cell(name), fieldNamed(name)?.unit)}`)
+      .join("  ·  ");
+  };
+  const renderName = (each: Line) => {
+    const group = each.groups.at(-1);
+    const isBare =
+      typeof group?.label === "number" || typeof group?.label === "boolean" || group?.label === null;
+    return (
+      <TreeCell
+        depth={depthOf(each)}
+        isOpen={each.plain ? undefined : each.isOpen}
+        onToggle={() => toggle(each)}
+      >
+        {!each.plain && isBare && <span class="muted">{columnTitle(group.column)} </span>}
+        <FrameName name={nameOf(each)} />
+      </TreeCell>
+    );
+  };
+  const deepest = (nodes: Panel["open"]): number =>
+    Math.max(0, ...nodes.map((node) => 1 + deepest(node.open)));
+  const columns: Column<Line>[] = [
+    ...(top?.measures ?? []).map((field, index) =>
+      measureColumn(field, index, measures[index] ?? field.name, top?.totals[index]),
+    ),
+    {
+      id: "name",
+      title: by.map(columnTitle).join(" › "),
+      hint: by
+        .map((name) => `${columnTitle(name)}: ${fieldNamed(name)?.description ?? "A field of the events."}`)
+        .join("\n"),
+      width: 300 + deepest(open) * INDENT_PX,
+      grows: true,
+      isSortable: true,
+      text: nameOf,
+      render: renderName,
+    },
+  ];
+
+  const menu = (target: Line, selected: Line[]): Sections => {
+    if (target.plain) return [rowActions(target.plain)];
+    const narrowed = withCondition(where, ...conditionsOf(target.groups));
+    const left = conditionsOf(selected.flatMap((each) => each.groups.slice(-1))).map(negated);
+    return [
+      [{ label: "Expand the hottest path", aside: "*", run: () => openHottest(target) }],
+      [
+        { label: "Filter to this", run: () => change({ where: narrowed }) },
+        {
+          label: selected.length > 1 ? "Filter these out" : "Filter this out",
+          run: () => change({ where: withCondition(where, ...left), selected: null }),
+        },
+        view.has_stacks && { label: "Open in the stack window", run: () => showStacks(view.name, narrowed) },
+      ],
+    ];
+  };
+  const onKey = (key: string, each: Line, index: number, moveTo: (index: number) => void) => {
+    if (key === "Escape" && panel.selected) {
+      change({ selected: null }, true);
+      return true;
+    }
+    const node = {
+      index,
+      isOpen: each.plain ? undefined : each.isOpen,
+      toggle: () => toggle(each),
+      openHottest: () => openHottest(each),
+    };
+    const depthAt = (at: number) => {
+      const other = line(at);
+      return other && depthOf(other);
+    };
+    return treeKey(key, node, depthAt, moveTo);
+  };
+  const isCurrent = ({ groups, plain }: Line) =>
+    plain
+      ? plain.cells === details?.cells
+      : JSON.stringify(pathOf(groups)) === JSON.stringify(panel.selected);
+
+  return (
+    <>
+      <div class="beside">
+        <Grid
+          label={view.title}
+          row={line}
+          sort={groupSort ?? { column: measures[0] ?? "", descending: true }}
+          identity={JSON.stringify(question)}
+          onSort={(sort) => change({ groupSort: sort })}
+          onActivate={toggle}
+          {...{ columns, count, loading, error, menu, onScroll, onSelect, onKey, isCurrent }}
+        />
+        {details && <RowDetails row={details} onClose={() => showDetails(null)} />}
+      </div>
+      <footer class="status" aria-label="Totals">
+        {top?.measures.map((field, index) => (
+          <span key={field.name}>
+            {columnTitle(measures[index] ?? field.name)}{" "}
+            <b>{formatCell(top.totals[index], field.unit) || "–"}</b>
+          </span>
+        ))}
+      </footer>
+    </>
+  );
+}

@@ -1,0 +1,169 @@
+import { ask, pendingRequests } from "../api/client";
+import { useQuery } from "../api/useQuery";
+import { formatDuration, formatRange, plural } from "../model/format";
+import { parseRange } from "../model/range";
+import { toggled } from "../model/table";
+import { processCosts } from "../pages/cards";
+import type { PageName } from "../state/layout";
+import {
+  draftSelection,
+  duration,
+  layout,
+  showEverything,
+  summary,
+  trace,
+  update,
+  visibleRange,
+  zoomToSelection,
+} from "../state/store";
+import { toggleTheme } from "../state/theme";
+import { Button, Tabs, TextBox } from "../ui/controls";
+import { openDialog } from "../ui/Dialog";
+import { Icon } from "../ui/Icon";
+import { openMenu } from "../ui/Menu";
+import { notifyFailure } from "../ui/output";
+import { notify } from "../ui/Toast";
+import { availablePages } from "./keys";
+
+const PAGE_TITLES: Record<PageName, string> = {
+  overview: "Overview",
+  timeline: "Timeline",
+  stacks: "Stacks",
+  chain: "Wait chain",
+  events: "Events",
+  sql: "SQL",
+  compare: "Compare",
+};
+const MOST_PROCESSES = 20_000;
+
+function ProcessPicker() {
+  const { processes, page } = layout.value;
+  const [only = ""] = processes;
+  const question = { trace: trace.value, view: "processes", columns: ["name", "pid", "cpu_ns"] };
+  const named = useQuery("rows", processes.length === 1 ? { ...question, processes, limit: 1 } : null).data;
+  const name = named && processCosts(named)[0]?.name;
+
+  const choose = (event: MouseEvent) => {
+    ask("rows", { ...question, limit: MOST_PROCESSES }).then((table) => {
+      const actions = processCosts(table).map(({ name, pid, cpu }) => {
+        // Two runs of a program share its name, but not its pid.
+        const key = page === "compare" ? name : String(pid ?? name);
+        return {
+          label: `${name} (${pid ?? "?"})`,
+          aside: cpu ? formatDuration(cpu) : "",
+          checked: processes.includes(key),
+          run: () => update({ processes: toggled(processes, key) }),
+        };
+      });
+      openMenu(event, [
+        [{ label: "All processes", checked: processes.length === 0, run: () => update({ processes: [] }) }],
+        actions,
+      ]);
+    }, notifyFailure);
+  };
+  const one = name && /^\d+$/.test(only) ? `${name} (${only})` : only;
+  return (
+    <span class="process-picker">
+      <Button
+        icon="filter"
+        hint="Choose the processes that every page covers"
+        pressed={processes.length > 0}
+        onClick={choose}
+      >
+        <span class="clipped">{processes.length === 1 ? one : `${processes.length || "All"} processes`}</span>
+      </Button>
+    </span>
+  );
+}
+
+function TimeControls() {
+  const { selection, zoom } = layout.value;
+  const shown = formatRange(draftSelection.value ?? selection ?? visibleRange.value);
+  const commit = (text: string, box: HTMLInputElement) => {
+    const range = parseRange(text, duration.value);
+    if (text === shown) return;
+    if (!text.trim()) showEverything();
+    else if (range)
+      update({ selection: range, zoom: zoom && range[0] >= zoom[0] && range[1] <= zoom[1] ? zoom : null });
+    else
+      notify(
+        `Give a start and an end within ${formatDuration(duration.value)}, such as “1.5 2” or “200ms to 350ms”.`,
+      );
+    box.value = shown;
+  };
+  return (
+    <>
+      <TextBox
+        class={selection ? "time-box active" : "time-box"}
+        label="Time range"
+        value={shown}
+        hint="The time that tables cover. Type or paste two times, in seconds or with a unit."
+        onCommit={commit}
+      />
+      <Button icon="zoom" hint="Zoom to the selection (Z)" disabled={!selection} onClick={zoomToSelection} />
+      <Button
+        icon="whole"
+        hint="Show the whole trace (0)"
+        disabled={!selection && !zoom}
+        onClick={showEverything}
+      />
+    </>
+  );
+}
+
+function Activity() {
+  return <div class="activity" hidden={pendingRequests.value === 0} />;
+}
+
+export function TopBar() {
+  const { page } = layout.value;
+  const { titles, lost_events } = summary.value;
+  const traces = titles.map((title, value) => ({ value, label: value === 0 ? "Base" : "Test", hint: title }));
+  return (
+    <header class="top-bar">
+      <span class="brand">
+        <Icon name="logo" /> <span>Tracewell</span>
+      </span>
+      <Button icon="back" hint="Back" onClick={() => history.back()} />
+      <Button icon="forward" hint="Forward" onClick={() => history.forward()} />
+      <Tabs
+        label="Pages"
+        choices={availablePages().map((value) => ({ value, label: PAGE_TITLES[value] }))}
+        value={page}
+        onChange={(next) => update({ page: next })}
+      />
+      <span class="trace-title muted clipped spread">
+        {page !== "overview" && page !== "compare" && titles[trace.value]}
+      </span>
+      {lost_events > 0 && (
+        <span class="problem">
+          <Button
+            icon="warning"
+            hint={`${plural(lost_events, "event")} lost, so figures may be too low`}
+            onClick={() => update({ page: "overview" })}
+          />
+        </span>
+      )}
+      {titles.length > 1 && page !== "compare" && (
+        <Tabs
+          kind="segments"
+          label="Trace"
+          choices={traces}
+          value={trace.value}
+          onChange={(next) => update({ trace: next, processes: [] })}
+        />
+      )}
+      {page !== "sql" && (
+        <>
+          <ProcessPicker />
+          {summary.value.duration_ns > 0 && <TimeControls />}
+        </>
+      )}
+      <span class="divider" />
+      <Button icon="notes" hint="Notes, and save a copy (N)" onClick={() => (openDialog.value = "notes")} />
+      <Button icon="theme" hint="Light or dark (T)" onClick={toggleTheme} />
+      <Button icon="keyboard" hint="Shortcuts (?)" onClick={() => (openDialog.value = "shortcuts")} />
+      <Activity />
+    </header>
+  );
+}

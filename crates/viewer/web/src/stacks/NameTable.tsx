@@ -1,0 +1,116 @@
+// The flat views: by name, by module, the overweight report, and one level of callers and callees.
+
+import { useMemo, useState } from "preact/hooks";
+import type { Request } from "../api/client";
+import { useQuery } from "../api/useQuery";
+import { Grid } from "../grid/Grid";
+import { usePage } from "../grid/usePage";
+import { type Row, rowAt, rowsOf } from "../model/table";
+import type { Sort } from "../state/layout";
+import { Pending } from "../ui/messages";
+import { stackColumns } from "./columns";
+import { nameMenu, showIn } from "./menu";
+import { type TabProps, picked } from "./query";
+import { useOutcome } from "./useOutcome";
+
+const nameOf = (row: Row) => row.text("name");
+const BEHAVIOUR = {
+  isCurrent: (row: Row) => nameOf(row) === picked.value,
+  onSelect: (row: Row) => (picked.value = nameOf(row)),
+  onActivate: (row: Row) => showIn("caller-callee", nameOf(row)),
+  menu: (row: Row, selected: Row[]) => nameMenu(nameOf(row), selected.map(nameOf)),
+};
+const COSTS = ["exc_percent", "exc", "inc_percent", "inc", "name"];
+const CHANGES = ["exc", "inc", "name", "base_exc", "test_exc", "base_inc", "test_inc"];
+
+export function NameTable({
+  query,
+  settings,
+  onOutcome,
+  view,
+}: TabProps & { view: "by-name" | "module" | "overweight" }) {
+  const { page, onScroll } = usePage();
+  const [sort, setSort] = useState<Sort | null>(null);
+  const question = { ...query, view, search: settings.find || undefined, sort: sort ?? undefined };
+  const result = useQuery("stack_table", { ...question, ...page });
+  const { data, asked, error, loading } = result;
+  useOutcome(result, onOutcome);
+
+  const [arrival] = useState(settings.focus);
+  const focusRow = useFocusRow(view === "by-name" ? question : null, arrival);
+  const isReady = data !== undefined;
+  const jump = useMemo(() => (isReady && focusRow >= 0 ? { index: focusRow } : null), [isReady, focusRow]);
+
+  const usual = query.diff && view === "by-name" ? CHANGES : [...COSTS, ...settings.columns];
+  const names = view === "overweight" ? (data?.fields.map((field) => field.name) ?? []) : usual;
+  return (
+    <Grid
+      label="Functions"
+      columns={stackColumns(data, names)}
+      count={data?.total}
+      row={(index) => rowAt(data, asked?.offset, index)}
+      empty={settings.find ? "No name matches." : "No samples match the time range and patterns."}
+      sort={sort ?? (view === "overweight" ? null : { column: "exc", descending: true })}
+      onSort={setSort}
+      identity={JSON.stringify(question)}
+      {...{ error, loading, onScroll, jump }}
+      {...(view === "module" ? {} : BEHAVIOUR)}
+    />
+  );
+}
+
+const FOCUS_PAGE = 2000;
+
+/** Where a name is in the table as it first stood, or -1. It looks page by page. */
+function useFocusRow(question: Request<"stack_table"> | null, name: string): number {
+  const [first] = useState(question);
+  const [offset, setOffset] = useState(0);
+  const { data, asked } = useQuery(
+    "stack_table",
+    first && name ? { ...first, offset, limit: FOCUS_PAGE } : null,
+  );
+  const index = data ? rowsOf(data).findIndex((row) => nameOf(row) === name) : -1;
+  if (index < 0 && asked?.offset === offset && data?.rows.length === FOCUS_PAGE)
+    setOffset(offset + FOCUS_PAGE);
+  return index < 0 ? -1 : (asked?.offset ?? 0) + index;
+}
+
+const ROLES = { caller: "Callers", focus: "Function", callee: "Callees" };
+
+export function CallerCallee({ query, settings, onOutcome }: TabProps) {
+  const result = useQuery("stack_table", {
+    ...query,
+    view: "caller-callee",
+    focus: settings.focus || "ROOT",
+    limit: 100_000,
+  });
+  const { data, error, loading } = result;
+  useOutcome(result, onOutcome);
+  if (!data) return <Pending error={error} />;
+  const all = rowsOf(data);
+  return (
+    <div class="caller-callee">
+      {Object.entries(ROLES).map(([role, title]) => {
+        const rows = all.filter((row) => row.text("role") === role);
+        return (
+          <div key={role} class={role} style={{ "--rows": String(Math.max(1, rows.length)) }}>
+            <Grid
+              label={title}
+              columns={stackColumns(
+                data,
+                ["inc_percent", "inc", "exc_percent", "exc", "name", ...settings.columns],
+                { title },
+              )}
+              count={rows.length}
+              row={(index) => rows[index]}
+              empty={`No ${title.toLowerCase()}`}
+              identity={settings.focus}
+              loading={loading}
+              {...BEHAVIOUR}
+            />
+          </div>
+        );
+      })}
+    </div>
+  );
+}

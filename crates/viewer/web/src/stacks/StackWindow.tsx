@@ -1,0 +1,265 @@
+// PerfView's stack window: one set of samples and patterns, seen in several ways.
+
+import { useLayoutEffect, useState } from "preact/hooks";
+import type { StackQuery } from "../api/types";
+import { Ruler } from "../graphs/Ruler";
+import { SeriesGraph } from "../graphs/SeriesGraph";
+import { FilterChips } from "../grid/Filters";
+import { columnTitle, formatCount, formatNumber, formatPercent, isQuantity } from "../model/format";
+import { toggled } from "../model/table";
+import { INITIAL, type StackSettings, type StackTab } from "../state/layout";
+import { updateStacks } from "../state/navigate";
+import { layout, summary, tableScope, viewNamed } from "../state/store";
+import { Button, Chip, type Choice, Select, Tabs, TextBox } from "../ui/controls";
+import { openDialog } from "../ui/Dialog";
+import { openMenu } from "../ui/Menu";
+import { EmptyView } from "../ui/messages";
+import { CallTree, findNext } from "./CallTree";
+import { Flame } from "./Flame";
+import { CallerCallee, NameTable } from "./NameTable";
+import { PatternBar } from "./PatternBar";
+import {
+  type Outcome,
+  THREAD_TIME,
+  type TabProps,
+  picked,
+  sourceOf,
+  stackQuery,
+  stackSources,
+} from "./query";
+import { Source } from "./Source";
+
+const TABS: Choice<StackTab>[] = [
+  { value: "by-name", label: "By name", hint: "A row for each function, the most costly first." },
+  { value: "tree", label: "Call tree" },
+  { value: "flame", label: "Flame graph" },
+  {
+    value: "caller-callee",
+    label: "Caller and callee",
+    hint: "One level each way from the selected function.",
+  },
+  { value: "callers", label: "Callers", hint: "Every path to the selected function." },
+  { value: "callees", label: "Callees", hint: "Everything that the selected function calls." },
+  { value: "module", label: "Modules" },
+  { value: "source", label: "Source", hint: "The lines of the selected function." },
+];
+const DIFF_TABS: Choice<StackTab>[] = [
+  ...TABS.filter(({ value }) => value !== "source"),
+  { value: "overweight", label: "Overweight", hint: "What grew by more than the whole did." },
+];
+const COMPARISONS = [
+  { value: false, label: "Difference" },
+  { value: true, label: "Side by side" },
+];
+const OPTIONAL_COLUMNS = ["exc_count", "inc_count", "fold", "fold_count", "first_ns", "last_ns", "when"];
+/** Above this share of broken stacks, inclusive costs mislead. */
+const BROKEN_WARNING_PERCENT = 10;
+
+function Tab({ tab, ...props }: TabProps & { tab: StackTab }) {
+  switch (tab) {
+    case "tree":
+    case "callers":
+    case "callees":
+      return <CallTree tree={tab} {...props} />;
+    case "caller-callee":
+      return <CallerCallee {...props} />;
+    case "flame":
+      return <Flame {...props} />;
+    case "source":
+      return <Source {...props} />;
+    default:
+      return <NameTable view={tab} {...props} />;
+  }
+}
+
+function Side({
+  title,
+  tab,
+  outcome: { data },
+  ...props
+}: TabProps & { title?: string; tab: StackTab; outcome: Outcome }) {
+  return (
+    <div class="stacked side">
+      {title && <h3 class="side-title clipped">{title}</h3>}
+      <Tab key={tab} tab={tab} {...props} />
+      <footer class="status" aria-label="Totals">
+        {data && (
+          <>
+            <span>
+              {props.query.diff ? "Change" : "Total"} <b>{formatNumber(data.total_metric, data.unit)}</b>
+            </span>
+            <span>
+              Samples <b>{formatCount(data.count)}</b>
+            </span>
+            <span
+              class={data.broken_percent > BROKEN_WARNING_PERCENT ? "warning" : ""}
+              data-hint="The share whose stack stops short of the thread's start. Callers' costs are too low by up to this much."
+            >
+              Broken stacks <b>{formatPercent(data.broken_percent)}</b>
+            </span>
+          </>
+        )}
+      </footer>
+    </div>
+  );
+}
+
+function SourceBar({
+  settings,
+  events,
+  isComparing,
+}: {
+  settings: StackSettings;
+  events: string[];
+  isComparing: boolean;
+}) {
+  const source = sourceOf(settings);
+  const quantities =
+    viewNamed(source)?.fields.filter((field) => isQuantity(field) && field.unit !== "time") ?? [];
+  const weights = [
+    { value: "", label: "Default" },
+    { value: "count", label: "Count" },
+    ...quantities.map(({ name }) => ({ value: name, label: columnTitle(name) })),
+  ];
+  const { drills, where, flatten, sideBySide } = settings;
+  const changeSource = (next: string) => {
+    const { weight, event, where, drills, focus } = INITIAL.stacks;
+    picked.value = "";
+    updateStacks({ source: next, weight, event, where, drills, focus });
+  };
+  return (
+    <div class="toolbar">
+      {isComparing && (
+        <Tabs
+          kind="segments"
+          label="Comparison"
+          choices={COMPARISONS}
+          value={sideBySide}
+          onChange={(next) => updateStacks({ sideBySide: next })}
+        />
+      )}
+      <Select label="Stacks of" choices={stackSources()} value={source} onChange={changeSource} />
+      {source !== THREAD_TIME && (
+        <Select
+          label="Weight"
+          choices={weights}
+          value={settings.weight}
+          onChange={(weight) => updateStacks({ weight })}
+        />
+      )}
+      {events.length > 1 && (
+        <Select
+          label="Event"
+          choices={[{ value: "", label: "Default" }, ...events.map((name) => ({ value: name, label: name }))]}
+          value={settings.event}
+          onChange={(event) => updateStacks({ event })}
+        />
+      )}
+      <FilterChips where={where} onChange={(next) => updateStacks({ where: next })} />
+      {drills.map(({ name }, index) => (
+        <Chip
+          key={index}
+          text={`Drilled into ${name}`}
+          onRemove={() => updateStacks({ drills: drills.slice(0, index) })}
+        />
+      ))}
+      {flatten && <Chip text="Flattened" onRemove={() => updateStacks({ flatten: false })} />}
+      <span class="spread" />
+      <Button onClick={() => (openDialog.value = "symbols")}>Load symbols…</Button>
+    </div>
+  );
+}
+
+export function StackWindow({ isComparing }: { isComparing: boolean }) {
+  const settings = layout.value.stacks;
+  const [outcome, setOutcome] = useState<Outcome>({});
+  const [otherOutcome, setOtherOutcome] = useState<Outcome>({});
+  useLayoutEffect(() => {
+    picked.value = settings.focus;
+  }, [settings.focus]);
+
+  const source = sourceOf(settings);
+  const advice = viewNamed(source)?.empty;
+  if (advice && stackSources().length === 0)
+    return (
+      <div class="page centred">
+        <EmptyView advice={advice} />
+      </div>
+    );
+
+  const isDiff = isComparing && !settings.sideBySide;
+  const tabs = isDiff ? DIFF_TABS : TABS;
+  const tab = tabs.some(({ value }) => value === settings.tab) ? settings.tab : "by-name";
+  const query: StackQuery = { ...tableScope.value, ...stackQuery(settings) };
+  const [base = "", test = ""] = summary.value.titles;
+  const first = { tab, settings, outcome, onOutcome: setOutcome };
+  const columnActions = OPTIONAL_COLUMNS.map((name) => ({
+    label: columnTitle(name),
+    checked: settings.columns.includes(name),
+    run: () =>
+      updateStacks({
+        columns: OPTIONAL_COLUMNS.filter((each) => toggled(settings.columns, name).includes(each)),
+      }),
+  }));
+
+  return (
+    <div class="page">
+      <SourceBar settings={settings} events={outcome.data?.events ?? []} isComparing={isComparing} />
+      {!isComparing && summary.value.duration_ns > 0 && (
+        <div class="strip">
+          <Ruler />
+          <SeriesGraph
+            view={source === THREAD_TIME ? "slices" : source}
+            kind="area"
+            split="process"
+            top={2}
+            where={settings.where}
+          />
+        </div>
+      )}
+      <PatternBar settings={settings} error={outcome.error} />
+      <div class="toolbar tab-bar">
+        <Tabs
+          label="Stack views"
+          choices={tabs}
+          value={tab}
+          onChange={(next) => updateStacks({ tab: next, focus: picked.value })}
+        />
+        <span class="spread" />
+        <TextBox
+          class="find"
+          label="Find"
+          value={settings.find}
+          placeholder="Find  /"
+          hint="A regular expression. In a tree, Enter goes to the next match."
+          onCommit={(find) => (find === settings.find ? findNext.value++ : updateStacks({ find }))}
+        />
+        <Button icon="columns" hint="Choose columns" onClick={(event) => openMenu(event, [columnActions])} />
+      </div>
+      <div class="beside">
+        {!isComparing && <Side {...first} query={query} />}
+        {isDiff && (
+          <Side {...first} title={`${test} less ${base}`} query={{ ...query, trace: 0, diff: true }} />
+        )}
+        {isComparing && !isDiff && (
+          <>
+            <Side
+              {...first}
+              settings={{ ...settings, columns: [] }}
+              title={base}
+              query={{ ...query, trace: 0 }}
+            />
+            <Side
+              tab={tab}
+              settings={{ ...settings, columns: [] }}
+              outcome={otherOutcome}
+              onOutcome={setOtherOutcome}
+              title={test}
+              query={{ ...query, trace: 1 }}
+            />
+          </>
+        )}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,100 @@
+// The columns that the stack window's tables share.
+
+import { useState } from "preact/hooks";
+import type { StackInfo, Table } from "../api/types";
+import { Bar, FrameName, fieldColumn } from "../grid/cells";
+import type { Column } from "../grid/Grid";
+import { formatCell, formatPercent } from "../model/format";
+import { whenLevel } from "../model/patterns";
+import { type Range, clamp, ordered, timeAt } from "../model/range";
+import { type Row, rowsOf } from "../model/table";
+import { update } from "../state/store";
+import { drag } from "../ui/hooks";
+
+/** The cost over time, as bars. Dragging across them selects that time. */
+function When({ text, range }: { text: string; range: Range }) {
+  const [dragged, setDragged] = useState<Range | null>(null);
+  const levels = text.split("").map((character) => Math.abs(whenLevel(character)));
+  const peak = Math.max(1, ...levels);
+  const bars = levels.map((level, index) =>
+    level > 0 ? `M${index} 1v${-Math.max(0.1, level / peak)}h.8V1z` : "",
+  );
+
+  const onPointerDown = (down: PointerEvent) => {
+    if (down.button !== 0) return;
+    const box = (down.currentTarget as Element).getBoundingClientRect();
+    const bucket = ({ clientX }: PointerEvent) =>
+      clamp(Math.floor(((clientX - box.left) / box.width) * levels.length), 0, levels.length - 1);
+    const covered = (event: PointerEvent): Range => [
+      Math.min(bucket(down), bucket(event)),
+      Math.max(bucket(down), bucket(event)) + 1,
+    ];
+    drag(
+      (event) => setDragged(covered(event)),
+      (event) => {
+        setDragged(null);
+        const [from = 0, to = 0] = covered(event).map((edge) =>
+          Math.max(0, timeAt(range, edge / levels.length)),
+        );
+        if (Math.abs(event.clientX - down.clientX) > 3) update({ selection: ordered(from, to) });
+      },
+    );
+  };
+  return (
+    <svg
+      class="when"
+      viewBox={`0 0 ${levels.length} 1`}
+      preserveAspectRatio="none"
+      onPointerDown={onPointerDown}
+    >
+      <path d={bars.join("")} />
+      {dragged && <rect x={dragged[0]} width={dragged[1] - dragged[0]} height={1} />}
+    </svg>
+  );
+}
+
+export function stackColumns(
+  table: (Table & StackInfo) | undefined,
+  names: string[],
+  name?: Partial<Column<Row>>,
+): Column<Row>[] {
+  if (!table) return [];
+  const sample = rowsOf(table);
+  return names.flatMap((id): Column<Row> | [] => {
+    const field = table.fields.find((each) => each.name === id);
+    if (!field) return [];
+    const column = fieldColumn(field, sample);
+    if (id === "name")
+      return {
+        ...column,
+        width: 220,
+        grows: true,
+        render: (row) => <FrameName name={row.text(id)} />,
+        ...name,
+      };
+    if (id === "when") {
+      if (!sample.some((row) => row.text(id))) return [];
+      const hint =
+        "Inc over the time range; a full bar is one busy thread, or the row's peak. Drag across the bars to select that time.";
+      return {
+        ...column,
+        hint,
+        width: 176,
+        isSortable: false,
+        render: (row) => <When text={row.text(id)} range={table.when_range} />,
+      };
+    }
+    if (id.endsWith("_percent")) {
+      const text = (row: Row) => (row.number(id) === null ? "" : formatPercent(row.number(id) ?? 0));
+      return {
+        ...column,
+        width: Math.max(88, column.title.length * 8 + 24),
+        text,
+        render: (row) => <Bar share={(row.number(id) ?? 0) / 100}>{text(row)}</Bar>,
+      };
+    }
+    const render = (row: Row) =>
+      row.number(id) === 0 ? <span class="faint">0</span> : formatCell(row.cell(id), field.unit);
+    return { ...column, width: Math.max(88, column.width), render };
+  });
+}

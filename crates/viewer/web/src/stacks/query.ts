@@ -1,0 +1,57 @@
+// From the stack window's settings to the question that the server is asked.
+
+import { signal } from "@preact/signals";
+import type { Patterns, StackInfo, StackQuery } from "../api/types";
+import type { Failure } from "../api/client";
+import type { StackSettings } from "../state/layout";
+import { summary } from "../state/store";
+
+/** The name last clicked. It becomes the focus on going to another tab. */
+export const picked = signal("");
+
+export const THREAD_TIME = "thread_time";
+
+export function stackSources(): { value: string; label: string }[] {
+  const { views } = summary.value;
+  const sources = views.filter((view) => view.has_stacks || (view.name === "samples" && view.rows > 0));
+  const hasWaits = views.some((view) => view.name === "waits" && view.rows > 0);
+  return [
+    ...sources.map((view) => ({ value: view.name, label: view.title })),
+    ...(hasWaits ? [{ value: THREAD_TIME, label: "Thread time" }] : []),
+  ];
+}
+
+export function sourceOf({ source }: StackSettings): string {
+  const all = stackSources().map(({ value }) => value);
+  return source || (all.includes("samples") ? "samples" : (all[0] ?? "samples"));
+}
+
+export function patternsOf({ group, fold, include, exclude, foldPercent }: StackSettings): Patterns {
+  return { group: group ? [group] : [], fold, include, exclude, fold_percent: foldPercent };
+}
+
+export function stackQuery(settings: StackSettings): StackQuery {
+  const { weight, event, where, flatten, drills } = settings;
+  return {
+    source: sourceOf(settings),
+    weight: weight || undefined,
+    event: event || undefined,
+    where,
+    flatten,
+    drills,
+    patterns: patternsOf(settings),
+  };
+}
+
+export interface Outcome {
+  data?: StackInfo;
+  error?: Failure;
+}
+
+/** What each tab of the stack window is given. */
+export interface TabProps {
+  query: StackQuery;
+  settings: StackSettings;
+  /** Passes the totals, or a bad pattern, up to the window. */
+  onOutcome: (outcome: Outcome) => void;
+}

@@ -1,0 +1,138 @@
+// Everything about an investigation that is worth a link: it lives in the URL, and is what a saved trace holds.
+
+import type { Page, StackQuery, View } from "../api/types";
+import type { OpenNode } from "../model/pivot";
+import type { Range } from "../model/range";
+
+export const PAGES = ["overview", "timeline", "stacks", "chain", "events", "sql", "compare"] as const;
+export const STACK_TABS = [
+  "by-name",
+  "tree",
+  "caller-callee",
+  "callers",
+  "callees",
+  "flame",
+  "module",
+  "source",
+  "overweight",
+] as const;
+export type PageName = (typeof PAGES)[number];
+export type StackTab = (typeof STACK_TABS)[number];
+export type Sort = NonNullable<Page["sort"]>;
+
+export interface Panel {
+  view: string;
+  shows: "groups" | "rows" | "graph";
+  by: string[];
+  measures: string[];
+  columns: string[];
+  where: string[];
+  groupSort: Sort | null;
+  rowSort: Sort | null;
+  open: OpenNode[];
+  /** The path of the group that the graph highlights. */
+  selected: string[] | null;
+}
+
+export const NO_PATTERNS = { group: "", fold: "", include: "", exclude: "", foldPercent: 0 };
+
+const STACKS = {
+  ...NO_PATTERNS,
+  source: "",
+  weight: "",
+  event: "",
+  where: [] as string[],
+  tab: "by-name" as StackTab,
+  focus: "",
+  find: "",
+  inverted: false,
+  flatten: false,
+  drills: [] as NonNullable<StackQuery["drills"]>,
+  sideBySide: false,
+  /** Shown after the name, the cost and its share. */
+  columns: ["exc_count", "inc_count", "when"],
+};
+export type StackSettings = typeof STACKS;
+
+export const INITIAL = {
+  page: "overview" as PageName,
+  trace: 0,
+  zoom: null as Range | null,
+  selection: null as Range | null,
+  processes: [] as string[],
+  /** Null until the user changes them: the trace then decides. */
+  panels: null as Panel[] | null,
+  stacks: STACKS,
+  chainThread: null as number | null,
+  events: { view: "all_events", where: [] as string[], columns: null as string[] | null },
+  sql: "",
+};
+export type Layout = typeof INITIAL;
+
+/** The stack column is there from the start wherever stacks were recorded. */
+export function withStack(view: View, columns: string[]): string[] {
+  if (!view.has_stacks) return columns.filter((column) => column !== "stack");
+  const hasColumn = view.fields.some((field) => field.name === "stack");
+  return hasColumn && !columns.includes("stack") ? [...columns, "stack"] : columns;
+}
+
+export function newPanel(view: View): Panel {
+  const isGrouped = view.default_by.length > 0;
+  return {
+    view: view.name,
+    shows: isGrouped ? "groups" : "rows",
+    by: isGrouped ? withStack(view, view.default_by) : [],
+    measures: view.default_measures.length > 0 ? view.default_measures : ["count"],
+    columns: withStack(view, view.main_columns),
+    where: [],
+    groupSort: null,
+    rowSort: null,
+    open: [],
+    selected: null,
+  };
+}
+
+const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+function changes(value: unknown, initial: unknown): unknown {
+  if (JSON.stringify(value) === JSON.stringify(initial)) return undefined;
+  if (!isRecord(value) || !isRecord(initial)) return value;
+  return Object.fromEntries(Object.keys(initial).map((key) => [key, changes(value[key], initial[key])]));
+}
+
+function merged(value: unknown, initial: unknown): unknown {
+  if (isRecord(initial)) {
+    const given = isRecord(value) ? value : {};
+    return Object.fromEntries(Object.keys(initial).map((key) => [key, merged(given[key], initial[key])]));
+  }
+  const fits =
+    initial === null || (Array.isArray(initial) ? Array.isArray(value) : typeof value === typeof initial);
+  return fits && value !== undefined ? value : initial;
+}
+
+function validRange(range: unknown): Range | null {
+  const [from, to] = Array.isArray(range) ? (range as unknown[]) : [];
+  return typeof from === "number" && typeof to === "number" && from < to ? [from, to] : null;
+}
+
+/** JSON of only what differs from the initial layout. */
+export function encode(layout: Layout): string {
+  const changed = changes(layout, INITIAL);
+  return changed === undefined ? "" : JSON.stringify(changed);
+}
+
+/** Gives null if the text is not JSON, as when a link was cut short. */
+export function decode(text: string): Layout | null {
+  try {
+    const layout = merged(JSON.parse(text || "{}"), INITIAL) as Layout;
+    return {
+      ...layout,
+      page: PAGES.includes(layout.page) ? layout.page : INITIAL.page,
+      zoom: validRange(layout.zoom),
+      selection: validRange(layout.selection),
+    };
+  } catch {
+    return null;
+  }
+}

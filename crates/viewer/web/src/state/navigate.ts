@@ -1,0 +1,70 @@
+// Steps from one part of the viewer to another.
+
+import { computed } from "@preact/signals";
+import type { Link } from "../api/types";
+import { type Range, fit, ordered, span } from "../model/range";
+import { INITIAL, type Panel, type StackSettings, newPanel } from "./layout";
+import { duration, layout, summary, update, viewNamed } from "./store";
+
+export const panels = computed<Panel[]>(() => {
+  const filled = summary.value.views.filter((view) => view.rows > 0);
+  const first =
+    filled.find((view) => view.name === "samples") ?? filled.find((view) => view.graph) ?? filled[0];
+  return layout.value.panels ?? (first ? [newPanel(first)] : []);
+});
+
+export function updatePanel(view: string, change: Partial<Panel>, minor = false): void {
+  update(
+    { panels: panels.value.map((panel) => (panel.view === view ? { ...panel, ...change } : panel)) },
+    minor,
+  );
+}
+
+export function closePanel(view: string): void {
+  update({ panels: panels.value.filter((panel) => panel.view !== view) });
+}
+
+/** The panels with this view's on top, where it is seen at once. */
+function panelsWith(name: string): Panel[] {
+  const view = viewNamed(name);
+  const panel = panels.value.find((each) => each.view === name) ?? (view && newPanel(view));
+  const others = layout.value.page === "timeline" ? panels.value : (layout.value.panels ?? []);
+  return panel ? [panel, ...others.filter((each) => each.view !== name)] : others;
+}
+
+export const showView = (name: string) => update({ page: "timeline", panels: panelsWith(name) });
+
+export function updateStacks(change: Partial<StackSettings>, minor = false): void {
+  update({ stacks: { ...layout.value.stacks, ...change } }, minor);
+}
+
+export function showStacks(source: string, where: string[]): void {
+  update({ page: "stacks", stacks: { ...INITIAL.stacks, source, where } });
+}
+
+/** Selects a range, with a margin of its surroundings in view. */
+function around(range: Range) {
+  const margin = span(range) / 2;
+  return { selection: range, zoom: fit([range[0] - margin, range[1] + margin], duration.value) };
+}
+
+export function showChain(tid: number | null, range?: Range): void {
+  update({ page: "chain", chainThread: tid, ...(range && span(range) > 0 && around(range)) });
+}
+
+/** Opens the evidence for a finding. */
+export function follow({ page, view, process, tid, from_ns, to_ns, focus }: Link): void {
+  const range = ordered(from_ns ?? 0, to_ns ?? duration.value);
+  const isPart = span(range) > 0 && span(range) < duration.value;
+  const scope = {
+    processes: process ? [process] : [],
+    ...(isPart ? around(range) : { selection: null, zoom: null }),
+  };
+  if (page === "view") update({ ...scope, page: "timeline", panels: panelsWith(view ?? "samples") });
+  else if (page === "chain") update({ ...scope, page, chainThread: tid ?? null });
+  else if (page === "overview") update({ ...scope, page });
+  else {
+    const tab = focus ? "caller-callee" : "by-name";
+    update({ ...scope, page, stacks: { ...INITIAL.stacks, source: view ?? "", focus: focus ?? "", tab } });
+  }
+}

@@ -1,0 +1,95 @@
+// The open traces and the current layout, kept in step with the URL and the browser's history.
+
+import { computed, signal } from "@preact/signals";
+import type { Routes, Scope, View } from "../api/types";
+import { type Range, fit, span } from "../model/range";
+import { notify } from "../ui/Toast";
+import { INITIAL, type Layout, decode, encode } from "./layout";
+
+export type Summary = Routes["summary"][1];
+
+export const summaries = signal<Summary[]>([]);
+export const layout = signal(INITIAL);
+export const notes = signal("");
+
+export const trace = computed(() => (summaries.value[layout.value.trace] ? layout.value.trace : 0));
+export const summary = computed(() => {
+  const current = summaries.value[trace.value];
+  if (!current) throw new Error("No trace is open.");
+  return current;
+});
+export const viewNamed = (name: string): View | undefined =>
+  summary.value.views.find((view) => view.name === name);
+
+export const duration = computed(() => {
+  const shown = layout.value.page === "compare" ? summaries.value : [summary.value];
+  return Math.max(1, ...shown.map((each) => each.duration_ns));
+});
+
+/** What graphs are fetched for. */
+export const settledRange = computed<Range>(() =>
+  fit(layout.value.zoom ?? [0, duration.value], duration.value),
+);
+const movingRange = signal<Range | null>(null);
+/** What graphs show. It runs ahead of `settledRange` while the wheel turns. */
+export const visibleRange = computed(() => movingRange.value ?? settledRange.value);
+/** The selection while it is being dragged. */
+export const draftSelection = signal<Range | null>(null);
+
+export function scopeOf(range: Range | null): Scope {
+  return { trace: trace.value, processes: layout.value.processes, from_ns: range?.[0], to_ns: range?.[1] };
+}
+/** Tables cover the selection, or else what is in view. */
+export const tableScope = computed(() => scopeOf(layout.value.selection ?? layout.value.zoom));
+export const graphScope = computed(() => scopeOf(settledRange.value));
+
+/** A `minor` change, such as opening a row, is not a step for Back to undo. */
+export function update(change: Partial<Layout>, minor = false): void {
+  const next = { ...layout.peek(), ...change };
+  const text = encode(next);
+  if (text === encode(layout.peek())) return;
+  layout.value = next;
+  history[minor ? "replaceState" : "pushState"](null, "", `#${encodeURIComponent(text)}`);
+}
+
+const SETTLE_MS = 40;
+const GESTURE_MS = 800;
+let settling: number | undefined;
+let lastMove = -Infinity;
+
+/** Zooms or pans. A run of moves makes one step of history. */
+export function moveTo(range: Range): void {
+  movingRange.value = range;
+  clearTimeout(settling);
+  settling = window.setTimeout(() => {
+    update({ zoom: span(range) < duration.peek() ? range : null }, performance.now() - lastMove < GESTURE_MS);
+    movingRange.value = null;
+    lastMove = performance.now();
+  }, SETTLE_MS);
+}
+
+export function zoomToSelection(): void {
+  const { selection } = layout.peek();
+  if (selection) update({ zoom: fit(selection, duration.peek()), selection: null });
+}
+
+export const showEverything = () => update({ zoom: null, selection: null });
+
+function load(text: string): void {
+  const decoded = decode(text);
+  if (!decoded) notify("The layout in this link is damaged, so it was left out.");
+  layout.value = decoded ?? INITIAL;
+}
+
+/** Starts from the layout in the URL, or else from the one saved in the trace. */
+export function open(opened: Summary[]): void {
+  summaries.value = opened;
+  const saved = opened[0]?.saved;
+  notes.value = saved?.notes ?? "";
+  const restore = () => {
+    const linked = new URLSearchParams(`layout=${location.hash.slice(1)}`).get("layout") ?? "";
+    load(location.href.includes("#") ? linked : (saved?.layout ?? ""));
+  };
+  restore();
+  addEventListener("popstate", restore);
+}
