@@ -47,14 +47,7 @@ export function Chart({ timeline, kind, range: [from, to], highlight }: Props) {
   const matching =
     highlight?.from_ns === timeline.from_ns && highlight.to_ns === timeline.to_ns ? highlight : undefined;
   const layers = useMemo(() => layersOf(timeline, kind, matching), [timeline, kind, matching]);
-  const [low, high] = useMemo(
-    () =>
-      extent(
-        layers.map(({ values }) => values),
-        timeline.unit,
-      ),
-    [layers, timeline],
-  );
+  const [low, high] = useMemo(() => extent(layers.map(({ values }) => values)), [layers]);
 
   useLayoutEffect(() => {
     if (!element.current || width === 0) return undefined;
@@ -73,7 +66,10 @@ export function Chart({ timeline, kind, range: [from, to], highlight }: Props) {
       scales: { x: { time: false }, y: { range: [low, high] } },
       series: [{}, ...series],
     };
-    const closed = layers.map(({ values }) => [...values, values.at(-1) ?? null]);
+    const closed = layers.map(({ values }) => [
+      ...values,
+      values.findLast((value) => value !== null) ?? null,
+    ]);
     const made = new uPlot(options, [edges(timeline), ...closed], element.current);
     plot.current = made;
     return () => made.destroy();
@@ -84,7 +80,7 @@ export function Chart({ timeline, kind, range: [from, to], highlight }: Props) {
     <div class="chart" role="img" aria-label={timeline.label}>
       <span class="scale">
         {timeline.series.length > 0
-          ? `${formatRound(high, timeline.unit)} ${timeline.unit === "bytes" ? timeline.label.replace(/^bytes ?/, "") : timeline.label}`
+          ? `${formatRound(high, timeline.unit)} ${timeline.label.replace(/^(bytes|value)\b ?/, "")}`
           : "Nothing in this range"}
       </span>
       <div ref={element} class="plot" />

@@ -50,7 +50,7 @@ export function Lanes({
   where,
   highlight,
   onFilter,
-  most = 9,
+  most = 8,
 }: GraphProps & { split: string; most?: number }) {
   const [total, setTotal] = useState(0);
   const scroll = useScroll(total, LANE_PX);

@@ -71,9 +71,11 @@ export function Grid<R>(props: GridProps<R>) {
   };
   useLayoutEffect(() => onScroll?.(scroll.first), [onScroll, scroll.first]);
   useLayoutEffect(() => {
-    if (jump) moveTo(jump.index);
+    if (!jump) return;
+    moveTo(jump.index);
+    scroll.centre(jump.index);
     // eslint-disable-next-line react-hooks/exhaustive-deps -- only a new jump moves the cursor
-  }, [jump]);
+  }, [jump, scroll.height > 0]);
 
   const rowsBetween = (from: number, to: number) =>
     Array.from({ length: Math.min(to - from + 1, 1000) }, (_, index) => row(from + index)).filter(

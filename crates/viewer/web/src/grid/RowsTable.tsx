@@ -56,7 +56,10 @@ export function RowsTable({
   );
   const menu = (row: Row, _: Row[], column = ""): Sections => {
     const cell = row.cell(column);
-    const condition = typeof cell === "object" ? null : `${column} = ${String(cell)}`;
+    const condition =
+      typeof cell === "object"
+        ? null
+        : `${column} = ${typeof cell === "string" ? `"${cell}"` : String(cell)}`;
     const name = columnTitle(column);
     return [
       rowActions(row),

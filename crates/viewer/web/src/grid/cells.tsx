@@ -85,14 +85,14 @@ export function treeKey(
   return true;
 }
 
-const CHARACTER_PX = 7;
+const CHARACTER_PX = 7.8;
 export const widthFor = (characters: number) => Math.ceil(characters * CHARACTER_PX) + 22;
 
 /** A column for a field, wide enough for most of `sample`. */
 export function fieldColumn(field: Field, sample: Row[], title = columnTitle(field.name)): Column<Row> {
   const text = (row: Row) => formatCell(row.cell(field.name), field.unit);
-  const longest = Math.max(title.length + 2, ...sample.slice(0, 100).map((row) => text(row).length));
-  const isLong = longest > 36 || field.kind === "stack";
+  const longest = Math.max(title.length + 1, ...sample.slice(0, 100).map((row) => text(row).length));
+  const isLong = longest > 36 || field.kind === "stack" || field.kind === "json";
   return {
     id: field.name,
     title,

@@ -20,8 +20,8 @@ const assigned = new Map([
   ["unknown", GREY],
   ["running", "#3fae8a"],
   ["ready", "#f0993e"],
-  ["waiting", "#aebbd0"],
-  ["blocked", "#8599bb"],
+  ["waiting", "#8a97ad"],
+  ["blocked", "#8a97ad"],
 ]);
 let used = 0;
 
@@ -37,14 +37,14 @@ function hash(text: string): number {
   return value >>> 0;
 }
 
-const MODULE_HUES = [28, 205, 150, 45, 265, 180, 10, 95, 225, 335];
+const MODULE_HUES = [60, 245, 160, 90, 300, 200, 30, 130, 270, 350];
 
 /** Frames of a module share a hue. What is not code is grey. */
 export function frameColor(module: string | null, name: string, isDark: boolean): string {
   if (module === null && /^(ROOT$|BROKEN$|Process|Thread)/.test(name)) return mutedColor(isDark);
   const hue = MODULE_HUES[hash(module ?? name) % MODULE_HUES.length] ?? 0;
   const shade = hash(name) % 7;
-  return isDark ? `hsl(${hue} 38% ${29 + shade}%)` : `hsl(${hue} 68% ${76 + shade}%)`;
+  return isDark ? `oklch(${40 + shade}% 0.07 ${hue})` : `oklch(${84 + shade}% 0.07 ${hue})`;
 }
 
 export const mutedColor = (isDark: boolean) => (isDark ? "#323945" : "#e0e4eb");

@@ -10,7 +10,7 @@ export const plural = (count: number, noun: string) =>
 
 function scaled(value: number, unit: string): string {
   const size = Math.abs(value);
-  return `${value.toFixed(size >= 100 ? 1 : 2)} ${unit}`;
+  return `${value.toFixed(size >= 10 ? 1 : 2)} ${unit}`;
 }
 
 export function formatDuration(ns: number): string {
@@ -19,14 +19,14 @@ export function formatDuration(ns: number): string {
   if (size < 1e3) return `${Math.round(ns)} ns`;
   if (size < 1e6) return scaled(ns / 1e3, "µs");
   if (size < 1e9) return scaled(ns / 1e6, "ms");
-  if (size < 600e9) return `${(ns / 1e9).toFixed(size < 10e9 ? 3 : 2)} s`;
+  if (size < 600e9) return scaled(ns / 1e9, "s");
   return size < 7200e9 ? scaled(ns / 60e9, "min") : scaled(ns / 3600e9, "h");
 }
 
 export function formatBytes(bytes: number): string {
-  const power = clamp(Math.floor(Math.log2(Math.abs(bytes)) / 10), 0, 4);
-  const unit = ["B", "KiB", "MiB", "GiB", "TiB"][power] ?? "B";
-  return power === 0 ? `${Math.round(bytes)} B` : scaled(bytes / 1024 ** power, unit);
+  const power = clamp(Math.floor(Math.log10(Math.abs(bytes)) / 3), 0, 4);
+  const unit = ["B", "kB", "MB", "GB", "TB"][power] ?? "B";
+  return power === 0 ? `${Math.round(bytes)} B` : scaled(bytes / 1000 ** power, unit);
 }
 
 /** Seconds from the start, with the digits needed to tell moments `resolution` nanoseconds apart. */
@@ -58,7 +58,8 @@ export function formatNumber(value: number, unit: Unit | null): string {
 }
 
 /** For the scale of a graph, where values are round. */
-export const formatRound = (value: number, unit: Unit) => formatNumber(value, unit).replace(/\.0+\b/, "");
+export const formatRound = (value: number, unit: Unit) =>
+  formatNumber(value, unit).replace(/\.0+\b|(?<=\.\d)0\b/, "");
 
 export const formatMember = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
 

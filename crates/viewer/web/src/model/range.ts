@@ -63,7 +63,9 @@ const TIME = /(\d+(?:,\d{3})*(?:\.\d*)?|\.\d+)\s*(ns|[uµμ]s|ms|s|min|h)?/g;
 export function parseRange(text: string, duration: number): Range | null {
   const lower = text.toLowerCase();
   const found = [...lower.matchAll(TIME)];
-  if (found.length > 2 || !/^(\s|to|[-–—,;.])*$/.test(lower.replace(TIME, ""))) return null;
+  // A comma between digits is either a decimal mark or a separator, unless it marks thousands.
+  const isAmbiguous = /\d,(?!\d{3}(?!\d))\d/.test(lower);
+  if (isAmbiguous || found.length > 2 || !/^(\s|to|[-–—,;.])*$/.test(lower.replace(TIME, ""))) return null;
   const shared = found.findLast((match) => match[2])?.[2] ?? "s";
   const [from, to = duration] = found.map(
     ([, digits = "", unit = shared]) => Number(digits.replaceAll(",", "")) * (UNIT_NS[unit] ?? 1),

@@ -1,6 +1,6 @@
 // Turns a timeline's buckets into what a chart draws.
 
-import type { Routes, Unit } from "../api/types";
+import type { Routes } from "../api/types";
 
 export type Timeline = Routes["timeline"][1];
 export type Values = (number | null)[];
@@ -22,21 +22,26 @@ export function bucketAt(timeline: Timeline, time: number): number {
   );
 }
 
+/** A reading holds until the next. */
+function held(values: Values): number[] {
+  let last = 0;
+  return values.map((value) => (last = value ?? last));
+}
+
 /** Each series on top of those before it. */
 export function stacked(timeline: Timeline): number[][] {
   let below: number[] = [];
   return timeline.series.map(
-    ({ values }) => (below = values.map((value, index) => (value ?? 0) + (below[index] ?? 0))),
+    ({ values }) => (below = held(values).map((value, index) => value + (below[index] ?? 0))),
   );
 }
 
 /** The round values between which a chart is drawn. */
-export function extent(series: Values[], unit: Unit): [number, number] {
+export function extent(series: Values[]): [number, number] {
   const values = series.flat().map((value) => value ?? 0);
   const round = (value: number) => {
     if (value <= 0) return 0;
-    const base = unit === "bytes" ? 1024 ** Math.floor(Math.log2(value) / 10) : 1;
-    const power = base * 10 ** Math.floor(Math.log10(value / base));
+    const power = 10 ** Math.floor(Math.log10(value));
     return power * ([1, 1.5, 2, 3, 4, 5, 6, 8].find((step) => step * power >= value * 0.999) ?? 10);
   };
   const low = round(-values.reduce((a, b) => Math.min(a, b), 0));

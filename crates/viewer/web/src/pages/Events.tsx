@@ -93,7 +93,13 @@ function EventList({ view: name, where, columns: chosen }: Layout["events"]) {
       </div>
       <div class="strip">
         <Ruler />
-        <SeriesGraph view={name} kind="area" split={null} where={where} />
+        <SeriesGraph
+          view={name}
+          kind="area"
+          split={view ? (view.graph?.by ?? null) : "provider"}
+          top={2}
+          where={where}
+        />
       </div>
       {fields ? (
         <RowsTable

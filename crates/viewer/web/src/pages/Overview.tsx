@@ -1,14 +1,14 @@
 import { useQuery } from "../api/useQuery";
 import { Ruler } from "../graphs/Ruler";
 import { SeriesGraph } from "../graphs/SeriesGraph";
-import { follow, showStacks, showView } from "../state/navigate";
+import { CPU_VIEW, follow, showStacks, showView } from "../state/navigate";
 import { layout, notes, summary, tableScope, trace, update, viewNamed } from "../state/store";
 import { Button } from "../ui/controls";
 import { EmptyView, Pending } from "../ui/messages";
 import { Card, Diagnostics, Facts, Findings, TopProcesses } from "./cards";
 
 function CpuCard() {
-  const view = ["samples", "slices"].map(viewNamed).find((each) => each?.rows);
+  const view = [CPU_VIEW, "slices"].map(viewNamed).find((each) => each?.rows);
   const advice = viewNamed("samples")?.empty;
   const links = view && (
     <>
@@ -16,7 +16,7 @@ function CpuCard() {
         Open in the timeline
       </Button>
       {view.has_stacks && (
-        <Button kind="quiet" icon="stack" onClick={() => showStacks(view.name, [])}>
+        <Button kind="quiet" icon="stack" onClick={() => showStacks("", [])}>
           Stacks
         </Button>
       )}

@@ -53,7 +53,7 @@ export function Facts({ summary, title }: { summary: Summary; title: string }) {
     <header class="facts">
       <div class="heading">
         <h1 class="clipped">{title}</h1>
-        <span class="muted clipped">{summary.command ? <code>{summary.command}</code> : summary.source}</span>
+        <code class="muted clipped">{summary.command}</code>
       </div>
       <dl>
         {Object.entries(facts).map(

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { ask } from "../api/client";
-import type { Field, View } from "../api/types";
+import type { Cell, Field, View } from "../api/types";
 import { markedRange } from "../graphs/TimeSurface";
 import { Bar, FrameName, INDENT_PX, TreeCell, treeKey, widthFor } from "../grid/cells";
 import { withCondition } from "../grid/Filters";
@@ -35,7 +35,7 @@ async function hottestPath(question: PivotQuestion, groups: Group[]): Promise<Gr
   return path;
 }
 
-function measureColumn(field: Field, index: number, name: string, total: unknown): Column<Line> {
+function measureColumn(field: Field, index: number, name: string, total: Cell | undefined): Column<Line> {
   const source = /\((.*)\)/.exec(name)?.[1];
   const text = ({ plain, groups }: Line) =>
     formatCell(plain ? (source ? plain.cell(source) : 1) : groups.at(-1)?.values[index], field.unit);
@@ -45,7 +45,11 @@ function measureColumn(field: Field, index: number, name: string, total: unknown
     id: name,
     title,
     hint: field.description,
-    width: Math.max(addsUp ? 120 : 90, widthFor(title.length + 2)),
+    width: Math.max(
+      addsUp ? 120 : 90,
+      widthFor(title.length + 1),
+      widthFor(formatCell(total, field.unit).length + 1),
+    ),
     isNumeric: true,
     isSortable: true,
     text,

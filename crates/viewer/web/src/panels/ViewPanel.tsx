@@ -12,8 +12,9 @@ import type { Panel } from "../state/layout";
 import { closePanel, showStacks, showView, updatePanel } from "../state/navigate";
 import { tableScope } from "../state/store";
 import { Button, type Choice, Tabs } from "../ui/controls";
+import { openMenu } from "../ui/Menu";
 import { Caveat, EmptyView, Prose } from "../ui/messages";
-import { download } from "../ui/output";
+import { copy, download } from "../ui/output";
 import { Grouping, MeasureChooser } from "./Grouping";
 import { PivotTable } from "./PivotTable";
 
@@ -117,9 +118,26 @@ export function ViewPanel({ view, panel, isFirst }: Props & { isFirst: boolean }
         <>
           {view.caveats.map(({ why, remedy, commands }) => (
             <Caveat key={why}>
-              <Prose
-                text={[why, remedy, ...commands.slice(0, 1).map((command) => `\`${command}\``)].join(" ")}
-              />
+              <Prose text={why} />{" "}
+              {commands.length > 0 ? (
+                <Button
+                  kind="link"
+                  hint={remedy}
+                  onClick={(event) =>
+                    openMenu(event, [
+                      commands.map((command) => ({
+                        label: command,
+                        aside: "Copy",
+                        run: () => copy(command),
+                      })),
+                    ])
+                  }
+                >
+                  How to record it
+                </Button>
+              ) : (
+                <Prose text={remedy} />
+              )}
             </Caveat>
           ))}
           <ViewGraph

@@ -66,7 +66,8 @@ export function CallTree({ query, settings, onOutcome, tree }: TabProps & Pick<T
   const depthAt = (index: number) => row(index)?.number("depth") ?? undefined;
 
   const deepest = Math.max(0, ...(data ? rowsOf(data).map(depthOf) : []));
-  const extra = settings.columns;
+  // Names need the room here, and few nodes of a tree have samples of their own.
+  const extra = settings.columns.filter((name) => name !== "exc_count");
   const columns = stackColumns(data, ["inc_percent", "inc", "exc", ...extra, "name"], {
     width: 320 + deepest * INDENT_PX,
     render: (each) => (

@@ -22,6 +22,7 @@ import {
   type Outcome,
   THREAD_TIME,
   type TabProps,
+  graphOf,
   picked,
   sourceOf,
   stackQuery,
@@ -180,7 +181,7 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
 
   const source = sourceOf(settings);
   const advice = viewNamed(source)?.empty;
-  if (advice && stackSources().length === 0)
+  if (advice && stackSources().every(({ value }) => value === source))
     return (
       <div class="page centred">
         <EmptyView advice={advice} />
@@ -209,7 +210,7 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
         <div class="strip">
           <Ruler />
           <SeriesGraph
-            view={source === THREAD_TIME ? "slices" : source}
+            view={graphOf(settings, source)}
             kind="area"
             split="process"
             top={2}

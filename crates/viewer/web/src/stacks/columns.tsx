@@ -88,13 +88,13 @@ export function stackColumns(
       const text = (row: Row) => (row.number(id) === null ? "" : formatPercent(row.number(id) ?? 0));
       return {
         ...column,
-        width: Math.max(88, column.title.length * 8 + 24),
+        width: Math.max(76, column.title.length * 8 + 24),
         text,
         render: (row) => <Bar share={(row.number(id) ?? 0) / 100}>{text(row)}</Bar>,
       };
     }
     const render = (row: Row) =>
       row.number(id) === 0 ? <span class="faint">0</span> : formatCell(row.cell(id), field.unit);
-    return { ...column, width: Math.max(88, column.width), render };
+    return { ...column, width: Math.max(80, column.width), render };
   });
 }

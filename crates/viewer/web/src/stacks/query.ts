@@ -4,16 +4,27 @@ import { signal } from "@preact/signals";
 import type { Patterns, StackInfo, StackQuery } from "../api/types";
 import type { Failure } from "../api/client";
 import type { StackSettings } from "../state/layout";
-import { summary } from "../state/store";
+import { CPU_VIEW } from "../state/navigate";
+import { layout, summary } from "../state/store";
 
 /** The name last clicked. It becomes the focus on going to another tab. */
 export const picked = signal("");
 
 export const THREAD_TIME = "thread_time";
 
+/** These hold the rows of other sources, so they are listed only when a panel opened them. */
+const REPEATS = ["cpu_sampled", "cpu_precise", THREAD_TIME];
+
 export function stackSources(): { value: string; label: string }[] {
   const { views } = summary.value;
-  const sources = views.filter((view) => view.has_stacks || (view.name === "samples" && view.rows > 0));
+  const current = layout.value.stacks.source;
+  const sources = views.filter(({ name, has_stacks, rows }) =>
+    name === current
+      ? name !== THREAD_TIME
+      : name === "samples"
+        ? rows > 0
+        : has_stacks && !REPEATS.includes(name),
+  );
   const hasWaits = views.some((view) => view.name === "waits" && view.rows > 0);
   return [
     ...sources.map((view) => ({ value: view.name, label: view.title })),
@@ -24,6 +35,12 @@ export function stackSources(): { value: string; label: string }[] {
 export function sourceOf({ source }: StackSettings): string {
   const all = stackSources().map(({ value }) => value);
   return source || (all.includes("samples") ? "samples" : (all[0] ?? "samples"));
+}
+
+/** The view whose graph shows when a source's cost fell. */
+export function graphOf({ event }: StackSettings, source: string): string {
+  if (source === THREAD_TIME) return "slices";
+  return source === "samples" && !event ? CPU_VIEW : source;
 }
 
 export function patternsOf({ group, fold, include, exclude, foldPercent }: StackSettings): Patterns {

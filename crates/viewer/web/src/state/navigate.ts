@@ -2,14 +2,17 @@
 
 import { computed } from "@preact/signals";
 import type { Link } from "../api/types";
-import { type Range, fit, ordered, span } from "../model/range";
+import { type Range, fit, span } from "../model/range";
 import { INITIAL, type Panel, type StackSettings, newPanel } from "./layout";
 import { duration, layout, summary, update, viewNamed } from "./store";
+
+/** CPU samples, without the idle ones. */
+export const CPU_VIEW = "cpu_sampled";
 
 export const panels = computed<Panel[]>(() => {
   const filled = summary.value.views.filter((view) => view.rows > 0);
   const first =
-    filled.find((view) => view.name === "samples") ?? filled.find((view) => view.graph) ?? filled[0];
+    filled.find((view) => view.name === CPU_VIEW) ?? filled.find((view) => view.graph) ?? filled[0];
   return layout.value.panels ?? (first ? [newPanel(first)] : []);
 });
 
@@ -54,13 +57,12 @@ export function showChain(tid: number | null, range?: Range): void {
 
 /** Opens the evidence for a finding. */
 export function follow({ page, view, process, tid, from_ns, to_ns, focus }: Link): void {
-  const range = ordered(from_ns ?? 0, to_ns ?? duration.value);
-  const isPart = span(range) > 0 && span(range) < duration.value;
+  const range = from_ns !== undefined && to_ns !== undefined && from_ns < to_ns && around([from_ns, to_ns]);
   const scope = {
-    processes: process ? [process] : [],
-    ...(isPart ? around(range) : { selection: null, zoom: null }),
+    ...(process && { processes: [process] }),
+    ...range,
   };
-  if (page === "view") update({ ...scope, page: "timeline", panels: panelsWith(view ?? "samples") });
+  if (page === "view") update({ ...scope, page: "timeline", panels: panelsWith(view ?? CPU_VIEW) });
   else if (page === "chain") update({ ...scope, page, chainThread: tid ?? null });
   else if (page === "overview") update({ ...scope, page });
   else {

@@ -73,7 +73,11 @@ export function zoomToSelection(): void {
   if (selection) update({ zoom: fit(selection, duration.peek()), selection: null });
 }
 
-export const showEverything = () => update({ zoom: null, selection: null });
+export function showEverything(): void {
+  clearTimeout(settling);
+  movingRange.value = null;
+  update({ zoom: null, selection: null });
+}
 
 function load(text: string): void {
   const decoded = decode(text);

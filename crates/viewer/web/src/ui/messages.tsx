@@ -40,14 +40,14 @@ export function Pending({ error }: { error?: Error }) {
 }
 
 export function EmptyView({ advice }: { advice: Advice }) {
+  const onlyListsCommands =
+    advice.commands.length > 0 && /^(Record with|Use) (`[^`]*`( or )?)+\.$/.test(advice.remedy);
   return (
     <div class="advice">
       <h3>
         <Prose text={advice.why} />
       </h3>
-      <p>
-        <Prose text={advice.remedy} />
-      </p>
+      <p>{onlyListsCommands ? "To record it:" : <Prose text={advice.remedy} />}</p>
       {advice.commands.map((command) => (
         <Command key={command} text={command} />
       ))}

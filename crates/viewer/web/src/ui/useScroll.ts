@@ -31,6 +31,7 @@ export function useScroll(count: number, rowHeight: number, inset = 0) {
     travel,
     first,
     indexes: Array.from({ length: Math.max(0, end - first) }, (_, index) => first + index),
+    centre: (index: number) => scrollTo(index * rowHeight - Math.floor(viewport / 2 / rowHeight) * rowHeight),
     reveal: (index: number) => scrollTo(revealing(top, index, rowHeight, viewport)),
     props: {
       ref: scroller,

@@ -1,0 +1,131 @@
+// The first four investigations, on recordings of a program whose behaviour is known. Recording needs root.
+
+import { expect } from "@playwright/test";
+import { answer, cell, expectFigure, only, record, scratch, test } from "./viewer";
+
+test("high CPU leads from the overview to a source line", async ({ page, viewer }) => {
+  const trace = record("cpu", ["cpu", "300"]);
+  const names = answer("stacks", trace);
+  await viewer.open(trace);
+  await viewer.click("button", /^workload!checksum takes/);
+  const callers = page.getByRole("grid", { name: "Callers" });
+  await expect(cell(viewer.rows(callers), "name")).toHaveText([
+    "workload!parse_input",
+    "workload!write_output",
+  ]);
+  const caller = only(answer("stacks", trace, "--view", "caller-callee", "--focus", "checksum"), {
+    name: "workload!parse_input",
+  });
+  await expectFigure(cell(viewer.rows(callers).first(), "inc_count"), caller.inc_count);
+
+  await viewer.click("tab", "Source");
+  const hottest = page.getByRole("row", { selected: true });
+  await expect(hottest).toContainText("round < 200000");
+  const line = Number(await cell(hottest, "line").innerText());
+  await expectFigure(
+    cell(hottest, "exc"),
+    only(answer("stacks", trace, "--view", "line", "--focus", "checksum"), { line }).exc,
+  );
+
+  await viewer.click("tab", "By name");
+  await expectFigure(viewer.total("Samples"), only(names, { name: "ROOT" }).inc_count);
+  await viewer.choose(viewer.row("workload!checksum"), "Fold");
+  const folded = only(answer("stacks", trace, "--fold", "workload!checksum"), {
+    name: "workload!parse_input",
+  });
+  await expectFigure(cell(viewer.row("workload!parse_input"), "exc_count"), folded.exc_count);
+});
+
+test("a hang leads from the waiting thread to its waker", async ({ page, viewer }) => {
+  const trace = record("waits", ["hang"]);
+  const threads = answer("report", "thread_time", trace);
+  const main = only(threads, { tid: threads[0]?.pid });
+  await viewer.open(trace);
+  const times = await viewer.showView("Thread time");
+  const row = viewer
+    .rows(times)
+    .filter({ has: page.locator("[data-column=tid]").getByText(String(main.tid)) });
+  for (const column of ["running_ns", "ready_ns", "waiting_ns"])
+    await expectFigure(cell(row, column), main[column]);
+
+  const waits = await viewer.showView("Waits");
+  await viewer.click("tab", "Rows");
+  await viewer.type("Filter", `tid = ${String(main.tid)}`);
+  await viewer.click("button", "Duration");
+  await viewer.rows(waits).first().click();
+  await expect(waits.getByRole("list", { name: "Stack", exact: true })).toContainText(
+    "workload!wait_for_index",
+  );
+  await viewer.click("button", "Walk the wait chain");
+
+  const steps = answer("chain", trace, "--tid", String(main.tid), ...viewer.selection());
+  const running = only(steps, { what: "running in workload!checksum" });
+  await expectFigure(cell(viewer.row("running in workload!checksum"), "duration"), running.duration_ns);
+  expect(running.duration_ns).toBeGreaterThan(350e6);
+  await viewer.row("running in workload!checksum").click();
+  await expect(page.getByRole("list", { name: "Stack" })).toContainText("workload!rebuild_index");
+
+  await page.keyboard.press("0");
+  await viewer.type("Thread", "");
+  await page.locator(".lanes .surface").click({ position: { x: 600, y: 27 } });
+  await expect(page.getByRole("textbox", { name: "Thread" })).toHaveValue(String(main.tid));
+});
+
+test("the stacks of network events say who sends", async ({ page, viewer }) => {
+  const trace = record("network", ["network"]);
+  await viewer.open(trace);
+  const panel = await viewer.showView("Network");
+  await expect(panel.getByRole("group", { name: "Group by" })).toContainText("Stack");
+  await viewer.expand(viewer.row("workload", panel));
+  await expectFigure(cell(viewer.row("send", panel), "sum(bytes)"), 7000);
+  await viewer.choose(viewer.row("send", panel), "Open in the stack window");
+  await page.getByRole("combobox", { name: "Weight" }).selectOption("bytes");
+  await viewer.type("Find", "send_");
+
+  const names = answer(
+    "stacks",
+    trace,
+    "--source",
+    "network",
+    "--weight",
+    "bytes",
+    "--where",
+    "operation = send",
+  );
+  for (const [name, calls, bytes] of [
+    ["workload!send_heartbeat", 20, 2000],
+    ["workload!send_report", 5, 5000],
+  ] as const) {
+    expect(only(names, { name })).toMatchObject({ inc: bytes, inc_count: calls });
+    await expectFigure(cell(viewer.row(name), "inc"), bytes);
+    await expectFigure(cell(viewer.row(name), "inc_count"), calls);
+  }
+});
+
+test("file I/O and disk I/O are compared by path and stack", async ({ page, viewer }) => {
+  const path = scratch("cache.bin");
+  const trace = record("io", ["io", path]);
+  await viewer.open(trace);
+  for (const [title, view] of [
+    ["Disk I/O", "disk_io"],
+    ["File I/O", "file_io"],
+  ] as const) {
+    const panel = await viewer.showView(title);
+    await viewer.expand(viewer.row("workload", panel));
+    const written = only(answer("report", view, trace, "--by", "process,operation"), {
+      process: "workload",
+      operation: "write",
+    });
+    expect(written.bytes).toBeGreaterThanOrEqual(32 * 65536);
+    await expectFigure(cell(viewer.row("write", panel), "sum(bytes)"), written.bytes);
+    await expectFigure(cell(viewer.row("write", panel), "count"), written.count);
+  }
+  const files = page.getByRole("region", { name: "File I/O" });
+  await viewer.row("write", files).click();
+  await page.keyboard.press("*");
+  await expectFigure(cell(viewer.row(path, files), "count"), 32);
+  await viewer.click("button", "Stacks");
+  await viewer.type("Find", "save_cache");
+  const saving = only(answer("stacks", trace, "--source", "file_io"), { name: "workload!save_cache" });
+  await expectFigure(cell(viewer.row("workload!save_cache"), "inc_count"), saving.inc_count);
+});

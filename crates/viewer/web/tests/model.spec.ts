@@ -1,0 +1,129 @@
+// Geometry and state, with no browser.
+
+import { expect, test } from "@playwright/test";
+import { type Frame, matchedShare, zoomFrames } from "../src/model/flame";
+import { columnTitle, formatBytes, formatDuration, formatRange } from "../src/model/format";
+import { itemFor, prepended } from "../src/model/patterns";
+import { type Group, type Groups, PAGE_ROWS, layOut, lineAt, pageKey, withOpen } from "../src/model/pivot";
+import { type Range, parseRange, ticks, zoomed } from "../src/model/range";
+import { scrollGeometry } from "../src/model/scroll";
+import { placed, toTabbedText } from "../src/model/table";
+import { INITIAL, decode, encode } from "../src/state/layout";
+
+test("times are read as people type and paste them", () => {
+  const cases: [string, Range | null][] = [
+    ["1.5 2", [1.5e9, 2e9]],
+    ["2\t1.5\r\n", [1.5e9, 2e9]],
+    ["200-350MS", [200e6, 350e6]],
+    ["1,234.5 ms to 2 s", [1234.5e6, 2e9]],
+    ["1.5, 2.5", [1.5e9, 2.5e9]],
+    ["9", [9e9, 10e9]],
+    [formatRange([1_234_000, 1_567_000]), [1_234_000, 1_567_000]],
+    ["1,5 2,5", null],
+    ["1,5", null],
+    ["20 30", null],
+    ["soon", null],
+  ];
+  for (const [text, range] of cases) expect(parseRange(text, 10e9), text).toEqual(range);
+});
+
+test("zooming keeps the anchor still and stays in the trace", () => {
+  expect(zoomed([0, 8000], 0.5, 0.25, 8000)).toEqual([1000, 5000]);
+  expect(zoomed([6000, 8000], 2, 0, 8000)).toEqual([4000, 8000]);
+  expect(zoomed([0, 8000], 9, 0.5, 8000)).toEqual([0, 8000]);
+  expect(ticks([130, 1010], 5).times).toEqual([200, 400, 600, 800, 1000]);
+});
+
+test("values have units, and columns have titles", () => {
+  expect([0, 758, 2360, 27.4e6, -1.21e9, 3 * 3600e9].map(formatDuration)).toEqual([
+    "0",
+    "758 ns",
+    "2.36 µs",
+    "27.4 ms",
+    "-1.21 s",
+    "3.00 h",
+  ]);
+  expect([0, 999, 2_097_152].map(formatBytes)).toEqual(["0 B", "999 B", "2.10 MB"]);
+  expect(["waker_tid", "sum(cpu_ns)", "exc_percent"].map(columnTitle)).toEqual([
+    "Waker TID",
+    "Total CPU",
+    "Exc %",
+  ]);
+});
+
+test("copied cells never become formulas", () => {
+  expect(toTabbedText([["=1+1", "a\tb", "-1.21 s", "-2+3", "@x"]])).toBe("'=1+1\ta b\t-1.21 s\t'-2+3\t'@x");
+});
+
+test("a billion rows fit a browser's scroll bar", () => {
+  const { farthest, travel, scale } = scrollGeometry(1e9, 22, 440);
+  expect(travel).toBeLessThan(17e6);
+  expect(travel * scale).toBeCloseTo(farthest);
+  expect(scrollGeometry(10, 22, 440)).toEqual({ farthest: 0, travel: 0, scale: 1 });
+});
+
+test("a pivot is laid out from the pages that have arrived", () => {
+  const group = (key: string): Group => ({
+    key,
+    label: key,
+    column: "",
+    condition: "",
+    expandable: true,
+    values: [],
+  });
+  const page = (total: number, ...keys: string[]): Groups => ({
+    measures: [],
+    totals: [],
+    total,
+    rows: keys.map(group),
+  });
+  const first = (...path: string[]) => ({ path, plain: false, page: 0 });
+  const open = withOpen([], [group("a")], true);
+  const pages = new Map([[pageKey(first()), page(2, "a", "b")]]);
+  expect(layOut(pages, open).missing).toEqual([first("a")]);
+
+  pages.set(pageKey(first("a")), page(5_000_000, "x"));
+  const layout = layOut(pages, open);
+  expect(layout.count).toBe(5_000_002);
+  expect(lineAt(pages, layout, 0).line?.isOpen).toBe(true);
+  expect(lineAt(pages, layout, 1).line?.groups).toEqual([group("a"), group("x")]);
+  expect(lineAt(pages, layout, 1 + 3 * PAGE_ROWS).wanted).toEqual({ ...first("a"), page: 3 });
+  expect(lineAt(pages, layout, 5_000_001).line?.groups).toEqual([group("b")]);
+  expect(withOpen(open, [group("a")], false)).toEqual([]);
+  expect(placed(["a", "b", "c"], "c", "a")).toEqual(["c", "a", "b"]);
+});
+
+test("a flame graph zooms, and counts nested matches once", () => {
+  const frame = (node: number, depth: number, x: number, width: number): Frame => ({
+    node,
+    depth,
+    x,
+    width,
+    name: "",
+    inc: 0,
+    exc: 0,
+    matches: depth > 0 && x > 0,
+    change: null,
+  });
+  const frames = [frame(0, 0, 0, 1), frame(1, 1, 0, 0.5), frame(2, 1, 0.5, 0.5), frame(3, 2, 0.75, 0.25)];
+  expect(zoomFrames(frames, 2).map(({ node, x, width }) => [node, x, width])).toEqual([
+    [0, 0, 1],
+    [2, 0, 1],
+    [3, 0.5, 0.5],
+  ]);
+  expect(matchedShare(frames)).toBe(0.5);
+});
+
+test("names become patterns that mean them", () => {
+  expect(itemFor(["clr!Run", "BROKEN"])).toBe("clr!Run|^BROKEN");
+  expect(itemFor(["[u8; 4]*"])).toBe(String.raw`@^\[u8\x3b 4\]\*$`);
+  expect(prepended("[mine] a->b", "c!->c")).toBe("[mine] c!->c;a->b");
+});
+
+test("a layout holds only its changes, and bad parts fall back", () => {
+  const layout = { ...INITIAL, stacks: { ...INITIAL.stacks, fold: "ntdll!" } };
+  expect(encode(layout)).toBe('{"stacks":{"fold":"ntdll!"}}');
+  expect(decode(encode(layout))).toEqual(layout);
+  expect(decode('{"page":"nowhere","zoom":[5,1],"processes":7,"stacks":null}')).toEqual(INITIAL);
+  expect(decode('{"page":')).toBeNull();
+});

@@ -1,0 +1,227 @@
+// What the viewer offers beside the investigations.
+
+import { readFileSync, writeFileSync } from "node:fs";
+import { pathToFileURL } from "node:url";
+import { expect } from "@playwright/test";
+import { answer, cell, corpus, expectFigure, only, record, run, scratch, test } from "./viewer";
+
+const TRACE = "etl/microsoft-perfview/net.4.5.2.x64.etl.zip";
+const MARKUP = "<img src=x onerror=alert(1)>";
+
+function folded(name: string, text: string): string {
+  writeFileSync(scratch(name), text);
+  return scratch(name);
+}
+
+test("markup in a process's name stays text", async ({ page, viewer }) => {
+  const trace = record("cpu", ["cpu", "50", "</script><script>alert(2)</script>"], MARKUP);
+  const expectText = async () => {
+    await expect(page.getByText(MARKUP).first()).toBeVisible();
+    await expect(page.locator("img")).toHaveCount(0);
+  };
+  await viewer.open(trace);
+  await expectText();
+  await page.locator(".surface").last().hover();
+  await expect(page.getByRole("tooltip")).toBeVisible();
+  await expectText();
+  for (const tab of ["Timeline", "Events", "SQL", "Stacks", "Call tree"]) {
+    await viewer.click("tab", tab);
+    await expectText();
+  }
+  run("convert", trace, "-o", scratch("report.html"));
+  await page.goto(pathToFileURL(scratch("report.html")).href);
+  await expectText();
+});
+
+test("the report needs nothing else, and its flame graph searches and zooms", async ({ page, viewer }) => {
+  run("convert", folded("a.folded", "main;parse 30\nmain;write 10\n"), "-o", scratch("report.html"));
+  const requests: string[] = [];
+  page.on("request", (request) => requests.push(request.url()));
+  await viewer.page.goto(pathToFileURL(scratch("report.html")).href);
+  await page.getByRole("textbox", { name: "Find" }).fill("PARSE");
+  await expect(page.getByText("75.0% matches")).toBeVisible();
+  await page.locator(".flame canvas").click({ position: { x: 20, y: 48 } });
+  await expect(page.getByRole("img", { name: "Flame graph, at parse" })).toBeVisible();
+  await expect(page.getByRole("button", { name: "Reset zoom" })).toBeVisible();
+  expect(requests.filter((url) => !url.startsWith("data:"))).toHaveLength(1);
+});
+
+test("a pivot is regrouped, filtered, copied and exported", async ({ page, viewer }) => {
+  const trace = corpus(TRACE);
+  await viewer.open(trace);
+  const panel = await viewer.showView("CPU usage (sampled)");
+  const chip = (name: string) => panel.locator(".draggable", { hasText: name });
+  await chip("Module").dragTo(chip("Process"));
+  const modules = answer("report", "cpu_sampled", trace, "--by", "module");
+  await expectFigure(cell(viewer.row("mscorlib"), "count"), only(modules, { module: "mscorlib" }).count);
+
+  await viewer.row("mscorlib").click();
+  await page.keyboard.press("Control+c");
+  const copied = await page.evaluate(() => navigator.clipboard.readText());
+  expect(copied.split("\n")[1]).toMatch(/^[\d.]+ s\t[\d,]+\tmscorlib$/);
+
+  await viewer.choose(viewer.row("mscorlib"), "Filter this out");
+  const others = modules.filter(({ module }) => module !== "mscorlib");
+  await expectFigure(
+    viewer.total("Count"),
+    others.reduce((sum, { count }) => sum + Number(count), 0),
+  );
+
+  for (const column of ["Process", "Stack", "Function"]) await viewer.click("button", `Remove ${column}`);
+  const download = page.waitForEvent("download");
+  await viewer.click("button", "Export as CSV");
+  const expected = run(
+    "report",
+    "cpu_sampled",
+    trace,
+    "--by",
+    "module",
+    "--where",
+    "not module = mscorlib",
+    "--format",
+    "csv",
+  );
+  expect(readFileSync(await (await download).path(), "utf8")).toBe(expected);
+});
+
+test("the layout survives a reload, Back, and being saved into a copy", async ({ page, viewer }) => {
+  await viewer.open(corpus(TRACE));
+  await viewer.click("tab", "Stacks");
+  await viewer.type("Time range", "3,000ms to 4.5 s");
+  await viewer.type("Include", "Test.x64!");
+  const samples = (...more: string[]) =>
+    only(answer("stacks", corpus(TRACE), "--from", "3", "--to", "4.5", ...more), { name: "ROOT" }).inc_count;
+  const included = samples("--include", "Test.x64!");
+  await page.reload();
+  await expectFigure(viewer.total("Samples"), included);
+  await page.goBack();
+  await expectFigure(viewer.total("Samples"), samples());
+  await page.goForward();
+
+  await page.keyboard.press("n");
+  await page.getByRole("textbox", { name: "Notes" }).fill("DateTime.Now is the cost.");
+  const download = page.waitForEvent("download");
+  await viewer.click("button", "Save a copy");
+  await (await download).saveAs(scratch("copy.twl"));
+  await viewer.open(scratch("copy.twl"));
+  await expectFigure(viewer.total("Samples"), included);
+  await viewer.click("tab", "Overview");
+  await expect(page.getByRole("region", { name: "Notes" })).toContainText("DateTime.Now is the cost.");
+});
+
+test("the wheel and keys zoom, and the last of many rows is reached", async ({ page, viewer }) => {
+  await viewer.open(corpus(TRACE));
+  await viewer.click("tab", "Events");
+  const range = page.getByRole("textbox", { name: "Time range" });
+  const whole = await range.inputValue();
+  await page.locator(".surface").last().hover();
+  await page.mouse.wheel(0, -200);
+  await expect(range).not.toHaveValue(whole);
+  await expect(page).toHaveURL(/zoom/);
+  const zoomed = await range.inputValue();
+  await page.keyboard.press("d");
+  await expect(range).not.toHaveValue(zoomed);
+  await page.keyboard.press("0");
+  await expect(range).toHaveValue(whole);
+
+  await page.getByRole("combobox", { name: "Show" }).selectOption("samples");
+  const [last] = answer(
+    "sql",
+    "SELECT count(*) AS count, max(time_ns) AS time_ns FROM samples",
+    corpus(TRACE),
+  );
+  await expect(page.getByRole("grid")).toHaveAttribute("aria-rowcount", String(Number(last?.count) + 1));
+  await page.getByRole("grid").press("End");
+  await expectFigure(cell(page.getByRole("row", { selected: true }), "time_ns"), last?.time_ns);
+});
+
+test("SQL completes names, and says what is wrong", async ({ page, viewer }) => {
+  await viewer.open(corpus(TRACE));
+  await viewer.click("tab", "SQL");
+  const editor = page.getByRole("textbox", { name: "SQL query" });
+  await editor.fill("SELECT count(*) AS n FROM ");
+  await editor.pressSequentially("threa");
+  await page.getByRole("option", { name: "threads" }).click();
+  await editor.press("Control+Enter");
+  await expectFigure(cell(viewer.rows().first(), "n"), answer("report", "threads", corpus(TRACE)).length);
+  await editor.fill("SELECT nothing_here FROM threads");
+  await viewer.click("button", "Run");
+  await expect(page.getByRole("alert")).toContainText("nothing_here");
+});
+
+test("a superseded query is cancelled", async ({ page, viewer }) => {
+  await viewer.open(folded("a.folded", "main 1\n"));
+  await viewer.click("tab", "SQL");
+  const editor = page.getByRole("textbox", { name: "SQL query" });
+  await editor.fill("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n");
+  await editor.press("Control+Enter");
+  const cancelled = page.waitForEvent("requestfailed");
+  await editor.fill("SELECT 42 AS n");
+  await editor.press("Control+Enter");
+  expect((await cancelled).postData()).toContain("RECURSIVE");
+  await expectFigure(cell(viewer.rows().first(), "n"), 42);
+});
+
+test("two traces show as a difference and side by side", async ({ page, viewer }) => {
+  const [base, later] = [
+    folded("a.folded", "main;parse 30\nmain;write 10\n"),
+    folded("b.folded", "main;parse 75\nmain;write 8\n"),
+  ];
+  await viewer.open(base, "--compare", later);
+  await viewer.click("tab", "Compare");
+  await expectFigure(cell(viewer.row("parse"), "exc"), 45);
+  await expectFigure(cell(viewer.row("write"), "exc"), -2);
+  await viewer.click("tab", "Side by side");
+  await expectFigure(cell(viewer.row("parse", page.locator(".side").first()), "exc"), 30);
+  await expectFigure(cell(viewer.row("parse", page.locator(".side").last()), "exc"), 75);
+});
+
+test("a name is followed from view to view, found, and drilled into", async ({ page, viewer }) => {
+  await viewer.open(
+    folded("a.folded", "main;big 90\nmain;load;operator* 6\nmain;save;operator* 3\nmain;operator+ 1\n"),
+  );
+  await viewer.click("tab", "Stacks");
+  await viewer.choose(viewer.row("operator*"), "Show in the call tree");
+  const selected = page.getByRole("row", { selected: true });
+  await expectFigure(cell(selected, "inc"), 6);
+  await viewer.type("Find", "operator\\*");
+  await viewer.type("Find", "operator\\*");
+  await expectFigure(cell(selected, "inc"), 3);
+  await viewer.type("Find", "");
+  await viewer.choose(viewer.row("load"), "Show in the flame graph");
+  await expect(page.getByText("Matches hold")).toContainText("6 (6.0%)");
+
+  await viewer.click("tab", "By name");
+  await viewer.choose(viewer.row("operator*"), "Exclude");
+  await expectFigure(viewer.total("Total"), 91);
+  await page.goBack();
+  await viewer.choose(viewer.row("operator*"), "Drill into");
+  await expectFigure(viewer.total("Total"), 9);
+});
+
+test("what cannot be shown says why", async ({ page, viewer }) => {
+  await viewer.open(corpus(TRACE));
+  const panel = await viewer.showView("Waits");
+  await expect(panel).toContainText("CSWITCH was not enabled");
+  await viewer.click("button", "Copy the command");
+  expect(await page.evaluate(() => navigator.clipboard.readText())).toContain("--preset waits");
+
+  await viewer.click("tab", "Stacks");
+  await viewer.type("Fold", "{unclosed");
+  await expect(page.getByRole("textbox", { name: "Fold", exact: true })).toHaveAttribute(
+    "aria-invalid",
+    "true",
+  );
+  await expect(page.getByRole("alert")).toBeVisible();
+
+  await viewer.click("button", "Load symbols…");
+  await viewer.click("button", "Load");
+  await expect(page.getByRole("dialog").getByRole("row", { name: /^clr / })).toContainText("clr.pdb");
+  await page.keyboard.press("Escape");
+
+  await page.goto(page.url().replace(/#.*/, `#${encodeURIComponent('{"page":"timeline","panels":[null]}')}`));
+  await viewer.click("button", "Start from the overview");
+  viewer.close();
+  await viewer.click("tab", "Stacks");
+  await expect(page.getByRole("alert").first()).toContainText("not answering");
+});

@@ -1,0 +1,187 @@
+// Drives the real program and its page. It needs the binary in TRACEWELL_BIN and the corpus in TRACEWELL_CORPUS.
+
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { type Locator, type Page, test as base, expect } from "@playwright/test";
+
+export function need(name: string): string {
+  const value = process.env[name];
+  if (!value) throw new Error(`${name} is not set`);
+  return value;
+}
+
+export const corpus = (path: string) => join(need("TRACEWELL_CORPUS"), path);
+
+export function run(...words: string[]): string {
+  return execFileSync(need("TRACEWELL_BIN"), words, { stdio: "pipe", maxBuffer: 2 ** 30 }).toString();
+}
+
+export type Result = Record<string, unknown>;
+/** What the command line answers. */
+export const answer = (...words: string[]) => JSON.parse(run(...words, "--format", "json")) as Result[];
+
+export function only(rows: Result[], wanted: Result): Result {
+  const found = rows.filter((row) => Object.entries(wanted).every(([name, value]) => row[name] === value));
+  expect(found).toHaveLength(1);
+  return found[0] ?? {};
+}
+
+export function scratch(name: string): string {
+  const folder = base.info().outputDir;
+  mkdirSync(folder, { recursive: true });
+  return join(folder, name);
+}
+
+/** Records workload.c, built under the name `program`. */
+export function record(preset: string, words: string[], program = "workload"): string {
+  const [binary, trace] = [
+    scratch(program),
+    scratch(`${words.slice(0, 2).join("-").replace(/\W+/g, "-").slice(0, 12)}.twl`),
+  ];
+  const source = join(import.meta.dirname, "workload.c");
+  if (!existsSync(binary)) execFileSync("gcc", ["-g", "-O0", "-pthread", source, "-o", binary]);
+  run("record", "-o", trace, "--preset", preset, "--", binary, ...words);
+  return trace;
+}
+
+export const cell = (row: Locator, column: string) => row.locator(`[data-column="${column}"]`);
+
+const SCALES: Record<string, number> = {
+  "": 1,
+  "%": 1,
+  ns: 1,
+  µs: 1e3,
+  ms: 1e6,
+  s: 1e9,
+  B: 1,
+  kB: 1e3,
+  MB: 1e6,
+  GB: 1e9,
+};
+
+/** Expects a figure on the page to be `value`, to the last digit that it shows. */
+export async function expectFigure(shown: Locator, value: unknown): Promise<void> {
+  expect(typeof value).toBe("number");
+  await expect(async () => {
+    const text = (await shown.innerText()).replaceAll(",", "");
+    const [, digits, decimals = "", unit = ""] = /^(-?\d+(?:\.(\d+))?) ?(\S*)$/.exec(text) ?? [];
+    const error = Math.abs(Number(digits) - Number(value) / (SCALES[unit] ?? NaN));
+    expect(error, `${text} should be ${String(value)}`).toBeLessThanOrEqual(0.501 / 10 ** decimals.length);
+  }).toPass({ timeout: 20_000 });
+}
+
+export class Viewer {
+  private readonly servers: ChildProcess[] = [];
+
+  constructor(readonly page: Page) {}
+
+  async open(...words: string[]): Promise<void> {
+    const server = spawn(need("TRACEWELL_BIN"), ["view", "--no-open", ...words], {
+      stdio: ["ignore", "pipe", "ignore"],
+    });
+    this.servers.push(server);
+    for await (const line of createInterface(server.stdout)) {
+      await this.page.goto(/http\S+/.exec(line)?.[0] ?? line);
+      return;
+    }
+    throw new Error(`tracewell view ${words.join(" ")} printed no address`);
+  }
+
+  close(): void {
+    for (const server of this.servers) server.kill();
+  }
+
+  /** Waits until the page has asked all that it will, and has drawn the answers. */
+  async settled(): Promise<void> {
+    await this.page.evaluate(async () => {
+      for (let quietFrames = 0; quietFrames < 2;) {
+        await new Promise(requestAnimationFrame);
+        quietFrames = document.querySelector(".activity[hidden]") ? quietFrames + 1 : 0;
+      }
+    });
+  }
+
+  async click(role: "tab" | "button" | "menuitem", name: string | RegExp): Promise<void> {
+    await this.page.getByRole(role, { name, exact: true }).first().click();
+    await this.settled();
+  }
+
+  async type(box: string, text: string): Promise<void> {
+    const input = this.page.getByRole("textbox", { name: box, exact: true }).first();
+    await input.fill(text);
+    await input.press("Enter");
+    await input.blur();
+    await this.settled();
+  }
+
+  async showView(title: string): Promise<Locator> {
+    await this.page.getByRole("navigation", { name: "Views" }).getByText(title, { exact: true }).click();
+    await this.settled();
+    return this.page.getByRole("region", { name: title, exact: true });
+  }
+
+  rows(within: Locator | Page = this.page): Locator {
+    return within.locator(".rows").getByRole("row");
+  }
+
+  /** The first row with a cell that holds exactly `name`. */
+  row(name: string, within: Locator | Page = this.page): Locator {
+    return this.rows(within)
+      .filter({ has: this.page.getByRole("gridcell").getByText(name, { exact: true }) })
+      .first();
+  }
+
+  async expand(row: Locator): Promise<void> {
+    await row.getByRole("button", { name: "Expand" }).click();
+    await this.settled();
+  }
+
+  async choose(row: Locator, action: string | RegExp): Promise<void> {
+    await row.getByRole("gridcell").first().click({ button: "right" });
+    await this.click("menuitem", action);
+  }
+
+  total(name: string, within: Locator | Page = this.page): Locator {
+    return within.getByLabel("Totals").locator("span", { hasText: name }).locator("b").first();
+  }
+
+  /** Drags across an element, between two shares of its width. */
+  async dragAcross(element: Locator, from: number, to: number): Promise<void> {
+    const { x, y, width, height } = (await element.boundingBox()) ?? { x: 0, y: 0, width: 0, height: 0 };
+    await this.page.mouse.move(x + from * width, y + height / 2);
+    await this.page.mouse.down();
+    await this.page.mouse.move(x + to * width, y + height / 2);
+    await this.page.mouse.up();
+    await this.settled();
+  }
+
+  /** The selection in the URL, as options for the command line. */
+  selection(): string[] {
+    const { selection } = JSON.parse(decodeURIComponent(new URL(this.page.url()).hash.slice(1))) as {
+      selection: [number, number];
+    };
+    return ["--from", `${selection[0]}ns`, "--to", `${selection[1]}ns`];
+  }
+}
+
+/** Any script error, breach of the content policy or dialog fails the test. */
+export const test = base.extend<{ viewer: Viewer }>({
+  viewer: async ({ page }, use) => {
+    const faults: string[] = [];
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on(
+      "console",
+      (message) => message.text().includes("Content Security Policy") && faults.push(message.text()),
+    );
+    page.on("dialog", (dialog) => {
+      faults.push(`dialog: ${dialog.message()}`);
+      void dialog.dismiss();
+    });
+    const viewer = new Viewer(page);
+    await use(viewer);
+    viewer.close();
+    expect(faults).toEqual([]);
+  },
+});

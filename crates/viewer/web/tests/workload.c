@@ -1,0 +1,71 @@
+// A program with one known cause for each investigation. Usage: workload cpu|hang|network|io [ARGUMENT]
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static char block[65536];
+
+static long cpu_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void checksum(long ms) {
+  for (long end = cpu_ms() + ms; cpu_ms() < end;) {
+    for (volatile int round = 0; round < 200000; round++) continue;
+  }
+}
+
+void parse_input(long ms) { checksum(ms); }
+void write_output(void) { checksum(100); }
+
+void *rebuild_index(void *unused) {
+  checksum(400);
+  return unused;
+}
+
+int wait_for_index(void) {
+  pthread_t worker;
+  return pthread_create(&worker, NULL, rebuild_index, NULL) || pthread_join(worker, NULL);
+}
+
+void send_heartbeat(int socket) { send(socket, block, 100, 0); }
+void send_report(int socket) { send(socket, block, 1000, 0); }
+
+int talk_to_itself(void) {
+  struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+  struct sockaddr *any = (struct sockaddr *)&address;
+  socklen_t size = sizeof address;
+  int self = socket(AF_INET, SOCK_DGRAM, 0);
+  if (bind(self, any, size) || getsockname(self, any, &size) || connect(self, any, size)) return 1;
+  for (int round = 0; round < 25; round++) {
+    (round % 5 ? send_heartbeat : send_report)(self);
+    recv(self, block, sizeof block, 0);
+  }
+  return 0;
+}
+
+int save_cache(const char *path) {
+  int file = open(path, O_WRONLY | O_CREAT, 0600);
+  for (int round = 0; round < 32; round++) {
+    if (write(file, block, sizeof block) < 0) return 1;
+  }
+  return fsync(file);
+}
+
+int main(int count, char **arguments) {
+  const char *mode = count > 1 ? arguments[1] : "";
+  if (!strcmp(mode, "hang")) return wait_for_index();
+  if (!strcmp(mode, "network")) return talk_to_itself();
+  if (count < 3) return 2;
+  if (!strcmp(mode, "io")) return save_cache(arguments[2]);
+  parse_input(atol(arguments[2]));
+  write_output();
+  return 0;
+}
