@@ -51,6 +51,8 @@ test("a pivot is regrouped, filtered, copied and exported", async ({ page, viewe
   await viewer.open(trace);
   const panel = await viewer.showView("CPU usage (sampled)");
   const chip = (name: string) => panel.locator(".draggable", { hasText: name });
+  await viewer.click("button", "Group by another column");
+  await viewer.click("menuitem", "Module");
   await chip("Module").dragTo(chip("Process"));
   const modules = answer("report", "cpu_sampled", trace, "--by", "module");
   await expectFigure(cell(viewer.row("mscorlib"), "count"), only(modules, { module: "mscorlib" }).count);
@@ -67,7 +69,7 @@ test("a pivot is regrouped, filtered, copied and exported", async ({ page, viewe
     others.reduce((sum, { count }) => sum + Number(count), 0),
   );
 
-  for (const column of ["Process", "Stack", "Function"]) await viewer.click("button", `Remove ${column}`);
+  for (const column of ["Process", "Stack"]) await viewer.click("button", `Remove ${column}`);
   const download = page.waitForEvent("download");
   await viewer.click("button", "Export as CSV");
   const expected = run(

@@ -66,7 +66,7 @@ export async function expectFigure(shown: Locator, value: unknown): Promise<void
   expect(typeof value).toBe("number");
   await expect(async () => {
     const text = (await shown.innerText()).replaceAll(",", "");
-    const [, digits, decimals = "", unit = ""] = /^(-?\d+(?:\.(\d+))?) ?(\S*)$/.exec(text) ?? [];
+    const [, digits, decimals = "", unit = ""] = /^([-+]?\d+(?:\.(\d+))?) ?(\S*)$/.exec(text) ?? [];
     const error = Math.abs(Number(digits) - Number(value) / (SCALES[unit] ?? NaN));
     expect(error, `${text} should be ${String(value)}`).toBeLessThanOrEqual(0.501 / 10 ** decimals.length);
   }).toPass({ timeout: 20_000 });
@@ -117,7 +117,11 @@ export class Viewer {
   }
 
   async showView(title: string): Promise<Locator> {
-    await this.page.getByRole("navigation", { name: "Views" }).getByText(title, { exact: true }).click();
+    await this.page
+      .getByRole("navigation", { name: "Views" })
+      .getByRole("button")
+      .getByText(title, { exact: true })
+      .click();
     await this.settled();
     return this.page.getByRole("region", { name: title, exact: true });
   }

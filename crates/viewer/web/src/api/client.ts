@@ -17,7 +17,7 @@ export class Failure extends Error {
   readonly pattern: ApiError["pattern"];
 
   constructor({ error, pattern }: ApiError) {
-    super(error);
+    super(pattern ? `In the pattern ${pattern.list}, at character ${pattern.column + 1}: ${error}` : error);
     this.pattern = pattern;
   }
 }

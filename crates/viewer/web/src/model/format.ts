@@ -82,8 +82,9 @@ export function columnTitle(name: string): string {
     .replace(/_ns$/, "")
     .replace(/_percent$/, " %")
     .replaceAll("_", " ")
-    .replace(/\b(cpu|pid|tid|id|pdb|guid|gc|os)\b/g, (word) => word.toUpperCase())
-    .replace(/\bio\b/, "I/O");
+    .replace(/\b(cpu|pid|tid|id|pdb|guid|gc|os|clr)\b/g, (word) => word.toUpperCase())
+    .replace(/\bio\b/, "I/O")
+    .replace("aspnet", "ASP.NET");
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
 

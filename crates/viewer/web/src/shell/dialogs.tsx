@@ -97,7 +97,7 @@ function SymbolResults({ table }: { table: Table }) {
           <tr>
             <th class="medium">Module</th>
             <th class="numeric narrow">Samples</th>
-            <th class="numeric medium">Frames named</th>
+            <th class="numeric medium">Named frames</th>
             <th>Symbol file, or where it was sought</th>
           </tr>
         </thead>

@@ -78,8 +78,16 @@ const ACTIONS: Record<string, () => void> = {
 
 export function onKeyDown(event: KeyboardEvent): void {
   const isTyping =
-    event.target instanceof Element && event.target.closest("input, textarea, select, dialog, .cm-editor");
-  if (isTyping || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.target instanceof Element && event.target.closest("input, textarea, select, .cm-editor");
+  if (
+    isTyping ||
+    openDialog.value ||
+    event.defaultPrevented ||
+    event.ctrlKey ||
+    event.metaKey ||
+    event.altKey
+  )
+    return;
   const page = availablePages()[Number(event.key) - 1];
   const action = page ? () => update({ page }) : ACTIONS[event.key.toLowerCase()];
   if (!action) return;

@@ -68,7 +68,7 @@ export function CallTree({ query, settings, onOutcome, tree }: TabProps & Pick<T
   const deepest = Math.max(0, ...(data ? rowsOf(data).map(depthOf) : []));
   // Names need the room here, and few nodes of a tree have samples of their own.
   const extra = settings.columns.filter((name) => name !== "exc_count");
-  const columns = stackColumns(data, ["inc_percent", "inc", "exc", ...extra, "name"], {
+  const columns = stackColumns(query, data, ["inc_percent", "inc", "exc", ...extra, "name"], {
     width: 320 + deepest * INDENT_PX,
     render: (each) => (
       <TreeCell depth={depthOf(each)} isOpen={isOpen(each)} onToggle={() => toggle(each)}>

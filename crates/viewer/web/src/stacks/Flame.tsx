@@ -56,7 +56,7 @@ export function Flame({ query, settings, onOutcome }: TabProps) {
           </span>
         )}
         <span class="spread" />
-        {query.diff && <span class="muted">Red grew, blue shrank</span>}
+        {query.diff && <span class="muted">Widths are the later trace's. Red grew, blue shrank</span>}
         <Button icon="whole" kind="quiet" disabled={node === 0} onClick={() => setNode(0)}>
           Reset zoom
         </Button>

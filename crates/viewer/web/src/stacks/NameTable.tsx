@@ -46,7 +46,7 @@ export function NameTable({
   return (
     <Grid
       label="Functions"
-      columns={stackColumns(data, names)}
+      columns={stackColumns(query, data, names)}
       count={data?.total}
       row={(index) => rowAt(data, asked?.offset, index)}
       empty={settings.find ? "No name matches." : "No samples match the time range and patterns."}
@@ -97,6 +97,7 @@ export function CallerCallee({ query, settings, onOutcome }: TabProps) {
             <Grid
               label={title}
               columns={stackColumns(
+                query,
                 data,
                 ["inc_percent", "inc", "exc_percent", "exc", "name", ...settings.columns],
                 { title },

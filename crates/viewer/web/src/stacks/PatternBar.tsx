@@ -58,7 +58,7 @@ export function PatternBar({ settings, error }: { settings: StackSettings; error
             label={columnTitle(list)}
             value={settings[list]}
             hint={`${hint} For example: ${example}${SYNTAX}`}
-            invalid={error?.pattern?.list.toLowerCase().includes(list)}
+            invalid={error?.pattern?.list === settings[list]}
             onCommit={(text) => updateStacks({ [list]: text })}
           />
         </label>

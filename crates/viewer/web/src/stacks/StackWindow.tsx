@@ -87,7 +87,8 @@ function Side({
         {data && (
           <>
             <span>
-              {props.query.diff ? "Change" : "Total"} <b>{formatNumber(data.total_metric, data.unit)}</b>
+              {props.query.diff && tab !== "flame" ? "Change" : "Total"}{" "}
+              <b>{formatNumber(data.total_metric, data.unit)}</b>
             </span>
             <span>
               Samples <b>{formatCount(data.count)}</b>
@@ -240,7 +241,11 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
       <div class="beside">
         {!isComparing && <Side {...first} query={query} />}
         {isDiff && (
-          <Side {...first} title={`${test} less ${base}`} query={{ ...query, trace: 0, diff: true }} />
+          <Side
+            {...first}
+            title={`Change from ${base} to ${test}`}
+            query={{ ...query, trace: 0, diff: true }}
+          />
         )}
         {isComparing && !isDiff && (
           <>

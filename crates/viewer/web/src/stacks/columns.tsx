@@ -1,7 +1,7 @@
 // The columns that the stack window's tables share.
 
 import { useState } from "preact/hooks";
-import type { StackInfo, Table } from "../api/types";
+import type { StackInfo, StackQuery, Table } from "../api/types";
 import { Bar, FrameName, fieldColumn } from "../grid/cells";
 import type { Column } from "../grid/Grid";
 import { formatCell, formatPercent } from "../model/format";
@@ -54,6 +54,7 @@ function When({ text, range }: { text: string; range: Range }) {
 }
 
 export function stackColumns(
+  { diff }: StackQuery,
   table: (Table & StackInfo) | undefined,
   names: string[],
   name?: Partial<Column<Row>>,
@@ -95,6 +96,18 @@ export function stackColumns(
     }
     const render = (row: Row) =>
       row.number(id) === 0 ? <span class="faint">0</span> : formatCell(row.cell(id), field.unit);
+    if (diff && (id === "exc" || id === "inc")) {
+      const change = (row: Row) => {
+        const value = row.number(id) ?? 0;
+        return (
+          <span class={value > 0 ? "grew" : value < 0 ? "shrank" : "faint"}>
+            {value > 0 && "+"}
+            {column.text(row)}
+          </span>
+        );
+      };
+      return { ...column, title: `${column.title} change`, width: 112, render: change };
+    }
     return { ...column, width: Math.max(80, column.width), render };
   });
 }

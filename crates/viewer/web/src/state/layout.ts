@@ -78,10 +78,12 @@ export function withStack(view: View, columns: string[]): string[] {
 
 export function newPanel(view: View): Panel {
   const isGrouped = view.default_by.length > 0;
+  const by = isGrouped ? withStack(view, view.default_by) : [];
   return {
     view: view.name,
     shows: isGrouped ? "groups" : "rows",
-    by: isGrouped ? withStack(view, view.default_by) : [],
+    // What follows a stack only repeats its last frame.
+    by: by.slice(0, by.indexOf("stack") + 1 || undefined),
     measures: view.default_measures.length > 0 ? view.default_measures : ["count"],
     columns: withStack(view, view.main_columns),
     where: [],

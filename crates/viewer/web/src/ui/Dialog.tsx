@@ -16,16 +16,15 @@ export function Dialog({
 }) {
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current?.showModal(), []);
+  const close = () => {
+    dialog.current?.close();
+    openDialog.value = null;
+  };
   return (
-    <dialog
-      ref={dialog}
-      class={wide ? "wide" : ""}
-      aria-label={title}
-      onClose={() => (openDialog.value = null)}
-    >
+    <dialog ref={dialog} class={wide ? "wide" : ""} aria-label={title} onCancel={close}>
       <h2>{title}</h2>
       {children}
-      <Button icon="close" hint="Close" onClick={() => dialog.current?.close()} />
+      <Button icon="close" hint="Close" onClick={close} />
     </dialog>
   );
 }
