@@ -12,7 +12,7 @@ use crate::trie::Trie;
 use crate::{CallTree, FastMap, Profile, ROOT};
 
 /// One bit of a stack's state each.
-const MAX_INCLUDES: usize = 64;
+const MAX_INCLUDES: usize = 60;
 
 /// PerfView's GroupPats, FoldPats, IncPats, ExcPats and Fold%.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -63,11 +63,13 @@ struct State {
     node: u32,
     /// Of the last frame that survived.
     identity: u32,
-    is_excluded: bool,
-    /// Whether a frame below that one was folded.
-    has_folded: bool,
-    includes: u64,
+    /// A bit for each include item that has matched, and the two below.
+    marks: u64,
 }
+
+const EXCLUDED: u64 = 1 << 63;
+/// A frame below the last one that survived was folded.
+const FOLDED: u64 = 1 << 62;
 
 impl Filter {
     pub fn new(patterns: &Patterns) -> Result<Self, PatternError> {
@@ -161,18 +163,19 @@ impl CallTree {
     pub fn new(profile: &Profile, filter: &Filter) -> Self {
         let (names, verdicts) = filter.verdicts(&profile.frames);
         let mut trie = Trie::new(0);
+        trie.nodes.reserve(profile.stacks.len());
         let mut states = Vec::with_capacity(profile.stacks.len());
         states.push(State::default());
         for stack in &profile.stacks[1..] {
             let (mut state, frame): (State, _) =
                 (states[stack.parent as usize], &verdicts[stack.label as usize]);
-            state.is_excluded |= frame.is_excluded;
+            state.marks |= if frame.is_excluded { EXCLUDED } else { 0 };
             if frame.is_folded && state.node != 0 {
-                state.has_folded = true;
-            } else if !(state.is_excluded || (frame.may_merge && frame.identity == state.identity)) {
+                state.marks |= FOLDED;
+            } else if !(state.marks >= EXCLUDED || (frame.may_merge && frame.identity == state.identity)) {
                 state.node = trie.child(state.node, frame.name);
-                (state.identity, state.has_folded) = (frame.identity, false);
-                state.includes |= if frame.is_folded { 0 } else { frame.includes };
+                state.identity = frame.identity;
+                state.marks = state.marks & !FOLDED | if frame.is_folded { 0 } else { frame.includes };
             }
             states.push(state);
         }
@@ -180,13 +183,11 @@ impl CallTree {
         let mut draft = Draft::new(trie);
         for (slot, &(stack, cost)) in profile.slots.iter().enumerate() {
             let state = states[stack.0 as usize];
-            if !state.is_excluded
-                && state.includes.count_ones() as usize == filter.include.len()
-                && !cost.is_none()
-            {
-                draft.add(state.node, slot as u32, cost, state.has_folded);
+            if state.marks & !FOLDED == (1 << filter.include.len()) - 1 && !cost.is_none() {
+                draft.add(state.node, slot as u32, cost, state.marks & FOLDED != 0);
             }
         }
+        drop(states);
         let tree = draft.finish(names.into(), None, false);
         if filter.fold_percent > 0.0 { tree.fold_small(filter.fold_percent) } else { tree }
     }

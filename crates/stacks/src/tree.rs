@@ -6,6 +6,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use crate::Cost;
 use crate::trie::Trie;
 
@@ -59,6 +61,14 @@ pub(crate) struct Draft {
     leaves: Vec<Leaf>,
 }
 
+/// What orders and places a node: its inclusive metric, the nodes in its subtree, and its children.
+#[derive(Clone, Copy)]
+struct Sums {
+    metric: f64,
+    size: u32,
+    children: u32,
+}
+
 impl Draft {
     pub fn new(trie: Trie) -> Self {
         Self { trie, leaves: Vec::new() }
@@ -76,61 +86,67 @@ impl Draft {
     pub fn finish(self, names: Arc<[Box<str>]>, total: Option<Cost>, keep_empty: bool) -> CallTree {
         let (grown, mut leaves) = (self.trie.nodes, self.leaves);
 
-        // For each node: its metric and first time, by which it is ordered, and how many nodes its subtree has.
-        let mut sums = vec![(0.0, i64::MAX, u32::from(keep_empty)); grown.len()];
-        sums[0].2 = 1;
+        let mut sums = vec![Sums { metric: 0.0, size: u32::from(keep_empty), children: 0 }; grown.len()];
+        sums[0].size = 1;
         for leaf in &leaves {
-            let (metric, first_ns, _) = sums[leaf.node as usize];
-            sums[leaf.node as usize] = (metric + leaf.cost.metric, first_ns.min(leaf.cost.first_ns), 1);
+            let own = &mut sums[leaf.node as usize];
+            (own.metric, own.size) = (own.metric + leaf.cost.metric, 1);
         }
-        let mut child_counts = vec![0u32; grown.len()];
+        let mut first_ns = vec![i64::MAX; grown.len()];
+        leaves.iter().for_each(|leaf| {
+            first_ns[leaf.node as usize] = first_ns[leaf.node as usize].min(leaf.cost.first_ns)
+        });
         for node in (1..grown.len()).rev() {
-            let ((metric, first_ns, size), parent) = (sums[node], grown[node].parent as usize);
-            if size > 0 {
+            let (own, parent) = (sums[node], grown[node].parent as usize);
+            if own.size > 0 {
                 let above = &mut sums[parent];
-                *above = (above.0 + metric, above.1.min(first_ns), above.2.max(1) + size);
-                child_counts[parent] += 1;
+                *above = Sums {
+                    metric: above.metric + own.metric,
+                    size: above.size.max(1) + own.size,
+                    children: above.children + 1,
+                };
+                first_ns[parent] = first_ns[parent].min(first_ns[node]);
             }
         }
 
         // How far after its parent each node lies. An only child follows at once; the others need sorting.
-        let is_kept = |&node: &usize| sums[node].2 > 0;
-        let has_siblings = |&node: &usize| child_counts[grown[node].parent as usize] > 1;
+        let is_kept = |&node: &usize| sums[node].size > 0;
+        let has_siblings = |&node: &usize| sums[grown[node].parent as usize].children > 1;
         let mut siblings: Vec<_> = (1..grown.len())
             .filter(is_kept)
             .filter(has_siblings)
-            .map(|node| (grown[node].parent, !f64::abs(sums[node].0).to_bits(), sums[node].1, node as u32))
+            .map(|node| (grown[node].parent, !sums[node].metric.abs().to_bits(), first_ns[node], node as u32))
             .collect();
-        siblings.sort_unstable();
+        drop(first_ns);
+        siblings.par_sort_unstable();
         let mut places = vec![1u32; grown.len()];
         for family in siblings.chunk_by(|a, b| a.0 == b.0) {
             family.iter().fold(1, |step, &(.., node)| {
                 places[node as usize] = step;
-                step + sums[node as usize].2
+                step + sums[node as usize].size
             });
         }
+        places[0] = 0;
+        let mut in_order = vec![0u32; sums[0].size as usize];
+        for node in (1..grown.len()).filter(is_kept) {
+            places[node] += places[grown[node].parent as usize];
+            in_order[places[node] as usize] = node as u32;
+        }
 
-        let root = Node {
-            parent: NodeKey::ROOT,
-            name: NameKey(grown[0].label),
+        // Touching this much new memory is most of the work, so it is shared out.
+        let nodes = in_order.par_iter().enumerate().with_min_len(1 << 14).map(|(place, &node)| Node {
+            parent: NodeKey(places[grown[node as usize].parent as usize]),
+            name: NameKey(grown[node as usize].label),
             depth: 0,
             is_outermost: true,
             inc: Cost::NONE,
-            end: sums[0].2,
+            end: place as u32 + sums[node as usize].size,
             first_leaf: 0,
             own_leaves: 0,
-        };
-        let mut nodes = vec![root; root.end as usize];
-        places[0] = 0;
-        for node in (1..grown.len()).filter(is_kept) {
-            let parent = places[grown[node].parent as usize];
-            places[node] += parent;
-            let end = places[node] + sums[node].2;
-            nodes[places[node] as usize] =
-                Node { parent: NodeKey(parent), name: NameKey(grown[node].label), end, ..root };
-        }
+        });
+        let mut nodes: Vec<Node> = nodes.collect();
         leaves.iter_mut().for_each(|leaf| leaf.node = places[leaf.node as usize]);
-        leaves.sort_unstable_by_key(|leaf| (leaf.node, leaf.slot));
+        leaves.par_sort_unstable_by_key(|leaf| (leaf.node, leaf.slot));
         complete(&mut nodes, &leaves, names.len());
         CallTree { names, total: total.unwrap_or(nodes[0].inc), nodes, leaves, top_exc: None }
     }

@@ -30,7 +30,7 @@ impl SourceArgs {
             weight: self.weight.clone(),
             event: self.event.clone(),
             selection: Selection { conditions: self.conditions.clone(), ..selection },
-            by_line: false,
+            ..StackSource::default()
         }
     }
 }

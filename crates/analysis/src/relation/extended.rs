@@ -37,6 +37,10 @@ impl Extended {
         Self { fields: inner.fields().to_vec(), inner, added: Vec::new() }
     }
 
+    pub fn set_unit(&mut self, field: usize, unit: Unit) {
+        self.fields[field].kind = FieldKind::Number(unit);
+    }
+
     pub fn add(&mut self, field: Field, column: Computed) {
         self.fields.push(field);
         self.added.push(column);

@@ -1,7 +1,7 @@
 //! Sums a view's rows by thread and stack.
 
 use tracewell_model::tables::SampleKind;
-use tracewell_model::{BROKEN, Batch, FastMap, Id, Severity, StackId, ThreadId, TimeRange};
+use tracewell_model::{BROKEN, Batch, FastMap, Id, IdVec, Severity, StackId, ThreadId, TimeRange};
 use tracewell_stacks::{Cost, Profile, ProfileBuilder, Slot, TimeAxis};
 
 use super::translate::{SourceLine, Translator};
@@ -21,6 +21,8 @@ pub struct StackSource {
     pub selection: Selection,
     /// Whether each source line is a frame of its own.
     pub by_line: bool,
+    /// Whether to keep what the When column needs, which about doubles the work.
+    pub with_when: bool,
 }
 
 impl Default for StackSource {
@@ -31,6 +33,7 @@ impl Default for StackSource {
             event: None,
             selection: Selection::default(),
             by_line: false,
+            with_when: false,
         }
     }
 }
@@ -132,6 +135,32 @@ fn feeds(source: &StackSource) -> Result<Vec<Feed<'_>>> {
     }
 }
 
+/// The slot of each owner. Most stacks belong to one thread, whose slot is found without hashing.
+struct Slots {
+    first_of_stack: IdVec<StackId, Option<(ThreadId, Slot)>>,
+    others: FastMap<Owner, Slot>,
+}
+
+impl Slots {
+    fn new(analysis: &Analysis) -> Self {
+        Self {
+            first_of_stack: vec![None; analysis.trace.names.stacks.len()].into(),
+            others: FastMap::default(),
+        }
+    }
+
+    #[inline]
+    fn get(&mut self, owner: Owner, mut new: impl FnMut() -> Slot) -> Slot {
+        if let (Some(thread), Some(stack)) = owner
+            && let (first, slot) = *self.first_of_stack[stack].get_or_insert_with(|| (thread, new()))
+            && first == thread
+        {
+            return slot;
+        }
+        *self.others.entry(owner).or_insert_with(new)
+    }
+}
+
 /// The sums so far.
 #[derive(Default)]
 struct Sums {
@@ -212,11 +241,14 @@ impl Analysis {
             }
         }
         let range = source.selection.range();
-        let axis = TimeAxis::new(
+        let mut axis = TimeAxis::new(
             (range.from_ns, range.to_ns),
             (0, self.trace.manifest.duration_ns),
             unit == Unit::Duration,
         );
+        if !source.with_when {
+            axis.shown = (0, 0);
+        }
         // A row group's end covers its intervals, but not the time that its last samples stand for.
         let reach_ns = match self.trace.manifest.sample_interval_ns {
             _ if !is_sampled => 0,
@@ -227,13 +259,13 @@ impl Analysis {
 
         sums.unit.get_or_insert(unit);
         let builder = sums.builder.get_or_insert_with(|| ProfileBuilder::new(axis));
-        let (mut slots, layout) = (FastMap::<Owner, Slot>::default(), Layout::new(relation, stack, weight));
+        let (mut slots, layout) = (Slots::new(self), Layout::new(relation, stack, weight));
         scan.map_each(
             &layout.fields,
             |batch| layout.samples(&batch, &axis),
             |samples| {
                 for (owner, sample) in samples {
-                    let slot = *slots.entry(owner).or_insert_with(|| {
+                    let slot = slots.get(owner, || {
                         let slot = builder.slot();
                         sums.owners.push((owner, slot, feed.leaf));
                         slot

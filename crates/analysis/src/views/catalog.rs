@@ -1,10 +1,14 @@
 //! Every view.
 
+use std::sync::Arc;
+
 use tracewell_model::Row;
 use tracewell_model::tables::*;
 
 use super::{Needs, Source, View, all_events, configuration, cpu, disk, lifetimes};
 use crate::graph::Graph;
+use crate::relation::Extended;
+use crate::{Analysis, Relation, Result, Unit};
 
 const ACTIVITY: &str = "System activity";
 const COMPUTATION: &str = "Computation";
@@ -359,7 +363,7 @@ pub const VIEWS: &[View] = &[
         title: "Memory use",
         group: MEMORY,
         question: "How much memory did the machine and each process hold?",
-        source: Source::Table(Counter::TABLE),
+        source: Source::Derived(counters_in_bytes),
         main_columns: &["time_ns", "process", "pid", "value", "name"],
         default_by: &["name", "process"],
         default_measures: &["max(value)", "mean(value)", "min(value)"],
@@ -429,3 +433,9 @@ pub const ALL_EVENTS: View = View {
     graph: Some(Graph::Rate { column: None, by: "provider" }),
     ..PLAIN
 };
+
+fn counters_in_bytes(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
+    let mut counters = Extended::new(analysis.stored(Counter::TABLE));
+    counters.set_unit(counters.find("value")?, Unit::Bytes);
+    Ok(Arc::new(counters))
+}

@@ -63,8 +63,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         keep_recursion: args.format.is_of_stacks(),
         ..args.patterns.arrangement(&analysis, &selection)?
     };
-    let stacks = analysis
-        .stacks(&StackSource { by_line: args.view == View::Line, ..args.source.source(selection) })?;
+    let stacks = analysis.stacks(&StackSource {
+        by_line: args.view == View::Line,
+        with_when: args.format.shows_when(),
+        ..args.source.source(selection)
+    })?;
     let mut view = stacks.arranged(&arrangement)?;
     // A tree that is given a focus starts there.
     match (args.view, &args.focus) {

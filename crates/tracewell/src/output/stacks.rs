@@ -49,6 +49,12 @@ impl StackFormatArgs {
         matches!(self.format, StackFormat::Folded | StackFormat::Svg)
     }
 
+    pub fn shows_when(&self) -> bool {
+        let is_for_programs = matches!(self.format, StackFormat::Csv | StackFormat::Json);
+        self.columns.iter().any(|name| name.trim().eq_ignore_ascii_case("when"))
+            || (is_for_programs && self.columns.is_empty())
+    }
+
     fn write(
         &self,
         out: &mut dyn Write,

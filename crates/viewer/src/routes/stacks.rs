@@ -94,6 +94,7 @@ impl Subject {
             event: query.event.clone(),
             selection: request.selection.clone(),
             by_line: by_line || query.view == "line",
+            with_when: true,
         };
         let drill = |step: &DrillStep| Drill {
             patterns: step.patterns.clone().into(),
