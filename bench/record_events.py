@@ -1,4 +1,4 @@
-"""What the presets `general` and `waits` cost, the second beside perf on the same events. Needs root and perf."""
+"""What the presets `general` and `waits` cost, the second beside perf. Needs root and perf."""
 
 import json
 import os

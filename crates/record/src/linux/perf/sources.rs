@@ -95,6 +95,9 @@ impl Sources {
 
     fn open_timers(&self, target: Target<'_>) -> io::Result<Vec<OwnedFd>> {
         let Some(period_ns) = self.period_ns else { return Ok(Vec::new()) };
+        // A CPU's timer that kept step with the scheduler's tick would favour some threads, by a tenth or more.
+        let drift_ns = if matches!(target, Target::Everything) { period_ns * 3 / 1000 } else { 0 };
+        let period_ns = period_ns + drift_ns;
         self.open_on_each_cpu(
             Event::samples(period_ns, self.with_kernel, self.stack_bytes as u32),
             target,
