@@ -92,7 +92,10 @@ pub fn scrub(trace: Trace) -> Trace {
     let Trace { mut manifest, mut names, store } = trace;
     (manifest.command, manifest.machine.name, manifest.notes, manifest.layout) = (None, None, None, None);
     names.configuration.clear();
-    names.processes.iter_mut().for_each(|process| process.command_line = None);
+    names
+        .processes
+        .iter_mut()
+        .for_each(|process| (process.command_line, process.working_folder) = (None, None));
     let texts = (names.strings.iter_mut().map(|name| &mut name.text))
         .chain(
             names.modules.iter_mut().flat_map(|module| module.pdb_path.iter_mut().chain([&mut module.path])),

@@ -81,6 +81,10 @@ fn list(all: &[(ProcessId, &Process)]) -> Rows {
         .like::<Process, _>("cpu_ns", rows().map(|process| process.cpu_ns))
         .like::<Process, _>("exit_code", rows().map(|process| process.exit_code))
         .like::<Process, _>("bits", rows().map(|process| process.bits))
+        .like::<Process, _>("working_folder", rows().map(|process| process.working_folder.as_deref()))
+        .like::<Process, _>("peak_memory_bytes", rows().map(|process| process.peak_memory_bytes))
+        .like::<Process, _>("read_bytes", rows().map(|process| process.read_bytes))
+        .like::<Process, _>("written_bytes", rows().map(|process| process.written_bytes))
         .with(PROCESS_ID, "", all.iter().map(|&(id, _)| Some(id)))
 }
 

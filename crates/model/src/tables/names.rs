@@ -38,6 +38,14 @@ table! {
         bits: Option<u16>,
         /// Whether it ran on Windows.
         is_windows: bool,
+        /// The folder that it started in.
+        working_folder: Option<String>,
+        /// The most resident memory that it had.
+        peak_memory_bytes: Option<i64>,
+        /// What its read calls returned, from files, pipes and terminals.
+        read_bytes: Option<i64>,
+        /// What its write calls took.
+        written_bytes: Option<i64>,
     }
 }
 
