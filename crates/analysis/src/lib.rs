@@ -3,6 +3,7 @@
 //! Every answer is a [`Relation`], so a front end needs one way to show a table. Nothing here knows a file
 //! format or how an answer is shown.
 
+pub mod build;
 mod cancel;
 pub mod chain;
 mod column_cache;
@@ -11,6 +12,7 @@ pub mod graph;
 pub mod human;
 mod named_stacks;
 pub mod pivot;
+mod process_tree;
 pub mod relation;
 mod selection;
 pub mod sql;
@@ -68,6 +70,10 @@ struct Known {
     frame_names: OnceLock<FrameNames>,
     named_stacks: OnceLock<named_stacks::NamedStacks>,
     tables: Mutex<FastMap<&'static str, Arc<relation::Stored>>>,
+    /// The rows of the views that are made from names alone.
+    lists: Mutex<FastMap<&'static str, Arc<dyn Relation>>>,
+    /// The latest one, and the processes that were chosen for it.
+    build: Mutex<Option<(Vec<String>, Arc<build::Build>)>>,
 }
 
 impl Analysis {

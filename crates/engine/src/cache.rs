@@ -28,12 +28,13 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// The place for these files, if they are worth keeping and the folder can be made.
-    pub fn of(cache: &Path, paths: &[PathBuf], inputs: &[Input]) -> Option<Self> {
+    /// The place for these files as read with these options, if they are worth keeping and the folder can be made.
+    pub fn of(cache: &Path, paths: &[PathBuf], inputs: &[Input], options: &str) -> Option<Self> {
         if inputs.iter().map(Input::len).sum::<u64>() < MIN_SOURCE_BYTES {
             return None;
         }
         let mut key = Xxh3::new();
+        options.hash(&mut key);
         // Our own file is part of the key, so that an upgrade's corrections take effect.
         for path in paths.iter().chain(&std::env::current_exe().ok()) {
             let about = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;

@@ -21,3 +21,4 @@ pub use open::{OpenOptions, open};
 pub use scrub::scrub;
 pub use stack_tags::read_stack_tags;
 pub use symbols::{Attempt, ModuleReport, Source, SymbolOptions, Symbolizer};
+pub use tracewell_formats::counter_log;

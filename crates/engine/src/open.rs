@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use tracewell_formats::counter_log::LogOptions;
 use tracewell_model::{Input, Progress, Trace, TraceWriter};
 use tracewell_store::journal;
 
@@ -14,11 +15,12 @@ use crate::{CopyOptions, Result, cache, combine};
 pub struct OpenOptions {
     /// Where large imports are kept; `None` keeps none.
     pub cache_folder: Option<PathBuf>,
+    pub counter_logs: LogOptions,
 }
 
 impl Default for OpenOptions {
     fn default() -> Self {
-        Self { cache_folder: cache::default_folder() }
+        Self { cache_folder: cache::default_folder(), counter_logs: LogOptions::default() }
     }
 }
 
@@ -46,11 +48,14 @@ pub fn open(paths: &[PathBuf], options: &OpenOptions, progress: &Progress) -> Re
         return tracewell_store::open(only).in_file(only.name());
     }
 
-    let entry = options.cache_folder.as_ref().and_then(|cache| cache::Entry::of(cache, paths, &inputs));
+    let entry = options
+        .cache_folder
+        .as_ref()
+        .and_then(|cache| cache::Entry::of(cache, paths, &inputs, &format!("{options:?}")));
     if let Some(trace) = entry.as_ref().and_then(cache::Entry::load) {
         return Ok(trace);
     }
-    let trace = import(inputs, entry.as_ref().map_or(&temporary, cache::Entry::folder), progress)?;
+    let trace = import(inputs, options, entry.as_ref().map_or(&temporary, cache::Entry::folder), progress)?;
     if let Some(entry) = entry {
         entry.store(&trace, progress);
     }
@@ -61,7 +66,7 @@ fn names(inputs: &[Input]) -> String {
     inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ")
 }
 
-fn import(inputs: Vec<Input>, scratch: &Path, progress: &Progress) -> Result<Trace> {
+fn import(inputs: Vec<Input>, options: &OpenOptions, scratch: &Path, progress: &Progress) -> Result<Trace> {
     let all_names = names(&inputs);
     let unpacker = Unpacker { scratch, progress };
     let (mut traces, mut etl_files) = (Vec::new(), Vec::new());
@@ -71,8 +76,15 @@ fn import(inputs: Vec<Input>, scratch: &Path, progress: &Progress) -> Result<Tra
                 Format::Etl => etl_files.push(input),
                 Format::Profile(format) => {
                     let mut writer = TraceWriter::new(scratch.into());
-                    tracewell_formats::import(format, &input, &jit_maps, &mut writer, progress)
-                        .in_file(input.name())?;
+                    tracewell_formats::import(
+                        format,
+                        &input,
+                        &jit_maps,
+                        &options.counter_logs,
+                        &mut writer,
+                        progress,
+                    )
+                    .in_file(input.name())?;
                     traces.push(writer.seal().in_file(input.name())?);
                 }
                 Format::Twl | Format::Zip | Format::Gzip => {

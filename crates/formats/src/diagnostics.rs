@@ -57,3 +57,31 @@ pub const UNMATCHED_SPANS: DiagnosticKind = DiagnosticKind {
     message: "Ends with no beginning were ignored, and beginnings with no end last until their thread's last event",
     remedy: None,
 };
+
+pub const UNREAD_VALUES: DiagnosticKind = DiagnosticKind {
+    name: "unread_values",
+    severity: Severity::Loss,
+    message: "Readings that are not numbers were left out",
+    remedy: None,
+};
+
+pub const UNKNOWN_TIME_ZONE: DiagnosticKind = DiagnosticKind {
+    name: "unknown_time_zone",
+    severity: Severity::Warning,
+    message: "The counter log does not give its time zone, so it starts at zero, and not in step with other files",
+    remedy: Some("Give the zone with --time-zone, as +09:00 or Asia/Tokyo"),
+};
+
+pub const UNKNOWN_ENCODING: DiagnosticKind = DiagnosticKind {
+    name: "unknown_encoding",
+    severity: Severity::Warning,
+    message: "The counter log is not in UTF-8 and does not say what it is in, so some names are garbled",
+    remedy: Some("Give the code page of the machine that wrote it with --encoding, as 1252, 1251 or 932"),
+};
+
+pub const TIMES_WITHOUT_SECONDS: DiagnosticKind = DiagnosticKind {
+    name: "times_without_seconds",
+    severity: Severity::Warning,
+    message: "The counter log's times have no seconds, so each reading is put at the start of its minute",
+    remedy: Some("If a spreadsheet saved it, give its first column a format with seconds, and save it again"),
+};

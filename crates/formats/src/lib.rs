@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows a view.
 
+pub mod counter_log;
 mod diagnostics;
 mod folded;
 mod json;
@@ -45,6 +46,8 @@ pub enum Format {
     PerfViewXml,
     /// Chrome, V8, speedscope, Firefox Profiler or PerfView.
     Json,
+    /// perfmon's CSV or TSV.
+    CounterLog,
     Folded,
 }
 
@@ -56,6 +59,7 @@ pub fn detect(head: &[u8]) -> Option<Format> {
         (Format::Pprof, pprof::recognises(head)),
         (Format::PerfViewXml, perfview::recognises(&text)),
         (Format::Json, json::recognises(&text)),
+        (Format::CounterLog, counter_log::recognises(&text)),
         (Format::PerfScript, perf::script::recognises(&text)),
         (Format::Folded, folded::recognises(&text)),
     ];
@@ -67,6 +71,7 @@ pub fn import(
     format: Format,
     input: &Input,
     jit_maps: &[Input],
+    log_options: &counter_log::LogOptions,
     writer: &mut TraceWriter,
     progress: &Progress,
 ) -> Result<()> {
@@ -78,6 +83,7 @@ pub fn import(
         Format::Pprof => pprof::read(input, writer),
         Format::PerfViewXml => perfview::read(text(), writer),
         Format::Json => json::read(text(), writer),
+        Format::CounterLog => counter_log::read(input, log_options, writer, progress),
         Format::Folded => folded::read(text(), writer),
     }
 }

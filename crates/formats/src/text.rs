@@ -2,17 +2,23 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tracewell_model::{Input, InputReader, Progress};
 
-fn decoded(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+fn decoded(bytes: impl Read, encoding: Option<&'static Encoding>) -> impl Read {
+    DecodeReaderBytesBuilder::new()
+        .encoding(encoding)
+        .bom_override(true)
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes)
 }
 
 pub fn of_head(head: &[u8]) -> String {
     let mut bytes = Vec::new();
     // Reading from memory cannot fail.
-    _ = decoded(head).read_to_end(&mut bytes);
+    _ = decoded(head, None).read_to_end(&mut bytes);
     String::from_utf8_lossy(&bytes).replace('\r', "\n")
 }
 
@@ -25,7 +31,16 @@ impl Read for Counted {
 }
 
 pub fn open(input: &Input, progress: &Progress) -> impl BufRead + use<> {
-    BufReader::with_capacity(1 << 18, decoded(Counted(input.reader(), progress.clone())))
+    open_as(input, None, progress)
+}
+
+/// `encoding` is for a file with no byte order mark.
+pub fn open_as(
+    input: &Input,
+    encoding: Option<&'static Encoding>,
+    progress: &Progress,
+) -> impl BufRead + use<> {
+    BufReader::with_capacity(1 << 18, decoded(Counted(input.reader(), progress.clone()), encoding))
 }
 
 /// Calls `visit` with each line's number and text.

@@ -18,6 +18,15 @@ pub enum Column {
 }
 
 impl Column {
+    /// The values of these rows.
+    pub fn pick(&self, rows: impl Iterator<Item = usize>) -> Self {
+        match self {
+            Self::Int(values) => Self::Int(rows.map(|row| values[row]).collect()),
+            Self::Float(values) => Self::Float(rows.map(|row| values[row]).collect()),
+            Self::Bytes(values) => Self::Bytes(rows.map(|row| values.get(row)).collect()),
+        }
+    }
+
     pub fn nulls(kind: Kind, rows: usize) -> Self {
         match kind {
             Kind::Float => Self::Float(vec![f64::NAN; rows]),
@@ -153,11 +162,7 @@ impl Batch {
 
     /// These rows, in this order.
     pub fn take(&self, rows: &[usize]) -> Self {
-        let columns = self.columns.iter().map(|column| match column {
-            Column::Int(values) => Column::Int(rows.iter().map(|&row| values[row]).collect()),
-            Column::Float(values) => Column::Float(rows.iter().map(|&row| values[row]).collect()),
-            Column::Bytes(values) => Column::Bytes(rows.iter().map(|&row| values.get(row)).collect()),
-        });
+        let columns = self.columns.iter().map(|column| column.pick(rows.iter().copied()));
         Self { rows: rows.len(), columns: columns.collect() }
     }
 }

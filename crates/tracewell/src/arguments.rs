@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tracewell_analysis::{Analysis, Selection, parse_time};
 use tracewell_engine::OpenOptions;
+use tracewell_engine::counter_log::{self, DateOrder, Encoding, LogOptions, TimeZone};
 use tracewell_model::Trace;
 
 use crate::output;
@@ -34,6 +35,22 @@ pub struct ReadingArgs {
     to: Option<i64>,
     #[command(flatten)]
     pub symbols: SymbolArgs,
+    #[command(flatten)]
+    counter_logs: LogArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Counter logs in CSV or TSV")]
+struct LogArgs {
+    /// The zone of the log's times, as +09:00 or Asia/Tokyo
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true, value_parser = counter_log::parse_time_zone)]
+    time_zone: Option<TimeZone>,
+    /// The log's code page, as 932 or windows-1251
+    #[arg(long, value_name = "NAME", value_parser = counter_log::parse_encoding)]
+    encoding: Option<&'static Encoding>,
+    /// The order of the day, month and year in the log's dates
+    #[arg(long, value_name = "mdy|dmy|ymd")]
+    date_order: Option<DateOrder>,
 }
 
 impl ReadingArgs {
@@ -47,7 +64,9 @@ impl ReadingArgs {
     }
 
     pub fn open_options(&self) -> OpenOptions {
-        OpenOptions::default()
+        let LogArgs { ref time_zone, encoding, date_order } = self.counter_logs;
+        let counter_logs = LogOptions { time_zone: time_zone.clone(), encoding, date_order };
+        OpenOptions { counter_logs, ..OpenOptions::default() }
     }
 
     /// Opens files as one trace, showing progress, and warns of what it lost. No symbols are looked up.

@@ -3,15 +3,15 @@
 mod lanes;
 mod timeline;
 
-use tracewell_model::{Batch, TimeRange};
+use tracewell_model::{Batch, TimeRange, Trace};
 
 pub use lanes::Lanes;
-pub use timeline::Timeline;
+pub use timeline::{Series, Timeline};
 
 use crate::relation::Scan;
 use crate::{Analysis, Error, Result};
 
-const MAX_STEPS: usize = 8192;
+pub(crate) const MAX_STEPS: usize = 8192;
 
 /// How a view is drawn, and the column that splits it into series or lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,13 @@ pub enum Graph {
     Marks,
 }
 
+/// `range` with an open end at the trace's own, and never empty.
+pub(crate) fn drawn(trace: &Trace, range: TimeRange) -> TimeRange {
+    let from_ns = if range.from_ns == i64::MIN { 0 } else { range.from_ns };
+    let to_ns = if range.to_ns == i64::MAX { trace.manifest.duration_ns } else { range.to_ns };
+    TimeRange { from_ns, to_ns: to_ns.max(from_ns.saturating_add(1)) }
+}
+
 /// A range of time, cut into equal steps.
 #[derive(Clone, Copy)]
 struct Steps {
@@ -46,12 +53,8 @@ struct Steps {
 
 impl Steps {
     fn new(analysis: &Analysis, scan: &Scan<'_>, count: usize) -> Self {
-        let from_ns = if scan.range.from_ns == i64::MIN { 0 } else { scan.range.from_ns };
-        let to_ns =
-            if scan.range.to_ns == i64::MAX { analysis.trace.manifest.duration_ns } else { scan.range.to_ns };
-        let (range, count) =
-            (TimeRange { from_ns, to_ns: to_ns.max(from_ns.saturating_add(1)) }, count.clamp(1, MAX_STEPS));
-        Self { range, count, step_ns: range.to_ns.abs_diff(from_ns) as f64 / count as f64 }
+        let (range, count) = (drawn(&analysis.trace, scan.range), count.clamp(1, MAX_STEPS));
+        Self { range, count, step_ns: range.to_ns.abs_diff(range.from_ns) as f64 / count as f64 }
     }
 
     /// In steps from the start, within the range.

@@ -7,6 +7,9 @@ use tracewell_model::{Address, Batch, Column, Id, NULL, ProcessId, StackId, Thre
 use super::{Field, FieldKind, Relation, Unit};
 use crate::Result;
 
+/// Small enough that a page of rows with long command lines copies few others.
+const GROUP_ROWS: usize = 4096;
+
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
     pub fields: Vec<Field>,
@@ -115,13 +118,12 @@ impl Relation for Rows {
     }
 
     fn groups(&self, _: TimeRange) -> Vec<usize> {
-        vec![0]
+        (0..self.batch.rows.div_ceil(GROUP_ROWS).max(1)).collect()
     }
 
-    fn read(&self, _: usize, fields: &[usize]) -> Result<Batch> {
-        Ok(Batch {
-            rows: self.batch.rows,
-            columns: fields.iter().map(|&field| self.batch.columns[field].clone()).collect(),
-        })
+    fn read(&self, group: usize, fields: &[usize]) -> Result<Batch> {
+        let rows = group * GROUP_ROWS..self.batch.rows.min((group + 1) * GROUP_ROWS);
+        let columns = fields.iter().map(|&field| self.batch.columns[field].pick(rows.clone())).collect();
+        Ok(Batch { rows: rows.len(), columns })
     }
 }

@@ -9,7 +9,7 @@ use rusqlite::{Connection, limits::Limit};
 use tracewell_model::Column;
 
 use crate::relation::FieldValue;
-use crate::views::{ALL_EVENTS, Source, VIEWS, View};
+use crate::views;
 use crate::{Analysis, Error, Field, FieldKind, Relation, Result, Rows, Selection, Unit, Value};
 
 const MAX_QUERY_BYTES: i32 = 1 << 20;
@@ -52,16 +52,12 @@ fn declaration(name: &str, relation: &dyn Relation) -> String {
     format!("create table \"{name}\" ({})", columns.collect::<Vec<_>>().join(", "))
 }
 
-fn views() -> impl Iterator<Item = &'static View> {
-    VIEWS.iter().chain([&ALL_EVENTS])
-}
-
 impl Analysis {
     /// A row for each column of each view.
     pub fn column_help(&self) -> Result<Rows> {
         let mut all: Vec<(&str, Field)> = Vec::new();
 
-        for view in views() {
+        for view in views::all() {
             let relation = view.shape(self)?;
             all.extend(
                 relation.offered().into_iter().map(|field| (view.name, relation.fields()[field].clone())),
@@ -93,12 +89,12 @@ impl Analysis {
         let lower = query.to_lowercase();
         let is_mentioned =
             |name: &str| lower.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
-        for view in views().filter(|view| is_mentioned(view.name)) {
+        for view in views::all().filter(|view| is_mentioned(view.name)) {
             let mut opened = view.open(self, selection, &[])?;
             if opened.relation.position(crate::relation::PROCESS_ID).is_none() {
                 opened.selection.processes.clear();
             }
-            if matches!(view.source, Source::Names(_) | Source::Totals(..)) {
+            if view.source.is_summary() {
                 let (rows, _) = opened.scan()?.page(self, &opened.relation.offered(), &Default::default())?;
                 self.copy_into(&database, view.name, &rows)?;
             } else {

@@ -18,7 +18,7 @@ const MEMORY: &str = "Memory";
 const CONFIGURATION: &str = "Configuration";
 
 /// What a view has unless it says otherwise.
-const PLAIN: View = View {
+pub(super) const PLAIN: View = View {
     name: "",
     title: "",
     group: ACTIVITY,
@@ -39,7 +39,7 @@ pub const VIEWS: &[View] = &[
         title: "Processes",
         group: ACTIVITY,
         question: "Which programs ran, with what command line, and for how long?",
-        source: Source::Names(lifetimes::processes),
+        source: Source::Processes(lifetimes::processes),
         main_columns: &[
             "pid",
             "parent_pid",
@@ -60,7 +60,7 @@ pub const VIEWS: &[View] = &[
         title: "Process tree",
         group: ACTIVITY,
         question: "Which process started which?",
-        source: Source::Names(lifetimes::process_tree),
+        source: Source::Processes(lifetimes::process_tree),
         main_columns: &["pid", "cpu_ns", "start_ns", "end_ns", "exit_code", "name"],
         default_measures: &["sum(cpu_ns)", "count"],
         needs: Needs::PROCESSES,

@@ -92,6 +92,16 @@ impl Analysis {
         TimeRange { from_ns, to_ns: range.to_ns.min(self.trace.manifest.duration_ns).max(from_ns) }
     }
 
+    /// The table, column and conditions that give CPU time: context switches if there are any, and else samples.
+    pub(crate) fn cpu_time_source(&self) -> (&'static Table, &'static str, Vec<String>) {
+        if self.trace.row_count(Slice::TABLE) > 0 {
+            return (Slice::TABLE, "duration_ns", Vec::new());
+        }
+        let timer =
+            self.trace.names.sample_kinds.iter().find(|kind| kind.unit == "ns").map_or("", |kind| &kind.name);
+        (Sample::TABLE, "weight", vec!["idle = false".into(), format!("event = \"{timer}\"")])
+    }
+
     /// A pivot of a stored table over a time, for every process.
     pub(crate) fn sum_up(
         &self,
@@ -170,27 +180,16 @@ pub fn thread_time(analysis: &Analysis, selection: &Selection) -> Result<Rows> {
         .with(THREAD_ID, "", rows.iter().map(|&(id, _)| Some(id))))
 }
 
-/// From context switches where there are any, and else from samples.
 pub fn utilization(analysis: &Analysis, selection: &Selection) -> Result<Rows> {
     let (span, by) = (analysis.span(selection), ["cpu", PROCESS_ID]);
-    let sums = if analysis.trace.row_count(Slice::TABLE) > 0 {
-        analysis.sum_up(Slice::TABLE, span, &[], &by, &["duration_ns"])?
-    } else {
-        let timer = analysis
-            .trace
-            .names
-            .sample_kinds
-            .iter()
-            .find(|kind| kind.unit == "ns")
-            .map_or("", |kind| &kind.name);
-        analysis.sum_up(
-            Sample::TABLE,
-            span,
-            &["idle = false", &format!("event = \"{timer}\"")],
-            &by,
-            &["weight"],
-        )?
-    };
+    let (table, length, conditions) = analysis.cpu_time_source();
+    let sums = analysis.sum_up(
+        table,
+        span,
+        &conditions.iter().map(String::as_str).collect::<Vec<_>>(),
+        &by,
+        &[length],
+    )?;
     let (rows, columns) = (|| 0..sums.batch.rows, &sums.batch.columns);
     let span_ns = (span.to_ns - span.from_ns).max(1) as f64;
     Ok(Rows::of_processes(

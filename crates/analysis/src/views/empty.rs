@@ -126,7 +126,7 @@ impl View {
     /// Whether its rows were recorded with stacks. A sample always has its own address, which is not one.
     pub fn has_stacks(&self, analysis: &Analysis) -> Result<bool> {
         const GROUPS_READ: usize = 8;
-        if matches!(self.source, Source::Names(_) | Source::Totals(..)) {
+        if self.source.is_summary() {
             return Ok(false);
         }
         let relation = self.open(analysis, &Selection::default(), &[])?.relation;

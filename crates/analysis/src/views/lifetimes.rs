@@ -1,12 +1,13 @@
 //! The views of things that start and end: processes, threads and loaded images.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use tracewell_model::tables::{Mapping, Module, Process, Thread};
-use tracewell_model::{FastMap, FastSet, IdVec, Names, ProcessId, Row};
+use tracewell_model::{Names, ProcessId, Row};
 
-use crate::relation::{FieldValue, PROCESS_ID, THREAD_ID};
-use crate::{Analysis, Rows, Unit};
+use crate::relation::{Computed, Extended, FieldValue, PROCESS_ID, THREAD_ID};
+use crate::{Analysis, Field, FieldKind, Relation, Result, Rows, Unit, process_tree};
 
 impl Rows {
     /// Adds a column that a stored table has too, and describes there.
@@ -41,32 +42,26 @@ pub fn processes(analysis: &Analysis) -> Rows {
 
 /// A parent comes first, then its children in the order in which they started.
 pub fn process_tree(analysis: &Analysis) -> Rows {
-    let processes = &analysis.trace.names.processes;
-    let mut children: IdVec<ProcessId, Vec<ProcessId>> = vec![Vec::new(); processes.len()].into();
-    let mut by_start: Vec<ProcessId> = processes.entries().map(|(id, _)| id).collect();
-    by_start.sort_by_key(|&id| processes[id].start_ns);
-    // Of those that were running at the start, a trace gives only the parent's pid.
-    let running: FastMap<_, _> = processes
-        .entries()
-        .filter(|(_, row)| row.start_ns.is_none())
-        .map(|(id, row)| (row.pid, id))
-        .collect();
-    let parent_of = |row: &Process| row.parent.or_else(|| running.get(&Some(row.parent_pid?)).copied());
-    for &id in &by_start {
-        parent_of(&processes[id]).into_iter().for_each(|parent| children[parent].push(id));
-    }
-    // Reused pids can make a circle, which is entered at its earliest process once the true roots are done.
-    by_start.sort_by_key(|&id| parent_of(&processes[id]).is_some());
-    let mut pending: Vec<(ProcessId, usize)> = by_start.into_iter().rev().map(|id| (id, 0)).collect();
-    let (mut all, mut depths, mut listed) = (Vec::new(), Vec::new(), FastSet::default());
-    while let Some((id, depth)) = pending.pop() {
-        if listed.insert(id) {
-            all.push((id, &processes[id]));
-            depths.push(Some(depth));
-            pending.extend(children[id].iter().rev().map(|&child| (child, depth + 1)));
-        }
-    }
-    list(&all).with("depth", "How many ancestors it has in the trace.", depths)
+    let names = &analysis.trace.names;
+    let members = process_tree::members(names);
+    let all: Vec<_> =
+        members.iter().map(|member| (member.process, &names.processes[member.process])).collect();
+    list(&all).with(
+        "depth",
+        "How many ancestors it has in the trace.",
+        members.iter().map(|member| Some(member.depth)),
+    )
+}
+
+/// Adds the command line of each row's process, when it is read: those of a night's build fill hundreds of megabytes.
+pub fn with_command_lines(analysis: &Analysis, rows: Rows) -> Result<Arc<dyn Relation>> {
+    let (mut relation, trace) = (Extended::new(Arc::new(rows)), analysis.trace.clone());
+    let column = Computed::new(vec![relation.find(PROCESS_ID)?], move |_, batch| {
+        let process = |row| trace.names.processes.get(batch.columns[0].int(row)? as usize);
+        <&str>::column((0..batch.rows).map(|row| process(row)?.command_line.as_deref()))
+    });
+    relation.add(Field::new("command_line", "The program and its arguments.", FieldKind::Text), column);
+    Ok(Arc::new(relation))
 }
 
 fn list(all: &[(ProcessId, &Process)]) -> Rows {
@@ -75,7 +70,6 @@ fn list(all: &[(ProcessId, &Process)]) -> Rows {
         .like::<Process, _>("pid", rows().map(|process| process.pid))
         .like::<Process, _>("parent_pid", rows().map(|process| process.parent_pid))
         .like::<Process, _>("name", rows().map(|process| process.name.as_deref()))
-        .like::<Process, _>("command_line", rows().map(|process| process.command_line.as_deref()))
         .like::<Process, _>("start_ns", rows().map(|process| process.start_ns))
         .like::<Process, _>("end_ns", rows().map(|process| process.end_ns))
         .like::<Process, _>("cpu_ns", rows().map(|process| process.cpu_ns))

@@ -2,6 +2,7 @@
 //! all come from that.
 
 mod all_events;
+mod builds;
 mod catalog;
 mod configuration;
 mod cpu;
@@ -9,13 +10,15 @@ mod disk;
 mod empty;
 mod lifetimes;
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use tracewell_model::Table;
 
+pub use builds::BUILD_VIEWS;
 pub use catalog::{ALL_EVENTS, VIEWS};
 pub use empty::{Advice, Needs};
 
+use crate::build::{Section, tables};
 use crate::graph::Graph;
 use crate::relation::{Condition, Scan, with_json_members};
 use crate::{Analysis, Error, Relation, Result, Rows, Selection};
@@ -26,6 +29,10 @@ pub enum Source {
     Derived(fn(&Analysis) -> Result<Arc<dyn Relation>>),
     /// Rows made from the names alone.
     Names(fn(&Analysis) -> Rows),
+    /// The same, of processes. They get their command lines as they are read.
+    Processes(fn(&Analysis) -> Rows),
+    /// One section of the selected build, or the first rows of each.
+    Build(Option<&'static Section>),
     /// Totals over the selected time, which exist if any of these tables has rows.
     Totals(fn(&Analysis, &Selection) -> Result<Rows>, &'static [&'static Table]),
 }
@@ -49,10 +56,15 @@ pub struct View {
     pub needs: Needs,
 }
 
+/// Every view that can be asked for by name.
+pub fn all() -> impl Iterator<Item = &'static View> {
+    VIEWS.iter().chain(BUILD_VIEWS).chain([&ALL_EVENTS])
+}
+
 pub fn find(name: &str) -> Result<&'static View> {
     let wanted = name.replace('-', "_").replace("utilisation", "utilization");
-    let found = VIEWS.iter().chain([&ALL_EVENTS]).find(|view| view.name.eq_ignore_ascii_case(&wanted));
-    found.ok_or_else(|| Error::unknown("view", name, VIEWS.iter().map(|view| view.name)))
+    let found = all().find(|view| view.name.eq_ignore_ascii_case(&wanted));
+    found.ok_or_else(|| Error::unknown("view", name, all().map(|view| view.name)))
 }
 
 /// A view's rows, with a selection that is yet to be applied to them.
@@ -68,13 +80,31 @@ impl Opened<'_> {
     }
 }
 
+impl Source {
+    /// Whether its rows are summaries held in memory, which have no stacks.
+    pub(crate) fn is_summary(&self) -> bool {
+        !matches!(self, Self::Table(_) | Self::Derived(_))
+    }
+}
+
+impl Analysis {
+    fn listed(
+        &self,
+        view: &'static str,
+        list: impl FnOnce() -> Result<Arc<dyn Relation>>,
+    ) -> Result<Arc<dyn Relation>> {
+        let lists = || self.known.lists.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = lists().get(view).cloned();
+        known.map_or_else(|| list().inspect(|rows| _ = lists().insert(view, rows.clone())), Ok)
+    }
+}
+
 impl View {
     /// Whether symbols make any difference to it.
     pub fn shows_frames(&self) -> bool {
         match self.source {
             Source::Table(table) => table.position("stack").is_some(),
-            Source::Derived(_) => true,
-            Source::Names(_) | Source::Totals(..) => false,
+            _ => !self.source.is_summary(),
         }
     }
 
@@ -85,18 +115,27 @@ impl View {
         selection: &Selection,
         columns: &[&str],
     ) -> Result<Opened<'a>> {
+        let mut selection = selection.clone();
         let relation: Arc<dyn Relation> = match self.source {
             Source::Table(table) => analysis.stored(table),
             Source::Derived(derive) => derive(analysis)?,
-            Source::Names(list) => Arc::new(list(analysis)),
-            Source::Totals(sum_up, _) => Arc::new(sum_up(analysis, selection)?),
+            Source::Names(list) => analysis.listed(self.name, || Ok(Arc::new(list(analysis))))?,
+            Source::Processes(list) => {
+                analysis.listed(self.name, || lifetimes::with_command_lines(analysis, list(analysis)))?
+            }
+            Source::Totals(sum_up, _) => Arc::new(sum_up(analysis, &selection)?),
+            Source::Build(section) => {
+                let rows = tables::rows_of(analysis, section, &selection)?;
+                // The time and the processes have chosen the build, and do not choose among its rows.
+                selection = Selection { conditions: selection.conditions, ..Selection::default() };
+                lifetimes::with_command_lines(analysis, rows)?
+            }
         };
         let mut named = columns.to_vec();
         for condition in &selection.conditions {
             named.push(Condition::parse(condition)?.column);
         }
         let relation = with_json_members(relation, &named)?;
-        let mut selection = selection.clone();
         selection.conditions.extend(self.conditions.iter().map(|&condition| condition.into()));
         Ok(Opened { analysis, relation, selection })
     }
@@ -130,6 +169,7 @@ impl View {
     pub fn is_empty(&self, analysis: &Analysis) -> Result<bool> {
         Ok(match self.source {
             Source::Totals(_, tables) => tables.iter().all(|table| analysis.trace.row_count(table) == 0),
+            Source::Build(_) => analysis.trace.names.processes.is_empty(),
             _ => {
                 let opened = self.open(analysis, &Selection::default(), &[])?;
                 opened.relation.row_count() == 0 || opened.scan()?.is_empty()?

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod background;
+mod build;
 mod chain;
 mod convert;
 mod diff;

@@ -1,19 +1,25 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tracewell_analysis::Selection;
 use tracewell_analysis::pivot::Measure;
 use tracewell_analysis::relation::{Page, Scan, Sort};
-use tracewell_analysis::views::{self, VIEWS, View};
+use tracewell_analysis::views::{self, BUILD_VIEWS, VIEWS, View};
 
+use tracewell_analysis::{Analysis, Error, Selection};
+
+use super::build;
 use crate::arguments::TraceArgs;
-use crate::output::{self, FormatArgs, Listing};
+use crate::output::{self, Format, FormatArgs, Listing};
 
 #[derive(clap::Args)]
 #[command(after_help = list_views())]
 pub struct Args {
     /// One of the views listed below
     view: String,
+    /// With `build`: say what changed from the first trace to this one
+    #[arg(long, value_name = "FILE")]
+    compare: Option<PathBuf>,
     #[command(flatten)]
     rows: RowArgs,
     #[command(flatten)]
@@ -49,12 +55,25 @@ pub struct RowArgs {
 }
 
 fn list_views() -> String {
-    VIEWS.iter().fold("Views:".into(), |text, view| format!("{text}\n  {:<15}{}", view.name, view.question))
+    VIEWS
+        .iter()
+        .chain(BUILD_VIEWS)
+        .fold("Views:".into(), |text, view| format!("{text}\n  {:<16}{}", view.name, view.question))
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let view = views::find(&args.view)?;
-    args.rows.print(view, &args.trace, view.main_columns, Vec::new())?;
+    match (view.name, &args.compare) {
+        ("build", Some(other)) => build::compare(&args.trace, other, &args.rows)?,
+        (_, Some(_)) => {
+            return Err(Error::Request(
+                "--compare goes with `report build`; for stacks, use `tracewell diff`".into(),
+            )
+            .into());
+        }
+        ("build", None) if args.rows.is_plain_table() => build::overview(view, &args.trace, &args.rows)?,
+        _ => args.rows.print(view, &args.trace, view.main_columns, Vec::new())?,
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -63,6 +82,28 @@ fn words(texts: &[String]) -> Vec<&str> {
 }
 
 impl RowArgs {
+    /// Whether it is for people, with no rows, columns or order asked for.
+    pub fn is_plain_table(&self) -> bool {
+        let lists = [&self.conditions, &self.by, &self.measure, &self.columns];
+        self.format.format == Format::Table && self.sort.is_none() && lists.iter().all(|list| list.is_empty())
+    }
+
+    fn sort(&self) -> Option<Sort> {
+        self.sort.as_ref().map(|text| Sort {
+            column: text.trim_start_matches('-').into(),
+            descending: text.starts_with('-'),
+        })
+    }
+
+    /// Sorts the rows, and prints the chosen columns.
+    pub fn print_rows(&self, analysis: &Analysis, scan: Scan<'_>, main_columns: &[&str]) -> Result<()> {
+        let page = Page { sort: self.sort(), ..Page::default() };
+        let sorted =
+            page.sort.is_some().then(|| scan.page(analysis, &scan.relation.offered(), &page)).transpose()?;
+        let scan = sorted.as_ref().map_or(scan, |(rows, _)| Scan::all(rows));
+        self.format.print(&Listing::new(analysis, scan, main_columns).with_only(&words(&self.columns)))
+    }
+
     /// `conditions` are in addition to those of `--where`.
     pub fn print(
         &self,
@@ -82,11 +123,7 @@ impl RowArgs {
         } else {
             Measure::parse_all(&self.measure)
         }?;
-        let sort = self.sort.as_ref().map(|text| Sort {
-            column: text.trim_start_matches('-').into(),
-            descending: text.starts_with('-'),
-        });
-        let columns = words(&self.columns);
+        let (sort, columns) = (self.sort(), words(&self.columns));
 
         let analysis = if view.shows_frames() { trace.open() } else { trace.open_without_symbols() }?;
         let selection = Selection {
@@ -100,7 +137,7 @@ impl RowArgs {
         };
         let opened = view.open(&analysis, &selection, &named)?;
 
-        let (pivoted, sorted, main_of_pivot);
+        let (pivoted, main_of_pivot);
         let (mut scan, mut main_columns) = (opened.scan()?, main_columns);
         if is_pivot {
             pivoted = analysis.pivot(&scan, &by, &measures, self.depth.map_or(usize::MAX, Into::into))?;
@@ -109,11 +146,7 @@ impl RowArgs {
             main_of_pivot = names.clone().skip(by.len()).chain(names.take(by.len())).collect::<Vec<_>>();
             (scan, main_columns) = (Scan::all(&pivoted), &main_of_pivot);
         }
-        if sort.is_some() {
-            sorted = scan.page(&analysis, &scan.relation.offered(), &Page { sort, ..Page::default() })?.0;
-            scan = Scan::all(&sorted);
-        }
-        self.format.print(&Listing::new(&analysis, scan, main_columns).with_only(&columns))?;
+        self.print_rows(&analysis, scan, main_columns)?;
         output::explain_gaps(view, &analysis, by.iter().chain(&columns).any(|&name| name == "stack"))
     }
 }

@@ -1,6 +1,8 @@
 //! Tests of the built program.
 
+mod build;
 mod commands;
+mod counter_logs;
 mod etl;
 mod explain;
 mod files;

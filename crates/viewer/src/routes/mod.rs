@@ -1,5 +1,6 @@
 //! The data routes. `web/src` holds their types, as the page sees them.
 
+mod build;
 pub mod overview;
 pub mod stacks;
 mod tables;
@@ -66,6 +67,9 @@ pub fn answer(viewer: &Viewer, route: &str, body: &[u8]) -> Result<Answer, Failu
         "pivot" => tables::pivot,
         "timeline" => tables::timeline,
         "lanes" => tables::lanes,
+        "build_parallelism" => build::parallelism,
+        "build_bars" => build::bars,
+        "build_compare" => build::compare,
         "sql" => tables::sql,
         "preset" => stacks::preset,
         "stack_table" => stacks::table,

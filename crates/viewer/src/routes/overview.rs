@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tracewell_analysis::graph::Graph;
 use tracewell_analysis::stacks::PRESETS;
-use tracewell_analysis::views::{VIEWS, View};
+use tracewell_analysis::views::{BUILD_VIEWS, VIEWS, View};
 use tracewell_analysis::{Analysis, Selection};
 use tracewell_engine::{SymbolOptions, Symbolizer};
 
@@ -30,6 +30,13 @@ fn view(analysis: &Analysis, view: &View) -> tracewell_analysis::Result<Json> {
     }))
 }
 
+fn build_view(analysis: &Analysis, view: &View) -> tracewell_analysis::Result<Json> {
+    Ok(json!({
+        "name": view.name, "title": view.title, "question": view.question, "main_columns": view.main_columns,
+        "fields": fields(&*view.shape(analysis)?),
+    }))
+}
+
 pub fn summary(analysis: &Analysis, titles: &[&str]) -> tracewell_analysis::Result<Json> {
     let manifest = &analysis.trace.manifest;
     Ok(json!({
@@ -38,6 +45,7 @@ pub fn summary(analysis: &Analysis, titles: &[&str]) -> tracewell_analysis::Resu
         "duration_ns": manifest.duration_ns, "records": manifest.records, "lost_events": manifest.lost_events,
         "diagnostics": analysis.problems(),
         "views": VIEWS.iter().map(|each| view(analysis, each)).collect::<Result<Vec<_>, _>>()?,
+        "build_views": BUILD_VIEWS.iter().map(|each| build_view(analysis, each)).collect::<Result<Vec<_>, _>>()?,
         "presets": PRESETS.iter().map(|preset| json!({ "name": preset.name, "description": preset.description })).collect::<Vec<_>>(),
         "saved": manifest.layout.as_ref().map(|layout| json!({ "layout": layout, "notes": manifest.notes.as_deref().unwrap_or_default() })),
     }))

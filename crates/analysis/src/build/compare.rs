@@ -1,0 +1,112 @@
+//! What changed from one build to another.
+
+use std::hash::Hash;
+
+use tracewell_model::{FastMap, TimeRange};
+
+use super::costs::Cost;
+use super::{Build, length_ns};
+use crate::Rows;
+
+/// Of thousands of commands, nearly all change a little.
+const COMMANDS_KEPT: usize = 1000;
+
+struct Change<'a> {
+    section: &'static str,
+    name: &'a str,
+    command_line: Option<&'a str>,
+    /// Before and after.
+    sides: [Cost; 2],
+}
+
+impl Change<'_> {
+    /// A side that has no such process used no CPU.
+    fn cpu_change_ns(&self) -> Option<i64> {
+        let [base, test] = self.sides.map(|side| if side.count == 0 { Some(0) } else { side.cpu_ns });
+        self.sides.iter().any(|side| side.cpu_ns.is_some()).then_some(test?.saturating_sub(base?))
+    }
+
+    fn change_ns(&self) -> i64 {
+        self.sides[1].own_ns.saturating_sub(self.sides[0].own_ns)
+    }
+}
+
+/// The largest change first.
+fn paired<'a, K: Hash + Eq>(
+    section: &'static str,
+    builds: [&'a Build; 2],
+    costs: impl Fn(&'a Build) -> Vec<Cost>,
+    key: impl Fn(&'a Build, usize) -> K,
+) -> Vec<Change<'a>> {
+    let mut changes = FastMap::<K, Change<'a>>::default();
+    for (side, build) in builds.into_iter().enumerate() {
+        for cost in costs(build) {
+            let process = build.process(cost.example).filter(|_| section == "command");
+            let command_line = process.and_then(|process| process.command_line.as_deref());
+            let new =
+                Change { section, name: build.name(cost.example), command_line, sides: Default::default() };
+            changes.entry(key(build, cost.example)).or_insert(new).sides[side] = cost;
+        }
+    }
+    let mut changes: Vec<Change<'a>> = changes.into_values().collect();
+    changes.sort_unstable_by_key(|change| {
+        (std::cmp::Reverse(change.change_ns().unsigned_abs()), change.name, change.command_line)
+    });
+    changes
+}
+
+/// The totals, every tool, and the commands that changed most.
+pub fn compare(base: &Build, test: &Build, range: TimeRange) -> Rows {
+    let builds = [base, test];
+    let total = |name, cost: &dyn Fn(&Build) -> Cost| Change {
+        section: "total",
+        name,
+        command_line: None,
+        sides: builds.map(cost),
+    };
+    let mut all = vec![
+        total("whole build", &|build| Cost {
+            own_ns: length_ns(build.span(range)),
+            ..build.total_cost(range)
+        }),
+        total("serial stretches", &|build| Cost {
+            own_ns: build.serial_ns(range),
+            count: build.serial_stretches(range).iter().map(|stretch| stretch.count).sum(),
+            ..Cost::default()
+        }),
+    ];
+    all.extend(paired("tool", builds, |build| build.tool_costs(range), Build::name));
+    let commands =
+        paired("command", builds, |build| build.command_costs(range), |build, step| build.commands()[step]);
+    all.extend(commands.into_iter().take(COMMANDS_KEPT));
+
+    let side = |side: usize| all.iter().map(move |change| change.sides[side]);
+    Rows::default()
+        .with(
+            "section",
+            "The kind of row: `total`, `tool` or `command`.",
+            all.iter().map(|change| Some(change.section)),
+        )
+        .with("name", "The program, or what is totalled.", all.iter().map(|change| Some(change.name)))
+        .with(
+            "change_ns",
+            "How much longer it took in the second build.",
+            all.iter().map(|change| Some(change.change_ns())),
+        )
+        .with(
+            "base_ns",
+            "How long it took in the first build, without waiting for children.",
+            side(0).map(|cost| Some(cost.own_ns)),
+        )
+        .with("test_ns", "The same in the second build.", side(1).map(|cost| Some(cost.own_ns)))
+        .with(
+            "cpu_change_ns",
+            "How much more CPU time it used in the second build.",
+            all.iter().map(Change::cpu_change_ns),
+        )
+        .with("base_cpu_ns", "Its CPU time in the first build.", side(0).map(|cost| cost.cpu_ns))
+        .with("test_cpu_ns", "The same in the second build.", side(1).map(|cost| cost.cpu_ns))
+        .with("base_count", "Its processes in the first build.", side(0).map(|cost| Some(cost.count)))
+        .with("test_count", "The same in the second build.", side(1).map(|cost| Some(cost.count)))
+        .with("command_line", "One run of the command.", all.iter().map(|change| change.command_line))
+}

@@ -1,0 +1,240 @@
+//! A tree of processes as a build, from their lifetimes and CPU time alone: no build system helps.
+//!
+//! A parent is taken to wait while a child runs. What is left of its life is its **own time**, which is what makes
+//! a compiler a long step, and the `make` above it a short one.
+
+mod chain;
+mod compare;
+mod costs;
+mod layout;
+mod parallelism;
+pub(crate) mod tables;
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock, PoisonError};
+
+use tracewell_model::tables::Process;
+use tracewell_model::{Names, ProcessId, TimeRange, Trace};
+
+pub use compare::compare;
+pub use layout::Bars;
+pub use tables::{SECTIONS, Section};
+
+use crate::{Analysis, Result, Selection, process_tree};
+
+/// A process that is on a CPU for less of its time than this is only waiting, as `tee` and `sleep` are.
+const WORKING_SHARE: f64 = 0.02;
+
+/// One process. The first step stands for the whole build, and is the parent of its outermost processes.
+struct Step {
+    process: Option<ProcessId>,
+    parent: usize,
+    life: TimeRange,
+    cpu_ns: Option<i64>,
+    /// With its descendants.
+    total_cpu_ns: Option<i64>,
+    /// It outlives its parent, as a compiler server does, so nothing waited for it.
+    is_background: bool,
+    /// In the order in which they started.
+    children: Vec<usize>,
+    /// Its part of `Build::own_times`.
+    own: Range<usize>,
+}
+
+pub struct Build {
+    trace: Arc<Trace>,
+    /// A parent comes before its children.
+    steps: Vec<Step>,
+    own_times: Vec<TimeRange>,
+    load: parallelism::Load,
+    chain: Vec<chain::Link>,
+    commands: OnceLock<Vec<u64>>,
+    layout: OnceLock<layout::Layout>,
+}
+
+fn length_ns(range: TimeRange) -> i64 {
+    range.to_ns - range.from_ns
+}
+
+fn overlap_ns(a: TimeRange, b: TimeRange) -> i64 {
+    a.to_ns.min(b.to_ns).saturating_sub(a.from_ns.max(b.from_ns)).max(0)
+}
+
+fn add(sum: Option<i64>, part: Option<i64>) -> Option<i64> {
+    sum.zip(part).map(|(sum, part)| sum.saturating_add(part)).or(sum).or(part)
+}
+
+fn is_idle(cpu_ns: Option<i64>, over_ns: i64) -> bool {
+    cpu_ns.is_some_and(|cpu_ns| (cpu_ns as f64) < WORKING_SHARE * over_ns as f64)
+}
+
+/// The chosen processes with their descendants; with no choice, those that started during the trace.
+fn steps(trace: &Trace, selection: &Selection) -> Result<Vec<Step>> {
+    let (names, end_ns) = (&trace.names, trace.manifest.duration_ns.max(0));
+    let chosen = selection.chosen_processes(names)?;
+    let step = |process, parent, life, cpu_ns| Step {
+        process,
+        parent,
+        life,
+        cpu_ns,
+        total_cpu_ns: cpu_ns,
+        is_background: false,
+        children: Vec::new(),
+        own: 0..0,
+    };
+    let mut steps = vec![step(None, 0, TimeRange { from_ns: 0, to_ns: 0 }, None)];
+    let mut step_of_member: Vec<Option<usize>> = Vec::new();
+    for member in process_tree::members(names) {
+        let row = &names.processes[member.process];
+        let parent = member.parent.and_then(|parent| step_of_member[parent]);
+        let is_in = parent.is_some()
+            || chosen.as_ref().map_or(row.start_ns.is_some(), |chosen| chosen[member.process]);
+        step_of_member.push(is_in.then_some(steps.len()));
+        if is_in {
+            let from_ns = row.start_ns.unwrap_or(0).clamp(0, end_ns);
+            let life = TimeRange { from_ns, to_ns: row.end_ns.unwrap_or(end_ns).clamp(from_ns, end_ns) };
+            steps.push(step(Some(member.process), parent.unwrap_or(0), life, row.cpu_ns));
+        }
+    }
+    Ok(steps)
+}
+
+/// Gives each step its children and totals, and the first step its life.
+fn relate(steps: &mut [Step], names: &Names) {
+    let row = |step: &Step| step.process.map(|process| &names.processes[process]);
+    let any_ended = steps.iter().filter_map(row).any(|process| process.end_ns.is_some());
+    for child in (1..steps.len()).rev() {
+        let (parent, process) = (steps[child].parent, row(&steps[child]));
+        // Windows starts a console's host as a child of the program that it serves.
+        let is_console = process
+            .and_then(|process| process.name.as_deref())
+            .is_some_and(|name| name.eq_ignore_ascii_case("conhost"));
+        let outlives = match parent {
+            0 => {
+                any_ended
+                    && steps[child].children.is_empty()
+                    && process.is_some_and(|process| process.end_ns.is_none())
+            }
+            _ => steps[child].life.to_ns > steps[parent].life.to_ns,
+        };
+        steps[child].is_background = is_console || outlives;
+        steps[parent].total_cpu_ns = add(steps[parent].total_cpu_ns, steps[child].total_cpu_ns);
+        steps[parent].children.push(child);
+    }
+    for parent in 0..steps.len() {
+        let mut children = std::mem::take(&mut steps[parent].children);
+        children.sort_unstable_by_key(|&child| (steps[child].life.from_ns, child));
+        steps[parent].children = children;
+    }
+    let lives = || steps[1..].iter().map(|step| step.life);
+    let from_ns = lives().map(|life| life.from_ns).min().unwrap_or(0);
+    steps[0].life = TimeRange { from_ns, to_ns: lives().map(|life| life.to_ns).max().unwrap_or(from_ns) };
+}
+
+/// Each step's life, less those of the children that it waited for.
+fn own_times(steps: &mut [Step]) -> Vec<TimeRange> {
+    let mut all = Vec::new();
+    for position in 1..steps.len() {
+        let (step, first) = (&steps[position], all.len());
+        let waited = step.children.iter().map(|&child| &steps[child]).filter(|child| !child.is_background);
+        let end = TimeRange { from_ns: step.life.to_ns, to_ns: step.life.to_ns };
+        let mut from_ns = step.life.from_ns;
+        for busy in waited.map(|child| child.life).chain([end]) {
+            all.extend((busy.from_ns > from_ns).then_some(TimeRange { from_ns, to_ns: busy.from_ns }));
+            from_ns = from_ns.max(busy.to_ns);
+        }
+        steps[position].own = first..all.len();
+    }
+    all
+}
+
+impl Build {
+    fn empty(analysis: &Analysis) -> Self {
+        Self {
+            trace: analysis.trace.clone(),
+            steps: Vec::new(),
+            own_times: Vec::new(),
+            load: parallelism::Load::default(),
+            chain: Vec::new(),
+            commands: OnceLock::new(),
+            layout: OnceLock::new(),
+        }
+    }
+
+    fn new(analysis: &Analysis, selection: &Selection) -> Result<Self> {
+        let mut steps = steps(&analysis.trace, selection)?;
+        relate(&mut steps, &analysis.trace.names);
+        let mut build = Self {
+            own_times: own_times(&mut steps),
+            chain: chain::find(&steps),
+            steps,
+            ..Self::empty(analysis)
+        };
+        build.load = parallelism::Load::of(&build, analysis)?;
+        Ok(build)
+    }
+
+    fn process(&self, step: usize) -> Option<&Process> {
+        self.steps[step].process.map(|process| &self.trace.names.processes[process])
+    }
+
+    fn name(&self, step: usize) -> &str {
+        self.process(step).map_or("(nothing ran)", |process| process.name.as_deref().unwrap_or("(unknown)"))
+    }
+
+    fn own_times(&self, step: usize) -> &[TimeRange] {
+        &self.own_times[self.steps[step].own.clone()]
+    }
+
+    fn own_ns(&self, step: usize, range: TimeRange) -> i64 {
+        self.own_times(step).iter().map(|&own| overlap_ns(own, range)).sum()
+    }
+
+    /// Whether it did work in its own time, and did not just wait.
+    fn is_working(&self, step: usize) -> bool {
+        match self.steps[step].cpu_ns {
+            None => !self.steps[step].is_background,
+            cpu_ns => !is_idle(cpu_ns, self.own_ns(step, TimeRange::ALL)),
+        }
+    }
+
+    /// The processes that lived in `range`.
+    fn steps_in(&self, range: TimeRange) -> impl Iterator<Item = usize> {
+        (1..self.steps.len())
+            .filter(move |&step| range.overlaps(self.steps[step].life.from_ns, self.steps[step].life.to_ns))
+    }
+
+    /// The part of a step's CPU time that falls in `range`, as if it were spread evenly.
+    fn cpu_in(&self, step: usize, cpu_ns: Option<i64>, range: TimeRange) -> Option<i64> {
+        let life = self.steps[step].life;
+        let (inside_ns, life_ns) = (overlap_ns(life, range), length_ns(life));
+        cpu_ns.map(|cpu_ns| {
+            if inside_ns == life_ns {
+                cpu_ns
+            } else {
+                (cpu_ns as f64 * inside_ns as f64 / life_ns as f64) as i64
+            }
+        })
+    }
+
+    /// The part of the build's time that lies in `range`.
+    fn span(&self, range: TimeRange) -> TimeRange {
+        let life = self.steps[0].life;
+        let from_ns = range.from_ns.clamp(life.from_ns, life.to_ns);
+        TimeRange { from_ns, to_ns: range.to_ns.clamp(from_ns, life.to_ns) }
+    }
+}
+
+impl Analysis {
+    /// The build that the selection's processes started. Its times and conditions play no part.
+    pub fn build(&self, selection: &Selection) -> Result<Arc<Build>> {
+        let mut latest = self.known.build.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*latest {
+            Some((roots, build)) if *roots == selection.processes => Ok(build.clone()),
+            _ => Ok(latest
+                .insert((selection.processes.clone(), Arc::new(Build::new(self, selection)?)))
+                .1
+                .clone()),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Numbers as a spreadsheet saves them, with a decimal point or comma, and perhaps with thousands grouped.
+
+use crate::text;
+
+const SPACES: [char; 5] = [' ', '\u{A0}', '\u{202F}', '\'', '\u{2019}'];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+/// The mark of the first value that can be read only one way.
+#[derive(Default)]
+pub struct Evidence(Option<DecimalMark>);
+
+impl Evidence {
+    pub fn note(&mut self, cell: &str) {
+        if self.0.is_some() {
+            return;
+        }
+        let Some(at) = cell.rfind(['.', ',']) else { return };
+        let (whole, mark) = (cell[..at].trim().trim_start_matches('-'), &cell[at..=at]);
+        let digits_after = cell[at + 1..].bytes().take_while(u8::is_ascii_digit).count();
+        let is_decimal = match whole.contains(mark) {
+            true if digits_after == 3 => false,
+            true => return,
+            false if digits_after == 0 => return,
+            false if digits_after != 3 || whole.len() > 3 || whole.starts_with('0') => true,
+            false => return,
+        };
+        self.0 = Some(if (mark == ".") == is_decimal { DecimalMark::Point } else { DecimalMark::Comma });
+    }
+
+    /// Spreadsheets separate cells with semicolons where the comma is taken.
+    pub fn mark(&self, separator: char) -> DecimalMark {
+        self.0.unwrap_or(if separator == ';' { DecimalMark::Comma } else { DecimalMark::Point })
+    }
+}
+
+impl DecimalMark {
+    pub fn parse(self, cell: &str) -> Option<f64> {
+        let (decimal, grouping) = if self == Self::Point { ('.', ',') } else { (',', '.') };
+        if self == Self::Point
+            && let Some(plain) = text::finite(cell)
+        {
+            return Some(plain);
+        }
+        let whole = cell.split(decimal).next()?;
+        let is_grouped_well = whole.split(grouping).skip(1).all(|group| group.len() == 3);
+        let plain =
+            cell.replace(grouping, "").replace(SPACES, "").replace(decimal, ".").replace('\u{2212}', "-");
+        text::finite(&plain).filter(|_| is_grouped_well)
+    }
+}

@@ -1,0 +1,226 @@
+//! `report build`.
+
+use serde_json::{Value, json};
+use tracewell_etl::write::{EtlWriter, Options, Phase};
+use tracewell_model::tables::Process;
+use tracewell_model::{Progress, TraceWriter};
+
+use crate::support::{Sandbox, row};
+
+const S: i64 = 1_000_000_000;
+
+/// A pid, its parent's, the command line, the start and the end in seconds, and the CPUs that it kept busy.
+type Run = (u32, u32, String, f64, f64, f64);
+
+fn run(pid: u32, parent: u32, command: &str, start: f64, end: f64, cpus: f64) -> Run {
+    (pid, parent, command.into(), start, end, cpus)
+}
+
+/// `make -j4 | tee`: 20 s of compiling, a generator alone, more compiling, a wait for a download, and a threaded link.
+fn night(generator_s: f64, stamp: &str) -> Vec<Run> {
+    let (resumed, end) = (20.0 + generator_s, 70.0 + generator_s);
+    let mut runs = vec![
+        run(1, 999, "sh -c nightly", 0.0, end + 0.02, 0.0),
+        run(2, 1, "make -j4", 0.0, end, 0.001),
+        run(3, 1, "tee log", 0.0, end + 0.01, 0.001),
+        run(4, 2, "protoc big.proto", 20.0, resumed, 1.0),
+        run(5, 2, "curl toolchain", resumed + 20.0, resumed + 30.0, 0.001),
+        run(6, 2, "cc late.c", resumed + 30.0, resumed + 40.0, 1.0),
+        run(7, 2, "cc later.c", resumed + 30.0, resumed + 39.0, 1.0),
+        run(8, 2, &format!("lld -o out-{stamp}"), resumed + 40.0, end, 4.0),
+    ];
+    for job in 0..32 {
+        let start = f64::from(job % 16 / 4) * 5.0 + if job < 16 { 0.0 } else { resumed };
+        runs.push(run(100 + job, 2, &format!("gcc -c {job}.c"), start, start + 5.0, 0.0));
+        runs.push(run(
+            200 + job,
+            100 + job,
+            &format!("cc1 {job}.c -o /tmp/cc{stamp}x{job}.s"),
+            start,
+            start + 5.0,
+            1.0,
+        ));
+    }
+    runs
+}
+
+fn save(sandbox: &Sandbox, file: &str, runs: &[Run]) {
+    let mut writer = TraceWriter::default();
+    for &(pid, parent, ref command, start, end, cpus) in runs {
+        let ns = |seconds: f64| Some((seconds * 1e9).round() as i64);
+        writer.manifest.duration_ns = writer.manifest.duration_ns.max(ns(end).unwrap());
+        writer.add_process(Process {
+            pid: Some(pid),
+            parent_pid: Some(parent),
+            name: command.split(' ').next().map(Into::into),
+            command_line: Some(command.clone()),
+            start_ns: ns(start),
+            end_ns: ns(end),
+            cpu_ns: ns((end - start) * cpus),
+            peak_memory_bytes: Some(pid.into()),
+            ..Process::default()
+        });
+    }
+    tracewell_store::save(writer, &sandbox.path(file), &Progress::default()).unwrap();
+}
+
+fn with_night() -> Sandbox {
+    let sandbox = Sandbox::new();
+    save(&sandbox, "a.twl", &night(30.0, "20240101"));
+    sandbox
+}
+
+/// Each row's name, and these columns to the nearest second.
+fn seconds<const N: usize>(rows: &[Value], columns: [&str; N]) -> Value {
+    let rounded =
+        |row: &Value| columns.map(|column| (row[column].as_f64().unwrap() / 1e9).round() as i64).to_vec();
+    rows.iter().map(|row| json!([row["name"], rounded(row)])).collect()
+}
+
+#[test]
+fn serial_stretches_are_those_with_one_process_on_one_cpu() {
+    let serial = with_night().rows(&["report", "build_serial", "a.twl"]);
+    // `tee` is no second job, and the link is not serial.
+    assert_eq!(seconds(&serial, ["start_ns", "end_ns"]), json!([["protoc", [20, 50]], ["curl", [70, 80]]]));
+    assert_eq!([&serial[0]["command_line"], &serial[0]["detail"]], ["protoc big.proto", "protoc 100%"]);
+}
+
+#[test]
+fn the_chain_covers_the_build_and_goes_through_what_was_waited_for() {
+    let chain = with_night().rows(&["report", "build_chain", "a.twl"]);
+    assert_eq!(
+        chain.iter().map(|link| link["duration_ns"].as_i64().unwrap()).sum::<i64>(),
+        100 * S + 20_000_000
+    );
+    let names: Vec<&str> = chain.iter().map(|link| link["name"].as_str().unwrap()).collect();
+    assert_eq!(names.join(" "), "cc1 cc1 cc1 cc1 protoc cc1 cc1 cc1 cc1 curl cc lld sh");
+    assert_eq!(chain[10]["command_line"], "cc late.c");
+}
+
+#[test]
+fn a_parent_is_not_charged_for_waiting() {
+    let sandbox = with_night();
+    let tools = sandbox.rows(&["report", "build_tools", "a.twl"]);
+    assert_eq!(
+        seconds(&tools[..3], ["cpu_ns", "duration_ns"]),
+        json!([["cc1", [160, 160]], ["lld", [40, 10]], ["protoc", [30, 30]]])
+    );
+    assert_eq!([&tools[0]["count"], &tools[0]["peak_memory_bytes"]], [32, 231]);
+    assert_eq!(
+        [&row(&tools, "name", "gcc")["duration_ns"], &row(&tools, "name", "make")["duration_ns"]],
+        [0, 0]
+    );
+
+    let part = sandbox.rows(&[
+        "report",
+        "build_tools",
+        "a.twl",
+        "--from",
+        "17.5",
+        "--to",
+        "25",
+        "--process",
+        "make",
+    ]);
+    assert_eq!(seconds(&part[..2], ["cpu_ns"]), json!([["cc1", [10]], ["protoc", [5]]]));
+    assert!(part.iter().all(|tool| tool["name"] != "tee"));
+    assert_eq!(sandbox.rows(&["report", "build_steps", "a.twl", "--process", "make"])[0]["name"], "protoc");
+}
+
+#[test]
+fn the_overview_has_every_section_for_people_and_for_programs() {
+    let sandbox = with_night();
+    let rows = sandbox.rows(&["report", "build", "a.twl"]);
+    let total = row(&rows, "section", "total");
+    assert_eq!([&total["count"], &total["detail"]], [&json!(72), &json!("40.0 s serial (40%)")]);
+    assert_eq!(row(&rows, "section", "period")["working"], 4);
+    let text = sandbox.text(&["report", "build", "a.twl"]);
+    assert!(
+        ["Serial stretches", "protoc big.proto", "Cost per command"].iter().all(|part| text.contains(part)),
+        "{text}"
+    );
+    assert_eq!(sandbox.rows(&["sql", "select count(*) as n from build_steps", "a.twl"])[0]["n"], 72);
+}
+
+#[test]
+fn two_nights_are_compared_whatever_their_temporary_files_are_called() {
+    let sandbox = with_night();
+    save(&sandbox, "b.twl", &night(45.0, "20240102"));
+    let changes =
+        sandbox.rows(&["report", "build", "a.twl", "--compare", "b.twl", "--where", "change_ns != 0"]);
+    let names: Vec<String> = changes
+        .iter()
+        .map(|row| format!("{} {}", row["section"].as_str().unwrap(), row["name"].as_str().unwrap()))
+        .collect();
+    assert_eq!(
+        names,
+        [
+            "total whole build",
+            "total serial stretches",
+            "tool protoc",
+            "tool tee",
+            "command protoc",
+            "command tee"
+        ]
+    );
+    assert_eq!([&changes[2]["change_ns"], &changes[2]["cpu_change_ns"]], [15 * S, 15 * S]);
+    assert!(
+        sandbox
+            .text(&["report", "build", "a.twl", "--compare", "b.twl"])
+            .contains("Commands that changed most")
+    );
+}
+
+#[test]
+fn process_events_from_windows_are_enough() {
+    let mut etl = EtlWriter::in_memory(Options::default());
+    etl.process(Phase::AtStart, 4, 0, "explorer.exe", "explorer");
+    etl.at(S).process(Phase::Start, 10, 4, "MSBuild.exe", "msbuild all.sln");
+    for pid in [20, 24] {
+        etl.process(Phase::Start, pid, 10, "cl.exe", "cl /c a.cpp").process(
+            Phase::Start,
+            pid + 1,
+            pid,
+            "conhost.exe",
+            "conhost",
+        );
+    }
+    etl.at(2 * S).process(Phase::Start, 30, 20, "mspdbsrv.exe", "mspdbsrv -start");
+    etl.at(5 * S).exit(21, 20, "conhost.exe", 0).exit(20, 10, "cl.exe", 0).exit(24, 10, "cl.exe", 0);
+    etl.process(Phase::Start, 40, 10, "link.exe", "link /out:a.exe");
+    etl.at(11 * S).exit(40, 10, "link.exe", 0).exit(10, 4, "MSBuild.exe", 0);
+    let sandbox = Sandbox::with("a.etl", etl.into_bytes());
+    assert_eq!(
+        seconds(&sandbox.rows(&["report", "build_serial", "a.etl"]), ["start_ns", "end_ns"]),
+        json!([["link", [5, 11]]])
+    );
+    assert_eq!(
+        seconds(&sandbox.rows(&["report", "build_chain", "a.etl"]), ["duration_ns"]),
+        json!([["cl", [4]], ["link", [6]]])
+    );
+}
+
+#[test]
+fn on_any_tree_the_chain_adds_up_to_the_whole() {
+    let sandbox = Sandbox::new();
+    for seed in 0..8 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut runs: Vec<Run> = Vec::new();
+        for pid in 1..200 {
+            let parent = random.u32(..pid);
+            let start = runs.get((parent as usize).wrapping_sub(1)).map_or(0.0, |run| run.3)
+                + f64::from(random.u8(..4));
+            runs.push(run(
+                pid,
+                parent,
+                "tool",
+                start,
+                start + f64::from(random.u8(..12)),
+                f64::from(random.u8(..2)),
+            ));
+        }
+        save(&sandbox, "a.twl", &runs);
+        let query = "select (select sum(duration_ns) from build_chain) - duration_ns as gap from build where section = 'total'";
+        assert_eq!(sandbox.rows(&["sql", query, "a.twl"])[0]["gap"], 0, "seed {seed}");
+    }
+}
