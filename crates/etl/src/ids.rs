@@ -32,6 +32,9 @@ pub mod hook {
     pub const IMAGE_LOAD: u16 = 0x030A;
     pub const THREAD_START: u16 = 0x0501;
     pub const THREAD_AT_END: u16 = 0x0504;
+    pub const SWITCH: u16 = 0x0524;
+    pub const COMPACT_SWITCHES: u16 = 0x0525;
+    pub const READY: u16 = 0x0532;
     pub const THREAD_NAME: u16 = 0x0548;
     pub const CONFIG_CPU: u16 = 0x0B0A;
     pub const SAMPLE: u16 = 0x0F2E;

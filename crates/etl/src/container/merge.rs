@@ -47,6 +47,8 @@ pub struct Item<'a, P> {
     pub time_ns: i64,
     pub cpu: u16,
     pub prepared: &'a P,
+    /// The clock of the record's file, for the raw times in its payload.
+    pub timebase: &'a Timebase,
     bytes: &'a [u8],
 }
 
@@ -76,12 +78,14 @@ struct Decoded<P> {
     entries: Vec<Entry<P>>,
     next: usize,
     cpu: u16,
+    timebase: Timebase,
     is_damaged: bool,
 }
 
 impl<P> Decoded<P> {
     fn new() -> Self {
-        Self { data: Vec::new(), entries: Vec::new(), next: 0, cpu: 0, is_damaged: false }
+        let timebase = Timebase::new(0, 0, 1);
+        Self { data: Vec::new(), entries: Vec::new(), next: 0, cpu: 0, timebase, is_damaged: false }
     }
 
     fn load<C: Consumer<Prepared = P>>(
@@ -100,7 +104,7 @@ impl<P> Decoded<P> {
             file.read(body, &mut self.data)?.len()
         };
         self.data.truncate(len);
-        (self.next, self.cpu) = (0, header.cpu);
+        (self.next, self.cpu, self.timebase) = (0, header.cpu, file.timebase);
         self.entries.clear();
 
         let (mut at, mut time_ns, mut in_order) = (0, buffer.first_ns, true);
@@ -160,7 +164,8 @@ impl<C: Consumer> Merger<'_, C> {
             let buffer = &mut self.slots[slot as usize];
             let entry = &buffer.entries[buffer.next];
             let bytes = &buffer.data[entry.at as usize..];
-            self.consumer.accept(Item { time_ns, cpu: buffer.cpu, prepared: &entry.prepared, bytes });
+            let (cpu, timebase) = (buffer.cpu, &buffer.timebase);
+            self.consumer.accept(Item { time_ns, cpu, prepared: &entry.prepared, timebase, bytes });
             buffer.next += 1;
             if let Some(next) = buffer.entries.get(buffer.next) {
                 top.0.0 = next.time_ns;

@@ -5,7 +5,7 @@ use tracewell_model::{FastMap, RowRef, ThreadId, TraceWriter};
 
 use super::Event;
 use crate::container::record::Source;
-use crate::stacks::{Addresses, Owner, Stacks};
+use crate::stacks::{Addresses, Stacks};
 
 #[derive(Default)]
 pub struct Runtime {
@@ -16,9 +16,16 @@ pub struct Runtime {
 
 impl Runtime {
     /// Does nothing with events of other providers.
-    pub(super) fn add(&mut self, writer: &mut TraceWriter, stacks: &mut Stacks, event: &Event, owner: Owner) {
+    pub(super) fn add(
+        &mut self,
+        writer: &mut TraceWriter,
+        stacks: &mut Stacks,
+        event: &Event,
+        row: RowRef,
+        thread: Option<ThreadId>,
+    ) {
         let Source::Event { provider, id, .. } = event.source else { return };
-        let (Some(provider), Some(thread)) = (Provider::from_guid(provider), owner.thread) else { return };
+        let (Some(provider), Some(thread)) = (Provider::from_guid(provider), thread) else { return };
         let Some(process) = writer.names.threads[thread].process else { return };
         let fields = event.record.fields();
         if let Some(addresses) = provider.stack_walk(id, fields) {
@@ -28,7 +35,7 @@ impl Runtime {
             }
             return;
         }
-        self.latest.insert(thread, owner.row);
+        self.latest.insert(thread, row);
         // Precompiled code stays under its image, whose symbols name all of it.
         if let Some(code) = CodeEvent::parse(provider, id, fields).filter(|code| !code.is_precompiled()) {
             self.code.apply(writer, process, event.time_ns, code);

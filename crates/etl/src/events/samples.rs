@@ -7,7 +7,7 @@ use super::tasks::IDLE;
 use crate::container::record::Record;
 use crate::diagnostics;
 use crate::ids::hook;
-use crate::stacks::Owner;
+use crate::stacks::{Owner, Target};
 
 const TIMER_SOURCE: u32 = 0;
 const DEFAULT_INTERVAL_NS: i64 = 1_000_000;
@@ -80,7 +80,7 @@ impl Samples {
             context,
             ..Sample::new(time_ns, kind, weight_ns.map_or(Sample::WEIGH_AT_SEALING, |ns| ns as f64))
         });
-        Owner::new(row, time_ns, Some(thread)).sampled_at(sample.address)
+        Owner::new(Target::Row(row), time_ns, Some(thread)).sampled_at(sample.address)
     }
 
     pub fn interval(&mut self, id: u16, mut fields: Cursor) -> Option<()> {

@@ -23,6 +23,8 @@ pub struct Tasks {
     /// When each task was first described by a record of its own.
     processes: FastMap<ProcessId, i64>,
     threads: FastMap<ThreadId, i64>,
+    /// The thread that had each one's tid before it.
+    predecessors: FastMap<ThreadId, ThreadId>,
 }
 
 /// Whether a record is about the task that has its id now, and not about a new holder of the id.
@@ -55,6 +57,13 @@ impl Tasks {
         }
         let process = writer.process(if tid == IDLE { IDLE } else { pid });
         Some(writer.thread_in(process, tid))
+    }
+
+    /// The thread that had a tid a short while ago.
+    pub fn thread_at(&self, writer: &mut TraceWriter, tid: u32, time_ns: i64) -> ThreadId {
+        let thread = writer.thread(tid);
+        let is_too_young = writer.names.threads[thread].start_ns > Some(time_ns);
+        is_too_young.then(|| self.predecessors.get(&thread).copied()).flatten().unwrap_or(thread)
     }
 
     pub(super) fn process(&mut self, writer: &mut TraceWriter, event: &Event, phase: Phase) -> Option<()> {
@@ -107,7 +116,8 @@ impl Tasks {
         let (pid, tid) = (fields.u32()?, fields.u32()?);
         let process = Some(writer.process(pid));
         let start_ns = (phase == Phase::Start).then_some(event.time_ns);
-        let known = writer.find_thread(tid).filter(|&known| {
+        let holder = writer.find_thread(tid);
+        let known = holder.filter(|&known| {
             let row = &writer.names.threads[known];
             let matches = row.process == process;
             is_same_task(self.threads.get(&known).copied(), row.end_ns.is_some(), matches, start_ns)
@@ -116,6 +126,7 @@ impl Tasks {
         let id = known
             .unwrap_or_else(|| writer.add_thread(Thread { tid: Some(tid), start_ns, ..Thread::default() }));
         self.threads.entry(id).or_insert(event.time_ns);
+        self.predecessors.extend(holder.filter(|&holder| holder != id).map(|holder| (id, holder)));
         let row = &mut writer.names.threads[id];
         row.process = process;
         row.start_ns = row.start_ns.or(start_ns);

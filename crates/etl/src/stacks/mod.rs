@@ -9,16 +9,20 @@ mod cache;
 mod intern;
 mod keys;
 mod owners;
+mod tickets;
 
 use tracewell_model::{Cursor, FastMap, Id, ProcessId, RowRef, StackId, ThreadId, TraceWriter};
 
 pub use addresses::{Addresses, is_kernel_address};
 use intern::{Interner, Place};
 pub use owners::Owner;
+use tickets::Tickets;
+pub use tickets::{Target, Ticket};
 
 use crate::container::clock::Timebase;
 use crate::container::record::{Record, item};
 use crate::diagnostics;
+use crate::events::grown;
 use crate::events::tasks::{IDLE, SYSTEM};
 use crate::ids::{Half, hook};
 
@@ -73,13 +77,16 @@ impl StackRecord {
 
 /// A row that has only its kernel half.
 struct Waiting {
-    row: RowRef,
+    target: Target,
     kernel: StackId,
 }
 
-/// For each thread, its rows that wait for a user half, oldest first.
 #[derive(Default)]
-struct InKernel(Vec<Vec<Waiting>>);
+struct InKernel {
+    /// For each thread, its rows that wait for a user half, oldest first.
+    waiting: Vec<Vec<Waiting>>,
+    tickets: Tickets,
+}
 
 impl InKernel {
     /// Gives a half, or a whole stack, to its owner and to the rows that wait for it. Returns whether any took it.
@@ -103,7 +110,7 @@ impl InKernel {
             }
             (_, None) => part.stack,
         };
-        writer.set_stack(owner.row, stack);
+        self.tickets.set_stack(writer, owner.target, stack);
         true
     }
 
@@ -112,22 +119,21 @@ impl InKernel {
             !matches!(writer.names.process_of(thread).and_then(|process| process.pid), Some(IDLE | SYSTEM))
         };
         let Some(thread) = part.thread.filter(has_user_mode) else { return };
-        self.0.resize_with(self.0.len().max(thread.index() + 1), Vec::new);
-        let waiting = &mut self.0[thread.index()];
-        waiting.pop_if(|last| again && last.row == owner.row);
+        let waiting = grown(&mut self.waiting, thread.index());
+        waiting.pop_if(|last| again && last.target == owner.target);
         if waiting.len() == MAX_WAITING {
             waiting.drain(..MAX_WAITING / 2);
         }
-        waiting.push(Waiting { row: owner.row, kernel });
+        waiting.push(Waiting { target: owner.target, kernel });
     }
 
     #[inline]
     fn complete(&mut self, writer: &mut TraceWriter, user: &Part) -> bool {
-        let waiting = user.thread.and_then(|thread| self.0.get_mut(thread.index()));
+        let waiting = user.thread.and_then(|thread| self.waiting.get_mut(thread.index()));
         let Some(waiting) = waiting.filter(|waiting| !waiting.is_empty()) else { return false };
-        for row in std::mem::take(waiting) {
+        for row in waiting.drain(..) {
             let stack = writer.join_stacks(user.stack, row.kernel);
-            writer.set_stack(row.row, stack);
+            self.tickets.set_stack(writer, row.target, stack);
         }
         true
     }
@@ -168,6 +174,19 @@ impl Stacks {
             self.retire(writer, old);
         }
         self.owners.push(owner);
+    }
+
+    /// Notes a record that stack records may follow, and whose row comes later.
+    #[inline]
+    pub fn reserve(&mut self, writer: &mut TraceWriter, time_ns: i64, thread: Option<ThreadId>) -> Ticket {
+        let ticket = self.in_kernel.tickets.issue();
+        self.expect(writer, Owner::new(Target::Ticket(ticket), time_ns, thread));
+        ticket
+    }
+
+    #[inline]
+    pub fn redeem(&mut self, writer: &mut TraceWriter, ticket: Ticket, row: RowRef) {
+        self.in_kernel.tickets.redeem(writer, ticket, row);
     }
 
     #[inline]
@@ -254,7 +273,7 @@ impl Stacks {
             }
             process => single_frame(writer, process, address, owner.time_ns),
         };
-        writer.set_stack(owner.row, stack);
+        self.in_kernel.tickets.set_stack(writer, owner.target, stack);
     }
 
     pub fn finish(mut self, writer: &mut TraceWriter) {

@@ -4,8 +4,9 @@
 
 use std::collections::VecDeque;
 
-use tracewell_model::{RowRef, StackId, ThreadId};
+use tracewell_model::{StackId, ThreadId};
 
+use super::Target;
 use crate::ids::Half;
 
 const WINDOW_NS: i64 = 2_000_000_000;
@@ -17,7 +18,7 @@ const MAX_TIES: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub struct Owner {
-    pub row: RowRef,
+    pub target: Target,
     pub time_ns: i64,
     /// `None` for records that name no thread; a stack of any thread can be theirs.
     pub thread: Option<ThreadId>,
@@ -30,8 +31,8 @@ pub struct Owner {
 
 impl Owner {
     #[inline]
-    pub fn new(row: RowRef, time_ns: i64, thread: Option<ThreadId>) -> Self {
-        Self { row, time_ns, thread, address: None, kernel: None, user: None }
+    pub fn new(target: Target, time_ns: i64, thread: Option<ThreadId>) -> Self {
+        Self { target, time_ns, thread, address: None, kernel: None, user: None }
     }
 
     #[inline]

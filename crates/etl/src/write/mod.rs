@@ -15,12 +15,14 @@
 mod kernel;
 mod payload;
 mod records;
+mod scheduling;
 
 use std::io::{self, Seek, SeekFrom, Write};
 
 pub use crate::ids::{Half, Phase};
 pub use payload::Payload;
 pub use records::{Event, KernelHeader};
+pub use scheduling::Leaves;
 pub use tracewell_model::Guid;
 
 use crate::container::buffer::{self, HEADER_SIZE};

@@ -48,7 +48,8 @@ fn every_record_is_read_and_accounted_for() {
         assert_eq!(facts["records"], trace.manifest.records, "{path}");
         assert_eq!(facts["lost"], trace.manifest.lost_events, "{path}");
         let kinds = facts["kernel"].as_object().unwrap().iter();
-        let stack_records = kinds.filter(|(kind, _)| kind.starts_with("StackWalk/"));
+        let stack_records =
+            kinds.filter(|(kind, _)| ["StackWalk/", "Thread/36v"].iter().any(|own| kind.starts_with(own)));
         let stack_records: u64 = stack_records.map(|(_, count)| count.as_u64().unwrap()).sum();
         let rows = samples(&trace).len() + trace.row_count(Event::TABLE);
         assert_eq!(rows as u64 + stack_records, trace.manifest.records, "{path}");

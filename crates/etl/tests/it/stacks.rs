@@ -99,7 +99,7 @@ fn a_late_user_half_sees_the_code_that_was_loaded_meanwhile() {
 #[test]
 fn other_events_get_their_stacks() {
     let mut etl = started();
-    etl.at(MS).kernel(KernelHeader::Perfinfo, 0x0524, 2, &[0; 24]).stack(MS, &[APP + 1]);
+    etl.at(MS).kernel(KernelHeader::Perfinfo, 0x0530, 2, &[0; 8]).stack(MS, &[APP + 1]);
     etl.at(2 * MS).image(Phase::Start, PID, 16..32, "a.dll").image_id(PID, 32..48, 1, "b.dll");
     etl.stack(2 * MS, &[APP + 2]);
     let inline = etl.payload().u64(0).u32(APP as u32 + 3);
@@ -108,7 +108,7 @@ fn other_events_get_their_stacks() {
     let walk = etl.payload().u32(0).u32(1).pointers(&[APP + 4, 0]);
     etl.at(4 * MS).event(&runtime(80), b"").at(5 * MS).event(&runtime(82), &walk);
     let trace = import(etl);
-    let stacks = ["Thread/CSwitch", "Image/Load", "ImageID/Info", "EventID(1)", "Exception/Start"]
+    let stacks = ["Thread/SetPriority", "Image/Load", "ImageID/Info", "EventID(1)", "Exception/Start"]
         .map(|name| describe(&trace.names, events_named(&trace, name)[0].stack));
     assert_eq!(stacks, ["app+1", "app+2", "", "app+3", "app+4"]);
 }
