@@ -4,26 +4,26 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use tracewell_analysis::graph::Summary;
 use tracewell_analysis::stacks::{Comparison, StackView, Stacks};
 use tracewell_analysis::{Analysis, Result, Rows};
 use tracewell_model::Trace;
 
 const COLUMN_CACHE_BYTES: usize = 2 << 30;
-const ANSWERS_KEPT: usize = 4;
 
 /// The latest few answers, by the text of their questions. Panels ask the same thing at once, so a second asker
 /// waits for the first.
-pub(crate) struct Recent<T>(Mutex<VecDeque<(String, Slot<T>)>>);
+pub(crate) struct Recent<T, const KEPT: usize = 4>(Mutex<VecDeque<(String, Slot<T>)>>);
 
 type Slot<T> = Arc<Mutex<Option<Arc<T>>>>;
 
-impl<T> Default for Recent<T> {
+impl<T, const KEPT: usize> Default for Recent<T, KEPT> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<T> Recent<T> {
+impl<T, const KEPT: usize> Recent<T, KEPT> {
     pub fn get(&self, question: impl std::fmt::Debug, answer: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let question = format!("{question:?}");
         let slot = {
@@ -35,7 +35,7 @@ impl<T> Recent<T> {
             let entry = known.unwrap_or_else(|| (question, Slot::default()));
             let slot = entry.1.clone();
             kept.push_front(entry);
-            kept.truncate(ANSWERS_KEPT);
+            kept.truncate(KEPT);
             slot
         };
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
@@ -53,6 +53,7 @@ pub(crate) struct Loaded {
     pub views: Recent<StackView>,
     pub comparisons: Recent<Comparison>,
     pub results: Recent<Rows>,
+    pub tiles: Recent<Summary, 24>,
 }
 
 pub struct Document {
@@ -68,6 +69,7 @@ fn loaded(analysis: Analysis) -> Arc<Loaded> {
         views: Recent::default(),
         comparisons: Recent::default(),
         results: Recent::default(),
+        tiles: Recent::default(),
     })
 }
 

@@ -22,14 +22,10 @@ fn inert(text: &str) -> String {
 pub fn report(analysis: &Analysis, title: &str) -> Result<String> {
     let everything = Selection::default();
     let busy = views::find("cpu_sampled")?;
-    let graph = busy.graph.map(|graph| {
-        analysis.timeline(
-            &busy.open(analysis, &everything, &[])?.scan()?,
-            graph,
-            Some("process"),
-            STEPS,
-            SERIES,
-        )
+    let graph = busy.graph.map(|graph| -> Result<_> {
+        let opened = busy.open(analysis, &everything, &[])?;
+        let summary = analysis.summarize(&opened.scan()?, graph, Some("process"), STEPS)?;
+        Ok(analysis.timeline(&summary, everything.range(), STEPS, SERIES))
     });
     let processes = views::find("processes")?.open(analysis, &everything, &[])?;
     let (rows, total) = processes.scan()?.page(

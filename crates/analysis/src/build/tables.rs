@@ -104,7 +104,10 @@ fn total(build: &Build, range: TimeRange) -> Vec<Line> {
     let serial_ns = build.serial_ns(range);
     let share = percent(serial_ns, length_ns(span));
     let detail = share.map(|share| format!("{} serial ({share:.0}%)", human::duration(serial_ns as f64)));
-    vec![Line { cost: Some(cost), count: Some(cost.count), detail, ..Line::default() }.over(build, span)]
+    vec![
+        Line { cost: Some(cost), count: Some(cost.count), percent: share, detail, ..Line::default() }
+            .over(build, span),
+    ]
 }
 
 fn periods(build: &Build, range: TimeRange) -> Vec<Line> {
@@ -241,7 +244,7 @@ fn rows(build: &Build, all: &[(&'static str, Line)]) -> Rows {
         .with("cpu_ns", "CPU time, without that of children.", lines().map(|line| line.cost?.cpu_ns))
         .with(
             "percent",
-            "Its share of the build's time; for a tool or a command, of the CPU time if that is known.",
+            "Its share of the build's time; for a tool or a command, of the CPU time if that is known; for the whole build, the serial share.",
             lines().map(|line| line.percent),
         )
         .with("count", "How many processes it stands for.", lines().map(|line| line.count))

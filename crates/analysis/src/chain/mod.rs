@@ -19,6 +19,15 @@ use crate::{Analysis, Error, Result, Rows, Selection, human};
 const MAX_DEPTH: usize = 32;
 /// A waker or a cause that accounts for less of the whole than this is left out.
 const MIN_SHARE: f64 = 0.01;
+/// A thread that is killed may wait a few more times on its way out.
+const LAST_WAITS: usize = 16;
+
+/// Whether a waker with these frames only ended the thread, and gave it nothing that it waited for. No lock is
+/// handed over by a signal.
+pub(crate) fn is_killing(frames: &[&str], is_for_lock: bool) -> bool {
+    let has = |part| frames.iter().any(|frame| frame.contains(part));
+    has("zap_other_threads") || has("PspTerminateAllThreads") || (is_for_lock && has("send_signal"))
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Cause {
@@ -30,7 +39,7 @@ enum Cause {
         woken_by: Option<NameId>,
         reason: Option<NameId>,
     },
-    /// The trace ended first.
+    /// The trace or the process ended first.
     NeverWoken,
     Unknown,
 }
@@ -99,6 +108,19 @@ impl Analysis {
         Ok(rows)
     }
 
+    /// A wait that only the end of its process ended is one that never did.
+    fn end_at_death(&self, waits: &mut Vec<Wait>, slices: &mut Vec<Slice>) {
+        let is_fatal =
+            |wait: &Wait| wait.waker_stack.is_some_and(|stack| is_killing(&self.stack_names(stack), false));
+        if let Some(last) =
+            (waits.len().saturating_sub(LAST_WAITS)..waits.len()).find(|&at| is_fatal(&waits[at]))
+        {
+            waits.truncate(last + 1);
+            waits[last] = Wait { waker: None, woken_by: None, ready_ns: None, clipped: true, ..waits[last] };
+            slices.retain(|slice| slice.time_ns < waits[last].time_ns);
+        }
+    }
+
     /// The thread with this tid; or with none, the one whose waits for other threads matter most.
     pub fn choose_thread(&self, tid: Option<u32>, selection: &Selection) -> Result<ThreadId> {
         let (names, span) = (&self.trace.names, self.span(selection));
@@ -152,7 +174,10 @@ impl Analysis {
                 break;
             }
             let threads = open.iter().map(|&node| nodes[node].thread).collect();
-            let (waits, slices) = (self.rows_of(&threads, range)?, self.rows_of(&threads, range)?);
+            let (mut waits, mut slices) = (self.rows_of(&threads, range)?, self.rows_of(&threads, range)?);
+            for (&thread, waits) in &mut waits {
+                self.end_at_death(waits, slices.entry(thread).or_default());
+            }
             let first = nodes.len();
             for node in open {
                 let own = nodes[node].thread;
@@ -226,7 +251,7 @@ impl Analysis {
             }
             Cause::Running => (StepKind::Running, format!("running{place}")),
             Cause::Ready => (StepKind::Ready, "ready, with no CPU free".into()),
-            Cause::NeverWoken => (StepKind::Blocked, format!("blocked{place} until the trace ended")),
+            Cause::NeverWoken => (StepKind::Blocked, format!("blocked{place} to the end")),
             Cause::Unknown => (StepKind::Unknown, "not recorded".into()),
             Cause::Blocked { woken_by, reason } => {
                 let source = match woken_by.map(|name| names.text(name)) {

@@ -5,7 +5,7 @@ use tracewell_model::tables::Wait;
 use tracewell_model::{FastMap, Id, Row, StackId, ThreadId, TimeRange};
 
 use super::{Finding, Link, Scope, Severity};
-use crate::chain::StepKind;
+use crate::chain::{StepKind, is_killing};
 use crate::relation::THREAD_ID;
 use crate::{Analysis, Result, Value, human};
 
@@ -59,7 +59,7 @@ enum Hold {
     /// For a child's end, a timer or the like: long, but asked for.
     Expected,
     ByThread,
-    /// For a lock, until the trace ended.
+    /// For a lock, until the trace or the process ended.
     Stuck,
 }
 
@@ -76,12 +76,12 @@ impl Analysis {
     /// For each thread that was not just idle, the place in which it waited longest. The worst come first.
     pub(crate) fn held_up_threads(&self, span: TimeRange) -> Result<Vec<HeldUp>> {
         let names = &self.trace.names;
-        let by = [THREAD_ID, "stack", "reason", "waker_thread_id", "clipped"];
+        let by = [THREAD_ID, "stack", "reason", "waker_thread_id", "clipped", "waker_stack"];
         let rows =
             self.sum_up(Wait::TABLE, span, &["preempted = false"], &by, &["duration_ns", "ready_ns"])?;
         let columns = &rows.batch.columns;
         let thread_in = |column: usize, row| Some(ThreadId::new(columns[column].int(row)? as usize));
-        let blocked_ns = |row| columns[5].number(row).unwrap_or(0.0) - columns[6].number(row).unwrap_or(0.0);
+        let blocked_ns = |row| columns[6].number(row).unwrap_or(0.0) - columns[7].number(row).unwrap_or(0.0);
         let least_ns = MIN_WAIT_NS.max(MIN_SHARE * (span.to_ns - span.from_ns) as f64);
 
         let mut places: FastMap<_, (f64, usize)> = FastMap::default();
@@ -100,7 +100,10 @@ impl Analysis {
                 .map_or(String::new(), |node| self.named_stacks().path(node as u32).join(";").to_lowercase());
             let has_any = |parts: &[&str]| parts.iter().any(|part| frames.contains(part));
             let is_idle_reason = matches!(rows.fields[2].value(self, &columns[2], row), Value::Text(reason) if IDLE_REASONS.contains(&&*reason));
-            let (waker, is_clipped) = (thread_in(3, row), columns[4].int(row) == Some(1));
+            let waking = columns[5].int(row).map(|node| self.named_stacks().path(node as u32));
+            let is_killed = waking.is_some_and(|frames| is_killing(&frames, has_any(LOCKS)));
+            let waker = thread_in(3, row).filter(|_| !is_killed);
+            let is_clipped = is_killed || columns[4].int(row) == Some(1);
             let is_pool = pools[&(names.threads[thread].process, place)] >= POOL_SIZE;
             let hold = match waker {
                 None if has_any(LOCKS) && is_clipped => Hold::Stuck,
@@ -146,10 +149,7 @@ pub(super) fn long_waits(scope: &Scope<'_>) -> Result<Vec<Finding>> {
             .iter()
             .take(CHAINS_WALKED)
             .map(|wait| format!("{}{}", analysis.describe_thread(wait.thread), wait.place));
-        let title = format!(
-            "{} still waited for a lock when the trace ended",
-            human::counted(stuck.len() as f64, "thread")
-        );
+        let title = format!("{} waited for a lock to the end", human::counted(stuck.len() as f64, "thread"));
         let evidence = format!(
             "For up to {}, which may be a deadlock: {}.",
             human::duration(first.blocked_ns),

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tracewell_model::{Batch, FastMap};
 
-use super::{Extent, Steps};
+use super::{Extent, MAX_STEPS, Steps};
 use crate::pivot::{Groups, Key, KeyCell, Measure, aggregate, split};
 use crate::relation::{Condition, Page, Scan, first_rows};
 use crate::{Analysis, Result, Value};
@@ -54,7 +54,8 @@ fn paint(pixels: &mut [Vote], steps: &Steps, (start_ns, end_ns): (i64, i64), lab
 impl Analysis {
     /// A lane for each value of the column `by`: CPUs in order, anything else the busiest first.
     pub fn lanes(&self, scan: &Scan<'_>, by: &str, width: usize, page: &Page) -> Result<Lanes> {
-        let (relation, steps, extent) = (scan.relation, Steps::new(self, scan, width), Extent::of(scan)?);
+        let (relation, steps, extent) =
+            (scan.relation, Steps::new(self, scan.range, width.min(MAX_STEPS)), Extent::of(scan)?);
         let first_of =
             |names: &[&'static str]| names.iter().copied().find(|name| relation.position(name).is_some());
         let measure = Measure::parse(first_of(&["running_ns", "duration_ns", "cpu_ns"]).unwrap_or("count"))?;

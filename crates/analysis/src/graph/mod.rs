@@ -1,11 +1,13 @@
 //! A view over time, at the resolution of a screen.
 
 mod lanes;
+mod summary;
 mod timeline;
 
 use tracewell_model::{Batch, TimeRange, Trace};
 
 pub use lanes::Lanes;
+pub use summary::{Summary, TILE_STEPS};
 pub use timeline::{Series, Timeline};
 
 use crate::relation::Scan;
@@ -52,8 +54,8 @@ struct Steps {
 }
 
 impl Steps {
-    fn new(analysis: &Analysis, scan: &Scan<'_>, count: usize) -> Self {
-        let (range, count) = (drawn(&analysis.trace, scan.range), count.clamp(1, MAX_STEPS));
+    fn new(analysis: &Analysis, range: TimeRange, count: usize) -> Self {
+        let (range, count) = (drawn(&analysis.trace, range), count.clamp(1, TILE_STEPS));
         Self { range, count, step_ns: range.to_ns.abs_diff(range.from_ns) as f64 / count as f64 }
     }
 

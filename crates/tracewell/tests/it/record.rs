@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod background;
+mod findings;
 mod flags;
 mod life;
 mod limits;

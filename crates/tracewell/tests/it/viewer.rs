@@ -5,9 +5,10 @@ use std::net::TcpStream;
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
+use tracewell_model::tables::Slice;
 
 use crate::scene::{MS, Scene};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, row};
 
 struct Viewer {
     sandbox: Sandbox,
@@ -36,7 +37,10 @@ fn trace() -> Sandbox {
 
 impl Viewer {
     fn start() -> Self {
-        let sandbox = trace();
+        Self::of(trace())
+    }
+
+    fn of(sandbox: Sandbox) -> Self {
         let mut child = sandbox
             .command(&["a.twl", "--no-open"])
             .stdout(Stdio::piped())
@@ -144,4 +148,29 @@ fn a_report_keeps_a_traces_text_inside_its_data() {
             .unwrap();
     assert_eq!(data["cpu"]["series"][0]["name"], "</script><img>");
     assert_eq!(data["flame"]["total_metric"], 401e6);
+}
+
+#[test]
+fn a_large_traces_graphs_come_from_summaries_and_equal_those_from_its_rows() {
+    let mut scene = Scene::new();
+    let threads = [("a", 10), ("b", 20)].map(|(name, pid)| Some(scene.thread(name, pid, pid)));
+    for step in 0..1_200_000 {
+        let (time_ns, duration_ns) = (step * 800, 100 + step / 2000);
+        let thread = threads[(step / 70_000 % 2) as usize];
+        scene.writer.push(&Slice { time_ns, duration_ns, thread, cpu: None, priority: None, clipped: false });
+    }
+    let viewer = Viewer::of(scene.save());
+    for (from_ns, to_ns) in [(0, 1000 * MS), (31 * MS, 953 * MS + 7)] {
+        let values = |buckets: usize| -> Vec<f64> {
+            let query = json!({"view": "slices", "split": "process", "buckets": buckets, "from_ns": from_ns, "to_ns": to_ns});
+            let series = viewer.ask("timeline", &query)["series"].take();
+            serde_json::from_value(row(series.as_array().unwrap(), "name", "a")["values"].clone()).unwrap()
+        };
+        // More steps than a summary can give are taken from the rows.
+        let (summarised, direct) = (values(100), values(1000));
+        assert!(summarised.iter().any(|&busy| busy > 0.7) && summarised.contains(&0.0));
+        for (coarse, fine) in summarised.iter().zip(direct.chunks(10)) {
+            assert!((coarse - fine.iter().sum::<f64>() / 10.0).abs() < 0.003, "{coarse} {fine:?}");
+        }
+    }
 }

@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
-use tracewell_analysis::graph::Graph;
+use tracewell_analysis::graph::{Graph, TILE_STEPS};
 use tracewell_analysis::pivot::{Level, Measure};
 use tracewell_analysis::relation::Scan;
-use tracewell_analysis::{Relation, views};
+use tracewell_analysis::{Error, Relation, Selection, views};
 
 use super::{Request, field, joined, table};
 use crate::Failure;
@@ -36,7 +36,15 @@ fn with_scan<T>(
     request: &Request<'_>,
     answer: impl FnOnce(&Query, Scan<'_>, Level) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
-    let query: Query = request.read()?;
+    with_scan_of(request, &request.read()?, &request.selection, answer)
+}
+
+fn with_scan_of<T, E: From<Error>>(
+    request: &Request<'_>,
+    query: &Query,
+    selection: &Selection,
+    answer: impl FnOnce(&Query, Scan<'_>, Level) -> Result<T, E>,
+) -> Result<T, E> {
     let measures = Measure::parse_all(&query.measures)?;
     let measured = measures.iter().filter_map(|measure| measure.column.as_ref());
     let named: Vec<&str> = query
@@ -50,12 +58,12 @@ fn with_scan<T>(
     let sorted = request.page.sort.as_ref().filter(|_| measures.is_empty()).map(|sort| &*sort.column);
     let opened = views::find(&query.view)?.open(
         &request.analysis,
-        &request.selection,
+        selection,
         &[&named, sorted.as_slice()].concat(),
     )?;
     let mut scan = opened.scan()?;
     let level = request.analysis.descend(&mut scan, &words(&query.by), &query.path)?;
-    answer(&query, scan, level)
+    answer(query, scan, level)
 }
 
 pub fn rows(request: &Request<'_>) -> Result<Json, Failure> {
@@ -90,13 +98,26 @@ pub fn timeline(request: &Request<'_>) -> Result<Json, Failure> {
     with_scan(request, |query, scan, _| {
         let graph = views::find(&query.view)?.graph.unwrap_or(Graph::Marks);
         let top = query.top.unwrap_or(DEFAULT_SERIES).min(MAX_SERIES);
-        Ok(json!(request.analysis.timeline(
-            &scan,
-            graph,
-            query.split.as_deref(),
-            query.buckets as usize,
-            top
-        )?))
+        let (analysis, split, steps) = (&request.analysis, query.split.as_deref(), query.buckets as usize);
+        let summary = match analysis.tile_for(&scan, steps) {
+            None => analysis.summarize(&scan, graph, split, steps)?.into(),
+            Some(tile) => {
+                let tile = Selection {
+                    from_ns: Some(tile.from_ns),
+                    to_ns: Some(tile.to_ns),
+                    ..request.selection.clone()
+                };
+                request.document.loaded().tiles.get(
+                    (&query.view, split, &query.by, &query.path, &tile),
+                    || {
+                        with_scan_of(request, query, &tile, |_, scan, _| {
+                            analysis.summarize(&scan, graph, split, TILE_STEPS)
+                        })
+                    },
+                )?
+            }
+        };
+        Ok(json!(analysis.timeline(&summary, request.selection.range(), steps, top)))
     })
 }
 
