@@ -26,6 +26,14 @@ export const pendingRequests = signal(0);
 /** Rises when earlier answers no longer hold, as after loading symbols. */
 export const generation = signal(0);
 
+const IDLE_POLL_MS = 30;
+
+/** Waits for a pause in requests. What can wait does, so that it never slows what the user is looking at. */
+export async function untilIdle(): Promise<void> {
+  do await new Promise((resolve) => setTimeout(resolve, IDLE_POLL_MS));
+  while (pendingRequests.peek() > 0);
+}
+
 export function toFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   const stopped = "Tracewell is not answering. If it was stopped, run `tracewell view` again.";

@@ -1,5 +1,14 @@
 import { useLayoutEffect, useState } from "preact/hooks";
-import { type Answer, type Failure, type Request, type Route, ask, generation, toFailure } from "./client";
+import {
+  type Answer,
+  type Failure,
+  type Request,
+  type Route,
+  ask,
+  generation,
+  toFailure,
+  untilIdle,
+} from "./client";
 
 export interface Query<R extends Route> {
   /** The latest answer. It stays while a newer question is under way, so that nothing flickers. */
@@ -10,8 +19,11 @@ export interface Query<R extends Route> {
   loading: boolean;
 }
 
-/** Asks again whenever `body` changes, and cancels the question that it supersedes. Null asks nothing. */
-export function useQuery<R extends Route>(route: R, body: Request<R> | null): Query<R> {
+/**
+ * Asks again whenever `body` changes, and cancels the question that it supersedes. Null asks nothing.
+ * A `patient` question lets the others go first.
+ */
+export function useQuery<R extends Route>(route: R, body: Request<R> | null, patient = false): Query<R> {
   const json = body && JSON.stringify(body);
   const key = `${generation.value} ${route} ${json ?? ""}`;
   const [result, setResult] = useState<Omit<Query<R>, "loading"> & { key?: string }>({});
@@ -20,7 +32,8 @@ export function useQuery<R extends Route>(route: R, body: Request<R> | null): Qu
     if (json === null) return undefined;
     const asked = JSON.parse(json) as Request<R>;
     const controller = new AbortController();
-    ask(route, asked, controller.signal).then(
+    const send = () => ask(route, asked, controller.signal);
+    (patient ? untilIdle().then(send) : send()).then(
       (data) => {
         if (!controller.signal.aborted) setResult({ key, asked, data });
       },
@@ -29,7 +42,7 @@ export function useQuery<R extends Route>(route: R, body: Request<R> | null): Qu
       },
     );
     return () => controller.abort();
-  }, [route, json, key]);
+  }, [route, json, key, patient]);
 
   return json === null ? { loading: false } : { ...result, loading: result.key !== key };
 }

@@ -37,7 +37,7 @@ function CpuCard() {
 }
 
 export function Overview() {
-  const findings = useQuery("findings", tableScope.value);
+  const findings = useQuery("findings", tableScope.value, true);
   const processes = useQuery("rows", { trace: trace.value, view: "processes", limit: 11 });
   const pick = (pid: number) =>
     update({ processes: [String(pid)], page: viewNamed("samples")?.rows ? "stacks" : "timeline" });
@@ -55,7 +55,7 @@ export function Overview() {
         <div class="columns">
           <div>
             <Card title="Findings" aside={isNarrowed && <span class="muted">In the chosen range</span>}>
-              {findings.data ? (
+              {findings.data && !findings.loading ? (
                 <Findings findings={findings.data} onFollow={follow} />
               ) : (
                 <Pending error={findings.error} />

@@ -1,7 +1,7 @@
 // Every view, in WPA's groups, with a preview or the reason why it is empty.
 
 import { useEffect, useState } from "preact/hooks";
-import { ask } from "../api/client";
+import { ask, untilIdle } from "../api/client";
 import type { View } from "../api/types";
 import { stacked } from "../model/series";
 import { panels, showView } from "../state/navigate";
@@ -27,6 +27,7 @@ function previewOf(trace: number, view: string): Promise<number[]> {
   const preview =
     previews.get(key) ??
     queue
+      .then(untilIdle)
       .then(() => ask("timeline", { trace, view, buckets: BUCKETS, split: null }))
       .then(
         (timeline) => stacked(timeline).at(-1) ?? [],
