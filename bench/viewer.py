@@ -1,4 +1,4 @@
-"""The viewer in Chromium, on a generated trace of 20 million CPU samples.
+"""The viewer in Chromium, on a generated trace of 20 million CPU samples and on a simulated night's build.
 
 Needs chromium, `npm ci` in crates/viewer/web, and 7 GB of scratch space.
 """
@@ -14,39 +14,49 @@ from harness import ROOT, TARGET, TRACEWELL, measure, report
 
 ETL_MEGABYTES = 6100
 STACK_NODES = 300_000
-TARGETED = ("zoom", "select", "regroup", "expand", "stack window: regroup", "stack window: expand")
+# With fewer runs there is no 95th percentile to speak of.
+MANY_RUNS = 20
+
+
+def example(name: str) -> Path:
+    program = TARGET / "release" / "examples" / name
+    if not program.exists():
+        subprocess.run(["cargo", "build", "--release", "--example", name], cwd=ROOT, check=True)
+    return program
 
 
 def generate(scratch: Path) -> Path:
-    generator = TARGET / "release" / "examples" / "generate"
-    if not generator.exists():
-        subprocess.run(["cargo", "build", "--release", "--example", "generate"], cwd=ROOT, check=True)
     etl, trace = scratch / "large.etl", scratch / "large.twl"
-    measure([generator, etl, str(ETL_MEGABYTES), str(STACK_NODES)])
+    measure([example("generate"), etl, str(ETL_MEGABYTES), str(STACK_NODES)])
     measure([TRACEWELL, "convert", etl, "-o", trace], {"TRACEWELL_CACHE": os.devnull})
     etl.unlink()
     return trace
 
 
-def drive(trace: Path, figures: Path) -> None:
+def drive(scenario: str, trace: Path, rows: int, opening_ms: int) -> None:
+    """Runs one scenario of crates/viewer/web/bench/measure.ts."""
+    figures = trace.with_suffix(".json")
     paths = {"TRACEWELL_BIN": TRACEWELL, "TRACEWELL_TRACE": trace, "TRACEWELL_FIGURES": figures}
     subprocess.run(
-        ["npx", "playwright", "test", "--project", "benchmark", "--reporter", "dot"],
+        ["npx", "playwright", "test", "--project", "benchmark", "--reporter", "dot", "--grep", scenario],
         cwd=ROOT / "crates" / "viewer" / "web",
         env={**os.environ, **{name: str(path) for name, path in paths.items()}},
         check=True,
     )
     found = json.loads(figures.read_text())
-    report("rows", found["rows"] / 1e6, "million", at_least=20)
+    report(f"{scenario}: rows", found["rows"] / 1e6, "million", at_least=rows / 1e6)
     times: dict[str, list[float]] = found["times"]
     for name, runs in times.items():
-        target = 1000 if name == "first screen" else None
+        target = opening_ms if name == "first screen" else None
         report(f"{name}: median of {len(runs)}", statistics.median(runs), "ms", at_most=target)
-        if name in TARGETED:
+        if len(runs) >= MANY_RUNS:
             slow = sorted(runs)[math.ceil(0.95 * len(runs)) - 1]
             report(f"{name}: 95th percentile", slow, "ms", at_most=200)
     report("the tab's peak resident memory", found["tab_mb"], "MB", at_most=300)
 
 
 def run(scratch: Path) -> None:
-    drive(generate(scratch), scratch / "figures.json")
+    drive("samples", generate(scratch), rows=20_000_000, opening_ms=1000)
+    night = scratch / "night.twl"
+    measure([example("night"), night])
+    drive("night", night, rows=300_000, opening_ms=2000)

@@ -3,7 +3,7 @@
 
 import { readFileSync, writeFileSync } from "node:fs";
 import type { Browser, Page } from "@playwright/test";
-import { need, test } from "../tests/viewer";
+import { type Viewer, need, test } from "../tests/viewer";
 
 const ROUNDS = 20;
 
@@ -51,23 +51,45 @@ async function tabMegabytes(browser: Browser): Promise<number> {
   );
 }
 
-test("the viewer on a large trace", async ({ browser, page, viewer }) => {
-  test.setTimeout(600_000);
-  const times: Record<string, number[]> = {};
-  const note = (name: string, ms: number) => (times[name] ??= []).push(ms);
-  const time = async (name: string, action: () => Promise<unknown>) => note(name, await timed(page, action));
+class Stopwatch {
+  private readonly times: Record<string, number[]> = {};
 
-  for (let round = 0; round < 5; round++) {
-    viewer.close();
-    await page.goto("about:blank");
-    const start = performance.now();
-    await viewer.open(need("TRACEWELL_TRACE"));
-    await page.waitForFunction(
-      () => document.querySelector(".chart canvas") && document.querySelector("table"),
-    );
-    note("first screen", performance.now() - start);
+  constructor(private readonly viewer: Viewer) {}
+
+  readonly time = async (name: string, action: () => Promise<unknown>) => {
+    (this.times[name] ??= []).push(await timed(this.viewer.page, action));
+  };
+
+  /** From starting the program until the overview shows an element for each selector. */
+  async timeOpening(...selectors: string[]): Promise<void> {
+    for (let round = 0; round < 5; round++) {
+      this.viewer.close();
+      await this.viewer.page.goto("about:blank");
+      const start = performance.now();
+      await this.viewer.open(need("TRACEWELL_TRACE"));
+      await this.viewer.page.waitForFunction(
+        (all) => all.every((each) => document.querySelector(each)),
+        selectors,
+      );
+      (this.times["first screen"] ??= []).push(performance.now() - start);
+    }
+    await this.viewer.settled();
   }
-  await viewer.settled();
+
+  async save(browser: Browser, rows: number): Promise<void> {
+    const figures = { rows, times: this.times, tab_mb: await tabMegabytes(browser) };
+    writeFileSync(need("TRACEWELL_FIGURES"), JSON.stringify(figures));
+  }
+}
+
+const rowCount = async (page: Page) => Number(await page.getByRole("grid").getAttribute("aria-rowcount")) - 1;
+
+test.describe.configure({ timeout: 600_000 });
+
+test("samples", async ({ browser, page, viewer }) => {
+  const stopwatch = new Stopwatch(viewer);
+  const { time } = stopwatch;
+  await stopwatch.timeOpening(".chart canvas", "table");
 
   const panel = await viewer.showView("CPU usage (sampled)");
   const graph = panel.locator(".surface");
@@ -119,9 +141,34 @@ test("the viewer on a large trace", async ({ browser, page, viewer }) => {
 
   await viewer.click("tab", "Events");
   await time("last event", () => page.getByRole("grid").press("End"));
-  const rows = Number(await page.getByRole("grid").getAttribute("aria-rowcount")) - 1;
-  writeFileSync(
-    need("TRACEWELL_FIGURES"),
-    JSON.stringify({ rows, times, tab_mb: await tabMegabytes(browser) }),
-  );
+  await stopwatch.save(browser, await rowCount(page));
+});
+
+test("night", async ({ browser, page, viewer }) => {
+  const stopwatch = new Stopwatch(viewer);
+  const { time } = stopwatch;
+  await stopwatch.timeOpening(".chart canvas", "table");
+  await time("build: open", () => page.getByRole("tab", { name: "Build" }).click());
+
+  // Each turn shows six tenths as much, so these go from eight hours to a second, and back.
+  await page.locator(".process-tree .surface").hover();
+  for (const turn of [-200, 200]) {
+    for (let round = 0; round < ROUNDS; round++) await time("zoom", () => page.mouse.wheel(0, turn));
+  }
+  for (const name of ["Cost per tool", "Cost per command", "Longest steps"])
+    await time("build: another table", () => page.getByRole("tab", { name }).click());
+  for (let round = 0; round < ROUNDS; round++) {
+    await page.keyboard.press("0");
+    await page.getByRole("grid").press("ArrowDown");
+    await viewer.settled();
+    await time("zoom from the night to a step", () => page.keyboard.press("Enter"));
+  }
+  const processes = await rowCount(page);
+  for (let round = 0; round < ROUNDS; round++) {
+    await page.keyboard.press("0");
+    await viewer.settled();
+    const position = { x: 100 + 40 * round, y: 26 };
+    await time("select", () => page.locator(".process-tree .surface").click({ position }));
+  }
+  await stopwatch.save(browser, processes);
 });

@@ -1,12 +1,14 @@
 // Geometry and state, with no browser.
 
 import { expect, test } from "@playwright/test";
+import { counterUnit, splitCounter } from "../src/model/counters";
 import { type Frame, matchedShare, zoomFrames } from "../src/model/flame";
 import { columnTitle, formatBytes, formatDuration, formatRange } from "../src/model/format";
 import { itemFor, prepended } from "../src/model/patterns";
 import { type Group, type Groups, PAGE_ROWS, layOut, lineAt, pageKey, withOpen } from "../src/model/pivot";
 import { type Range, parseRange, ticks, zoomed } from "../src/model/range";
 import { scrollGeometry } from "../src/model/scroll";
+import { closedLine } from "../src/model/series";
 import { placed, toTabbedText } from "../src/model/table";
 import { INITIAL, decode, encode } from "../src/state/layout";
 
@@ -19,12 +21,35 @@ test("times are read as people type and paste them", () => {
     ["1.5, 2.5", [1.5e9, 2.5e9]],
     ["9", [9e9, 10e9]],
     [formatRange([1_234_000, 1_567_000]), [1_234_000, 1_567_000]],
+    ["0:01.5 to 0:00:03", [1.5e9, 3e9]],
     ["1,5 2,5", null],
     ["1,5", null],
     ["20 30", null],
     ["soon", null],
   ];
   for (const [text, range] of cases) expect(parseRange(text, 10e9), text).toEqual(range);
+});
+
+test("times in a long trace read as a clock does", () => {
+  const night: Range = [599.9996e9, 27_345.25e9];
+  expect(formatRange(night)).toBe("0:10:00 – 7:35:45");
+  expect(formatRange([3599.5e9, 3600.25e9])).toBe("0:59:59.500 – 1:00:00.250");
+  expect(parseRange("0:59:59.500 – 1:00:00.250", night[1])).toEqual([3599.5e9, 3600.25e9]);
+  expect(ticks(night, 20).step).toBe(1800e9);
+});
+
+test("a counter's name gives its title and its unit", () => {
+  const name = String.raw`\\HOST\LogicalDisk(C:\mnt)\% Idle Time`;
+  expect(splitCounter(name)).toEqual({ title: "% Idle Time", owner: String.raw`LogicalDisk(C:\mnt) · HOST` });
+  const titles = ["Available Bytes", "Available MBytes", "% Committed Bytes In Use", "Pages/sec"];
+  expect(titles.map((title) => counterUnit(`\\Memory\\${title}`))).toEqual([
+    "bytes",
+    "count",
+    "percent",
+    "count",
+  ]);
+  expect(counterUnit("disk_read_bytes_per_second")).toBe("bytes");
+  expect(closedLine([1, null, 2, null, null, null])).toEqual([1, null, 2, null, 2, null, null]);
 });
 
 test("zooming keeps the anchor still and stays in the trace", () => {

@@ -201,6 +201,25 @@ test("a name is followed from view to view, found, and drilled into", async ({ p
   await expectFigure(viewer.total("Total"), 9);
 });
 
+test("one of thousands of perfmon's counters is found and read in its own unit", async ({ page, viewer }) => {
+  const log = corpus("perfmon-csv/SirIsaacFactory-PerflogVisualise/Sample01.csv");
+  const name = String.raw`\\E5270\Memory\Available Bytes`;
+  const available = only(answer("report", "counters", log, "--by", "name"), { name });
+  await viewer.open(log);
+  await viewer.click("button", "Open in the timeline");
+  await viewer.type("Filter", String.raw`name contains \Memory\Available`);
+  await expect(page.locator(".counter-name span")).toHaveText([
+    "Available Bytes",
+    "Available KBytes",
+    "Available MBytes",
+  ]);
+  await expect(page.locator(".counter .scale").first()).toHaveText(/^[\d.]+ GB/);
+  await expectFigure(cell(viewer.row(name), "max(value)"), available.max_value);
+  await viewer.row(name).click();
+  await page.locator(".one-counter .surface").hover();
+  await expect(page.getByRole("tooltip")).toContainText(/Available Bytes[\d.]+ [MG]B/);
+});
+
 test("what cannot be shown says why", async ({ page, viewer }) => {
   await viewer.open(corpus(TRACE));
   const panel = await viewer.showView("Waits");
@@ -218,7 +237,7 @@ test("what cannot be shown says why", async ({ page, viewer }) => {
 
   await viewer.click("button", "Load symbols…");
   await viewer.click("button", "Load");
-  await expect(page.getByRole("dialog").getByRole("row", { name: /^clr / })).toContainText("clr.pdb");
+  await expect(page.getByRole("dialog").getByRole("row", { name: /^clr / }).first()).toContainText("clr.pdb");
   await page.keyboard.press("Escape");
 
   await page.goto(page.url().replace(/#.*/, `#${encodeURIComponent('{"page":"timeline","panels":[null]}')}`));

@@ -5,6 +5,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { type Locator, type Page, test as base, expect } from "@playwright/test";
+import type { Layout } from "../src/state/layout";
 
 export function need(name: string): string {
   const value = process.env[name];
@@ -22,6 +23,9 @@ export type Result = Record<string, unknown>;
 /** What the command line answers. */
 export const answer = (...words: string[]) => JSON.parse(run(...words, "--format", "json")) as Result[];
 
+export const durationOf = (trace: string) =>
+  Number((JSON.parse(run("info", trace, "--format", "json")) as Result).duration_ns);
+
 export function only(rows: Result[], wanted: Result): Result {
   const found = rows.filter((row) => Object.entries(wanted).every(([name, value]) => row[name] === value));
   expect(found).toHaveLength(1);
@@ -34,15 +38,16 @@ export function scratch(name: string): string {
   return join(folder, name);
 }
 
-/** Records workload.c, built under the name `program`. */
-export function record(preset: string, words: string[], program = "workload"): string {
-  const [binary, trace] = [
-    scratch(program),
-    scratch(`${words.slice(0, 2).join("-").replace(/\W+/g, "-").slice(0, 12)}.twl`),
-  ];
-  const source = join(import.meta.dirname, "workload.c");
+/** Builds workload.c under the name `program`. */
+export function compiled(program: string): string {
+  const [source, binary] = [join(import.meta.dirname, "workload.c"), scratch(program)];
   if (!existsSync(binary)) execFileSync("gcc", ["-g", "-O0", "-pthread", source, "-o", binary]);
-  run("record", "-o", trace, "--preset", preset, "--", binary, ...words);
+  return binary;
+}
+
+export function record(preset: string, words: string[], program = "workload"): string {
+  const trace = scratch(`${words.slice(0, 2).join("-").replace(/\W+/g, "-").slice(0, 12)}.twl`);
+  run("record", "-o", trace, "--preset", preset, "--", compiled(program), ...words);
   return trace;
 }
 
@@ -161,12 +166,14 @@ export class Viewer {
     await this.settled();
   }
 
+  layout(): Partial<Layout> {
+    return JSON.parse(decodeURIComponent(new URL(this.page.url()).hash.slice(1))) as Partial<Layout>;
+  }
+
   /** The selection in the URL, as options for the command line. */
   selection(): string[] {
-    const { selection } = JSON.parse(decodeURIComponent(new URL(this.page.url()).hash.slice(1))) as {
-      selection: [number, number];
-    };
-    return ["--from", `${selection[0]}ns`, "--to", `${selection[1]}ns`];
+    const [from, to] = this.layout().selection ?? [];
+    return ["--from", `${from}ns`, "--to", `${to}ns`];
   }
 }
 

@@ -56,6 +56,17 @@ export interface View {
   default_measures: string[];
   graph: { kind: "area" | "line" | "lanes" | "marks"; by: string | null } | null; // area and line: `timeline`; lanes: `lanes`; marks: `rows`
 }
+export type BuildView = Pick<View, "name" | "title" | "question" | "main_columns" | "fields">;
+/** A `count` above 1 stands for processes too short to draw apart, named after the longest. */
+export interface ProcessBar {
+  from_ns: number;
+  to_ns: number;
+  name: string;
+  pid: number | null;
+  count: number;
+  on_chain: boolean;
+  detail?: string; // the end of the arguments, for wide bars
+}
 export interface Link {
   page: "view" | "stacks" | "chain" | "overview";
   view?: string;
@@ -132,6 +143,7 @@ export interface Routes {
         end_ns: number | null;
       }[];
       views: View[];
+      build_views: BuildView[]; // for `rows` and `export`; `processes` chooses the roots of the build
       presets: { name: string; description: string }[];
       saved: { layout: string; notes: string } | null; // from an earlier `save`
     },
@@ -182,6 +194,14 @@ export interface Routes {
       lanes: { name: string; condition: string; segments: [number, number, number][] }[];
     },
   ];
+  build_parallelism: [Scope & { buckets: number }, Routes["timeline"][1]];
+  /** The descendants of a process are packed in the rows beneath it. */
+  build_bars: [
+    Scope & { width: number; offset: number; limit: number },
+    { total_rows: number; rows: ProcessBar[][] },
+  ];
+  /** Trace 0 against trace 1. */
+  build_compare: [Scope & Page, Table];
   preset: [Scope & { name: string }, { rules: string }];
   /** caller-callee adds `role`; line adds `file` and `line`; in a diff by-name adds base_exc test_exc base_inc test_inc. `search` is a regular expression. */
   stack_table: [

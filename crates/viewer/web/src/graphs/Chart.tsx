@@ -1,11 +1,12 @@
 // An area or line chart of one timeline.
 
+import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import uPlot from "uplot";
 import { colorOf } from "../model/colors";
 import { formatNumber, formatRound, formatTime } from "../model/format";
 import type { Range } from "../model/range";
-import { type Timeline, type Values, bucketAt, edges, extent, stacked } from "../model/series";
+import { type Timeline, type Values, bucketAt, closedLine, edges, extent, stacked } from "../model/series";
 import { useSize } from "../ui/hooks";
 import { TooltipLine } from "../ui/Tooltip";
 
@@ -23,6 +24,8 @@ interface Layer {
 }
 
 const HIGHLIGHT = "#3b78e7";
+/** The opacity of what is under a line. */
+const TINT = "22";
 const FADED = "#9aa4b240";
 
 function layersOf(timeline: Timeline, kind: Props["kind"], highlight?: Timeline): Layer[] {
@@ -52,24 +55,24 @@ export function Chart({ timeline, kind, range: [from, to], highlight }: Props) {
   useLayoutEffect(() => {
     if (!element.current || width === 0) return undefined;
     const series = layers.map(({ color }): uPlot.Series => ({
-      ...(kind === "area" ? { fill: color, width: 0 } : { stroke: color, width: 1.5, spanGaps: true }),
+      ...(kind === "area"
+        ? { fill: color, width: 0 }
+        : { stroke: color, width: 1.5, spanGaps: true, fill: layers.length <= 2 ? color + TINT : undefined }),
       paths: uPlot.paths.stepped?.({ align: 1 }),
       points: { show: false },
     }));
     const options: uPlot.Options = {
       width,
       height,
-      padding: [0, 0, 0, 0],
+      // A line at either extreme needs room for its width.
+      padding: kind === "line" ? [1, 0, 1, 0] : [0, 0, 0, 0],
       legend: { show: false },
       cursor: { show: false },
       axes: [{ show: false }, { show: false }],
       scales: { x: { time: false }, y: { range: [low, high] } },
       series: [{}, ...series],
     };
-    const closed = layers.map(({ values }) => [
-      ...values,
-      values.findLast((value) => value !== null) ?? null,
-    ]);
+    const closed = layers.map(({ values }) => closedLine(values));
     const made = new uPlot(options, [edges(timeline), ...closed], element.current);
     plot.current = made;
     return () => made.destroy();
@@ -98,7 +101,7 @@ export function chartTooltip(timeline: Timeline, time: number, pixel: number) {
       {timeline.series.map(({ name, values }) => {
         const value = values.slice(0, bucket + 1).findLast((each) => each !== null);
         return (
-          !!value && (
+          (!!value || (value === 0 && timeline.series.length <= 2)) && (
             <TooltipLine
               key={name}
               color={colorOf(name)}
@@ -112,7 +115,13 @@ export function chartTooltip(timeline: Timeline, time: number, pixel: number) {
   );
 }
 
-export function Legend({ timeline, onPick }: { timeline?: Timeline; onPick?: (condition: string) => void }) {
+interface LegendProps {
+  timeline?: Timeline;
+  onPick?: (condition: string) => void;
+  children?: ComponentChildren;
+}
+
+export function Legend({ timeline, onPick, children }: LegendProps) {
   return (
     <div class="gutter legend">
       {timeline?.series.map(({ name, condition }) => (
@@ -126,6 +135,7 @@ export function Legend({ timeline, onPick }: { timeline?: Timeline; onPick?: (co
           <span class="clipped">{name}</span>
         </button>
       ))}
+      {children}
     </div>
   );
 }

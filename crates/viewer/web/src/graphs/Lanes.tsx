@@ -1,5 +1,6 @@
 // A lane for each CPU, thread, process or kind of span.
 
+import { useRef, useState } from "preact/hooks";
 import type { Routes } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { colorOf } from "../model/colors";
@@ -11,7 +12,7 @@ import { fillClipped, useCanvas, useSize } from "../ui/hooks";
 import { Pending, Placeholder } from "../ui/messages";
 import { TooltipLine } from "../ui/Tooltip";
 import { useScroll } from "../ui/useScroll";
-import { useRef, useState } from "preact/hooks";
+import { RowsTrack } from "./RowsTrack";
 import type { GraphProps } from "./SeriesGraph";
 import { type Point, TimeSurface } from "./TimeSurface";
 
@@ -44,14 +45,14 @@ function paintLane(
   }
 }
 
-export function Lanes({
-  view,
-  split,
-  where,
-  highlight,
-  onFilter,
-  most = 8,
-}: GraphProps & { split: string; most?: number }) {
+interface Props extends GraphProps {
+  split: string;
+  most?: number;
+  /** The condition of the lane to mark. */
+  current?: string;
+}
+
+export function Lanes({ view, split, where, highlight, onFilter, most = 8, current }: Props) {
   const [total, setTotal] = useState(0);
   const scroll = useScroll(total, LANE_PX);
   const surface = useRef<HTMLDivElement>(null);
@@ -115,46 +116,33 @@ export function Lanes({
     return found !== null;
   };
 
-  return (
-    <div
-      {...scroll.props}
-      class="lanes"
-      style={{ "--height": `${Math.max(FEWEST_SHOWN, Math.min(total, most)) * LANE_PX}px` }}
+  const names = scroll.indexes.map(laneAt).map((lane, index) => (
+    <button
+      key={index}
+      type="button"
+      class="lane-name clipped"
+      aria-current={lane && lane.condition === current}
+      disabled={!onFilter}
+      onClick={() => lane && onFilter?.(lane.condition)}
     >
-      <div class="track frame" style={{ height: `${scroll.height}px` }}>
-        <div class="gutter">
-          <div style={{ marginTop: `${-(scroll.top % LANE_PX)}px` }}>
-            {scroll.indexes.map(laneAt).map((lane, index) => (
-              <button
-                key={index}
-                type="button"
-                class="lane-name clipped"
-                disabled={!onFilter}
-                onClick={() => lane && onFilter?.(lane.condition)}
-              >
-                {lane?.name}
-              </button>
-            ))}
-          </div>
-          {scroll.travel > 0 && (
-            <i
-              class="thumb"
-              style={{
-                top: `${(100 * scroll.first) / total}%`,
-                height: `${(100 * scroll.indexes.length) / total}%`,
-              }}
-            />
-          )}
+      {lane?.name}
+    </button>
+  ));
+
+  return (
+    <RowsTrack
+      kind="lanes"
+      scroll={scroll}
+      style={{ "--height": `${Math.max(FEWEST_SHOWN, Math.min(total, most)) * LANE_PX}px` }}
+      gutter={<div style={{ marginTop: `${-(scroll.top % LANE_PX)}px` }}>{names}</div>}
+    >
+      <TimeSurface tooltip={tooltip} onPick={onPick}>
+        <div ref={surface} class="fill">
+          <canvas ref={canvas} role="img" aria-label={`Lanes by ${split}`} />
         </div>
-        <TimeSurface tooltip={tooltip} onPick={onPick}>
-          <div ref={surface} class="fill">
-            <canvas ref={canvas} role="img" aria-label={`Lanes by ${split}`} />
-          </div>
-          {!data && <Pending error={error} />}
-          {data?.total === 0 && <Placeholder>Nothing in this range</Placeholder>}
-        </TimeSurface>
-      </div>
-      <div style={{ height: `${scroll.travel}px` }} />
-    </div>
+        {!data && <Pending error={error} />}
+        {data?.total === 0 && <Placeholder>Nothing in this range</Placeholder>}
+      </TimeSurface>
+    </RowsTrack>
   );
 }

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
 import { formatTime } from "../model/format";
-import { type Range, shareOf, ticks } from "../model/range";
+import { CLOCK_FROM_NS, type Range, shareOf, ticks } from "../model/range";
 import { summary, visibleRange } from "../state/store";
 import { useSize } from "../ui/hooks";
 import { isNear, markLines, useMarks } from "./marks";
@@ -11,11 +11,12 @@ export function Ticks({ range }: { range: Range }) {
   const element = useRef<HTMLDivElement>(null);
   const { width } = useSize(element);
   const { step, times } = ticks(range, width / 100);
+  const label = (time: number) => formatTime(time, step, range[1] >= CLOCK_FROM_NS);
   return (
     <div ref={element} class="ticks">
       {times.map((time) => (
         <span key={time} style={{ left: `${shareOf(range, time) * 100}%` }}>
-          {(1 - shareOf(range, time)) * width > formatTime(time, step).length * 7 && formatTime(time, step)}
+          {(1 - shareOf(range, time)) * width > label(time).length * 7 && label(time)}
         </span>
       ))}
     </div>

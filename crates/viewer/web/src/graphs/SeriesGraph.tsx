@@ -5,7 +5,7 @@ import { Pending } from "../ui/messages";
 import { Chart, Legend, chartTooltip } from "./Chart";
 import { TimeSurface } from "./TimeSurface";
 
-const BUCKETS = 300;
+export const BUCKETS = 300;
 
 export interface GraphProps {
   view: string;
@@ -13,15 +13,14 @@ export interface GraphProps {
   where?: string[];
   highlight?: PivotNode;
   onFilter?: (condition: string) => void;
-}
-
-interface Props extends GraphProps {
-  kind: "area" | "line";
-  top?: number;
   yieldsWheel?: boolean;
 }
 
-export function SeriesGraph({ view, split, where, highlight, onFilter, kind, top = 6, yieldsWheel }: Props) {
+interface Props extends GraphProps {
+  top?: number;
+}
+
+export function SeriesGraph({ view, split, where, highlight, onFilter, top = 6, yieldsWheel }: Props) {
   const question = { ...graphScope.value, view, where, split, top, buckets: BUCKETS };
   const { data, error } = useQuery("timeline", question);
   const part = useQuery("timeline", highlight ? { ...question, ...highlight } : null);
@@ -33,7 +32,7 @@ export function SeriesGraph({ view, split, where, highlight, onFilter, kind, top
         tooltip={data && (({ time, pixel }) => chartTooltip(data, time, pixel))}
       >
         {data ? (
-          <Chart timeline={data} kind={kind} range={visibleRange.value} highlight={part.data} />
+          <Chart timeline={data} kind="area" range={visibleRange.value} highlight={part.data} />
         ) : (
           <Pending error={error} />
         )}

@@ -1,5 +1,6 @@
 import type { View } from "../api/types";
 import { plural } from "../model/format";
+import { Counters } from "./Counters";
 import { Lanes } from "./Lanes";
 import { markLines, useMarks } from "./marks";
 import { type GraphProps, SeriesGraph } from "./SeriesGraph";
@@ -33,5 +34,6 @@ export function ViewGraph({ view, split, ...rest }: Props & { view: View; split?
   const { kind, by } = view.graph;
   if (kind === "marks") return <Marks view={view.name} {...rest} />;
   if (kind === "lanes") return <Lanes view={view.name} split={by ?? "process"} {...rest} />;
-  return <SeriesGraph view={view.name} kind={kind} split={kind === "area" ? (split ?? by) : by} {...rest} />;
+  if (kind === "line") return <Counters view={view.name} {...rest} />;
+  return <SeriesGraph view={view.name} split={split ?? by} {...rest} />;
 }

@@ -2,6 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useState } from "preact/hooks";
+import { formatCount } from "../model/format";
 import { clamp } from "../model/range";
 import { toTabbedText } from "../model/table";
 import type { Sort } from "../state/layout";
@@ -81,9 +82,14 @@ export function Grid<R>(props: GridProps<R>) {
     Array.from({ length: Math.min(to - from + 1, 1000) }, (_, index) => row(from + index)).filter(
       (each) => each !== undefined,
     );
-  const copyRows = (rows: R[]) => {
+  const copyRows = (rows: R[], wanted: number) => {
     const lines = rows.map((each) => columns.map((column) => column.text(each)));
-    copy(toTabbedText([columns.map((column) => column.title), ...lines]));
+    copy(
+      toTabbedText([columns.map((column) => column.title), ...lines]),
+      rows.length < wanted
+        ? `Copied only the ${rows.length} rows around those on screen, of ${formatCount(wanted)}. Export gives them all.`
+        : undefined,
+    );
   };
   const showMenu = (at: MouseEvent | Element, index: number, column?: Column<R>) => {
     const target = row(index);
@@ -98,7 +104,7 @@ export function Grid<R>(props: GridProps<R>) {
         {
           label: selected.length > 1 ? `Copy ${selected.length} rows` : "Copy row",
           aside: "Ctrl+C",
-          run: () => copyRows(selected),
+          run: () => copyRows(selected, isInside ? high - low + 1 : 1),
         },
       ],
     ]);
@@ -113,7 +119,7 @@ export function Grid<R>(props: GridProps<R>) {
     const current = row(cursor);
     if (event.ctrlKey || event.metaKey) {
       if (event.key !== "c" || current === undefined) return;
-      copyRows(rowsBetween(low, high));
+      copyRows(rowsBetween(low, high), high - low + 1);
     } else if (step !== undefined) moveTo(cursor + step, event.shiftKey);
     else if (current === undefined) return;
     else if (event.key === "Enter") props.onActivate?.(current);

@@ -47,10 +47,11 @@ export function StackList({ title, frames }: { title: string; frames: string[] }
 interface Props {
   row: Row;
   onColumn?: (name: string) => void;
+  onZoom?: () => void;
   onClose: () => void;
 }
 
-export function RowDetails({ row, onColumn, onClose }: Props) {
+export function RowDetails({ row, onColumn, onZoom, onClose }: Props) {
   const filled = row.fields
     .map((field) => ({ field, cell: row.cell(field.name) }))
     .filter(({ cell }) => cell !== null);
@@ -60,7 +61,10 @@ export function RowDetails({ row, onColumn, onClose }: Props) {
   const scalars = filled.filter(
     ({ field, cell }) => typeof cell !== "object" && !members.some(([name]) => name === field.name),
   );
-  const actions = rowActions(row);
+  const actions = [
+    ...(onZoom && rangeOf(row) ? [{ label: "Zoom to it", run: onZoom }] : []),
+    ...rowActions(row),
+  ];
   return (
     <aside class="details" aria-label="Details">
       <header>

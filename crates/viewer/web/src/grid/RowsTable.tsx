@@ -8,8 +8,8 @@ import type { Sort } from "../state/layout";
 import { tableScope } from "../state/store";
 import { useKeyedState } from "../ui/hooks";
 import type { Sections } from "../ui/Menu";
-import { fieldColumn } from "./cells";
-import { Grid } from "./Grid";
+import { TreeCell, fieldColumn } from "./cells";
+import { type Column, Grid } from "./Grid";
 import { RowDetails, rowActions } from "./RowDetails";
 import { usePage } from "./usePage";
 
@@ -54,6 +54,16 @@ export function RowsTable({
   const shown = columns.flatMap(
     (name) => (data?.fields ?? fields).find((field) => field.name === name) ?? [],
   );
+  const isTree = !sort && fields.some(({ name }) => name === "depth");
+  const column = (field: Field): Column<Row> => {
+    const plain = fieldColumn(field, sample);
+    if (!isTree || field.name !== "name") return plain;
+    return {
+      ...plain,
+      width: 300,
+      render: (row) => <TreeCell depth={row.number("depth") ?? 0}>{plain.text(row)}</TreeCell>,
+    };
+  };
   const menu = (row: Row, _: Row[], column = ""): Sections => {
     const cell = row.cell(column);
     const condition =
@@ -76,7 +86,7 @@ export function RowsTable({
     <div class="beside">
       <Grid
         label={label}
-        columns={shown.map((field) => ({ ...fieldColumn(field, sample), isDraggable: true }))}
+        columns={shown.map((field) => ({ ...column(field), isDraggable: true }))}
         count={data?.total}
         row={(index) => rowAt(data, asked?.offset, index)}
         {...{ loading, error, sort, onSort, onScroll, identity, menu }}

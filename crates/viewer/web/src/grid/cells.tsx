@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import type { Field } from "../api/types";
+import { counterUnit, isReading } from "../model/counters";
 import { columnTitle, formatCell } from "../model/format";
 import { splitFrame } from "../model/patterns";
 import { clamp } from "../model/range";
@@ -90,7 +91,8 @@ export const widthFor = (characters: number) => Math.ceil(characters * CHARACTER
 
 /** A column for a field, wide enough for most of `sample`. */
 export function fieldColumn(field: Field, sample: Row[], title = columnTitle(field.name)): Column<Row> {
-  const text = (row: Row) => formatCell(row.cell(field.name), field.unit);
+  const text = (row: Row) =>
+    formatCell(row.cell(field.name), isReading(field) ? counterUnit(row.text("name")) : field.unit);
   const longest = Math.max(title.length + 1, ...sample.slice(0, 100).map((row) => text(row).length));
   const isLong = longest > 36 || field.kind === "stack" || field.kind === "json";
   return {

@@ -47,6 +47,14 @@ export function frameColor(module: string | null, name: string, isDark: boolean)
   return isDark ? `oklch(${40 + shade}% 0.07 ${hue})` : `oklch(${84 + shade}% 0.07 ${hue})`;
 }
 
+/** No reds, which mark the chain. */
+const TOOL_HUES = [245, 160, 90, 300, 200, 130, 270, 225, 180, 325];
+
+export function toolColor(name: string, isDark: boolean): string {
+  const hue = TOOL_HUES[hash(name) % TOOL_HUES.length] ?? 0;
+  return isDark ? `oklch(43% 0.07 ${hue})` : `oklch(85% 0.07 ${hue})`;
+}
+
 export const mutedColor = (isDark: boolean) => (isDark ? "#323945" : "#e0e4eb");
 
 /** Red for what grew and blue for what shrank, deeper as `share` nears 1 or -1. */

@@ -1,7 +1,7 @@
 // Values as people read them. Nanoseconds and bytes never show raw.
 
 import type { Cell, Field, Unit } from "../api/types";
-import { type Range, clamp, span } from "./range";
+import { CLOCK_FROM_NS, type Range, clamp, span } from "./range";
 
 const counts = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
 export const formatCount = (value: number) => counts.format(value);
@@ -29,13 +29,21 @@ export function formatBytes(bytes: number): string {
   return power === 0 ? `${Math.round(bytes)} B` : scaled(bytes / 1000 ** power, unit);
 }
 
-/** Seconds from the start, with the digits needed to tell moments `resolution` nanoseconds apart. */
-export function formatTime(ns: number, resolution = 1e3): string {
-  return `${(ns / 1e9).toFixed(clamp(9 - Math.floor(Math.log10(resolution)), 0, 9))} s`;
+/** Time from the start, with the digits needed to tell moments `resolution` nanoseconds apart. */
+export function formatTime(ns: number, resolution = 1e3, isClock = ns >= CLOCK_FROM_NS): string {
+  const seconds = (ns / 1e9).toFixed(clamp(9 - Math.floor(Math.log10(resolution)), 0, 9));
+  if (!isClock) return `${seconds} s`;
+  const two = (value: number) => String(Math.floor(value) % 60).padStart(2, "0");
+  return seconds.replace(
+    /\d+/,
+    (whole) => `${Math.floor(Number(whole) / 3600)}:${two(Number(whole) / 60)}:${two(Number(whole))}`,
+  );
 }
 
 export function formatRange(range: Range): string {
-  return range.map((time) => formatTime(time, Math.min(1e6, span(range) / 100))).join(" – ");
+  const isClock = range[1] >= CLOCK_FROM_NS;
+  const resolution = Math.min(isClock ? 1e9 : 1e6, span(range) / 100);
+  return range.map((time) => formatTime(time, resolution, isClock)).join(" – ");
 }
 
 export const formatPercent = (percent: number) => `${percent.toFixed(1)}%`;

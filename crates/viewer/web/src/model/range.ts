@@ -3,6 +3,8 @@
 export type Range = [from: number, to: number];
 
 const NARROWEST_NS = 100;
+/** Later times read as a clock does, 1:02:03, and no longer in seconds. */
+export const CLOCK_FROM_NS = 600e9;
 
 export const span = ([from, to]: Range) => to - from;
 export const clamp = (value: number, low: number, high: number) => Math.max(low, Math.min(high, value));
@@ -27,6 +29,11 @@ export function zoomed(range: Range, factor: number, anchor: number, duration: n
   return fit([from, from + width], duration);
 }
 
+/** A range with some of its surroundings. */
+export function withMargin(range: Range, duration: number): Range {
+  return fit([timeAt(range, -0.5), timeAt(range, 1.5)], duration);
+}
+
 export function panned(range: Range, share: number, duration: number): Range {
   return fit([timeAt(range, share), timeAt(range, 1 + share)], duration);
 }
@@ -37,8 +44,18 @@ export function roundStep(value: number): number {
   return power * ([1, 2, 5].find((step) => step * power >= value) ?? 10);
 }
 
+const CLOCK_STEPS_NS = [15, 30, 60, 120, 300, 600, 900, 1800, 3600].map((seconds) => seconds * 1e9);
+const HOUR_NS = 3600e9;
+
+function clockStep(least: number): number {
+  if (least <= 10e9) return roundStep(least);
+  return CLOCK_STEPS_NS.find((step) => step >= least) ?? roundStep(least / HOUR_NS) * HOUR_NS;
+}
+
 export function ticks(range: Range, most: number): { step: number; times: number[] } {
-  const step = roundStep(Math.max(1, span(range) / Math.max(1, most)));
+  const step = (range[1] >= CLOCK_FROM_NS ? clockStep : roundStep)(
+    Math.max(1, span(range) / Math.max(1, most)),
+  );
   const first = Math.ceil(range[0] / step);
   const length = Math.floor(range[1] / step) - first + 1;
   return { step, times: Array.from({ length }, (_, index) => (first + index) * step) };
@@ -54,14 +71,22 @@ const UNIT_NS: Record<string, number> = {
   min: 6e10,
   h: 36e11,
 };
+const CLOCK = /(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)/g;
 const TIME = /(\d+(?:,\d{3})*(?:\.\d*)?|\.\d+)\s*(ns|[uµμ]s|ms|s|min|h)?/g;
 
 /**
- * Reads typed or pasted times: two, or a start alone. A time with no unit takes the other's, or seconds.
+ * Reads typed or pasted times: two, or a start alone. A time with no unit takes the other's, or seconds, and 7:30 is minutes and seconds.
+ *
  * Gives null if the text is anything else.
  */
 export function parseRange(text: string, duration: number): Range | null {
-  const lower = text.toLowerCase();
+  const lower = text
+    .toLowerCase()
+    .replace(
+      CLOCK,
+      (_, hours: string | undefined, minutes: string, seconds: string) =>
+        `${Number(hours ?? 0) * 3600 + Number(minutes) * 60 + Number(seconds)}s`,
+    );
   const found = [...lower.matchAll(TIME)];
   // A comma between digits is either a decimal mark or a separator, unless it marks thousands.
   const isAmbiguous = /\d,(?!\d{3}(?!\d))\d/.test(lower);

@@ -28,6 +28,14 @@ function held(values: Values): number[] {
   return values.map((value) => (last = value ?? last));
 }
 
+/** A line's last reading holds for as long as the one before it did: a process or a log may have ended. */
+export function closedLine(values: Values): Values {
+  const last = values.findLastIndex((value) => value !== null);
+  const before = values.findLastIndex((value, index) => value !== null && index < last);
+  const end = Math.min(values.length, last + (before < 0 ? 2 : last - before));
+  return [...values, null].with(end, values[last] ?? null);
+}
+
 /** Each series on top of those before it. */
 export function stacked(timeline: Timeline): number[][] {
   let below: number[] = [];
@@ -36,13 +44,13 @@ export function stacked(timeline: Timeline): number[][] {
   );
 }
 
-/** The round values between which a chart is drawn. */
+/** The round values between which a chart is drawn. A peak may pass them by a hair, as sampled CPU use does. */
 export function extent(series: Values[]): [number, number] {
   const values = series.flat().map((value) => value ?? 0);
   const round = (value: number) => {
     if (value <= 0) return 0;
     const power = 10 ** Math.floor(Math.log10(value));
-    return power * ([1, 1.5, 2, 3, 4, 5, 6, 8].find((step) => step * power >= value * 0.999) ?? 10);
+    return power * ([1, 1.5, 2, 3, 4, 5, 6, 8].find((step) => step * power >= value * 0.98) ?? 10);
   };
   const low = round(-values.reduce((a, b) => Math.min(a, b), 0));
   return [low && -low, round(values.reduce((a, b) => Math.max(a, b), 0)) || 1];

@@ -80,6 +80,7 @@ export function Chain() {
         view="cpu_precise"
         split="tid"
         most={10}
+        current={`tid = ${followed}`}
         onFilter={(condition) => showChain(Number(/\d+$/.exec(condition)?.[0]) || null)}
       />
       <div class="toolbar">

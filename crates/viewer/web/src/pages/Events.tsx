@@ -93,13 +93,7 @@ function EventList({ view: name, where, columns: chosen }: Layout["events"]) {
       </div>
       <div class="strip">
         <Ruler />
-        <SeriesGraph
-          view={name}
-          kind="area"
-          split={view ? (view.graph?.by ?? null) : "provider"}
-          top={2}
-          where={where}
-        />
+        <SeriesGraph view={name} split={view ? (view.graph?.by ?? null) : "provider"} top={2} where={where} />
       </div>
       {fields ? (
         <RowsTable

@@ -1,4 +1,8 @@
 import { useQuery } from "../api/useQuery";
+import { Parallelism } from "../build/Parallelism";
+import { hasProcessTree, useTotals } from "../build/query";
+import { Totals } from "../build/Totals";
+import { Counters } from "../graphs/Counters";
 import { Ruler } from "../graphs/Ruler";
 import { SeriesGraph } from "../graphs/SeriesGraph";
 import { CPU_VIEW, follow, showStacks, showView } from "../state/navigate";
@@ -7,8 +11,10 @@ import { Button } from "../ui/controls";
 import { EmptyView, Pending } from "../ui/messages";
 import { Card, Diagnostics, Facts, Findings, TopProcesses } from "./cards";
 
+const cpuView = () => [CPU_VIEW, "slices"].map(viewNamed).find((each) => each?.rows);
+
 function CpuCard() {
-  const view = [CPU_VIEW, "slices"].map(viewNamed).find((each) => each?.rows);
+  const view = cpuView();
   const advice = viewNamed("samples")?.empty;
   const links = view && (
     <>
@@ -27,7 +33,7 @@ function CpuCard() {
       {view ? (
         <div class="card-graph">
           <Ruler yieldsWheel />
-          <SeriesGraph view={view.name} kind="area" split="process" top={7} yieldsWheel />
+          <SeriesGraph view={view.name} split="process" top={7} yieldsWheel />
         </div>
       ) : (
         advice && <EmptyView advice={advice} />
@@ -36,11 +42,57 @@ function CpuCard() {
   );
 }
 
+function BuildCard() {
+  const { total } = useTotals();
+  return (
+    <Card
+      title="Processes over time"
+      aside={
+        <Button kind="primary" onClick={() => update({ page: "build" })}>
+          Open the Build page
+        </Button>
+      }
+    >
+      <Totals total={total} />
+      <div class="card-graph">
+        <Ruler yieldsWheel />
+        <Parallelism yieldsWheel />
+      </div>
+    </Card>
+  );
+}
+
+function CountersCard() {
+  return (
+    <Card
+      title="Counters"
+      aside={
+        <Button kind="quiet" onClick={() => showView("counters")}>
+          Open in the timeline
+        </Button>
+      }
+    >
+      <div class="card-graph">
+        <Ruler yieldsWheel />
+        <Counters view="counters" yieldsWheel />
+      </div>
+    </Card>
+  );
+}
+
+/** CPU use by process, or else the nearest that the trace holds. */
+function FirstCard() {
+  if (cpuView()) return <CpuCard />;
+  if (hasProcessTree()) return <BuildCard />;
+  return viewNamed("counters")?.rows ? <CountersCard /> : <CpuCard />;
+}
+
 export function Overview() {
   const findings = useQuery("findings", tableScope.value, true);
   const processes = useQuery("rows", { trace: trace.value, view: "processes", limit: 11 });
   const pick = (pid: number) =>
     update({ processes: [String(pid)], page: viewNamed("samples")?.rows ? "stacks" : "timeline" });
+
   const isNarrowed = layout.value.selection ?? layout.value.zoom;
   return (
     <div class="page scrolls">
@@ -51,7 +103,7 @@ export function Overview() {
             <p class="notes">{notes.value}</p>
           </Card>
         )}
-        <CpuCard />
+        <FirstCard />
         <div class="columns">
           <div>
             <Card title="Findings" aside={isNarrowed && <span class="muted">In the chosen range</span>}>

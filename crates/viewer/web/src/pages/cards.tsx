@@ -55,7 +55,7 @@ export function Facts({ summary, title }: { summary: Summary; title: string }) {
         <h1 class="clipped">{title}</h1>
         <code class="muted clipped">{summary.command}</code>
       </div>
-      <dl>
+      <dl class="figures">
         {Object.entries(facts).map(
           ([name, value]) =>
             !!value && (

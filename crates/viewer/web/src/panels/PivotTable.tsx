@@ -7,6 +7,7 @@ import { withCondition } from "../grid/Filters";
 import { type Column, Grid } from "../grid/Grid";
 import { RowDetails, rangeOf, rowActions } from "../grid/RowDetails";
 import { usePage } from "../grid/usePage";
+import { counterUnit, isReading } from "../model/counters";
 import { columnTitle, formatCell } from "../model/format";
 import { type Group, type Line, pathOf, withOpen } from "../model/pivot";
 import { type Row, negated } from "../model/table";
@@ -19,6 +20,7 @@ import { type PivotQuestion, usePivot } from "./usePivot";
 
 /** The hottest path ends where no child holds this share of the group that it began at. */
 const HOT_SHARE = 0.05;
+const READING_CHARACTERS = 15;
 
 const depthOf = (line: Line) => line.groups.length - (line.plain ? 0 : 1);
 const firstValue = (group: Group | undefined) => Math.abs(Number(group?.values[0] ?? 0));
@@ -37,8 +39,12 @@ async function hottestPath(question: PivotQuestion, groups: Group[]): Promise<Gr
 
 function measureColumn(field: Field, index: number, name: string, total: Cell | undefined): Column<Line> {
   const source = /\((.*)\)/.exec(name)?.[1];
+  const unitOf = (groups: Group[]) =>
+    isReading(field)
+      ? counterUnit(formatCell(groups.find(({ column }) => column === "name")?.label))
+      : field.unit;
   const text = ({ plain, groups }: Line) =>
-    formatCell(plain ? (source ? plain.cell(source) : 1) : groups.at(-1)?.values[index], field.unit);
+    formatCell(plain ? (source ? plain.cell(source) : 1) : groups.at(-1)?.values[index], unitOf(groups));
   const addsUp = index === 0 && /^(count|sum)/.test(name) && typeof total === "number" && total !== 0;
   const title = columnTitle(name);
   return {
@@ -48,7 +54,7 @@ function measureColumn(field: Field, index: number, name: string, total: Cell | 
     width: Math.max(
       addsUp ? 120 : 90,
       widthFor(title.length + 1),
-      widthFor(formatCell(total, field.unit).length + 1),
+      widthFor(isReading(field) ? READING_CHARACTERS : formatCell(total, field.unit).length + 1),
     ),
     isNumeric: true,
     isSortable: true,
@@ -194,12 +200,15 @@ export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
         {details && <RowDetails row={details} onClose={() => showDetails(null)} />}
       </div>
       <footer class="status" aria-label="Totals">
-        {top?.measures.map((field, index) => (
-          <span key={field.name}>
-            {columnTitle(measures[index] ?? field.name)}{" "}
-            <b>{formatCell(top.totals[index], field.unit) || "–"}</b>
-          </span>
-        ))}
+        {top?.measures.map(
+          (field, index) =>
+            !isReading(field) && (
+              <span key={field.name}>
+                {columnTitle(measures[index] ?? field.name)}{" "}
+                <b>{formatCell(top.totals[index], field.unit) || "–"}</b>
+              </span>
+            ),
+        )}
       </footer>
     </>
   );

@@ -1,4 +1,5 @@
 import { useErrorBoundary } from "preact/hooks";
+import { Build } from "../pages/Build";
 import { Chain } from "../pages/Chain";
 import { Events } from "../pages/Events";
 import { Overview } from "../pages/Overview";
@@ -29,6 +30,7 @@ function Page() {
       {page === "chain" && <Chain />}
       {page === "events" && <Events />}
       {page === "sql" && <Sql />}
+      {page === "build" && <Build />}
     </main>
   );
 }

@@ -32,6 +32,7 @@ const PAGE_TITLES: Record<PageName, string> = {
   chain: "Wait chain",
   events: "Events",
   sql: "SQL",
+  build: "Build",
   compare: "Compare",
 };
 const MOST_PROCESSES = 20_000;
@@ -132,8 +133,8 @@ export function TopBar() {
         value={page}
         onChange={(next) => update({ page: next })}
       />
-      <span class="trace-title muted clipped spread">
-        {page !== "overview" && page !== "compare" && titles[trace.value]}
+      <span class="trace-title muted spread">
+        <span class="clipped">{page !== "overview" && page !== "compare" && titles[trace.value]}</span>
       </span>
       {lost_events > 0 && (
         <span class="problem">

@@ -114,7 +114,8 @@ function SymbolResults({ table }: { table: Table }) {
                   [row.cell("tried")]
                     .flat()
                     .map((cell) => formatCell(cell))
-                    .join("\n")}
+                    .join("\n") ||
+                  (row.cell("named_frames") ? "Named by the trace itself" : "")}
               </td>
             </tr>
           ))}

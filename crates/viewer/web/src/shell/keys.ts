@@ -1,6 +1,7 @@
 // The keys that work everywhere, and the sheet that lists them with the others.
 
 import { signal } from "@preact/signals";
+import { hasProcessTree } from "../build/query";
 import { pointerShare } from "../graphs/TimeSurface";
 import { panned, zoomed } from "../model/range";
 import { PAGES, type PageName } from "../state/layout";
@@ -29,7 +30,7 @@ export const SHORTCUTS: Record<string, [keys: string[], effect: string][]> = {
     [["G"], "Type or paste times"],
   ],
   Anywhere: [
-    [["1 … 7"], "Go to a page"],
+    [["1 … 8"], "Go to a page"],
     [["Alt+←", "Alt+→"], "Back and forward"],
     [["/"], "Find or filter"],
     [["V"], "Show or hide the views"],
@@ -53,7 +54,9 @@ export const SHORTCUTS: Record<string, [keys: string[], effect: string][]> = {
 };
 
 export const availablePages = (): PageName[] =>
-  PAGES.filter((page) => page !== "compare" || summaries.value.length > 1);
+  PAGES.filter((page) =>
+    page === "compare" ? summaries.value.length > 1 : page !== "build" || hasProcessTree(),
+  );
 
 const zoom = (factor: number) => () =>
   moveTo(zoomed(visibleRange.value, factor, pointerShare.value ?? 0.5, duration.value));

@@ -79,6 +79,7 @@ function Side({
   outcome: { data },
   ...props
 }: TabProps & { title?: string; tab: StackTab; outcome: Outcome }) {
+  const isChange = props.query.diff && tab !== "flame";
   return (
     <div class="stacked side">
       {title && <h3 class="side-title clipped">{title}</h3>}
@@ -87,11 +88,10 @@ function Side({
         {data && (
           <>
             <span>
-              {props.query.diff && tab !== "flame" ? "Change" : "Total"}{" "}
-              <b>{formatNumber(data.total_metric, data.unit)}</b>
+              {isChange ? "Change" : "Total"} <b>{formatNumber(data.total_metric, data.unit)}</b>
             </span>
             <span>
-              Samples <b>{formatCount(data.count)}</b>
+              {isChange ? "Change in samples" : "Samples"} <b>{formatCount(data.count)}</b>
             </span>
             <span
               class={data.broken_percent > BROKEN_WARNING_PERCENT ? "warning" : ""}
@@ -210,13 +210,7 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
       {!isComparing && summary.value.duration_ns > 0 && (
         <div class="strip">
           <Ruler />
-          <SeriesGraph
-            view={graphOf(settings, source)}
-            kind="area"
-            split="process"
-            top={2}
-            where={settings.where}
-          />
+          <SeriesGraph view={graphOf(settings, source)} split="process" top={2} where={settings.where} />
         </div>
       )}
       <PatternBar settings={settings} error={outcome.error} />

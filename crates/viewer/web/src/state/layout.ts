@@ -4,7 +4,16 @@ import type { Page, StackQuery, View } from "../api/types";
 import type { OpenNode } from "../model/pivot";
 import type { Range } from "../model/range";
 
-export const PAGES = ["overview", "timeline", "stacks", "chain", "events", "sql", "compare"] as const;
+export const PAGES = [
+  "overview",
+  "timeline",
+  "stacks",
+  "chain",
+  "events",
+  "sql",
+  "build",
+  "compare",
+] as const;
 export const STACK_TABS = [
   "by-name",
   "tree",
@@ -66,6 +75,7 @@ export const INITIAL = {
   chainThread: null as number | null,
   events: { view: "all_events", where: [] as string[], columns: null as string[] | null },
   sql: "",
+  build: { tab: "", where: [] as string[] },
 };
 export type Layout = typeof INITIAL;
 

@@ -2,7 +2,7 @@
 
 import { computed } from "@preact/signals";
 import type { Link } from "../api/types";
-import { type Range, fit, span } from "../model/range";
+import { type Range, span, withMargin } from "../model/range";
 import { INITIAL, type Panel, type StackSettings, newPanel } from "./layout";
 import { duration, layout, summary, update, viewNamed } from "./store";
 
@@ -46,10 +46,7 @@ export function showStacks(source: string, where: string[]): void {
 }
 
 /** Selects a range, with a margin of its surroundings in view. */
-function around(range: Range) {
-  const margin = span(range) / 2;
-  return { selection: range, zoom: fit([range[0] - margin, range[1] + margin], duration.value) };
-}
+const around = (range: Range) => ({ selection: range, zoom: withMargin(range, duration.value) });
 
 export function showChain(tid: number | null, range?: Range): void {
   update({ page: "chain", chainThread: tid, ...(range && span(range) > 0 && around(range)) });

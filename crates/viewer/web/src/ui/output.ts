@@ -5,9 +5,9 @@ import { notify } from "./Toast";
 
 export const notifyFailure = (error: unknown) => notify(toFailure(error).message);
 
-export function copy(text: string): void {
+export function copy(text: string, confirmation = "Copied"): void {
   navigator.clipboard.writeText(text).then(
-    () => notify("Copied"),
+    () => notify(confirmation),
     () => notify("The browser did not allow copying."),
   );
 }

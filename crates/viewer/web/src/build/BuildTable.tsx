@@ -1,0 +1,83 @@
+// One of the build's reports, or the comparison of two builds.
+
+import { useState } from "preact/hooks";
+import type { BuildView, Field } from "../api/types";
+import { useQuery } from "../api/useQuery";
+import { Bar, fieldColumn } from "../grid/cells";
+import { type Column, Grid } from "../grid/Grid";
+import { rangeOf, rowActions } from "../grid/RowDetails";
+import { usePage } from "../grid/usePage";
+import { type Row, rowAt, rowsOf } from "../model/table";
+import type { Sort } from "../state/layout";
+import { layout } from "../state/store";
+import { buildScope, pickedRow } from "./query";
+
+const COMPARED = [
+  "section",
+  "name",
+  "change_ns",
+  "base_ns",
+  "test_ns",
+  "cpu_change_ns",
+  "base_cpu_ns",
+  "test_cpu_ns",
+  "base_count",
+  "test_count",
+  "command_line",
+];
+
+function column(field: Field, sample: Row[]): Column<Row> {
+  const plain = fieldColumn(field, sample);
+  const value = (row: Row) => row.number(field.name) ?? 0;
+  if (field.name === "percent")
+    return { ...plain, width: 110, render: (row) => <Bar share={value(row) / 100}>{plain.text(row)}</Bar> };
+  if (!field.name.endsWith("change_ns")) return plain;
+  const text = (row: Row) => (value(row) > 0 ? "+" : "") + plain.text(row);
+  const tone = (row: Row) => (value(row) > 0 ? "grew" : value(row) < 0 ? "shrank" : "");
+  return { ...plain, text, render: (row) => <span class={tone(row)}>{text(row)}</span> };
+}
+
+interface Props {
+  /** Without one, the two traces are compared. */
+  view?: BuildView;
+  where: string[];
+  onZoom: (row: Row) => void;
+}
+
+export function BuildTable({ view, where, onZoom }: Props) {
+  const [sort, setSort] = useState<Sort | null>(null);
+  const { page, onScroll } = usePage();
+  // A range or a pid of one night means nothing in the other.
+  const scope = view
+    ? buildScope.value
+    : { processes: layout.value.processes.filter((each) => !/^\d+$/.test(each)) };
+  const question = { ...scope, where, sort: sort ?? undefined };
+  const report = useQuery("rows", view ? { ...question, ...page, view: view.name } : null);
+  const comparison = useQuery("build_compare", view ? null : { ...question, ...page });
+  const { data, asked, error, loading } = view ? report : comparison;
+
+  const sample = data ? rowsOf(data) : [];
+  const columns = (view?.main_columns ?? COMPARED)
+    .flatMap((name) => (data ?? view)?.fields.find((field) => field.name === name) ?? [])
+    .map((field) => column(field, sample));
+  return (
+    <Grid
+      label={view?.title ?? "Comparison"}
+      count={data?.total}
+      row={(index) => rowAt(data, asked?.offset, index)}
+      identity={JSON.stringify(question)}
+      empty={where.length > 0 ? undefined : "There are none in this range."}
+      isCurrent={(row) => row.cells === pickedRow.value?.cells}
+      onSort={setSort}
+      onSelect={(row) => (pickedRow.value = row)}
+      onActivate={onZoom}
+      menu={(row) => [
+        [
+          rangeOf(row) !== null && { label: "Zoom to it", aside: "Enter", run: () => onZoom(row) },
+          ...rowActions(row),
+        ],
+      ]}
+      {...{ columns, error, loading, sort, onScroll }}
+    />
+  );
+}

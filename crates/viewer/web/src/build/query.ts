@@ -1,0 +1,20 @@
+// What the parts of the Build page share.
+
+import { computed, signal } from "@preact/signals";
+import { useQuery } from "../api/useQuery";
+import { type Row, rowsOf } from "../model/table";
+import { layout, scopeOf, summary, viewNamed } from "../state/store";
+
+/** Tables cover the selection but not the zoom, so that they keep still when one of their rows is zoomed to. */
+export const buildScope = computed(() => scopeOf(layout.value.selection));
+
+/** The row of a table, or the process in the tree, whose details show. */
+export const pickedRow = signal<Row | null>(null);
+
+export const hasProcessTree = () => summary.value.duration_ns > 0 && (viewNamed("processes")?.rows ?? 0) > 1;
+
+export function useTotals() {
+  const question = { ...buildScope.value, view: "build", where: ["section = total"] };
+  const { data, error } = useQuery("rows", question);
+  return { total: data && rowsOf(data)[0], error };
+}

@@ -1,0 +1,20 @@
+// What a counter's name says about it.
+
+import type { Field, Unit } from "../api/types";
+
+/** Splits perfmon's `\\HOST\Object(instance)\Counter`. Any other name is all title. */
+export function splitCounter(name: string): { title: string; owner: string } {
+  const [, host, object, title] = /^(?:\\\\([^\\]*))?\\(.*)\\([^\\]+)$/.exec(name) ?? [];
+  return { title: title ?? name, owner: [object, host].filter(Boolean).join(" · ") };
+}
+
+/** Whether a column, or an aggregate of one, holds readings: their unit is that of each row's counter. */
+export const isReading = ({ name, unit }: Field) =>
+  /^(value|\w+\(value\))$/.test(name) && (unit ?? "count") === "count";
+
+export function counterUnit(name: string): Unit {
+  const { title } = splitCounter(name);
+  if (/^%|_percent$/.test(title)) return "percent";
+  if (title.endsWith("_ns")) return "duration";
+  return /(\b|_)bytes(\b|_)|^working set/i.test(title) ? "bytes" : "count";
+}

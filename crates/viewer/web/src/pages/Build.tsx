@@ -1,0 +1,101 @@
+// Where the time of a build, or of any tree of processes, went.
+
+import { useEffect, useState } from "preact/hooks";
+import { BuildTable } from "../build/BuildTable";
+import { Parallelism } from "../build/Parallelism";
+import { ProcessTree } from "../build/ProcessTree";
+import { buildScope, pickedRow, useTotals } from "../build/query";
+import { Totals } from "../build/Totals";
+import { Ruler } from "../graphs/Ruler";
+import { markedRange } from "../graphs/TimeSurface";
+import { FilterBox, FilterChips } from "../grid/Filters";
+import { RowDetails, rangeOf } from "../grid/RowDetails";
+import { withMargin } from "../model/range";
+import type { Row } from "../model/table";
+import { duration, layout, summaries, summary, update } from "../state/store";
+import { Button, Tabs } from "../ui/controls";
+import { download } from "../ui/output";
+
+const DIGEST = "build";
+const COMPARISON = {
+  value: "compare",
+  label: "Base against test",
+  hint: "What changed between the two builds?",
+};
+
+export function Build() {
+  const { build, selection } = layout.value;
+  const { total } = useTotals();
+  const [sought, setSought] = useState<{ row: Row } | null>(null);
+  const picked = pickedRow.value;
+  useEffect(() => {
+    markedRange.value = picked && rangeOf(picked);
+  }, [picked]);
+  useEffect(() => () => void (pickedRow.value = markedRange.value = null), []);
+
+  const views = summary.value.build_views.filter(({ name }) => name !== DIGEST);
+  const tabs = [
+    ...(summaries.value.length > 1 ? [COMPARISON] : []),
+    ...views.map(({ name, title, question }) => ({ value: name, label: title, hint: question })),
+  ];
+  const tab = (tabs.find(({ value }) => value === build.tab) ?? tabs[0])?.value ?? "";
+  const view = views.find(({ name }) => name === tab);
+  const { where } = build;
+  const filter = (next: string[]) => update({ build: { ...build, where: next } });
+  const zoomTo = (row: Row) => {
+    const range = rangeOf(row);
+    if (!range) return;
+    update({ zoom: withMargin(range, duration.value) });
+    if (row.number("pid") !== null) setSought({ row });
+  };
+
+  return (
+    <div class="page build">
+      <header>
+        <Totals total={total} />
+        {selection && (
+          <Button
+            hint="The figures and tables cover only the selected time"
+            onClick={() => update({ selection: null })}
+          >
+            Clear the selection
+          </Button>
+        )}
+      </header>
+      <Ruler>Drag to select, scroll to zoom</Ruler>
+      <Parallelism />
+      <ProcessTree sought={sought} />
+      <div class="toolbar tab-bar">
+        <Tabs
+          label="Build reports"
+          choices={tabs}
+          value={tab}
+          onChange={(next) => {
+            pickedRow.value = null;
+            update({ build: { tab: next, where: [] } });
+          }}
+        />
+        <span class="spread" />
+        <FilterChips where={where} onChange={filter} />
+        <FilterBox
+          fields={view?.fields.filter(({ name }) => view.main_columns.includes(name)) ?? []}
+          where={where}
+          onChange={filter}
+        />
+        {view && (
+          <Button
+            icon="download"
+            hint="Export as CSV"
+            onClick={() => download("export", { ...buildScope.value, view: tab, where }, `${tab}.csv`)}
+          />
+        )}
+      </div>
+      <div class="beside">
+        <BuildTable key={tab} view={view} where={where} onZoom={zoomTo} />
+        {picked && (
+          <RowDetails row={picked} onZoom={() => zoomTo(picked)} onClose={() => (pickedRow.value = null)} />
+        )}
+      </div>
+    </div>
+  );
+}
