@@ -68,7 +68,8 @@ test("a build's serial step is found, zoomed to and selected", async ({ page, vi
 test("two builds are compared by tool", async ({ viewer }) => {
   const [base, later] = [recordMake(100), recordMake(900)];
   await viewer.open(base, "--compare", later);
-  await viewer.click("tab", "Build");
+  await viewer.click("tab", "Compare");
+  await viewer.click("button", "Compare their processes");
   await viewer.type("Filter", "section = tool");
   const link = only(answer("report", "build", base, "--compare", later), { section: "tool", name: "link" });
   expect(Number(link.cpu_change_ns) / 800e6).toBeCloseTo(1, 1);

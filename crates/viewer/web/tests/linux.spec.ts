@@ -1,7 +1,7 @@
 // The first four investigations, on recordings of a program whose behaviour is known. Recording needs root.
 
 import { expect } from "@playwright/test";
-import { answer, cell, expectFigure, only, record, scratch, test } from "./viewer";
+import { answer, cell, compiled, expectFigure, need, only, record, run, scratch, test } from "./viewer";
 
 test("high CPU leads from the overview to a source line", async ({ page, viewer }) => {
   const trace = record("cpu", ["cpu", "300"]);
@@ -67,7 +67,10 @@ test("a hang leads from the waiting thread to its waker", async ({ page, viewer 
 
   await page.keyboard.press("0");
   await viewer.type("Thread", "");
-  await page.locator(".lanes .surface").click({ position: { x: 600, y: 27 } });
+  await page
+    .locator(".lanes .surface")
+    .first()
+    .click({ position: { x: 600, y: 27 } });
   await expect(page.getByRole("textbox", { name: "Thread" })).toHaveValue(String(main.tid));
 });
 
@@ -102,17 +105,26 @@ test("the stacks of network events say who sends", async ({ page, viewer }) => {
   }
 });
 
-test("file I/O and disk I/O are compared by path and stack", async ({ page, viewer }) => {
+test("file I/O and disk I/O after a mark are compared by path and stack", async ({ page, viewer }) => {
   const path = scratch("cache.bin");
-  const trace = record("io", ["io", path]);
+  const [trace, name] = [scratch("io.twl"), `viewer-test-${process.pid}`];
+  const script = '"$1" io "$2.early" && "$3" mark --name "$4" saving && "$1" io "$2"';
+  const words = [compiled("workload"), path, need("TRACEWELL_BIN"), name];
+  run("record", "-o", trace, "--name", name, "--preset", "io", "--", "sh", "-c", script, "sh", ...words);
   await viewer.open(trace);
+  const marks = await viewer.showView("Marks");
+  await marks.locator(".flag").click();
+  expect(viewer.layout().selection?.[0]).toBe(
+    only(answer("report", "marks", trace), { text: "saving" }).time_ns,
+  );
+  const marked = viewer.selection();
   for (const [title, view] of [
     ["Disk I/O", "disk_io"],
     ["File I/O", "file_io"],
   ] as const) {
     const panel = await viewer.showView(title);
     await viewer.expand(viewer.row("workload", panel));
-    const written = only(answer("report", view, trace, "--by", "process,operation"), {
+    const written = only(answer("report", view, trace, ...marked, "--by", "process,operation"), {
       process: "workload",
       operation: "write",
     });
@@ -126,6 +138,8 @@ test("file I/O and disk I/O are compared by path and stack", async ({ page, view
   await expectFigure(cell(viewer.row(path, files), "count"), 32);
   await viewer.click("button", "Stacks");
   await viewer.type("Find", "save_cache");
-  const saving = only(answer("stacks", trace, "--source", "file_io"), { name: "workload!save_cache" });
+  const saving = only(answer("stacks", trace, ...marked, "--source", "file_io"), {
+    name: "workload!save_cache",
+  });
   await expectFigure(cell(viewer.row("workload!save_cache"), "inc_count"), saving.inc_count);
 });

@@ -3,13 +3,20 @@
 import { expect, test } from "@playwright/test";
 import { counterUnit, splitCounter } from "../src/model/counters";
 import { type Frame, matchedShare, zoomFrames } from "../src/model/flame";
-import { columnTitle, formatBytes, formatDuration, formatRange } from "../src/model/format";
+import {
+  briefStack,
+  columnTitle,
+  formatBytes,
+  formatDuration,
+  formatRange,
+  formatCell,
+} from "../src/model/format";
 import { itemFor, prepended } from "../src/model/patterns";
 import { type Group, type Groups, PAGE_ROWS, layOut, lineAt, pageKey, withOpen } from "../src/model/pivot";
 import { type Range, parseRange, ticks, zoomed } from "../src/model/range";
 import { scrollGeometry } from "../src/model/scroll";
 import { closedLine } from "../src/model/series";
-import { placed, toTabbedText } from "../src/model/table";
+import { placed, toTabbedText, typedCondition } from "../src/model/table";
 import { INITIAL, decode, encode } from "../src/state/layout";
 
 test("times are read as people type and paste them", () => {
@@ -151,4 +158,18 @@ test("a layout holds only its changes, and bad parts fall back", () => {
   expect(decode(encode(layout))).toEqual(layout);
   expect(decode('{"page":"nowhere","zoom":[5,1],"processes":7,"stacks":null}')).toEqual(INITIAL);
   expect(decode('{"page":')).toBeNull();
+});
+
+test("a stack is told briefly, and an event's durations have units", () => {
+  const wait = ["app!main", "app!?", "app!?", "libc!wait4", "kernel!do_wait", "kernel!schedule"];
+  expect(briefStack(wait)).toBe("kernel ← libc!wait4 ← app!? ← app!main");
+  expect(briefStack(["BROKEN", ...wait.slice(-2)])).toBe("kernel!schedule ← kernel!do_wait ← BROKEN");
+  expect(formatCell({ duration_ns: 25_277, bytes: 4096 })).toBe("duration=25.3 µs  bytes=4096");
+});
+
+test("words typed into a filter are sought, and conditions stay as they are", () => {
+  for (const text of ["pid=4", "not name ~ ^cc", "bytes != 0", "path contains a b"])
+    expect(typedCondition(text, "name")).toBe(text);
+  for (const text of ["cc1", "Available Bytes", "libc!read"])
+    expect(typedCondition(text, "name")).toBe(`name contains ${text}`);
 });

@@ -207,7 +207,7 @@ test("one of thousands of perfmon's counters is found and read in its own unit",
   const available = only(answer("report", "counters", log, "--by", "name"), { name });
   await viewer.open(log);
   await viewer.click("button", "Open in the timeline");
-  await viewer.type("Filter", String.raw`name contains \Memory\Available`);
+  await viewer.type("Filter", String.raw`\Memory\Available`);
   await expect(page.locator(".counter-name span")).toHaveText([
     "Available Bytes",
     "Available KBytes",

@@ -53,3 +53,39 @@ test("high CPU is narrowed to a process and a range, then grouped and folded", a
     only(stacks(...group, "--fold", "^mscorlib"), { name: main }).exc_count,
   );
 });
+
+// No public trace at hand has ReadyThread events, so the step to the waker is tested on Linux only.
+test("a thread's time is split, and its longest wait is explained", async ({ page, viewer }) => {
+  const trace = corpus("etl/JeremyKuhne-filtrace/etw.etl");
+  const tid = 12388;
+  const thread = only(answer("report", "thread_time", trace), { tid });
+  await viewer.open(trace);
+  const times = await viewer.showView("Thread time");
+  await viewer.type("Filter", `tid = ${tid}`);
+  await expect(viewer.rows(times)).toHaveCount(1);
+  for (const column of ["running_ns", "ready_ns", "waiting_ns"])
+    await expectFigure(cell(viewer.rows(times), column), thread[column]);
+
+  const panel = await viewer.showView("Waits");
+  await viewer.type("Filter", `tid = ${tid}`);
+  const waits = answer("report", "waits", trace, "--where", `tid = ${tid}`);
+  await expectFigure(viewer.total("Count", panel), waits.length);
+  await viewer.click("tab", "Rows");
+  await viewer.click("button", "Duration");
+  const longest = only(waits, { duration_ns: Math.max(...waits.map((wait) => Number(wait.duration_ns))) });
+  await expectFigure(cell(viewer.rows(panel).first(), "duration_ns"), longest.duration_ns);
+  await viewer.rows(panel).first().click();
+  await viewer.click("button", "Walk the wait chain");
+  const steps = answer("chain", trace, "--tid", String(tid), ...viewer.selection());
+  await expect(cell(viewer.rows(), "what")).toHaveText(steps.map(({ what }) => String(what)));
+  await expectFigure(cell(viewer.rows().nth(1), "duration"), steps[1]?.duration_ns);
+  await expect(viewer.rows().nth(1)).toContainText(String(longest.reason));
+
+  await page.keyboard.press("0");
+  await viewer.click("tab", "Stacks");
+  await page.getByRole("combobox", { name: "Stacks of" }).selectOption("waits");
+  await viewer.type("Include", `Thread (${tid})`);
+  const byStack = answer("stacks", trace, "--source", "waits", "--include", `Thread (${tid})`);
+  await expectFigure(viewer.total("Samples"), waits.length);
+  await expectFigure(viewer.total("Total"), only(byStack, { name: "ROOT" }).inc);
+});

@@ -7,11 +7,13 @@ import { Bar, fieldColumn } from "../grid/cells";
 import { type Column, Grid } from "../grid/Grid";
 import { rangeOf, rowActions } from "../grid/RowDetails";
 import { usePage } from "../grid/usePage";
+import { formatTime } from "../model/format";
 import { type Row, rowAt, rowsOf } from "../model/table";
 import type { Sort } from "../state/layout";
 import { layout } from "../state/store";
 import { buildScope, pickedRow } from "./query";
 
+const MILLISECOND_NS = 1e6;
 const COMPARED = [
   "section",
   "name",
@@ -30,7 +32,13 @@ function column(field: Field, sample: Row[]): Column<Row> {
   const plain = fieldColumn(field, sample);
   const value = (row: Row) => row.number(field.name) ?? 0;
   if (field.name === "percent")
-    return { ...plain, width: 110, render: (row) => <Bar share={value(row) / 100}>{plain.text(row)}</Bar> };
+    return {
+      ...plain,
+      width: 110,
+      narrowest: undefined,
+      render: (row) => <Bar share={value(row) / 100}>{plain.text(row)}</Bar>,
+    };
+  if (field.unit === "time") return { ...plain, text: (row) => formatTime(value(row), MILLISECOND_NS) };
   if (!field.name.endsWith("change_ns")) return plain;
   const text = (row: Row) => (value(row) > 0 ? "+" : "") + plain.text(row);
   const tone = (row: Row) => (value(row) > 0 ? "grew" : value(row) < 0 ? "shrank" : "");

@@ -28,6 +28,7 @@ const DENSITIES = [
 const FETCH_STEP = 16;
 /** The most rows that the server gives at once. */
 const MOST_ROWS = 256;
+const LETTER_PX = 6.4;
 const REACH_PX = 2;
 const CHAIN_COLOR = "#c8432f";
 
@@ -48,6 +49,14 @@ interface Look {
   width: number;
 }
 
+/** The name, and as much of the end of the arguments as there is room for: compilers have their files there. */
+function labelOf({ name, count, detail = "" }: ProcessBar, room: number): string {
+  if (count > 1) return `${name} and others`;
+  const letters = Math.floor(room / LETTER_PX) - name.length - 4;
+  if (detail.length <= letters) return `${name}  ${detail}`.trim();
+  return letters > 4 ? `${name}  …${detail.slice(-letters)}` : name;
+}
+
 function paintRow(context: CanvasRenderingContext2D, bars: ProcessBar[], y: number, look: Look) {
   const { range, rowPx, width } = look;
   const ink = context.strokeStyle;
@@ -61,8 +70,7 @@ function paintRow(context: CanvasRenderingContext2D, bars: ProcessBar[], y: numb
     if (isOf(bar, look.picked)) context.strokeRect(left + 0.5, y + 0.5, length - 1, rowPx - 2);
     if (rowPx < NAMED_PX) continue;
     context.fillStyle = bar.on_chain ? "#fff" : ink;
-    const label = bar.count > 1 ? `${bar.name} and others` : `${bar.name}  ${bar.detail ?? ""}`.trim();
-    fillClipped(context, label, left + 4, y + rowPx / 2, length - 6);
+    fillClipped(context, labelOf(bar, length), left + 4, y + rowPx / 2, length - 6);
   }
 }
 
@@ -167,7 +175,12 @@ export function ProcessTree({ sought }: { sought: { row: Row } | null }) {
   );
 
   return (
-    <RowsTrack kind="process-tree" scroll={scroll} gutter={key}>
+    <RowsTrack
+      kind="process-tree"
+      scroll={scroll}
+      gutter={key}
+      style={data && { "--height": `${(total + 1) * rowPx}px` }}
+    >
       <TimeSurface {...{ tooltip, onPick }}>
         <div ref={surface} class="fill">
           <canvas ref={canvas} role="img" aria-label="Process tree" />

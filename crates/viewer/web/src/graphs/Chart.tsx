@@ -23,24 +23,24 @@ interface Layer {
   color: string;
 }
 
-const HIGHLIGHT = "#3b78e7";
 /** The opacity of what is under a line. */
 const TINT = "22";
 const FADED = "#9aa4b240";
 
 function layersOf(timeline: Timeline, kind: Props["kind"], highlight?: Timeline): Layer[] {
-  const heights = (of: Timeline) => (kind === "area" ? stacked(of) : of.series.map(({ values }) => values));
-  const all = heights(timeline).map((values, index) => ({
-    values,
-    color: colorOf(timeline.series[index]?.name ?? ""),
-  }));
+  const heights = kind === "area" ? stacked(timeline) : timeline.series.map(({ values }) => values);
   // The tallest area is painted first, so that those below it stay visible.
-  if (!highlight) return all.reverse();
-  const outline = <T,>(layers: T[]) => (kind === "area" ? layers.slice(-1) : layers);
-  return [
-    ...outline(all).map(({ values }) => ({ values, color: FADED })),
-    ...outline(heights(highlight)).map((values) => ({ values, color: HIGHLIGHT })),
-  ];
+  const all = heights
+    .map((values, index) => ({ values, color: colorOf(timeline.series[index]?.name ?? "") }))
+    .reverse();
+  if (!highlight) return all;
+  const outline = kind === "area" ? all.slice(0, 1) : all;
+  return [...outline.map(({ values }) => ({ values, color: FADED })), ...layersOf(highlight, kind)];
+}
+
+function scaleLabel(top: number, { unit, label }: Timeline): string {
+  const words = label.replace(/^(bytes|value)\b ?/, "");
+  return `${formatRound(top, unit)} ${top === 1 ? words.replace(/^(CPU|thread)s\b/, "$1") : words}`;
 }
 
 export function Chart({ timeline, kind, range: [from, to], highlight }: Props) {
@@ -82,9 +82,7 @@ export function Chart({ timeline, kind, range: [from, to], highlight }: Props) {
   return (
     <div class="chart" role="img" aria-label={timeline.label}>
       <span class="scale">
-        {timeline.series.length > 0
-          ? `${formatRound(high, timeline.unit)} ${timeline.label.replace(/^(bytes|value)\b ?/, "")}`
-          : "Nothing in this range"}
+        {timeline.series.length > 0 ? scaleLabel(high, timeline) : "Nothing in this range"}
       </span>
       <div ref={element} class="plot" />
     </div>
@@ -96,7 +94,8 @@ export function chartTooltip(timeline: Timeline, time: number, pixel: number) {
   return (
     <>
       <div class="muted">
-        {formatTime(time, pixel)} · {timeline.label}
+        {formatTime(time, pixel)}
+        {timeline.label !== "value" && ` · ${timeline.label}`}
       </div>
       {timeline.series.map(({ name, values }) => {
         const value = values.slice(0, bucket + 1).findLast((each) => each !== null);

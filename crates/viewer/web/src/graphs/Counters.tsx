@@ -15,7 +15,6 @@ import type { GraphProps } from "./SeriesGraph";
 import { type Point, TimeSurface } from "./TimeSurface";
 
 const ROW_PX = 40;
-const MOST_SHOWN = 4.5;
 const FETCH_STEP = 8;
 /** The most series that the server gives at once. */
 const MOST_SERIES = 64;
@@ -99,7 +98,7 @@ function EveryCounter({ view, where = [], onFilter, yieldsWheel }: Props) {
     <RowsTrack
       kind="counters"
       scroll={scroll}
-      style={{ "--height": `${Math.max(1, Math.min(total, MOST_SHOWN)) * ROW_PX}px` }}
+      style={{ "--height": `${Math.max(1, total) * ROW_PX}px` }}
       gutter={<div style={shift}>{names}</div>}
     >
       <TimeSurface tooltip={tooltip} yieldsWheel={yieldsWheel}>

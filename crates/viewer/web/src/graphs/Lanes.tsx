@@ -22,6 +22,7 @@ type Lane = Answer["lanes"][number];
 const LANE_PX = 18;
 const FETCH_STEP = 16;
 const FEWEST_SHOWN = 2;
+const THREAD_STATES = ["running", "ready", "waiting"];
 
 function paintLane(
   context: CanvasRenderingContext2D,
@@ -47,12 +48,23 @@ function paintLane(
 
 interface Props extends GraphProps {
   split: string;
-  most?: number;
   /** The condition of the lane to mark. */
   current?: string;
 }
 
-export function Lanes({ view, split, where, highlight, onFilter, most = 8, current }: Props) {
+export function ThreadStateKey() {
+  return (
+    <span class="state-key">
+      {THREAD_STATES.map((state) => (
+        <span key={state}>
+          <i class="swatch" style={{ background: colorOf(state) }} /> {state}
+        </span>
+      ))}
+    </span>
+  );
+}
+
+export function Lanes({ view, split, where, highlight, onFilter, current }: Props) {
   const [total, setTotal] = useState(0);
   const scroll = useScroll(total, LANE_PX);
   const surface = useRef<HTMLDivElement>(null);
@@ -133,7 +145,7 @@ export function Lanes({ view, split, where, highlight, onFilter, most = 8, curre
     <RowsTrack
       kind="lanes"
       scroll={scroll}
-      style={{ "--height": `${Math.max(FEWEST_SHOWN, Math.min(total, most)) * LANE_PX}px` }}
+      style={{ "--height": `${Math.max(FEWEST_SHOWN, total) * LANE_PX}px` }}
       gutter={<div style={{ marginTop: `${-(scroll.top % LANE_PX)}px` }}>{names}</div>}
     >
       <TimeSurface tooltip={tooltip} onPick={onPick}>

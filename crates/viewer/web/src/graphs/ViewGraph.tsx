@@ -1,5 +1,6 @@
 import type { View } from "../api/types";
 import { plural } from "../model/format";
+import { settledRange, update } from "../state/store";
 import { Counters } from "./Counters";
 import { Lanes } from "./Lanes";
 import { markLines, useMarks } from "./marks";
@@ -11,13 +12,20 @@ type Props = Omit<GraphProps, "view" | "split">;
 function Marks({ view, where }: Props & { view: string }) {
   const { marks, total } = useMarks(view, where);
   const tooltip = (point: Point) => markLines(marks, point);
+  const onPick = ({ time }: Point) => {
+    const index = marks.findLastIndex((mark) => mark.time <= time);
+    const [from, to] = [marks[index]?.time, marks[index + 1]?.time ?? settledRange.value[1]];
+    if (from === undefined || from >= to) return false;
+    update({ selection: [from, to] });
+    return true;
+  };
   return (
     <div class="track marks">
       <div class="gutter muted">
         {total > marks.length && `First ${marks.length} of `}
         {plural(total, "mark")}
       </div>
-      <TimeSurface tooltip={tooltip}>
+      <TimeSurface tooltip={tooltip} onPick={onPick}>
         {marks.map(({ time, text }, index) => (
           <span key={index} class="flag" style={placement([time, marks[index + 1]?.time ?? Infinity])}>
             {text}

@@ -1,5 +1,5 @@
 import type { Field } from "../api/types";
-import { toggled } from "../model/table";
+import { toggled, typedCondition } from "../model/table";
 import { Button, Chip, TextBox } from "../ui/controls";
 import { columnTitle } from "../model/format";
 import { openMenu } from "../ui/Menu";
@@ -7,6 +7,8 @@ import { openMenu } from "../ui/Menu";
 const SYNTAX =
   "COLUMN OP VALUE, where OP is one of = != < <= > >= contains, or ~ and !~ for a regular expression. " +
   "Start with `not` for the opposite. All filters must hold.";
+
+const SOUGHT_IN = ["name", "path", "event", "text"];
 
 interface FilterProps {
   where: string[];
@@ -28,9 +30,10 @@ export const withCondition = (where: string[], ...conditions: string[]) => [
 ];
 
 export function FilterBox({ where, onChange, fields }: FilterProps & { fields: Field[] }) {
-  const example = fields.find((field) => field.kind === "text")?.name ?? "name";
+  const texts = fields.filter(({ kind }) => kind === "text").map(({ name }) => name);
+  const example = SOUGHT_IN.find((name) => texts.includes(name)) ?? texts[0] ?? "name";
   const add = (text: string, box: HTMLInputElement) => {
-    if (text.trim()) onChange(withCondition(where, text.trim()));
+    if (text.trim()) onChange(withCondition(where, typedCondition(text.trim(), example)));
     box.value = "";
   };
   return (
@@ -39,7 +42,7 @@ export function FilterBox({ where, onChange, fields }: FilterProps & { fields: F
       label="Filter"
       value=""
       placeholder={`Filter: ${example} contains …`}
-      hint={`${SYNTAX}\n\nColumns: ${fields.map((field) => field.name).join(", ")}`}
+      hint={`${SYNTAX} Words alone are sought in ${example}.\n\nColumns: ${fields.map((field) => field.name).join(", ")}`}
       onCommit={add}
     />
   );

@@ -21,6 +21,8 @@ export interface Column<R> {
   title: string;
   hint: string;
   width: number;
+  /** How far it gives way before the table scrolls sideways. */
+  narrowest?: number;
   /** Whether it takes spare room. */
   grows?: boolean;
   isNumeric?: boolean;
@@ -129,15 +131,16 @@ export function Grid<R>(props: GridProps<R>) {
     event.preventDefault();
   };
 
-  const widthOf = (column: Column<R>) => widths.get(column.id) ?? column.width;
+  const leastOf = ({ id, width, narrowest = width }: Column<R>) =>
+    widths.get(id) ?? Math.min(width, narrowest);
   const tracks = columns.map((column) =>
-    column.grows && !widths.has(column.id)
-      ? `minmax(${column.width}px, ${column.width}fr)`
-      : `${widthOf(column)}px`,
+    widths.has(column.id)
+      ? `${leastOf(column)}px`
+      : `minmax(${leastOf(column)}px, ${column.width}${column.grows ? "fr" : "px"})`,
   );
   const frame = {
     height: `${scroll.height}px`,
-    minWidth: `${columns.reduce((sum, column) => sum + widthOf(column), 0)}px`,
+    minWidth: `${columns.reduce((sum, column) => sum + leastOf(column), 0)}px`,
     "--tracks": tracks.join(" "),
   };
 

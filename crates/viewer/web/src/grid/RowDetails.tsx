@@ -1,4 +1,4 @@
-import { columnTitle, formatCell, formatMember } from "../model/format";
+import { columnTitle, formatCell, formatMember, frameRuns } from "../model/format";
 import type { Range } from "../model/range";
 import type { Row } from "../model/table";
 import { showChain } from "../state/navigate";
@@ -26,17 +26,17 @@ export function rowActions(row: Row): Action[] {
 
 /** `frames` has the outermost first, and shows with the innermost first, as a debugger would. */
 export function StackList({ title, frames }: { title: string; frames: string[] }) {
-  const innermostFirst = frames.toReversed();
   return (
     <section>
       <header>
         <h3>{title}</h3>
-        <Button icon="copy" hint="Copy the stack" onClick={() => copy(innermostFirst.join("\n"))} />
+        <Button icon="copy" hint="Copy the stack" onClick={() => copy(frames.toReversed().join("\n"))} />
       </header>
       <ol class="stack-list" aria-label={title}>
-        {innermostFirst.map((frame, index) => (
+        {frameRuns(frames).map(({ name, count }, index) => (
           <li key={index} class="clipped">
-            <FrameName name={frame} />
+            <FrameName name={name} />
+            {count > 1 && <span class="muted"> × {count}</span>}
           </li>
         ))}
       </ol>
@@ -91,8 +91,8 @@ export function RowDetails({ row, onColumn, onZoom, onClose }: Props) {
         ))}
         {members.map(([name, value]) => (
           <div key={name}>
-            <dt class="clipped">{name}</dt>
-            <dd>{formatMember(value)}</dd>
+            <dt class="clipped">{formatMember(name, value)[0]}</dt>
+            <dd>{formatMember(name, value)[1]}</dd>
             {onColumn && (
               <Button icon="columns" hint={`Show ${name} as a column`} onClick={() => onColumn(name)} />
             )}

@@ -61,6 +61,7 @@ export function RowsTable({
     return {
       ...plain,
       width: 300,
+      narrowest: undefined,
       render: (row) => <TreeCell depth={row.number("depth") ?? 0}>{plain.text(row)}</TreeCell>,
     };
   };

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import type { Field } from "../api/types";
 import { counterUnit, isReading } from "../model/counters";
-import { columnTitle, formatCell } from "../model/format";
+import { briefStack, columnTitle, formatCell } from "../model/format";
 import { splitFrame } from "../model/patterns";
 import { clamp } from "../model/range";
 import type { Row } from "../model/table";
@@ -86,6 +86,8 @@ export function treeKey(
   return true;
 }
 
+const NARROWEST_TEXT_PX = 130;
+const NARROWEST_LONG_PX = 190;
 const CHARACTER_PX = 7.8;
 export const widthFor = (characters: number) => Math.ceil(characters * CHARACTER_PX) + 22;
 
@@ -95,11 +97,18 @@ export function fieldColumn(field: Field, sample: Row[], title = columnTitle(fie
     formatCell(row.cell(field.name), isReading(field) ? counterUnit(row.text("name")) : field.unit);
   const longest = Math.max(title.length + 1, ...sample.slice(0, 100).map((row) => text(row).length));
   const isLong = longest > 36 || field.kind === "stack" || field.kind === "json";
+  const brief = (row: Row) => {
+    const frames = row.cell(field.name);
+    return Array.isArray(frames) && briefStack(frames);
+  };
+  const width = isLong ? 220 : widthFor(longest);
   return {
     id: field.name,
     title,
     hint: field.description,
-    width: isLong ? 220 : widthFor(longest),
+    width,
+    narrowest: isLong ? NARROWEST_LONG_PX : field.kind === "text" ? NARROWEST_TEXT_PX : width,
+    render: field.kind === "stack" ? brief : undefined,
     grows: isLong,
     isNumeric: field.kind === "number",
     isSortable: field.kind !== "stack" && field.kind !== "json",

@@ -22,6 +22,8 @@ const assigned = new Map([
   ["ready", "#f0993e"],
   ["waiting", "#8a97ad"],
   ["blocked", "#8a97ad"],
+  ["processes working", "#4c86e8"],
+  ["CPUs busy", "#3fae8a"],
 ]);
 let used = 0;
 

@@ -16,5 +16,5 @@ export function counterUnit(name: string): Unit {
   const { title } = splitCounter(name);
   if (/^%|_percent$/.test(title)) return "percent";
   if (title.endsWith("_ns")) return "duration";
-  return /(\b|_)bytes(\b|_)|^working set/i.test(title) ? "bytes" : "count";
+  return /(\b|_)bytes(\b|_)|^working set|^commit limit/i.test(title) ? "bytes" : "count";
 }

@@ -69,16 +69,41 @@ export function formatNumber(value: number, unit: Unit | null): string {
 export const formatRound = (value: number, unit: Unit) =>
   formatNumber(value, unit).replace(/\.0+\b|(?<=\.\d)0\b/, "");
 
-export const formatMember = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
+const asText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
+
+/** The name and value of a member of an event's fields. Only a name that ends in `_ns` tells a unit. */
+export function formatMember(name: string, value: unknown): [name: string, value: string] {
+  const isDuration = typeof value === "number" && name.endsWith("_ns");
+  return isDuration ? [name.replace(/_ns$/, ""), formatDuration(value)] : [name, asText(value)];
+}
+
+/** A stack's frames, innermost first, with each run of one name counted. */
+export function frameRuns(outermostFirst: string[]): { name: string; count: number }[] {
+  const runs: { name: string; count: number }[] = [];
+  for (const name of outermostFirst.toReversed()) {
+    const last = runs.at(-1);
+    if (last?.name === name) last.count++;
+    else runs.push({ name, count: 1 });
+  }
+  return runs;
+}
+
+/** A stack for one line of a table. Most begin with the same frames of the kernel, so those become one. */
+export function briefStack(outermostFirst: string[]): string {
+  const names = frameRuns(outermostFirst).map(({ name }) => name);
+  const caller = names.findIndex((name) => !/^(kernel|ntoskrnl|[^!]*\.sys)!/i.test(name));
+  const hasCaller = caller > 1 && names[caller] !== "BROKEN";
+  return (hasCaller ? ["kernel", ...names.slice(caller)] : names).join(" ← ");
+}
 
 export function formatCell(cell: Cell | undefined, unit: Unit | null = null): string {
   if (cell === null || cell === undefined) return "";
   if (typeof cell === "number") return formatNumber(cell, unit);
   if (typeof cell === "boolean") return cell ? "yes" : "no";
   if (typeof cell === "string") return cell;
-  if (Array.isArray(cell)) return cell.toReversed().map(formatMember).join(" ← ");
+  if (Array.isArray(cell)) return cell.toReversed().map(asText).join(" ← ");
   return Object.entries(cell)
-    .map(([name, value]) => `${name}=${formatMember(value)}`)
+    .map(([name, value]) => formatMember(name, value).join("="))
     .join("  ");
 }
 

@@ -41,6 +41,13 @@ export function placed<T>(items: T[], item: T, next?: T): T[] {
   return others.toSpliced(next === undefined ? others.length : others.indexOf(next), 0, item);
 }
 
+/** Words with no operator are sought in `column`. */
+export function typedCondition(text: string, column: string): string {
+  return /^(not\s+)?[^\s=!<>~]+\s*([=<>~]|![=~]|\scontains\s)/i.test(text)
+    ? text
+    : `${column} contains ${text}`;
+}
+
 export const negated = (condition: string) =>
   condition.startsWith("not ") ? condition.slice(4) : `not ${condition}`;
 

@@ -2,13 +2,14 @@
 
 import type { Routes } from "../api/types";
 import { useQuery } from "../api/useQuery";
-import { Lanes } from "../graphs/Lanes";
+import { Lanes, ThreadStateKey } from "../graphs/Lanes";
 import { Ruler } from "../graphs/Ruler";
 import { Bar, TreeCell } from "../grid/cells";
 import { type Column, Grid } from "../grid/Grid";
 import { StackList } from "../grid/RowDetails";
 import { colorOf } from "../model/colors";
 import { formatDuration, formatPercent } from "../model/format";
+import { Caveats } from "../panels/Caveats";
 import { showChain } from "../state/navigate";
 import { layout, tableScope, viewNamed } from "../state/store";
 import { Button, TextBox } from "../ui/controls";
@@ -75,14 +76,19 @@ export function Chain() {
   const walk = (from: Step) => showChain(from.tid ?? tid);
   return (
     <div class="page">
+      <Caveats view={viewNamed("waits")} />
       <Ruler>Click a wait to explain it</Ruler>
       <Lanes
         view="cpu_precise"
         split="tid"
-        most={10}
         current={`tid = ${followed}`}
         onFilter={(condition) => showChain(Number(/\d+$/.exec(condition)?.[0]) || null)}
       />
+      {typeof followed === "number" && (
+        <div class="followed">
+          <Lanes view="cpu_precise" split="tid" where={[`tid = ${followed}`]} current={`tid = ${followed}`} />
+        </div>
+      )}
       <div class="toolbar">
         <label class="labelled">
           <span>Thread</span>
@@ -96,6 +102,7 @@ export function Chain() {
           />
         </label>
         <p class="verdict spread">{data && <Prose text={data.verdict} />}</p>
+        <ThreadStateKey />
       </div>
       <div class="beside">
         <Grid

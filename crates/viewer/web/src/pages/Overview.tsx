@@ -6,7 +6,7 @@ import { Counters } from "../graphs/Counters";
 import { Ruler } from "../graphs/Ruler";
 import { SeriesGraph } from "../graphs/SeriesGraph";
 import { CPU_VIEW, follow, showStacks, showView } from "../state/navigate";
-import { layout, notes, summary, tableScope, trace, update, viewNamed } from "../state/store";
+import { hasProcesses, layout, notes, summary, tableScope, trace, update, viewNamed } from "../state/store";
 import { Button } from "../ui/controls";
 import { EmptyView, Pending } from "../ui/messages";
 import { Card, Diagnostics, Facts, Findings, TopProcesses } from "./cards";
@@ -115,20 +115,22 @@ export function Overview() {
             </Card>
             <Diagnostics summary={summary.value} />
           </div>
-          <Card
-            title="Top processes"
-            aside={
-              <Button kind="quiet" onClick={() => showView("processes")}>
-                All processes
-              </Button>
-            }
-          >
-            {processes.data ? (
-              <TopProcesses table={processes.data} onPick={pick} />
-            ) : (
-              <Pending error={processes.error} />
-            )}
-          </Card>
+          {hasProcesses() && (
+            <Card
+              title="Top processes"
+              aside={
+                <Button kind="quiet" onClick={() => showView("processes")}>
+                  All processes
+                </Button>
+              }
+            >
+              {processes.data ? (
+                <TopProcesses table={processes.data} onPick={pick} />
+              ) : (
+                <Pending error={processes.error} />
+              )}
+            </Card>
+          )}
         </div>
       </div>
     </div>

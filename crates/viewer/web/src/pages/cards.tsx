@@ -121,7 +121,8 @@ export function processCosts(table: Table): ProcessCost[] {
 }
 
 export function TopProcesses({ table, onPick }: { table: Table; onPick?: (pid: number) => void }) {
-  const processes = processCosts(table).slice(0, 10);
+  const all = processCosts(table).slice(0, 10);
+  const processes = all.some(({ cpu }) => cpu) ? all.filter(({ cpu }) => cpu) : all;
   if (processes.length === 0) return <p class="muted">This trace names no processes.</p>;
   const most = Math.max(1, ...processes.map(({ cpu }) => cpu ?? 0));
   return (
@@ -130,13 +131,13 @@ export function TopProcesses({ table, onPick }: { table: Table; onPick?: (pid: n
         <tr>
           <th>Process</th>
           <th class="numeric narrow">PID</th>
-          <th class="numeric">CPU time</th>
+          <th class="numeric share">CPU time</th>
         </tr>
       </thead>
       <tbody>
         {processes.map(({ name, pid, cpu, command }, index) => (
           <tr key={index}>
-            <td class="clipped" data-hint={command}>
+            <td class="clipped name" data-hint={command}>
               {onPick && pid !== null ? (
                 <Button kind="link" onClick={() => onPick(pid)}>
                   {name}

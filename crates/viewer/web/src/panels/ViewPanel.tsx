@@ -2,6 +2,7 @@
 
 import { useEffect } from "preact/hooks";
 import type { View } from "../api/types";
+import { ThreadStateKey } from "../graphs/Lanes";
 import { markedRange } from "../graphs/TimeSurface";
 import { ViewGraph } from "../graphs/ViewGraph";
 import { ColumnChooser, FilterBox, FilterChips, withCondition } from "../grid/Filters";
@@ -12,9 +13,9 @@ import type { Panel } from "../state/layout";
 import { closePanel, showStacks, showView, updatePanel } from "../state/navigate";
 import { tableScope } from "../state/store";
 import { Button, type Choice, Tabs } from "../ui/controls";
-import { openMenu } from "../ui/Menu";
-import { Caveat, EmptyView, Prose } from "../ui/messages";
-import { copy, download } from "../ui/output";
+import { EmptyView } from "../ui/messages";
+import { download } from "../ui/output";
+import { Caveats } from "./Caveats";
 import { Grouping, MeasureChooser } from "./Grouping";
 import { PivotTable } from "./PivotTable";
 
@@ -84,6 +85,7 @@ export function ViewPanel({ view, panel, isFirst }: Props & { isFirst: boolean }
         <span class="muted clipped spread">{view.question}</span>
         {!view.empty && (
           <>
+            {view.name === "cpu_precise" && <ThreadStateKey />}
             {shows === "graph" && (
               <FilterChips where={where} onChange={(next) => updatePanel(view.name, { where: next })} />
             )}
@@ -116,30 +118,7 @@ export function ViewPanel({ view, panel, isFirst }: Props & { isFirst: boolean }
         <EmptyView advice={view.empty} />
       ) : (
         <>
-          {view.caveats.map(({ why, remedy, commands }) => (
-            <Caveat key={why}>
-              <Prose text={why} />{" "}
-              {commands.length > 0 ? (
-                <Button
-                  kind="link"
-                  hint={remedy}
-                  onClick={(event) =>
-                    openMenu(event, [
-                      commands.map((command) => ({
-                        label: command,
-                        aside: "Copy",
-                        run: () => copy(command),
-                      })),
-                    ])
-                  }
-                >
-                  How to record it
-                </Button>
-              ) : (
-                <Prose text={remedy} />
-              )}
-            </Caveat>
-          ))}
+          <Caveats view={view} />
           <ViewGraph
             view={view}
             split={split}

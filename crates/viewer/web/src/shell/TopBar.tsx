@@ -8,6 +8,7 @@ import type { PageName } from "../state/layout";
 import {
   draftSelection,
   duration,
+  hasProcesses,
   layout,
   showEverything,
   summary,
@@ -156,7 +157,7 @@ export function TopBar() {
       )}
       {page !== "sql" && (
         <>
-          <ProcessPicker />
+          {hasProcesses() && <ProcessPicker />}
           {summary.value.duration_ns > 0 && <TimeControls />}
         </>
       )}

@@ -95,7 +95,7 @@ function SymbolResults({ table }: { table: Table }) {
       <table class="plain">
         <thead>
           <tr>
-            <th class="medium">Module</th>
+            <th class="broad">Module</th>
             <th class="numeric narrow">Samples</th>
             <th class="numeric medium">Named frames</th>
             <th>Symbol file, or where it was sought</th>
@@ -116,6 +116,9 @@ function SymbolResults({ table }: { table: Table }) {
                     .map((cell) => formatCell(cell))
                     .join("\n") ||
                   (row.cell("named_frames") ? "Named by the trace itself" : "")}
+                {row.text("symbol_file") && row.cell("named_frames") === 0 && (
+                  <span class="muted"> names none of this code</span>
+                )}
               </td>
             </tr>
           ))}

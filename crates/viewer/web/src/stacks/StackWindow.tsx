@@ -2,6 +2,7 @@
 
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { StackQuery } from "../api/types";
+import { hasProcessTree } from "../build/query";
 import { Ruler } from "../graphs/Ruler";
 import { SeriesGraph } from "../graphs/SeriesGraph";
 import { FilterChips } from "../grid/Filters";
@@ -9,7 +10,7 @@ import { columnTitle, formatCount, formatNumber, formatPercent, isQuantity } fro
 import { toggled } from "../model/table";
 import { INITIAL, type StackSettings, type StackTab } from "../state/layout";
 import { updateStacks } from "../state/navigate";
-import { layout, summary, tableScope, viewNamed } from "../state/store";
+import { layout, summary, tableScope, update, viewNamed } from "../state/store";
 import { Button, Chip, type Choice, Select, Tabs, TextBox } from "../ui/controls";
 import { openDialog } from "../ui/Dialog";
 import { openMenu } from "../ui/Menu";
@@ -186,6 +187,11 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
     return (
       <div class="page centred">
         <EmptyView advice={advice} />
+        {isComparing && hasProcessTree() && (
+          <Button kind="primary" onClick={() => update({ page: "build", build: INITIAL.build })}>
+            Compare their processes
+          </Button>
+        )}
       </div>
     );
 

@@ -64,7 +64,7 @@ export function stackColumns(
   return names.flatMap((id): Column<Row> | [] => {
     const field = table.fields.find((each) => each.name === id);
     if (!field) return [];
-    const column = fieldColumn(field, sample);
+    const column = { ...fieldColumn(field, sample), narrowest: undefined };
     if (id === "name")
       return {
         ...column,
@@ -96,7 +96,7 @@ export function stackColumns(
     }
     const render = (row: Row) =>
       row.number(id) === 0 ? <span class="faint">0</span> : formatCell(row.cell(id), field.unit);
-    if (diff && (id === "exc" || id === "inc")) {
+    if (diff && (id === "exc" || id === "inc" || id === "delta")) {
       const change = (row: Row) => {
         const value = row.number(id) ?? 0;
         return (
@@ -106,7 +106,12 @@ export function stackColumns(
           </span>
         );
       };
-      return { ...column, title: `${column.title} change`, width: 112, render: change };
+      return {
+        ...column,
+        title: id === "delta" ? "Change" : `${column.title} change`,
+        width: 112,
+        render: change,
+      };
     }
     return { ...column, width: Math.max(80, column.width), render };
   });

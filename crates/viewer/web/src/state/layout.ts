@@ -97,7 +97,8 @@ export function newPanel(view: View): Panel {
     measures: view.default_measures.length > 0 ? view.default_measures : ["count"],
     columns: withStack(view, view.main_columns),
     where: [],
-    groupSort: null,
+    // Counters are listed as their graphs are.
+    groupSort: view.graph?.kind === "line" && by[0] === "name" ? { column: "name", descending: false } : null,
     rowSort: null,
     open: [],
     selected: null,

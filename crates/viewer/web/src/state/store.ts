@@ -21,6 +21,8 @@ export const summary = computed(() => {
 export const viewNamed = (name: string): View | undefined =>
   summary.value.views.find((view) => view.name === name);
 
+export const hasProcesses = () => !!viewNamed("processes")?.rows;
+
 export const duration = computed(() => {
   const shown = layout.value.page === "compare" ? summaries.value : [summary.value];
   return Math.max(1, ...shown.map((each) => each.duration_ns));

@@ -52,6 +52,8 @@ export function drag(onMove: (event: PointerEvent) => void, onEnd?: (event: Poin
   addEventListener("pointercancel", end, controller);
 }
 
+const FEWEST_LETTERS = 3;
+
 /** Draws as much of a text as fits. */
 export function fillClipped(
   context: CanvasRenderingContext2D,
@@ -63,5 +65,6 @@ export function fillClipped(
   if (room < 22) return;
   const width = context.measureText(text).width;
   const fitting = Math.floor((text.length * (room - 12)) / width);
-  context.fillText(width <= room ? text : `${text.slice(0, fitting)}…`, x, y, room);
+  if (width <= room) context.fillText(text, x, y);
+  else if (fitting >= FEWEST_LETTERS) context.fillText(`${text.slice(0, fitting)}…`, x, y, room);
 }
