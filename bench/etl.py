@@ -9,7 +9,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from harness import ROOT, TARGET, TRACEWELL, Usage, median, report
+from harness import TRACEWELL, Usage, example, median, report
 
 REAL_TRACE = "etl/microsoft-perfview/net.4.5.2.x64.etl.zip"
 ITERATE = """
@@ -43,8 +43,7 @@ def convert_on(cores: int, trace: Path) -> Usage:
 
 def large_import(scratch: Path, nodes: int, has_targets: bool) -> None:
     trace = scratch / "large.etl"
-    generate = TARGET / "release" / "examples" / "generate"
-    records = int(subprocess.check_output([generate, trace, "2000", str(nodes)]))
+    records = int(subprocess.check_output([example("generate"), trace, "2000", str(nodes)]))
     # Writing the file back to disk would otherwise compete with the import.
     with trace.open("rb") as file:
         os.fsync(file.fileno())
@@ -58,8 +57,6 @@ def large_import(scratch: Path, nodes: int, has_targets: bool) -> None:
 
 
 def run(scratch: Path) -> None:
-    if not (TARGET / "release" / "examples" / "generate").exists():
-        subprocess.run(["cargo", "build", "--release", "--example", "generate"], cwd=ROOT, check=True)
     beside_dissect(scratch)
     large_import(scratch, 300_000, has_targets=True)
     large_import(scratch, 5_000_000, has_targets=False)

@@ -24,6 +24,14 @@ class Usage:
     peak_mb: float
 
 
+def example(name: str) -> Path:
+    """One of the workspace's example programs, built if it is missing."""
+    program = TARGET / "release" / "examples" / name
+    if not program.exists():
+        subprocess.run(["cargo", "build", "--release", "--example", name], cwd=ROOT, check=True)
+    return program
+
+
 def measure(command: Command, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> Usage:
     """Runs a command that must succeed, and discards its output."""
     start = time.perf_counter()

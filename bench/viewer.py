@@ -10,19 +10,12 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from harness import ROOT, TARGET, TRACEWELL, measure, report
+from harness import ROOT, TRACEWELL, example, measure, report
 
 ETL_MEGABYTES = 6100
 STACK_NODES = 300_000
 # With fewer runs there is no 95th percentile to speak of.
 MANY_RUNS = 20
-
-
-def example(name: str) -> Path:
-    program = TARGET / "release" / "examples" / name
-    if not program.exists():
-        subprocess.run(["cargo", "build", "--release", "--example", name], cwd=ROOT, check=True)
-    return program
 
 
 def generate(scratch: Path) -> Path:

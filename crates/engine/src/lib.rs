@@ -21,4 +21,5 @@ pub use open::{OpenOptions, open};
 pub use scrub::scrub;
 pub use stack_tags::read_stack_tags;
 pub use symbols::{Attempt, ModuleReport, Source, SymbolOptions, Symbolizer};
+pub use tracewell_etl::Options as EtlOptions;
 pub use tracewell_formats::counter_log;

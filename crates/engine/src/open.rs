@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use tracewell_etl::Decoding;
 use tracewell_formats::counter_log::LogOptions;
 use tracewell_model::{Input, Progress, Trace, TraceWriter};
 use tracewell_store::journal;
@@ -9,18 +10,23 @@ use tracewell_store::journal;
 use crate::error::InFile;
 use crate::format::{self, Format};
 use crate::unpack::{Part, Unpacker};
-use crate::{CopyOptions, Result, cache, combine};
+use crate::{CopyOptions, Error, EtlOptions, Result, cache, combine};
 
 #[derive(Clone, Debug)]
 pub struct OpenOptions {
     /// Where large imports are kept; `None` keeps none.
     pub cache_folder: Option<PathBuf>,
     pub counter_logs: LogOptions,
+    pub etl: EtlOptions,
 }
 
 impl Default for OpenOptions {
     fn default() -> Self {
-        Self { cache_folder: cache::default_folder(), counter_logs: LogOptions::default() }
+        Self {
+            cache_folder: cache::default_folder(),
+            counter_logs: LogOptions::default(),
+            etl: EtlOptions::default(),
+        }
     }
 }
 
@@ -48,14 +54,20 @@ pub fn open(paths: &[PathBuf], options: &OpenOptions, progress: &Progress) -> Re
         return tracewell_store::open(only).in_file(only.name());
     }
 
-    let entry = options
-        .cache_folder
-        .as_ref()
-        .and_then(|cache| cache::Entry::of(cache, paths, &inputs, &format!("{options:?}")));
+    let decoding = options.etl.load().map_err(|bad| Error::new(bad.path.display(), bad.cause))?;
+    let entry = options.cache_folder.as_ref().and_then(|cache| {
+        cache::Entry::of(cache, paths, &inputs, &format!("{options:?} {}", decoding.digest))
+    });
     if let Some(trace) = entry.as_ref().and_then(cache::Entry::load) {
         return Ok(trace);
     }
-    let trace = import(inputs, options, entry.as_ref().map_or(&temporary, cache::Entry::folder), progress)?;
+    let trace = import(
+        inputs,
+        options,
+        &decoding,
+        entry.as_ref().map_or(&temporary, cache::Entry::folder),
+        progress,
+    )?;
     if let Some(entry) = entry {
         entry.store(&trace, progress);
     }
@@ -66,7 +78,13 @@ fn names(inputs: &[Input]) -> String {
     inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ")
 }
 
-fn import(inputs: Vec<Input>, options: &OpenOptions, scratch: &Path, progress: &Progress) -> Result<Trace> {
+fn import(
+    inputs: Vec<Input>,
+    options: &OpenOptions,
+    decoding: &Decoding,
+    scratch: &Path,
+    progress: &Progress,
+) -> Result<Trace> {
     let all_names = names(&inputs);
     let unpacker = Unpacker { scratch, progress };
     let (mut traces, mut etl_files) = (Vec::new(), Vec::new());
@@ -96,7 +114,7 @@ fn import(inputs: Vec<Input>, options: &OpenOptions, scratch: &Path, progress: &
     // The files of one recording are read together: one names the processes and code that another uses.
     for files in tracewell_etl::by_machine(etl_files) {
         let mut writer = TraceWriter::new(scratch.into());
-        tracewell_etl::import(&files, &mut writer, progress).in_file(names(&files))?;
+        tracewell_etl::import(&files, decoding, &mut writer, progress).in_file(names(&files))?;
         traces.push(writer.seal().in_file(names(&files))?);
     }
 

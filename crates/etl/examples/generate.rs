@@ -1,6 +1,7 @@
 //! Writes a large kernel trace for benchmarks: CPU samples, each with a 30-frame stack.
 //!
-//! Usage: `generate OUT.etl MEGABYTES STACK_NODES`. It prints the number of records.
+//! Usage: `generate OUT.etl MEGABYTES STACK_NODES [switches]`. It prints the number of records. With `switches`,
+//! each sample comes with a wake-up and a context switch, which have stacks too.
 //!
 //! Stacks are drawn evenly from a random call tree, with no relation between one sample and the next. That
 //! is harder on an importer's caches than a real program is.
@@ -10,7 +11,7 @@ use std::fs::File;
 use std::ops::Range;
 
 use fastrand::Rng;
-use tracewell_etl::write::{EtlWriter, Options, Phase};
+use tracewell_etl::write::{EtlWriter, Leaves, Options, Phase};
 
 const CPUS: u16 = 16;
 const PROCESSES: u32 = 8;
@@ -76,10 +77,12 @@ fn rundown(etl: &mut EtlWriter<File>, phase: Phase) {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [path, megabytes, nodes] = &arguments[..] else {
-        return Err("usage: generate OUT.etl MEGABYTES STACK_NODES".into());
+    let [path, megabytes, nodes, switches @ ..] = &arguments[..] else {
+        return Err("usage: generate OUT.etl MEGABYTES STACK_NODES [switches]".into());
     };
-    let samples = megabytes.parse::<u64>()? * 1_000_000 / BYTES_PER_SAMPLE;
+    let has_switches = !switches.is_empty();
+    let bytes_per_sample = if has_switches { 3 * BYTES_PER_SAMPLE + 16 } else { BYTES_PER_SAMPLE };
+    let samples = megabytes.parse::<u64>()? * 1_000_000 / bytes_per_sample;
     let nodes_per_process = nodes.parse::<usize>()? / PROCESSES as usize;
     let mut random = Rng::with_seed(1);
     let trees: Vec<_> = (0..PROCESSES).map(|_| call_tree(nodes_per_process, &mut random)).collect();
@@ -87,13 +90,29 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut etl = EtlWriter::new(File::create(path)?, Options { cpus: CPUS, ..Options::default() });
     rundown(etl.sample_interval(INTERVAL_NS), Phase::AtStart);
     let step_ns = i64::from(INTERVAL_NS) / i64::from(CPUS);
+    let mut running = [0; CPUS as usize];
     for sample in 0..samples {
         let process = random.u32(..PROCESSES);
         let tree = &trees[process as usize];
         let time_ns = (sample as i64 + 1) * step_ns + random.i64(0..step_ns / 4);
         let stack = &tree[random.usize(..tree.len())];
-        etl.on_cpu((sample % u64::from(CPUS)) as u16);
-        etl.by(pid(process), tid(process, random.u32(..THREADS_PER_PROCESS)));
+        let cpu = (sample % u64::from(CPUS)) as u16;
+        etl.on_cpu(cpu);
+        if has_switches {
+            // Each thread keeps to one CPU, so that none runs on two at once.
+            let new = tid(process, cpu.into());
+            let old = std::mem::replace(&mut running[usize::from(cpu)], new);
+            let (woken_ns, switched_ns, waker) =
+                (time_ns - 9000, time_ns - 5000, &trees[(old / 1000).max(1) as usize - 1]);
+            etl.at(woken_ns)
+                .by(old / 1000 * 1000, old)
+                .ready(new)
+                .stack(woken_ns, &waker[random.usize(..waker.len())]);
+            etl.at(switched_ns).by(pid(process), new).switch_from(old, Leaves::Waiting("UserRequest"));
+            etl.stack(switched_ns, &tree[random.usize(..tree.len())]);
+        } else {
+            etl.by(pid(process), tid(process, random.u32(..THREADS_PER_PROCESS)));
+        }
         etl.at(time_ns).sample(stack[0]).at(time_ns + 2000).stack(time_ns, stack);
     }
     rundown(etl.at((samples as i64 + 2) * step_ns), Phase::AtEnd);

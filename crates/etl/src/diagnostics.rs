@@ -95,6 +95,68 @@ pub const ORPHAN_STACKS: DiagnosticKind = DiagnosticKind {
     remedy: Some("If the events were recorded by another session, open its file together with this one."),
 };
 
+pub const NO_MANIFEST: DiagnosticKind = DiagnosticKind {
+    name: "no_manifest",
+    severity: Severity::Info,
+    message: "Events have no schema in the trace, and are kept as bytes",
+    remedy: Some(
+        "Give their manifest with --manifest, or merge the trace with xperf -merge on the machine that recorded it.",
+    ),
+};
+
+pub const NO_TMF: DiagnosticKind = DiagnosticKind {
+    name: "no_tmf",
+    severity: Severity::Info,
+    message: "WPP messages have no format, and are kept as bytes",
+    remedy: Some(
+        "Give their TMF files with --tmf. tracepdb makes those from the PDB of the program that wrote them.",
+    ),
+};
+
+pub const UNLIKE_SCHEMA: DiagnosticKind = DiagnosticKind {
+    name: "unlike_schema",
+    severity: Severity::Warning,
+    message: "Events do not fit their schema; each keeps its bytes beside the fields that could be read",
+    remedy: Some("Give the manifest or TMF files of the version that was recorded."),
+};
+
+pub const ENDS_WITHOUT_START: DiagnosticKind = DiagnosticKind {
+    name: "ends_without_start",
+    severity: Severity::Info,
+    message: "File operations or system calls end whose start is not in the trace",
+    remedy: Some(
+        "System calls can be paired only in a trace that has CSWITCH, and file operations need FILE_IO_INIT.",
+    ),
+};
+
+pub const UNFINISHED_REQUESTS: DiagnosticKind = DiagnosticKind {
+    name: "unfinished_disk_requests",
+    severity: Severity::Info,
+    message: "Disk requests were issued and not seen to complete",
+    remedy: None,
+};
+
+pub const FORGOTTEN_STARTS: DiagnosticKind = DiagnosticKind {
+    name: "forgotten_starts",
+    severity: Severity::Warning,
+    message: "So many start events had no stop that the oldest were given up, and have no span",
+    remedy: None,
+};
+
+pub const UNSUPPORTED_REGIONS: DiagnosticKind = DiagnosticKind {
+    name: "unsupported_regions",
+    severity: Severity::Warning,
+    message: "A regions file asks for something that is not done",
+    remedy: None,
+};
+
+pub const UNREAD_COUNTERS: DiagnosticKind = DiagnosticKind {
+    name: "unread_counters",
+    severity: Severity::Loss,
+    message: "Counter readings are damaged or of an unknown type",
+    remedy: Some("Convert the log on Windows with relog -f csv."),
+};
+
 /// Counts a problem, unless it never happened.
 pub fn count(writer: &mut TraceWriter, kind: &DiagnosticKind, count: u64) {
     if count > 0 {

@@ -26,21 +26,68 @@ pub enum Half {
 pub mod hook {
     pub const GROUP_MASKS: u16 = 0x0005;
     pub const GROUP_MASKS_END: u16 = 0x0020;
+    pub const DISK_READ: u16 = 0x010A;
+    pub const DISK_WRITE: u16 = 0x010B;
+    pub const DISK_READ_ISSUED: u16 = 0x010C;
+    pub const DISK_WRITE_ISSUED: u16 = 0x010D;
+    pub const DISK_FLUSH: u16 = 0x010E;
+    pub const DISK_FLUSH_ISSUED: u16 = 0x010F;
+    pub const FAULT_FIRST: u16 = 0x020A;
+    pub const FAULT_HARD: u16 = 0x020E;
+    pub const FAULT_LAST: u16 = 0x020F;
+    pub const HARD_FAULT: u16 = 0x0220;
+    pub const VIRTUAL_ALLOC: u16 = 0x0262;
+    pub const VIRTUAL_FREE: u16 = 0x0263;
+    pub const SYSTEM_MEMORY: u16 = 0x0270;
+    pub const WORKING_SETS: u16 = 0x027D;
     pub const PROCESS_START: u16 = 0x0301;
+    pub const PROCESS_END: u16 = 0x0302;
     pub const PROCESS_AT_END: u16 = 0x0304;
     /// Filed under the process group, unlike the other image records.
     pub const IMAGE_LOAD: u16 = 0x030A;
+    pub const PROCESS_COUNTERS: u16 = 0x0320;
+    pub const PROCESS_COUNTERS_AT_END: u16 = 0x0321;
+    pub const FILE_NAME: u16 = 0x0400;
+    pub const FILE_NAME_CREATED: u16 = 0x0420;
+    pub const FILE_NAME_DELETED: u16 = 0x0423;
+    pub const FILE_NAME_AT_END: u16 = 0x0424;
+    pub const FILE_OPEN: u16 = 0x0440;
+    pub const FILE_CLOSE: u16 = 0x0442;
+    pub const FILE_READ: u16 = 0x0443;
+    pub const FILE_WRITE: u16 = 0x0444;
+    pub const FILE_END: u16 = 0x044C;
+    pub const FILE_DELETE_PATH: u16 = 0x044F;
+    pub const FILE_LINK_PATH: u16 = 0x0451;
     pub const THREAD_START: u16 = 0x0501;
     pub const THREAD_AT_END: u16 = 0x0504;
     pub const SWITCH: u16 = 0x0524;
     pub const COMPACT_SWITCHES: u16 = 0x0525;
     pub const READY: u16 = 0x0532;
     pub const THREAD_NAME: u16 = 0x0548;
+    pub const TCP_FIRST: u16 = 0x060A;
+    pub const TCP_LAST: u16 = 0x0622;
+    pub const UDP_FIRST: u16 = 0x080A;
+    pub const UDP_LAST: u16 = 0x081B;
+    pub const REGISTRY_FIRST: u16 = 0x090A;
+    pub const REGISTRY_LAST: u16 = 0x091D;
     pub const CONFIG_CPU: u16 = 0x0B0A;
+    pub const CONFIG_LAST: u16 = 0x0BFF;
+    pub const MARK: u16 = 0x0F22;
     pub const SAMPLE: u16 = 0x0F2E;
+    pub const COUNTER_SAMPLE: u16 = 0x0F2F;
+    pub const COUNTER_NAMES: u16 = 0x0F30;
+    pub const ISR_MESSAGE: u16 = 0x0F32;
+    pub const SYSCALL_ENTER: u16 = 0x0F33;
+    pub const SYSCALL_EXIT: u16 = 0x0F34;
+    pub const DPC_THREADED: u16 = 0x0F42;
+    pub const ISR: u16 = 0x0F43;
+    pub const DPC_TIMER: u16 = 0x0F45;
     pub const INTERVAL_CHANGED: u16 = 0x0F48;
     pub const INTERVAL_AT_START: u16 = 0x0F49;
     pub const INTERVAL_AT_END: u16 = 0x0F4A;
+    pub const HEAP_ALLOC: u16 = 0x1021;
+    pub const HEAP_REALLOC: u16 = 0x1022;
+    pub const HEAP_FREE: u16 = 0x1024;
     pub const IMAGE_UNLOAD: u16 = 0x1402;
     pub const IMAGE_AT_END: u16 = 0x1404;
     /// How classic records, which name the image class, file a load.
@@ -52,7 +99,7 @@ pub mod hook {
     pub const STACK_USER_KEY: u16 = 0x1826;
 }
 
-/// The classes of the records that merging adds.
+/// The classes of the records that merging adds, and of a counter log's.
 pub mod class {
     use super::Guid;
 
@@ -61,13 +108,18 @@ pub mod class {
     pub const METADATA: Guid = Guid::from_u128(0xbbccf6c1_6cd1_48c4_80ff_839482e37671);
     pub const WINSAT: Guid = Guid::from_u128(0xed54dff8_c409_4cf6_bf83_05e1e61a09c4);
     pub const MERGED: [Guid; 4] = [IMAGE_ID, SYSTEM_INFO, METADATA, WINSAT];
+    pub const COUNTER_LOG: Guid = Guid::from_u128(0x933f3bb3_943e_490d_9ced_3cbb14c14479);
 }
 
 /// Opcodes of the records that merging adds.
 pub mod merged {
     pub const IMAGE_ID: u8 = 0x00;
     pub const PDB: u8 = 0x24;
+    pub const BUILD: u8 = 0x20;
+    pub const SYSTEM_PATHS: u8 = 0x21;
     pub const VOLUME: u8 = 0x23;
+    pub const EVENT_SCHEMA: u8 = 0x20;
+    pub const VALUE_MAP: u8 = 0x21;
 }
 
 /// Each kernel group's number, name and class.

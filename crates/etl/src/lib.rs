@@ -1,21 +1,25 @@
 //! Reads and writes Windows event trace logs, with no Windows API. Internal: use the `tracewell` crate.
 //!
 //! `container` turns files into records in time order, `events` turns records into rows, one module for each
-//! family of events, and `stacks` gives those rows their stacks.
+//! family of events, `schemas` says how payloads are laid out, and `stacks` gives those rows their stacks.
 
 mod container;
 mod diagnostics;
 mod events;
 mod flags;
 mod ids;
-mod names;
+mod options;
+mod regions;
+mod schemas;
 mod stacks;
 pub mod write;
+mod xml;
 
 use tracewell_model::{Input, Progress, TraceWriter};
 
 use container::index::Index;
 use container::logfile::LogfileHeader;
+pub use options::{BadFile, Decoding, Options};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -46,10 +50,15 @@ pub fn by_machine(inputs: Vec<Input>) -> Vec<Vec<Input>> {
 }
 
 /// Reads files of one machine as one trace. A damaged file gives what it holds, and diagnostics.
-pub fn import(inputs: &[Input], writer: &mut TraceWriter, progress: &Progress) -> Result<(), Error> {
+pub fn import(
+    inputs: &[Input],
+    decoding: &Decoding,
+    writer: &mut TraceWriter,
+    progress: &Progress,
+) -> Result<(), Error> {
     let index = Index::build(inputs)?;
     progress.begin("Reading", index.buffers.iter().map(|buffer| u64::from(buffer.header.size)).sum());
-    let mut importer = events::Importer::new(writer, &index);
+    let mut importer = events::Importer::new(writer, &index, decoding);
     let totals = container::merge::run(&index, &mut importer, progress)?;
     importer.finish();
     writer.manifest.records += totals.records;

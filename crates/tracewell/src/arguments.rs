@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tracewell_analysis::{Analysis, Selection, parse_time};
-use tracewell_engine::OpenOptions;
 use tracewell_engine::counter_log::{self, DateOrder, Encoding, LogOptions, TimeZone};
+use tracewell_engine::{EtlOptions, OpenOptions};
 use tracewell_model::Trace;
 
 use crate::output;
@@ -36,7 +36,26 @@ pub struct ReadingArgs {
     #[command(flatten)]
     pub symbols: SymbolArgs,
     #[command(flatten)]
+    etl: EtlArgs,
+    #[command(flatten)]
     counter_logs: LogArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Windows traces")]
+struct EtlArgs {
+    /// An instrumentation manifest that describes a provider's events, or a folder of them; may be repeated
+    #[arg(long, value_name = "PATH")]
+    manifest: Vec<PathBuf>,
+    /// A TMF file that describes WPP messages, or a folder of them; may be repeated
+    #[arg(long, value_name = "PATH")]
+    tmf: Vec<PathBuf>,
+    /// A WPA regions file, whose regions become spans, or a folder of them; may be repeated
+    #[arg(long, value_name = "PATH")]
+    regions: Vec<PathBuf>,
+    /// Also keep in `events`, with all their fields, the records that fill other tables
+    #[arg(long)]
+    all_records: bool,
 }
 
 #[derive(clap::Args)]
@@ -66,7 +85,13 @@ impl ReadingArgs {
     pub fn open_options(&self) -> OpenOptions {
         let LogArgs { ref time_zone, encoding, date_order } = self.counter_logs;
         let counter_logs = LogOptions { time_zone: time_zone.clone(), encoding, date_order };
-        OpenOptions { counter_logs, ..OpenOptions::default() }
+        let etl = EtlOptions {
+            manifests: self.etl.manifest.clone(),
+            tmf_files: self.etl.tmf.clone(),
+            regions_files: self.etl.regions.clone(),
+            keeps_all_records: self.etl.all_records,
+        };
+        OpenOptions { counter_logs, etl, ..OpenOptions::default() }
     }
 
     /// Opens files as one trace, showing progress, and warns of what it lost. No symbols are looked up.

@@ -8,9 +8,10 @@ use tracewell_model::{FastMap, Input};
 use super::buffer::{BufferHeader, HEADER_SIZE};
 use super::clock::Timebase;
 use super::logfile::{LogfileHeader, MODE_CIRCULAR};
-use super::record::Record;
+use super::record::{Record, Source};
 use super::xpress;
 use crate::Error;
+use crate::ids::class;
 
 /// Enough for the logfile header.
 const HEAD_SIZE: usize = 1024;
@@ -47,6 +48,11 @@ pub struct Index<'a> {
 }
 
 impl File<'_> {
+    /// Whether the buffer at `offset` is on the file's clock, which a counter log's header is not.
+    pub fn is_timed(&self, offset: u64) -> bool {
+        offset > 0 || !self.header.is_counter_log
+    }
+
     /// Fills as much of `bytes` as the file holds from `offset`, and returns that part.
     pub fn read<'b>(&self, offset: u64, bytes: &'b mut [u8]) -> Result<&'b [u8], Error> {
         read(self.input, offset, bytes)
@@ -55,7 +61,7 @@ impl File<'_> {
 
 fn read<'b>(input: &Input, offset: u64, bytes: &'b mut [u8]) -> Result<&'b [u8], Error> {
     let len = input.len().saturating_sub(offset).min(bytes.len() as u64) as usize;
-    match input.read_exact_at(offset, &mut bytes[..len]) {
+    match input.read_exact_at(offset.min(input.len()), &mut bytes[..len]) {
         Ok(()) => Ok(&bytes[..len]),
         Err(cause) => Err(Error::Read { file: input.name().to_owned(), offset, cause }),
     }
@@ -66,7 +72,22 @@ impl<'a> Index<'a> {
         let mut headers = Vec::new();
         for input in inputs {
             let header = LogfileHeader::parse(read(input, 0, &mut [0; HEAD_SIZE])?);
-            headers.push((input, header.ok_or_else(|| Error::NoHeader { file: input.name().to_owned() })?));
+            let mut header = header.ok_or_else(|| Error::NoHeader { file: input.name().to_owned() })?;
+            let mut peek = [0; PEEK_SIZE];
+            let first = Record::parse_prefix(read(
+                input,
+                u64::from(header.buffer_size) + HEADER_SIZE as u64,
+                &mut peek,
+            )?);
+            if let Some(Record {
+                source: Source::Classic { class: class::COUNTER_LOG, .. },
+                ticks: Some(ticks),
+                ..
+            }) = first
+            {
+                header.start_counter_log(ticks);
+            }
+            headers.push((input, header));
         }
         // The order in which files are named must not change the answer.
         headers.sort_by_key(|(input, header)| (header.start_filetime, header.start_ticks, input.len()));
@@ -95,8 +116,8 @@ impl<'a> Index<'a> {
                 offset = next_buffer(&file, offset)?;
                 continue;
             };
-            first_ns =
-                first_ticks(&header, &bytes[HEADER_SIZE..]).map_or(first_ns, |t| file.timebase.to_ns(t));
+            let ticks = first_ticks(&header, &bytes[HEADER_SIZE..]).filter(|_| file.is_timed(offset));
+            first_ns = ticks.map_or(first_ns, |ticks| file.timebase.to_ns(ticks));
             self.buffers.push(BufferEntry { file: self.files.len(), offset, header, first_ns });
             offset += u64::from(header.size);
             count += 1;

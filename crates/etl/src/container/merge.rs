@@ -95,22 +95,16 @@ impl<P> Decoded<P> {
         packed: &mut Vec<u8>,
     ) -> Result<(), Error> {
         let (file, header) = (&index.files[buffer.file], buffer.header);
-        let body = buffer.offset + HEADER_SIZE as u64;
-        self.data.resize(header.data_len(), 0);
-        let len = if header.is_compressed() {
-            packed.resize(header.size as usize - HEADER_SIZE, 0);
-            xpress::decompress(file.read(body, packed)?, &mut self.data)
-        } else {
-            file.read(body, &mut self.data)?.len()
-        };
-        self.data.truncate(len);
+        expand(index, buffer, packed, &mut self.data)?;
         (self.next, self.cpu, self.timebase) = (0, header.cpu, file.timebase);
         self.entries.clear();
 
+        let is_timed = file.is_timed(buffer.offset);
         let (mut at, mut time_ns, mut in_order) = (0, buffer.first_ns, true);
         while let Some(record) = Record::parse(self.data.get(at..).unwrap_or_default()) {
             // A record with no time of its own takes that of the one before it.
-            let next_ns = record.ticks.map_or(time_ns, |ticks| file.timebase.to_ns(ticks));
+            let next_ns =
+                record.ticks.filter(|_| is_timed).map_or(time_ns, |ticks| file.timebase.to_ns(ticks));
             in_order &= time_ns <= next_ns;
             time_ns = next_ns;
             self.entries.push(Entry { time_ns, at: at as u32, prepared: C::prepare(&record, file.timebase) });
@@ -119,11 +113,47 @@ impl<P> Decoded<P> {
         if !in_order {
             self.entries.sort_by_key(|entry| entry.time_ns);
         }
-        let is_whole = len == header.data_len() && self.data.iter().skip(at).all(|&byte| byte == FILLER);
+        let is_whole =
+            self.data.len() == header.data_len() && self.data.iter().skip(at).all(|&byte| byte == FILLER);
         // The index has already counted a buffer that the end of the file cuts.
         self.is_damaged = !is_whole && buffer.offset + u64::from(header.size) <= file.input.len();
         Ok(())
     }
+}
+
+/// Reads a buffer's records into `data`, as far as they are there.
+fn expand(
+    index: &Index,
+    buffer: &BufferEntry,
+    packed: &mut Vec<u8>,
+    data: &mut Vec<u8>,
+) -> Result<(), Error> {
+    let (file, header, body) = (&index.files[buffer.file], buffer.header, buffer.offset + HEADER_SIZE as u64);
+    data.resize(header.data_len(), 0);
+    let len = if header.is_compressed() {
+        packed.resize(header.size as usize - HEADER_SIZE, 0);
+        xpress::decompress(file.read(body, packed)?, data)
+    } else {
+        file.read(body, data)?.len()
+    };
+    data.truncate(len);
+    Ok(())
+}
+
+/// What `choose` makes of a few records, in the order of their buffers. It is for [`run`] to report errors.
+pub fn pick<T: Send>(index: &Index, choose: impl Fn(&Record) -> Option<T> + Sync) -> Vec<T> {
+    let buffers =
+        index.buffers.par_iter().map_init(<(Vec<u8>, Vec<u8>)>::default, |(packed, data), buffer| {
+            let (mut chosen, mut at) = (Vec::new(), 0);
+            if expand(index, buffer, packed, data).is_ok() {
+                while let Some(record) = Record::parse(data.get(at..).unwrap_or_default()) {
+                    chosen.extend(choose(&record));
+                    at += record.size.next_multiple_of(ALIGNMENT);
+                }
+            }
+            chosen
+        });
+    buffers.flatten_iter().collect()
 }
 
 struct Merger<'c, C: Consumer> {

@@ -25,9 +25,12 @@ pub mod kind {
 }
 
 pub const EVENT_FLAG_EXTENDED: u16 = 0x01;
+const EVENT_FLAG_LONE_TEXT: u16 = 0x04;
+const EVENT_HEADER_SIZE: usize = 80;
 
 /// Extended item types (`EVENT_HEADER_EXT_TYPE_*`).
 pub mod item {
+    pub const RELATED_ACTIVITY: u16 = 1;
     pub const STACK_32: u16 = 5;
     pub const STACK_64: u16 = 6;
     pub const TRACELOGGING_SCHEMA: u16 = 11;
@@ -70,6 +73,12 @@ pub enum Source {
     Unknown(u8),
 }
 
+impl Source {
+    pub fn provider(self) -> Option<Guid> {
+        if let Self::Event { provider, .. } = self { Some(provider) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Record<'a> {
     pub source: Source,
@@ -80,7 +89,8 @@ pub struct Record<'a> {
     pub ticks: Option<i64>,
     /// The pid and tid of the thread that wrote the record.
     pub writer: Option<(u32, u32)>,
-    items: &'a [u8],
+    /// All that comes before the payload.
+    header: &'a [u8],
     pub payload: &'a [u8],
 }
 
@@ -109,7 +119,7 @@ impl<'a> Record<'a> {
             is_64_bit: matches!(kind, SYSTEM_64 | COMPACT_64 | PERFINFO_64 | EVENT_64..=INSTANCE_64),
             ticks: None,
             writer: None,
-            items: &[],
+            header: &[],
             payload: &[],
         };
         match (marker, kind) {
@@ -125,7 +135,7 @@ impl<'a> Record<'a> {
             (MARKER, _) => fields = Cursor::new(whole),
             _ => return None,
         }
-        record.payload = fields.rest();
+        (record.header, record.payload) = whole.split_at(whole.len() - fields.rest().len());
         Some(record)
     }
 
@@ -168,9 +178,7 @@ impl<'a> Record<'a> {
         self.source = Source::Event { provider, id, opcode: fields.skip(2)?.u8()? };
         fields.skip(34)?;
         if flags & EVENT_FLAG_EXTENDED != 0 {
-            let start = fields.rest();
             while next_item(fields)?.2 {}
-            self.items = &start[..start.len() - fields.rest().len()];
         }
         Some(())
     }
@@ -204,9 +212,45 @@ impl<'a> Record<'a> {
         Cursor::new(self.payload).with_64_bit_pointers(self.is_64_bit)
     }
 
+    /// The header from an offset, if this is a manifest or TraceLogging event.
+    #[inline]
+    fn event_header(&self, offset: usize) -> Option<Cursor<'a>> {
+        self.source.provider().and_then(|_| self.header.get(offset..)).map(Cursor::new)
+    }
+
+    /// Whether the payload is one UTF-16 text, as `EventWriteString` writes.
+    pub fn is_lone_text(&self) -> bool {
+        self.event_header(4)
+            .and_then(|mut at| at.u16())
+            .is_some_and(|flags| flags & EVENT_FLAG_LONE_TEXT != 0)
+    }
+
+    pub fn task(&self) -> u16 {
+        self.event_header(46).and_then(|mut at| at.u16()).unwrap_or(0)
+    }
+
+    pub fn activity(&self) -> Option<Guid> {
+        self.event_header(64)?.guid().filter(|&guid| guid != Guid::default())
+    }
+
+    /// The running totals of the processor's counters, which a kernel record's header may end with.
+    #[inline]
+    pub fn counters(&self) -> impl ExactSizeIterator<Item = u64> {
+        let count = match (self.source, self.header) {
+            (Source::Kernel(_), [_, high, ..]) => usize::from(high & 7),
+            _ => 0,
+        };
+        self.header[self.header.len() - 8 * count..]
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&total| u64::from_le_bytes(total))
+    }
+
     /// The data of the extended item of this type.
+    #[inline]
     pub fn item(&self, wanted: u16) -> Option<&'a [u8]> {
-        let mut items = Cursor::new(self.items);
+        let mut items = self.event_header(EVENT_HEADER_SIZE)?;
         std::iter::from_fn(|| next_item(&mut items)).find(|item| item.0 == wanted).map(|item| item.1)
     }
 }

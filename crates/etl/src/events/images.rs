@@ -1,5 +1,6 @@
 //! Images in processes and in the kernel, with the identities that find their symbols.
 
+use tracewell_fields::Decoded;
 use tracewell_model::tables::Module;
 use tracewell_model::{Code, FastMap, Guid, ModuleId, ProcessId, Region, TraceWriter};
 
@@ -51,19 +52,17 @@ impl Images {
         Some(())
     }
 
-    pub(super) fn image(&mut self, writer: &mut TraceWriter, event: &Event, phase: Phase) -> Option<()> {
-        let (record, mut fields) = (&event.record, event.record.fields());
-        let start = fields.pointer()?;
-        let (size, pid) = match record.version {
-            0 => (fields.u32()?.into(), record.writer?.0),
-            _ => (fields.pointer()?, fields.u32()?),
-        };
-        let mut link_timestamp = None;
-        if record.version >= 2 {
-            link_timestamp = Some(fields.skip(4)?.u32()?).filter(|&timestamp| timestamp != 0);
-            fields.skip(20 + fields.pointer_size())?;
-        }
-        let path = fields.utf16();
+    pub(super) fn image(
+        &mut self,
+        writer: &mut TraceWriter,
+        event: &Event,
+        fields: &Decoded,
+        phase: Phase,
+    ) -> Option<()> {
+        let (record, start, size) = (&event.record, fields.int("ImageBase")?, fields.int("ImageSize")?);
+        let pid = fields.int("ProcessID").map(|pid| pid as u32).or(record.writer.map(|writer| writer.0))?;
+        let link_timestamp = fields.int("TimeDateStamp").map(|time| time as u32).filter(|&time| time != 0);
+        let path = fields.text("FileName").or_else(|| fields.text("ImageName"))?;
 
         // A 32-bit process may own addresses above 2 GB, so there the address alone does not tell.
         let may_be_driver = record.is_64_bit || pid == SYSTEM;

@@ -1,14 +1,23 @@
-//! Turns records into rows. Each family of events has a module, and `Importer::interpret` routes to them.
+//! Turns records into rows. Each family of events has a module, and `families` routes to them.
 //!
-//! Samples, switches and stacks, which are most of a large trace, are read in the parallel stage and fill only
-//! their own tables. Every other record is also kept in `events`, with its payload and its stack.
+//! Samples, switches and stacks, which are most of a large trace, are read in the parallel stage. Every other
+//! record is decoded by its schema, and fills a table of its own or becomes a row of `events`.
 
+mod calls;
+mod configuration;
+mod counter_log;
+mod families;
+mod hardware;
 mod images;
-mod raw;
+mod io;
+mod kinds;
+mod memory;
 mod runtime;
 mod samples;
 pub(crate) mod scheduling;
 mod session;
+mod sink;
+mod spans;
 pub(crate) mod tasks;
 mod volumes;
 
@@ -18,10 +27,12 @@ use crate::container::clock::Timebase;
 use crate::container::index::Index;
 use crate::container::merge::{Consumer, Item};
 use crate::container::record::{Record, Source};
-use crate::diagnostics;
-use crate::ids::{self, Phase, class, hook, merged};
-use crate::stacks::{Addresses, Owner, StackRecord, Stacks, Target};
+use crate::ids::{self, class, hook};
+use crate::schemas::Schemas;
+use crate::stacks::{Addresses, StackRecord};
+use crate::{Decoding, diagnostics};
 use scheduling::records::{ReadyRecord, SwitchRecord};
+use sink::Sink;
 
 /// What the parallel stage makes of a record.
 pub enum Prepared {
@@ -40,13 +51,32 @@ struct Event<'a> {
     time_ns: i64,
     cpu: u16,
     timebase: Timebase,
+    /// The thread that its header names.
+    thread: Option<ThreadId>,
+    /// The thread that switches show on its CPU.
+    running: Option<ThreadId>,
 }
 
-/// What every family of events writes to.
-struct Sink<'w> {
-    writer: &'w mut TraceWriter,
-    tasks: tasks::Tasks,
-    stacks: Stacks,
+impl Event<'_> {
+    fn actor(&self) -> Option<ThreadId> {
+        self.thread.or(self.running)
+    }
+
+    /// The start and length of something that began at a raw time and ends with this record, within the trace.
+    fn since(&self, ticks: u64) -> (i64, i64) {
+        let start_ns = self.timebase.to_ns(ticks as i64).max(0).min(self.time_ns);
+        (start_ns, self.time_ns - start_ns)
+    }
+}
+
+/// What became of a record.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    /// It is in a table of its own, or will be.
+    Row,
+    /// Whatever it taught, it still needs a row of `events`.
+    Noted,
+    EndWithoutStart,
 }
 
 /// The item at `index`, after adding default ones up to it.
@@ -58,16 +88,15 @@ pub fn grown<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
     &mut items[index]
 }
 
-pub struct Importer<'w> {
-    sink: Sink<'w>,
+pub struct Importer<'a> {
+    sink: Sink<'a>,
+    families: families::Families,
+    kinds: kinds::Kinds<'a>,
+    rows: kinds::EventRows,
+    spans: spans::Spans<'a>,
+    keeps_all_records: bool,
+    ends_without_start: u64,
     latest_ns: i64,
-    session: session::Session,
-    scheduling: scheduling::Scheduling,
-    images: images::Images,
-    volumes: volumes::Volumes,
-    samples: samples::Samples,
-    runtime: runtime::Runtime,
-    raw: raw::RawEvents,
 }
 
 impl Consumer for Importer<'_> {
@@ -96,143 +125,117 @@ impl Consumer for Importer<'_> {
 
     #[inline]
     fn accept(&mut self, item: Item<Prepared>) {
-        self.latest_ns = item.time_ns;
+        let (sink, families, time_ns, cpu) = (&mut self.sink, &mut self.families, item.time_ns, item.cpu);
+        self.latest_ns = time_ns;
         match item.prepared {
-            Prepared::Switch(switch) => {
-                self.scheduling.switch(&mut self.sink, switch, item.time_ns, item.cpu)
-            }
-            Prepared::Ready(ready) => self.scheduling.ready(&mut self.sink, ready, item.time_ns, item.cpu),
             Prepared::Sample(sample) => {
-                let owner = self.samples.add(self.sink.writer, sample, item.time_ns, item.cpu);
-                self.sink.stacks.expect(self.sink.writer, owner);
+                let owner = families.samples.add(sink.writer, sample, time_ns, cpu);
+                sink.stacks.expect(sink.writer, owner);
             }
             Prepared::Stack(stack) => {
-                let thread = self.sink.tasks.thread(self.sink.writer, stack.pid, stack.tid);
-                self.sink.stacks.add(self.sink.writer, stack, thread, item.time_ns, || item.record());
+                let thread = sink.tasks.thread(sink.writer, stack.pid, stack.tid);
+                sink.stacks.add(sink.writer, stack, thread, time_ns, || item.record());
             }
-            Prepared::Other => {
-                if let Some(record) = item.record() {
-                    let source = ids::canonical(record.source);
-                    self.other(&Event {
-                        record,
-                        source,
-                        time_ns: item.time_ns,
-                        cpu: item.cpu,
-                        timebase: *item.timebase,
-                    });
+            Prepared::Switch(switch) => {
+                if let Some(record) = switch.has_counters.then(|| item.record()).flatten() {
+                    families.hardware.switch(
+                        sink.writer,
+                        time_ns,
+                        cpu,
+                        switch.old_tid,
+                        record.counters().collect(),
+                    );
                 }
+                families.scheduling.switch(sink, switch, time_ns, cpu);
             }
+            Prepared::Ready(ready) => families.scheduling.ready(sink, ready, time_ns, cpu),
+            Prepared::Other => return self.other(&item, false),
+        }
+        if self.keeps_all_records {
+            self.other(&item, true);
         }
     }
 }
 
-impl<'w> Importer<'w> {
-    pub fn new(writer: &'w mut TraceWriter, index: &Index) -> Self {
+impl<'a> Importer<'a> {
+    pub fn new(writer: &'a mut TraceWriter, index: &'a Index<'a>, decoding: &'a Decoding) -> Self {
+        session::begin(writer, index);
+        for problem in &decoding.regions.unsupported {
+            writer.diagnose_with(&diagnostics::UNSUPPORTED_REGIONS, None, || problem.clone());
+        }
         Self {
-            session: session::Session::new(writer, index),
-            sink: Sink { writer, tasks: Default::default(), stacks: Default::default() },
+            sink: Sink::new(writer),
+            families: Default::default(),
+            kinds: kinds::Kinds::new(Schemas::new(&decoding.schemas, index)),
+            rows: Default::default(),
+            spans: spans::Spans::new(&decoding.regions.regions),
+            keeps_all_records: decoding.keeps_all_records,
+            ends_without_start: 0,
             latest_ns: 0,
-            scheduling: Default::default(),
-            images: Default::default(),
-            volumes: Default::default(),
-            samples: Default::default(),
-            runtime: Default::default(),
-            raw: Default::default(),
         }
     }
 
-    fn other(&mut self, event: &Event) {
-        if let Source::Kernel(hook::STACK_KEY_DELETED | hook::STACK_KEY_RUNDOWN) = event.source {
-            let mut fields = event.record.fields();
-            if let Some(key) = fields.pointer() {
-                return self.sink.stacks.define_key(self.sink.writer, key, Addresses::rest_of(fields));
-            }
-        }
-        if event.source == Source::Kernel(hook::COMPACT_SWITCHES)
-            && self.scheduling.compact_batch(&mut self.sink, event).is_some()
-        {
+    /// `has_row` is for a record that has filled its table already.
+    #[inline(never)]
+    fn other(&mut self, item: &Item<Prepared>, has_row: bool) {
+        let Some(record) = item.record() else { return };
+        let (sink, source) = (&mut self.sink, ids::canonical(record.source));
+        // Merging gives its records the time and ids of their neighbours, whose stacks they must not take.
+        let is_merged = matches!(source, Source::Classic { class, .. } if class::MERGED.contains(&class));
+        let thread = record.writer.and_then(|(pid, tid)| match source {
+            Source::Classic { class: class::COUNTER_LOG, .. } => None,
+            _ if is_merged => sink.writer.find_thread(tid),
+            _ => sink.tasks.thread(sink.writer, pid, tid),
+        });
+        let (time_ns, cpu, running) = (item.time_ns, item.cpu, self.families.scheduling.running_on(item.cpu));
+        let event = Event { record, source, time_ns, cpu, timebase: *item.timebase, thread, running };
+        let is_stack =
+            !has_row && (define_stack_key(sink, &event) || self.families.runtime.add_stack(sink, &event));
+        if is_stack && !self.keeps_all_records {
             return;
         }
-        if self.interpret(event).is_none() {
-            self.sink.writer.diagnose(&diagnostics::SHORT_PAYLOADS, 1, Some(event.time_ns));
-        }
-        // Merging gives its records the time and ids of their neighbours, whose stacks they must not take.
-        let is_merged =
-            matches!(event.source, Source::Classic { class, .. } if class::MERGED.contains(&class));
-        let thread = self.thread_of(event, is_merged);
-        let row = self.raw.add(self.sink.writer, event, thread);
-        if !is_merged {
-            let owner = Owner::new(Target::Row(row), event.time_ns, thread);
-            self.sink.stacks.expect(self.sink.writer, owner);
-            self.sink.stacks.add_inline(self.sink.writer, owner, &event.record);
-            self.runtime.add(self.sink.writer, &mut self.sink.stacks, event, row, thread);
-        }
-    }
 
-    fn thread_of(&mut self, event: &Event, is_merged: bool) -> Option<ThreadId> {
-        let (pid, tid) = event.record.writer?;
-        if is_merged {
-            self.sink.writer.find_thread(tid)
+        let place = self.kinds.place_of(sink.writer, &mut self.spans, &event);
+        let kind = &self.kinds.kinds[place];
+        let fields = kind.schema.layout.as_ref().map(|layout| layout.decode(record.fields()));
+        let (fields, has_row) = (fields.as_ref(), has_row || is_stack);
+        let outcome = if has_row {
+            Some(Outcome::Row)
         } else {
-            self.sink.tasks.thread(self.sink.writer, pid, tid)
+            self.families.interpret(sink, kind.hook, &event, fields)
+        };
+        if outcome.is_none() {
+            sink.writer.diagnose(&diagnostics::SHORT_PAYLOADS, 1, Some(time_ns));
+        }
+        self.ends_without_start += u64::from(outcome == Some(Outcome::EndWithoutStart));
+        if self.keeps_all_records || matches!(outcome, None | Some(Outcome::Noted)) {
+            self.rows.add(sink, (place, kind), &event, fields, outcome.is_none());
+        }
+        self.spans.add(sink, &kind.triggers, &event, fields);
+        if is_merged || has_row || source == Source::Kernel(hook::COUNTER_SAMPLE) {
+            sink.expect_no_stack();
+        } else {
+            let target = sink.expect_stack(&event);
+            self.families.runtime.add(sink.writer, &event, target);
         }
     }
 
-    /// Learns what a record says. Returns `None` if its payload is too short for its kind.
-    fn interpret(&mut self, event: &Event) -> Option<()> {
-        let (writer, fields) = (&mut *self.sink.writer, event.record.fields());
-        match event.source {
-            Source::Kernel(id) => match id {
-                hook::PROCESS_START..=hook::PROCESS_AT_END => {
-                    self.sink.tasks.process(writer, event, phase(id))
-                }
-                hook::THREAD_START..=hook::THREAD_AT_END => {
-                    self.scheduling.note_rundown(phase(id), event.time_ns);
-                    self.sink.tasks.describe_thread(writer, event, phase(id))
-                }
-                hook::THREAD_NAME => self.sink.tasks.name_thread(writer, fields),
-                hook::IMAGE_LOAD | hook::IMAGE_UNLOAD..=hook::IMAGE_AT_END => {
-                    self.images.image(writer, event, phase(id))
-                }
-                hook::INTERVAL_CHANGED..=hook::INTERVAL_AT_END => self.samples.interval(id, fields),
-                hook::GROUP_MASKS | hook::GROUP_MASKS_END => self.session.group_masks(fields),
-                hook::CONFIG_CPU => session::machine(writer, event),
-                // Whole ones never come this far.
-                hook::SWITCH
-                | hook::COMPACT_SWITCHES
-                | hook::READY
-                | hook::SAMPLE
-                | hook::STACK
-                | hook::STACK_KEY_DELETED..=hook::STACK_USER_KEY => None,
-                _ => Some(()),
-            },
-            Source::Classic { class: class::IMAGE_ID, opcode: merged::IMAGE_ID } => {
-                self.images.image_id(event)
-            }
-            Source::Classic { class: class::IMAGE_ID, opcode: merged::PDB } => self.images.pdb(event),
-            Source::Classic { class: class::SYSTEM_INFO, opcode: merged::VOLUME } => self.volumes.add(fields),
-            _ => Some(()),
-        }
-    }
-
-    pub fn finish(mut self) {
-        self.samples.finish(self.sink.writer);
-        self.scheduling.finish(&mut self.sink, self.latest_ns);
-        self.sink.stacks.finish(self.sink.writer);
-        self.sink.tasks.finish(self.sink.writer);
-        self.session.finish(self.sink.writer);
-        for module in self.sink.writer.names.modules.iter_mut() {
-            self.volumes.translate(&mut module.path);
-        }
+    pub fn finish(self) {
+        let mut sink = self.sink;
+        self.families.finish(&mut sink, self.latest_ns);
+        self.spans.finish(&mut sink, self.latest_ns);
+        self.rows.finish(sink.writer, &self.kinds.kinds);
+        diagnostics::count(sink.writer, &diagnostics::ENDS_WITHOUT_START, self.ends_without_start);
+        sink.stacks.finish(sink.writer);
+        sink.tasks.finish(sink.writer);
     }
 }
 
-/// Processes, threads and images share their opcodes, but for an image's load.
-fn phase(hook: u16) -> Phase {
-    match hook & 0xFF {
-        2 => Phase::End,
-        3 => Phase::AtStart,
-        4 => Phase::AtEnd,
-        _ => Phase::Start,
-    }
+/// Returns whether the record did define one.
+fn define_stack_key(sink: &mut Sink, event: &Event) -> bool {
+    let Source::Kernel(hook::STACK_KEY_DELETED | hook::STACK_KEY_RUNDOWN) = event.source else {
+        return false;
+    };
+    let mut fields = event.record.fields();
+    fields.pointer().map(|key| sink.stacks.define_key(sink.writer, key, Addresses::rest_of(fields))).is_some()
 }

@@ -1,5 +1,6 @@
 //! What the trace says about its machine and about how it was recorded.
 
+use tracewell_fields::Decoded;
 use tracewell_model::{Cursor, TraceWriter};
 
 use super::Event;
@@ -7,27 +8,30 @@ use crate::container::clock::filetime_to_unix_ns;
 use crate::container::index::Index;
 use crate::flags;
 
+#[derive(Default)]
 pub struct Session {
     /// Every group mask that was ever on.
     masks: Option<[u32; 8]>,
 }
 
-impl Session {
-    pub fn new(writer: &mut TraceWriter, index: &Index) -> Self {
-        let manifest = &mut writer.manifest;
-        manifest.source = "etl".into();
-        if let Some(first) = index.files.first().map(|file| &file.header) {
-            let (major, minor, build) = first.os_version;
-            manifest.machine.os = Some(format!("Windows {major}.{minor}.{build}"));
-            manifest.machine.cpus = Some(first.cpus);
-            manifest.origin_unix_ns = filetime_to_unix_ns(first.start_filetime);
-            let ends = index.files.iter().map(|file| file.header.end_filetime);
-            let ends_ns = ends.filter_map(|end| end.checked_sub(first.start_filetime)?.checked_mul(100));
-            manifest.duration_ns = ends_ns.fold(manifest.duration_ns, i64::max);
+pub fn begin(writer: &mut TraceWriter, index: &Index) {
+    let manifest = &mut writer.manifest;
+    manifest.source = "etl".into();
+    if let Some(first) = index.files.first().map(|file| &file.header) {
+        let (major, minor, build) = first.os_version;
+        manifest.machine.os = Some(format!("Windows {major}.{minor}.{build}"));
+        manifest.machine.cpus = Some(first.cpus).filter(|_| !first.is_counter_log);
+        if first.is_counter_log {
+            manifest.source = "counter log".into();
         }
-        Self { masks: None }
+        manifest.origin_unix_ns = filetime_to_unix_ns(first.start_filetime);
+        let ends = index.files.iter().map(|file| file.header.end_filetime);
+        let ends_ns = ends.filter_map(|end| end.checked_sub(first.start_filetime)?.checked_mul(100));
+        manifest.duration_ns = ends_ns.fold(manifest.duration_ns, i64::max);
     }
+}
 
+impl Session {
     pub fn group_masks(&mut self, mut fields: Cursor) -> Option<()> {
         for mask in self.masks.get_or_insert_default() {
             *mask |= fields.u32()?;
@@ -43,16 +47,12 @@ impl Session {
 }
 
 /// Reads the system configuration's CPU record.
-pub(super) fn machine(writer: &mut TraceWriter, event: &Event) -> Option<()> {
-    const NAME_BYTES: usize = 512;
-    const DOMAIN_BYTES: usize = 268;
-    let (machine, mut fields) = (&mut writer.manifest.machine, event.record.fields());
-    machine.memory_bytes = Some(u64::from(fields.skip(8)?.u32()?) << 20);
-    let name = Cursor::new(fields.skip(8)?.bytes(NAME_BYTES)?).utf16();
-    machine.name = Some(name).filter(|name| !name.is_empty());
-    let gap = DOMAIN_BYTES + 2 * fields.pointer_size();
+pub(super) fn machine(writer: &mut TraceWriter, event: &Event, fields: &Decoded) -> Option<()> {
+    let machine = &mut writer.manifest.machine;
+    machine.memory_bytes = Some(fields.int("MemSize")? << 20);
+    machine.name = Some(fields.text("ComputerName")?).filter(|name| !name.is_empty());
     // PROCESSOR_ARCHITECTURE_*, from version 3. Before that, Windows ran on two that matter.
-    let architecture = match fields.skip(gap).and_then(Cursor::u16).filter(|_| event.record.version >= 3) {
+    let architecture = match fields.int("ProcessorArchitecture") {
         Some(5) => "arm",
         Some(12) => "aarch64",
         Some(9) => "x86_64",

@@ -3,6 +3,7 @@
 //! A trace may describe a task when it starts, when it ends, in rundown at either end, several of these or
 //! never. All of them complete one row, which may have begun as a bare id in some other record.
 
+use tracewell_fields::Decoded;
 use tracewell_model::tables::{Process, Thread};
 use tracewell_model::{Cursor, FastMap, FastSet, Id, ProcessId, ThreadId, TraceWriter};
 
@@ -13,8 +14,8 @@ use crate::ids::Phase;
 pub const IDLE: u32 = 0;
 pub const SYSTEM: u32 = 4;
 /// Stands for a pid or tid that the writer did not know.
-const NO_ID: u32 = u32::MAX;
-const FLAG_WOW64: u32 = 0x2;
+pub const NO_ID: u32 = u32::MAX;
+const FLAG_WOW64: u64 = 0x2;
 /// A start this soon after a task was described is the same task: rundown or a second session saw it too.
 const SAME_START_NS: i64 = 10_000_000;
 
@@ -66,20 +67,26 @@ impl Tasks {
         is_too_young.then(|| self.predecessors.get(&thread).copied()).flatten().unwrap_or(thread)
     }
 
-    pub(super) fn process(&mut self, writer: &mut TraceWriter, event: &Event, phase: Phase) -> Option<()> {
-        let (version, mut fields) = (event.record.version, event.record.fields());
-        let (_key, pid, parent_pid) = (fields.pointer()?, fields.u32()?, fields.u32()?);
-        let exit_status = fields.skip(4)?.i32()?;
-        if version >= 3 {
-            let _directory_table = fields.pointer()?;
-        }
-        let flags = if version >= 4 { fields.u32()? } else { 0 };
-        skip_user(&mut fields)?;
-        let name = program_name(fields.utf8());
-        let command_line = Some(fields.utf16()).filter(|text| version >= 2 && !text.is_empty());
+    pub(super) fn process(
+        &mut self,
+        writer: &mut TraceWriter,
+        event: &Event,
+        fields: &Decoded,
+        phase: Phase,
+    ) -> Option<()> {
+        // The second name of each pair is that of Microsoft-Windows-Kernel-Process.
+        let either = |own, other| fields.int(own).or_else(|| fields.int(other));
+        let (pid, exit_status) = (fields.int("ProcessID")? as u32, either("ExitStatus", "ExitCode"));
+        let parent_pid = either("ParentID", "ParentProcessID").map(|pid| pid as u32);
+        let name = program_name(&fields.text("ImageFileName").or_else(|| fields.text("ImageName"))?);
+        let command_line = fields.text("CommandLine").filter(|text| !text.is_empty());
+        let flags = fields.int("Flags").unwrap_or(0);
 
         let start_ns = (phase == Phase::Start).then_some(event.time_ns);
-        let parent = start_ns.and_then(|_| writer.find_process(parent_pid)).filter(|_| parent_pid != pid);
+        let parent = start_ns
+            .and(parent_pid)
+            .filter(|&parent| parent != pid)
+            .and_then(|parent| writer.find_process(parent));
         let known = writer.find_process(pid).filter(|&known| {
             let row = &writer.names.processes[known];
             // An end always closes the running holder of the pid, whatever it calls it.
@@ -92,16 +99,17 @@ impl Tasks {
         let is_new = self.processes.try_insert(id, event.time_ns).is_ok();
         let row = &mut writer.names.processes[id];
         if is_new {
-            row.parent_pid = (pid != IDLE).then_some(parent_pid);
+            row.parent_pid = parent_pid.filter(|_| pid != IDLE);
             row.name = name;
             let bits = if event.record.is_64_bit && flags & FLAG_WOW64 == 0 { 64 } else { 32 };
-            row.bits = row.bits.or(Some(bits));
+            row.bits = row.bits.or(Some(bits).filter(|_| event.source.provider().is_none()));
         }
         row.parent = row.parent.or(parent.filter(|&parent| parent < id));
         row.command_line = row.command_line.take().or(command_line);
         row.start_ns = row.start_ns.or(start_ns);
         if phase == Phase::End {
-            (row.end_ns, row.exit_code) = (Some(event.time_ns), Some(exit_status.into()));
+            (row.end_ns, row.exit_code) =
+                (Some(event.time_ns), exit_status.map(|status| (status as i32).into()));
         }
         Some(())
     }
@@ -110,10 +118,10 @@ impl Tasks {
         &mut self,
         writer: &mut TraceWriter,
         event: &Event,
+        fields: &Decoded,
         phase: Phase,
     ) -> Option<()> {
-        let mut fields = event.record.fields();
-        let (pid, tid) = (fields.u32()?, fields.u32()?);
+        let (pid, tid) = (fields.int("ProcessID")? as u32, fields.int("ThreadID")? as u32);
         let process = Some(writer.process(pid));
         let start_ns = (phase == Phase::Start).then_some(event.time_ns);
         let holder = writer.find_thread(tid);
@@ -133,10 +141,7 @@ impl Tasks {
         if phase == Phase::End {
             row.end_ns = Some(event.time_ns);
         }
-        // Seven pointers, a service tag and four priorities come before the name that Windows 10 appends.
-        if event.record.version >= 3 && fields.skip(7 * fields.pointer_size() + 8).is_some() {
-            row.name = Some(fields.utf16()).filter(|name| !name.is_empty()).or(row.name.take());
-        }
+        row.name = fields.text("ThreadName").filter(|name| !name.is_empty()).or(row.name.take());
         Some(())
     }
 
@@ -177,21 +182,11 @@ impl Tasks {
     }
 }
 
-/// Skips a `TOKEN_USER` and its SID, or the four zero bytes that stand for no user.
-fn skip_user(fields: &mut Cursor) -> Option<()> {
-    const SID_REVISION: u8 = 1;
-    let token_size = 2 * fields.pointer_size();
-    match fields.rest().get(token_size..) {
-        Some(&[SID_REVISION, parts, ..]) => fields.skip(token_size + 8 + 4 * usize::from(parts))?,
-        _ => fields.skip(4)?,
-    };
-    Some(())
-}
-
-fn program_name(image: String) -> Option<String> {
+fn program_name(path: &str) -> Option<String> {
+    let image = path.rsplit('\\').next()?;
     let name = match image.rsplit_once('.') {
-        Some((stem, extension)) if extension.eq_ignore_ascii_case("exe") => stem.into(),
+        Some((stem, extension)) if extension.eq_ignore_ascii_case("exe") => stem,
         _ => image,
     };
-    Some(name).filter(|name| !name.is_empty())
+    (!name.is_empty()).then(|| name.into())
 }

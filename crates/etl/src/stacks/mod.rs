@@ -179,9 +179,14 @@ impl Stacks {
     /// Notes a record that stack records may follow, and whose row comes later.
     #[inline]
     pub fn reserve(&mut self, writer: &mut TraceWriter, time_ns: i64, thread: Option<ThreadId>) -> Ticket {
-        let ticket = self.in_kernel.tickets.issue();
+        let ticket = self.issue(false);
         self.expect(writer, Owner::new(Target::Ticket(ticket), time_ns, thread));
         ticket
+    }
+
+    #[inline]
+    pub fn issue(&mut self, shares: bool) -> Ticket {
+        self.in_kernel.tickets.issue(shares)
     }
 
     #[inline]
@@ -243,13 +248,13 @@ impl Stacks {
     pub fn set_whole(
         &mut self,
         writer: &mut TraceWriter,
-        row: RowRef,
+        target: Target,
         process: Option<ProcessId>,
         addresses: Addresses,
         time_ns: i64,
     ) {
         if let Some(stack) = self.interner.intern(writer, Place::now(writer, process, time_ns), addresses) {
-            writer.set_stack(row, stack);
+            self.in_kernel.tickets.set_stack(writer, target, stack);
         }
     }
 

@@ -12,6 +12,7 @@
 //! assert!(tracewell_etl::recognises(&etl.into_bytes()));
 //! ```
 
+mod files;
 mod kernel;
 mod payload;
 mod records;
@@ -20,6 +21,7 @@ mod scheduling;
 use std::io::{self, Seek, SeekFrom, Write};
 
 pub use crate::ids::{Half, Phase};
+pub use files::FileHandles;
 pub use payload::Payload;
 pub use records::{Event, KernelHeader};
 pub use scheduling::Leaves;

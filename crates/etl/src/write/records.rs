@@ -23,6 +23,7 @@ pub struct Event<'a> {
     pub opcode: u8,
     pub task: u16,
     pub keywords: u64,
+    pub activity: Guid,
     /// Extended items: the type and data of each.
     pub items: &'a [(u16, &'a [u8])],
 }
@@ -57,7 +58,7 @@ impl<W: Write + Seek> EtlWriter<W> {
         let header = self.opening(80 + items.len() + payload.len(), [kind::EVENT_32, kind::EVENT_64]);
         let header = self.writer_and_time(header.u16(flags).u16(0)).guid(event.provider).u16(event.id);
         let header = header.bytes(&[event.version, 0, event.level, event.opcode]).u16(event.task);
-        self.raw_record(&header.u64(event.keywords).zeros(24).bytes(&items), payload)
+        self.raw_record(&header.u64(event.keywords).zeros(8).guid(event.activity).bytes(&items), payload)
     }
 
     /// A WPP message.

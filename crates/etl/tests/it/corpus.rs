@@ -1,37 +1,14 @@
 //! Real traces, against counts and stacks from PerfView's TraceEvent library.
 
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tracewell_model::tables::Event;
-use tracewell_model::{Input, Row, Trace};
+use tracewell_model::{Row, Trace};
 
 use crate::support::*;
 
 const PROFILED: [&str; 2] = ["net.4.5.2.x64", "net.4.5.x86"];
-
-fn folder(variable: &str) -> PathBuf {
-    std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set")).into()
-}
-
-fn expected(path: &str) -> String {
-    std::fs::read_to_string(folder("TRACEWELL_EXPECTED").join(path)).unwrap()
-}
-
-fn inputs(path: &Path) -> Vec<Input> {
-    let input = Input::open(&folder("TRACEWELL_CORPUS").join(path)).unwrap();
-    if path.extension().is_none_or(|extension| extension != "zip") {
-        return vec![input];
-    }
-    let mut archive = zip::ZipArchive::new(input.reader()).unwrap();
-    let members = (0..archive.len()).map(|index| {
-        let mut bytes = Vec::new();
-        archive.by_index(index).unwrap().read_to_end(&mut bytes).unwrap();
-        bytes
-    });
-    members.filter(|bytes| tracewell_etl::recognises(bytes)).map(crate::support::input).collect()
-}
 
 fn profiled(name: &str) -> Trace {
     try_import(&inputs(Path::new(&format!("etl/microsoft-perfview/{name}.etl.zip")))).unwrap()
@@ -47,15 +24,11 @@ fn every_record_is_read_and_accounted_for() {
         let trace = try_import(&inputs(Path::new(&path))).unwrap();
         assert_eq!(facts["records"], trace.manifest.records, "{path}");
         assert_eq!(facts["lost"], trace.manifest.lost_events, "{path}");
-        let kinds = facts["kernel"].as_object().unwrap().iter();
-        let stack_records =
-            kinds.filter(|(kind, _)| ["StackWalk/", "Thread/36v"].iter().any(|own| kind.starts_with(own)));
-        let stack_records: u64 = stack_records.map(|(_, count)| count.as_u64().unwrap()).sum();
-        let rows = samples(&trace).len() + trace.row_count(Event::TABLE);
-        assert_eq!(rows as u64 + stack_records, trace.manifest.records, "{path}");
+        let all = import_with(&inputs(Path::new(&path)), &all_records());
+        assert_eq!(all.row_count(Event::TABLE) as u64, trace.manifest.records, "{path}");
         for (name, _) in diagnostics(&trace) {
             assert!(
-                !["truncated_file", "damaged_buffers", "short_payloads"].contains(&name),
+                !["truncated_file", "damaged_buffers", "short_payloads", "unlike_schema"].contains(&name),
                 "{path}: {name}"
             );
         }

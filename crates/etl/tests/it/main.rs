@@ -1,7 +1,10 @@
 mod container;
 mod corpus;
+mod corpus_fields;
 mod damage;
 mod events;
+mod kernel;
+mod providers;
 mod scheduling;
 mod stacks;
 mod support;

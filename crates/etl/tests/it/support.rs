@@ -1,10 +1,11 @@
 //! A small program to trace, and ways to see what an import gave.
 
-use std::io::Cursor;
+use std::io::{Cursor, Read};
+use std::path::{Path, PathBuf};
 
 use tracewell_etl::write::{EtlWriter, Options, Phase};
 use tracewell_model::tables::{Event, Sample};
-use tracewell_model::{Input, Names, Progress, StackId, Trace, TraceWriter};
+use tracewell_model::{Input, NameId, Names, Progress, StackId, Trace, TraceWriter};
 
 pub type Etl = EtlWriter<Cursor<Vec<u8>>>;
 
@@ -31,7 +32,7 @@ pub fn app(options: Options) -> Etl {
 
 pub fn try_import(inputs: &[Input]) -> Result<Trace, tracewell_etl::Error> {
     let mut writer = TraceWriter::default();
-    tracewell_etl::import(inputs, &mut writer, &Progress::default())?;
+    tracewell_etl::import(inputs, &Default::default(), &mut writer, &Progress::default())?;
     Ok(writer.seal().unwrap())
 }
 
@@ -82,4 +83,45 @@ pub fn assert_same(one: &Trace, other: &Trace) {
 
 pub fn with_threads<T: Send>(count: usize, work: impl FnOnce() -> T + Send) -> T {
     rayon::ThreadPoolBuilder::new().num_threads(count).build().unwrap().install(work)
+}
+
+pub fn folder(variable: &str) -> PathBuf {
+    std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set")).into()
+}
+
+pub fn expected(path: &str) -> String {
+    std::fs::read_to_string(folder("TRACEWELL_EXPECTED").join(path)).unwrap()
+}
+
+pub fn inputs(path: &Path) -> Vec<Input> {
+    let input = Input::open(&folder("TRACEWELL_CORPUS").join(path)).unwrap();
+    if path.extension().is_none_or(|extension| extension != "zip") {
+        return vec![input];
+    }
+    let mut archive = zip::ZipArchive::new(input.reader()).unwrap();
+    let members = (0..archive.len()).map(|index| {
+        let mut bytes = Vec::new();
+        archive.by_index(index).unwrap().read_to_end(&mut bytes).unwrap();
+        bytes
+    });
+    members.filter(|bytes| tracewell_etl::recognises(bytes)).map(self::input).collect()
+}
+
+/// Imports with the user's files and choices.
+pub fn import_with(inputs: &[Input], options: &tracewell_etl::Options) -> Trace {
+    let mut writer = TraceWriter::default();
+    tracewell_etl::import(inputs, &options.load().unwrap(), &mut writer, &Progress::default()).unwrap();
+    writer.seal().unwrap()
+}
+
+pub fn all_records() -> tracewell_etl::Options {
+    tracewell_etl::Options { keeps_all_records: true, ..Default::default() }
+}
+
+pub fn fields(event: &Event) -> serde_json::Value {
+    serde_json::from_str(event.fields.as_deref().unwrap_or("null")).unwrap()
+}
+
+pub fn text(trace: &Trace, name: Option<NameId>) -> &str {
+    name.map_or("-", |name| trace.names.text(name))
 }

@@ -83,6 +83,10 @@ impl Scheduling {
         self.whole_ns.and_then(|_| self.scheduler.running_on(cpu))
     }
 
+    pub fn note_disk_completion(&mut self, thread: ThreadId, time_ns: i64) {
+        grown(&mut self.threads, thread.index()).disk_completed_ns = Some(time_ns);
+    }
+
     pub fn note_rundown(&mut self, phase: Phase, time_ns: i64) {
         match phase {
             Phase::AtStart if self.latest_ns.is_none() => self.opened_ns = Some(time_ns),

@@ -45,6 +45,7 @@ pub struct SwitchRecord {
     pub new_tid: u32,
     pub old_tid: u32,
     pub new_priority: i8,
+    pub has_counters: bool,
     pub leaving: Leaving,
 }
 
@@ -56,7 +57,13 @@ impl SwitchRecord {
         let (new_tid, old_tid) = (fields.u32()?, fields.u32()?);
         let [new_priority, _, _, _, reason, _, state] = fields.array()?;
         let leaving = Leaving { state, reason: Some(reason) };
-        Some(Self { new_tid, old_tid, new_priority: new_priority as i8, leaving })
+        Some(Self {
+            new_tid,
+            old_tid,
+            new_priority: new_priority as i8,
+            has_counters: record.counters().len() > 0,
+            leaving,
+        })
     }
 }
 

@@ -1,0 +1,162 @@
+//! What is worked out once for each kind of record, and how a record is kept in `events`.
+
+use tracewell_fields::Decoded;
+use tracewell_model::tables::{self, EventType};
+use tracewell_model::{EventTypeId, FastMap, Guid, TraceWriter};
+
+use super::spans::{Spans, Triggers};
+use super::{Event, Sink};
+use crate::container::record::{Source, item};
+use crate::schemas::{self, Schema, Schemas};
+use crate::{diagnostics, ids};
+
+/// How many providers a diagnostic names.
+const NAMED_PROVIDERS: usize = 5;
+
+pub struct Kind {
+    pub schema: Schema,
+    /// The kernel record that this is, or that says the same.
+    pub hook: Option<u16>,
+    pub triggers: Triggers,
+    source: Source,
+    event_type: EventType,
+}
+
+pub struct Kinds<'a> {
+    schemas: Schemas<'a>,
+    places: FastMap<(Source, u16, u64), usize>,
+    pub kinds: Vec<Kind>,
+}
+
+impl<'a> Kinds<'a> {
+    pub fn new(schemas: Schemas<'a>) -> Self {
+        Self { schemas, places: FastMap::default(), kinds: Vec::new() }
+    }
+
+    /// The place in `kinds` of a record's kind.
+    #[inline]
+    pub(super) fn place_of(&mut self, writer: &mut TraceWriter, spans: &mut Spans, event: &Event) -> usize {
+        let (source, record) = (event.source, &event.record);
+        *self.places.entry((source, record.version, self.schemas.variant(source, record))).or_insert_with(
+            || {
+                let schema = self.schemas.find(source, record);
+                let event_type = event_type(event, &schema);
+                let hook = if let Source::Kernel(hook) = source {
+                    Some(hook)
+                } else {
+                    schemas::equivalent_hook(source)
+                };
+                let triggers = spans.triggers(writer, event, &event_type);
+                self.kinds.push(Kind { schema, hook, triggers, source, event_type });
+                self.kinds.len() - 1
+            },
+        )
+    }
+}
+
+fn event_type(event: &Event, schema: &Schema) -> EventType {
+    let (guid, id, opcode) = match event.source {
+        Source::Kernel(hook) => {
+            let (group, opcode) = ids::group_and_opcode(hook);
+            (group.map(|group| group.2), None, Some(opcode))
+        }
+        Source::Classic { class, opcode } => (Some(class), None, Some(opcode)),
+        Source::Event { provider, id, opcode } => (Some(provider), Some(id), Some(opcode)),
+        Source::Message { guid, number } => (Some(guid), Some(number), None),
+        Source::Unknown(_) => (None, None, None),
+    };
+    EventType {
+        provider: schema.provider.clone(),
+        name: schema.name.clone(),
+        provider_guid: guid.map(|guid| guid.to_string()),
+        event_id: id.map(Into::into),
+        version: opcode.map(|_| event.record.version),
+        opcode: opcode.map(Into::into),
+    }
+}
+
+#[derive(Default)]
+struct Kept {
+    id: Option<EventTypeId>,
+    without_schema: u64,
+    unlike_schema: u64,
+}
+
+/// Writes the rows of `events`.
+#[derive(Default)]
+pub struct EventRows {
+    /// By the place of the kind.
+    kept: Vec<Kept>,
+    json: String,
+}
+
+impl EventRows {
+    pub(super) fn add(
+        &mut self,
+        sink: &mut Sink,
+        (place, kind): (usize, &Kind),
+        event: &Event,
+        fields: Option<&Decoded>,
+        is_short: bool,
+    ) {
+        let (record, kept) = (&event.record, super::grown(&mut self.kept, place));
+        let is_exhaustive = !is_short && fields.is_some_and(Decoded::is_exhaustive);
+        match fields {
+            None => kept.without_schema += u64::from(!record.payload.is_empty()),
+            Some(fields) => kept.unlike_schema += u64::from(!is_exhaustive && !fields.is_complete()),
+        }
+        let json = fields.map(|fields| {
+            let mut extra = kind.schema.constants.clone();
+            extra.extend(
+                kind.schema.message.as_ref().map(|message| ("FormattedMessage", message.format(fields))),
+            );
+            let related =
+                record.item(item::RELATED_ACTIVITY).and_then(|bytes| Some(Guid(*bytes.first_chunk()?)));
+            let activities = [("ActivityID", record.activity()), ("RelatedActivityID", related)];
+            extra.extend(activities.into_iter().filter_map(|(name, guid)| Some((name, guid?.to_string()))));
+            let mut json = std::mem::take(&mut self.json);
+            json.clear();
+            fields.write_json(&mut json, &extra);
+            json
+        });
+        let row = tables::Event {
+            time_ns: event.time_ns,
+            thread: event.thread,
+            cpu: Some(event.cpu),
+            event: *kept.id.get_or_insert_with(|| sink.writer.event_type(&kind.event_type)),
+            fields: json,
+            // Whatever the fields do not account for is not lost.
+            payload: (!is_exhaustive).then(|| record.payload.to_vec()),
+            stack: None,
+        };
+        sink.push(&row);
+        if let Some(json) = row.fields {
+            self.json = json;
+        }
+    }
+
+    /// Says what would decode the events that kept their bytes.
+    pub fn finish(self, writer: &mut TraceWriter, kinds: &[Kind]) {
+        let mut report = |problem, count: &dyn Fn(&Kept, &Kind) -> u64| {
+            let counted = self.kept.iter().zip(kinds).filter(|(_, kind)| schemas::is_providers(kind.source));
+            let (mut providers, mut total) = (Vec::new(), 0);
+            for (kept, kind) in counted.filter(|(kept, kind)| count(kept, kind) > 0) {
+                total += count(kept, kind);
+                if providers.len() <= NAMED_PROVIDERS && !providers.contains(&&*kind.schema.provider) {
+                    providers.push(&*kind.schema.provider);
+                }
+            }
+            if let Some(last) = providers.get_mut(NAMED_PROVIDERS) {
+                *last = "and others";
+            }
+            if total > 0 {
+                writer.diagnose_with(problem, None, || providers.join(", "));
+                writer.diagnose(problem, total - 1, None);
+            }
+        };
+        let is_wpp = |kind: &Kind| matches!(kind.source, Source::Message { .. });
+        report(&diagnostics::NO_MANIFEST, &|kept, kind| if is_wpp(kind) { 0 } else { kept.without_schema });
+        report(&diagnostics::NO_TMF, &|kept, kind| if is_wpp(kind) { kept.without_schema } else { 0 });
+        report(&diagnostics::UNLIKE_SCHEMA, &|kept, _| kept.unlike_schema);
+    }
+}

@@ -1,0 +1,87 @@
+//! What the user can add to a trace: files that describe its events.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::regions::Regions;
+use crate::schemas::{SchemaSet, manifest, tmf};
+
+/// The largest of Windows' own manifests has a few megabytes.
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// A path may be a folder, which stands for its files of the usual extensions.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Options {
+    pub manifests: Vec<PathBuf>,
+    pub tmf_files: Vec<PathBuf>,
+    pub regions_files: Vec<PathBuf>,
+    /// Whether a record that fills a table is also kept in `events`, with all its fields.
+    pub keeps_all_records: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct BadFile {
+    pub path: PathBuf,
+    pub cause: String,
+}
+
+/// [`Options`] with their files read.
+#[derive(Default)]
+pub struct Decoding {
+    pub(crate) schemas: SchemaSet,
+    pub(crate) regions: Regions,
+    pub(crate) keeps_all_records: bool,
+    /// Changes with anything that changes the import.
+    pub digest: u128,
+}
+
+impl Options {
+    pub fn load(&self) -> Result<Decoding, BadFile> {
+        type Add = fn(&mut Decoding, &str) -> Result<(), String>;
+        let kinds: [(&[PathBuf], &[&str], Add); 3] = [
+            (&self.manifests, &["man", "xml"], |into, text| manifest::add(&mut into.schemas, text)),
+            (&self.tmf_files, &["tmf"], |into, text| tmf::add(&mut into.schemas, text)),
+            (&self.regions_files, &["xml"], |into, text| into.regions.add(text)),
+        ];
+        let mut decoding = Decoding { keeps_all_records: self.keeps_all_records, ..Decoding::default() };
+        let mut digest = Xxh3::with_seed(self.keeps_all_records.into());
+        for (paths, extensions, add) in kinds {
+            for path in paths {
+                for path in files(path, extensions).map_err(|cause| BadFile { path: path.clone(), cause })? {
+                    let added = read(&path).and_then(|text| add(&mut decoding, &text).map(|()| text));
+                    digest.update(added.map_err(|cause| BadFile { path, cause })?.as_bytes());
+                }
+            }
+        }
+        Ok(Decoding { digest: digest.digest128(), ..decoding })
+    }
+}
+
+fn files(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let is_wanted = |path: &PathBuf| {
+        path.extension().is_some_and(|own| extensions.iter().any(|wanted| own.eq_ignore_ascii_case(wanted)))
+    };
+    let entries = path.read_dir().map_err(|cause| cause.to_string())?;
+    let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(is_wanted).collect();
+    files.sort();
+    if files.is_empty() { Err(format!("the folder holds no .{} file", extensions[0])) } else { Ok(files) }
+}
+
+fn read(path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    let file = File::open(path).map_err(|cause| cause.to_string())?;
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    text.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|cause| cause.to_string())?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

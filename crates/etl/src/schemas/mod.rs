@@ -1,0 +1,123 @@
+//! Finds what a record is called and how its payload is laid out. A schema is taken from the first of:
+//! the record itself (TraceLogging), the built-in layouts of the kernel and of .NET, a file that the user gave,
+//! the trace (an EventSource's manifest, or what merging added), and the built-in layouts of other providers.
+
+mod built_in;
+mod embedded;
+mod in_trace;
+pub mod manifest;
+mod message;
+pub mod tmf;
+mod tracelogging;
+mod types;
+
+use tracewell_fields::Layout;
+use tracewell_model::{FastMap, Guid};
+
+use crate::container::index::Index;
+use crate::container::record::{Record, Source, item};
+pub use built_in::{EVENT_SOURCE_MANIFEST, equivalent_hook, is_providers};
+use in_trace::InTrace;
+pub use message::Message;
+
+#[derive(Clone, Debug, Default)]
+pub struct Schema {
+    pub provider: String,
+    pub name: String,
+    /// `None` if only the names are known.
+    pub layout: Option<Layout>,
+    pub message: Option<Message>,
+    /// What the schema says of every such event, such as the function that writes it.
+    pub constants: Vec<(&'static str, String)>,
+}
+
+/// Schemas by what records say of themselves.
+#[derive(Clone, Debug, Default)]
+pub struct SchemaSet {
+    events: FastMap<(Source, u16), Schema>,
+    providers: FastMap<Guid, String>,
+}
+
+impl SchemaSet {
+    fn key(source: Source, version: u16) -> (Source, u16) {
+        match source {
+            Source::Event { provider, id, .. } => (Source::Event { provider, id, opcode: 0 }, version),
+            _ => (source, version),
+        }
+    }
+
+    fn insert(&mut self, source: Source, version: u16, schema: Schema) {
+        if let Source::Event { provider, .. } = source {
+            self.providers.entry(provider).or_insert_with(|| schema.provider.clone());
+        }
+        self.events.insert(Self::key(source, version), schema);
+    }
+
+    fn get(&self, source: Source, version: u16) -> Option<&Schema> {
+        self.events.get(&Self::key(source, version))
+    }
+}
+
+/// `Task/Opcode`, as PerfView has it. The opcode `Info` says nothing.
+fn event_name(task: Option<&str>, opcode: Option<&str>) -> Option<String> {
+    let parts = [task, opcode].map(|part| Some(part?.trim().trim_start_matches("win:")));
+    let parts = parts.into_iter().flatten().filter(|part| !["", "Info", "None"].contains(part));
+    Some(parts.collect::<Vec<_>>().join("/")).filter(|name| !name.is_empty())
+}
+
+pub struct Schemas<'a> {
+    given: &'a SchemaSet,
+    index: &'a Index<'a>,
+    /// Read when first needed, in a pass of its own: a schema may follow the events that it describes.
+    in_trace: Option<InTrace>,
+}
+
+impl<'a> Schemas<'a> {
+    pub fn new(given: &'a SchemaSet, index: &'a Index<'a>) -> Self {
+        Self { given, index, in_trace: None }
+    }
+
+    fn in_trace(&mut self) -> &InTrace {
+        self.in_trace.get_or_insert_with(|| InTrace::read(self.index))
+    }
+
+    /// Tells apart the records of one source and version whose schemas differ.
+    pub fn variant(&mut self, source: Source, record: &Record) -> u64 {
+        let Source::Event { provider, .. } = source else { return 0 };
+        if let Some(schema) = record.item(item::TRACELOGGING_SCHEMA) {
+            return xxhash_rust::xxh3::xxh3_64(schema);
+        }
+        let pid = record.writer.filter(|_| tracewell_dotnet::Provider::from_guid(provider).is_none());
+        pid.and_then(|(pid, _)| self.in_trace().manifest_number(provider, pid))
+            .map_or(0, |number| number as u64)
+    }
+
+    pub fn find(&mut self, source: Source, record: &Record) -> Schema {
+        let described = tracelogging::schema(record).or_else(|| built_in::fixed(source, record.version));
+        let mut schema = described.or_else(|| self.described_elsewhere(source, record)).unwrap_or_default();
+        let (provider, name) = built_in::names(source);
+        if schema.provider.is_empty() {
+            let in_trace = |guid| self.in_trace.as_ref()?.provider_name(guid);
+            let named = |guid| self.given.providers.get(&guid).or_else(|| in_trace(guid)).cloned();
+            let own = tracelogging::provider_name(record);
+            schema.provider = own.or_else(|| named(source.provider()?)).unwrap_or(provider);
+        }
+        if schema.name.is_empty() {
+            schema.name = name;
+        }
+        schema
+    }
+
+    fn described_elsewhere(&mut self, source: Source, record: &Record) -> Option<Schema> {
+        if !built_in::is_providers(source) {
+            return None;
+        }
+        let (given, built_in) =
+            (self.given.get(source, record.version), built_in::provider(source, record.version));
+        match (given.or_else(|| self.in_trace().get(source, record)).cloned(), built_in) {
+            // An event keeps its name, whatever describes it.
+            (Some(described), Some(built_in)) => Some(Schema { name: built_in.name, ..described }),
+            (described, built_in) => described.or(built_in).or_else(|| built_in::lone_text(record)),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Reading hand-written XML: names match in any letter case and namespace, and errors give the line.
+
+use std::fmt::Display;
+
+use roxmltree::{Document, Node};
+use tracewell_model::Guid;
+
+/// The parser recurses, so deeper documents could overflow its stack.
+const MAX_DEPTH: usize = 200;
+
+pub fn parse(text: &str) -> Result<Document<'_>, String> {
+    if depth(text) > MAX_DEPTH {
+        return Err(format!("its elements nest more than {MAX_DEPTH} deep"));
+    }
+    // An XML declaration must come first, but editors leave blank lines above it.
+    Document::parse(text.trim_start()).map_err(|cause| format!("it is not well-formed XML: {cause}"))
+}
+
+fn depth(text: &str) -> usize {
+    use quick_xml::events::Event;
+    let (mut reader, mut depth, mut deepest) = (quick_xml::Reader::from_str(text), 0usize, 0);
+    loop {
+        match reader.read_event() {
+            Ok(Event::Start(_)) => depth += 1,
+            Ok(Event::End(_)) => depth = depth.saturating_sub(1),
+            Ok(Event::Eof) | Err(_) => return deepest,
+            Ok(_) => {}
+        }
+        deepest = deepest.max(depth);
+    }
+}
+
+pub fn is(node: Node, name: &str) -> bool {
+    node.tag_name().name().eq_ignore_ascii_case(name)
+}
+
+pub fn children<'a>(node: Node<'a, 'a>, name: &'static str) -> impl Iterator<Item = Node<'a, 'a>> {
+    node.children().filter(move |child| is(*child, name))
+}
+
+pub fn descendants<'a>(node: Node<'a, 'a>, name: &'static str) -> impl Iterator<Item = Node<'a, 'a>> {
+    node.descendants().filter(move |child| is(*child, name))
+}
+
+/// `None` if it is empty.
+pub fn attribute<'a>(node: Node<'a, 'a>, name: &str) -> Option<&'a str> {
+    let found = node.attributes().find(|attribute| attribute.name().eq_ignore_ascii_case(name))?;
+    Some(found.value().trim()).filter(|value| !value.is_empty())
+}
+
+pub fn at(node: Node, problem: impl Display) -> String {
+    format!("line {}: {problem}", node.document().text_pos_at(node.range().start).row)
+}
+
+/// In decimal, or in hex after `0x`.
+pub fn number<T: TryFrom<u64>>(text: &str) -> Option<T> {
+    let text = text.trim();
+    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    hex.map_or_else(|| text.parse(), |hex| u64::from_str_radix(hex, 16)).ok()?.try_into().ok()
+}
+
+pub fn optional_number<T: TryFrom<u64>>(node: Node, name: &str) -> Result<Option<T>, String> {
+    let parse = |text| {
+        number(text).ok_or_else(|| at(node, format_args!("{name}=\"{text}\" is not a number in range")))
+    };
+    attribute(node, name).map(parse).transpose()
+}
+
+/// With or without braces.
+pub fn parse_guid(text: &str) -> Option<Guid> {
+    let groups: Vec<_> = text.trim_matches(['{', '}']).split('-').collect();
+    let is_shaped = groups.iter().map(|group| group.len()).eq([8, 4, 4, 4, 12]);
+    u128::from_str_radix(&groups.concat(), 16).ok().filter(|_| is_shaped).map(Guid::from_u128)
+}
+
+pub fn guid(node: Node, name: &str) -> Result<Guid, String> {
+    let text = attribute(node, name).unwrap_or_default();
+    parse_guid(text).ok_or_else(|| at(node, format_args!("{name}=\"{text}\" is not a GUID")))
+}

@@ -1,0 +1,127 @@
+//! Values as JSON, and as plain text.
+
+use std::fmt::Write;
+
+use crate::text::{file_time, push_bytes, push_hex};
+use crate::{Decoded, Field, Shown, Type, Value};
+
+impl Decoded<'_> {
+    /// Writes a JSON object: the visible fields, then `extra`. Addresses and bytes are hex strings.
+    pub fn write_json(&self, json: &mut String, extra: &[(&str, String)]) {
+        json.push('{');
+        let fields =
+            self.iter().zip(&self.layout.keys).filter(|((field, _), _)| field.shown != Shown::Hidden);
+        for ((field, value), key) in fields {
+            json.push_str(key);
+            write_field(json, field, value, true);
+            json.push(',');
+        }
+        for (name, text) in extra.iter().filter(|(name, _)| self.get(name).is_none()) {
+            _ = write!(json, "\"{name}\":");
+            write_text(json, true, |json| json.push_str(text));
+            json.push(',');
+        }
+        close(json, '}');
+    }
+
+    /// A field as JSON shows it, but with no quotes.
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.get(name).map(|(field, value)| field.text(value))
+    }
+}
+
+impl Field {
+    /// One of its values as JSON shows it, but with no quotes.
+    pub fn text(&self, value: &Value) -> String {
+        let mut text = String::new();
+        write_field(&mut text, self, value, false);
+        text
+    }
+}
+
+fn close(json: &mut String, bracket: char) {
+    if json.ends_with(',') {
+        json.pop();
+    }
+    json.push(bracket);
+}
+
+/// Writes what `push` adds, as a JSON string if `is_quoted`.
+#[inline]
+fn write_text(out: &mut String, is_quoted: bool, push: impl FnOnce(&mut String)) {
+    if !is_quoted {
+        return push(out);
+    }
+    let quote = out.len();
+    out.push('"');
+    push(out);
+    if out.as_bytes()[quote + 1..].iter().any(|&byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+        let escaped = serde_json::to_string(&out[quote + 1..]).unwrap_or_default();
+        out.truncate(quote);
+        out.push_str(&escaped);
+    } else {
+        out.push('"');
+    }
+}
+
+fn write_field(out: &mut String, field: &Field, value: &Value, is_quoted: bool) {
+    match value {
+        Value::List(items) if field.count.is_some() && field.shown == Shown::Characters => {
+            let units = items.iter().filter_map(Value::bits).map(|unit| unit as u16);
+            let text = String::from_utf16_lossy(&units.take_while(|&unit| unit != 0).collect::<Vec<_>>());
+            write_text(out, is_quoted, |out| out.push_str(&text));
+        }
+        Value::List(items) if field.count.is_some() => {
+            out.push('[');
+            for item in items {
+                write_item(out, field, item, true);
+                out.push(',');
+            }
+            close(out, ']');
+        }
+        _ => write_item(out, field, value, is_quoted),
+    }
+}
+
+fn write_item(out: &mut String, field: &Field, value: &Value, is_quoted: bool) {
+    match (value, &field.stored) {
+        (Value::List(values), Type::Struct(members)) => {
+            out.push('{');
+            for (member, value) in members.iter().zip(values).filter(|pair| pair.0.shown != Shown::Hidden) {
+                write_text(out, true, |out| out.push_str(&member.name));
+                out.push(':');
+                write_field(out, member, value, true);
+                out.push(',');
+            }
+            close(out, '}');
+        }
+        (Value::Bytes(bytes), _) => write_text(out, is_quoted, |out| push_bytes(out, field, bytes)),
+        (Value::Float(number), _) if !number.is_finite() => {
+            write_text(out, is_quoted, |out| _ = write!(out, "{number}"))
+        }
+        (&Value::Float(number), Type::Float) => _ = write!(out, "{:?}", number as f32),
+        (Value::Float(number), _) => _ = write!(out, "{number:?}"),
+        (&Value::Signed(ticks), Type::FileTime) if let Some(time) = file_time(ticks) => {
+            write_text(out, is_quoted, |out| out.push_str(&time))
+        }
+        _ => write_integer(out, field, value, is_quoted),
+    }
+}
+
+fn write_integer(out: &mut String, field: &Field, value: &Value, is_quoted: bool) {
+    let bits = value.bits().unwrap_or_default();
+    let mut name = String::new();
+    match (&field.shown, &field.stored) {
+        (Shown::Hex, &Type::Signed(size @ 1..8)) => {
+            write_text(out, is_quoted, |out| push_hex(out, bits & ((1 << (8 * size)) - 1)))
+        }
+        (Shown::Hex, _) => write_text(out, is_quoted, |out| push_hex(out, bits)),
+        (Shown::Bool, _) => out.push_str(if bits == 0 { "false" } else { "true" }),
+        (Shown::Characters, _) => write_text(out, is_quoted, |out| out.extend(char::from_u32(bits as u32))),
+        (Shown::Named(names), _) if names.push_name(&mut name, bits) => {
+            write_text(out, is_quoted, |out| out.push_str(&name))
+        }
+        (_, Type::Signed(_) | Type::FileTime) => _ = write!(out, "{}", bits as i64),
+        _ => _ = write!(out, "{bits}"),
+    }
+}

@@ -1,0 +1,117 @@
+//! What a payload holds: little-endian fields, one after another, with no padding.
+
+use std::sync::Arc;
+
+/// How a value is stored.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Type {
+    /// Of this many bytes.
+    Unsigned(u8),
+    Signed(u8),
+    /// An unsigned integer as wide as the writer's pointers.
+    Pointer,
+    Float,
+    Double,
+    Guid,
+    /// 100 ns units since 1601.
+    FileTime,
+    /// Eight 16-bit parts, from the year to the millisecond.
+    SystemTime,
+    Sid,
+    /// Two pointers and a SID, or four zero bytes for none.
+    TokenUser,
+    /// 8-bit text. Without a length it ends at a zero.
+    Text,
+    Utf16,
+    /// Without a length, the rest of the payload.
+    Bytes,
+    Struct(Vec<Field>),
+}
+
+/// How a value is shown, where its type allows more than one way.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Shown {
+    #[default]
+    Plain,
+    Hidden,
+    Hex,
+    Bool,
+    /// Integers that are the units of a text.
+    Characters,
+    /// Stored big-endian.
+    Port,
+    IpAddress,
+    SocketAddress,
+    Named(Arc<ValueNames>),
+}
+
+/// The names of an enumeration's values, or of a set's bits.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ValueNames {
+    pub are_bits: bool,
+    pub names: Vec<(u64, String)>,
+}
+
+/// An array's count, or the length of a text in characters or of bytes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Amount {
+    Fixed(usize),
+    /// The value of an earlier field.
+    Field(String),
+    /// A 16-bit number just before. For a text it counts bytes.
+    Prefixed,
+    /// As many as the payload still holds.
+    Rest,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub name: String,
+    pub stored: Type,
+    pub shown: Shown,
+    pub length: Option<Amount>,
+    /// `None` if it is not an array.
+    pub count: Option<Amount>,
+}
+
+impl Field {
+    pub fn new(name: impl Into<String>, stored: Type) -> Self {
+        let shown = if stored == Type::Pointer { Shown::Hex } else { Shown::Plain };
+        Self { name: name.into(), stored, shown, length: None, count: None }
+    }
+
+    pub fn shown(self, shown: Shown) -> Self {
+        Self { shown, ..self }
+    }
+
+    pub fn with_length(self, length: Amount) -> Self {
+        Self { length: Some(length), ..self }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Layout {
+    pub(crate) fields: Vec<Field>,
+    /// Each field's name as it opens a JSON member. A name that repeats gets a number.
+    pub(crate) keys: Vec<String>,
+}
+
+impl Layout {
+    pub fn new(fields: Vec<Field>) -> Self {
+        let mut uses = tracewell_model::FastMap::<&str, usize>::default();
+        let keys = fields.iter().map(|field| {
+            let name = match *uses.entry(&field.name).and_modify(|uses| *uses += 1).or_insert(1) {
+                1 => field.name.clone(),
+                uses => format!("{}_{uses}", field.name),
+            };
+            format!("{}:", serde_json::Value::from(name))
+        });
+        let keys = keys.collect();
+        drop(uses);
+        Self { fields, keys }
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+}

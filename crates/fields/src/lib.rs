@@ -1,0 +1,14 @@
+//! Turns an event's payload into named, typed fields. Internal: use the `tracewell` crate.
+//!
+//! Wherever a schema comes from, it becomes a [`Layout`]. A [`Catalog`] holds the layouts that are built in.
+
+mod catalog;
+mod decode;
+mod json;
+mod layout;
+mod text;
+
+pub use catalog::Catalog;
+pub use decode::{Decoded, Value};
+pub use layout::{Amount, Field, Layout, Shown, Type, ValueNames};
+pub use text::{ip_address, utf16};
