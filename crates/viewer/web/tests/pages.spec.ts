@@ -137,6 +137,24 @@ test("the wheel and keys zoom, and the last of many rows is reached", async ({ p
   await expectFigure(cell(page.getByRole("row", { selected: true }), "time_ns"), last?.time_ns);
 });
 
+test("a preset groups, a column explains itself, and When selects time", async ({ page, viewer }) => {
+  await viewer.open(corpus(TRACE));
+  await viewer.click("tab", "Stacks");
+  await page.getByRole("columnheader", { name: "Inc", exact: true }).hover();
+  await expect(page.getByRole("tooltip")).toHaveText(/\w+ \w+/);
+
+  await viewer.click("button", "Presets");
+  await page.getByRole("menuitem").first().click();
+  await expect(page).toHaveURL(/group/);
+  await viewer.settled();
+  await viewer.dragAcross(cell(viewer.rows().first(), "when").locator("svg"), 0.3, 0.6);
+  const group = viewer.layout().stacks?.group ?? "";
+  const names = answer("stacks", corpus(TRACE), "--group", group, ...viewer.selection());
+  await expectFigure(viewer.total("Samples"), only(names, { name: "ROOT" }).inc_count);
+  await expect(cell(viewer.rows().first(), "name")).toHaveText(String(names[0]?.name));
+  await expectFigure(cell(viewer.rows().first(), "exc"), names[0]?.exc);
+});
+
 test("SQL completes names, and says what is wrong", async ({ page, viewer }) => {
   await viewer.open(corpus(TRACE));
   await viewer.click("tab", "SQL");

@@ -68,7 +68,7 @@ export interface ProcessBar {
   detail?: string; // the end of the arguments, for wide bars
 }
 export interface Link {
-  page: "view" | "stacks" | "chain" | "overview";
+  page: "view" | "stacks" | "chain" | "overview" | "build";
   view?: string;
   process?: string;
   tid?: number;

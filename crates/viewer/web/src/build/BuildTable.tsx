@@ -8,9 +8,10 @@ import { type Column, Grid } from "../grid/Grid";
 import { rangeOf, rowActions } from "../grid/RowDetails";
 import { usePage } from "../grid/usePage";
 import { formatTime } from "../model/format";
+import { CLOCK_FROM_NS } from "../model/range";
 import { type Row, rowAt, rowsOf } from "../model/table";
 import type { Sort } from "../state/layout";
-import { layout } from "../state/store";
+import { duration, layout } from "../state/store";
 import { buildScope, pickedRow } from "./query";
 
 const MILLISECOND_NS = 1e6;
@@ -38,7 +39,11 @@ function column(field: Field, sample: Row[]): Column<Row> {
       narrowest: undefined,
       render: (row) => <Bar share={value(row) / 100}>{plain.text(row)}</Bar>,
     };
-  if (field.unit === "time") return { ...plain, text: (row) => formatTime(value(row), MILLISECOND_NS) };
+  if (field.unit === "time")
+    return {
+      ...plain,
+      text: (row) => formatTime(value(row), MILLISECOND_NS, duration.value >= CLOCK_FROM_NS),
+    };
   if (!field.name.endsWith("change_ns")) return plain;
   const text = (row: Row) => (value(row) > 0 ? "+" : "") + plain.text(row);
   const tone = (row: Row) => (value(row) > 0 ? "grew" : value(row) < 0 ? "shrank" : "");

@@ -13,6 +13,9 @@ export const pickedRow = signal<Row | null>(null);
 
 export const hasProcessTree = () => summary.value.duration_ns > 0 && (viewNamed("processes")?.rows ?? 0) > 1;
 
+/** Whether processes are all that the trace tells of where CPU time went, as with `--preset overview`. */
+export const isOverviewOnly = () => hasProcessTree() && !summary.value.views.some((view) => view.has_stacks);
+
 export function useTotals() {
   const question = { ...buildScope.value, view: "build", where: ["section = total"] };
   const { data, error } = useQuery("rows", question);

@@ -19,7 +19,7 @@ export function formatDuration(ns: number): string {
   if (size < 1e3) return `${Math.round(ns)} ns`;
   if (size < 1e6) return scaled(ns / 1e3, "µs");
   if (size < 1e9) return scaled(ns / 1e6, "ms");
-  if (size < 600e9) return scaled(ns / 1e9, "s");
+  if (size < 120e9) return scaled(ns / 1e9, "s");
   return size < 7200e9 ? scaled(ns / 60e9, "min") : scaled(ns / 3600e9, "h");
 }
 
@@ -112,7 +112,7 @@ export function columnTitle(name: string): string {
   const words = name
     .replace(/^sum\(/, "total(")
     .replace(/^(\w+)\((.*)\)$/, "$1 $2")
-    .replace(/_ns$/, "")
+    .replace(/(_ns|(?<=memory)_bytes)$/, "")
     .replace(/_percent$/, " %")
     .replaceAll("_", " ")
     .replace(/\b(cpu|pid|tid|id|pdb|guid|gc|os|clr)\b/g, (word) => word.toUpperCase())

@@ -1,6 +1,6 @@
 import { useQuery } from "../api/useQuery";
 import { Parallelism } from "../build/Parallelism";
-import { hasProcessTree, useTotals } from "../build/query";
+import { hasProcessTree, isOverviewOnly, useTotals } from "../build/query";
 import { Totals } from "../build/Totals";
 import { Counters } from "../graphs/Counters";
 import { Ruler } from "../graphs/Ruler";
@@ -12,6 +12,14 @@ import { EmptyView, Pending } from "../ui/messages";
 import { Card, Diagnostics, Facts, Findings, TopProcesses } from "./cards";
 
 const cpuView = () => [CPU_VIEW, "slices"].map(viewNamed).find((each) => each?.rows);
+
+function BuildButton() {
+  return (
+    <Button kind="primary" onClick={() => update({ page: "build" })}>
+      Open the Build page
+    </Button>
+  );
+}
 
 function CpuCard() {
   const view = cpuView();
@@ -26,6 +34,7 @@ function CpuCard() {
           Stacks
         </Button>
       )}
+      {isOverviewOnly() && <BuildButton />}
     </>
   );
   return (
@@ -45,14 +54,7 @@ function CpuCard() {
 function BuildCard() {
   const { total } = useTotals();
   return (
-    <Card
-      title="Processes over time"
-      aside={
-        <Button kind="primary" onClick={() => update({ page: "build" })}>
-          Open the Build page
-        </Button>
-      }
-    >
+    <Card title="Processes over time" aside={<BuildButton />}>
       <Totals total={total} />
       <div class="card-graph">
         <Ruler yieldsWheel />
@@ -91,7 +93,10 @@ export function Overview() {
   const findings = useQuery("findings", tableScope.value, true);
   const processes = useQuery("rows", { trace: trace.value, view: "processes", limit: 11 });
   const pick = (pid: number) =>
-    update({ processes: [String(pid)], page: viewNamed("samples")?.rows ? "stacks" : "timeline" });
+    update({
+      processes: [String(pid)],
+      page: isOverviewOnly() ? "build" : viewNamed("samples")?.rows ? "stacks" : "timeline",
+    });
 
   const isNarrowed = layout.value.selection ?? layout.value.zoom;
   return (

@@ -46,7 +46,7 @@ export function Facts({ summary, title }: { summary: Summary; title: string }) {
     Recorded:
       origin_unix_ms &&
       new Date(origin_unix_ms).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" }),
-    Records: formatCount(summary.records),
+    Records: summary.records > 0 && formatCount(summary.records),
     "Lost events": lost_events > 0 ? formatCount(lost_events) : "None",
   };
   return (

@@ -64,7 +64,8 @@ export function FlameCanvas({ info, frames, isSearching, onZoom, onSelect, onMen
       context.fillRect(x, y, Math.max(0.5, room - 1), FLAME_ROW_PX - 1);
       context.fillStyle = ink;
       const { rest } = splitFrame(frame.name);
-      const label = rest === "?" || room > frame.name.length * 6.5 ? frame.name : rest;
+      const label =
+        rest === "?" || room > frame.name.length * 6.5 ? frame.name : rest.replace(/^Process\d* /, "");
       fillClipped(context, label, x + 4, y + FLAME_ROW_PX / 2, room - 8);
     }
     if (!cursor) return;

@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { StackQuery } from "../api/types";
-import { hasProcessTree } from "../build/query";
+import { isOverviewOnly } from "../build/query";
 import { Ruler } from "../graphs/Ruler";
 import { SeriesGraph } from "../graphs/SeriesGraph";
 import { FilterChips } from "../grid/Filters";
@@ -107,6 +107,16 @@ function Side({
   );
 }
 
+function CompareBuilds() {
+  return (
+    isOverviewOnly() && (
+      <Button kind="primary" onClick={() => update({ page: "build", build: INITIAL.build })}>
+        Compare their processes
+      </Button>
+    )
+  );
+}
+
 function SourceBar({
   settings,
   events,
@@ -168,6 +178,7 @@ function SourceBar({
       ))}
       {flatten && <Chip text="Flattened" onRemove={() => updateStacks({ flatten: false })} />}
       <span class="spread" />
+      {isComparing && <CompareBuilds />}
       <Button onClick={() => (openDialog.value = "symbols")}>Load symbols…</Button>
     </div>
   );
@@ -187,11 +198,7 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
     return (
       <div class="page centred">
         <EmptyView advice={advice} />
-        {isComparing && hasProcessTree() && (
-          <Button kind="primary" onClick={() => update({ page: "build", build: INITIAL.build })}>
-            Compare their processes
-          </Button>
-        )}
+        {isComparing && <CompareBuilds />}
       </div>
     );
 

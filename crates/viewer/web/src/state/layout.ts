@@ -91,7 +91,7 @@ export function newPanel(view: View): Panel {
   const by = isGrouped ? withStack(view, view.default_by) : [];
   return {
     view: view.name,
-    shows: isGrouped ? "groups" : "rows",
+    shows: view.graph?.kind === "marks" ? "graph" : isGrouped ? "groups" : "rows",
     // What follows a stack only repeats its last frame.
     by: by.slice(0, by.indexOf("stack") + 1 || undefined),
     measures: view.default_measures.length > 0 ? view.default_measures : ["count"],

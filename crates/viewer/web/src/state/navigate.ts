@@ -61,7 +61,7 @@ export function follow({ page, view, process, tid, from_ns, to_ns, focus }: Link
   };
   if (page === "view") update({ ...scope, page: "timeline", panels: panelsWith(view ?? CPU_VIEW) });
   else if (page === "chain") update({ ...scope, page, chainThread: tid ?? null });
-  else if (page === "overview") update({ ...scope, page });
+  else if (page === "overview" || page === "build") update({ ...scope, page });
   else {
     const tab = focus ? "caller-callee" : "by-name";
     update({ ...scope, page, stacks: { ...INITIAL.stacks, source: view ?? "", focus: focus ?? "", tab } });
