@@ -18,8 +18,10 @@ struct pid_namespace { struct ns_common ns; };
 struct upid { int nr; struct pid_namespace *ns; };
 struct pid { u32 level; struct upid numbers[1]; };
 typedef struct { int counter; } atomic_t;
-struct signal_struct { atomic_t live; int group_exit_code; u32 flags; };
-struct mm_struct { unsigned long arg_start, arg_end, start_stack, brk; };
+struct signal_struct { atomic_t live; int group_exit_code; u32 flags; unsigned long maxrss; };
+struct percpu_counter { s64 count; };
+struct task_io_accounting { u64 rchar, wchar; };
+struct mm_struct { unsigned long arg_start, arg_end, start_stack, brk, hiwater_rss; struct percpu_counter rss_stat[4]; };
 struct thread_struct { unsigned long fsbase; };
 struct sched_entity { u64 sum_exec_runtime; };
 
@@ -57,6 +59,7 @@ struct task_struct {
     struct fs_struct *fs;
     struct css_set *cgroups;
     struct thread_struct thread;
+    struct task_io_accounting ioac;
 };
 
 struct address_space { struct inode *host; };

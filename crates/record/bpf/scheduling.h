@@ -23,11 +23,8 @@ SEC("raw_tp") int on_switch(u64 *arguments) {
     u32 state = BPF_CORE_READ(last, __state);
     if (!IS_ON(SWITCH) && state != TASK_DEAD) return 0;
     u64 last_ids = ids_of(recorded_thread((u64)last));
+    if (last_ids && state == TASK_DEAD) send_usage(last_ids, (u64)last, 0, 1);
     struct draft *draft;
-    if (IS_ON(THREAD_GONE) && last_ids && state == TASK_DEAD && (draft = begin(THREAD_GONE, last_ids))) {
-        draft->header.values[0] = BPF_CORE_READ(last, se.sum_exec_runtime);
-        send(draft->number);
-    }
     if (!IS_ON(SWITCH)) return 0;
     u64 from = last_ids ?: ids_outside((u64)last), to = ids_of(recorded_thread((u64)next)) ?: ids_outside((u64)next);
     if (from == to || !(draft = begin(SWITCH, from))) return 0;

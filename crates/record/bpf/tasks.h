@@ -1,5 +1,5 @@
-// Keeps the scope up to date, and gives what perf's records lack: command lines, exit codes, and the stacks of
-// threads that are not running.
+// Keeps the scope up to date, and gives what perf's records lack: command lines, working folders, usage, exit codes,
+// and the stacks of threads that are not running.
 
 u32 has_launched = 0;
 
@@ -8,12 +8,52 @@ static __always_inline void enrol(u32 pid) {
     if (bpf_map_update_elem(&members, &pid, &yes, BPF_ANY)) __sync_fetch_and_add(&lost, 1);
 }
 
+SHARED int send_folder(u64 ids, u64 task) {
+    struct draft *draft = begin(FOLDER_PATH, ids);
+    if (!draft) return 0;
+    struct fs_struct *fs = BPF_CORE_READ((struct task_struct *)task, fs);
+    add_path(draft->number, (u64)BPF_CORE_READ(fs, pwd.dentry), (u64)BPF_CORE_READ(fs, pwd.mnt));
+    return send(draft->number);
+}
+
+// Values: the thread's CPU time, its bytes read and written, and its program's most pages, or 0.
+SHARED int send_usage(u64 ids, u64 address, u64 peak_pages, u32 is_last) {
+    struct task_struct *task = (void *)address;
+    struct draft *draft = begin(USAGE, ids);
+    if (!draft) return 0;
+    draft->header.detail = is_last;
+    draft->header.values[0] = BPF_CORE_READ(task, se.sum_exec_runtime);
+    if (bpf_core_field_exists(task->ioac.rchar)) {
+        draft->header.values[1] = BPF_CORE_READ(task, ioac.rchar);
+        draft->header.values[2] = BPF_CORE_READ(task, ioac.wchar);
+    }
+    draft->header.values[3] = peak_pages;
+    return send(draft->number);
+}
+
+// The figure of getrusage is the last resort, since it includes the memory from before an exec, which was the
+// parent's. Before Linux 6.16 an exiting thread has given up its memory by now.
+static __always_inline u64 peak_pages_of(struct task_struct *task) {
+    struct mm_struct *mm = BPF_CORE_READ(task, mm);
+    if (!mm || !bpf_core_field_exists(mm->rss_stat[0].count)) return BPF_CORE_READ(task, signal, maxrss);
+    // Of files, anonymous and shared.
+    s64 now = BPF_CORE_READ(mm, rss_stat[0].count) + BPF_CORE_READ(mm, rss_stat[1].count) + BPF_CORE_READ(mm, rss_stat[3].count);
+    s64 before = BPF_CORE_READ(mm, hiwater_rss);
+    return now > before ? now : before;
+}
+
 SEC("raw_tp") int on_new_task(u64 *arguments) {
     struct task_struct *child = (void *)arguments[0];
-    if (scope <= SCOPE_PROCESSES && BPF_CORE_READ(child, group_leader) == child && current_thread())
-        enrol(number_of((u64)child));
+    int is_process = BPF_CORE_READ(child, group_leader) == child;
+    if (scope <= SCOPE_PROCESSES && is_process && current_thread()) enrol(number_of((u64)child));
     meet((u64)child);
-    return 0;
+    u64 ids = is_process ? ids_of(recorded_thread((u64)child)) : 0;
+    return ids ? send_folder(ids, (u64)child) : 0;
+}
+
+SEC("raw_tp") int before_exec(u64 *arguments) {
+    u64 ids = ids_of(recorded_thread(arguments[0]));
+    return ids ? send_usage(ids, arguments[0], peak_pages_of((void *)arguments[0]), 0) : 0;
 }
 
 // Linux allows a few megabytes at most.
@@ -49,14 +89,16 @@ SEC("raw_tp") int on_exec(u64 *arguments) {
         if (part * MOST_DATA >= left) break;
         send_command_line_part(ids_of(thread), start, length, part * MOST_DATA);
     }
-    return 0;
+    return send_folder(ids_of(thread), (u64)task);
 }
 
 SEC("raw_tp") int on_exit(u64 *arguments) {
     struct task_struct *task = (void *)arguments[0];
     struct thread *thread = recorded_thread((u64)task);
     struct signal_struct *signal = BPF_CORE_READ(task, signal);
-    if (!thread || BPF_CORE_READ(signal, live.counter)) return 0;
+    if (!thread) return 0;
+    send_usage(ids_of(thread), (u64)task, peak_pages_of(task), 0);
+    if (BPF_CORE_READ(signal, live.counter)) return 0;
     u32 pid = thread->pid;
     bpf_map_delete_elem(&members, &pid);
     struct draft *draft = begin(EXIT, ids_of(thread));

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+pub const LOADER: &str = "LOADER";
 pub const PROFILE: &str = "PROFILE";
 pub const PMC_PROFILE: &str = "PMC_PROFILE";
 pub const CSWITCH: &str = "CSWITCH";
@@ -23,12 +24,12 @@ pub const MEMINFO_WS: &str = "MEMINFO_WS";
 pub const PERF_COUNTER: &str = "PERF_COUNTER";
 
 /// Always recorded, since nothing has a name without them.
-pub const ALWAYS: [&str; 2] = ["PROC_THREAD", "LOADER"];
+pub const ALWAYS: [&str; 2] = ["PROC_THREAD", LOADER];
 
 /// The flags that Linux can serve, and what each gives there.
 pub const ON_LINUX: [(&str, &str); 22] = [
     ("PROC_THREAD", "Processes and threads, with command lines and exit codes; always on"),
-    ("LOADER", "Binaries as they are mapped; always on"),
+    (LOADER, "Binaries as they are mapped; always on, except in an overview"),
     (PROFILE, "CPU samples on a timer"),
     (PMC_PROFILE, "Samples on a performance counter: cycles, or those given with --pmc"),
     (CSWITCH, "Context switches: when each thread ran and waited"),
@@ -115,6 +116,8 @@ const fn preset(
     Preset { name, purpose, with_stacks, without_stacks }
 }
 
+pub const OVERVIEW: &str = "overview";
+
 /// The first is the default.
 pub const PRESETS: [Preset; 8] = [
     preset("cpu", "Where CPU time goes", "PROFILE", ""),
@@ -134,7 +137,7 @@ pub const PRESETS: [Preset; 8] = [
         "PROFILE+CSWITCH+DISPATCHER+DISK_IO+NETWORKTRACE+HARD_FAULTS",
         "FILE_IO+MEMINFO+MEMINFO_WS+PERF_COUNTER",
     ),
-    preset("overview", "Processes and counters, for hours", "", "MEMINFO+MEMINFO_WS+PERF_COUNTER"),
+    preset(OVERVIEW, "Processes and counters, for hours", "", "MEMINFO+MEMINFO_WS+PERF_COUNTER"),
 ];
 
 impl Preset {

@@ -42,6 +42,7 @@ use linux as system;
 use control::{Outcome, Server};
 use life::{End, Life, Message};
 pub use options::{DEFAULT_HZ, HZ_RANGE, Options, Scope};
+pub use saving::unsaved_recording;
 pub use system::{detach, examine, list_probes, list_tracepoints};
 
 /// Why a recording stopped.

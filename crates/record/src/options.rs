@@ -41,6 +41,11 @@ pub struct Options {
     /// No terminal is waiting for it, so how it ended is kept for `stop` to tell.
     pub in_background: bool,
 
+    /// Every process matters and the file must stay small: `LOADER` is on only if asked for, and without BPF
+    /// the command is followed through ptrace.
+    pub is_overview: bool,
+    /// Poll where ptrace would be used.
+    pub avoids_ptrace: bool,
     pub flags: Flags,
     pub stacks: Flags,
     pub providers: Vec<Provider>,
@@ -71,6 +76,15 @@ impl Options {
             self.flags.iter().chain(self.triggers.iter().filter_map(|trigger| trigger.flag())).chain(pmc),
         )
         .completed()
+        .filtered(|flag| flag != flags::LOADER || !self.is_overview || self.flags.has(flag))
+    }
+
+    /// Whether the code that processes map must be followed, for its own rows or for stacks.
+    pub fn needs_mappings(&self) -> bool {
+        let flags = self.all_flags();
+        flags.has(flags::LOADER)
+            || flags.with_stacks(&self.stacks) != Flags::default()
+            || !self.providers.is_empty()
     }
 
     /// With those that the triggers need.

@@ -6,9 +6,9 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use tracewell_model::{Progress, Trace};
-use tracewell_store::journal::{Journal, Owner, Parts, give_to};
+use tracewell_store::journal::{self, Journal, Owner, Parts, give_to};
 
-use crate::{Error, Options};
+use crate::{Error, Options, control};
 
 const STOP_COMMAND_LIMIT: Duration = Duration::from_secs(60);
 
@@ -66,6 +66,25 @@ pub fn create_journal(options: &Options) -> Result<(Journal, PathBuf), Error> {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => number += 1,
             journal => return Ok((journal.map_err(|cause| cannot_write(&options.output, cause))?, folder)),
         }
+    }
+}
+
+/// The journal of the recording that `path` stands for, as its output or as its name, while that is not saved.
+pub fn unsaved_recording(path: &Path) -> Option<PathBuf> {
+    let first = path.with_added_extension("journal");
+    let journals = (0..).map(|number| numbered(&first, number)).take_while(|folder| folder.is_dir());
+    let journals: Vec<_> = journals.filter(|folder| journal::recognises(folder)).collect();
+    let growing = journals.iter().rfind(|folder| journal::is_growing(folder));
+    match path.metadata() {
+        // The file is an earlier recording's, unless this one has saved it as one of several.
+        Ok(file) => growing
+            .filter(|folder| folder.metadata().and_then(|about| about.created()).ok() > file.modified().ok())
+            .cloned(),
+        Err(_) => growing.or(journals.last()).cloned().or_else(|| {
+            let name = control::parse_name(path.to_str()?).ok()?;
+            Some(control::Named::find(Some(&name)).ok()?.note.journal)
+                .filter(|folder| journal::recognises(folder))
+        }),
     }
 }
 

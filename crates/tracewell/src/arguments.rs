@@ -96,6 +96,7 @@ impl ReadingArgs {
 
     /// Opens files as one trace, showing progress, and warns of what it lost. No symbols are looked up.
     pub fn open_trace(&self, files: &[PathBuf]) -> Result<Trace> {
+        let files = &with_unsaved_recordings(files);
         let trace =
             output::with_progress(|progress| tracewell_engine::open(files, &self.open_options(), progress))?;
         output::warn_of_problems(&trace);
@@ -123,6 +124,22 @@ impl TraceArgs {
     pub fn open(&self) -> Result<Analysis> {
         self.reading.open(&self.files)
     }
+}
+
+/// A recording that is not saved yet is read from its journal.
+pub fn with_unsaved_recordings(files: &[PathBuf]) -> Vec<PathBuf> {
+    let place_of = |file: &PathBuf| {
+        let journal = tracewell_record::unsaved_recording(file);
+        journal
+            .inspect(|_| {
+                output::note(format_args!(
+                    "{} is not saved yet; this is what it holds so far.",
+                    file.display()
+                ))
+            })
+            .unwrap_or_else(|| file.clone())
+    };
+    files.iter().map(place_of).collect()
 }
 
 /// The files' names, without their folders.

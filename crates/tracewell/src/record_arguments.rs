@@ -60,6 +60,9 @@ struct EventArgs {
         value_parser = clap::value_parser!(u32).range(i64::from(*HZ_RANGE.start())..=i64::from(*HZ_RANGE.end())),
     )]
     hz: Option<u32>,
+    /// Where perf events or BPF are refused, poll instead of using ptrace, which debuggers and sudo cannot run under
+    #[arg(long)]
+    no_ptrace: bool,
     /// The size of the kernel's buffers, one for samples and one for other events
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     buffer: Option<u64>,
@@ -132,6 +135,8 @@ impl RecordArgs {
             as_caller,
             name,
             in_background,
+            is_overview: preset.is_some_and(|preset| preset.name == flags::OVERVIEW),
+            avoids_ptrace: events.no_ptrace,
             flags,
             stacks,
             providers: events.provider,

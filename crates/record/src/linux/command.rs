@@ -16,13 +16,16 @@ use rustix::process::{Pid, Rlimit, Signal, kill_process};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
+use super::follow::Tracer;
 use super::os;
+use super::route::Route;
 use crate::{Ending, Error, Options, saving};
 
 const TIME_TO_FINISH: Duration = Duration::from_secs(2);
 
 pub struct Command {
     child: Option<Child>,
+    pub tracer: Option<Tracer>,
     signals: SignalDelivery<UnixStream, WithRawSiginfo>,
     /// The first signal that asked us to stop, and when it came.
     interrupted: Option<(i32, Instant)>,
@@ -30,21 +33,29 @@ pub struct Command {
 
 impl Command {
     /// With no command there are only the signals. `files` is the limit on open files that it gets.
-    pub fn start(options: &Options, files: Rlimit) -> Result<Self, Error> {
+    pub fn start(options: &Options, files: Rlimit, route: Route) -> Result<Self, Error> {
         let (reader, writer) = UnixStream::pair()?;
         // A handler would undo `nohup`, for the command too.
         let hang_up = (!os::is_ignored(SIGHUP)).then_some(SIGHUP);
-        let wanted = [SIGCHLD, SIGINT, SIGTERM, SIGQUIT].into_iter().chain(hang_up);
+        // A tracer tells of the end itself, and each of its stops would wake us. But children must not be discarded.
+        let child_ended =
+            (!matches!(route, Route::Traced { .. }) || os::is_ignored(SIGCHLD)).then_some(SIGCHLD);
+        let wanted = [SIGINT, SIGTERM, SIGQUIT].into_iter().chain(hang_up).chain(child_ended);
         let signals = SignalDelivery::with_pipe(reader, writer, WithRawSiginfo, wanted)?;
+        let mut tracer = None;
         let spawn = |(program, arguments): (&OsString, &[OsString])| {
             let mut command = std::process::Command::new(program);
             if options.in_background {
                 command.stdin(Stdio::null()).stdout(Stdio::null());
             }
+            if let Route::Traced { period_ns } = route {
+                tracer = Some(Tracer::start(&mut command, period_ns)?);
+            }
             os::prepare(&mut command, files, saving::caller().filter(|_| options.as_caller));
             command.args(arguments).spawn().map_err(|cause| Error::Launch { program: program.into(), cause })
         };
-        Ok(Self { child: options.command.split_first().map(spawn).transpose()?, signals, interrupted: None })
+        let child = options.command.split_first().map(spawn).transpose()?;
+        Ok(Self { child, tracer, signals, interrupted: None })
     }
 
     pub fn pid(&self) -> Option<u32> {
@@ -52,7 +63,12 @@ impl Command {
     }
 
     pub fn is_running(&mut self) -> bool {
-        self.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)))
+        self.child.is_some() && matches!(self.status(), Ok(None))
+    }
+
+    fn status(&mut self) -> io::Result<Option<ExitStatus>> {
+        let child = self.child.as_mut().filter(|_| self.tracer.as_ref().is_none_or(Tracer::has_ended));
+        child.map_or(Ok(None), Child::try_wait)
     }
 
     /// How the recording ends, once it does.
@@ -67,7 +83,7 @@ impl Command {
                 let _ = kill_process(Pid::from_child(child), signal);
             }
         }
-        Ok(match (self.child.as_mut().map_or(Ok(None), Child::try_wait)?, self.interrupted) {
+        Ok(match (self.status()?, self.interrupted) {
             (Some(status), _) => Some(Ending::Exited { code: exit_code(status) }),
             (None, Some((signal, when))) if when.elapsed() >= TIME_TO_FINISH => {
                 Some(Ending::LeftRunning { signal })

@@ -126,15 +126,28 @@ pub const NOT_FOLLOWED: DiagnosticKind = DiagnosticKind {
     remedy: Some("Record with sudo, and raise `ulimit -Hn`."),
 };
 
-/// Notes that something that was asked for is not in the trace.
-pub fn unavailable(what: &str, problem: &Problem, writer: &mut TraceWriter) {
+pub const UNSEEN_TIME: DiagnosticKind = DiagnosticKind {
+    name: "unseen_cpu_time",
+    severity: Loss,
+    message: "Some of the command's CPU time was used between polls, by processes that are missing or cut short",
+    remedy: Some("Allow ptrace or BPF: `tracewell doctor` says how."),
+};
+
+/// A warning that holds for the whole recording.
+pub fn warn(name: &str, message: String, remedy: &str, writer: &mut TraceWriter) {
     writer.names.diagnostics.push(Diagnostic {
-        name: format!("unavailable_{}", what.split(", ").next().unwrap_or(what).to_lowercase()),
+        name: name.into(),
         severity: Warning.as_str().into(),
         count: 1,
-        message: format!("{what} could not be recorded: {}.", problem.cause),
-        remedy: Some(problem.remedy.clone()),
+        message,
+        remedy: Some(remedy.into()),
         start_ns: None,
         end_ns: None,
     });
+}
+
+/// Notes that something that was asked for is not in the trace.
+pub fn unavailable(what: &str, problem: &Problem, writer: &mut TraceWriter) {
+    let name = format!("unavailable_{}", what.split(", ").next().unwrap_or(what).to_lowercase());
+    warn(&name, format!("{what} could not be recorded: {}.", problem.cause), &problem.remedy, writer);
 }

@@ -3,8 +3,9 @@
 use super::bpf::{self, Programs, Settings};
 use super::frames::KernelNames;
 use super::perf::{Counter, Sources};
+use super::remedy::{self, problem_of};
 use super::scope::Bounds;
-use super::{procfs, providers, remedy};
+use super::{follow, procfs, providers};
 use crate::flags::{self, Flags};
 use crate::provider::Source;
 use crate::{Check, Error, Options, Problem, Scope};
@@ -13,24 +14,14 @@ fn problem(cause: impl Into<String>, remedy: &str) -> Option<Problem> {
     Some(Problem { cause: cause.into(), remedy: remedy.into() })
 }
 
-fn problem_of(error: Error) -> Problem {
-    match error {
-        Error::Refused { what, cause, remedy } => {
-            Problem { cause: format!("cannot {what}: {cause}"), remedy }
-        }
-        Error::Unavailable { problem, .. } => {
-            let (cause, remedy) =
-                problem.split_once(". ").or(problem.split_once("; ")).unwrap_or((&problem, ""));
-            Problem { cause: cause.into(), remedy: remedy.into() }
-        }
-        other => Problem { cause: other.to_string(), remedy: String::new() },
-    }
+fn is_read_from_proc(flag: &str) -> bool {
+    ["PROC_THREAD", flags::MEMINFO, flags::MEMINFO_WS, flags::PERF_COUNTER].contains(&flag)
 }
 
 pub fn examine() -> Result<Vec<Check>, Error> {
     let mut checks = Vec::new();
     let mut check = |source: &str, problem| checks.push(Check { source: source.into(), problem });
-    let sources = Sources::open(Some(1_000_000), None).map_err(problem_of);
+    let sources = Sources::open(Some(1_000_000), None, true).map_err(problem_of);
     let (flags, cpus) = (Flags::of(flags::ON_LINUX.map(|(flag, _)| flag)), super::perf::online_cpus());
     let bounds = Bounds::of(&Scope::Processes(Vec::new())).or_else(|_| Bounds::of(&Scope::Command))?;
     let settings = Settings {
@@ -60,7 +51,8 @@ pub fn examine() -> Result<Vec<Check>, Error> {
                 .map(|(_, problem)| problem),
             Err(problem) => Some(problem).filter(|_| bpf::needs_programs(flag)),
         };
-        check(flag, of_programs.or(sources.as_ref().err()).cloned());
+        let of_events = sources.as_ref().err().filter(|_| !is_read_from_proc(flag));
+        check(flag, of_programs.or(of_events).cloned());
     }
     let or_no_events = |test: &dyn Fn(&Sources) -> Option<Problem>| {
         sources.as_ref().map_or_else(|problem| Some(problem.clone()), test)
@@ -89,6 +81,11 @@ pub fn examine() -> Result<Vec<Check>, Error> {
     check(
         "stacks of blocked threads",
         programs.as_mut().map_err(|problem| problem.clone()).and_then(Programs::list_threads).err(),
+    );
+    let refusal = follow::try_tracing().err();
+    check(
+        "ptrace",
+        refusal.and_then(|cause| problem(format!("cannot trace a child: {cause}"), remedy::ALLOW_PTRACE)),
     );
     let foreign_proc = problem(
         "/proc is that of another pid namespace",

@@ -1,4 +1,5 @@
 //! Recording on Linux. Perf events give processes, mappings and timer samples; BPF programs give the rest.
+//! Where those are refused, `follow` gives what it can.
 //!
 //! ```text
 //! task rings ───► observer ─┐ in time order     ┌─► tasks:  processes, threads, address spaces
@@ -13,6 +14,7 @@ mod command;
 mod counters;
 mod diagnostics;
 mod doctor;
+mod follow;
 mod frames;
 mod known_stacks;
 mod observer;
@@ -21,6 +23,7 @@ mod perf;
 mod procfs;
 mod providers;
 mod remedy;
+mod route;
 mod rows;
 mod scope;
 mod session;

@@ -15,6 +15,25 @@ pub fn monotonic_ns() -> u64 {
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }
 
+pub fn own_cpu_time_ns() -> u64 {
+    let used = clock_gettime(ClockId::ThreadCPUTime);
+    used.tv_sec as u64 * 1_000_000_000 + used.tv_nsec as u64
+}
+
+/// The CPU time of the children that we have collected, and of those that they collected.
+pub fn children_cpu_time_ns() -> u64 {
+    // SAFETY: the structure holds only integers, and the call writes only to it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    [usage.ru_utime, usage.ru_stime]
+        .iter()
+        .map(|time| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000)
+        .sum()
+}
+
 /// The CPU time so far of a running process, without its children.
 pub fn cpu_time_ns(pid: u32) -> Option<u64> {
     let (mut clock, mut time) = (0, libc::timespec::default());

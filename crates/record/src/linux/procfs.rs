@@ -2,18 +2,27 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::perf::Mmap;
+use super::tasks::Usage;
 
 /// In a pid namespace that has not mounted its own /proc, our pids name other processes there.
 pub fn is_our_own() -> bool {
     fs::read_link("/proc/self").is_ok_and(|pid| pid.as_os_str() == std::process::id().to_string().as_str())
 }
 
+/// These files have no size, so with no room to start with they would be read in many small parts.
+fn bytes(path: impl AsRef<Path>) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(4096);
+    fs::File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
 pub fn text(path: impl AsRef<Path>) -> Option<String> {
-    fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    bytes(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// The number on the line `name: 123`.
@@ -40,23 +49,79 @@ pub struct Stat {
     pub name: String,
     pub state: char,
     pub parent_pid: u32,
-    pub cpu_ns: i64,
+    /// Whether it has called exec since its fork.
+    pub has_executed: bool,
+    pub is_mostly_in_kernel: bool,
+    pub threads: u64,
+    pub virtual_bytes: u64,
+    /// 0 if we may not know.
+    pub stack_start: u64,
+    pub cpu: u32,
+    ticks: u64,
 }
 
 pub fn stat(pid: u32, tid: u32) -> Option<Stat> {
+    const PF_FORKNOEXEC: u64 = 0x40;
     let line = text(format!("/proc/{pid}/task/{tid}/stat"))?;
     let (name, rest) = line.split_once('(')?.1.rsplit_once(')')?;
     let fields: Vec<_> = rest.split_whitespace().collect();
-    let exact = text(format!("/proc/{pid}/task/{tid}/schedstat"))
-        .and_then(|line| line.split(' ').next()?.parse().ok());
-    let ticks = |index: usize| fields.get(index)?.parse::<i64>().ok();
-    let tick_ns = 1_000_000_000 / rustix::param::clock_ticks_per_second() as i64;
+    // As proc_pid_stat(5) numbers them.
+    let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
+    let (user_ticks, kernel_ticks) = (number(14)?, number(15)?);
     Some(Stat {
         name: name.into(),
         state: fields.first()?.chars().next()?,
-        parent_pid: fields.get(1)?.parse().ok()?,
-        cpu_ns: exact.unwrap_or((ticks(11)? + ticks(12)?) * tick_ns),
+        parent_pid: number(4)? as u32,
+        has_executed: number(9)? & PF_FORKNOEXEC == 0,
+        is_mostly_in_kernel: kernel_ticks >= user_ticks,
+        threads: number(20)?,
+        virtual_bytes: number(23)?,
+        stack_start: number(28)?,
+        cpu: number(39)? as u32,
+        ticks: user_ticks + kernel_ticks,
     })
+}
+
+pub fn cpu_ns(pid: u32, tid: u32) -> Option<i64> {
+    let exact = text(format!("/proc/{pid}/task/{tid}/schedstat"));
+    let tick_ns = || 1_000_000_000 / rustix::param::clock_ticks_per_second();
+    exact
+        .and_then(|line| line.split(' ').next()?.parse().ok())
+        .or_else(|| Some((stat(pid, tid)?.ticks * tick_ns()) as i64))
+}
+
+/// A thread's own file: the process's counts its children too.
+fn io_fields<const N: usize>(pid: u32, tid: u32, names: [&str; N]) -> Option<[i64; N]> {
+    let io = text(format!("/proc/{pid}/task/{tid}/io"))?;
+    Some(names.map(|name| field(&io, name).unwrap_or(0) as i64))
+}
+
+/// Whether its reads or its writes have been of more than a page, on average.
+pub fn makes_long_transfers(pid: u32, tid: u32) -> bool {
+    io_fields(pid, tid, ["rchar", "syscr", "wchar", "syscw"])
+        .is_some_and(|[read, reads, written, writes]| read > 4096 * reads || written > 4096 * writes)
+}
+
+/// Without the peak, which is dearer to read.
+pub fn usage(pid: u32, tid: u32) -> Usage {
+    let io = io_fields(pid, tid, ["rchar", "wchar"]);
+    Usage { cpu_ns: cpu_ns(pid, tid).unwrap_or(0), io, peak_memory_bytes: None }
+}
+
+pub fn name_and_usage(pid: u32, tid: u32) -> (Option<String>, Usage) {
+    let status = text(format!("/proc/{pid}/task/{tid}/status")).unwrap_or_default();
+    let name = status.lines().next().and_then(|line| line.strip_prefix("Name:\t")).map(String::from);
+    let peak_memory_bytes = field(&status, "VmHWM").map(|kilobytes| kilobytes as i64 * 1024);
+    (name, Usage { peak_memory_bytes, ..usage(pid, tid) })
+}
+
+/// The words each end with a NUL.
+pub fn command_line(pid: u32, tid: u32) -> Vec<u8> {
+    bytes(format!("/proc/{pid}/task/{tid}/cmdline")).unwrap_or_default()
+}
+
+pub fn working_folder(pid: u32) -> Option<String> {
+    Some(fs::read_link(format!("/proc/{pid}/cwd")).ok()?.to_string_lossy().into_owned())
 }
 
 /// The code that a process has mapped, as one of its living threads sees it.
@@ -83,7 +148,7 @@ pub fn code_mappings(pid: u32, tid: u32) -> Vec<Mmap> {
             path,
         })
     };
-    let maps = fs::read(format!("/proc/{pid}/task/{tid}/maps")).unwrap_or_default();
+    let maps = bytes(format!("/proc/{pid}/task/{tid}/maps")).unwrap_or_default();
     maps.split(|&byte| byte == b'\n').filter_map(mapping).collect()
 }
 

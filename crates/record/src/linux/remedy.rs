@@ -11,6 +11,9 @@ pub const ALLOW_KERNEL_NAMES: &str =
 pub const ALLOW_LOCKED_MEMORY: &str = "Raise the limit on locked memory with `ulimit -l`, or with \
     `sudo sysctl kernel.perf_event_mlock_kb=20480`; give a container `--cap-add IPC_LOCK`.";
 
+pub const ALLOW_PTRACE: &str = "It is needed only without perf events or BPF. Start a container with \
+    `--cap-add SYS_PTRACE`, set kernel.yama.ptrace_scope to 1 or less, and do not run under another tracer.";
+
 const CAPABILITIES: &str = "cap_bpf,cap_perfmon,cap_ipc_lock,cap_syslog+ep";
 
 /// What bears on whether perf events may be opened.
@@ -41,6 +44,20 @@ pub fn rings_refused(cause: io::Error) -> Error {
     let remedy =
         format!("Stop other profilers of this user, which share the allowance. {ALLOW_LOCKED_MEMORY}");
     Error::Refused { what: "lock memory for samples", cause, remedy }
+}
+
+pub fn problem_of(error: Error) -> Problem {
+    match error {
+        Error::Refused { what, cause, remedy } => {
+            Problem { cause: format!("cannot {what}: {cause}"), remedy }
+        }
+        Error::Unavailable { problem, .. } => {
+            let (cause, remedy) =
+                problem.split_once(". ").or(problem.split_once("; ")).unwrap_or((&problem, ""));
+            Problem { cause: cause.into(), remedy: remedy.into() }
+        }
+        other => Problem { cause: other.to_string(), remedy: String::new() },
+    }
 }
 
 /// For a failure to load or attach a BPF program.
@@ -128,7 +145,7 @@ mod tests {
             (libc::EPERM, Some(2), true, true, "seccomp profile"),
             (libc::EACCES, Some(4), false, true, "--cap-add PERFMON"),
             (libc::ENOSYS, None, false, false, "CONFIG_PERF_EVENTS"),
-            (libc::EMFILE, Some(2), false, true, "ulimit -n"),
+            (libc::EMFILE, Some(2), false, true, "ulimit -Hn"),
         ] {
             let program = "/bin/tracewell".into();
             let remedy = for_events(errno, &Circumstances { paranoid, has_seccomp_filter, is_root, program });

@@ -17,8 +17,10 @@ use tracewell_store::journal::Journal;
 use super::bpf::{Event, Programs};
 use super::command::Command;
 use super::counters::Counters;
+use super::follow::Poller;
 use super::observer::Observer;
 use super::perf::{Body, Sources, Target};
+use super::route::Route;
 use super::rows::Rows;
 use super::scope::{Bounds, Kind};
 use super::{diagnostics, os, procfs};
@@ -34,6 +36,8 @@ pub struct Session<'a> {
     pub bounds: Bounds,
     pub sources: Sources,
     pub programs: Option<(Programs, RingBuf<MapData>)>,
+    pub route: Route,
+    pub poller: Option<Poller>,
     pub observer: Observer,
     pub counters: Counters,
     pub rows: Rows,
@@ -105,11 +109,25 @@ impl Session<'_> {
             // Early rounds come sooner, to find out whether a short run has deep stacks.
             _ => (now_ns / 2_000_000).clamp(5, 100),
         };
-        let due_ns = self.counters.due_ns().min(self.options.duration_ns.unwrap_or(i64::MAX));
+        let poll_ns = self.poller.as_ref().map(|poller| self.rows.tasks.trace_time(poller.due_ns));
+        let due_ns =
+            self.options.duration_ns.into_iter().chain(poll_ns).fold(self.counters.due_ns(), i64::min);
         Duration::from_nanos((due_ns - now_ns).clamp(0, milliseconds * 1_000_000) as u64)
     }
 
+    /// From ptrace or polling.
+    pub fn take_news(&mut self) {
+        let news = match (self.command.as_ref().and_then(|command| command.tracer.as_ref()), &mut self.poller)
+        {
+            (Some(tracer), _) => tracer.take_news(),
+            (_, Some(poller)) if poller.due_ns <= os::monotonic_ns() => poller.look(&self.bounds),
+            _ => return,
+        };
+        news.into_iter().for_each(|(time_ns, news)| self.rows.add_news(time_ns, news, &mut self.observer));
+    }
+
     fn drain(&mut self) {
+        self.take_news();
         let mut until_ns = os::monotonic_ns();
         let Self { sources, observer, rows, early_event, .. } = self;
         rows.stacks.round += 1;
@@ -157,7 +175,7 @@ impl Session<'_> {
         rows.note_loss();
         for pid in std::mem::take(&mut rows.tasks.strangers) {
             // Those that enter a pid namespace descend from no thread that we follow.
-            if self.bounds.kind == Kind::Namespace {
+            if self.bounds.kind == Kind::Namespace && self.route == Route::Events {
                 self.follow(pid);
             }
             self.describe(pid);
@@ -185,13 +203,9 @@ impl Session<'_> {
         let threads = tids.into_iter().filter_map(|tid| Some((tid, procfs::stat(pid, tid)?)));
         let threads: Vec<_> = threads.filter(|(_, stat)| !"ZX".contains(stat.state)).collect();
         let Some(&(tid, _)) = threads.first() else { return tasks.found(pid, threads, &[], writer) };
-        tasks.found(
-            pid,
-            threads,
-            &std::fs::read(format!("/proc/{pid}/task/{tid}/cmdline")).unwrap_or_default(),
-            writer,
-        );
-        for mmap in procfs::code_mappings(pid, tid) {
+        tasks.found(pid, threads, &procfs::command_line(pid, tid), writer);
+        let needs_mappings = self.options.needs_mappings() && self.route != Route::Polled;
+        for mmap in if needs_mappings { procfs::code_mappings(pid, tid) } else { Vec::new() } {
             tasks.map(
                 &mmap,
                 self.observer.binary(&mmap, SystemTime::now()),
@@ -208,7 +222,8 @@ impl Session<'_> {
             return;
         }
         // The stacks of a whole machine's threads would need all its binaries read.
-        let with_stacks = self.options.scope != Scope::All || self.options.stacks.has(flags::CSWITCH);
+        let with_stacks = self.options.needs_mappings()
+            && (self.options.scope != Scope::All || self.options.stacks.has(flags::CSWITCH));
         let cause = match self.programs.as_mut().map(|(programs, _)| programs.list_threads()) {
             Some(Ok(events)) => {
                 let mut events = Cursor::new(&events);
@@ -221,7 +236,7 @@ impl Session<'_> {
             Some(Err(problem)) => problem.cause,
             None => "it is not allowed".into(),
         };
-        if time_ns == 0 {
+        if time_ns == 0 && with_stacks {
             self.rows.writer.diagnose_with(&diagnostics::NO_THREAD_STACKS, None, || cause);
         }
         self.rows.add_thread_states_from_proc(time_ns);
@@ -233,12 +248,22 @@ impl Session<'_> {
         let writer = &mut self.rows.writer;
         let cpu_ns: i64 = writer.names.processes.iter().filter_map(|process| process.cpu_ns).sum();
         let unsampled_ns = cpu_ns - self.rows.sampled_ns;
-        if self.sources.with_kernel
-            && self.sources.has_timers_of_threads()
-            && unsampled_ns > NOTICEABLE_NS.max(cpu_ns / 5)
-        {
+        let can_hide = matches!(self.route, Route::Traced { period_ns: Some(_) })
+            || self.sources.with_kernel && self.sources.has_timers_of_threads();
+        if can_hide && unsampled_ns > NOTICEABLE_NS.max(cpu_ns / 5) {
             writer.diagnose_with(&diagnostics::UNSAMPLED_TIME, None, || {
                 format!("{}% of it", unsampled_ns / (cpu_ns / 100))
+            });
+        }
+    }
+
+    /// The kernel's count for a command that has ended tells how much polling missed.
+    fn note_unseen_time(&mut self, seen_ns: u64) {
+        let all_ns = os::children_cpu_time_ns();
+        let unseen_ns = all_ns.saturating_sub(seen_ns);
+        if unseen_ns > (all_ns / 100).max(1_000_000) {
+            self.rows.writer.diagnose_with(&diagnostics::UNSEEN_TIME, None, || {
+                format!("{:.3} s, or {}% of it", unseen_ns as f64 / 1e9, unseen_ns * 100 / all_ns)
             });
         }
     }
@@ -267,6 +292,7 @@ impl Capture for Session<'_> {
             for reading in self.counters.read(now_ns, &processes) {
                 self.rows.add_reading(now_ns, reading);
             }
+            self.rows.tasks.place_cpu_times(now_ns, &mut self.rows.writer);
         }
         let is_over = matches!(&self.options.scope, Scope::Processes(pids) if !pids.iter().any(|&pid| self.rows.tasks.is_running(pid)));
         Ok(ending.or((is_over && self.options.command.is_empty()).then_some(Ending::Stopped)))
@@ -291,6 +317,7 @@ impl Capture for Session<'_> {
     fn finish(&mut self, ending: Ending) {
         // At least one more round: the last may have read command lines, which are dated after it.
         let end_ns = self.time_of(Instant::now());
+        self.poller.iter_mut().for_each(|poller| poller.due_ns = 0);
         self.drain();
         while self.rows.writer.manifest.duration_ns < end_ns {
             self.drain();
@@ -306,12 +333,19 @@ impl Capture for Session<'_> {
             }
         }
         rows.note_loss();
-        rows.tasks.update_cpu_times(&mut rows.writer);
+        // Threads that ended under perf events alone made no report, so these would tell only a part.
+        if procfs::is_our_own() && (self.programs.is_some() || self.route != Route::Events) {
+            rows.tasks.report_for_running_threads(&mut rows.writer);
+        }
         rows.tasks.finish(&mut rows.writer);
         let command =
             self.command.as_ref().and_then(Command::pid).and_then(|pid| rows.writer.find_process(pid));
         if let (Ending::Exited { code }, Some(row)) = (ending, command) {
             rows.writer.names.processes[row].exit_code = Some(code.into());
+        }
+        if let (Some(poller), Ending::Exited { .. }, Kind::Command) = (&self.poller, ending, self.bounds.kind)
+        {
+            self.note_unseen_time(poller.seen_ns);
         }
         self.note_unsampled_time();
         self.note_threads();

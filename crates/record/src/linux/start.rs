@@ -11,10 +11,12 @@ use tracewell_model::{Machine, Manifest, TraceWriter};
 use super::bpf::{self, Programs, Settings};
 use super::command::Command;
 use super::counters::Counters;
+use super::follow::Poller;
 use super::frames::KernelNames;
 use super::known_stacks::KnownStacks;
 use super::observer::Observer;
-use super::perf::{Counter, Sources, Target};
+use super::perf::{Counter, Sources, Target, online_cpus};
+use super::route::Route;
 use super::rows::{Meanings, Rows};
 use super::scope::{Bounds, Kind};
 use super::session::Session;
@@ -40,36 +42,46 @@ pub fn start(options: &Options) -> Result<Box<dyn Capture + '_>, Error> {
         .chain(programs.iter().map(|(_, ring)| ring.as_fd()))
         .try_for_each(|ring| session.wake_for(ring))?;
 
-    let kind = session.bounds.kind;
+    let (kind, route) = (session.bounds.kind, session.route);
     let running = session.bounds.running_processes();
-    let with_cpu_time = kind == Kind::Command || session.programs.is_none();
-    match (kind, &session.bounds.cgroup) {
-        (_, Some((_, folder))) => session.sources.follow(Target::Cgroup(folder.as_fd()), false),
-        (Kind::Machine, _) => session.sources.follow(Target::Everything, false),
-        (Kind::Command | Kind::Namespace, _) => session.sources.follow(Target::Children, with_cpu_time),
-        _ => Ok(()),
-    }
-    .map_err(remedy::events_refused)?;
-    if matches!(kind, Kind::Processes | Kind::Namespace) {
-        let refusals: Vec<_> = running.iter().filter_map(|&pid| session.follow(pid)).collect();
-        if let (true, Some(cause)) = (session.sources.task_events.is_empty(), refusals.into_iter().next()) {
-            return Err(remedy::events_refused(cause));
-        }
+    if route == Route::Events {
+        follow_scope(&mut session, &running).map_err(remedy::events_refused)?;
     }
     running.iter().for_each(|&pid| session.describe(pid));
     session.note_threads_at(0);
 
-    let command = Command::start(options, files)?;
+    let command = Command::start(options, files, route)?;
     os::favour_this_thread();
     session.wake_for(command.as_fd())?;
+    command.tracer.iter().try_for_each(|tracer| session.wake_for(tracer.as_fd()))?;
+    let launched = command.pid().filter(|_| matches!(kind, Kind::Command | Kind::Namespace));
     let rows = &mut session.rows;
-    if let (Kind::Command | Kind::Namespace, Some(pid), Some(line)) =
-        (kind, command.pid(), rows.writer.manifest.command.clone())
-    {
+    if let Some((pid, line)) = launched.zip(rows.writer.manifest.command.clone()) {
         rows.tasks.launched(pid, line, &mut rows.writer);
     }
     session.command = Some(command);
+    session.poller = (route == Route::Polled).then(|| Poller::new(&running, launched));
+    session.take_news();
     Ok(Box::new(session))
+}
+
+fn follow_scope(session: &mut Session<'_>, running: &[u32]) -> io::Result<()> {
+    let kind = session.bounds.kind;
+    match (kind, &session.bounds.cgroup) {
+        (_, Some((_, folder))) => session.sources.follow(Target::Cgroup(folder.as_fd()), false)?,
+        (Kind::Machine, _) => session.sources.follow(Target::Everything, false)?,
+        (Kind::Command | Kind::Namespace, _) => {
+            session.sources.follow(Target::Children, session.programs.is_none())?
+        }
+        _ => {}
+    }
+    if matches!(kind, Kind::Processes | Kind::Namespace) {
+        let refusals: Vec<_> = running.iter().filter_map(|&pid| session.follow(pid)).collect();
+        if let (true, Some(cause)) = (session.sources.task_events.is_empty(), refusals.into_iter().next()) {
+            return Err(cause);
+        }
+    }
+    Ok(())
 }
 
 pub fn counters(options: &Options) -> Result<Vec<Counter>, Error> {
@@ -84,26 +96,37 @@ fn open(options: &Options) -> Result<Session<'_>, Error> {
     let (stacks, bounds) = (flags.with_stacks(&options.stacks), Bounds::of(&options.scope)?);
     let points = providers::resolve(options, bounds.kind == Kind::Machine)?;
     let period_ns = flags.has(flags::PROFILE).then_some(1_000_000_000 / u64::from(options.hz));
-    let mut sources = Sources::open(period_ns, options.buffer_bytes)?;
-    let mut kernel_names =
-        if sources.with_kernel { KernelNames::start_reading() } else { KernelNames::default() };
+    let (mut sources, mut route, refusal) =
+        match Sources::open(period_ns, options.buffer_bytes, options.needs_mappings()) {
+            Ok(sources) => (sources, Route::Events, None),
+            Err(error) => match Route::without_events(options).filter(|_| points.is_empty()) {
+                Some(route) => (Sources::default(), route, Some(remedy::problem_of(error))),
+                None => return Err(error),
+            },
+        };
+    let mut kernel_names = if sources.with_kernel && options.needs_mappings() {
+        KernelNames::start_reading()
+    } else {
+        KernelNames::default()
+    };
 
     let is_busy = !points.is_empty() || flags.iter().any(bpf::needs_programs);
     let ring_bytes = options.buffer_bytes.unwrap_or(if is_busy { BUSY_RING_BYTES } else { QUIET_RING_BYTES });
     let ring_bytes = 1 << ring_bytes.clamp(1 << 20, 1 << 30).ilog2();
-    let cpus = sources.cpus.clone();
-    let mut programs = Programs::load(&Settings {
+    let cpus = online_cpus();
+    let settings = Settings {
         bounds: &bounds,
         flags: &flags,
         stacks: &stacks,
         providers: points.len(),
         cpus: &cpus,
         ring_bytes,
-    });
+    };
+    let mut programs = refusal.map_or_else(|| Programs::load(&settings), Err);
     if is_busy {
         kernel_names.wait();
     }
-    let failed = match &mut programs {
+    let mut failed = match &mut programs {
         Ok((programs, _)) => programs.start(&flags, &counters),
         Err(problem) => flags
             .iter()
@@ -121,24 +144,41 @@ fn open(options: &Options) -> Result<Session<'_>, Error> {
             problem: format!("{cause}. {remedy}"),
         })?;
     }
-    let mut programs = programs.ok();
-    programs.iter_mut().for_each(|(programs, _)| sources.sample_through(programs));
-
     let mut writer = TraceWriter::for_journal();
+    match &mut programs {
+        Ok((programs, _)) => sources.sample_through(programs),
+        Err(problem) => {
+            if route == Route::Events {
+                route = Route::without_programs(options);
+            }
+            route.explain(problem, &mut writer);
+            let needing_more = [flags::PROFILE, flags::LOADER].into_iter().filter(|_| route == Route::Polled);
+            failed.extend(needing_more.map(|flag| (flag, problem.clone())));
+        }
+    }
+    let mut programs = programs.ok();
+    let period_ns = match route {
+        Route::Events => period_ns.map(u64::cast_signed),
+        Route::Traced { period_ns } => period_ns,
+        Route::Polled => None,
+    };
+    if route != Route::Events {
+        sources = Sources::default();
+    }
     let enabled = note_what_is_missing(&flags, &failed, &sources, &mut writer);
     let with_stacks = stacks.filtered(|flag| enabled.has(flag));
     writer.manifest = Manifest {
         requested: flags.to_vec(),
         enabled: Some(enabled.to_vec()),
         with_stacks: Some(with_stacks.to_vec()),
-        sample_interval_ns: period_ns.map(u64::cast_signed),
+        sample_interval_ns: period_ns,
         ..manifest(options, cpus.len())
     };
     // The first kind is the one that views show.
     period_ns.inspect(|_| _ = writer.sample_kind(&SampleKind::cpu()));
 
     let meanings = Meanings {
-        period_ns: period_ns.unwrap_or(0) as i64,
+        period_ns: period_ns.unwrap_or(0),
         has_switches: enabled.has(flags::CSWITCH),
         calls: bpf::calls::table(&flags),
         counters,
@@ -151,8 +191,13 @@ fn open(options: &Options) -> Result<Session<'_>, Error> {
         (Stacks::new(kernel_names, known), Triggers::new(&options.triggers, options.decay_ns));
     writer.manifest.origin_unix_ns =
         SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| since.as_nanos() as i64);
+    let mut tasks = Tasks::new(os::monotonic_ns());
+    let shows_cpu_time =
+        [flags::PROFILE, flags::PMC_PROFILE, flags::CSWITCH].iter().any(|flag| enabled.has(flag));
+    tasks.places_cpu_time = !shows_cpu_time && enabled.has(flags::PERF_COUNTER);
+    tasks.lists_mappings = enabled.has(flags::LOADER);
     Ok(Session {
-        rows: Rows::new(writer, Tasks::new(os::monotonic_ns()), stacks, triggers, meanings),
+        rows: Rows::new(writer, tasks, stacks, triggers, meanings),
         observer: Observer::new(programs.is_some()),
         counters: Counters::new(&flags),
         wakers: epoll::create(epoll::CreateFlags::CLOEXEC).map_err(io::Error::from)?,
@@ -160,6 +205,8 @@ fn open(options: &Options) -> Result<Session<'_>, Error> {
         bounds,
         sources,
         programs,
+        route,
+        poller: None,
         command: None,
         early_event: Vec::new(),
         is_behind: false,
@@ -192,7 +239,7 @@ fn note_what_is_missing(
             );
         }
     }
-    if flags.has(flags::PROFILE) && !sources.with_kernel {
+    if !sources.sample_rings.is_empty() && !sources.with_kernel {
         writer.diagnose(&diagnostics::USER_MODE_ONLY, 1, None);
     }
     if sources.has_short_stack_copies() {

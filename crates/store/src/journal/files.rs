@@ -92,6 +92,8 @@ pub struct Files {
     ring_bytes: Option<u64>,
     owner: Option<Owner>,
     current: Option<File>,
+    /// The folder, locked to show that its writer lives. Not every system can lock one.
+    _lock: Option<File>,
     /// Kept open, since the recorded command may clean out the folder that the journal is in.
     held: BTreeMap<u64, File>,
     pub sizes: Arc<Sizes>,
@@ -116,7 +118,16 @@ fn make_folder(folder: &Path, owner: Option<Owner>) -> io::Result<()> {
 impl Files {
     pub fn create(folder: PathBuf, ring_bytes: Option<u64>, owner: Option<Owner>) -> io::Result<Self> {
         make_folder(&folder, owner)?;
-        Ok(Self { folder, ring_bytes, owner, current: None, held: BTreeMap::new(), sizes: Arc::default() })
+        let _lock = File::open(&folder).ok().filter(|folder| folder.try_lock().is_ok());
+        Ok(Self {
+            folder,
+            ring_bytes,
+            owner,
+            _lock,
+            current: None,
+            held: BTreeMap::new(),
+            sizes: Arc::default(),
+        })
     }
 
     pub fn serve(mut self, jobs: mpsc::Receiver<Job>) {
@@ -219,6 +230,12 @@ fn numbers_in(folder: &Path) -> io::Result<Vec<u64>> {
 /// Whether `path` is the folder of a journal.
 pub fn recognises(path: &Path) -> bool {
     numbers_in(path).is_ok_and(|numbers| !numbers.is_empty())
+}
+
+/// Whether a recorder is writing to this journal.
+pub fn is_growing(folder: &Path) -> bool {
+    File::open(folder)
+        .is_ok_and(|folder| matches!(folder.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
 }
 
 /// Generations of a journal as they were at one moment.

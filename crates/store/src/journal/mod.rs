@@ -20,7 +20,7 @@ use tracewell_model::tables::{Mapping, Module, Process, Thread};
 use tracewell_model::{Id, ProcessId, Row, RowBlock, ThreadId, TraceWriter, Translator};
 
 use files::{Files, Flush, Job};
-pub use files::{Owner, Parts, Sizes, give_to, recognises};
+pub use files::{Owner, Parts, Sizes, give_to, is_growing, recognises};
 use segment::{Heading, Piece};
 
 const LARGEST_GENERATION: u64 = 8 << 20;

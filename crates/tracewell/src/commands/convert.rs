@@ -101,8 +101,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     // The output serves as the cached copy would.
     let mut options = args.trace.reading.open_options();
     options.cache_folder = None;
-    let mut trace =
-        output::with_progress(|progress| tracewell_engine::open(&args.trace.files, &options, progress))?;
+    let mut trace = output::with_progress(|progress| {
+        tracewell_engine::open(
+            &crate::arguments::with_unsaved_recordings(&args.trace.files),
+            &options,
+            progress,
+        )
+    })?;
     output::warn_of_problems(&trace);
     args.trace.reading.symbols.name_frames(&mut trace, &args.trace.files)?;
 

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use tracewell_analysis::Analysis;
-use tracewell_model::tables::{Sample, TIMED};
+use tracewell_model::tables::{Sample, SampleKind, TIMED};
 use tracewell_model::{Row, Trace};
 use tracewell_record::{Error, Notice, Options, Scope, shell_words};
 
@@ -83,7 +83,9 @@ fn write_summary(out: &mut dyn Write, trace: Trace, path: &Path) -> Result<()> {
         })
         .chain([format!("report processes {file}"), format!("info {file}")])
         .collect();
-    if trace.row_count(Sample::TABLE) > 0 {
+    if trace.names.sample_kinds.iter().any(|kind| kind.name == SampleKind::MEASURED) {
+        next.insert(0, format!("report utilization {file}"));
+    } else if trace.row_count(Sample::TABLE) > 0 {
         write_top_functions(out, &Analysis::new(trace), TOP_FUNCTIONS)?;
         next.insert(0, format!("stacks {file} --view tree"));
     }

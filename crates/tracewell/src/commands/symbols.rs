@@ -38,7 +38,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
     let is_twl = Input::open(&args.file)
         .and_then(|file| file.read_at_most(0, 64))
-        .is_ok_and(|head| tracewell_store::recognises(&head));
+        .is_ok_and(|head| tracewell_store::recognises(&head))
+        && tracewell_record::unsaved_recording(&args.file).is_none();
     let has_news = trace.names.frame_symbols != known;
     match args.output.as_ref().or(Some(&args.file).filter(|_| is_twl && has_news)) {
         Some(path) => output::with_progress(|progress| tracewell_store::save_trace(&trace, path, progress))

@@ -7,10 +7,12 @@ mod flags;
 mod life;
 mod limits;
 mod names;
+mod overview;
 mod processes;
 mod providers;
 mod scopes;
 mod stacks;
+mod unprivileged;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -2,15 +2,14 @@
 
 use tracewell_model::Cursor;
 
-use crate::linux::perf::RecordBytes;
-use crate::linux::unwind::{Registers, UserStack};
+use crate::linux::unwind::UserStack;
 
 /// In the order of `enum kind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     CommandLine,
     Exit,
-    ThreadGone,
+    Usage,
     Switch,
     Wake,
     Syscall,
@@ -27,15 +26,16 @@ pub enum Kind {
     AnonymousSample,
     Provider,
     ThreadState,
+    Folder,
 }
 
 impl Kind {
     fn numbered(number: u16) -> Option<Self> {
         use Kind::*;
-        const ALL: [Kind; 19] = [
+        const ALL: [Kind; 20] = [
             CommandLine,
             Exit,
-            ThreadGone,
+            Usage,
             Switch,
             Wake,
             Syscall,
@@ -52,6 +52,7 @@ impl Kind {
             AnonymousSample,
             Provider,
             ThreadState,
+            Folder,
         ];
         ALL.get(usize::from(number)).copied()
     }
@@ -79,6 +80,10 @@ impl From<u64> for Task {
     }
 }
 
+#[allow(
+    clippy::large_enum_variant,
+    reason = "one event is held at a time, and a box would cost each of them"
+)]
 pub enum UserHalf<'a> {
     Absent,
     NoRoom,
@@ -124,16 +129,7 @@ impl<'a> Event<'a> {
 }
 
 fn user_stack(mut copy: Cursor<'_>) -> Option<UserStack<'_>> {
-    let (pc, sp, fp, spare) = (copy.u64()?, copy.u64()?, copy.u64()?, copy.u64()?);
-    let sampled: &[u64] = if cfg!(target_arch = "x86_64") { &[fp, sp, pc] } else { &[fp, spare, sp, pc] };
-    let registers = Registers::from_sample(sampled.iter().copied())?;
-    Some(UserStack {
-        registers,
-        spare,
-        frame_pointer: fp,
-        is_32_bit: sp <= u32::MAX.into(),
-        bytes: RecordBytes::new(copy.rest(), &[]),
-    })
+    UserStack::new([copy.u64()?, copy.u64()?, copy.u64()?, copy.u64()?], copy.rest())
 }
 
 /// Reads a path as `bpf/paths.h` writes it.

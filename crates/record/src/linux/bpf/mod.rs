@@ -86,12 +86,11 @@ impl Programs {
         let bounds = settings.bounds;
         let calls: Vec<u8> =
             calls::table(settings.flags).into_iter().flat_map(calls::Call::to_bytes).collect();
-        let gone = u32::from(bounds.kind != super::scope::Kind::Command) << Kind::ThreadGone as u32;
         let numbers = [
             ("scope", bounds.kind as u32),
             ("pid_namespace", bounds.pid_namespace),
             ("recorder_pid", std::process::id()),
-            ("enabled", sources::kinds(settings.flags) | gone),
+            ("enabled", sources::kinds(settings.flags)),
             ("with_stacks", sources::kinds(settings.stacks)),
             ("ring_bytes", settings.ring_bytes),
         ];
@@ -122,7 +121,9 @@ impl Programs {
         programs.attach("on_new_task", "task_newtask")?;
         programs.attach("on_exec", "sched_process_exec")?;
         programs.attach("on_exit", "sched_process_exit")?;
-        if gone != 0 && !settings.flags.has(crate::flags::CSWITCH) {
+        // Before Linux 6.10 there is none, and what a process used is divided among its programs less exactly.
+        _ = programs.attach("before_exec", "sched_prepare_exec");
+        if !settings.flags.has(crate::flags::CSWITCH) {
             programs.attach("on_switch", "sched_switch")?;
         }
         Ok((programs, ring))

@@ -10,7 +10,7 @@ use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use perf_event_open_sys::ioctls;
 
 use super::Counter;
-use crate::linux::unwind::{SAMPLED_REGISTERS, SPARE_REGISTER};
+use crate::linux::unwind::{SAMPLED_REGISTERS, SPARE_REGISTERS};
 
 /// Whose doings an event reports.
 #[derive(Clone, Copy)]
@@ -63,15 +63,16 @@ impl<'a> Event<'a> {
         event
     }
 
-    /// Forks, execs, renames, code mappings and exits, and if asked, each thread's CPU time.
-    pub fn task_changes(with_cpu_time: bool) -> Self {
-        let mut event = Self::with_records(abi::PERF_COUNT_SW_TASK_CLOCK);
+    /// Forks, execs, renames and exits, and if asked, code mappings and each thread's CPU time.
+    pub fn task_changes(with_mappings: bool, with_cpu_time: bool) -> Self {
+        let counter = if with_cpu_time { abi::PERF_COUNT_SW_TASK_CLOCK } else { abi::PERF_COUNT_SW_DUMMY };
+        let mut event = Self::with_records(counter);
         let attr = &mut event.0;
         attr.set_task(1);
         attr.set_comm(1);
         attr.set_comm_exec(1);
-        attr.set_mmap(1);
-        attr.set_mmap2(1);
+        attr.set_mmap(with_mappings.into());
+        attr.set_mmap2(with_mappings.into());
         attr.set_inherit_stat(with_cpu_time.into());
         event
     }
@@ -83,7 +84,7 @@ impl<'a> Event<'a> {
         attr.__bindgen_anon_1.sample_period = period_ns;
         attr.sample_type |=
             (abi::PERF_SAMPLE_CALLCHAIN | abi::PERF_SAMPLE_REGS_USER | abi::PERF_SAMPLE_STACK_USER) as u64;
-        attr.sample_regs_user = SAMPLED_REGISTERS | SPARE_REGISTER;
+        attr.sample_regs_user = SAMPLED_REGISTERS | SPARE_REGISTERS;
         attr.sample_stack_user = stack_bytes;
         attr.set_exclude_kernel((!with_kernel).into());
         attr.set_exclude_idle(1);

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use perf_event_open_sys::bindings as abi;
 
-use crate::linux::unwind::{Registers, SAMPLED_REGISTERS, SPARE_REGISTER, UserStack};
+use crate::linux::unwind::{Registers, SAMPLED_REGISTERS, SPARE_REGISTERS, UserStack};
 
 pub const HEADER_BYTES: usize = 8;
 /// Pid and tid, time, and CPU: a word each. They open a sample, and close every other record.
@@ -130,7 +130,7 @@ pub struct Sample<'a> {
     pub pid: u32,
     pub tid: u32,
     pub cpu: u32,
-    kernel_chain: RecordBytes<'a>,
+    pub kernel_chain: RecordBytes<'a>,
     /// Absent where the thread has no user half.
     pub user: Option<UserStack<'a>>,
 }
@@ -204,20 +204,21 @@ fn parse_sample(mut fields: RecordBytes<'_>) -> Option<Sample<'_>> {
     let register_abi = fields.take_word()?;
     let registers = match register_abi {
         0 => RecordBytes::default(),
-        _ => fields.take((SAMPLED_REGISTERS | SPARE_REGISTER).count_ones() as usize * 8)?,
+        _ => fields.take((SAMPLED_REGISTERS | SPARE_REGISTERS).count_ones() as usize * 8)?,
     };
     let stack = match fields.take_word()? as usize {
         0 => RecordBytes::default(),
         reserved => fields.take(reserved)?.slice(0, fields.take_word()? as usize)?,
     };
     let is_32_bit = register_abi == u64::from(abi::PERF_SAMPLE_REGS_ABI_32);
-    // The spare register has the lowest number, and the frame pointer the next.
+    // The spare registers have the lowest numbers, and the frame pointer the next.
     let mut values = registers.words();
-    let spare = if SPARE_REGISTER == 0 { 0 } else { values.next().unwrap_or(0) };
-    let frame_pointer = registers.word(SPARE_REGISTER.count_ones() as usize * 8).unwrap_or(0);
+    let [base, spare] = [(); 2].map(|()| if SPARE_REGISTERS == 0 { 0 } else { values.next().unwrap_or(0) });
+    let frame_pointer = registers.word(SPARE_REGISTERS.count_ones() as usize * 8).unwrap_or(0);
     let user = Registers::from_sample(values).map(|registers| UserStack {
         registers,
         spare,
+        base,
         frame_pointer,
         is_32_bit,
         bytes: stack,
@@ -251,7 +252,7 @@ mod tests {
         let mut words = vec![abi::PERF_RECORD_SAMPLE.into(), 8 << 32 | 7, 1234, 3];
         words.extend([3, abi::PERF_CONTEXT_KERNEL, 0xffff_8000_0000_0010, 0xffff_8000_0000_0020]);
         words.push(abi::PERF_SAMPLE_REGS_ABI_64.into());
-        words.extend((0..(SAMPLED_REGISTERS | SPARE_REGISTER).count_ones()).map(u64::from));
+        words.extend((0..(SAMPLED_REGISTERS | SPARE_REGISTERS).count_ones()).map(u64::from));
         // Room for three words of stack, of which two were filled.
         words.extend([24, 11, 22, 0, 16]);
         words.into_iter().flat_map(u64::to_le_bytes).collect()

@@ -25,15 +25,17 @@ const FEWEST_SAMPLES_IN_RING: usize = 16;
 ///
 /// Each ring belongs to an event of the opening thread that is not inherited. That also keeps the kernel from
 /// swapping this thread's events with a child's, which would then report no CPU time at its exit.
+#[derive(Default)]
 pub struct Sources {
     /// Rings apart from the samples', so that a flood of those cannot cost a mapping or an exec. The reader is woken
-    /// for every record, since command lines and binaries can be had only while they last.
+    /// for every record if it wants mappings, since binaries can be had only while they last.
     pub task_rings: Vec<Ring>,
     pub sample_rings: Vec<Ring>,
     pub task_events: Vec<OwnedFd>,
     pub sample_events: Vec<OwnedFd>,
     pub cpus: Vec<u16>,
     pub with_kernel: bool,
+    with_mappings: bool,
     pub stack_bytes: usize,
     /// While each target is yet to be given a timer of its own.
     period_ns: Option<u64>,
@@ -41,7 +43,11 @@ pub struct Sources {
 
 impl Sources {
     /// With no period there are no samples. `buffer_bytes` is shared among the CPUs.
-    pub fn open(period_ns: Option<u64>, buffer_bytes: Option<u64>) -> Result<Self, Error> {
+    pub fn open(
+        period_ns: Option<u64>,
+        buffer_bytes: Option<u64>,
+        with_mappings: bool,
+    ) -> Result<Self, Error> {
         let cpus = online_cpus();
         let usual = (ALL_SAMPLE_RINGS / cpus.len().max(1)).clamp(2 << 20, LARGEST_SAMPLE_RING);
         let share = buffer_bytes
@@ -57,7 +63,8 @@ impl Sources {
         let (sample_rings, task_rings) = loop {
             let sampled = if period_ns.is_some() { &cpus[..] } else { &[] };
             let both = rings(sampled, ring_bytes, (ring_bytes / 4) as u32).and_then(|samples| {
-                Ok((samples, rings(&cpus, (ring_bytes / 16).max(SMALLEST_USEFUL_RING / 2), 1)?))
+                let bytes = (ring_bytes / 16).max(SMALLEST_USEFUL_RING / 2);
+                Ok((samples, rings(&cpus, bytes, if with_mappings { 1 } else { bytes as u32 / 4 })?))
             });
             match both {
                 Err(_) if ring_bytes > SMALLEST_USEFUL_RING => ring_bytes /= 2,
@@ -74,6 +81,7 @@ impl Sources {
             sample_events,
             cpus,
             with_kernel,
+            with_mappings,
             stack_bytes,
             period_ns,
         })
@@ -118,7 +126,8 @@ impl Sources {
     }
 
     pub fn follow(&mut self, target: Target<'_>, with_cpu_time: bool) -> io::Result<()> {
-        let changes = self.open_on_each_cpu(Event::task_changes(with_cpu_time), target, &self.task_rings)?;
+        let changes = Event::task_changes(self.with_mappings, with_cpu_time);
+        let changes = self.open_on_each_cpu(changes, target, &self.task_rings)?;
         let timers = self.open_timers(target)?;
         if !matches!(target, Target::Children) {
             changes.iter().chain(&timers).try_for_each(enable)?;

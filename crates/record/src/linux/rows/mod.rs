@@ -2,23 +2,24 @@
 
 mod calls;
 mod devices;
+mod followed;
 mod scheduling;
 
 use foldhash::HashMap;
 use serde_json::Value;
 use tracewell_model::tables::{self, EventType, SampleKind};
-use tracewell_model::{DiagnosticKind, ProcessId, Scheduler, StackId, ThreadId, TraceWriter};
+use tracewell_model::{Cursor, DiagnosticKind, ProcessId, Scheduler, StackId, ThreadId, TraceWriter};
 use tracewell_store::journal::Journal;
 
 use super::bpf::calls::Call;
-use super::bpf::{Event, Kind, Task};
+use super::bpf::{Event, Kind, Task, take_path};
 use super::counters::Reading;
 use super::diagnostics;
-use super::perf::{Body, Counter, Sample, TaskChange};
+use super::perf::{Body, Counter, Sample};
 use super::procfs::Mount;
 use super::providers::Point;
 use super::stacks::{Moment, Stacks};
-use super::tasks::Tasks;
+use super::tasks::{Tasks, Usage};
 use crate::trigger::{Occurrence, Triggers};
 
 /// The name of each process of which no more may be told.
@@ -100,7 +101,7 @@ impl Rows {
         let time_ns = self.tasks.trace_time(record_ns);
         self.writer.manifest.records += 1;
         match body {
-            Body::Sample(sample) => self.add_sample(time_ns, &sample),
+            Body::Sample(sample) => self.add_sample(time_ns, &sample, self.meanings.period_ns),
             Body::Lost { records } => self.count_lost(loss, self.lost_so_far(loss) + records, time_ns),
             Body::Throttled => self.writer.diagnose(&diagnostics::THROTTLED, 1, Some(time_ns)),
             Body::Unthrottled => self.writer.diagnose(&diagnostics::THROTTLED, 0, Some(time_ns)),
@@ -140,20 +141,20 @@ impl Rows {
         }
     }
 
-    fn add_sample(&mut self, time_ns: i64, sample: &Sample<'_>) {
-        let (writer, period_ns) = (&mut self.writer, self.meanings.period_ns);
+    fn add_sample(&mut self, time_ns: i64, sample: &Sample<'_>, weight_ns: i64) {
+        let writer = &mut self.writer;
         let kind = writer.sample_kind(&SampleKind::cpu());
         let mut row = tables::Sample {
             cpu: sample.cpu.try_into().ok(),
-            ..tables::Sample::new(time_ns, kind, period_ns as f64)
+            ..tables::Sample::new(time_ns, kind, weight_ns as f64)
         };
-        self.sampled_ns += period_ns;
+        self.sampled_ns += weight_ns;
         // In its last moments a task has no pid.
         if sample.pid.cast_signed() > 0 && sample.tid.cast_signed() > 0 {
             self.tasks.now_ns = time_ns;
             let process = self.tasks.process(sample.pid, writer);
             if let Some(thread) = process.threads.get_mut(&sample.tid) {
-                thread.sampled_ns += period_ns;
+                thread.sampled_ns += weight_ns;
             }
             row.stack = self.stacks.of_sample(
                 sample,
@@ -228,13 +229,17 @@ impl Rows {
             (Kind::Provider, _) => self.add_provided(event),
             (Kind::CommandLine, Task::Known { pid, .. }) => self.add_command_line(pid, event),
             (Kind::Exit, Task::Known { pid, .. }) => {
-                self.tasks.exited(pid, event.detail.cast_signed(), &mut self.writer)
+                self.tasks.exited(pid, Some(event.detail.cast_signed()), &mut self.writer)
             }
-            (Kind::ThreadGone, Task::Known { pid, .. }) => self.tasks.change(
-                TaskChange::CpuTime { pid, cpu_ns: event.values[0] },
-                time_ns,
-                &mut self.writer,
-            ),
+            (Kind::Usage, Task::Known { pid, tid }) => {
+                let [cpu_ns, read, written, pages] = event.values.map(u64::cast_signed);
+                let peak_memory_bytes = (pages > 0).then(|| pages * rustix::param::page_size() as i64);
+                let usage = Usage { cpu_ns, io: Some([read, written]), peak_memory_bytes };
+                self.tasks.used(pid, tid, usage, event.detail != 0, &mut self.writer);
+            }
+            (Kind::Folder, Task::Known { pid, .. }) => {
+                self.tasks.started_in(pid, take_path(&mut Cursor::new(event.data)), &mut self.writer)
+            }
             _ => self.writer.diagnose(&diagnostics::UNREADABLE_RECORDS, 1, None),
         }
     }
@@ -321,6 +326,10 @@ impl Rows {
             process.map(|process| &self.writer.names.processes[process]),
             value,
         );
+        if let ("working_set_bytes", Some(process)) = (name, process) {
+            let peak = &mut self.writer.names.processes[process].peak_memory_bytes;
+            *peak = Some(value as i64).max(*peak);
+        }
         if process.is_none_or(|process| self.readings.insert((name, process), value) != Some(value)) {
             let name = self.writer.name(name);
             self.writer.push(&tables::Counter { time_ns, process, name, value });

@@ -9,7 +9,7 @@ pub use tracewell_unwind::{Place, Registers, SAMPLED_REGISTERS, Unwinder};
 use super::address_space::AddressSpace;
 use super::perf::RecordBytes;
 pub use deep::OuterStack;
-pub use quirks::SPARE_REGISTER;
+pub use quirks::SPARE_REGISTERS;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
@@ -56,11 +56,21 @@ impl CodeMap for AddressSpace {
 pub struct UserStack<'a> {
     pub registers: Registers,
     pub frame_pointer: u64,
-    /// The value of [`SPARE_REGISTER`].
+    /// DI and BX, the [`SPARE_REGISTERS`]. Only timer samples have the second.
     pub spare: u64,
+    pub base: u64,
     pub is_32_bit: bool,
     /// From the stack pointer up, as far as the kernel could and would copy it.
     pub bytes: RecordBytes<'a>,
+}
+
+impl<'a> UserStack<'a> {
+    pub fn new([pc, sp, fp, spare]: [u64; 4], bytes: &'a [u8]) -> Option<Self> {
+        let sampled: &[u64] = if cfg!(target_arch = "x86_64") { &[fp, sp, pc] } else { &[fp, spare, sp, pc] };
+        let (registers, bytes) =
+            (Registers::from_sample(sampled.iter().copied())?, RecordBytes::new(bytes, &[]));
+        Some(Self { registers, spare, base: 0, frame_pointer: fp, is_32_bit: sp <= u32::MAX.into(), bytes })
+    }
 }
 
 /// What a walk found.

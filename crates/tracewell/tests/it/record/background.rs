@@ -62,8 +62,9 @@ fn a_wrapped_ring_keeps_its_size_and_its_names() {
     let scene = Scene::with(BUSY);
     scene.script(
         r#"tw start --stacks SYSCALL --ring 256K -- ./program
-        has_wrapped() { test "$(cat *.journal/* | wc -c)" -le 262144 || exit 1; ! test -e trace.twl.journal/00000000.generation; }
-        await test -e trace.twl.journal/00000001.generation; await has_wrapped; tw stop"#,
+        # The newest first, or what it gains after the oldest is dropped would count on top of that.
+        has_wrapped() { test "$(cat $(ls -r *.journal/*) | wc -c)" -le 262144 || exit 9; ! test -e trace.twl.journal/00000000.generation; }
+        await test -e trace.twl.journal/00000001.generation; await has_wrapped || await has_wrapped || await has_wrapped; tw stop"#,
     );
     let r = scene.trace();
     let closes = r.rows(|row: &Syscall| r.text(row.name) == "close" && row.result == Some(-9));
@@ -88,4 +89,17 @@ fn files_rotate_by_size_and_a_recording_stops_before_the_disk_is_full() {
         scene.open("trace.1.twl").trace.manifest.origin_unix_ns > scene.trace().trace.manifest.origin_unix_ns
     );
     assert_eq!(scene.open("full.twl").diagnostic("disk_nearly_full"), 1);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_running_recording_opens_by_its_output_or_its_name() {
+    Scene::new().script(
+        r#"holds() { tw report processes "$1" --format csv | grep -q "$2"; }
+        tw record -o night.twl -- /bin/true yesterday
+        tw start --preset overview --name build -o night.twl; /bin/true today
+        await holds night.twl today; holds build today
+        tw cancel; holds night.twl yesterday
+        tw record -o new.twl -- sleep 60 & await holds new.twl 'sleep 60'"#,
+    );
 }

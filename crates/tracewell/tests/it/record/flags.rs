@@ -8,8 +8,12 @@ use super::Scene;
 #[ignore = "needs root"]
 fn sleeps_are_waits_of_their_length_that_a_timer_ends() {
     let scene = Scene::with(
-        "KEEP void left(void) { usleep(3000); }
-         KEEP void right(void) { usleep(3001); }
+        "#include <sys/resource.h>
+         long blocks(void) { struct rusage used; getrusage(RUSAGE_THREAD, &used); return used.ru_nvcsw; }
+         // On a busy machine a sleep can be over before its thread gets to block.
+         #define SLEEP(us) for (long before = blocks(); blocks() == before;) usleep(us)
+         KEEP void left(void) { SLEEP(3000); }
+         KEEP void right(void) { SLEEP(3001); }
          int main(void) { for (int i = 0; i < 100; i++) { left(); right(); } }",
     );
     let r = scene.record_with(&["--preset", "waits"]);

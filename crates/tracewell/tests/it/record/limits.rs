@@ -24,13 +24,12 @@ fn record_refusing(scene: &Scene, condition: &str, command: &[&str]) -> Outcome 
 }
 
 #[test]
-fn a_refusal_names_the_remedy_and_runs_nothing() {
+fn a_refusal_names_the_remedy_and_the_command_still_runs() {
     let scene = Scene::new();
     let result = record_refusing(&scene, "1", &["touch", "ran"]);
-    assert_eq!(result.code, Some(125));
-    let message = result.stderr;
+    let message = &result.stderr;
     assert!(message.contains("cannot open perf events") && message.contains("PERFMON"), "{message}");
-    assert!(!scene.path("ran").exists() && !scene.path("trace.twl").exists());
+    assert!(scene.path("ran").exists() && scene.trace_after(&result).processes("touch").len() == 1);
 }
 
 #[test]

@@ -3,6 +3,9 @@
 //! A fork starts a process row and its first exec renames it; each later exec starts another row with the
 //! same pid. State is kept only for processes that are running or have just ended.
 
+mod process;
+mod usage;
+
 use std::collections::VecDeque;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -15,106 +18,23 @@ use super::address_space::{AddressSpace, Mapping};
 use super::binaries::Binary;
 use super::frames::Frames;
 use super::observer::Observation;
-use super::os::{self, Fate, ProcessHandle};
 use super::perf::{Mmap, TaskChange};
-use super::procfs::Stat;
-use super::unwind::OuterStack;
-use super::{command, diagnostics};
+use super::procfs::{self, Stat};
+use super::{command, os};
 use crate::shell_words;
+pub use process::Process;
+use process::Thread;
+use usage::Account;
+pub use usage::Usage;
 
 /// A process's CPU time and exit code come after its exit.
 const LINGER_NS: i64 = 100_000_000;
+/// A thread's last report comes once its memory has been freed, which can take seconds.
+const LONGEST_LINGER_NS: i64 = 10_000_000_000;
+/// Finer readings would only make the file larger. What is left over is placed later.
+const PLACING_STEP_NS: i64 = 1_000_000;
 /// The kernel cuts a task's name to this length.
 const LONGEST_NAME: usize = 15;
-
-pub struct Thread {
-    pub row: ThreadId,
-    pub outer_stack: OuterStack,
-    /// The weight of its samples, in this program and those that it ran before.
-    pub sampled_ns: i64,
-}
-
-impl Thread {
-    fn new(row: ThreadId, tid: u32, sampled_ns: i64) -> Self {
-        Self { row, outer_stack: OuterStack::new(tid), sampled_ns }
-    }
-}
-
-pub struct Process {
-    pub row: ProcessId,
-    pub space: AddressSpace,
-    pub threads: HashMap<u32, Thread>,
-    /// No sample has yet found the thread in its new program.
-    pub is_starting: bool,
-    exec_ns: Option<i64>,
-    /// What the kernel counted for the threads that have ended, over all rows.
-    counted_ns: i64,
-    /// What earlier rows of this process were given.
-    assigned_ns: i64,
-    handle: Option<ProcessHandle>,
-    /// When it was found running. Records from before then may tell again of what was found.
-    found_ns: Option<i64>,
-    /// When it was last heard of.
-    seen_ns: i64,
-}
-
-impl Process {
-    fn new(row: ProcessId, space: AddressSpace) -> Self {
-        let threads = HashMap::default();
-        Self {
-            row,
-            space,
-            threads,
-            is_starting: false,
-            exec_ns: None,
-            counted_ns: 0,
-            assigned_ns: 0,
-            handle: None,
-            found_ns: None,
-            seen_ns: 0,
-        }
-    }
-
-    fn add_thread_row(
-        &self,
-        tid: u32,
-        name: Option<String>,
-        time_ns: i64,
-        writer: &mut TraceWriter,
-    ) -> ThreadId {
-        let (process, start_ns) = (Some(self.row), Some(time_ns));
-        writer.add_thread(tables::Thread { tid: Some(tid), process, name, start_ns, end_ns: None })
-    }
-
-    /// The kernel's count for a thread comes only at its end. Until then its samples stand in.
-    fn sampled_in_live_threads_ns(&self) -> i64 {
-        self.threads.values().map(|thread| thread.sampled_ns).sum()
-    }
-
-    fn set_cpu_time(&self, in_all_rows_ns: i64, writer: &mut TraceWriter) {
-        let cpu_ns = &mut writer.names.processes[self.row].cpu_ns;
-        // Without BPF, a thread that was found running ends without a count.
-        let least_ns = cpu_ns.filter(|_| self.found_ns.is_some() && self.threads.is_empty());
-        *cpu_ns = Some((in_all_rows_ns - self.assigned_ns).max(least_ns.unwrap_or(0)));
-    }
-
-    fn note_if_unnamed(&self, writer: &mut TraceWriter) {
-        // The kernel's own threads have none to miss.
-        if writer.names.processes[self.row].command_line.is_none() && self.found_ns.is_none() {
-            writer.diagnose(&diagnostics::COMMAND_LINES_MISSED, 1, None);
-        }
-    }
-
-    /// Writes the exit code if it can be had, and tells whether to ask again.
-    fn awaits_exit_code(&self, writer: &mut TraceWriter) -> bool {
-        let fate = self.handle.as_ref().map(ProcessHandle::fate);
-        if let Some(Fate::Ended { wait_status }) = fate {
-            let code = command::exit_code(ExitStatus::from_raw(wait_status));
-            writer.names.processes[self.row].exit_code = Some(code.into());
-        }
-        matches!(fate, Some(Fate::NotYetKnown))
-    }
-}
 
 pub struct Tasks {
     origin_ns: u64,
@@ -127,6 +47,10 @@ pub struct Tasks {
     pub strangers: Vec<u32>,
     /// When the latest record was written.
     pub now_ns: i64,
+    /// Whether CPU time is written as measured samples, for want of real ones.
+    pub places_cpu_time: bool,
+    /// Whether mappings get rows, besides being used to walk stacks.
+    pub lists_mappings: bool,
 }
 
 impl Tasks {
@@ -139,6 +63,8 @@ impl Tasks {
             launched: None,
             strangers: Vec::new(),
             now_ns: 0,
+            places_cpu_time: false,
+            lists_mappings: true,
         }
     }
 
@@ -156,7 +82,7 @@ impl Tasks {
         let process = self.processes.entry(pid).or_insert_with(|| {
             self.strangers.push(pid);
             let row = writer.add_process(tables::Process { pid: Some(pid), ..Default::default() });
-            Process::new(row, AddressSpace::default())
+            Process::new(row, AddressSpace::default(), self.now_ns)
         });
         process.seen_ns = self.now_ns;
         process
@@ -190,8 +116,9 @@ impl Tasks {
         let described = &mut writer.names.processes[row];
         (described.parent_pid, described.parent, described.end_ns) = (parent_pid, parent, None);
         described.name.get_or_insert_with(|| first.name.clone());
-        process.assigned_ns = os::cpu_time_ns(pid).unwrap_or(0) as i64;
-        process.counted_ns = process.assigned_ns - threads.iter().map(|(_, stat)| stat.cpu_ns).sum::<i64>();
+        described.working_folder = described.working_folder.take().or_else(|| procfs::working_folder(pid));
+        let usages = threads.iter().map(|&(tid, _)| (tid, procfs::usage(pid, tid)));
+        process.account = Account::found(os::cpu_time_ns(pid).unwrap_or(0) as i64, usages);
         (process.exec_ns, process.found_ns) = (Some(0), Some(now_ns));
         for (tid, stat) in threads {
             let thread = writer.thread_in(row, tid);
@@ -212,9 +139,9 @@ impl Tasks {
         frames: &mut Frames,
         writer: &mut TraceWriter,
     ) {
-        let process = self.process(mmap.pid, writer);
-        let (start, end, module) = (mmap.start, mmap.end, frames.module(&binary, writer));
-        let file_offset = if module.is_some() { mmap.file_offset } else { start };
+        let module = self.lists_mappings.then(|| frames.module(&binary, writer)).flatten();
+        let (process, start, end) = (self.process(mmap.pid, writer), mmap.start, mmap.end);
+        let file_offset = if binary.number != 0 { mmap.file_offset } else { start };
         writer.names.mappings.extend(module.map(|module| tables::Mapping {
             process: Some(process.row),
             module,
@@ -239,12 +166,35 @@ impl Tasks {
         set_command_line(&mut writer.names.processes[row], command_line);
     }
 
-    /// The end of a process's last thread, as BPF saw it.
-    pub fn exited(&mut self, pid: u32, wait_status: i32, writer: &mut TraceWriter) {
+    pub fn started_in(&mut self, pid: u32, folder: String, writer: &mut TraceWriter) {
+        if let Some(process) = self.processes.get(&pid) {
+            writer.names.processes[process.row].working_folder = Some(folder);
+        }
+    }
+
+    /// A thread's report on itself. One comes before each exec, and one or two at its end.
+    pub fn used(&mut self, pid: u32, tid: u32, usage: Usage, is_last: bool, writer: &mut TraceWriter) {
+        let Some(process) = self.processes.get_mut(&pid) else { return };
+        process.threads.entry(tid).and_modify(|thread| thread.sampled_ns = 0);
+        process.account.report(tid, usage, is_last);
+        process.write_usage(0, writer);
+        let peak = &mut writer.names.processes[process.row].peak_memory_bytes;
+        *peak = usage.peak_memory_bytes.max(*peak);
+    }
+
+    pub fn read_clock(&mut self, pid: u32, cpu_ns: i64, writer: &mut TraceWriter) {
+        if let Some(process) = self.processes.get_mut(&pid) {
+            process.account.read_clock(cpu_ns);
+            process.write_usage(0, writer);
+        }
+    }
+
+    /// The end of a process's last thread.
+    pub fn exited(&mut self, pid: u32, wait_status: Option<i32>, writer: &mut TraceWriter) {
         let (time_ns, process) = (self.now_ns, self.process(pid, writer));
         let row = process.row;
         writer.names.processes[row].exit_code =
-            Some(command::exit_code(ExitStatus::from_raw(wait_status)).into());
+            wait_status.map(|status| command::exit_code(ExitStatus::from_raw(status)).into());
         for (_, thread) in process.threads.drain() {
             writer.names.threads[thread.row].end_ns = Some(time_ns);
         }
@@ -303,8 +253,8 @@ impl Tasks {
             }
             TaskChange::CpuTime { pid, cpu_ns } => {
                 if let Some(process) = self.processes.get_mut(&pid) {
-                    process.counted_ns += cpu_ns as i64;
-                    process.set_cpu_time(process.counted_ns, writer);
+                    process.account.add_cpu_time(cpu_ns as i64);
+                    process.write_usage(0, writer);
                 }
             }
             // The observer turns these into `Mapped`.
@@ -341,9 +291,9 @@ impl Tasks {
                 start_ns: Some(time_ns),
                 ..Default::default()
             });
-            let process = Process::new(row, parent.map(|parent| parent.space.clone()).unwrap_or_default());
-            if let Some(earlier_holder) = self.processes.insert(pid, process) {
-                earlier_holder.awaits_exit_code(writer);
+            let space = parent.map(|parent| parent.space.clone()).unwrap_or_default();
+            if let Some(mut earlier_holder) = self.processes.insert(pid, Process::new(row, space, time_ns)) {
+                earlier_holder.close(time_ns, self.places_cpu_time, writer);
             }
         }
         let name =
@@ -355,13 +305,13 @@ impl Tasks {
 
     fn exec(&mut self, pid: u32, name: String, time_ns: i64, writer: &mut TraceWriter) {
         let command_line = self.launched.take_if(|(launched, _)| *launched == pid).map(|(_, line)| line);
-        let process = self.process(pid, writer);
+        let (places_cpu_time, process) = (self.places_cpu_time, self.process(pid, writer));
         let is_first = process.exec_ns.replace(time_ns).is_none();
         let sampled_ns = process.sampled_in_live_threads_ns();
         if !is_first {
-            process.note_if_unnamed(writer);
-            process.set_cpu_time(process.counted_ns + sampled_ns, writer);
-            process.assigned_ns = process.counted_ns + sampled_ns;
+            process.write_usage(sampled_ns, writer);
+            process.close(time_ns, places_cpu_time, writer);
+            process.account.start_row(sampled_ns);
             let earlier = &writer.names.processes[process.row];
             let (parent_pid, parent, start_ns) = (earlier.parent_pid, earlier.parent, Some(time_ns));
             process.row = writer.add_process(tables::Process {
@@ -374,6 +324,9 @@ impl Tasks {
         }
         let row = &mut writer.names.processes[process.row];
         (row.name, row.command_line, row.bits) = (Some(name.clone()), command_line, None);
+        // Until now the memory was the parent's.
+        row.peak_memory_bytes = None;
+        process.account.forget_threads_but(pid);
         process.space = AddressSpace::default();
         process.is_starting = true;
 
@@ -390,30 +343,53 @@ impl Tasks {
     /// Forgets the processes about which nothing more will come.
     pub fn retire(&mut self, now_ns: i64, writer: &mut TraceWriter) {
         while let Some((_, pid, row)) = self.ended.pop_front_if(|(due_ns, ..)| *due_ns <= now_ns) {
-            let Some(process) = self.processes.get(&pid).filter(|process| process.row == row) else {
+            let Some(process) = self.processes.get_mut(&pid).filter(|process| process.row == row) else {
                 continue;
             };
-            if process.awaits_exit_code(writer) || process.seen_ns + LINGER_NS > now_ns {
+            let linger_ns = if process.account.awaits_reports() { LONGEST_LINGER_NS } else { LINGER_NS };
+            if process.awaits_exit_code(writer) || process.seen_ns + linger_ns > now_ns {
                 self.ended.push_back((now_ns + LINGER_NS, pid, row));
             } else {
-                process.note_if_unnamed(writer);
+                process.close(now_ns, self.places_cpu_time, writer);
                 self.processes.remove(&pid);
             }
         }
     }
 
-    pub fn update_cpu_times(&self, writer: &mut TraceWriter) {
-        for (&pid, process) in self.processes.iter().filter(|(_, process)| !process.threads.is_empty()) {
-            let sampled_ns = process.counted_ns + process.sampled_in_live_threads_ns();
-            process.set_cpu_time(os::cpu_time_ns(pid).map_or(sampled_ns, |cpu_ns| cpu_ns as i64), writer);
+    pub fn update_cpu_times(&mut self, writer: &mut TraceWriter) {
+        for (&pid, process) in self.processes.iter_mut().filter(|(_, process)| !process.threads.is_empty()) {
+            let clock_ns =
+                os::cpu_time_ns(pid).inspect(|&clock_ns| process.account.read_clock(clock_ns as i64));
+            process.write_usage(
+                if clock_ns.is_some() { 0 } else { process.sampled_in_live_threads_ns() },
+                writer,
+            );
         }
     }
 
-    pub fn finish(&self, writer: &mut TraceWriter) {
-        for process in self.processes.values() {
-            process.awaits_exit_code(writer);
-            process.note_if_unnamed(writer);
+    pub fn place_cpu_times(&mut self, now_ns: i64, writer: &mut TraceWriter) {
+        if self.places_cpu_time {
+            self.update_cpu_times(writer);
+            let running = self.processes.values_mut().filter(|process| !process.threads.is_empty());
+            running.for_each(|process| process.place_cpu_time(now_ns, PLACING_STEP_NS, writer));
         }
+    }
+
+    /// Asks /proc for the reports that running threads have yet to make.
+    pub fn report_for_running_threads(&mut self, writer: &mut TraceWriter) {
+        for (pid, _) in self.running() {
+            for tid in procfs::tids(pid) {
+                let usage =
+                    if tid == pid { procfs::name_and_usage(pid, tid).1 } else { procfs::usage(pid, tid) };
+                self.used(pid, tid, usage, false, writer);
+            }
+        }
+    }
+
+    pub fn finish(&mut self, writer: &mut TraceWriter) {
+        self.update_cpu_times(writer);
+        let end_ns = writer.manifest.duration_ns;
+        self.processes.values_mut().for_each(|process| process.close(end_ns, self.places_cpu_time, writer));
     }
 
     /// The rows that later records may still need.

@@ -1,0 +1,128 @@
+//! What is known of one process while it runs.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use foldhash::HashMap;
+use tracewell_model::tables::{self, Sample, SampleKind};
+use tracewell_model::{ProcessId, ThreadId, TraceWriter};
+
+use super::usage::Account;
+use crate::linux::address_space::AddressSpace;
+use crate::linux::os::{Fate, ProcessHandle};
+use crate::linux::unwind::OuterStack;
+use crate::linux::{command, diagnostics};
+
+pub struct Thread {
+    pub row: ThreadId,
+    pub outer_stack: OuterStack,
+    /// The weight of its samples since it last reported its CPU time.
+    pub sampled_ns: i64,
+}
+
+impl Thread {
+    pub(super) fn new(row: ThreadId, tid: u32, sampled_ns: i64) -> Self {
+        Self { row, outer_stack: OuterStack::new(tid), sampled_ns }
+    }
+}
+
+pub struct Process {
+    pub row: ProcessId,
+    pub space: AddressSpace,
+    pub threads: HashMap<u32, Thread>,
+    /// No sample has yet found the thread in its new program.
+    pub is_starting: bool,
+    pub(super) exec_ns: Option<i64>,
+    pub(super) account: Account,
+    pub(super) handle: Option<ProcessHandle>,
+    /// When it was found running. Records from before then may tell again of what was found.
+    pub(super) found_ns: Option<i64>,
+    /// When it was last heard of.
+    pub(super) seen_ns: i64,
+    /// Up to when its CPU time has been placed in time.
+    placed_until_ns: i64,
+}
+
+impl Process {
+    pub(super) fn new(row: ProcessId, space: AddressSpace, now_ns: i64) -> Self {
+        Self {
+            row,
+            space,
+            threads: HashMap::default(),
+            is_starting: false,
+            exec_ns: None,
+            account: Account::default(),
+            handle: None,
+            found_ns: None,
+            seen_ns: now_ns,
+            placed_until_ns: now_ns,
+        }
+    }
+
+    pub(super) fn add_thread_row(
+        &self,
+        tid: u32,
+        name: Option<String>,
+        time_ns: i64,
+        writer: &mut TraceWriter,
+    ) -> ThreadId {
+        let (process, start_ns) = (Some(self.row), Some(time_ns));
+        writer.add_thread(tables::Thread { tid: Some(tid), process, name, start_ns, end_ns: None })
+    }
+
+    /// The kernel's count for a thread may come only at its end. Until then its samples stand in.
+    pub(super) fn sampled_in_live_threads_ns(&self) -> i64 {
+        self.threads.values().map(|thread| thread.sampled_ns).sum()
+    }
+
+    pub(super) fn write_usage(&self, estimated_ns: i64, writer: &mut TraceWriter) {
+        let row = &mut writer.names.processes[self.row];
+        row.cpu_ns = Some(self.account.cpu_ns(estimated_ns));
+        (row.read_bytes, row.written_bytes) =
+            self.account.io().map(|[read, written]| (read, written)).unzip();
+    }
+
+    /// Writes the CPU time used since the last call as measured samples, one for each CPU that it must have taken.
+    pub(super) fn place_cpu_time(&mut self, now_ns: i64, step_ns: i64, writer: &mut TraceWriter) {
+        let row = &writer.names.processes[self.row];
+        let (pid, until_ns) = (row.pid.unwrap_or(0), row.end_ns.unwrap_or(now_ns));
+        let from_ns = std::mem::replace(&mut self.placed_until_ns, until_ns).min(until_ns);
+        let used_ns = self.account.take_unplaced_ns(step_ns);
+        if used_ns == 0 {
+            return;
+        }
+        // The kernel adds to a running thread's time only at each tick, which can take 10 ms.
+        let rows = 1 + used_ns / (until_ns - from_ns + 20_000_000);
+        let kind = writer.sample_kind(&SampleKind::new(SampleKind::MEASURED, "ns"));
+        let thread = Some(writer.thread_in(self.row, pid));
+        for _ in 0..rows {
+            writer.push(&Sample { thread, ..Sample::new(from_ns, kind, used_ns as f64 / rows as f64) });
+        }
+    }
+
+    pub(super) fn note_if_unnamed(&self, writer: &mut TraceWriter) {
+        // The kernel's own threads have none to miss.
+        if writer.names.processes[self.row].command_line.is_none() && self.found_ns.is_none() {
+            writer.diagnose(&diagnostics::COMMAND_LINES_MISSED, 1, None);
+        }
+    }
+
+    /// Writes the exit code if it can be had, and tells whether to ask again.
+    pub(super) fn awaits_exit_code(&self, writer: &mut TraceWriter) -> bool {
+        let fate = self.handle.as_ref().map(ProcessHandle::fate);
+        if let Some(Fate::Ended { wait_status }) = fate {
+            let code = command::exit_code(ExitStatus::from_raw(wait_status));
+            writer.names.processes[self.row].exit_code = Some(code.into());
+        }
+        matches!(fate, Some(Fate::NotYetKnown))
+    }
+
+    /// Writes the last of its row.
+    pub(super) fn close(&mut self, now_ns: i64, places_cpu_time: bool, writer: &mut TraceWriter) {
+        self.awaits_exit_code(writer);
+        self.note_if_unnamed(writer);
+        if places_cpu_time {
+            self.place_cpu_time(now_ns, 1, writer);
+        }
+    }
+}
