@@ -9,6 +9,7 @@ pub mod chain;
 mod column_cache;
 pub mod findings;
 pub mod graph;
+pub mod heap;
 pub mod human;
 mod named_stacks;
 pub mod pivot;
@@ -72,6 +73,7 @@ struct Known {
     tables: Mutex<FastMap<&'static str, Arc<relation::Stored>>>,
     /// The rows of the views that are made from names alone.
     lists: Mutex<FastMap<&'static str, Arc<dyn Relation>>>,
+    snapshots: OnceLock<Arc<Vec<heap::Objects>>>,
     /// The latest one, and the processes that were chosen for it.
     build: Mutex<Option<(Vec<String>, Arc<build::Build>)>>,
 }

@@ -17,7 +17,7 @@ pub enum Format {
 }
 
 pub const SUPPORTED: &str = ".twl, ETL, perf.data, perf script, PerfCollect, folded stacks, PerfView stacks, \
-                             pprof, speedscope, Firefox, Chrome and V8 profiles, and counter logs";
+                             pprof, speedscope, Firefox, Chrome and V8 profiles, .gcdump, .heapsnapshot and counter logs";
 
 pub fn detect(input: &Input) -> Result<Option<Format>> {
     Ok(of_head(&input.read_at_most(0, HEAD_BYTES).in_file(input.name())?))

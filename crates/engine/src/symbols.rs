@@ -67,13 +67,31 @@ pub struct ModuleReport {
 }
 
 pub struct Symbolizer {
-    search: Search,
+    pub(crate) search: Search,
     source_path: SourcePath,
 }
 
 impl Symbolizer {
     /// `files` are those that `trace` was opened from.
     pub fn new(trace: &Trace, files: &[PathBuf], options: &SymbolOptions) -> Self {
+        let manifest = &trace.manifest;
+        let host = gethostname::gethostname();
+        let is_here = manifest.machine.name.as_ref().is_some_and(|name| host.eq_ignore_ascii_case(name));
+        let saved = files
+            .iter()
+            .filter(|file| file.is_file())
+            .filter_map(|file| file.metadata().ok()?.modified().ok())
+            .min();
+        let ended = manifest
+            .origin_unix_ns
+            .and_then(|origin| u64::try_from(origin.checked_add(manifest.duration_ns)?).ok());
+        let ended = ended.map(|end_ns| SystemTime::UNIX_EPOCH + Duration::from_nanos(end_ns)).or(saved);
+        let mut symbolizer = Self::of_files(files, options);
+        symbolizer.search.recorded_here = is_here.then(|| ended.unwrap_or_else(SystemTime::now));
+        symbolizer
+    }
+
+    pub(crate) fn of_files(files: &[PathBuf], options: &SymbolOptions) -> Self {
         let files = || files.iter().filter(|file| file.is_file());
         let mut stores: Vec<Store> =
             files().flat_map(|file| folders_beside(file)).map(Store::Folder).collect();
@@ -82,21 +100,12 @@ impl Symbolizer {
             options.use_microsoft_server.then(|| Store::Server { url: MICROSOFT_SERVER.into(), cache: None }),
         );
 
-        let manifest = &trace.manifest;
-        let host = gethostname::gethostname();
-        let is_here = manifest.machine.name.as_ref().is_some_and(|name| host.eq_ignore_ascii_case(name));
-        let saved = files().filter_map(|file| file.metadata().ok()?.modified().ok()).min();
-        let ended = manifest
-            .origin_unix_ns
-            .and_then(|origin| u64::try_from(origin.checked_add(manifest.duration_ns)?).ok());
-        let ended = ended.map(|end_ns| SystemTime::UNIX_EPOCH + Duration::from_nanos(end_ns)).or(saved);
         let mut search = Search {
             archived: files().flat_map(|file| archived_pdbs(file)).collect(),
             stores,
             debuginfod_servers: options.debuginfod_servers.clone(),
             cache: cache::default_folder().unwrap_or_else(|| ".tracewell".into()).join("symbols"),
             retries_missing: options.retries_missing,
-            recorded_here: is_here.then(|| ended.unwrap_or_else(SystemTime::now)),
             ..Search::default()
         };
         search.http.tokens.clone_from(&options.tokens);

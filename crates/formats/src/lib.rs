@@ -5,6 +5,7 @@
 pub mod counter_log;
 mod diagnostics;
 mod folded;
+pub mod heap;
 mod json;
 mod outline;
 mod perf;
@@ -44,6 +45,8 @@ pub enum Format {
     PerfScript,
     Pprof,
     PerfViewXml,
+    GcDump,
+    V8Heap,
     /// Chrome, V8, speedscope, Firefox Profiler or PerfView.
     Json,
     /// perfmon's CSV or TSV.
@@ -56,6 +59,8 @@ pub fn detect(head: &[u8]) -> Option<Format> {
     let text = text::of_head(head);
     let matches = [
         (Format::PerfData, perf::data::recognises(head)),
+        (Format::GcDump, heap::gcdump::recognises(head)),
+        (Format::V8Heap, heap::v8::recognises(&text)),
         (Format::Pprof, pprof::recognises(head)),
         (Format::PerfViewXml, perfview::recognises(&text)),
         (Format::Json, json::recognises(&text)),
@@ -82,6 +87,8 @@ pub fn import(
         Format::PerfScript => perf::script::read(text(), &JitMaps::read(jit_maps)?, writer),
         Format::Pprof => pprof::read(input, writer),
         Format::PerfViewXml => perfview::read(text(), writer),
+        Format::GcDump => heap::gcdump::read(input, writer),
+        Format::V8Heap => heap::v8::read(text(), writer),
         Format::Json => json::read(text(), writer),
         Format::CounterLog => counter_log::read(input, log_options, writer, progress),
         Format::Folded => folded::read(text(), writer),

@@ -164,6 +164,11 @@ cell!(String, Kind::Text, String::new(), |v, block| block.put_bytes(v.as_bytes()
     .map(String::from));
 cell!(Vec<u8>, Kind::Bytes, Vec::new(), |v, block| block.put_bytes(v), |c, row| c.bytes(row).map(Vec::from));
 
+/// A field that is called like a keyword is written `r#type`.
+pub(crate) const fn column_name(field: &'static str) -> &'static str {
+    if let [b'r', b'#', ..] = field.as_bytes() { field.split_at(2).1 } else { field }
+}
+
 /// Declares a table. The doc comments become the descriptions that users see.
 macro_rules! table {
     (
@@ -180,7 +185,7 @@ macro_rules! table {
                 name: $name,
                 doc: concat!($($doc),+),
                 columns: &[$($crate::ColumnDef {
-                    name: stringify!($column),
+                    name: $crate::schema::column_name(stringify!($column)),
                     kind: <$type as $crate::Cell>::KIND,
                     nullable: <$type as $crate::Cell>::NULLABLE,
                     doc: concat!($($column_doc),+),

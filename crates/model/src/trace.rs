@@ -20,6 +20,19 @@ pub trait RowStore: Send + Sync {
     fn groups(&self, table: &Table) -> &[GroupInfo];
     /// Reads columns by their position in `table`. Every id in the result is in range.
     fn read(&self, table: &Table, group: usize, columns: &[usize]) -> Result<Batch>;
+
+    fn row_count(&self, table: &Table) -> usize {
+        self.groups(table).iter().map(|group| group.rows).sum()
+    }
+
+    /// The groups that may hold rows which overlap `range`.
+    fn groups_in(&self, table: &Table, range: TimeRange) -> Vec<usize> {
+        let groups = self.groups(table).iter().enumerate();
+        groups
+            .filter(|(_, group)| range.overlaps(group.first_ns, group.end_ns))
+            .map(|(index, _)| index)
+            .collect()
+    }
 }
 
 /// Both ends are included.
@@ -46,16 +59,11 @@ pub struct Trace {
 
 impl Trace {
     pub fn row_count(&self, table: &Table) -> usize {
-        self.store.groups(table).iter().map(|group| group.rows).sum()
+        self.store.row_count(table)
     }
 
-    /// The groups that may hold rows which overlap `range`.
     pub fn groups_in(&self, table: &Table, range: TimeRange) -> Vec<usize> {
-        let groups = self.store.groups(table).iter().enumerate();
-        groups
-            .filter(|(_, group)| range.overlaps(group.first_ns, group.end_ns))
-            .map(|(index, _)| index)
-            .collect()
+        self.store.groups_in(table, range)
     }
 
     /// Calls `visit` with every row of a table, in time order.

@@ -12,6 +12,7 @@ mod cost;
 mod filter;
 mod focus;
 mod fold;
+pub mod heap;
 mod overweight;
 mod pattern;
 mod profile;

@@ -88,6 +88,10 @@ pub struct Profile {
 }
 
 impl Profile {
+    pub fn total(&self) -> f64 {
+        self.slots.iter().map(|(_, cost)| cost.metric).sum()
+    }
+
     /// The samples of one row of a view, with their whole stacks, to be grouped afresh.
     pub fn drill_into(&self, tree: &CallTree, name: NameKey, only_exclusive: bool) -> Self {
         let mut slots: Vec<_> = self.slots.iter().map(|&(stack, _)| (stack, Cost::NONE)).collect();

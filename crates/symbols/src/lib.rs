@@ -8,6 +8,7 @@ mod jit;
 mod kallsyms;
 mod pdb;
 mod search;
+mod sizes;
 mod source;
 mod table;
 

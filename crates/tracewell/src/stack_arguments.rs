@@ -3,15 +3,34 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use tracewell_analysis::heap::{DEFAULT_PRIORITIES, Priorities};
 use tracewell_analysis::stacks::{Arrangement, Drill, Filter, PRESETS, Patterns, StackSource};
-use tracewell_analysis::{Analysis, Selection};
+use tracewell_analysis::{Analysis, Selection, views};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
+pub struct PriorityArgs {
+    /// For a heap snapshot: which types own what several refer to, as PATTERN->NUMBER;… before PerfView's own list
+    #[arg(long, value_name = "RULES", allow_hyphen_values = true)]
+    priority: Vec<String>,
+}
+
+impl PriorityArgs {
+    pub fn apply(&self, analysis: Analysis) -> Result<Analysis, tracewell_analysis::Error> {
+        if self.priority.is_empty() {
+            return Ok(analysis);
+        }
+        let list = self.priority.join(";");
+        Priorities::parse(&list)?;
+        analysis.with_priorities(&Priorities::parse(&format!("{list};{DEFAULT_PRIORITIES}"))?)
+    }
+}
+
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Choosing the stacks")]
 pub struct SourceArgs {
-    /// The view whose rows have the stacks
-    #[arg(long, value_name = "TABLE", default_value = "samples")]
-    pub source: String,
+    /// The view whose rows have the stacks [default: samples, or for a heap snapshot heap_objects]
+    #[arg(long, value_name = "TABLE")]
+    source: Option<String>,
     /// The numeric column that each row weighs
     #[arg(long, value_name = "COLUMN")]
     weight: Option<String>,
@@ -21,12 +40,19 @@ pub struct SourceArgs {
     /// Keep the rows for which COLUMN OP VALUE holds; may be repeated
     #[arg(long = "where", value_name = "CONDITION")]
     conditions: Vec<String>,
+    #[command(flatten)]
+    pub priority: PriorityArgs,
 }
 
 impl SourceArgs {
-    pub fn source(&self, selection: Selection) -> StackSource {
+    /// Finds a wrong name before a long import does.
+    pub fn check(&self) -> Result<(), tracewell_analysis::Error> {
+        self.source.as_deref().map(views::find).transpose().map(drop)
+    }
+
+    pub fn source(&self, analysis: &Analysis, selection: Selection) -> StackSource {
         StackSource {
-            view: self.source.clone(),
+            view: self.source.as_deref().unwrap_or(analysis.main_stack_source()).into(),
             weight: self.weight.clone(),
             event: self.event.clone(),
             selection: Selection { conditions: self.conditions.clone(), ..selection },

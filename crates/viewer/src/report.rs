@@ -33,7 +33,8 @@ pub fn report(analysis: &Analysis, title: &str) -> Result<String> {
         &processes.relation.offered(),
         &Page { limit: PROCESSES, ..Page::default() },
     )?;
-    let sampled = analysis.stacks(&StackSource::default())?;
+    let sampled = analysis
+        .stacks(&StackSource { view: analysis.main_stack_source().into(), ..StackSource::default() })?;
     let view = sampled.arranged(&Arrangement::default())?;
     let (frames, matched) = view.flame(NodeKey::ROOT, FLAME_PIXELS, None, None)?;
 

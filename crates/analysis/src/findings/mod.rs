@@ -5,6 +5,7 @@
 
 mod cpu;
 mod devices;
+mod memory;
 mod trust;
 mod waits;
 
@@ -26,7 +27,7 @@ pub enum Severity {
 /// Where a front end shows more.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Link {
-    /// `view`, `stacks`, `chain` or `overview`.
+    /// `view`, `stacks`, `chain`, `heap` or `overview`.
     pub page: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub view: Option<&'static str>,
@@ -127,6 +128,8 @@ impl Analysis {
             waits::long_waits,
             devices::slow_disks,
             devices::interrupt_storms,
+            memory::growth,
+            memory::large_retainers,
         ] {
             findings.extend(find(&scope)?);
         }

@@ -28,6 +28,11 @@ pub enum Graph {
         column: Option<&'static str>,
         by: &'static str,
     },
+    /// The sum of a column so far.
+    Level {
+        column: &'static str,
+        by: &'static str,
+    },
     /// The readings of counters.
     Line {
         by: &'static str,

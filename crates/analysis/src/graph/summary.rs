@@ -43,6 +43,7 @@ impl Cell {
 pub(super) enum Shape {
     Busy,
     Rate,
+    Level,
     Line,
 }
 
@@ -114,14 +115,19 @@ impl Summary {
 
 impl Analysis {
     /// The tile whose summary can stand in for the rows of `scan`, if they are many.
-    pub fn tile_for(&self, scan: &Scan<'_>, step_count: usize) -> Option<TimeRange> {
+    pub fn tile_for(&self, scan: &Scan<'_>, graph: Graph, step_count: usize) -> Option<TimeRange> {
         let (range, mut width_ns) = (drawn(&self.trace, scan.range), self.trace.manifest.duration_ns);
+        let whole = TimeRange { from_ns: 0, to_ns: width_ns };
+        if let Graph::Level { .. } = graph {
+            // A level follows from every earlier row.
+            return Some(whole);
+        }
         let is_worth_it =
             step_count <= MAX_STEPS_FROM_A_TILE && scan.relation.groups(range).len() >= MIN_GROUPS_FOR_A_TILE;
         if !is_worth_it || range.from_ns < 0 || range.to_ns > width_ns {
             return None;
         }
-        let whole = TimeRange { from_ns: 0, to_ns: width_ns };
+
         // Tiles overlap by half, so any range up to half their width lies within one.
         while width_ns / TILE_SCALE / 2 >= range.to_ns - range.from_ns {
             width_ns /= TILE_SCALE;
@@ -146,6 +152,7 @@ impl Analysis {
         let (shape, column, label) = match graph {
             Graph::Busy { label, .. } if extent.has_length => (Shape::Busy, None, label.to_owned()),
             Graph::Lanes { .. } if extent.has_length => (Shape::Busy, None, "at once".into()),
+            Graph::Level { column, .. } => (Shape::Level, Some(column), "outstanding".into()),
             Graph::Line { .. } => (Shape::Line, Some("value"), "value".into()),
             Graph::Rate { column: Some(column), .. } => {
                 (Shape::Rate, Some(column), format!("{column} per second"))
@@ -179,6 +186,7 @@ impl Analysis {
                     (Shape::Rate, Some(value)) => {
                         starts.add(series, first, Cell { own: value * 1e9 / steps.step_ns, carry: 0.0 })
                     }
+                    (Shape::Level, Some(value)) => starts.add(series, first, Cell::rise(first, start, value)),
                     (Shape::Line, Some(value)) => starts.add(series, first, Cell { own: value, carry: 1.0 }),
                     (_, None) => {}
                 }

@@ -41,6 +41,14 @@ impl Extended {
         self.fields[field].kind = FieldKind::Number(unit);
     }
 
+    pub fn hide(&mut self, field: usize) {
+        self.fields[field] = Field::new("", "", FieldKind::Internal);
+    }
+
+    pub fn rename(&mut self, field: usize, name: &'static str) {
+        self.fields[field].name = name.into();
+    }
+
     pub fn add(&mut self, field: Field, column: Computed) {
         self.fields.push(field);
         self.added.push(column);

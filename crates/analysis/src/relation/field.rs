@@ -27,7 +27,7 @@ impl Unit {
         match name {
             "time_ns" | "start_ns" | "end_ns" | "first_ns" | "last_ns" => Self::Time,
             "pid" | "tid" | "cpu" | "exit_code" | "bits" | "line" | "priority" | "depth" | "result"
-            | "offset" => Self::Identifier,
+            | "offset" | "object" | "owner" | "dominator" | "source" | "target" => Self::Identifier,
             _ if name.ends_with("_ns") => Self::Duration,
             _ if name.ends_with("bytes") => Self::Bytes,
             _ if name.ends_with("percent") => Self::Percent,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tracewell_model::tables::Frame;
 use tracewell_model::{
-    Batch, Column, ColumnDef, FastMap, Id, Kind, NULL, Names, Table, Target, TimeRange, Trace,
+    Batch, Column, ColumnDef, FastMap, Id, Kind, NULL, Names, RowStore, Table, Target, TimeRange, Trace,
 };
 
 use super::{Field, FieldKind, PROCESS_ID, Relation, THREAD_ID, Unit};
@@ -20,6 +20,8 @@ struct Source {
 pub(crate) struct Stored {
     pub trace: Arc<Trace>,
     pub table: &'static Table,
+    /// Rows that stand in for the trace's own.
+    rows: Option<Box<dyn RowStore>>,
     fields: Vec<Field>,
     sources: Vec<Source>,
 }
@@ -153,7 +155,8 @@ fn weight_unit(names: &Names) -> Unit {
 
 impl Stored {
     pub fn new(trace: Arc<Trace>, table: &'static Table) -> Self {
-        let mut stored = Self { trace: trace.clone(), table, fields: Vec::new(), sources: Vec::new() };
+        let mut stored =
+            Self { trace: trace.clone(), table, rows: None, fields: Vec::new(), sources: Vec::new() };
         for (position, column) in table.columns.iter().enumerate() {
             let kind = match column.kind {
                 Kind::Bool => FieldKind::Bool,
@@ -178,6 +181,15 @@ impl Stored {
         }
         stored
     }
+
+    /// `rows` were worked out from the trace, and hold its ids.
+    pub fn with_rows(self, rows: Box<dyn RowStore>) -> Self {
+        Self { rows: Some(rows), ..self }
+    }
+
+    fn store(&self) -> &dyn RowStore {
+        self.rows.as_deref().unwrap_or(&*self.trace.store)
+    }
 }
 
 impl Relation for Stored {
@@ -186,18 +198,18 @@ impl Relation for Stored {
     }
 
     fn row_count(&self) -> usize {
-        self.trace.row_count(self.table)
+        self.store().row_count(self.table)
     }
 
     fn groups(&self, range: TimeRange) -> Vec<usize> {
-        self.trace.groups_in(self.table, range)
+        self.store().groups_in(self.table, range)
     }
 
     fn read(&self, group: usize, fields: &[usize]) -> Result<Batch> {
         let mut needed: Vec<usize> = fields.iter().map(|&field| self.sources[field].column).collect();
         needed.sort_unstable();
         needed.dedup();
-        let mut stored = self.trace.store.read(self.table, group, &needed)?;
+        let mut stored = self.store().read(self.table, group, &needed)?;
         let columns = fields.iter().enumerate().map(|(position, &field)| {
             let source = &self.sources[field];
             let column = &mut stored.columns[needed.partition_point(|&column| column < source.column)];

@@ -1,7 +1,7 @@
 //! Sums a view's rows by thread and stack.
 
-use tracewell_model::tables::SampleKind;
-use tracewell_model::{BROKEN, Batch, FastMap, Id, IdVec, Severity, StackId, ThreadId, TimeRange};
+use tracewell_model::tables::{HeapObject, Sample, SampleKind};
+use tracewell_model::{BROKEN, Batch, FastMap, Id, IdVec, Row, Severity, StackId, ThreadId, TimeRange};
 use tracewell_stacks::{Cost, Profile, ProfileBuilder, Slot, TimeAxis};
 
 use super::translate::{SourceLine, Translator};
@@ -173,6 +173,16 @@ struct Sums {
 }
 
 impl Analysis {
+    /// The view whose stacks are shown unless another is asked for.
+    pub fn main_stack_source(&self) -> &'static str {
+        let has = |table| self.trace.row_count(table) > 0;
+        if has(HeapObject::TABLE) && !has(Sample::TABLE) {
+            HeapObject::TABLE.name
+        } else {
+            Sample::TABLE.name
+        }
+    }
+
     pub fn stacks(&self, source: &StackSource) -> Result<Stacks> {
         let mut sums = Sums::default();
         for feed in feeds(source)? {

@@ -16,8 +16,10 @@ pub fn merged(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
     for field in fields.iter_mut().filter(|field| matches!(&*field.name, "provider" | "event")) {
         field.kind = FieldKind::Text;
     }
-    let tables =
-        TIMED.iter().filter(|table| analysis.trace.row_count(table) > 0).map(|table| analysis.stored(table));
+    let tables = TIMED
+        .iter()
+        .filter(|table| analysis.trace.row_count(table) > 0 && !table.name.starts_with("heap_"))
+        .map(|table| analysis.stored(table));
     let parts = tables.map(|table| Part {
         origins: fields.iter().map(|field| origin(analysis, &table, field, &fields)).collect(),
         table,

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use tracewell_model::Row;
 use tracewell_model::tables::*;
 
-use super::{Needs, Source, View, all_events, configuration, cpu, disk, lifetimes};
+use super::{Needs, Source, View, all_events, configuration, cpu, disk, lifetimes, net_memory};
 use crate::graph::Graph;
+use crate::heap;
 use crate::relation::Extended;
 use crate::{Analysis, Relation, Result, Unit};
 
@@ -31,6 +32,34 @@ pub(super) const PLAIN: View = View {
     is_pivot: false,
     graph: None,
     needs: Needs::PROVIDER,
+};
+
+const NET_HEAP: View = View {
+    name: "net_heap",
+    title: "Outstanding heap blocks",
+    group: MEMORY,
+    question: "Which calls took heap memory that was not given back?",
+    source: Source::Derived(net_memory::of_heaps),
+    main_columns: &["time_ns", "process", "pid", "address", "bytes", "unmatched", "stack"],
+    default_by: &["process", "stack"],
+    default_measures: &["sum(bytes)", "sum(count)", "sum(unmatched)"],
+    graph: Some(Graph::Level { column: "bytes", by: "process" }),
+    needs: Needs::HEAP_BLOCKS,
+    is_pivot: true,
+    ..PLAIN
+};
+
+const HEAP_OBJECTS: View = View {
+    name: "heap_objects",
+    title: "Heap objects",
+    group: MEMORY,
+    question: "Which objects does a heap snapshot hold, and which types own them?",
+    source: Source::Derived(heap::views::by_owners),
+    main_columns: &["object", "address", "bytes", "retained_bytes", "reachable", "type"],
+    default_by: &["type"],
+    default_measures: &["sum(weight)", "sum(count)", "max(retained_bytes)"],
+    needs: Needs::SNAPSHOT,
+    ..PLAIN
 };
 
 pub const VIEWS: &[View] = &[
@@ -397,6 +426,35 @@ pub const VIEWS: &[View] = &[
         graph: Some(Graph::Rate { column: Some("bytes"), by: "operation" }),
         needs: Needs::ALLOCATIONS,
         ..PLAIN
+    },
+    NET_HEAP,
+    View {
+        name: "net_virtual",
+        title: "Outstanding pages",
+        question: "Which calls committed or mapped memory that was not given back?",
+        source: Source::Derived(net_memory::of_pages),
+        needs: Needs::ALLOCATIONS,
+        ..NET_HEAP
+    },
+    HEAP_OBJECTS,
+    View {
+        name: "heap_retained",
+        title: "Retained size",
+        question: "What would be freed with the objects of each type?",
+        source: Source::Derived(heap::views::by_dominators),
+        default_by: &["stack"],
+        default_measures: &["sum(weight)", "sum(count)"],
+        ..HEAP_OBJECTS
+    },
+    View {
+        name: "heap_references",
+        title: "Heap references",
+        question: "Which types refer to which, as owners or not?",
+        source: Source::Derived(heap::views::references),
+        main_columns: &["source", "target", "primary", "field", "source_type", "target_type"],
+        default_by: &["target_type", "primary", "source_type"],
+        default_measures: &["count", "min(source_depth)"],
+        ..HEAP_OBJECTS
     },
     View {
         name: "services",

@@ -50,6 +50,17 @@ impl Needs {
     pub const MEMORY_COUNTERS: Self = kernel("MEMINFO+MEMINFO_WS", "", "--preset memory");
     pub const PROVIDER: Self = other("No provider was enabled, or none wrote an event.", PROVIDER_COMMANDS);
     pub const SPANS: Self = other("No provider wrote a start event and its stop.", PROVIDER_COMMANDS);
+    pub const HEAP_BLOCKS: Self = other(
+        "No heap's allocations were recorded.",
+        &[
+            "tracewell record --preset memory -- CMD",
+            "xperf -start Heap -heap -pids PID -stackwalk HeapAlloc+HeapRealloc",
+        ],
+    );
+    pub const SNAPSHOT: Self = other(
+        "This is not a heap snapshot.",
+        &["tracewell heap --pid PID", "node --heapsnapshot-signal=SIGUSR2 APP"],
+    );
     pub const MARKS: Self = other("No mark was set.", &["tracewell mark TEXT", "xperf -m TEXT"]);
     pub const CONFIGURATION_RUNDOWN: Self = other(
         "Only a Windows kernel session that was stopped cleanly lists these.",

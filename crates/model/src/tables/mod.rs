@@ -4,6 +4,7 @@
 //! A table of rows in time begins with `time_ns`; an interval's length is `duration_ns`.
 
 mod annotations;
+mod heap;
 mod io;
 mod memory;
 mod names;
@@ -11,6 +12,7 @@ mod scheduling;
 mod timed;
 
 pub use annotations::*;
+pub use heap::*;
 pub use io::*;
 pub use memory::*;
 pub use names::*;
@@ -33,8 +35,23 @@ macro_rules! timed_tables {
 }
 
 timed_tables!(
-    Sample, Event, Slice, Wait, Interrupt, Syscall, DiskIo, FileIo, Network, Registry, Fault, Allocation,
-    Span, Counter, Mark,
+    Sample,
+    Event,
+    Slice,
+    Wait,
+    Interrupt,
+    Syscall,
+    DiskIo,
+    FileIo,
+    Network,
+    Registry,
+    Fault,
+    Allocation,
+    Span,
+    Counter,
+    Mark,
+    HeapObject,
+    HeapReference,
 );
 
 /// Finds a table of rows in time by its name.

@@ -1,4 +1,5 @@
 mod conformance;
+mod heap;
 mod patterns;
 mod properties;
 mod views;

@@ -58,6 +58,14 @@ impl Pdb {
         }
     }
 
+    /// The relative address at which each function and public variable starts.
+    pub fn symbol_starts(self) -> Result<Vec<(u64, String)>, String> {
+        match self {
+            Self::Native(pdb) => pdb.symbol_starts().map_err(|cause| format!("it cannot be used: {cause}")),
+            Self::Portable(_) => Ok(Vec::new()),
+        }
+    }
+
     pub fn source_facts(self, path: &str) -> SourceFacts {
         match self {
             Self::Native(pdb) => pdb.source_facts(path).ok(),

@@ -116,6 +116,21 @@ impl Native {
         Ok(names)
     }
 
+    pub fn symbol_starts(mut self) -> Result<Vec<(u64, String)>, Box<dyn Error>> {
+        let (addresses, mut starts) = (self.0.address_map()?, Vec::new());
+        self.each_module(|module, _| {
+            module.symbols()?.for_each(|symbol| {
+                if let Ok(SymbolData::Procedure(function)) = symbol.parse() {
+                    let start = function.offset.to_rva(&addresses);
+                    starts.extend(start.map(|start| (start.0.into(), function.name.to_string().into())));
+                }
+                Ok(())
+            })
+        })?;
+        starts.append(&mut self.publics(None)?);
+        Ok(starts)
+    }
+
     /// Sorted by relative address.
     fn publics(&mut self, image_bytes: Option<u64>) -> Result<Vec<(u64, String)>, Box<dyn Error>> {
         let (sections, table) = (self.0.sections()?.unwrap_or_default(), self.0.global_symbols()?);

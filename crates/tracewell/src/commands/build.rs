@@ -14,18 +14,20 @@ use crate::output::{self, Format, Listing};
 
 const CHANGES_SHOWN: usize = 10;
 
-/// The value of `section`, a title and the columns to show.
+/// The value that its rows share, a title and the columns to show.
 type Part<'a> = (&'a str, &'a str, &'a [&'a str]);
 
-fn print_parts<'a>(
+pub fn print_parts<'a>(
     analysis: &Analysis,
     rows: &dyn Relation,
+    column: &str,
     parts: impl IntoIterator<Item = Part<'a>>,
     top: Option<usize>,
 ) -> Result<()> {
     output::to_stdout(|out| {
         for (section, title, columns) in parts {
-            let only = Selection { conditions: vec![format!("section = {section}")], ..Selection::default() };
+            let only =
+                Selection { conditions: vec![format!("{column} = {section}")], ..Selection::default() };
             let scan = Scan::new(analysis, rows, &only)?;
             if !scan.is_empty()? {
                 writeln!(out, "{}", console::style(title).bold())?;
@@ -41,7 +43,7 @@ pub fn overview(view: &View, trace: &TraceArgs, args: &RowArgs) -> Result<()> {
     let analysis = trace.open_without_symbols()?;
     let rows = view.open(&analysis, &trace.reading.selection(), &[])?.relation;
     let parts = SECTIONS.map(|section| (section.name, section.title, section.columns));
-    print_parts(&analysis, &*rows, parts, args.format.top)?;
+    print_parts(&analysis, &*rows, "section", parts, args.format.top)?;
     if rows.row_count() > 0 {
         output::note(
             "For every row: report build_serial, build_chain, build_steps, build_tools or build_commands.",
@@ -67,5 +69,5 @@ pub fn compare(trace: &TraceArgs, other: &Path, args: &RowArgs) -> Result<()> {
         ("tool", "Tools that changed most", &named),
         ("command", "Commands that changed most", &commands),
     ];
-    print_parts(&base, &rows, parts, args.format.top.or(Some(CHANGES_SHOWN)))
+    print_parts(&base, &rows, "section", parts, args.format.top.or(Some(CHANGES_SHOWN)))
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use tracewell_analysis::stacks::{Arrangement, Comparison, Direction, Judgement, Run, Verdict};
-use tracewell_analysis::{Analysis, Unit, views};
+use tracewell_analysis::{Analysis, Unit};
 
 use super::stacks::CALLER_CALLEE_COLUMNS;
 use crate::arguments::ReadingArgs;
@@ -99,10 +99,11 @@ fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Analysis)> {
     for file in files {
         drop(last.take());
         let (analysis, name) = (args.reading.open(std::slice::from_ref(file))?, file.display().to_string());
-        let stacks =
-            analysis.stacks(&args.source.source(args.reading.selection())).with_context(|| name.clone())?;
+        let analysis = args.source.priority.apply(analysis)?;
+        let source = args.source.source(&analysis, args.reading.selection());
+        let stacks = analysis.stacks(&source).with_context(|| name.clone())?;
         if stacks.count == 0.0 {
-            output::note(format_args!("warning: {name} has no {}", args.source.source));
+            output::note(format_args!("warning: {name} has no {}", source.view));
         }
         runs.push(Run { name, stacks });
         last = Some(analysis);
@@ -111,7 +112,7 @@ fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Analysis)> {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    views::find(&args.source.source)?;
+    args.source.check()?;
     args.patterns.check()?;
     let (base, _) = read_runs(args, &files(args.first_base.iter().chain(&args.base))?)?;
     let (test, analysis) = read_runs(args, &files(args.first_test.iter().chain(&args.test))?)?;

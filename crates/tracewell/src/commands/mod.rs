@@ -7,9 +7,11 @@ mod convert;
 mod diff;
 mod events;
 mod explain;
+mod heap;
 mod info;
 mod record;
 mod report;
+mod size;
 mod sources;
 mod sql;
 mod stacks;
@@ -64,6 +66,10 @@ pub enum Command {
     Chain(chain::Args),
     /// Run a query over the views
     Sql(sql::Args),
+    /// Show which types hold a heap's memory, or what keeps one object alive
+    Heap(heap::Args),
+    /// Show what the bytes of a folder or a program are spent on
+    Size(size::Args),
     /// Import, merge or trim traces into one file
     Convert(convert::Args),
     /// Find and embed symbols, and say why any were not found
@@ -91,6 +97,8 @@ impl Command {
             Self::Explain(args) => explain::run(&args),
             Self::Events(args) => events::run(&args),
             Self::Chain(args) => chain::run(&args),
+            Self::Heap(args) => heap::run(&args),
+            Self::Size(args) => size::run(&args),
             Self::Sql(args) => sql::run(&args),
             Self::Report(args) => report::run(&args),
             Self::Symbols(args) => symbols::run(&args),

@@ -1,4 +1,5 @@
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -6,12 +7,13 @@ use tracewell_analysis::stacks::{Arrangement, Direction, FileCosts, StackSource,
 use tracewell_analysis::{Analysis, views};
 use tracewell_engine::Symbolizer;
 
-use crate::arguments::TraceArgs;
+use crate::arguments::{TraceArgs, title};
 use crate::output;
 use crate::output::stacks::{
     BY_NAME_COLUMNS, StackFormat, StackFormatArgs, headline, write_flame_graph, write_folded,
 };
 use crate::stack_arguments::{PatternArgs, SourceArgs};
+use crate::symbol_arguments::SymbolArgs;
 
 pub const CALLER_CALLEE_COLUMNS: &[&str] = &["role", "inc_percent", "inc", "exc_percent", "exc", "name"];
 
@@ -34,7 +36,7 @@ enum View {
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ViewArgs {
     /// How to arrange the stacks
     #[arg(long, value_enum, ignore_case = true, default_value = "by-name")]
     view: View,
@@ -44,61 +46,83 @@ pub struct Args {
     #[command(flatten)]
     format: StackFormatArgs,
     #[command(flatten)]
+    pub patterns: PatternArgs,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    view: ViewArgs,
+    #[command(flatten)]
     trace: TraceArgs,
     #[command(flatten)]
     source: SourceArgs,
-    #[command(flatten)]
-    patterns: PatternArgs,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let source_view = views::find(&args.source.source)?;
-    args.patterns.check()?;
-    let analysis = args.trace.open()?;
-    output::explain_gaps(source_view, &analysis, true)?;
-
-    let selection = args.trace.reading.selection();
-    let arrangement = Arrangement {
-        by_module: args.view == View::Module,
-        keep_recursion: args.format.is_of_stacks(),
-        ..args.patterns.arrangement(&analysis, &selection)?
-    };
-    let stacks = analysis.stacks(&StackSource {
-        by_line: args.view == View::Line,
-        with_when: args.format.shows_when(),
-        ..args.source.source(selection)
-    })?;
-    let mut view = stacks.arranged(&arrangement)?;
-    // A tree that is given a focus starts there.
-    match (args.view, &args.focus) {
-        (View::Callers, Some(focus)) => view = view.around(focus, Direction::Callers)?,
-        (View::Callees | View::Tree | View::ByName, Some(focus)) => {
-            view = view.around(focus, Direction::Callees)?
-        }
-        _ => {}
-    }
-    output::to_stdout(|out| write(out, args, &analysis, &stacks, &view))?;
-
-    if let [shown, others @ ..] = &stacks.events[..]
-        && !others.is_empty()
-    {
-        output::note(format_args!("This shows {shown}; `--event` chooses another: {}", others.join(", ")));
-    }
-    args.trace.reading.symbols.offer_microsoft(&analysis);
+    args.source.check()?;
+    args.view.patterns.check()?;
+    let (analysis, reading) = (args.source.priority.apply(args.trace.open()?)?, &args.trace.reading);
+    let source = args.source.source(&analysis, reading.selection());
+    output::explain_gaps(views::find(&source.view)?, &analysis, true)?;
+    args.view.print(&analysis, source, &args.trace.files, &reading.symbols)?;
+    reading.symbols.offer_microsoft(&analysis);
     Ok(ExitCode::SUCCESS)
+}
+
+impl ViewArgs {
+    /// `files` are those that `analysis` came from.
+    pub fn print(
+        &self,
+        analysis: &Analysis,
+        source: StackSource,
+        files: &[PathBuf],
+        symbols: &SymbolArgs,
+    ) -> Result<()> {
+        let arrangement = Arrangement {
+            by_module: self.view == View::Module,
+            keep_recursion: self.format.is_of_stacks(),
+            ..self.patterns.arrangement(analysis, &source.selection)?
+        };
+        let stacks = analysis.stacks(&StackSource {
+            by_line: self.view == View::Line,
+            with_when: self.format.shows_when(),
+            ..source
+        })?;
+        let mut view = stacks.arranged(&arrangement)?;
+        // A tree that is given a focus starts there.
+        match (self.view, &self.focus) {
+            (View::Callers, Some(focus)) => view = view.around(focus, Direction::Callers)?,
+            (View::Callees | View::Tree | View::ByName, Some(focus)) => {
+                view = view.around(focus, Direction::Callees)?
+            }
+            _ => {}
+        }
+        output::to_stdout(|out| write(out, self, analysis, (&stacks, &view), files, symbols))?;
+        if let [shown, others @ ..] = &stacks.events[..]
+            && !others.is_empty()
+        {
+            output::note(format_args!(
+                "This shows {shown}; `--event` chooses another: {}",
+                others.join(", ")
+            ));
+        }
+        Ok(())
+    }
 }
 
 fn write(
     out: &mut dyn Write,
-    args: &Args,
+    args: &ViewArgs,
     analysis: &Analysis,
-    stacks: &Stacks,
-    view: &StackView,
+    (stacks, view): (&Stacks, &StackView),
+    files: &[PathBuf],
+    symbols: &SymbolArgs,
 ) -> Result<()> {
     let focus = args.focus.as_deref();
     let (rows, columns) = match (args.format.format, args.view) {
         (StackFormat::Folded, _) => return write_folded(out, view),
-        (StackFormat::Svg, _) => return write_flame_graph(out, &args.trace.title(), None, view),
+        (StackFormat::Svg, _) => return write_flame_graph(out, &title(files), None, view),
         (_, View::Tree | View::Callers | View::Callees) => (None, &[][..]),
         (_, View::ByName | View::Module) => (Some(view.by_name()), BY_NAME_COLUMNS),
         (_, View::CallerCallee) => {
@@ -111,11 +135,7 @@ fn write(
                     "These frames have no source lines; `tracewell symbols` shows where debug information was looked for.",
                 );
             } else if format == StackFormat::Table && focus.is_some() {
-                let symbolizer = Symbolizer::new(
-                    &analysis.trace,
-                    &args.trace.files,
-                    &args.trace.reading.symbols.options(),
-                );
+                let symbolizer = Symbolizer::new(&analysis.trace, files, &symbols.options());
                 return FileCosts::split(&lines)?.iter().try_for_each(|file| {
                     output::source::write_annotated(out, analysis, &symbolizer, file, view.unit)
                 });

@@ -99,7 +99,14 @@ impl StackFormatArgs {
 }
 
 pub fn headline(stacks: &Stacks) -> String {
-    format!("{}; {}", human::counted(stacks.count, "sample"), stacks.quality())
+    match stacks.unit {
+        Unit::Bytes if stacks.broken_count == 0.0 => format!(
+            "{} in {}",
+            human::bytes(stacks.profile.total()),
+            human::counted(stacks.count.round(), "item")
+        ),
+        _ => format!("{}; {}", human::counted(stacks.count, "sample"), stacks.quality()),
+    }
 }
 
 /// The functions in which most CPU time was spent, for the end of a recording.

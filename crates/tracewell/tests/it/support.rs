@@ -88,6 +88,12 @@ pub fn corpus() -> PathBuf {
     std::env::var_os("TRACEWELL_CORPUS").expect("TRACEWELL_CORPUS names the folder of real traces").into()
 }
 
+pub fn expected() -> PathBuf {
+    std::env::var_os("TRACEWELL_EXPECTED")
+        .expect("TRACEWELL_EXPECTED names the folder of other tools' results")
+        .into()
+}
+
 /// The first row whose `column` is `value`.
 #[track_caller]
 pub fn row<'a>(rows: &'a [Value], column: &str, value: impl Into<Value>) -> &'a Value {

@@ -2,10 +2,9 @@
 
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
-use tracewell_analysis::relation::Scan;
-use tracewell_analysis::{Relation, Selection, build};
+use tracewell_analysis::build;
 
-use super::{Request, table};
+use super::{Request, page_of};
 use crate::Failure;
 
 #[derive(Deserialize)]
@@ -26,12 +25,9 @@ pub fn bars(request: &Request<'_>) -> Result<Json, Failure> {
 
 pub fn compare(request: &Request<'_>) -> Result<Json, Failure> {
     let [base, test] = &request.viewer.documents[..] else { return Err("there is no second trace".into()) };
-    let (base, test, analysis) = (base.loaded(), test.loaded(), &request.analysis);
-    let builds = Selection { conditions: Vec::new(), ..request.selection.clone() };
+    let (base, test, builds) = (base.loaded(), test.loaded(), request.unconditional());
     let all = base.results.get(("build", &builds), || {
         Ok(build::compare(&*base.analysis.build(&builds)?, &*test.analysis.build(&builds)?, builds.range()))
     })?;
-    let only = Selection { conditions: request.selection.conditions.clone(), ..Selection::default() };
-    let (rows, total) = Scan::new(analysis, &*all, &only)?.page(analysis, &all.offered(), &request.page)?;
-    Ok(table(analysis, &rows, total))
+    page_of(request, &all)
 }

@@ -1,13 +1,14 @@
 //! The data routes. `web/src` holds their types, as the page sees them.
 
 mod build;
+mod heap;
 pub mod overview;
 pub mod stacks;
 mod tables;
 
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
-use tracewell_analysis::relation::Page;
+use tracewell_analysis::relation::{Page, Scan};
 use tracewell_analysis::{Analysis, Error, Field, FieldKind, Relation, Rows, Selection};
 
 use crate::{Document, Failure, Viewer};
@@ -41,6 +42,11 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
+    /// For an answer whose own rows the conditions choose among.
+    fn unconditional(&self) -> Selection {
+        Selection { conditions: Vec::new(), ..self.selection.clone() }
+    }
+
     fn read<T: serde::de::DeserializeOwned>(&self) -> Result<T, Failure> {
         Ok(serde_json::from_slice(self.body)?)
     }
@@ -70,6 +76,9 @@ pub fn answer(viewer: &Viewer, route: &str, body: &[u8]) -> Result<Answer, Failu
         "build_parallelism" => build::parallelism,
         "build_bars" => build::bars,
         "build_compare" => build::compare,
+        "heap_types" => heap::types,
+        "heap_object" => heap::object,
+        "heap_priorities" => heap::priorities,
         "sql" => tables::sql,
         "preset" => stacks::preset,
         "stack_table" => stacks::table,
@@ -106,6 +115,14 @@ pub fn table(analysis: &Analysis, rows: &Rows, total: usize) -> Json {
             .collect::<Vec<_>>()
     };
     json!({ "fields": fields(rows), "rows": (0..rows.batch.rows).map(cells).collect::<Vec<_>>(), "total": total })
+}
+
+/// The rows of an answer that the request's conditions, order and page choose.
+fn page_of(request: &Request<'_>, all: &Rows) -> Result<Json, Failure> {
+    let (analysis, conditions) = (&request.analysis, request.selection.conditions.clone());
+    let scan = Scan::new(analysis, all, &Selection { conditions, ..Selection::default() })?;
+    let (rows, total) = scan.page(analysis, &all.offered(), &request.page)?;
+    Ok(table(analysis, &rows, total))
 }
 
 /// The members of both objects.

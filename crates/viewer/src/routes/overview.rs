@@ -14,7 +14,9 @@ use crate::Failure;
 fn view(analysis: &Analysis, view: &View) -> tracewell_analysis::Result<Json> {
     let is_empty = view.is_empty(analysis)?;
     let graph = view.graph.map(|graph| match graph {
-        Graph::Busy { by, .. } | Graph::Rate { by, .. } => json!({ "kind": "area", "by": by }),
+        Graph::Busy { by, .. } | Graph::Rate { by, .. } | Graph::Level { by, .. } => {
+            json!({ "kind": "area", "by": by })
+        }
         Graph::Line { by } => json!({ "kind": "line", "by": by }),
         Graph::Lanes { by } => json!({ "kind": "lanes", "by": by }),
         Graph::Marks => json!({ "kind": "marks", "by": null }),
@@ -45,6 +47,7 @@ pub fn summary(analysis: &Analysis, titles: &[&str]) -> tracewell_analysis::Resu
         "duration_ns": manifest.duration_ns, "records": manifest.records, "lost_events": manifest.lost_events,
         "diagnostics": analysis.problems(),
         "views": VIEWS.iter().map(|each| view(analysis, each)).collect::<Result<Vec<_>, _>>()?,
+        "main_source": analysis.main_stack_source(),
         "build_views": BUILD_VIEWS.iter().map(|each| build_view(analysis, each)).collect::<Result<Vec<_>, _>>()?,
         "presets": PRESETS.iter().map(|preset| json!({ "name": preset.name, "description": preset.description })).collect::<Vec<_>>(),
         "saved": manifest.layout.as_ref().map(|layout| json!({ "layout": layout, "notes": manifest.notes.as_deref().unwrap_or_default() })),

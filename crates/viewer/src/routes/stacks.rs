@@ -89,7 +89,7 @@ impl Subject {
     fn new(request: &Request<'_>, by_line: bool) -> Answered<Self> {
         let query: Query = request.read()?;
         let source = StackSource {
-            view: query.source.clone().unwrap_or_else(|| StackSource::default().view),
+            view: query.source.clone().unwrap_or_else(|| request.analysis.main_stack_source().into()),
             weight: query.weight.clone(),
             event: query.event.clone(),
             selection: request.selection.clone(),

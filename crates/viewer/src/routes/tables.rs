@@ -99,7 +99,7 @@ pub fn timeline(request: &Request<'_>) -> Result<Json, Failure> {
         let graph = views::find(&query.view)?.graph.unwrap_or(Graph::Marks);
         let top = query.top.unwrap_or(DEFAULT_SERIES).min(MAX_SERIES);
         let (analysis, split, steps) = (&request.analysis, query.split.as_deref(), query.buckets as usize);
-        let summary = match analysis.tile_for(&scan, steps) {
+        let summary = match analysis.tile_for(&scan, graph, steps) {
             None => analysis.summarize(&scan, graph, split, steps)?.into(),
             Some(tile) => {
                 let tile = Selection {

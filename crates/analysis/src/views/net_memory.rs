@@ -1,0 +1,144 @@
+//! Allocations less what was freed. As in PerfView, a free is a negative row under the stack that allocated, so
+//! that over any time the sum is what was taken and not given back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tracewell_model::tables::Allocation;
+use tracewell_model::{Address, FastMap, NameId, ProcessId, Row, StackId, ThreadId, TraceWriter};
+
+use crate::relation::{Computed, Extended, FieldValue, Stored};
+use crate::{Analysis, Field, FieldKind, Relation, Result, Unit};
+
+#[derive(Clone, Copy)]
+struct Block {
+    end: u64,
+    thread: Option<ThreadId>,
+    stack: Option<StackId>,
+}
+
+/// The rows so far. One that frees nothing known keeps its own size and stack, and has no operation.
+struct Net(TraceWriter);
+
+impl Net {
+    fn take(&mut self, row: &Allocation, start: u64, end: u64) -> Block {
+        self.0.push(&Allocation { address: Some(Address(start)), bytes: Some((end - start) as i64), ..*row });
+        Block { end, thread: row.thread, stack: row.stack }
+    }
+
+    fn give_back(&mut self, row: &Allocation, start: u64, Block { end, thread, stack }: Block) {
+        let bytes = Some(((end - start) as i64).wrapping_neg());
+        self.0.push(&Allocation { address: Some(Address(start)), bytes, thread, stack, ..*row });
+    }
+
+    fn free_unknown(&mut self, row: &Allocation) {
+        self.0.push(&Allocation { operation: None, ..*row });
+    }
+
+    /// A block that is allocated twice was freed unseen.
+    fn of_heap(
+        &mut self,
+        blocks: &mut BTreeMap<u64, Block>,
+        row: &Allocation,
+        (start, end): (u64, u64),
+        is_taken: bool,
+    ) {
+        match blocks.remove(&start) {
+            Some(block) => self.give_back(row, start, block),
+            None if !is_taken => self.free_unknown(row),
+            None => {}
+        }
+        blocks.extend(is_taken.then(|| (start, self.take(row, start, end))));
+    }
+
+    /// Committing pages again adds nothing, and each freed part goes back to the stack that committed it.
+    fn of_pages(
+        &mut self,
+        blocks: &mut BTreeMap<u64, Block>,
+        row: &Allocation,
+        (start, end): (u64, u64),
+        is_taken: bool,
+    ) {
+        let end =
+            if end == start && !is_taken { blocks.get(&start).map_or(end, |block| block.end) } else { end };
+        let overlapping = blocks.range(..end).rev().take_while(|(_, block)| block.end > start);
+        let overlapping: Vec<(u64, Block)> = overlapping.map(|(&start, &block)| (start, block)).collect();
+        if is_taken {
+            let mut gap_end = end;
+            for (block_start, block_end) in
+                overlapping.iter().map(|&(at, block)| (at, block.end)).chain([(0, start)])
+            {
+                blocks.extend((block_end < gap_end).then(|| (block_end, self.take(row, block_end, gap_end))));
+                gap_end = block_start;
+            }
+        } else if overlapping.is_empty() {
+            self.free_unknown(row);
+        } else {
+            for (block_start, block) in overlapping {
+                blocks.remove(&block_start);
+                blocks.extend((block_start < start).then_some((block_start, Block { end: start, ..block })));
+                blocks.extend((block.end > end).then_some((end, block)));
+                self.give_back(row, block_start.max(start), Block { end: block.end.min(end), ..block });
+            }
+        }
+    }
+}
+
+fn net_rows(analysis: &Analysis, kind: &str) -> Result<Arc<dyn Relation>> {
+    let (names, mut net) = (&analysis.trace.names, Net(TraceWriter::default()));
+    let is = |name: Option<NameId>, text: &str| name.is_some_and(|name| names.text(name) == text);
+    let mut held: FastMap<Option<ProcessId>, BTreeMap<u64, Block>> = FastMap::default();
+    analysis.trace.for_each(|row: Allocation| {
+        if let Some(Address(start)) =
+            row.address.filter(|_| is(row.kind, kind) && !is(row.operation, "reserve"))
+        {
+            let range = (start, start.saturating_add_signed(row.bytes.unwrap_or(0).max(0)));
+            let apply = if kind == "heap" { Net::of_heap } else { Net::of_pages };
+            apply(&mut net, held.entry(row.process).or_default(), &row, range, is(row.operation, "allocate"));
+        }
+    })?;
+
+    let rows = Stored::new(analysis.trace.clone(), Allocation::TABLE).with_rows(net.0.seal()?.store);
+    let mut relation = Extended::new(Arc::new(rows));
+    let inputs = vec![relation.find("operation")?, relation.find("bytes")?];
+    inputs.iter().for_each(|&field| relation.hide(field));
+    type Cell = fn(bool, Option<i64>) -> Option<i64>;
+    let columns: [(_, _, _, Cell); 4] = [
+        ("bytes", "What was taken; negative for what was given back.", Unit::Bytes, |is_known, bytes| {
+            bytes.filter(|_| is_known)
+        }),
+        (
+            "count",
+            "1 for a block that was taken, and -1 for one that was given back.",
+            Unit::Count,
+            |is_known, bytes| Some(if is_known { bytes?.signum() } else { 0 }),
+        ),
+        (
+            "unmatched",
+            "1 for a free of what the trace did not see allocated. It has its own stack, and adds no bytes.",
+            Unit::Count,
+            |is_known, _| Some((!is_known).into()),
+        ),
+        ("unmatched_bytes", "The size of such a free, where it says.", Unit::Bytes, |is_known, bytes| {
+            bytes.filter(|_| !is_known)
+        }),
+    ];
+    for (name, description, unit, cell) in columns {
+        let column = Computed::new(inputs.clone(), move |_, batch| {
+            i64::column(
+                (0..batch.rows)
+                    .map(|row| cell(batch.columns[0].int(row).is_some(), batch.columns[1].int(row))),
+            )
+        });
+        relation.add(Field::new(name, description, FieldKind::Number(unit)), column);
+    }
+    Ok(Arc::new(relation))
+}
+
+pub fn of_heaps(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
+    analysis.listed("net_heap", || net_rows(analysis, "heap"))
+}
+
+pub fn of_pages(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
+    analysis.listed("net_virtual", || net_rows(analysis, "virtual"))
+}

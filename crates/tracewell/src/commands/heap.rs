@@ -1,0 +1,63 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tracewell_analysis::heap::{INSPECTED_COLUMNS, TYPE_COLUMNS, Target};
+use tracewell_analysis::relation::Scan;
+use tracewell_analysis::{Analysis, Selection, views};
+
+use super::build::print_parts;
+use crate::arguments::TraceArgs;
+use crate::output::{self, Format, FormatArgs, Listing};
+use crate::stack_arguments::PriorityArgs;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+`stacks` shows a snapshot as a tree of owners, or with `--source heap_retained` of dominators. `diff` compares two.")]
+pub struct Args {
+    /// Show one object, its path from the roots and its references: a number, an address as 0x…, or a type for its largest object
+    #[arg(long, value_name = "OBJECT")]
+    object: Option<String>,
+    #[command(flatten)]
+    format: FormatArgs,
+    #[command(flatten)]
+    priority: PriorityArgs,
+    #[command(flatten)]
+    trace: TraceArgs,
+}
+
+fn print_object(analysis: &Analysis, selection: &Selection, object: &str, format: &FormatArgs) -> Result<()> {
+    let rows = analysis.inspect(selection, &Target::parse(object))?;
+    if format.format != Format::Table {
+        return format.print(&Listing::new(analysis, Scan::all(&rows), &[]));
+    }
+    let parts = [
+        ("owner", "Kept alive by, from the roots down"),
+        ("object", "The object"),
+        ("referrer", "Referred to by"),
+        ("referent", "Refers to"),
+    ];
+    print_parts(
+        analysis,
+        &rows,
+        "role",
+        parts.map(|(role, title)| (role, title, INSPECTED_COLUMNS)),
+        format.top,
+    )
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let analysis = args.priority.apply(args.trace.open_without_symbols()?)?;
+    let selection = args.trace.reading.selection();
+    match &args.object {
+        Some(object) => print_object(&analysis, &selection, object, &args.format)?,
+        None => {
+            args.format.print(&Listing::new(
+                &analysis,
+                Scan::all(&analysis.heap_types(&selection)?),
+                TYPE_COLUMNS,
+            ))?;
+            output::explain_gaps(views::find("heap_objects")?, &analysis, false)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
