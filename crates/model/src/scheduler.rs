@@ -57,6 +57,10 @@ pub struct Scheduler {
     switched_ns: Vec<Option<i64>>,
 }
 
+/// Windows boosts a thread that has been ready for this long, and Linux serves it sooner. One that seems to wait
+/// longer, to the end of a trace, has records missing.
+const LONGEST_READY_NS: i64 = 4_000_000_000;
+
 fn grown<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
     if index >= items.len() {
         items.resize_with(index + 1, T::default);
@@ -248,6 +252,8 @@ impl Scheduler {
             match (writer.names.threads[thread].end_ns, self.threads[thread.index()].state) {
                 // A thread's last switch-out starts no wait.
                 (Some(_), State::Off { .. }) => {}
+                (None, State::Off { since_ns, departure })
+                    if departure.preempted && end_ns.saturating_sub(since_ns) > LONGEST_READY_NS => {}
                 (ended_ns, _) => _ = self.close(writer, thread, end_ns, ended_ns.is_none()),
             }
         }

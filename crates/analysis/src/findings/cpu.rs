@@ -74,7 +74,11 @@ fn hot_path(scope: &Scope<'_>, view: &StackView) -> Result<Option<Finding>> {
 }
 
 pub(super) fn starvation(scope: &Scope<'_>) -> Result<Vec<Finding>> {
-    let sums = scope.analysis.sum_up(Wait::TABLE, scope.span, &[], &[THREAD_ID], &["ready_ns"])?.batch;
+    // A starved thread gets a turn now and then. One that never does was more likely filtered out of the trace.
+    let sums = scope
+        .analysis
+        .sum_up(Wait::TABLE, scope.span, &["clipped = false"], &[THREAD_ID], &["ready_ns"])?
+        .batch;
     let thread =
         |row| Some((ThreadId::new(sums.columns[0].int(row)? as usize), sums.columns[1].number(row)?));
     let is_starved = |&(thread, ready_ns): &(ThreadId, f64)| {

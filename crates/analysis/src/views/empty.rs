@@ -171,6 +171,13 @@ impl View {
                 needs.commands(),
             ));
         }
+        let is_enabled = |flag| {
+            analysis.trace.manifest.enabled.as_ref().is_none_or(|all| all.iter().any(|name| name == flag))
+        };
+        if needs.flags.contains("DISPATCHER") && !is_enabled("DISPATCHER") {
+            let why = "No wake-ups were recorded (DISPATCHER), so a wait names no waker and a chain ends at its first thread.";
+            caveats.push(Advice::new(why, "Record with", needs.commands()));
+        }
         let has_addresses = names.frames.iter().any(|frame| frame.name.is_none());
         if (has_stacks || needs.flag() == "PROFILE") && has_addresses && names.modules.is_empty() {
             let why = "The trace has no process or image events (PROC_THREAD+LOADER), so no symbols can be found for its addresses.";

@@ -1,7 +1,7 @@
 //! Findings, wait chains, and why a view is empty.
 
 use serde_json::Value;
-use tracewell_etl::write::{EtlWriter, Options, Phase};
+use tracewell_etl::write::{EtlWriter, Leaves, Options, Phase};
 use tracewell_model::tables::{DiskIo, Interrupt, Wait};
 
 use crate::scene::{MS, Scene};
@@ -213,5 +213,26 @@ fn the_four_reasons_for_a_missing_profile_are_told_apart() {
     assert!(
         status["caveats"].as_array().unwrap().len() == 1 && said.contains("no process or image events"),
         "{status}"
+    );
+}
+
+#[test]
+fn a_thread_that_a_filtered_trace_loses_sight_of_is_not_starved() {
+    let mut etl = EtlWriter::in_memory(Options::default());
+    // PROC_THREAD, LOADER and CSWITCH.
+    etl.group_masks([0x7, 0x4, 0, 0, 0, 0, 0, 0]).process(Phase::Start, 10, 4, "a.exe", "a").thread(
+        Phase::Start,
+        10,
+        11,
+        "",
+    );
+    etl.by(10, 11).switch_from(0, Leaves::Preempted).at(MS).by(0, 0).switch_from(11, Leaves::Preempted);
+    etl.at(6000 * MS).thread(Phase::AtEnd, 10, 11, "").by(10, 12).switch_from(0, Leaves::Preempted);
+    etl.at(6001 * MS).by(0, 0).switch_from(12, Leaves::Waiting("UserRequest"));
+    let sandbox = Sandbox::with("a.etl", etl.into_bytes());
+    assert!(sandbox.rows(&["explain", "a.etl"]).iter().all(|finding| finding["kind"] != "cpu_starvation"));
+    assert_eq!(row(&sandbox.rows(&["report", "thread_time", "a.etl"]), "tid", 11)["unknown_ns"], 6000 * MS);
+    assert!(
+        sandbox.run(&["stacks", "a.etl", "--source", "waits"]).stderr.contains("No wake-ups were recorded")
     );
 }
