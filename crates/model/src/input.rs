@@ -25,11 +25,21 @@ impl Input {
     }
 
     pub fn from_file(name: impl Into<String>, file: File) -> io::Result<Self> {
-        Ok(Self { name: name.into(), start: 0, len: file.metadata()?.len(), source: Arc::new(file) })
+        let len = file.metadata()?.len();
+        Ok(Self::from_source(name, file, len))
     }
 
     pub fn from_bytes(name: impl Into<String>, bytes: Vec<u8>) -> Self {
-        Self { name: name.into(), start: 0, len: bytes.len() as u64, source: Arc::new(bytes) }
+        let len = bytes.len() as u64;
+        Self::from_source(name, bytes, len)
+    }
+
+    pub fn from_source(
+        name: impl Into<String>,
+        source: impl ReadAt + Send + Sync + 'static,
+        len: u64,
+    ) -> Self {
+        Self { name: name.into(), start: 0, len, source: Arc::new(source) }
     }
 
     /// What to call it in messages.

@@ -1,5 +1,7 @@
 //! Parquet to columns, matched by name, so that files with more or fewer columns than ours still open.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use bytes::Bytes;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
@@ -73,7 +75,9 @@ impl Decoder {
             if chunk.column_type() != physical_type(wanted.kind) || start < 0 || chunk.compressed_size() < 0 {
                 return invalid(format!("column {} has the wrong type or place", wanted.name));
             }
-            decode(group.get_column_reader(index)?, rows)
+            // Checksums stop what was damaged. The library trusts some of what was made up to pass them.
+            catch_unwind(AssertUnwindSafe(|| decode(group.get_column_reader(index)?, rows)))
+                .unwrap_or_else(|_| invalid(format!("column {} is malformed", wanted.name)))
         });
         Ok(Batch { rows, columns: columns.collect::<Result<_>>()? })
     }

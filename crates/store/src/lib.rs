@@ -3,6 +3,7 @@
 //!
 //! This crate knows the shape of a table, never what a row means.
 
+mod checksums;
 mod decode;
 mod encode;
 pub mod journal;

@@ -12,7 +12,7 @@ use tracewell_model::{
 };
 
 use crate::decode::Decoder;
-use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, entry_name};
+use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, checksums, entry_name};
 
 type ModelResult<T> = tracewell_model::Result<T>;
 
@@ -33,8 +33,15 @@ pub fn open(input: &Input) -> Result<Trace> {
     let mut manifest =
         read_manifest(entries.get(MANIFEST).ok_or_else(|| damaged(MANIFEST, "it is missing"))?)?;
     let mut decoder = |table: &Table| {
-        let entry = entries.remove(&entry_name(table.name));
-        entry.map(|entry| Decoder::new(entry).map_err(|error| damaged(table.name, error))).transpose()
+        let entry = match [entry_name, checksums::entry_name].map(|name| entries.remove(&name(table.name))) {
+            [None, None] => return Ok(None),
+            [None, Some(_)] => return Err(damaged(table.name, "it is missing")),
+            [Some(entry), None] => entry,
+            [Some(entry), Some(sums)] => {
+                checksums::checked(entry, &sums).map_err(|error| damaged(table.name, error))?
+            }
+        };
+        Decoder::new(entry).map(Some).map_err(|error| damaged(table.name, error))
     };
 
     let (mut names, mut highest_ids) = (Names::default(), Vec::new());
@@ -83,6 +90,9 @@ fn entries(input: &Input) -> zip::result::ZipResult<HashMap<String, Input>> {
             let entry = archive.by_index_raw(index)?;
             let name = entry.name()?.into_owned();
             let bytes = input.slice(&name, entry.data_start().unwrap_or(u64::MAX), entry.compressed_size());
+            if name == MANIFEST && crc32fast::hash(&bytes.read_at_most(0, usize::MAX)?) != entry.crc32() {
+                return Err(std::io::Error::other("the manifest's checksum fails").into());
+            }
             Ok((name, bytes))
         })
         .collect()

@@ -14,6 +14,7 @@ use tracewell_model::{
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
+use crate::checksums::{self, Summing};
 use crate::encode::Encoder;
 use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, entry_name};
 
@@ -128,8 +129,9 @@ impl<W: Write + Seek + Send> Archive<'_, W> {
     ) -> Result<Vec<T>> {
         self.start(&entry_name(name))?;
         let encoder = Encoder::new(name, columns).map_err(write_error)?;
+        let mut summing = Summing::new(&mut self.zip);
         let mut file =
-            SerializedFileWriter::new(&mut self.zip, encoder.schema.clone(), encoder.properties.clone())
+            SerializedFileWriter::new(&mut summing, encoder.schema.clone(), encoder.properties.clone())
                 .map_err(write_error)?;
         let mut notes = Vec::with_capacity(groups);
         let window = rayon::current_num_threads() * 8;
@@ -149,6 +151,9 @@ impl<W: Write + Seek + Send> Archive<'_, W> {
             }
         }
         file.close().map_err(write_error)?;
+        let sums = summing.finish();
+        self.start(&checksums::entry_name(name))?;
+        self.zip.write_all(&sums)?;
         Ok(notes)
     }
 }

@@ -79,11 +79,11 @@ fn a_newer_format_is_refused_by_its_number() {
 #[test]
 fn a_missing_table_is_empty_and_an_id_into_it_is_an_error() {
     let without = |table: &'static str| {
-        open(edited(bytes(&trace(1)), |name, content| (name != table).then_some(content)))
+        open(edited(bytes(&trace(1)), |name, content| (!name.contains(table)).then_some(content)))
     };
-    assert!(without("mappings.parquet").unwrap().names.mappings.is_empty());
-    assert!(without("frames.parquet").err().unwrap().to_string().contains("column frame refers to a row"));
-    assert!(without("threads.parquet").unwrap().rows::<Sample>().is_err());
+    assert!(without("mappings").unwrap().names.mappings.is_empty());
+    assert!(without("frames").err().unwrap().to_string().contains("column frame refers to a row"));
+    assert!(without("threads").unwrap().rows::<Sample>().is_err());
 }
 
 #[test]
@@ -95,16 +95,23 @@ fn a_cut_file_is_an_error() {
 }
 
 #[test]
-fn changed_bytes_never_panic() {
+fn a_changed_byte_is_refused_or_changes_nothing() {
+    let content = |file: Vec<u8>| {
+        let trace = open(file).ok()?;
+        let rows = (trace.rows::<Sample>().ok()?, trace.rows::<Event>().ok()?);
+        Some(format!("{:?}", (trace.manifest, trace.names.processes, trace.names.strings, rows)))
+    };
     let (file, mut random, mut refused) = (bytes(&trace(100)), fastrand::Rng::with_seed(1), 0);
-    for _ in 0..1500 {
-        let mut changed = file.clone();
-        changed[random.usize(..file.len())] = random.u8(..);
-        refused += usize::from(
-            !open(changed).is_ok_and(|trace| trace.rows::<Sample>().is_ok() && trace.rows::<Event>().is_ok()),
-        );
+    let whole = content(file.clone()).unwrap();
+    for _ in 0..600 {
+        let (mut changed, offset) = (file.clone(), random.usize(..file.len()));
+        changed[offset] ^= random.u8(1..);
+        match content(changed) {
+            Some(read) => assert!(read == whole, "{offset}"),
+            None => refused += 1,
+        }
     }
-    assert!(refused > 0);
+    assert!(refused > 300);
 }
 
 #[test]

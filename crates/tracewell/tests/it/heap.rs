@@ -162,12 +162,9 @@ fn real_snapshots_give_perfviews_totals_and_trees() {
         };
         let by_type = ["report", "heap_objects", "--by", "type", "--measure", "count,bytes"];
         assert!(ours(&by_type, "type", &["count", "bytes"]) == table("types"), "{name}");
-        // Two kinds of handles reach one object with equal priorities, and PerfView's queue breaks that tie this way.
-        let by_name = ours(
-            &["stacks", "--priority", "[Dependent Handles]->-1999999"],
-            "name",
-            &["exc", "inc", "exc_count", "inc_count"],
-        );
+        // All kinds of handles have one priority, and PerfView's queue happens to break that tie this way.
+        let tie = "[other Handles]->-1999998;[Dependent Handles]->-1999999";
+        let by_name = ours(&["stacks", "--priority", tie], "name", &["exc", "inc", "exc_count", "inc_count"]);
         let differing: Vec<_> = table("by-name")
             .into_iter()
             .filter(|(key, numbers)| by_name.get(key) != Some(numbers))
