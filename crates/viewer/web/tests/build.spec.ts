@@ -2,7 +2,7 @@
 
 import { writeFileSync } from "node:fs";
 import { expect } from "@playwright/test";
-import { answer, cell, compiled, durationOf, expectFigure, only, run, scratch, test } from "./viewer";
+import { answer, cell, compiled, expectFigure, info, only, run, scratch, test } from "./viewer";
 
 function recordMake(linkMs: number): string {
   const trace = scratch(`${linkMs}.twl`);
@@ -48,7 +48,7 @@ test("a build's serial step is found, zoomed to and selected", async ({ page, vi
   // The first row of the tree is make, and under it the link is the last to run.
   const link = only(answer("report", "build_steps", trace), { name: "link" });
   const tree = page.locator(".process-tree .surface");
-  const middle = (Number(link.start_ns) + Number(link.end_ns)) / 2 / durationOf(trace);
+  const middle = (Number(link.start_ns) + Number(link.end_ns)) / 2 / info(trace).duration_ns;
   const position = { x: middle * ((await tree.boundingBox())?.width ?? 0), y: 26 };
   await tree.hover({ position });
   await expect(page.getByRole("tooltip")).toContainText(`link (${String(link.pid)})`);

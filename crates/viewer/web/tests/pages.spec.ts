@@ -3,7 +3,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { expect } from "@playwright/test";
-import { answer, cell, corpus, expectFigure, only, record, run, scratch, test } from "./viewer";
+import { answer, cell, corpus, expectFigure, info, only, record, run, scratch, test } from "./viewer";
 
 const TRACE = "etl/microsoft-perfview/net.4.5.2.x64.etl.zip";
 const MARKUP = "<img src=x onerror=alert(1)>";
@@ -236,6 +236,17 @@ test("one of thousands of perfmon's counters is found and read in its own unit",
   await viewer.row(name).click();
   await page.locator(".one-counter .surface").hover();
   await expect(page.getByRole("tooltip")).toContainText(/Available Bytes[\d.]+ [MG]B/);
+});
+
+test("a cut file lists every view, and does not claim that nothing was lost", async ({ page, viewer }) => {
+  const trace = scratch("cut.etl");
+  writeFileSync(trace, readFileSync(corpus("etl/JeremyKuhne-filtrace/etw.etl")).subarray(0, 700_000));
+  await viewer.open(trace);
+  await expect(page.getByRole("navigation", { name: "Views" }).getByRole("button")).toHaveCount(
+    info(trace).views.length,
+  );
+  await expect(page.locator(".facts .problem")).toHaveText("Lost eventsUnknown");
+  await expect(page.getByRole("region", { name: "Loss and caveats" })).toContainText("cut short");
 });
 
 test("what cannot be shown says why", async ({ page, viewer }) => {

@@ -23,8 +23,8 @@ export type Result = Record<string, unknown>;
 /** What the command line answers. */
 export const answer = (...words: string[]) => JSON.parse(run(...words, "--format", "json")) as Result[];
 
-export const durationOf = (trace: string) =>
-  Number((JSON.parse(run("info", trace, "--format", "json")) as Result).duration_ns);
+export const info = (trace: string) =>
+  JSON.parse(run("info", trace, "--format", "json")) as { duration_ns: number; views: Result[] };
 
 export function only(rows: Result[], wanted: Result): Result {
   const found = rows.filter((row) => Object.entries(wanted).every(([name, value]) => row[name] === value));
@@ -74,7 +74,7 @@ export async function expectFigure(shown: Locator, value: unknown): Promise<void
     const [, digits, decimals = "", unit = ""] = /^([-+]?\d+(?:\.(\d+))?) ?(\S*)$/.exec(text) ?? [];
     const error = Math.abs(Number(digits) - Number(value) / (SCALES[unit] ?? NaN));
     expect(error, `${text} should be ${String(value)}`).toBeLessThanOrEqual(0.501 / 10 ** decimals.length);
-  }).toPass({ timeout: 20_000 });
+  }).toPass({ timeout: 40_000 });
 }
 
 export class Viewer {

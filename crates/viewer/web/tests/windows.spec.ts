@@ -3,8 +3,11 @@
 import { expect } from "@playwright/test";
 import { answer, cell, corpus, expectFigure, only, test } from "./viewer";
 
+const DOTNET_TRACE = "etl/microsoft-perfview/net.4.5.2.x64.etl.zip";
+const MAIN = "Test.x64!Test.Program.Main(class System.String[])";
+
 test("high CPU is narrowed to a process and a range, then grouped and folded", async ({ page, viewer }) => {
-  const trace = corpus("etl/microsoft-perfview/net.4.5.2.x64.etl.zip");
+  const trace = corpus(DOTNET_TRACE);
   const hottest = "mscorlib!System.DateTime.GetDatePart(int32)";
   await viewer.open(trace);
   const busiest = page.getByRole("region", { name: "Top processes" }).getByRole("row").nth(1);
@@ -47,10 +50,9 @@ test("high CPU is narrowed to a process and a range, then grouped and folded", a
     only(stacks(...group), { name: "mscorlib" }).exc_count,
   );
   await viewer.type("Fold", "^mscorlib");
-  const main = "Test.x64!Test.Program.Main(class System.String[])";
   await expectFigure(
-    cell(viewer.row(main), "exc_count"),
-    only(stacks(...group, "--fold", "^mscorlib"), { name: main }).exc_count,
+    cell(viewer.row(MAIN), "exc_count"),
+    only(stacks(...group, "--fold", "^mscorlib"), { name: MAIN }).exc_count,
   );
 });
 
@@ -88,4 +90,83 @@ test("a thread's time is split, and its longest wait is explained", async ({ pag
   const byStack = answer("stacks", trace, "--source", "waits", "--include", `Thread (${tid})`);
   await expectFigure(viewer.total("Samples"), waits.length);
   await expectFigure(viewer.total("Total"), only(byStack, { name: "ROOT" }).inc);
+});
+
+test("a provider's events are filtered by a field, and their stacks say who wrote them", async ({
+  page,
+  viewer,
+}) => {
+  const trace = corpus(DOTNET_TRACE);
+  await viewer.open(trace);
+  await viewer.click("tab", "Events");
+  await page.getByRole("combobox", { name: "Show" }).selectOption("events");
+  await viewer.click("button", "Event type");
+  await viewer.click("menuitem", /^GC\/AllocationTick/);
+  await viewer.type("Filter", "process = Test.x64");
+  await viewer.rows().first().click();
+  await viewer.click("button", "Show TypeName as a column");
+  await viewer.type("Filter", "TypeName = System.Object");
+
+  const conditions = ["event = GC/AllocationTick", "process = Test.x64", "TypeName = System.Object"];
+  const where = conditions.flatMap((condition) => ["--where", condition]);
+  const [first = {}, ...others] = answer("report", "events", trace, ...where);
+  await expect(page.getByRole("grid")).toHaveAttribute("aria-rowcount", String(others.length + 2));
+  const row = viewer.rows().first();
+  await expect(cell(row, "TypeName")).toHaveText("System.Object");
+  await expectFigure(cell(row, "time_ns"), first.time_ns);
+  const caller = (first.stack as string[]).findLast((frame) => !frame.endsWith("!?")) ?? "no named frame";
+  await expect(cell(row, "stack")).toContainText(caller);
+
+  await viewer.click("button", "Stacks");
+  await viewer.type("Find", "Program.Main");
+  const names = answer("stacks", trace, "--source", "events", ...where);
+  await expectFigure(viewer.total("Samples"), others.length + 1);
+  await expectFigure(cell(viewer.row(MAIN), "inc_count"), only(names, { name: MAIN }).inc_count);
+});
+
+test("a program's start is told by its opens, disk reads and hard faults", async ({ page, viewer }) => {
+  const trace = corpus(DOTNET_TRACE);
+  const program = only(answer("report", "processes", trace), { name: "Test.x64" });
+  const runtime = String.raw`C:\Windows\Microsoft.NET\Framework64\v4.0.30319\clr.dll`;
+  await viewer.open(trace);
+  await viewer.click("button", "All processes");
+  await viewer.click("menuitem", /^Test\.x64/);
+  await viewer.type("Time range", `${String(program.start_ns)} ${Number(program.start_ns) + 3e9} ns`);
+  const scope = ["--process", String(program.pid), ...viewer.selection()];
+
+  const files = await viewer.showView("File I/O");
+  await expectFigure(viewer.total("Count", files), answer("report", "file_io", trace, ...scope).length);
+  for (const [title, view] of [
+    ["Page faults", "faults"],
+    ["Disk I/O", "disk_io"],
+  ] as const) {
+    const panel = await viewer.showView(title);
+    await viewer.type("Filter", "clr.dll");
+    await viewer.row("Test.x64", panel).click();
+    await page.keyboard.press("*");
+    const read = only(answer("report", view, trace, ...scope, "--by", "path"), { path: runtime });
+    expect(read.count).toBe(74);
+    for (const [column, name] of [
+      ["count", "count"],
+      ["sum(bytes)", "bytes"],
+      ["sum(duration_ns)", "duration_ns"],
+    ] as const)
+      await expectFigure(cell(viewer.row(runtime, panel), column), read[name]);
+  }
+
+  await viewer.choose(viewer.row(runtime), "Open in the stack window");
+  await page.getByRole("combobox", { name: "Weight" }).selectOption("bytes");
+  const names = answer(
+    "stacks",
+    trace,
+    ...scope,
+    "--source",
+    "disk_io",
+    "--weight",
+    "bytes",
+    "--where",
+    `path = ${runtime}`,
+  );
+  await expectFigure(viewer.total("Total"), only(names, { name: "ROOT" }).inc);
+  await expectFigure(cell(viewer.row(String(names[0]?.name)), "exc"), names[0]?.exc);
 });

@@ -45,7 +45,7 @@ export interface View {
   name: string;
   title: string;
   question: string;
-  group: "System activity" | "Computation" | "Storage" | "Network" | "Memory" | "Configuration";
+  group: string;
   rows: number;
   empty: Advice | null;
   caveats: Advice[];

@@ -12,6 +12,7 @@ import { RowsTable } from "../grid/RowsTable";
 import { formatCell } from "../model/format";
 import { placed, toggled } from "../model/table";
 import { INITIAL, type Layout, type Sort, withStack } from "../state/layout";
+import { showStacks } from "../state/navigate";
 import { layout, summary, tableScope, trace, update, viewNamed } from "../state/store";
 import { Button, Select } from "../ui/controls";
 import { openMenu } from "../ui/Menu";
@@ -78,6 +79,16 @@ function EventList({ view: name, where, columns: chosen }: Layout["events"]) {
         <FilterChips where={where} onChange={(next) => change({ where: next })} />
         <FilterBox fields={fields ?? []} where={where} onChange={(next) => change({ where: next })} />
         <span class="spread" />
+        {view?.has_stacks && (
+          <Button
+            icon="stack"
+            kind="quiet"
+            hint="Open these rows in the stack window"
+            onClick={() => showStacks(name, where)}
+          >
+            Stacks
+          </Button>
+        )}
         <ColumnChooser
           fields={fields ?? []}
           columns={columns}

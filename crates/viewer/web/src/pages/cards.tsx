@@ -31,6 +31,10 @@ export function Card({
   );
 }
 
+/** Not every loss can be counted, as when a file is cut short. */
+export const hasLoss = ({ lost_events, diagnostics }: Summary) =>
+  lost_events > 0 || diagnostics.some(({ severity }) => severity === "loss");
+
 export function Facts({ summary, title }: { summary: Summary; title: string }) {
   const { machine, origin_unix_ms, lost_events } = summary;
   const hardware = [
@@ -47,7 +51,7 @@ export function Facts({ summary, title }: { summary: Summary; title: string }) {
       origin_unix_ms &&
       new Date(origin_unix_ms).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" }),
     Records: summary.records > 0 && formatCount(summary.records),
-    "Lost events": lost_events > 0 ? formatCount(lost_events) : "None",
+    "Lost events": lost_events > 0 ? formatCount(lost_events) : hasLoss(summary) ? "Unknown" : "None",
   };
   return (
     <header class="facts">
@@ -59,7 +63,7 @@ export function Facts({ summary, title }: { summary: Summary; title: string }) {
         {Object.entries(facts).map(
           ([name, value]) =>
             !!value && (
-              <div key={name} class={name === "Lost events" && lost_events > 0 ? "problem" : ""}>
+              <div key={name} class={name === "Lost events" && hasLoss(summary) ? "problem" : ""}>
                 <dt>{name}</dt>
                 <dd class="clipped">{value}</dd>
               </div>

@@ -7,14 +7,8 @@ import { stacked } from "../model/series";
 import { panels, showView } from "../state/navigate";
 import { layout, summary, trace } from "../state/store";
 
-const GROUPS: View["group"][] = [
-  "Computation",
-  "System activity",
-  "Storage",
-  "Network",
-  "Memory",
-  "Configuration",
-];
+/** The others follow as they are declared. */
+const FIRST_GROUP = "Computation";
 const BUCKETS = 32;
 const compact = new Intl.NumberFormat("en-US", { notation: "compact" });
 
@@ -70,9 +64,10 @@ function Entry({ view }: { view: View }) {
 }
 
 export function ViewList() {
+  const groups = new Set([FIRST_GROUP, ...summary.value.views.map((view) => view.group)]);
   return (
     <nav class="view-list" aria-label="Views">
-      {GROUPS.map((group) => {
+      {[...groups].map((group) => {
         const views = summary.value.views.filter((view) => view.group === group);
         return (
           views.length > 0 && (

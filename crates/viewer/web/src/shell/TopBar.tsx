@@ -3,7 +3,7 @@ import { useQuery } from "../api/useQuery";
 import { formatDuration, formatRange, plural } from "../model/format";
 import { parseRange } from "../model/range";
 import { toggled } from "../model/table";
-import { processCosts } from "../pages/cards";
+import { hasLoss, processCosts } from "../pages/cards";
 import type { PageName } from "../state/layout";
 import {
   draftSelection,
@@ -137,11 +137,11 @@ export function TopBar() {
       <span class="trace-title muted spread">
         <span class="clipped">{page !== "overview" && page !== "compare" && titles[trace.value]}</span>
       </span>
-      {lost_events > 0 && (
+      {hasLoss(summary.value) && (
         <span class="problem">
           <Button
             icon="warning"
-            hint={`${plural(lost_events, "event")} lost, so figures may be too low`}
+            hint={`${lost_events > 0 ? plural(lost_events, "event") : "Part of the trace was"} lost, so figures may be too low`}
             onClick={() => update({ page: "overview" })}
           />
         </span>
