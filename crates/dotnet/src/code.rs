@@ -4,14 +4,14 @@
 //! row when a method first needs it, and the row is completed when the description comes.
 
 use tracewell_model::tables::{Method, Module};
-use tracewell_model::{Code, Cursor, FastMap, Guid, ModuleId, ProcessId, Region, TraceWriter};
+use tracewell_model::{Code, Cursor, FastMap, Guid, ModuleId, NameId, ProcessId, Region, TraceWriter};
 
 use crate::Provider;
 
 const METHOD_IS_DYNAMIC: u32 = 0x1;
 const METHOD_IS_JITTED: u32 = 0x8;
-/// The path of a module that no event describes.
-const UNKNOWN_MODULE: &str = "?";
+/// The path of a module that no event describes, as in PerfView.
+const UNKNOWN_MODULE: &str = "ManagedModule";
 
 /// An event that says where managed code is.
 pub struct CodeEvent<'a>(Kind<'a>);
@@ -63,7 +63,7 @@ impl<'a> CodeEvent<'a> {
     }
 
     /// Whether this is a method that was compiled ahead of time, and so lies inside an image.
-    pub fn is_precompiled(&self) -> bool {
+    fn is_precompiled(&self) -> bool {
         matches!(self.0, Kind::Method { flags, .. } if flags & (METHOD_IS_JITTED | METHOD_IS_DYNAMIC) == 0)
     }
 }
@@ -99,7 +99,9 @@ fn il_map(mut fields: Cursor<'_>) -> Option<Kind<'_>> {
 
 fn module(mut fields: Cursor<'_>) -> Option<Kind<'_>> {
     let handle = fields.u64()?;
-    let mut description = Module::at(fields.skip(16)?.utf16());
+    // An assembly is known by its own name, also when it is loaded from its native image.
+    let path = fields.skip(16)?.utf16();
+    let mut description = Module::at(path.replace(".ni.dll", ".dll").replace(".ni.exe", ".exe"));
     let _native_path = fields.utf16();
     let identity = fields.skip(2).and_then(|fields| Some((fields.guid()?, fields.u32()?, fields.utf16())));
     if let Some((guid, age, path)) = identity.filter(|identity| identity.0 != Guid::default()) {
@@ -125,6 +127,10 @@ struct KnownModule {
 /// Feeds [`CodeEvent`]s to a trace, so that addresses in managed code get their methods' names.
 #[derive(Default)]
 pub struct CodeTracker {
+    /// Whether the trace has images, under which precompiled code can stay.
+    pub has_images: bool,
+    /// The module and name of the latest method.
+    pub latest_method: Option<(ModuleId, NameId)>,
     modules: FastMap<(ProcessId, u64), KnownModule>,
     /// For each method, the row in `methods` and the address of its latest code.
     methods: FastMap<(ProcessId, u64), (usize, u64)>,
@@ -135,6 +141,7 @@ pub struct CodeTracker {
 impl CodeTracker {
     pub fn apply(&mut self, writer: &mut TraceWriter, process: ProcessId, time_ns: i64, event: CodeEvent) {
         match event.0 {
+            _ if self.has_images && event.is_precompiled() => {}
             Kind::Module { handle, description } => {
                 let known = self.modules.entry((process, handle)).or_default();
                 match (&known.description, known.row) {
@@ -164,6 +171,7 @@ impl CodeTracker {
                         il_map: self.early_maps.remove(&(process, id)),
                     });
                 }
+                self.latest_method = Some((module, name));
                 let code = Code::Method { module: Some(module), name };
                 let region = Region { start, size: size.into(), code };
                 match change {

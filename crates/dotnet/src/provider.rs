@@ -30,6 +30,10 @@ impl Provider {
         PROVIDERS.iter().find(|provider| Guid::from_u128(provider.2) == guid).map(|provider| provider.0)
     }
 
+    pub fn from_name(name: &str) -> Option<Self> {
+        PROVIDERS.iter().find(|provider| provider.1.eq_ignore_ascii_case(name)).map(|provider| provider.0)
+    }
+
     pub fn name(self) -> &'static str {
         PROVIDERS[self as usize].1
     }

@@ -13,10 +13,11 @@ pub enum Format {
     Zip,
     Gzip,
     Etl,
+    Nettrace,
     Profile(tracewell_formats::Format),
 }
 
-pub const SUPPORTED: &str = ".twl, ETL, perf.data, perf script, PerfCollect, folded stacks, PerfView stacks, \
+pub const SUPPORTED: &str = ".twl, ETL, nettrace, perf.data, perf script, PerfCollect, folded stacks, PerfView stacks, \
                              pprof, speedscope, Firefox, Chrome and V8 profiles, .gcdump, .heapsnapshot and counter logs";
 
 pub fn detect(input: &Input) -> Result<Option<Format>> {
@@ -32,6 +33,8 @@ pub fn of_head(head: &[u8]) -> Option<Format> {
         Some(Format::Gzip)
     } else if tracewell_etl::recognises(head) {
         Some(Format::Etl)
+    } else if tracewell_dotnet::nettrace::recognises(head) {
+        Some(Format::Nettrace)
     } else {
         tracewell_formats::detect(head).map(Format::Profile)
     }

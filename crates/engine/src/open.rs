@@ -92,6 +92,12 @@ fn import(
         for Part { format, input, jit_maps } in unpacker.parts(input)? {
             match format {
                 Format::Etl => etl_files.push(input),
+                Format::Nettrace => {
+                    let mut writer = TraceWriter::new(scratch.into());
+                    tracewell_dotnet::nettrace::import(&input, &mut writer, progress)
+                        .in_file(input.name())?;
+                    traces.push(writer.seal().in_file(input.name())?);
+                }
                 Format::Profile(format) => {
                     let mut writer = TraceWriter::new(scratch.into());
                     tracewell_formats::import(

@@ -136,13 +136,6 @@ pub const UNFINISHED_REQUESTS: DiagnosticKind = DiagnosticKind {
     remedy: None,
 };
 
-pub const FORGOTTEN_STARTS: DiagnosticKind = DiagnosticKind {
-    name: "forgotten_starts",
-    severity: Severity::Warning,
-    message: "So many start events had no stop that the oldest were given up, and have no span",
-    remedy: None,
-};
-
 pub const UNSUPPORTED_REGIONS: DiagnosticKind = DiagnosticKind {
     name: "unsupported_regions",
     severity: Severity::Warning,

@@ -141,6 +141,10 @@ impl<'a> Reader<'a> {
                 let spare_bits = 64 - 8 * size.clamp(1, 8);
                 Value::Signed((self.unsigned(size)? as i64) << spare_bits >> spare_bits)
             }
+            Type::Varint => Value::Unsigned(self.payload.varint()?),
+            Type::ZigzagVarint => {
+                self.payload.varint().map(|bits| Value::Signed((bits >> 1) as i64 ^ -(bits as i64 & 1)))?
+            }
             Type::Float => Value::Float(f32::from_bits(self.payload.u32()?).into()),
             Type::Double => Value::Float(f64::from_bits(self.payload.u64()?)),
             Type::FileTime => Value::Signed(self.payload.i64()?),

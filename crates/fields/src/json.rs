@@ -2,8 +2,16 @@
 
 use std::fmt::Write;
 
+use tracewell_model::Guid;
+
 use crate::text::{file_time, push_bytes, push_hex};
 use crate::{Decoded, Field, Shown, Type, Value};
+
+/// An event's activity and the one that led to it, as extra fields.
+pub fn activity_fields(own: Option<Guid>, related: Option<Guid>) -> Vec<(&'static str, String)> {
+    let activities = [("ActivityID", own), ("RelatedActivityID", related)];
+    activities.into_iter().filter_map(|(name, guid)| Some((name, guid?.to_string()))).collect()
+}
 
 impl Decoded<'_> {
     /// Writes a JSON object: the visible fields, then `extra`. Addresses and bytes are hex strings.
@@ -27,6 +35,20 @@ impl Decoded<'_> {
     /// A field as JSON shows it, but with no quotes.
     pub fn text(&self, name: &str) -> Option<String> {
         self.get(name).map(|(field, value)| field.text(value))
+    }
+
+    /// The same for a member of a struct.
+    pub fn member_text(&self, name: &str, member: &str) -> Option<String> {
+        let (Field { stored: Type::Struct(members), count: None, .. }, Value::List(values)) =
+            self.get(name)?
+        else {
+            return None;
+        };
+        members
+            .iter()
+            .zip(values)
+            .find(|(field, _)| field.name == member)
+            .map(|(field, value)| field.text(value))
     }
 }
 
@@ -121,7 +143,7 @@ fn write_integer(out: &mut String, field: &Field, value: &Value, is_quoted: bool
         (Shown::Named(names), _) if names.push_name(&mut name, bits) => {
             write_text(out, is_quoted, |out| out.push_str(&name))
         }
-        (_, Type::Signed(_) | Type::FileTime) => _ = write!(out, "{}", bits as i64),
+        (_, Type::Signed(_) | Type::ZigzagVarint | Type::FileTime) => _ = write!(out, "{}", bits as i64),
         _ => _ = write!(out, "{bits}"),
     }
 }

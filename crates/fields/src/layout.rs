@@ -10,6 +10,9 @@ pub enum Type {
     Signed(u8),
     /// An unsigned integer as wide as the writer's pointers.
     Pointer,
+    /// LEB128.
+    Varint,
+    ZigzagVarint,
     Float,
     Double,
     Guid,

@@ -59,6 +59,20 @@ impl<'a> Cursor<'a> {
 
     integers!(u8, u16, u32, u64, i32, i64);
 
+    /// Unsigned LEB128.
+    #[inline]
+    pub fn varint(&mut self) -> Option<u64> {
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.u8()?;
+            value |= u64::from(byte & 0x7F) << shift;
+            if byte < 0x80 {
+                return Some(value);
+            }
+        }
+        None
+    }
+
     #[inline]
     pub fn pointer(&mut self) -> Option<u64> {
         if self.is_64_bit { self.u64() } else { self.u32().map(u64::from) }

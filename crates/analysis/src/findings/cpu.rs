@@ -1,6 +1,6 @@
 //! Hot paths, and threads that could not get a CPU.
 
-use tracewell_model::tables::Wait;
+use tracewell_model::tables::{SampleKind, Wait};
 use tracewell_model::{Id, Row, ThreadId};
 use tracewell_stacks::NodeKey;
 
@@ -25,7 +25,17 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     if samples < trust::MIN_SAMPLES {
         return Ok(Vec::new());
     }
-    Ok([hot_path(scope, &view)?, trust::broken_stacks(&stacks), trust::missing_symbols(&view)]
+    // Such samples do not tell a thread that runs from one that waits.
+    let is_thread_time = stacks.events.first().is_some_and(|event| event == SampleKind::THREAD_TIME);
+    let hot_path = hot_path(scope, &view)?.map(|finding| match is_thread_time {
+        true => Finding {
+            severity: Severity::Note,
+            title: finding.title.replace("the CPU time", "thread time, running or waiting"),
+            ..finding
+        },
+        false => finding,
+    });
+    Ok([hot_path, trust::broken_stacks(&stacks), trust::missing_symbols(&view)]
         .into_iter()
         .flatten()
         .collect())

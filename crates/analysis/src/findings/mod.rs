@@ -5,6 +5,7 @@
 
 mod cpu;
 mod devices;
+mod managed;
 mod memory;
 mod trust;
 mod waits;
@@ -126,6 +127,7 @@ impl Analysis {
             cpu::of_samples,
             cpu::starvation,
             waits::long_waits,
+            managed::gc_pressure,
             devices::slow_disks,
             devices::interrupt_storms,
             memory::growth,

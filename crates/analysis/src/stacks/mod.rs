@@ -7,6 +7,7 @@ mod gate;
 mod presets;
 mod source;
 mod tables;
+mod tasks;
 mod translate;
 mod view;
 

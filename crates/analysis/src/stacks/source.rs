@@ -1,7 +1,9 @@
 //! Sums a view's rows by thread and stack.
 
 use tracewell_model::tables::{HeapObject, Sample, SampleKind};
-use tracewell_model::{BROKEN, Batch, FastMap, Id, IdVec, Row, Severity, StackId, ThreadId, TimeRange};
+use tracewell_model::{
+    BROKEN, Batch, FastMap, Id, IdVec, NameId, Row, Severity, StackId, ThreadId, TimeRange,
+};
 use tracewell_stacks::{Cost, Profile, ProfileBuilder, Slot, TimeAxis};
 
 use super::translate::{SourceLine, Translator};
@@ -75,7 +77,8 @@ impl Stacks {
     }
 }
 
-type Owner = (Option<ThreadId>, Option<StackId>);
+/// With the type that was allocated or thrown, and whether it is a large object.
+type Owner = (Option<ThreadId>, Option<StackId>, Option<(NameId, bool)>);
 
 /// The fields that are read, by their positions in a batch.
 struct Layout {
@@ -85,6 +88,8 @@ struct Layout {
     stack: Option<usize>,
     weight: Option<usize>,
     count: Option<usize>,
+    r#type: Option<usize>,
+    large: Option<usize>,
 }
 
 impl Layout {
@@ -93,19 +98,23 @@ impl Layout {
         let mut read = |field: Option<usize>| field.map(|field| (fields.push(field), fields.len() - 1).1);
         let [time, thread, count] = ["time_ns", THREAD_ID, "count"].map(|name| read(relation.position(name)));
         let (stack, weight) = (read(Some(stack)), read(weight));
-        Self { fields, time, thread, stack, weight, count }
+        // A heap object's stack ends in its type already.
+        let [r#type, large] = ["type", "large"].map(|name| read(thread.and(relation.position(name))));
+        Self { fields, time, thread, stack, weight, count, r#type, large }
     }
 
     fn samples(&self, batch: &Batch, axis: &TimeAxis) -> Vec<(Owner, Cost)> {
         let column = |position: Option<usize>| position.map(|position| &batch.columns[position]);
-        let [time, thread, stack, weight, count] =
-            [self.time, self.thread, self.stack, self.weight, self.count].map(column);
+        let [time, thread, stack, weight, count, r#type, large] =
+            [self.time, self.thread, self.stack, self.weight, self.count, self.r#type, self.large]
+                .map(column);
         let sample = |row| {
             let index = |column: Option<&tracewell_model::Column>| Some(column?.int(row)? as usize);
             let count = count.and_then(|column| column.number(row)).unwrap_or(1.0);
             let metric = weight.map_or(count, |column| column.number(row).unwrap_or(0.0));
             let cost = axis.clip(time.and_then(|column| column.int(row)).unwrap_or(0), metric, count)?;
-            Some(((index(thread).map(ThreadId::new), index(stack).map(StackId::new)), cost))
+            let object = index(r#type).map(|name| (NameId::new(name), index(large) == Some(1)));
+            Some(((index(thread).map(ThreadId::new), index(stack).map(StackId::new), object), cost))
         };
         (0..batch.rows).filter_map(sample).collect()
     }
@@ -151,7 +160,7 @@ impl Slots {
 
     #[inline]
     fn get(&mut self, owner: Owner, mut new: impl FnMut() -> Slot) -> Slot {
-        if let (Some(thread), Some(stack)) = owner
+        if let (Some(thread), Some(stack), None) = owner
             && let (first, slot) = *self.first_of_stack[stack].get_or_insert_with(|| (thread, new()))
             && first == thread
         {
@@ -184,41 +193,54 @@ impl Analysis {
     }
 
     pub fn stacks(&self, source: &StackSource) -> Result<Stacks> {
+        if views::find(&source.view)?.name == "tasks"
+            && source.weight.is_none()
+            && source.selection.conditions.is_empty()
+        {
+            return self.task_stacks(source);
+        }
         let mut sums = Sums::default();
         for feed in feeds(source)? {
             self.add_feed(&mut sums, source, &feed)?;
         }
         let mut builder = sums.builder.unwrap_or_else(|| ProfileBuilder::new(TimeAxis::NONE));
         let mut translator = Translator::new(self, source.by_line);
-        for &((thread, _), slot, _) in &sums.owners[..sums.timed_slots] {
+        for &((thread, ..), slot, _) in &sums.owners[..sums.timed_slots] {
             translator.add_cpu(thread, builder.cost(slot).metric);
         }
-        sums.owners.sort_by_key(|&((thread, _), ..)| thread);
+        sums.owners.sort_by_key(|&((thread, ..), ..)| thread);
         let (mut count, mut broken_count) = (0.0, 0.0);
-        for ((thread, stack), slot, leaf) in sums.owners {
+        for ((thread, stack, object), slot, leaf) in sums.owners {
             let (mut stack, is_broken) = translator.translate(&mut builder, thread, stack);
-            if let Some(leaf) = leaf.map(|name| builder.label(name)) {
+            let r#type = object.map(|(name, _)| format!("Type {}", self.trace.names.text(name)));
+            let large = object.filter(|object| object.1).map(|_| "LargeObject");
+            for leaf in [r#type.as_deref(), large, leaf].into_iter().flatten() {
+                let leaf = builder.label(leaf);
                 stack = builder.stack(stack, leaf);
             }
             builder.set_stack(slot, stack);
             count += builder.cost(slot).count;
             broken_count += if is_broken { builder.cost(slot).count } else { 0.0 };
         }
+        let stacks = self.finish_stacks(builder, sums.unit.unwrap_or(Unit::Count), count);
+        Ok(Stacks { broken_count, events: sums.events, lines: translator.lines, ..stacks })
+    }
+
+    pub(super) fn finish_stacks(&self, builder: ProfileBuilder, unit: Unit, count: f64) -> Stacks {
         let lost = self.trace.names.diagnostics.iter().find(|problem| problem.level() == Severity::Loss);
         let lost_events = Some(self.trace.manifest.lost_events).filter(|&count| count > 0);
         let loss = lost
             .map(|problem| problem.message.clone())
             .or(lost_events.map(|count| format!("{count} events")));
-        let (unit, events) = (sums.unit.unwrap_or(Unit::Count), sums.events);
-        Ok(Stacks {
+        Stacks {
             profile: builder.finish(),
             unit,
             count,
-            broken_count,
-            events,
+            broken_count: 0.0,
+            events: Vec::new(),
             loss,
-            lines: translator.lines,
-        })
+            lines: FastMap::default(),
+        }
     }
 
     fn add_feed(&self, sums: &mut Sums, source: &StackSource, feed: &Feed<'_>) -> Result<()> {

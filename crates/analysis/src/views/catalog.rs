@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tracewell_model::Row;
 use tracewell_model::tables::*;
 
-use super::{Needs, Source, View, all_events, configuration, cpu, disk, lifetimes, net_memory};
+use super::{Needs, Source, View, all_events, configuration, cpu, disk, lifetimes, managed, net_memory};
 use crate::graph::Graph;
 use crate::heap;
 use crate::relation::Extended;
@@ -456,6 +456,13 @@ pub const VIEWS: &[View] = &[
         default_measures: &["count", "min(source_depth)"],
         ..HEAP_OBJECTS
     },
+    managed::GCS,
+    managed::GC_SUMMARY,
+    managed::MANAGED_ALLOCATIONS,
+    managed::JIT,
+    managed::EXCEPTIONS,
+    managed::CONTENTIONS,
+    managed::TASKS,
     View {
         name: "services",
         title: "Services",

@@ -61,6 +61,13 @@ impl Needs {
         "This is not a heap snapshot.",
         &["tracewell heap --pid PID", "node --heapsnapshot-signal=SIGUSR2 APP"],
     );
+    pub const RUNTIME: Self = other(
+        "No .NET runtime reported any.",
+        &[
+            "tracewell record --preset dotnet -- CMD",
+            "xperf -start User -on Microsoft-Windows-DotNETRuntime:0xC019:5:'stack'",
+        ],
+    );
     pub const MARKS: Self = other("No mark was set.", &["tracewell mark TEXT", "xperf -m TEXT"]);
     pub const CONFIGURATION_RUNDOWN: Self = other(
         "Only a Windows kernel session that was stopped cleanly lists these.",

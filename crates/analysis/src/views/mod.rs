@@ -9,6 +9,7 @@ mod cpu;
 mod disk;
 mod empty;
 mod lifetimes;
+mod managed;
 mod net_memory;
 
 use std::sync::{Arc, PoisonError};

@@ -233,6 +233,10 @@ impl<'a> Record<'a> {
         self.event_header(64)?.guid().filter(|&guid| guid != Guid::default())
     }
 
+    pub fn related_activity(&self) -> Option<Guid> {
+        Cursor::new(self.item(item::RELATED_ACTIVITY)?).guid()
+    }
+
     /// The running totals of the processor's counters, which a kernel record's header may end with.
     #[inline]
     pub fn counters(&self) -> impl ExactSizeIterator<Item = u64> {

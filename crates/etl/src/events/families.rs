@@ -176,6 +176,7 @@ impl Families {
         self.samples.finish(sink.writer);
         self.scheduling.finish(sink, end_ns);
         self.syscalls.finish(sink);
+        self.runtime.tables.finish(sink, end_ns);
         self.files.write_unended(sink);
         diagnostics::count(sink.writer, &diagnostics::UNFINISHED_REQUESTS, self.disks.unfinished());
         self.files.paths.finish(sink.writer, |path| self.volumes.translate(path));

@@ -1,12 +1,13 @@
 //! What is worked out once for each kind of record, and how a record is kept in `events`.
 
+use tracewell_dotnet::runtime::Role;
 use tracewell_fields::Decoded;
 use tracewell_model::tables::{self, EventType};
-use tracewell_model::{EventTypeId, FastMap, Guid, TraceWriter};
+use tracewell_model::{EventTypeId, FastMap, TraceWriter};
 
 use super::spans::{Spans, Triggers};
 use super::{Event, Sink};
-use crate::container::record::{Source, item};
+use crate::container::record::Source;
 use crate::schemas::{self, Schema, Schemas};
 use crate::{diagnostics, ids};
 
@@ -18,6 +19,7 @@ pub struct Kind {
     /// The kernel record that this is, or that says the same.
     pub hook: Option<u16>,
     pub triggers: Triggers,
+    pub role: Role,
     source: Source,
     event_type: EventType,
 }
@@ -46,8 +48,9 @@ impl<'a> Kinds<'a> {
                 } else {
                     schemas::equivalent_hook(source)
                 };
-                let triggers = spans.triggers(writer, event, &event_type);
-                self.kinds.push(Kind { schema, hook, triggers, source, event_type });
+                let role = Role::of(&event_type);
+                let triggers = spans.triggers(writer, event, &event_type, role.makes_spans());
+                self.kinds.push(Kind { schema, hook, triggers, role, source, event_type });
                 self.kinds.len() - 1
             },
         )
@@ -110,10 +113,7 @@ impl EventRows {
             extra.extend(
                 kind.schema.message.as_ref().map(|message| ("FormattedMessage", message.format(fields))),
             );
-            let related =
-                record.item(item::RELATED_ACTIVITY).and_then(|bytes| Some(Guid(*bytes.first_chunk()?)));
-            let activities = [("ActivityID", record.activity()), ("RelatedActivityID", related)];
-            extra.extend(activities.into_iter().filter_map(|(name, guid)| Some((name, guid?.to_string()))));
+            extra.extend(tracewell_fields::activity_fields(record.activity(), record.related_activity()));
             let mut json = std::mem::take(&mut self.json);
             json.clear();
             fields.write_json(&mut json, &extra);

@@ -60,7 +60,7 @@ pub(super) fn allocation(sink: &mut Sink, id: u16, event: &Event, fields: &Decod
             operation: sink.word(operation),
             address: Some(Address(fields.int(address)?)),
             bytes: fields.int(size).and_then(|bytes| bytes.try_into().ok()),
-            stack: None,
+            ..Allocation::default()
         };
         sink.push(&row);
         Some(Outcome::Row)

@@ -21,6 +21,7 @@ mod spans;
 pub(crate) mod tasks;
 mod volumes;
 
+use tracewell_fields::Occurrence;
 use tracewell_model::{ThreadId, TraceWriter};
 
 use crate::container::clock::Timebase;
@@ -211,12 +212,13 @@ impl<'a> Importer<'a> {
         if self.keeps_all_records || matches!(outcome, None | Some(Outcome::Noted)) {
             self.rows.add(sink, (place, kind), &event, fields, outcome.is_none());
         }
-        self.spans.add(sink, &kind.triggers, &event, fields);
+        let occurrence = Occurrence { time_ns, thread: event.actor(), activity: record.activity(), fields };
+        self.spans.add(sink, &kind.triggers, &occurrence);
+        self.families.runtime.add(sink, kind, &event, &occurrence);
         if is_merged || has_row || source == Source::Kernel(hook::COUNTER_SAMPLE) {
             sink.expect_no_stack();
         } else {
-            let target = sink.expect_stack(&event);
-            self.families.runtime.add(sink.writer, &event, target);
+            self.families.runtime.expect_stack(kind, &event, sink.expect_stack(&event));
         }
     }
 

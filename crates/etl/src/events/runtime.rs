@@ -1,17 +1,25 @@
-//! The .NET runtime's events: names for JIT-compiled code, and the stacks that the runtime walks itself.
+//! The .NET runtime's events, and the stacks that the runtime walks itself.
 
-use tracewell_dotnet::{CodeEvent, CodeTracker, Provider};
+use tracewell_dotnet::Provider;
+use tracewell_dotnet::runtime::{self, Role};
+use tracewell_fields::Occurrence;
 use tracewell_model::{FastMap, ProcessId, ThreadId, TraceWriter};
 
+use super::kinds::Kind;
 use super::{Event, Sink};
 use crate::container::record::Source;
-use crate::stacks::{Addresses, Target};
+use crate::stacks::{Addresses, Target, Ticket};
 
-#[derive(Default)]
 pub struct Runtime {
-    code: CodeTracker,
+    pub tables: runtime::Runtime<Ticket>,
     /// Each thread's latest runtime event, which a stack walk that follows belongs to.
     latest: FastMap<ThreadId, Target>,
+}
+
+impl Default for Runtime {
+    fn default() -> Self {
+        Self { tables: runtime::Runtime::default().with_images(), latest: FastMap::default() }
+    }
 }
 
 /// `None` for the events of other providers.
@@ -35,16 +43,22 @@ impl Runtime {
         true
     }
 
+    #[inline]
+    pub(super) fn add(&mut self, sink: &mut Sink, kind: &Kind, event: &Event, occurrence: &Occurrence) {
+        if let Some(activity) = kind.triggers.activity {
+            self.tables.add_activity(sink, activity, occurrence, event.record.related_activity());
+        }
+        if let Some(process) = sink.process_of(event.thread).filter(|_| kind.role != Role::Other) {
+            self.tables.add_code(sink.writer, kind.role, process, event.time_ns, event.record.fields());
+            self.tables.add(sink, kind.role, occurrence);
+        }
+    }
+
     /// `target` is what takes the event's stack.
     #[inline]
-    pub(super) fn add(&mut self, writer: &mut TraceWriter, event: &Event, target: Target) {
-        let Some((provider, id, thread, process)) = identify(writer, event) else { return };
-        self.latest.insert(thread, target);
-        // Precompiled code stays under its image, whose symbols name all of it.
-        if let Some(code) =
-            CodeEvent::parse(provider, id, event.record.fields()).filter(|code| !code.is_precompiled())
-        {
-            self.code.apply(writer, process, event.time_ns, code);
+    pub(super) fn expect_stack(&mut self, kind: &Kind, event: &Event, target: Target) {
+        if let (Role::Runtime(..), Some(thread)) = (kind.role, event.thread) {
+            self.latest.insert(thread, target);
         }
     }
 }

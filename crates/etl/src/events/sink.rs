@@ -1,5 +1,6 @@
 //! What every family of events writes to.
 
+use tracewell_fields::RowSink;
 use tracewell_model::{FastMap, NameId, ProcessId, ThreadId, TimedRow, TraceWriter};
 
 use super::Event;
@@ -81,5 +82,21 @@ impl<'w> Sink<'w> {
 
     pub fn process_of(&self, thread: Option<ThreadId>) -> Option<ProcessId> {
         self.writer.names.threads[thread?].process
+    }
+}
+
+impl RowSink for Sink<'_> {
+    type Stack = Ticket;
+
+    fn writer(&mut self) -> &mut TraceWriter {
+        self.writer
+    }
+
+    fn stack(&mut self) -> Ticket {
+        self.ticket()
+    }
+
+    fn push_with(&mut self, row: &impl TimedRow, ticket: Ticket) {
+        Sink::push_with(self, row, ticket);
     }
 }

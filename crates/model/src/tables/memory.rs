@@ -44,6 +44,10 @@ table! {
         address: Option<Address>,
         /// Its size, never negative; null for a free that does not say.
         bytes: Option<i64>,
+        /// The type of a managed object. Its bytes are all that was allocated since the row before.
+        r#type: Option<NameId>,
+        /// Whether a managed object went to the large object heap.
+        large: Option<bool>,
         /// The calls that led to it.
         stack: Option<StackId>,
     }

@@ -6,6 +6,7 @@
 mod annotations;
 mod heap;
 mod io;
+mod managed;
 mod memory;
 mod names;
 mod scheduling;
@@ -14,6 +15,7 @@ mod timed;
 pub use annotations::*;
 pub use heap::*;
 pub use io::*;
+pub use managed::*;
 pub use memory::*;
 pub use names::*;
 pub use scheduling::*;
@@ -52,6 +54,11 @@ timed_tables!(
     Mark,
     HeapObject,
     HeapReference,
+    Gc,
+    Compilation,
+    Exception,
+    Contention,
+    Task,
 );
 
 /// Finds a table of rows in time by its name.

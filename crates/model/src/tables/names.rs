@@ -255,6 +255,8 @@ impl SampleKind {
     pub const COUNTED: &str = "samples";
     /// The name of a kind whose weights were measured and not sampled, as a call's start and end are.
     pub const MEASURED: &str = "time";
+    /// The name of a kind that samples every thread, whether it runs or waits.
+    pub const THREAD_TIME: &str = "thread_time";
 
     pub fn new(name: &str, unit: &str) -> Self {
         Self { name: name.into(), unit: unit.into() }

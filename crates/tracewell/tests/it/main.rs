@@ -3,6 +3,7 @@
 mod build;
 mod commands;
 mod counter_logs;
+mod dotnet;
 mod etl;
 mod explain;
 mod files;

@@ -27,6 +27,7 @@ fn trace<'a>(kind: &str, steps: impl IntoIterator<Item = Step<'a>>) -> Sandbox {
             address,
             bytes,
             stack,
+            ..Allocation::default()
         });
     }
     scene.save()

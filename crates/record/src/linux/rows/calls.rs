@@ -114,6 +114,7 @@ impl Rows {
                 address: Some(Address(address)),
                 bytes: bytes.try_into().ok(),
                 stack,
+                ..Allocation::default()
             };
             self.writer.push(&row);
         }

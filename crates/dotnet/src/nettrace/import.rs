@@ -1,0 +1,305 @@
+//! From a stream's events to tables.
+
+use std::io::BufReader;
+
+use tracewell_fields::{Activity, Decoded, Occurrence, RowSink, Spans};
+use tracewell_model::tables::{self, Sample, SampleKind};
+use tracewell_model::*;
+
+use super::universal::Universal;
+use super::{Error, Event, EventKind, Header, Reader};
+use crate::runtime::{Role, Runtime};
+
+const LOST_EVENTS: DiagnosticKind = DiagnosticKind {
+    name: "lost_events",
+    severity: Severity::Loss,
+    message: "The .NET runtime dropped events while recording",
+    remedy: Some("Record with a larger buffer, or with fewer keywords."),
+};
+
+const TRUNCATED: DiagnosticKind = DiagnosticKind {
+    name: "truncated_file",
+    severity: Severity::Loss,
+    message: "The .NET events are cut short, so the closing rundown that names methods may be missing",
+    remedy: Some("Stop the recording before the process is killed, and before copying the file."),
+};
+
+const DAMAGED_BLOCKS: DiagnosticKind = DiagnosticKind {
+    name: "damaged_blocks",
+    severity: Severity::Loss,
+    message: "Blocks are damaged, or hold events that nothing defines; the rest was read",
+    remedy: Some("Copy the file again from where it was recorded."),
+};
+
+/// How a stream joins a trace that holds more than it.
+#[derive(Clone, Copy)]
+pub struct Placement {
+    /// The trace's time at the stream's start. Events before zero only name code.
+    pub start_ns: i64,
+    /// Whose events they are.
+    pub process: ProcessId,
+}
+
+/// Rows take the stack of their event at once.
+struct Sink<'w> {
+    writer: &'w mut TraceWriter,
+    stack: Option<StackId>,
+}
+
+impl RowSink for Sink<'_> {
+    type Stack = Option<StackId>;
+
+    fn writer(&mut self) -> &mut TraceWriter {
+        self.writer
+    }
+
+    fn stack(&mut self) -> Self::Stack {
+        self.stack
+    }
+
+    fn push_with(&mut self, row: &impl TimedRow, stack: Self::Stack) {
+        let row = self.writer.push(row);
+        stack.into_iter().for_each(|stack| self.writer.set_stack(row, stack));
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Treatment {
+    /// Of every managed thread, running or not.
+    ThreadSample,
+    CpuSample,
+    ProcessInfo,
+    UniversalSystem,
+    Plain,
+}
+
+#[derive(Clone, Copy)]
+struct Known {
+    treatment: Treatment,
+    role: Role,
+    activity: Option<Activity>,
+    id: Option<EventTypeId>,
+}
+
+struct Importer<'w> {
+    sink: Sink<'w>,
+    header: Header,
+    placement: Option<Placement>,
+    kinds: Vec<Option<Known>>,
+    /// By the hash of the addresses, the process and its epoch.
+    stacks: FastMap<(u128, ProcessId, u64), Option<StackId>>,
+    threads: FastMap<(Option<u32>, u32), (ProcessId, ThreadId)>,
+    sample_kinds: [Option<SampleKindId>; 2],
+    runtime: Runtime<Option<StackId>>,
+    spans: Spans<Option<StackId>>,
+    universal: Universal,
+    json: String,
+    latest_ns: i64,
+}
+
+/// A damaged file gives what it holds, and diagnostics.
+pub fn import(
+    input: &Input,
+    writer: &mut TraceWriter,
+    progress: &Progress,
+) -> std::result::Result<(), Error> {
+    import_into(input, writer, |_| None, progress)
+}
+
+/// The same, into a trace of the process that wrote it, if `place` says where.
+pub fn import_into(
+    input: &Input,
+    writer: &mut TraceWriter,
+    place: impl FnOnce(&Header) -> Option<Placement>,
+    progress: &Progress,
+) -> std::result::Result<(), Error> {
+    progress.begin("Reading", input.len());
+    let mut reader = Reader::new(BufReader::with_capacity(1 << 16, input.reader()))?;
+    let (header, placement) = (reader.header.clone(), place(&reader.header));
+    if placement.is_none() {
+        let manifest = &mut writer.manifest;
+        (manifest.source, manifest.origin_unix_ns, manifest.machine.cpus) =
+            ("nettrace".into(), header.start_unix_ns, header.cpus);
+    }
+    let (kinds, stacks, threads, sample_kinds, runtime, spans, universal, json) = Default::default();
+    let sink = Sink { writer, stack: None };
+    let mut importer = Importer {
+        sink,
+        header,
+        placement,
+        kinds,
+        stacks,
+        threads,
+        sample_kinds,
+        runtime,
+        spans,
+        universal,
+        json,
+        latest_ns: 0,
+    };
+    let mut position = 0;
+    while reader.advance(&mut |event| importer.add(&event))? {
+        progress.advance(reader.position - std::mem::replace(&mut position, reader.position));
+    }
+
+    for (pid, tid, name) in std::mem::take(&mut reader.contents.thread_names) {
+        let thread = importer.owner(pid, tid).1;
+        importer.sink.writer.names.threads[thread].name = Some(name);
+    }
+    let Importer { mut sink, runtime, spans, latest_ns, .. } = importer;
+    runtime.finish(&mut sink, latest_ns);
+    spans.finish(&mut sink, latest_ns);
+    sink.writer.manifest.lost_events += reader.lost_events();
+    let damaged = reader.damaged_blocks + reader.contents.undefined_events.min(1);
+    let problems = [
+        (LOST_EVENTS, reader.lost_events()),
+        (TRUNCATED, reader.is_cut_short.into()),
+        (DAMAGED_BLOCKS, damaged),
+    ];
+    for (problem, count) in problems.iter().filter(|problem| problem.1 > 0) {
+        sink.writer.diagnose(problem, *count, None);
+    }
+    Ok(())
+}
+
+impl Importer<'_> {
+    #[inline]
+    fn owner(&mut self, pid: Option<u32>, tid: u32) -> (ProcessId, ThreadId) {
+        *self.threads.entry((pid, tid)).or_insert_with(|| {
+            let writer = &mut *self.sink.writer;
+            let process = self
+                .placement
+                .map_or_else(|| writer.process(pid.unwrap_or(0)), |placement| placement.process);
+            writer.names.processes[process].bits = Some(if self.header.is_64_bit { 64 } else { 32 });
+            (process, writer.thread_in(process, tid))
+        })
+    }
+
+    fn learn(&mut self, kind: &EventKind) -> Known {
+        let treatment = match (&*kind.provider, &*kind.name) {
+            ("Microsoft-DotNETCore-SampleProfiler", _) => Treatment::ThreadSample,
+            ("Universal.Events", "cpu") => Treatment::CpuSample,
+            ("Universal.System", _) => Treatment::UniversalSystem,
+            ("Microsoft-DotNETCore-EventPipe", "ProcessInfo") => Treatment::ProcessInfo,
+            _ => Treatment::Plain,
+        };
+        let event_type = kind.event_type();
+        let role = Role::of(&event_type);
+        let activity =
+            role.makes_spans().then(|| self.spans.activity(self.sink.writer, &event_type, 0)).flatten();
+        Known { treatment, role, activity, id: None }
+    }
+
+    #[inline]
+    fn stack(&mut self, event: &Event, process: ProcessId, time_ns: i64) -> Option<StackId> {
+        let (writer, mut addresses) =
+            (&mut *self.sink.writer, Some(event.stack).filter(|stack| !stack.rest().is_empty())?);
+        *self.stacks.entry((event.stack_hash, process, writer.epoch(Some(process)))).or_insert_with(|| {
+            // Each caller's is a return address, which may lie past the end of its method.
+            let addresses = std::iter::from_fn(|| addresses.pointer()).enumerate();
+            let addresses = addresses.map(|(depth, address)| address.wrapping_sub((depth > 0).into()));
+            let frames: Vec<_> =
+                addresses.map(|address| writer.frame_at(Some(process), address, time_ns)).collect();
+            writer.stack_of(None, frames.into_iter().rev())
+        })
+    }
+
+    fn add(&mut self, event: &Event) {
+        let time_ns = event.time_ns + self.placement.map_or(0, |placement| placement.start_ns);
+        if self.kinds.len() <= event.kind_number {
+            self.kinds.resize(event.kind_number + 1, None);
+        }
+        let mut known = self.kinds[event.kind_number].unwrap_or_else(|| self.learn(event.kind));
+        let (process, thread) = self.owner(event.pid, event.tid);
+        if time_ns < 0 {
+            self.kinds[event.kind_number] = Some(known);
+            return self.runtime.add_code(self.sink.writer, known.role, process, 0, event.payload);
+        }
+        self.sink.writer.manifest.records += 1;
+        (self.latest_ns, self.sink.stack) =
+            (self.latest_ns.max(time_ns), self.stack(event, process, time_ns));
+        if matches!(known.treatment, Treatment::ThreadSample | Treatment::CpuSample) {
+            self.add_sample(event, known.treatment, thread, time_ns);
+        } else {
+            let fields = event.fields();
+            let id = *known.id.get_or_insert_with(|| self.sink.writer.event_type(&event.kind.event_type()));
+            let occurrence = Occurrence {
+                time_ns,
+                thread: Some(thread),
+                activity: event.activity,
+                fields: fields.as_ref(),
+            };
+            self.add_row(event, id, &occurrence);
+            self.runtime.add_code(self.sink.writer, known.role, process, time_ns, event.payload);
+            self.runtime.add(&mut self.sink, known.role, &occurrence);
+            if let Some(activity) = known.activity {
+                self.spans.add(&mut self.sink, activity, &occurrence);
+                self.runtime.add_activity(&mut self.sink, activity, &occurrence, event.related_activity);
+            }
+            match (known.treatment, &fields) {
+                (Treatment::ProcessInfo, Some(fields)) if self.placement.is_none() => {
+                    describe(self.sink.writer, process, fields)
+                }
+                (Treatment::UniversalSystem, Some(fields)) => {
+                    _ = self.universal.add(self.sink.writer, process, time_ns, &event.kind.name, fields)
+                }
+                _ => {}
+            }
+        }
+        self.kinds[event.kind_number] = Some(known);
+    }
+
+    fn add_sample(&mut self, event: &Event, treatment: Treatment, thread: ThreadId, time_ns: i64) {
+        let (writer, is_cpu) = (&mut *self.sink.writer, treatment == Treatment::CpuSample);
+        let interval_ns =
+            self.header.sample_interval_ns.filter(|&interval_ns| interval_ns > 0).unwrap_or(1_000_000);
+        let kind = *self.sample_kinds[usize::from(is_cpu)].get_or_insert_with(|| {
+            writer.manifest.sample_interval_ns.get_or_insert(interval_ns);
+            writer.sample_kind(&if is_cpu {
+                SampleKind::cpu()
+            } else {
+                SampleKind::new(SampleKind::THREAD_TIME, "ns")
+            })
+        });
+        let sample = Sample::new(time_ns, kind, interval_ns as f64);
+        writer.push(&Sample { thread: Some(thread), cpu: event.cpu, stack: self.sink.stack, ..sample });
+    }
+
+    fn add_row(&mut self, event: &Event, id: EventTypeId, occurrence: &Occurrence) {
+        let json = occurrence.fields.map(|fields| {
+            let mut json = std::mem::take(&mut self.json);
+            json.clear();
+            fields.write_json(
+                &mut json,
+                &tracewell_fields::activity_fields(event.activity, event.related_activity),
+            );
+            json
+        });
+        let row = tables::Event {
+            time_ns: occurrence.time_ns,
+            thread: occurrence.thread,
+            cpu: event.cpu,
+            event: id,
+            fields: json,
+            payload: (!occurrence.fields.is_some_and(Decoded::is_exhaustive))
+                .then(|| event.payload.rest().to_vec()),
+            stack: self.sink.stack,
+        };
+        self.sink.writer.push(&row);
+        self.json = row.fields.unwrap_or_default();
+    }
+}
+
+fn describe(writer: &mut TraceWriter, process: ProcessId, fields: &Decoded) {
+    let (row, machine) = (&mut writer.names.processes[process], &mut writer.manifest.machine);
+    row.command_line = fields.text("CommandLine");
+    let program = row.program_and_arguments().0.rsplit(['/', '\\']).next().unwrap_or_default();
+    row.name =
+        Some(program.strip_suffix(".exe").unwrap_or(program).to_owned()).filter(|name| !name.is_empty());
+    machine.os = fields.text("OSInformation");
+    machine.arch = fields.text("ArchInformation").map(|arch| match &*arch {
+        "x64" => "x86_64".into(),
+        "arm64" => "aarch64".into(),
+        _ => arch,
+    });
+}

@@ -1,0 +1,121 @@
+//! The events between two sequence points. Each thread's are in order, and none crosses such a point in time.
+
+use std::ops::Range;
+
+use tracewell_fields::Decoded;
+use tracewell_model::{Cursor, FastMap, Guid};
+
+use super::{EventKind, Header};
+
+pub struct Event<'a> {
+    pub kind: &'a EventKind,
+    /// Its kind's place among those that the stream has defined.
+    pub kind_number: usize,
+    /// From the start of the session.
+    pub time_ns: i64,
+    pub pid: Option<u32>,
+    pub tid: u32,
+    pub cpu: Option<u16>,
+    pub activity: Option<Guid>,
+    pub related_activity: Option<Guid>,
+    pub payload: Cursor<'a>,
+    /// Addresses, innermost first.
+    pub stack: Cursor<'a>,
+    pub(super) stack_hash: u128,
+}
+
+impl<'a> Event<'a> {
+    pub fn fields(&self) -> Option<Decoded<'a>> {
+        self.kind.layout.as_ref().map(|layout| layout.decode(self.payload))
+    }
+}
+
+pub(super) struct Entry {
+    pub ticks: i64,
+    pub kind: u32,
+    pub pid: Option<u32>,
+    pub tid: u32,
+    pub cpu: u32,
+    /// Places in the window's lists, of which the first is for none.
+    pub activities: u32,
+    pub stack: u32,
+    pub payload: Range<u32>,
+}
+
+pub(super) struct Window {
+    pub entries: Vec<Entry>,
+    /// The blocks that the entries point into.
+    pub bytes: Vec<u8>,
+    pub activities: Vec<[Guid; 2]>,
+    /// From the stream's ids to places in `activities` and `stacks`.
+    pub label_ids: FastMap<u32, u32>,
+    pub stack_ids: FastMap<u32, u32>,
+    stacks: Vec<(Range<usize>, u128)>,
+    addresses: Vec<u8>,
+}
+
+impl Default for Window {
+    fn default() -> Self {
+        let (entries, bytes, label_ids, stack_ids, addresses) = Default::default();
+        Self {
+            entries,
+            bytes,
+            activities: vec![Default::default()],
+            label_ids,
+            stack_ids,
+            stacks: vec![(0..0, 0)],
+            addresses,
+        }
+    }
+}
+
+impl Window {
+    pub fn add_stack(&mut self, addresses: &[u8]) -> u32 {
+        let start = self.addresses.len();
+        self.addresses.extend_from_slice(addresses);
+        self.stacks.push((start..self.addresses.len(), xxhash_rust::xxh3::xxh3_128(addresses)));
+        self.stacks.len() as u32 - 1
+    }
+
+    pub fn add_activities(&mut self, pair: [Guid; 2]) -> u32 {
+        if pair == [Guid::default(); 2] {
+            return 0;
+        }
+        self.activities.push(pair);
+        self.activities.len() as u32 - 1
+    }
+
+    /// Gives its events in time order, and forgets them.
+    pub fn deliver(&mut self, header: &Header, kinds: &[EventKind], visit: &mut impl FnMut(Event)) {
+        self.entries.sort_by_key(|entry| entry.ticks);
+        let cursor = |bytes| Cursor::new(bytes).with_64_bit_pointers(header.is_64_bit);
+        for entry in self.entries.drain(..) {
+            let [activity, related_activity] = self.activities[entry.activities as usize]
+                .map(|guid| Some(guid).filter(|&guid| guid != Guid::default()));
+            let (addresses, stack_hash) = self.stacks[entry.stack as usize].clone();
+            visit(Event {
+                kind: &kinds[entry.kind as usize],
+                kind_number: entry.kind as usize,
+                time_ns: header.time_ns(entry.ticks),
+                pid: entry.pid,
+                tid: entry.tid,
+                cpu: entry.cpu.try_into().ok(),
+                activity,
+                related_activity,
+                payload: cursor(&self.bytes[entry.payload.start as usize..entry.payload.end as usize]),
+                stack: cursor(&self.addresses[addresses]),
+                stack_hash,
+            });
+        }
+        self.bytes.clear();
+    }
+
+    /// Ends the meaning of stack and label ids. The events must have been delivered.
+    pub fn forget_ids(&mut self) {
+        self.activities.truncate(1);
+        self.stacks.truncate(1);
+        self.addresses.clear();
+        self.label_ids.clear();
+        self.stack_ids.clear();
+    }
+}

@@ -1,0 +1,137 @@
+//! What a managed runtime does: collections, compilations, exceptions, locks and tasks.
+
+use crate::schema::table;
+use crate::{Address, ModuleId, NameId, ProcessId, StackId, ThreadId};
+
+table! {
+    /// A row for each garbage collection.
+    #[derive(Copy, Default)]
+    Gc in "gcs" {
+        /// When its first pause began.
+        time_ns: i64,
+        /// How long it was until it ended. A background collection lets the program run for most of that.
+        duration_ns: i64,
+        /// The process whose heap it is.
+        process: Option<ProcessId>,
+        /// Its number within the process.
+        number: Option<i64>,
+        /// The oldest generation that it collected.
+        generation: Option<i32>,
+        /// Why it ran, in the runtime's own words.
+        reason: Option<NameId>,
+        /// `blocking`, `background`, or `foreground` for one during a background collection.
+        kind: Option<NameId>,
+        /// How long it kept the program stopped, suspending and restarting included.
+        pause_ns: i64,
+        /// What allocation events reported since the collection before.
+        allocated_bytes: Option<i64>,
+        /// The heap's size before it.
+        heap_before_bytes: Option<i64>,
+        /// The heap's size after it.
+        heap_after_bytes: Option<i64>,
+        /// What survived of the generations that it collected.
+        promoted_bytes: Option<i64>,
+        /// The size of generation 0 after it.
+        gen0_bytes: Option<i64>,
+        /// The size of generation 1 after it.
+        gen1_bytes: Option<i64>,
+        /// The size of generation 2 after it.
+        gen2_bytes: Option<i64>,
+        /// The size of the large object heap after it.
+        large_bytes: Option<i64>,
+        /// The size of the pinned object heap after it.
+        pinned_bytes: Option<i64>,
+    }
+}
+
+table! {
+    /// A row for each time that the JIT compiler compiled a method.
+    #[derive(Copy, Default)]
+    Compilation in "compilations" {
+        /// When it began.
+        time_ns: i64,
+        /// How long it took.
+        duration_ns: i64,
+        /// The thread that did it.
+        thread: Option<ThreadId>,
+        /// The assembly that defines the method.
+        module: Option<ModuleId>,
+        /// The method.
+        method: Option<NameId>,
+        /// How far it was optimised: `tier0`, `tier1`, `on_stack`, `optimized` and so on.
+        tier: Option<NameId>,
+        /// The size of its IL.
+        il_bytes: Option<i64>,
+        /// The size of its machine code.
+        native_bytes: Option<i64>,
+        /// The calls that needed it.
+        stack: Option<StackId>,
+    }
+}
+
+table! {
+    /// A row for each managed exception that was thrown, caught or not.
+    #[derive(Copy, Default)]
+    Exception in "exceptions" {
+        /// When it was thrown.
+        time_ns: i64,
+        /// The thread that threw it.
+        thread: Option<ThreadId>,
+        /// Its type.
+        r#type: Option<NameId>,
+        /// What it says.
+        message: Option<NameId>,
+        /// Whether it had been thrown before.
+        rethrown: bool,
+        /// The calls that threw it.
+        stack: Option<StackId>,
+    }
+}
+
+table! {
+    /// A row for each time that a thread had to wait for a runtime's lock.
+    #[derive(Copy, Default)]
+    Contention in "contentions" {
+        /// When it began to wait.
+        time_ns: i64,
+        /// How long it waited; null if the end was not seen.
+        duration_ns: Option<i64>,
+        /// The thread that waited.
+        thread: Option<ThreadId>,
+        /// `managed`, or `native` for one of the runtime's own.
+        kind: Option<NameId>,
+        /// The lock, from .NET 8 on.
+        lock: Option<Address>,
+        /// The thread that held it, from .NET 8 on.
+        owner: Option<ThreadId>,
+        /// Where it waited.
+        stack: Option<StackId>,
+    }
+}
+
+table! {
+    /// A row for each stretch of a task, which may be the code after an await, and for each activity.
+    #[derive(Copy, Default)]
+    Task in "tasks" {
+        /// When it began.
+        time_ns: i64,
+        /// How long it lasted.
+        duration_ns: i64,
+        /// The thread that ran it, or that began the wait or the activity.
+        thread: Option<ThreadId>,
+        /// A task is `queued` or `awaiting`, and then `running`. `activity` is all of an activity.
+        state: Option<NameId>,
+        /// The task's number within its process.
+        task_id: Option<i64>,
+        /// The task that made this one, or the activity that this one is a part of.
+        creator_id: Option<i64>,
+        /// The number of the activity that it serves.
+        activity_id: Option<i64>,
+        /// That activity's name, path and first text.
+        activity: Option<NameId>,
+        /// Whether its end was not seen.
+        clipped: bool,
+        /// The calls that queued it, awaited or started the activity.
+        stack: Option<StackId>,
+    }
+}
