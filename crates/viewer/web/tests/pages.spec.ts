@@ -238,6 +238,36 @@ test("one of thousands of perfmon's counters is found and read in its own unit",
   await expect(page.getByRole("tooltip")).toContainText(/Available Bytes[\d.]+ [MG]B/);
 });
 
+test("a heap's type leads to what keeps its largest object alive", async ({ page, viewer }) => {
+  const dump = corpus("gcdump/microsoft-perfview/test1.gcdump");
+  await viewer.open(dump);
+  await viewer.click("button", "Open the Heap page");
+  await viewer.type("Filter", "CSSStyleSheet");
+  const [type = {}] = answer("heap", dump).filter(({ type }) => String(type).includes("CSSStyleSheet"));
+  const first = viewer.rows(page.getByRole("grid", { name: "Types" })).first();
+  for (const column of ["count", "bytes", "retained_bytes"])
+    await expectFigure(cell(first, column), type[column]);
+
+  await first.click();
+  const references = viewer.rows(page.getByRole("grid", { name: "References" }));
+  const lines = answer("heap", dump, "--object", String(type.type));
+  const at = lines.findIndex(({ role }) => role === "object");
+  await expectFigure(cell(references.nth(at), "retained_bytes"), lines[at]?.retained_bytes);
+  await references.nth(at - 1).dblclick();
+  const owner = references.filter({ hasText: "This object" });
+  await expect(cell(owner, "type")).toHaveText(String(lines[at - 1]?.type));
+
+  const rule = "Scope->-10";
+  await viewer.type("Priority", rule);
+  await viewer.click("button", "Owners");
+  await viewer.type("Find", "^.Type +Scope");
+  const [before, after] = [[], ["--priority", rule]].map((more) =>
+    answer("stacks", dump, ...more).find(({ name }) => name === "(Type  Scope)"),
+  );
+  expect(after?.inc).toBeLessThan(Number(before?.inc));
+  await expectFigure(cell(viewer.rows().first(), "inc"), after?.inc);
+});
+
 test("a cut file lists every view, and does not claim that nothing was lost", async ({ page, viewer }) => {
   const trace = scratch("cut.etl");
   writeFileSync(trace, readFileSync(corpus("etl/JeremyKuhne-filtrace/etw.etl")).subarray(0, 700_000));

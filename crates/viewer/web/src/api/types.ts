@@ -143,6 +143,7 @@ export interface Routes {
         end_ns: number | null;
       }[];
       views: View[];
+      main_source: string; // the view whose stacks show first
       build_views: BuildView[]; // for `rows` and `export`; `processes` chooses the roots of the build
       presets: { name: string; description: string }[];
       saved: { layout: string; notes: string } | null; // from an earlier `save`
@@ -202,6 +203,12 @@ export interface Routes {
   ];
   /** Trace 0 against trace 1. */
   build_compare: [Scope & Page, Table];
+  /** type count bytes retained_bytes retained_percent */
+  heap_types: [Scope & Page, Table];
+  /** `object` is a number, an address or a type. `role` is owner, object, referrer or referent. */
+  heap_object: [Scope & Page & { object: string }, Table];
+  /** A `list` replaces the usual rules, which are the answer. */
+  heap_priorities: [{ list?: string }, { default: string }];
   preset: [Scope & { name: string }, { rules: string }];
   /** caller-callee adds `role`; line adds `file` and `line`; in a diff by-name adds base_exc test_exc base_inc test_inc. `search` is a regular expression. */
   stack_table: [

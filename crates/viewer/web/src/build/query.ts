@@ -3,7 +3,7 @@
 import { computed, signal } from "@preact/signals";
 import { useQuery } from "../api/useQuery";
 import { type Row, rowsOf } from "../model/table";
-import { layout, scopeOf, summary, viewNamed } from "../state/store";
+import { hasTime, layout, scopeOf, summary, viewNamed } from "../state/store";
 
 /** Tables cover the selection but not the zoom, so that they keep still when one of their rows is zoomed to. */
 export const buildScope = computed(() => scopeOf(layout.value.selection));
@@ -11,7 +11,7 @@ export const buildScope = computed(() => scopeOf(layout.value.selection));
 /** The row of a table, or the process in the tree, whose details show. */
 export const pickedRow = signal<Row | null>(null);
 
-export const hasProcessTree = () => summary.value.duration_ns > 0 && (viewNamed("processes")?.rows ?? 0) > 1;
+export const hasProcessTree = () => hasTime() && (viewNamed("processes")?.rows ?? 0) > 1;
 
 /** Whether processes are all that the trace tells of where CPU time went, as with `--preset overview`. */
 export const isOverviewOnly = () => hasProcessTree() && !summary.value.views.some((view) => view.has_stacks);

@@ -1,6 +1,6 @@
 import type { View } from "../api/types";
 import { plural } from "../model/format";
-import { settledRange, update } from "../state/store";
+import { hasTime, settledRange, update } from "../state/store";
 import { Counters } from "./Counters";
 import { Lanes } from "./Lanes";
 import { markLines, useMarks } from "./marks";
@@ -38,7 +38,7 @@ function Marks({ view, where }: Props & { view: string }) {
 
 /** The graph that a view declares. A chart is split by `split` if that is given. */
 export function ViewGraph({ view, split, ...rest }: Props & { view: View; split?: string }) {
-  if (!view.graph) return null;
+  if (!view.graph || !hasTime()) return null;
   const { kind, by } = view.graph;
   if (kind === "marks") return <Marks view={view.name} {...rest} />;
   if (kind === "lanes") return <Lanes view={view.name} split={by ?? "process"} {...rest} />;

@@ -8,7 +8,7 @@ const SYNTAX =
   "COLUMN OP VALUE, where OP is one of = != < <= > >= contains, or ~ and !~ for a regular expression. " +
   "Start with `not` for the opposite. All filters must hold.";
 
-const SOUGHT_IN = ["name", "path", "function", "event", "text"];
+const SOUGHT_IN = ["name", "path", "function", "event", "text", "type"];
 
 interface FilterProps {
   where: string[];

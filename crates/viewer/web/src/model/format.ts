@@ -112,7 +112,7 @@ export function columnTitle(name: string): string {
   const words = name
     .replace(/^sum\(/, "total(")
     .replace(/^(\w+)\((.*)\)$/, "$1 $2")
-    .replace(/(_ns|(?<=memory)_bytes)$/, "")
+    .replace(/(_ns|(?<=memory|retained)_bytes)$/, "")
     .replace(/_percent$/, " %")
     .replaceAll("_", " ")
     .replace(/\b(cpu|pid|tid|id|pdb|guid|gc|os|clr)\b/g, (word) => word.toUpperCase())

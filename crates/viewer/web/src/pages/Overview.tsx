@@ -5,8 +5,21 @@ import { Totals } from "../build/Totals";
 import { Counters } from "../graphs/Counters";
 import { Ruler } from "../graphs/Ruler";
 import { SeriesGraph } from "../graphs/SeriesGraph";
+import { Flame } from "../stacks/Flame";
+import { INITIAL } from "../state/layout";
 import { CPU_VIEW, follow, showStacks, showView } from "../state/navigate";
-import { hasProcesses, layout, notes, summary, tableScope, trace, update, viewNamed } from "../state/store";
+import {
+  hasHeap,
+  hasProcesses,
+  hasTime,
+  layout,
+  notes,
+  summary,
+  tableScope,
+  trace,
+  update,
+  viewNamed,
+} from "../state/store";
 import { Button } from "../ui/controls";
 import { EmptyView, Pending } from "../ui/messages";
 import { Card, Diagnostics, Facts, Findings, TopProcesses } from "./cards";
@@ -82,8 +95,35 @@ function CountersCard() {
   );
 }
 
+const ignore = () => undefined;
+
+function FlameCard({ source }: { source: string }) {
+  const settings = { ...INITIAL.stacks, inverted: layout.value.stacks.inverted };
+  const links = (
+    <>
+      <Button icon="stack" kind="quiet" onClick={() => showStacks(source, [])}>
+        Stacks
+      </Button>
+      {hasHeap() && (
+        <Button kind="primary" onClick={() => update({ page: "heap" })}>
+          Open the Heap page
+        </Button>
+      )}
+    </>
+  );
+  return (
+    <Card title={viewNamed(source)?.title ?? "Stacks"} aside={links}>
+      <div class="card-flame fixed">
+        <Flame query={{ ...tableScope.value, source }} settings={settings} onOutcome={ignore} />
+      </div>
+    </Card>
+  );
+}
+
 /** CPU use by process, or else the nearest that the trace holds. */
 function FirstCard() {
+  const { main_source } = summary.value;
+  if (!hasTime() && viewNamed(main_source)?.has_stacks) return <FlameCard source={main_source} />;
   if (cpuView()) return <CpuCard />;
   if (hasProcessTree()) return <BuildCard />;
   return viewNamed("counters")?.rows ? <CountersCard /> : <CpuCard />;
@@ -120,7 +160,7 @@ export function Overview() {
             </Card>
             <Diagnostics summary={summary.value} />
           </div>
-          {hasProcesses() && (
+          {hasProcesses() && hasTime() && (
             <Card
               title="Top processes"
               aside={

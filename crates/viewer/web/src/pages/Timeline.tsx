@@ -2,7 +2,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { Ruler } from "../graphs/Ruler";
 import { ViewPanel } from "../panels/ViewPanel";
 import { panels } from "../state/navigate";
-import { viewNamed } from "../state/store";
+import { hasTime, viewNamed } from "../state/store";
 import { Placeholder } from "../ui/messages";
 
 export function Timeline() {
@@ -11,7 +11,7 @@ export function Timeline() {
   useLayoutEffect(() => element.current?.scrollTo({ top: 0 }), [first]);
   return (
     <div ref={element} class="page timeline">
-      <Ruler>Drag to select, scroll to zoom</Ruler>
+      {hasTime() && <Ruler>Drag to select, scroll to zoom</Ruler>}
       {panels.value.map((panel, index) => {
         const view = viewNamed(panel.view);
         return view && <ViewPanel key={panel.view} view={view} panel={panel} isFirst={index === 0} />;

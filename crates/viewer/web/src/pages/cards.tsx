@@ -43,7 +43,7 @@ export function Facts({ summary, title }: { summary: Summary; title: string }) {
     machine.arch,
   ];
   const facts = {
-    Duration: formatDuration(summary.duration_ns),
+    Duration: summary.duration_ns > 0 && formatDuration(summary.duration_ns),
     Machine: machine.name,
     System: machine.os,
     Hardware: hardware.filter(Boolean).join(" · "),

@@ -5,9 +5,9 @@ import { ask, untilIdle } from "../api/client";
 import type { View } from "../api/types";
 import { stacked } from "../model/series";
 import { panels, showView } from "../state/navigate";
-import { layout, summary, trace } from "../state/store";
+import { hasTime, layout, summary, trace } from "../state/store";
 
-/** The others follow as they are declared. */
+/** The others follow as they are declared, and groups of only empty views come last. */
 const FIRST_GROUP = "Computation";
 const BUCKETS = 32;
 const compact = new Intl.NumberFormat("en-US", { notation: "compact" });
@@ -58,17 +58,21 @@ function Entry({ view }: { view: View }) {
     >
       <span class="clipped">{view.title}</span>
       <small>{view.empty ? "empty" : compact.format(view.rows)}</small>
-      {!view.empty && view.graph && <Preview view={view.name} trace={trace.value} />}
+      {!view.empty && view.graph && hasTime() && <Preview view={view.name} trace={trace.value} />}
     </button>
   );
 }
 
 export function ViewList() {
-  const groups = new Set([FIRST_GROUP, ...summary.value.views.map((view) => view.group)]);
+  const all = summary.value.views;
+  const isFilled = (group: string) => all.some((view) => view.group === group && !view.empty);
+  const groups = [...new Set([FIRST_GROUP, ...all.map((view) => view.group)])].sort(
+    (a, b) => Number(isFilled(b)) - Number(isFilled(a)),
+  );
   return (
     <nav class="view-list" aria-label="Views">
-      {[...groups].map((group) => {
-        const views = summary.value.views.filter((view) => view.group === group);
+      {groups.map((group) => {
+        const views = all.filter((view) => view.group === group);
         return (
           views.length > 0 && (
             <section key={group}>

@@ -2,6 +2,7 @@ import { useErrorBoundary } from "preact/hooks";
 import { Build } from "../pages/Build";
 import { Chain } from "../pages/Chain";
 import { Events } from "../pages/Events";
+import { Heap } from "../pages/Heap";
 import { Overview } from "../pages/Overview";
 import { Sql } from "../pages/Sql";
 import { Timeline } from "../pages/Timeline";
@@ -30,6 +31,7 @@ function Page() {
       {page === "chain" && <Chain />}
       {page === "events" && <Events />}
       {page === "sql" && <Sql />}
+      {page === "heap" && <Heap />}
       {page === "build" && <Build />}
     </main>
   );

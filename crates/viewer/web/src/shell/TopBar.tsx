@@ -9,6 +9,7 @@ import {
   draftSelection,
   duration,
   hasProcesses,
+  hasTime,
   layout,
   showEverything,
   summary,
@@ -34,6 +35,7 @@ const PAGE_TITLES: Record<PageName, string> = {
   events: "Events",
   sql: "SQL",
   build: "Build",
+  heap: "Heap",
   compare: "Compare",
 };
 const MOST_PROCESSES = 20_000;
@@ -158,7 +160,7 @@ export function TopBar() {
       {page !== "sql" && (
         <>
           {hasProcesses() && <ProcessPicker />}
-          {summary.value.duration_ns > 0 && <TimeControls />}
+          {hasTime() && <TimeControls />}
         </>
       )}
       <span class="divider" />

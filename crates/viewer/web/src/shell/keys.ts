@@ -7,6 +7,7 @@ import { panned, zoomed } from "../model/range";
 import { PAGES, type PageName } from "../state/layout";
 import {
   duration,
+  hasHeap,
   moveTo,
   showEverything,
   summaries,
@@ -30,7 +31,7 @@ export const SHORTCUTS: Record<string, [keys: string[], effect: string][]> = {
     [["G"], "Type or paste times"],
   ],
   Anywhere: [
-    [["1 … 8"], "Go to a page"],
+    [["1 … 9"], "Go to a page"],
     [["Alt+←", "Alt+→"], "Back and forward"],
     [["/"], "Find or filter"],
     [["V"], "Show or hide the views"],
@@ -53,10 +54,13 @@ export const SHORTCUTS: Record<string, [keys: string[], effect: string][]> = {
   ],
 };
 
-export const availablePages = (): PageName[] =>
-  PAGES.filter((page) =>
-    page === "compare" ? summaries.value.length > 1 : page !== "build" || hasProcessTree(),
-  );
+/** The pages that only some traces have. */
+const NEEDS: Partial<Record<PageName, () => boolean>> = {
+  build: hasProcessTree,
+  heap: hasHeap,
+  compare: () => summaries.value.length > 1,
+};
+export const availablePages = (): PageName[] => PAGES.filter((page) => NEEDS[page]?.() ?? true);
 
 const zoom = (factor: number) => () =>
   moveTo(zoomed(visibleRange.value, factor, pointerShare.value ?? 0.5, duration.value));

@@ -10,7 +10,7 @@ import { columnTitle, formatCount, formatNumber, formatPercent, isQuantity } fro
 import { toggled } from "../model/table";
 import { INITIAL, type StackSettings, type StackTab } from "../state/layout";
 import { updateStacks } from "../state/navigate";
-import { layout, summary, tableScope, update, viewNamed } from "../state/store";
+import { hasTime, layout, summary, tableScope, update, viewNamed } from "../state/store";
 import { Button, Chip, type Choice, Select, Tabs, TextBox } from "../ui/controls";
 import { openDialog } from "../ui/Dialog";
 import { openMenu } from "../ui/Menu";
@@ -220,7 +220,7 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
   return (
     <div class="page">
       <SourceBar settings={settings} events={outcome.data?.events ?? []} isComparing={isComparing} />
-      {!isComparing && summary.value.duration_ns > 0 && (
+      {!isComparing && hasTime() && (
         <div class="strip">
           <Ruler />
           <SeriesGraph view={graphOf(settings, source)} split="process" top={2} where={settings.where} />

@@ -34,7 +34,8 @@ export function stackSources(): { value: string; label: string }[] {
 
 export function sourceOf({ source }: StackSettings): string {
   const all = stackSources().map(({ value }) => value);
-  return source || (all.includes("samples") ? "samples" : (all[0] ?? "samples"));
+  const { main_source } = summary.value;
+  return source || (all.includes(main_source) ? main_source : (all[0] ?? main_source));
 }
 
 /** The view whose graph shows when a source's cost fell. */

@@ -12,6 +12,7 @@ export const PAGES = [
   "events",
   "sql",
   "build",
+  "heap",
   "compare",
 ] as const;
 export const STACK_TABS = [
@@ -76,6 +77,7 @@ export const INITIAL = {
   events: { view: "all_events", where: [] as string[], columns: null as string[] | null },
   sql: "",
   build: { tab: "", where: [] as string[] },
+  heap: { object: "", where: [] as string[] },
 };
 export type Layout = typeof INITIAL;
 

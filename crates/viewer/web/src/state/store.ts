@@ -21,6 +21,9 @@ export const summary = computed(() => {
 export const viewNamed = (name: string): View | undefined =>
   summary.value.views.find((view) => view.name === name);
 
+export const hasHeap = () => !!viewNamed("heap_objects")?.rows;
+/** A folded file or a heap snapshot has none. */
+export const hasTime = () => summary.value.duration_ns > 0;
 export const hasProcesses = () => !!viewNamed("processes")?.rows;
 
 export const duration = computed(() => {

@@ -1,0 +1,159 @@
+// A heap snapshot's types, beside what holds one object and what it holds. Its trees are in the stack window.
+
+import { signal } from "@preact/signals";
+import { useState } from "preact/hooks";
+import { ask, generation } from "../api/client";
+import type { Table } from "../api/types";
+import { useQuery } from "../api/useQuery";
+import { Bar, fieldColumn } from "../grid/cells";
+import { FilterBox, FilterChips } from "../grid/Filters";
+import { type Column, Grid } from "../grid/Grid";
+import { usePage } from "../grid/usePage";
+import { type Row, rowAt, rowsOf } from "../model/table";
+import type { Layout, Sort } from "../state/layout";
+import { showStacks } from "../state/navigate";
+import { layout, scopeOf, update } from "../state/store";
+import { Button, TextBox } from "../ui/controls";
+import { Placeholder } from "../ui/messages";
+import { notifyFailure } from "../ui/output";
+
+const ROLES: Record<string, string> = {
+  owner: "Kept alive by",
+  object: "This object",
+  referrer: "Referred to by",
+  referent: "Refers to",
+};
+
+const change = (changed: Partial<Layout["heap"]>) => update({ heap: { ...layout.value.heap, ...changed } });
+
+function columnsOf(table: Table | undefined, names: string[]): Column<Row>[] {
+  const sample = table ? rowsOf(table) : [];
+  return names
+    .flatMap((name) => table?.fields.find((field) => field.name === name) ?? [])
+    .map((field) => {
+      const column = fieldColumn(field, sample);
+      const share = (row: Row) => <Bar share={(row.number(field.name) ?? 0) / 100}>{column.text(row)}</Bar>;
+      return { ...column, grows: field.name === "type", ...(field.unit === "percent" && { render: share }) };
+    });
+}
+
+function Types({ where, object }: Layout["heap"]) {
+  const [sort, setSort] = useState<Sort | null>(null);
+  const { page, onScroll } = usePage();
+  const question = { ...scopeOf(null), where, sort: sort ?? undefined };
+  const { data, asked, error, loading } = useQuery("heap_types", { ...question, ...page });
+  const filter = (next: string[]) => change({ where: next });
+  return (
+    <div class="stacked side">
+      <div class="toolbar">
+        <FilterBox fields={data?.fields ?? []} where={where} onChange={filter} />
+        <FilterChips where={where} onChange={filter} />
+        <span class="spread" />
+        <Button icon="stack" kind="quiet" onClick={() => showStacks("heap_objects", [])}>
+          Owners
+        </Button>
+        <Button icon="stack" kind="quiet" onClick={() => showStacks("heap_retained", [])}>
+          Dominators
+        </Button>
+      </div>
+      <Grid
+        label="Types"
+        columns={columnsOf(data, ["retained_percent", "retained_bytes", "bytes", "count", "type"])}
+        count={data?.total}
+        row={(index) => rowAt(data, asked?.offset, index)}
+        identity={JSON.stringify(question)}
+        isCurrent={(row) => row.text("type") === object}
+        onSelect={(row) => change({ object: row.text("type") })}
+        onSort={setSort}
+        {...{ error, loading, sort, onScroll }}
+      />
+    </div>
+  );
+}
+
+function References({ object }: { object: string }) {
+  const { page, onScroll } = usePage();
+  const { data, asked, error, loading } = useQuery("heap_object", { ...scopeOf(null), object, ...page });
+  const follow = (row: Row) => change({ object: String(row.number("object")) });
+  const hasFields = data && rowsOf(data).some((row) => row.text("field"));
+  const role: Column<Row> = {
+    id: "role",
+    title: "Relation",
+    hint: "The owners are the path from the roots down to the object. Enter or a double click goes to a row's object.",
+    width: 112,
+    text: (row) => ROLES[row.text("role")] ?? "",
+  };
+  const others = columnsOf(data, ["retained_bytes", "bytes", ...(hasFields ? ["field"] : []), "type"]);
+  return (
+    <Grid
+      label="References"
+      columns={[role, ...others].map((column) => ({ ...column, isSortable: false }))}
+      count={data?.total}
+      row={(index) => rowAt(data, asked?.offset, index)}
+      isCurrent={(row) => row.text("role") === "object"}
+      onActivate={follow}
+      menu={(row) => [[{ label: "Go to this object", aside: "Enter", run: () => follow(row) }]]}
+      {...{ error, loading, onScroll }}
+    />
+  );
+}
+
+/** The rules belong to the program and not to the layout, as they change every tree of owners. */
+const priorities = signal("");
+
+async function chooseOwners(list: string): Promise<void> {
+  const usual = (await ask("heap_priorities", {})).default;
+  await ask("heap_priorities", { list: list.trim() ? `${list};${usual}` : usual });
+  priorities.value = list;
+  generation.value++;
+}
+
+function Priorities() {
+  const commit = (list: string) => {
+    if (list !== priorities.value) chooseOwners(list).catch(notifyFailure);
+  };
+  return (
+    <label class="labelled">
+      <span>Priority</span>
+      <TextBox
+        label="Priority"
+        value={priorities.value}
+        placeholder="MyCache->10"
+        hint="Of the objects that refer to one, that of the highest priority owns it. These rules go before the usual ones."
+        onCommit={commit}
+      />
+    </label>
+  );
+}
+
+export function Heap() {
+  const { heap } = layout.value;
+  return (
+    <div class="page">
+      <div class="beside">
+        <Types {...heap} />
+        <div class="stacked side">
+          <div class="toolbar">
+            <label class="labelled spread">
+              <span>Object</span>
+              <TextBox
+                class="spread"
+                label="Object"
+                value={heap.object}
+                placeholder="A type, an object's number, or an address as 0x…"
+                hint="A type stands for the object of it that retains most."
+                onCommit={(object) => change({ object: object.trim() })}
+              />
+            </label>
+            <Priorities />
+          </div>
+          {heap.object ? (
+            <References key={heap.object} object={heap.object} />
+          ) : (
+            <Placeholder>Select a type to see what keeps its largest object alive.</Placeholder>
+          )}
+        </div>
+      </div>
+    </div>
+  );
+}
