@@ -6,14 +6,14 @@
 mod container;
 mod diagnostics;
 mod events;
-mod flags;
 mod ids;
+pub mod kernel;
 mod options;
 mod regions;
 mod schemas;
 mod stacks;
 pub mod write;
-mod xml;
+pub mod xml;
 
 use tracewell_model::{Input, Progress, TraceWriter};
 

@@ -1,5 +1,10 @@
 //! The counters that a recording can poll, and the flag that each belongs to.
 
+use std::ops::Range;
+
+use tracewell_model::tables::{Sample, SampleKind};
+use tracewell_model::{ProcessId, TraceWriter};
+
 use crate::flags::{MEMINFO, MEMINFO_WS, PERF_COUNTER};
 
 pub const COUNTERS: [(&str, &str, &str); 13] = [
@@ -20,4 +25,18 @@ pub const COUNTERS: [(&str, &str, &str); 13] = [
 
 pub fn flag_of(counter: &str) -> Option<&'static str> {
     COUNTERS.iter().find(|(name, ..)| *name == counter).map(|(_, flag, _)| *flag)
+}
+
+/// Writes CPU time that was used within `period` as measured samples, one for each CPU that it must have taken.
+pub(crate) fn place_cpu_time(writer: &mut TraceWriter, process: ProcessId, period: Range<i64>, used_ns: i64) {
+    if used_ns == 0 {
+        return;
+    }
+    // A kernel adds to a running thread's time only at each tick, which can take 16 ms.
+    let rows = 1 + used_ns / (period.end - period.start + 20_000_000);
+    let kind = writer.sample_kind(&SampleKind::new(SampleKind::MEASURED, "ns"));
+    let thread = Some(writer.thread_in(process, writer.names.processes[process].pid.unwrap_or(0)));
+    for _ in 0..rows {
+        writer.push(&Sample { thread, ..Sample::new(period.start, kind, used_ns as f64 / rows as f64) });
+    }
 }

@@ -84,21 +84,10 @@ const NEEDS: [(&str, &str); 5] = [
 /// The flags whose rows can have stacks.
 const WITH_STACKS: &str = "PROFILE+PMC_PROFILE+CSWITCH+DISPATCHER+DISK_IO+FILE_IO+NETWORKTRACE+HARD_FAULTS+ALL_FAULTS+SYSCALL+DPC+INTERRUPT+VIRT_ALLOC";
 
-/// The names that xperf's `-stackwalk` has for the events of a flag.
-const STACK_WALKS: [(&str, &str); 9] = [
-    (PMC_PROFILE, "PmcInterrupt"),
-    (DISPATCHER, "ReadyThread"),
-    (DISK_IO, "DiskReadInit DiskWriteInit DiskFlushInit"),
-    (
-        FILE_IO,
-        "FileCreate FileCleanup FileClose FileRead FileWrite FileSetInformation FileDelete FileRename FileDirEnum FileFlush FileQueryInformation FileOpEnd",
-    ),
-    (HARD_FAULTS, "HardFault PagefaultHard"),
-    (ALL_FAULTS, "PagefaultTransition PagefaultDemandZero PagefaultCopyOnWrite"),
-    (SYSCALL, "SyscallEnter SyscallExit"),
-    (VIRT_ALLOC, "VirtualAlloc VirtualFree"),
-    (DPC, "DpcExecute"),
-];
+/// Every flag of xperf's, those that Linux can serve first.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    ON_LINUX.iter().map(|(flag, _)| *flag).chain(ONLY_ON_WINDOWS.split(' '))
+}
 
 pub struct Preset {
     pub name: &'static str,
@@ -175,6 +164,10 @@ impl Flags {
         self.0.insert(flag.into());
     }
 
+    pub fn extend(&mut self, other: &Self) {
+        self.0.extend(other.0.iter().cloned());
+    }
+
     pub fn to_vec(&self) -> Vec<String> {
         self.0.iter().cloned().collect()
     }
@@ -246,9 +239,9 @@ impl FromStr for FlagChange {
 
 fn flags_named(name: &str) -> Result<Flags, String> {
     let is_it = |known: &str| known.eq_ignore_ascii_case(name);
-    let flag =
-        ON_LINUX.iter().map(|(flag, _)| *flag).chain(ONLY_ON_WINDOWS.split(' ')).find(|flag| is_it(flag));
-    let walked = STACK_WALKS.iter().find(|(_, events)| events.split(' ').any(is_it)).map(|(flag, _)| *flag);
+    let flag = names().find(|flag| is_it(flag));
+    let walked =
+        crate::stack_events::find(name).and_then(|event| event.flag).filter(|flag| !ALWAYS.contains(flag));
     let group = GROUPS.iter().find(|(group, _)| is_it(group)).map(|(_, flags)| *flags);
     let flags = flag.or(group).or(walked).ok_or_else(|| match Preset::named(name) {
         Some(preset) => format!("`{name}` is a preset and not a flag: use --preset {}", preset.name),

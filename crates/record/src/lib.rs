@@ -9,23 +9,30 @@
 //! calling thread     notices, and sealing each file
 //! ```
 #![cfg_attr(
-    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    not(any(windows, all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))),
     allow(dead_code)
 )]
 
 pub mod control;
 pub mod counters;
+#[cfg(any(windows, test))]
+mod etw;
 pub mod flags;
 mod life;
+mod logs;
 mod options;
 pub mod provider;
 mod saving;
+pub mod stack_events;
 pub mod trigger;
 pub mod units;
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod linux;
-#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+#[cfg(windows)]
+#[path = "windows/mod.rs"]
+mod system;
+#[cfg(not(any(windows, all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))))]
 #[path = "unsupported.rs"]
 mod system;
 
@@ -33,17 +40,24 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
-use tracewell_model::{Progress, Severity, Trace};
-use tracewell_store::journal::Parts;
+use tracewell_model::{DiagnosticKind, Progress, Severity, Trace};
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 use linux as system;
 
 use control::{Outcome, Server};
 use life::{End, Life, Message};
-pub use options::{DEFAULT_HZ, HZ_RANGE, Options, Scope};
+pub use logs::{merge_logs, names_a_log};
+pub use options::{Buffers, DEFAULT_HZ, HZ_RANGE, Options, Scope};
 pub use saving::unsaved_recording;
-pub use system::{detach, examine, list_probes, list_tracepoints};
+pub use system::{detach, examine, keep_streams_private, list_counters, list_probes, list_providers};
+
+const LEFT_OUT: DiagnosticKind = DiagnosticKind {
+    name: "left_out",
+    severity: Severity::Warning,
+    message: "Some of what was asked for cannot be recorded here, and was skipped.",
+    remedy: Some("`tracewell providers` lists what can."),
+};
 
 /// Why a recording stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,7 +165,7 @@ pub struct Recording<'a> {
     pub output: PathBuf,
     options: &'a Options,
     journal: PathBuf,
-    parts: Parts,
+    recorded: saving::Recorded,
     server: Option<Server>,
 }
 
@@ -169,7 +183,7 @@ pub fn record<'a>(options: &'a Options, notify: &mut dyn FnMut(Notice)) -> Resul
     let mut server = options.name.as_ref().map(|name| Server::claim(name, options, requester)).transpose()?;
     let (journal, folder) = saving::create_journal(options)?;
     let mut publish =
-        |output: &Path| server.as_mut().map_or(Ok(()), |server| server.publish(&folder, output));
+        |output: &Path| server.as_mut().map_or(Ok(()), |server| server.publish(&folder, output, options));
     publish(&options.output)?;
 
     let (messenger, messages) = mpsc::channel();
@@ -177,7 +191,10 @@ pub fn record<'a>(options: &'a Options, notify: &mut dyn FnMut(Notice)) -> Resul
     // Events attach to the thread that opens them, and its priority is raised. Neither outlives that thread.
     let end = std::thread::scope(|scope| {
         let recorder = std::thread::Builder::new().name("recorder".into()).spawn_scoped(scope, || {
-            let mut capture = system::start(options)?;
+            let mut capture = system::start(options, &folder)?;
+            if !options.left_out.is_empty() {
+                capture.writer().diagnose_with(&LEFT_OUT, None, || options.left_out.join(", "));
+            }
             let problems =
                 capture.writer().names.diagnostics.iter().filter(|row| row.level() > Severity::Info);
             let problems = problems
@@ -189,10 +206,10 @@ pub fn record<'a>(options: &'a Options, notify: &mut dyn FnMut(Notice)) -> Resul
         for message in messages {
             match message {
                 Message::Notice(notice) => notify(notice),
-                Message::Cut(parts) => {
-                    match saving::seal(&parts, &output, &Progress::default()) {
+                Message::Cut(recorded) => {
+                    match recorded.seal(&output, &Progress::default()) {
                         Ok(_) => {
-                            parts.remove();
+                            recorded.remove();
                             notify(Notice::Saved(output.clone()));
                             after_saving(options, &output, notify);
                         }
@@ -210,13 +227,13 @@ pub fn record<'a>(options: &'a Options, notify: &mut dyn FnMut(Notice)) -> Resul
         recorder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
     match end {
-        Ok(End { ending, parts, output: asked, running_command }) => Ok(Recording {
+        Ok(End { ending, recorded, output: asked, running_command }) => Ok(Recording {
             ending,
             running_command,
             output: asked.unwrap_or(output),
             options,
             journal: folder,
-            parts,
+            recorded,
             server,
         }),
         // Only an empty folder can be removed.
@@ -229,8 +246,10 @@ pub fn record<'a>(options: &'a Options, notify: &mut dyn FnMut(Notice)) -> Resul
 }
 
 fn after_saving(options: &Options, file: &Path, notify: &mut dyn FnMut(Notice)) {
-    if let Some(Err(cause)) =
-        options.stop_command.as_ref().map(|script| saving::run_stop_command(script, file))
+    if let Some(Err(cause)) = options
+        .stop_command
+        .as_ref()
+        .map(|script| saving::run_stop_command(script, &options.stop_variables, file))
     {
         notify(Notice::Warning(format!("the stop command failed: {cause}")));
     }
@@ -240,7 +259,7 @@ impl Recording<'_> {
     /// Saves the file, unless the recording was cancelled, and removes the journal.
     pub fn save(&mut self, progress: &Progress) -> Result<Option<Trace>, Error> {
         let saved = (self.ending != Ending::Cancelled)
-            .then(|| saving::seal(&self.parts, &self.output, progress))
+            .then(|| self.recorded.seal(&self.output, progress))
             .transpose();
         if let Some(server) = &mut self.server {
             server.conclude(match &saved {
@@ -251,7 +270,7 @@ impl Recording<'_> {
         }
         let trace = saved
             .map_err(|error| Error::Unsaved { error: Box::new(error), journal: self.journal.clone() })?;
-        self.parts.remove_with_folder();
+        self.recorded.remove_with_folder();
         Ok(trace)
     }
 

@@ -8,9 +8,10 @@ use std::time::Instant;
 
 use tracewell_model::tables::Mark;
 use tracewell_model::{DiagnosticKind, Severity, TraceWriter};
-use tracewell_store::journal::{Journal, Parts};
+use tracewell_store::journal::Journal;
 
 use crate::control::Progressed;
+use crate::saving::Recorded;
 use crate::trigger::Triggers;
 use crate::{Ending, Notice, Options};
 
@@ -24,6 +25,15 @@ const DISK_FULL: DiagnosticKind = DiagnosticKind {
     message: "The recording stopped early, while the disk still had room to save it.",
     remedy: Some("Record to another disk with -o, or keep only the latest events with --ring."),
 };
+
+/// Why what has been recorded is handed over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    Snapshot,
+    /// The recording goes on without it.
+    Cut,
+    End,
+}
 
 /// What each system does.
 pub trait Capture {
@@ -43,13 +53,21 @@ pub trait Capture {
     fn running_command(&mut self) -> Option<u32>;
     /// Of the disk that holds the journal.
     fn free_bytes(&self) -> Option<u64>;
+    /// The files that the system itself writes events to, made ready to be read.
+    fn logs(&mut self, _: Occasion) -> io::Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+    /// Their size so far, and the events that they lost.
+    fn log_totals(&self) -> (u64, u64) {
+        (0, 0)
+    }
 }
 
 /// What other processes ask of a recording.
 pub enum Request {
     Mark(String, Instant, Sender<()>),
     Status(Sender<Progressed>),
-    Snapshot(Sender<io::Result<Parts>>),
+    Snapshot(Sender<io::Result<Recorded>>),
     Stop(Option<PathBuf>),
     Cancel,
 }
@@ -57,12 +75,12 @@ pub enum Request {
 pub enum Message {
     Notice(Notice),
     /// A file's worth, which the recording goes on without.
-    Cut(Parts),
+    Cut(Recorded),
 }
 
 pub struct End {
     pub ending: Ending,
-    pub parts: Parts,
+    pub recorded: Recorded,
     /// Where `stop` asked for the file.
     pub output: Option<PathBuf>,
     pub running_command: Option<u32>,
@@ -113,13 +131,22 @@ impl<'a> Life<'a> {
         drop(requests);
         self.capture.finish(ending);
         self.flush();
-        let (parts, running_command) = (self.journal.snapshot()?, self.capture.running_command());
+        let (recorded, running_command) = (self.hand_over(Occasion::End)?, self.capture.running_command());
         if let Some(cause) = self.journal.sizes().failure() {
             self.tell(Notice::Warning(format!(
                 "the recording stopped early, since its journal could not be written: {cause}"
             )));
         }
-        Ok(End { ending, parts, output: self.output, running_command })
+        Ok(End { ending, recorded, output: self.output, running_command })
+    }
+
+    fn hand_over(&mut self, occasion: Occasion) -> io::Result<Recorded> {
+        let parts = if occasion == Occasion::Cut { self.journal.cut() } else { self.journal.snapshot() }?;
+        Ok(Recorded { parts, logs: self.capture.logs(occasion)? })
+    }
+
+    fn holds(&self, bytes: Option<u64>) -> bool {
+        bytes.is_some_and(|bytes| self.journal.sizes().on_disk() + self.capture.log_totals().0 >= bytes)
     }
 
     fn now_ns(&mut self) -> i64 {
@@ -137,7 +164,9 @@ impl<'a> Life<'a> {
         if let Some(ending) = requests.try_iter().find_map(|request| self.answer(request)).or(ending) {
             return Ok(Some(ending));
         }
-        if self.options.duration_ns.is_some_and(|duration_ns| now_ns >= duration_ns) {
+        if self.options.duration_ns.is_some_and(|duration_ns| now_ns >= duration_ns)
+            || self.holds(self.options.limit_bytes)
+        {
             return Ok(Some(Ending::Stopped));
         }
         if self.capture_ns.take_if(|due_ns| *due_ns <= now_ns).is_some() {
@@ -146,7 +175,7 @@ impl<'a> Life<'a> {
                 return Ok(Some(Ending::Stopped));
             }
             self.cut()?;
-        } else if self.options.rotate_bytes.is_some_and(|bytes| self.journal.sizes().on_disk() >= bytes) {
+        } else if self.holds(self.options.rotate_bytes) {
             self.cut()?;
         } else if self.journal.wants_generation(self.capture.writer()) {
             self.flush();
@@ -158,7 +187,7 @@ impl<'a> Life<'a> {
         } else {
             return Ok(None);
         }
-        let needed = self.journal.sizes().to_seal() + SPARE_DISK_BYTES;
+        let needed = self.journal.sizes().to_seal() + 2 * self.capture.log_totals().0 + SPARE_DISK_BYTES;
         let is_full = self.capture.free_bytes().is_some_and(|free| free < needed);
         if is_full {
             self.capture.writer().diagnose(&DISK_FULL, 1, Some(now_ns));
@@ -189,7 +218,7 @@ impl<'a> Life<'a> {
             Request::Snapshot(answer) => {
                 self.capture.note_threads();
                 self.flush();
-                _ = answer.send(self.journal.snapshot());
+                _ = answer.send(self.hand_over(Occasion::Snapshot));
             }
             Request::Stop(output) => {
                 self.output = output;
@@ -201,12 +230,13 @@ impl<'a> Life<'a> {
     }
 
     fn progressed(&mut self) -> Progressed {
-        let manifest = &self.capture.writer().manifest;
+        let ((log_bytes, lost_from_logs), manifest) =
+            (self.capture.log_totals(), &self.capture.writer().manifest);
         Progressed {
             duration_ns: manifest.duration_ns,
             records: self.earlier.records + manifest.records,
-            lost_events: self.earlier.lost_events + manifest.lost_events,
-            bytes: self.journal.sizes().on_disk(),
+            lost_events: self.earlier.lost_events + manifest.lost_events + lost_from_logs,
+            bytes: self.journal.sizes().on_disk() + log_bytes,
         }
     }
 
@@ -217,13 +247,15 @@ impl<'a> Life<'a> {
 
     fn next_generation(&mut self) {
         self.earlier = self.progressed();
+        self.earlier.lost_events -= self.capture.log_totals().1.min(self.earlier.lost_events);
         self.capture.next_generation(&mut self.journal);
     }
 
     fn cut(&mut self) -> io::Result<()> {
         self.capture.note_threads();
         self.flush();
-        _ = self.messages.send(Message::Cut(self.journal.cut()?));
+        let recorded = self.hand_over(Occasion::Cut)?;
+        _ = self.messages.send(Message::Cut(recorded));
         self.next_generation();
         Ok(())
     }

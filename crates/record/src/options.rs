@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::flags::{self, Flags};
-use crate::provider::{ProcessFilter, Provider};
+use crate::provider::{Provider, Source};
+use crate::stack_events::StackEvent;
 use crate::trigger::Trigger;
 
 pub const DEFAULT_HZ: u32 = 1000;
@@ -28,12 +29,24 @@ pub enum Scope {
     All,
 }
 
+/// An ETW session's buffers.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Buffers {
+    pub each_kb: Option<u32>,
+    pub fewest: Option<u32>,
+    pub most: Option<u32>,
+    /// A ring stays in memory until it is saved.
+    pub hold_the_ring: bool,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
     /// The program and its arguments. In any scope, the recording ends when it does.
     pub command: Vec<OsString>,
     /// Under sudo, run the command as the user who called sudo.
     pub as_caller: bool,
+    /// A command that outlasts the recording is killed.
+    pub ends_command: bool,
     pub scope: Scope,
     pub output: PathBuf,
     /// What `stop` and the like call it.
@@ -48,16 +61,23 @@ pub struct Options {
     pub avoids_ptrace: bool,
     pub flags: Flags,
     pub stacks: Flags,
+    /// On Windows, the very events that get stacks, in place of those of `stacks`.
+    pub stack_hooks: Option<Vec<u16>>,
     pub providers: Vec<Provider>,
+    /// What was asked for and is left out, for the trace to say so.
+    pub left_out: Vec<String>,
     /// For PMC_PROFILE, each as `NAME` or `NAME:PERIOD`.
     pub pmc: Vec<String>,
     /// Samples for each second of CPU time.
     pub hz: u32,
     /// The size of the kernel's buffers.
     pub buffer_bytes: Option<u64>,
+    pub buffers: Buffers,
 
     pub ring_bytes: Option<u64>,
     pub rotate_bytes: Option<u64>,
+    /// Stop once this much has been recorded.
+    pub limit_bytes: Option<u64>,
     pub duration_ns: Option<i64>,
     pub triggers: Vec<Trigger>,
     pub trigger_delay_ns: i64,
@@ -66,9 +86,56 @@ pub struct Options {
     pub captures: u32,
     /// Run by the shell after each file is saved.
     pub stop_command: Option<String>,
+    /// More variables for its environment.
+    pub stop_variables: Vec<(String, String)>,
 }
 
 impl Options {
+    /// Of the whole machine, with no flags yet.
+    pub fn new(output: impl Into<PathBuf>) -> Self {
+        let (output, scope) = (output.into(), Scope::All);
+        Self {
+            output,
+            scope,
+            hz: DEFAULT_HZ,
+            captures: 1,
+            trigger_delay_ns: 5_000_000_000,
+            ..Self::default()
+        }
+    }
+
+    /// Away from Windows, an ETW provider becomes the flag that gives the same facts, or is left out.
+    pub fn add_provider(&mut self, provider: Provider) {
+        match (&provider.source, provider.source.equivalent_flag()) {
+            _ if cfg!(windows) => self.providers.push(provider),
+            (_, Some(flag)) => {
+                self.flags.add(flag);
+                self.stacks.extend(&Flags::of(provider.has_stacks.then_some(flag)));
+            }
+            (Source::Etw { provider, .. }, None) => {
+                self.leave_out(format!("the Windows provider {provider}"))
+            }
+            _ => self.providers.push(provider),
+        }
+    }
+
+    /// Gives an event its stack. Its flag is not turned on.
+    pub fn add_stack_event(&mut self, event: StackEvent) {
+        self.stack_hooks.get_or_insert_default().push(event.hook);
+        let flag = Flags::of(event.flag);
+        self.stacks.extend(&flag);
+        let has_no_source = event.flag.is_none_or(|flag| flags::ALWAYS.contains(&flag));
+        if has_no_source && !cfg!(windows) {
+            self.leave_out(format!("the stacks of {}", event.name));
+        }
+    }
+
+    pub fn leave_out(&mut self, what: String) {
+        if !self.left_out.contains(&what) {
+            self.left_out.push(what);
+        }
+    }
+
     /// With what the triggers and counters need.
     pub fn all_flags(&self) -> Flags {
         let pmc = (!self.pmc.is_empty()).then_some(flags::PMC_PROFILE);
@@ -90,11 +157,6 @@ impl Options {
     /// With those that the triggers need.
     pub fn all_providers(&self) -> Vec<Provider> {
         let needed = self.triggers.iter().flat_map(Trigger::sources);
-        let needed = needed.map(|source| Provider {
-            source: source.clone(),
-            has_stacks: false,
-            processes: ProcessFilter::default(),
-        });
-        self.providers.iter().cloned().chain(needed).collect()
+        self.providers.iter().cloned().chain(needed.cloned().map(Provider::from)).collect()
     }
 }

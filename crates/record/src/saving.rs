@@ -88,24 +88,59 @@ pub fn unsaved_recording(path: &Path) -> Option<PathBuf> {
     }
 }
 
-pub fn seal(parts: &Parts, output: &Path, progress: &Progress) -> Result<Trace, Error> {
-    let trace = parts.read(folder_of(output), progress).map_err(|cause| cannot_write(output, cause))?;
-    let write = |file: &mut std::fs::File| -> tracewell_store::Result<()> {
-        tracewell_store::write_trace(&trace, &mut *file, progress)?;
+/// A recording's data as it was at one moment.
+pub struct Recorded {
+    pub parts: Parts,
+    /// What ETW wrote, in the journal's folder.
+    pub logs: Vec<PathBuf>,
+}
+
+impl Recorded {
+    /// What a recorder left when it died, or failed to save.
+    pub fn left_by(note: &control::Note) -> io::Result<Self> {
+        #[cfg(windows)]
+        let logs = crate::etw::session::recover(&*crate::system::MACHINE, note.pid, &note.journal);
+        #[cfg(not(windows))]
+        let logs = Vec::new();
+        Ok(Self { parts: Parts::in_folder(&note.journal)?, logs })
+    }
+
+    pub fn remove(&self) {
+        self.logs.iter().for_each(|log| _ = std::fs::remove_file(log));
+        self.parts.remove();
+    }
+
+    pub fn remove_with_folder(&self) {
+        self.remove();
+        self.parts.remove_with_folder();
+    }
+
+    pub fn seal(&self, output: &Path, progress: &Progress) -> Result<Trace, Error> {
+        #[cfg(windows)]
+        let sealed = crate::etw::saving::seal(&*crate::system::MACHINE, self, output, progress);
+        #[cfg(not(windows))]
+        let sealed = (self.parts.read(folder_of(output), progress))
+            .and_then(|trace| write_twl(&trace, output, progress).map(|()| trace));
+        sealed.map_err(|cause| cannot_write(output, cause))
+    }
+}
+
+pub fn write_twl(trace: &Trace, output: &Path, progress: &Progress) -> tracewell_store::Result<()> {
+    tracewell_store::write_atomically(output, |file| {
+        tracewell_store::write_trace(trace, &mut *file, progress)?;
         // Some file systems have no owners.
         _ = give_to(caller(), file);
         Ok(file.sync_all()?)
-    };
-    tracewell_store::write_atomically(output, write).map_err(|cause| cannot_write(output, cause))?;
-    Ok(trace)
+    })
 }
 
 /// The file's name goes in a variable, where the shell cannot take it for a command.
-pub fn run_stop_command(script: &str, file: &Path) -> io::Result<()> {
+pub fn run_stop_command(script: &str, variables: &[(String, String)], file: &Path) -> io::Result<()> {
     let (shell, switch) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
     let mut child = Command::new(shell)
         .args([switch, script])
         .env("TRACEWELL_FILE", file)
+        .envs(variables.iter().cloned())
         .stdin(Stdio::null())
         .spawn()?;
     let start = Instant::now();

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::life::Capture;
 use crate::{Check, Error, Listed, Options};
 
-pub fn start(_: &Options) -> Result<Box<dyn Capture>, Error> {
+pub fn start(_: &Options, _: &Path) -> Result<Box<dyn Capture>, Error> {
     Err(Error::Unsupported)
 }
 
@@ -17,10 +17,16 @@ pub fn examine() -> Result<Vec<Check>, Error> {
     Err(Error::Unsupported)
 }
 
-pub fn list_tracepoints(_: &dyn Fn(&str) -> bool) -> Result<Vec<Listed>, Error> {
+pub fn list_providers(_: &dyn Fn(&str) -> bool) -> Result<Vec<Listed>, Error> {
     Err(Error::Unsupported)
 }
 
 pub fn list_probes(_: &Path) -> Result<Vec<Listed>, Error> {
     Err(Error::Unsupported)
+}
+
+pub fn keep_streams_private() {}
+
+pub fn list_counters() -> Vec<(u32, String)> {
+    Vec::new()
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod compat;
 mod output;
 mod record_arguments;
 mod stack_arguments;
@@ -20,7 +21,7 @@ const WRONG_COMMAND_LINE: u8 = 2;
 
 /// Records what a program or a machine is doing, and shows where the time and memory went.
 #[derive(Parser)]
-#[command(name = "tracewell", version, max_term_width = 110)]
+#[command(name = "tracewell", version, max_term_width = 110, after_help = compat::HELP)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
@@ -42,20 +43,25 @@ fn arguments() -> Vec<OsString> {
 }
 
 fn main() -> ExitCode {
-    Cli::parse_from(arguments()).command.run().unwrap_or_else(|error| {
-        // A reader that has seen enough, such as `head`, is no failure.
-        if error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) {
-            return ExitCode::SUCCESS;
-        }
-        if let Some(Error::Pattern(fault)) = error.downcast_ref() {
-            let before = output::human::printable(&fault.list[..fault.offset]);
-            output::note(format_args!("tracewell: {}", fault.problem));
-            output::note(format_args!("  {}", fault.list));
-            output::note(format_args!("  {}^", " ".repeat(console::measure_text_width(&before))));
-            return ExitCode::from(WRONG_COMMAND_LINE);
-        }
-        output::note(format_args!("tracewell: {error:#}"));
-        let is_usage = matches!(error.downcast_ref(), Some(Error::Request(_)));
-        ExitCode::from(if is_usage { WRONG_COMMAND_LINE } else { FAILURE })
-    })
+    compat::run_if_named().unwrap_or_else(|| Cli::parse_from(arguments()).command.run()).unwrap_or_else(
+        |error| {
+            // A reader that has seen enough, such as `head`, is no failure.
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
+            {
+                return ExitCode::SUCCESS;
+            }
+            if let Some(Error::Pattern(fault)) = error.downcast_ref() {
+                let before = output::human::printable(&fault.list[..fault.offset]);
+                output::note(format_args!("tracewell: {}", fault.problem));
+                output::note(format_args!("  {}", fault.list));
+                output::note(format_args!("  {}^", " ".repeat(console::measure_text_width(&before))));
+                return ExitCode::from(WRONG_COMMAND_LINE);
+            }
+            output::note(format_args!("tracewell: {error:#}"));
+            let is_usage = matches!(error.downcast_ref(), Some(Error::Request(_)));
+            ExitCode::from(if is_usage { WRONG_COMMAND_LINE } else { FAILURE })
+        },
+    )
 }

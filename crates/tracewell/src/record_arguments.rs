@@ -40,13 +40,17 @@ struct EventArgs {
         PRESETS.iter().map(|preset| PossibleValue::new(preset.name).help(preset.purpose))
     ))]
     preset: Option<String>,
+    /// A WPR profile to record too: FILE.wprp, FILE.wprp!NAME, or a built-in one's name
+    #[arg(long, value_name = "PROFILE")]
+    profile: Vec<String>,
     /// xperf's flags and groups, as in CSWITCH+DISK_IO; one after `-` is left out
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
     on: Vec<FlagChange>,
     /// Flags whose events get stacks, or `all`
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
     stacks: Vec<FlagChange>,
-    /// GROUP:TRACEPOINT, usdt:BINARY:PROVIDER:PROBE, uprobe:BINARY:FUNCTION or uretprobe:BINARY:FUNCTION, which
+    /// GROUP:TRACEPOINT, usdt:BINARY:PROVIDER:PROBE, uprobe:BINARY:FUNCTION, uretprobe:BINARY:FUNCTION or
+    /// etw:NAME[:KEYWORDS[:LEVEL]], which
     /// `;stacks` and `;process=PID|NAME` may follow
     #[arg(long, value_name = "SPEC")]
     provider: Vec<Provider>,
@@ -95,8 +99,8 @@ struct LimitArgs {
     /// Save a file and begin the next whenever this much has been recorded
     #[arg(long, value_name = "SIZE", value_parser = parse_size, conflicts_with = "ring")]
     rotate: Option<u64>,
-    /// counter:NAME>VALUE[;for=TIME], event:SOURCE[;where=FIELD>VALUE], pair:SOURCE;stop=SOURCE;over=TIME[;key=FIELD]
-    /// or log:FILE~REGEX; any of several stops the recording
+    /// counter:NAME>VALUE[;for=TIME], event:SOURCE[;where=FIELD>VALUE], pair:SOURCE;stop=SOURCE;over=TIME[;key=FIELD],
+    /// log:FILE~REGEX or eventlog:[LOG@]REGEX; any of several stops the recording
     #[arg(long, value_name = "TRIGGER")]
     stop_on: Vec<Trigger>,
     /// How long to go on after a trigger
@@ -115,15 +119,19 @@ struct LimitArgs {
 
 impl RecordArgs {
     /// With no command and no scope, the scope is `Command`.
-    pub fn into_options(self, in_background: bool) -> Options {
+    pub fn into_options(self, in_background: bool) -> anyhow::Result<Options> {
         let Self { output, name, events, scope, limits, as_caller, command } = self;
         let preset = events.preset.as_deref().and_then(Preset::named);
-        let (mut flags, stacks) = flags::choose(preset, &events.on, &events.stacks);
+        let is_unchosen = preset.is_none() && events.on.is_empty() && events.stacks.is_empty();
+        let (mut flags, stacks) = match is_unchosen && !events.profile.is_empty() {
+            true => Default::default(),
+            false => flags::choose(preset, &events.on, &events.stacks),
+        };
         if events.hz.is_some() {
             flags.add(flags::PROFILE);
         }
         let stem = name.as_deref().filter(|_| in_background).unwrap_or("trace");
-        Options {
+        let mut options = Options {
             output: output.unwrap_or_else(|| format!("{stem}.twl").into()),
             scope: match scope.cgroup {
                 Some(path) => Scope::Cgroup(path),
@@ -139,7 +147,6 @@ impl RecordArgs {
             avoids_ptrace: events.no_ptrace,
             flags,
             stacks,
-            providers: events.provider,
             pmc: events.pmc,
             hz: events.hz.unwrap_or(DEFAULT_HZ),
             buffer_bytes: events.buffer,
@@ -151,6 +158,12 @@ impl RecordArgs {
             decay_ns: limits.decay,
             captures: limits.captures,
             stop_command: limits.stop_command,
+            ..Options::default()
+        };
+        events.provider.into_iter().for_each(|provider| options.add_provider(provider));
+        for profile in &events.profile {
+            crate::compat::add_profile(profile, &mut options)?;
         }
+        Ok(options)
     }
 }

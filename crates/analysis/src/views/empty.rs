@@ -1,6 +1,7 @@
 //! Why a view has no rows, no stacks or no names, from the trace's own record of what was enabled.
 
 use serde::Serialize;
+use tracewell_model::tables::SampleKind;
 use tracewell_model::{Id, StackId};
 
 use super::{Source, View};
@@ -171,7 +172,11 @@ impl View {
         }
         let has_stacks = self.has_stacks(analysis)?;
         let mut caveats = Vec::new();
-        if !has_stacks {
+        let is_measured = names.sample_kinds.iter().any(|kind| kind.name == SampleKind::MEASURED);
+        if !has_stacks && is_measured && needs.flag() == "PROFILE" {
+            let why = "CPU time was measured for each process, and not sampled, so it has no stacks.";
+            caveats.push(Advice::new(why, "Record with", needs.commands()));
+        } else if !has_stacks {
             caveats.push(Advice::new(
                 format!("{} was enabled without stacks.", needs.flag()),
                 "Record with",

@@ -53,6 +53,11 @@ pub struct Item<'a, P> {
 }
 
 impl<'a, P> Item<'a, P> {
+    /// The rest of its buffer, from the record on.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
     /// The record. Reading it costs a cache miss, which `prepared` exists to avoid.
     pub fn record(&self) -> Option<Record<'a>> {
         Record::parse(self.bytes)

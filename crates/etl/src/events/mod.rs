@@ -19,7 +19,7 @@ mod session;
 mod sink;
 mod spans;
 pub(crate) mod tasks;
-mod volumes;
+pub mod volumes;
 
 use tracewell_fields::Occurrence;
 use tracewell_model::{ThreadId, TraceWriter};

@@ -6,7 +6,7 @@ use tracewell_model::{Cursor, TraceWriter};
 use super::Event;
 use crate::container::clock::filetime_to_unix_ns;
 use crate::container::index::Index;
-use crate::flags;
+use crate::kernel;
 
 #[derive(Default)]
 pub struct Session {
@@ -42,7 +42,7 @@ impl Session {
     pub fn finish(self, writer: &mut TraceWriter) {
         // A merged file can hold only masks that are all zero, which say nothing.
         let masks = self.masks.filter(|masks| *masks != [0; 8]);
-        writer.manifest.enabled = masks.map(|masks| flags::names(masks).map(String::from).collect());
+        writer.manifest.enabled = masks.map(|masks| kernel::names(masks).map(String::from).collect());
     }
 }
 

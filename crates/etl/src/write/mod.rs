@@ -1,4 +1,4 @@
-//! Writes ETL files, for test fixtures and benchmarks. It needs no Windows.
+//! Writes ETL files, for merging, test fixtures and benchmarks. It needs no Windows.
 //!
 //! Records are written at the current time, on the current CPU, by the current thread:
 //!
@@ -14,6 +14,7 @@
 
 mod files;
 mod kernel;
+mod merge;
 mod payload;
 mod records;
 mod scheduling;
@@ -22,6 +23,7 @@ use std::io::{self, Seek, SeekFrom, Write};
 
 pub use crate::ids::{Half, Phase};
 pub use files::FileHandles;
+pub use merge::{Annotator, ImageIdentity, NoAnnotations, merge};
 pub use payload::Payload;
 pub use records::{Event, KernelHeader};
 pub use scheduling::Leaves;
@@ -116,7 +118,13 @@ impl EtlWriter<io::Cursor<Vec<u8>>> {
 
 impl<W: Write + Seek> EtlWriter<W> {
     pub fn new(output: W, options: Options) -> Self {
-        let mut writer = Self {
+        let mut writer = Self::without_header(output, options);
+        writer.error = writer.write_header_buffer().err();
+        writer
+    }
+
+    fn without_header(output: W, options: Options) -> Self {
+        Self {
             output,
             error: None,
             open: Vec::new(),
@@ -129,9 +137,7 @@ impl<W: Write + Seek> EtlWriter<W> {
             tid: 0,
             is_64_bit: options.is_64_bit,
             options,
-        };
-        writer.error = writer.write_header_buffer().err();
-        writer
+        }
     }
 
     /// Sets the time, in nanoseconds from the start.
@@ -255,15 +261,23 @@ impl<W: Write + Seek> EtlWriter<W> {
         self.output.write_all(&body)
     }
 
-    fn write_header_buffer(&mut self) -> io::Result<()> {
+    /// Writes the first buffer, which a compressed file cuts short.
+    fn write_header_record(&mut self, record: &[u8]) -> io::Result<()> {
         const HEADER_BUFFER: u16 = 4;
+        let record = self.payload().bytes(record).aligned();
+        let size = match self.options.layout {
+            Layout::Compressed => (HEADER_SIZE + record.len()).next_multiple_of(512),
+            _ => self.options.buffer_size,
+        };
+        self.write_buffer(0, &record, Some(size), HEADER_BUFFER)
+    }
+
+    fn write_header_buffer(&mut self) -> io::Result<()> {
         let options = self.options.clone();
-        let (mode, format, size, data_buffers) = match options.layout {
-            Layout::Sequential => (logfile::MODE_SEQUENTIAL, [1, 5], options.buffer_size, u32::MAX),
-            Layout::Circular { buffers } => (logfile::MODE_CIRCULAR, [1, 5], options.buffer_size, buffers),
-            Layout::Compressed => {
-                (logfile::MODE_SEQUENTIAL | logfile::MODE_COMPRESSED, [2, 0], 512, u32::MAX)
-            }
+        let (mode, format, data_buffers) = match options.layout {
+            Layout::Sequential => (logfile::MODE_SEQUENTIAL, [1, 5], u32::MAX),
+            Layout::Circular { buffers } => (logfile::MODE_CIRCULAR, [1, 5], buffers),
+            Layout::Compressed => (logfile::MODE_SEQUENTIAL | logfile::MODE_COMPRESSED, [2, 0], u32::MAX),
         };
         let (clock, hz, mhz) = match options.clock {
             Clock::PerformanceCounter { hz } => (logfile::CLOCK_PERFORMANCE_COUNTER, hz, 3000),
@@ -283,7 +297,7 @@ impl<W: Write + Seek> EtlWriter<W> {
         let fields = fields.u32(mhz).pointer(0).pointer(0).zeros(logfile::TIME_ZONE_SIZE);
         let fields = fields.u64(filetime(-options.uptime_ns)).u64(hz).u64(filetime(0)).u32(clock).u32(0);
         let fields = fields.utf16("Tracewell").utf16("trace.etl");
-        let record = self.kernel_header(KernelHeader::System, 0, 2, fields.len()).bytes(&fields).aligned();
-        self.write_buffer(0, &record, Some(size), HEADER_BUFFER)
+        let record = self.kernel_header(KernelHeader::System, 0, 2, fields.len()).bytes(&fields);
+        self.write_header_record(&record)
     }
 }

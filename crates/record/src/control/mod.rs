@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tracewell_model::Progress;
-use tracewell_store::journal::Parts;
 
-use crate::{Error, saving};
-pub use registry::{DEFAULT_NAME, Note, Outcome, parse_name};
+use crate::Error;
+use crate::saving::{self, Recorded};
+pub use registry::{DEFAULT_NAME, Note, Outcome, parse_name, remember_hz, remembered_hz};
 use registry::{Entry, socket};
 pub(crate) use server::Server;
 
@@ -159,14 +159,14 @@ impl Named {
                 let output = output.unwrap_or_else(|| {
                     self.entry.read_note().map_or(self.note.output.clone(), |note| note.output)
                 });
-                let parts = Parts::in_folder(&self.note.journal).map_err(|cause| {
+                let recorded = Recorded::left_by(&self.note).map_err(|cause| {
                     let (name, journal) = (&self.name, self.note.journal.display());
                     Error::Control(format!(
                         "cannot read {journal}: {cause}; `tracewell cancel --name {name}` forgets it"
                     ))
                 })?;
-                saving::seal(&parts, &output, progress)?;
-                parts.remove_with_folder();
+                recorded.seal(&output, progress)?;
+                recorded.remove_with_folder();
                 output
             }
         };
@@ -177,7 +177,7 @@ impl Named {
     /// Ends it, and deletes what it had not yet saved.
     pub fn cancel(self) -> Result<(), Error> {
         if matches!(self.end(&Ask::Cancel)?, None | Some(Outcome::Failed(_))) {
-            _ = Parts::in_folder(&self.note.journal).map(|parts| parts.remove_with_folder());
+            _ = Recorded::left_by(&self.note).map(|recorded| recorded.remove_with_folder());
         }
         self.entry.forget();
         Ok(())

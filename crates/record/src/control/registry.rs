@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub const DEFAULT_NAME: &str = "default";
 const LONGEST_NAME: usize = 40;
 const NOTE: &str = "json";
+const RATE: &str = ".rate";
 
 pub fn parse_name(name: &str) -> Result<String, String> {
     let is_plain = name.bytes().all(|letter| letter.is_ascii_alphanumeric() || b"-_.".contains(&letter));
@@ -34,6 +35,9 @@ pub struct Note {
     /// Where its next file goes.
     pub output: PathBuf,
     pub journal: PathBuf,
+    #[serde(default)]
+    pub flags: Vec<String>,
+    pub ring_bytes: Option<u64>,
     pub outcome: Option<Outcome>,
 }
 
@@ -79,21 +83,35 @@ pub mod socket {
     }
 }
 
-/// Nothing can be recorded on other systems, so there is nothing to talk to.
-#[cfg(not(unix))]
+#[cfg(windows)]
 pub mod socket {
     use std::io;
     use std::path::{Path, PathBuf};
 
-    pub type Stream = std::fs::File;
+    pub use uds_windows::{UnixListener as Listener, UnixStream as Stream};
 
-    pub fn connect(_: &Path) -> io::Result<Stream> {
-        Err(io::Error::other(crate::Error::Unsupported))
+    pub fn connect(path: &Path) -> io::Result<Stream> {
+        Stream::connect(path)
     }
 
+    /// What is under a user's profile is closed to other users.
     pub fn private_folder() -> io::Result<PathBuf> {
-        Err(io::Error::other(crate::Error::Unsupported))
+        let usual = || Some(PathBuf::from(std::env::var_os("LOCALAPPDATA")?).join(r"tracewell\run"));
+        let folder = std::env::var_os("TRACEWELL_RUNTIME").map(PathBuf::from).or_else(usual);
+        let folder =
+            folder.ok_or_else(|| io::Error::other("neither LOCALAPPDATA nor TRACEWELL_RUNTIME is set"))?;
+        std::fs::create_dir_all(&folder).map(|()| folder)
     }
+}
+
+/// The rate that xperf and wpr set for the machine is kept here, for this user's later recordings through them.
+pub fn remember_hz(hz: u32) -> io::Result<()> {
+    fs::write(socket::private_folder()?.join(RATE), hz.to_string())
+}
+
+pub fn remembered_hz() -> u32 {
+    let read = || fs::read_to_string(socket::private_folder().ok()?.join(RATE)).ok()?.parse().ok();
+    read().unwrap_or(crate::DEFAULT_HZ)
 }
 
 pub fn names() -> io::Result<Vec<String>> {
@@ -126,7 +144,7 @@ impl Entry {
     }
 
     fn lock_file(&self) -> io::Result<File> {
-        File::options().create(true).append(true).open(self.0.with_added_extension("lock"))
+        File::options().create(true).read(true).append(true).open(self.0.with_added_extension("lock"))
     }
 
     pub fn try_lock(&self) -> io::Result<Option<File>> {

@@ -45,7 +45,6 @@ impl Server {
         entry.forget();
         let desk =
             Arc::new(Desk { requests, is_awaited: options.in_background.into(), answering: RwLock::new(()) });
-        #[cfg(unix)]
         {
             let (listener, desk) = (socket::Listener::bind(entry.socket())?, desk.clone());
             std::thread::Builder::new().name("control".into()).spawn(move || {
@@ -59,12 +58,14 @@ impl Server {
     }
 
     /// Says where the data is, and where it is to go.
-    pub fn publish(&mut self, journal: &Path, output: &Path) -> io::Result<()> {
+    pub fn publish(&mut self, journal: &Path, output: &Path, options: &Options) -> io::Result<()> {
         let (journal, output) = (std::path::absolute(journal)?, std::path::absolute(output)?);
         self.entry.write_note(self.note.insert(Note {
             pid: std::process::id(),
             output,
             journal,
+            flags: options.all_flags().to_vec(),
+            ring_bytes: options.ring_bytes,
             outcome: None,
         }))
     }
@@ -120,9 +121,9 @@ impl Desk {
         self.requests.send(request).ok()
     }
 
-    fn save(parts: io::Result<tracewell_store::journal::Parts>, output: PathBuf) -> Answer {
+    fn save(recorded: io::Result<saving::Recorded>, output: PathBuf) -> Answer {
         let saved =
-            parts.map_err(Error::from).and_then(|parts| saving::seal(&parts, &output, &Progress::default()));
+            recorded.map_err(Error::from).and_then(|recorded| recorded.seal(&output, &Progress::default()));
         saved.map(|_| Progressed::default()).map_err(|error| error.to_string())
     }
 }

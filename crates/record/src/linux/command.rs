@@ -1,7 +1,7 @@
 //! Runs the recorded command, and decides when its recording is over.
 //!
 //! A request to end us is passed on to the command, which gets a moment to finish; the file is then written
-//! either way. The command is never killed on our own account.
+//! either way. The command is killed only if the options say so.
 
 use std::ffi::OsString;
 use std::io;
@@ -64,6 +64,10 @@ impl Command {
 
     pub fn is_running(&mut self) -> bool {
         self.child.is_some() && matches!(self.status(), Ok(None))
+    }
+
+    pub fn kill(&mut self) {
+        _ = self.child.as_mut().map(Child::kill);
     }
 
     fn status(&mut self) -> io::Result<Option<ExitStatus>> {

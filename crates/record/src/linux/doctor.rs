@@ -109,7 +109,7 @@ pub fn examine() -> Result<Vec<Check>, Error> {
             Source::Function { binary: own_binary, name: "main".into(), at_return: false },
         ),
     ] {
-        let provider = crate::provider::Provider { source, has_stacks: false, processes: Default::default() };
+        let provider = crate::provider::Provider::from(source);
         let attached = programs.as_mut().map_err(|problem| problem.clone()).and_then(|programs| {
             let points =
                 providers::resolve(&Options { providers: vec![provider], ..Options::default() }, false)

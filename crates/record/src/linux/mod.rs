@@ -33,11 +33,19 @@ mod tasks;
 mod unwind;
 
 pub use doctor::examine;
-pub use providers::{list_probes, list_tracepoints};
+pub use providers::{list_probes, list_tracepoints as list_providers};
 pub use start::start;
 
 /// Leaves the terminal and its session, so that closing them does not end this process.
 pub fn detach() -> Result<(), crate::Error> {
     rustix::process::setsid().map_err(std::io::Error::from)?;
     Ok(())
+}
+
+/// Here a child gets only the streams that it is given.
+pub fn keep_streams_private() {}
+
+/// The counters that can be sampled, each with a number.
+pub fn list_counters() -> Vec<(u32, String)> {
+    (1..).zip(perf::Counter::ALL.map(|counter| counter.name.into())).collect()
 }

@@ -352,7 +352,11 @@ impl Capture for Session<'_> {
     }
 
     fn running_command(&mut self) -> Option<u32> {
-        self.command.as_mut().and_then(|command| command.pid().filter(|_| command.is_running()))
+        let command = self.command.as_mut()?;
+        if self.options.ends_command {
+            command.kill();
+        }
+        command.pid().filter(|_| !self.options.ends_command && command.is_running())
     }
 
     fn free_bytes(&self) -> Option<u64> {

@@ -32,7 +32,11 @@ use crate::{Error, Options, Problem, shell_words};
 const QUIET_RING_BYTES: u64 = 8 << 20;
 const BUSY_RING_BYTES: u64 = 32 << 20;
 
-pub fn start(options: &Options) -> Result<Box<dyn Capture + '_>, Error> {
+pub fn start<'a>(options: &'a Options, _journal: &std::path::Path) -> Result<Box<dyn Capture + 'a>, Error> {
+    if let Some(log) = options.triggers.iter().find_map(|trigger| trigger.event_log()) {
+        let problem = "only Windows has event logs; for a file, write log:FILE~REGEX".into();
+        return Err(Error::Unavailable { what: format!("the event log {log}"), problem });
+    }
     let files = os::allow_many_files();
     let mut session = open(options)?;
     let Session { sources, programs, .. } = &session;

@@ -16,8 +16,7 @@ use crate::units::{parse_amount, parse_duration};
 pub use watch::{Occurrence, Triggers};
 
 const DEFAULT_HOLD_NS: i64 = 3_000_000_000;
-const FORMS: &str =
-    "write counter:NAME>VALUE, event:SOURCE, pair:SOURCE;stop=SOURCE;over=TIME or log:FILE~REGEX";
+const FORMS: &str = "write counter:NAME>VALUE, event:SOURCE, pair:SOURCE;stop=SOURCE;over=TIME, log:FILE~REGEX or eventlog:[LOG@]REGEX";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -49,12 +48,21 @@ enum Condition {
         file: PathBuf,
         pattern: Regex,
     },
+    EventLog {
+        log: String,
+        pattern: Regex,
+    },
 }
 
 impl Trigger {
     /// The flag that must be on for this to fire.
     pub fn flag(&self) -> Option<&'static str> {
         if let Condition::Counter { name, .. } = &self.condition { counters::flag_of(name) } else { None }
+    }
+
+    /// The Windows event log that it watches.
+    pub fn event_log(&self) -> Option<&str> {
+        if let Condition::EventLog { log, .. } = &self.condition { Some(log) } else { None }
     }
 
     /// The events that must be recorded for this to fire.
@@ -88,7 +96,7 @@ impl FromStr for Trigger {
     fn from_str(text: &str) -> Result<Self, String> {
         let (kind, rest) = text.split_once(':').ok_or(FORMS)?;
         // All that follows a log's `~` is its pattern.
-        let (head, settings) = split_settings(if kind == "log" { "" } else { rest });
+        let (head, settings) = split_settings(if kind.ends_with("log") { "" } else { rest });
         let mut settings: Vec<_> = settings.collect();
         let mut take =
             |key| Vec::from_iter(settings.extract_if(.., |(name, _)| *name == key).map(|(_, value)| value));
@@ -119,6 +127,10 @@ impl FromStr for Trigger {
                     .filter(|(file, _)| !file.is_empty())
                     .ok_or("write log:FILE~REGEX")?;
                 Condition::Log { file: file.into(), pattern: regex(&format!("(?i){pattern}"))? }
+            }
+            "eventlog" => {
+                let (log, pattern) = rest.split_once('@').unwrap_or(("Application", rest));
+                Condition::EventLog { log: log.into(), pattern: regex(&format!("(?i){pattern}"))? }
             }
             _ => return Err(FORMS.into()),
         };

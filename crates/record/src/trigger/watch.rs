@@ -122,6 +122,15 @@ impl Triggers {
         slow_since_ns
     }
 
+    pub fn event_log(&mut self, time_ns: i64, its_log: &str, message: &str) {
+        for Watch { trigger, .. } in &self.watches {
+            if matches!(&trigger.condition, Condition::EventLog { log, pattern } if log == its_log && pattern.is_match(message))
+            {
+                self.fired.get_or_insert_with(|| (time_ns, format!("{} ({message:.200})", trigger.text)));
+            }
+        }
+    }
+
     pub fn read_logs(&mut self, time_ns: i64) {
         for Watch { trigger, log, .. } in &mut self.watches {
             if let Condition::Log { file, pattern } = &trigger.condition {

@@ -9,7 +9,7 @@ use tracewell_model::Progress;
 use tracewell_record::control::{self, Named, Outcome, State};
 use tracewell_record::{Notice, Options, Scope};
 
-use super::record::{exit_code, fail, quoted};
+use super::record::{exit_code, fail, note_format, quoted};
 use crate::output::plain::PlainArgs;
 use crate::output::{self, human};
 use crate::record_arguments::RecordArgs;
@@ -18,13 +18,19 @@ use crate::record_arguments::RecordArgs;
 type Report = Result<Vec<String>, (String, i32)>;
 
 pub fn start(args: RecordArgs) -> Result<ExitCode> {
-    let mut options = args.into_options(true);
+    let mut options = args.into_options(true)?;
     if options.scope == Scope::Command && options.command.is_empty() {
         options.scope = Scope::All;
     }
     let choice = options.name.as_ref().map_or(String::new(), |name| format!(" --name {name}"));
     options.name.get_or_insert_with(|| control::DEFAULT_NAME.into());
-    let request = serde_json::to_vec(&options)?;
+    Ok(exit_code(launch(&options, &format!("`tracewell stop{choice}` saves {}.", quoted(&options.output)))?))
+}
+
+/// Leaves a recorder behind, and returns the status for how that went. `how_to_stop` is told if it went well.
+pub fn launch(options: &Options, how_to_stop: &str) -> Result<i32> {
+    let request = serde_json::to_vec(&Options { in_background: true, ..options.clone() })?;
+    tracewell_record::keep_streams_private();
 
     let mut recorder = Command::new(std::env::current_exe()?);
     let mut recorder = recorder
@@ -41,15 +47,12 @@ pub fn start(args: RecordArgs) -> Result<ExitCode> {
     {
         Ok(problems) => {
             problems.iter().for_each(|problem| output::note(format_args!("warning: {problem}")));
-            output::note(format_args!(
-                "Recording. `tracewell stop{choice}` saves {}.",
-                quoted(&options.output)
-            ));
-            Ok(ExitCode::SUCCESS)
+            output::note(format_args!("Recording. {how_to_stop}"));
+            Ok(0)
         }
         Err((message, status)) => {
             recorder.wait()?;
-            Ok(exit_code(fail(&message, status)))
+            Ok(fail(&message, status))
         }
     }
 }
@@ -93,21 +96,28 @@ pub struct StopArgs {
     output: Option<PathBuf>,
 }
 
-fn describe_file(file: &Path) -> Result<ExitCode> {
-    let trace = tracewell_store::open(&tracewell_model::Input::open(file).with_context(|| quoted(file))?)?;
+pub fn describe_file(file: &Path) -> Result<ExitCode> {
+    let trace = output::with_progress(|progress| {
+        tracewell_engine::open(&[file.to_owned()], &Default::default(), progress)
+    })?;
     output::warn_of_problems(&trace);
     let (duration, size) =
         (human::duration(trace.manifest.duration_ns as f64), human::bytes(file.metadata()?.len() as f64));
     output::note(format_args!("Recorded {duration} to {} ({size})", quoted(file)));
+    note_format(file);
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn stop(args: &StopArgs) -> Result<ExitCode> {
-    let recording = args.which.find()?;
+    describe_file(&save(args.which.find()?, args.output.as_deref())?)
+}
+
+/// Ends a recording, and returns where its file is.
+pub fn save(recording: Named, output: Option<&Path>) -> Result<PathBuf> {
     if matches!(recording.state(), State::Stale) {
         output::note("warning: the recorder had died, so this is what it had written until then");
     }
-    describe_file(&output::with_progress(|progress| recording.stop(args.output.as_deref(), progress))?)
+    Ok(output::with_progress(|progress| recording.stop(output, progress))?)
 }
 
 #[derive(clap::Args)]

@@ -1,6 +1,6 @@
 //! One module for each command.
 
-mod background;
+pub mod background;
 mod build;
 mod chain;
 mod convert;
@@ -9,7 +9,7 @@ mod events;
 mod explain;
 mod heap;
 mod info;
-mod record;
+pub mod record;
 mod report;
 mod size;
 mod sources;

@@ -15,12 +15,27 @@ use crate::record_arguments::RecordArgs;
 const TOP_FUNCTIONS: usize = 10;
 
 pub fn run(args: RecordArgs) -> Result<ExitCode> {
-    let options = args.into_options(false);
+    let options = args.into_options(false)?;
     if options.scope == Scope::Command && options.command.is_empty() {
         let message = "say what to record: a command after `--`, or --pid, --cgroup or --all";
         return Err(tracewell_analysis::Error::Request(message.into()).into());
     }
-    Ok(exit_code(record(&options).unwrap_or_else(|error| fail(&error.to_string(), error.exit_code()))))
+    Ok(run_with(&options))
+}
+
+pub fn run_with(options: &Options) -> ExitCode {
+    exit_code(record(options).unwrap_or_else(|error| fail(&error.to_string(), error.exit_code())))
+}
+
+/// Says so if a file that is named as an ETL is not one.
+pub fn note_format(file: &Path) {
+    let head = tracewell_model::Input::open(file).and_then(|input| input.read_at_most(0, 512));
+    if tracewell_record::names_a_log(file) && head.is_ok_and(|head| tracewell_store::recognises(&head)) {
+        output::note(format_args!(
+            "note: {} holds a .twl trace: `tracewell` opens it, and Windows' tools do not.",
+            quoted(file)
+        ));
+    }
 }
 
 pub fn exit_code(status: i32) -> ExitCode {
@@ -51,6 +66,7 @@ fn record(options: &Options) -> Result<i32, Error> {
         if let Err(error) = write_summary(&mut std::io::stderr(), trace, &recording.output) {
             output::note(format_args!("tracewell: {error:#}"));
         }
+        note_format(&recording.output);
     }
     if let Some(pid) = recording.running_command {
         output::note(format_args!("warning: the command did not stop, and is still running as pid {pid}"));

@@ -69,11 +69,13 @@ pub fn providers(args: &ProviderArgs) -> Result<ExitCode> {
             add("preset", preset.name, &format!("{}: {}", preset.purpose, preset.flags().to_vec().join("+")))
         });
         ON_LINUX.iter().for_each(|(flag, description)| add("flag", flag, description));
+        flags::names().skip(ON_LINUX.len()).filter(|_| cfg!(windows)).for_each(|flag| add("flag", flag, ""));
         GROUPS.iter().for_each(|(group, flags)| add("group", group, flags));
         COUNTERS
             .iter()
             .for_each(|(name, flag, description)| add("counter", name, &format!("{description} ({flag})")));
-        tracewell_record::list_tracepoints(&|name| is_wanted("tracepoint", name)).unwrap_or_else(|error| {
+        let kind = if cfg!(windows) { "etw" } else { "tracepoint" };
+        tracewell_record::list_providers(&|name| is_wanted(kind, name)).unwrap_or_else(|error| {
             output::note(format_args!("warning: {error}"));
             Vec::new()
         })
@@ -83,6 +85,7 @@ pub fn providers(args: &ProviderArgs) -> Result<ExitCode> {
             Source::Tracepoint { .. } => "tracepoint",
             Source::Usdt { .. } => "usdt",
             Source::Function { .. } => "uprobe",
+            Source::Etw { .. } => "etw",
         };
         add(kind, &source.to_string(), &fields.join(", "));
     }

@@ -16,6 +16,9 @@ pub struct Args {
     /// A later trace, to show as a diff and side by side
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
+    /// Open the tables of this .wpaProfile, grouped as it has them
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
     /// Only print the address, and start no browser
     #[arg(long)]
     no_open: bool,
@@ -37,6 +40,9 @@ fn document(args: &Args, files: &[PathBuf]) -> Result<Document> {
         })?;
     }
     reading.symbols.name_frames(&mut trace, files)?;
+    if let Some(profile) = &args.profile {
+        trace.manifest.layout = Some(crate::compat::layout_of_profile(profile)?);
+    }
     Ok(Document::new(trace, crate::arguments::title(files), files.to_vec()))
 }
 

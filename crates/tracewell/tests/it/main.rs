@@ -2,6 +2,7 @@
 
 mod build;
 mod commands;
+mod compat;
 mod counter_logs;
 mod dotnet;
 mod etl;
@@ -19,3 +20,4 @@ mod symbols;
 mod tables;
 #[cfg(feature = "viewer")]
 mod viewer;
+mod windows;

@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod background;
+mod compat;
 mod findings;
 mod flags;
 mod life;

@@ -155,9 +155,10 @@ impl Form {
 /// which may be any task's.
 pub fn resolve(options: &Options, may_name_anyone: bool) -> Result<Vec<Point>, Error> {
     let mut points: Vec<Point> = Vec::new();
-    for Provider { source, has_stacks, processes } in options.all_providers() {
+    for Provider { source, has_stacks, processes, .. } in options.all_providers() {
         let unavailable = |problem: String| Error::Unavailable { what: source.to_string(), problem };
         let found = match &source {
+            Source::Etw { .. } => Err("only Windows has ETW providers".into()),
             Source::Tracepoint { group, name } => Tracefs::open()
                 .map_err(|problem| format!("{}. {}", problem.cause, problem.remedy))
                 .map(|tracefs| tracefs.find(group, name, may_name_anyone)),

@@ -57,7 +57,7 @@ pub fn find(source: &Source) -> Result<Vec<Point>, String> {
                 .filter(|point| matches(provider, &point.provider) && matches(name, &point.name))
                 .collect()
         }),
-        Source::Tracepoint { .. } => Ok(Vec::new()),
+        Source::Tracepoint { .. } | Source::Etw { .. } => Ok(Vec::new()),
     }
 }
 

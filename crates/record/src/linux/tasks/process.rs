@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use foldhash::HashMap;
-use tracewell_model::tables::{self, Sample, SampleKind};
+use tracewell_model::tables;
 use tracewell_model::{ProcessId, ThreadId, TraceWriter};
 
 use super::usage::Account;
@@ -82,22 +82,16 @@ impl Process {
             self.account.io().map(|[read, written]| (read, written)).unzip();
     }
 
-    /// Writes the CPU time used since the last call as measured samples, one for each CPU that it must have taken.
+    /// Gives the CPU time used since the last call its place in time.
     pub(super) fn place_cpu_time(&mut self, now_ns: i64, step_ns: i64, writer: &mut TraceWriter) {
-        let row = &writer.names.processes[self.row];
-        let (pid, until_ns) = (row.pid.unwrap_or(0), row.end_ns.unwrap_or(now_ns));
+        let until_ns = writer.names.processes[self.row].end_ns.unwrap_or(now_ns);
         let from_ns = std::mem::replace(&mut self.placed_until_ns, until_ns).min(until_ns);
-        let used_ns = self.account.take_unplaced_ns(step_ns);
-        if used_ns == 0 {
-            return;
-        }
-        // The kernel adds to a running thread's time only at each tick, which can take 10 ms.
-        let rows = 1 + used_ns / (until_ns - from_ns + 20_000_000);
-        let kind = writer.sample_kind(&SampleKind::new(SampleKind::MEASURED, "ns"));
-        let thread = Some(writer.thread_in(self.row, pid));
-        for _ in 0..rows {
-            writer.push(&Sample { thread, ..Sample::new(from_ns, kind, used_ns as f64 / rows as f64) });
-        }
+        crate::counters::place_cpu_time(
+            writer,
+            self.row,
+            from_ns..until_ns,
+            self.account.take_unplaced_ns(step_ns),
+        );
     }
 
     pub(super) fn note_if_unnamed(&self, writer: &mut TraceWriter) {

@@ -88,6 +88,7 @@ fn assert_build_is_whole(launcher: &[&str]) -> Recorded {
     let counted_ns = cpu_ns(all.iter()) - cpu_ns(r.processes("timer"));
     assert!((counted_ns / kernel_ns - 1.0).abs() < 0.02, "{counted_ns} of {kernel_ns}");
 
+    assert!(scene.0.text(&["info", "trace.twl"]).contains("measured for each process"));
     let used = scene.0.rows(&["report", "utilization", "trace.twl", "--by", "cpu"]);
     assert!((used[0]["cpu_ns"].as_f64().unwrap() / cpu_ns(all.iter()) - 1.0).abs() < 0.01, "{used:?}");
     assert!(r.samples.iter().all(|row| row.stack.is_none()) && r.trace.names.mappings.is_empty());

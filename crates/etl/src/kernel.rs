@@ -1,4 +1,39 @@
-//! The kernel's eight group masks, as the flags that xperf users know.
+//! What a kernel session is told: its eight group masks, as the flags that xperf users know, and classes of events.
+
+use tracewell_model::Guid;
+
+/// The groups that only a recorder needs a class for.
+const MORE_CLASSES: [(u8, u128); 6] = [
+    (0x0E, 0x0268a8b6_74fd_4302_9dd0_6e8f1795c0cf),
+    (0x12, 0xe43445e0_0903_48c3_b878_ff0fccebdd04),
+    (0x16, 0x7687a439_f752_45b8_b741_321aec0f8df9),
+    (0x17, 0x3ac66736_cc59_4cff_8115_8df50e39816b),
+    (0x1B, 0xd837ca92_12b9_44a5_ad6a_3a65b3578aa8),
+    (0x1C, 0xc861d0e2_a2c1_4d36_9f9c_970bab943a12),
+];
+
+/// How a hook id is named when its stacks are asked for.
+pub fn class_and_opcode(hook: u16) -> Option<(Guid, u8)> {
+    let (group, opcode) = crate::ids::group_and_opcode(hook);
+    let other = || {
+        MORE_CLASSES
+            .iter()
+            .find(|known| u16::from(known.0) == hook >> 8)
+            .map(|known| Guid::from_u128(known.1))
+    };
+    Some((group.map(|group| group.2).or_else(other)?, opcode))
+}
+
+/// The masks that turn these flags on.
+pub fn masks<'a>(flags: impl IntoIterator<Item = &'a str>) -> [u32; 8] {
+    let mut masks = [0; 8];
+    for (_, word, bits, _) in
+        flags.into_iter().filter_map(|name| FLAGS.into_iter().find(|flag| flag.0 == name))
+    {
+        masks[word] |= bits;
+    }
+    masks
+}
 
 /// The names of the flags that are on.
 pub fn names(masks: [u32; 8]) -> impl Iterator<Item = &'static str> {

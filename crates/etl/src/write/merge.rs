@@ -1,0 +1,256 @@
+//! Merges the logs of one machine into one file, and adds the records without which it is unreadable elsewhere.
+//!
+//! Every record is copied as it is, raw time included.
+
+use std::io::{self, BufWriter, Seek, Write};
+
+use tracewell_model::{Cursor, FastMap, Input, Progress};
+
+use super::{Clock, EtlWriter, Guid, Layout, Options};
+use crate::container::buffer::{HEADER_SIZE, MAX_SIZE};
+use crate::container::clock::{Timebase, filetime_to_unix_ns};
+use crate::container::index::Index;
+use crate::container::logfile::{self, LogfileHeader};
+use crate::container::merge::{self, Consumer, Item};
+use crate::container::record::{Record, Source, item};
+use crate::events::volumes::Volumes;
+use crate::ids::{self, class, hook, merged};
+
+/// Room for the largest record that there can be.
+const SMALLEST_BUFFER: usize = 128 << 10;
+const LARGEST_SCHEMA: usize = 65_000;
+const MODE_RELOGGED: u32 = 0x1_0000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ImageIdentity {
+    pub link_timestamp: u32,
+    pub bytes: u64,
+    /// The path, GUID and age.
+    pub pdb: Option<(String, Guid, u32)>,
+}
+
+/// What only the machine that recorded the logs knows.
+pub trait Annotator: Sync {
+    /// NT prefixes of paths, and their DOS forms.
+    fn volumes(&self) -> Vec<(String, String)>;
+    fn image(&self, path: &str) -> Option<ImageIdentity>;
+    /// A `TRACE_EVENT_INFO`.
+    fn event_schema(&self, provider: Guid, id: u16, version: u8) -> Option<Vec<u8>>;
+    /// An `EVENT_MAP_INFO` that the schema of this event names.
+    fn value_map(&self, provider: Guid, id: u16, version: u8, name: &str) -> Option<Vec<u8>>;
+}
+
+/// For logs from another machine.
+pub struct NoAnnotations;
+
+impl Annotator for NoAnnotations {
+    fn volumes(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
+    fn image(&self, _: &str) -> Option<ImageIdentity> {
+        None
+    }
+
+    fn event_schema(&self, _: Guid, _: u16, _: u8) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn value_map(&self, _: Guid, _: u16, _: u8, _: &str) -> Option<Vec<u8>> {
+        None
+    }
+}
+
+/// The value maps that the properties of a `TRACE_EVENT_INFO` name.
+fn map_names(info: &[u8]) -> Vec<String> {
+    let word = |offset: usize| Cursor::new(info).skip(offset)?.u32();
+    let name = |property: usize| {
+        let is_struct = word(112 + 24 * property)? & 1 != 0;
+        let offset = word(112 + 24 * property + 12).filter(|&offset| offset != 0 && !is_struct)?;
+        Some(Cursor::new(info.get(offset as usize..)?).utf16())
+    };
+    (0..(word(100).unwrap_or(0) as usize).min(info.len() / 24)).filter_map(name).collect()
+}
+
+impl<W: Write + Seek> EtlWriter<W> {
+    /// The schema of a manifest event and its value maps, if the machine has them.
+    pub fn describe_event(&mut self, annotator: &dyn Annotator, provider: Guid, id: u16, version: u8) {
+        let fits = |bytes: &Vec<u8>| bytes.len() <= LARGEST_SCHEMA;
+        let Some(info) = annotator.event_schema(provider, id, version).filter(fits) else { return };
+        for name in map_names(&info) {
+            if let Some(map) = annotator.value_map(provider, id, version, &name).filter(fits) {
+                let payload = self.payload().guid(provider).bytes(&map);
+                self.classic(class::METADATA, merged::VALUE_MAP, 0, &payload);
+            }
+        }
+        self.classic(class::METADATA, merged::EVENT_SCHEMA, 0, &info);
+    }
+
+    /// A mark, as WPR writes one.
+    pub fn mark(&mut self, text: &str) -> &mut Self {
+        let ((group, opcode), text) =
+            (ids::group_and_opcode(hook::MARK), &text[..text.floor_char_boundary(60_000)]);
+        self.classic(group.map(|group| group.2).unwrap_or_default(), opcode, 0, &self.payload().utf8(text))
+    }
+}
+
+struct Merger<'a, W> {
+    etl: EtlWriter<W>,
+    annotator: &'a dyn Annotator,
+    volumes: Volumes,
+    images: FastMap<String, Option<ImageIdentity>>,
+    described: FastMap<(Guid, u16, u16), ()>,
+    /// The first file's header, which the new file opens with, until it has been passed over.
+    header: Option<Vec<u8>>,
+    /// Raw times and texts, the latest first.
+    marks: Vec<(i64, &'a str)>,
+}
+
+impl<W: Write + Seek> Merger<'_, W> {
+    fn write_marks_until(&mut self, until_ticks: i64) {
+        while let Some((ticks, text)) = self.marks.pop_if(|mark| mark.0 < until_ticks) {
+            self.etl.at(ticks).mark(text);
+        }
+    }
+
+    fn describe_image(&mut self, record: &Record) -> Option<()> {
+        let mut fields = Some(record.fields()).filter(|_| record.version >= 2)?;
+        let (base, bytes, pid) = (fields.pointer()?, fields.pointer()?, fields.u32()?);
+        let link_timestamp = fields.skip(4)?.u32()?;
+        let mut path = fields.skip(20 + fields.pointer_size())?.utf16();
+        self.volumes.translate(&mut path);
+        let known = self.images.entry(path.clone()).or_insert_with(|| self.annotator.image(&path));
+        // The file may have been replaced since it was loaded. Rundown can lack the timestamp.
+        let image = known.as_ref().filter(|image| match link_timestamp {
+            0 => image.bytes.next_multiple_of(4096) == bytes,
+            loaded => loaded == image.link_timestamp,
+        })?;
+        let name = path.rsplit('\\').next().unwrap_or_default();
+        self.etl.image_id(pid, base..base.checked_add(bytes)?, image.link_timestamp, name);
+        let (pdb, guid, age) = image.pdb.as_ref()?;
+        self.etl.image_pdb(pid, base, *guid, *age, pdb);
+        Some(())
+    }
+}
+
+impl<W: Write + Seek + Send> Consumer for Merger<'_, W> {
+    type Prepared = ();
+
+    fn prepare(_: &Record, _: Timebase) {}
+
+    fn anticipate(&self, (): &()) {}
+
+    fn accept(&mut self, item: Item<()>) {
+        let Some(record) = item.record() else { return };
+        let bytes = &item.bytes()[..record.size];
+        if self.header.take_if(|header| header == bytes).is_some() {
+            return;
+        }
+        let (pid, tid) = record.writer.unwrap_or((u32::MAX, u32::MAX));
+        self.etl.on_cpu(item.cpu).by(pid, tid).with_64_bit_pointers(record.is_64_bit);
+        if let Some(ticks) = record.ticks {
+            self.write_marks_until(ticks);
+            self.etl.at(ticks);
+        }
+        match ids::canonical(record.source) {
+            Source::Kernel(hook::IMAGE_LOAD | hook::IMAGE_UNLOAD..=hook::IMAGE_AT_END) => {
+                self.describe_image(&record);
+            }
+            Source::Event { provider, id, .. }
+                if record.item(item::TRACELOGGING_SCHEMA).is_none()
+                    && self.described.insert((provider, id, record.version), ()).is_none() =>
+            {
+                self.etl.describe_event(self.annotator, provider, id, record.version as u8);
+            }
+            _ => {}
+        }
+        self.etl.raw_record(bytes, &[]);
+    }
+}
+
+/// Overwrites fields of a logfile header's record, given by their offsets in its payload.
+fn patch(record: &mut [u8], fields: &[(usize, &[u8])]) {
+    const SYSTEM_HEADER_BYTES: usize = 32;
+    for (offset, bytes) in fields {
+        let place =
+            record.get_mut(SYSTEM_HEADER_BYTES + offset..).and_then(|rest| rest.get_mut(..bytes.len()));
+        place.into_iter().for_each(|place| place.copy_from_slice(bytes));
+    }
+}
+
+fn ticks_at(header: &LogfileHeader, unix_ns: i64) -> i64 {
+    let since_ns = unix_ns.saturating_sub(filetime_to_unix_ns(header.start_filetime).unwrap_or(0)).max(0);
+    let ticks = i128::from(since_ns) * i128::from(header.ticks_per_second.unwrap_or(0)) / 1_000_000_000;
+    header.start_ticks.saturating_add(ticks as i64)
+}
+
+/// `marks` have times in nanoseconds since 1970, in order.
+pub fn merge(
+    inputs: &[Input],
+    annotator: &dyn Annotator,
+    marks: &[(i64, String)],
+    compresses: bool,
+    output: impl Write + Seek + Send,
+    progress: &Progress,
+) -> io::Result<()> {
+    let index = Index::build(inputs).map_err(io::Error::other)?;
+    let first = index.files.first().ok_or_else(|| io::Error::other("there is no log to merge"))?;
+    let (own, headers) = (&first.header, || index.files.iter().map(|file| &file.header));
+    if headers().any(|other| {
+        !own.shares_machine_with(other)
+            || (own.clock, own.ticks_per_second) != (other.clock, other.ticks_per_second)
+    }) {
+        return Err(io::Error::other("only logs of one boot and one clock fit in an ETL; a .twl takes any"));
+    }
+    let head = first.input.read_at_most(0, 1 << 17)?;
+    let record = LogfileHeader::record(&head).filter(|record| HEADER_SIZE + record.size <= head.len());
+    let record = record.ok_or_else(|| io::Error::other("the first log's header is cut short"))?;
+    let mut header = head[HEADER_SIZE..][..record.size].to_vec();
+
+    let buffer_size =
+        headers().map(|header| header.buffer_size as usize).fold(SMALLEST_BUFFER, usize::max).min(MAX_SIZE);
+    // With this clock, the times that the writer is given are raw ones.
+    let clock = Clock::PerformanceCounter { hz: 1_000_000_000 };
+    let layout = if compresses { Layout::Compressed } else { Layout::Sequential };
+    let options = Options { buffer_size, clock, layout, uptime_ns: 0, ..Options::default() };
+    let mut merger = Merger {
+        etl: EtlWriter::without_header(BufWriter::new(output), options),
+        annotator,
+        volumes: Volumes::default(),
+        images: FastMap::default(),
+        described: FastMap::default(),
+        header: Some(header.clone()),
+        marks: marks.iter().rev().map(|(unix_ns, text)| (ticks_at(own, *unix_ns), &**text)).collect(),
+    };
+    merger.etl.write_header_record(&header)?;
+    merger.etl.at(own.start_ticks);
+    for (nt, dos) in annotator.volumes() {
+        merger.volumes.add(Cursor::new(&merger.etl.payload().utf16(&nt).utf16(&dos)));
+        merger.etl.volume(&nt, &dos);
+    }
+    progress.begin("Merging", index.buffers.iter().map(|buffer| u64::from(buffer.header.size)).sum());
+    merge::run(&index, &mut merger, progress).map_err(io::Error::other)?;
+
+    merger.write_marks_until(i64::MAX);
+
+    let mut etl = merger.etl;
+    let sum =
+        |count: fn(&LogfileHeader) -> u32| headers().map(count).fold(0, u32::saturating_add).to_le_bytes();
+    let compression = if compresses { logfile::MODE_COMPRESSED } else { 0 };
+    patch(
+        &mut header,
+        &[
+            (0, &(buffer_size as u32).to_le_bytes()),
+            (6, if compresses { &[2, 0] } else { &[1, 5] }),
+            (16, &headers().map(|header| header.end_filetime).max().unwrap_or(0).to_le_bytes()),
+            (32, &(logfile::MODE_SEQUENTIAL | MODE_RELOGGED | compression).to_le_bytes()),
+            (36, &(etl.flush().data_buffers + 1).to_le_bytes()),
+            (48, &sum(|header| header.events_lost)),
+            (if record.is_64_bit { 276 } else { 268 }, &sum(|header| header.buffers_lost)),
+        ],
+    );
+    etl.error.take().map_or(Ok(()), Err)?;
+    etl.output.rewind()?;
+    etl.write_header_record(&header)?;
+    etl.output.flush()
+}

@@ -1,0 +1,60 @@
+//! Recording through Event Tracing for Windows. Every decision is made here, in code that runs and is tested on any
+//! system; `windows` only passes what it is given to Win32.
+//!
+//! ```text
+//! Options ─► plan ─► logger ─► OUTPUT.journal/N.etl ─┐
+//!            polling ───────► the journal ───────────┴─► saving ─► .twl, .etl or .etl.zip
+//!            live: a second session, for triggers
+//! ```
+
+pub mod doctor;
+pub mod images;
+pub mod live;
+pub mod logger;
+mod plan;
+pub mod polling;
+pub mod saving;
+pub mod session;
+pub mod structures;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::Path;
+use std::sync::mpsc::SyncSender;
+use std::time::Duration;
+
+use tracewell_etl::write::Annotator;
+use tracewell_model::Guid;
+
+/// The calls that recording makes. Structures are passed as the bytes that `structures` lays out.
+pub trait Windows: Annotator {
+    fn enable_privilege(&self, name: &str) -> io::Result<()>;
+    /// `StartTraceW`; it returns the session's handle.
+    fn start_trace(&self, name: &str, properties: &[u8]) -> io::Result<u64>;
+    /// `ControlTraceW`, which fills in `properties`.
+    fn control_trace(&self, name: &str, properties: &mut [u8], control: u32) -> io::Result<()>;
+    /// `TraceSetInformation`; with the handle 0, for the machine.
+    fn set_information(&self, session: u64, class: i32, data: &[u8]) -> io::Result<()>;
+    /// `TraceQueryInformation`, of the machine.
+    fn query_information(&self, class: i32, data: &mut [u8]) -> io::Result<()>;
+    /// `EnableTraceEx2`.
+    fn enable_provider(&self, session: u64, control: u32, request: &structures::Enable) -> io::Result<()>;
+    /// `QueryAllTracesW`, into copies of `blank`.
+    fn sessions(&self, blank: &[u8]) -> Vec<Vec<u8>>;
+    /// The providers that are registered by name.
+    fn providers(&self) -> Vec<(String, Guid)>;
+    /// Sends the events of a real-time session until it stops. Those that do not fit are dropped.
+    fn listen(&self, session: &str, events: SyncSender<live::Event>) -> io::Result<()>;
+    /// The messages that an event log has got since the last call for it.
+    fn read_event_log(&self, log: &str) -> io::Result<Vec<String>>;
+    /// For each performance counter's path, the sum of its instances.
+    fn read_counters(&self, paths: &[&'static str]) -> Vec<Option<f64>>;
+    /// The processes that can be opened, and once more each that has ended since the last call.
+    fn processes(&self) -> Vec<polling::Reading>;
+    /// Whether Ctrl-C has come. From the first call on, it no longer ends this process.
+    fn is_interrupted(&self) -> bool;
+    fn memory_bytes(&self) -> Option<u64>;
+    fn free_bytes(&self, folder: &Path) -> Option<u64>;
+    fn sleep(&self, time: Duration);
+}

@@ -1,0 +1,108 @@
+//! From the logs and the journal of a recording to its file.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use tracewell_etl::write::{Annotator, merge};
+use tracewell_model::tables::{Counter, Mark, Sample, SampleKind, Thread};
+use tracewell_model::{DiagnosticKind, Input, ProcessId, Progress, Row, Severity, Trace, TraceWriter};
+use tracewell_store::Result;
+
+use crate::saving::{Recorded, folder_of, write_twl};
+use crate::{flags, logs};
+
+pub const NO_SAMPLES: DiagnosticKind = DiagnosticKind {
+    name: "no_samples",
+    severity: Severity::Warning,
+    message: "PROFILE was on, and the sampling timer gave no samples.",
+    remedy: Some("Security software or a hypervisor can hold the timer. Update it, or restart Windows."),
+};
+/// In a shorter recording, having no samples says nothing.
+const TIME_FOR_SAMPLES_NS: i64 = 200_000_000;
+
+pub fn import(log: Input, scratch: &Path, progress: &Progress) -> Result<TraceWriter> {
+    let mut writer = TraceWriter::new(scratch.into());
+    tracewell_etl::import(&[log], &Default::default(), &mut writer, progress)
+        .map_err(std::io::Error::other)?;
+    Ok(writer)
+}
+
+/// Gives the journal's counters and CPU times to the processes that the log knows by those pids at those times.
+fn add_polled(polled: &Trace, writer: &mut TraceWriter) -> Result<()> {
+    let origins = polled.manifest.origin_unix_ns.zip(writer.manifest.origin_unix_ns);
+    let shift_ns = origins.map_or(0, |(own, logged)| own - logged);
+    let mut holders: HashMap<Option<u32>, Vec<(i64, ProcessId)>> = HashMap::new();
+    for (row, process) in writer.names.processes.entries() {
+        holders.entry(process.pid).or_default().push((process.start_ns.unwrap_or(i64::MIN), row));
+    }
+    holders.values_mut().for_each(|holders| holders.sort_unstable_by_key(|holder| holder.0));
+    // Each is matched once, at the reading that first saw it.
+    let mut matched: HashMap<ProcessId, Option<ProcessId>> = HashMap::new();
+    let mut holder = |own: ProcessId, time_ns: i64| {
+        *matched.entry(own).or_insert_with(|| {
+            let holders = holders.get(&polled.names.processes[own].pid)?;
+            Some(holders[holders.partition_point(|holder| holder.0 <= time_ns).saturating_sub(1)].1)
+        })
+    };
+    polled.for_each(|row: Counter| {
+        let time_ns = (row.time_ns + shift_ns).max(0);
+        let (process, name) =
+            (row.process.and_then(|own| holder(own, time_ns)), writer.name(polled.names.text(row.name)));
+        if process.is_some() == row.process.is_some() {
+            writer.push(&Counter { time_ns, process, name, ..row });
+        }
+    })?;
+    let mut threads = HashMap::new();
+    polled.for_each(|row: Sample| {
+        let (own, time_ns) =
+            (row.thread.and_then(|thread| polled.names.threads[thread].process), row.time_ns + shift_ns);
+        let Some(process) = own.and_then(|own| holder(own, time_ns + row.weight as i64)) else { return };
+        let described = &mut writer.names.processes[process];
+        *described.cpu_ns.get_or_insert(0) += row.weight as i64;
+        let time_ns = time_ns.max(described.start_ns.unwrap_or(0));
+        let add = || writer.add_thread(Thread { process: Some(process), ..Thread::default() });
+        let thread = Some(*threads.entry(process).or_insert_with(add));
+        let kind = writer.sample_kind(&SampleKind::new(SampleKind::MEASURED, "ns"));
+        writer.push(&Sample { thread, ..Sample::new(time_ns, kind, row.weight) });
+    })?;
+    writer.names.diagnostics.extend(polled.names.diagnostics.iter().cloned());
+    (writer.manifest.command, writer.manifest.requested) =
+        (polled.manifest.command.clone(), polled.manifest.requested.clone());
+    Ok(())
+}
+
+pub fn seal(
+    machine: &dyn Annotator,
+    recorded: &Recorded,
+    output: &Path,
+    progress: &Progress,
+) -> Result<Trace> {
+    let scratch = folder_of(output);
+    let polled = recorded.parts.read(scratch, progress)?;
+    let origin_ns = polled.manifest.origin_unix_ns.unwrap_or(0);
+    let marks: Vec<_> =
+        polled.rows::<Mark>()?.into_iter().map(|mark| (origin_ns + mark.time_ns, mark.text)).collect();
+    let inputs = recorded.logs.iter().map(|log| Input::open(log)).collect::<std::io::Result<Vec<_>>>()?;
+    let mut merged = tempfile::tempfile_in(scratch)?;
+    merge(&inputs, machine, &marks, false, &mut merged, progress)?;
+
+    let mut writer =
+        import(Input::from_file(output.display().to_string(), merged.try_clone()?)?, scratch, progress)?;
+    add_polled(&polled, &mut writer)?;
+    let mut trace = writer.seal()?;
+    let manifest = &trace.manifest;
+    if manifest.requested.iter().any(|flag| flag == flags::PROFILE)
+        && manifest.duration_ns >= TIME_FOR_SAMPLES_NS
+        && trace.row_count(Sample::TABLE) == 0
+    {
+        let mut noted = TraceWriter::for_journal();
+        noted.diagnose(&NO_SAMPLES, 1, None);
+        trace.names.diagnostics.extend(noted.into_names().diagnostics);
+    }
+    if logs::names_a_log(output) {
+        logs::save(&mut merged, output)?
+    } else {
+        write_twl(&trace, output, progress)?
+    };
+    Ok(trace)
+}

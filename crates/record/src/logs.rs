@@ -1,0 +1,49 @@
+//! Merged ETL files, plain or in PerfView's archive.
+
+use std::fs::File;
+use std::io::{self, Seek};
+use std::path::Path;
+
+use tracewell_etl::write::merge;
+use tracewell_model::{Input, Progress};
+
+use crate::saving::folder_of;
+
+fn ends_with(output: &Path, ending: &str) -> bool {
+    output.to_string_lossy().to_lowercase().ends_with(ending)
+}
+
+/// Whether the name asks for an ETL file, or for an archive of one.
+pub fn names_a_log(output: &Path) -> bool {
+    ends_with(output, ".etl") || ends_with(output, ".etl.zip")
+}
+
+/// Merges ETL files of one machine. On Windows it adds what they need to be read elsewhere.
+pub fn merge_logs(inputs: &[Input], output: &Path, compresses: bool, progress: &Progress) -> io::Result<()> {
+    #[cfg(windows)]
+    let annotator = &*crate::system::MACHINE;
+    #[cfg(not(windows))]
+    let annotator = &tracewell_etl::write::NoAnnotations;
+    let mut merged = tempfile::tempfile_in(folder_of(output))?;
+    merge(inputs, annotator, &[], compresses, &mut merged, progress)?;
+    save(&mut merged, output)
+}
+
+/// Copies a merged log to `output`.
+pub fn save(merged: &mut File, output: &Path) -> io::Result<()> {
+    merged.rewind()?;
+    tracewell_store::write_atomically(output, |file| {
+        if !ends_with(output, ".zip") {
+            return io::copy(merged, file).map(drop);
+        }
+        let is_large = merged.metadata()?.len() > u64::from(u32::MAX / 2);
+        let (mut archive, name) = (zip::ZipWriter::new(file), output.file_stem().unwrap_or_default());
+        archive.start_file(
+            name.to_string_lossy(),
+            zip::write::SimpleFileOptions::default().large_file(is_large),
+        )?;
+        io::copy(merged, &mut archive)?;
+        archive.finish()?;
+        Ok(())
+    })
+}

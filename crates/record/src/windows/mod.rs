@@ -1,0 +1,188 @@
+//! The Win32 calls behind `etw`. Nothing is decided here.
+#![allow(unsafe_code)]
+
+mod event_log;
+mod machine;
+mod schemas;
+mod tracing;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+use std::sync::mpsc::SyncSender;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tracewell_etl::write::{Annotator, ImageIdentity};
+use tracewell_model::Guid;
+use windows_sys::core::GUID;
+
+use crate::etw::{self, Windows, live, polling, structures};
+use crate::life::Capture;
+use crate::provider::Source;
+use crate::{Check, Error, Listed, Options};
+pub use machine::{detach, keep_streams_private};
+
+#[derive(Default)]
+pub struct Win32 {
+    counters: Mutex<machine::Counters>,
+    processes: Mutex<machine::Processes>,
+    event_logs: Mutex<HashMap<String, event_log::Subscription>>,
+}
+
+pub static MACHINE: LazyLock<Win32> = LazyLock::new(Win32::default);
+
+pub fn start<'a>(options: &'a Options, journal: &Path) -> Result<Box<dyn Capture + 'a>, Error> {
+    etw::session::start(&*MACHINE, options, journal)
+}
+
+pub fn examine() -> Result<Vec<Check>, Error> {
+    Ok(etw::doctor::examine(&*MACHINE))
+}
+
+pub fn list_providers(is_wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Listed>, Error> {
+    let wanted = MACHINE.providers().into_iter().filter(|(name, _)| is_wanted(name));
+    Ok(wanted
+        .map(|(name, guid)| Listed { source: Source::etw(&name), fields: vec![guid.to_string()] })
+        .collect())
+}
+
+pub fn list_probes(binary: &Path) -> Result<Vec<Listed>, Error> {
+    Err(Error::Unavailable { what: binary.display().to_string(), problem: "only Linux has probes".into() })
+}
+
+pub fn list_counters() -> Vec<(u32, String)> {
+    etw::doctor::counter_names(&*MACHINE)
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn wide(text: &str) -> Vec<u16> {
+    text.encode_utf16().chain([0]).collect()
+}
+
+fn narrow(text: &[u16]) -> String {
+    String::from_utf16_lossy(text.split(|&unit| unit == 0).next().unwrap_or_default())
+}
+
+fn check(code: u32) -> io::Result<()> {
+    if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code as i32)) }
+}
+
+fn native(guid: Guid) -> GUID {
+    GUID::from_u128(guid.to_u128())
+}
+
+/// A copy of some bytes at an address that suits any of the system's structures.
+struct Aligned(Vec<u64>, usize);
+
+impl Aligned {
+    fn of(bytes: &[u8]) -> Self {
+        let word =
+            |chunk: &[u8]| u64::from_le_bytes(std::array::from_fn(|at| chunk.get(at).copied().unwrap_or(0)));
+        Self(bytes.chunks(8).map(word).collect(), bytes.len())
+    }
+
+    fn zeroed(len: usize) -> Self {
+        Self(vec![0; len.div_ceil(8)], len)
+    }
+
+    fn pointer<T>(&mut self) -> *mut T {
+        if self.0.is_empty() { std::ptr::null_mut() } else { self.0.as_mut_ptr().cast() }
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        self.0.iter().flat_map(|word| word.to_le_bytes()).take(self.1).collect()
+    }
+}
+
+impl Annotator for Win32 {
+    fn volumes(&self) -> Vec<(String, String)> {
+        machine::volumes()
+    }
+
+    fn image(&self, path: &str) -> Option<ImageIdentity> {
+        let prefix = if path.starts_with(r"\Device\") { r"\\?\GLOBALROOT" } else { "" };
+        etw::images::identify(format!("{prefix}{path}").as_ref())
+    }
+
+    fn event_schema(&self, provider: Guid, id: u16, version: u8) -> Option<Vec<u8>> {
+        schemas::event(provider, id, version)
+    }
+
+    fn value_map(&self, provider: Guid, id: u16, version: u8, name: &str) -> Option<Vec<u8>> {
+        schemas::value_map(provider, id, version, name)
+    }
+}
+
+impl Windows for Win32 {
+    fn enable_privilege(&self, name: &str) -> io::Result<()> {
+        machine::enable_privilege(name)
+    }
+
+    fn start_trace(&self, name: &str, properties: &[u8]) -> io::Result<u64> {
+        tracing::start(name, properties)
+    }
+
+    fn control_trace(&self, name: &str, properties: &mut [u8], control: u32) -> io::Result<()> {
+        tracing::control(name, properties, control)
+    }
+
+    fn set_information(&self, session: u64, class: i32, data: &[u8]) -> io::Result<()> {
+        tracing::set_information(session, class, data)
+    }
+
+    fn query_information(&self, class: i32, data: &mut [u8]) -> io::Result<()> {
+        tracing::query_information(class, data)
+    }
+
+    fn enable_provider(&self, session: u64, control: u32, request: &structures::Enable) -> io::Result<()> {
+        tracing::enable_provider(session, control, request)
+    }
+
+    fn sessions(&self, blank: &[u8]) -> Vec<Vec<u8>> {
+        tracing::sessions(blank)
+    }
+
+    fn providers(&self) -> Vec<(String, Guid)> {
+        schemas::providers()
+    }
+
+    fn listen(&self, session: &str, events: SyncSender<live::Event>) -> io::Result<()> {
+        tracing::listen(session, events)
+    }
+
+    fn read_event_log(&self, log: &str) -> io::Result<Vec<String>> {
+        let mut logs = locked(&self.event_logs);
+        if !logs.contains_key(log) {
+            logs.insert(log.into(), event_log::Subscription::to(log)?);
+        }
+        Ok(logs[log].messages())
+    }
+
+    fn read_counters(&self, paths: &[&'static str]) -> Vec<Option<f64>> {
+        locked(&self.counters).read(paths)
+    }
+
+    fn processes(&self) -> Vec<polling::Reading> {
+        locked(&self.processes).read()
+    }
+
+    fn is_interrupted(&self) -> bool {
+        machine::is_interrupted()
+    }
+
+    fn memory_bytes(&self) -> Option<u64> {
+        machine::memory_bytes()
+    }
+
+    fn free_bytes(&self, folder: &Path) -> Option<u64> {
+        machine::free_bytes(folder)
+    }
+
+    fn sleep(&self, time: Duration) {
+        std::thread::sleep(time);
+    }
+}

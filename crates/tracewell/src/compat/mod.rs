@@ -1,0 +1,127 @@
+//! Other tools' command lines. Each is translated into this program's own operations, and its answer is laid out as
+//! that tool lays it out.
+
+mod clauses;
+mod perfview;
+mod recordings;
+mod wpa;
+mod wpr;
+mod xperf;
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use tracewell_analysis::{Analysis, Error, Rows, Value};
+
+use crate::arguments::TraceArgs;
+#[cfg(feature = "viewer")]
+pub use wpa::layout_of_profile;
+pub use wpr::add_profile;
+
+pub const HELP: &str = "\
+Other tools' command lines work as typed, after their names: xperf, wpr, wpaexporter and perfview.
+A link to this program under one of those names acts as that tool.";
+
+type Tool = fn(&[String]) -> Result<ExitCode>;
+
+const TOOLS: [(&str, Tool); 4] =
+    [("xperf", xperf::run), ("wpr", wpr::run), ("wpaexporter", wpa::export), ("perfview", perfview::run)];
+const LARGEST_PROFILE: u64 = 16 << 20;
+
+fn tool_called(name: &str) -> Option<Tool> {
+    let name = name.to_lowercase();
+    TOOLS.iter().find(|(tool, _)| name.trim_end_matches(".exe") == *tool).map(|(_, run)| *run)
+}
+
+/// Runs the tool that the program's own name or its first argument names, if either does.
+pub fn run_if_named() -> Option<Result<ExitCode>> {
+    let words: Vec<OsString> = std::env::args_os().collect();
+    let by_link = || tool_called(Path::new(words.first()?).file_name()?.to_str()?);
+    // `start` runs this program again, perhaps through the same link.
+    let by_link = by_link().filter(|_| words[1..] != ["recorder"]).map(|tool| (tool, 1));
+    let (tool, skipped) = by_link.or_else(|| Some((tool_called(words.get(1)?.to_str()?)?, 2)))?;
+    let text = |word: &OsString| {
+        word.to_str().map(String::from).ok_or_else(|| wrong(format!("{word:?} is not Unicode")))
+    };
+    Some(words[skipped..].iter().map(text).collect::<Result<Vec<_>>>().and_then(|words| tool(&words)))
+}
+
+/// A wrong command line.
+fn wrong(problem: impl Into<String>) -> anyhow::Error {
+    Error::Request(problem.into()).into()
+}
+
+fn unsupported(tool: &str, what: &str) -> anyhow::Error {
+    wrong(format!("{what} is not supported; `tracewell {tool} -help` lists what is"))
+}
+
+/// Runs one of this program's own commands.
+fn run_own<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<ExitCode> {
+    crate::Cli::parse_from(["tracewell"].into_iter().chain(words)).command.run()
+}
+
+fn print(text: impl std::fmt::Display) -> Result<ExitCode> {
+    crate::output::to_stdout(|out| Ok(write!(out, "{text}")?)).map(|()| ExitCode::SUCCESS)
+}
+
+/// Opens traces, with processes named as Windows' tools name them. `options` are those of `report`.
+fn open(files: &[String], with_symbols: bool, options: &[&str]) -> Result<Analysis> {
+    #[derive(Parser)]
+    struct Opening {
+        #[command(flatten)]
+        trace: TraceArgs,
+    }
+    const NO_PROGRAMS: [&str; 6] =
+        ["Idle", "System", "Registry", "MemCompression", "Memory Compression", "Secure System"];
+    let words =
+        ["tracewell"].iter().chain(options).chain(&["--"]).copied().chain(files.iter().map(String::as_str));
+    let TraceArgs { files, reading } = Opening::parse_from(words).trace;
+    let mut trace = reading.open_trace(&files)?;
+    if with_symbols {
+        reading.symbols.name_frames(&mut trace, &files)?;
+    }
+    let names = trace
+        .names
+        .processes
+        .iter_mut()
+        .filter(|process| process.is_windows)
+        .flat_map(|process| &mut process.name);
+    names.filter(|name| !NO_PROGRAMS.contains(&name.as_str())).for_each(|name| name.push_str(".exe"));
+    Ok(Analysis::new(trace))
+}
+
+fn cells<'a>(analysis: &'a Analysis, rows: &'a Rows) -> impl Iterator<Item = Vec<Value<'a>>> {
+    let columns = || rows.fields.iter().zip(&rows.batch.columns);
+    (0..rows.batch.rows)
+        .map(move |row| columns().map(|(field, column)| field.value(analysis, column, row)).collect())
+}
+
+/// 0 for what is no number.
+fn number(value: &Value<'_>) -> f64 {
+    match *value {
+        Value::Int(value) => value as f64,
+        Value::Float(value) => value,
+        _ => 0.0,
+    }
+}
+
+/// A profile, or a list of options, in UTF-8 or UTF-16.
+fn read_text(path: &Path) -> Result<String> {
+    let read = || -> Result<String> {
+        let decoded =
+            encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(std::fs::File::open(path)?);
+        let mut bytes = Vec::new();
+        decoded.take(LARGEST_PROFILE + 1).read_to_end(&mut bytes)?;
+        ensure!(
+            bytes.len() as u64 <= LARGEST_PROFILE,
+            "it is over the limit of {} MiB",
+            LARGEST_PROFILE >> 20
+        );
+        Ok(String::from_utf8_lossy(&bytes).into())
+    };
+    read().with_context(|| path.display().to_string())
+}

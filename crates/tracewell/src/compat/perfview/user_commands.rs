@@ -1,0 +1,140 @@
+//! PerfView's built-in user commands. Each writes its file beside the trace, under the name that PerfView gives it.
+
+use std::io::{BufWriter, Write};
+use std::ops::ControlFlow;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use tracewell_analysis::stacks::{Arrangement, StackSource};
+use tracewell_analysis::views::ALL_EVENTS;
+use tracewell_analysis::{Relation, Rows, Selection};
+
+use crate::compat::{cells, number, open, print, run_own, unsupported};
+use crate::output;
+
+pub const NAMES: &str = "SaveCPUStacks SaveCPUStacksAsCsv DumpEventsAsXml NetperfToSpeedScope DirectorySize ImageSize \
+    LookupSymbolsFor ListPublishedProviders";
+
+fn beside(trace: &str, ending: &str) -> String {
+    let endings = [".zip", ".etl", ".twl", ".nettrace", ".netperf"];
+    format!("{}.{ending}", endings.iter().fold(trace, |name, known| name.strip_suffix(known).unwrap_or(name)))
+}
+
+fn save(path: &str, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<ExitCode> {
+    let saved = tracewell_store::write_atomically(path.as_ref(), |file| {
+        let mut out = BufWriter::new(file);
+        write(&mut out).and_then(|()| Ok(out.flush()?))
+    });
+    saved.with_context(|| path.to_owned())?;
+    print(format_args!("{path}\n"))
+}
+
+/// PerfView's metric is milliseconds.
+fn write_by_name(trace: &String, processes: &[String], out: &mut dyn Write) -> Result<()> {
+    let analysis = open(std::slice::from_ref(trace), true, &[])?;
+    let source = StackSource {
+        selection: Selection { processes: processes.to_vec(), ..Selection::default() },
+        ..StackSource::default()
+    };
+    let rows = analysis.stacks(&source)?.arranged(&Arrangement::default())?.by_name();
+    let positions =
+        ["exc", "exc_percent", "inc", "inc_percent", "first_ns", "last_ns"].map(|name| rows.find(name));
+    let (positions, name) = (positions.into_iter().collect::<Result<Vec<_>, _>>()?, rows.find("name")?);
+    let lines = cells(&analysis, &rows).map(|row| {
+        let amounts = positions
+            .iter()
+            .zip([1e6, 1.0, 1e6, 1.0, 1e6, 1e6])
+            .map(|(&at, unit)| format!("{:.3}", number(&row[at]) / unit));
+        Vec::from_iter([output::inert(&row[name].to_string()).into_owned()].into_iter().chain(amounts))
+    });
+    let header = ["Name", "Exc", "Exc%", "Inc", "Inc%", "First", "Last"].map(String::from).to_vec();
+    Ok(out.write_all(&output::csv_text([header].into_iter().chain(lines))?)?)
+}
+
+fn attribute(name: &str, value: &str) -> String {
+    let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    let value = value
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('"', "&quot;")
+        .replace(char::is_control, " ");
+    format!(" {}{name}=\"{value}\"", if name.starts_with(char::is_alphabetic) { "" } else { "_" })
+}
+
+fn write_events(trace: &String, out: &mut dyn Write) -> Result<()> {
+    const COLUMNS: [(&str, &str); 7] = [
+        ("time_ns", "MSec"),
+        ("pid", "PID"),
+        ("process", "PName"),
+        ("tid", "TID"),
+        ("provider", "ProviderName"),
+        ("event", "EventName"),
+        ("fields", ""),
+    ];
+    let analysis = open(std::slice::from_ref(trace), false, &[])?;
+    let opened = ALL_EVENTS.open(&analysis, &Selection::default(), &[])?;
+    let positions =
+        COLUMNS.iter().map(|(name, _)| opened.relation.find(name)).collect::<Result<Vec<_>, _>>()?;
+    let render = |batch| {
+        let rows = Rows {
+            fields: positions.iter().map(|&position| opened.relation.fields()[position].clone()).collect(),
+            batch,
+        };
+        let element = |row: Vec<tracewell_analysis::Value<'_>>| {
+            let mut all: serde_json::Map<_, _> =
+                (1..6).map(|at| (COLUMNS[at].1.into(), row[at].to_string().into())).collect();
+            for (name, value) in
+                serde_json::from_str::<serde_json::Map<_, _>>(&row[6].to_string()).unwrap_or_default()
+            {
+                all.entry(name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")).or_insert(value);
+            }
+            let all = all.iter().filter(|(name, _)| *name != "MSec");
+            let attributes = all.map(|(name, value)| {
+                attribute(name, &value.as_str().map_or_else(|| value.to_string(), String::from))
+            });
+            format!("  <Event MSec=\"{:.4}\"{}/>\n", number(&row[0]) / 1e6, attributes.collect::<String>())
+        };
+        cells(&analysis, &rows).map(element).collect::<String>()
+    };
+    writeln!(out, "<Events>")?;
+    let write =
+        |text: String| out.write_all(text.as_bytes()).map_or_else(ControlFlow::Break, ControlFlow::Continue);
+    opened.scan()?.run(&positions, render, write)?.map_or(Ok(()), Err)?;
+    Ok(writeln!(out, "</Events>")?)
+}
+
+fn convert(trace: &str, ending: &str, processes: &[String]) -> Result<ExitCode> {
+    let path = beside(trace, ending);
+    let options = [format!("--output={path}")]
+        .into_iter()
+        .chain(processes.iter().map(|process| format!("--process={process}")));
+    run_own(
+        ["convert"]
+            .into_iter()
+            .chain(options.collect::<Vec<_>>().iter().map(String::as_str))
+            .chain(["--", trace]),
+    )?;
+    print(format_args!("{path}\n"))
+}
+
+pub fn run(name: &str, arguments: &[String]) -> Result<ExitCode> {
+    match (name.to_lowercase().trim_start_matches("global."), arguments) {
+        ("savecpustacks", [trace, process @ ..]) => convert(trace, "perfView.xml.zip", process),
+        ("netperftospeedscope", [trace]) => convert(trace, "speedscope.json", &[]),
+        ("savecpustacksascsv", [trace, rest @ ..]) => {
+            save(&beside(trace, "perfView.csv"), |out| write_by_name(trace, &rest[..rest.len().min(1)], out))
+        }
+        ("dumpeventsasxml", [trace, path @ ..]) => {
+            save(&path.first().cloned().unwrap_or_else(|| beside(trace, "etl.xml")), |out| {
+                write_events(trace, out)
+            })
+        }
+        ("directorysize" | "imagesize", [path]) => run_own(["size", "--", path]),
+        ("lookupsymbolsfor", [trace, ..]) => run_own(["symbols", "--", trace]),
+        ("listpublishedproviders", []) => run_own(["providers"]),
+        _ => Err(unsupported(
+            super::TOOL,
+            &format!("the user command `{}`", [&[name.into()], arguments].concat().join(" ")),
+        )),
+    }
+}

@@ -1,0 +1,169 @@
+//! Other tools' command lines, on traces whose every row is known. Those that record are in `record/compat.rs`.
+
+mod merging;
+mod profiles;
+mod xperf;
+
+use tracewell_model::Address;
+use tracewell_model::tables::*;
+
+use crate::scene::{MS, Scene};
+use crate::support::Sandbox;
+
+/// One second on two CPUs, as `a.twl`. `app` runs, waits for `helper`, and runs again.
+fn trace() -> Sandbox {
+    let mut scene = Scene::new();
+    let (app, helper) = (scene.thread("app", 10, 11), scene.thread("helper", 20, 21));
+    scene.run(app, 0..300, "app!main;app!work<T>").run(helper, 300..400, "helper!main;helper!feed");
+    let waker_stack = scene.stack("helper!main;helper!feed");
+    let wait = Wait {
+        ready_ns: Some(100 * MS),
+        waker: Some(helper),
+        waker_stack,
+        ..scene.blocked(app, 300..500, "app!main;app!read")
+    };
+    scene.run(app, 500..600, "app!main");
+    let (thread, stack, writer) = (Some(app), scene.stack("app!main;app!take"), &mut scene.writer);
+    writer.push(&wait);
+    (writer.manifest.machine.cpus, writer.manifest.origin_unix_ns) =
+        (Some(2), Some(1_700_000_000_000_000_000));
+    writer.manifest.lost_events = 7;
+    let process = writer.names.threads[app].process;
+    let row = &mut writer.names.processes[process.unwrap()];
+    (row.is_windows, row.parent_pid, row.start_ns, row.command_line) =
+        (true, Some(20), Some(0), Some("app --fast".into()));
+    let setting = ["disk", "0", "model", "Spinner"].map(String::from);
+    let [category, item, property, value] = setting;
+    writer.names.configuration.push(Setting { category, item, property, value });
+
+    let mut name = |text| Some(writer.name(text));
+    let [read, write, disk, path, key, open, hard, dpc, heap, allocate, free, timer] = [
+        "read",
+        "write",
+        "0",
+        r"C:\a.dat",
+        r"\REGISTRY\A",
+        "open",
+        "hard",
+        "dpc",
+        "heap",
+        "allocate",
+        "free",
+        "timer",
+    ]
+    .map(&mut name);
+    let request = DiskIo { thread, disk, path, offset: Some(512), bytes: Some(4096), ..DiskIo::default() };
+    writer.push(&DiskIo { time_ns: 100 * MS, duration_ns: 30 * MS, operation: read, ..request });
+    writer.push(&DiskIo { time_ns: 110 * MS, duration_ns: 10 * MS, operation: write, ..request });
+    for time_ns in [10 * MS, 700 * MS] {
+        writer.push(&Registry {
+            time_ns,
+            duration_ns: Some(5000),
+            thread,
+            operation: open,
+            key,
+            ..Registry::default()
+        });
+        writer.push(&Fault {
+            time_ns,
+            duration_ns: Some(MS),
+            thread,
+            kind: hard,
+            path,
+            bytes: Some(8192),
+            ..Fault::default()
+        });
+        writer.push(&Interrupt {
+            time_ns,
+            duration_ns: 3000,
+            cpu: Some(1),
+            kind: dpc,
+            name: timer,
+            ..Interrupt::default()
+        });
+    }
+    for (time_ns, operation, address) in [(1, allocate, 16), (2, allocate, 32), (3, free, 16)] {
+        let (address, bytes) = (Some(Address(address)), Some(2048));
+        writer.push(&Allocation {
+            time_ns,
+            process,
+            thread,
+            kind: heap,
+            operation,
+            address,
+            bytes,
+            stack,
+            ..Allocation::default()
+        });
+    }
+    let event = writer.event_type(&EventType {
+        provider: "Shop".into(),
+        name: "Sale/Info".into(),
+        ..EventType::default()
+    });
+    let fields = Some(r#"{"Item":"=pen","Price":3}"#.into());
+    writer.push(&Event { time_ns: 50 * MS, thread, cpu: Some(0), event, fields, payload: None, stack: None });
+    for (time_ns, text) in [(250 * MS, "begin"), (550 * MS, "end")] {
+        writer.push(&Mark { time_ns, text: text.into() });
+    }
+    scene.save()
+}
+
+fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
+}
+
+#[test]
+fn what_is_not_supported_is_refused_by_name() {
+    let sandbox = trace();
+    for (line, expected) in [
+        ("xperf -on base -realtime", "-realtime is not supported"),
+        ("XPERF -on base -filemode append", "-filemode append"),
+        ("xperf -on bsae", "`bsae` is not a flag"),
+        ("xperf -on base -stackwalk porfile", "`porfile` is not a stack option"),
+        ("xperf -i a.twl -a boot", "the action boot"),
+        ("xperf -i a.twl -a marks -tree", "-tree of the action marks"),
+        ("xperf -i a.twl -a profile -util 0", "too short"),
+        ("wpr -boottrace", "-boottrace"),
+        ("wpr -start Nothing", "no profile `Nothing`"),
+        ("wpaexporter -exporterconfig x.json", "-exporterconfig"),
+        ("PerfView.exe /DotNetAllocSampled collect", "/DotNetAllocSampled"),
+        ("perfview /StopOnPerfCounter:A:B:C>1 collect", "the counter A:B"),
+    ] {
+        let outcome = sandbox.run(&words(line));
+        assert!(outcome.code == Some(2) && outcome.stderr.contains(expected), "{line}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_link_acts_as_the_tool_that_it_is_named_after() {
+    let sandbox = trace();
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_tracewell"), sandbox.path("Xperf.exe")).unwrap();
+    assert!(
+        sandbox
+            .tool(sandbox.path("Xperf.exe").to_str().unwrap(), &words("-i a.twl -a marks"))
+            .contains("begin")
+    );
+}
+
+#[test]
+fn perfviews_user_commands_write_their_files() {
+    let sandbox = trace();
+    let read = |line: &str| std::fs::read_to_string(sandbox.path(sandbox.text(&words(line)).trim())).unwrap();
+    let table = read("PerfView /NoGui UserCommand SaveCPUStacksAsCsv a.twl app");
+    assert!(
+        table.starts_with("Name,Exc,Exc%,Inc,Inc%,First,Last\n")
+            && table.contains("\napp!work<T>,300.000,75.000,300.000,"),
+        "{table}"
+    );
+    let events = read("perfview userCommand DumpEventsAsXml a.twl");
+    let sale = r#"<Event MSec="50.0000" PID="10" PName="app.exe" TID="11" ProviderName="Shop" EventName="Sale/Info" Item="=pen" Price="3"/>"#;
+    assert!(events.contains(sale) && tracewell_etl::xml::parse(&events).is_ok());
+    assert_eq!(
+        sandbox.text(&words("perfview UserCommand SaveCPUStacks a.twl helper")),
+        "a.perfView.xml.zip\n"
+    );
+    let stacks = sandbox.rows(&["stacks", "a.perfView.xml.zip"]);
+    assert_eq!(crate::support::row(&stacks, "name", "helper!feed")["exc_count"], 100);
+}

@@ -1,0 +1,129 @@
+//! WPR's and WPA's profiles.
+
+use std::path::PathBuf;
+
+use super::{trace, words};
+use crate::support::{Sandbox, corpus};
+
+const WPRP: &str = r#"<WindowsPerformanceRecorder Version="1.0"><Profiles>
+  <SystemCollector Id="Kernel"><BufferSize Value="1024"/><Buffers Value="100"/></SystemCollector>
+  <SystemProvider Id="Basic">
+    <Keywords><Keyword Value="SampledProfile"/><Keyword Value="CSwitch"/><Keyword Value="SystemCall"/></Keywords>
+    <Stacks><Stack Value="SystemCallEnter"/></Stacks>
+  </SystemProvider>
+  <SystemProvider Id="Less" Base="Basic"><Keywords Operation="Remove"><Keyword Value="cswitch"/></Keywords></SystemProvider>
+  <EventProvider Id="Tcp" Name="2F07E2EE-15DB-40F1-90EF-9D7BA282188A"/>
+  <EventProvider Id="TcpStacks" Base="Tcp" Stack="true"/>
+  <Profile Id="Mine.Verbose.File" Name="Mine" Description="My own" DetailLevel="Verbose" LoggingMode="File">
+    <Collectors><SystemCollectorId Value="Kernel"><SystemProviderId Value="Less"/></SystemCollectorId></Collectors>
+  </Profile>
+  <Profile Id="More.Verbose.File" Name="More" Base="Mine.Verbose.File"><Collectors Operation="Add">
+    <EventCollectorId Value="User"><EventProviders>
+      <EventProviderId Value="TcpStacks"/><EventProvider Id="Inline" Name="*Shop"/>
+    </EventProviders></EventCollectorId>
+  </Collectors></Profile>
+  <Profile Id="More.Light.File" Name="More" DetailLevel="Light" Base="VirtualAllocation.Light.File"/>
+</Profiles></WindowsPerformanceRecorder>"#;
+
+const WPA_PROFILE: &str = r#"<WpaProfileContainer xmlns="http://tempuri.org/SerializableElement.xsd"><Content><Views><View><Graphs>
+  <Graph Guid="c58f5fea-0319-4046-932d-e695ebe20b47">
+    <Preset Name="By waker" KeyColumnCount="3" InitialFilterShouldKeep="false" InitialFilterQuery='[New Process]:~&lt;"pool" OR [Cpu]:=1'><Columns>
+      <Column Name="New Process" IsVisible="true"/><Column Name="New Thread Id" IsVisible="false"/>
+      <Column Name="Readying Process" IsVisible="true"/><Column Name="Count" AggregationMode="Sum" IsVisible="true"/>
+      <Column Name="CPU Usage (in view)" AggregationMode="Sum" SortPriority="0" SortOrder="Descending" IsVisible="true"/>
+      <Column Name="Waits" AggregationMode="Max" CellFormat="uN" IsVisible="true"/><Column Name="Ideal Cpu" IsVisible="true"/>
+    </Columns></Preset></Graph>
+  <Graph Guid="b855361e-7be0-4bc8-a754-3e8507715ca5">
+    <Preset Name="../Stacks" KeyColumnCount="1" InitialFilterShouldKeep="true" InitialFilterQuery='[Process]:="app.exe (10)"'><Columns>
+      <Column Name="Stack" IsVisible="true"/><Column Name="% Weight" AggregationMode="Sum" IsVisible="true"/>
+    </Columns></Preset></Graph>
+  <Graph Guid="04f69f98-176e-4d1c-b44e-97f734996ab8"><Preset Name="Sales" KeyColumnCount="0"><Columns>
+      <Column Name="Task Name" IsVisible="true"/><Column Name="Field 1" IsVisible="true"/><Column Name="Time" IsVisible="true"/>
+    </Columns></Preset></Graph>
+  <Graph Guid="b859d131-0000-0000-0000-000000000000"><Preset Name="GPU by Process"/></Graph>
+</Graphs></View></Views></Content></WpaProfileContainer>"#;
+
+fn details(sandbox: &Sandbox, profile: &str) -> Vec<String> {
+    let text = sandbox.text(&["wpr", "-profiledetails", profile]);
+    text.lines().map(|line| line.split_once(':').unwrap().1.trim().into()).collect()
+}
+
+#[test]
+#[cfg(not(windows))]
+fn a_recording_profile_inherits_adds_and_removes() {
+    let wide: Vec<u8> = format!("\u{feff}\r\n{WPRP}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for content in [WPRP.as_bytes(), &wide] {
+        let sandbox = Sandbox::with("my.wprp", content);
+        assert_eq!(
+            details(&sandbox, "my.wprp")[..2],
+            ["LOADER, PROC_THREAD, PROFILE, SYSCALL", "PROFILE, SYSCALL"]
+        );
+        assert_eq!(
+            details(&sandbox, "my.wprp!more.verbose"),
+            [
+                "LOADER, NETWORKTRACE, PROC_THREAD, PROFILE, SYSCALL",
+                "NETWORKTRACE, PROFILE, SYSCALL",
+                "",
+                "",
+                "the Windows provider *Shop"
+            ]
+        );
+        assert_eq!(
+            details(&sandbox, "my.wprp!More.Light")[..2],
+            ["LOADER, MEMINFO, MEMINFO_WS, PROC_THREAD, VIRT_ALLOC", ""]
+        );
+        assert!(sandbox.text(&words("wpr -profiles my.wprp")).contains("My own"));
+    }
+    for (content, expected) in [
+        (WPRP.replace(r#"Id="Basic""#, r#"Id="Basic" Base="Less""#), "inherits from itself"),
+        (WPRP.replace("Remove", "Drop"), "line 7: the Operation"),
+        (WPRP[..200].into(), "not well-formed"),
+    ] {
+        let outcome = Sandbox::with("my.wprp", content).run(&words("wpr -profiledetails my.wprp"));
+        assert!(outcome.code == Some(1) && outcome.stderr.contains(expected), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn the_exporter_writes_each_table_and_names_what_has_no_equivalent() {
+    let sandbox = trace();
+    sandbox.write("p.wpaProfile", WPA_PROFILE);
+    let outcome = sandbox.run(&words("wpaexporter -i a.twl -profile p.wpaProfile -outputfolder out"));
+    assert!(
+        outcome.stderr.contains("[Ideal Cpu]") && outcome.stderr.contains("`GPU by Process`"),
+        "{}",
+        outcome.stderr
+    );
+    let read = |file: &str| std::fs::read_to_string(sandbox.path(file)).unwrap();
+    assert_eq!(
+        read("out/CPU_Usage_(Precise)_By_waker.csv"),
+        "New Process,Readying Process,Count,CPU Usage (in view) (ms),Waits (us)\n\
+         app.exe (10),Unknown,1,300,\napp.exe (10),helper (20),1,100,100000\nhelper (20),Unknown,1,100,\n"
+    );
+    assert_eq!(read("out/Generic_Events_Sales.csv"), "Task Name,Field 1,Time (s)\nSale,'=pen,0.05\n");
+    sandbox.text(&words("wpaexporter a.twl -profile p.wpaProfile -marks begin end -delimiter ; -prefix x"));
+    assert_eq!(
+        read("xCPU_Usage_(Sampled)_.._Stacks.csv"),
+        "Stack;% Weight\n[Root]/app!main/app!work<T>;8.33\n[Root]/app!main;8.33\n"
+    );
+}
+
+fn files_in(folder: &str) -> Vec<PathBuf> {
+    let entries = |folder: PathBuf| folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    entries(corpus().join(folder)).filter(|path| path.is_dir()).flat_map(entries).collect()
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn every_real_profile_is_read() {
+    let sandbox = trace();
+    let (recording, viewing) = (files_in("wprp"), files_in("wpaprofile"));
+    assert!(recording.len() >= 41 && viewing.len() >= 50);
+    for file in recording.iter().map(|file| file.to_str().unwrap()) {
+        assert!(sandbox.text(&["wpr", "-profiles", file]).contains('\t'), "{file}");
+    }
+    let export = |file: &PathBuf| {
+        sandbox.text(&["wpaexporter", "a.twl", "-profile", file.to_str().unwrap()]).lines().count()
+    };
+    assert!(viewing.iter().map(export).sum::<usize>() >= 60);
+}
