@@ -14,6 +14,7 @@
 #include "syscalls.h"
 #include "disks.h"
 #include "providers.h"
+#include "heap.h"
 
 // The kernel lets only programs that may be used under the GPL read its memory.
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -19,6 +19,8 @@ struct thread {
     // A datagram whose peer is known only once the call returns.
     u64 socket, socket_bytes;
     u64 fault_ns;
+    // The allocation in progress: what it stands for if it was chosen, and where its address will be stored.
+    u64 is_allocating, block_bytes, block_place;
 };
 
 // By the address of the task. A new task replaces the entry of the last one that lay there.

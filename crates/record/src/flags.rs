@@ -19,6 +19,7 @@ pub const SYSCALL: &str = "SYSCALL";
 pub const DPC: &str = "DPC";
 pub const INTERRUPT: &str = "INTERRUPT";
 pub const VIRT_ALLOC: &str = "VIRT_ALLOC";
+pub const HEAP: &str = "HEAP";
 pub const MEMINFO: &str = "MEMINFO";
 pub const MEMINFO_WS: &str = "MEMINFO_WS";
 pub const PERF_COUNTER: &str = "PERF_COUNTER";
@@ -27,7 +28,7 @@ pub const PERF_COUNTER: &str = "PERF_COUNTER";
 pub const ALWAYS: [&str; 2] = ["PROC_THREAD", LOADER];
 
 /// The flags that Linux can serve, and what each gives there.
-pub const ON_LINUX: [(&str, &str); 22] = [
+pub const ON_LINUX: [(&str, &str); 23] = [
     ("PROC_THREAD", "Processes and threads, with command lines and exit codes; always on"),
     (LOADER, "Binaries as they are mapped; always on, except in an overview"),
     (PROFILE, "CPU samples on a timer"),
@@ -47,6 +48,7 @@ pub const ON_LINUX: [(&str, &str); 22] = [
     (DPC, "Soft interrupts"),
     (INTERRUPT, "Hard interrupts"),
     (VIRT_ALLOC, "Address space taken and given back: mmap, munmap, mremap and brk"),
+    (HEAP, "Blocks from malloc and their frees, sampled by bytes, in a command or with --pid"),
     (MEMINFO, "The machine's memory, each second"),
     (MEMINFO_WS, "Each process's memory, each second"),
     (PERF_COUNTER, "CPU use of the machine and of each process, and disk and network rates, each second"),
@@ -82,7 +84,7 @@ const NEEDS: [(&str, &str); 5] = [
 ];
 
 /// The flags whose rows can have stacks.
-const WITH_STACKS: &str = "PROFILE+PMC_PROFILE+CSWITCH+DISPATCHER+DISK_IO+FILE_IO+NETWORKTRACE+HARD_FAULTS+ALL_FAULTS+SYSCALL+DPC+INTERRUPT+VIRT_ALLOC";
+const WITH_STACKS: &str = "PROFILE+PMC_PROFILE+CSWITCH+DISPATCHER+DISK_IO+FILE_IO+NETWORKTRACE+HARD_FAULTS+ALL_FAULTS+SYSCALL+DPC+INTERRUPT+VIRT_ALLOC+HEAP";
 
 /// Every flag of xperf's, those that Linux can serve first.
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -116,7 +118,7 @@ pub const PRESETS: [Preset; 8] = [
     preset(
         "memory",
         "Who takes and touches memory",
-        "PROFILE+VIRT_ALLOC+ALL_FAULTS+HARD_FAULTS",
+        "PROFILE+HEAP+VIRT_ALLOC+ALL_FAULTS+HARD_FAULTS",
         "MEMINFO+MEMINFO_WS",
     ),
     preset("dotnet", "CPU time and memory use of a .NET program", "PROFILE", "MEMINFO_WS+PERF_COUNTER"),

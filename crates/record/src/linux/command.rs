@@ -17,6 +17,7 @@ use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 use super::follow::Tracer;
+use super::heap::Preload;
 use super::os;
 use super::route::Route;
 use crate::{Ending, Error, Options, saving};
@@ -33,7 +34,12 @@ pub struct Command {
 
 impl Command {
     /// With no command there are only the signals. `files` is the limit on open files that it gets.
-    pub fn start(options: &Options, files: Rlimit, route: Route) -> Result<Self, Error> {
+    pub fn start(
+        options: &Options,
+        files: Rlimit,
+        route: Route,
+        preload: Option<&Preload>,
+    ) -> Result<Self, Error> {
         let (reader, writer) = UnixStream::pair()?;
         // A handler would undo `nohup`, for the command too.
         let hang_up = (!os::is_ignored(SIGHUP)).then_some(SIGHUP);
@@ -48,6 +54,7 @@ impl Command {
             if options.in_background {
                 command.stdin(Stdio::null()).stdout(Stdio::null());
             }
+            preload.inspect(|preload| preload.apply(&mut command));
             if let Route::Traced { period_ns } = route {
                 tracer = Some(Tracer::start(&mut command, period_ns)?);
             }

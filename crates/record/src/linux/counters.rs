@@ -5,7 +5,7 @@ use std::path::Path;
 use foldhash::HashMap;
 use tracewell_model::ProcessId;
 
-use super::{os, procfs};
+use super::{os, procfs, resident};
 use crate::flags::{self, Flags};
 
 const SECTOR_BYTES: u64 = 512;
@@ -84,6 +84,15 @@ impl Counters {
                     bytes(resident.saturating_sub(shared)),
                 ));
             }
+            // Reading this walks the page tables, so it is for recordings that are about memory.
+            let smaps = self
+                .flags
+                .has(flags::VIRT_ALLOC)
+                .then(|| procfs::text(format!("/proc/{pid}/smaps")))
+                .flatten();
+            let parts =
+                smaps.filter(|text| !text.is_empty()).into_iter().flat_map(|text| resident::divide(&text));
+            readings.extend(parts.map(|(name, bytes)| (name, Some(row), bytes as f64)));
         }
         if self.flags.has(flags::PERF_COUNTER) {
             self.read_rates(now_ns, processes, &mut readings);

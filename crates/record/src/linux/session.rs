@@ -18,6 +18,7 @@ use super::bpf::{Event, Programs};
 use super::command::Command;
 use super::counters::Counters;
 use super::follow::Poller;
+use super::heap::Preload;
 use super::observer::Observer;
 use super::perf::{Body, Sources, Target};
 use super::route::Route;
@@ -37,6 +38,7 @@ pub struct Session<'a> {
     pub sources: Sources,
     pub programs: Option<(Programs, RingBuf<MapData>)>,
     pub route: Route,
+    pub preload: Option<Preload>,
     pub poller: Option<Poller>,
     pub observer: Observer,
     pub counters: Counters,

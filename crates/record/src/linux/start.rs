@@ -13,6 +13,7 @@ use super::command::Command;
 use super::counters::Counters;
 use super::follow::Poller;
 use super::frames::KernelNames;
+use super::heap::{self, Preload};
 use super::known_stacks::KnownStacks;
 use super::observer::Observer;
 use super::perf::{Counter, Sources, Target, online_cpus};
@@ -54,7 +55,7 @@ pub fn start<'a>(options: &'a Options, _journal: &std::path::Path) -> Result<Box
     running.iter().for_each(|&pid| session.describe(pid));
     session.note_threads_at(0);
 
-    let command = Command::start(options, files, route)?;
+    let command = Command::start(options, files, route, session.preload.as_ref())?;
     os::favour_this_thread();
     session.wake_for(command.as_fd())?;
     command.tracer.iter().try_for_each(|tracer| session.wake_for(tracer.as_fd()))?;
@@ -138,6 +139,13 @@ fn open(options: &Options) -> Result<Session<'_>, Error> {
             .map(|flag| (flag, problem.clone()))
             .collect(),
     };
+    let mut preload = None;
+    if let (Ok((programs, _)), true) = (&mut programs, flags.has(flags::HEAP)) {
+        match sample_heaps(&bounds, options, cpus.first().copied(), programs) {
+            Ok(library) => preload = library,
+            Err(problem) => failed.push((flags::HEAP, problem)),
+        }
+    }
     for (number, point) in (0..).zip(&points) {
         let attached = programs
             .as_mut()
@@ -210,11 +218,32 @@ fn open(options: &Options) -> Result<Session<'_>, Error> {
         sources,
         programs,
         route,
+        preload,
         poller: None,
         command: None,
         early_event: Vec::new(),
         is_behind: false,
     })
+}
+
+/// Fails only if no heap at all can be sampled.
+fn sample_heaps(
+    bounds: &Bounds,
+    options: &Options,
+    cpu: Option<u16>,
+    programs: &mut Programs,
+) -> Result<Option<Preload>, Problem> {
+    if bounds.kind != Kind::Processes && !options.command.is_empty() {
+        return Preload::new(cpu, programs).map(Some);
+    }
+    let outcomes = bounds.members.iter().map(|&pid| heap::attach(pid, programs));
+    let outcome = outcomes.reduce(|first, next| next.or(first)).unwrap_or_else(|| {
+        Err(Problem {
+            cause: "probing every process's allocator would slow the machine".into(),
+            remedy: "Give a command, or --pid.".into(),
+        })
+    });
+    outcome.map(|()| None)
 }
 
 /// Returns the flags that are really on.

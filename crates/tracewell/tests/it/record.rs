@@ -5,6 +5,7 @@ mod background;
 mod compat;
 mod findings;
 mod flags;
+mod heap;
 mod life;
 mod limits;
 mod names;

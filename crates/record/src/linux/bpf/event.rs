@@ -27,12 +27,13 @@ pub enum Kind {
     Provider,
     ThreadState,
     Folder,
+    Heap,
 }
 
 impl Kind {
     fn numbered(number: u16) -> Option<Self> {
         use Kind::*;
-        const ALL: [Kind; 20] = [
+        const ALL: [Kind; 21] = [
             CommandLine,
             Exit,
             Usage,
@@ -53,6 +54,7 @@ impl Kind {
             Provider,
             ThreadState,
             Folder,
+            Heap,
         ];
         ALL.get(usize::from(number)).copied()
     }

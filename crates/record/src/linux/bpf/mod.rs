@@ -25,6 +25,8 @@ pub use sources::needs_programs;
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/recorder.o");
 
 const DRAFTS_PER_CPU: u32 = 4;
+/// In running processes: at least 16 GiB of what they allocate and keep.
+const MOST_CHOSEN_BLOCKS: u32 = 1 << 18;
 pub const LAYOUT_BYTES: usize = 8 + 48 * 16;
 pub const MOST_WITNESSES: usize = 64;
 /// `struct known_stack`, in words.
@@ -96,6 +98,8 @@ impl Programs {
         ];
         let (mode, mode_mask) = registers::NATIVE_MODE;
         let words = [("cgroup_id", bounds.cgroup_id), ("native_mode", mode), ("native_mode_mask", mode_mask)];
+        let [first, second, third, ..] = registers::FUNCTION_ARGUMENTS;
+        let function_words = [first, second, third, registers::RESULT].map(u32::from);
         let mut loader = EbpfLoader::new();
         numbers.iter().for_each(|(name, value)| _ = loader.override_global(name, value, true));
         words.iter().for_each(|(name, value)| _ = loader.override_global(name, value, true));
@@ -103,6 +107,14 @@ impl Programs {
         let if_any = |entries, is_used: bool| if is_used { entries } else { 1 };
         loader
             .override_global("register_words", &registers::FOR_PROGRAMS[..], true)
+            .override_global("function_words", &function_words[..], true)
+            .map_max_entries(
+                "chosen_blocks",
+                if_any(
+                    MOST_CHOSEN_BLOCKS,
+                    settings.flags.has(crate::flags::HEAP) && !bounds.members.is_empty(),
+                ),
+            )
             .override_global("calls", &calls[..], true)
             .map_max_entries("events", settings.ring_bytes)
             .map_max_entries("drafts", (u32::from(highest_cpu) + 1) * DRAFTS_PER_CPU)

@@ -6,12 +6,13 @@ use crate::flags::{self, Flags};
 use crate::linux::perf::{Counter, Event, Target};
 use crate::linux::remedy;
 
-const KINDS: [(&str, Kind); 12] = [
+const KINDS: [(&str, Kind); 13] = [
     (flags::CSWITCH, Kind::Switch),
     (flags::DISPATCHER, Kind::Wake),
     (flags::SYSCALL, Kind::Syscall),
     (flags::FILE_IO, Kind::FileIo),
     (flags::VIRT_ALLOC, Kind::Memory),
+    (flags::HEAP, Kind::Heap),
     (flags::NETWORKTRACE, Kind::Network),
     (flags::DISK_IO, Kind::DiskStart),
     (flags::HARD_FAULTS, Kind::HardFault),

@@ -20,6 +20,8 @@ pub enum Target<'a> {
     Children,
     /// A thread, and the threads and processes that it starts.
     Thread(u32),
+    /// For a probe: all threads of a process, and nothing that it starts.
+    Process(u32),
     Cgroup(BorrowedFd<'a>),
     Everything,
 }
@@ -128,7 +130,7 @@ impl<'a> Event<'a> {
     fn open_exactly(mut self, target: Target<'_>, cpu: Option<u16>) -> io::Result<OwnedFd> {
         let (pid, flags) = match target {
             Target::OwnThread | Target::Children => (0, 0),
-            Target::Thread(tid) => (tid.cast_signed(), 0),
+            Target::Thread(tid) | Target::Process(tid) => (tid.cast_signed(), 0),
             Target::Cgroup(folder) => (folder.as_raw_fd(), abi::PERF_FLAG_PID_CGROUP),
             Target::Everything => (-1, 0),
         };

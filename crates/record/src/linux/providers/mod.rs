@@ -16,7 +16,7 @@ use super::perf::{Event, Target};
 use super::{procfs, remedy};
 use crate::provider::{ProcessFilter, Provider, Source};
 use crate::{Error, Options, Problem};
-pub use probes::list_probes;
+pub use probes::{find_functions, list_probes};
 pub use tracepoints::{Tracefs, list_tracepoints};
 
 const MOST_FIELDS: usize = 48;
@@ -97,25 +97,27 @@ impl Point {
     }
 
     /// A BPF program runs for every CPU, whichever one its event was opened on.
-    fn open(&self, cpu: Option<u16>) -> std::io::Result<(&'static str, OwnedFd)> {
-        let (program, event) = match &self.hook {
-            Hook::Tracepoint(id) => ("on_tracepoint", Event::tracepoint(*id)),
+    pub fn open(&self, target: Target<'_>, cpu: Option<u16>) -> std::io::Result<OwnedFd> {
+        let event = match &self.hook {
+            Hook::Tracepoint(id) => Event::tracepoint(*id),
             Hook::Probe { binary, file_offset, semaphore_offset, at_return } => {
                 let kind = procfs::text("/sys/bus/event_source/devices/uprobe/type")
                     .and_then(|kind| kind.trim().parse().ok());
                 let kind = kind.ok_or_else(|| std::io::Error::from_raw_os_error(libc::ENOSYS))?;
-                (
-                    "on_probe",
-                    Event::probe(kind, semaphore_offset << 32 | u64::from(*at_return), binary, *file_offset),
-                )
+                Event::probe(kind, semaphore_offset << 32 | u64::from(*at_return), binary, *file_offset)
             }
         };
-        Ok((program, event.open(Target::Everything, cpu)?))
+        event.open(target, cpu)
+    }
+
+    pub fn is_at(&self, other: &Self) -> bool {
+        self.hook == other.hook
     }
 
     pub fn attach(&self, number: u32, cpu: Option<u16>, programs: &mut Programs) -> Result<(), Problem> {
         programs.set_layout(number, self.layout())?;
-        let (program, event) = self.open(cpu).map_err(|cause| remedy::probe_refused(&cause))?;
+        let program = if let Hook::Tracepoint(_) = self.hook { "on_tracepoint" } else { "on_probe" };
+        let event = self.open(Target::Everything, cpu).map_err(|cause| remedy::probe_refused(&cause))?;
         programs.attach_to_event(program, event, number.into())
     }
 
@@ -183,7 +185,7 @@ pub fn resolve(options: &Options, may_name_anyone: bool) -> Result<Vec<Point>, E
             }
         }
         for point in found {
-            let position = points.iter().position(|known| known.hook == point.hook).unwrap_or(points.len());
+            let position = points.iter().position(|known| known.is_at(&point)).unwrap_or(points.len());
             points.extend((position == points.len()).then_some(point));
             let point = &mut points[position];
             point.sources.push(source.clone());

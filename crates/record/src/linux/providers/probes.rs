@@ -45,11 +45,13 @@ fn read<T>(binary: &Path, look: impl FnOnce(&Binary<'_>) -> T) -> Result<T, Stri
     }))
 }
 
+pub fn find_functions(binary: &Path, pattern: &str, at_return: bool) -> Result<Vec<Point>, String> {
+    read(binary, |binary| binary.functions(pattern, at_return))
+}
+
 pub fn find(source: &Source) -> Result<Vec<Point>, String> {
     match source {
-        Source::Function { binary, name, at_return } => {
-            read(binary.as_ref(), |binary| binary.functions(name, *at_return))
-        }
+        Source::Function { binary, name, at_return } => find_functions(binary.as_ref(), name, *at_return),
         Source::Usdt { binary, provider, name } => read(binary.as_ref(), |binary| {
             binary
                 .probes()

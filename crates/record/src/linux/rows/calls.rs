@@ -103,22 +103,40 @@ impl Rows {
             _ if result < first => &[("free", result, first - result)],
             _ => &[("allocate", first, result - first)],
         };
+        let changes = changes.iter().copied().filter(|(.., bytes)| *bytes > 0);
+        self.add_memory_changes(event, self.interval(event).0, "virtual", changes);
+        Some(())
+    }
+
+    pub(super) fn add_heap_block(&mut self, event: &Event<'_>) {
+        let [address, bytes, ..] = event.values;
+        let change = (if bytes > 0 { "allocate" } else { "free" }, address, bytes);
+        self.add_memory_changes(event, self.tasks.now_ns, "heap", [change].into_iter());
+    }
+
+    /// Each is an operation, an address and a size, which is 0 if it is not known.
+    fn add_memory_changes(
+        &mut self,
+        event: &Event<'_>,
+        time_ns: i64,
+        kind: &str,
+        changes: impl Iterator<Item = (&'static str, u64, u64)>,
+    ) {
         let (thread, stack) = (self.thread(event.task, event.cpu), self.stack(event));
-        for &(operation, address, bytes) in changes.iter().filter(|(.., bytes)| *bytes > 0) {
+        for (operation, address, bytes) in changes {
             let row = Allocation {
-                time_ns: self.interval(event).0,
+                time_ns,
                 process: thread.and_then(|thread| self.writer.names.threads[thread].process),
                 thread,
-                kind: Some(self.writer.name("virtual")),
+                kind: Some(self.writer.name(kind)),
                 operation: Some(self.writer.name(operation)),
                 address: Some(Address(address)),
-                bytes: bytes.try_into().ok(),
+                bytes: bytes.try_into().ok().filter(|&bytes| bytes > 0),
                 stack,
                 ..Allocation::default()
             };
             self.writer.push(&row);
         }
-        Some(())
     }
 
     pub(super) fn add_network(&mut self, event: &Event<'_>) -> Option<()> {

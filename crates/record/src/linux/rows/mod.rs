@@ -220,6 +220,7 @@ impl Rows {
             (Kind::Syscall, _) => self.add_syscall(event),
             (Kind::FileIo, _) => self.add_file_io(event),
             (Kind::Memory, _) => _ = self.add_allocation(event),
+            (Kind::Heap, _) => self.add_heap_block(event),
             (Kind::Network, _) => _ = self.add_network(event),
             (Kind::DiskStart, _) => self.start_disk_io(event),
             (Kind::DiskEnd, _) => self.end_disk_io(event),
