@@ -1,4 +1,4 @@
-"""What `--preset memory` costs a program that does little but allocate, beside heaptrack. Needs root and heaptrack."""
+"""What `--preset memory` costs a program that does little but allocate. Needs root and heaptrack."""
 
 import subprocess
 from pathlib import Path

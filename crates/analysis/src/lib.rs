@@ -8,6 +8,7 @@ mod cancel;
 pub mod chain;
 mod column_cache;
 pub mod findings;
+pub mod fleet;
 pub mod graph;
 pub mod heap;
 pub mod human;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tracewell_model::Machine;
 
-use crate::views::{Advice, VIEWS};
+use crate::views::{self, Advice};
 use crate::{Analysis, Result};
 
 /// This is the JSON of `tracewell info`: add fields, never change one.
@@ -63,7 +63,7 @@ impl Analysis {
 
     pub fn summary(&self) -> Result<Summary<'_>> {
         let manifest = &self.trace.manifest;
-        let views = VIEWS.iter().map(|view| {
+        let views = views::main_ones().map(|view| {
             let rows = view.row_count(self)?;
             let (why_empty, remedy) =
                 (rows == 0).then(|| view.why_empty(self)).map(|advice| (advice.why, advice.remedy)).unzip();

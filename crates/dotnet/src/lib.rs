@@ -1,6 +1,7 @@
 //! The .NET runtime's events, whether they came in an ETL or a nettrace file. Internal: use the `tracewell` crate.
 
 mod code;
+pub mod heap;
 pub mod ipc;
 pub mod nettrace;
 mod provider;

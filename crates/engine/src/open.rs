@@ -9,6 +9,7 @@ use tracewell_store::journal;
 
 use crate::error::InFile;
 use crate::format::{self, Format};
+use crate::set::{Set, open_scenarios, recognises_scenarios};
 use crate::unpack::{Part, Unpacker};
 use crate::{CopyOptions, Error, EtlOptions, Result, cache, combine};
 
@@ -32,6 +33,24 @@ impl Default for OpenOptions {
 
 /// Opens files of any supported formats as one trace on one clock.
 pub fn open(paths: &[PathBuf], options: &OpenOptions, progress: &Progress) -> Result<Trace> {
+    match paths {
+        [folder] if Set::recognises(folder) => Set::open(folder)?.read(&std::env::temp_dir(), progress),
+        [file]
+            if file.is_file()
+                && let Ok(input) = Input::open(file)
+                && recognises_scenarios(&input) =>
+        {
+            open_scenarios(&input, file, options, progress)
+        }
+        _ if let Some(set) = paths.iter().find(|path| Set::recognises(path)) => Err(Error::new(
+            set.display(),
+            "a set opens by itself; `tracewell fleet import` adds traces to it",
+        )),
+        _ => open_traces(paths, options, progress),
+    }
+}
+
+pub(crate) fn open_traces(paths: &[PathBuf], options: &OpenOptions, progress: &Progress) -> Result<Trace> {
     let temporary = std::env::temp_dir();
     let (journals, files): (Vec<_>, Vec<_>) =
         paths.iter().cloned().partition(|path| journal::recognises(path));

@@ -22,6 +22,7 @@ use tracewell_model::{Input, Progress, Trace, TraceWriter};
 use outline::{Detail, Outline};
 use perf::JitMaps;
 pub use perf::is_jit_map;
+pub use tree::Tree;
 
 /// How much of a file [`detect`] needs.
 pub const HEAD_BYTES: usize = 64 << 10;

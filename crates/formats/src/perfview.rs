@@ -127,7 +127,7 @@ pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
         None => {}
     }
 
-    let mut tree = Tree::new();
+    let mut tree = Tree::default();
     for [id, caller, frame] in document.stacks {
         let frame = document.frames.get(&frame).copied().unwrap_or_else(|| Some(writer.named_frame("?!?")));
         tree.add(id, (caller >= 0).then_some(caller), frame);

@@ -10,9 +10,15 @@ pub struct Tree<K> {
     known: FastMap<K, Option<StackId>>,
 }
 
-impl<K: Clone + Eq + Hash> Tree<K> {
-    pub fn new() -> Self {
+impl<K> Default for Tree<K> {
+    fn default() -> Self {
         Self { pending: FastMap::default(), known: FastMap::default() }
+    }
+}
+
+impl<K: Clone + Eq + Hash> Tree<K> {
+    pub fn has(&self, key: &K) -> bool {
+        self.known.contains_key(key) || self.pending.contains_key(key)
     }
 
     pub fn add(&mut self, key: K, parent: Option<K>, frame: Option<FrameId>) {

@@ -91,6 +91,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// What a preset means beyond its flags.
+    pub fn use_preset(&mut self, preset: Option<&flags::Preset>) {
+        self.is_overview = preset.is_some_and(|preset| preset.name == flags::OVERVIEW);
+    }
+
     /// Of the whole machine, with no flags yet.
     pub fn new(output: impl Into<PathBuf>) -> Self {
         let (output, scope) = (output.into(), Scope::All);

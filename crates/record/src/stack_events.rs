@@ -3,7 +3,7 @@
 use crate::flags::source_of;
 
 /// Each event's hook id is in hex after `=`, or else one more than the last (ntwmi.h).
-const TABLE: [(&str, &str); 32] = [
+const TABLE: [(&str, &str); 33] = [
     (
         "PROC_THREAD",
         "ProcessCreate=0301 ProcessDelete ThreadCreate=0501 ThreadDelete ThreadDCStart ThreadDCEnd",
@@ -73,7 +73,8 @@ const TABLE: [(&str, &str); 32] = [
          ThreadPoolCallbackStart ThreadPoolCallbackStop ThreadPoolCallbackCancel ThreadPoolCreate ThreadPoolClose \
          ThreadPoolSetMinThreads ThreadPoolSetMaxThreads",
     ),
-    (NO_FLAG, "HeapCreate=1020 HeapAlloc HeapRealloc HeapDestroy HeapFree CritSecCollision=1722"),
+    (crate::flags::HEAP, "HeapCreate=1020 HeapAlloc HeapRealloc HeapDestroy HeapFree"),
+    (NO_FLAG, "CritSecCollision=1722"),
 ];
 
 /// Of events that no kernel flag is known to turn on.

@@ -30,11 +30,14 @@ pub struct TimeAxis {
     pub shown: (i64, i64),
     /// Whether the metric is nanoseconds, so that a sample lasts as long as its metric and is clipped.
     pub metric_is_time: bool,
+    /// If there are any, a sample's time is its scenario's place among them, and the When column is Which.
+    pub scenarios: usize,
 }
 
 impl TimeAxis {
     /// For samples that have no times.
-    pub const NONE: Self = Self { selected: (i64::MIN, i64::MAX), shown: (0, 0), metric_is_time: false };
+    pub const NONE: Self =
+        Self { selected: (i64::MIN, i64::MAX), shown: (0, 0), metric_is_time: false, scenarios: 0 };
     /// Times that were copied with three decimals of a millisecond still select their samples.
     const SLACK_NS: i64 = 600;
 
@@ -45,7 +48,7 @@ impl TimeAxis {
             if selected.0 == i64::MIN { whole.0 } else { selected.0 },
             if selected.1 == i64::MAX { whole.1 } else { selected.1 },
         );
-        Self { selected, shown, metric_is_time }
+        Self { selected, shown, metric_is_time, scenarios: 0 }
     }
 
     /// The part of a sample that is selected.
@@ -185,7 +188,8 @@ impl ProfileBuilder {
     /// Adds a sample as [`TimeAxis::clip`] gave it.
     #[inline]
     pub fn add(&mut self, slot: Slot, sample: &Cost) {
-        self.slots[slot.0 as usize].1.add(sample);
+        let timeless = Cost { first_ns: 0, last_ns: 0, ..*sample };
+        self.slots[slot.0 as usize].1.add(if self.axis.scenarios > 0 { &timeless } else { sample });
         self.cells.add(slot.0, sample);
     }
 

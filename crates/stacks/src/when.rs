@@ -21,6 +21,7 @@ pub(crate) struct Cell {
 pub(crate) struct Cells {
     from_ns: i64,
     buckets_per_ns: f64,
+    scenarios: usize,
     cells: Vec<Cell>,
     /// For each slot, its newest cell. Samples come in time order, so that is the one to add to.
     newest: Vec<u32>,
@@ -35,6 +36,7 @@ impl Cells {
         Self {
             from_ns: axis.shown.0,
             buckets_per_ns: 1.0 / bucket_ns(&axis),
+            scenarios: axis.scenarios,
             cells: Vec::new(),
             newest: Vec::new(),
         }
@@ -43,7 +45,13 @@ impl Cells {
     /// Spreads a sample over the buckets that it overlaps.
     #[inline]
     pub fn add(&mut self, slot: u32, sample: &Cost) {
-        if self.buckets_per_ns.is_infinite() {
+        if self.scenarios > 0 {
+            // Scenarios that share a bucket are averaged.
+            let width = self.scenarios.min(BUCKETS);
+            let bucket = sample.first_ns as usize * width / self.scenarios;
+            let [first, next] = [bucket, bucket + 1].map(|bucket| (bucket * self.scenarios).div_ceil(width));
+            return self.put(slot, bucket, sample.metric / (next - first) as f64);
+        } else if self.buckets_per_ns.is_infinite() {
             return;
         }
         let place = |time_ns: i64| time_ns.saturating_sub(self.from_ns) as f64 * self.buckets_per_ns;
@@ -89,6 +97,7 @@ pub struct When<'a> {
     checkpoints: Vec<Histogram>,
     /// The bucket that is drawn as `A`.
     scale: f64,
+    width: usize,
 }
 
 impl<'a> When<'a> {
@@ -113,7 +122,8 @@ impl<'a> When<'a> {
         }
         let tallest = total.iter().fold(0.0, |tallest: f64, bucket| tallest.max(bucket.abs()));
         let scale = if profile.axis.metric_is_time { bucket_ns(&profile.axis) } else { tallest / 2.0 };
-        Some(Self { tree, cells, first_cell_of_leaf, checkpoints, scale })
+        let width = if profile.axis.scenarios > 0 { profile.axis.scenarios.min(BUCKETS) } else { BUCKETS };
+        Some(Self { tree, cells, first_cell_of_leaf, checkpoints, scale, width })
     }
 
     fn add_leaves(&self, histogram: &mut Histogram, leaves: Range<usize>) {
@@ -164,7 +174,7 @@ impl<'a> When<'a> {
                 _ => b'*',
             })
         };
-        histogram.iter().map(character).collect()
+        histogram[..self.width].iter().map(character).collect()
     }
 }
 

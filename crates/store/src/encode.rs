@@ -8,7 +8,7 @@ use parquet::column::writer::{ColumnCloseResult, ColumnWriter, ColumnWriterImpl,
 use parquet::data_type::{ByteArray, DataType};
 use parquet::errors::Result;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
-use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
+use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::{ColumnPath, SchemaDescriptor, Type, TypePtr};
 use tracewell_model::{Column, ColumnDef, Kind, Target};
 
@@ -98,6 +98,15 @@ impl Encoder {
         }?;
         Ok((sink.into_inner()?.into(), closed))
     }
+}
+
+pub fn append(
+    file: &mut SerializedFileWriter<impl std::io::Write + Send>,
+    chunks: EncodedGroup,
+) -> Result<()> {
+    let mut group = file.next_row_group()?;
+    chunks.into_iter().try_for_each(|(bytes, closed)| group.append_column(&bytes, closed))?;
+    group.close().map(drop)
 }
 
 fn write<T: DataType>(

@@ -7,6 +7,7 @@ mod checksums;
 mod decode;
 mod encode;
 pub mod journal;
+mod loose;
 mod read;
 mod write;
 
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tracewell_model::{GroupInfo, Manifest};
 
+pub use loose::{load_table, save_table};
 pub use read::{open, recognises};
 pub use write::{save, save_trace, write_atomically, write_trace};
 

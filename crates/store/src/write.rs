@@ -15,10 +15,10 @@ use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use crate::checksums::{self, Summing};
-use crate::encode::Encoder;
+use crate::encode::{Encoder, append};
 use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, entry_name};
 
-const NAME_GROUP_ROWS: usize = 1 << 15;
+pub(crate) const NAME_GROUP_ROWS: usize = 1 << 15;
 
 /// Name tables carry their row numbers, for joins in other tools.
 const ID: ColumnDef = ColumnDef { name: "id", kind: Kind::Int32, nullable: false, doc: "" };
@@ -80,7 +80,7 @@ struct Archive<'a, W: Write + Seek> {
     progress: &'a Progress,
 }
 
-fn write_error(error: parquet::errors::ParquetError) -> Error {
+pub(crate) fn write_error(error: parquet::errors::ParquetError) -> Error {
     match error {
         parquet::errors::ParquetError::External(cause) => io::Error::other(cause).into(),
         other => io::Error::other(other).into(),
@@ -142,11 +142,7 @@ impl<W: Write + Seek + Send> Archive<'_, W> {
                 Ok((encoder.encode(&columns).map_err(write_error)?, note))
             });
             for (chunks, note) in encoded.collect::<Result<Vec<_>>>()? {
-                let mut group = file.next_row_group().map_err(write_error)?;
-                for (bytes, closed) in chunks {
-                    group.append_column(&bytes, closed).map_err(write_error)?;
-                }
-                group.close().map_err(write_error)?;
+                append(&mut file, chunks).map_err(write_error)?;
                 notes.push(note);
             }
         }

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod compat;
+mod extensions;
 mod output;
 mod record_arguments;
 mod stack_arguments;
@@ -27,41 +28,39 @@ struct Cli {
     command: commands::Command,
 }
 
-/// The command line, with `view` put in if it begins with a file and not a command.
-fn arguments() -> Vec<OsString> {
+/// What is not a command may be a file to view, or a program of the user's.
+fn run() -> anyhow::Result<ExitCode> {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    let is_file = |first: &OsString| {
-        let path = Path::new(first);
-        Cli::command().find_subcommand(first).is_none()
-            && first != "help"
-            && (path.is_file() || path.extension().is_some())
-    };
-    if cfg!(feature = "viewer") && arguments.get(1).is_some_and(is_file) {
-        arguments.insert(1, "view".into());
+    if let Some(first) =
+        arguments.get(1).filter(|first| Cli::command().find_subcommand(first).is_none() && *first != "help")
+    {
+        if let Some(outcome) = extensions::run_program(first, &arguments[2..]) {
+            return outcome;
+        } else if cfg!(feature = "viewer")
+            && (Path::new(first).exists() || Path::new(first).extension().is_some())
+        {
+            arguments.insert(1, "view".into());
+        }
     }
-    arguments
+    Cli::parse_from(arguments).command.run()
 }
 
 fn main() -> ExitCode {
-    compat::run_if_named().unwrap_or_else(|| Cli::parse_from(arguments()).command.run()).unwrap_or_else(
-        |error| {
-            // A reader that has seen enough, such as `head`, is no failure.
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
-            {
-                return ExitCode::SUCCESS;
-            }
-            if let Some(Error::Pattern(fault)) = error.downcast_ref() {
-                let before = output::human::printable(&fault.list[..fault.offset]);
-                output::note(format_args!("tracewell: {}", fault.problem));
-                output::note(format_args!("  {}", fault.list));
-                output::note(format_args!("  {}^", " ".repeat(console::measure_text_width(&before))));
-                return ExitCode::from(WRONG_COMMAND_LINE);
-            }
-            output::note(format_args!("tracewell: {error:#}"));
-            let is_usage = matches!(error.downcast_ref(), Some(Error::Request(_)));
-            ExitCode::from(if is_usage { WRONG_COMMAND_LINE } else { FAILURE })
-        },
-    )
+    extensions::declare_views();
+    compat::run_if_named().unwrap_or_else(run).unwrap_or_else(|error| {
+        // A reader that has seen enough, such as `head`, is no failure.
+        if error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        if let Some(Error::Pattern(fault)) = error.downcast_ref() {
+            let before = output::human::printable(&fault.list[..fault.offset]);
+            output::note(format_args!("tracewell: {}", fault.problem));
+            output::note(format_args!("  {}", fault.list));
+            output::note(format_args!("  {}^", " ".repeat(console::measure_text_width(&before))));
+            return ExitCode::from(WRONG_COMMAND_LINE);
+        }
+        output::note(format_args!("tracewell: {error:#}"));
+        let is_usage = matches!(error.downcast_ref(), Some(Error::Request(_)));
+        ExitCode::from(if is_usage { WRONG_COMMAND_LINE } else { FAILURE })
+    })
 }

@@ -28,7 +28,7 @@ impl PriorityArgs {
 #[derive(Default, clap::Args)]
 #[command(next_help_heading = "Choosing the stacks")]
 pub struct SourceArgs {
-    /// The view whose rows have the stacks [default: samples, or for a heap snapshot heap_objects]
+    /// The view whose rows have the stacks [default: samples, for a heap snapshot heap_objects, for a set costs]
     #[arg(long, value_name = "TABLE")]
     source: Option<String>,
     /// The numeric column that each row weighs
@@ -51,8 +51,12 @@ impl SourceArgs {
     }
 
     pub fn source(&self, analysis: &Analysis, selection: Selection) -> StackSource {
+        self.source_or(analysis.main_stack_source(), selection)
+    }
+
+    pub fn source_or(&self, default: &str, selection: Selection) -> StackSource {
         StackSource {
-            view: self.source.as_deref().unwrap_or(analysis.main_stack_source()).into(),
+            view: self.source.as_deref().unwrap_or(default).into(),
             weight: self.weight.clone(),
             event: self.event.clone(),
             selection: Selection { conditions: self.conditions.clone(), ..selection },

@@ -34,6 +34,10 @@ pub struct SymbolArgs {
 }
 
 impl SymbolArgs {
+    pub fn is_wanted(&self) -> bool {
+        !self.no_symbols
+    }
+
     pub fn options(&self) -> SymbolOptions {
         let configured = SymbolOptions::from_environment();
         SymbolOptions {

@@ -192,6 +192,9 @@ pub(crate) fn rows_of(analysis: &Analysis, section: Option<&Section>, selection:
     } else {
         analysis.build(selection)?
     };
+    // The overview's headline alone spares working out the rest.
+    let section =
+        section.or(selection.conditions.contains(&format!("section = {}", TOTAL.name)).then_some(&TOTAL));
     let lines = match section {
         _ if build.steps_in(range).next().is_none() => Vec::new(),
         Some(section) => section.lines(&build, range),

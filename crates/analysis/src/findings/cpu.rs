@@ -16,6 +16,10 @@ const MIN_STARVED_NS: f64 = 50e6;
 const CALLERS_SHOWN: usize = 3;
 
 pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
+    // An overview's samples have no stacks.
+    if scope.analysis.trace.names.frames.is_empty() {
+        return Ok(Vec::new());
+    }
     let stacks = scope
         .analysis
         .stacks(&StackSource { selection: scope.selection.clone(), ..StackSource::default() })?;

@@ -3,6 +3,7 @@
 //! Each kind has a threshold under which it says nothing, and a weight by which kinds are compared: roughly the
 //! share of the selected time that it cost. A cause outweighs its effects, and doubt about the data outweighs both.
 
+mod builds;
 mod cpu;
 mod devices;
 mod managed;
@@ -28,7 +29,7 @@ pub enum Severity {
 /// Where a front end shows more.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Link {
-    /// `view`, `stacks`, `chain`, `heap` or `overview`.
+    /// `view`, `stacks`, `chain`, `heap`, `build` or `overview`.
     pub page: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub view: Option<&'static str>,
@@ -130,6 +131,7 @@ impl Analysis {
             managed::gc_pressure,
             devices::slow_disks,
             devices::interrupt_storms,
+            builds::serial_stretches,
             memory::growth,
             memory::large_retainers,
         ] {

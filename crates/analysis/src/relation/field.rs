@@ -27,9 +27,8 @@ impl Unit {
         match name {
             "time_ns" | "start_ns" | "end_ns" | "first_ns" | "last_ns" => Self::Time,
             "pid" | "tid" | "number" | "generation" | "cpu" | "exit_code" | "bits" | "line" | "priority"
-            | "depth" | "result" | "offset" | "object" | "owner" | "dominator" | "source" | "target" => {
-                Self::Identifier
-            }
+            | "depth" | "result" | "offset" | "object" | "owner" | "dominator" | "source" | "target"
+            | "scenario" => Self::Identifier,
             _ if name.ends_with("_ns") => Self::Duration,
             _ if name.ends_with("bytes") => Self::Bytes,
             _ if name.ends_with("percent") => Self::Percent,

@@ -78,6 +78,11 @@ impl<'a> Scan<'a> {
         }
     }
 
+    /// The groups that may hold selected rows.
+    pub fn groups(&self) -> Vec<usize> {
+        self.relation.groups(self.range)
+    }
+
     /// The selected rows of one group.
     pub fn read(&self, group: usize, fields: &[usize]) -> Result<Batch> {
         let tested = self.tests.iter().flat_map(|test| &test.fields);
@@ -102,7 +107,7 @@ impl<'a> Scan<'a> {
         map: impl Fn(Batch) -> T + Sync,
         mut visit: impl FnMut(T) -> ControlFlow<B>,
     ) -> Result<Option<B>> {
-        for groups in self.relation.groups(self.range).chunks(rayon::current_num_threads() * 8) {
+        for groups in self.groups().chunks(rayon::current_num_threads() * 8) {
             crate::cancel::check()?;
             let results = groups.par_iter().with_max_len(1).map(|&group| self.read(group, fields).map(&map));
             if let ControlFlow::Break(reason) =
@@ -129,7 +134,7 @@ impl<'a> Scan<'a> {
     }
 
     pub fn is_empty(&self) -> Result<bool> {
-        for group in self.relation.groups(self.range) {
+        for group in self.groups() {
             if self.read(group, &[])?.rows > 0 {
                 return Ok(false);
             }

@@ -9,7 +9,7 @@ use rusqlite::{Connection, limits::Limit};
 use tracewell_model::Column;
 
 use crate::relation::FieldValue;
-use crate::views;
+use crate::views::{self, View};
 use crate::{Analysis, Error, Field, FieldKind, Relation, Result, Rows, Selection, Unit, Value};
 
 const MAX_QUERY_BYTES: i32 = 1 << 20;
@@ -54,10 +54,10 @@ fn declaration(name: &str, relation: &dyn Relation) -> String {
 
 impl Analysis {
     /// A row for each column of each view.
-    pub fn column_help(&self) -> Result<Rows> {
+    fn column_help(&self, tables: &[&View]) -> Result<Rows> {
         let mut all: Vec<(&str, Field)> = Vec::new();
 
-        for view in views::all() {
+        for view in tables {
             let relation = view.shape(self)?;
             all.extend(
                 relation.offered().into_iter().map(|field| (view.name, relation.fields()[field].clone())),
@@ -84,12 +84,12 @@ impl Analysis {
         Ok(())
     }
 
-    fn connect(&self, query: &str, selection: &Selection) -> Result<Connection> {
+    fn connect(&self, tables: &[&View], query: &str, selection: &Selection) -> Result<Connection> {
         let mut database = Connection::open_in_memory()?;
         let lower = query.to_lowercase();
         let is_mentioned =
             |name: &str| lower.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
-        for view in views::all().filter(|view| is_mentioned(view.name)) {
+        for view in tables.iter().filter(|view| is_mentioned(view.name)) {
             let mut opened = view.open(self, selection, &[])?;
             if opened.relation.position(crate::relation::PROCESS_ID).is_none() {
                 opened.selection.processes.clear();
@@ -111,7 +111,7 @@ impl Analysis {
             }
         }
         if is_mentioned("columns") {
-            self.copy_into(&database, "columns", &self.column_help()?)?;
+            self.copy_into(&database, "columns", &self.column_help(tables)?)?;
         }
         functions::register(&database)?;
         database.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_QUERY_BYTES)?;
@@ -125,7 +125,11 @@ impl Analysis {
 
     /// Runs one query. Each view is a table, holding the rows that `selection` chooses.
     pub fn sql(&self, query: &str, selection: &Selection) -> Result<Rows> {
-        let database = self.connect(query, selection)?;
+        self.sql_over(&views::all().collect::<Vec<_>>(), query, selection)
+    }
+
+    pub(crate) fn sql_over(&self, tables: &[&View], query: &str, selection: &Selection) -> Result<Rows> {
+        let database = self.connect(tables, query, selection)?;
         let mut statement = database.prepare(query)?;
         if !statement.readonly() || statement.column_count() == 0 {
             return Err(Error::Request("SQL: only a query that reads is allowed".into()));

@@ -23,7 +23,7 @@ pub struct Comparison {
 
 /// A process's or a thread's frame without what differs from run to run. Folders need no such care, since
 /// views join frames by their short names.
-fn without_ids(name: &str) -> Option<String> {
+pub(super) fn without_ids(name: &str) -> Option<String> {
     let (kind, rest) = name.split_once(' ')?;
     let has_id =
         |(_, after): &(&str, &str)| after.split_once(')').is_some_and(|(id, _)| id.parse::<u32>().is_ok());

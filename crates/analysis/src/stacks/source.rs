@@ -1,6 +1,6 @@
 //! Sums a view's rows by thread and stack.
 
-use tracewell_model::tables::{HeapObject, Sample, SampleKind};
+use tracewell_model::tables::{self, HeapObject, Sample, SampleKind};
 use tracewell_model::{
     BROKEN, Batch, FastMap, Id, IdVec, NameId, Row, Severity, StackId, ThreadId, TimeRange,
 };
@@ -56,6 +56,14 @@ pub struct Stacks {
     pub lines: FastMap<String, SourceLine>,
 }
 
+pub(crate) fn sampling_variance(event: Option<&str>, metric: f64, count: f64) -> f64 {
+    match event {
+        None | Some(SampleKind::MEASURED) => 0.0,
+        Some(SampleKind::COUNTED) => metric.abs(),
+        Some(_) => metric.powi(2) / count.abs().max(1.0),
+    }
+}
+
 impl Stacks {
     pub fn arranged(&self, arrangement: &Arrangement) -> Result<StackView> {
         StackView::new(&self.profile, self.unit, arrangement)
@@ -63,11 +71,20 @@ impl Stacks {
 
     /// How much a cost would vary from one recording of the same work to the next, through sampling alone.
     pub(super) fn sampling_variance(&self, cost: &Cost) -> f64 {
-        match self.events.first().map(String::as_str) {
-            None | Some(SampleKind::MEASURED) => 0.0,
-            Some(SampleKind::COUNTED) => cost.metric.abs(),
-            Some(_) => cost.metric.powi(2) / cost.count.abs().max(1.0),
-        }
+        sampling_variance(self.events.first().map(String::as_str), cost.metric, cost.count)
+    }
+
+    /// Each stack's short names, cost and count, without what differs from run to run.
+    pub fn for_each_without_ids(&self, mut visit: impl FnMut(&[&str], f64, f64)) {
+        let mut builder = ProfileBuilder::new(TimeAxis::NONE);
+        builder.add_profile(&self.profile, 1.0, super::compare::without_ids);
+        builder.finish().for_each_stack(|frames, cost| {
+            visit(
+                &frames.iter().map(|name| tracewell_stacks::short_name(name)).collect::<Vec<_>>(),
+                cost.metric,
+                cost.count,
+            )
+        });
     }
 
     /// How whole the stacks are, in words.
@@ -96,7 +113,8 @@ impl Layout {
     fn new(relation: &dyn Relation, stack: usize, weight: Option<usize>) -> Self {
         let mut fields = Vec::new();
         let mut read = |field: Option<usize>| field.map(|field| (fields.push(field), fields.len() - 1).1);
-        let [time, thread, count] = ["time_ns", THREAD_ID, "count"].map(|name| read(relation.position(name)));
+        let time = read(relation.position("scenario").or(relation.position("time_ns")));
+        let [thread, count] = [THREAD_ID, "count"].map(|name| read(relation.position(name)));
         let (stack, weight) = (read(Some(stack)), read(weight));
         // A heap object's stack ends in its type already.
         let [r#type, large] = ["type", "large"].map(|name| read(thread.and(relation.position(name))));
@@ -184,12 +202,8 @@ struct Sums {
 impl Analysis {
     /// The view whose stacks are shown unless another is asked for.
     pub fn main_stack_source(&self) -> &'static str {
-        let has = |table| self.trace.row_count(table) > 0;
-        if has(HeapObject::TABLE) && !has(Sample::TABLE) {
-            HeapObject::TABLE.name
-        } else {
-            Sample::TABLE.name
-        }
+        let tables = [Sample::TABLE, HeapObject::TABLE, tables::Cost::TABLE];
+        tables.into_iter().find(|table| self.trace.row_count(table) > 0).unwrap_or(Sample::TABLE).name
     }
 
     pub fn stacks(&self, source: &StackSource) -> Result<Stacks> {
@@ -281,6 +295,11 @@ impl Analysis {
         if !source.with_when {
             axis.shown = (0, 0);
         }
+        let scenarios = chosen_scenarios(&scan)?;
+        if !scenarios.is_empty() {
+            axis = TimeAxis { scenarios: scenarios.len(), ..TimeAxis::NONE };
+            sums.events.extend(self.trace.names.sample_kinds.first().map(|kind| kind.name.clone()));
+        }
         // A row group's end covers its intervals, but not the time that its last samples stand for.
         let reach_ns = match self.trace.manifest.sample_interval_ns {
             _ if !is_sampled => 0,
@@ -296,7 +315,10 @@ impl Analysis {
             &layout.fields,
             |batch| layout.samples(&batch, &axis),
             |samples| {
-                for (owner, sample) in samples {
+                for (owner, mut sample) in samples {
+                    if let Ok(place) = scenarios.binary_search(&sample.first_ns) {
+                        sample.first_ns = place as i64;
+                    }
                     let slot = slots.get(owner, || {
                         let slot = builder.slot();
                         sums.owners.push((owner, slot, feed.leaf));
@@ -311,6 +333,19 @@ impl Analysis {
         }
         Ok(())
     }
+}
+
+/// The numbers of a set's selected traces, in order.
+fn chosen_scenarios(scan: &Scan<'_>) -> Result<Vec<i64>> {
+    let mut all = Vec::new();
+    if let Some(field) = scan.relation.position("scenario") {
+        let distinct =
+            |batch: Batch| batch.columns[0].ints().chunk_by(i64::eq).map(|run| run[0]).collect::<Vec<_>>();
+        scan.map_each(&[field], distinct, |some| all.extend(some))?;
+    }
+    all.sort_unstable();
+    all.dedup();
+    Ok(all)
 }
 
 /// Leaves out idle samples, and those of other events, whose weights do not add up with the chosen one's.

@@ -41,18 +41,26 @@ impl StackView {
             .with("last_ns", "When its last sample ends.", rows().map(|line| time(line, line.inc.last_ns)))
     }
 
-    fn with_when(rows: Rows, drawn: Option<Vec<String>>) -> Rows {
-        let description =
-            "Inc over time in 32 steps: `_` is none, digits are tenths of a busy thread, `A` is one.";
+    fn with_when(&self, rows: Rows, drawn: Option<Vec<String>>) -> Rows {
+        let (name, description) = match self.profile.axis.scenarios {
+            0 => (
+                "when",
+                "Inc over time in 32 steps: `_` is none, digits are tenths of a busy thread, `A` is one.",
+            ),
+            _ => (
+                "which",
+                "Inc over the traces in up to 32 steps: `_` is none, and `A` half of the largest trace.",
+            ),
+        };
         let (count, drawn) = (rows.batch.rows, drawn.into_iter().flatten().map(Some));
-        rows.with("when", description, drawn.chain(std::iter::repeat(None)).take(count))
+        rows.with(name, description, drawn.chain(std::iter::repeat(None)).take(count))
     }
 
     pub(super) fn named_table(&self, lines: &[NameRow]) -> Rows {
         let names: Vec<_> = lines.iter().map(|line| line.name).collect();
         let drawn = When::new(&self.profile, &self.tree)
             .map(|when| when.of_names(&names).iter().map(|histogram| when.draw(histogram)).collect());
-        Self::with_when(self.table(lines), drawn)
+        self.with_when(self.table(lines), drawn)
     }
 
     pub fn by_name(&self) -> Rows {
@@ -88,7 +96,7 @@ impl StackView {
         };
         let drawn = When::new(&self.profile, &self.tree)
             .map(|when| nodes.iter().map(|node| when.draw(&when.of_node(node))).collect());
-        Self::with_when(self.table(&nodes.iter().map(line).collect::<Vec<_>>()), drawn).with(
+        self.with_when(self.table(&nodes.iter().map(line).collect::<Vec<_>>()), drawn).with(
             "depth",
             "How many rows lie above it in the tree.",
             nodes.iter().map(|node| Some(node.depth)),

@@ -89,7 +89,7 @@ pub(super) fn function_of(name: &str) -> &str {
 }
 
 /// The one of `names` that a user means: by its whole name, by its function alone, or by a part.
-pub(super) fn choose_name<'a, T: Copy>(names: &[(&'a str, T)], wanted: &str) -> Result<(&'a str, T)> {
+pub(crate) fn choose_name<'a, T: Copy>(names: &[(&'a str, T)], wanted: &str) -> Result<(&'a str, T)> {
     let lower = wanted.to_lowercase();
     let tests: [&dyn Fn(&str) -> bool; 4] = [
         &|name| name == wanted,

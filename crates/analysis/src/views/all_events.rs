@@ -8,6 +8,9 @@ use tracewell_model::tables::{Event, TIMED};
 use crate::relation::{Computed, FieldValue, Merged, Origin, Part, Stored};
 use crate::{Analysis, Field, FieldKind, Relation, Result, Value};
 
+/// These tables describe a state, and not what happened.
+const NO_EVENTS: [&str; 3] = ["heap_objects", "heap_references", "costs"];
+
 /// From a table's name, and some cells of a row with the names of their columns.
 type MakeText = fn(&'static str, &[(&str, Value<'_>)]) -> Option<String>;
 
@@ -18,7 +21,7 @@ pub fn merged(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
     }
     let tables = TIMED
         .iter()
-        .filter(|table| analysis.trace.row_count(table) > 0 && !table.name.starts_with("heap_"))
+        .filter(|table| analysis.trace.row_count(table) > 0 && !NO_EVENTS.contains(&table.name))
         .map(|table| analysis.stored(table));
     let parts = tables.map(|table| Part {
         origins: fields.iter().map(|field| origin(analysis, &table, field, &fields)).collect(),

@@ -253,6 +253,19 @@ pub const VIEWS: &[View] = &[
         ..PLAIN
     },
     View {
+        name: "costs",
+        title: "Costs across traces",
+        group: COMPUTATION,
+        question: "What did each stack cost in each trace of a set?",
+        source: Source::Table(Cost::TABLE),
+        main_columns: &["scenario", "host", "build", "date", "weight", "count", "stack"],
+        default_by: &["scenario", "date", "build", "host", "trace"],
+        default_measures: &["sum(weight)", "sum(count)"],
+        needs: Needs::SET,
+        is_pivot: true,
+        ..PLAIN
+    },
+    View {
         name: "slices",
         title: "CPU scheduling",
         group: COMPUTATION,

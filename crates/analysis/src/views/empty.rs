@@ -69,6 +69,7 @@ impl Needs {
             "xperf -start User -on Microsoft-Windows-DotNETRuntime:0xC019:5:'stack'",
         ],
     );
+    pub const SET: Self = other("This is not a set of traces.", &["tracewell fleet import PATH… -o SET"]);
     pub const MARKS: Self = other("No mark was set.", &["tracewell mark TEXT", "xperf -m TEXT"]);
     pub const CONFIGURATION_RUNDOWN: Self = other(
         "Only a Windows kernel session that was stopped cleanly lists these.",
@@ -114,6 +115,13 @@ impl Advice {
 impl View {
     /// For a view that has no rows.
     pub fn why_empty(&self, analysis: &Analysis) -> Advice {
+        if let Source::Query(_) = self.source {
+            let why =
+                self.fault(analysis).map_or("Its query gives no rows for this trace.".into(), |fault| {
+                    format!("There is a fault in {fault}.")
+                });
+            return Advice::new(why, "Try parts of it with", vec!["tracewell sql QUERY FILE".into()]);
+        }
         let (flag, commands) = (self.needs.flag(), self.needs.commands());
         let enabled = analysis.trace.manifest.enabled.as_ref();
         let has = |flag: &str| enabled.is_some_and(|enabled| enabled.iter().any(|name| name == flag));

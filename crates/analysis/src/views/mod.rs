@@ -11,14 +11,17 @@ mod empty;
 mod lifetimes;
 mod managed;
 mod net_memory;
+mod own;
 
 use std::sync::{Arc, PoisonError};
 
 use tracewell_model::Table;
 
 pub use builds::BUILD_VIEWS;
-pub use catalog::{ALL_EVENTS, VIEWS};
+pub use catalog::ALL_EVENTS;
+use catalog::VIEWS;
 pub use empty::{Advice, Needs};
+pub use own::declare;
 
 use crate::build::{Section, tables};
 use crate::graph::Graph;
@@ -37,6 +40,8 @@ pub enum Source {
     Build(Option<&'static Section>),
     /// Totals over the selected time, which exist if any of these tables has rows.
     Totals(fn(&Analysis, &Selection) -> Result<Rows>, &'static [&'static Table]),
+    /// A user's own.
+    Query(own::Query),
 }
 
 pub struct View {
@@ -58,9 +63,18 @@ pub struct View {
     pub needs: Needs,
 }
 
+fn built_in() -> impl Iterator<Item = &'static View> {
+    VIEWS.iter().chain(BUILD_VIEWS).chain([&ALL_EVENTS])
+}
+
 /// Every view that can be asked for by name.
 pub fn all() -> impl Iterator<Item = &'static View> {
-    VIEWS.iter().chain(BUILD_VIEWS).chain([&ALL_EVENTS])
+    built_in().chain(own::declared())
+}
+
+/// Those that a summary lists: the others repeat them.
+pub fn main_ones() -> impl Iterator<Item = &'static View> {
+    VIEWS.iter().chain(own::declared())
 }
 
 pub fn find(name: &str) -> Result<&'static View> {
@@ -71,12 +85,16 @@ pub fn find(name: &str) -> Result<&'static View> {
 
 /// A view's rows, with a selection that is yet to be applied to them.
 pub struct Opened<'a> {
-    analysis: &'a Analysis,
+    pub analysis: &'a Analysis,
     pub relation: Arc<dyn Relation>,
     pub(crate) selection: Selection,
 }
 
-impl Opened<'_> {
+impl<'a> Opened<'a> {
+    pub fn whole(analysis: &'a Analysis, rows: Rows) -> Self {
+        Self { analysis, relation: Arc::new(rows), selection: Selection::default() }
+    }
+
     pub fn scan(&self) -> Result<Scan<'_>> {
         Scan::new(self.analysis, &*self.relation, &self.selection)
     }
@@ -106,6 +124,7 @@ impl View {
     pub fn shows_frames(&self) -> bool {
         match self.source {
             Source::Table(table) => table.position("stack").is_some(),
+            Source::Query(_) => true,
             _ => !self.source.is_summary(),
         }
     }
@@ -126,6 +145,14 @@ impl View {
                 analysis.listed(self.name, || lifetimes::with_command_lines(analysis, list(analysis)))?
             }
             Source::Totals(sum_up, _) => Arc::new(sum_up(analysis, &selection)?),
+            Source::Query(ref query) => {
+                let conditions = std::mem::take(&mut selection.conditions);
+                query.run(
+                    self.name,
+                    analysis,
+                    &std::mem::replace(&mut selection, Selection { conditions, ..Selection::default() }),
+                )?
+            }
             Source::Build(section) => {
                 let rows = tables::rows_of(analysis, section, &selection)?;
                 // The time and the processes have chosen the build, and do not choose among its rows.
@@ -143,12 +170,23 @@ impl View {
     }
 
     pub fn row_count(&self, analysis: &Analysis) -> Result<usize> {
-        self.open(analysis, &Selection::default(), &[])?.scan()?.count()
+        if self.fault(analysis).is_some() {
+            Ok(0)
+        } else {
+            self.open(analysis, &Selection::default(), &[])?.scan()?.count()
+        }
+    }
+
+    /// What is wrong with a user's query. Such a view counts as empty, so that it spoils no summary.
+    fn fault(&self, analysis: &Analysis) -> Option<String> {
+        matches!(self.source, Source::Query(_))
+            .then(|| self.open(analysis, &Selection::default(), &[]).err())?
+            .map(|error| error.to_string())
     }
 
     /// For a view that is not empty, a count that reads no large table, and so may be too high.
     pub fn quick_row_count(&self, analysis: &Analysis) -> Result<usize> {
-        const QUICK_ROWS: usize = 1 << 20;
+        const QUICK_ROWS: usize = 1 << 16;
         let stored = match self.source {
             Source::Totals(_, tables) => tables.iter().map(|table| analysis.trace.row_count(table)).sum(),
             _ => self.shape(analysis)?.row_count(),
@@ -162,9 +200,13 @@ impl View {
 
     /// Its relation, for the columns alone: totals are taken over no time.
     pub fn shape(&self, analysis: &Analysis) -> Result<Arc<dyn Relation>> {
-        Ok(self
-            .open(analysis, &Selection { from_ns: Some(0), to_ns: Some(0), ..Selection::default() }, &[])?
-            .relation)
+        let selection = match self.source {
+            _ if self.fault(analysis).is_some() => return Ok(Arc::new(Rows::default())),
+            // A query's columns get their kinds from their values.
+            Source::Query(_) => Selection::default(),
+            _ => Selection { from_ns: Some(0), to_ns: Some(0), ..Selection::default() },
+        };
+        Ok(self.open(analysis, &selection, &[])?.relation)
     }
 
     /// Without reading any rows, where that can be told.
@@ -172,6 +214,7 @@ impl View {
         Ok(match self.source {
             Source::Totals(_, tables) => tables.iter().all(|table| analysis.trace.row_count(table) == 0),
             Source::Build(_) => analysis.trace.names.processes.is_empty(),
+            Source::Query(_) => self.row_count(analysis)? == 0,
             _ => {
                 let opened = self.open(analysis, &Selection::default(), &[])?;
                 opened.relation.row_count() == 0 || opened.scan()?.is_empty()?

@@ -54,13 +54,19 @@ pub fn read(input: &Input, writer: &mut TraceWriter) -> Result<()> {
     });
     drop(bytes);
 
-    let known = |text: String| Some(text).filter(|text| !text.is_empty());
-    let manifest = &mut writer.manifest;
-    (manifest.source, manifest.origin_unix_ns, manifest.machine.name) =
-        ("gcdump".into(), origin.unix_ns, known(origin.machine));
-    let process =
-        writer.add_process(Process { pid: origin.pid, name: known(origin.process), ..Process::default() });
-    snapshot.write(0, process, writer)
+    origin.write(snapshot, writer)
+}
+
+impl Origin {
+    pub fn write(self, snapshot: Snapshot, writer: &mut TraceWriter) -> Result<()> {
+        let known = |text: String| Some(text).filter(|text| !text.is_empty());
+        let manifest = &mut writer.manifest;
+        (manifest.source, manifest.origin_unix_ns, manifest.machine.name) =
+            ("gcdump".into(), self.unix_ns, known(self.machine));
+        let process =
+            writer.add_process(Process { pid: self.pid, name: known(self.process), ..Process::default() });
+        snapshot.write(0, process, writer)
+    }
 }
 
 /// Up to the addresses.

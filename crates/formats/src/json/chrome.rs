@@ -191,7 +191,7 @@ impl<'a> Reader<'a> {
         frames: BTreeMap<String, StackFrame>,
         writer: &mut TraceWriter,
     ) -> Result<Vec<Sample>> {
-        let (mut samples, mut tree) = (Vec::new(), Tree::new());
+        let (mut samples, mut tree) = (Vec::new(), Tree::default());
         for (thread, profile) in std::mem::take(&mut self.profiles).into_values() {
             samples.extend(profile.into_samples(Some(thread), writer)?);
         }

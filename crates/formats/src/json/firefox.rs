@@ -27,7 +27,7 @@ fn position(value: &Value) -> Option<usize> {
 fn stacks(thread: &Value, shared: &Value, writer: &mut TraceWriter) -> Option<Tree<usize>> {
     let table = |name: &str| thread.get(name).or(shared.get(name));
     let (stacks, frames, functions) = (table("stackTable")?, table("frameTable")?, table("funcTable")?);
-    let (strings, mut tree) = (table("stringArray")?, Tree::new());
+    let (strings, mut tree) = (table("stringArray")?, Tree::default());
     for (row, (frame, prefix)) in
         stacks["frame"].as_array()?.iter().zip(stacks["prefix"].as_array()?).enumerate()
     {

@@ -97,7 +97,7 @@ impl<'a> Profile<'a> {
                 node.children.iter().filter_map(|child| child.get().parse::<i64>().ok().zip(node.id)),
             );
         }
-        let (mut tree, mut idle) = (Tree::new(), FastSet::default());
+        let (mut tree, mut idle) = (Tree::default(), FastSet::default());
         for node in &mut self.nodes {
             let call = node.call_frame.take().unwrap_or_else(|| CallFrame {
                 function_name: std::mem::take(&mut node.function_name),

@@ -10,6 +10,7 @@ mod managed;
 mod memory;
 mod names;
 mod scheduling;
+mod sets;
 mod timed;
 
 pub use annotations::*;
@@ -19,6 +20,7 @@ pub use managed::*;
 pub use memory::*;
 pub use names::*;
 pub use scheduling::*;
+pub use sets::*;
 pub use timed::*;
 
 use crate::{Row, Table, TimedRow};
@@ -54,6 +56,7 @@ timed_tables!(
     Mark,
     HeapObject,
     HeapReference,
+    Cost,
     Gc,
     Compilation,
     Exception,

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -6,7 +7,7 @@ use tracewell_analysis::relation::Scan;
 use tracewell_analysis::{Analysis, Selection, views};
 
 use super::build::print_parts;
-use crate::arguments::TraceArgs;
+use crate::arguments::ReadingArgs;
 use crate::output::{self, Format, FormatArgs, Listing};
 use crate::stack_arguments::PriorityArgs;
 
@@ -21,8 +22,17 @@ pub struct Args {
     format: FormatArgs,
     #[command(flatten)]
     priority: PriorityArgs,
+    /// Take a snapshot of this running .NET process, which pauses for a full collection
+    #[arg(short, long, conflicts_with = "files")]
+    pid: Option<u32>,
+    /// Where to save that snapshot, as a .gcdump or a .twl [default: heap-PID.gcdump]
+    #[arg(short, long, value_name = "FILE", requires = "pid")]
+    output: Option<PathBuf>,
+    /// A .gcdump, a .heapsnapshot, or a .twl that holds one
+    #[arg(value_name = "FILE", required_unless_present = "pid")]
+    files: Vec<PathBuf>,
     #[command(flatten)]
-    trace: TraceArgs,
+    reading: ReadingArgs,
 }
 
 fn print_object(analysis: &Analysis, selection: &Selection, object: &str, format: &FormatArgs) -> Result<()> {
@@ -46,8 +56,15 @@ fn print_object(analysis: &Analysis, selection: &Selection, object: &str, format
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let analysis = args.priority.apply(args.trace.open_without_symbols()?)?;
-    let selection = args.trace.reading.selection();
+    let mut files = args.files.clone();
+    if let Some(pid) = args.pid {
+        let file = args.output.clone().unwrap_or_else(|| format!("heap-{pid}.gcdump").into());
+        output::with_progress(|progress| tracewell_engine::save_live_heap(pid, &file, progress))?;
+        output::note(format_args!("Saved {}", file.display()));
+        files.push(file);
+    }
+    let analysis = args.priority.apply(Analysis::new(args.reading.open_trace(&files)?))?;
+    let selection = args.reading.selection();
     match &args.object {
         Some(object) => print_object(&analysis, &selection, object, &args.format)?,
         None => {

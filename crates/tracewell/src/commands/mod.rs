@@ -7,10 +7,12 @@ mod convert;
 mod diff;
 mod events;
 mod explain;
+mod fleet;
 mod heap;
 mod info;
 pub mod record;
 mod report;
+mod setup;
 mod size;
 mod sources;
 mod sql;
@@ -70,6 +72,12 @@ pub enum Command {
     Heap(heap::Args),
     /// Show what the bytes of a folder or a program are spent on
     Size(size::Args),
+    /// Import many traces into one set, and ask about them together
+    #[command(subcommand)]
+    Fleet(fleet::Command),
+    /// Add the other tools' command names, shell completions or manual pages
+    #[command(subcommand)]
+    Setup(setup::Command),
     /// Import, merge or trim traces into one file
     Convert(convert::Args),
     /// Find and embed symbols, and say why any were not found
@@ -97,6 +105,8 @@ impl Command {
             Self::Explain(args) => explain::run(&args),
             Self::Events(args) => events::run(&args),
             Self::Chain(args) => chain::run(&args),
+            Self::Fleet(command) => fleet::run(&command),
+            Self::Setup(command) => setup::run(&command),
             Self::Heap(args) => heap::run(&args),
             Self::Size(args) => size::run(&args),
             Self::Sql(args) => sql::run(&args),

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tracewell_analysis::pivot::Measure;
 use tracewell_analysis::relation::{Page, Scan, Sort};
-use tracewell_analysis::views::{self, BUILD_VIEWS, VIEWS, View};
+use tracewell_analysis::views::{self, BUILD_VIEWS, View};
 
 use tracewell_analysis::{Analysis, Error, Selection};
 
@@ -55,8 +55,7 @@ pub struct RowArgs {
 }
 
 fn list_views() -> String {
-    VIEWS
-        .iter()
+    views::main_ones()
         .chain(BUILD_VIEWS)
         .fold("Views:".into(), |text, view| format!("{text}\n  {:<16}{}", view.name, view.question))
 }

@@ -15,6 +15,7 @@ use crate::output::stacks::{
 use crate::stack_arguments::{PatternArgs, SourceArgs};
 use crate::symbol_arguments::SymbolArgs;
 
+const SET_COLUMNS: &[&str] = &["exc_percent", "exc", "inc_percent", "inc", "which", "name"];
 pub const CALLER_CALLEE_COLUMNS: &[&str] = &["role", "inc_percent", "inc", "exc_percent", "exc", "name"];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -124,7 +125,10 @@ fn write(
         (StackFormat::Folded, _) => return write_folded(out, view),
         (StackFormat::Svg, _) => return write_flame_graph(out, &title(files), None, view),
         (_, View::Tree | View::Callers | View::Callees) => (None, &[][..]),
-        (_, View::ByName | View::Module) => (Some(view.by_name()), BY_NAME_COLUMNS),
+        (_, View::ByName | View::Module) => (
+            Some(view.by_name()),
+            if stacks.profile.axis.scenarios > 0 { SET_COLUMNS } else { BY_NAME_COLUMNS },
+        ),
         (_, View::CallerCallee) => {
             (Some(view.caller_callee(focus.unwrap_or_default())?), CALLER_CALLEE_COLUMNS)
         }

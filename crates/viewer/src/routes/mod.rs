@@ -1,6 +1,7 @@
 //! The data routes. `web/src` holds their types, as the page sees them.
 
 mod build;
+mod fleet;
 mod heap;
 pub mod overview;
 pub mod stacks;
@@ -76,6 +77,9 @@ pub fn answer(viewer: &Viewer, route: &str, body: &[u8]) -> Result<Answer, Failu
         "build_parallelism" => build::parallelism,
         "build_bars" => build::bars,
         "build_compare" => build::compare,
+        "fleet_trend" => fleet::trend,
+        "fleet_outliers" => fleet::outliers,
+        "fleet_difference" => fleet::difference,
         "heap_types" => heap::types,
         "heap_object" => heap::object,
         "heap_priorities" => heap::priorities,

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tracewell_analysis::graph::Graph;
 use tracewell_analysis::stacks::PRESETS;
-use tracewell_analysis::views::{BUILD_VIEWS, VIEWS, View};
+use tracewell_analysis::views::{self, BUILD_VIEWS, View};
 use tracewell_analysis::{Analysis, Selection};
 use tracewell_engine::{SymbolOptions, Symbolizer};
 
@@ -46,7 +46,7 @@ pub fn summary(analysis: &Analysis, titles: &[&str]) -> tracewell_analysis::Resu
         "origin_unix_ms": manifest.origin_unix_ns.map(|time_ns| time_ns / 1_000_000),
         "duration_ns": manifest.duration_ns, "records": manifest.records, "lost_events": manifest.lost_events,
         "diagnostics": analysis.problems(),
-        "views": VIEWS.iter().map(|each| view(analysis, each)).collect::<Result<Vec<_>, _>>()?,
+        "views": views::main_ones().map(|each| view(analysis, each)).collect::<Result<Vec<_>, _>>()?,
         "main_source": analysis.main_stack_source(),
         "build_views": BUILD_VIEWS.iter().map(|each| build_view(analysis, each)).collect::<Result<Vec<_>, _>>()?,
         "presets": PRESETS.iter().map(|preset| json!({ "name": preset.name, "description": preset.description })).collect::<Vec<_>>(),

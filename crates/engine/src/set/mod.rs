@@ -1,0 +1,216 @@
+//! Many traces as one data set: a folder of Parquet files, two for each trace.
+//!
+//! Each trace is written by itself, so any number of processes or machines can fill one set. Its row in `traces`
+//! comes last, and stacks that have none are not part of the set.
+
+mod scenarios;
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use tracewell_model::tables::{Cost, SampleKind, SetStack, SetTrace};
+use tracewell_model::{DiagnosticKind, FastMap, Progress, Severity, Trace, TraceWriter};
+use tracewell_store::{load_table, save_table, write_atomically};
+
+pub(crate) use scenarios::{open_scenarios, recognises_scenarios};
+
+use crate::error::InFile;
+use crate::{Error, Result};
+
+const MARKER: &str = "tracewell-set.json";
+const FORMAT_VERSION: u64 = 1;
+/// Files that are decoded at once.
+const WINDOW: usize = 16;
+
+const OTHER_UNIT: DiagnosticKind = DiagnosticKind {
+    name: "other_unit",
+    severity: Severity::Loss,
+    message: "Traces that measure in another unit than most of the set were left out",
+    remedy: Some("Import them into a set of their own"),
+};
+const UNREADABLE: DiagnosticKind = DiagnosticKind {
+    name: "unreadable_files",
+    severity: Severity::Loss,
+    message: "Files of the set that could not be read were left out",
+    remedy: Some("Delete them, and import again"),
+};
+
+pub struct Set(PathBuf);
+
+/// The files under a folder, in order. Hidden ones and links to folders are left out.
+pub fn files_under(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let (mut files, mut pending) = (Vec::new(), vec![folder.to_owned()]);
+    while let Some(folder) = pending.pop() {
+        for entry in folder.read_dir()? {
+            let entry = entry?;
+            match entry.path() {
+                _ if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
+                path if entry.file_type()?.is_dir() => {
+                    pending.extend((!Set::recognises(&path)).then_some(path))
+                }
+                path => files.extend(path.is_file().then_some(path)),
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// Orders `build 9` before `build 10`.
+fn natural(text: &Option<String>) -> Vec<(usize, String)> {
+    let runs = text
+        .as_deref()
+        .unwrap_or_default()
+        .as_bytes()
+        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, String::from_utf8_lossy(run).into()))
+        .collect()
+}
+
+impl Set {
+    pub fn recognises(folder: &Path) -> bool {
+        folder.join(MARKER).is_file()
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let marker = std::fs::read(folder.join(MARKER)).in_file(folder.display())?;
+        match serde_json::from_slice::<serde_json::Value>(&marker).in_file(folder.display())?["format_version"].as_u64() {
+            Some(..=FORMAT_VERSION) => Ok(Self(folder.into())),
+            _ => Err(Error::new(folder.display(), "this set is of a newer format: install a newer Tracewell")),
+        }
+    }
+
+    pub fn create(folder: &Path) -> Result<Self> {
+        if !Self::recognises(folder) {
+            let create = || {
+                std::fs::create_dir_all(folder)?;
+                write_atomically(&folder.join(MARKER), |file| {
+                    std::io::Write::write_all(
+                        file,
+                        format!("{{\"format_version\": {FORMAT_VERSION}}}\n").as_bytes(),
+                    )
+                })
+            };
+            create().in_file(folder.display())?;
+        }
+        Self::open(folder)
+    }
+
+    fn trace_path(&self, trace: i64) -> PathBuf {
+        self.0.join(format!("traces/{trace:016x}.parquet"))
+    }
+
+    fn stacks_path(&self, row: &SetTrace) -> PathBuf {
+        let date: String = row
+            .date
+            .iter()
+            .flat_map(|date| date.chars())
+            .filter(|&letter| letter.is_ascii_digit() || letter == '-')
+            .collect();
+        self.0.join(format!("stacks/date={date}/{:016x}.parquet", row.trace))
+    }
+
+    /// Its row, if the set has it whole.
+    pub fn find(&self, trace: i64) -> Option<SetTrace> {
+        load_table(&self.trace_path(trace)).ok()?.pop().filter(|row| self.stacks_path(row).is_file())
+    }
+
+    /// Replaces what the set had of this trace.
+    pub fn put(&self, row: &SetTrace, stacks: &[SetStack]) -> Result<()> {
+        let (trace_path, stacks_path) = (self.trace_path(row.trace), self.stacks_path(row));
+        let write = || {
+            if let Some(old) = self.find(row.trace) {
+                [self.stacks_path(&old), trace_path.clone()]
+                    .into_iter()
+                    .try_for_each(std::fs::remove_file)?;
+            }
+            [&trace_path, &stacks_path]
+                .into_iter()
+                .filter_map(|path| path.parent())
+                .try_for_each(std::fs::create_dir_all)?;
+            save_table(stacks, &stacks_path)?;
+            save_table(std::slice::from_ref(row), &trace_path)
+        };
+        write().in_file(self.0.display())
+    }
+
+    /// Calls `visit` with the rows of each file of a table.
+    fn each_file<R: tracewell_model::Row>(
+        &self,
+        writer: &mut TraceWriter,
+        progress: &Progress,
+        mut visit: impl FnMut(Vec<R>, &mut TraceWriter),
+    ) -> Result<()> {
+        let folder = self.0.join(R::TABLE.name);
+        let mut files =
+            if folder.is_dir() { files_under(&folder).in_file(folder.display())? } else { Vec::new() };
+        files.retain(|file| file.extension().is_some_and(|extension| extension == "parquet"));
+        progress.begin("Reading", files.len() as u64);
+        for files in files.chunks(WINDOW) {
+            for (file, rows) in
+                files.iter().zip(files.par_iter().map(|file| load_table(file)).collect::<Vec<_>>())
+            {
+                match rows {
+                    Ok(rows) => visit(rows, writer),
+                    Err(cause) => {
+                        writer.diagnose_with(&UNREADABLE, None, || format!("{}: {cause}", file.display()))
+                    }
+                }
+                progress.advance(1);
+            }
+        }
+        Ok(())
+    }
+
+    /// The traces that measure what most do, by date, build, host and name.
+    fn members(&self, writer: &mut TraceWriter, progress: &Progress) -> Result<Vec<SetTrace>> {
+        let mut all: Vec<SetTrace> = Vec::new();
+        self.each_file(writer, progress, |rows, _| all.extend(rows))?;
+        all.sort_by_cached_key(|row| {
+            [&row.date, &row.build, &row.host, &Some(row.name.clone())].map(natural)
+        });
+        let units = ["count", "bytes", "ns"].into_iter();
+        let unit =
+            units.max_by_key(|unit| all.iter().filter(|row| row.unit == *unit).count()).unwrap_or_default();
+        for other in all.extract_if(.., |row| row.unit != unit) {
+            writer.diagnose_with(&OTHER_UNIT, None, || other.name);
+        }
+        Ok(all)
+    }
+
+    pub(crate) fn read(&self, scratch: &Path, progress: &Progress) -> Result<Trace> {
+        let mut writer = TraceWriter::new(scratch.into());
+        writer.manifest.source = "set".into();
+        let mut templates = FastMap::default();
+        for (scenario, row) in (0..).zip(self.members(&mut writer, progress)?) {
+            writer.sample_kind(&SampleKind::new(&row.event, &row.unit));
+            writer.manifest.lost_events =
+                writer.manifest.lost_events.saturating_add(row.lost_events.unsigned_abs());
+            let [host, build, date] =
+                [&row.host, &row.build, &row.date].map(|label| label.as_ref().map(|text| writer.name(text)));
+            let trace = writer.name(&row.name);
+            templates.insert(
+                row.trace,
+                Cost { time_ns: 0, scenario, trace, host, build, date, weight: 0.0, count: 0.0, stack: None },
+            );
+        }
+
+        let mut tree = tracewell_formats::Tree::default();
+        self.each_file(&mut writer, progress, |mut rows: Vec<SetStack>, writer| {
+            rows.sort_by_key(|row| row.trace);
+            for row in &rows {
+                if !tree.has(&row.stack) {
+                    tree.add(row.stack, row.parent, row.frame.as_ref().map(|name| writer.named_frame(name)));
+                }
+            }
+            for row in rows.iter().filter(|row| row.weight != 0.0 || row.count != 0.0) {
+                if let Some(&template) = templates.get(&row.trace) {
+                    let stack = tree.stack(&row.stack, writer).flatten();
+                    writer.push(&Cost { weight: row.weight, count: row.count, stack, ..template });
+                    writer.manifest.records += 1;
+                }
+            }
+        })?;
+        writer.seal().in_file(self.0.display())
+    }
+}

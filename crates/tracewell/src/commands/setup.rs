@@ -1,0 +1,61 @@
+//! What an installation needs beside the program.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::CommandFactory;
+
+use crate::{Cli, output};
+
+const OTHER_NAMES: [&str; 4] = ["xperf", "wpr", "wpaexporter", "perfview"];
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Add the commands xperf, wpr, wpaexporter and perfview, as other names of this program
+    Names {
+        /// Where to put them [default: beside this program]
+        folder: Option<PathBuf>,
+    },
+    /// Print the script that completes commands and options in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages
+    Man { folder: PathBuf },
+}
+
+fn add_name(program: &Path, link: &Path) -> Result<()> {
+    if link.canonicalize().is_ok_and(|target| target == program) {
+        return Ok(());
+    } else if link.symlink_metadata().is_ok() {
+        bail!("it exists, and is left as it is");
+    }
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(program, link)?;
+    #[cfg(not(unix))]
+    std::fs::hard_link(program, link)?;
+    Ok(())
+}
+
+pub fn run(command: &Command) -> Result<ExitCode> {
+    match command {
+        Command::Names { folder } => {
+            let program = std::env::current_exe()?.canonicalize()?;
+            let folder = folder.clone().unwrap_or_else(|| program.with_file_name(""));
+            for link in OTHER_NAMES.map(|name| folder.join(format!("{name}{}", std::env::consts::EXE_SUFFIX)))
+            {
+                add_name(&program, &link).with_context(|| link.display().to_string())?;
+            }
+            output::note(format_args!("{} are now in {}", OTHER_NAMES.join(", "), folder.display()));
+        }
+        Command::Completions { shell } => {
+            // The library panics at a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "tracewell", &mut script);
+            output::to_stdout(|out| Ok(out.write_all(&script)?))?;
+        }
+        Command::Man { folder } => std::fs::create_dir_all(folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+            .with_context(|| folder.display().to_string())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,160 @@
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tracewell_model::Progress;
+use tracewell_record::control::{self, Named};
+use tracewell_record::flags::{self, Preset};
+use tracewell_record::{DEFAULT_HZ, Notice, Options, Scope};
+
+use crate::{Error, ErrorKind, Result};
+
+/// What to record. The words are those of `tracewell record`, and so are the privileges that it needs.
+#[derive(Clone, Debug)]
+pub struct Recorder {
+    options: Options,
+    preset: Option<String>,
+    on: Vec<String>,
+    stacks: Vec<String>,
+    providers: Vec<String>,
+}
+
+/// A recording that has been saved.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Recorded {
+    /// The trace.
+    pub path: PathBuf,
+    /// The command's exit status as a shell gives it; 0 if the recording was stopped.
+    pub exit_code: i32,
+}
+
+fn parse_all<T: std::str::FromStr<Err = String>>(texts: &[String]) -> std::result::Result<Vec<T>, String> {
+    texts.iter().map(|text| text.parse()).collect()
+}
+
+impl Recorder {
+    fn of(scope: Scope, command: Vec<OsString>) -> Self {
+        let options = Options { scope, command, hz: DEFAULT_HZ, captures: 1, ..Options::default() };
+        Self { options, preset: None, on: Vec::new(), stacks: Vec::new(), providers: Vec::new() }
+    }
+
+    /// A program with its arguments, and its descendants, until it ends.
+    pub fn command(words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self::of(Scope::Command, words.into_iter().map(Into::into).collect())
+    }
+
+    /// Running processes other than this one, and their descendants.
+    pub fn processes(pids: impl IntoIterator<Item = u32>) -> Self {
+        Self::of(Scope::Processes(pids.into_iter().collect()), Vec::new())
+    }
+
+    /// The whole machine, or on Linux this pid namespace.
+    pub fn machine() -> Self {
+        Self::of(Scope::All, Vec::new())
+    }
+
+    /// `cpu`, which is the default, `waits`, `io`, `network`, `memory`, `dotnet`, `general` or `overview`.
+    pub fn preset(self, name: impl Into<String>) -> Self {
+        Self { preset: Some(name.into()), ..self }
+    }
+
+    /// xperf's flags, as in `CSWITCH+DISK_IO`.
+    pub fn on(mut self, flags: impl Into<String>) -> Self {
+        self.on.push(flags.into());
+        self
+    }
+
+    /// The flags whose events get stacks.
+    pub fn stacks(mut self, flags: impl Into<String>) -> Self {
+        self.stacks.push(flags.into());
+        self
+    }
+
+    /// A provider, written as for `--provider`.
+    pub fn provider(mut self, provider: impl Into<String>) -> Self {
+        self.providers.push(provider.into());
+        self
+    }
+
+    /// Stops after this long.
+    pub fn duration(mut self, duration: Duration) -> Self {
+        self.options.duration_ns = Some(duration.as_nanos().try_into().unwrap_or(i64::MAX));
+        self
+    }
+
+    /// Keeps only the latest events, in this much disk.
+    pub fn ring_bytes(mut self, bytes: u64) -> Self {
+        self.options.ring_bytes = Some(bytes);
+        self
+    }
+
+    /// The name by which a [`Recording`], or the command line, controls it.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.options.name = Some(name.into());
+        self
+    }
+
+    fn options(&self, output: &Path) -> std::result::Result<Options, String> {
+        let preset = self
+            .preset
+            .as_ref()
+            .map(|name| Preset::named(name).ok_or_else(|| format!("there is no preset `{name}`")))
+            .transpose()?;
+        let mut options =
+            Options { output: output.into(), providers: parse_all(&self.providers)?, ..self.options.clone() };
+        options.name = options.name.as_deref().map(control::parse_name).transpose()?;
+        (options.flags, options.stacks) =
+            flags::choose(preset, &parse_all(&self.on)?, &parse_all(&self.stacks)?);
+        options.use_preset(preset);
+        Ok(options)
+    }
+
+    /// Records until the command ends or something stops it, and saves the trace; `None` if it was cancelled.
+    /// `started` is called once events are being recorded.
+    ///
+    /// Ctrl-C and SIGTERM stop the recording, and from then on no longer end this process.
+    pub fn run(&self, output: impl AsRef<Path>, started: impl FnOnce()) -> Result<Option<Recorded>> {
+        let options =
+            self.options(output.as_ref()).map_err(|problem| Error::new(ErrorKind::Request, problem))?;
+        let mut started = Some(started);
+        let mut notify =
+            |notice| started.take_if(|_| matches!(notice, Notice::Started { .. })).map_or((), |call| call());
+        let mut recording = tracewell_record::record(&options, &mut notify).map_err(Error::of_recording)?;
+        let saved = recording.save(&Progress::default()).map_err(Error::of_recording)?;
+        let recorded = saved
+            .map(|_| Recorded { path: recording.output.clone(), exit_code: recording.ending.exit_code() });
+        recording.close(&mut notify);
+        Ok(recorded)
+    }
+}
+
+/// A named recording that is running: in another thread's [`Recorder::run`], or from `tracewell start`.
+pub struct Recording(Named);
+
+impl Recording {
+    /// Finds one of this user's recordings.
+    pub fn named(name: &str) -> Result<Self> {
+        Named::find(Some(name)).map(Self).map_err(Error::of_recording)
+    }
+
+    /// Marks this moment.
+    pub fn mark(&self, text: &str) -> Result<()> {
+        self.0.mark(text).map_err(Error::of_recording)
+    }
+
+    /// Saves what it holds, and lets it go on.
+    pub fn snapshot(&self, output: impl AsRef<Path>) -> Result<()> {
+        self.0.snapshot(output.as_ref()).map_err(Error::of_recording)
+    }
+
+    /// Ends it, and returns the trace's path once that is saved.
+    pub fn stop(self) -> Result<PathBuf> {
+        self.0.stop(None, &Progress::default()).map_err(Error::of_recording)
+    }
+
+    /// Ends it, and deletes what it holds.
+    pub fn cancel(self) -> Result<()> {
+        self.0.cancel().map_err(Error::of_recording)
+    }
+}
