@@ -71,6 +71,7 @@ pub struct Analysis {
 struct Known {
     frame_names: OnceLock<FrameNames>,
     named_stacks: OnceLock<named_stacks::NamedStacks>,
+    task_fields: relation::TaskFields,
     tables: Mutex<FastMap<&'static str, Arc<relation::Stored>>>,
     /// The rows of the views that are made from names alone.
     lists: Mutex<FastMap<&'static str, Arc<dyn Relation>>>,
@@ -101,9 +102,6 @@ impl Analysis {
 
     pub(crate) fn stored(&self, table: &'static Table) -> Arc<relation::Stored> {
         let mut tables = self.known.tables.lock().unwrap_or_else(PoisonError::into_inner);
-        tables
-            .entry(table.name)
-            .or_insert_with(|| Arc::new(relation::Stored::new(self.trace.clone(), table)))
-            .clone()
+        tables.entry(table.name).or_insert_with(|| Arc::new(relation::Stored::new(self, table))).clone()
     }
 }

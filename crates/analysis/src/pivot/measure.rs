@@ -4,6 +4,8 @@ use tracewell_model::{Column, NULL};
 
 use crate::{Error, Field, FieldKind, Relation, Result, Unit};
 
+const LANES: usize = 4;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Function {
     Count,
@@ -128,10 +130,20 @@ impl Measure {
             Function::Max => {
                 each(values, group_of_row, |group, value| totals[group].max = totals[group].max.max(value))
             }
-            Function::Count | Function::Sum | Function::Mean => each(values, group_of_row, |group, value| {
-                totals[group].count += 1;
-                totals[group].sum += value;
-            }),
+            Function::Count | Function::Sum | Function::Mean => {
+                // Rows of one group often follow one another, and each would wait for the sum before it.
+                let (mut lanes, mut lane) = (vec![[(0, 0.0); LANES]; groups], 0);
+                each(values, group_of_row, |group, value| {
+                    lane = (lane + 1) % LANES;
+                    let (count, sum) = &mut lanes[group][lane];
+                    (*count, *sum) = (*count + 1, *sum + value);
+                });
+                for (total, lanes) in totals.iter_mut().zip(lanes) {
+                    lanes.into_iter().for_each(|(count, sum)| {
+                        (total.count, total.sum) = (total.count + count, total.sum + sum)
+                    });
+                }
+            }
         }
         totals
     }

@@ -70,6 +70,15 @@ fn clip(name: &str, range: TimeRange, [start, duration]: [&Column; 2], values: &
 
 /// The keys, then the measures, of each group, in the order in which the groups were met.
 pub(crate) fn aggregate(scan: &Scan<'_>, keys: &[Key], measures: &[Measure]) -> Result<Rows> {
+    aggregate_with_totals(scan, keys, measures).map(|(rows, _)| rows)
+}
+
+/// The same, and each measure of all the rows together.
+fn aggregate_with_totals(
+    scan: &Scan<'_>,
+    keys: &[Key],
+    measures: &[Measure],
+) -> Result<(Rows, Vec<Option<f64>>)> {
     let relation = scan.relation;
     let measured: Vec<Option<usize>> =
         measures.iter().map(|measure| measure.field(relation)).collect::<Result<_>>()?;
@@ -117,11 +126,15 @@ pub(crate) fn aggregate(scan: &Scan<'_>, keys: &[Key], measures: &[Measure]) -> 
         let column = groups.column(position, &field.kind);
         rows.push(field, column);
     }
+    let mut of_all = Vec::new();
     for ((measure, field), totals) in measures.iter().zip(measured).zip(totals) {
+        let mut whole = Totals::default();
+        totals.iter().for_each(|group| whole.merge(group.clone()));
+        of_all.push(measure.result(whole).filter(|_| !totals.is_empty()));
         let field = measure.describe(field.map(|field| &relation.fields()[field]), &rows.fields);
         rows.push(field, f64::column(totals.into_iter().map(|totals| measure.result(totals))));
     }
-    Ok(rows)
+    Ok((rows, of_all))
 }
 
 impl Analysis {

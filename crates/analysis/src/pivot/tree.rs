@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tracewell_model::NULL;
 
-use super::{Key, KeyCell, Measure, aggregate};
+use super::{Key, KeyCell, Measure, aggregate_with_totals};
 use crate::relation::{Condition, Page, Scan, first_rows};
 use crate::{Analysis, Error, Field, FieldKind, Result, Rows, Value};
 
@@ -51,6 +51,7 @@ impl Analysis {
         for (position, step) in path.iter().enumerate() {
             let field = scan.relation.find(by.get(level.column).ok_or_else(stale)?)?;
             match serde_json::from_str(step).map_err(|_| stale())? {
+                Step::Value(KeyCell::Int(wanted)) => scan.keep_ints(field, move |cell| cell == wanted),
                 Step::Value(cell) => scan.keep(vec![field], move |columns, row| cell.is_in(&columns[0], row)),
                 Step::EndingIn(node) => {
                     let nodes = &self.named_stacks().of_stack;
@@ -84,9 +85,8 @@ impl Analysis {
         page: &Page,
     ) -> Result<Branches> {
         let parsed = Measure::parse_all(measures)?;
-        let whole = aggregate(scan, &[], &parsed)?;
-        let totals = whole.batch.columns.iter().map(|column| column.number(0)).collect();
         let Some(&name) = by.get(level.column) else {
+            let (whole, totals) = aggregate_with_totals(scan, &[], &parsed)?;
             return Ok(Branches { measures: whole.fields, total: 0, totals, rows: Vec::new() });
         };
         let field = scan.relation.find(name)?;
@@ -97,7 +97,7 @@ impl Analysis {
                 |above, node| if stacks.nodes[node as usize].0 == parent { node.into() } else { above },
             )
         });
-        let groups = aggregate(scan, &[Key { field, nodes }], &parsed)?;
+        let (groups, totals) = aggregate_with_totals(scan, &[Key { field, nodes }], &parsed)?;
 
         let sorted_by = |sort: &crate::relation::Sort| {
             (measures.iter().position(|text| *text == sort.column).map_or(0, |at| at + 1), sort.descending)
@@ -116,7 +116,7 @@ impl Analysis {
             .skip(page.offset)
             .map(|row| self.branch(&groups, row, level, is_last))
             .collect();
-        Ok(Branches { measures: whole.fields, total: groups.batch.rows, totals, rows })
+        Ok(Branches { measures: groups.fields[1..].to_vec(), total: groups.batch.rows, totals, rows })
     }
 
     fn branch(&self, groups: &Rows, row: usize, level: &Level, is_last: bool) -> Branch {

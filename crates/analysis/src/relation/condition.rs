@@ -170,6 +170,14 @@ impl<'a> Condition<'a> {
                 let not_a_number =
                     || Error::Request(format!("`{}` holds numbers, and `{value}` is not one", field.name));
                 let (number, whole) = parse_number(truth, field.unit()).ok_or_else(not_a_number)?;
+                if let (FieldKind::Bool | FieldKind::Internal, Some(whole)) = (&field.kind, whole) {
+                    let holds = [Ordering::Less, Ordering::Equal, Ordering::Greater]
+                        .map(|order| accept(accepts, order));
+                    scan.keep_ints(position, move |cell| {
+                        (cell != NULL && holds[(cell.cmp(&whole) as i8 + 1) as usize]) != is_negated
+                    });
+                    return Ok(());
+                }
                 // Addresses have no sign.
                 let bias = if matches!(field.kind, FieldKind::Address) { NULL } else { 0 };
                 scan.keep(vec![position], move |columns, row| {

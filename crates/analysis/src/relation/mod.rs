@@ -19,7 +19,7 @@ pub(crate) use page::first_rows;
 pub use page::{Page, Sort};
 pub use rows::{FieldValue, Rows};
 pub use scan::Scan;
-pub(crate) use stored::{Stored, labels};
+pub(crate) use stored::{Stored, TaskFields, labels};
 
 use crate::{Error, Result};
 

@@ -12,7 +12,31 @@ use crate::{Analysis, Error, Result, Selection};
 struct Test<'a> {
     fields: Vec<usize>,
     #[expect(clippy::type_complexity, reason = "it is named here and nowhere else")]
-    retain: Box<dyn Fn(&[Column], &mut Vec<usize>) + Send + Sync + 'a>,
+    retain: Box<dyn Fn(&[Column], &mut Chosen) + Send + Sync + 'a>,
+}
+
+/// The rows of a group that have passed so far. Most groups pass whole, and need no list.
+enum Chosen {
+    All(usize),
+    These(Vec<usize>),
+}
+
+impl Chosen {
+    #[inline]
+    fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+        if let Self::All(count) = *self {
+            *self = Self::These((0..count).collect());
+        }
+        if let Self::These(rows) = self {
+            // With no branch, which the CPU would often guess wrong.
+            let mut kept = 0;
+            for at in 0..rows.len() {
+                rows[kept] = rows[at];
+                kept += usize::from(keep(rows[at]));
+            }
+            rows.truncate(kept);
+        }
+    }
 }
 
 pub struct Scan<'a> {
@@ -43,14 +67,16 @@ impl<'a> Scan<'a> {
 
     /// Keeps the rows for which `keep` holds, given `fields` and a row number.
     pub fn keep(&mut self, fields: Vec<usize>, keep: impl Fn(&[Column], usize) -> bool + Send + Sync + 'a) {
-        let retain = move |columns: &[Column], rows: &mut Vec<usize>| rows.retain(|&row| keep(columns, row));
+        let retain = move |columns: &[Column], rows: &mut Chosen| rows.retain(|row| keep(columns, row));
         self.tests.push(Test { fields, retain: Box::new(retain) });
     }
 
     pub fn keep_ints(&mut self, field: usize, keep: impl Fn(i64) -> bool + Send + Sync + 'a) {
-        let retain = move |columns: &[Column], rows: &mut Vec<usize>| {
+        let retain = move |columns: &[Column], rows: &mut Chosen| {
             let values = columns[0].ints();
-            rows.retain(|&row| keep(values.get(row).copied().unwrap_or(NULL)));
+            if values.is_empty() || !values.iter().all(|&value| keep(value)) {
+                rows.retain(|row| keep(values.get(row).copied().unwrap_or(NULL)));
+            }
         };
         self.tests.push(Test { fields: vec![field], retain: Box::new(retain) });
     }
@@ -91,13 +117,16 @@ impl<'a> Scan<'a> {
         if self.tests.is_empty() {
             return Ok(batch);
         }
-        let (mut rows, mut first) = ((0..batch.rows).collect(), fields.len());
+        let (mut rows, mut first) = (Chosen::All(batch.rows), fields.len());
         for test in &self.tests {
             (test.retain)(&batch.columns[first..][..test.fields.len()], &mut rows);
             first += test.fields.len();
         }
         batch.columns.truncate(fields.len());
-        Ok(if rows.len() == batch.rows { batch } else { batch.take(&rows) })
+        Ok(match rows {
+            Chosen::These(rows) if rows.len() < batch.rows => batch.take(&rows),
+            _ => batch,
+        })
     }
 
     /// Applies `map` to the groups in parallel, and gives the results to `visit` in order, until it breaks.

@@ -1,7 +1,7 @@
 //! A stored table of rows in time, with each id column opened out into what it refers to.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tracewell_model::tables::Frame;
 use tracewell_model::{
@@ -9,12 +9,12 @@ use tracewell_model::{
 };
 
 use super::{Field, FieldKind, PROCESS_ID, Relation, THREAD_ID, Unit};
-use crate::Result;
+use crate::{Analysis, Result};
 
 /// Where a field's values come from: a stored column, and for an id perhaps a value for each id.
 struct Source {
     column: usize,
-    by_id: Option<Vec<i64>>,
+    by_id: Option<Arc<[i64]>>,
 }
 
 pub(crate) struct Stored {
@@ -26,12 +26,20 @@ pub(crate) struct Stored {
     sources: Vec<Source>,
 }
 
+/// The fields that processes and threads give are the same in every table, and a night's build has many of both.
+#[derive(Default)]
+pub(crate) struct TaskFields {
+    of_processes: OnceLock<Vec<Derived>>,
+    of_threads: OnceLock<Vec<Derived>>,
+}
+
 /// A field that is found through an id.
+#[derive(Clone)]
 struct Derived {
     name: Cow<'static, str>,
     description: &'static str,
     kind: FieldKind,
-    by_id: Vec<i64>,
+    by_id: Arc<[i64]>,
 }
 
 impl Derived {
@@ -54,7 +62,7 @@ impl Derived {
         texts: impl Iterator<Item = Option<&'a str>>,
     ) -> Self {
         let (kind, by_id) = labels(texts);
-        Self { name: name.into(), description, kind, by_id }
+        Self { name: name.into(), description, kind, by_id: by_id.into() }
     }
 }
 
@@ -71,38 +79,55 @@ pub(crate) fn labels<'a>(texts: impl Iterator<Item = Option<&'a str>>) -> (Field
     (FieldKind::Label(labels.into()), positions)
 }
 
-/// A process's name has the same label in every table.
-fn process_fields(names: &Names, processes: impl Iterator<Item = Option<usize>> + Clone) -> Vec<Derived> {
-    let all = || names.processes.iter();
-    let mut fields = vec![
-        Derived::labels("process", "The name of the process.", all().map(|process| process.name.as_deref())),
-        Derived::numbers("pid", "The id of the process.", all().map(|process| process.pid)),
-        Derived::ids(PROCESS_ID, (0..all().len()).map(Some)),
-    ];
-    for field in &mut fields {
-        field.by_id =
-            processes.clone().map(|process| process.map_or(NULL, |process| field.by_id[process])).collect();
+impl TaskFields {
+    fn of_processes(&self, names: &Names) -> &[Derived] {
+        let all = || names.processes.iter();
+        self.of_processes.get_or_init(|| {
+            vec![
+                Derived::labels(
+                    "process",
+                    "The name of the process.",
+                    all().map(|process| process.name.as_deref()),
+                ),
+                Derived::numbers("pid", "The id of the process.", all().map(|process| process.pid)),
+                Derived::ids(PROCESS_ID, (0..all().len()).map(Some)),
+            ]
+        })
     }
-    fields
-}
 
-fn derived_fields(names: &Names, table: &Table, column: &ColumnDef, target: Target) -> Vec<Derived> {
-    let (threads, event_types) = (names.threads.iter(), names.event_types.iter());
-    match target {
-        Target::Process => process_fields(names, (0..names.processes.len()).map(Some)),
-        Target::Thread => {
-            let has_own_process = column.name == "thread" && table.position("process").is_some();
-            let processes = threads.clone().map(|thread| thread.process.map(Id::index));
-            let mut fields = if has_own_process { Vec::new() } else { process_fields(names, processes) };
-            fields.extend([
-                Derived::numbers("tid", "The id of the thread.", threads.clone().map(|thread| thread.tid)),
+    /// Those of its process come first.
+    fn of_threads(&self, names: &Names) -> &[Derived] {
+        let all = || names.threads.iter();
+        self.of_threads.get_or_init(|| {
+            let through_process = |field: &Derived| Derived {
+                by_id: all()
+                    .map(|thread| thread.process.map_or(NULL, |process| field.by_id[process.index()]))
+                    .collect(),
+                ..field.clone()
+            };
+            let own = [
+                Derived::numbers("tid", "The id of the thread.", all().map(|thread| thread.tid)),
                 Derived::labels(
                     "thread",
                     "The name of the thread.",
-                    threads.map(|thread| thread.name.as_deref()),
+                    all().map(|thread| thread.name.as_deref()),
                 ),
-                Derived::ids(THREAD_ID, (0..names.threads.len()).map(Some)),
-            ]);
+                Derived::ids(THREAD_ID, (0..all().len()).map(Some)),
+            ];
+            self.of_processes(names).iter().map(through_process).chain(own).collect()
+        })
+    }
+}
+
+fn derived_fields(analysis: &Analysis, table: &Table, column: &ColumnDef, target: Target) -> Vec<Derived> {
+    let (names, tasks) = (&analysis.trace.names, &analysis.known.task_fields);
+    let event_types = names.event_types.iter();
+    match target {
+        Target::Process => tasks.of_processes(names).to_vec(),
+        Target::Thread => {
+            let has_own_process = column.name == "thread" && table.position("process").is_some();
+            let skipped = if has_own_process { tasks.of_processes(names).len() } else { 0 };
+            let mut fields = tasks.of_threads(names)[skipped..].to_vec();
             // A second thread in a row, such as `waker`, gives `waker_pid` and so on.
             if column.name != "thread" {
                 fields
@@ -154,7 +179,8 @@ fn weight_unit(names: &Names) -> Unit {
 }
 
 impl Stored {
-    pub fn new(trace: Arc<Trace>, table: &'static Table) -> Self {
+    pub fn new(analysis: &Analysis, table: &'static Table) -> Self {
+        let trace = &analysis.trace;
         let mut stored =
             Self { trace: trace.clone(), table, rows: None, fields: Vec::new(), sources: Vec::new() };
         for (position, column) in table.columns.iter().enumerate() {
@@ -169,7 +195,7 @@ impl Stored {
                 Kind::Id(Target::Name) => FieldKind::Name,
                 Kind::Id(Target::Stack) => FieldKind::Stack,
                 Kind::Id(target) => {
-                    for derived in derived_fields(&trace.names, table, column, target) {
+                    for derived in derived_fields(analysis, table, column, target) {
                         stored.fields.push(Field::new(derived.name, derived.description, derived.kind));
                         stored.sources.push(Source { column: position, by_id: Some(derived.by_id) });
                     }

@@ -1,6 +1,6 @@
 //! Where CPUs' and threads' time went.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tracewell_model::tables::{Sample, Slice, Thread, Wait};
 use tracewell_model::{Column, Id, IdVec, ProcessId, Row, Table, ThreadId, TimeRange};
@@ -13,6 +13,10 @@ use crate::{Analysis, Field, FieldKind, Relation, Result, Rows, Selection, Unit}
 
 /// Samples, with the code that each was in.
 pub fn sampled(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
+    analysis.listed("cpu_sampled", || with_code(analysis))
+}
+
+fn with_code(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
     let names = &analysis.trace.names;
     let mut relation = Extended::new(analysis.stored(Sample::TABLE));
     let modules = labels(names.frames.iter().map(|frame| Some(names.modules[frame.module?].short_name())));
@@ -23,11 +27,10 @@ pub fn sampled(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
         ("module", "The module that was running.", modules),
         ("function", "The function that was running.", functions),
     ] {
-        let trace = analysis.trace.clone();
+        let (trace, by_stack) = (analysis.trace.clone(), OnceLock::<Vec<i64>>::new());
         let column = Computed::new(vec![relation.find("stack")?], move |_, batch| {
-            let frame =
-                |row| Some(trace.names.stacks.get(batch.columns[0].int(row)? as usize)?.frame.index());
-            usize::column((0..batch.rows).map(frame)).look_up(&by_frame)
+            let of_stacks = || trace.names.stacks.iter().map(|stack| by_frame[stack.frame.index()]).collect();
+            batch.columns[0].look_up(by_stack.get_or_init(of_stacks))
         });
         relation.add(Field::new(name, description, kind), column);
     }

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 use tracewell_model::tables::SampleKind;
-use tracewell_model::{Id, StackId};
+use tracewell_model::tables::Wait;
+use tracewell_model::{Id, NULL, Row, StackId};
 
 use super::{Source, View};
 use crate::{Analysis, Result, Selection};
@@ -112,6 +113,25 @@ impl Advice {
     }
 }
 
+/// By the trace's own record, or where it has none by its first waits.
+fn has_wakers(analysis: &Analysis) -> Result<bool> {
+    let trace = &analysis.trace;
+    if let Some(enabled) = &trace.manifest.enabled {
+        return Ok(enabled.iter().any(|flag| flag == "DISPATCHER"));
+    } else if trace.row_count(Wait::TABLE) == 0 {
+        return Ok(true);
+    }
+    let columns: Vec<usize> =
+        ["waker", "woken_by"].into_iter().filter_map(|name| Wait::TABLE.position(name)).collect();
+    Ok(trace
+        .store
+        .read(Wait::TABLE, 0, &columns)?
+        .columns
+        .iter()
+        .flat_map(|column| column.ints())
+        .any(|&id| id != NULL))
+}
+
 impl View {
     /// For a view that has no rows.
     pub fn why_empty(&self, analysis: &Analysis) -> Advice {
@@ -191,10 +211,7 @@ impl View {
                 needs.commands(),
             ));
         }
-        let is_enabled = |flag| {
-            analysis.trace.manifest.enabled.as_ref().is_none_or(|all| all.iter().any(|name| name == flag))
-        };
-        if needs.flags.contains("DISPATCHER") && !is_enabled("DISPATCHER") {
+        if needs.flags.contains("DISPATCHER") && !has_wakers(analysis)? {
             let why = "No wake-ups were recorded (DISPATCHER), so a wait names no waker and a chain ends at its first thread.";
             caveats.push(Advice::new(why, "Record with", needs.commands()));
         }

@@ -187,6 +187,9 @@ impl View {
     /// For a view that is not empty, a count that reads no large table, and so may be too high.
     pub fn quick_row_count(&self, analysis: &Analysis) -> Result<usize> {
         const QUICK_ROWS: usize = 1 << 16;
+        if let Source::Processes(_) = self.source {
+            return Ok(analysis.trace.names.processes.len());
+        }
         let stored = match self.source {
             Source::Totals(_, tables) => tables.iter().map(|table| analysis.trace.row_count(table)).sum(),
             _ => self.shape(analysis)?.row_count(),

@@ -98,7 +98,7 @@ fn net_rows(analysis: &Analysis, kind: &str) -> Result<Arc<dyn Relation>> {
         }
     })?;
 
-    let rows = Stored::new(analysis.trace.clone(), Allocation::TABLE).with_rows(net.0.seal()?.store);
+    let rows = Stored::new(analysis, Allocation::TABLE).with_rows(net.0.seal()?.store);
     let mut relation = Extended::new(Arc::new(rows));
     let inputs = vec![relation.find("operation")?, relation.find("bytes")?];
     inputs.iter().for_each(|&field| relation.hide(field));
