@@ -118,7 +118,7 @@ pub fn enable_provider(session: u64, control: u32, request: &Enable) -> io::Resu
         FilterDescCount: filters.len() as u32,
         ..Default::default()
     };
-    let (provider, Enable { level, keywords, .. }) = (native(request.provider), *request);
+    let (provider, &Enable { level, keywords, .. }) = (native(request.provider), request);
     // SAFETY: the filters and their data outlive the call.
     check(unsafe {
         EnableTraceEx2(

@@ -226,6 +226,7 @@ impl Column {
     }
 
     /// The view's own column, if it is no more than that.
+    #[cfg(feature = "viewer")]
     pub fn field(&self) -> Option<&str> {
         let field = self.sql.split(',').next()?.trim_start_matches("before_");
         field.chars().all(|letter| letter.is_ascii_lowercase() || letter == '_').then_some(field)

@@ -3,8 +3,11 @@
 use std::path::PathBuf;
 
 use super::{trace, words};
-use crate::support::{Sandbox, corpus};
+#[cfg(not(windows))]
+use crate::support::Sandbox;
+use crate::support::corpus;
 
+#[cfg(not(windows))]
 const WPRP: &str = r#"<WindowsPerformanceRecorder Version="1.0"><Profiles>
   <SystemCollector Id="Kernel"><BufferSize Value="1024"/><Buffers Value="100"/></SystemCollector>
   <SystemProvider Id="Basic">
@@ -43,6 +46,7 @@ const WPA_PROFILE: &str = r#"<WpaProfileContainer xmlns="http://tempuri.org/Seri
   <Graph Guid="b859d131-0000-0000-0000-000000000000"><Preset Name="GPU by Process"/></Graph>
 </Graphs></View></Views></Content></WpaProfileContainer>"#;
 
+#[cfg(not(windows))]
 fn details(sandbox: &Sandbox, profile: &str) -> Vec<String> {
     let text = sandbox.text(&["wpr", "-profiledetails", profile]);
     text.lines().map(|line| line.split_once(':').unwrap().1.trim().into()).collect()

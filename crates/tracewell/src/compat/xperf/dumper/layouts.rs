@@ -1,6 +1,8 @@
 //! The rows that the dumper prints, and where each column's value comes from.
 
+use std::collections::HashMap;
 use std::io::Write;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use serde_json::{Map, Value};
@@ -36,7 +38,7 @@ const LAYOUTS: [(&str, &str); 26] = [
         "PmcInterrupt",
         "PROC=:p, ThreadID=tid, PrgrmCtr=address:x, CPU=cpu, Image!Function=code, ProfileSource=event",
     ),
-    ("Stack", "ThreadID=tid, No.=number, Address=address:x, Image!Function=code"),
+    ("Stack", "ThreadID, No., Address, Image!Function"),
     (
         "CSwitch",
         "New PROC=:p, New TID=tid, NPri=priority, NQnt=quantum, TmSinceLast=since_ns:us, WaitTime=ready_ns:us, Old PROC=old_:p, \
@@ -101,16 +103,22 @@ const LAYOUTS: [(&str, &str); 26] = [
 /// For a provider's event, and for the rows of other tables. Their own fields follow.
 const GENERIC: &str = "PROC=:p, ThreadID=tid, CPU=cpu, etw:ActivityId=none, etw:Related ActivityId=none, etw:UserSid=none, etw:SessionId=none";
 
+/// A heading, and where its value comes from.
+type Column = (&'static str, Option<&'static str>);
+
+/// By a row's name; the empty one has the generic columns.
+static COLUMNS: LazyLock<HashMap<&str, Vec<Column>>> = LazyLock::new(|| {
+    let column = |text: &'static str| text.split_once('=').map_or((text, None), |(heading, source)| (heading, Some(source)));
+    let layouts = LAYOUTS.into_iter().chain([("", GENERIC)]);
+    layouts.flat_map(|(names, columns)| names.split(' ').map(move |name| (name, columns.split(", ").map(column).collect()))).collect()
+});
+
 pub fn is_known(name: &str) -> bool {
-    LAYOUTS.iter().any(|(names, _)| names.split(' ').any(|known| known == name))
+    COLUMNS.contains_key(name)
 }
 
-fn columns(name: &str) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
-    let layout = LAYOUTS.iter().find(|(names, _)| names.split(' ').any(|known| known == name));
-    let columns = layout.map_or(GENERIC, |(_, columns)| columns).split(", ");
-    columns.map(|column| {
-        column.split_once('=').map_or((column, None), |(heading, source)| (heading, Some(source)))
-    })
+fn columns(name: &str) -> impl Iterator<Item = Column> {
+    COLUMNS.get(name).unwrap_or_else(|| &COLUMNS[""]).iter().copied()
 }
 
 pub fn text(value: Option<&Value>) -> String {
@@ -136,6 +144,7 @@ fn cell(fields: &Fields, source: &str) -> String {
         "X" => format!("{:#010x}", integer(fields, field) as u32),
         "us" => microseconds(integer(fields, field) as f64).to_string(),
         "q" => quoted(own("")),
+        _ if field.ends_with("tid") && fields.get(field).is_none_or(Value::is_null) => "-1".into(),
         _ => text(fields.get(field)),
     }
 }
@@ -178,4 +187,10 @@ pub fn write_row(
     }
     more.iter().try_for_each(|value| write!(out, ", {value}"))?;
     Ok(writeln!(out)?)
+}
+
+/// These are most of a dump, so they go by no layout.
+pub fn write_stack(out: &mut dyn Write, time_ns: i64, tid: i64, frames: &[(u64, String)]) -> Result<()> {
+    let start = format!("{:>23}, {:>10}, {tid:>10}", "Stack", microseconds(time_ns as f64));
+    (1..).zip(frames).try_for_each(|(number, (address, code))| Ok(writeln!(out, "{start}, {number:>10}, {address:#018x}, {code}")?))
 }

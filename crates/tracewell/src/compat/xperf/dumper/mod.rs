@@ -198,7 +198,8 @@ impl Dumper<'_> {
                 )
             }
             "registry" => (Some("Registry".into()), None),
-            _ => (Some("Mark".to_owned()), None::<String>),
+            "marks" => (Some("Mark".to_owned()), None::<String>),
+            _ => return,
         };
         let mut stack = Some(stack);
         for (time_ns, name) in [(time_ns, first), (end_ns, last)] {
@@ -258,11 +259,8 @@ impl Dumper<'_> {
                 if [SWITCH, SLICE_END].contains(&&*line.name) { self.switch(line) } else { Some(line) };
             let Some(line) = line.filter(|_| range.overlaps(time_ns, time_ns)) else { continue };
             layouts::write_row(out, &line.name, time_ns, &line.fields, &line.more)?;
-            let tid = line.fields.get(if line.name == "ReadyThread" { "waker_tid" } else { "tid" });
-            for (number, (address, code)) in (1..).zip(line.stack) {
-                let fields = object(json!({"tid": tid, "number": number, "address": address, "code": code}));
-                layouts::write_row(out, "Stack", time_ns, &fields, &[])?;
-            }
+            let tid = integer(&line.fields, if line.name == "ReadyThread" { "waker_tid" } else { "tid" });
+            layouts::write_stack(out, time_ns, tid, &line.stack)?;
         }
         Ok(())
     }
@@ -270,7 +268,8 @@ impl Dumper<'_> {
 
 /// The fields of each kind of event that has no layout of xperf's own.
 fn headings(report: &Report<'_>, conditions: &[&str]) -> Result<BTreeMap<String, Vec<String>>> {
-    const LAID_OUT: &str = "provider !~ ^(samples|slices|waits|disk_io|file_io|faults|interrupts|syscalls|network|allocations|registry|marks)$";
+    // A span only repeats the events that start and stop it.
+    const LAID_OUT: &str = "provider !~ ^(samples|slices|waits|disk_io|file_io|faults|interrupts|syscalls|network|allocations|registry|marks|spans)$";
     let mut headings = BTreeMap::<String, Vec<String>>::new();
     report.each(ALL_EVENTS.name, &[conditions, &[LAID_OUT]].concat(), "provider event fields", |row| {
         let known = headings.entry(format!("{}/{}", row[0], row[1])).or_default();
