@@ -112,6 +112,7 @@ impl ReadingArgs {
 }
 
 impl TraceArgs {
+    #[cfg(feature = "viewer")]
     pub fn title(&self) -> String {
         title(&self.files)
     }

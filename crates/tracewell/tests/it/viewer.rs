@@ -10,7 +10,7 @@ use tracewell_model::tables::Slice;
 use crate::scene::{MS, Scene};
 use crate::support::{Sandbox, row};
 
-struct Viewer {
+pub struct Viewer {
     sandbox: Sandbox,
     child: Child,
     host: String,
@@ -41,8 +41,12 @@ impl Viewer {
     }
 
     fn of(sandbox: Sandbox) -> Self {
+        Self::with(sandbox, &[])
+    }
+
+    pub fn with(sandbox: Sandbox, options: &[&str]) -> Self {
         let mut child = sandbox
-            .command(&["a.twl", "--no-open"])
+            .command(&[&["a.twl", "--no-open"], options].concat())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()
@@ -76,7 +80,7 @@ impl Viewer {
         .1
     }
 
-    fn ask(&self, route: &str, body: &Value) -> Value {
+    pub fn ask(&self, route: &str, body: &Value) -> Value {
         serde_json::from_slice(&self.post(route, body)).unwrap()
     }
 }

@@ -1,4 +1,4 @@
-//! PerfView's built-in user commands. Each writes its file beside the trace, under the name that PerfView gives it.
+//! PerfView's built-in user commands. Those that save stacks or events write beside the trace, under PerfView's names.
 
 use std::io::{BufWriter, Write};
 use std::ops::ControlFlow;
@@ -12,7 +12,7 @@ use tracewell_analysis::{Relation, Rows, Selection};
 use crate::compat::{cells, number, open, print, run_own, unsupported};
 use crate::output;
 
-pub const NAMES: &str = "SaveCPUStacks SaveCPUStacksAsCsv DumpEventsAsXml NetperfToSpeedScope DirectorySize ImageSize \
+pub const NAMES: &str = "SaveCPUStacks SaveCPUStacksAsCsv DumpEventsAsXml NetperfToSpeedScope GCStats JITStats DirectorySize ImageSize \
     LookupSymbolsFor ListPublishedProviders";
 
 fn beside(trace: &str, ending: &str) -> String {
@@ -130,6 +130,9 @@ pub fn run(name: &str, arguments: &[String]) -> Result<ExitCode> {
             })
         }
         ("directorysize" | "imagesize", [path]) => run_own(["size", "--", path]),
+        ("gcstats", [trace]) => run_own(["report", "gc_summary", "--", trace])
+            .and_then(|_| run_own(["report", "gcs", "--", trace])),
+        ("jitstats", [trace]) => run_own(["report", "jit", "--", trace]),
         ("lookupsymbolsfor", [trace, ..]) => run_own(["symbols", "--", trace]),
         ("listpublishedproviders", []) => run_own(["providers"]),
         _ => Err(unsupported(

@@ -164,6 +164,10 @@ fn perfviews_user_commands_write_their_files() {
         sandbox.text(&words("perfview UserCommand SaveCPUStacks a.twl helper")),
         "a.perfView.xml.zip\n"
     );
+    assert!(sandbox.text(&words("perfview UserCommand DirectorySize .")).contains(".twl"));
+    for (command, view) in [("GCStats", "`gcs` is empty"), ("JITStats", "`jit` is empty")] {
+        assert!(sandbox.run(&["perfview", "UserCommand", command, "a.twl"]).stderr.contains(view));
+    }
     let stacks = sandbox.rows(&["stacks", "a.perfView.xml.zip"]);
     assert_eq!(crate::support::row(&stacks, "name", "helper!feed")["exc_count"], 100);
 }

@@ -112,6 +112,28 @@ fn the_exporter_writes_each_table_and_names_what_has_no_equivalent() {
     );
 }
 
+#[test]
+#[cfg(feature = "viewer")]
+fn the_viewer_opens_with_a_profiles_panels() {
+    let sandbox = trace();
+    sandbox.write("p.wpaProfile", WPA_PROFILE);
+    let viewer = crate::viewer::Viewer::with(sandbox, &["--profile", "p.wpaProfile"]);
+    let layout: serde_json::Value = serde_json::from_str(
+        viewer.ask("summary", &serde_json::json!({}))["saved"]["layout"].as_str().unwrap(),
+    )
+    .unwrap();
+    let panel = &layout["panels"][0];
+    assert_eq!(
+        ["view", "by", "measures", "where"].map(|key| panel[key].to_string()),
+        [
+            r#""cpu_precise""#,
+            r#"["process","waker_process"]"#,
+            r#"["count","sum(running_ns)","max(waiting_ns)"]"#,
+            r#"["not process ~ \"^pool\"","not cpu = \"1\""]"#
+        ]
+    );
+}
+
 fn files_in(folder: &str) -> Vec<PathBuf> {
     let entries = |folder: PathBuf| folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     entries(corpus().join(folder)).filter(|path| path.is_dir()).flat_map(entries).collect()

@@ -108,9 +108,15 @@ type Column = (&'static str, Option<&'static str>);
 
 /// By a row's name; the empty one has the generic columns.
 static COLUMNS: LazyLock<HashMap<&str, Vec<Column>>> = LazyLock::new(|| {
-    let column = |text: &'static str| text.split_once('=').map_or((text, None), |(heading, source)| (heading, Some(source)));
+    let column = |text: &'static str| {
+        text.split_once('=').map_or((text, None), |(heading, source)| (heading, Some(source)))
+    };
     let layouts = LAYOUTS.into_iter().chain([("", GENERIC)]);
-    layouts.flat_map(|(names, columns)| names.split(' ').map(move |name| (name, columns.split(", ").map(column).collect()))).collect()
+    layouts
+        .flat_map(|(names, columns)| {
+            names.split(' ').map(move |name| (name, columns.split(", ").map(column).collect()))
+        })
+        .collect()
 });
 
 pub fn is_known(name: &str) -> bool {
@@ -192,5 +198,7 @@ pub fn write_row(
 /// These are most of a dump, so they go by no layout.
 pub fn write_stack(out: &mut dyn Write, time_ns: i64, tid: i64, frames: &[(u64, String)]) -> Result<()> {
     let start = format!("{:>23}, {:>10}, {tid:>10}", "Stack", microseconds(time_ns as f64));
-    (1..).zip(frames).try_for_each(|(number, (address, code))| Ok(writeln!(out, "{start}, {number:>10}, {address:#018x}, {code}")?))
+    (1..).zip(frames).try_for_each(|(number, (address, code))| {
+        Ok(writeln!(out, "{start}, {number:>10}, {address:#018x}, {code}")?)
+    })
 }
