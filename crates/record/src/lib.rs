@@ -50,7 +50,9 @@ use life::{End, Life, Message};
 pub use logs::{merge_logs, names_a_log};
 pub use options::{Buffers, DEFAULT_HZ, HZ_RANGE, Options, Scope};
 pub use saving::unsaved_recording;
-pub use system::{detach, examine, keep_streams_private, list_counters, list_probes, list_providers};
+pub use system::{
+    detach, examine, keep_streams_private, list_counters, list_probes, list_processes, list_providers,
+};
 
 const LEFT_OUT: DiagnosticKind = DiagnosticKind {
     name: "left_out",

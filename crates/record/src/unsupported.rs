@@ -30,3 +30,7 @@ pub fn keep_streams_private() {}
 pub fn list_counters() -> Vec<(u32, String)> {
     Vec::new()
 }
+
+pub fn list_processes() -> Vec<(u32, String)> {
+    Vec::new()
+}

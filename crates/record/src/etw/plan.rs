@@ -171,6 +171,10 @@ fn properties(options: &Options, masks: &[u32; 8]) -> Properties {
     }
 }
 
+pub fn is_of_kernel(flag: &str) -> bool {
+    tracewell_etl::kernel::masks([flag]) != [0; 8]
+}
+
 impl Plan {
     pub fn new(windows: &dyn Windows, options: &Options) -> Result<Self, Error> {
         let flags = options.all_flags();
@@ -201,7 +205,7 @@ impl Plan {
             providers: providers(windows, options.all_providers())?,
             without_stacks: flags
                 .with_stacks(&options.stacks)
-                .filtered(|flag| of_flag(flag).next().is_none()),
+                .filtered(|flag| is_of_kernel(flag) && of_flag(flag).next().is_none()),
         })
     }
 

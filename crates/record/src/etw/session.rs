@@ -11,7 +11,7 @@ use tracewell_store::journal::Journal;
 use super::Windows;
 use super::live::Live;
 use super::logger::{self, Logger};
-use super::plan::Plan;
+use super::plan::{self, Plan};
 use super::polling::Polling;
 use super::structures::{at, mode};
 use crate::life::{Capture, Occasion};
@@ -29,6 +29,12 @@ const NO_STACKS: DiagnosticKind = DiagnosticKind {
     severity: Severity::Warning,
     message: "Windows walks no stacks for the events of some flags.",
     remedy: Some("For network calls, use --provider 'etw:Microsoft-Windows-TCPIP;stacks'."),
+};
+const NO_SOURCE: DiagnosticKind = DiagnosticKind {
+    name: "unavailable_flag",
+    severity: Severity::Warning,
+    message: "A flag has no source on Windows, and was not recorded.",
+    remedy: None,
 };
 const STOPPED_BY_OTHERS: DiagnosticKind = DiagnosticKind {
     name: "session_stopped",
@@ -83,6 +89,9 @@ pub fn start<'a>(
         requested: flags.to_vec(),
         ..Manifest::default()
     };
+    for flag in flags.iter().filter(|flag| !plan::is_of_kernel(flag)) {
+        writer.diagnose_with(&NO_SOURCE, None, || flag.into());
+    }
     if plan.without_stacks.iter().next().is_some() {
         writer.diagnose_with(&NO_STACKS, None, || plan.without_stacks.to_vec().join(", "));
     }

@@ -401,10 +401,16 @@ fn refusals_a_dead_timer_and_leftover_sessions_are_named() {
         problem(&dead, flags::PROFILE).contains("no samples")
             && problem(&sound, "session names").contains("Tracewell 4000000")
     );
-    let (trace, _) =
-        record(&dead, Options { stacks: Flags::of([flags::NETWORKTRACE]), ..options("network") });
+    let (trace, _) = record(
+        &dead,
+        Options {
+            stacks: Flags::of([flags::NETWORKTRACE]),
+            flags: Flags::of([flags::PROFILE, flags::NETWORKTRACE, flags::HEAP]),
+            ..options("cpu")
+        },
+    );
     assert!(
-        ["no_samples", "unavailable_stacks"].iter().all(|name| trace
+        ["no_samples", "unavailable_stacks", "unavailable_flag"].iter().all(|name| trace
             .names
             .diagnostics
             .iter()

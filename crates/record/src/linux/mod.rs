@@ -51,3 +51,8 @@ pub fn keep_streams_private() {}
 pub fn list_counters() -> Vec<(u32, String)> {
     (1..).zip(perf::Counter::ALL.map(|counter| counter.name.into())).collect()
 }
+
+/// The pid and the name of each running process.
+pub fn list_processes() -> Vec<(u32, String)> {
+    procfs::pids().into_iter().filter_map(|pid| Some((pid, procfs::stat(pid, pid)?.name))).collect()
+}

@@ -55,6 +55,10 @@ pub fn list_counters() -> Vec<(u32, String)> {
     etw::doctor::counter_names(&*MACHINE)
 }
 
+pub fn list_processes() -> Vec<(u32, String)> {
+    MACHINE.processes().into_iter().map(|process| (process.pid, process.name)).collect()
+}
+
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

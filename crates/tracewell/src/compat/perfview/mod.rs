@@ -33,8 +33,8 @@ const QUALIFIERS: [(&str, &str); 4] = [
          StopOnGCSuspendOverMsec Process DecayToZeroHours DelayAfterTriggerSec CollectMultiple StopCommand",
     ),
     (
-        "Of no effect, with no window",
-        "NoGui NoView AcceptEULA NoNGenPdbs NoNGenRundown NoV2Rundown LowPriority TrustPdbs",
+        "Of no effect here",
+        "NoGui NoView AcceptEULA NoNGenPdbs NoNGenRundown NoV2Rundown LowPriority TrustPdbs Freeze MaxDumpCountK",
     ),
 ];
 const VERBS: &str = "\
@@ -42,7 +42,7 @@ tracewell perfview takes PerfView's command line: [/QUALIFIER[:VALUE]]... VERB [
 
   run COMMAND...    collect [FILE]    start [FILE]    stop    abort    mark [TEXT]
   merge [FILE]      unzip [FILE]      listSessions    ListCpuCounters  FILE, to view it
-  UserCommand NAME ARGUMENTS...
+  HeapSnapshot PID|NAME [FILE]        UserCommand NAME ARGUMENTS...
 ";
 
 /// Each one's name in lower case, and its value if it has one.
@@ -165,6 +165,25 @@ fn unzip(archive: &Path) -> Result<ExitCode> {
     print(format_args!("{}\n", log.display()))
 }
 
+/// The whole heap is taken, with the process paused, so nothing needs freezing or sampling.
+fn snapshot_heap(process: &str, file: Option<&String>) -> Result<ExitCode> {
+    let named = || {
+        let all = tracewell_record::list_processes().into_iter();
+        all.filter(|(_, name)| name.eq_ignore_ascii_case(process.trim_end_matches(".exe")))
+            .map(|(pid, _)| pid)
+            .collect()
+    };
+    let pid = match process.parse::<u32>().map_or_else(|_| named(), |pid| vec![pid])[..] {
+        [pid] => pid,
+        [] => anyhow::bail!("no running process is called {process}"),
+        ref several => {
+            anyhow::bail!("several processes are called {process}; give one of the pids {several:?}")
+        }
+    };
+    let file = file.cloned().unwrap_or_else(|| format!("{process}.gcdump"));
+    run_own(["heap", &format!("--pid={pid}"), &format!("--output={file}")])
+}
+
 fn act(qualifiers: &Qualifiers, words: &[String]) -> Result<ExitCode> {
     let Some((verb, arguments)) = words.split_first() else { return help() };
     let name = recordings::name_of(TOOL, qualifiers.text("SessionName"));
@@ -195,6 +214,7 @@ fn act(qualifiers: &Qualifiers, words: &[String]) -> Result<ExitCode> {
         ("mark", _) => Ok(running()?.mark(&arguments.join(" ")).map(|()| ExitCode::SUCCESS)?),
         ("merge", [] | [_]) => merge(qualifiers, arguments.first()),
         ("unzip", [] | [_]) => unzip(&qualifiers.data_file(arguments.first())),
+        ("heapsnapshot", [process, file @ ..]) if file.len() < 2 => snapshot_heap(process, file.first()),
         ("listsessions", []) => run_own(["status"]),
         ("listcpucounters", []) => print(recordings::describe_counters()),
         ("usercommand", [name, arguments @ ..]) => user_commands::run(name, arguments),

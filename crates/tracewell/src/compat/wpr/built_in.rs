@@ -41,7 +41,7 @@ pub const PROFILES: [BuiltIn; 25] = [
         ["PROFILE", "NETWORKTRACE"],
         "Microsoft-Windows-TCPIP Microsoft-Windows-Winsock-AFD",
     ),
-    profile("Heap", "Heap usage", ["VIRT_ALLOC", ""], ""),
+    profile("Heap", "Heap usage", ["HEAP VIRT_ALLOC", ""], ""),
     profile("Pool", "Pool usage", ["POOL", ""], ""),
     profile("VirtualAllocation", "VirtualAlloc usage", ["VIRT_ALLOC", "MEMINFO MEMINFO_WS"], ""),
     profile("Audio", "Audio glitches", [CPU, "DPC INTERRUPT"], "Microsoft-Windows-Audio"),
@@ -91,8 +91,5 @@ impl BuiltIn {
         }
         let sources = self.providers.split_whitespace().flat_map(Source::parse_etw);
         sources.for_each(|source| options.add_provider(Provider::from(source)));
-        if self.name == "Heap" {
-            options.leave_out("heap events".into());
-        }
     }
 }

@@ -220,7 +220,9 @@ impl<'a> Profiles<'a> {
             match child.tag_name().name().to_lowercase().trim_end_matches("id") {
                 "systemprovider" => self.add_system_provider(child, options)?,
                 "hardwarecounter" => self.add_counters(child, options)?,
-                "heapeventproviders" => options.leave_out("heap events".into()),
+                "heapeventproviders" => {
+                    [&mut options.flags, &mut options.stacks].into_iter().for_each(|set| set.add(flags::HEAP))
+                }
                 _ => {}
             }
         }

@@ -21,7 +21,8 @@ fn logs_of_one_machine_become_one_log_and_others_a_twl() {
     let facts = |files: &str| {
         let info = sandbox.json(&words(&format!("info {files}")));
         (
-            info["records"].clone(),
+            // On Windows a merge adds the machine's drive letters.
+            Some(info["records"].clone()).filter(|_| !cfg!(windows)),
             info["lost_events"].clone(),
             sandbox.text(&words(&format!("stacks {files} --format csv"))),
         )

@@ -144,3 +144,16 @@ fn perfview_collects_runs_and_stops_on_a_trigger() {
     );
     assert_eq!(marks(&scene.open("later.etl.zip")), ["here"]);
 }
+
+#[test]
+#[ignore = "needs root"]
+fn perfviews_heap_snapshot_finds_its_process_by_name() {
+    let outcome = script(
+        &Scene::new(),
+        r#"PerfView HeapSnapshot sleep 2>&1 | grep 'no running process'
+           sleep 60 & await grep -qx sleep /proc/$!/comm; echo "pid $!"
+           if PerfView /Freeze HeapSnapshot sleep.exe; then false; fi"#,
+    );
+    let pid = outcome.stdout.split_whitespace().last().unwrap();
+    assert!(outcome.stderr.contains(pid) && outcome.stderr.contains(".NET"), "{}", outcome.stderr);
+}
