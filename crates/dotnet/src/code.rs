@@ -129,6 +129,8 @@ struct KnownModule {
 pub struct CodeTracker {
     /// Whether the trace has images, under which precompiled code can stay.
     pub has_images: bool,
+    /// Where each method has been.
+    pub regions: Vec<Region>,
     /// The module and name of the latest method.
     pub latest_method: Option<(ModuleId, NameId)>,
     modules: FastMap<(ProcessId, u64), KnownModule>,
@@ -174,6 +176,9 @@ impl CodeTracker {
                 self.latest_method = Some((module, name));
                 let code = Code::Method { module: Some(module), name };
                 let region = Region { start, size: size.into(), code };
+                if !self.has_images {
+                    self.regions.push(region);
+                }
                 match change {
                     Change::Loaded => writer.load(Some(process), region, Some(time_ns)),
                     Change::Present => writer.load(Some(process), region, None),

@@ -3,13 +3,12 @@
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
-use tracewell_model::Cursor;
+use tracewell_model::{Cursor, Guid};
 
 const MAGIC: &[u8] = b"DOTNET_IPC_V1\0";
 const HEADER_BYTES: usize = 20;
 const STOP_TRACING: [u8; 2] = [2, 1];
 const COLLECT_TRACING: [u8; 2] = [2, 3];
-const RESUME_RUNTIME: [u8; 2] = [4, 1];
 const OK: [u8; 2] = [0xFF, 0];
 /// How long a process has to answer a command.
 pub const PATIENCE: Duration = Duration::from_secs(5);
@@ -88,12 +87,19 @@ impl Connection {
         Self::over(pid, connect(pid)?)
     }
 
-    /// Takes a connection that a runtime made to the port in its `DOTNET_DiagnosticPorts`, and returns its pid too.
-    pub fn accept(channel: Channel) -> Result<(u32, Self), Error> {
-        let (mut connection, mut greeting) = (Self::over(0, channel)?, [0; 34]);
-        connection.channel.read_exact(&mut greeting).map_err(|cause| Error::of(0, cause))?;
-        connection.pid = Cursor::new(&greeting[24..]).u32().unwrap_or_default();
-        Ok((connection.pid, connection))
+    /// Takes a connection that a runtime made to the port in its `DOTNET_DiagnosticPorts`. It makes another after
+    /// each command, with the same GUID.
+    pub fn accept(channel: Channel) -> Option<(Guid, Self)> {
+        let (mut connection, mut greeting) = (Self::over(0, channel).ok()?, [0; 34]);
+        connection.channel.read_exact(&mut greeting).ok()?;
+        let mut fields = Cursor::new(greeting.strip_prefix(b"ADVR_V1\0")?);
+        let runtime = fields.guid()?;
+        connection.pid = fields.u32()?;
+        Some((runtime, connection))
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.pid
     }
 
     fn over(pid: u32, channel: Channel) -> Result<Self, Error> {
@@ -148,11 +154,6 @@ impl Connection {
     /// The answer comes after the rundown, so a large process may be [`Error::Silent`] and still stop.
     pub fn stop(mut self, session: u64) -> Result<(), Error> {
         self.call(STOP_TRACING, &session.to_le_bytes()).map(drop)
-    }
-
-    /// Lets a runtime that waits at its start go on.
-    pub fn resume(mut self) -> Result<(), Error> {
-        self.call(RESUME_RUNTIME, &[]).map(drop)
     }
 }
 

@@ -107,6 +107,7 @@ const fn preset(
     Preset { name, purpose, with_stacks, without_stacks }
 }
 
+pub const DOTNET: &str = "dotnet";
 pub const OVERVIEW: &str = "overview";
 
 /// The first is the default.
@@ -121,7 +122,12 @@ pub const PRESETS: [Preset; 8] = [
         "PROFILE+HEAP+VIRT_ALLOC+ALL_FAULTS+HARD_FAULTS",
         "MEMINFO+MEMINFO_WS",
     ),
-    preset("dotnet", "CPU time and memory use of a .NET program", "PROFILE", "MEMINFO_WS+PERF_COUNTER"),
+    preset(
+        DOTNET,
+        "CPU time, collections, allocations, exceptions, locks and tasks of a .NET program",
+        "PROFILE",
+        "MEMINFO_WS+PERF_COUNTER",
+    ),
     preset(
         "general",
         "A first look at any slowness",

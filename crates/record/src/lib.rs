@@ -15,6 +15,7 @@
 
 pub mod control;
 pub mod counters;
+pub mod dotnet;
 #[cfg(any(windows, test))]
 mod etw;
 pub mod flags;

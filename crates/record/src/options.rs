@@ -109,13 +109,19 @@ impl Options {
         }
     }
 
-    /// Away from Windows, an ETW provider becomes the flag that gives the same facts, or is left out.
+    /// Away from Windows, an ETW provider that is not .NET's becomes the flag that gives the same facts, or is left out.
     pub fn add_provider(&mut self, provider: Provider) {
         match (&provider.source, provider.source.equivalent_flag()) {
             _ if cfg!(windows) => self.providers.push(provider),
             (_, Some(flag)) => {
                 self.flags.add(flag);
                 self.stacks.extend(&Flags::of(provider.has_stacks.then_some(flag)));
+            }
+            _ if provider.source.dotnet_name().is_some() => {
+                if provider.etw.events.is_some() {
+                    self.leave_out(format!("the choice of events for {}", provider.source));
+                }
+                self.providers.push(provider)
             }
             (Source::Etw { provider, .. }, None) => {
                 self.leave_out(format!("the Windows provider {provider}"))

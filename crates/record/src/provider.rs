@@ -113,6 +113,15 @@ impl Source {
         }
     }
 
+    /// Whether an ETW source names this event, or none in particular.
+    pub(crate) fn names_event(&self, name: &str, id: Option<u32>) -> bool {
+        let Self::Etw { event, .. } = self else { return false };
+        let plain = |name: &str| name.replace(['/', ' '], "").to_lowercase();
+        event.as_deref().map(plain).is_none_or(|wanted| {
+            wanted == plain(name) || id.is_some_and(|id| wanted == format!("eventid({id})"))
+        })
+    }
+
     /// The flag that stands in for an ETW provider on Linux.
     pub(crate) fn equivalent_flag(&self) -> Option<&'static str> {
         let Self::Etw { provider, .. } = self else { return None };
@@ -125,6 +134,13 @@ impl FromStr for Source {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        // `*Name` is an EventSource, as in PerfView, where it cannot be a pattern for tracepoints.
+        let name = text.trim().strip_prefix('*').and_then(|rest| rest.split(':').next());
+        if name.is_some_and(|name| !name.is_empty() && !name.contains(['*', '?']))
+            && let Ok(source) = Self::parse_etw(text)
+        {
+            return Ok(source);
+        }
         let two = |text: &str| {
             let (one, other) =
                 text.split_once(':').filter(|(one, other)| !one.is_empty() && !other.is_empty())?;
@@ -148,7 +164,7 @@ impl FromStr for Source {
         source.ok_or_else(|| {
             format!(
                 "`{text}` is not GROUP:TRACEPOINT, usdt:BINARY:PROVIDER:PROBE, uprobe:BINARY:FUNCTION, \
-                 uretprobe:BINARY:FUNCTION or etw:NAME; `tracewell providers` lists them"
+                 uretprobe:BINARY:FUNCTION, etw:NAME or *EVENTSOURCE; `tracewell providers` lists them"
             )
         })
     }

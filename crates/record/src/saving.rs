@@ -91,7 +91,7 @@ pub fn unsaved_recording(path: &Path) -> Option<PathBuf> {
 /// A recording's data as it was at one moment.
 pub struct Recorded {
     pub parts: Parts,
-    /// What ETW wrote, in the journal's folder.
+    /// What ETW or .NET's runtimes wrote, in the journal's folder.
     pub logs: Vec<PathBuf>,
 }
 
@@ -101,7 +101,7 @@ impl Recorded {
         #[cfg(windows)]
         let logs = crate::etw::session::recover(&*crate::system::MACHINE, note.pid, &note.journal);
         #[cfg(not(windows))]
-        let logs = Vec::new();
+        let logs = crate::dotnet::logs::in_folder(&note.journal);
         Ok(Self { parts: Parts::in_folder(&note.journal)?, logs })
     }
 
@@ -119,8 +119,11 @@ impl Recorded {
         #[cfg(windows)]
         let sealed = crate::etw::saving::seal(&*crate::system::MACHINE, self, output, progress);
         #[cfg(not(windows))]
-        let sealed = (self.parts.read(folder_of(output), progress))
-            .and_then(|trace| write_twl(&trace, output, progress).map(|()| trace));
+        let sealed = self.parts.replay(folder_of(output), progress).and_then(|mut writer| {
+            crate::dotnet::logs::add(&mut writer, &self.logs, progress);
+            let trace = writer.seal()?;
+            write_twl(&trace, output, progress).map(|()| trace)
+        });
         sealed.map_err(|cause| cannot_write(output, cause))
     }
 }

@@ -49,8 +49,8 @@ struct EventArgs {
     /// Flags whose events get stacks, or `all`
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
     stacks: Vec<FlagChange>,
-    /// GROUP:TRACEPOINT, usdt:BINARY:PROVIDER:PROBE, uprobe:BINARY:FUNCTION, uretprobe:BINARY:FUNCTION or
-    /// etw:NAME[:KEYWORDS[:LEVEL]], which
+    /// GROUP:TRACEPOINT, usdt:BINARY:PROVIDER:PROBE, uprobe:BINARY:FUNCTION, uretprobe:BINARY:FUNCTION,
+    /// etw:NAME[:KEYWORDS[:LEVEL]] or for .NET *EVENTSOURCE[:KEYWORDS[:LEVEL]], which
     /// `;stacks` and `;process=PID|NAME` may follow
     #[arg(long, value_name = "SPEC")]
     provider: Vec<Provider>,
@@ -100,7 +100,8 @@ struct LimitArgs {
     #[arg(long, value_name = "SIZE", value_parser = parse_size, conflicts_with = "ring")]
     rotate: Option<u64>,
     /// counter:NAME>VALUE[;for=TIME], event:SOURCE[;where=FIELD>VALUE], pair:SOURCE;stop=SOURCE;over=TIME[;key=FIELD],
-    /// log:FILE~REGEX or eventlog:[LOG@]REGEX; any of several stops the recording
+    /// log:FILE~REGEX, eventlog:[LOG@]REGEX or dotnet:exception[~TYPE]|gen2|pause>TIME|COUNTER>VALUE;
+    /// any of several stops the recording
     #[arg(long, value_name = "TRIGGER")]
     stop_on: Vec<Trigger>,
     /// How long to go on after a trigger
@@ -160,7 +161,9 @@ impl RecordArgs {
             stop_command: limits.stop_command,
             ..Options::default()
         };
-        events.provider.into_iter().for_each(|provider| options.add_provider(provider));
+        let is_dotnet = preset.is_some_and(|preset| preset.name == flags::DOTNET);
+        let of_preset = is_dotnet.then(tracewell_record::dotnet::preset_providers).into_iter().flatten();
+        of_preset.chain(events.provider).for_each(|provider| options.add_provider(provider));
         for profile in &events.profile {
             crate::compat::add_profile(profile, &mut options)?;
         }

@@ -34,8 +34,10 @@ const DAMAGED_BLOCKS: DiagnosticKind = DiagnosticKind {
 /// How a stream joins a trace that holds more than it.
 #[derive(Clone, Copy)]
 pub struct Placement {
-    /// The trace's time at the stream's start. Events before zero only name code.
+    /// The trace's time at the stream's start.
     pub start_ns: i64,
+    /// Events after this, or before zero, only name code.
+    pub end_ns: i64,
     /// Whose events they are.
     pub process: ProcessId,
 }
@@ -103,19 +105,19 @@ pub fn import(
     writer: &mut TraceWriter,
     progress: &Progress,
 ) -> std::result::Result<(), Error> {
-    import_into(input, writer, |_| None, progress)
+    import_into(input, writer, None, progress).map(drop)
 }
 
-/// The same, into a trace of the process that wrote it, if `place` says where.
+/// The same, into a trace of the process that wrote it, if `placement` says where. Returns where its methods lay.
 pub fn import_into(
     input: &Input,
     writer: &mut TraceWriter,
-    place: impl FnOnce(&Header) -> Option<Placement>,
+    placement: Option<Placement>,
     progress: &Progress,
-) -> std::result::Result<(), Error> {
+) -> std::result::Result<Vec<Region>, Error> {
     progress.begin("Reading", input.len());
     let mut reader = Reader::new(BufReader::with_capacity(1 << 16, input.reader()))?;
-    let (header, placement) = (reader.header.clone(), place(&reader.header));
+    let header = reader.header.clone();
     if placement.is_none() {
         let manifest = &mut writer.manifest;
         (manifest.source, manifest.origin_unix_ns, manifest.machine.cpus) =
@@ -146,7 +148,8 @@ pub fn import_into(
         let thread = importer.owner(pid, tid).1;
         importer.sink.writer.names.threads[thread].name = Some(name);
     }
-    let Importer { mut sink, runtime, spans, latest_ns, .. } = importer;
+    let Importer { mut sink, mut runtime, spans, latest_ns, .. } = importer;
+    let methods = runtime.take_methods();
     runtime.finish(&mut sink, latest_ns);
     spans.finish(&mut sink, latest_ns);
     sink.writer.manifest.lost_events += reader.lost_events();
@@ -159,7 +162,7 @@ pub fn import_into(
     for (problem, count) in problems.iter().filter(|problem| problem.1 > 0) {
         sink.writer.diagnose(problem, *count, None);
     }
-    Ok(())
+    Ok(methods)
 }
 
 impl Importer<'_> {
@@ -171,7 +174,11 @@ impl Importer<'_> {
                 .placement
                 .map_or_else(|| writer.process(pid.unwrap_or(0)), |placement| placement.process);
             writer.names.processes[process].bits = Some(if self.header.is_64_bit { 64 } else { 32 });
-            (process, writer.thread_in(process, tid))
+            let is_it = |thread: &tables::Thread| (thread.process, thread.tid) == (Some(process), Some(tid));
+            let known = self
+                .placement
+                .and_then(|_| writer.names.threads.entries().rfind(|(_, thread)| is_it(thread)));
+            (process, known.map(|(id, _)| id).unwrap_or_else(|| writer.thread_in(process, tid)))
         })
     }
 
@@ -211,9 +218,9 @@ impl Importer<'_> {
         }
         let mut known = self.kinds[event.kind_number].unwrap_or_else(|| self.learn(event.kind));
         let (process, thread) = self.owner(event.pid, event.tid);
-        if time_ns < 0 {
+        if self.placement.is_some_and(|placement| !(0..=placement.end_ns).contains(&time_ns)) {
             self.kinds[event.kind_number] = Some(known);
-            return self.runtime.add_code(self.sink.writer, known.role, process, 0, event.payload);
+            return self.runtime.add_code(self.sink.writer, known.role, process, time_ns, event.payload);
         }
         self.sink.writer.manifest.records += 1;
         (self.latest_ns, self.sink.stack) =

@@ -105,7 +105,7 @@ impl EventKind {
         self
     }
 
-    pub(super) fn event_type(&self) -> EventType {
+    pub fn event_type(&self) -> EventType {
         EventType {
             provider: self.provider.clone(),
             name: self.name.clone(),

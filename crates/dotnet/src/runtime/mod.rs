@@ -5,7 +5,7 @@ mod tasks;
 
 use tracewell_fields::{Activity, Decoded, Occurrence, RowSink};
 use tracewell_model::tables::{Allocation, Compilation, Contention, Counter, EventType, Exception};
-use tracewell_model::{Address, Cursor, FastMap, FastSet, Guid, ProcessId, ThreadId, TraceWriter};
+use tracewell_model::{Address, Cursor, FastMap, FastSet, Guid, ProcessId, Region, ThreadId, TraceWriter};
 
 use crate::Provider;
 use crate::code::{CodeEvent, CodeTracker};
@@ -99,6 +99,10 @@ impl<S: Copy> Runtime<S> {
     pub fn with_images(mut self) -> Self {
         self.code.has_images = true;
         self
+    }
+
+    pub(crate) fn take_methods(&mut self) -> Vec<Region> {
+        std::mem::take(&mut self.code.regions)
     }
 
     /// Takes the start or stop of an EventSource's activity.

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use serde_json::Map;
 use tracewell_etl::write::{self, EtlWriter};
-use tracewell_model::tables::{self, EventType, Process};
+use tracewell_model::tables::{self, Process};
 use tracewell_model::{Guid, Input, Progress, Trace, TraceWriter};
 
 use super::logger::{Logger, refusal};
@@ -42,12 +42,6 @@ pub struct Live<'a> {
     sources: Vec<(Guid, Source)>,
     /// An EventSource describes itself once, and every later batch needs that.
     manifests: Vec<Event>,
-}
-
-fn is_named(kind: &EventType, wanted: &str) -> bool {
-    let plain = |name: &str| name.replace(['/', ' '], "").to_lowercase();
-    plain(wanted) == plain(&kind.name)
-        || kind.event_id.is_some_and(|id| plain(wanted) == format!("eventid({id})"))
 }
 
 impl<'a> Live<'a> {
@@ -119,8 +113,7 @@ impl<'a> Live<'a> {
         let show = |event: tables::Event| {
             let kind = &trace.names.event_types[event.event];
             let is_it = |(guid, source): &&(Guid, Source)| {
-                kind.provider_guid == Some(guid.to_string())
-                    && matches!(source, Source::Etw { event, .. } if event.as_ref().is_none_or(|name| is_named(kind, name)))
+                kind.provider_guid == Some(guid.to_string()) && source.names_event(&kind.name, kind.event_id)
             };
             let sources: Vec<_> =
                 self.sources.iter().filter(is_it).map(|(_, source)| source.clone()).collect();

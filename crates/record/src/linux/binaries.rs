@@ -110,7 +110,9 @@ pub struct Binaries {
 impl Binaries {
     /// The binary of a mapping made at `when`. `process` is its process's folder in /proc.
     pub fn get(&mut self, mmap: &Mmap, when: SystemTime, process: Option<&Path>) -> Rc<Binary> {
-        if mmap.inode == 0 && mmap.path != Path::new(VDSO) {
+        // .NET keeps compiled code in a file in memory, whose offsets would mean something else in each process.
+        let is_dotnet_code = mmap.path.as_os_str().as_encoded_bytes().starts_with(b"/memfd:doublemapper");
+        if is_dotnet_code || mmap.inode == 0 && mmap.path != Path::new(VDSO) {
             return self.anonymous.clone();
         }
         let key = ([mmap.device, mmap.inode, mmap.inode_generation], mmap.path.clone());

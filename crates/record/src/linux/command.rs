@@ -33,9 +33,10 @@ pub struct Command {
 }
 
 impl Command {
-    /// With no command there are only the signals. `files` is the limit on open files that it gets.
+    /// With no command there are only the signals. It gets `variable`, and `files` as its limit on open files.
     pub fn start(
         options: &Options,
+        variable: Option<(&str, OsString)>,
         files: Rlimit,
         route: Route,
         preload: Option<&Preload>,
@@ -51,6 +52,7 @@ impl Command {
         let mut tracer = None;
         let spawn = |(program, arguments): (&OsString, &[OsString])| {
             let mut command = std::process::Command::new(program);
+            command.envs(variable);
             if options.in_background {
                 command.stdin(Stdio::null()).stdout(Stdio::null());
             }

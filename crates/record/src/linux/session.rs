@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use aya::maps::{MapData, RingBuf};
@@ -25,7 +26,8 @@ use super::route::Route;
 use super::rows::Rows;
 use super::scope::{Bounds, Kind};
 use super::{diagnostics, os, procfs};
-use crate::life::Capture;
+use crate::dotnet::runtimes::Runtimes;
+use crate::life::{Capture, Occasion};
 use crate::trigger::Triggers;
 use crate::{Ending, Options, Scope, flags, saving};
 
@@ -44,6 +46,7 @@ pub struct Session<'a> {
     pub counters: Counters,
     pub rows: Rows,
     pub command: Option<Command>,
+    pub runtimes: Option<Runtimes>,
     pub wakers: OwnedFd,
     /// An event that was taken from the ring, and belongs to the next round.
     pub early_event: Vec<u8>,
@@ -296,6 +299,9 @@ impl Capture for Session<'_> {
             }
             self.rows.tasks.place_cpu_times(now_ns, &mut self.rows.writer);
         }
+        if let Some(runtimes) = &mut self.runtimes {
+            runtimes.advance(&mut self.rows.triggers, &mut self.rows.writer);
+        }
         let is_over = matches!(&self.options.scope, Scope::Processes(pids) if !pids.iter().any(|&pid| self.rows.tasks.is_running(pid)));
         Ok(ending.or((is_over && self.options.command.is_empty()).then_some(Ending::Stopped)))
     }
@@ -317,6 +323,9 @@ impl Capture for Session<'_> {
     }
 
     fn finish(&mut self, ending: Ending) {
+        if let Some(runtimes) = &mut self.runtimes {
+            runtimes.finish(&mut self.rows.triggers, &mut self.rows.writer);
+        }
         // At least one more round: the last may have read command lines, which are dated after it.
         let end_ns = self.time_of(Instant::now());
         self.poller.iter_mut().for_each(|poller| poller.due_ns = 0);
@@ -359,6 +368,14 @@ impl Capture for Session<'_> {
             command.kill();
         }
         command.pid().filter(|_| !self.options.ends_command && command.is_running())
+    }
+
+    fn logs(&mut self, occasion: Occasion) -> io::Result<Vec<PathBuf>> {
+        Ok(self.runtimes.as_mut().map_or_else(Vec::new, |runtimes| runtimes.logs(occasion)))
+    }
+
+    fn log_totals(&self) -> (u64, u64) {
+        (self.runtimes.as_ref().map_or(0, Runtimes::bytes), 0)
     }
 
     fn free_bytes(&self) -> Option<u64> {

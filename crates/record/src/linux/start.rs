@@ -24,6 +24,7 @@ use super::session::Session;
 use super::stacks::Stacks;
 use super::tasks::Tasks;
 use super::{diagnostics, os, procfs, providers, remedy};
+use crate::dotnet::runtimes::Runtimes;
 use crate::flags::{self, Flags};
 use crate::life::Capture;
 use crate::trigger::Triggers;
@@ -33,7 +34,7 @@ use crate::{Error, Options, Problem, shell_words};
 const QUIET_RING_BYTES: u64 = 8 << 20;
 const BUSY_RING_BYTES: u64 = 32 << 20;
 
-pub fn start<'a>(options: &'a Options, _journal: &std::path::Path) -> Result<Box<dyn Capture + 'a>, Error> {
+pub fn start<'a>(options: &'a Options, journal: &std::path::Path) -> Result<Box<dyn Capture + 'a>, Error> {
     if let Some(log) = options.triggers.iter().find_map(|trigger| trigger.event_log()) {
         let problem = "only Windows has event logs; for a file, write log:FILE~REGEX".into();
         return Err(Error::Unavailable { what: format!("the event log {log}"), problem });
@@ -55,7 +56,11 @@ pub fn start<'a>(options: &'a Options, _journal: &std::path::Path) -> Result<Box
     running.iter().for_each(|&pid| session.describe(pid));
     session.note_threads_at(0);
 
-    let command = Command::start(options, files, route, session.preload.as_ref())?;
+    let now_ns = os::monotonic_ns();
+    let zero_ns = now_ns as i64 - session.rows.tasks.trace_time(now_ns);
+    session.runtimes = Runtimes::start(options, journal, &running, &session.rows.writer, zero_ns)?;
+    let variable = session.runtimes.as_ref().and_then(Runtimes::variable);
+    let command = Command::start(options, variable, files, route, session.preload.as_ref())?;
     os::favour_this_thread();
     session.wake_for(command.as_fd())?;
     command.tracer.iter().try_for_each(|tracer| session.wake_for(tracer.as_fd()))?;
@@ -221,6 +226,7 @@ fn open(options: &Options) -> Result<Session<'_>, Error> {
         preload,
         poller: None,
         command: None,
+        runtimes: None,
         early_event: Vec::new(),
         is_behind: false,
     })

@@ -10,13 +10,13 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::counters;
 use crate::provider::{ProcessFilter, Source, split_settings};
 use crate::units::{parse_amount, parse_duration};
+use crate::{counters, dotnet};
 pub use watch::{Occurrence, Triggers};
 
 const DEFAULT_HOLD_NS: i64 = 3_000_000_000;
-const FORMS: &str = "write counter:NAME>VALUE, event:SOURCE, pair:SOURCE;stop=SOURCE;over=TIME, log:FILE~REGEX or eventlog:[LOG@]REGEX";
+const FORMS: &str = "write counter:NAME>VALUE, event:SOURCE, pair:SOURCE;stop=SOURCE;over=TIME, log:FILE~REGEX, eventlog:[LOG@]REGEX or dotnet:exception[~TYPE]|gen2|pause>TIME|COUNTER>VALUE";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -35,6 +35,8 @@ enum Condition {
         side: Ordering,
         threshold: f64,
         hold_ns: i64,
+        /// For a counter that a provider reports.
+        source: Option<Source>,
     },
     Event(Source),
     /// With no key, a stop belongs to the latest start on its thread.
@@ -68,7 +70,7 @@ impl Trigger {
     /// The events that must be recorded for this to fire.
     pub fn sources(&self) -> Vec<&Source> {
         match &self.condition {
-            Condition::Event(source) => vec![source],
+            Condition::Event(source) | Condition::Counter { source: Some(source), .. } => vec![source],
             Condition::Pair { start, stop, .. } => vec![start, stop],
             _ => Vec::new(),
         }
@@ -95,23 +97,31 @@ impl FromStr for Trigger {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (kind, rest) = text.split_once(':').ok_or(FORMS)?;
+        if let Some(expanded) = dotnet::expand_trigger(rest).filter(|_| kind == "dotnet") {
+            return Ok(Self { text: text.into(), ..expanded.parse()? });
+        }
         // All that follows a log's `~` is its pattern.
         let (head, settings) = split_settings(if kind.ends_with("log") { "" } else { rest });
         let mut settings: Vec<_> = settings.collect();
         let mut take =
             |key| Vec::from_iter(settings.extract_if(.., |(name, _)| *name == key).map(|(_, value)| value));
         let condition = match kind {
-            "counter" => {
+            "dotnet" if cfg!(windows) || !head.contains(['>', '<']) => {
+                return Err("write dotnet:exception[~TYPE], dotnet:gen2, dotnet:pause>TIME or on Linux dotnet:COUNTER>VALUE".into());
+            }
+            "counter" | "dotnet" => {
+                let source = (kind == "dotnet").then(dotnet::counter_source);
                 let (name, threshold) =
                     head.split_once(['>', '<']).ok_or("write counter:NAME>VALUE or NAME<VALUE")?;
-                counters::flag_of(name.trim()).ok_or_else(|| {
-                    format!("`{name}` is not a counter; `tracewell providers counter` lists them")
-                })?;
+                (source.is_some() || counters::flag_of(name.trim()).is_some()).then_some(()).ok_or_else(
+                    || format!("`{name}` is not a counter; `tracewell providers counter` lists them"),
+                )?;
                 Condition::Counter {
                     name: name.trim().into(),
                     side: if head.contains('>') { Ordering::Greater } else { Ordering::Less },
                     threshold: parse_amount(threshold)?,
                     hold_ns: take("for").pop().map_or(Ok(DEFAULT_HOLD_NS), parse_duration)?,
+                    source,
                 }
             }
             "event" => Condition::Event(head.parse()?),
@@ -134,7 +144,7 @@ impl FromStr for Trigger {
             }
             _ => return Err(FORMS.into()),
         };
-        let filters = if kind == "counter" { Vec::new() } else { take("where") };
+        let filters = if matches!(condition, Condition::Counter { .. }) { Vec::new() } else { take("where") };
         let filters = filters.into_iter().map(str::parse).collect::<Result<_, _>>()?;
         let processes = ProcessFilter(take("process").into_iter().map(String::from).collect());
         match settings.first() {

@@ -65,7 +65,9 @@ impl Triggers {
     pub fn counter(&mut self, time_ns: i64, counter: &str, process: Option<&Process>, value: f64) {
         let decay = self.decay(time_ns);
         for Watch { trigger, open, .. } in &mut self.watches {
-            let Condition::Counter { name, side, threshold, hold_ns } = &trigger.condition else { continue };
+            let Condition::Counter { name, side, threshold, hold_ns, .. } = &trigger.condition else {
+                continue;
+            };
             if name != counter || process.is_some() && !trigger.processes.passes(process) {
                 continue;
             }

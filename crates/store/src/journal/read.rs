@@ -89,6 +89,11 @@ struct Replay {
 impl Parts {
     /// Rows that outgrow memory wait in `scratch`.
     pub fn read(&self, scratch: &Path, progress: &Progress) -> crate::Result<Trace> {
+        Ok(self.replay(scratch, progress)?.seal()?)
+    }
+
+    /// The same, before sealing.
+    pub fn replay(&self, scratch: &Path, progress: &Progress) -> crate::Result<TraceWriter> {
         progress.begin("Reading the journal", self.len() as u64);
         let (processes, threads, earlier_cpu_ns) = Default::default();
         let mut writer = TraceWriter::new(scratch.into());
@@ -111,7 +116,7 @@ impl Parts {
             progress.advance(1);
         }
         replay.start_ns.ok_or_else(|| damaged("the journal", "nothing in it can be read"))?;
-        Ok(replay.writer.seal()?)
+        Ok(replay.writer)
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod background;
 mod compat;
+mod dotnet;
 mod findings;
 mod flags;
 mod heap;

@@ -160,6 +160,7 @@ pub fn resolve(options: &Options, may_name_anyone: bool) -> Result<Vec<Point>, E
     for Provider { source, has_stacks, processes, .. } in options.all_providers() {
         let unavailable = |problem: String| Error::Unavailable { what: source.to_string(), problem };
         let found = match &source {
+            _ if source.dotnet_name().is_some() => continue,
             Source::Etw { .. } => Err("only Windows has ETW providers".into()),
             Source::Tracepoint { group, name } => Tracefs::open()
                 .map_err(|problem| format!("{}. {}", problem.cause, problem.remedy))

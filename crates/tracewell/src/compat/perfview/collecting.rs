@@ -134,8 +134,10 @@ fn choose_events(qualifiers: &Qualifiers, options: &mut Options) -> Result<()> {
         .filtered(|flag| !flags::ALWAYS.contains(&flag) && (flag != flags::NETWORKTRACE || !cfg!(windows)));
 
     let keywords = runtime_keywords(qualifiers.text("ClrEvents").unwrap_or(runtime))?;
-    // Where the runtime's events cannot be had, only asking for them is worth a warning.
-    if keywords != 0 && (cfg!(windows) || keywords != RUNTIME_DEFAULT) {
+    // Away from Windows they cost a session in each .NET process, so they must be asked for.
+    if keywords != 0
+        && (cfg!(windows) || keywords != RUNTIME_DEFAULT || qualifiers.text("ClrEvents").is_some())
+    {
         let usual = if qualifiers.is_on("GCCollectOnly") { "Informational" } else { "Verbose" };
         let level = parse_level(qualifiers.text("ClrEventLevel").unwrap_or(usual)).map_err(wrong)?;
         let mut provider = Provider::from(Source::Etw {

@@ -23,6 +23,7 @@ const WPRP: &str = r#"<WindowsPerformanceRecorder Version="1.0"><Profiles>
   <Profile Id="More.Verbose.File" Name="More" Base="Mine.Verbose.File"><Collectors Operation="Add">
     <EventCollectorId Value="User"><EventProviders>
       <EventProviderId Value="TcpStacks"/><EventProvider Id="Inline" Name="*Shop"/>
+      <EventProvider Id="Native" Name="Contoso-Driver"/>
     </EventProviders></EventCollectorId>
   </Collectors></Profile>
   <Profile Id="More.Light.File" Name="More" DetailLevel="Light" Base="VirtualAllocation.Light.File"/>
@@ -68,8 +69,8 @@ fn a_recording_profile_inherits_adds_and_removes() {
                 "LOADER, NETWORKTRACE, PROC_THREAD, PROFILE, SYSCALL",
                 "NETWORKTRACE, PROFILE, SYSCALL",
                 "",
-                "",
-                "the Windows provider *Shop"
+                "etw:*Shop",
+                "the Windows provider Contoso-Driver"
             ]
         );
         assert_eq!(

@@ -1,0 +1,394 @@
+//! Finds the .NET processes of a recording, and keeps a stream from each.
+//!
+//! A launched runtime connects to our port as it starts. It is not told to wait for us, so that nothing which
+//! happens to the recorder can leave it suspended.
+
+use std::collections::{HashMap, VecDeque};
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+
+use serde_json::{Map, Value};
+use tracewell_dotnet::ipc::{self, Connection, Subscription};
+use tracewell_dotnet::nettrace::Event;
+use tracewell_dotnet::runtime::counter_reading;
+use tracewell_model::tables::Process;
+use tracewell_model::{DiagnosticKind, Severity, TraceWriter};
+
+use super::stream::Stream;
+use super::{COUNTERS, INTERVAL_KEY, logs};
+use crate::life::Occasion;
+use crate::provider::{Provider, Source};
+use crate::trigger::{Occurrence, Triggers};
+use crate::{Error, Options, Scope, saving};
+
+const PORTS_VARIABLE: &str = "DOTNET_DiagnosticPorts";
+/// A runtime takes only as much of this as it needs.
+const BUFFER_MB: u32 = 256;
+const MOST_WAITING: usize = 1 << 16;
+
+const NO_RUNTIME: DiagnosticKind = DiagnosticKind {
+    name: "no_dotnet_process",
+    severity: Severity::Warning,
+    message: "No .NET process was found, so there are no runtime events.",
+    remedy: Some("It must be .NET 5 or later, with DOTNET_EnableDiagnostics not 0. To attach, use --pid."),
+};
+
+const NOT_FOLLOWED: DiagnosticKind = DiagnosticKind {
+    name: "dotnet_process_missed",
+    severity: Severity::Loss,
+    message: "A .NET process's events could not be recorded.",
+    remedy: None,
+};
+
+enum News {
+    Began(Stream),
+    Failed(ipc::Error),
+    /// Times are on the wall clock.
+    Event {
+        unix_ns: i64,
+        pid: u32,
+        tid: u32,
+        sources: Vec<Source>,
+        fields: Map<String, Value>,
+    },
+    Counter {
+        unix_ns: i64,
+        pid: u32,
+        name: String,
+        value: f64,
+    },
+}
+
+/// What every thread that begins a stream needs.
+struct Plan {
+    providers: Vec<Provider>,
+    /// Those that triggers wait for.
+    watched: Vec<Source>,
+    folder: PathBuf,
+    clock_ns: i64,
+    streams_begun: AtomicU32,
+    is_over: AtomicBool,
+    news: mpsc::SyncSender<News>,
+}
+
+impl Plan {
+    /// A runtime takes each provider once, so those that were asked for twice are united.
+    fn subscriptions(&self, pid: u32) -> Vec<Subscription> {
+        let name =
+            std::fs::read_to_string(format!("/proc/{pid}/comm")).ok().map(|name| name.trim().to_owned());
+        let (process, mut all) =
+            (Process { pid: Some(pid), name, ..Process::default() }, Vec::<Subscription>::new());
+        for provider in self.providers.iter().filter(|provider| provider.processes.passes(Some(&process))) {
+            let (Some(name), Source::Etw { keywords, level, .. }) =
+                (provider.source.dotnet_name(), &provider.source)
+            else {
+                continue;
+            };
+            let place =
+                all.iter().position(|known| known.provider.eq_ignore_ascii_case(name)).unwrap_or(all.len());
+            all.extend((place == all.len()).then(|| Subscription::new(name, 0, 0)));
+            let own = &mut all[place];
+            (own.keywords, own.level) =
+                (own.keywords | keywords.unwrap_or(u64::MAX), own.level.max(level.unwrap_or(5).min(5)));
+            own.arguments.extend(provider.etw.arguments.iter().map(|(key, value)| format!("{key}={value};")));
+        }
+        for counters in all.iter_mut().filter(|own| own.provider == COUNTERS[1..] && own.arguments.is_empty())
+        {
+            counters.arguments = format!("{INTERVAL_KEY}=1");
+        }
+        all
+    }
+
+    /// `None` if nothing is wanted of this process.
+    fn begin(self: &Arc<Self>, connection: Connection) -> Result<Option<Stream>, ipc::Error> {
+        let (pid, plan) = (connection.pid(), self.clone());
+        let subscriptions = self.subscriptions(pid);
+        if subscriptions.is_empty() {
+            return Ok(None);
+        }
+        let session = connection.start(&subscriptions, BUFFER_MB, true)?;
+        let log = self.folder.join(logs::name(pid, self.streams_begun.fetch_add(1, Relaxed), self.clock_ns));
+        let watch = move |start_ticks: i64, event: Event| _ = plan.watch(pid, start_ticks, &event);
+        let stream = Stream::copy(pid, session, log, (!self.watched.is_empty()).then_some(watch));
+        stream.map(Some).map_err(|cause| ipc::Error::Io { pid, cause })
+    }
+
+    fn watch(&self, pid: u32, start_ticks: i64, event: &Event) -> Option<()> {
+        let (kind, unix_ns) =
+            (event.kind, self.clock_ns.saturating_add(start_ticks).saturating_add(event.time_ns));
+        let is_of_provider = |source: &&Source| {
+            source.dotnet_name().is_some_and(|name| name.eq_ignore_ascii_case(&kind.provider))
+        };
+        let sources = self
+            .watched
+            .iter()
+            .filter(is_of_provider)
+            .filter(|source| source.names_event(&kind.name, Some(kind.id)));
+        let sources = Some(sources.cloned().collect::<Vec<_>>()).filter(|sources| !sources.is_empty())?;
+        let (fields, mut json) = (event.fields(), String::new());
+        let news = match fields.as_ref().and_then(counter_reading) {
+            Some((name, value)) => News::Counter { unix_ns, pid, name, value },
+            None => {
+                fields.inspect(|fields| fields.write_json(&mut json, &[]));
+                News::Event {
+                    unix_ns,
+                    pid,
+                    tid: event.tid,
+                    sources,
+                    fields: serde_json::from_str(&json).unwrap_or_default(),
+                }
+            }
+        };
+        self.news.try_send(news).ok()
+    }
+
+    fn serve(self: Arc<Self>, port: UnixListener) {
+        // A runtime connects again after each command, and over and over if that connection is closed.
+        let mut idle = HashMap::new();
+        for channel in port.incoming().map_while(Result::ok).take_while(|_| !self.is_over.load(Relaxed)) {
+            let Some((runtime, connection)) = Connection::accept(channel) else { continue };
+            idle.retain(|_, (pid, _)| Path::new(&format!("/proc/{pid}")).exists());
+            if let Some((_, held)) = idle.get_mut(&runtime) {
+                *held = Some(connection);
+                continue;
+            }
+            idle.insert(runtime, (connection.pid(), None));
+            let news = self
+                .begin(connection)
+                .map_or_else(|cause| Some(News::Failed(cause)), |stream| stream.map(News::Began));
+            news.into_iter().for_each(|news| _ = self.news.send(news));
+        }
+    }
+}
+
+/// Where launched runtimes connect.
+struct Port {
+    folder: tempfile::TempDir,
+    server: JoinHandle<()>,
+}
+
+impl Port {
+    fn open(plan: Arc<Plan>, as_caller: bool) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix("tracewell-").tempdir()?;
+        std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        let listener = UnixListener::bind(Self::path(&folder))?;
+        if let Some((user, group)) = saving::caller().filter(|_| as_caller) {
+            [&*Self::path(&folder), folder.path()]
+                .into_iter()
+                .try_for_each(|path| std::os::unix::fs::chown(path, Some(user), Some(group)))?;
+        }
+        Ok(Self {
+            folder,
+            server: std::thread::Builder::new().name("dotnet".into()).spawn(|| plan.serve(listener))?,
+        })
+    }
+
+    fn path(folder: &tempfile::TempDir) -> PathBuf {
+        folder.path().join("dotnet")
+    }
+}
+
+pub struct Runtimes {
+    plan: Arc<Plan>,
+    news: mpsc::Receiver<News>,
+    port: Option<Port>,
+    open: Vec<Stream>,
+    /// Oldest first, each with the thread that waits for its end.
+    closed: VecDeque<(PathBuf, Option<JoinHandle<()>>)>,
+    ring_bytes: Option<u64>,
+    /// The recording's zero on the wall clock.
+    origin_ns: i64,
+    /// Whether the files have been handed over, and so are no longer ours to remove.
+    is_saved: bool,
+}
+
+fn size(log: &Path) -> u64 {
+    log.metadata().map_or(0, |about| about.len())
+}
+
+impl Runtimes {
+    /// `None` if no .NET events are wanted. `zero_ns` is the monotonic clock at the writer's time zero.
+    pub fn start(
+        options: &Options,
+        folder: &Path,
+        running: &[u32],
+        writer: &TraceWriter,
+        zero_ns: i64,
+    ) -> Result<Option<Self>, Error> {
+        let mut providers = options.all_providers();
+        providers.retain(|provider| provider.source.dotnet_name().is_some());
+        if providers.is_empty() {
+            return Ok(None);
+        }
+        let watched = options
+            .triggers
+            .iter()
+            .flat_map(|trigger| trigger.sources())
+            .filter(|source| source.dotnet_name().is_some());
+        let ((sender, news), origin_ns) =
+            (mpsc::sync_channel(MOST_WAITING), writer.manifest.origin_unix_ns.unwrap_or(0));
+        let plan = Arc::new(Plan {
+            providers,
+            watched: watched.cloned().collect(),
+            folder: folder.into(),
+            clock_ns: origin_ns - zero_ns,
+            streams_begun: 0.into(),
+            is_over: false.into(),
+            news: sender,
+        });
+        let launches = !options.command.is_empty() && matches!(options.scope, Scope::Command | Scope::All);
+        let port = launches.then(|| Port::open(plan.clone(), options.as_caller)).transpose()?;
+        let (open, closed) = Default::default();
+        let mut runtimes = Self {
+            plan,
+            news,
+            port,
+            open,
+            closed,
+            ring_bytes: options.ring_bytes,
+            origin_ns,
+            is_saved: false,
+        };
+        let mut refusal = None;
+        let named = if let Scope::Processes(pids) = &options.scope { &pids[..] } else { &[] };
+        for &pid in named.iter().chain(running.iter().filter(|pid| !named.contains(pid))) {
+            match Connection::open(pid).and_then(|connection| runtimes.plan.begin(connection)) {
+                Ok(stream) => runtimes.open.extend(stream),
+                Err(cause @ (ipc::Error::NotDotnet(_) | ipc::Error::NoProcess(_))) => {
+                    refusal = refusal.or(Some(cause))
+                }
+                Err(cause) if named.contains(&pid) => return Err(unavailable(cause)),
+                Err(cause) => _ = runtimes.plan.news.try_send(News::Failed(cause)),
+            }
+        }
+        // A process that was named may be the script that started the program.
+        match refusal.filter(|_| !named.is_empty() && runtimes.open.is_empty()) {
+            Some(cause) => Err(unavailable(cause)),
+            None => Ok(Some(runtimes)),
+        }
+    }
+
+    /// For the environment of the command.
+    pub fn variable(&self) -> Option<(&'static str, OsString)> {
+        let mut ports = Port::path(&self.port.as_ref()?.folder).into_os_string();
+        ports.push(",connect,nosuspend");
+        std::env::var_os(PORTS_VARIABLE).into_iter().for_each(|others| ports.extend([";".into(), others]));
+        Some((PORTS_VARIABLE, ports))
+    }
+
+    /// Shows the triggers the events that have come, and keeps the files within the ring.
+    pub fn advance(&mut self, triggers: &mut Triggers, writer: &mut TraceWriter) {
+        self.take_news(triggers, writer);
+        let is_full = |stream: &Stream| self.ring_bytes.is_some_and(|bytes| size(&stream.log) > bytes / 2);
+        let due: Vec<_> = self.open.extract_if(.., |stream| stream.has_ended() || is_full(stream)).collect();
+        due.into_iter().for_each(|stream| self.close(stream, true));
+        while self.closed.len() > self.open.len().max(1)
+            && self
+                .ring_bytes
+                .is_some_and(|bytes| self.closed.iter().map(|(log, _)| size(log)).sum::<u64>() > bytes)
+            && let Some((log, _)) = self.closed.pop_front()
+        {
+            _ = std::fs::remove_file(log);
+        }
+    }
+
+    fn take_news(&mut self, triggers: &mut Triggers, writer: &mut TraceWriter) {
+        for news in self.news.try_iter().take(MOST_WAITING) {
+            let process = |pid| writer.find_process(pid).map(|process| &writer.names.processes[process]);
+            match news {
+                News::Began(stream) => self.open.push(stream),
+                News::Failed(cause) => writer.diagnose_with(&NOT_FOLLOWED, None, || cause.to_string()),
+                News::Counter { unix_ns, pid, name, value } => {
+                    triggers.counter(unix_ns - self.origin_ns, &name, process(pid), value)
+                }
+                News::Event { unix_ns, pid, tid, ref sources, ref fields } => {
+                    triggers.event(&Occurrence {
+                        time_ns: unix_ns - self.origin_ns,
+                        sources,
+                        process: process(pid),
+                        tid,
+                        fields,
+                    });
+                }
+            }
+        }
+    }
+
+    /// With `renews`, another stream takes over first.
+    fn close(&mut self, stream: Stream, renews: bool) {
+        if renews && !stream.has_ended() {
+            match Connection::open(stream.pid).and_then(|connection| self.plan.begin(connection)) {
+                Ok(next) => self.open.extend(next),
+                Err(cause) => _ = self.plan.news.try_send(News::Failed(cause)),
+            }
+        }
+        self.closed.push_back((stream.log.clone(), std::thread::Builder::new().spawn(|| stream.stop()).ok()));
+    }
+
+    /// Takes no more processes.
+    pub fn finish(&mut self, triggers: &mut Triggers, writer: &mut TraceWriter) {
+        let server = self.close_port();
+        while server.as_ref().is_some_and(|server| !server.is_finished()) {
+            self.take_news(triggers, writer);
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        self.take_news(triggers, writer);
+        if self.plan.streams_begun.load(Relaxed) == 0 {
+            writer.diagnose(&NO_RUNTIME, 1, None);
+        }
+    }
+
+    /// Returns the thread that served it, which is about to end.
+    fn close_port(&mut self) -> Option<JoinHandle<()>> {
+        self.plan.is_over.store(true, Relaxed);
+        let port = self.port.take()?;
+        UnixStream::connect(Port::path(&port.folder)).ok().map(|_| port.server)
+    }
+
+    /// Whole files, each of which ends with the names of its methods.
+    pub fn logs(&mut self, occasion: Occasion) -> Vec<PathBuf> {
+        for stream in std::mem::take(&mut self.open) {
+            self.close(stream, occasion != Occasion::End);
+        }
+        self.closed
+            .iter_mut()
+            .filter_map(|(_, stopper)| stopper.take())
+            .for_each(|stopper| _ = stopper.join());
+        let logs = self.closed.iter().map(|(log, _)| log.clone()).collect();
+        if occasion == Occasion::Cut {
+            self.closed.clear();
+        }
+        self.is_saved = true;
+        logs
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.open
+            .iter()
+            .map(|stream| &stream.log)
+            .chain(self.closed.iter().map(|(log, _)| log))
+            .map(|log| size(log))
+            .sum()
+    }
+}
+
+fn unavailable(cause: ipc::Error) -> Error {
+    Error::Unavailable { what: ".NET events".into(), problem: cause.to_string() }
+}
+
+/// A recording that fails to start leaves no session and no file behind.
+impl Drop for Runtimes {
+    fn drop(&mut self) {
+        self.close_port();
+        let was_saved = self.is_saved;
+        self.logs(Occasion::End)
+            .into_iter()
+            .filter(|_| !was_saved)
+            .for_each(|log| _ = std::fs::remove_file(log));
+    }
+}
