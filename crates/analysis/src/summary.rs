@@ -28,6 +28,9 @@ pub struct ViewStatus {
     pub name: &'static str,
     pub question: &'static str,
     pub rows: usize,
+    /// `rows` is a guess, since counting would read a large table.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_estimate: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why_empty: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -64,11 +67,20 @@ impl Analysis {
     pub fn summary(&self) -> Result<Summary<'_>> {
         let manifest = &self.trace.manifest;
         let views = views::main_ones().map(|view| {
-            let rows = view.row_count(self)?;
+            let estimate = view.estimated_row_count(self, 1 << 20)?;
+            let rows = estimate.map_or_else(|| view.row_count(self), Ok)?;
             let (why_empty, remedy) =
                 (rows == 0).then(|| view.why_empty(self)).map(|advice| (advice.why, advice.remedy)).unzip();
             let caveats = if rows == 0 { Vec::new() } else { view.caveats(self)? };
-            Ok(ViewStatus { name: view.name, question: view.question, rows, why_empty, remedy, caveats })
+            Ok(ViewStatus {
+                name: view.name,
+                question: view.question,
+                rows,
+                is_estimate: estimate.is_some(),
+                why_empty,
+                remedy,
+                caveats,
+            })
         });
         Ok(Summary {
             source: &manifest.source,

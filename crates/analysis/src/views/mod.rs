@@ -184,21 +184,25 @@ impl View {
             .map(|error| error.to_string())
     }
 
-    /// For a view that is not empty, a count that reads no large table, and so may be too high.
+    /// A guess that reads no rows, for a view whose own count would read `most_rows` or more.
+    pub(crate) fn estimated_row_count(&self, analysis: &Analysis, most_rows: usize) -> Result<Option<usize>> {
+        let (stored, guess) = match self.source {
+            Source::Totals(_, tables) => (
+                tables.iter().map(|table| analysis.trace.row_count(table)).sum(),
+                Some(analysis.trace.names.threads.len()),
+            ),
+            _ if self.conditions.is_empty() => return Ok(None),
+            _ => (self.shape(analysis)?.row_count(), None),
+        };
+        Ok((stored >= most_rows && !self.is_empty(analysis)?).then(|| guess.unwrap_or(stored)))
+    }
+
+    /// A count that reads no large table, and so may be a guess.
     pub fn quick_row_count(&self, analysis: &Analysis) -> Result<usize> {
-        const QUICK_ROWS: usize = 1 << 16;
         if let Source::Processes(_) = self.source {
             return Ok(analysis.trace.names.processes.len());
         }
-        let stored = match self.source {
-            Source::Totals(_, tables) => tables.iter().map(|table| analysis.trace.row_count(table)).sum(),
-            _ => self.shape(analysis)?.row_count(),
-        };
-        match self.source {
-            _ if stored < QUICK_ROWS => self.row_count(analysis),
-            Source::Totals(..) => Ok(analysis.trace.names.threads.len()),
-            _ => Ok(stored),
-        }
+        self.estimated_row_count(analysis, 1 << 16)?.map_or_else(|| self.row_count(analysis), Ok)
     }
 
     /// Its relation, for the columns alone: totals are taken over no time.

@@ -61,7 +61,8 @@ fn write_for_people(out: &mut dyn Write, summary: &Summary<'_>) -> Result<()> {
 
     writeln!(out, "\nViews")?;
     for view in summary.views.iter().filter(|view| view.rows > 0) {
-        writeln!(out, "  {:<14}{:>12}  {}", view.name, human::count(view.rows as f64), view.question)?;
+        let rows = format!("{}{}", if view.is_estimate { "~" } else { "" }, human::count(view.rows as f64));
+        writeln!(out, "  {:<14}{rows:>12}  {}", view.name, view.question)?;
         view.caveats.iter().try_for_each(|caveat| writeln!(out, "{:30}{}", "", caveat.why))?;
     }
     let mut reasons: Vec<(_, Vec<&str>)> = Vec::new();
