@@ -77,7 +77,9 @@ fn write_text(out: &mut String, is_quoted: bool, push: impl FnOnce(&mut String))
     let quote = out.len();
     out.push('"');
     push(out);
-    if out.as_bytes()[quote + 1..].iter().any(|&byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+    // Without an early exit, this is done many bytes at a time.
+    let is_special = |byte| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+    if out.as_bytes()[quote + 1..].iter().fold(false, |found, &byte| found | is_special(byte)) {
         let escaped = serde_json::to_string(&out[quote + 1..]).unwrap_or_default();
         out.truncate(quote);
         out.push_str(&escaped);
@@ -143,7 +145,9 @@ fn write_integer(out: &mut String, field: &Field, value: &Value, is_quoted: bool
         (Shown::Named(names), _) if names.push_name(&mut name, bits) => {
             write_text(out, is_quoted, |out| out.push_str(&name))
         }
-        (_, Type::Signed(_) | Type::ZigzagVarint | Type::FileTime) => _ = write!(out, "{}", bits as i64),
-        _ => _ = write!(out, "{bits}"),
+        (_, Type::Signed(_) | Type::ZigzagVarint | Type::FileTime) => {
+            out.push_str(itoa::Buffer::new().format(bits as i64))
+        }
+        _ => out.push_str(itoa::Buffer::new().format(bits)),
     }
 }

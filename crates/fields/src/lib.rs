@@ -15,4 +15,4 @@ pub use decode::{Decoded, Value};
 pub use json::activity_fields;
 pub use layout::{Amount, Field, Layout, Shown, Type, ValueNames};
 pub use spans::{Activity, Occurrence, Pairing, RowSink, Spans};
-pub use text::{ip_address, utf16};
+pub use text::ip_address;

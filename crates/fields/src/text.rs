@@ -3,23 +3,12 @@
 use std::fmt::Write;
 use std::net::{IpAddr, SocketAddr};
 
-use tracewell_model::{Cursor, Guid};
+use tracewell_model::{Cursor, Guid, utf16};
 
 use crate::{Field, Shown, Type, ValueNames};
 
 const FILETIME_TICKS_PER_SECOND: i64 = 10_000_000;
 const SECONDS_FROM_1601_TO_1970: i64 = 11_644_473_600;
-
-pub fn utf16(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len() / 2);
-    push_utf16(&mut text, bytes);
-    text
-}
-
-fn push_utf16(text: &mut String, bytes: &[u8]) {
-    let units = bytes.as_chunks().0.iter().map(|&unit| u16::from_le_bytes(unit));
-    text.extend(char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)));
-}
 
 /// From 4 or 16 bytes in network order.
 pub fn ip_address(bytes: &[u8]) -> Option<IpAddr> {
@@ -58,7 +47,7 @@ pub(crate) fn file_time(ticks: i64) -> Option<String> {
 
 pub(crate) fn push_bytes(text: &mut String, field: &Field, bytes: &[u8]) {
     let spelled = match (&field.stored, &field.shown) {
-        (Type::Utf16, _) => return push_utf16(text, bytes),
+        (Type::Utf16, _) => return text.push_str(&utf16(bytes)),
         (Type::Text, _) | (_, Shown::Characters) => return text.push_str(&String::from_utf8_lossy(bytes)),
         (Type::Guid, _) => bytes.try_into().ok().map(|bytes| Guid(bytes).to_string()),
         (Type::SystemTime, _) => system_time(bytes),

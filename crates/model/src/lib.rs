@@ -31,7 +31,7 @@ mod writer;
 
 pub use code::{Code, Region};
 pub use column::{Batch, ByteColumn, Column, NULL};
-pub use cursor::Cursor;
+pub use cursor::{Cursor, utf16};
 pub use diagnostic::{DiagnosticKind, Severity};
 pub use error::{Error, Result};
 pub use frame_names::FrameNames;

@@ -49,7 +49,7 @@ impl Hardware {
         for (place, name) in names.iter().enumerate() {
             if let Value::Bytes(name) = name {
                 self.names
-                    .insert(Counter::Read(place), format!("{} at switches", tracewell_fields::utf16(name)));
+                    .insert(Counter::Read(place), format!("{} at switches", tracewell_model::utf16(name)));
             }
         }
         Some(Outcome::Noted)
