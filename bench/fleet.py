@@ -1,18 +1,15 @@
 """Imports and aggregates 100 and 1,000 traces. Each is a generated ETL of 4 MB, from one of ten programs."""
 
 import os
-import subprocess
 from pathlib import Path
 
-from harness import ROOT, TARGET, TRACEWELL, measure, report
+from harness import TRACEWELL, example, measure, report
 
 PROGRAMS = 10
 
 
 def run(scratch: Path) -> None:
-    generator = TARGET / "release/examples/generate"
-    if not generator.exists():
-        subprocess.run(["cargo", "build", "--release", "--example", "generate"], cwd=ROOT, check=True)
+    generator = example("generate")
     for program in range(PROGRAMS):
         measure([generator, scratch / f"{program}.etl", "4", str(30_000 + program)])
     for count in (100, 1000):

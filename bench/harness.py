@@ -25,11 +25,8 @@ class Usage:
 
 
 def example(name: str) -> Path:
-    """One of the workspace's example programs, built if it is missing."""
-    program = TARGET / "release" / "examples" / name
-    if not program.exists():
-        subprocess.run(["cargo", "build", "--release", "--example", name], cwd=ROOT, check=True)
-    return program
+    """One of the workspace's example programs."""
+    return TARGET / "release" / "examples" / name
 
 
 def measure(command: Command, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> Usage:

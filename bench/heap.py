@@ -4,14 +4,13 @@ import os
 import subprocess
 from pathlib import Path
 
-from harness import ROOT, TARGET, TRACEWELL, median, report
+from harness import TRACEWELL, example, median, report
 
 
 def run(scratch: Path) -> None:
-    subprocess.run(["cargo", "build", "-q", "--release", "--example", "heap"], cwd=ROOT, check=True)
     dump = scratch / "cache.gcdump"
     for objects, target_s, target_mb in [(1_000_000, None, None), (10_000_000, 10, 1500)]:
-        subprocess.run([TARGET / "release/examples/heap", dump, str(objects)], check=True)
+        subprocess.run([example("heap"), dump, str(objects)], check=True)
         usage = median([TRACEWELL, "heap", dump], 3, {"TRACEWELL_CACHE": os.devnull})
         report(f"{objects:,} objects, with twice as many references", usage.wall_s, "s", at_most=target_s)
         report("peak memory", usage.peak_mb, "MB", at_most=target_mb)

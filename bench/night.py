@@ -1,4 +1,4 @@
-"""The file of a simulated 8-hour build. Build with `cargo build --release --bins --examples` first."""
+"""The file of a simulated 8-hour build."""
 
 import re
 from pathlib import Path

@@ -3,14 +3,13 @@
 import subprocess
 from pathlib import Path
 
-from harness import ROOT, TARGET, TRACEWELL, median, report
+from harness import TRACEWELL, example, median, report
 
 
 def run(scratch: Path) -> None:
-    subprocess.run(["cargo", "build", "-q", "--release", "--example", "slices"], cwd=ROOT, check=True)
     trace = scratch / "slices.twl"
     for rows, target_s in [(2_000_000, None), (20_000_000, 0.5)]:
-        subprocess.run([TARGET / "release/examples/slices", trace, str(rows), "2000"], check=True)
+        subprocess.run([example("slices"), trace, str(rows), "2000"], check=True)
         by_thread = ["--by", "process,tid", "--measure", "sum(duration_ns),count,max(duration_ns)"]
         usage = median([TRACEWELL, "report", "slices", trace, *by_thread, "--format", "csv"], 5)
         report(f"{rows:,} rows into 2,000 groups", usage.wall_s, "s", at_most=target_s)

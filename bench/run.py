@@ -1,10 +1,11 @@
-"""Runs benchmarks beside their peers: all of them, or those named. Build with `cargo build --release` first.
+"""Runs benchmarks beside their peers: all of them, or those named.
 
 Each other module here that has `run(scratch)` is a benchmark.
 """
 
 import argparse
 import importlib
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,7 @@ def main() -> None:
     chosen: list[str] = parser.parse_args().names or names
     if unknown := set(chosen) - set(names):
         parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
+    subprocess.run(["cargo", "build", "--release", "--bins", "--examples"], cwd=HERE.parent, check=True)
     for name in chosen:
         print(name, flush=True)
         with tempfile.TemporaryDirectory(prefix="tracewell-bench-") as scratch:

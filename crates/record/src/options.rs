@@ -94,6 +94,9 @@ impl Options {
     /// What a preset means beyond its flags.
     pub fn use_preset(&mut self, preset: Option<&flags::Preset>) {
         self.is_overview = preset.is_some_and(|preset| preset.name == flags::OVERVIEW);
+        if preset.is_some_and(|preset| preset.name == flags::DOTNET) {
+            crate::dotnet::preset_providers().into_iter().for_each(|provider| self.add_provider(provider));
+        }
     }
 
     /// Of the whole machine, with no flags yet.

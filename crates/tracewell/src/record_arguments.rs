@@ -144,7 +144,6 @@ impl RecordArgs {
             as_caller,
             name,
             in_background,
-            is_overview: preset.is_some_and(|preset| preset.name == flags::OVERVIEW),
             avoids_ptrace: events.no_ptrace,
             flags,
             stacks,
@@ -161,9 +160,8 @@ impl RecordArgs {
             stop_command: limits.stop_command,
             ..Options::default()
         };
-        let is_dotnet = preset.is_some_and(|preset| preset.name == flags::DOTNET);
-        let of_preset = is_dotnet.then(tracewell_record::dotnet::preset_providers).into_iter().flatten();
-        of_preset.chain(events.provider).for_each(|provider| options.add_provider(provider));
+        options.use_preset(preset);
+        events.provider.into_iter().for_each(|provider| options.add_provider(provider));
         for profile in &events.profile {
             crate::compat::add_profile(profile, &mut options)?;
         }

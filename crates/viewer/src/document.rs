@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tracewell_analysis::graph::Summary;
+use tracewell_analysis::pivot::Tallies;
 use tracewell_analysis::stacks::{Comparison, StackView, Stacks};
 use tracewell_analysis::{Analysis, Result, Rows};
 use tracewell_model::Trace;
@@ -53,6 +54,7 @@ pub(crate) struct Loaded {
     pub views: Recent<StackView>,
     pub comparisons: Recent<Comparison>,
     pub results: Recent<Rows>,
+    pub tallies: Recent<Tallies, 64>,
     pub tiles: Recent<Summary, 24>,
 }
 
@@ -69,6 +71,7 @@ fn loaded(analysis: Analysis) -> Arc<Loaded> {
         views: Recent::default(),
         comparisons: Recent::default(),
         results: Recent::default(),
+        tallies: Recent::default(),
         tiles: Recent::default(),
     })
 }

@@ -102,7 +102,7 @@ impl Analysis {
             let lanes: Vec<Option<usize>> =
                 lane_keys.iter().map(|cells| lane_of.get(cells).copied()).collect();
             let positions: Vec<u32> =
-                label_keys.into_iter().map(|cells| labels.position(cells) as u32).collect();
+                label_keys.into_iter().map(|cells| labels.position(&cells) as u32).collect();
             for row in 0..batch.rows {
                 let Some(lane) = lanes[lane_of_row[row] as usize] else { continue };
                 let (start_ns, end_ns) = extent.get(&batch, row);

@@ -196,7 +196,7 @@ impl Analysis {
         };
         let (mut groups, mut all) = (Groups::default(), Cells::default());
         scan.map_each(&fields, sum_up, |(names, cells)| {
-            let positions: Vec<u32> = names.into_iter().map(|name| groups.position(name) as u32).collect();
+            let positions: Vec<u32> = names.into_iter().map(|name| groups.position(&name) as u32).collect();
             all.cells.extend(
                 cells.into_iter().map(|(series, step, cell)| (positions[series as usize], step, cell)),
             );

@@ -98,9 +98,9 @@ impl Groups {
         self.keys.len()
     }
 
-    pub fn position(&mut self, cells: Vec<KeyCell>) -> usize {
-        *self.positions.entry(cells).or_insert_with_key(|cells| {
-            self.keys.push(cells.clone());
+    pub fn position(&mut self, cells: &[KeyCell]) -> usize {
+        *self.positions.entry_ref(cells).or_insert_with(|| {
+            self.keys.push(cells.into());
             self.keys.len() - 1
         })
     }

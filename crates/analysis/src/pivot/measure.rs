@@ -42,10 +42,10 @@ impl Default for Totals {
 }
 
 impl Totals {
-    pub fn merge(&mut self, other: Self) {
+    pub fn merge(&mut self, other: &Self) {
         (self.count, self.sum) = (self.count + other.count, self.sum + other.sum);
         (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
-        self.values.extend(other.values);
+        self.values.extend(&other.values);
     }
 }
 
@@ -78,6 +78,11 @@ impl Measure {
 
     pub fn parse_all(texts: &[impl AsRef<str>]) -> Result<Vec<Self>> {
         texts.iter().map(|text| Self::parse(text.as_ref())).collect()
+    }
+
+    /// Whether it needs every value, and not just their totals.
+    pub(super) fn keeps_values(&self) -> bool {
+        matches!(self.function, Function::Percentile(_))
     }
 
     pub(super) fn field(&self, relation: &dyn Relation) -> Result<Option<usize>> {

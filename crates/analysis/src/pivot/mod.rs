@@ -2,18 +2,23 @@
 
 mod groups;
 mod measure;
+mod tallies;
 mod tree;
 
-use tracewell_model::{Batch, Column, NULL, TimeRange};
+use std::ops::ControlFlow;
+
+use tracewell_model::{Column, NULL, TimeRange};
 
 pub(crate) use groups::{Groups, KeyCell, split};
 pub use measure::Measure;
 pub(crate) use measure::percentile;
+pub use tallies::Tallies;
 pub use tree::{Branch, Branches, Level};
 
 use crate::relation::{FieldValue, Scan, first_rows};
 use crate::{Analysis, Field, FieldKind, Result, Rows};
 use measure::Totals;
+use tallies::Tally;
 
 /// A column to group by.
 pub(crate) struct Key {
@@ -70,7 +75,7 @@ fn clip(name: &str, range: TimeRange, [start, duration]: [&Column; 2], values: &
 
 /// The keys, then the measures, of each group, in the order in which the groups were met.
 pub(crate) fn aggregate(scan: &Scan<'_>, keys: &[Key], measures: &[Measure]) -> Result<Rows> {
-    aggregate_with_totals(scan, keys, measures).map(|(rows, _)| rows)
+    aggregate_with_totals(scan, keys, measures, None).map(|(rows, _)| rows)
 }
 
 /// The same, and each measure of all the rows together.
@@ -78,19 +83,19 @@ fn aggregate_with_totals(
     scan: &Scan<'_>,
     keys: &[Key],
     measures: &[Measure],
+    tallies: Option<&Tallies>,
 ) -> Result<(Rows, Vec<Option<f64>>)> {
     let relation = scan.relation;
     let measured: Vec<Option<usize>> =
         measures.iter().map(|measure| measure.field(relation)).collect::<Result<_>>()?;
-    let interval = relation
-        .position("time_ns")
-        .zip(relation.position("duration_ns"))
-        .filter(|_| scan.range != TimeRange::ALL);
-    let mut fields: Vec<usize> =
+    let interval = relation.position("time_ns").zip(relation.position("duration_ns"));
+    let fields: Vec<usize> =
         keys.iter().map(|key| key.field).chain(measured.iter().flatten().copied()).collect();
-    fields.extend(interval.into_iter().flat_map(<[usize; 2]>::from));
 
-    let sum_up = |mut batch: Batch| {
+    let sum_up = |group: usize| {
+        let interval = interval.filter(|_| scan.cuts(group)).map(<[usize; 2]>::from);
+        let fields: Vec<usize> = fields.iter().copied().chain(interval.into_iter().flatten()).collect();
+        let mut batch = scan.read(group, &fields)?;
         keys.iter().zip(&mut batch.columns).for_each(|(key, column)| key.apply(column));
         let (cells, group_of_row) = groups::split(&batch.columns[..keys.len()], batch.rows);
         let mut columns = batch.columns[keys.len()..].iter();
@@ -108,16 +113,21 @@ fn aggregate_with_totals(
                 });
             measure.total(clipped.as_ref().or(values.map(|(_, values)| values)), &group_of_row, cells.len())
         });
-        let totals: Vec<Vec<Totals>> = totals.collect();
-        (cells, totals)
+        Ok(Tally { totals: totals.collect(), cells })
+    };
+    let tallies = tallies.filter(|_| !measures.iter().any(Measure::keeps_values));
+    let tally = |group| match tallies {
+        Some(tallies) if !scan.cuts(group) => tallies.of(group, || sum_up(group)),
+        _ => sum_up(group).map(Into::into),
     };
     let (mut groups, mut totals) = (Groups::default(), vec![Vec::<Totals>::new(); measures.len()]);
-    scan.map_each(&fields, sum_up, |(cells, parts)| {
-        let positions: Vec<usize> = cells.into_iter().map(|cells| groups.position(cells)).collect();
-        for (all, parts) in totals.iter_mut().zip(parts) {
+    scan.each_group(tally, |tally| {
+        let positions: Vec<usize> = tally.cells.iter().map(|cells| groups.position(cells)).collect();
+        for (all, parts) in totals.iter_mut().zip(&tally.totals) {
             all.resize_with(groups.len(), Totals::default);
             positions.iter().zip(parts).for_each(|(&position, part)| all[position].merge(part));
         }
+        ControlFlow::<()>::Continue(())
     })?;
 
     let mut rows = Rows::default();
@@ -129,7 +139,7 @@ fn aggregate_with_totals(
     let mut of_all = Vec::new();
     for ((measure, field), totals) in measures.iter().zip(measured).zip(totals) {
         let mut whole = Totals::default();
-        totals.iter().for_each(|group| whole.merge(group.clone()));
+        totals.iter().for_each(|group| whole.merge(group));
         of_all.push(measure.result(whole).filter(|_| !totals.is_empty()));
         let field = measure.describe(field.map(|field| &relation.fields()[field]), &rows.fields);
         rows.push(field, f64::column(totals.into_iter().map(|totals| measure.result(totals))));

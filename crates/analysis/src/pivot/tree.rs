@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tracewell_model::NULL;
 
-use super::{Key, KeyCell, Measure, aggregate_with_totals};
+use super::{Key, KeyCell, Measure, Tallies, aggregate_with_totals};
 use crate::relation::{Condition, Page, Scan, first_rows};
 use crate::{Analysis, Error, Field, FieldKind, Result, Rows, Value};
 
@@ -83,10 +83,11 @@ impl Analysis {
         level: &Level,
         measures: &[String],
         page: &Page,
+        tallies: Option<&Tallies>,
     ) -> Result<Branches> {
         let parsed = Measure::parse_all(measures)?;
         let Some(&name) = by.get(level.column) else {
-            let (whole, totals) = aggregate_with_totals(scan, &[], &parsed)?;
+            let (whole, totals) = aggregate_with_totals(scan, &[], &parsed, tallies)?;
             return Ok(Branches { measures: whole.fields, total: 0, totals, rows: Vec::new() });
         };
         let field = scan.relation.find(name)?;
@@ -97,7 +98,7 @@ impl Analysis {
                 |above, node| if stacks.nodes[node as usize].0 == parent { node.into() } else { above },
             )
         });
-        let (groups, totals) = aggregate_with_totals(scan, &[Key { field, nodes }], &parsed)?;
+        let (groups, totals) = aggregate_with_totals(scan, &[Key { field, nodes }], &parsed, tallies)?;
 
         let sorted_by = |sort: &crate::relation::Sort| {
             (measures.iter().position(|text| *text == sort.column).map_or(0, |at| at + 1), sort.descending)

@@ -11,8 +11,16 @@ use crate::{Analysis, Error, Result, Selection};
 /// Keeps some rows, by looking at some fields.
 struct Test<'a> {
     fields: Vec<usize>,
+    /// For a test of time, the groups that reach outside the range, in order. The others pass whole.
+    cut_groups: Option<Vec<usize>>,
     #[expect(clippy::type_complexity, reason = "it is named here and nowhere else")]
     retain: Box<dyn Fn(&[Column], &mut Chosen) + Send + Sync + 'a>,
+}
+
+impl Test<'_> {
+    fn cuts(&self, group: usize) -> Option<bool> {
+        self.cut_groups.as_ref().map(|groups| groups.binary_search(&group).is_ok())
+    }
 }
 
 /// The rows of a group that have passed so far. Most groups pass whole, and need no list.
@@ -68,7 +76,7 @@ impl<'a> Scan<'a> {
     /// Keeps the rows for which `keep` holds, given `fields` and a row number.
     pub fn keep(&mut self, fields: Vec<usize>, keep: impl Fn(&[Column], usize) -> bool + Send + Sync + 'a) {
         let retain = move |columns: &[Column], rows: &mut Chosen| rows.retain(|row| keep(columns, row));
-        self.tests.push(Test { fields, retain: Box::new(retain) });
+        self.tests.push(Test { fields, cut_groups: None, retain: Box::new(retain) });
     }
 
     pub fn keep_ints(&mut self, field: usize, keep: impl Fn(i64) -> bool + Send + Sync + 'a) {
@@ -78,7 +86,7 @@ impl<'a> Scan<'a> {
                 rows.retain(|row| keep(values.get(row).copied().unwrap_or(NULL)));
             }
         };
-        self.tests.push(Test { fields: vec![field], retain: Box::new(retain) });
+        self.tests.push(Test { fields: vec![field], cut_groups: None, retain: Box::new(retain) });
     }
 
     /// Keeps the rows that overlap `range`. A missing start or end of a lifetime lies outside the trace.
@@ -100,8 +108,21 @@ impl<'a> Scan<'a> {
                     columns[1].int(row).unwrap_or(i64::MAX),
                 )
             }),
-            (None, _, None) => {}
+            (None, _, None) => return,
         }
+        let before = range.from_ns.checked_sub(1).map(|to_ns| TimeRange { to_ns, ..TimeRange::ALL });
+        let after = range.to_ns.checked_add(1).map(|from_ns| TimeRange { from_ns, ..TimeRange::ALL });
+        let mut cut: Vec<usize> =
+            before.into_iter().chain(after).flat_map(|outside| self.relation.groups(outside)).collect();
+        cut.sort_unstable();
+        if let Some(test) = self.tests.last_mut() {
+            test.cut_groups = Some(cut);
+        }
+    }
+
+    /// Whether the range of time may leave out some of a group.
+    pub(crate) fn cuts(&self, group: usize) -> bool {
+        self.tests.iter().any(|test| test.cuts(group) == Some(true))
     }
 
     /// The groups that may hold selected rows.
@@ -111,14 +132,12 @@ impl<'a> Scan<'a> {
 
     /// The selected rows of one group.
     pub fn read(&self, group: usize, fields: &[usize]) -> Result<Batch> {
-        let tested = self.tests.iter().flat_map(|test| &test.fields);
+        let tests = || self.tests.iter().filter(|test| test.cuts(group) != Some(false));
+        let tested = tests().flat_map(|test| &test.fields);
         let mut batch =
             self.relation.read(group, &fields.iter().chain(tested).copied().collect::<Vec<_>>())?;
-        if self.tests.is_empty() {
-            return Ok(batch);
-        }
         let (mut rows, mut first) = (Chosen::All(batch.rows), fields.len());
-        for test in &self.tests {
+        for test in tests() {
             (test.retain)(&batch.columns[first..][..test.fields.len()], &mut rows);
             first += test.fields.len();
         }
@@ -134,11 +153,20 @@ impl<'a> Scan<'a> {
         &self,
         fields: &[usize],
         map: impl Fn(Batch) -> T + Sync,
+        visit: impl FnMut(T) -> ControlFlow<B>,
+    ) -> Result<Option<B>> {
+        self.each_group(|group| self.read(group, fields).map(&map), visit)
+    }
+
+    /// [`Self::run`], for a `map` that takes a group's number and reads what it needs.
+    pub(crate) fn each_group<T: Send, B>(
+        &self,
+        map: impl Fn(usize) -> Result<T> + Sync,
         mut visit: impl FnMut(T) -> ControlFlow<B>,
     ) -> Result<Option<B>> {
         for groups in self.groups().chunks(rayon::current_num_threads() * 8) {
             crate::cancel::check()?;
-            let results = groups.par_iter().with_max_len(1).map(|&group| self.read(group, fields).map(&map));
+            let results = groups.par_iter().with_max_len(1).map(|&group| map(group));
             if let ControlFlow::Break(reason) =
                 results.collect::<Result<Vec<T>>>()?.into_iter().try_for_each(&mut visit)
             {

@@ -102,7 +102,7 @@ impl<'a> Opened<'a> {
 
 impl Source {
     /// Whether its rows are summaries held in memory, which have no stacks.
-    pub(crate) fn is_summary(&self) -> bool {
+    pub fn is_summary(&self) -> bool {
         !matches!(self, Self::Table(_) | Self::Derived(_))
     }
 }

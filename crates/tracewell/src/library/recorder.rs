@@ -101,12 +101,12 @@ impl Recorder {
             .as_ref()
             .map(|name| Preset::named(name).ok_or_else(|| format!("there is no preset `{name}`")))
             .transpose()?;
-        let mut options =
-            Options { output: output.into(), providers: parse_all(&self.providers)?, ..self.options.clone() };
+        let mut options = Options { output: output.into(), ..self.options.clone() };
         options.name = options.name.as_deref().map(control::parse_name).transpose()?;
         (options.flags, options.stacks) =
             flags::choose(preset, &parse_all(&self.on)?, &parse_all(&self.stacks)?);
         options.use_preset(preset);
+        parse_all(&self.providers)?.into_iter().for_each(|provider| options.add_provider(provider));
         Ok(options)
     }
 

@@ -5,6 +5,7 @@ use tracewell_etl::write::{EtlWriter, Options, Phase};
 use tracewell_model::tables::Process;
 use tracewell_model::{Progress, TraceWriter};
 
+use crate::explain::first_finding;
 use crate::support::{Sandbox, row};
 
 const S: i64 = 1_000_000_000;
@@ -223,4 +224,23 @@ fn on_any_tree_the_chain_adds_up_to_the_whole() {
         let query = "select (select sum(duration_ns) from build_chain) - duration_ns as gap from build where section = 'total'";
         assert_eq!(sandbox.rows(&["sql", query, "a.twl"])[0]["gap"], 0, "seed {seed}");
     }
+}
+
+#[test]
+fn a_long_serial_stretch_is_the_first_finding_and_a_parallel_build_has_none() {
+    let sandbox = Sandbox::new();
+    for (file, pause_s) in [("serial.twl", 30.0), ("parallel.twl", 0.0)] {
+        let mut runs = vec![run(1, 999, "make -j4", 0.0, 50.0 + pause_s, 0.001)];
+        runs.extend((pause_s > 0.0).then(|| run(2, 1, "protoc big.proto", 25.0, 25.0 + pause_s, 1.0)));
+        runs.extend((0..200).map(|job| {
+            let start = f64::from(job / 4) + if job < 100 { 0.0 } else { pause_s };
+            run(1000 + job, 1, &format!("cc {job}.c"), start, start + 1.0, 1.0)
+        }));
+        save(&sandbox, file, &runs);
+    }
+    let told = first_finding(&sandbox, "serial.twl", "serial_build");
+    assert!(told.contains("worked for 30.0 s, 38%") && told.contains("protoc big.proto"), "{told}");
+    assert!(
+        sandbox.rows(&["explain", "parallel.twl"]).iter().all(|finding| finding["severity"] != "problem")
+    );
 }

@@ -154,8 +154,8 @@ fn a_report_keeps_a_traces_text_inside_its_data() {
     assert_eq!(data["flame"]["total_metric"], 401e6);
 }
 
-#[test]
-fn a_large_traces_graphs_come_from_summaries_and_equal_those_from_its_rows() {
+/// Processes `a` and `b` take turns, over many row groups.
+fn large_trace() -> Viewer {
     let mut scene = Scene::new();
     let threads = [("a", 10), ("b", 20)].map(|(name, pid)| Some(scene.thread(name, pid, pid)));
     for step in 0..1_200_000 {
@@ -163,7 +163,30 @@ fn a_large_traces_graphs_come_from_summaries_and_equal_those_from_its_rows() {
         let thread = threads[(step / 70_000 % 2) as usize];
         scene.writer.push(&Slice { time_ns, duration_ns, thread, cpu: None, priority: None, clipped: false });
     }
-    let viewer = Viewer::of(scene.save());
+    Viewer::of(scene.save())
+}
+
+#[test]
+fn a_pivot_over_any_range_is_exact_whichever_ranges_came_before() {
+    let viewer = large_trace();
+    for (from_ns, to_ns) in
+        [(31 * MS + 50, 953 * MS + 7), (0, 1000 * MS), (400 * MS + 1, 600 * MS + 99), (5, 60)]
+    {
+        let measures = ["sum(duration_ns)", "count"];
+        let query = json!({"view": "slices", "by": ["process"], "measures": measures, "from_ns": from_ns, "to_ns": to_ns});
+        let of_a = (0..1_200_000).filter(|step| step / 70_000 % 2 == 0);
+        let overlaps = of_a.map(|step| to_ns.min(step * 800 + 100 + step / 2000) - from_ns.max(step * 800));
+        let overlaps: Vec<i64> = overlaps.filter(|&overlap_ns| overlap_ns >= 0).collect();
+        assert_eq!(
+            row(viewer.ask("pivot", &query)["rows"].as_array().unwrap(), "label", "a")["values"],
+            json!([overlaps.iter().sum::<i64>() as f64, overlaps.len() as f64])
+        );
+    }
+}
+
+#[test]
+fn a_large_traces_graphs_come_from_summaries_and_equal_those_from_its_rows() {
+    let viewer = large_trace();
     for (from_ns, to_ns) in [(0, 1000 * MS), (31 * MS, 953 * MS + 7)] {
         let values = |buckets: usize| -> Vec<f64> {
             let query = json!({"view": "slices", "split": "process", "buckets": buckets, "from_ns": from_ns, "to_ns": to_ns});

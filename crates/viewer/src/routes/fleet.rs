@@ -25,7 +25,7 @@ fn answer(
 ) -> std::result::Result<Json, Failure> {
     let query: Query = request.read()?;
     let selection = Selection { conditions: query.traces.clone(), ..Selection::default() };
-    page_of(request, &*request.document.loaded().results.get((route, &query), || rows(&query, &selection))?)
+    page_of(request, &*request.loaded.results.get((route, &query), || rows(&query, &selection))?)
 }
 
 pub fn trend(request: &Request<'_>) -> std::result::Result<Json, Failure> {

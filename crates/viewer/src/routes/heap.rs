@@ -12,11 +12,7 @@ pub fn types(request: &Request<'_>) -> Result<Json, Failure> {
     let selection = request.unconditional();
     page_of(
         request,
-        &*request
-            .document
-            .loaded()
-            .results
-            .get(("heap", &selection), || request.analysis.heap_types(&selection))?,
+        &*request.loaded.results.get(("heap", &selection), || request.analysis.heap_types(&selection))?,
     )
 }
 
@@ -27,7 +23,7 @@ pub fn object(request: &Request<'_>) -> Result<Json, Failure> {
     }
     let (selection, target) = (request.unconditional(), Target::parse(&request.read::<Which>()?.object));
     let inspect = || request.analysis.inspect(&selection, &target);
-    page_of(request, &*request.document.loaded().results.get((&target, &selection), inspect)?)
+    page_of(request, &*request.loaded.results.get((&target, &selection), inspect)?)
 }
 
 /// Chooses the owners anew in every open trace; with no list, says what the usual one is.

@@ -7,11 +7,14 @@ pub mod overview;
 pub mod stacks;
 mod tables;
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tracewell_analysis::relation::{Page, Scan};
 use tracewell_analysis::{Analysis, Error, Field, FieldKind, Relation, Rows, Selection};
 
+use crate::document::Loaded;
 use crate::{Document, Failure, Viewer};
 
 /// More than any screen shows. An export has no limit.
@@ -36,6 +39,8 @@ struct Scope {
 pub struct Request<'a> {
     viewer: &'a Viewer,
     document: &'a Document,
+    /// What the document held when the request came, since loading symbols replaces it.
+    loaded: Arc<Loaded>,
     analysis: Analysis,
     selection: Selection,
     page: Page,
@@ -60,8 +65,9 @@ pub fn answer(viewer: &Viewer, route: &str, body: &[u8]) -> Result<Answer, Failu
     let [from_ns, to_ns] =
         [scope.from_ns, scope.to_ns].map(|time_ns| time_ns.map(|time_ns| time_ns.round() as i64));
     let selection = Selection { from_ns, to_ns, processes: scope.processes, conditions: scope.r#where };
+    let loaded = document.loaded();
     let request =
-        Request { viewer, document, analysis: document.loaded().analysis.clone(), selection, page, body };
+        Request { viewer, document, analysis: loaded.analysis.clone(), loaded, selection, page, body };
     let route = match route {
         "export" => return tables::export(&request).map(Answer::File),
         "save" => return overview::save(&request).map(Answer::File),

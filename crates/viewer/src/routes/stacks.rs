@@ -119,8 +119,7 @@ impl Subject {
             .iter()
             .map(|document| Arc::as_ptr(&document.loaded().analysis.trace))
             .collect();
-        let (loaded, key) =
-            (request.document.loaded(), format!("{:?}", (&source, &arrangement, query.diff, traces)));
+        let (loaded, key) = (&request.loaded, format!("{:?}", (&source, &arrangement, query.diff, traces)));
         let (stacks, views) = match &request.viewer.documents[..] {
             [base, test] if query.diff => {
                 let run = |document: &Document| {
@@ -170,7 +169,7 @@ impl Subject {
         };
         match (tree, focus) {
             ("inverted", _) | ("callers" | "callees", Some(_)) => {
-                answer(&*request.document.loaded().views.get((&self.key, side, tree, focus), derive)?)
+                answer(&*request.loaded.views.get((&self.key, side, tree, focus), derive)?)
             }
             _ => answer(view),
         }
@@ -200,7 +199,7 @@ pub fn preset(request: &Request<'_>) -> Answered<Json> {
 pub fn table(request: &Request<'_>) -> Answered<Json> {
     let subject = Subject::new(request, false)?;
     let (query, view) = (&subject.query, subject.view());
-    let all = request.document.loaded().results.get((&subject.key, &query.view, &query.focus), || {
+    let all = request.loaded.results.get((&subject.key, &query.view, &query.focus), || {
         Ok(match (query.view.as_str(), &subject.views) {
             ("caller-callee", _) => view.caller_callee(query.focus.as_deref().unwrap_or_default())?,
             ("line", _) => view.by_line(&subject.stacks, query.focus.as_deref())?.0,

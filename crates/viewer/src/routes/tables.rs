@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tracewell_analysis::graph::{Graph, TILE_STEPS};
-use tracewell_analysis::pivot::{Level, Measure};
+use tracewell_analysis::pivot::{Level, Measure, Tallies};
 use tracewell_analysis::relation::Scan;
 use tracewell_analysis::{Error, Relation, Selection, views};
 
@@ -81,8 +81,13 @@ pub fn rows(request: &Request<'_>) -> Result<Json, Failure> {
 
 pub fn pivot(request: &Request<'_>) -> Result<Json, Failure> {
     with_scan(request, |query, scan, level| {
-        let found =
-            request.analysis.branches(&scan, &words(&query.by), &level, &query.measures, &request.page)?;
+        let at_any_time = Selection { from_ns: None, to_ns: None, ..request.selection.clone() };
+        let question = (&query.view, &query.by, &query.path, &query.measures, at_any_time);
+        let tallies = request.loaded.tallies.get(question, || Ok(Tallies::default()))?;
+        // A summary's rows themselves change with the time.
+        let has_fixed_rows = !views::find(&query.view)?.source.is_summary();
+        let (by, tallies) = (words(&query.by), has_fixed_rows.then_some(&*tallies));
+        let found = request.analysis.branches(&scan, &by, &level, &query.measures, &request.page, tallies)?;
         let measures = found
             .measures
             .iter()
@@ -107,14 +112,11 @@ pub fn timeline(request: &Request<'_>) -> Result<Json, Failure> {
                     to_ns: Some(tile.to_ns),
                     ..request.selection.clone()
                 };
-                request.document.loaded().tiles.get(
-                    (&query.view, split, &query.by, &query.path, &tile),
-                    || {
-                        with_scan_of(request, query, &tile, |_, scan, _| {
-                            analysis.summarize(&scan, graph, split, TILE_STEPS)
-                        })
-                    },
-                )?
+                request.loaded.tiles.get((&query.view, split, &query.by, &query.path, &tile), || {
+                    with_scan_of(request, query, &tile, |_, scan, _| {
+                        analysis.summarize(&scan, graph, split, TILE_STEPS)
+                    })
+                })?
             }
         };
         Ok(json!(analysis.timeline(&summary, request.selection.range(), steps, top)))
@@ -155,7 +157,7 @@ pub fn sql(request: &Request<'_>) -> Result<Json, Failure> {
     struct Sql {
         query: String,
     }
-    let (loaded, Sql { query }) = (request.document.loaded(), request.read()?);
+    let (loaded, Sql { query }) = (&request.loaded, request.read()?);
     let all = loaded
         .results
         .get((&query, &request.selection), || request.analysis.sql(&query, &request.selection))?;

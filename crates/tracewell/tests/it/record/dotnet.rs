@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::*;
+use crate::explain::first_finding;
 use crate::support::row;
 
 /// The command that runs it. It is built once, in cargo's folder for such things.
@@ -145,9 +146,32 @@ fn a_snapshot_names_its_methods_and_no_event_comes_twice_after_it() {
 
 #[test]
 #[ignore = "needs root and the .NET SDK"]
+fn a_running_programs_leak_is_found_with_the_static_field_that_holds_it() {
+    let scene = Scene::new();
+    let script = r#"served() { test "$(wc -l < served)" -ge "$1"; }
+        await served 3; tw heap --pid $shop -o before.gcdump
+        await served $(($(wc -l < served) + 4)); tw heap --pid $shop -o after.gcdump
+        tw record --pid $shop --on MEMINFO_WS --duration 2"#;
+    scene.script(&(serving() + script));
+    let receipts = |file| row(&scene.0.rows(&["heap", file]), "type", "Receipt").clone();
+    let (before, after) = (receipts("before.gcdump"), receipts("after.gcdump"));
+    let count = |row: &Value| row["count"].as_f64().unwrap();
+    assert!(count(&before) >= 5000.0 && count(&after) >= count(&before) + 5000.0, "{before} {after}");
+    // A receipt takes 24 bytes and its array 1,024. The last may not have its array yet.
+    let retained = after["retained_bytes"].as_f64().unwrap();
+    assert!((0.0..=1024.0).contains(&(1048.0 * count(&after) - retained)), "{after}");
+    let finding = first_finding(&scene.0, "after.gcdump", "leak");
+    assert!(finding.contains("Leaked] → System.Collections.Generic.List"), "{finding}");
+
+    let managed = row(&report(&scene, "memory"), "name", "resident_managed_heap_bytes")["max_value"].clone();
+    assert!(managed.as_f64() >= Some(retained), "{managed}");
+}
+
+#[test]
+#[ignore = "needs root and the .NET SDK"]
 fn a_process_that_cannot_be_recorded_is_named_with_the_cause_and_left_running() {
     let scene = Scene::new();
-    let script = r#"refused() { ! tw record --preset dotnet --pid "$1"; }
+    let script = r#"refused() { ! tw record --preset dotnet --pid "$1" && ! tw heap --pid "$1"; }
         sleep 300 & refused $!
         true & wait $!; refused $!
         kill -STOP $shop; refused $shop; kill -CONT $shop
