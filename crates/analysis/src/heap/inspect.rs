@@ -1,7 +1,7 @@
 //! One object: the path from the roots to it, what else refers to it, and what it refers to.
 
 use tracewell_model::tables::HeapObject;
-use tracewell_model::{Column, FastMap, NameId, Row, Trace};
+use tracewell_model::{Column, FastMap, Id, NameId, Row, StackId, Trace};
 
 use super::{Objects, each_row};
 use crate::{Analysis, Error, Result, Rows, Selection};
@@ -40,25 +40,32 @@ struct Line {
     count: usize,
 }
 
+/// 2 if `part` is the whole of a type's name, with or without its namespace; 1 if it is in it; else 0.
+fn fit_of(name: &str, part: &str) -> u8 {
+    let (name, part) = (name.to_lowercase(), part.to_lowercase());
+    u8::from(name.contains(&part)) + u8::from(name.ends_with(&format!(".{part}")) || name == part)
+}
+
 impl Objects {
-    fn choose(&self, trace: &Trace, target: &Target) -> Result<u32> {
-        let (mut best, mut fits) = (None, FastMap::default());
+    fn choose(&self, analysis: &Analysis, target: &Target) -> Result<u32> {
+        let (trace, mut best, mut fits) = (&*analysis.trace, None, FastMap::default());
         each_row(
             trace,
             HeapObject::TABLE,
-            ["object", "address", "retained_bytes"],
-            |key, [object, address, retained]| {
+            ["object", "address", "retained_bytes", "stack"],
+            |key, [object, address, retained, stack]| {
                 let Some(object) = self.find(object).filter(|_| key == self.key) else { return };
                 let fit = match target {
                     Target::Number(number) => u8::from(object == *number),
                     Target::Address(wanted) => u8::from(address as u64 == *wanted),
                     Target::OfType(part) => {
-                        *fits.entry(self.types[object as usize]).or_insert_with_key(|&name| {
-                            let (name, part) = (trace.names.text(name).to_lowercase(), part.to_lowercase());
-                            [name.contains(&part), name.ends_with(&format!(".{part}")) || name == part]
-                                .map(u8::from)
-                                .iter()
-                                .sum()
+                        // Lists of types name each as the last frame of its objects' stacks does.
+                        let stack = usize::try_from(stack).ok().map(StackId::new);
+                        let frame = stack.and_then(|stack| trace.names.walk(stack).next());
+                        *fits.entry((self.types[object as usize], frame)).or_insert_with_key(|&(name, _)| {
+                            let listed = stack.and_then(|stack| analysis.stack_names(stack).pop());
+                            let is_listed = listed == Some(part.as_str());
+                            if is_listed { 3 } else { fit_of(trace.names.text(name), part) }
                         })
                     }
                 };
@@ -121,7 +128,7 @@ impl Analysis {
         let objects = self
             .latest(&all, selection)?
             .ok_or_else(|| Error::NoMatch("there is no heap snapshot here".into()))?;
-        let object = objects.choose(trace, target)?;
+        let object = objects.choose(self, target)?;
 
         let mut lines = objects.path(object);
         let on_path: FastMap<u32, usize> =

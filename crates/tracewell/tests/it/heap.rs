@@ -62,7 +62,7 @@ fn static_fields_own_before_locals_and_retain_only_what_is_theirs_alone() {
 #[test]
 fn an_object_shows_its_path_from_the_roots_and_the_references_that_the_tree_leaves_out() {
     let sandbox = Sandbox::with("a.gcdump", dump(10, None));
-    for name in ["6", "0x600", "order"] {
+    for name in ["6", "0x600", "order", "shop!Shop.Order"] {
         let rows = sandbox.rows(&["heap", "a.gcdump", "--object", name]);
         let path = json!([
             ["owner", 0],
