@@ -37,7 +37,7 @@ fn scaled(value: f64, units: &[(f64, &str)]) -> String {
     if value == 0.0 {
         return "0".into();
     }
-    let (size, unit) = units.iter().rfind(|(size, _)| value.abs() >= *size).unwrap_or(&units[0]);
+    let (size, unit) = units.iter().rfind(|(size, _)| value.abs() >= 0.99995 * size).unwrap_or(&units[0]);
     let decimals = match (value / size).abs() {
         _ if *size == 1.0 => 0,
         ..10.0 => 2,
@@ -70,16 +70,42 @@ pub fn number(value: f64, unit: Unit) -> String {
     }
 }
 
+/// The frames of a stack that is given outermost first, from the innermost. Under user code, one frame stands for the
+/// kernel's: the innermost that is not the scheduler's. Repeats are counted.
+pub fn brief_stack(frames: &[&str]) -> Vec<String> {
+    let is_kernels = |name: &&&str| name.starts_with("kernel!") || name.starts_with("ntoskrnl!");
+    let is_schedulers =
+        |name: &str| ["schedule", "KiSwap", "SwapContext"].iter().any(|part| name.contains(part));
+    let (user, kernel) = frames.split_at(frames.len() - frames.iter().rev().take_while(is_kernels).count());
+    let shown: Vec<&str> = match kernel.iter().rposition(|name| !is_schedulers(name)) {
+        Some(telling) if !user.is_empty() => {
+            let gap = (telling > 0).then_some("…");
+            user.iter().copied().chain(gap).chain([kernel[telling]]).collect()
+        }
+        _ => frames.into(),
+    };
+    let counted =
+        |run: &[&str]| if run.len() > 1 { format!("{} ×{}", run[0], run.len()) } else { run[0].into() };
+    shown.chunk_by(|a, b| a == b).rev().map(counted).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
+    fn a_brief_stack_gets_to_the_users_code() {
+        let frames = ["sh!?", "sh!?", "libc!read", "kernel!entry", "kernel!pipe_read", "kernel!schedule"];
+        assert_eq!(brief_stack(&frames), ["kernel!pipe_read", "…", "libc!read", "sh!? ×2"]);
+        assert_eq!(brief_stack(&frames[4..]), ["kernel!schedule", "kernel!pipe_read"]);
+    }
+
+    #[test]
     fn numbers_read_well() {
         assert_eq!([0.0, 1000.0, -1234567.5].map(count), ["0", "1,000", "-1,234,567.5"]);
         assert_eq!(
-            [999.0, 1e6, -12.34e9, 754e9, 3e13].map(duration),
-            ["999 ns", "1.00 ms", "-12.3 s", "12m 34s", "8h 20m"]
+            [999.0, 999_999_990.0, 1e6, -12.34e9, 754e9, 3e13].map(duration),
+            ["999 ns", "1.00 s", "1.00 ms", "-12.3 s", "12m 34s", "8h 20m"]
         );
         assert_eq!(bytes(1536e3), "1.54 MB");
     }

@@ -28,7 +28,7 @@ use tracewell_model::{FastMap, FrameNames, Table, Trace};
 
 pub use cancel::with_cancellation;
 pub use relation::{Field, FieldKind, Relation, Rows, Unit, Value};
-pub use selection::Selection;
+pub use selection::{Moment, Selection};
 pub use summary::{Summary, ViewStatus};
 pub use tracewell_model::parse_time;
 

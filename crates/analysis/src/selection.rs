@@ -1,7 +1,7 @@
 //! The part of a trace that a question is about.
 
-use tracewell_model::tables::Process;
-use tracewell_model::{IdVec, Names, ProcessId, TimeRange};
+use tracewell_model::tables::{Mark, Process};
+use tracewell_model::{IdVec, Names, ProcessId, TimeRange, Trace, parse_time};
 
 use crate::{Error, Result};
 
@@ -34,6 +34,46 @@ impl Selection {
         let matchers: Vec<_> = self.processes.iter().map(|wanted| matcher(wanted)).collect();
         let is_chosen = |process: &Process| matchers.iter().any(|matches| matches(process));
         Ok((!matchers.is_empty()).then(|| names.processes.iter().map(is_chosen).collect()))
+    }
+}
+
+/// A time as a user gives it.
+#[derive(Clone, Debug)]
+pub enum Moment {
+    AfterStart(i64),
+    BeforeEnd(i64),
+    /// That of the first mark with this text, in any case.
+    Mark(String),
+}
+
+impl std::str::FromStr for Moment {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        match parse_time(text) {
+            Ok(time_ns) if time_ns < 0 => Ok(Self::BeforeEnd(-time_ns)),
+            Err(_) if text.trim().starts_with(char::is_alphabetic) => {
+                Ok(Self::Mark(text.trim().to_lowercase()))
+            }
+            parsed => parsed.map(Self::AfterStart),
+        }
+    }
+}
+
+impl Moment {
+    pub fn time_in(&self, trace: &Trace) -> Result<i64> {
+        let wanted = match self {
+            Self::AfterStart(time_ns) => return Ok(*time_ns),
+            Self::BeforeEnd(time_ns) => return Ok(trace.manifest.duration_ns.saturating_sub(*time_ns)),
+            Self::Mark(wanted) => wanted,
+        };
+        let mut found = None;
+        trace.for_each(|mark: Mark| {
+            found = found.or((mark.text.to_lowercase() == *wanted).then_some(mark.time_ns))
+        })?;
+        found.ok_or_else(|| {
+            Error::Request(format!("`{wanted}` is neither a time, such as 1.5 or 1500ms, nor a mark that `tracewell report marks` lists"))
+        })
     }
 }
 

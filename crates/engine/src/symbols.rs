@@ -264,9 +264,10 @@ fn methods_by_name(names: &Names) -> FastMap<(ModuleId, NameId), (&Method, bool)
     methods
 }
 
-/// For each module, the samples that enter it. A long trace is judged by a spread of its row groups.
+/// For each module, the samples that pass through it. A long trace is judged by a spread of its row groups.
 fn heat(trace: &Trace) -> tracewell_model::Result<IdVec<ModuleId, u64>> {
     const GROUPS_READ: usize = 16;
+    const CALLERS_SEARCHED: usize = 256;
     let names = &trace.names;
     let mut samples: IdVec<StackId, u64> = vec![0; names.stacks.len()].into();
     let groups = trace.store.groups(Sample::TABLE).len();
@@ -279,10 +280,12 @@ fn heat(trace: &Trace) -> tracewell_model::Result<IdVec<ModuleId, u64>> {
     }
     let mut heat: IdVec<ModuleId, u64> = vec![0; names.modules.len()].into();
     let module_of = |stack: StackId| names.frames[names.stacks[stack].frame].module;
+    let callers = |id: StackId| std::iter::successors(names.stacks[id].parent, |&id| names.stacks[id].parent);
     for (id, stack) in names.stacks.entries().rev() {
         let count = samples[id];
-        if let Some(module) = module_of(id).filter(|&module| stack.parent.and_then(module_of) != Some(module))
-        {
+        let is_first =
+            |&module: &_| callers(id).take(CALLERS_SEARCHED).all(|caller| module_of(caller) != Some(module));
+        if let Some(module) = module_of(id).filter(|module| count > 0 && is_first(module)) {
             heat[module] += count;
         }
         stack.parent.into_iter().for_each(|parent| samples[parent] += count);

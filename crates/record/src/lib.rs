@@ -22,6 +22,8 @@ pub mod flags;
 mod life;
 mod logs;
 mod options;
+#[cfg(not(windows))]
+mod perf_maps;
 pub mod provider;
 mod saving;
 pub mod stack_events;

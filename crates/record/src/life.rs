@@ -200,7 +200,7 @@ impl<'a> Life<'a> {
         if let Some((time_ns, cause)) =
             self.capture.triggers().take_fired().filter(|_| self.capture_ns.is_none())
         {
-            self.capture.writer().push(&Mark { time_ns, text: format!("Trigger: {cause}") });
+            self.capture.writer().push(&Mark { time_ns, text: format!("{}{cause}", Mark::OF_TRIGGER) });
             self.capture_ns = Some(time_ns.saturating_add(self.options.trigger_delay_ns));
             self.tell(Notice::Triggered(cause));
         }

@@ -171,6 +171,8 @@ impl Options {
     /// With those that the triggers need.
     pub fn all_providers(&self) -> Vec<Provider> {
         let needed = self.triggers.iter().flat_map(Trigger::sources);
-        self.providers.iter().cloned().chain(needed.cloned().map(Provider::from)).collect()
+        let tasks =
+            self.triggers.iter().any(Trigger::follows_activities).then(|| crate::dotnet::task_source(0));
+        self.providers.iter().cloned().chain(needed.cloned().chain(tasks).map(Provider::from)).collect()
     }
 }

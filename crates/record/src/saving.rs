@@ -121,6 +121,7 @@ impl Recorded {
         #[cfg(not(windows))]
         let sealed = self.parts.replay(folder_of(output), progress).and_then(|mut writer| {
             crate::dotnet::logs::add(&mut writer, &self.logs, progress);
+            crate::perf_maps::add(&mut writer);
             let trace = writer.seal()?;
             write_twl(&trace, output, progress).map(|()| trace)
         });

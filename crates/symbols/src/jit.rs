@@ -37,7 +37,8 @@ impl Wanted {
     }
 }
 
-pub(crate) fn read_perf_map(file: File, addresses: &[u64]) -> Result<Vec<Vec<Symbol>>, String> {
+/// The name of each address, if the map has one.
+pub fn read_perf_map(file: File, addresses: &[u64]) -> Result<Vec<Vec<Symbol>>, String> {
     let mut wanted = Wanted::new(addresses);
     for line in BufReader::new(file).split(b'\n') {
         let line = line.map_err(|cause| cause.to_string())?;

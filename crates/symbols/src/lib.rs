@@ -13,6 +13,7 @@ mod source;
 mod table;
 
 pub use demangle::demangle;
+pub use jit::read_perf_map;
 pub use kallsyms::KernelSymbols;
 pub use search::{
     Archived, Attempt, Binary, KernelPlace, MICROSOFT_SERVER, PdbId, Place, Search, Store, parse_symbol_path,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tracewell_analysis::{Analysis, Selection, parse_time};
+use tracewell_analysis::{Analysis, Error, Moment, Selection, human};
 use tracewell_engine::counter_log::{self, DateOrder, Encoding, LogOptions, TimeZone};
 use tracewell_engine::{EtlOptions, OpenOptions};
 use tracewell_model::Trace;
@@ -27,12 +27,12 @@ pub struct ReadingArgs {
     /// Only this process, by pid or name; may be repeated
     #[arg(long, value_name = "PID|NAME")]
     process: Vec<String>,
-    /// Only from this time: seconds from the start, or with a unit (ns, us, ms, s, m, h)
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    from: Option<i64>,
+    /// Only from this time: seconds from the start, or with a unit (ns, us, ms, s, m, h); if negative, before the end; or a mark's text
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    from: Option<Moment>,
     /// Only up to this time
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    to: Option<i64>,
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    to: Option<Moment>,
     #[command(flatten)]
     pub symbols: SymbolArgs,
     #[command(flatten)]
@@ -73,13 +73,33 @@ struct LogArgs {
 }
 
 impl ReadingArgs {
-    pub fn selection(&self) -> Selection {
-        Selection {
-            from_ns: self.from,
-            to_ns: self.to,
+    fn selection_by(&self, time_of: impl Fn(&Moment) -> Result<i64, Error>) -> Result<Selection> {
+        Ok(Selection {
+            from_ns: self.from.as_ref().map(&time_of).transpose()?,
+            to_ns: self.to.as_ref().map(&time_of).transpose()?,
             processes: self.process.clone(),
             conditions: Vec::new(),
+        })
+    }
+
+    pub fn selection(&self, trace: &Trace) -> Result<Selection> {
+        let (selection, end_ns) =
+            (self.selection_by(|moment| moment.time_in(trace))?, trace.manifest.duration_ns);
+        if selection.range().from_ns > end_ns {
+            output::note(format_args!(
+                "warning: the trace ends at {}, before the chosen time",
+                human::duration(end_ns as f64)
+            ));
         }
+        Ok(selection)
+    }
+
+    /// The same part of any trace.
+    pub fn fixed_selection(&self) -> Result<Selection> {
+        self.selection_by(|moment| match moment {
+            Moment::AfterStart(time_ns) => Ok(*time_ns),
+            _ => Err(Error::Request("for many traces, give --from and --to as times from the start".into())),
+        })
     }
 
     pub fn open_options(&self) -> OpenOptions {

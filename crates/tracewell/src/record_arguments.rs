@@ -28,7 +28,7 @@ pub struct RecordArgs {
     #[arg(long, requires = "command", help_heading = "Whose events")]
     as_caller: bool,
     /// The command to run, and its arguments; the recording ends when it does
-    #[arg(trailing_var_arg = true, value_name = "CMD")]
+    #[arg(trailing_var_arg = true, value_name = "CMD", help_heading = "Whose events")]
     command: Vec<OsString>,
 }
 

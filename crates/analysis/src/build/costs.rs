@@ -24,9 +24,11 @@ pub(super) struct Cost {
 
 /// Hashes a word without what differs from one run of a command to the next.
 fn hash_word(word: &str, hasher: &mut impl Hasher) {
-    // Only a file directly in such a folder has a random name: a build may well be in a folder below it.
+    // A build may well be in a folder below such a one, so there only gcc's pattern is taken for a random name.
     let (folder, file) = word.split_at(word.rfind(['/', '\\']).map_or(0, |end| end + 1));
-    let is_temporary = TEMPORARY_FOLDERS.iter().any(|end| folder.ends_with(end));
+    let is_gccs = file.starts_with("cc") && file.find('.') == Some("ccXXXXXX".len());
+    let is_temporary =
+        TEMPORARY_FOLDERS.iter().any(|end| folder.ends_with(end) || is_gccs && folder.contains(end));
     let word = if is_temporary { file.rsplit_once('.').map_or("", |(_, extension)| extension) } else { word };
     let (bytes, mut kept, mut run) = (word.as_bytes(), 0, 0);
     for end in 0..=bytes.len() {

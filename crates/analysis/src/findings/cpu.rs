@@ -1,6 +1,6 @@
 //! Hot paths, and threads that could not get a CPU.
 
-use tracewell_model::tables::{SampleKind, Wait};
+use tracewell_model::tables::{SampleKind, Slice, Wait};
 use tracewell_model::{Id, Row, ThreadId};
 use tracewell_stacks::NodeKey;
 
@@ -11,6 +11,8 @@ use crate::{Result, Unit, human};
 
 /// A function is hot if it has this share of all CPU time, and kept a CPU busy for this share of the time.
 const HOT_SHARE: f64 = 0.25;
+/// Below this share, not even the top function is worth a note.
+const NOTED_SHARE: f64 = 0.05;
 const STARVED_SHARE: f64 = 0.25;
 const MIN_STARVED_NS: f64 = 50e6;
 const CALLERS_SHOWN: usize = 3;
@@ -52,6 +54,9 @@ fn hot_path(scope: &Scope<'_>, view: &StackView) -> Result<Option<Finding>> {
         return Ok(None);
     };
     let (name, share) = (view.tree.name(top.name), top.exc.metric / view.tree.total.metric);
+    if share < NOTED_SHARE {
+        return Ok(None);
+    }
     let busy = if view.unit == Unit::Duration { top.exc.metric / scope.span_ns() } else { share };
 
     let callers = view.around(name, Direction::Callers)?.tree;
@@ -100,6 +105,13 @@ pub(super) fn starvation(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     };
     let starved: Vec<(ThreadId, f64)> = (0..sums.rows).filter_map(thread).filter(is_starved).collect();
     let Some(&(worst, worst_ns)) = starved.first() else { return Ok(Vec::new()) };
+    // Windows records every thread. If they ran for less time than this one seems to have waited, switches are missing.
+    if scope.analysis.trace.manifest.source == "etl" {
+        let running = scope.analysis.sum_up(Slice::TABLE, scope.span, &[], &[], &["duration_ns"])?;
+        if running.batch.columns[0].number(0) < Some(worst_ns) {
+            return Ok(Vec::new());
+        }
+    }
     let total_ns: f64 = starved.iter().map(|(_, ready_ns)| ready_ns).sum();
     let title = format!(
         "{} waited {} for a CPU",

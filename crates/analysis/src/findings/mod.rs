@@ -8,6 +8,7 @@ mod cpu;
 mod devices;
 mod managed;
 mod memory;
+mod trigger;
 mod trust;
 mod waits;
 
@@ -130,7 +131,9 @@ impl Analysis {
             waits::long_waits,
             managed::gc_pressure,
             devices::slow_disks,
+            devices::slow_files,
             devices::interrupt_storms,
+            trigger::cause_of_stop,
             builds::serial_stretches,
             memory::growth,
             memory::large_retainers,

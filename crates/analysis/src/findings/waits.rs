@@ -2,7 +2,7 @@
 //! telling a thread that is held up from one that has nothing to do.
 
 use tracewell_model::tables::Wait;
-use tracewell_model::{FastMap, Id, Row, StackId, ThreadId, TimeRange};
+use tracewell_model::{FastMap, FastSet, Id, Row, StackId, ThreadId, TimeRange};
 
 use super::{Finding, Link, Scope, Severity};
 use crate::chain::{StepKind, is_killing};
@@ -66,6 +66,7 @@ enum Hold {
 /// A thread's waits in one place.
 pub(crate) struct HeldUp {
     pub thread: ThreadId,
+    waker: Option<ThreadId>,
     hold: Hold,
     is_for_lock: bool,
     blocked_ns: f64,
@@ -118,12 +119,16 @@ impl Analysis {
             let place = stack.map_or(String::new(), |stack| {
                 format!(" in {}", self.telling_frame(thread, StackId::new(stack)))
             });
-            held.push(HeldUp { thread, hold, is_for_lock: has_any(LOCKS), blocked_ns, place });
+            held.push(HeldUp { thread, waker, hold, is_for_lock: has_any(LOCKS), blocked_ns, place });
         }
+        // The head of a chain tells more than a thread in its middle.
+        let awaited: FastSet<_> =
+            held.iter().filter(|wait| wait.hold == Hold::ByThread).filter_map(|wait| wait.waker).collect();
+        let rank = |wait: &HeldUp| (wait.hold, !awaited.contains(&wait.thread));
         held.sort_by(|a, b| {
-            b.hold.cmp(&a.hold).then(b.blocked_ns.total_cmp(&a.blocked_ns)).then(a.thread.cmp(&b.thread))
+            rank(b).cmp(&rank(a)).then(b.blocked_ns.total_cmp(&a.blocked_ns)).then(a.thread.cmp(&b.thread))
         });
-        let mut listed = tracewell_model::FastSet::default();
+        let mut listed = FastSet::default();
         held.retain(|wait| listed.insert(wait.thread));
         Ok(held)
     }
@@ -168,6 +173,13 @@ pub(super) fn long_waits(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     for wait in others.iter().take(CHAINS_WALKED) {
         let chain = analysis.chain(wait.thread, scope.span)?;
         let Some(culprit) = chain.culprit.map(|step| &chain.steps[step]) else { continue };
+        // With neither a waker nor a name for the place, there is nothing to tell.
+        if wait.hold == Hold::Expected
+            && culprit.depth == 1
+            && (wait.place.is_empty() || wait.place.ends_with('?'))
+        {
+            continue;
+        }
         let title = format!(
             "{} waited {}{}",
             analysis.describe_thread(wait.thread),

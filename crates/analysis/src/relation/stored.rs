@@ -37,7 +37,7 @@ pub(crate) struct TaskFields {
 #[derive(Clone)]
 struct Derived {
     name: Cow<'static, str>,
-    description: &'static str,
+    description: Cow<'static, str>,
     kind: FieldKind,
     by_id: Arc<[i64]>,
 }
@@ -49,7 +49,12 @@ impl Derived {
         values: impl Iterator<Item = Option<u32>>,
     ) -> Self {
         let by_id = values.map(|value| value.map_or(NULL, i64::from)).collect();
-        Self { name: name.into(), description, kind: FieldKind::Number(Unit::Identifier), by_id }
+        Self {
+            name: name.into(),
+            description: description.into(),
+            kind: FieldKind::Number(Unit::Identifier),
+            by_id,
+        }
     }
 
     fn ids(name: &'static str, ids: impl Iterator<Item = Option<usize>>) -> Self {
@@ -62,7 +67,7 @@ impl Derived {
         texts: impl Iterator<Item = Option<&'a str>>,
     ) -> Self {
         let (kind, by_id) = labels(texts);
-        Self { name: name.into(), description, kind, by_id: by_id.into() }
+        Self { name: name.into(), description: description.into(), kind, by_id: by_id.into() }
     }
 }
 
@@ -130,9 +135,10 @@ fn derived_fields(analysis: &Analysis, table: &Table, column: &ColumnDef, target
             let mut fields = tasks.of_threads(names)[skipped..].to_vec();
             // A second thread in a row, such as `waker`, gives `waker_pid` and so on.
             if column.name != "thread" {
-                fields
-                    .iter_mut()
-                    .for_each(|field| field.name = format!("{}_{}", column.name, field.name).into());
+                for field in &mut fields {
+                    field.name = format!("{}_{}", column.name, field.name).into();
+                    field.description = format!("{} It is the {}'s.", field.description, column.name).into();
+                }
             }
             fields
         }

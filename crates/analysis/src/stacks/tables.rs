@@ -69,9 +69,10 @@ impl StackView {
 
     /// The names in which most of the cost itself lies.
     pub fn top_functions(&self, count: usize) -> Rows {
-        self.table(
-            &self.tree.by_name().into_iter().filter(|row| !row.exc.is_none()).take(count).collect::<Vec<_>>(),
-        )
+        // Time outside the recording has no stack, and so stays on its thread.
+        let is_function =
+            |row: &NameRow| !row.exc.is_none() && !self.tree.name(row.name).starts_with("Thread CPU=");
+        self.table(&self.tree.by_name().into_iter().filter(is_function).take(count).collect::<Vec<_>>())
     }
 
     /// A parent comes first, then its subtrees, the most costly first. A subtree under `min_percent` of the

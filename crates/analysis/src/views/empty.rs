@@ -72,10 +72,8 @@ impl Needs {
     );
     pub const SET: Self = other("This is not a set of traces.", &["tracewell fleet import PATH… -o SET"]);
     pub const MARKS: Self = other("No mark was set.", &["tracewell mark TEXT", "xperf -m TEXT"]);
-    pub const CONFIGURATION_RUNDOWN: Self = other(
-        "Only a Windows kernel session that was stopped cleanly lists these.",
-        &["xperf -on PROC_THREAD+LOADER", "xperf -d trace.etl"],
-    );
+    pub const CONFIGURATION_RUNDOWN: Self =
+        other("Only a Windows kernel session that was stopped cleanly lists these.", &["xperf -d trace.etl"]);
 
     fn flag(&self) -> &'static str {
         self.flags.split('+').next().unwrap_or_default()
@@ -155,7 +153,14 @@ impl View {
                     commands,
                 );
             }
-            _ if has(flag) => format!("{flag} was enabled, but nothing that it reports happened."),
+            _ if has(flag) => {
+                let why = format!("{flag} was enabled, but nothing that it reports happened.");
+                return Advice::new(
+                    why,
+                    "If it should have, check that its process was recorded, with",
+                    vec!["tracewell report processes FILE".into()],
+                );
+            }
             _ if analysis.trace.manifest.requested.iter().any(|name| name == flag) => {
                 format!("{flag} was asked for, but the system could not give it; the diagnostics say why.")
             }

@@ -62,3 +62,8 @@ table! {
         value: String,
     }
 }
+
+impl Mark {
+    /// How the text begins of one that a trigger set.
+    pub const OF_TRIGGER: &str = "Trigger: ";
+}

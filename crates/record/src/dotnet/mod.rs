@@ -24,16 +24,22 @@ pub(crate) fn counter_source() -> Source {
     source(COUNTERS, 0, 4)
 }
 
-/// What the preset `dotnet` adds.
-pub fn preset_providers() -> [Provider; 3] {
+/// The task library. Even with no `keywords`, it makes a request keep its activity from thread to thread.
+pub(crate) fn task_source(keywords: u64) -> Source {
+    const FLOW_OF_ACTIVITIES: u64 = 0x80;
     // The GUID of the task library's provider is not made from its name.
     let tasks = if cfg!(windows) {
         "2e5dba47-a3d2-4d16-8ee0-6671ffdcd7b5".into()
     } else {
         format!("*{TASKS_PROVIDER}")
     };
-    // GC, Loader, Jit, Contention, Exception and Threading; then tasks, their ends, and the flow of activities.
-    let with_stacks = [source(RUNTIME, 0x1C019, 5), source(&tasks, 0xC3, 5)];
+    source(&tasks, keywords | FLOW_OF_ACTIVITIES, 5)
+}
+
+/// What the preset `dotnet` adds.
+pub(crate) fn preset_providers() -> [Provider; 3] {
+    // GC, Loader, Jit, Contention, Exception and Threading; then tasks and their ends.
+    let with_stacks = [source(RUNTIME, 0x1C019, 5), task_source(0x43)];
     let [runtime, tasks] = with_stacks.map(|source| Provider { has_stacks: true, ..source.into() });
     let mut counters = Provider::from(counter_source());
     counters.etw.arguments.push((INTERVAL_KEY.into(), "1".into()));

@@ -134,7 +134,8 @@ impl Plan {
         let news = match fields.as_ref().and_then(counter_reading) {
             Some((name, value)) => News::Counter { unix_ns, pid, name, value },
             None => {
-                fields.inspect(|fields| fields.write_json(&mut json, &[]));
+                let activities = tracewell_fields::activity_fields(event.activity, event.related_activity);
+                fields.inspect(|fields| fields.write_json(&mut json, &activities));
                 News::Event {
                     unix_ns,
                     pid,

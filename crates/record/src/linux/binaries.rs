@@ -53,6 +53,7 @@ pub struct Binary {
     /// Tells binaries apart; 0 for memory that has no name.
     pub number: u64,
     pub path: PathBuf,
+    pub is_heap_sampler: bool,
     content: Content,
     code: OnceCell<Option<Code>>,
     last_mapped: Cell<u64>,
@@ -154,7 +155,8 @@ fn open(mmap: &Mmap, when: SystemTime, process: Option<&Path>, number: u64) -> B
         }
         None => Content::Gone,
     };
-    let binary = Binary { number, path: name.into(), content, ..Binary::default() };
+    let is_heap_sampler = name.ends_with(super::heap::LIBRARY_NAME);
+    let binary = Binary { number, path: name.into(), is_heap_sampler, content, ..Binary::default() };
     if binary.bytes() <= READ_AT_ONCE_BYTES
         && !["/usr/", "/lib", VDSO].iter().any(|prefix| name.starts_with(prefix))
     {

@@ -15,7 +15,7 @@ use super::{procfs, remedy};
 use crate::Problem;
 
 static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libtracewell-heap.so"));
-const LIBRARY_NAME: &str = "libtracewell-heap.so";
+pub const LIBRARY_NAME: &str = "libtracewell-heap.so";
 
 /// In the order of `enum role` in `bpf/heap.h`.
 #[derive(Clone, Copy, PartialEq)]

@@ -181,8 +181,11 @@ impl Stacks {
 
     /// The stack of the places that were walked.
     fn intern(&mut self, space: &AddressSpace, is_broken: bool, writer: &mut TraceWriter) -> Option<StackId> {
+        // The allocator's caller is the leaf of a sampled block, and not the library that sampled it.
+        let is_sampler = |place: &&_| space.binary(**place).is_heap_sampler;
+        let own = self.walked.places.iter().take_while(is_sampler).count();
         let mut broken = is_broken.then(|| writer.named_frame(tracewell_model::BROKEN));
-        let (mut places, mut stack, mut depth) = (self.walked.places.iter().rev(), None, 0);
+        let (mut places, mut stack, mut depth) = (self.walked.places[own..].iter().rev(), None, 0);
         while let Some(frame) = broken.take().or_else(|| {
             places.next().map(|&place| self.frames.in_binary(space.binary(place), place.file_offset, writer))
         }) {

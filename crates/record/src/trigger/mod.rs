@@ -57,6 +57,13 @@ enum Condition {
 }
 
 impl Trigger {
+    /// Whether it times an EventSource's requests, which may start on one thread and stop on another.
+    pub(crate) fn follows_activities(&self) -> bool {
+        let is_event_source =
+            |source: &Source| matches!(source, Source::Etw { provider, .. } if provider.starts_with('*'));
+        matches!(&self.condition, Condition::Pair { start, .. } if is_event_source(start))
+    }
+
     /// The flag that must be on for this to fire.
     pub fn flag(&self) -> Option<&'static str> {
         if let Condition::Counter { name, .. } = &self.condition { counters::flag_of(name) } else { None }

@@ -94,7 +94,7 @@ impl Triggers {
                         .get_or_insert_with(|| (event.time_ns, format!("{} {}", trigger.text, fields())));
                 }
                 Condition::Pair { start, stop, over_ns, key } if is(start) || is(stop) => {
-                    let key = match key.as_ref().and_then(|key| event.fields.get(key)) {
+                    let key = match event.fields.get(key.as_deref().unwrap_or("ActivityID")) {
                         Some(value) => (event.process.and_then(|process| process.pid), text_of(value)),
                         None => (Some(event.tid), String::new()),
                     };

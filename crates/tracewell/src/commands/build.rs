@@ -41,7 +41,7 @@ pub fn print_parts<'a>(
 
 pub fn overview(view: &View, trace: &TraceArgs, args: &RowArgs) -> Result<()> {
     let analysis = trace.open_without_symbols()?;
-    let rows = view.open(&analysis, &trace.reading.selection(), &[])?.relation;
+    let rows = view.open(&analysis, &trace.reading.selection(&analysis.trace)?, &[])?.relation;
     let parts = SECTIONS.map(|section| (section.name, section.title, section.columns));
     print_parts(&analysis, &*rows, "section", parts, args.format.top)?;
     if rows.row_count() > 0 {
@@ -55,7 +55,8 @@ pub fn overview(view: &View, trace: &TraceArgs, args: &RowArgs) -> Result<()> {
 }
 
 pub fn compare(trace: &TraceArgs, other: &Path, args: &RowArgs) -> Result<()> {
-    let (base, selection) = (trace.open_without_symbols()?, trace.reading.selection());
+    let base = trace.open_without_symbols()?;
+    let selection = trace.reading.selection(&base.trace)?;
     let test = Analysis::new(trace.reading.open_trace(&[other.into()])?);
     let rows = build::compare(&*base.build(&selection)?, &*test.build(&selection)?, selection.range());
     let named = ["change_ns", "base_ns", "test_ns", "cpu_change_ns", "base_count", "test_count", "name"];

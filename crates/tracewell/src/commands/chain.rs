@@ -20,8 +20,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (analysis, selection, waits) =
-        (args.trace.open()?, args.trace.reading.selection(), views::find("waits")?);
+    let (analysis, waits) = (args.trace.open()?, views::find("waits")?);
+    let selection = args.trace.reading.selection(&analysis.trace)?;
     if waits.is_empty(&analysis)? {
         let advice = waits.why_empty(&analysis);
         bail!("there are no waits to follow. {} {}", advice.why, advice.remedy);
@@ -49,10 +49,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                 "\n{}",
                 human::printable(&format!("{}, {}:", analysis.describe_thread(waiter), step.what))
             )?;
-            analysis
-                .stack_names(stack)
+            human::brief_stack(&analysis.stack_names(stack))
                 .iter()
-                .rev()
                 .try_for_each(|name| writeln!(out, "    {}", human::printable(name)))?;
         }
         Ok(())

@@ -111,7 +111,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     output::warn_of_problems(&trace);
     args.trace.reading.symbols.name_frames(&mut trace, &args.trace.files)?;
 
-    let selection = args.trace.reading.selection();
+    let selection = args.trace.reading.selection(&trace)?;
     output::with_progress(|progress| {
         if args.scrub {
             trace = tracewell_engine::scrub(trace);

@@ -100,7 +100,7 @@ fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Analysis)> {
         drop(last.take());
         let (analysis, name) = (args.reading.open(std::slice::from_ref(file))?, file.display().to_string());
         let analysis = args.source.priority.apply(analysis)?;
-        let source = args.source.source(&analysis, args.reading.selection());
+        let source = args.source.source(&analysis, args.reading.selection(&analysis.trace)?);
         let stacks = analysis.stacks(&source).with_context(|| name.clone())?;
         if stacks.count == 0.0 {
             output::note(format_args!("warning: {name} has no {}", source.view));
@@ -119,7 +119,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let arrangement = Arrangement {
         by_module: args.view == View::Module,
         keep_recursion: args.format.is_of_stacks(),
-        ..args.patterns.arrangement(&analysis, &args.reading.selection())?
+        ..args.patterns.arrangement(&analysis, &args.reading.selection(&analysis.trace)?)?
     };
     let comparison = Comparison::new(&base, &test, &arrangement, args.keep_ids)?;
     let printed = output::to_stdout(|out| write(out, args, &analysis, &comparison));

@@ -23,7 +23,7 @@ fn severity(finding: &Finding) -> &'static str {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let analysis = args.trace.open()?;
-    let findings = analysis.findings(&args.trace.reading.selection())?;
+    let findings = analysis.findings(&args.trace.reading.selection(&analysis.trace)?)?;
     let files: Vec<String> = args.trace.files.iter().map(|file| file.display().to_string()).collect();
     output::to_stdout(|out| {
         if args.format != Format::Table {

@@ -91,7 +91,7 @@ fn import(args: &ImportArgs) -> Result<()> {
     let import = Import {
         opening: OpenOptions { cache_folder: None, ..reading.open_options() },
         symbols: reading.symbols.is_wanted().then(|| reading.symbols.options()),
-        source: args.source.source_or("", reading.selection()),
+        source: args.source.source_or("", reading.fixed_selection()?),
         labels: Labels {
             host: args.host.clone(),
             build: args.build.clone(),

@@ -64,7 +64,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         files.push(file);
     }
     let analysis = args.priority.apply(Analysis::new(args.reading.open_trace(&files)?))?;
-    let selection = args.reading.selection();
+    let selection = args.reading.selection(&analysis.trace)?;
     match &args.object {
         Some(object) => print_object(&analysis, &selection, object, &args.format)?,
         None => {

@@ -62,8 +62,8 @@ fn write_for_people(out: &mut dyn Write, summary: &Summary<'_>) -> Result<()> {
     writeln!(out, "\nViews")?;
     for view in summary.views.iter().filter(|view| view.rows > 0) {
         let rows = format!("{}{}", if view.is_estimate { "~" } else { "" }, human::count(view.rows as f64));
-        writeln!(out, "  {:<14}{rows:>12}  {}", view.name, view.question)?;
-        view.caveats.iter().try_for_each(|caveat| writeln!(out, "{:30}{}", "", caveat.why))?;
+        writeln!(out, "  {:<20}{rows:>12}  {}", view.name, view.question)?;
+        view.caveats.iter().try_for_each(|caveat| writeln!(out, "{:36}{}", "", caveat.why))?;
     }
     let mut reasons: Vec<(_, Vec<&str>)> = Vec::new();
     for view in &summary.views {
@@ -85,9 +85,9 @@ fn write_for_people(out: &mut dyn Write, summary: &Summary<'_>) -> Result<()> {
     }
     for problem in &summary.diagnostics {
         let (count, message) = (human::count(problem.count as f64), human::printable(problem.message));
-        writeln!(out, "  {:<14}{count:>12}  {message}", human::printable(problem.severity))?;
+        writeln!(out, "  {:<20}{count:>12}  {message}", human::printable(problem.severity))?;
         if let Some(remedy) = problem.remedy {
-            writeln!(out, "{:30}{}", "", human::printable(remedy))?;
+            writeln!(out, "{:36}{}", "", human::printable(remedy))?;
         }
     }
     Ok(())

@@ -32,7 +32,7 @@ pub enum Command {
     #[cfg(feature = "viewer")]
     View(view::Args),
     /// Record a command, running processes or the whole machine
-    Record(RecordArgs),
+    Record(record::Args),
     /// Begin a recording that outlives the shell; with no command or scope, of the whole machine
     Start(RecordArgs),
     /// End a named recording and save its trace

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use tracewell_analysis::Analysis;
+use tracewell_analysis::views::{self, Source};
 use tracewell_model::tables::{Sample, SampleKind, TIMED};
 use tracewell_model::{Row, Trace};
 use tracewell_record::{Error, Notice, Options, Scope, shell_words};
@@ -14,17 +15,42 @@ use crate::record_arguments::RecordArgs;
 
 const TOP_FUNCTIONS: usize = 10;
 
-pub fn run(args: RecordArgs) -> Result<ExitCode> {
-    let options = args.into_options(false)?;
+/// A view, and the command that suits its rows if that is not `report`.
+const BETTER_COMMANDS: &[(&str, &str)] = &[
+    ("samples", "stacks FILE --view tree"),
+    ("waits", "chain FILE"),
+    ("net_heap", "stacks FILE --source net_heap"),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Open the saved trace in the viewer
+    #[cfg(feature = "viewer")]
+    #[arg(long)]
+    open: bool,
+    #[command(flatten)]
+    recording: RecordArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let options = args.recording.into_options(false)?;
     if options.scope == Scope::Command && options.command.is_empty() {
         let message = "say what to record: a command after `--`, or --pid, --cgroup or --all";
         return Err(tracewell_analysis::Error::Request(message.into()).into());
+    }
+    #[cfg(feature = "viewer")]
+    if args.open {
+        return Ok(exit_code(record(&options, super::view::open).unwrap_or_else(failure)));
     }
     Ok(run_with(&options))
 }
 
 pub fn run_with(options: &Options) -> ExitCode {
-    exit_code(record(options).unwrap_or_else(|error| fail(&error.to_string(), error.exit_code())))
+    exit_code(record(options, |_| Ok(())).unwrap_or_else(failure))
+}
+
+fn failure(error: Error) -> i32 {
+    fail(&error.to_string(), error.exit_code())
 }
 
 /// Says so if a file that is named as an ETL is not one.
@@ -47,7 +73,8 @@ pub fn fail(message: &str, status: i32) -> i32 {
     status
 }
 
-fn record(options: &Options) -> Result<i32, Error> {
+/// `then` gets the saved file, once the recording is over.
+fn record(options: &Options, then: fn(&Path) -> Result<()>) -> Result<i32, Error> {
     let mut show = |notice| match notice {
         // A command's own output is left alone, and what is missing is told at the end.
         Notice::Started { problems, .. } if options.scope != Scope::Command => {
@@ -60,7 +87,9 @@ fn record(options: &Options) -> Result<i32, Error> {
         Notice::Saved(file) => output::note(format_args!("Saved {}", file.display())),
     };
     let mut recording = tracewell_record::record(options, &mut show)?;
-    if let Some(trace) = output::with_progress(|progress| recording.save(progress))? {
+    let trace = output::with_progress(|progress| recording.save(progress))?;
+    let saved = trace.is_some().then(|| recording.output.clone());
+    if let Some(trace) = trace {
         output::warn_of_problems(&trace);
         // The trace is saved, so the command's status stands whatever happens to the summary.
         if let Err(error) = write_summary(&mut std::io::stderr(), trace, &recording.output) {
@@ -73,6 +102,9 @@ fn record(options: &Options) -> Result<i32, Error> {
     }
     let status = recording.ending.exit_code();
     recording.close(&mut show);
+    if let Some(Err(error)) = saved.as_deref().map(then) {
+        output::note(format_args!("tracewell: {error:#}"));
+    }
     Ok(status)
 }
 
@@ -88,23 +120,27 @@ fn write_summary(out: &mut dyn Write, trace: Trace, path: &Path) -> Result<()> {
         human::duration(trace.manifest.duration_ns as f64),
         human::bytes(path.metadata()?.len() as f64),
     )?;
-    let others = TIMED.iter().filter(|table| table.name != Sample::TABLE.name && trace.row_count(table) > 0);
-    let mut next: Vec<_> = others
-        .map(|table| {
-            format!(
-                "report {} {file}  # {}",
-                table.name,
-                human::counted(trace.row_count(table) as f64, "row")
-            )
-        })
-        .chain([format!("report processes {file}"), format!("info {file}")])
-        .collect();
-    if trace.names.sample_kinds.iter().any(|kind| kind.name == SampleKind::MEASURED) {
-        next.insert(0, format!("report utilization {file}"));
-    } else if trace.row_count(Sample::TABLE) > 0 {
-        write_top_functions(out, &Analysis::new(trace), TOP_FUNCTIONS)?;
-        next.insert(0, format!("stacks {file} --view tree"));
+    let is_overview = trace.names.sample_kinds.iter().any(|kind| kind.name == SampleKind::MEASURED);
+    let (analysis, mut next) =
+        (Analysis::new(trace), vec![format!("explain {file}"), format!("view {file}")]);
+    if is_overview {
+        next.push(format!("report build {file}"));
+    } else if analysis.trace.row_count(Sample::TABLE) > 0 {
+        write_top_functions(out, &analysis, TOP_FUNCTIONS)?;
     }
+    for view in views::main_ones().filter(|view| !(is_overview && view.name == "samples")) {
+        let is_plain = matches!(view.source, Source::Table(_)) && view.conditions.is_empty();
+        let is_listed =
+            is_plain || view.name == "net_heap" || TIMED.iter().any(|table| table.name == view.name);
+        if !is_listed || view.is_empty(&analysis)? {
+            continue;
+        }
+        let rows = view.quick_row_count(&analysis)?;
+        let better = BETTER_COMMANDS.iter().find(|(name, _)| *name == view.name);
+        let command = better.map_or(format!("report {} FILE", view.name), |(_, command)| (*command).into());
+        next.push(format!("{}  # {}", command.replace("FILE", &file), human::counted(rows as f64, "row")));
+    }
+    next.extend([format!("report processes {file}"), format!("info {file}")]);
     writeln!(out, "\nNext:")?;
     for command in next {
         writeln!(out, "  tracewell {command}")?;

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tracewell_analysis::pivot::Measure;
 use tracewell_analysis::relation::{Page, Scan, Sort};
-use tracewell_analysis::views::{self, BUILD_VIEWS, View};
+use tracewell_analysis::views::{self, View};
 
 use tracewell_analysis::{Analysis, Error, Selection};
 
@@ -55,9 +55,7 @@ pub struct RowArgs {
 }
 
 fn list_views() -> String {
-    views::main_ones()
-        .chain(BUILD_VIEWS)
-        .fold("Views:".into(), |text, view| format!("{text}\n  {:<16}{}", view.name, view.question))
+    views::all().fold("Views:".into(), |text, view| format!("{text}\n  {:<21}{}", view.name, view.question))
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -127,7 +125,7 @@ impl RowArgs {
         let analysis = if view.shows_frames() { trace.open() } else { trace.open_without_symbols() }?;
         let selection = Selection {
             conditions: [conditions, self.conditions.clone()].concat(),
-            ..trace.reading.selection()
+            ..trace.reading.selection(&analysis.trace)?
         };
         let measured = measures.iter().filter_map(|measure| measure.column.as_deref());
         let named: Vec<&str> = match is_pivot {

@@ -18,9 +18,15 @@ pub enum Command {
         folder: Option<PathBuf>,
     },
     /// Print the script that completes commands and options in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
     /// Write the manual pages
-    Man { folder: PathBuf },
+    Man {
+        /// Where to put them
+        folder: PathBuf,
+    },
 }
 
 fn add_name(program: &Path, link: &Path) -> Result<()> {

@@ -23,7 +23,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let analysis = args.trace.open()?;
-    let rows = analysis.sql(&args.query, &args.trace.reading.selection())?;
+    let rows = analysis.sql(&args.query, &args.trace.reading.selection(&analysis.trace)?)?;
     args.format.print(&Listing::new(&analysis, Scan::all(&rows), &[]))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -64,8 +64,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     args.source.check()?;
     args.view.patterns.check()?;
     let (analysis, reading) = (args.source.priority.apply(args.trace.open()?)?, &args.trace.reading);
-    let source = args.source.source(&analysis, reading.selection());
-    output::explain_gaps(views::find(&source.view)?, &analysis, true)?;
+    let source = args.source.source(&analysis, reading.selection(&analysis.trace)?);
+    let view = views::find(&source.view)?;
+    output::explain_gaps(view, &analysis, true)?;
+    if args.view.format.format == StackFormat::Table && view.is_empty(&analysis)? {
+        return Ok(ExitCode::SUCCESS);
+    }
     args.view.print(&analysis, source, &args.trace.files, &reading.symbols)?;
     reading.symbols.offer_microsoft(&analysis);
     Ok(ExitCode::SUCCESS)

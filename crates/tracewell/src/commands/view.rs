@@ -30,8 +30,9 @@ pub struct Args {
 }
 
 fn document(args: &Args, files: &[PathBuf]) -> Result<Document> {
-    let (reading, selection) = (&args.trace.reading, args.trace.reading.selection());
+    let reading = &args.trace.reading;
     let mut trace = reading.open_trace(files)?;
+    let selection = reading.selection(&trace)?;
     if selection != Default::default() {
         let keep =
             CopyOptions { range: selection.range(), processes: selection.chosen_processes(&trace.names)? };
@@ -68,6 +69,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     server.run(viewer)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Serves a file with no options. It takes a new process, since a recorder's handles Ctrl-C and holds its memory.
+pub fn open(file: &Path) -> Result<()> {
+    let mut viewer = std::process::Command::new(std::env::current_exe()?);
+    viewer.args(["view", "--"]).arg(file).status().map(drop).context("cannot start the viewer")
 }
 
 /// Writes one page that needs nothing else.

@@ -74,9 +74,7 @@ fn cell(field: &Field, value: Value<'_>) -> String {
         (Value::Float(value), unit) => human::number(value, unit),
         (Value::Text(text) | Value::Json(text), _) => human::printable(&text).into(),
         // The innermost frames say most, and the line may be cut.
-        (Value::Stack(frames), _) => {
-            human::printable(&frames.into_iter().rev().collect::<Vec<_>>().join(" < ")).into()
-        }
+        (Value::Stack(frames), _) => human::printable(&human::brief_stack(&frames).join(" < ")).into(),
     }
 }
 

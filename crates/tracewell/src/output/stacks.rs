@@ -105,6 +105,12 @@ pub fn headline(stacks: &Stacks) -> String {
             human::bytes(stacks.profile.total()),
             human::counted(stacks.count.round(), "item")
         ),
+        unit if stacks.events.is_empty() && unit != Unit::Count => format!(
+            "{} in {}; {}",
+            human::number(stacks.profile.total(), unit),
+            human::counted(stacks.count.round(), "row"),
+            stacks.quality()
+        ),
         _ => format!("{}; {}", human::counted(stacks.count, "sample"), stacks.quality()),
     }
 }

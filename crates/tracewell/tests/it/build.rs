@@ -230,16 +230,16 @@ fn on_any_tree_the_chain_adds_up_to_the_whole() {
 fn a_long_serial_stretch_is_the_first_finding_and_a_parallel_build_has_none() {
     let sandbox = Sandbox::new();
     for (file, pause_s) in [("serial.twl", 30.0), ("parallel.twl", 0.0)] {
-        let mut runs = vec![run(1, 999, "make -j4", 0.0, 50.0 + pause_s, 0.001)];
+        let mut runs = vec![run(1, 999, "make -j4", 0.0, 100.0, 0.001)];
         runs.extend((pause_s > 0.0).then(|| run(2, 1, "protoc big.proto", 25.0, 25.0 + pause_s, 1.0)));
-        runs.extend((0..200).map(|job| {
+        runs.extend((0..400 - 4 * pause_s as u32).map(|job| {
             let start = f64::from(job / 4) + if job < 100 { 0.0 } else { pause_s };
             run(1000 + job, 1, &format!("cc {job}.c"), start, start + 1.0, 1.0)
         }));
         save(&sandbox, file, &runs);
     }
     let told = first_finding(&sandbox, "serial.twl", "serial_build");
-    assert!(told.contains("worked for 30.0 s, 38%") && told.contains("protoc big.proto"), "{told}");
+    assert!(told.contains("30.0 s from 25.0 s on: protoc"), "{told}");
     assert!(
         sandbox.rows(&["explain", "parallel.twl"]).iter().all(|finding| finding["severity"] != "problem")
     );

@@ -126,3 +126,17 @@ fn a_wrong_command_line_exits_2_and_a_missing_process_1() {
     let outcome = sandbox.run(&["stacks", "a.etl", "--process", "nobody"]);
     assert!(outcome.code == Some(1) && outcome.stderr.contains("`nobody`"));
 }
+
+#[test]
+fn a_time_may_be_a_mark_or_count_from_the_end() {
+    let mut scene = crate::scene::Scene::new();
+    let main = scene.thread("app", 1, 1);
+    scene.run(main, 0..1000, "app!main");
+    scene.writer.push(&tracewell_model::tables::Mark { time_ns: 300_000_000, text: "Launch".into() });
+    let sandbox = scene.save();
+    let rows = |from, to| sandbox.rows(&["stacks", "a.twl", "--from", from, "--to", to]);
+    assert_eq!(rows("launch", "-200ms"), rows("0.3", "0.8"));
+    assert_eq!(rows("-0.5", "9")[0]["exc"], rows("0.3", "0.8")[0]["exc"]);
+    assert_eq!(sandbox.run(&["stacks", "a.twl", "--from", "lunch"]).code, Some(2));
+    assert!(sandbox.run(&["stacks", "a.twl", "--from", "50"]).stderr.contains("the trace ends at 1.00 s"));
+}

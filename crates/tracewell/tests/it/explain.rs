@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use tracewell_etl::write::{EtlWriter, Leaves, Options, Phase};
-use tracewell_model::tables::{DiskIo, Interrupt, Wait};
+use tracewell_model::tables::{DiskIo, FileIo, Interrupt, Mark, Wait};
 
 use crate::scene::{MS, Scene};
 use crate::support::{Outcome, Sandbox, row};
@@ -79,6 +79,28 @@ fn each_fault_of_the_program_or_the_machine_ranks_first() {
         }
     });
     assert!(told.contains("sda was busy 80%") && told.contains("app, /data/big"), "{told}");
+
+    let told = planted("slow_file", |scene, main| {
+        for (thread, operation, path) in
+            [(scene.thread("cat", 30, 30), "read", "/dev/pts/0"), (main, "flush", "/data/log")]
+        {
+            let [operation, path] = [operation, path].map(|name| Some(scene.writer.name(name)));
+            let call = FileIo {
+                duration_ns: Some(6 * MS),
+                thread: Some(thread),
+                operation,
+                path,
+                ..FileIo::default()
+            };
+            (0..100).for_each(|step| _ = scene.writer.push(&FileIo { time_ns: step * 10 * MS, ..call }));
+        }
+    });
+    assert!(told.contains("flush /data/log took 60%") && told.contains("600.0 ms in 100 calls"), "{told}");
+
+    let told = planted("trigger", |scene, _| {
+        _ = scene.writer.push(&Mark { time_ns: 900 * MS, text: "Trigger: log:a.log~late".into() })
+    });
+    assert!(told.contains("900.0 ms") && told.contains("log:a.log~late"), "{told}");
 
     let told = planted("interrupt_storm", |scene, main| {
         let name = Some(scene.run(main, 0..1000, "app!main").writer.name("eth0"));

@@ -89,6 +89,8 @@ impl<'a> Event<'a> {
         attr.sample_regs_user = SAMPLED_REGISTERS | SPARE_REGISTERS;
         attr.sample_stack_user = stack_bytes;
         attr.set_exclude_kernel((!with_kernel).into());
+        // Some kernels refuse an ordinary user a call chain unless its kernel half is left out by name.
+        attr.set_exclude_callchain_kernel((!with_kernel).into());
         attr.set_exclude_idle(1);
         attr.set_exclude_callchain_user(1);
         event

@@ -72,7 +72,12 @@ impl Sources {
             }
         };
         let stack_bytes = (ring_bytes / FEWEST_SAMPLES_IN_RING).min(LARGEST_STACK_COPY);
-        let with_kernel = Event::samples(1 << 20, true, 8).open(Target::OwnThread, None).is_ok();
+        let try_sampling =
+            |with_kernel| Event::samples(1 << 20, with_kernel, 8).open(Target::OwnThread, None);
+        let with_kernel = try_sampling(true).is_ok();
+        if !with_kernel && period_ns.is_some() {
+            try_sampling(false).map_err(remedy::events_refused)?;
+        }
         let (task_events, sample_events) = Default::default();
         Ok(Self {
             task_rings,

@@ -24,6 +24,8 @@ impl Rows {
         let mut data = Cursor::new(event.data);
         let disk = data.utf8();
         let path = (!data.rest().is_empty()).then(|| self.in_our_tree(event.values[1], take_path(&mut data)));
+        // A file system's own blocks belong to the device's inode, which has no name.
+        let path = path.filter(|path| path != "/");
         // The low bits are `enum req_op`.
         let operation =
             ["read", "write", "flush", "discard"].get(event.detail as usize & 0xff).unwrap_or(&"write");

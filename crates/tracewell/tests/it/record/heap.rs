@@ -34,6 +34,7 @@ fn assert_leak_is_found(scene: &Scene) {
     let rows = scene.0.rows(&["stacks", "trace.twl", "--source", "net_heap"]);
     let kept = |name: &str| row(&rows, "name", format!("program!{name}"))["inc"].as_f64().unwrap();
     assert_eq!((kept("align"), kept("churn")), (6e6, 0.0));
+    assert_eq!(rows[0]["name"], "program!hoard");
     // 305 samples are expected, give or take 17.
     assert!((14e6..26e6).contains(&kept("hoard")), "{}", kept("hoard"));
 }

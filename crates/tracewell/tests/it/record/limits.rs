@@ -46,6 +46,24 @@ fn user_mode_is_sampled_where_the_kernel_may_not_be() {
 
 #[test]
 #[ignore = "needs root and setpriv"]
+fn an_ordinary_user_gets_a_profile_whatever_this_machine_allows_them() {
+    let scene = Scene::with(SPLIT);
+    std::fs::set_permissions(scene.path(""), PermissionsExt::from_mode(0o777)).unwrap();
+    let script = r#"cp "$0" tracewell
+        exec setpriv --reuid 65534 --regid 65534 --clear-groups ./tracewell record -- ./program 400"#;
+    let recorded = scene.trace_after(&Outcome::of(scene.command("sh").args(["-ec", script, TRACEWELL])));
+    recorded.assert_share("main;descend", 90);
+}
+
+#[test]
+fn a_refusal_of_samples_alone_falls_back_too() {
+    let scene = Scene::new();
+    let result = record_refusing(&scene, "attr->sample_type & PERF_SAMPLE_STACK_USER", &["true"]);
+    assert_eq!(scene.trace_after(&result).processes("true").len(), 1);
+}
+
+#[test]
+#[ignore = "needs root and setpriv"]
 fn an_ordinary_user_with_no_locked_memory_to_spare_gets_whole_stacks() {
     let scene = Scene::with(SPLIT);
     std::fs::set_permissions(scene.path(""), PermissionsExt::from_mode(0o777)).unwrap();

@@ -76,3 +76,24 @@ fn the_vdso_is_unwound() {
             .any(|module| names.modules[module].path == "[vdso]")
     );
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs perf events"]
+fn generated_code_is_named_from_its_perf_map() {
+    let scene = Scene::with(
+        r#"#include <sys/mman.h>
+        __asm__(".text; count_down: push %rbp; mov %rsp, %rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret");
+        extern char count_down[];
+        int main(void) {
+            char path[64], *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            memcpy(code, count_down, 16);
+            sprintf(path, "/tmp/perf-%d.map", getpid());
+            fprintf(fopen(path, "w"), "%lx 10 JS:*hot a.js\n", (long)code);
+            ((void (*)(long))code)(500000000);
+        }"#,
+    );
+    let recorded = scene.record(&["./program"]);
+    std::fs::remove_file(format!("/tmp/perf-{}.map", recorded.processes("program")[0].pid.unwrap())).unwrap();
+    recorded.assert_share("main;JS:*hot a.js", 90);
+}
