@@ -161,7 +161,7 @@ fn a_running_programs_leak_is_found_with_the_static_field_that_holds_it() {
     let script = r#"served() { test "$(wc -l < served)" -ge "$1"; }
         await served 3; tw heap --pid $shop -o before.gcdump
         await served $(($(wc -l < served) + 4)); tw heap --pid $shop -o after.gcdump
-        tw record --pid $shop --on MEMINFO_WS --duration 2"#;
+        tw record --pid $shop --preset memory --duration 2"#;
     scene.script(&(serving() + script));
     let receipts = |file| row(&scene.0.rows(&["heap", file]), "type", "shop!Receipt").clone();
     let (before, after) = (receipts("before.gcdump"), receipts("after.gcdump"));
