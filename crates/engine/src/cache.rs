@@ -1,13 +1,13 @@
 //! Large foreign files are imported once, and kept as `.twl` files in a folder of bounded size.
 //!
-//! The cache only saves time: whatever goes wrong with it, the answer comes from the source.
+//! The cache only saves time: a copy that does not open is made again, and one whose rows prove damaged is removed.
 
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use tracewell_model::{Input, Progress, Trace};
+use tracewell_model::{Batch, GroupInfo, Input, Progress, RowStore, Table, Trace};
 use xxhash_rust::xxh3::Xxh3;
 
 /// Smaller inputs import about as fast as their cached copies open.
@@ -46,7 +46,10 @@ impl Entry {
             }
         }
         let folder = cache.join("imports");
-        fs::create_dir_all(&folder).ok()?;
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(&folder).ok()?;
         Some(Self { path: folder.join(format!("{:032x}.twl", key.digest128())), folder })
     }
 
@@ -61,7 +64,7 @@ impl Entry {
             .append(true)
             .open(&self.path)
             .and_then(|file| file.set_modified(SystemTime::now()));
-        Some(trace)
+        Some(Trace { store: Box::new(CachedRows { rows: trace.store, path: self.path.clone() }), ..trace })
     }
 
     pub fn store(&self, trace: &Trace, progress: &Progress) {
@@ -89,6 +92,27 @@ impl Entry {
                 _ = fs::remove_file(path);
             }
         }
+    }
+}
+
+/// Rows are checked only as they are read, when it is too late to answer from the source.
+struct CachedRows {
+    rows: Box<dyn RowStore>,
+    path: PathBuf,
+}
+
+impl RowStore for CachedRows {
+    fn groups(&self, table: &Table) -> &[GroupInfo] {
+        self.rows.groups(table)
+    }
+
+    fn read(&self, table: &Table, group: usize, columns: &[usize]) -> tracewell_model::Result<Batch> {
+        self.rows.read(table, group, columns).map_err(|_| {
+            _ = fs::remove_file(&self.path);
+            let problem =
+                "the cached copy of this trace was damaged, and has been removed; run the command again";
+            std::io::Error::other(problem).into()
+        })
     }
 }
 

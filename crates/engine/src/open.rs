@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tracewell_etl::Decoding;
 use tracewell_formats::counter_log::LogOptions;
-use tracewell_model::{Input, Progress, Trace, TraceWriter};
+use tracewell_model::{Id, Input, Progress, Trace, TraceWriter};
 use tracewell_store::journal;
 
 use crate::error::InFile;
@@ -12,6 +12,9 @@ use crate::format::{self, Format};
 use crate::set::{Set, open_scenarios, recognises_scenarios};
 use crate::unpack::{Part, Unpacker};
 use crate::{CopyOptions, Error, EtlOptions, Result, cache, combine};
+
+/// Three times what our own recorder walks. Output that spells out each stack can grow with its square.
+const MAX_STACK_FRAMES: u32 = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct OpenOptions {
@@ -57,7 +60,9 @@ pub(crate) fn open_traces(paths: &[PathBuf], options: &OpenOptions, progress: &P
     if !journals.is_empty() {
         let read = |path: &PathBuf| {
             let name = path.display().to_string();
-            journal::Parts::in_folder(path).in_file(&name)?.read(&temporary, progress).in_file(name)
+            // The user may name a link, which a journal's own code never follows.
+            let parts = path.canonicalize().and_then(|folder| journal::Parts::in_folder(&folder));
+            parts.in_file(&name)?.read(&temporary, progress).in_file(name)
         };
         let mut traces = journals.iter().map(read).collect::<Result<Vec<_>>>()?;
         if !files.is_empty() {
@@ -143,7 +148,22 @@ fn import(
         traces.push(writer.seal().in_file(names(&files))?);
     }
 
+    if traces.iter().any(has_too_deep_a_stack) {
+        return Err(Error::new(
+            all_names,
+            format_args!("a stack is deeper than the limit of {MAX_STACK_FRAMES} frames"),
+        ));
+    }
     as_one(traces, scratch, progress).in_file(all_names)
+}
+
+fn has_too_deep_a_stack(trace: &Trace) -> bool {
+    let mut depths: Vec<u32> = Vec::with_capacity(trace.names.stacks.len());
+    trace.names.stacks.iter().any(|stack| {
+        let depth = stack.parent.map_or(0, |parent| depths[parent.index()]) + 1;
+        depths.push(depth);
+        depth > MAX_STACK_FRAMES
+    })
 }
 
 fn as_one(traces: Vec<Trace>, scratch: &Path, progress: &Progress) -> tracewell_model::Result<Trace> {

@@ -1,24 +1,12 @@
 //! Finds the files in which users declare views.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::Result;
 use crate::error::InFile;
 
-/// The query's own limit refuses what this cuts.
-const MAX_BYTES: u64 = 4 << 20;
-
 fn read(path: &Path) -> Result<(String, String)> {
-    let mut text = String::new();
-    let decode = |file| {
-        encoding_rs_io::DecodeReaderBytesBuilder::new()
-            .strip_bom(true)
-            .build(file)
-            .take(MAX_BYTES)
-            .read_to_string(&mut text)
-    };
-    std::fs::File::open(path).and_then(decode).in_file(path.display())?;
+    let text = tracewell_model::read_text(path).in_file(path.display())?;
     Ok((path.file_stem().unwrap_or_default().to_string_lossy().into(), text))
 }
 

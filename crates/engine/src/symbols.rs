@@ -233,7 +233,6 @@ fn folders_beside(file: &Path) -> Vec<PathBuf> {
 
 /// An entry is unpacked to a file with no name, so its own name can lead nowhere.
 fn archived_pdbs(file: &Path) -> Vec<Archived> {
-    const MAX_PDB_BYTES: u64 = 16 << 30;
     let open = |file: &Path| zip::ZipArchive::new(std::io::BufReader::new(std::fs::File::open(file)?));
     // Looking for an index at the end of something else would read all of it.
     let head = tracewell_model::Input::open(file).and_then(|input| input.read_at_most(0, 2));
@@ -246,7 +245,8 @@ fn archived_pdbs(file: &Path) -> Vec<Archived> {
         let path = file.to_owned();
         let unpack = move || {
             let mut copy = tempfile::tempfile()?;
-            std::io::copy(&mut std::io::Read::take(open(&path)?.by_index(index)?, MAX_PDB_BYTES), &mut copy)?;
+            let mut allowance = tracewell_model::Allowance::new(path.metadata()?.len());
+            std::io::copy(&mut allowance.watch(open(&path)?.by_index(index)?), &mut copy)?;
             std::io::Seek::rewind(&mut copy).map(|()| copy)
         };
         Archived { archive: file.display().to_string(), name, unpack: Box::new(unpack) }

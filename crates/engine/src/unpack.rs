@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
-use tracewell_model::{Input, Progress};
+use tracewell_model::{Allowance, Input, Progress};
 
 use crate::error::InFile;
 use crate::format::{self, Format};
@@ -12,8 +12,8 @@ use crate::{Error, Result};
 
 /// More than this is unpacked to a temporary file.
 const IN_MEMORY_BYTES: u64 = 64 << 20;
-/// Deflate packs at most about 1,000 to 1, and real traces under 100 to 1.
-const MAX_UNPACKED_BYTES: u64 = 256 << 30;
+/// A pipe may never end.
+const MAX_STREAM_BYTES: u64 = 256 << 30;
 
 pub struct Part {
     pub format: Format,
@@ -48,9 +48,10 @@ impl Unpacker<'_> {
     /// The traces that an input is or holds.
     pub fn parts(&self, input: Input) -> Result<Vec<Part>> {
         let name = input.name().to_owned();
-        let input = self.gunzip(input)?;
+        let allowance = &mut Allowance::new(input.len());
+        let input = self.gunzip(input, allowance)?;
         let (parts, problem) = match format::detect(&input)? {
-            Some(Format::Zip) => (self.unzip(&input)?, "this archive holds no trace"),
+            Some(Format::Zip) => (self.unzip(&input, allowance)?, "this archive holds no trace"),
             Some(Format::Gzip) => (Vec::new(), "it is gzipped twice, and so not a trace"),
             format => (
                 Vec::from_iter(format.map(|format| Part { format, input, jit_maps: Vec::new() })),
@@ -67,32 +68,34 @@ impl Unpacker<'_> {
     }
 
     /// What a gzipped input holds; any other as it is.
-    fn gunzip(&self, input: Input) -> Result<Input> {
+    fn gunzip(&self, input: Input, allowance: &mut Allowance) -> Result<Input> {
         if format::detect(&input)? != Some(Format::Gzip) {
             return Ok(input);
         }
         self.progress.begin("Unpacking", 0);
-        self.keep(input.name(), flate2::read::MultiGzDecoder::new(input.reader())).map_err(|cause| {
-            Error::new(input.name(), format_args!("this gzip file cannot be unpacked: {cause}"))
-        })
+        self.keep(input.name(), allowance.watch(flate2::read::MultiGzDecoder::new(input.reader()))).map_err(
+            |cause| Error::new(input.name(), format_args!("this gzip file cannot be unpacked: {cause}")),
+        )
     }
 
-    fn unzip(&self, input: &Input) -> Result<Vec<Part>> {
+    fn unzip(&self, input: &Input, allowance: &mut Allowance) -> Result<Vec<Part>> {
         let damaged =
             |cause| Error::new(input.name(), format_args!("this archive is damaged or cut short: {cause}"));
         let mut archive =
             zip::ZipArchive::new(BufReader::with_capacity(1 << 16, input.reader())).map_err(damaged)?;
         let (mut parts, mut jit_maps) = (Vec::new(), Vec::new());
         for index in 0..archive.len() {
-            let mut entry = archive.by_index(index).map_err(damaged)?;
+            let entry = archive.by_index(index).map_err(damaged)?;
             let name = format!("{}: {}", input.name(), entry.name().map_err(damaged)?);
-            let mut head = Vec::new();
+            let (mut head, size) = (Vec::new(), entry.size());
+            let mut entry = allowance.watch(entry);
             entry.by_ref().take(format::HEAD_BYTES as u64).read_to_end(&mut head).in_file(&name)?;
             if tracewell_formats::is_jit_map(&name) {
                 jit_maps.push(self.keep(&name, head.chain(entry)).in_file(&name)?);
             } else if format::of_head(&head).is_some_and(|format| format != Format::Zip) {
-                self.progress.begin("Unpacking", entry.size());
-                let input = self.gunzip(self.keep(&name, head.chain(entry)).in_file(&name)?)?;
+                self.progress.begin("Unpacking", size);
+                let input = self.keep(&name, head.chain(entry)).in_file(&name)?;
+                let input = self.gunzip(input, allowance)?;
                 let format =
                     format::detect(&input)?.filter(|format| !matches!(format, Format::Zip | Format::Gzip));
                 parts.extend(format.map(|format| Part { format, input, jit_maps: Vec::new() }));
@@ -121,10 +124,10 @@ impl Unpacker<'_> {
         while !block.is_empty() {
             file.write_all(&block)?;
             total += next(&mut block)?;
-            if total > MAX_UNPACKED_BYTES {
+            if total > MAX_STREAM_BYTES {
                 return Err(io::Error::other(format!(
                     "it is over the limit of {} GiB",
-                    MAX_UNPACKED_BYTES >> 30
+                    MAX_STREAM_BYTES >> 30
                 )));
             }
         }

@@ -116,7 +116,8 @@ pub const NO_TMF: DiagnosticKind = DiagnosticKind {
 pub const UNLIKE_SCHEMA: DiagnosticKind = DiagnosticKind {
     name: "unlike_schema",
     severity: Severity::Warning,
-    message: "Events do not fit their schema; each keeps its bytes beside the fields that could be read",
+    message: "Events do not fit their schema, or nest structs past the limit of 16; each keeps its bytes beside \
+              the fields that could be read",
     remedy: Some("Give the manifest or TMF files of the version that was recorded."),
 };
 
@@ -162,8 +163,15 @@ pub fn of_container(writer: &mut TraceWriter, index: &Index, totals: &Totals) {
     let lost_events = sum(|header| header.events_lost.into());
     let lost_buffers = sum(|header| header.buffers_lost.into());
     writer.manifest.lost_events += lost_events;
-    count(writer, &TRUNCATED, index.cut_files);
-    count(writer, &DAMAGED_BUFFERS, index.damaged_buffers + totals.damaged_buffers);
+    for length in &index.cut_files {
+        writer.diagnose_with(&TRUNCATED, None, || format!("it ends at offset {length}"));
+    }
+    let mut damage = index.damaged_buffers;
+    damage.add(totals.damaged_buffers.count, totals.damaged_buffers.first_offset);
+    if damage.count > 0 {
+        writer.diagnose_with(&DAMAGED_BUFFERS, None, || format!("first at offset {}", damage.first_offset));
+        count(writer, &DAMAGED_BUFFERS, damage.count - 1);
+    }
     count(writer, &LOST_EVENTS, lost_events);
     count(writer, &LOST_BUFFERS, lost_buffers);
     count(writer, &NEVER_STOPPED, sum(|header| (header.end_filetime == 0).into()));

@@ -1,17 +1,12 @@
 //! What the user can add to a trace: files that describe its events.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use tracewell_model::read_text;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::regions::Regions;
 use crate::schemas::{SchemaSet, manifest, tmf};
-
-/// The largest of Windows' own manifests has a few megabytes.
-const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// A path may be a folder, which stands for its files of the usual extensions.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -53,7 +48,8 @@ impl Options {
         for (paths, extensions, add) in kinds {
             for path in paths {
                 for path in files(path, extensions).map_err(|cause| BadFile { path: path.clone(), cause })? {
-                    let added = read(&path).and_then(|text| add(&mut decoding, &text).map(|()| text));
+                    let text = read_text(&path).map_err(|cause| cause.to_string());
+                    let added = text.and_then(|text| add(&mut decoding, &text).map(|()| text));
                     digest.update(added.map_err(|cause| BadFile { path, cause })?.as_bytes());
                 }
             }
@@ -73,15 +69,4 @@ fn files(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
     let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(is_wanted).collect();
     files.sort();
     if files.is_empty() { Err(format!("the folder holds no .{} file", extensions[0])) } else { Ok(files) }
-}
-
-fn read(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    let file = File::open(path).map_err(|cause| cause.to_string())?;
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-    text.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|cause| cause.to_string())?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
-    }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -10,7 +10,7 @@ const MAX_DEPTH: usize = 200;
 
 pub fn parse(text: &str) -> Result<Document<'_>, String> {
     if depth(text) > MAX_DEPTH {
-        return Err(format!("its elements nest more than {MAX_DEPTH} deep"));
+        return Err(format!("its elements nest past the limit of {MAX_DEPTH}"));
     }
     // An XML declaration must come first, but editors leave blank lines above it.
     Document::parse(text.trim_start()).map_err(|cause| format!("it is not well-formed XML: {cause}"))

@@ -75,7 +75,8 @@ impl Document {
                 let weight = if self.kind.unit == "ns" { (metric * NS_PER_MS).round() } else { metric };
                 let (time_ns, kind) =
                     (whole_ns(number(element, "Time", 0.0)? * NS_PER_MS), writer.sample_kind(&self.kind));
-                let (count, stack) = (number(element, "Count", 1.0)? as i32, stack_of(text.lines(), writer));
+                let (count, stack) =
+                    (number(element, "Count", 1.0)? as i32, stack_of(text.split(['\n', '\r']), writer));
                 let sample = Sample { count, stack, ..Sample::new(time_ns, kind, weight) };
                 self.samples.push((sample, Some(id("StackID")?).filter(|&id| id >= 0)));
             }

@@ -3,6 +3,7 @@
 //! Every reader and recorder writes through a [`TraceWriter`]; sealing it gives a [`Trace`]. Nothing here
 //! knows a file format or an operating system.
 
+mod allowance;
 mod code;
 mod column;
 mod cursor;
@@ -23,12 +24,14 @@ mod seal;
 mod stack_tree;
 pub mod tables;
 mod tasks;
+mod text_file;
 mod trace;
 mod translator;
 mod typed_time;
 mod unsealed;
 mod writer;
 
+pub use allowance::Allowance;
 pub use code::{Code, Region};
 pub use column::{Batch, ByteColumn, Column, NULL};
 pub use cursor::{Cursor, utf16};
@@ -44,6 +47,7 @@ pub use progress::Progress;
 pub use rows::{RowBlock, RowRef};
 pub use scheduler::{Departure, Scheduler, Wake};
 pub use schema::{Address, Cell, ColumnDef, Kind, Row, Table, Target, TimedRow};
+pub use text_file::{decode_text, read_text};
 pub use trace::{GroupInfo, RowStore, TimeRange, Trace};
 pub use translator::Translator;
 pub use typed_time::parse_time;

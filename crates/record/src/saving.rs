@@ -28,6 +28,20 @@ fn cannot_write(path: &Path, cause: impl Into<tracewell_store::Error>) -> Error 
     Error::Output { path: path.into(), cause: cause.into() }
 }
 
+/// Root does not write where a link of some other user's points, whatever the kernel's `protected_symlinks` says.
+#[cfg(unix)]
+fn refuse_others_links(folder: &Path) -> io::Result<()> {
+    use std::os::unix::fs::MetadataExt;
+    let is_others = |user: u32| user != 0 && caller().is_none_or(|(caller, _)| user != caller);
+    let is_planted = |path: &&Path| {
+        path.symlink_metadata().is_ok_and(|about| about.is_symlink() && is_others(about.uid()))
+    };
+    match folder.ancestors().find(is_planted).filter(|_| rustix::process::geteuid().is_root()) {
+        Some(link) => Err(io::Error::other(format!("{} is another user's link", link.display()))),
+        None => Ok(()),
+    }
+}
+
 /// Finds out before a long run, and without touching an earlier trace, that its result can be saved.
 pub fn check_output(output: &Path) -> Result<(), Error> {
     let check = || {
@@ -35,6 +49,8 @@ pub fn check_output(output: &Path) -> Result<(), Error> {
         if !output.file_name().is_some_and(|name| text.ends_with(name.as_encoded_bytes())) {
             return Err(io::Error::other("it names a folder, not a file"));
         }
+        #[cfg(unix)]
+        refuse_others_links(folder_of(output))?;
         match output.metadata() {
             Ok(existing) if !existing.is_file() => {
                 Err(io::Error::other("it exists and is not an ordinary file"))
@@ -106,7 +122,7 @@ impl Recorded {
     }
 
     pub fn remove(&self) {
-        self.logs.iter().for_each(|log| _ = std::fs::remove_file(log));
+        self.logs.iter().for_each(|log| _ = journal::no_links::remove(log));
         self.parts.remove();
     }
 

@@ -33,20 +33,24 @@ impl CallTree {
     /// The paths that lead to `focus`, upwards. A sample belongs to the occurrence nearest its leaf.
     pub fn callers(&self, focus: NameKey) -> Self {
         let mut draft = Draft::new(Trie::new(focus.0));
-        let mut path_ends: Vec<Option<u32>> = Vec::with_capacity(self.nodes.len());
-        for node in &self.nodes {
-            let mut path_end = path_ends.get(node.parent.0 as usize).copied().flatten();
-            if node.name == focus {
-                let callers = std::iter::successors(Some(node), |node| {
-                    (node.depth > 0).then(|| self.node(node.parent))
+        // The nearest occurrence on each node's stack. Its path is walked only if it has samples, since a deep
+        // recursion has as many paths as frames.
+        let mut occurrences: Vec<Option<usize>> = Vec::with_capacity(self.nodes.len());
+        let mut path_ends = FastMap::default();
+        for (position, node) in self.nodes.iter().enumerate() {
+            let above = occurrences.get(node.parent.0 as usize).copied().flatten();
+            let (occurrence, leaves) =
+                ((node.name == focus).then_some(position).or(above), self.own_leaves(node));
+            if let Some(occurrence) = occurrence.filter(|_| !leaves.is_empty()) {
+                let path_end = *path_ends.entry(occurrence).or_insert_with(|| {
+                    let callers = std::iter::successors(Some(&self.nodes[occurrence]), |node| {
+                        (node.depth > 0).then(|| self.node(node.parent))
+                    });
+                    callers.skip(1).fold(0, |callee, caller| draft.trie.child(callee, caller.name.0))
                 });
-                path_end =
-                    Some(callers.skip(1).fold(0, |callee, caller| draft.trie.child(callee, caller.name.0)));
+                draft.add_leaves(path_end, &self.leaves[leaves], false);
             }
-            if let Some(path_end) = path_end {
-                draft.add_leaves(path_end, &self.leaves[self.own_leaves(node)], false);
-            }
-            path_ends.push(path_end);
+            occurrences.push(occurrence);
         }
         let own = self.totals_by_name()[focus.0 as usize];
         Self {

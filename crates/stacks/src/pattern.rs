@@ -3,6 +3,8 @@
 use fancy_regex::{Regex, RegexBuilder};
 
 const MAX_LIST_BYTES: usize = 64 << 10;
+/// Each becomes a regular expression, which takes far more memory than its text.
+const MAX_ITEMS: usize = 1000;
 
 /// A fault in a list of patterns, and where it is.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,15 +34,18 @@ impl PatternError {
 
 /// The items of `part`, which is all or the end of a list.
 pub(crate) fn items(part: &str) -> Result<impl Iterator<Item = &str>, PatternError> {
-    if part.len() > MAX_LIST_BYTES {
+    let too_long = |limit: std::fmt::Arguments<'_>| {
         let list = part.chars().take(40).chain(['…']).collect();
-        return Err(PatternError {
-            list,
-            offset: 0,
-            problem: format!("the list is over the limit of {MAX_LIST_BYTES} bytes"),
-        });
+        PatternError { list, offset: 0, problem: format!("the list is over the limit of {limit}") }
+    };
+    if part.len() > MAX_LIST_BYTES {
+        return Err(too_long(format_args!("{MAX_LIST_BYTES} bytes")));
     }
-    Ok(part.split(';').map(str::trim).filter(|item| !item.is_empty()))
+    let items = part.split(';').map(str::trim).filter(|item| !item.is_empty());
+    if items.clone().nth(MAX_ITEMS).is_some() {
+        return Err(too_long(format_args!("{MAX_ITEMS} items")));
+    }
+    Ok(items)
 }
 
 /// `pattern` is a part of `list`.
@@ -52,6 +57,16 @@ pub(crate) fn compile(list: &str, pattern: &str) -> Result<Regex, PatternError> 
     RegexBuilder::new(&expression).case_insensitive(true).build().map_err(|error| match error {
         fancy_regex::Error::ParseError(offset, problem) if source.is_char_boundary(offset) => {
             PatternError::at(list, &source[offset..], format!("bad regular expression: {problem}"))
+        }
+        fancy_regex::Error::CompileError(cause)
+            if let fancy_regex::CompileError::InnerError(cause) = &*cause
+                && let Some(bytes) = cause.size_limit() =>
+        {
+            PatternError::at(
+                list,
+                source,
+                format!("compiled, this pattern is over the limit of {} MiB", bytes >> 20),
+            )
         }
         other => PatternError::at(list, source, format!("bad regular expression: {other}")),
     })

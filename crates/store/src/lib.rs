@@ -3,6 +3,7 @@
 //!
 //! This crate knows the shape of a table, never what a row means.
 
+mod atomic;
 mod checksums;
 mod decode;
 mod encode;
@@ -16,9 +17,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tracewell_model::{GroupInfo, Manifest};
 
+pub use atomic::write_atomically;
 pub use loose::{load_table, save_table};
 pub use read::{open, recognises};
-pub use write::{save, save_trace, write_atomically, write_trace};
+pub use write::{save, save_trace, write_trace};
 
 /// Raised only by a change that older readers would misread. New tables and columns are not one.
 pub const FORMAT_VERSION: u32 = 1;

@@ -1,7 +1,6 @@
 //! Writes a trace a few row groups at a time.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::Path;
 
@@ -16,7 +15,7 @@ use zip::write::SimpleFileOptions;
 
 use crate::checksums::{self, Summing};
 use crate::encode::{Encoder, append};
-use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, entry_name};
+use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, entry_name, write_atomically};
 
 pub(crate) const NAME_GROUP_ROWS: usize = 1 << 15;
 
@@ -35,24 +34,6 @@ pub fn save_trace(trace: &Trace, path: &Path, progress: &Progress) -> Result<()>
         write_trace(trace, &mut *file, progress)?;
         Ok(file.sync_all()?)
     })
-}
-
-/// Gives `path` its content all at once or not at all. Only its owner can read the file, since traces hold
-/// command lines.
-pub fn write_atomically<E: From<io::Error>>(
-    path: &Path,
-    write: impl FnOnce(&mut File) -> std::result::Result<(), E>,
-) -> std::result::Result<(), E> {
-    // Renaming over a device such as /dev/null would destroy it.
-    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-        return Err(io::Error::other("it exists and is not an ordinary file").into());
-    }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut partial =
-        tempfile::Builder::new().prefix(".tracewell-").suffix(".partial").tempfile_in(folder)?;
-    write(partial.as_file_mut())?;
-    partial.persist(path).map_err(|failure| failure.error)?;
-    Ok(())
 }
 
 pub fn write_trace(trace: &Trace, out: impl Write + Seek + Send, progress: &Progress) -> Result<()> {

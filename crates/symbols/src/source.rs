@@ -59,12 +59,9 @@ impl SourceFacts {
     }
 
     fn read(&self, origin: &str, from: impl Read) -> Result<Source, String> {
-        let (mut content, mut text) = (Vec::new(), Vec::new());
-        from.take(MAX_SOURCE_BYTES).read_to_end(&mut content).map_err(|cause| cause.to_string())?;
-        encoding_rs_io::DecodeReaderBytes::new(&content[..])
-            .read_to_end(&mut text)
-            .map_err(|cause| cause.to_string())?;
-        let text = String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').into();
+        let mut content = Vec::new();
+        from.take(MAX_SOURCE_BYTES + 1).read_to_end(&mut content).map_err(|cause| cause.to_string())?;
+        let text = tracewell_model::decode_text(&content[..]).map_err(|cause| cause.to_string())?;
         Ok(Source { text, origin: origin.into(), matches: self.matches(&content) })
     }
 

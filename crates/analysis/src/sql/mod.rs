@@ -3,16 +3,16 @@
 mod functions;
 mod table;
 
+use rusqlite::Connection;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::Value as Cell;
-use rusqlite::{Connection, limits::Limit};
 use tracewell_model::Column;
 
 use crate::relation::FieldValue;
 use crate::views::{self, View};
 use crate::{Analysis, Error, Field, FieldKind, Relation, Result, Rows, Selection, Unit, Value};
 
-const MAX_QUERY_BYTES: i32 = 1 << 20;
+const MAX_QUERY_BYTES: usize = 1 << 20;
 /// SQLite looks for a cancellation after this many of its steps.
 const STEPS_BETWEEN_CHECKS: i32 = 100_000;
 
@@ -114,7 +114,6 @@ impl Analysis {
             self.copy_into(&database, "columns", &self.column_help(tables)?)?;
         }
         functions::register(&database)?;
-        database.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_QUERY_BYTES)?;
         database.progress_handler(STEPS_BETWEEN_CHECKS, Some(|| crate::cancel::check().is_err()))?;
         database.authorizer(Some(|context: AuthContext<'_>| match context.action {
             AuthAction::Attach { .. } | AuthAction::Pragma { .. } => Authorization::Deny,
@@ -129,6 +128,12 @@ impl Analysis {
     }
 
     pub(crate) fn sql_over(&self, tables: &[&View], query: &str, selection: &Selection) -> Result<Rows> {
+        if query.len() > MAX_QUERY_BYTES {
+            return Err(Error::Request(format!(
+                "SQL: the query is over the limit of {} MiB",
+                MAX_QUERY_BYTES >> 20
+            )));
+        }
         let database = self.connect(tables, query, selection)?;
         let mut statement = database.prepare(query)?;
         if !statement.readonly() || statement.column_count() == 0 {

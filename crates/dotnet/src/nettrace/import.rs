@@ -154,13 +154,16 @@ pub fn import_into(
     spans.finish(&mut sink, latest_ns);
     sink.writer.manifest.lost_events += reader.lost_events();
     let damaged = reader.damaged_blocks + reader.contents.undefined_events.min(1);
-    let problems = [
-        (LOST_EVENTS, reader.lost_events()),
-        (TRUNCATED, reader.is_cut_short.into()),
-        (DAMAGED_BLOCKS, damaged),
-    ];
-    for (problem, count) in problems.iter().filter(|problem| problem.1 > 0) {
-        sink.writer.diagnose(problem, *count, None);
+    if reader.lost_events() > 0 {
+        sink.writer.diagnose(&LOST_EVENTS, reader.lost_events(), None);
+    }
+    if reader.is_cut_short {
+        sink.writer.diagnose_with(&TRUNCATED, None, || format!("at offset {}", reader.position));
+    }
+    if damaged > 0 {
+        let offset = reader.first_damage.unwrap_or(reader.position);
+        sink.writer.diagnose_with(&DAMAGED_BLOCKS, None, || format!("first at offset {offset}"));
+        sink.writer.diagnose(&DAMAGED_BLOCKS, damaged - 1, None);
     }
     Ok(methods)
 }

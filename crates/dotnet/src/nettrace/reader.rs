@@ -101,6 +101,8 @@ pub struct Reader<R> {
     pub is_cut_short: bool,
     /// Blocks that were read only as far as they made sense.
     pub damaged_blocks: u64,
+    /// The offset of the first block that was damaged, or held an event that nothing defines.
+    pub first_damage: Option<u64>,
     /// How many bytes have been read.
     pub position: u64,
     source: R,
@@ -116,6 +118,7 @@ impl<R: Read> Reader<R> {
             is_prompt: false,
             is_cut_short: false,
             damaged_blocks: 0,
+            first_damage: None,
             position: 0,
             source,
             contents,
@@ -232,7 +235,7 @@ impl<R: Read> Reader<R> {
     }
 
     fn read_block(&mut self, visit: &mut impl FnMut(Event)) -> io::Result<bool> {
-        let (block, size) = self.next_block()?;
+        let (offset, (block, size)) = (self.position, self.next_block()?);
         if block == Block::SequencePoint {
             self.contents.window.deliver(&self.header, &self.contents.kinds, visit);
         }
@@ -256,6 +259,9 @@ impl<R: Read> Reader<R> {
         contents.window.bytes = bytes;
         if !is_whole? {
             return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        if read.is_none() || self.contents.undefined_events > 0 {
+            self.first_damage.get_or_insert(offset);
         }
         self.damaged_blocks += u64::from(read.is_none());
         Ok(block != Block::End)

@@ -1,28 +1,18 @@
 //! PerfView's `.scenarioSet.xml`: patterns for stack files, each of which is a scenario with a name.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use regex::RegexBuilder;
 use tracewell_model::tables::{Cost, Sample};
-use tracewell_model::{FastMap, Input, Progress, Trace, TraceWriter, Translator};
+use tracewell_model::{FastMap, Input, Progress, Trace, TraceWriter, Translator, decode_text};
 
 use super::{UNREADABLE, files_under};
 use crate::error::InFile;
 use crate::{Error, OpenOptions, Result};
 
-const MAX_BYTES: u64 = 1 << 20;
-
-fn text(input: &Input) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
-    encoding_rs_io::DecodeReaderBytes::new(input.reader().take(MAX_BYTES)).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into())
-}
-
 pub fn recognises_scenarios(input: &Input) -> bool {
-    let head = text(&input.slice("", 0, 4096)).unwrap_or_default();
-    head.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '\u{FEFF}').starts_with('<')
-        && head.contains("<ScenarioSet")
+    let head = decode_text(input.slice("", 0, 4096).reader()).unwrap_or_default();
+    head.trim_start().starts_with('<') && head.contains("<ScenarioSet")
 }
 
 /// Each name with its file. A later file replaces an earlier one of the same name.
@@ -30,8 +20,7 @@ fn scenarios(
     xml: &str,
     folder: &Path,
 ) -> std::result::Result<Vec<(String, PathBuf)>, Box<dyn std::error::Error>> {
-    let (document, mut found) =
-        (roxmltree::Document::parse(xml.trim_start_matches('\u{FEFF}').trim_start())?, Vec::new());
+    let (document, mut found) = (tracewell_etl::xml::parse(xml)?, Vec::new());
     let pattern = |text: &str| RegexBuilder::new(text).case_insensitive(true).build();
     for element in document.root_element().children().filter(|node| node.has_tag_name("Scenarios")) {
         let files =
@@ -74,7 +63,8 @@ pub fn open_scenarios(
     progress: &Progress,
 ) -> Result<Trace> {
     let folder = std::path::absolute(path).in_file(input.name())?.with_file_name("");
-    let found = scenarios(&text(input).in_file(input.name())?, &folder).in_file(input.name())?;
+    let found =
+        scenarios(&decode_text(input.reader()).in_file(input.name())?, &folder).in_file(input.name())?;
     if found.is_empty() {
         return Err(Error::new(input.name(), "no file matches this scenario set's patterns"));
     }

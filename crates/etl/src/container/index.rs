@@ -3,7 +3,7 @@
 //! File order is not time order: CPUs flush when they fill, and a circular file wraps. Sorting buffers by
 //! their first record deals with both, and with several files, while reading only a few bytes of each.
 
-use tracewell_model::{FastMap, Input};
+use tracewell_model::{Allowance, FastMap, Input};
 
 use super::buffer::{BufferHeader, HEADER_SIZE};
 use super::clock::Timebase;
@@ -19,6 +19,22 @@ const HEAD_SIZE: usize = 1024;
 const PEEK_SIZE: usize = 256;
 /// Enough for the time of any kind of record.
 const TIMED_PREFIX: usize = 96;
+
+/// A count of damaged places, and the lowest offset among them.
+#[derive(Clone, Copy, Default)]
+pub struct Damage {
+    pub count: u64,
+    pub first_offset: u64,
+}
+
+impl Damage {
+    pub fn add(&mut self, count: u64, offset: u64) {
+        if count > 0 && (self.count == 0 || offset < self.first_offset) {
+            self.first_offset = offset;
+        }
+        self.count += count;
+    }
+}
 
 /// One file of the trace.
 pub struct File<'a> {
@@ -39,10 +55,10 @@ pub struct BufferEntry {
 pub struct Index<'a> {
     pub files: Vec<File<'a>>,
     pub buffers: Vec<BufferEntry>,
-    /// Files that end inside a buffer, or before the last buffer that their header counts.
-    pub cut_files: u64,
+    /// The lengths of the files that end inside a buffer, or before the last buffer that their header counts.
+    pub cut_files: Vec<u64>,
     /// Stretches that were skipped because no buffer header opens them.
-    pub damaged_buffers: u64,
+    pub damaged_buffers: Damage,
     /// If a circular file wrapped: the time from which it holds the records of every CPU.
     pub complete_from_ns: Option<i64>,
 }
@@ -103,7 +119,7 @@ impl<'a> Index<'a> {
         let (mut offset, mut count) = (0, 0u64);
         let mut first_ns = file.timebase.to_ns(file.header.start_ticks);
         let first_buffer = self.buffers.len();
-        let mut is_cut = false;
+        let (mut is_cut, mut allowance) = (false, Allowance::new(file.input.len()));
         let mut peek = [0; PEEK_SIZE];
         while offset < file.input.len() {
             let bytes = file.read(offset, &mut peek)?;
@@ -111,11 +127,13 @@ impl<'a> Index<'a> {
                 // Preallocated files, and those never stopped, end in zeros.
                 let is_unused = bytes.iter().all(|&byte| byte == 0);
                 is_cut |= bytes.len() < HEADER_SIZE && !is_unused;
-                self.damaged_buffers += u64::from(bytes.len() >= HEADER_SIZE && !is_unused);
+                self.damaged_buffers.add((bytes.len() >= HEADER_SIZE && !is_unused).into(), offset);
                 count += u64::from(!is_unused);
                 offset = next_buffer(&file, offset)?;
                 continue;
             };
+            let too_large = |cause| Error::Read { file: file.input.name().to_owned(), offset, cause };
+            allowance.spend(header.filled.into()).map_err(too_large)?;
             let ticks = first_ticks(&header, &bytes[HEADER_SIZE..]).filter(|_| file.is_timed(offset));
             first_ns = ticks.map_or(first_ns, |ticks| file.timebase.to_ns(ticks));
             self.buffers.push(BufferEntry { file: self.files.len(), offset, header, first_ns });
@@ -123,7 +141,8 @@ impl<'a> Index<'a> {
             count += 1;
         }
         let lacks_buffers = file.header.buffers_in_file().is_some_and(|expected| count < expected);
-        self.cut_files += u64::from(is_cut || offset > file.input.len() || lacks_buffers);
+        self.cut_files
+            .extend((is_cut || offset > file.input.len() || lacks_buffers).then_some(file.input.len()));
         if file.header.mode & MODE_CIRCULAR != 0 {
             let data_buffers = self.buffers.get(first_buffer + 1..).unwrap_or_default();
             let has_overwritten = u64::from(file.header.buffers_written) > count;

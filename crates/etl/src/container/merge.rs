@@ -17,7 +17,7 @@ use tracewell_model::Progress;
 
 use super::buffer::HEADER_SIZE;
 use super::clock::Timebase;
-use super::index::{BufferEntry, Index};
+use super::index::{BufferEntry, Damage, Index};
 use super::record::{ALIGNMENT, Record};
 use super::xpress;
 use crate::Error;
@@ -68,7 +68,7 @@ impl<'a, P> Item<'a, P> {
 pub struct Totals {
     pub records: u64,
     /// Buffers of which the end could not be read.
-    pub damaged_buffers: u64,
+    pub damaged_buffers: Damage,
 }
 
 struct Entry<P> {
@@ -174,11 +174,11 @@ struct Merger<'c, C: Consumer> {
 }
 
 impl<C: Consumer> Merger<'_, C> {
-    fn open(&mut self, buffer: Decoded<C::Prepared>, first_ns: i64) {
+    fn open(&mut self, buffer: Decoded<C::Prepared>, entry: &BufferEntry) {
         self.totals.records += buffer.entries.len() as u64;
-        self.totals.damaged_buffers += u64::from(buffer.is_damaged);
+        self.totals.damaged_buffers.add(buffer.is_damaged.into(), entry.offset);
         let Some(first) = buffer.entries.first() else { return self.spare.push(buffer) };
-        self.deliver_through(first_ns);
+        self.deliver_through(entry.first_ns);
         buffer.entries.iter().for_each(|entry| self.consumer.anticipate(&entry.prepared));
         let slot = self.free_slots.pop().unwrap_or_else(|| {
             self.slots.push(Decoded::new());
@@ -245,7 +245,7 @@ pub fn run<C: Consumer>(index: &Index, consumer: &mut C, progress: &Progress) ->
         let batch = next_batch(&mut waiting);
         let mut next: Vec<_> =
             batch.iter().map(|buffer| (buffer, merger.spare.pop().unwrap_or_else(Decoded::new))).collect();
-        let merge = || ready.drain(..).for_each(|(buffer, decoded)| merger.open(decoded, buffer.first_ns));
+        let merge = || ready.drain(..).for_each(|(buffer, decoded)| merger.open(decoded, buffer));
         let decode = || {
             let buffers = next.par_iter_mut().with_max_len(1);
             buffers

@@ -106,7 +106,10 @@ impl EventRows {
         let is_exhaustive = !is_short && fields.is_some_and(Decoded::is_exhaustive);
         match fields {
             None => kept.without_schema += u64::from(!record.payload.is_empty()),
-            Some(fields) => kept.unlike_schema += u64::from(!is_exhaustive && !fields.is_complete()),
+            Some(fields) => {
+                kept.unlike_schema +=
+                    u64::from(!is_exhaustive && (kind.schema.is_partial || !fields.is_complete()))
+            }
         }
         let json = fields.map(|fields| {
             let mut extra = kind.schema.constants.clone();

@@ -60,7 +60,7 @@ pub fn add_event(schemas: &mut SchemaSet, maps: &Maps, info: &[u8]) -> Option<()
         name: event_name(text(68).as_deref(), text(72).as_deref()).unwrap_or_default(),
         layout: Some(Layout::new(fields)),
         message: text(76).map(|text| Message::parse(&text, 1)),
-        constants: Vec::new(),
+        ..Schema::default()
     };
     schemas.insert(source, version.into(), schema);
     Some(())

@@ -105,7 +105,7 @@ impl<'a> Provider<'a> {
                 name: symbol.or_else(|| event_name(task_name, opcode_name)).unwrap_or_default(),
                 layout: Some(Layout::new(fields)),
                 message: self.message(event).map(|text| Message::parse(text, 1)),
-                constants: Vec::new(),
+                ..Schema::default()
             };
             // A classic provider's records name the task by a GUID, and the event by its opcode.
             if let Some(class) = task.and_then(|task| xml::parse_guid(attribute(task, "eventGUID")?)) {

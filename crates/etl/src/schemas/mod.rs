@@ -26,6 +26,8 @@ pub struct Schema {
     pub name: String,
     /// `None` if only the names are known.
     pub layout: Option<Layout>,
+    /// Whether the layout stops at a field that could not be read, as one that nests too deep.
+    pub is_partial: bool,
     pub message: Option<Message>,
     /// What the schema says of every such event, such as the function that writes it.
     pub constants: Vec<(&'static str, String)>,

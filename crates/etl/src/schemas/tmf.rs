@@ -98,7 +98,7 @@ fn message(block: &Block, heading: &str, enums: &Enums) -> Result<(u16, Schema),
     });
     let layout = Some(Layout::new(fields.collect::<Result<_, _>>()?));
     let constants = keys.iter().filter_map(|&(name, key)| Some((name, remark(key)?.into()))).collect();
-    Ok((id, Schema { provider: String::new(), name: name.into(), layout, message: Some(message), constants }))
+    Ok((id, Schema { name: name.into(), layout, message: Some(message), constants, ..Schema::default() }))
 }
 
 /// An integer's sign and base are known only from the format that prints it.

@@ -24,8 +24,13 @@ pub fn schema(record: &Record) -> Option<Schema> {
     let mut schema = Cursor::new(record.item(item::TRACELOGGING_SCHEMA)?);
     skip_tags(schema.skip(2)?)?;
     let name = schema.utf8();
-    let fields = std::iter::from_fn(|| field(&mut schema, 0)).collect();
-    Some(Schema { name, layout: Some(Layout::new(fields)), ..Schema::default() })
+    let mut is_partial = false;
+    let fields = std::iter::from_fn(|| {
+        is_partial = !schema.rest().is_empty();
+        field(&mut schema, 0)
+    })
+    .collect();
+    Some(Schema { name, layout: Some(Layout::new(fields)), is_partial, ..Schema::default() })
 }
 
 fn skip_tags(schema: &mut Cursor) -> Option<()> {

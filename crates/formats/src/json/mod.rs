@@ -23,6 +23,10 @@ impl From<serde_json::Error> for Error {
     fn from(cause: serde_json::Error) -> Self {
         match cause.is_io() {
             true => Self::Io(cause.into()),
+            // The library's own limit, which it does not state.
+            false if cause.to_string().starts_with("recursion limit") => {
+                Self::Invalid("this JSON nests past the limit of 128".into())
+            }
             false => Self::Invalid(format!("this JSON is damaged or is not a profile: {cause}")),
         }
     }
@@ -81,8 +85,8 @@ pub fn read(mut text: impl Read, writer: &mut TraceWriter) -> Result<()> {
         Err(cause) => {
             let events =
                 text.split_once("\"traceEvents\"").and_then(|(_, rest)| rest.trim_start().strip_prefix(':'));
-            let events = events.filter(|_| cause.is_eof()).ok_or(cause)?;
-            writer.diagnose(&crate::diagnostics::CUT_SHORT, 1, None);
+            let Some(events) = events.filter(|_| cause.is_eof()) else { return Err(cause.into()) };
+            writer.diagnose_with(&crate::diagnostics::CUT_SHORT, None, || cause.to_string());
             return chrome::read(events, None, writer);
         }
     };

@@ -5,6 +5,7 @@
 //!         address  symbol+offset  (module)
 //! ```
 
+use std::borrow::Cow;
 use std::io::BufRead;
 
 use serde_json::{Map, Value};
@@ -135,7 +136,13 @@ impl<'a> FrameLine<'a> {
     }
 }
 
+/// Text that was copied from a web page has no-break spaces.
+fn with_plain_spaces(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.replace('\u{a0}', " ").into() }
+}
+
 pub fn recognises(head: &str) -> bool {
+    let head = with_plain_spaces(head);
     let mut lines = head.lines().filter(|line| !text::is_blank_or_comment(line)).take(12).peekable();
     while let Some(line) = lines.next() {
         let is_frame = |line: &&str| {
@@ -369,7 +376,7 @@ pub fn read(text: impl BufRead, jit: &JitMaps, writer: &mut TraceWriter) -> Resu
         own_frame,
         is_in_sample,
     };
-    text::each_line(text, |number, line| reader.line(number, line))?;
+    text::each_line(text, |number, line| reader.line(number, &with_plain_spaces(line)))?;
     reader.finish();
     Ok(())
 }

@@ -35,7 +35,8 @@ pub fn in_folder(folder: &Path) -> Vec<PathBuf> {
 
 /// A process that died at once has written no header.
 fn open(log: &Path, writer: &TraceWriter) -> Option<(Input, Placement)> {
-    let ((pid, clock_ns), input) = (pid_and_clock(log)?, Input::open(log).ok()?);
+    let ((pid, clock_ns), file) = (pid_and_clock(log)?, tracewell_store::journal::no_links::open(log).ok()?);
+    let input = Input::from_file(log.display().to_string(), file).ok()?;
     let start_ticks = Reader::new(BufReader::new(input.reader())).ok()?.header.start_ticks;
     let start_ns = start_ticks.checked_add(clock_ns)?.checked_sub(writer.manifest.origin_unix_ns?)?;
     let mut processes = writer.names.processes.entries();

@@ -18,6 +18,7 @@ use tracewell_dotnet::nettrace::Event;
 use tracewell_dotnet::runtime::counter_reading;
 use tracewell_model::tables::Process;
 use tracewell_model::{DiagnosticKind, Severity, TraceWriter};
+use tracewell_store::journal::no_links;
 
 use super::stream::Stream;
 use super::{COUNTERS, INTERVAL_KEY, logs};
@@ -294,7 +295,7 @@ impl Runtimes {
                 .is_some_and(|bytes| self.closed.iter().map(|(log, _)| size(log)).sum::<u64>() > bytes)
             && let Some((log, _)) = self.closed.pop_front()
         {
-            _ = std::fs::remove_file(log);
+            _ = no_links::remove(&log);
         }
     }
 
@@ -390,6 +391,6 @@ impl Drop for Runtimes {
         self.logs(Occasion::End)
             .into_iter()
             .filter(|_| !was_saved)
-            .for_each(|log| _ = std::fs::remove_file(log));
+            .for_each(|log| _ = no_links::remove(&log));
     }
 }

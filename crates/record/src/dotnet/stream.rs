@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::net::Shutdown;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -51,7 +50,7 @@ impl Stream {
         watch: Option<impl Fn(i64, Event) + Send + 'static>,
     ) -> io::Result<Self> {
         let (events, is_stopping) = (session.events.try_clone()?, Arc::<AtomicBool>::default());
-        let file = File::options().write(true).create_new(true).mode(0o600).open(&log)?;
+        let file = tracewell_store::journal::no_links::create(&log)?;
         let copying = Copying { events: session.events, file, is_stopping: is_stopping.clone() };
         let copier = std::thread::Builder::new().name("dotnet".into()).spawn(move || {
             let mut source = BufReader::with_capacity(1 << 16, copying);

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use tracewell_model::{Input, Manifest, RowBlock};
 
+use super::no_links;
 use super::segment::{Description, Heading, MAGIC, Piece, Segment};
 
 const GENERATION: &str = "generation";
@@ -103,6 +104,10 @@ fn path_of(folder: &Path, generation: u64, extension: &str) -> PathBuf {
     folder.join(format!("{generation:08}.{extension}"))
 }
 
+fn input(path: &Path) -> io::Result<Input> {
+    Input::from_file(path.display().to_string(), no_links::open(path)?)
+}
+
 fn make_folder(folder: &Path, owner: Option<Owner>) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
@@ -110,7 +115,7 @@ fn make_folder(folder: &Path, owner: Option<Owner>) -> io::Result<()> {
     builder.recursive(false).create(folder)?;
     if owner.is_some() {
         // Some file systems have no owners.
-        _ = give_to(owner, &File::open(folder)?);
+        _ = give_to(owner, &no_links::open_folder(folder)?);
     }
     Ok(())
 }
@@ -118,7 +123,7 @@ fn make_folder(folder: &Path, owner: Option<Owner>) -> io::Result<()> {
 impl Files {
     pub fn create(folder: PathBuf, ring_bytes: Option<u64>, owner: Option<Owner>) -> io::Result<Self> {
         make_folder(&folder, owner)?;
-        let _lock = File::open(&folder).ok().filter(|folder| folder.try_lock().is_ok());
+        let _lock = no_links::open_folder(&folder).ok().filter(|folder| folder.try_lock().is_ok());
         Ok(Self {
             folder,
             ring_bytes,
@@ -178,7 +183,7 @@ impl Files {
         self.current.as_ref().ok_or(io::ErrorKind::NotFound)?.write_all(&bytes)?;
         if !open_bytes.is_empty() {
             // A new file, since a snapshot may be reading the old one. Renaming over that would force a sync.
-            _ = fs::remove_file(path_of(&self.folder, number, OPEN_ROWS));
+            _ = no_links::remove(&path_of(&self.folder, number, OPEN_ROWS));
             self.create_file(number, OPEN_ROWS)?.write_all(&open_bytes)?;
         }
         if let Some(last) = self.sizes.generations().back_mut() {
@@ -195,7 +200,7 @@ impl Files {
         if !self.folder.exists() {
             make_folder(&self.folder, self.owner)?;
         }
-        let file = File::create_new(path_of(&self.folder, generation, extension))?;
+        let file = no_links::create(&path_of(&self.folder, generation, extension))?;
         _ = give_to(self.owner, &file);
         Ok(file)
     }
@@ -214,7 +219,7 @@ impl Files {
 
 fn remove(folder: &Path, generation: u64) {
     for extension in [GENERATION, OPEN_ROWS] {
-        _ = fs::remove_file(path_of(folder, generation, extension));
+        _ = no_links::remove(&path_of(folder, generation, extension));
     }
 }
 
@@ -256,7 +261,7 @@ impl Parts {
     fn of(folder: &Path, all: Vec<u64>, files: &BTreeMap<u64, File>) -> io::Result<Self> {
         let open = |number: &u64, extension| match files.get(number).filter(|_| extension == GENERATION) {
             Some(file) => Input::from_file(folder.display().to_string(), file.try_clone()?),
-            None => Input::open(&path_of(folder, *number, extension)),
+            None => input(&path_of(folder, *number, extension)),
         };
         let (mut numbers, mut held) = (Vec::new(), Vec::new());
         for number in all {
@@ -279,7 +284,7 @@ impl Parts {
 
     pub(super) fn generation(&self, index: usize) -> io::Result<Input> {
         let held = self.last.as_ref().filter(|_| index + 1 == self.len()).or(self.held.get(index));
-        held.cloned().map_or_else(|| Input::open(&path_of(&self.folder, self.numbers[index], GENERATION)), Ok)
+        held.cloned().map_or_else(|| input(&path_of(&self.folder, self.numbers[index], GENERATION)), Ok)
     }
 
     /// Deletes these generations.

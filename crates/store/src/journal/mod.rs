@@ -6,9 +6,11 @@
 //! ```
 //!
 //! Ids are local to a generation, which begins with the processes that were running. So the recorder forgets
-//! its names with each generation, and a ring drops the oldest generation whole. The layout is internal.
+//! its names with each generation, and a ring drops the oldest generation whole. The layout is internal, but
+//! every later version must read it: a recording can outlive an upgrade.
 
 mod files;
+pub mod no_links;
 mod read;
 mod segment;
 

@@ -6,13 +6,13 @@ use tracewell_model::tables::{Diagnostic, Mapping, Process, TIMED, Thread};
 use tracewell_model::*;
 
 use super::Parts;
-use super::segment::{Content, Heading, MAGIC, Segment};
+use super::segment::{Content, Heading, MAGIC, Segment, version};
 use crate::read::{damaged, highest_ids, table_of};
 
 const CUT_SHORT: DiagnosticKind = DiagnosticKind {
     name: "journal_cut_short",
     severity: Severity::Loss,
-    message: "Part of the recording's journal is cut short or damaged, and was left out.",
+    message: "Part of the recording's journal is cut short or damaged, and was left out",
     remedy: None,
 };
 
@@ -100,8 +100,11 @@ impl Parts {
         writer.set_memory_budget(48 << 20);
         let mut replay = Replay { writer, start_ns: None, latest: None, processes, threads, earlier_cpu_ns };
         let whole = |file: &Input| file.read_at_most(0, usize::MAX);
+        let mut newer = None;
         for index in 0..self.len() {
             let bytes = whole(&self.generation(index)?)?;
+            // Among generations that can be read, another number is damage.
+            newer = newer.or(version(&bytes).filter(|&version| version > u64::from(crate::FORMAT_VERSION)));
             let open_rows =
                 self.open_rows.as_ref().filter(|_| index + 1 == self.len()).map(whole).transpose()?;
             let is_whole = Generation::read(&bytes).is_some_and(|mut generation| {
@@ -111,11 +114,15 @@ impl Parts {
                 replay.add(&generation).is_some() && generation.is_whole
             });
             if !is_whole {
-                replay.writer.diagnose(&CUT_SHORT, 1, Some(replay.writer.manifest.duration_ns));
+                let time_ns = replay.writer.manifest.duration_ns;
+                replay.writer.diagnose_with(&CUT_SHORT, Some(time_ns), || {
+                    format!("after {:.3} s", time_ns as f64 / 1e9)
+                });
             }
             progress.advance(1);
         }
-        replay.start_ns.ok_or_else(|| damaged("the journal", "nothing in it can be read"))?;
+        let unreadable = || damaged("the journal", "nothing in it can be read").into();
+        replay.start_ns.ok_or_else(|| newer.map_or_else(unreadable, crate::Error::TooNew))?;
         Ok(replay.writer)
     }
 }

@@ -6,6 +6,12 @@ use serde::{Deserialize, Serialize};
 use tracewell_model::{Batch, Column, Cursor, Kind, Manifest, RowBlock, Table};
 
 pub const MAGIC: &[u8] = b"tracewell journal 1\n";
+/// The format version that a generation's file gives.
+pub fn version(file: &[u8]) -> Option<u64> {
+    let number = file.strip_prefix(b"tracewell journal ")?.split(|&byte| byte == b'\n').next()?;
+    str::from_utf8(number).ok()?.parse().ok()
+}
+
 /// Far more than a recorder writes; it bounds what a damaged file can make us allocate.
 const LARGEST_CONTENT: u64 = 1 << 30;
 const ID: &str = "id";

@@ -92,6 +92,32 @@ fn a_ring_keeps_its_size_and_every_name_that_is_left_in_use() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_journal_is_its_owners_alone_and_follows_no_link_put_in_its_place() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let parent = tempfile::tempdir().unwrap();
+    let [folder, moved, other] = ["journal", "moved", "other"].map(|name| parent.path().join(name));
+    let (mut journal, first) = (record(&folder, None, 5), "00000000.generation");
+    let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!([mode(&folder), mode(&folder.join(first))], [0o700, 0o600]);
+
+    std::fs::create_dir(&other).unwrap();
+    std::fs::write(other.join(first), "another's").unwrap();
+    std::fs::rename(&folder, &moved).and_then(|()| symlink(&other, &folder)).unwrap();
+    let writer = &mut TraceWriter::for_journal();
+    journal.next_generation(writer, (&[], &[]), |_, _| {});
+    journal.flush(writer, |_| {});
+    let parts = journal.snapshot().unwrap();
+    assert!(journal.sizes().failure().is_some());
+    assert_eq!(parts.read(parent.path(), &Progress::default()).unwrap().rows::<Sample>().unwrap().len(), 500);
+    parts.remove_with_folder();
+    assert_eq!(
+        (other.read_dir().unwrap().count(), &*std::fs::read(other.join(first)).unwrap()),
+        (1, &b"another's"[..])
+    );
+}
+
+#[test]
 fn a_damaged_journal_gives_what_came_before_and_says_so() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path().join("journal");

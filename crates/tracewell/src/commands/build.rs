@@ -24,7 +24,7 @@ pub fn print_parts<'a>(
     parts: impl IntoIterator<Item = Part<'a>>,
     top: Option<usize>,
 ) -> Result<()> {
-    output::to_stdout(|out| {
+    output::to_stdout_with_styles(|out| {
         for (section, title, columns) in parts {
             let only =
                 Selection { conditions: vec![format!("{column} = {section}")], ..Selection::default() };

@@ -1,3 +1,4 @@
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -98,6 +99,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         name()
     );
 
+    // Other tools' formats hold a trace's text as it is, with any escape sequences in it.
+    ensure!(
+        args.output != Path::new("-") || !std::io::stdout().is_terminal(),
+        "standard output is a terminal; send it to a file or a pipe"
+    );
     // The output serves as the cached copy would.
     let mut options = args.trace.reading.open_options();
     options.cache_folder = None;

@@ -9,11 +9,12 @@ mod wpr;
 mod xperf;
 
 use std::ffi::OsString;
-use std::io::Read;
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Parser;
 use tracewell_analysis::{Analysis, Error, Rows, Value};
 
@@ -30,7 +31,6 @@ type Tool = fn(&[String]) -> Result<ExitCode>;
 
 const TOOLS: [(&str, Tool); 4] =
     [("xperf", xperf::run), ("wpr", wpr::run), ("wpaexporter", wpa::export), ("perfview", perfview::run)];
-const LARGEST_PROFILE: u64 = 16 << 20;
 
 fn tool_called(name: &str) -> Option<Tool> {
     let name = name.to_lowercase();
@@ -111,17 +111,21 @@ fn number(value: &Value<'_>) -> f64 {
 
 /// A profile, or a list of options, in UTF-8 or UTF-16.
 fn read_text(path: &Path) -> Result<String> {
-    let read = || -> Result<String> {
-        let decoded =
-            encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(std::fs::File::open(path)?);
-        let mut bytes = Vec::new();
-        decoded.take(LARGEST_PROFILE + 1).read_to_end(&mut bytes)?;
-        ensure!(
-            bytes.len() as u64 <= LARGEST_PROFILE,
-            "it is over the limit of {} MiB",
-            LARGEST_PROFILE >> 20
-        );
-        Ok(String::from_utf8_lossy(&bytes).into())
+    tracewell_model::read_text(path).with_context(|| path.display().to_string())
+}
+
+/// Writes a file whole or not at all. A device or a pipe is written as it goes.
+fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let write = |file: &mut File| {
+        let mut out = BufWriter::with_capacity(1 << 16, file);
+        write(&mut out).and_then(|()| Ok(out.flush()?))
     };
-    read().with_context(|| path.display().to_string())
+    // Standard output may be an ordinary file, and its link in /dev must not be replaced.
+    let is_device = ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|own| path.starts_with(own))
+        || cfg!(windows) && path.as_os_str().eq_ignore_ascii_case("NUL");
+    let saved = match is_device || path.metadata().is_ok_and(|existing| !existing.is_file()) {
+        true => File::create(path).map_err(Into::into).and_then(|mut file| write(&mut file)),
+        false => tracewell_store::write_atomically(path, write),
+    };
+    saved.with_context(|| path.display().to_string())
 }

@@ -6,9 +6,10 @@ pub mod plain;
 mod progress;
 pub mod source;
 pub mod stacks;
+mod terminal;
 
 use std::fmt::Display;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, IsTerminal, Write};
 
 use anyhow::Result;
 use tracewell_analysis::Analysis;
@@ -93,6 +94,13 @@ impl<'a> Listing<'a> {
 }
 
 pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    to_stdout_with_styles(|out| {
+        if std::io::stdout().is_terminal() { write(&mut terminal::Guarded::new(out)) } else { write(out) }
+    })
+}
+
+/// Lets escape sequences through, so `write` must make a trace's text printable itself.
+pub fn to_stdout_with_styles(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
     write(&mut out)?;
     Ok(out.flush()?)

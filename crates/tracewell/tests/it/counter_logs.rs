@@ -12,7 +12,7 @@ const FREE: &str = r"\\HOST\Memory\Available Bytes";
 const ORIGIN_NS: i64 = 1_712_156_398_500_000_000;
 const MARKER: &str = "(PDH-CSV 4.0) (Tokyo Standard Time)(-540)";
 
-fn perfmon() -> String {
+pub fn perfmon() -> String {
     format!(
         "\"{MARKER}\",\"{CPU}\",\"{FREE}\",\"Made by \"ops\", nightly\"\r\n\
          \"04/03/2024 23:59:58.500\",\" \",\"1234567\",\" \"\r\n\

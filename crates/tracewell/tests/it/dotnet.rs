@@ -78,13 +78,13 @@ fn write_steps(writer: &mut Writer, steps: Vec<Step>) {
     }
 }
 
-fn runtime_nettrace() -> Vec<u8> {
+pub fn runtime_nettrace() -> Vec<u8> {
     let mut writer = Writer::new(PID);
     write_steps(&mut writer, runtime_steps());
     writer.finish()
 }
 
-fn runtime_etl() -> Vec<u8> {
+pub fn runtime_etl() -> Vec<u8> {
     let mut etl = EtlWriter::in_memory(Options::default());
     etl.process(Phase::AtStart, PID, 4, "shop.exe", "");
     for (time, tid, id, stack, fields) in runtime_steps() {

@@ -22,7 +22,7 @@ fn a_cut_trace_gives_what_it_holds_and_a_warning() {
     row(&serde_json::from_str::<Vec<Value>>(&outcome.stdout).unwrap(), "pid", 10);
 }
 
-fn files_under(folder: &Path) -> Vec<PathBuf> {
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }

@@ -10,7 +10,7 @@ use crate::support::{Sandbox, row};
 
 type Totals = BTreeMap<String, (f64, f64)>;
 
-const EXPORTS: [&str; 9] = [
+pub const EXPORTS: [&str; 9] = [
     "o.folded",
     "o.pb.gz",
     "o.speedscope.json",
@@ -22,7 +22,7 @@ const EXPORTS: [&str; 9] = [
     "O.COLLAPSED",
 ];
 
-const SCRIPT: &str = "# hostname : box
+pub const SCRIPT: &str = "# hostname : box
 my app 7/7 [001] 10.000000:     1000000 cpu-clock:ppp:
 \t  4005d0 inner (inlined)
 \t  4005d0 _Z4workv+0x10 (/home/a/app)
@@ -93,7 +93,15 @@ fn perf_script_gives_frames_tasks_and_tracepoints() {
         event["fields"].to_string().replace('\\', "").contains(r#"{"comm":"my app","pid":7}"#),
         "{event}"
     );
+    assert_eq!(totals(&Sandbox::with("a", SCRIPT.replace(' ', "\u{a0}")), &["a"]), totals(&sandbox, &["a"]));
     assert_reads_as("app 7\n\t 10 f (m)\n", &[("ROOT", 0.0, 1.0), ("m!f", 1.0, 1.0)]);
+}
+
+#[test]
+fn a_tracepoints_text_of_any_length_is_read_from_perf_data() {
+    let events =
+        Sandbox::with("a", crate::samples::perf_data()).rows(&["report", "events", "a", "--no-symbols"]);
+    assert_eq!(events[0]["fields"], serde_json::json!({"comm": "app", "path": "/tmp/ab"}));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::explain::first_finding;
 use crate::support::{Sandbox, corpus, expected, row};
 
 /// A static list holds `orders` of 1 MB, of which a local variable holds the first too. One string is garbage.
-fn dump(orders: u32, order_scale: Option<f64>) -> Vec<u8> {
+pub fn dump(orders: u32, order_scale: Option<f64>) -> Vec<u8> {
     let mut snapshot = Snapshot::new(0);
     let held: Vec<u32> = (6..6 + orders).collect();
     let objects: [(&str, i64, &[u32]); 6] = [

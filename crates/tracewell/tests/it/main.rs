@@ -4,17 +4,32 @@ mod build;
 mod commands;
 mod compat;
 mod counter_logs;
+#[cfg(target_os = "linux")]
+mod damage;
 mod dotnet;
 mod etl;
+mod every_table;
 mod explain;
 mod extensions;
+#[cfg(target_os = "linux")]
+mod faults;
 mod files;
 mod fleet;
 mod formats;
+mod hand_written;
 mod heap;
+mod inert;
 mod library;
+#[cfg(target_os = "linux")]
+mod limits;
 mod net_memory;
+mod old_formats;
 mod record;
+#[cfg_attr(
+    not(target_os = "linux"),
+    expect(dead_code, reason = "most are for tests that need a cap on memory")
+)]
+mod samples;
 mod scene;
 mod size;
 mod stacks;

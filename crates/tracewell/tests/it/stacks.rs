@@ -99,7 +99,9 @@ fn stack_tags_are_read_as_wpa_or_powershell_saves_them() {
             "Text;Scan 30\nOther 12\n"
         );
     }
-    assert!(sandbox.run(&["stacks", "a", "--stack-tags", "a"]).stderr.contains("a: it is not XML"));
+    assert!(
+        sandbox.run(&["stacks", "a", "--stack-tags", "a"]).stderr.contains("a: it is not well-formed XML")
+    );
 }
 
 #[test]

@@ -54,6 +54,12 @@ impl Sandbox {
         command
     }
 
+    /// The program under a shell's `setup`, such as a `ulimit`.
+    #[cfg(target_os = "linux")]
+    pub fn run_after(&self, setup: &str, arguments: &[&str]) -> Outcome {
+        Outcome::of(&mut after(setup, &self.command(arguments)))
+    }
+
     /// The output of another program, which must succeed.
     #[track_caller]
     pub fn tool(&self, program: &str, arguments: &[&str]) -> String {
@@ -83,6 +89,27 @@ impl Sandbox {
     pub fn rows(&self, arguments: &[&str]) -> Vec<Value> {
         serde_json::from_value(self.json(arguments)).unwrap()
     }
+}
+
+/// Far more memory and CPU time than a test needs, and far less than a runaway takes.
+#[cfg(target_os = "linux")]
+pub const CAPS: &str = "ulimit -d 800000; ulimit -t 60; export RAYON_NUM_THREADS=2";
+
+#[cfg(target_os = "linux")]
+pub fn after(setup: &str, command: &Command) -> Command {
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-ec", &format!("{setup}; exec \"$0\" \"$@\"")])
+        .arg(command.get_program())
+        .args(command.get_args());
+    shell.current_dir(command.get_current_dir().unwrap_or(Path::new(".")));
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => shell.env(name, value),
+            None => shell.env_remove(name),
+        };
+    }
+    shell
 }
 
 pub fn corpus() -> PathBuf {

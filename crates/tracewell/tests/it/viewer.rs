@@ -102,6 +102,9 @@ fn only_its_own_page_with_the_token_is_answered() {
     ] {
         assert!(viewer.send(line, headers, "").0.contains(&format!(" {status} ")), "{line} {headers}");
     }
+    let (head, body) =
+        viewer.send(&format!("POST /{}/api/summary", viewer.token), &own, &" ".repeat((4 << 20) + 1));
+    assert!(head.contains(" 413 ") && String::from_utf8_lossy(&body).contains("limit of 4 MiB"), "{head}");
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! The records of a perf.data file in the order in which they lie, unpacked if they are compressed.
 
-use tracewell_model::{Cursor, Input, Progress};
+use tracewell_model::{Allowance, Cursor, Input, Progress};
 use zstd::stream::raw::{Decoder, Operation};
 
 use crate::Result;
 
 const BLOCK_BYTES: usize = 256 << 10;
+/// Copies of one stack, padded to 64 KiB, pack some thousands to one.
+const MOST_PACKING: u64 = 10_000;
 const HEADER_BYTES: usize = 8;
 const MOST_TRACING_DATA_BYTES: u64 = 256 << 20;
 
@@ -57,12 +59,17 @@ struct Unpacker {
     decoder: Decoder<'static>,
     bytes: Vec<u8>,
     filled: usize,
+    allowance: Allowance,
 }
 
 impl Unpacker {
-    fn feed(&mut self, mut packed: &[u8], visit: &mut impl FnMut(Record<'_>)) -> Option<()> {
+    /// Returns whether it made sense.
+    fn feed(&mut self, mut packed: &[u8], visit: &mut impl FnMut(Record<'_>)) -> Result<bool> {
         loop {
-            let step = self.decoder.run_on_buffers(packed, &mut self.bytes[self.filled..]).ok()?;
+            let Ok(step) = self.decoder.run_on_buffers(packed, &mut self.bytes[self.filled..]) else {
+                return Ok(false);
+            };
+            self.allowance.spend(step.bytes_written as u64)?;
             packed = &packed[step.bytes_read..];
             let end = self.filled + step.bytes_written;
             let mut rest = &self.bytes[..end];
@@ -72,9 +79,9 @@ impl Unpacker {
             self.filled = rest.len();
             self.bytes.copy_within(end - self.filled..end, 0);
             if self.filled > usize::from(u16::MAX) {
-                return None;
+                return Ok(false);
             } else if packed.is_empty() && end < BLOCK_BYTES {
-                return Some(());
+                return Ok(true);
             }
         }
     }
@@ -86,7 +93,9 @@ pub fn each_record(
     progress: &Progress,
     mut visit: impl FnMut(Record<'_>),
 ) -> Result<Option<u64>> {
-    let mut unpacker = Unpacker { decoder: Decoder::new()?, bytes: vec![0; BLOCK_BYTES], filled: 0 };
+    let allowance = Allowance::with_ratio(data.len(), MOST_PACKING);
+    let mut unpacker =
+        Unpacker { decoder: Decoder::new()?, bytes: vec![0; BLOCK_BYTES], filled: 0, allowance };
     let (mut block, mut start) = (vec![0; BLOCK_BYTES], 0);
     while start < data.len() {
         let length = (data.len() - start).min(BLOCK_BYTES as u64) as usize;
@@ -104,7 +113,7 @@ pub fn each_record(
                         kind::COMPRESSED => Some(record.body),
                         _ => body.u64().and_then(|size| body.bytes(usize::try_from(size).ok()?)),
                     };
-                    if packed.and_then(|packed| unpacker.feed(packed, &mut visit)).is_none() {
+                    if !packed.map_or(Ok(false), |packed| unpacker.feed(packed, &mut visit))? {
                         return Ok(Some(end));
                     }
                 }

@@ -5,11 +5,12 @@ use std::fmt::Write;
 use serde_json::Value;
 use tracepoint_decode::{
     EventHeaderEnumeratorContext, PerfByteReader, PerfConvertOptions, PerfEventDecodingStyle,
-    PerfEventFormat, PerfFieldArray,
+    PerfEventFormat, PerfFieldArray, PerfFieldFormat,
 };
 use tracewell_model::tables::EventType;
 use tracewell_model::{Cursor, FastMap};
 
+use super::header::hex;
 use crate::perf::event_type;
 
 const JSON: PerfConvertOptions = PerfConvertOptions::Default
@@ -27,6 +28,15 @@ fn sized<'a>(cursor: &mut Cursor<'a>) -> Option<&'a [u8]> {
 fn integer(bytes: &[u8], is_signed: bool) -> i128 {
     let is_negative = is_signed && bytes.last().is_some_and(|&top| top >= 0x80);
     bytes.iter().rev().fold(-i128::from(is_negative), |value, &byte| value << 8 | i128::from(byte))
+}
+
+/// What a field of varying length points to: `place` is an offset and, if it has four bytes, a length.
+fn located<'a>(field: &PerfFieldFormat, place: &[u8], raw: &'a [u8]) -> Option<&'a [u8]> {
+    let is_relative = matches!(field.array(), PerfFieldArray::RelLoc2 | PerfFieldArray::RelLoc4);
+    let base = if is_relative { usize::from(field.offset()) + place.len() } else { 0 };
+    let mut place = Cursor::new(place);
+    let rest = raw.get(base + place.u16().map_or(0, usize::from)..)?;
+    place.u16().map_or(Some(rest), |length| rest.get(..length.into()))
 }
 
 impl Tracepoints {
@@ -80,6 +90,19 @@ impl Tracepoints {
                     && !field.field().contains('[')
                 {
                     write!(json, "{}", integer(bytes, field.signed() == Some(true))).ok()?;
+                    continue;
+                }
+                // The crate loses text, and other bytes, that lie elsewhere in the record.
+                if !matches!(field.array(), PerfFieldArray::None | PerfFieldArray::Fixed)
+                    && field.element_size() == 0
+                {
+                    let content = located(field, bytes, raw).unwrap_or_default();
+                    let text = if field.field().contains("char") {
+                        Cursor::new(content).utf8()
+                    } else {
+                        hex(content)
+                    };
+                    write!(json, "{}", Value::from(text)).ok()?;
                     continue;
                 }
                 let value = field.get_field_value_with_data_and_reader(raw, PerfByteReader::new(false));

@@ -145,12 +145,12 @@ fn unzip(archive: &Path) -> Result<ExitCode> {
     anyhow::ensure!(log != archive, "{}: its name does not end in .zip", name());
     let input = tracewell_model::Input::open(archive).with_context(name)?;
     if tracewell_store::recognises(&input.read_at_most(0, 512)?) {
-        std::fs::copy(archive, &log).with_context(name)?;
+        super::save(&log, |out| Ok(std::io::copy(&mut input.reader(), out).map(drop)?))?;
         record::note_format(&log);
         return print(format_args!("{}\n", log.display()));
     }
     let mut entries = zip::ZipArchive::new(input.reader()).with_context(name)?;
-    let mut has_log = false;
+    let (mut has_log, mut allowance) = (false, tracewell_model::Allowance::new(input.len()));
     for index in 0..entries.len() {
         let mut entry = entries.by_index(index).with_context(name)?;
         let Some(path) = entry.enclosed_name().filter(|_| entry.is_file()) else { continue };
@@ -158,8 +158,10 @@ fn unzip(archive: &Path) -> Result<ExitCode> {
         let path = if is_log { log.clone() } else { log.with_extension("files").join(path) };
         has_log |= is_log;
         path.parent().map(std::fs::create_dir_all).transpose()?;
-        tracewell_store::write_atomically(&path, |file| std::io::copy(&mut entry, file).map(drop))
-            .with_context(name)?;
+        tracewell_store::write_atomically(&path, |file| {
+            std::io::copy(&mut allowance.watch(&mut entry), file).map(drop)
+        })
+        .with_context(name)?;
     }
     anyhow::ensure!(has_log, "{}: it holds no .etl file", name());
     print(format_args!("{}\n", log.display()))

@@ -1,10 +1,10 @@
 //! PerfView's built-in user commands. Those that save stacks or events write beside the trace, under PerfView's names.
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::ops::ControlFlow;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tracewell_analysis::stacks::{Arrangement, StackSource};
 use tracewell_analysis::views::ALL_EVENTS;
 use tracewell_analysis::{Relation, Rows, Selection};
@@ -21,11 +21,7 @@ fn beside(trace: &str, ending: &str) -> String {
 }
 
 fn save(path: &str, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<ExitCode> {
-    let saved = tracewell_store::write_atomically(path.as_ref(), |file| {
-        let mut out = BufWriter::new(file);
-        write(&mut out).and_then(|()| Ok(out.flush()?))
-    });
-    saved.with_context(|| path.to_owned())?;
+    crate::compat::save(path.as_ref(), write)?;
     print(format_args!("{path}\n"))
 }
 

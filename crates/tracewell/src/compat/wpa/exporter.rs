@@ -1,6 +1,7 @@
 //! wpaexporter's command line. Each table of the profile is one SQL query over a view, and one CSV file.
 
 use std::collections::{BTreeSet, HashSet};
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -10,7 +11,7 @@ use tracewell_model::tables::Mark;
 
 use super::profile::{self, Preset, Shown};
 use super::tables::Form;
-use crate::compat::{cells, clauses, open, print, unsupported, wrong};
+use crate::compat::{cells, clauses, open, print, save, unsupported, wrong};
 use crate::output;
 
 const HELP: &str = "\
@@ -102,7 +103,7 @@ fn write(
     analysis: &Analysis,
     preset: &Preset,
     [from_ns, to_ns]: [i64; 2],
-    path: &Path,
+    out: &mut dyn Write,
     delimiter: u8,
 ) -> Result<()> {
     let manifest = &analysis.trace.manifest;
@@ -119,9 +120,10 @@ fn write(
         &Selection { from_ns: Some(from_ns), to_ns: Some(to_ns), conditions, ..Selection::default() },
     )?;
 
-    let mut file = csv::WriterBuilder::new().delimiter(delimiter).from_path(path)?;
+    let mut file = csv::WriterBuilder::new().delimiter(delimiter).from_writer(out);
     file.write_record(preset.columns.iter().map(|shown| {
-        unit(shown).map_or(shown.name.clone(), |(unit, _)| format!("{} ({unit})", shown.name))
+        let name = output::inert(&shown.name);
+        unit(shown).map_or(name.to_string(), |(unit, _)| format!("{name} ({unit})"))
     }))?;
     let text = |(value, shown): (&Value<'_>, &Shown)| match value {
         Value::Text(frames) if shown.column.form == Form::Stack => {
@@ -192,7 +194,7 @@ pub fn export(words: &[String]) -> Result<ExitCode> {
             "{prefix}{}.csv",
             names.find(|name| taken.insert(name.clone())).unwrap_or_default()
         ));
-        write(&analysis, preset, range, &path, delimiter).with_context(|| path.display().to_string())?;
+        save(&path, |out| write(&analysis, preset, range, out, delimiter))?;
         print(format_args!("{}\n", path.display()))?;
     }
     Ok(ExitCode::SUCCESS)

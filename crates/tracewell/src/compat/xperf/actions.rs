@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 use tracewell_analysis::Value;
 
-use super::report::{Report, header, line, microseconds, process_label, quoted};
+use super::report::{Report, header, inert, line, microseconds, process_label, quoted};
 use crate::compat::{cells, number, unsupported, wrong};
 
 fn date(unix_ns: i64) -> String {
@@ -54,7 +54,7 @@ pub fn tracestats(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
         ("Total # Events", Some(manifest.records.to_string())),
         ("Number of Traces", Some(report.files.len().to_string())),
     ] {
-        value.iter().try_for_each(|value| writeln!(out, "{label:<20} : {value}"))?;
+        value.iter().try_for_each(|value| writeln!(out, "{label:<20} : {}", inert(value)))?;
     }
     report.files.iter().try_for_each(|file| writeln!(out, "\nTrace name: {file}"))?;
     if report.has("detail") {
@@ -93,9 +93,9 @@ pub fn sysconfig(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
         {
             let own = format!("{category} {}", row[1]);
             if std::mem::replace(&mut heading, own) != heading {
-                writeln!(out, "\n{}", heading.trim_end())?;
+                writeln!(out, "\n{}", inert(heading.trim_end()))?;
             }
-            writeln!(out, "    {:<24}: {}", row[2].to_string(), row[3])?;
+            writeln!(out, "    {:<24}: {}", inert(&row[2].to_string()), inert(&row[3].to_string()))?;
         }
         Ok(())
     })?;
@@ -120,7 +120,8 @@ pub fn process(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
     if report.has("tree") {
         return report.each("process_tree", &[], "depth name pid command_line", |row| {
             let line = if command_line.is_empty() { String::new() } else { format!(", {}", row[3]) };
-            Ok(writeln!(out, "{}{} ({}){line}", "|   ".repeat(number(&row[0]) as usize), row[1], row[2])?)
+            let line = format!("{}{} ({}){line}", "|   ".repeat(number(&row[0]) as usize), row[1], row[2]);
+            Ok(writeln!(out, "{}", inert(&line))?)
         });
     }
     header(

@@ -9,6 +9,7 @@ use tracewell_analysis::{Relation, Rows};
 
 use super::report::Report;
 use crate::compat::{cells, number, wrong};
+use crate::output::human::printable;
 
 const DEFAULT_LEAST_HITS: f64 = 10.0;
 /// What xperf calls the events of each view that has stacks. The first is the default.
@@ -52,8 +53,9 @@ fn table(
     writeln!(out, "<a id='{id}'><h2>{title}</h2></a>\n<table>")?;
     writeln!(out, "<thead><tr><th>{}</th></tr></thead>\n<tbody>", names.replace(", ", "</th><th>"))?;
     for row in rows {
-        let escaped =
-            row.iter().map(|text| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"));
+        let escaped = row
+            .iter()
+            .map(|text| printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"));
         writeln!(
             out,
             "<tr><td>{}</td></tr>",

@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 use tracewell_analysis::Value;
 
-use super::report::{Report, header, line, microseconds, process_label, quoted};
+use super::report::{Report, header, inert, line, microseconds, process_label, quoted};
 use super::usage::{Intervals, percent};
 use crate::compat::{cells, number};
 
@@ -236,12 +236,12 @@ fn interrupt_section(report: &Report<'_>, title: &str, condition: &str, out: &mu
         let cell = |&time_ns: &f64| {
             format!("{:>9} {:>6}, ", microseconds(time_ns), percent(time_ns, (to_ns - from_ns).max(1) as f64))
         };
-        writeln!(out, "{}{module}", times_ns.iter().map(cell).collect::<String>())?;
+        writeln!(out, "{}{}", times_ns.iter().map(cell).collect::<String>(), inert(module))?;
     }
     if report.has("summary") || !report.has("interval") {
         print_histogram(&all, "", out)?;
         modules.iter().try_for_each(|(module, (_, histogram))| {
-            print_histogram(histogram, &format!(" for module {module}"), out)
+            print_histogram(histogram, &format!(" for module {}", inert(module)), out)
         })?;
     }
     if report.has("interval") || !report.has("summary") {

@@ -1,19 +1,19 @@
 //! `xperf -i`: runs actions, and gives them the trace's views and xperf's way of printing.
 
+use std::borrow::Cow;
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::ops::ControlFlow;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tracewell_analysis::pivot::Measure;
 use tracewell_analysis::{Analysis, Rows, Selection, Value, views};
 use tracewell_model::tables::Module;
 
 use super::{TOOL, actions, butterfly, devices, dumper, usage};
 use crate::compat::clauses::Clause;
-use crate::compat::{open, unsupported, wrong};
+use crate::compat::{open, save, unsupported, wrong};
 use crate::output;
 
 pub const PROCESS: &str = "Process Name ( PID)";
@@ -137,12 +137,27 @@ pub fn quoted(path: impl Display) -> String {
     Some(format!("\"{path}\"")).filter(|text| text.len() > 2).unwrap_or_else(|| "\"Unknown\"".into())
 }
 
-/// Fields are right-aligned, with a comma and a space between them, and nothing is escaped but a line break.
+/// Text from a trace, made safe for a terminal and a spreadsheet. xperf quotes nothing, so each comma starts a cell.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && !b"=+-@".contains(&byte)) {
+        return text.into();
+    }
+    let text = text.replace(['\n', '\r', '\t'], " ");
+    let cell = |cell: &str| {
+        let content = cell.trim_start_matches([' ', '"']);
+        let is_number = content.trim_end().parse::<f64>().is_ok();
+        let marked = if is_number { content.into() } else { output::inert(content) };
+        format!("{}{}", &cell[..cell.len() - content.len()], output::human::printable(&marked))
+    };
+    text.split(',').map(cell).collect::<Vec<_>>().join(",").into()
+}
+
+/// Fields are right-aligned, with a comma and a space between them.
 pub fn line(out: &mut dyn Write, fields: &[&dyn Display]) -> Result<()> {
     for (position, field) in fields.iter().enumerate() {
         let text = field.to_string();
         let width = if text.ends_with(" PID)") { 23 } else { 10 };
-        write!(out, "{}{:>width$}", if position == 0 { "" } else { ", " }, text.replace(['\n', '\r'], " "))?;
+        write!(out, "{}{:>width$}", if position == 0 { "" } else { ", " }, inert(&text))?;
     }
     Ok(writeln!(out)?)
 }
@@ -153,7 +168,7 @@ pub fn header(out: &mut dyn Write, names: &str) -> Result<()> {
     line(out, &Vec::from_iter(names.iter().map(|name| name as &dyn Display)))
 }
 
-fn create(path: &str, inputs: &[String]) -> Result<Box<dyn Write>> {
+fn create(path: &str, inputs: &[String], write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let is_input = |input: &String| {
         std::fs::canonicalize(input).is_ok_and(|input| Some(input) == std::fs::canonicalize(path).ok())
     };
@@ -161,7 +176,7 @@ fn create(path: &str, inputs: &[String]) -> Result<Box<dyn Write>> {
         !inputs.iter().any(is_input),
         "{path}: it is also an input, and inputs are never changed"
     );
-    Ok(Box::new(BufWriter::with_capacity(1 << 16, File::create(path).with_context(|| path.to_owned())?)))
+    save(path.as_ref(), write)
 }
 
 pub fn run(clauses: &[Clause]) -> Result<ExitCode> {
@@ -209,13 +224,13 @@ pub fn run(clauses: &[Clause]) -> Result<ExitCode> {
             {
                 (report.selection.from_ns, report.selection.to_ns) = (Some(from_ns), Some(to_ns));
             }
-            let mut own = report.option("ao").map(|file| create(file.one()?, &files)).transpose()?;
-            let out = own.as_mut().map_or(&mut *shared, |own| &mut **own);
-            action(&report, out)?;
-            out.flush()?;
+            match report.option("ao") {
+                Some(file) => create(file.one()?, &files, |own| action(&report, own))?,
+                None => action(&report, shared).and_then(|()| Ok(shared.flush()?))?,
+            }
         }
         Ok(())
     };
-    output.map_or_else(|| output::to_stdout(write_all), |path| write_all(&mut create(path, &files)?))?;
+    output.map_or_else(|| output::to_stdout(write_all), |path| create(path, &files, write_all))?;
     Ok(ExitCode::SUCCESS)
 }

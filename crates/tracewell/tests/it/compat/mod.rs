@@ -1,7 +1,7 @@
 //! Other tools' command lines, on traces whose every row is known. Those that record are in `record/compat.rs`.
 
 mod merging;
-mod profiles;
+pub mod profiles;
 mod xperf;
 
 use tracewell_model::Address;
@@ -11,7 +11,7 @@ use crate::scene::{MS, Scene};
 use crate::support::Sandbox;
 
 /// One second on two CPUs, as `a.twl`. `app` runs, waits for `helper`, and runs again.
-fn trace() -> Sandbox {
+pub fn trace() -> Sandbox {
     let mut scene = Scene::new();
     let (app, helper) = (scene.thread("app", 10, 11), scene.thread("helper", 20, 21));
     scene.run(app, 0..300, "app!main;app!work<T>").run(helper, 300..400, "helper!main;helper!feed");

@@ -7,8 +7,7 @@ use super::{trace, words};
 use crate::support::Sandbox;
 use crate::support::corpus;
 
-#[cfg(not(windows))]
-const WPRP: &str = r#"<WindowsPerformanceRecorder Version="1.0"><Profiles>
+pub const WPRP: &str = r#"<WindowsPerformanceRecorder Version="1.0"><Profiles>
   <SystemCollector Id="Kernel"><BufferSize Value="1024"/><Buffers Value="100"/></SystemCollector>
   <SystemProvider Id="Basic">
     <Keywords><Keyword Value="SampledProfile"/><Keyword Value="CSwitch"/><Keyword Value="SystemCall"/></Keywords>
@@ -29,7 +28,7 @@ const WPRP: &str = r#"<WindowsPerformanceRecorder Version="1.0"><Profiles>
   <Profile Id="More.Light.File" Name="More" DetailLevel="Light" Base="VirtualAllocation.Light.File"/>
 </Profiles></WindowsPerformanceRecorder>"#;
 
-const WPA_PROFILE: &str = r#"<WpaProfileContainer xmlns="http://tempuri.org/SerializableElement.xsd"><Content><Views><View><Graphs>
+pub const WPA_PROFILE: &str = r#"<WpaProfileContainer xmlns="http://tempuri.org/SerializableElement.xsd"><Content><Views><View><Graphs>
   <Graph Guid="c58f5fea-0319-4046-932d-e695ebe20b47">
     <Preset Name="By waker" KeyColumnCount="3" InitialFilterShouldKeep="false" InitialFilterQuery='[New Process]:~&lt;"pool" OR [Cpu]:=1'><Columns>
       <Column Name="New Process" IsVisible="true"/><Column Name="New Thread Id" IsVisible="false"/>

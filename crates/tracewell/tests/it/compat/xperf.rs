@@ -111,7 +111,7 @@ fn the_dumper_prints_every_event_in_order_under_its_heading() {
     }
     for expected in [
         "P-Start|0|app.exe ( 10)|20|0|0|0|0|0|app --fast",
-        "Shop/Sale/Info|50000|app.exe ( 10)|11|0|||||=pen|3",
+        "Shop/Sale/Info|50000|app.exe ( 10)|11|0|||||'=pen|3",
         "DiskRead|130000|app.exe ( 10)|11|0|0x0000000000000200|0x00001000|30000|0|0|10000|0|0|0|\"C:\\a.dat\"",
         "CSwitch|300000|helper ( 20)|21||-1|0|0|app.exe ( 10)|11||-1|Waiting||0|300000|0|0|0|0|0",
         "ReadyThread|400000|helper ( 20)|21|app.exe ( 10)|11|0|0|\nStack|400000|21|1|0x0000000000000000|helper!feed",

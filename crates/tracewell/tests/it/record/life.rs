@@ -19,6 +19,38 @@ fn an_unusable_output_is_found_before_the_command_runs() {
 }
 
 #[test]
+#[ignore = "needs root"]
+fn root_writes_through_no_link_of_another_users() {
+    let scene = Scene::new();
+    scene.script(
+        r#"mkdir private; echo kept >private/file
+        ln -s private folder; ln -s private/file trace.twl; ln -s private trace.twl.journal; chown -h 65534 folder trace.twl*
+        tw record -o folder/new.twl -- true 2>&1 | grep "folder is another user's link"
+        tw record -- true; test ! -L trace.twl
+        # The journal is swapped for a link while it is being written.
+        tw record -o swapped.twl -- sh -c 'sleep 1.5; mv swapped.twl.journal moved; ln -s private swapped.twl.journal
+            touch private/00000000.generation; sleep 2.5' || true
+        tw info swapped.twl
+        test "$(ls private | xargs)" = '00000000.generation file'; test "$(cat private/*)" = kept"#,
+    );
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn a_recorder_that_is_killed_while_sealing_leaves_its_journal_and_no_file() {
+    let scene = Scene::new();
+    // The journal fits in this size, and the finished file does not.
+    let outcome = scene.0.run_after("ulimit -c 0; ulimit -f 16", &["record", "--", "sh", "-c", "exit 3"]);
+    assert_eq!(outcome.code, None, "{}", outcome.stderr);
+    let left: Vec<_> = scene.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    assert_eq!(left, ["trace.twl.journal"]);
+    assert_eq!(
+        crate::support::row(&scene.0.rows(&["report", "processes", "trace.twl"]), "name", "sh")["exit_code"],
+        3
+    );
+}
+
+#[test]
 fn a_wrong_command_line_exits_with_2() {
     for arguments in [&["--hz", "0", "--", "true"][..], &["--hz", "1000000", "--", "true"], &["--"]] {
         assert_eq!(Scene::new().run(arguments).code, Some(2));

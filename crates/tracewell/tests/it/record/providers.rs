@@ -83,6 +83,18 @@ fn each_kind_of_trigger_stops_a_recording() {
 
 #[test]
 #[ignore = "needs root"]
+fn neither_a_files_name_nor_what_triggered_it_runs_in_the_stop_command() {
+    let scene = Scene::new();
+    scene.script(
+        r#"tw record --stop-on log:app.log~slow --trigger-delay 0 -o '$(touch ran);touch ran' \
+            --stop-command 'echo $TRACEWELL_FILE >saved' -- sh -c 'while sleep 0.2; do echo "slow;touch ran" >>app.log; done'"#,
+    );
+    assert_eq!(std::fs::read_to_string(scene.path("saved")).unwrap(), "$(touch ran);touch ran\n");
+    assert!(!scene.path("ran").exists());
+}
+
+#[test]
+#[ignore = "needs root"]
 fn several_captures_each_run_the_stop_command() {
     let scene = Scene::new();
     scene.script(

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use crate::compat::xperf::report::{PROCESS, microseconds, process_label, quoted};
+use crate::compat::xperf::report::{PROCESS, inert, microseconds, process_label, quoted};
 
 /// A row of a view, by its columns' names.
 pub type Fields = Map<String, Value>;
@@ -130,7 +130,7 @@ fn columns(name: &str) -> impl Iterator<Item = Column> {
 pub fn text(value: Option<&Value>) -> String {
     match value {
         None | Some(Value::Null) => String::new(),
-        Some(Value::String(text)) => text.replace(['\n', '\r'], " "),
+        Some(Value::String(text)) => text.clone(),
         Some(other) => other.to_string(),
     }
 }
@@ -160,7 +160,7 @@ pub fn write_heading<'a>(
     name: &str,
     more: impl Iterator<Item = &'a String>,
 ) -> Result<()> {
-    write!(out, "{name:>23}, {:>10}", "TimeStamp")?;
+    write!(out, "{:>23}, {:>10}", inert(name), "TimeStamp")?;
     for (heading, _) in columns(name) {
         write!(
             out,
@@ -169,7 +169,7 @@ pub fn write_heading<'a>(
             if heading.contains("PROC") { 23 } else { 10 }
         )?;
     }
-    more.into_iter().try_for_each(|field| write!(out, ", {field}"))?;
+    more.into_iter().try_for_each(|field| write!(out, ", {}", inert(field)))?;
     Ok(writeln!(out)?)
 }
 
@@ -187,11 +187,11 @@ pub fn write_row(
     fields: &Fields,
     more: &[String],
 ) -> Result<()> {
-    write!(out, "{name:>23}, {:>10}", microseconds(time_ns as f64))?;
+    write!(out, "{:>23}, {:>10}", inert(name), microseconds(time_ns as f64))?;
     for (_, source) in columns(name) {
-        write!(out, ", {:>10}", source.map_or("0".into(), |source| cell(fields, source)))?;
+        write!(out, ", {:>10}", inert(&source.map_or("0".into(), |source| cell(fields, source))))?;
     }
-    more.iter().try_for_each(|value| write!(out, ", {value}"))?;
+    more.iter().try_for_each(|value| write!(out, ", {}", inert(value)))?;
     Ok(writeln!(out)?)
 }
 
@@ -199,6 +199,6 @@ pub fn write_row(
 pub fn write_stack(out: &mut dyn Write, time_ns: i64, tid: i64, frames: &[(u64, String)]) -> Result<()> {
     let start = format!("{:>23}, {:>10}, {tid:>10}", "Stack", microseconds(time_ns as f64));
     (1..).zip(frames).try_for_each(|(number, (address, code))| {
-        Ok(writeln!(out, "{start}, {number:>10}, {address:#018x}, {code}")?)
+        Ok(writeln!(out, "{start}, {number:>10}, {address:#018x}, {}", inert(code))?)
     })
 }

@@ -14,7 +14,7 @@ use tracewell_analysis::views::ALL_EVENTS;
 use tracewell_model::{Batch, FrameId, Id, ModuleId, Names, ProcessId, StackId};
 
 use super::actions::lost_buffers;
-use super::report::{Report, file_name};
+use super::report::{Report, file_name, inert};
 use crate::compat::number;
 use layouts::{Fields, integer, text};
 
@@ -297,7 +297,7 @@ fn write_header(
         out,
         "EndHeader\nOS Version: {}, Trace Size: {}KB, Events Lost: {}, Buffers lost: {}, Trace Start: {}, Trace Length: {} sec, \
          PointerSize: {}, Trace Name: {file}\nFirstReliableEventTimeStamp, 0\nFirstReliableCSwitchEventTimeStamp, 0",
-        manifest.machine.os.as_deref().unwrap_or("unknown").trim_start_matches("Windows "),
+        inert(manifest.machine.os.as_deref().unwrap_or("unknown").trim_start_matches("Windows ")),
         bytes >> 10,
         manifest.lost_events,
         lost_buffers(report),
