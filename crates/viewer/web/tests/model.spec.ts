@@ -2,7 +2,7 @@
 
 import { expect, test } from "@playwright/test";
 import { counterUnit, splitCounter } from "../src/model/counters";
-import { type Frame, matchedShare, zoomFrames } from "../src/model/flame";
+import { type Frame, labelsOf, matchedShare, zoomFrames } from "../src/model/flame";
 import {
   briefStack,
   columnTitle,
@@ -10,6 +10,7 @@ import {
   formatDuration,
   formatRange,
   formatCell,
+  proseParts,
 } from "../src/model/format";
 import { itemFor, prepended } from "../src/model/patterns";
 import { type Group, type Groups, PAGE_ROWS, layOut, lineAt, pageKey, withOpen } from "../src/model/pivot";
@@ -17,6 +18,7 @@ import { type Range, parseRange, ticks, zoomed } from "../src/model/range";
 import { scrollGeometry } from "../src/model/scroll";
 import { closedLine } from "../src/model/series";
 import { placed, toTabbedText, typedCondition } from "../src/model/table";
+import { levels } from "../src/model/trend";
 import { INITIAL, decode, encode } from "../src/state/layout";
 
 test("times are read as people type and paste them", () => {
@@ -164,6 +166,13 @@ test("a stack is told briefly, and an event's durations have units", () => {
   const wait = ["app!main", "app!?", "app!?", "libc!wait4", "kernel!do_wait", "kernel!schedule"];
   expect(briefStack(wait)).toBe("kernel ← libc!wait4 ← app!? ← app!main");
   expect(briefStack(["BROKEN", ...wait.slice(-2)])).toBe("kernel!schedule ← kernel!do_wait ← BROKEN");
+  const written = [
+    "app!Handle()",
+    ...["EventSource", "EventProvider"].map(
+      (type) => `corelib!System.Diagnostics.Tracing.${type}.WriteEvent()`,
+    ),
+  ];
+  expect(briefStack(written)).toBe("EventSource ← app!Handle()");
   expect(formatCell({ duration_ns: 25_277, bytes: 4096 })).toBe("duration=25.3 µs  bytes=4096");
 });
 
@@ -172,4 +181,26 @@ test("words typed into a filter are sought, and conditions stay as they are", ()
     expect(typedCondition(text, "name")).toBe(text);
   for (const text of ["cc1", "Available Bytes", "libc!read"])
     expect(typedCondition(text, "name")).toBe(`name contains ${text}`);
+});
+
+test("a trend's scale holds every whisker, and does not magnify noise", () => {
+  const point = (mean: number, spread = 0) => ({ label: "", mean, spread });
+  expect(levels([point(20, 3), point(48, 5)])).toEqual([10, 20, 30, 40, 50, 60]);
+  expect(levels([point(1000), point(1001)])).toEqual([950, 1000, 1050]);
+  expect(levels([point(0)])).toEqual([0, 1]);
+});
+
+test("a narrow frame keeps the part of its name that tells it from others", () => {
+  const shortest = {
+    "mscorlib!System.DateTime.GetDatePart(int32)": ["DateTime.GetDatePart", "GetDatePart"],
+    "mscorlib!System.DateTime..ctor(int64)": ["DateTime..ctor", ".ctor"],
+    "app!store::Index::find": ["Index::find", "find"],
+    "libc!sysmalloc.constprop.0": ["sysmalloc.constprop.0", "sysmalloc.constprop.0"],
+    "clr!?": ["clr!?"],
+  };
+  for (const [name, labels] of Object.entries(shortest)) expect(labelsOf(name).slice(-2)).toEqual(labels);
+});
+
+test("a generic type's backtick is not taken for the start of a command", () => {
+  expect(proseParts("List`1 → Func`2; see `heap`.")).toEqual(["List`1 → Func`2; see ", "heap", "."]);
 });

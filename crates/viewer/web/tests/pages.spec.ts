@@ -1,9 +1,21 @@
 // What the viewer offers beside the investigations.
 
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { expect } from "@playwright/test";
-import { answer, cell, corpus, expectFigure, info, only, record, run, scratch, test } from "./viewer";
+import {
+  answer,
+  cell,
+  corpus,
+  expectFigure,
+  expectFigures,
+  info,
+  only,
+  record,
+  run,
+  scratch,
+  test,
+} from "./viewer";
 
 const TRACE = "etl/microsoft-perfview/net.4.5.2.x64.etl.zip";
 const MARKUP = "<img src=x onerror=alert(1)>";
@@ -266,6 +278,38 @@ test("a heap's type leads to what keeps its largest object alive", async ({ page
   );
   expect(after?.inc).toBeLessThan(Number(before?.inc));
   await expectFigure(cell(viewer.rows().first(), "inc"), after?.inc);
+});
+
+test("a user's own view is listed, explains its columns, and follows the time range", async ({
+  page,
+  viewer,
+}) => {
+  const query = `-- title: Slow reads
+    -- question: Which files were slow to read?
+    -- column slowest_ns: Its longest read.
+    select path, count(*) as reads, max(duration_ns) as slowest_ns
+    from disk_io where operation = 'read' group by path order by slowest_ns desc, path`;
+  mkdirSync(scratch("views"));
+  writeFileSync(scratch("views/my_reads.sql"), query);
+  process.env.TRACEWELL_VIEWS = scratch("views");
+  try {
+    await viewer.open(corpus(TRACE));
+    const panel = await viewer.showView("Slow reads");
+    await expect(panel).toContainText("Which files were slow to read?");
+    const expectRows = async (...range: string[]) => {
+      const files = answer("report", "my_reads", corpus(TRACE), ...range);
+      await expect(panel.getByRole("grid")).toHaveAttribute("aria-rowcount", String(files.length + 1));
+      await expectFigures(viewer.rows(panel).first(), files[0] ?? {}, "reads", "slowest_ns");
+      return files.length;
+    };
+    const all = await expectRows();
+    await panel.getByRole("columnheader", { name: "Slowest" }).hover();
+    await expect(page.getByRole("tooltip")).toContainText("Its longest read.");
+    await viewer.type("Time range", "3 4.5");
+    expect(await expectRows(...viewer.selection())).toBeLessThan(all);
+  } finally {
+    delete process.env.TRACEWELL_VIEWS;
+  }
 });
 
 test("a cut file lists every view, and does not claim that nothing was lost", async ({ page, viewer }) => {

@@ -2,7 +2,7 @@
 
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { existsSync, mkdirSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { type Locator, type Page, test as base, expect } from "@playwright/test";
 import type { Layout } from "../src/state/layout";
@@ -18,6 +18,9 @@ export const corpus = (path: string) => join(need("TRACEWELL_CORPUS"), path);
 export function run(...words: string[]): string {
   return execFileSync(need("TRACEWELL_BIN"), words, { stdio: "pipe", maxBuffer: 2 ** 30 }).toString();
 }
+
+/** An example program, which cargo builds beside the binary. */
+export const example = (name: string) => join(dirname(need("TRACEWELL_BIN")), "examples", name);
 
 export type Result = Record<string, unknown>;
 /** What the command line answers. */
@@ -77,6 +80,14 @@ export async function expectFigure(shown: Locator, value: unknown): Promise<void
   }).toPass({ timeout: 40_000 });
 }
 
+/** Expects each of a row's columns to show the command line's figure. A sum has its column's name there. */
+export async function expectFigures(row: Locator, wanted: Result, ...columns: string[]): Promise<void> {
+  for (const column of columns) {
+    const name = column.replace(/^sum\((.*)\)$/, "$1").replace(/\((.*)\)$/, "_$1");
+    await expectFigure(cell(row, column), wanted[name]);
+  }
+}
+
 export class Viewer {
   private readonly servers: ChildProcess[] = [];
 
@@ -110,6 +121,11 @@ export class Viewer {
 
   async click(role: "tab" | "button" | "menuitem", name: string | RegExp): Promise<void> {
     await this.page.getByRole(role, { name, exact: true }).first().click();
+    await this.settled();
+  }
+
+  async select(box: string, value: string): Promise<void> {
+    await this.page.getByRole("combobox", { name: box, exact: true }).selectOption(value);
     await this.settled();
   }
 

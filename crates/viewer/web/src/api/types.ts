@@ -36,6 +36,9 @@ export interface Scope {
   where?: string[];
 }
 
+/** `traces` are conditions on a set's traces, and `where` on the answer's rows. */
+export type SetScope = Pick<Scope, "trace" | "where"> & { traces: string[] };
+
 export interface Advice {
   why: string;
   remedy: string;
@@ -105,7 +108,7 @@ export interface Tree {
   tree: "tree" | "callers" | "callees" | "inverted" /* from the leaves */;
   focus?: string;
 }
-/** Stack tables have: name exc inc exc_percent inc_percent exc_count inc_count fold fold_count first_ns last_ns when. */
+/** Stack tables have: name exc inc exc_percent inc_percent exc_count inc_count fold fold_count first_ns last_ns, and `when` or for a set `which`. */
 export interface StackInfo {
   unit: Unit;
   total_metric: number;
@@ -203,6 +206,12 @@ export interface Routes {
   ];
   /** Trace 0 against trace 1. */
   build_compare: [Scope & Page, Table];
+  /** A row for each value of the label `by`: that label, traces inc spread exc inc_percent. */
+  fleet_trend: [SetScope & Page & { by: string; focus?: string }, Table];
+  /** trace host build date name cost usual */
+  fleet_outliers: [SetScope & Page, Table];
+  /** name base test change change_percent noise significant. `base` and `test` are conditions on the traces. */
+  fleet_difference: [SetScope & Page & { base: string[]; test: string[] }, Table];
   /** type count bytes retained_bytes retained_percent */
   heap_types: [Scope & Page, Table];
   /** `object` is a number, an address or a type. `role` is owner, object, referrer or referent. */
@@ -281,7 +290,7 @@ export interface Routes {
     },
   ];
   /** Tables and columns for completion are the views and their fields. */
-  sql: [{ trace?: number; query: string } & Page, Table];
+  sql: [Scope & { query: string } & Page, Table];
   /** These answer with a file. export takes the body of `rows`, or with `measures` a flat pivot, and gives CSV. save gives a .twl. */
   export: [Scope & { view: string; by?: string[]; measures?: string[]; columns?: string[] }, Blob];
   save: [{ trace?: number; layout: string; notes: string }, Blob];

@@ -3,8 +3,9 @@
 import { useRef, useState } from "preact/hooks";
 import type { Routes } from "../api/types";
 import { useQuery } from "../api/useQuery";
+import { Path } from "../grid/cells";
 import { colorOf } from "../model/colors";
-import { formatDuration, formatRange } from "../model/format";
+import { columnTitle, formatDuration, formatRange } from "../model/format";
 import { type Range, shareOf } from "../model/range";
 import { showChain } from "../state/navigate";
 import { graphScope, update, visibleRange } from "../state/store";
@@ -32,7 +33,7 @@ function paintLane(
   y: number,
   width: number,
 ) {
-  for (const [start, end, index] of lane.segments) {
+  for (const [place, [start, end, index]] of lane.segments.entries()) {
     const left = Math.max(0, shareOf(range, start) * width);
     const right = Math.min(width, shareOf(range, end) * width);
     if (right < left) continue;
@@ -40,7 +41,9 @@ function paintLane(
     // Waiting is the background state of a thread, so it is drawn thin.
     const inset = label === "waiting" ? 7 : 2;
     context.fillStyle = colorOf(label);
-    context.fillRect(left, y + inset, Math.max(1, right - left), LANE_PX - 2 * inset);
+    const [nextStart, , nextIndex] = lane.segments[place + 1] ?? [];
+    const gap = nextStart === end && nextIndex === index ? 1 : 0;
+    context.fillRect(left, y + inset, Math.max(1, right - left - gap), LANE_PX - 2 * inset);
     context.fillStyle = "#10141b";
     if (label !== "waiting") fillClipped(context, label, left + 4, y + LANE_PX / 2 + 0.5, right - left - 8);
   }
@@ -80,6 +83,7 @@ export function Lanes({ view, split, where, highlight, onFilter, current }: Prop
   if (data && data.total !== total) setTotal(data.total);
 
   const range = visibleRange.value;
+  const nameOf = ({ name }: Lane) => (/^\d+$/.test(name) ? `${columnTitle(split)} ${name}` : name);
   const laneAt = (index: number) => data?.lanes[index - (asked?.offset ?? 0)];
   const canvas = useCanvas(width, scroll.height, (context) => {
     for (const index of scroll.indexes) {
@@ -109,7 +113,7 @@ export function Lanes({ view, split, where, highlight, onFilter, current }: Prop
     return (
       found && (
         <>
-          <div class="muted">{found.lane.name}</div>
+          <div class="muted">{nameOf(found.lane)}</div>
           <TooltipLine
             color={colorOf(found.label)}
             name={found.label}
@@ -137,7 +141,7 @@ export function Lanes({ view, split, where, highlight, onFilter, current }: Prop
       disabled={!onFilter}
       onClick={() => lane && onFilter?.(lane.condition)}
     >
-      {lane?.name}
+      {lane && (split === "name" ? <Path text={lane.name} /> : nameOf(lane))}
     </button>
   ));
 

@@ -8,7 +8,7 @@ const SYNTAX =
   "COLUMN OP VALUE, where OP is one of = != < <= > >= contains, or ~ and !~ for a regular expression. " +
   "Start with `not` for the opposite. All filters must hold.";
 
-const SOUGHT_IN = ["name", "path", "function", "event", "text", "type"];
+const SOUGHT_IN = ["name", "path", "function", "event", "text", "type", "method", "activity", "stack"];
 
 interface FilterProps {
   where: string[];
@@ -29,8 +29,18 @@ export const withCondition = (where: string[], ...conditions: string[]) => [
   ...new Set([...where, ...conditions]),
 ];
 
-export function FilterBox({ where, onChange, fields }: FilterProps & { fields: Field[] }) {
-  const texts = fields.filter(({ kind }) => kind === "text").map(({ name }) => name);
+/** Plain words are sought in one of the `main` columns, if those are given. */
+export function FilterBox({
+  where,
+  onChange,
+  fields,
+  main,
+}: FilterProps & { fields: Field[]; main?: string[] }) {
+  const texts = fields
+    .filter(({ name, kind }) =>
+      main ? main.includes(name) && (kind === "text" || kind === "stack") : kind === "text",
+    )
+    .map(({ name }) => name);
   const example = SOUGHT_IN.find((name) => texts.includes(name)) ?? texts[0] ?? "name";
   const add = (text: string, box: HTMLInputElement) => {
     if (text.trim()) onChange(withCondition(where, typedCondition(text.trim(), example)));

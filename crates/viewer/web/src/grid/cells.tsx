@@ -18,6 +18,13 @@ export function FrameName({ name }: { name: string }) {
   );
 }
 
+/** Paths differ at their ends, so those are what stay in view. */
+export const Path = ({ text }: { text: string }) => (
+  <span class="path clipped">
+    <bdi>{text}</bdi>
+  </span>
+);
+
 /** A figure over a bar of its share. */
 export function Bar({ share, children }: { share: number; children: ComponentChildren }) {
   return (

@@ -1,6 +1,7 @@
 // The geometry of a flame graph.
 
 import type { Routes } from "../api/types";
+import { splitFrame } from "./patterns";
 
 export type Frame = Routes["flame"][1]["frames"][number];
 
@@ -32,6 +33,18 @@ export function matchedShare(frames: Frame[]): number {
     reached = Math.max(reached, x + width);
   }
   return share;
+}
+
+/** What a frame may be called, the longest first: then without its module, its parameters and its namespaces. */
+export function labelsOf(name: string): string[] {
+  const { module, rest } = splitFrame(name);
+  if (rest === "?") return [name];
+  if (module === null) return [name, name.replace(/^Process\d* /, "")];
+  const bare = rest.endsWith(")") ? (rest.split(/(?<=\w)\(/)[0] ?? rest) : rest;
+  // A number or a word such as `cold` after a dot is the compiler's suffix, and no method.
+  const [, type = "", method] =
+    /(?<![\w`])([\w`]+(?:\.|::))(\.?[A-Z]\w*|\.c?ctor|[gs]et_\w+|op_\w+|(?<=::)~?\w+)$/.exec(bare) ?? [];
+  return [name, rest, bare, ...(method ? [type + method, method] : [])];
 }
 
 /** Where an arrow key leads from a frame. */

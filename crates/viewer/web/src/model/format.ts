@@ -69,6 +69,9 @@ export function formatNumber(value: number, unit: Unit | null): string {
 export const formatRound = (value: number, unit: Unit) =>
   formatNumber(value, unit).replace(/\.0+\b|(?<=\.\d)0\b/, "");
 
+/** Prose and the commands in its backticks, in turns. A backtick within a word, as in List`1, marks nothing. */
+export const proseParts = (text: string) => text.split(/(?<!\w)`([^`]*)`/);
+
 const asText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
 
 /** The name and value of a member of an event's fields. Only a name that ends in `_ns` tells a unit. */
@@ -88,12 +91,20 @@ export function frameRuns(outermostFirst: string[]): { name: string; count: numb
   return runs;
 }
 
-/** A stack for one line of a table. Most begin with the same frames of the kernel, so those become one. */
+/** The frames with which most stacks begin: the kernel's, or those of .NET that write an event. */
+const PLUMBING = {
+  kernel: /^(kernel|ntoskrnl|[^!]*\.sys)!/i,
+  EventSource: /!System\.(Diagnostics\.Tracing\.|Threading\.Tasks\.TplEventSource)/,
+};
+
+/** A stack for one line of a table, in which the plumbing becomes one frame. */
 export function briefStack(outermostFirst: string[]): string {
   const names = frameRuns(outermostFirst).map(({ name }) => name);
-  const caller = names.findIndex((name) => !/^(kernel|ntoskrnl|[^!]*\.sys)!/i.test(name));
-  const hasCaller = caller > 1 && names[caller] !== "BROKEN";
-  return (hasCaller ? ["kernel", ...names.slice(caller)] : names).join(" ← ");
+  for (const [kind, pattern] of Object.entries(PLUMBING)) {
+    const caller = names.findIndex((name) => !pattern.test(name));
+    if (caller > 1 && names[caller] !== "BROKEN") return [kind, ...names.slice(caller)].join(" ← ");
+  }
+  return names.join(" ← ");
 }
 
 export function formatCell(cell: Cell | undefined, unit: Unit | null = null): string {
@@ -112,10 +123,10 @@ export function columnTitle(name: string): string {
   const words = name
     .replace(/^sum\(/, "total(")
     .replace(/^(\w+)\((.*)\)$/, "$1 $2")
-    .replace(/(_ns|(?<=memory|retained)_bytes)$/, "")
+    .replace(/(_ns|(?<=memory|retained|before|after|promoted|allocated)_bytes)$/, "")
     .replace(/_percent$/, " %")
     .replaceAll("_", " ")
-    .replace(/\b(cpu|pid|tid|id|pdb|guid|gc|os|clr)\b/g, (word) => word.toUpperCase())
+    .replace(/\b(cpu|pid|tid|id|pdb|guid|gc|il|os|clr)\b/g, (word) => word.toUpperCase())
     .replace(/\bio\b/, "I/O")
     .replace("aspnet", "ASP.NET");
   return words.charAt(0).toUpperCase() + words.slice(1);

@@ -11,7 +11,7 @@ import { rangeOf } from "../grid/RowDetails";
 import { RowsTable } from "../grid/RowsTable";
 import { formatCell } from "../model/format";
 import { placed, toggled } from "../model/table";
-import { INITIAL, type Layout, type Sort, withStack } from "../state/layout";
+import { INITIAL, type Layout, type Sort, mainColumns } from "../state/layout";
 import { showStacks } from "../state/navigate";
 import { layout, summary, tableScope, trace, update, viewNamed } from "../state/store";
 import { Button, Select } from "../ui/controls";
@@ -26,7 +26,7 @@ function EventList({ view: name, where, columns: chosen }: Layout["events"]) {
   const view = viewNamed(name);
   const shape = useQuery("rows", view ? null : { trace: trace.value, view: name, limit: 0 });
   const fields = view?.fields ?? shape.data?.fields;
-  const columns = chosen ?? (view ? withStack(view, view.main_columns) : ALL_COLUMNS);
+  const columns = chosen ?? (view ? mainColumns(view) : ALL_COLUMNS);
   const [sort, setSort] = useState<Sort | null>(null);
   const change = (changed: Partial<Layout["events"]>) =>
     update({ events: { ...layout.value.events, ...changed } });

@@ -9,6 +9,7 @@ import { Bar, fieldColumn } from "../grid/cells";
 import { FilterBox, FilterChips } from "../grid/Filters";
 import { type Column, Grid } from "../grid/Grid";
 import { usePage } from "../grid/usePage";
+import { splitFrame } from "../model/patterns";
 import { type Row, rowAt, rowsOf } from "../model/table";
 import type { Layout, Sort } from "../state/layout";
 import { showStacks } from "../state/navigate";
@@ -26,6 +27,17 @@ const ROLES: Record<string, string> = {
 
 const change = (changed: Partial<Layout["heap"]>) => update({ heap: { ...layout.value.heap, ...changed } });
 
+/** The assembly comes last, or it would leave no room for the type. */
+function TypeName({ name }: { name: string }) {
+  const { module, rest } = splitFrame(name);
+  return (
+    <>
+      <span>{rest}</span>
+      {module !== null && <span class="muted assembly">{module}</span>}
+    </>
+  );
+}
+
 function columnsOf(table: Table | undefined, names: string[]): Column<Row>[] {
   const sample = table ? rowsOf(table) : [];
   return names
@@ -33,7 +45,9 @@ function columnsOf(table: Table | undefined, names: string[]): Column<Row>[] {
     .map((field) => {
       const column = fieldColumn(field, sample);
       const share = (row: Row) => <Bar share={(row.number(field.name) ?? 0) / 100}>{column.text(row)}</Bar>;
-      return { ...column, grows: field.name === "type", ...(field.unit === "percent" && { render: share }) };
+      if (field.name === "type")
+        return { ...column, grows: true, render: (row) => <TypeName name={row.text("type")} /> };
+      return field.unit === "percent" ? { ...column, render: share } : column;
     });
 }
 

@@ -101,9 +101,11 @@ export function ReportPage({ report }: { report: Report }) {
               </Card>
               <Diagnostics summary={summary} />
             </div>
-            <Card title="Top processes">
-              <TopProcesses table={report.processes} />
-            </Card>
+            {summary.duration_ns > 0 && (
+              <Card title="Top processes">
+                <TopProcesses table={report.processes} />
+              </Card>
+            )}
           </div>
           {flame.frames.length > 1 && <FlameCard flame={flame} />}
         </div>

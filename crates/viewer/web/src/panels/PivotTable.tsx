@@ -114,8 +114,7 @@ export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
   };
   const renderName = (each: Line) => {
     const group = each.groups.at(-1);
-    const isBare =
-      typeof group?.label === "number" || typeof group?.label === "boolean" || group?.label === null;
+    const isBare = group !== undefined && (typeof group.label !== "string" || /^\d+$/.test(group.label));
     return (
       <TreeCell
         depth={depthOf(each)}

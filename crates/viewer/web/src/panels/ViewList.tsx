@@ -5,7 +5,7 @@ import { ask, untilIdle } from "../api/client";
 import type { View } from "../api/types";
 import { stacked } from "../model/series";
 import { panels, showView } from "../state/navigate";
-import { hasTime, layout, summary, trace } from "../state/store";
+import { hasTime, isSet, layout, summary, trace } from "../state/store";
 
 /** The others follow as they are declared, and groups of only empty views come last. */
 const FIRST_GROUP = "Computation";
@@ -64,7 +64,8 @@ function Entry({ view }: { view: View }) {
 }
 
 export function ViewList() {
-  const all = summary.value.views;
+  // A set keeps only costs, so no recording would fill its other views.
+  const all = summary.value.views.filter((view) => !view.empty || !isSet());
   const isFilled = (group: string) => all.some((view) => view.group === group && !view.empty);
   const groups = [...new Set([FIRST_GROUP, ...all.map((view) => view.group)])].sort(
     (a, b) => Number(isFilled(b)) - Number(isFilled(a)),

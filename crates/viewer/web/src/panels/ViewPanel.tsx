@@ -9,7 +9,7 @@ import { ColumnChooser, FilterBox, FilterChips, withCondition } from "../grid/Fi
 import { rangeOf } from "../grid/RowDetails";
 import { RowsTable } from "../grid/RowsTable";
 import { toggled } from "../model/table";
-import type { Panel } from "../state/layout";
+import { type Panel, mainColumns } from "../state/layout";
 import { closePanel, showStacks, showView, updatePanel } from "../state/navigate";
 import { tableScope } from "../state/store";
 import { Button, type Choice, Tabs } from "../ui/controls";
@@ -34,7 +34,12 @@ function PanelTable({ view, panel }: Props) {
       <div class="toolbar">
         <Grouping view={view} panel={panel} />
         <FilterChips where={where} onChange={(next) => change({ where: next })} />
-        <FilterBox fields={view.fields} where={where} onChange={(next) => change({ where: next })} />
+        <FilterBox
+          fields={view.fields}
+          main={[...mainColumns(view), ...view.default_by]}
+          where={where}
+          onChange={(next) => change({ where: next })}
+        />
         {isGrouped ? (
           <MeasureChooser view={view} panel={panel} />
         ) : (

@@ -6,10 +6,11 @@ import { Heap } from "../pages/Heap";
 import { Overview } from "../pages/Overview";
 import { Sql } from "../pages/Sql";
 import { Timeline } from "../pages/Timeline";
+import { TraceSet } from "../pages/TraceSet";
 import { ViewList } from "../panels/ViewList";
 import { StackWindow } from "../stacks/StackWindow";
 import { INITIAL } from "../state/layout";
-import { layout, summaries, update } from "../state/store";
+import { isSet, layout, summaries, update } from "../state/store";
 import { Button } from "../ui/controls";
 import { Menu } from "../ui/Menu";
 import { Placeholder } from "../ui/messages";
@@ -21,11 +22,12 @@ import { TopBar } from "./TopBar";
 
 function Page() {
   const { page } = layout.value;
+  const showsSet = page === "overview" && isSet();
   const isComparing = page === "compare" && summaries.value.length > 1;
   return (
     <main>
-      {(page === "overview" || page === "timeline") && showsViewList.value && <ViewList />}
-      {page === "overview" && <Overview />}
+      {(page === "overview" || page === "timeline") && !showsSet && showsViewList.value && <ViewList />}
+      {page === "overview" && (showsSet ? <TraceSet /> : <Overview />)}
       {page === "timeline" && <Timeline />}
       {(page === "stacks" || page === "compare") && <StackWindow key={page} isComparing={isComparing} />}
       {page === "chain" && <Chain />}

@@ -10,6 +10,7 @@ import {
   duration,
   hasProcesses,
   hasTime,
+  isSet,
   layout,
   showEverything,
   summary,
@@ -38,6 +39,11 @@ const PAGE_TITLES: Record<PageName, string> = {
   heap: "Heap",
   compare: "Compare",
 };
+function titleOf(page: PageName): string {
+  if (page === "overview" && isSet()) return "Traces";
+  return page === "timeline" && !hasTime() ? "Tables" : PAGE_TITLES[page];
+}
+
 const MOST_PROCESSES = 20_000;
 
 function ProcessPicker() {
@@ -132,7 +138,7 @@ export function TopBar() {
       <Button icon="forward" hint="Forward" onClick={() => history.forward()} />
       <Tabs
         label="Pages"
-        choices={availablePages().map((value) => ({ value, label: PAGE_TITLES[value] }))}
+        choices={availablePages().map((value) => ({ value, label: titleOf(value) }))}
         value={page}
         onChange={(next) => update({ page: next })}
       />

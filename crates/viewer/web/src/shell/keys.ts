@@ -8,6 +8,7 @@ import { PAGES, type PageName } from "../state/layout";
 import {
   duration,
   hasHeap,
+  hasTime,
   moveTo,
   showEverything,
   summaries,
@@ -56,6 +57,8 @@ export const SHORTCUTS: Record<string, [keys: string[], effect: string][]> = {
 
 /** The pages that only some traces have. */
 const NEEDS: Partial<Record<PageName, () => boolean>> = {
+  chain: hasTime,
+  events: hasTime,
   build: hasProcessTree,
   heap: hasHeap,
   compare: () => summaries.value.length > 1,

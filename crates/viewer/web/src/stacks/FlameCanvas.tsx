@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import type { StackInfo } from "../api/types";
 import { FrameName } from "../grid/cells";
 import { changeColor, frameColor, mutedColor } from "../model/colors";
-import { type Frame, frameAt, neighbour } from "../model/flame";
+import { type Frame, frameAt, labelsOf, neighbour } from "../model/flame";
 import { formatNumber, formatPercent } from "../model/format";
 import { splitFrame } from "../model/patterns";
 import { isDark, themeValue } from "../state/theme";
@@ -13,6 +13,7 @@ import { TooltipLine, showTooltip } from "../ui/Tooltip";
 import { useScroll } from "../ui/useScroll";
 
 export const FLAME_ROW_PX = 19;
+const NARROWEST_LABELLED_PX = 30;
 
 interface Props {
   info: StackInfo;
@@ -63,9 +64,9 @@ export function FlameCanvas({ info, frames, isSearching, onZoom, onSelect, onMen
       context.fillStyle = fillOf(frame, isSearching, dark);
       context.fillRect(x, y, Math.max(0.5, room - 1), FLAME_ROW_PX - 1);
       context.fillStyle = ink;
-      const { rest } = splitFrame(frame.name);
-      const label =
-        rest === "?" || room > frame.name.length * 6.5 ? frame.name : rest.replace(/^Process\d* /, "");
+      if (room < NARROWEST_LABELLED_PX) continue;
+      const labels = labelsOf(frame.name);
+      const label = labels.find((each) => context.measureText(each).width <= room - 8) ?? labels.at(-1) ?? "";
       fillClipped(context, label, x + 4, y + FLAME_ROW_PX / 2, room - 8);
     }
     if (!cursor) return;

@@ -8,9 +8,10 @@ import { SeriesGraph } from "../graphs/SeriesGraph";
 import { FilterChips } from "../grid/Filters";
 import { columnTitle, formatCount, formatNumber, formatPercent, isQuantity } from "../model/format";
 import { toggled } from "../model/table";
+import { ChosenChips } from "../set/ChosenChips";
 import { INITIAL, type StackSettings, type StackTab } from "../state/layout";
 import { updateStacks } from "../state/navigate";
-import { hasTime, layout, summary, tableScope, update, viewNamed } from "../state/store";
+import { hasTime, isSet, layout, summary, tableScope, update, viewNamed } from "../state/store";
 import { Button, Chip, type Choice, Select, Tabs, TextBox } from "../ui/controls";
 import { openDialog } from "../ui/Dialog";
 import { openMenu } from "../ui/Menu";
@@ -24,6 +25,9 @@ import {
   THREAD_TIME,
   type TabProps,
   graphOf,
+  hasCode,
+  isNarrowedSet,
+  isOfHeap,
   picked,
   sourceOf,
   stackQuery,
@@ -45,8 +49,9 @@ const TABS: Choice<StackTab>[] = [
   { value: "module", label: "Modules" },
   { value: "source", label: "Source", hint: "The lines of the selected function." },
 ];
+const WITHOUT_SOURCE = TABS.filter(({ value }) => value !== "source");
 const DIFF_TABS: Choice<StackTab>[] = [
-  ...TABS.filter(({ value }) => value !== "source"),
+  ...WITHOUT_SOURCE,
   { value: "overweight", label: "Overweight", hint: "What grew by more than the whole did." },
 ];
 const COMPARISONS = [
@@ -80,6 +85,7 @@ function Side({
   outcome: { data },
   ...props
 }: TabProps & { title?: string; tab: StackTab; outcome: Outcome }) {
+  const counted = isOfHeap(props.settings) ? "Objects" : "Samples";
   const isChange = props.query.diff && tab !== "flame";
   return (
     <div class="stacked side">
@@ -92,9 +98,10 @@ function Side({
               {isChange ? "Change" : "Total"} <b>{formatNumber(data.total_metric, data.unit)}</b>
             </span>
             <span>
-              {isChange ? "Change in samples" : "Samples"} <b>{formatCount(data.count)}</b>
+              {isChange ? `Change in ${counted.toLowerCase()}` : counted} <b>{formatCount(data.count)}</b>
             </span>
             <span
+              hidden={isOfHeap(props.settings)}
               class={data.broken_percent > BROKEN_WARNING_PERCENT ? "warning" : ""}
               data-hint="The share whose stack stops short of the thread's start. Callers' costs are too low by up to this much."
             >
@@ -168,6 +175,7 @@ function SourceBar({
           onChange={(event) => updateStacks({ event })}
         />
       )}
+      {isNarrowedSet() && <ChosenChips />}
       <FilterChips where={where} onChange={(next) => updateStacks({ where: next })} />
       {drills.map(({ name }, index) => (
         <Chip
@@ -179,7 +187,7 @@ function SourceBar({
       {flatten && <Chip text="Flattened" onRemove={() => updateStacks({ flatten: false })} />}
       <span class="spread" />
       {isComparing && <CompareBuilds />}
-      <Button onClick={() => (openDialog.value = "symbols")}>Load symbols…</Button>
+      {hasCode(settings) && <Button onClick={() => (openDialog.value = "symbols")}>Load symbols…</Button>}
     </div>
   );
 }
@@ -203,13 +211,13 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
     );
 
   const isDiff = isComparing && !settings.sideBySide;
-  const tabs = isDiff ? DIFF_TABS : TABS;
+  const tabs = isDiff ? DIFF_TABS : hasCode(settings) ? TABS : WITHOUT_SOURCE;
   const tab = tabs.some(({ value }) => value === settings.tab) ? settings.tab : "by-name";
   const query: StackQuery = { ...tableScope.value, ...stackQuery(settings) };
   const [base = "", test = ""] = summary.value.titles;
   const first = { tab, settings, outcome, onOutcome: setOutcome };
-  const columnActions = OPTIONAL_COLUMNS.map((name) => ({
-    label: columnTitle(name),
+  const columnActions = OPTIONAL_COLUMNS.filter((name) => hasTime() || !name.endsWith("_ns")).map((name) => ({
+    label: columnTitle(name === "when" && isSet() ? "which" : name),
     checked: settings.columns.includes(name),
     run: () =>
       updateStacks({

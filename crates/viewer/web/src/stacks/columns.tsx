@@ -11,20 +11,38 @@ import { type Row, rowsOf } from "../model/table";
 import { update } from "../state/store";
 import { drag } from "../ui/hooks";
 
+function barsOf(text: string): string {
+  const levels = text.split("").map((character) => Math.abs(whenLevel(character)));
+  const peak = Math.max(1, ...levels);
+  return levels
+    .map((level, index) => (level > 0 ? `M${index} 1v${-Math.max(0.1, level / peak)}h.8V1z` : ""))
+    .join("");
+}
+
+/** The cost over a set's traces, as bars. */
+function Which({ text }: { text: string }) {
+  return (
+    <svg
+      class="when which"
+      viewBox={`0 0 ${text.length} 1`}
+      preserveAspectRatio="none"
+      role="img"
+      aria-label={text}
+    >
+      <path d={barsOf(text)} />
+    </svg>
+  );
+}
+
 /** The cost over time, as bars. Dragging across them selects that time. */
 function When({ text, range }: { text: string; range: Range }) {
   const [dragged, setDragged] = useState<Range | null>(null);
-  const levels = text.split("").map((character) => Math.abs(whenLevel(character)));
-  const peak = Math.max(1, ...levels);
-  const bars = levels.map((level, index) =>
-    level > 0 ? `M${index} 1v${-Math.max(0.1, level / peak)}h.8V1z` : "",
-  );
 
   const onPointerDown = (down: PointerEvent) => {
     if (down.button !== 0) return;
     const box = (down.currentTarget as Element).getBoundingClientRect();
     const bucket = ({ clientX }: PointerEvent) =>
-      clamp(Math.floor(((clientX - box.left) / box.width) * levels.length), 0, levels.length - 1);
+      clamp(Math.floor(((clientX - box.left) / box.width) * text.length), 0, text.length - 1);
     const covered = (event: PointerEvent): Range => [
       Math.min(bucket(down), bucket(event)),
       Math.max(bucket(down), bucket(event)) + 1,
@@ -34,7 +52,7 @@ function When({ text, range }: { text: string; range: Range }) {
       (event) => {
         setDragged(null);
         const [from = 0, to = 0] = covered(event).map((edge) =>
-          Math.max(0, timeAt(range, edge / levels.length)),
+          Math.max(0, timeAt(range, edge / text.length)),
         );
         if (Math.abs(event.clientX - down.clientX) > 3) update({ selection: ordered(from, to) });
       },
@@ -43,11 +61,11 @@ function When({ text, range }: { text: string; range: Range }) {
   return (
     <svg
       class="when"
-      viewBox={`0 0 ${levels.length} 1`}
+      viewBox={`0 0 ${text.length} 1`}
       preserveAspectRatio="none"
       onPointerDown={onPointerDown}
     >
-      <path d={bars.join("")} />
+      <path d={barsOf(text)} />
       {dragged && <rect x={dragged[0]} width={dragged[1] - dragged[0]} height={1} />}
     </svg>
   );
@@ -61,7 +79,9 @@ export function stackColumns(
 ): Column<Row>[] {
   if (!table) return [];
   const sample = rowsOf(table);
-  return names.flatMap((id): Column<Row> | [] => {
+  const hasWhich = table.fields.some((field) => field.name === "which");
+  return names.flatMap((wanted): Column<Row> | [] => {
+    const id = wanted === "when" && hasWhich ? "which" : wanted;
     const field = table.fields.find((each) => each.name === id);
     if (!field) return [];
     const column = { ...fieldColumn(field, sample), narrowest: undefined };
@@ -73,6 +93,18 @@ export function stackColumns(
         render: (row) => <FrameName name={row.text(id)} />,
         ...name,
       };
+    if (id === "which") {
+      if (!sample.some((row) => row.text(id))) return [];
+      const hint =
+        "Inc in each trace, in the set's order; past 32 traces, a bar averages a run of them. A full bar is half of the largest, or the row's peak.";
+      return {
+        ...column,
+        hint,
+        width: 176,
+        isSortable: false,
+        render: (row) => <Which text={row.text(id)} />,
+      };
+    }
     if (id === "when") {
       if (!sample.some((row) => row.text(id))) return [];
       const hint =

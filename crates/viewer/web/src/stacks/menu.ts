@@ -1,9 +1,10 @@
 // What can be done with a name, in any view of the stack window.
 
 import { appended, entryOf, itemFor, prepended, splitFrame } from "../model/patterns";
+import { showTrend } from "../set/query";
 import { NO_PATTERNS, type StackSettings, type StackTab } from "../state/layout";
 import { updateStacks } from "../state/navigate";
-import { layout } from "../state/store";
+import { isSet, layout } from "../state/store";
 import type { Action, Sections } from "../ui/Menu";
 import { patternsOf, picked } from "./query";
 
@@ -36,10 +37,11 @@ export function nameMenu(name: string, selected = [name]): Sections {
     include: NO_PATTERNS.include,
     exclude: NO_PATTERNS.exclude,
   });
-  const jumps = JUMPS.filter(([tab]) => tab !== settings.tab).map(([tab, label]) => ({
+  const jumps: Action[] = JUMPS.filter(([tab]) => tab !== settings.tab).map(([tab, label]) => ({
     label,
     run: () => showIn(tab, name),
   }));
+  if (isSet()) jumps.push({ label: "Show its trend", run: () => showTrend(name) });
   if (name === "ROOT") return [jumps];
   return [
     jumps,

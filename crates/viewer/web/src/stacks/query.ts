@@ -3,9 +3,10 @@
 import { signal } from "@preact/signals";
 import type { Patterns, StackInfo, StackQuery } from "../api/types";
 import type { Failure } from "../api/client";
+import { chosenConditions } from "../set/query";
 import type { StackSettings } from "../state/layout";
 import { CPU_VIEW } from "../state/navigate";
-import { layout, summary } from "../state/store";
+import { isSet, layout, summary } from "../state/store";
 
 /** The name last clicked. It becomes the focus on going to another tab. */
 export const picked = signal("");
@@ -38,6 +39,10 @@ export function sourceOf({ source }: StackSettings): string {
   return source || (all.includes(main_source) ? main_source : (all[0] ?? main_source));
 }
 
+export const isOfHeap = (settings: StackSettings) => sourceOf(settings).startsWith("heap_");
+/** A set keeps only names, and a heap's frames are types. Neither has symbols to load or source to show. */
+export const hasCode = (settings: StackSettings) => !isSet() && !isOfHeap(settings);
+
 /** The view whose graph shows when a source's cost fell. */
 export function graphOf({ event }: StackSettings, source: string): string {
   if (source === THREAD_TIME) return "slices";
@@ -48,13 +53,16 @@ export function patternsOf({ group, fold, include, exclude, foldPercent }: Stack
   return { group: group ? [group] : [], fold, include, exclude, fold_percent: foldPercent };
 }
 
+/** The traces chosen in one set mean nothing in another. */
+export const isNarrowedSet = () => isSet() && layout.value.page !== "compare";
+
 export function stackQuery(settings: StackSettings): StackQuery {
   const { weight, event, where, flatten, drills } = settings;
   return {
     source: sourceOf(settings),
     weight: weight || undefined,
     event: event || undefined,
-    where,
+    where: isNarrowedSet() ? [...chosenConditions(), ...where] : where,
     flatten,
     drills,
     patterns: patternsOf(settings),

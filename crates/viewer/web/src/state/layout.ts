@@ -78,26 +78,36 @@ export const INITIAL = {
   sql: "",
   build: { tab: "", where: [] as string[] },
   heap: { object: "", where: [] as string[] },
+  /** `where` narrows a set's page and its stacks; `ticked` only the stacks. */
+  set: { where: [] as string[], ticked: [] as number[], tab: "", focus: "", by: "", base: "", test: "" },
 };
 export type Layout = typeof INITIAL;
 
 /** The stack column is there from the start wherever stacks were recorded. */
-export function withStack(view: View, columns: string[]): string[] {
+function withStack(view: View, columns: string[]): string[] {
   if (!view.has_stacks) return columns.filter((column) => column !== "stack");
   const hasColumn = view.fields.some((field) => field.name === "stack");
   return hasColumn && !columns.includes("stack") ? [...columns, "stack"] : columns;
 }
 
+/** A user's own view names no main columns. */
+export const mainColumns = (view: View): string[] =>
+  withStack(view, view.main_columns.length > 0 ? view.main_columns : view.fields.map(({ name }) => name));
+
+export const COSTS_VIEW = "costs";
+
 export function newPanel(view: View): Panel {
   const isGrouped = view.default_by.length > 0;
-  const by = isGrouped ? withStack(view, view.default_by) : [];
+  // A trace has one of each label, so in a tree most of the usual levels would have one child.
+  const usual = view.name === COSTS_VIEW ? ["build", "trace"] : view.default_by;
+  const by = isGrouped ? withStack(view, usual) : [];
   return {
     view: view.name,
     shows: view.graph?.kind === "marks" ? "graph" : isGrouped ? "groups" : "rows",
     // What follows a stack only repeats its last frame.
     by: by.slice(0, by.indexOf("stack") + 1 || undefined),
     measures: view.default_measures.length > 0 ? view.default_measures : ["count"],
-    columns: withStack(view, view.main_columns),
+    columns: mainColumns(view),
     where: [],
     // Counters are listed as their graphs are.
     groupSort: view.graph?.kind === "line" && by[0] === "name" ? { column: "name", descending: false } : null,

@@ -4,7 +4,7 @@ import { computed, signal } from "@preact/signals";
 import type { Routes, Scope, View } from "../api/types";
 import { type Range, fit, span } from "../model/range";
 import { notify } from "../ui/Toast";
-import { INITIAL, type Layout, decode, encode } from "./layout";
+import { COSTS_VIEW, INITIAL, type Layout, decode, encode } from "./layout";
 
 export type Summary = Routes["summary"][1];
 
@@ -22,7 +22,8 @@ export const viewNamed = (name: string): View | undefined =>
   summary.value.views.find((view) => view.name === name);
 
 export const hasHeap = () => !!viewNamed("heap_objects")?.rows;
-/** A folded file or a heap snapshot has none. */
+export const isSet = () => summary.value.main_source === COSTS_VIEW;
+/** A folded file, a heap snapshot or a set has none. */
 export const hasTime = () => summary.value.duration_ns > 0;
 export const hasProcesses = () => !!viewNamed("processes")?.rows;
 

@@ -2,13 +2,14 @@
 
 import type { ComponentChildren } from "preact";
 import type { Advice } from "../api/types";
+import { proseParts } from "../model/format";
 import { Button } from "./controls";
 import { Icon } from "./Icon";
 import { copy } from "./output";
 
 /** Text in which `backticks` mark commands. */
 export function Prose({ text }: { text: string }) {
-  return <>{text.split("`").map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>;
+  return <>{proseParts(text).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>;
 }
 
 export function Command({ text }: { text: string }) {
