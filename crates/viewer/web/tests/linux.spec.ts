@@ -1,7 +1,21 @@
-// The first four investigations, on recordings of a program whose behaviour is known. Recording needs root.
+// Investigations on recordings of a program whose behaviour is known. Recording needs root.
 
+import { rmSync, writeFileSync } from "node:fs";
 import { expect } from "@playwright/test";
-import { answer, cell, compiled, expectFigure, need, only, record, run, scratch, test } from "./viewer";
+import {
+  answer,
+  cell,
+  compiled,
+  expectFigure,
+  expectFigures,
+  info,
+  need,
+  only,
+  record,
+  run,
+  scratch,
+  test,
+} from "./viewer";
 
 test("high CPU leads from the overview to a source line", async ({ page, viewer }) => {
   const trace = record("cpu", ["cpu", "300"]);
@@ -142,4 +156,118 @@ test("file I/O and disk I/O after a mark are compared by path and stack", async 
     name: "workload!save_cache",
   });
   await expectFigure(cell(viewer.row("workload!save_cache"), "inc_count"), saving.inc_count);
+});
+
+test("a growing process leads to the call that keeps its memory", async ({ page, viewer }) => {
+  const trace = record("memory", ["leak"]);
+  const [leaker, tidy] = ["workload!remember_request", "workload!parse_request"];
+  const kept = (...range: string[]) => answer("stacks", trace, "--source", "net_heap", ...range);
+  await viewer.open(trace);
+  await expect(page.getByRole("region", { name: "Findings" })).toContainText(leaker);
+
+  const use = await viewer.showView("Memory use");
+  const name = "resident_native_heap_bytes";
+  const resident = only(answer("report", "memory", trace), { name, process: "workload" });
+  expect(resident.max_value).toBeGreaterThan(2e6);
+  await viewer.type("Filter", name);
+  await expectFigures(viewer.row(name, use), resident, "max(value)");
+
+  const panel = await viewer.showView("Outstanding heap blocks");
+  const process = only(answer("report", "net_heap", trace, "--by", "process"), { process: "workload" });
+  await expectFigures(viewer.row("workload", panel), process, "sum(bytes)");
+  await viewer.choose(viewer.row("workload", panel), /^Expand the hottest path/);
+  await expectFigure(cell(viewer.row(leaker, panel), "sum(bytes)"), 120 * 100_000);
+  await expectFigure(cell(viewer.row(leaker, panel), "sum(count)"), 120);
+
+  await viewer.click("button", "Stacks");
+  await viewer.type("Find", "_request");
+  expect([leaker, tidy].map((each) => only(kept(), { name: each }).inc)).toEqual([120 * 100_000, 0]);
+  await expectFigure(cell(viewer.row(leaker), "inc"), 120 * 100_000);
+  await expectFigure(cell(viewer.row(tidy), "inc"), 0);
+  await viewer.dragAcross(page.locator(".strip .surface").last(), 0.3, 0.7);
+  const added = only(kept(...viewer.selection()), { name: leaker }).inc;
+  expect(added).toBeLessThan(120 * 100_000);
+  await expectFigure(cell(viewer.row(leaker), "inc"), added);
+});
+
+test("a ring that a trigger stopped shows the spike before it, and the interrupts", async ({
+  page,
+  viewer,
+}) => {
+  const [trace, log] = [scratch("spike.twl"), scratch("server.log")];
+  writeFileSync(log, "");
+  const ring = ["--preset", "cpu", "--on", "INTERRUPT+DPC", "--ring", "16M"];
+  const trigger = ["--stop-on", `log:${log}~slow request`, "--trigger-delay", "200ms"];
+  const ending = ["--stop-command", `rm '${log}'`, "--duration", "60"];
+  try {
+    run("record", "-o", trace, ...ring, ...trigger, ...ending, "--", compiled("workload"), "spike", log);
+  } finally {
+    rmSync(log, { force: true });
+  }
+  const [mark = {}] = answer("report", "marks", trace);
+  expect(mark.text).toContain("slow request");
+  await viewer.open(trace);
+  const marks = await viewer.showView("Marks");
+  await marks.locator(".flag").click();
+  expect(viewer.layout().selection?.[0]).toBe(mark.time_ns);
+
+  // The last seconds are from the spike's first sample on, however busy the machine was.
+  const spike = "workload!compact_cache";
+  const [first = {}] = answer("report", "samples", trace, "--where", `stack contains ${spike}`);
+  await viewer.type("Time range", `${String(first.time_ns)} ${info(trace).duration_ns} ns`);
+  const panel = await viewer.showView("Interrupts");
+  const kinds = answer("report", "interrupts", trace, "--by", "kind", ...viewer.selection());
+  expect(kinds.length).toBeGreaterThan(0);
+  for (const kind of kinds)
+    await expectFigures(
+      viewer.row(String(kind.kind), panel),
+      kind,
+      "count",
+      "sum(duration_ns)",
+      "max(duration_ns)",
+    );
+
+  await viewer.click("tab", "Stacks");
+  await viewer.type("Find", "workload!");
+  const cost = only(answer("stacks", trace, ...viewer.selection()), { name: spike });
+  expect(cost.inc_percent).toBeGreaterThan(50);
+  await expectFigures(viewer.row(spike), cost, "inc", "inc_percent", "inc_count");
+  await expect(page.locator(".ruler .mark")).toHaveCount(1);
+});
+
+test("a regression is named by function, and handed over in one file", async ({ page, viewer }) => {
+  const [base, later] = [record("cpu", ["cpu", "100"]), record("cpu", ["cpu", "500"])];
+  const slower = "workload!parse_input";
+  expect(() => run("diff", base, later, "--fail-over", "10")).toThrow(expect.objectContaining({ status: 3 }));
+  const changes = answer("diff", base, later);
+  expect(only(changes, { name: slower }).inc).toBeGreaterThan(300e6);
+  await viewer.open(base, "--compare", later);
+  await viewer.click("tab", "Compare");
+  await expect(cell(viewer.rows().first(), "name")).toHaveText("workload!checksum");
+  await expectFigure(viewer.total("Change"), only(changes, { name: "ROOT" }).inc);
+  await viewer.type("Find", "workload!");
+  for (const name of [slower, "workload!write_output"])
+    await expectFigures(viewer.row(name), only(changes, { name }), "inc", "base_inc", "test_inc");
+
+  await viewer.click("tab", "Overweight");
+  await expectFigures(
+    viewer.row(slower),
+    only(answer("diff", base, later, "--view", "overweight"), { name: slower }),
+    "delta",
+  );
+
+  await viewer.click("tab", "Stacks");
+  await viewer.click("tab", "Test");
+  await viewer.choose(viewer.row(slower), "Drill into");
+  await page.keyboard.press("n");
+  await page.getByRole("textbox", { name: "Notes" }).fill("Parsing takes five times as long.");
+  const download = page.waitForEvent("download");
+  await viewer.click("button", "Save a copy");
+  await (await download).saveAs(scratch("copy.twl"));
+  const cost = only(answer("stacks", later), { name: slower }).inc;
+  for (const trace of [base, later]) rmSync(trace);
+  await viewer.open(scratch("copy.twl"));
+  await expectFigure(viewer.total("Total"), cost);
+  await viewer.click("tab", "Overview");
+  await expect(page.getByRole("region", { name: "Notes" })).toContainText("five times as long");
 });

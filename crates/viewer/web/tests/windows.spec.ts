@@ -1,7 +1,8 @@
 // The first four investigations, on real traces from Windows.
 
+import { execFileSync } from "node:child_process";
 import { expect } from "@playwright/test";
-import { answer, cell, corpus, expectFigure, only, test } from "./viewer";
+import { answer, cell, corpus, example, expectFigure, only, scratch, test } from "./viewer";
 
 const DOTNET_TRACE = "etl/microsoft-perfview/net.4.5.2.x64.etl.zip";
 const MAIN = "Test.x64!Test.Program.Main(class System.String[])";
@@ -56,7 +57,6 @@ test("high CPU is narrowed to a process and a range, then grouped and folded", a
   );
 });
 
-// No public trace at hand has ReadyThread events, so the step to the waker is tested on Linux only.
 test("a thread's time is split, and its longest wait is explained", async ({ page, viewer }) => {
   const trace = corpus("etl/JeremyKuhne-filtrace/etw.etl");
   const tid = 12388;
@@ -90,6 +90,38 @@ test("a thread's time is split, and its longest wait is explained", async ({ pag
   const byStack = answer("stacks", trace, "--source", "waits", "--include", `Thread (${tid})`);
   await expectFigure(viewer.total("Samples"), waits.length);
   await expectFigure(viewer.total("Total"), only(byStack, { name: "ROOT" }).inc);
+});
+
+// No public trace at hand has ReadyThread events, so this one is generated.
+test("a wait leads to the thread that readied it", async ({ page, viewer }) => {
+  const trace = scratch("switches.etl");
+  execFileSync(example("generate"), [trace, "1", "500", "switches"]);
+  const [wait = {}] = answer("report", "waits", trace, "--where", "waker_tid > 0", "--sort", "-duration_ns");
+  await viewer.open(trace);
+  const panel = await viewer.showView("Waits");
+  await viewer.click("tab", "Rows");
+  await viewer.type("Filter", "waker_tid > 0");
+  await viewer.click("button", "Duration");
+  const longest = viewer.rows(panel).first();
+  await expectFigure(cell(longest, "duration_ns"), wait.duration_ns);
+  await expectFigure(cell(longest, "waker_tid"), wait.waker_tid);
+  await longest.click();
+  await viewer.click("button", "Walk the wait chain");
+
+  const expectChainOf = async (tid: unknown) => {
+    const steps = answer("chain", trace, "--tid", String(tid), ...viewer.selection());
+    await expect(page.getByRole("textbox", { name: "Thread" })).toHaveValue(String(tid));
+    await expect(page.getByRole("grid")).toHaveAttribute("aria-rowcount", String(steps.length + 1));
+    for (const [index, step] of steps.slice(0, 3).entries()) {
+      await expect(cell(viewer.rows().nth(index), "what")).toHaveText(String(step.what));
+      await expectFigure(cell(viewer.rows().nth(index), "duration"), step.duration_ns);
+    }
+    return steps;
+  };
+  const steps = await expectChainOf(wait.tid);
+  await viewer.row(String(steps.find(({ tid }) => tid === wait.waker_tid)?.what)).click();
+  await viewer.click("button", `Walk from thread ${String(wait.waker_tid)}`);
+  await expectChainOf(wait.waker_tid);
 });
 
 test("a provider's events are filtered by a field, and their stacks say who wrote them", async ({

@@ -1,8 +1,9 @@
-// A program with one known cause for each investigation. Usage: workload cpu|hang|network|io [ARGUMENT]
+// A program with one known cause for each investigation. Usage: workload cpu|hang|network|io|leak|spike [ARGUMENT]
 
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -59,11 +60,41 @@ int save_cache(const char *path) {
   return fsync(file);
 }
 
+// Blocks this large are never left out by sampling.
+void *remember_request(void) { return memset(malloc(100000), 1, 100000); }
+void parse_request(void) { free(memset(malloc(200000), 1, 200000)); }
+
+int serve_and_leak(void) {
+  for (int round = 0; round < 120; round++) {
+    parse_request();
+    remember_request();
+    usleep(10000);
+  }
+  return 0;
+}
+
+void compact_cache(void) { checksum(300); }
+
+// Light work, then one slow request, which it logs. It goes on until the log is deleted.
+int serve_with_spike(const char *path) {
+  for (int round = 0; !access(path, F_OK); round++) {
+    parse_input(2);
+    usleep(20000);
+    if (round != 50) continue;
+    compact_cache();
+    FILE *log = fopen(path, "a");
+    if (!log || fputs("slow request\n", log) < 0 || fclose(log)) return 1;
+  }
+  return 0;
+}
+
 int main(int count, char **arguments) {
   const char *mode = count > 1 ? arguments[1] : "";
   if (!strcmp(mode, "hang")) return wait_for_index();
   if (!strcmp(mode, "network")) return talk_to_itself();
+  if (!strcmp(mode, "leak")) return serve_and_leak();
   if (count < 3) return 2;
+  if (!strcmp(mode, "spike")) return serve_with_spike(arguments[2]);
   if (!strcmp(mode, "io")) return save_cache(arguments[2]);
   parse_input(atol(arguments[2]));
   write_output();
