@@ -1,7 +1,7 @@
 //! Lanes of intervals: who had each CPU, what state each thread was in, when each process lived.
 
 use serde::Serialize;
-use tracewell_model::{Batch, FastMap};
+use tracewell_model::{Batch, FastMap, FastSet};
 
 use super::{Extent, MAX_STEPS, Steps};
 use crate::pivot::{Groups, Key, KeyCell, Measure, aggregate, split};
@@ -12,6 +12,8 @@ const MAX_LANES: usize = 512;
 /// Stands for the end of a wait, in which its thread was ready.
 const READY: u32 = u32::MAX - 1;
 const EMPTY: u32 = u32::MAX;
+/// A span of this many pixels is drawn apart from the one before it.
+const NARROWEST_APART: f64 = 4.0;
 
 #[derive(Debug, Serialize)]
 pub struct Lanes {
@@ -90,6 +92,8 @@ impl Analysis {
             .collect();
         let (mut pixels, mut labels) =
             (vec![vec![Vote { label: EMPTY, lead: 0.0 }; steps.count]; shown.len()], Groups::default());
+        // Spans of one name often follow one another with no gap.
+        let (is_of_spans, mut span_starts) = (by == "name", FastSet::<(usize, usize)>::default());
         let sort_out = |mut batch: Batch| {
             keys.iter().zip(&mut batch.columns[3..]).for_each(|(key, column)| key.apply(column));
             (
@@ -106,6 +110,9 @@ impl Analysis {
             for row in 0..batch.rows {
                 let Some(lane) = lanes[lane_of_row[row] as usize] else { continue };
                 let (start_ns, end_ns) = extent.get(&batch, row);
+                if is_of_spans && steps.place(end_ns) - steps.place(start_ns) >= NARROWEST_APART {
+                    span_starts.insert((lane, steps.index(steps.place(start_ns))));
+                }
                 let ready_ns = ready
                     .and_then(|_| batch.columns[fields.len() - 1].int(row))
                     .filter(|&ready_ns| ready_ns > 0);
@@ -129,7 +136,7 @@ impl Analysis {
             (0..labels.len()).map(|row| text(label.value(self, &label_column, row))).collect();
         let ready_position = labels.len();
         labels.extend(ready.map(|_| "ready".into()));
-        let lanes = shown.iter().zip(pixels).map(|(&row, pixels)| {
+        let lanes = shown.iter().zip(pixels).enumerate().map(|(lane, (&row, pixels))| {
             let value = |key: usize| all.fields[key].value(self, &all.batch.columns[key], row);
             let name = match owner {
                 Some(_) => format!("{} ({})", text(value(1)), text(value(0))),
@@ -137,13 +144,17 @@ impl Analysis {
                 None => text(value(0)),
             };
             let (mut segments, mut first) = (Vec::new(), 0);
-            for run in pixels.chunk_by(|a, b| a.label == b.label) {
-                let position = if run[0].label == READY { ready_position } else { run[0].label as usize };
-                segments.extend(
-                    (run[0].label != EMPTY)
-                        .then(|| (steps.time_ns(first), steps.time_ns(first + run.len()), position)),
-                );
-                first += run.len();
+            for end in 1..=pixels.len() {
+                let label = pixels[first].label;
+                if pixels.get(end).is_some_and(|next| next.label == label)
+                    && !span_starts.contains(&(lane, end))
+                {
+                    continue;
+                }
+                let position = if label == READY { ready_position } else { label as usize };
+                segments
+                    .extend((label != EMPTY).then(|| (steps.time_ns(first), steps.time_ns(end), position)));
+                first = end;
             }
             Lane { name, condition: Condition::equal_to(by, &value(0)), segments }
         });
