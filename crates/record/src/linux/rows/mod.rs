@@ -48,6 +48,7 @@ pub struct Rows {
     /// How many records of each kind have been counted as lost, and those not yet in the counter.
     lost: HashMap<&'static str, u64>,
     unnoted_loss: Option<(i64, u64)>,
+    last_sample_ns: Option<i64>,
     scheduler: Scheduler,
     /// By pid and tid; those with no pid stand for a CPU.
     outsiders: HashMap<(u32, u32), ThreadId>,
@@ -84,6 +85,7 @@ impl Rows {
             triggers,
             meanings,
             sampled_ns: 0,
+            last_sample_ns: None,
             lost,
             unnoted_loss,
             scheduler,
@@ -124,6 +126,8 @@ impl Rows {
             self.writer.diagnose(kind, records, Some(time_ns));
             self.unnoted_loss.get_or_insert((time_ns, 0)).1 += records;
             if kind.name == diagnostics::LOST_SAMPLES.name {
+                // A loss is told only as it ends.
+                self.writer.diagnose(kind, 0, self.last_sample_ns);
                 self.sampled_ns += records as i64 * self.meanings.period_ns;
             }
         }
@@ -149,6 +153,7 @@ impl Rows {
             ..tables::Sample::new(time_ns, kind, weight_ns as f64)
         };
         self.sampled_ns += weight_ns;
+        self.last_sample_ns = Some(time_ns);
         // In its last moments a task has no pid.
         if sample.pid.cast_signed() > 0 && sample.tid.cast_signed() > 0 {
             self.tasks.now_ns = time_ns;
