@@ -107,10 +107,18 @@ struct Layout {
     count: Option<usize>,
     r#type: Option<usize>,
     large: Option<usize>,
+    ready: Option<(usize, Part)>,
+}
+
+/// A wait that a wake-up ended is blocked until then, and ready for the rest.
+#[derive(Clone, Copy)]
+enum Part {
+    Blocked,
+    Ready,
 }
 
 impl Layout {
-    fn new(relation: &dyn Relation, stack: usize, weight: Option<usize>) -> Self {
+    fn new(relation: &dyn Relation, stack: usize, weight: Option<usize>, part: Option<Part>) -> Self {
         let mut fields = Vec::new();
         let mut read = |field: Option<usize>| field.map(|field| (fields.push(field), fields.len() - 1).1);
         let time = read(relation.position("scenario").or(relation.position("time_ns")));
@@ -118,7 +126,8 @@ impl Layout {
         let (stack, weight) = (read(Some(stack)), read(weight));
         // A heap object's stack ends in its type already.
         let [r#type, large] = ["type", "large"].map(|name| read(thread.and(relation.position(name))));
-        Self { fields, time, thread, stack, weight, count, r#type, large }
+        let ready = read(part.and(relation.position("ready_ns"))).zip(part);
+        Self { fields, time, thread, stack, weight, count, r#type, large, ready }
     }
 
     fn samples(&self, batch: &Batch, axis: &TimeAxis) -> Vec<(Owner, Cost)> {
@@ -130,7 +139,18 @@ impl Layout {
             let index = |column: Option<&tracewell_model::Column>| Some(column?.int(row)? as usize);
             let count = count.and_then(|column| column.number(row)).unwrap_or(1.0);
             let metric = weight.map_or(count, |column| column.number(row).unwrap_or(0.0));
-            let cost = axis.clip(time.and_then(|column| column.int(row)).unwrap_or(0), metric, count)?;
+            let time_ns = time.and_then(|column| column.int(row)).unwrap_or(0);
+            let ready = self
+                .ready
+                .map(|(ready, part)| (batch.columns[ready].number(row).unwrap_or(0.0).min(metric), part));
+            let cost = match ready {
+                None => axis.clip(time_ns, metric, count),
+                Some((ready_ns, Part::Blocked)) => axis.clip(time_ns, metric - ready_ns, count),
+                Some((0.0, Part::Ready)) => None,
+                Some((ready_ns, Part::Ready)) => {
+                    axis.clip(time_ns.saturating_add((metric - ready_ns) as i64), ready_ns, count)
+                }
+            }?;
             let object = index(r#type).map(|name| (NameId::new(name), index(large) == Some(1)));
             Some(((index(thread).map(ThreadId::new), index(stack).map(StackId::new), object), cost))
         };
@@ -143,22 +163,26 @@ struct Feed<'a> {
     view: &'static View,
     weight: Option<&'a str>,
     condition: Option<&'static str>,
+    part: Option<Part>,
     leaf: Option<&'static str>,
 }
 
 /// As in PerfView, thread time is CPU samples and time off the CPU together.
 fn feeds(source: &StackSource) -> Result<Vec<Feed<'_>>> {
     let view = views::find(&source.view)?;
-    let feed = |name, condition, leaf| {
-        Ok(Feed { view: views::find(name)?, weight: None, condition, leaf: Some(leaf) })
+    let feed = |name, condition, part, leaf| {
+        Ok(Feed { view: views::find(name)?, weight: None, condition, part, leaf: Some(leaf) })
     };
     match view.name {
         "thread_time" => Result::from_iter([
-            feed("samples", None, "CPU_TIME"),
-            feed("waits", Some("preempted = false"), "BLOCKED_TIME"),
-            feed("waits", Some("preempted = true"), "READY_TIME"),
+            feed("samples", None, None, "CPU_TIME"),
+            feed("waits", Some("preempted = false"), Some(Part::Blocked), "BLOCKED_TIME"),
+            feed("waits", Some("preempted = false"), Some(Part::Ready), "READY_TIME"),
+            feed("waits", Some("preempted = true"), None, "READY_TIME"),
         ]),
-        _ => Ok(vec![Feed { view, weight: source.weight.as_deref(), condition: None, leaf: None }]),
+        _ => {
+            Ok(vec![Feed { view, weight: source.weight.as_deref(), condition: None, part: None, leaf: None }])
+        }
     }
 }
 
@@ -310,7 +334,7 @@ impl Analysis {
 
         sums.unit.get_or_insert(unit);
         let builder = sums.builder.get_or_insert_with(|| ProfileBuilder::new(axis));
-        let (mut slots, layout) = (Slots::new(self), Layout::new(relation, stack, weight));
+        let (mut slots, layout) = (Slots::new(self), Layout::new(relation, stack, weight, feed.part));
         scan.map_each(
             &layout.fields,
             |batch| layout.samples(&batch, &axis),

@@ -224,8 +224,18 @@ impl Analysis {
         })?;
         if is_cpu {
             self.trace.for_each(|wait: Wait| {
-                let leaf = if wait.preempted { "READY_TIME" } else { "BLOCKED_TIME" };
-                add_own(wait.thread, wait.time_ns, wait.duration_ns as f64, wait.stack, Some(leaf));
+                let ready_ns = if wait.preempted { wait.duration_ns } else { wait.ready_ns.unwrap_or(0) };
+                let blocked_ns = wait.duration_ns.saturating_sub(ready_ns);
+                let parts = [(0, blocked_ns, "BLOCKED_TIME"), (blocked_ns, ready_ns, "READY_TIME")];
+                for (after_ns, length_ns, leaf) in parts.into_iter().filter(|part| part.1 > 0) {
+                    add_own(
+                        wait.thread,
+                        wait.time_ns.saturating_add(after_ns),
+                        length_ns as f64,
+                        wait.stack,
+                        Some(leaf),
+                    );
+                }
             })?;
         }
         for (&thread, stretches) in &running {

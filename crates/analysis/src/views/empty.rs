@@ -216,6 +216,17 @@ impl View {
                 needs.commands(),
             ));
         }
+        if needs.flag() == "PROFILE"
+            && names.sample_kinds.iter().any(|kind| kind.name == SampleKind::THREAD_TIME)
+        {
+            let why =
+                "These samples are of every managed thread, running or waiting, so they are not CPU time.";
+            caveats.push(Advice::new(
+                why,
+                "For that, record with",
+                vec!["tracewell record --preset dotnet -- CMD".into()],
+            ));
+        }
         if needs.flags.contains("DISPATCHER") && !has_wakers(analysis)? {
             let why = "No wake-ups were recorded (DISPATCHER), so a wait names no waker and a chain ends at its first thread.";
             caveats.push(Advice::new(why, "Record with", needs.commands()));

@@ -1,7 +1,7 @@
 //! Conditions, pivots, `events`, `sql` and the computed views.
 
 use serde_json::{Value, json};
-use tracewell_model::tables::{DiskIo, Event, EventType, FileIo, Mark, Thread};
+use tracewell_model::tables::{DiskIo, Event, EventType, FileIo, Mark, Thread, Wait};
 use tracewell_model::{Departure, Scheduler, Wake};
 
 use crate::scene::{MS, Scene};
@@ -209,10 +209,11 @@ fn a_disk_serves_one_request_at_a_time() {
 }
 
 #[test]
-fn thread_time_as_stacks_has_cpu_and_blocked_leaves() {
+fn thread_time_as_stacks_has_cpu_blocked_and_ready_leaves() {
     let mut scene = Scene::new();
     let thread = scene.thread("app", 10, 10);
-    scene.run(thread, 0..300, "main;work").wait(thread, 300..1000, "main;nap", None);
+    let wait = Wait { ready_ns: Some(100 * MS), ..scene.blocked(thread, 300..1000, "main;nap") };
+    scene.run(thread, 0..300, "main;work").writer.push(&wait);
     let folded = scene.save().text(&[
         "stacks",
         "a.twl",
@@ -224,7 +225,8 @@ fn thread_time_as_stacks_has_cpu_and_blocked_leaves() {
         "folded",
     ]);
     let top = "Process app (10) Args: ;Thread (10) CPU=300ms;main";
-    assert_eq!(folded, format!("{top};nap;BLOCKED_TIME 700000000\n{top};work;CPU_TIME 300000000\n"));
+    let leaves = ["nap;BLOCKED_TIME 600000000", "nap;READY_TIME 100000000", "work;CPU_TIME 300000000"];
+    assert_eq!(folded, leaves.map(|leaf| format!("{top};{leaf}\n")).concat());
 }
 
 #[test]
