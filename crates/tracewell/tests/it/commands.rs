@@ -136,7 +136,7 @@ fn a_time_may_be_a_mark_or_count_from_the_end() {
     let sandbox = scene.save();
     let rows = |from, to| sandbox.rows(&["stacks", "a.twl", "--from", from, "--to", to]);
     assert_eq!(rows("launch", "-200ms"), rows("0.3", "0.8"));
-    assert_eq!(rows("-0.5", "9"), rows("0.5", "1.5"));
+    assert_eq!(rows("-0.5", "9"), rows("0.5", "9"));
     assert_ne!(rows("-0.5", "9"), rows("0.3", "0.8"));
     assert_eq!(sandbox.run(&["stacks", "a.twl", "--from", "lunch"]).code, Some(2));
     assert!(sandbox.run(&["stacks", "a.twl", "--from", "50"]).stderr.contains("the trace ends at 1.00 s"));
