@@ -42,7 +42,9 @@ async function timed(page: Page, action: () => Promise<unknown>): Promise<number
 
 /** The peak resident memory of the largest renderer, which is the tab's. */
 async function tabMegabytes(browser: Browser): Promise<number> {
-  const { processInfo } = await (await browser.newBrowserCDPSession()).send("SystemInfo.getProcessInfo");
+  const session = await browser.newBrowserCDPSession();
+  const { processInfo } = await session.send("SystemInfo.getProcessInfo");
+  await session.detach();
   const peakOf = (pid: number) =>
     Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]);
   return (
@@ -54,10 +56,17 @@ async function tabMegabytes(browser: Browser): Promise<number> {
 class Stopwatch {
   private readonly times: Record<string, number[]> = {};
 
-  constructor(private readonly viewer: Viewer) {}
+  private tabPeak = 0;
+
+  constructor(
+    private readonly viewer: Viewer,
+    private readonly browser: Browser,
+  ) {}
 
   readonly time = async (name: string, action: () => Promise<unknown>) => {
     (this.times[name] ??= []).push(await timed(this.viewer.page, action));
+    // Chromium resets its peak now and then.
+    this.tabPeak = Math.max(this.tabPeak, await tabMegabytes(this.browser));
   };
 
   /** From starting the program until the overview shows an element for each selector. */
@@ -76,8 +85,8 @@ class Stopwatch {
     await this.viewer.settled();
   }
 
-  async save(browser: Browser, rows: number): Promise<void> {
-    const figures = { rows, times: this.times, tab_mb: await tabMegabytes(browser) };
+  save(rows: number): void {
+    const figures = { rows, times: this.times, tab_mb: this.tabPeak };
     writeFileSync(need("TRACEWELL_FIGURES"), JSON.stringify(figures));
   }
 }
@@ -87,7 +96,7 @@ const rowCount = async (page: Page) => Number(await page.getByRole("grid").getAt
 test.describe.configure({ timeout: 600_000 });
 
 test("samples", async ({ browser, page, viewer }) => {
-  const stopwatch = new Stopwatch(viewer);
+  const stopwatch = new Stopwatch(viewer, browser);
   const { time } = stopwatch;
   await stopwatch.timeOpening(".chart canvas", "table");
 
@@ -141,11 +150,11 @@ test("samples", async ({ browser, page, viewer }) => {
 
   await viewer.click("tab", "Events");
   await time("last event", () => page.getByRole("grid").press("End"));
-  await stopwatch.save(browser, await rowCount(page));
+  stopwatch.save(await rowCount(page));
 });
 
 test("night", async ({ browser, page, viewer }) => {
-  const stopwatch = new Stopwatch(viewer);
+  const stopwatch = new Stopwatch(viewer, browser);
   const { time } = stopwatch;
   await stopwatch.timeOpening(".chart canvas", "table");
   await time("build: open", () => page.getByRole("tab", { name: "Build" }).click());
@@ -167,8 +176,8 @@ test("night", async ({ browser, page, viewer }) => {
   for (let round = 0; round < ROUNDS; round++) {
     await page.keyboard.press("0");
     await viewer.settled();
-    const position = { x: 100 + 40 * round, y: 26 };
-    await time("select", () => page.locator(".process-tree .surface").click({ position }));
+    const from = 0.05 + round / 30;
+    await time("select", () => viewer.dragAcross(page.locator(".process-tree .surface"), from, from + 0.2));
   }
-  await stopwatch.save(browser, processes);
+  stopwatch.save(processes);
 });

@@ -13,7 +13,7 @@ import { type Row, rowsOf } from "../model/table";
 import { graphScope, scopeOf, update, visibleRange } from "../state/store";
 import { isDark, themeValue } from "../state/theme";
 import { Tabs } from "../ui/controls";
-import { fillClipped, useCanvas, useSize } from "../ui/hooks";
+import { NARROWEST_LABELLED_PX, fillClipped, useCanvas, useSize } from "../ui/hooks";
 import { Pending, Placeholder } from "../ui/messages";
 import { notifyFailure } from "../ui/output";
 import { TooltipLine } from "../ui/Tooltip";
@@ -25,7 +25,7 @@ const DENSITIES = [
   { value: NAMED_PX, label: "Names" },
   { value: 5, label: "Compact" },
 ];
-const FETCH_STEP = 16;
+const FETCH_STEP = 4;
 /** The most rows that the server gives at once. */
 const MOST_ROWS = 256;
 const LETTER_PX = 6.4;
@@ -60,15 +60,19 @@ function labelOf({ name, count, detail = "" }: ProcessBar, room: number): string
 function paintRow(context: CanvasRenderingContext2D, bars: ProcessBar[], y: number, look: Look) {
   const { range, rowPx, width } = look;
   const ink = context.strokeStyle;
+  let current = "";
   for (const bar of bars) {
     const left = Math.max(0, shareOf(range, bar.from_ns) * width);
     const right = Math.min(width, shareOf(range, bar.to_ns) * width);
     if (right < left) continue;
     const length = Math.max(1, right - left - (right - left > 3 ? 1 : 0));
-    context.fillStyle = bar.on_chain ? CHAIN_COLOR : toolColor(bar.name, look.isDark);
+    const color = bar.on_chain ? CHAIN_COLOR : toolColor(bar.name, look.isDark);
+    // A night has thousands of slivers, for which a colour or a label each is mostly garbage.
+    if (color !== current) context.fillStyle = current = color;
     context.fillRect(left, y, length, rowPx - 1);
     if (isOf(bar, look.picked)) context.strokeRect(left + 0.5, y + 0.5, length - 1, rowPx - 2);
-    if (rowPx < NAMED_PX) continue;
+    if (rowPx < NAMED_PX || length < NARROWEST_LABELLED_PX) continue;
+    current = "";
     context.fillStyle = bar.on_chain ? "#fff" : ink;
     fillClipped(context, labelOf(bar, length), left + 4, y + rowPx / 2, length - 6);
   }
@@ -117,7 +121,9 @@ export function ProcessTree({ sought }: { sought: { row: Row } | null }) {
   const { width } = useSize(surface);
   const question = { ...graphScope.value, width };
   const offset = Math.floor(scroll.first / FETCH_STEP) * FETCH_STEP;
-  const limit = Math.min(MOST_ROWS, (1 + Math.ceil((scroll.height / rowPx + 1) / FETCH_STEP)) * FETCH_STEP);
+  // A row of a whole night is hundreds of bars, so few are fetched beyond those on screen.
+  const end = Math.ceil((scroll.top + scroll.height) / rowPx / FETCH_STEP) * FETCH_STEP;
+  const limit = Math.min(MOST_ROWS, Math.max(FETCH_STEP, end - offset));
   const { data, asked, error } = useQuery("build_bars", width > 0 ? { ...question, offset, limit } : null);
   if (data && data.total_rows !== total) setTotal(data.total_rows);
 

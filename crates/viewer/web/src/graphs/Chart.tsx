@@ -43,6 +43,27 @@ function scaleLabel(top: number, { unit, label }: Timeline): string {
   return `${formatRound(top, unit)} ${top === 1 ? words.replace(/^(CPU|thread)s\b/, "$1") : words}`;
 }
 
+function plotOptions(kind: Props["kind"], colors: string[], width: number, height: number): uPlot.Options {
+  const series = colors.map((color): uPlot.Series => ({
+    ...(kind === "area"
+      ? { fill: color, width: 0 }
+      : { stroke: color, width: 1.5, spanGaps: true, fill: colors.length <= 2 ? color + TINT : undefined }),
+    paths: uPlot.paths.stepped?.({ align: 1 }),
+    points: { show: false },
+  }));
+  return {
+    width,
+    height,
+    // A line at either extreme needs room for its width.
+    padding: kind === "line" ? [1, 0, 1, 0] : [0, 0, 0, 0],
+    legend: { show: false },
+    cursor: { show: false },
+    axes: [{ show: false }, { show: false }],
+    scales: { x: { time: false, auto: false }, y: { auto: false } },
+    series: [{}, ...series],
+  };
+}
+
 export function Chart({ timeline, kind, range: [from, to], highlight }: Props) {
   const element = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>(null);
@@ -52,32 +73,28 @@ export function Chart({ timeline, kind, range: [from, to], highlight }: Props) {
   const layers = useMemo(() => layersOf(timeline, kind, matching), [timeline, kind, matching]);
   const [low, high] = useMemo(() => extent(layers.map(({ values }) => values)), [layers]);
 
+  // Each plot has a canvas of its own, so one is kept for as long as only its values change.
+  const colors = layers.map(({ color }) => color).join(" ");
   useLayoutEffect(() => {
     if (!element.current || width === 0) return undefined;
-    const series = layers.map(({ color }): uPlot.Series => ({
-      ...(kind === "area"
-        ? { fill: color, width: 0 }
-        : { stroke: color, width: 1.5, spanGaps: true, fill: layers.length <= 2 ? color + TINT : undefined }),
-      paths: uPlot.paths.stepped?.({ align: 1 }),
-      points: { show: false },
-    }));
-    const options: uPlot.Options = {
-      width,
-      height,
-      // A line at either extreme needs room for its width.
-      padding: kind === "line" ? [1, 0, 1, 0] : [0, 0, 0, 0],
-      legend: { show: false },
-      cursor: { show: false },
-      axes: [{ show: false }, { show: false }],
-      scales: { x: { time: false }, y: { range: [low, high] } },
-      series: [{}, ...series],
-    };
-    const closed = layers.map(({ values }) => closedLine(values));
-    const made = new uPlot(options, [edges(timeline), ...closed], element.current);
+    const made = new uPlot(
+      plotOptions(kind, colors.split(" ").filter(Boolean), width, height),
+      undefined,
+      element.current,
+    );
     plot.current = made;
-    return () => made.destroy();
-  }, [timeline, layers, kind, width, height, low, high]);
-  useLayoutEffect(() => plot.current?.setScale("x", { min: from, max: to }));
+    return () => {
+      plot.current = null;
+      made.destroy();
+    };
+  }, [kind, colors, width, height]);
+  useLayoutEffect(() => {
+    plot.current?.setData([edges(timeline), ...layers.map(({ values }) => closedLine(values))], false);
+  }, [timeline, layers, kind, width, height]);
+  useLayoutEffect(() => {
+    plot.current?.setScale("x", { min: from, max: to });
+    plot.current?.setScale("y", { min: low, max: high });
+  });
 
   return (
     <div class="chart" role="img" aria-label={timeline.label}>

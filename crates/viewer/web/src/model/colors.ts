@@ -38,7 +38,8 @@ export function colorOf(name: string): string {
 
 function hash(text: string): number {
   let value = 2166136261;
-  for (const character of text) value = Math.imul(value ^ character.charCodeAt(0), 16777619);
+  for (let index = 0; index < text.length; index++)
+    value = Math.imul(value ^ text.charCodeAt(index), 16777619);
   return value >>> 0;
 }
 
@@ -55,10 +56,12 @@ export function frameColor(module: string | null, name: string, isDark: boolean)
 /** No reds, which mark the chain. */
 const TOOL_HUES = [245, 160, 90, 300, 200, 130, 270, 225, 180, 325];
 
-export function toolColor(name: string, isDark: boolean): string {
-  const hue = TOOL_HUES[hash(name) % TOOL_HUES.length] ?? 0;
-  return isDark ? `oklch(43% 0.07 ${hue})` : `oklch(85% 0.07 ${hue})`;
-}
+const [DARK_TOOLS, LIGHT_TOOLS] = [43, 85].map((lightness) =>
+  TOOL_HUES.map((hue) => `oklch(${lightness}% 0.07 ${hue})`),
+);
+
+export const toolColor = (name: string, isDark: boolean): string =>
+  (isDark ? DARK_TOOLS : LIGHT_TOOLS)?.[hash(name) % TOOL_HUES.length] ?? GREY;
 
 export const mutedColor = (isDark: boolean) => (isDark ? "#323945" : "#e0e4eb");
 

@@ -8,12 +8,11 @@ import { type Frame, frameAt, labelsOf, neighbour } from "../model/flame";
 import { formatNumber, formatPercent } from "../model/format";
 import { splitFrame } from "../model/patterns";
 import { isDark, themeValue } from "../state/theme";
-import { fillClipped, useCanvas } from "../ui/hooks";
+import { NARROWEST_LABELLED_PX, fillClipped, useCanvas } from "../ui/hooks";
 import { TooltipLine, showTooltip } from "../ui/Tooltip";
 import { useScroll } from "../ui/useScroll";
 
 export const FLAME_ROW_PX = 19;
-const NARROWEST_LABELLED_PX = 30;
 
 interface Props {
   info: StackInfo;

@@ -30,7 +30,13 @@ export function useCanvas(width: number, height: number, paint: (context: Canvas
   useLayoutEffect(() => {
     const context = canvas.current?.getContext("2d");
     if (!context) return;
-    Object.assign(context.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    const size = {
+      width: Math.floor(width * devicePixelRatio),
+      height: Math.floor(height * devicePixelRatio),
+    };
+    // Setting a size, even the same one, takes new memory, which is freed only much later.
+    if (context.canvas.width === size.width && context.canvas.height === size.height) context.reset();
+    else Object.assign(context.canvas, size);
     Object.assign(context.canvas.style, { width: `${width}px`, height: `${height}px` });
     context.scale(devicePixelRatio, devicePixelRatio);
     context.font = `11px ${getComputedStyle(context.canvas).fontFamily}`;
@@ -53,6 +59,7 @@ export function drag(onMove: (event: PointerEvent) => void, onEnd?: (event: Poin
 }
 
 const FEWEST_LETTERS = 3;
+export const NARROWEST_LABELLED_PX = 30;
 
 /** Draws as much of a text as fits. */
 export function fillClipped(
