@@ -145,7 +145,10 @@ test("samples", async ({ browser, page, viewer }) => {
   await viewer.click("tab", "Flame graph");
   await viewer.click("tab", "Call tree");
   for (let round = 0; round < ROUNDS; round++) {
-    await time("stack window: expand", () => page.getByRole("button", { name: "Expand" }).first().click());
+    // The hottest path is open, and fills the window.
+    await page.getByRole("grid").press("End");
+    await viewer.settled();
+    await time("stack window: expand", () => page.getByRole("button", { name: "Expand" }).last().click());
   }
 
   await viewer.click("tab", "Events");
