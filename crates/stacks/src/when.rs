@@ -22,9 +22,9 @@ pub(crate) struct Cells {
     from_ns: i64,
     buckets_per_ns: f64,
     scenarios: usize,
-    cells: Vec<Cell>,
+    closed: Vec<Cell>,
     /// For each slot, its newest cell. Samples come in time order, so that is the one to add to.
-    newest: Vec<u32>,
+    open: Vec<Option<(u8, f64)>>,
 }
 
 fn bucket_ns(axis: &TimeAxis) -> f64 {
@@ -37,8 +37,8 @@ impl Cells {
             from_ns: axis.shown.0,
             buckets_per_ns: 1.0 / bucket_ns(&axis),
             scenarios: axis.scenarios,
-            cells: Vec::new(),
-            newest: Vec::new(),
+            closed: Vec::new(),
+            open: Vec::new(),
         }
     }
 
@@ -68,29 +68,44 @@ impl Cells {
 
     #[inline]
     fn put(&mut self, slot: u32, bucket: usize, metric: f64) {
-        if slot as usize >= self.newest.len() {
-            self.newest.resize(slot as usize + 1, u32::MAX);
+        if slot as usize >= self.open.len() {
+            self.open.resize(slot as usize + 1, None);
         }
-        let newest = &mut self.newest[slot as usize];
-        match self.cells.get_mut(*newest as usize).filter(|cell| usize::from(cell.bucket) == bucket) {
-            Some(cell) => cell.metric += metric,
-            None => {
-                *newest = self.cells.len() as u32;
-                self.cells.push(Cell { slot, bucket: bucket as u8, metric });
+        match &mut self.open[slot as usize] {
+            Some((open_bucket, sum)) if usize::from(*open_bucket) == bucket => *sum += metric,
+            open => {
+                let last = open.replace((bucket as u8, metric));
+                self.closed.extend(last.map(|(bucket, metric)| Cell { slot, bucket, metric }));
             }
         }
     }
 
     /// Sorted by slot.
     pub fn finish(mut self) -> Vec<Cell> {
-        self.cells.sort_by_key(|cell| cell.slot);
-        self.cells
+        let open = (0..).zip(&self.open);
+        self.closed.extend(
+            open.filter_map(|(slot, open)| open.map(|(bucket, metric)| Cell { slot, bucket, metric })),
+        );
+        let mut places = slot_starts(&self.closed, self.open.len());
+        let mut sorted = vec![Cell::default(); self.closed.len()];
+        for cell in self.closed {
+            sorted[places[cell.slot as usize]] = cell;
+            places[cell.slot as usize] += 1;
+        }
+        sorted
     }
 }
 
-/// The histograms of one tree.
-pub struct When<'a> {
-    tree: &'a CallTree,
+/// Where each slot's cells start once they are sorted by slot, and then where the last ones end.
+fn slot_starts(cells: &[Cell], slots: usize) -> Vec<usize> {
+    let mut starts = vec![0; slots + 1];
+    cells.iter().for_each(|cell| starts[cell.slot as usize + 1] += 1);
+    (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
+    starts
+}
+
+/// The histograms of one tree, which its methods must be given again.
+pub struct When {
     /// In the order of the tree's leaves.
     cells: Vec<Cell>,
     first_cell_of_leaf: Vec<usize>,
@@ -100,15 +115,13 @@ pub struct When<'a> {
     width: usize,
 }
 
-impl<'a> When<'a> {
+impl When {
     /// `None` if the samples have no times.
-    pub fn new(profile: &Profile, tree: &'a CallTree) -> Option<Self> {
+    pub fn new(profile: &Profile, tree: &CallTree) -> Option<Self> {
         if profile.cells.is_empty() {
             return None;
         }
-        let mut starts = vec![0; profile.slots.len() + 1];
-        profile.cells.iter().for_each(|cell| starts[cell.slot as usize + 1] += 1);
-        (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
+        let starts = slot_starts(&profile.cells, profile.slots.len());
         let (mut cells, mut first_cell_of_leaf) = (Vec::new(), vec![0]);
         for leaf in &tree.leaves {
             cells.extend(&profile.cells[starts[leaf.slot as usize]..starts[leaf.slot as usize + 1]]);
@@ -123,7 +136,7 @@ impl<'a> When<'a> {
         let tallest = total.iter().fold(0.0, |tallest: f64, bucket| tallest.max(bucket.abs()));
         let scale = if profile.axis.metric_is_time { bucket_ns(&profile.axis) } else { tallest / 2.0 };
         let width = if profile.axis.scenarios > 0 { profile.axis.scenarios.min(BUCKETS) } else { BUCKETS };
-        Some(Self { tree, cells, first_cell_of_leaf, checkpoints, scale, width })
+        Some(Self { cells, first_cell_of_leaf, checkpoints, scale, width })
     }
 
     fn add_leaves(&self, histogram: &mut Histogram, leaves: Range<usize>) {
@@ -139,19 +152,19 @@ impl<'a> When<'a> {
         });
     }
 
-    pub fn of_node(&self, node: &Node) -> Histogram {
+    pub fn of_node(&self, tree: &CallTree, node: &Node) -> Histogram {
         let mut histogram = [0.0; BUCKETS];
-        self.add_leaves(&mut histogram, self.tree.all_leaves(node));
+        self.add_leaves(&mut histogram, tree.all_leaves(node));
         histogram
     }
 
-    pub fn of_names(&self, names: &[NameKey]) -> Vec<Histogram> {
-        let mut positions = vec![None; self.tree.names.len()];
+    pub fn of_names(&self, tree: &CallTree, names: &[NameKey]) -> Vec<Histogram> {
+        let mut positions = vec![None; tree.names.len()];
         names.iter().enumerate().for_each(|(position, name)| positions[name.0 as usize] = Some(position));
         let mut histograms = vec![[0.0; BUCKETS]; names.len()];
-        for node in self.tree.nodes.iter().filter(|node| node.is_outermost) {
+        for node in tree.nodes.iter().filter(|node| node.is_outermost) {
             if let Some(position) = positions[node.name.0 as usize] {
-                self.add_leaves(&mut histograms[position], self.tree.all_leaves(node));
+                self.add_leaves(&mut histograms[position], tree.all_leaves(node));
             }
         }
         histograms

@@ -43,9 +43,14 @@ impl StackView {
         ((number as usize) < self.tree.entries().len()).then_some(NodeKey(number))
     }
 
-    /// A node and the most costly child of each, down to a leaf.
+    /// The nodes to open: `from` and the most costly child of each, until one costs more itself than that child does.
     pub fn hottest_path(&self, from: NodeKey) -> impl Iterator<Item = NodeKey> {
-        std::iter::successors(Some(from), |&node| self.tree.children(node).next())
+        let hotter_child = |key: NodeKey| {
+            let own = self.tree.exc_and_fold(self.tree.node(key)).0.metric.abs();
+            self.tree.children(key).next().filter(|&child| self.tree.node(child).inc.metric.abs() >= own)
+        };
+        let below = std::iter::successors(self.tree.children(from).next(), move |&node| hotter_child(node));
+        std::iter::once(from).chain(below.filter(move |&node| hotter_child(node).is_some()))
     }
 
     /// The next node after `after` whose name matches, going round, and then its callers.

@@ -339,15 +339,18 @@ impl Analysis {
             &layout.fields,
             |batch| layout.samples(&batch, &axis),
             |samples| {
-                for (owner, mut sample) in samples {
-                    if let Ok(place) = scenarios.binary_search(&sample.first_ns) {
-                        sample.first_ns = place as i64;
-                    }
-                    let slot = slots.get(owner, || {
+                // Both steps miss the cache. In loops of their own, the processor overlaps the misses.
+                let found = samples.iter().map(|&(owner, _)| {
+                    slots.get(owner, || {
                         let slot = builder.slot();
                         sums.owners.push((owner, slot, feed.leaf));
                         slot
-                    });
+                    })
+                });
+                for (slot, (_, mut sample)) in found.collect::<Vec<_>>().into_iter().zip(samples) {
+                    if let Ok(place) = scenarios.binary_search(&sample.first_ns) {
+                        sample.first_ns = place as i64;
+                    }
                     builder.add(slot, &sample);
                 }
             },

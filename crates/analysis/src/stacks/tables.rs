@@ -58,8 +58,9 @@ impl StackView {
 
     pub(super) fn named_table(&self, lines: &[NameRow]) -> Rows {
         let names: Vec<_> = lines.iter().map(|line| line.name).collect();
-        let drawn = When::new(&self.profile, &self.tree)
-            .map(|when| when.of_names(&names).iter().map(|histogram| when.draw(histogram)).collect());
+        let drawn = When::new(&self.profile, &self.tree).map(|when| {
+            when.of_names(&self.tree, &names).iter().map(|histogram| when.draw(histogram)).collect()
+        });
         self.with_when(self.table(lines), drawn)
     }
 
@@ -95,8 +96,9 @@ impl StackView {
             let (exc, fold) = self.tree.exc_and_fold(node);
             NameRow { name: node.name, exc, inc: node.inc, fold }
         };
-        let drawn = When::new(&self.profile, &self.tree)
-            .map(|when| nodes.iter().map(|node| when.draw(&when.of_node(node))).collect());
+        let when = self.when.get_or_init(|| When::new(&self.profile, &self.tree)).as_ref();
+        let drawn =
+            when.map(|when| nodes.iter().map(|node| when.draw(&when.of_node(&self.tree, node))).collect());
         self.with_when(self.table(&nodes.iter().map(line).collect::<Vec<_>>()), drawn).with(
             "depth",
             "How many rows lie above it in the tree.",

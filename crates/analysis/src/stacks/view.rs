@@ -1,6 +1,8 @@
 //! Stacks arranged as a user asked: tagged, grouped, drilled into, flattened.
 
-use tracewell_stacks::{CallTree, Filter, NameKey, Patterns, Profile, StackTag};
+use std::sync::OnceLock;
+
+use tracewell_stacks::{CallTree, Filter, NameKey, Patterns, Profile, StackTag, When};
 
 use super::presets::BY_MODULE;
 use crate::{Error, Result, Unit};
@@ -39,6 +41,8 @@ pub struct StackView {
     pub(super) profile: Profile,
     pub tree: CallTree,
     pub unit: Unit,
+    /// Kept, since a tree is read a page at a time.
+    pub(super) when: OnceLock<Option<When>>,
 }
 
 impl StackView {
@@ -58,12 +62,16 @@ impl StackView {
             profile = profile.flatten(&tree);
             tree = CallTree::new(&profile, &Filter::default());
         }
-        Ok(Self { profile, tree, unit })
+        Ok(Self { profile, tree, unit, when: OnceLock::new() })
+    }
+
+    fn with_tree(&self, tree: CallTree) -> Self {
+        Self { profile: self.profile.clone(), tree, unit: self.unit, when: OnceLock::new() }
     }
 
     /// The tree from the leaves.
     pub fn inverted(&self) -> Self {
-        Self { profile: self.profile.clone(), tree: self.tree.inverted(), unit: self.unit }
+        self.with_tree(self.tree.inverted())
     }
 
     /// What the When column spans.
@@ -78,7 +86,7 @@ impl StackView {
             Direction::Callers => self.tree.callers(focus),
             Direction::Callees => self.tree.callees(focus),
         };
-        Ok(Self { profile: self.profile.clone(), tree, unit: self.unit })
+        Ok(self.with_tree(tree))
     }
 }
 

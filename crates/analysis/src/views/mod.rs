@@ -197,12 +197,15 @@ impl View {
         Ok((stored >= most_rows && !self.is_empty(analysis)?).then(|| guess.unwrap_or(stored)))
     }
 
-    /// A count that reads no large table, and so may be a guess.
-    pub fn quick_row_count(&self, analysis: &Analysis) -> Result<usize> {
+    /// A count that reads no large table, and whether that made it a guess.
+    pub fn quick_row_count(&self, analysis: &Analysis) -> Result<(usize, bool)> {
         if let Source::Processes(_) = self.source {
-            return Ok(analysis.trace.names.processes.len());
+            return Ok((analysis.trace.names.processes.len(), false));
         }
-        self.estimated_row_count(analysis, 1 << 16)?.map_or_else(|| self.row_count(analysis), Ok)
+        match self.estimated_row_count(analysis, 1 << 16)? {
+            Some(guess) => Ok((guess, true)),
+            None => Ok((self.row_count(analysis)?, false)),
+        }
     }
 
     /// Its relation, for the columns alone: totals are taken over no time.

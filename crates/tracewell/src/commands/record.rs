@@ -135,10 +135,11 @@ fn write_summary(out: &mut dyn Write, trace: Trace, path: &Path) -> Result<()> {
         if !is_listed || view.is_empty(&analysis)? {
             continue;
         }
-        let rows = view.quick_row_count(&analysis)?;
+        let (rows, is_estimate) = view.quick_row_count(&analysis)?;
         let better = BETTER_COMMANDS.iter().find(|(name, _)| *name == view.name);
         let command = better.map_or(format!("report {} FILE", view.name), |(_, command)| (*command).into());
-        next.push(format!("{}  # {}", command.replace("FILE", &file), human::counted(rows as f64, "row")));
+        let (bound, rows) = (if is_estimate { "up to " } else { "" }, human::counted(rows as f64, "row"));
+        next.push(format!("{}  # {bound}{rows}", command.replace("FILE", &file)));
     }
     next.extend([format!("report processes {file}"), format!("info {file}")]);
     writeln!(out, "\nNext:")?;

@@ -13,6 +13,7 @@ use crate::Failure;
 
 fn view(analysis: &Analysis, view: &View) -> tracewell_analysis::Result<Json> {
     let is_empty = view.is_empty(analysis)?;
+    let (rows, is_estimate) = if is_empty { (0, false) } else { view.quick_row_count(analysis)? };
     let graph = view.graph.map(|graph| match graph {
         Graph::Busy { by, .. } | Graph::Rate { by, .. } | Graph::Level { by, .. } => {
             json!({ "kind": "area", "by": by })
@@ -23,7 +24,7 @@ fn view(analysis: &Analysis, view: &View) -> tracewell_analysis::Result<Json> {
     });
     Ok(json!({
         "name": view.name, "title": view.title, "question": view.question, "group": view.group, "graph": graph,
-        "rows": if is_empty { 0 } else { view.quick_row_count(analysis)? },
+        "rows": rows, "is_estimate": is_estimate,
         "empty": is_empty.then(|| view.why_empty(analysis)),
         "caveats": if is_empty { Vec::new() } else { view.caveats(analysis)? },
         "has_stacks": view.has_stacks(analysis)?,

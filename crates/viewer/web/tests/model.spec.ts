@@ -11,6 +11,7 @@ import {
   formatRange,
   formatCell,
   proseParts,
+  signed,
 } from "../src/model/format";
 import { itemFor, prepended } from "../src/model/patterns";
 import { type Group, type Groups, PAGE_ROWS, layOut, lineAt, pageKey, withOpen } from "../src/model/pivot";
@@ -83,6 +84,10 @@ test("values have units, and columns have titles", () => {
     "Total CPU",
     "Exc %",
   ]);
+});
+
+test("a change has a sign, unless it was rounded to nothing", () => {
+  expect(["800.3 ms", "-2", "-0.0%", "0", ""].map(signed)).toEqual(["+800.3 ms", "-2", "0.0%", "0", ""]);
 });
 
 test("copied cells never become formulas", () => {

@@ -208,6 +208,19 @@ test("two traces show as a difference and side by side", async ({ page, viewer }
   await expectFigure(cell(viewer.row("parse", page.locator(".side").last()), "exc"), 75);
 });
 
+test("a tree opens as far as its path is hot", async ({ viewer }) => {
+  await viewer.open(folded("a.folded", "main;hash 60\nmain;hash;interrupt;tick 1\nmain;save 39\n"));
+  await viewer.click("tab", "Stacks");
+  await viewer.click("tab", "Call tree");
+  await expect(cell(viewer.rows(), "name")).toHaveText(["ROOT", "main", "hash", "save"]);
+});
+
+test("a sample's weight has its unit among all records", async ({ viewer }) => {
+  await viewer.open(record("cpu", ["cpu", "50"]));
+  await viewer.click("tab", "Events");
+  await expect(cell(viewer.rows().first(), "fields")).toContainText("weight=1.00 ms");
+});
+
 test("a name is followed from view to view, found, and drilled into", async ({ page, viewer }) => {
   await viewer.open(
     folded("a.folded", "main;big 90\nmain;load;operator* 6\nmain;save;operator* 3\nmain;operator+ 1\n"),
@@ -236,6 +249,7 @@ test("one of thousands of perfmon's counters is found and read in its own unit",
   const name = String.raw`\\E5270\Memory\Available Bytes`;
   const available = only(answer("report", "counters", log, "--by", "name"), { name });
   await viewer.open(log);
+  await expect(page.getByRole("button", { name: "Memory use" }).locator("small")).toHaveText("≤ 92K");
   await viewer.click("button", "Open in the timeline");
   await viewer.type("Filter", String.raw`\Memory\Available`);
   await expect(page.locator(".counter-name span")).toHaveText([

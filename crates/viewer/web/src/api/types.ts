@@ -50,6 +50,8 @@ export interface View {
   question: string;
   group: string;
   rows: number;
+  /** Whether `rows` is only a bound, as counting would be slow. */
+  is_estimate: boolean;
   empty: Advice | null;
   caveats: Advice[];
   has_stacks: boolean; // whether stacks were really recorded

@@ -7,7 +7,7 @@ import { Bar, fieldColumn } from "../grid/cells";
 import { type Column, Grid } from "../grid/Grid";
 import { rangeOf, rowActions } from "../grid/RowDetails";
 import { usePage } from "../grid/usePage";
-import { formatTime } from "../model/format";
+import { formatTime, signed } from "../model/format";
 import { CLOCK_FROM_NS } from "../model/range";
 import { type Row, rowAt, rowsOf } from "../model/table";
 import type { Sort } from "../state/layout";
@@ -45,7 +45,7 @@ function column(field: Field, sample: Row[]): Column<Row> {
       text: (row) => formatTime(value(row), MILLISECOND_NS, duration.value >= CLOCK_FROM_NS),
     };
   if (!field.name.endsWith("change_ns")) return plain;
-  const text = (row: Row) => (value(row) > 0 ? "+" : "") + plain.text(row);
+  const text = (row: Row) => signed(plain.text(row));
   const tone = (row: Row) => (value(row) > 0 ? "grew" : value(row) < 0 ? "shrank" : "");
   return { ...plain, text, render: (row) => <span class={tone(row)}>{text(row)}</span> };
 }

@@ -53,6 +53,8 @@ interface Props extends GraphProps {
   split: string;
   /** The condition of the lane to mark. */
   current?: string;
+  /** Shown in place of a lane's name. */
+  caption?: string;
 }
 
 export function ThreadStateKey() {
@@ -67,7 +69,7 @@ export function ThreadStateKey() {
   );
 }
 
-export function Lanes({ view, split, where, highlight, onFilter, current }: Props) {
+export function Lanes({ view, split, where, highlight, onFilter, current, caption }: Props) {
   const [total, setTotal] = useState(0);
   const scroll = useScroll(total, LANE_PX);
   const surface = useRef<HTMLDivElement>(null);
@@ -141,7 +143,7 @@ export function Lanes({ view, split, where, highlight, onFilter, current }: Prop
       disabled={!onFilter}
       onClick={() => lane && onFilter?.(lane.condition)}
     >
-      {lane && (split === "name" ? <Path text={lane.name} /> : nameOf(lane))}
+      {lane && (caption ?? (split === "name" ? <Path text={lane.name} /> : nameOf(lane)))}
     </button>
   ));
 

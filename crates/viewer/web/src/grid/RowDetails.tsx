@@ -6,6 +6,7 @@ import { update } from "../state/store";
 import { Button } from "../ui/controls";
 import type { Action } from "../ui/Menu";
 import { copy } from "../ui/output";
+import { declaredMembers } from "./cells";
 import { FrameName } from "./cells";
 
 /** When a row happened: an interval, a lifetime or a moment. */
@@ -92,7 +93,7 @@ export function RowDetails({ row, onColumn, onZoom, onClose }: Props) {
         {members.map(([name, value]) => (
           <div key={name}>
             <dt class="clipped">{formatMember(name, value)[0]}</dt>
-            <dd>{formatMember(name, value)[1]}</dd>
+            <dd>{formatMember(name, value, declaredMembers(row))[1]}</dd>
             {onColumn && (
               <Button icon="columns" hint={`Show ${name} as a column`} onClick={() => onColumn(name)} />
             )}

@@ -5,6 +5,7 @@ import { briefStack, columnTitle, formatCell } from "../model/format";
 import { splitFrame } from "../model/patterns";
 import { clamp } from "../model/range";
 import type { Row } from "../model/table";
+import { viewNamed } from "../state/store";
 import { Icon } from "../ui/Icon";
 import type { Column } from "./Grid";
 
@@ -98,10 +99,18 @@ const NARROWEST_LONG_PX = 190;
 const CHARACTER_PX = 7.8;
 export const widthFor = (characters: number) => Math.ceil(characters * CHARACTER_PX) + 22;
 
+/** Among all records, a row of a table has that table as its provider, and its columns as its fields. */
+export const declaredMembers = (row: Row) =>
+  row.text("provider") ? viewNamed(row.text("provider"))?.fields : undefined;
+
 /** A column for a field, wide enough for most of `sample`. */
 export function fieldColumn(field: Field, sample: Row[], title = columnTitle(field.name)): Column<Row> {
   const text = (row: Row) =>
-    formatCell(row.cell(field.name), isReading(field) ? counterUnit(row.text("name")) : field.unit);
+    formatCell(
+      row.cell(field.name),
+      isReading(field) ? counterUnit(row.text("name")) : field.unit,
+      declaredMembers(row),
+    );
   const longest = Math.max(title.length + 1, ...sample.slice(0, 100).map((row) => text(row).length));
   const isLong = longest > 36 || field.kind === "stack" || field.kind === "json";
   const brief = (row: Row) => {

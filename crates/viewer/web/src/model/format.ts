@@ -48,6 +48,12 @@ export function formatRange(range: Range): string {
 
 export const formatPercent = (percent: number) => `${percent.toFixed(1)}%`;
 
+/** A change, from its text. One that was rounded to nothing has no sign. */
+export function signed(text: string): string {
+  if (!/[1-9]/.test(text)) return text.replace("-", "");
+  return text.startsWith("-") ? text : `+${text}`;
+}
+
 export function formatNumber(value: number, unit: Unit | null): string {
   switch (unit) {
     case "time":
@@ -74,9 +80,14 @@ export const proseParts = (text: string) => text.split(/(?<!\w)`([^`]*)`/);
 
 const asText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
 
-/** The name and value of a member of an event's fields. Only a name that ends in `_ns` tells a unit. */
-export function formatMember(name: string, value: unknown): [name: string, value: string] {
-  const isDuration = typeof value === "number" && name.endsWith("_ns");
+/** The name and value of a member of an event's fields. It is a duration if `declared` or its name says so. */
+export function formatMember(
+  name: string,
+  value: unknown,
+  declared: Field[] = [],
+): [name: string, value: string] {
+  const unit = declared.find((field) => field.name === name)?.unit;
+  const isDuration = typeof value === "number" && (name.endsWith("_ns") || unit === "duration");
   return isDuration ? [name.replace(/_ns$/, ""), formatDuration(value)] : [name, asText(value)];
 }
 
@@ -107,14 +118,14 @@ export function briefStack(outermostFirst: string[]): string {
   return names.join(" ← ");
 }
 
-export function formatCell(cell: Cell | undefined, unit: Unit | null = null): string {
+export function formatCell(cell: Cell | undefined, unit: Unit | null = null, members?: Field[]): string {
   if (cell === null || cell === undefined) return "";
   if (typeof cell === "number") return formatNumber(cell, unit);
   if (typeof cell === "boolean") return cell ? "yes" : "no";
   if (typeof cell === "string") return cell;
   if (Array.isArray(cell)) return cell.toReversed().map(asText).join(" ← ");
   return Object.entries(cell)
-    .map(([name, value]) => formatMember(name, value).join("="))
+    .map(([name, value]) => formatMember(name, value, members).join("="))
     .join("  ");
 }
 

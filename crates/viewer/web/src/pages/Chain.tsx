@@ -86,7 +86,13 @@ export function Chain() {
       />
       {typeof followed === "number" && (
         <div class="followed">
-          <Lanes view="cpu_precise" split="tid" where={[`tid = ${followed}`]} current={`tid = ${followed}`} />
+          <Lanes
+            view="cpu_precise"
+            split="tid"
+            where={[`tid = ${followed}`]}
+            current={`tid = ${followed}`}
+            caption={`Following thread ${followed}`}
+          />
         </div>
       )}
       <div class="toolbar">

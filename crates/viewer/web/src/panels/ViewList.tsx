@@ -57,7 +57,7 @@ function Entry({ view }: { view: View }) {
       onClick={() => showView(view.name)}
     >
       <span class="clipped">{view.title}</span>
-      <small>{view.empty ? "empty" : compact.format(view.rows)}</small>
+      <small>{view.empty ? "empty" : (view.is_estimate ? "≤ " : "") + compact.format(view.rows)}</small>
       {!view.empty && view.graph && hasTime() && <Preview view={view.name} trace={trace.value} />}
     </button>
   );

@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { useQuery } from "../api/useQuery";
 import { type Column, Grid } from "../grid/Grid";
 import { usePage } from "../grid/usePage";
-import { columnTitle, plural } from "../model/format";
+import { columnTitle, plural, signed } from "../model/format";
 import { type Row, rowAt, rowsOf } from "../model/table";
 import type { Sort } from "../state/layout";
 import { layout } from "../state/store";
@@ -33,7 +33,7 @@ function decorated(column: Column<Row>): Column<Row> {
   // A change must be several times this, so "Noise" beside the verdict would seem to contradict it.
   if (column.id === "noise") return { ...column, title: "Std. error", width: 88, narrowest: 88 };
   if (!column.id.startsWith("change")) return column;
-  return toned((row) => ((row.number(column.id) ?? 0) > 0 ? "+" : "") + column.text(row), column.width + 4);
+  return toned((row) => signed(column.text(row)), column.width + 4);
 }
 
 function Difference({ base, test }: { base: string; test: string }) {

@@ -5,7 +5,7 @@ import type { StackInfo } from "../api/types";
 import { FrameName } from "../grid/cells";
 import { changeColor, frameColor, mutedColor } from "../model/colors";
 import { type Frame, frameAt, labelsOf, neighbour } from "../model/flame";
-import { formatNumber, formatPercent } from "../model/format";
+import { formatNumber, formatPercent, signed } from "../model/format";
 import { splitFrame } from "../model/patterns";
 import { isDark, themeValue } from "../state/theme";
 import { NARROWEST_LABELLED_PX, fillClipped, useCanvas } from "../ui/hooks";
@@ -40,9 +40,7 @@ function describe({ name, inc, exc, change }: Frame, { unit, total_metric: total
       </div>
       <TooltipLine name="With callees" value={cost(inc)} />
       <TooltipLine name="Itself" value={cost(exc)} />
-      {change !== null && (
-        <TooltipLine name="Change" value={(change > 0 ? "+" : "") + formatNumber(change, unit)} />
-      )}
+      {change !== null && <TooltipLine name="Change" value={signed(formatNumber(change, unit))} />}
     </>
   );
 }

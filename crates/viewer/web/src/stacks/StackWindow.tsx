@@ -6,7 +6,7 @@ import { isOverviewOnly } from "../build/query";
 import { Ruler } from "../graphs/Ruler";
 import { SeriesGraph } from "../graphs/SeriesGraph";
 import { FilterChips } from "../grid/Filters";
-import { columnTitle, formatCount, formatNumber, formatPercent, isQuantity } from "../model/format";
+import { columnTitle, formatCount, formatNumber, formatPercent, isQuantity, signed } from "../model/format";
 import { toggled } from "../model/table";
 import { ChosenChips } from "../set/ChosenChips";
 import { INITIAL, type StackSettings, type StackTab } from "../state/layout";
@@ -86,6 +86,7 @@ function Side({
   ...props
 }: TabProps & { title?: string; tab: StackTab; outcome: Outcome }) {
   const counted = isOfHeap(props.settings) ? "Objects" : "Samples";
+  const figure = (text: string) => (isChange ? signed(text) : text);
   const isChange = props.query.diff && tab !== "flame";
   return (
     <div class="stacked side">
@@ -95,10 +96,11 @@ function Side({
         {data && (
           <>
             <span>
-              {isChange ? "Change" : "Total"} <b>{formatNumber(data.total_metric, data.unit)}</b>
+              {isChange ? "Change" : "Total"} <b>{figure(formatNumber(data.total_metric, data.unit))}</b>
             </span>
             <span>
-              {isChange ? `Change in ${counted.toLowerCase()}` : counted} <b>{formatCount(data.count)}</b>
+              {isChange ? `Change in ${counted.toLowerCase()}` : counted}{" "}
+              <b>{figure(formatCount(data.count))}</b>
             </span>
             <span
               hidden={isOfHeap(props.settings)}

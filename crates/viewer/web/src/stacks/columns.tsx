@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import type { StackInfo, StackQuery, Table } from "../api/types";
 import { Bar, FrameName, fieldColumn } from "../grid/cells";
 import type { Column } from "../grid/Grid";
-import { formatCell, formatPercent } from "../model/format";
+import { formatCell, formatPercent, signed } from "../model/format";
 import { whenLevel } from "../model/patterns";
 import { type Range, clamp, ordered, timeAt } from "../model/range";
 import { type Row, rowsOf } from "../model/table";
@@ -132,10 +132,7 @@ export function stackColumns(
       const change = (row: Row) => {
         const value = row.number(id) ?? 0;
         return (
-          <span class={value > 0 ? "grew" : value < 0 ? "shrank" : "faint"}>
-            {value > 0 && "+"}
-            {column.text(row)}
-          </span>
+          <span class={value > 0 ? "grew" : value < 0 ? "shrank" : "faint"}>{signed(column.text(row))}</span>
         );
       };
       return {
