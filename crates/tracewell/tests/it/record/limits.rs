@@ -67,8 +67,9 @@ fn a_refusal_of_samples_alone_falls_back_too() {
 fn an_ordinary_user_with_no_locked_memory_to_spare_gets_whole_stacks() {
     let scene = Scene::with(SPLIT);
     std::fs::set_permissions(scene.path(""), PermissionsExt::from_mode(0o777)).unwrap();
+    // A user of its own, since one user's recorders share an allowance, and other tests record as `nobody`.
     let script = r#"cp "$0" tracewell; ulimit -l 0
-        exec setpriv --reuid 65534 --regid 65534 --clear-groups --inh-caps +perfmon --ambient-caps +perfmon \
+        exec setpriv --reuid 65533 --regid 65533 --clear-groups --inh-caps +perfmon --ambient-caps +perfmon \
             ./tracewell record --hz 200 --on CSWITCH -- ./program 400"#;
     let recorded = scene.trace_after(&Outcome::of(scene.command("sh").args(["-ec", script, TRACEWELL])));
     assert_eq!(recorded.diagnostic("unavailable_cswitch"), 1);
