@@ -59,10 +59,9 @@ fn threads_have_names_and_may_outlive_the_first() {
     let names: Vec<_> = threads.iter().filter_map(|thread| thread.name.as_deref()).collect();
     assert_eq!(names, ["program", "left", "right"]);
     for name in ["left", "right"] {
-        let own = recorded
-            .samples
-            .iter()
-            .filter(|sample| threads[sample.thread.unwrap()].name.as_deref() == Some(name));
+        // A sample of a thread's last moments has no thread.
+        let sampled = recorded.samples.iter().filter_map(|sample| sample.thread);
+        let own = sampled.filter(|&thread| threads[thread].name.as_deref() == Some(name));
         assert!(own.count() >= 100);
     }
     let process = recorded.processes("program")[0];
