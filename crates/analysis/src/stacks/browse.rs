@@ -45,12 +45,12 @@ impl StackView {
 
     /// The nodes to open: `from` and the most costly child of each, until one costs more itself than that child does.
     pub fn hottest_path(&self, from: NodeKey) -> impl Iterator<Item = NodeKey> {
-        let hotter_child = |key: NodeKey| {
-            let own = self.tree.exc_and_fold(self.tree.node(key)).0.metric.abs();
-            self.tree.children(key).next().filter(|&child| self.tree.node(child).inc.metric.abs() >= own)
-        };
-        let below = std::iter::successors(self.tree.children(from).next(), move |&node| hotter_child(node));
-        std::iter::once(from).chain(below.filter(move |&node| hotter_child(node).is_some()))
+        let tree = &self.tree;
+        std::iter::successors(Some(from), |&node| tree.children(node).next()).take_while(move |&node| {
+            let own = tree.exc_and_fold(tree.node(node)).0.metric.abs();
+            node == from
+                || tree.children(node).next().is_some_and(|child| tree.node(child).inc.metric.abs() >= own)
+        })
     }
 
     /// The next node after `after` whose name matches, going round, and then its callers.

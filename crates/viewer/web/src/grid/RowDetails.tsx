@@ -6,8 +6,7 @@ import { update } from "../state/store";
 import { Button } from "../ui/controls";
 import type { Action } from "../ui/Menu";
 import { copy } from "../ui/output";
-import { declaredMembers } from "./cells";
-import { FrameName } from "./cells";
+import { FrameName, declaredMembers } from "./cells";
 
 /** When a row happened: an interval, a lifetime or a moment. */
 export function rangeOf(row: Row): Range | null {

@@ -100,8 +100,7 @@ const CHARACTER_PX = 7.8;
 export const widthFor = (characters: number) => Math.ceil(characters * CHARACTER_PX) + 22;
 
 /** Among all records, a row of a table has that table as its provider, and its columns as its fields. */
-export const declaredMembers = (row: Row) =>
-  row.text("provider") ? viewNamed(row.text("provider"))?.fields : undefined;
+export const declaredMembers = (row: Row) => viewNamed(row.text("provider"))?.fields;
 
 /** A column for a field, wide enough for most of `sample`. */
 export function fieldColumn(field: Field, sample: Row[], title = columnTitle(field.name)): Column<Row> {
@@ -109,7 +108,7 @@ export function fieldColumn(field: Field, sample: Row[], title = columnTitle(fie
     formatCell(
       row.cell(field.name),
       isReading(field) ? counterUnit(row.text("name")) : field.unit,
-      declaredMembers(row),
+      field.kind === "json" ? declaredMembers(row) : undefined,
     );
   const longest = Math.max(title.length + 1, ...sample.slice(0, 100).map((row) => text(row).length));
   const isLong = longest > 36 || field.kind === "stack" || field.kind === "json";

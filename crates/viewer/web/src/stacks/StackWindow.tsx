@@ -86,8 +86,8 @@ function Side({
   ...props
 }: TabProps & { title?: string; tab: StackTab; outcome: Outcome }) {
   const counted = isOfHeap(props.settings) ? "Objects" : "Samples";
-  const figure = (text: string) => (isChange ? signed(text) : text);
   const isChange = props.query.diff && tab !== "flame";
+  const figure = (text: string) => (isChange ? signed(text) : text);
   return (
     <div class="stacked side">
       {title && <h3 class="side-title clipped">{title}</h3>}
