@@ -4,7 +4,9 @@
 //! row when a method first needs it, and the row is completed when the description comes.
 
 use tracewell_model::tables::{Method, Module};
-use tracewell_model::{Code, Cursor, FastMap, Guid, ModuleId, NameId, ProcessId, Region, TraceWriter};
+use tracewell_model::{
+    Code, Cursor, FastMap, Guid, ModuleId, NameId, ProcessId, Region, TraceWriter, push_utf16,
+};
 
 use crate::Provider;
 
@@ -85,16 +87,11 @@ fn method(change: Change, mut fields: Cursor<'_>) -> Option<Kind<'_>> {
 fn il_map(mut fields: Cursor<'_>) -> Option<Kind<'_>> {
     let (method, count) = (fields.u64()?, usize::from(fields.skip(9)?.u16()?));
     let (il, native) = (fields.bytes(4 * count)?, fields.bytes(4 * count)?);
-    Some(Kind::IlMap {
-        method,
-        pairs: native
-            .chunks(4)
-            .zip(il.chunks(4))
-            .flat_map(|(native, il)| [native, il])
-            .flatten()
-            .copied()
-            .collect(),
-    })
+    let mut pairs = vec![[[0; 4]; 2]; count];
+    for (pair, (&native, &il)) in pairs.iter_mut().zip(native.as_chunks().0.iter().zip(il.as_chunks().0)) {
+        *pair = [native, il];
+    }
+    Some(Kind::IlMap { method, pairs: pairs.into_flattened().into_flattened() })
 }
 
 fn module(mut fields: Cursor<'_>) -> Option<Kind<'_>> {
@@ -111,11 +108,15 @@ fn module(mut fields: Cursor<'_>) -> Option<Kind<'_>> {
 }
 
 /// `Class.Method(parameters)`, as PerfView writes it: the signature without its return type.
-fn method_name(mut names: Cursor) -> String {
-    let (class, method, signature) = (names.utf16(), names.utf16(), names.utf16());
-    let parameters = signature.find('(').map_or("", |start| &signature[start..]);
-    let dot = if class.is_empty() { "" } else { "." };
-    [&class, dot, &method, parameters].concat()
+fn write_method_name(name: &mut String, mut names: Cursor) {
+    let (class, method, signature) = (names.utf16_bytes(), names.utf16_bytes(), names.utf16_bytes());
+    name.clear();
+    push_utf16(name, class);
+    name.extend((!class.is_empty()).then_some('.'));
+    push_utf16(name, method);
+    if let Some(start) = signature.as_chunks().0.iter().position(|unit| unit == b"(\0") {
+        push_utf16(name, &signature[2 * start..]);
+    }
 }
 
 #[derive(Default)]
@@ -138,6 +139,8 @@ pub struct CodeTracker {
     methods: FastMap<(ProcessId, u64), (usize, u64)>,
     /// Rundown gives a method's map before the method.
     early_maps: FastMap<(ProcessId, u64), Vec<u8>>,
+    /// Kept for its capacity.
+    name: String,
 }
 
 impl CodeTracker {
@@ -163,7 +166,8 @@ impl CodeTracker {
                     Some(description) => writer.module(description),
                     None => writer.names.modules.push(Module::at(UNKNOWN_MODULE)),
                 });
-                let name = writer.name(&method_name(names));
+                write_method_name(&mut self.name, names);
+                let name = writer.name(&self.name);
                 if self.methods.get(&(process, id)).is_none_or(|&(_, known_start)| known_start != start) {
                     self.methods.insert((process, id), (writer.names.methods.len(), start));
                     writer.names.methods.push(Method {

@@ -13,10 +13,22 @@ pub enum Provider {
     Private,
 }
 
-const PROVIDERS: [(Provider, &str, u128); 3] = [
-    (Provider::Runtime, "Microsoft-Windows-DotNETRuntime", 0xe13c0d23_ccbc_4e12_931b_d9cc2eee27e4),
-    (Provider::Rundown, "Microsoft-Windows-DotNETRuntimeRundown", 0xa669021c_c450_4609_a035_5af59af4df18),
-    (Provider::Private, "Microsoft-Windows-DotNETRuntimePrivate", 0x763fd754_7086_4dfe_95eb_c01a46faf4ca),
+const PROVIDERS: [(Provider, &str, Guid); 3] = [
+    (
+        Provider::Runtime,
+        "Microsoft-Windows-DotNETRuntime",
+        Guid::from_u128(0xe13c0d23_ccbc_4e12_931b_d9cc2eee27e4),
+    ),
+    (
+        Provider::Rundown,
+        "Microsoft-Windows-DotNETRuntimeRundown",
+        Guid::from_u128(0xa669021c_c450_4609_a035_5af59af4df18),
+    ),
+    (
+        Provider::Private,
+        "Microsoft-Windows-DotNETRuntimePrivate",
+        Guid::from_u128(0x763fd754_7086_4dfe_95eb_c01a46faf4ca),
+    ),
 ];
 
 const CATALOGS: [Catalog; 3] = [
@@ -26,8 +38,9 @@ const CATALOGS: [Catalog; 3] = [
 ];
 
 impl Provider {
+    #[inline]
     pub fn from_guid(guid: Guid) -> Option<Self> {
-        PROVIDERS.iter().find(|provider| Guid::from_u128(provider.2) == guid).map(|provider| provider.0)
+        PROVIDERS.iter().find(|provider| provider.2 == guid).map(|provider| provider.0)
     }
 
     pub fn from_name(name: &str) -> Option<Self> {
@@ -39,7 +52,7 @@ impl Provider {
     }
 
     pub fn guid(self) -> Guid {
-        Guid::from_u128(PROVIDERS[self as usize].2)
+        PROVIDERS[self as usize].2
     }
 
     /// The addresses in a `ClrStack/Walk` event, innermost first: the stack of the thread's previous event.

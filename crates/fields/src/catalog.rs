@@ -102,7 +102,7 @@ impl Catalog {
         let (name, mut words) = self.blocks().find_map(|(heading, words)| {
             Some((Self::events(heading).find(|event| event.0 == u64::from(id))?.1, words))
         })?;
-        Some((name, Layout::new(self.fields(&mut words, version)?.0)))
+        Some((name, Layout { is_built_in: true, ..Layout::new(self.fields(&mut words, version)?.0) }))
     }
 
     /// The fields up to the end or to a `}`, and what follows that in its word.

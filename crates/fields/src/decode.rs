@@ -1,6 +1,6 @@
 //! Reads the values of a layout's fields.
 
-use tracewell_model::Cursor;
+use tracewell_model::{Cursor, terminated_utf16};
 
 use crate::{Amount, Field, Layout, Shown, Type};
 
@@ -14,7 +14,9 @@ pub enum Value<'a> {
     Float(f64),
     /// Text too, in its stored encoding and with no terminator.
     Bytes(&'a [u8]),
-    /// The items of an array, or the members of a struct.
+    /// An array of unsigned integers of this many bytes each, as it is stored.
+    Numbers(u8, &'a [u8]),
+    /// The items of any other array, or the members of a struct.
     List(Vec<Value<'a>>),
 }
 
@@ -27,6 +29,27 @@ impl Value<'_> {
             Self::Signed(value) => Some(value as u64),
             _ => None,
         }
+    }
+
+    /// The bits of an array's integers.
+    pub fn numbers(&self) -> impl Iterator<Item = u64> {
+        let (size, bytes, items) = match self {
+            &Self::Numbers(size, bytes) => (size, bytes, &[][..]),
+            Self::List(items) => (1, &[][..], &items[..]),
+            _ => (1, &[][..], &[][..]),
+        };
+        let mut bytes = Cursor::new(bytes);
+        std::iter::from_fn(move || unsigned(&mut bytes, size)).chain(items.iter().filter_map(Self::bits))
+    }
+}
+
+#[inline]
+fn unsigned(payload: &mut Cursor, size: u8) -> Option<u64> {
+    match size {
+        1 => payload.u8().map(u64::from),
+        2 => payload.u16().map(u64::from),
+        4 => payload.u32().map(u64::from),
+        _ => payload.u64(),
     }
 }
 
@@ -92,6 +115,15 @@ impl<'a> Reader<'a> {
 
     fn array(&mut self, field: &Field, count: &Amount, scope: &Scope<'_, 'a>) -> Option<Value<'a>> {
         let count = self.amount(count, scope)?;
+        let size = match (&field.stored, &field.shown) {
+            (_, Shown::Port | Shown::IpAddress) => None,
+            (&Type::Unsigned(size @ (1 | 2 | 4 | 8)), _) => Some(size),
+            (Type::Pointer, _) => Some(self.payload.pointer_size() as u8),
+            _ => None,
+        };
+        if let Some((size, count)) = size.zip(count) {
+            return Some(Value::Numbers(size, self.payload.bytes(count.checked_mul(size.into())?)?));
+        }
         let mut items = Vec::new();
         while if let Some(count) = count { items.len() < count } else { !self.payload.rest().is_empty() } {
             items.push(self.item(field, scope)?);
@@ -110,16 +142,6 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn unsigned(&mut self, size: u8) -> Option<u64> {
-        match size {
-            1 => self.payload.u8().map(u64::from),
-            2 => self.payload.u16().map(u64::from),
-            4 => self.payload.u32().map(u64::from),
-            _ => self.payload.u64(),
-        }
-    }
-
-    #[inline]
     fn item(&mut self, field: &Field, scope: &Scope<'_, 'a>) -> Option<Value<'a>> {
         self.values_left = self.values_left.checked_sub(1)?;
         Some(match field.stored {
@@ -129,7 +151,7 @@ impl<'a> Reader<'a> {
             Type::Unsigned(4) if matches!(field.shown, Shown::IpAddress) => {
                 Value::Bytes(self.payload.bytes(4)?)
             }
-            Type::Unsigned(size) => Value::Unsigned(self.unsigned(size)?),
+            Type::Unsigned(size) => Value::Unsigned(unsigned(&mut self.payload, size)?),
             Type::Pointer => Value::Unsigned(self.payload.pointer()?),
             _ => return self.less_common_item(field, scope),
         })
@@ -139,7 +161,7 @@ impl<'a> Reader<'a> {
         Some(match &field.stored {
             &Type::Signed(size) => {
                 let spare_bits = 64 - 8 * size.clamp(1, 8);
-                Value::Signed((self.unsigned(size)? as i64) << spare_bits >> spare_bits)
+                Value::Signed((unsigned(&mut self.payload, size)? as i64) << spare_bits >> spare_bits)
             }
             Type::Varint => Value::Unsigned(self.payload.varint()?),
             Type::ZigzagVarint => {
@@ -174,9 +196,9 @@ impl<'a> Reader<'a> {
     }
 
     fn text<const UNIT: usize>(&mut self, field: &Field, scope: &Scope<'_, 'a>) -> Option<&'a [u8]> {
-        let terminated = |bytes: &'a [u8]| {
-            let end = bytes.as_chunks::<UNIT>().0.iter().position(|unit| *unit == [0; UNIT]);
-            end.map_or(bytes, |end| &bytes[..end * UNIT])
+        let terminated = |bytes: &'a [u8]| match UNIT {
+            2 => terminated_utf16(bytes),
+            _ => std::ffi::CStr::from_bytes_until_nul(bytes).map_or(bytes, |text| text.to_bytes()),
         };
         let rest = self.payload.rest();
         let Some(length) = &field.length else {

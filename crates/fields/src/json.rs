@@ -90,10 +90,18 @@ fn write_text(out: &mut String, is_quoted: bool, push: impl FnOnce(&mut String))
 
 fn write_field(out: &mut String, field: &Field, value: &Value, is_quoted: bool) {
     match value {
-        Value::List(items) if field.count.is_some() && field.shown == Shown::Characters => {
-            let units = items.iter().filter_map(Value::bits).map(|unit| unit as u16);
+        _ if field.count.is_some() && field.shown == Shown::Characters => {
+            let units = value.numbers().map(|unit| unit as u16);
             let text = String::from_utf16_lossy(&units.take_while(|&unit| unit != 0).collect::<Vec<_>>());
             write_text(out, is_quoted, |out| out.push_str(&text));
+        }
+        Value::Numbers(..) => {
+            out.push('[');
+            for number in value.numbers() {
+                write_integer(out, field, &Value::Unsigned(number), true);
+                out.push(',');
+            }
+            close(out, ']');
         }
         Value::List(items) if field.count.is_some() => {
             out.push('[');

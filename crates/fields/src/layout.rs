@@ -97,6 +97,8 @@ pub struct Layout {
     pub(crate) fields: Vec<Field>,
     /// Each field's name as it opens a JSON member. A name that repeats gets a number.
     pub(crate) keys: Vec<String>,
+    /// Whether it is from a catalog.
+    pub(crate) is_built_in: bool,
 }
 
 impl Layout {
@@ -111,7 +113,7 @@ impl Layout {
         });
         let keys = keys.collect();
         drop(uses);
-        Self { fields, keys }
+        Self { fields, keys, is_built_in: false }
     }
 
     pub fn fields(&self) -> &[Field] {

@@ -5,6 +5,7 @@
 
 mod catalog;
 mod decode;
+mod events;
 mod json;
 mod layout;
 mod spans;
@@ -12,6 +13,7 @@ mod text;
 
 pub use catalog::Catalog;
 pub use decode::{Decoded, Value};
+pub use events::{EventDetails, EventRows};
 pub use json::activity_fields;
 pub use layout::{Amount, Field, Layout, Shown, Type, ValueNames};
 pub use spans::{Activity, Occurrence, Pairing, RowSink, Spans};

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::net::{IpAddr, SocketAddr};
 
-use tracewell_model::{Cursor, Guid, utf16};
+use tracewell_model::{Cursor, Guid, push_utf16};
 
 use crate::{Field, Shown, Type, ValueNames};
 
@@ -47,9 +47,11 @@ pub(crate) fn file_time(ticks: i64) -> Option<String> {
 
 pub(crate) fn push_bytes(text: &mut String, field: &Field, bytes: &[u8]) {
     let spelled = match (&field.stored, &field.shown) {
-        (Type::Utf16, _) => return text.push_str(&utf16(bytes)),
+        (Type::Utf16, _) => return push_utf16(text, bytes),
         (Type::Text, _) | (_, Shown::Characters) => return text.push_str(&String::from_utf8_lossy(bytes)),
-        (Type::Guid, _) => bytes.try_into().ok().map(|bytes| Guid(bytes).to_string()),
+        (Type::Guid, _) if let Ok(bytes) = bytes.try_into() => {
+            return write!(text, "{}", Guid(bytes)).unwrap_or_default();
+        }
         (Type::SystemTime, _) => system_time(bytes),
         (Type::Sid | Type::TokenUser, _) => sid(bytes),
         (_, Shown::IpAddress) => ip_address(bytes).map(|address| address.to_string()),

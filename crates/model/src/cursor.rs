@@ -1,6 +1,6 @@
 //! Reads little-endian fields from untrusted bytes. A read past the end gives `None`, never a panic.
 
-use crate::Guid;
+use crate::{Guid, terminated_utf16, utf16};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cursor<'a> {
@@ -83,12 +83,16 @@ impl<'a> Cursor<'a> {
         self.array().map(Guid)
     }
 
-    /// UTF-16 text up to a zero or the end; empty if nothing is left.
+    /// The bytes of UTF-16 text up to a zero or the end; empty if nothing is left.
+    #[inline]
+    pub fn utf16_bytes(&mut self) -> &'a [u8] {
+        let text = terminated_utf16(self.rest);
+        self.rest = self.rest.get(text.len() + 2..).unwrap_or_default();
+        text
+    }
+
     pub fn utf16(&mut self) -> String {
-        let units = self.rest.as_chunks().0;
-        let len = units.iter().position(|&unit| unit == [0; 2]).unwrap_or(units.len());
-        self.rest = self.rest.get(2 * len + 2..).unwrap_or_default();
-        utf16(units[..len].as_flattened())
+        utf16(self.utf16_bytes())
     }
 
     /// UTF-8 text up to a zero or the end; empty if nothing is left.
@@ -97,14 +101,4 @@ impl<'a> Cursor<'a> {
         self.rest = self.rest.get(text.len() + 1..).unwrap_or_default();
         String::from_utf8_lossy(text).into_owned()
     }
-}
-
-/// Little-endian, with what is not valid replaced.
-pub fn utf16(bytes: &[u8]) -> String {
-    let units = bytes.as_chunks().0.iter().map(|&unit| u16::from_le_bytes(unit));
-    // Nearly all text is ASCII, which is done many units at a time.
-    if units.clone().fold(0, |all, unit| all | unit) < 0x80 {
-        return String::from_utf8(units.map(|unit| unit as u8).collect()).unwrap_or_default();
-    }
-    char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
 }

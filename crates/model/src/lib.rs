@@ -13,6 +13,7 @@ mod frame_names;
 mod guid;
 mod id;
 mod input;
+mod late_fields;
 mod late_names;
 mod manifest;
 mod names;
@@ -29,18 +30,20 @@ mod trace;
 mod translator;
 mod typed_time;
 mod unsealed;
+mod wide_text;
 mod writer;
 
 pub use allowance::Allowance;
 pub use code::{Code, Region};
 pub use column::{Batch, ByteColumn, Column, NULL};
-pub use cursor::{Cursor, utf16};
+pub use cursor::Cursor;
 pub use diagnostic::{DiagnosticKind, Severity};
 pub use error::{Error, Result};
 pub use frame_names::FrameNames;
 pub use guid::Guid;
 pub use id::*;
 pub use input::{Input, InputReader};
+pub use late_fields::SpellerId;
 pub use manifest::{Machine, Manifest};
 pub use names::Names;
 pub use progress::Progress;
@@ -51,6 +54,7 @@ pub use text_file::{decode_text, read_text};
 pub use trace::{GroupInfo, RowStore, TimeRange, Trace};
 pub use translator::Translator;
 pub use typed_time::parse_time;
+pub use wide_text::{push_utf16, terminated_utf16, utf16};
 pub use writer::{BROKEN, TraceWriter};
 
 /// The hash map for hot paths: quick, and seeded so that a file cannot choose its collisions.

@@ -2,16 +2,17 @@
 
 use std::hash::Hash;
 
+use crate::late_fields::{FIELDS_COLUMN, LateFields};
 use crate::late_names::LateNames;
 use crate::rows::SortedRows;
 use crate::stack_tree::StackMap;
-use crate::tables::{Sample, TIMED};
+use crate::tables::{Event, Sample, TIMED};
 use crate::writer::RowIndex;
 use crate::*;
 
 impl TraceWriter {
     pub fn seal(self) -> Result<Trace> {
-        let Self { mut manifest, mut names, spaces, stacks, late_names, rows, .. } = self;
+        let Self { mut manifest, mut names, spaces, stacks, late_fields, late_names, rows, .. } = self;
 
         names.mappings.extend(spaces.seal(|frame, meaning| names.frames[frame] = meaning));
         let modules = merge_equal(&mut names.modules);
@@ -34,7 +35,15 @@ impl TraceWriter {
         Ok(Trace {
             manifest,
             names,
-            store: Box::new(SealedRows { rows, stacks, late_names, modules, frames, interval_ns }),
+            store: Box::new(SealedRows {
+                rows,
+                stacks,
+                late_fields,
+                late_names,
+                modules,
+                frames,
+                interval_ns,
+            }),
         })
     }
 }
@@ -49,6 +58,7 @@ fn merge_equal<I: Id, T: Hash + Eq + Clone>(rows: &mut IdVec<I, T>) -> IdVec<I, 
 struct SealedRows {
     rows: SortedRows,
     stacks: StackMap,
+    late_fields: LateFields,
     late_names: LateNames,
     modules: IdVec<ModuleId, ModuleId>,
     frames: IdVec<FrameId, FrameId>,
@@ -95,6 +105,11 @@ impl RowStore for SealedRows {
                 Kind::Id(Target::Module) => translate(&mut column, |module| Some(self.modules[module])),
                 Kind::Id(Target::Frame) => translate(&mut column, |frame| Some(self.frames[frame])),
                 Kind::Float if position == Sample::INDEX => weigh(&mut column, &block, self.interval_ns),
+                _ if (position, index) == (Event::INDEX, FIELDS_COLUMN)
+                    && let Column::Bytes(cells) = &mut column =>
+                {
+                    self.late_fields.spell(cells)
+                }
                 _ => {}
             }
             column

@@ -1,5 +1,5 @@
 //! What a journal needs from a writer that is still in use. Such a writer must define everything before a row
-//! uses it: no deferred stacks or names, no provisional frames, and no stacks set later.
+//! uses it: no deferred stacks, names or fields, no provisional frames, and no stacks set later.
 
 use crate::tables::Stack;
 use crate::{Names, RowBlock, TraceWriter};

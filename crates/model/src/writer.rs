@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use hashbrown::HashTable;
 
 use crate::code::AddressSpaces;
+use crate::late_fields::LateFields;
 use crate::late_names::LateNames;
 use crate::rows::RowBuffer;
 use crate::stack_tree::StackTree;
@@ -55,6 +56,7 @@ pub struct TraceWriter {
     pub(crate) tasks: Tasks,
     pub(crate) spaces: AddressSpaces,
     pub(crate) stacks: StackTree,
+    pub(crate) late_fields: LateFields,
     pub(crate) late_names: LateNames,
     pub(crate) rows: RowBuffer,
     pub(crate) frame_index: RowIndex,
@@ -79,6 +81,7 @@ impl TraceWriter {
             tasks: Tasks::default(),
             spaces: AddressSpaces::default(),
             stacks: StackTree::default(),
+            late_fields: LateFields::default(),
             late_names: LateNames::default(),
             rows: RowBuffer::new(spill_folder),
             frame_index: RowIndex::default(),

@@ -2,7 +2,7 @@
 
 use std::io::BufReader;
 
-use tracewell_fields::{Activity, Decoded, Occurrence, RowSink, Spans};
+use tracewell_fields::{Activity, Decoded, EventDetails, EventRows, Occurrence, RowSink, Spans};
 use tracewell_model::tables::{self, Sample, SampleKind};
 use tracewell_model::*;
 
@@ -80,7 +80,7 @@ struct Known {
     treatment: Treatment,
     role: Role,
     activity: Option<Activity>,
-    id: Option<EventTypeId>,
+    rows: Option<EventRows>,
 }
 
 struct Importer<'w> {
@@ -95,7 +95,6 @@ struct Importer<'w> {
     runtime: Runtime<Option<StackId>>,
     spans: Spans<Option<StackId>>,
     universal: Universal,
-    json: String,
     latest_ns: i64,
 }
 
@@ -123,7 +122,7 @@ pub fn import_into(
         (manifest.source, manifest.origin_unix_ns, manifest.machine.cpus) =
             ("nettrace".into(), header.start_unix_ns, header.cpus);
     }
-    let (kinds, stacks, threads, sample_kinds, runtime, spans, universal, json) = Default::default();
+    let (kinds, stacks, threads, sample_kinds, runtime, spans, universal) = Default::default();
     let sink = Sink { writer, stack: None };
     let mut importer = Importer {
         sink,
@@ -136,7 +135,6 @@ pub fn import_into(
         runtime,
         spans,
         universal,
-        json,
         latest_ns: 0,
     };
     let mut position = 0;
@@ -197,7 +195,7 @@ impl Importer<'_> {
         let role = Role::of(&event_type);
         let activity =
             role.makes_spans().then(|| self.spans.activity(self.sink.writer, &event_type, 0)).flatten();
-        Known { treatment, role, activity, id: None }
+        Known { treatment, role, activity, rows: None }
     }
 
     #[inline]
@@ -232,14 +230,16 @@ impl Importer<'_> {
             self.add_sample(event, known.treatment, thread, time_ns);
         } else {
             let fields = event.fields();
-            let id = *known.id.get_or_insert_with(|| self.sink.writer.event_type(&event.kind.event_type()));
+            let rows = *known.rows.get_or_insert_with(|| {
+                EventRows::new(self.sink.writer, &event.kind.event_type(), event.kind.layout.as_ref())
+            });
             let occurrence = Occurrence {
                 time_ns,
                 thread: Some(thread),
                 activity: event.activity,
                 fields: fields.as_ref(),
             };
-            self.add_row(event, id, &occurrence);
+            self.add_row(event, rows, &occurrence);
             self.runtime.add_code(self.sink.writer, known.role, process, time_ns, event.payload);
             self.runtime.add(&mut self.sink, known.role, &occurrence);
             if let Some(activity) = known.activity {
@@ -275,28 +275,16 @@ impl Importer<'_> {
         writer.push(&Sample { thread: Some(thread), cpu: event.cpu, stack: self.sink.stack, ..sample });
     }
 
-    fn add_row(&mut self, event: &Event, id: EventTypeId, occurrence: &Occurrence) {
-        let json = occurrence.fields.map(|fields| {
-            let mut json = std::mem::take(&mut self.json);
-            json.clear();
-            fields.write_json(
-                &mut json,
-                &tracewell_fields::activity_fields(event.activity, event.related_activity),
-            );
-            json
-        });
-        let row = tables::Event {
-            time_ns: occurrence.time_ns,
-            thread: occurrence.thread,
+    fn add_row(&mut self, event: &Event, rows: EventRows, occurrence: &Occurrence) {
+        let details = EventDetails {
             cpu: event.cpu,
-            event: id,
-            fields: json,
-            payload: (!occurrence.fields.is_some_and(Decoded::is_exhaustive))
-                .then(|| event.payload.rest().to_vec()),
-            stack: self.sink.stack,
+            related_activity: event.related_activity,
+            payload: event.payload,
+            is_exhaustive: occurrence.fields.is_some_and(Decoded::is_exhaustive),
+            extra: Vec::new(),
         };
-        self.sink.writer.push(&row);
-        self.json = row.fields.unwrap_or_default();
+        let row = rows.push(self.sink.writer, occurrence, details);
+        self.sink.stack.into_iter().for_each(|stack| self.sink.writer.set_stack(row, stack));
     }
 }
 

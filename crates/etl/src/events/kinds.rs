@@ -1,9 +1,9 @@
 //! What is worked out once for each kind of record, and how a record is kept in `events`.
 
 use tracewell_dotnet::runtime::Role;
-use tracewell_fields::Decoded;
-use tracewell_model::tables::{self, EventType};
-use tracewell_model::{EventTypeId, FastMap, TraceWriter};
+use tracewell_fields::{Decoded, EventDetails, EventRows, Occurrence};
+use tracewell_model::tables::EventType;
+use tracewell_model::{FastMap, TraceWriter};
 
 use super::spans::{Spans, Triggers};
 use super::{Event, Sink};
@@ -80,20 +80,19 @@ fn event_type(event: &Event, schema: &Schema) -> EventType {
 
 #[derive(Default)]
 struct Kept {
-    id: Option<EventTypeId>,
+    rows: Option<EventRows>,
     without_schema: u64,
     unlike_schema: u64,
 }
 
-/// Writes the rows of `events`.
+/// Writes the rows of `events`, and counts those that keep their bytes.
 #[derive(Default)]
-pub struct EventRows {
+pub struct KeptEvents {
     /// By the place of the kind.
     kept: Vec<Kept>,
-    json: String,
 }
 
-impl EventRows {
+impl KeptEvents {
     pub(super) fn add(
         &mut self,
         sink: &mut Sink,
@@ -111,31 +110,18 @@ impl EventRows {
                     u64::from(!is_exhaustive && (kind.schema.is_partial || !fields.is_complete()))
             }
         }
-        let json = fields.map(|fields| {
-            let mut extra = kind.schema.constants.clone();
-            extra.extend(
-                kind.schema.message.as_ref().map(|message| ("FormattedMessage", message.format(fields))),
-            );
-            extra.extend(tracewell_fields::activity_fields(record.activity(), record.related_activity()));
-            let mut json = std::mem::take(&mut self.json);
-            json.clear();
-            fields.write_json(&mut json, &extra);
-            json
+        let mut extra = kind.schema.constants.clone();
+        let message = kind.schema.message.as_ref().zip(fields);
+        extra.extend(message.map(|(message, fields)| ("FormattedMessage", message.format(fields))));
+        let (cpu, related_activity) = (Some(event.cpu), record.related_activity());
+        let details = EventDetails { cpu, related_activity, payload: record.fields(), is_exhaustive, extra };
+        let occurrence =
+            Occurrence { time_ns: event.time_ns, thread: event.thread, activity: record.activity(), fields };
+        let rows = kept.rows.get_or_insert_with(|| {
+            EventRows::new(sink.writer, &kind.event_type, kind.schema.layout.as_ref())
         });
-        let row = tables::Event {
-            time_ns: event.time_ns,
-            thread: event.thread,
-            cpu: Some(event.cpu),
-            event: *kept.id.get_or_insert_with(|| sink.writer.event_type(&kind.event_type)),
-            fields: json,
-            // Whatever the fields do not account for is not lost.
-            payload: (!is_exhaustive).then(|| record.payload.to_vec()),
-            stack: None,
-        };
-        sink.push(&row);
-        if let Some(json) = row.fields {
-            self.json = json;
-        }
+        let (row, ticket) = (rows.push(sink.writer, &occurrence, details), sink.ticket());
+        sink.stacks.redeem(sink.writer, ticket, row);
     }
 
     /// Says what would decode the events that kept their bytes.

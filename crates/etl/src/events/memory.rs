@@ -1,6 +1,6 @@
 //! Page faults, allocations and memory counters.
 
-use tracewell_fields::{Decoded, Value};
+use tracewell_fields::Decoded;
 use tracewell_model::tables::{Allocation, Counter, Fault};
 use tracewell_model::{Address, ProcessId};
 
@@ -109,8 +109,8 @@ fn in_bytes(pages: Option<u64>) -> Option<f64> {
 
 pub(super) fn system_counters(sink: &mut Sink, event: &Event, fields: &Decoded) -> Option<Outcome> {
     let bytes = |name| in_bytes(fields.int(name));
-    let (_, Value::List(standby)) = fields.get("StandbyPageCounts")? else { return None };
-    let standby: f64 = standby.iter().filter_map(|pages| in_bytes(pages.bits())).sum();
+    let standby: f64 =
+        fields.get("StandbyPageCounts")?.1.numbers().filter_map(|pages| in_bytes(Some(pages))).sum();
     let free = bytes("ZeroPageCount")? + bytes("FreePageCount")?;
     let readings = [
         ("memory_available_bytes", Some(free + standby)),

@@ -93,7 +93,7 @@ pub struct Importer<'a> {
     sink: Sink<'a>,
     families: families::Families,
     kinds: kinds::Kinds<'a>,
-    rows: kinds::EventRows,
+    rows: kinds::KeptEvents,
     spans: spans::Spans<'a>,
     keeps_all_records: bool,
     ends_without_start: u64,

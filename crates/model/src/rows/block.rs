@@ -95,6 +95,21 @@ impl RowBlock {
         }
     }
 
+    /// Gives the last row a value in `column`, where that and the texts after it are null.
+    #[inline]
+    pub(crate) fn fill_last<const N: usize>(&mut self, column: usize, parts: [&[u8]; N]) {
+        let start = self.heap.len();
+        parts.into_iter().for_each(|part| self.heap.extend_from_slice(part));
+        let mut end = self.cells.len();
+        for later in self.table.columns[column + 1..].iter().rev() {
+            end -= cell_width(later.kind);
+            if matches!(later.kind, Kind::Text | Kind::Bytes) {
+                self.cells[end..][..4].copy_from_slice(&(self.heap.len() as u32).to_le_bytes());
+            }
+        }
+        self.cells[end - 4..end].copy_from_slice(&((self.heap.len() - start) as u32).to_le_bytes());
+    }
+
     /// Appends one row of `columns`, which holds all of the table's columns.
     pub(crate) fn put_row(&mut self, columns: &[Column], row: usize) {
         for (definition, column) in self.table.columns.iter().zip(columns) {

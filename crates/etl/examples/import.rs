@@ -1,0 +1,26 @@
+//! Imports and seals an ETL several times, and prints its records and the median time in seconds.
+//!
+//! Usage: `import FILE ROUNDS`. It times the reader alone, warm, as other readers' figures do.
+
+use std::error::Error;
+use std::time::Instant;
+
+use tracewell_etl::Decoding;
+use tracewell_model::{Input, Progress, TraceWriter};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let [file, rounds] = &std::env::args().skip(1).collect::<Vec<_>>()[..] else {
+        return Err("usage: import FILE ROUNDS".into());
+    };
+    let (inputs, mut records, mut times) = ([Input::open(file.as_ref())?], 0, Vec::new());
+    for _ in 0..rounds.parse::<u32>()?.max(1) {
+        let (start, mut writer) = (Instant::now(), TraceWriter::default());
+        tracewell_etl::import(&inputs, &Decoding::default(), &mut writer, &Progress::default())?;
+        let trace = writer.seal()?;
+        times.push(start.elapsed());
+        records = trace.manifest.records;
+    }
+    times.sort();
+    println!("{records} {}", times[times.len() / 2].as_secs_f64());
+    Ok(())
+}
