@@ -1,6 +1,6 @@
 //! What each fuzz target does with its bytes. An error is a good outcome; a panic, a hang or a vast allocation is not.
 //!
-//! `cargo fuzz run --sanitizer none etl` works on stable Rust. Put some small files in `corpus/etl` first.
+//! `cargo fuzz run -O --sanitizer none etl` works on stable Rust. Put some small files in `corpus/etl` first.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
