@@ -1,5 +1,7 @@
 //! The `tracewell` program. Commands read their arguments and show answers; the other crates work them out.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 mod arguments;
 mod commands;
 mod compat;
@@ -46,6 +48,8 @@ fn run() -> anyhow::Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    allocator::tune();
     extensions::declare_views();
     compat::run_if_named().unwrap_or_else(run).unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, is no failure.
