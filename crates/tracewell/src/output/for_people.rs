@@ -44,7 +44,7 @@ pub fn write(out: &mut dyn Write, listing: &Listing<'_>, top: usize) -> Result<(
     write_aligned(out, &fields, &lines)?;
     if is_cut.is_some() {
         let all = human::count(listing.scan.count()? as f64);
-        writeln!(out, "The first {top} of {all} rows; `--top 0` shows all, as csv and json do.")?;
+        writeln!(out, "The first {top} of {all} rows; `--top 0` shows all.")?;
     }
     Ok(())
 }

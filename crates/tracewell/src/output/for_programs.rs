@@ -28,9 +28,10 @@ impl Listing<'_> {
         Ok(self.shown(&[])?.into_iter().map(|field| &self.scan.relation.fields()[field]).collect())
     }
 
-    /// Renders groups of rows in parallel, and writes them in order.
+    /// Renders groups of rows in parallel, and writes them in order, up to `top` rows.
     fn stream(
         &self,
+        mut top: usize,
         render: impl Fn(&Batch, std::ops::Range<usize>) -> io::Result<Vec<u8>> + Sync,
         mut write: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> Result<()> {
@@ -39,22 +40,28 @@ impl Listing<'_> {
         // With their stacks spelled out, a whole group's rows could take gigabytes.
         const ROWS_AT_ONCE: usize = 4096;
         const ROWS_PER_TASK: usize = 512;
-        let mut write_batch = |batch: Batch| {
-            (0..batch.rows).step_by(ROWS_AT_ONCE).try_for_each(|first| {
-                let end = batch.rows.min(first + ROWS_AT_ONCE);
+        let mut write_batch = |batch: &Batch, rows: usize| {
+            (0..rows).step_by(ROWS_AT_ONCE).try_for_each(|first| {
+                let end = rows.min(first + ROWS_AT_ONCE);
                 let tasks = (first..end).into_par_iter().step_by(ROWS_PER_TASK);
                 let texts: io::Result<Vec<_>> =
-                    tasks.map(|row| render(&batch, row..end.min(row + ROWS_PER_TASK))).collect();
+                    tasks.map(|row| render(batch, row..end.min(row + ROWS_PER_TASK))).collect();
                 texts?.iter().try_for_each(|text| write(text))
             })
         };
-        let visit = |batch| write_batch(batch).map_or_else(ControlFlow::Break, ControlFlow::Continue);
-        let failure = self.scan.run(&self.shown(&[])?, std::convert::identity, visit)?;
-        failure.map_or(Ok(()), |cause| Err(cause.into()))
+        let visit = |batch: Batch| {
+            let rows = batch.rows.min(top);
+            top -= rows;
+            match write_batch(&batch, rows) {
+                Ok(()) if top > 0 => ControlFlow::Continue(()),
+                outcome => ControlFlow::Break(outcome),
+            }
+        };
+        Ok(self.scan.run(&self.shown(&[])?, std::convert::identity, visit)?.unwrap_or(Ok(()))?)
     }
 }
 
-pub fn write_csv(out: &mut dyn Write, listing: &Listing<'_>) -> Result<()> {
+pub fn write_csv(out: &mut dyn Write, listing: &Listing<'_>, top: usize) -> Result<()> {
     let fields = listing.fields()?;
     out.write_all(&csv_text([fields.iter().map(|field| inert(&field.name).into())])?)?;
     let cell = |value: Value<'_>| match value {
@@ -69,10 +76,10 @@ pub fn write_csv(out: &mut dyn Write, listing: &Listing<'_>) -> Result<()> {
                 .map(move |(field, column)| cell(field.value(listing.analysis, column, row)))
         }))
     };
-    listing.stream(render, |text| out.write_all(text))
+    listing.stream(top, render, |text| out.write_all(text))
 }
 
-pub fn write_json(out: &mut dyn Write, listing: &Listing<'_>) -> Result<()> {
+pub fn write_json(out: &mut dyn Write, listing: &Listing<'_>, top: usize) -> Result<()> {
     let fields = listing.fields()?;
     let keys: Vec<String> =
         fields.iter().map(|field| format!("{}:", serde_json::Value::from(&*field.name))).collect();
@@ -92,6 +99,6 @@ pub fn write_json(out: &mut dyn Write, listing: &Listing<'_>) -> Result<()> {
     out.write_all(b"[")?;
     // Each row is led by a comma, which the first must lose.
     let mut skip = 1;
-    listing.stream(render, |text| out.write_all(&text[std::mem::take(&mut skip)..]))?;
+    listing.stream(top, render, |text| out.write_all(&text[std::mem::take(&mut skip)..]))?;
     Ok(out.write_all(b"\n]\n")?)
 }

@@ -39,7 +39,7 @@ pub struct FormatArgs {
     /// How to print it
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub format: Format,
-    /// How many rows a table shows; 0 shows all
+    /// Print only the first rows; 0 is all. Without it, only a table is cut short
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
 }
@@ -81,14 +81,12 @@ impl<'a> Listing<'a> {
     }
 
     pub fn write(&self, out: &mut dyn Write, format: Format, top: Option<usize>) -> Result<()> {
+        let top = top.or((format == Format::Table).then_some(DEFAULT_TOP));
+        let top = top.filter(|&top| top > 0).unwrap_or(usize::MAX);
         match format {
-            Format::Table => for_people::write(
-                out,
-                self,
-                Some(top.unwrap_or(DEFAULT_TOP)).filter(|&top| top > 0).unwrap_or(usize::MAX),
-            ),
-            Format::Csv => for_programs::write_csv(out, self),
-            Format::Json => for_programs::write_json(out, self),
+            Format::Table => for_people::write(out, self, top),
+            Format::Csv => for_programs::write_csv(out, self, top),
+            Format::Json => for_programs::write_json(out, self, top),
         }
     }
 }

@@ -35,7 +35,7 @@ pub struct StackFormatArgs {
     /// How to print it
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     pub format: StackFormat,
-    /// How many rows a table shows; 0 shows all
+    /// Print only the first rows; 0 is all. Without it, only a table is cut short
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     /// Show only these columns, such as name,inc,when

@@ -84,6 +84,8 @@ fn reports_have_the_promised_columns() {
     assert_eq!(first, [json!(10 * MS), json!(10), json!(11), json!(["ntdll!?", "work!?", "work!?"])]);
     assert_eq!(sandbox.text(&["report", "samples", "a.etl", "--format", "csv"]).lines().count(), 7);
     assert!(sandbox.text(&["report", "samples", "a.etl", "--top", "2"]).contains("The first 2 of 6 rows"));
+    assert_eq!(sandbox.rows(&["report", "samples", "a.etl", "--top", "2"]), samples[..2]);
+    assert_eq!(sandbox.text(&["stacks", "a.etl", "--top", "2", "--format", "csv"]).lines().count(), 3);
 }
 
 #[test]
