@@ -1,13 +1,11 @@
 //! Parquet to columns, matched by name, so that files with more or fewer columns than ours still open.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use bytes::Bytes;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
-use tracewell_model::{Batch, ByteColumn, Column, ColumnDef, Input, InputReader, NULL};
+use tracewell_model::{Batch, ByteColumn, Column, ColumnDef, Input, InputReader, NULL, contained};
 
 use crate::encode::physical_type;
 
@@ -47,7 +45,8 @@ fn invalid<T>(problem: String) -> Result<T> {
 
 impl Decoder {
     pub fn new(input: Input) -> Result<Self> {
-        SerializedFileReader::new(Chunks(input)).map(Self)
+        contained(|| SerializedFileReader::new(Chunks(input)).map(Self))
+            .unwrap_or_else(|| invalid("its footer is malformed".into()))
     }
 
     /// The number of rows in each group.
@@ -76,8 +75,8 @@ impl Decoder {
                 return invalid(format!("column {} has the wrong type or place", wanted.name));
             }
             // Checksums stop what was damaged. The library trusts some of what was made up to pass them.
-            catch_unwind(AssertUnwindSafe(|| decode(group.get_column_reader(index)?, rows)))
-                .unwrap_or_else(|_| invalid(format!("column {} is malformed", wanted.name)))
+            contained(|| decode(group.get_column_reader(index)?, rows))
+                .unwrap_or_else(|| invalid(format!("column {} is malformed", wanted.name)))
         });
         Ok(Batch { rows, columns: columns.collect::<Result<_>>()? })
     }

@@ -1,6 +1,24 @@
 //! Linker names as their authors wrote them.
 
 use cpp_demangle::DemangleOptions;
+use tracewell_model::contained;
+
+/// MSVC gives a longer name a hash instead.
+const MAX_MSVC_BYTES: usize = 4096;
+/// Its decoder has no limit on nesting, and can take this much stack for each byte of a name.
+const STACK_FOR_A_BYTE: usize = 4096;
+const SPARE_STACK_BYTES: usize = 512 << 10;
+
+fn msvc(name: &str) -> Option<String> {
+    let decode =
+        || contained(|| msvc_demangler::demangle(name, msvc_demangler::DemangleFlags::NAME_ONLY))?.ok();
+    let stack_bytes = name.len() * STACK_FOR_A_BYTE;
+    if stack_bytes <= SPARE_STACK_BYTES {
+        return decode();
+    }
+    let roomy = std::thread::Builder::new().stack_size(stack_bytes);
+    std::thread::scope(|scope| roomy.spawn_scoped(scope, decode).ok()?.join().ok()?)
+}
 
 /// Decodes a Rust or C++ linker name, leaving out hashes, parameters and return types. Any other name is
 /// returned as it is.
@@ -17,7 +35,8 @@ pub fn demangle(name: &str) -> String {
         return cpp;
     }
     if name.starts_with('?')
-        && let Ok(cpp) = msvc_demangler::demangle(name, msvc_demangler::DemangleFlags::NAME_ONLY)
+        && name.len() <= MAX_MSVC_BYTES
+        && let Some(cpp) = msvc(name)
     {
         return cpp;
     }
@@ -40,6 +59,15 @@ mod tests {
             ("_Znonsense", "_Znonsense"),
         ] {
             assert_eq!(demangle(linker_name), expected);
+        }
+    }
+
+    #[test]
+    fn a_name_that_nests_without_end_is_survived() {
+        let msvc = |depth| format!("?x@@3{}HEA", "PA".repeat(depth));
+        assert_eq!(demangle(&msvc(2040)), "x");
+        for name in [msvc(30_000), format!("_Z1f{}i", "P".repeat(60_000))] {
+            assert_eq!(demangle(&name), name);
         }
     }
 }

@@ -89,7 +89,7 @@ struct Importer<'w> {
     placement: Option<Placement>,
     kinds: Vec<Option<Known>>,
     /// By the hash of the addresses, the process and its epoch.
-    stacks: FastMap<(u128, ProcessId, u64), Option<StackId>>,
+    stacks: IdCache<StackId>,
     threads: FastMap<(Option<u32>, u32), (ProcessId, ThreadId)>,
     sample_kinds: [Option<SampleKindId>; 2],
     runtime: Runtime<Option<StackId>>,
@@ -202,13 +202,16 @@ impl Importer<'_> {
     fn stack(&mut self, event: &Event, process: ProcessId, time_ns: i64) -> Option<StackId> {
         let (writer, mut addresses) =
             (&mut *self.sink.writer, Some(event.stack).filter(|stack| !stack.rest().is_empty())?);
-        *self.stacks.entry((event.stack_hash, process, writer.epoch(Some(process)))).or_insert_with(|| {
+        let number = process.index() as u32;
+        let key = CacheKey::new(event.stack_hash, writer.epoch(Some(process)) << 32 | u64::from(number))
+            .moved_by(number);
+        self.stacks.get(key).or_else(|| {
             // Each caller's is a return address, which may lie past the end of its method.
             let addresses = std::iter::from_fn(|| addresses.pointer()).enumerate();
             let addresses = addresses.map(|(depth, address)| address.wrapping_sub((depth > 0).into()));
             let frames: Vec<_> =
                 addresses.map(|address| writer.frame_at(Some(process), address, time_ns)).collect();
-            writer.stack_of(None, frames.into_iter().rev())
+            writer.stack_of(None, frames.into_iter().rev()).inspect(|&stack| self.stacks.insert(key, stack))
         })
     }
 

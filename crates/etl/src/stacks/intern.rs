@@ -3,11 +3,10 @@
 //! Most stacks have been seen before, and are found by one hash of all their addresses. Most others share
 //! their callers with one that has, so the callers are cached too, at every few frames of depth.
 
-use tracewell_model::{FrameId, Id, ProcessId, StackId, TraceWriter};
+use tracewell_model::{CacheKey, FrameId, Id, IdCache, ProcessId, StackId, TraceWriter};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Addresses;
-use super::cache::{Cache, Key};
 
 /// Callers are cached at depths that are multiples of this.
 const STRIDE: usize = 8;
@@ -16,10 +15,10 @@ const MAX_CACHED_DEPTHS: usize = 16;
 
 #[derive(Default)]
 pub struct Interner {
-    stacks: Cache<StackId>,
-    frames: Cache<FrameId>,
+    stacks: IdCache<StackId>,
+    frames: IdCache<FrameId>,
     /// The frames of the stack being built that no cached caller covers.
-    fresh: Vec<(u64, Key)>,
+    fresh: Vec<(u64, CacheKey)>,
 }
 
 /// Whose addresses they are, and when.
@@ -33,10 +32,10 @@ pub struct Place {
     epoch: u64,
 }
 
-/// It depends only on what a stack record holds, so that it can be touched before the record's turn.
+/// Its line depends only on what a stack record holds, so that it can be touched before the record's turn.
 #[inline]
-fn line(hash: u128, pid: u32) -> u32 {
-    (hash >> 64) as u32 ^ (pid >> 2).wrapping_mul(0x9E37_79B9)
+fn key(hash: u128, pid: u32, context: u64) -> CacheKey {
+    CacheKey::new(hash, context).moved_by(pid >> 2)
 }
 
 impl Place {
@@ -47,10 +46,9 @@ impl Place {
     }
 
     #[inline]
-    fn key(self, hash: u128) -> Key {
+    fn key(self, hash: u128) -> CacheKey {
         let process = self.process.map_or(0, |process| process.index() + 1) as u64;
-        let rest = hash as u64 ^ (self.epoch << 32 | process);
-        Key { line: line(hash, self.pid), rest: [rest as u32, (rest >> 32) as u32] }
+        key(hash, self.pid, self.epoch << 32 | process)
     }
 }
 
@@ -58,7 +56,7 @@ impl Interner {
     /// Makes a coming call of [`Self::hashed`] quicker. The kernel's pid is 0.
     #[inline]
     pub fn anticipate(&self, hash: u128, pid: u32) {
-        self.stacks.touch(line(hash, pid));
+        self.stacks.touch(key(hash, pid, 0));
     }
 
     /// The stack with this hash. `addresses` is called only if it is new.
@@ -91,12 +89,12 @@ impl Interner {
     fn build(&mut self, writer: &mut TraceWriter, place: Place, addresses: Addresses) -> Option<StackId> {
         let len = addresses.len();
         let stride = len.div_ceil(MAX_CACHED_DEPTHS).next_power_of_two().max(STRIDE);
-        let mut callers = [Key::default(); MAX_CACHED_DEPTHS];
+        let mut callers = [CacheKey::default(); MAX_CACHED_DEPTHS];
         let callers = &mut callers[..len.checked_sub(1)? / stride];
         for (key, step) in callers.iter_mut().zip(1..) {
             *key = place.key(addresses.hash_from(len - step * stride));
         }
-        callers.iter().for_each(|key| self.stacks.touch(key.line));
+        callers.iter().for_each(|&key| self.stacks.touch(key));
         let known =
             (0..callers.len()).rev().find_map(|step| Some((step + 1, self.stacks.get(callers[step])?)));
         let (mut depth, mut stack) = known.map_or((0, None), |(steps, stack)| (steps * stride, Some(stack)));
@@ -104,7 +102,7 @@ impl Interner {
         let fresh = (0..len - depth).rev().filter_map(|position| addresses.code_address(position));
         self.fresh.clear();
         self.fresh.extend(fresh.map(|address| (address, place.key(xxh3_128(&address.to_le_bytes())))));
-        self.fresh.iter().for_each(|(_, key)| self.frames.touch(key.line));
+        self.fresh.iter().for_each(|&(_, key)| self.frames.touch(key));
         for &(address, key) in &self.fresh {
             let frame = self.frames.get(key).unwrap_or_else(|| {
                 let frame = writer.frame_at(place.process, address, place.time_ns);

@@ -5,7 +5,6 @@
 //! since it entered. A row always holds the best stack known so far, so nothing is lost if the rest never comes.
 
 mod addresses;
-mod cache;
 mod intern;
 mod keys;
 mod owners;

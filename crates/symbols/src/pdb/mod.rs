@@ -5,7 +5,8 @@ mod portable;
 
 use std::fs::File;
 use std::io::{Read, Seek};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use tracewell_model::contained;
 
 use crate::source::SourceFacts;
 use crate::{PdbId, Place, Symbol};
@@ -19,8 +20,7 @@ impl Pdb {
     /// Gives `read` the PDB in `file`, if it has this identity.
     pub fn with<T>(file: File, id: PdbId<'_>, read: impl Fn(Self) -> Result<T, String>) -> Result<T, String> {
         // The library that reads native PDBs trusts some of their offsets.
-        catch_unwind(AssertUnwindSafe(|| read(Self::open(file, id)?)))
-            .unwrap_or_else(|_| Err("it is damaged".into()))
+        contained(|| read(Self::open(file, id)?)).unwrap_or_else(|| Err("it is damaged".into()))
     }
 
     fn open(mut file: File, id: PdbId<'_>) -> Result<Self, String> {

@@ -105,6 +105,17 @@ fn a_tracepoints_text_of_any_length_is_read_from_perf_data() {
 }
 
 #[test]
+fn a_tracepoint_whose_description_is_damaged_keeps_its_bytes() {
+    let mut file = crate::samples::perf_data();
+    let last_line = file.windows(9).position(|bytes| bytes == b"print fmt").unwrap();
+    file[last_line..][..9].copy_from_slice(b"format:\n\n");
+    let sandbox = Sandbox::with("perf.data", file);
+    let events = sandbox.rows(&["report", "events", "perf.data"]);
+    assert!(events[0]["fields"].is_null() && events[0]["payload"].as_str().unwrap().starts_with("07000000"));
+    assert!(!sandbox.run(&["info", "perf.data"]).stderr.contains("panicked"));
+}
+
+#[test]
 fn the_same_profile_reads_alike_in_every_form() {
     let counted = [
         "<StackSource><Samples><Sample Metric='2'>\n f \n main\n</Sample><Sample>main</Sample></Samples></StackSource>",

@@ -17,9 +17,10 @@ use tracewell_model::{Cursor, EventTypeId, Input, Progress, SampleKindId, TraceW
 
 use super::{JitMaps, event_type};
 use crate::{Result, diagnostics};
+use attr::RawSample;
 use header::Header;
-use stacks::Stacks;
-use stream::{Record, each_record, kind};
+use stacks::{Chain, Stacks};
+use stream::{Record, each_run, kind};
 use tasks::Tasks;
 
 pub fn recognises(head: &[u8]) -> bool {
@@ -108,10 +109,12 @@ fn declare_events(
 /// Reads all but the samples.
 fn survey(data: &Input, header: &mut Header, writer: &mut TraceWriter, progress: &Progress) -> Result<Tasks> {
     let (mut survey, mut records) = (Survey::default(), 0);
-    let damage = each_record(data, progress, |record| {
-        records += u64::from(record.kind < kind::ATTR);
-        if survey.add(record, header, writer).is_none() {
-            writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
+    let damage = each_run(data, progress, |run| {
+        for &record in run {
+            records += u64::from(record.kind < kind::ATTR);
+            if survey.add(record, header, writer).is_none() {
+                writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
+            }
         }
     })?;
     if damage.is_some() || header.is_unfinished {
@@ -141,18 +144,27 @@ fn survey(data: &Input, header: &mut Header, writer: &mut TraceWriter, progress:
     Ok(tasks)
 }
 
+/// With the position of its event.
+type Parsed<'a> = (usize, Option<Chain>, RawSample<'a>);
+
+#[inline]
+fn parse<'a>(header: &Header, body: &'a [u8]) -> Option<Parsed<'a>> {
+    let event = header.attrs.of_sample(body)?;
+    let sample = header.attrs.all[event].sample(body)?;
+    Some((event, Chain::of(&sample), sample))
+}
+
 pub fn read(input: &Input, jit: &JitMaps, writer: &mut TraceWriter, progress: &Progress) -> Result<()> {
     let (mut header, data) = Header::read(input)?;
     progress.begin("Reading", 2 * data.len());
     let mut tasks = survey(&data, &mut header, writer, progress)?;
     let (events, mut stacks) = (declare_events(&header, writer), Stacks::new(jit));
 
-    let mut add_sample = |body: &[u8], writer: &mut TraceWriter| {
-        let event = header.attrs.of_sample(body)?;
+    let mut add_sample = |parsed: &Parsed<'_>, stacks: &mut Stacks<'_>, writer: &mut TraceWriter| {
+        let &(event, chain, ref sample) = parsed;
         let (attr, (kind, event_type)) = (&header.attrs.all[event], events[event]?);
-        let sample = attr.sample(body)?;
         let tenure = sample.task.and_then(|task| tasks.tenure(task, sample.time, writer));
-        let stack = stacks.of(&sample, attr, tenure.map(|tenure| tenure.space), &tasks, writer);
+        let stack = stacks.of(sample, chain, attr, tenure.map(|tenure| tenure.space), &tasks, writer);
         let (time_ns, thread) = (tasks.trace_time(sample.time), tenure.map(|tenure| tenure.thread));
         let cpu = sample.cpu.and_then(|cpu| u16::try_from(cpu).ok());
         let weight = sample.period.unwrap_or_else(|| attr.usual_period()) as f64;
@@ -166,9 +178,18 @@ pub fn read(input: &Input, jit: &JitMaps, writer: &mut TraceWriter, progress: &P
         }
         Some(())
     };
-    each_record(&data, progress, |record| {
-        if record.kind == kind::SAMPLE && add_sample(record.body, writer).is_none() {
-            writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
+    each_run(&data, progress, |run| {
+        let samples = run.iter().filter(|record| record.kind == kind::SAMPLE);
+        let samples: Vec<_> = samples.map(|record| parse(&header, record.body)).collect();
+        samples
+            .iter()
+            .flatten()
+            .filter_map(|&(_, chain, _)| chain)
+            .for_each(|chain| stacks.anticipate(chain));
+        for sample in &samples {
+            if sample.as_ref().and_then(|sample| add_sample(sample, &mut stacks, writer)).is_none() {
+                writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
+            }
         }
     })?;
     Ok(())

@@ -1,8 +1,8 @@
 //! From a sample's addresses to a stack of the trace.
 
 use tracewell_model::tables::Frame;
-use tracewell_model::{Address, BROKEN, FastMap, FrameId, ModuleId, StackId, TraceWriter};
-use xxhash_rust::xxh3::xxh3_128;
+use tracewell_model::{Address, BROKEN, CacheKey, FastMap, FrameId, IdCache, ModuleId, StackId, TraceWriter};
+use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
 use super::attr::{Attr, RawSample, words};
 use super::tasks::Tasks;
@@ -18,11 +18,41 @@ const MOST_CACHED: usize = 200_000;
 /// Stands for an address space over a time in which its addresses, and the kernel's, keep their meaning.
 type Context = (u32, u32);
 
+/// A call chain that is all of its sample's stack.
+#[derive(Clone, Copy)]
+pub struct Chain {
+    /// The hash of all but the innermost address, which varies far more than the rest.
+    callers: u128,
+    leaf: u64,
+    pid: u32,
+}
+
+impl Chain {
+    #[inline]
+    pub fn of(sample: &RawSample<'_>) -> Option<Self> {
+        let is_all_in_chain = sample.stack.is_empty() && sample.calls.is_empty();
+        let mut start = words(sample.chain).take_while(|_| is_all_in_chain);
+        let (marker @ FIRST_MARKER.., leaf @ 1..FIRST_MARKER) = start.next().zip(start.next())? else {
+            return None;
+        };
+        let pid = sample.task.map_or(0, |(pid, _)| pid);
+        Some(Self { callers: xxh3_128_with_seed(&sample.chain[16..], marker), leaf, pid })
+    }
+
+    /// Those of the whole chain, and of its callers.
+    #[inline]
+    fn keys(self, (space, epoch): Context) -> [CacheKey; 2] {
+        let whole = self.callers ^ xxh3_128(&self.leaf.to_le_bytes());
+        let context = u64::from(epoch) << 32 | u64::from(space);
+        [whole, self.callers].map(|hash| CacheKey::new(hash, context).moved_by(self.pid))
+    }
+}
+
 pub struct Stacks<'a> {
     jit: &'a JitMaps,
     walker: Walker,
-    /// By the hash of a call chain without its innermost address, which varies far more than the rest.
-    callers: FastMap<(Context, [u64; 2]), Option<StackId>>,
+    /// Whole chains, and their callers.
+    stacks: IdCache<StackId>,
     addresses: FastMap<(Context, u64), FrameId>,
     /// Innermost first.
     frames: Vec<FrameId>,
@@ -40,14 +70,21 @@ fn in_module(module: ModuleId, address: u64, jit: &JitMaps, writer: &mut TraceWr
 
 impl<'a> Stacks<'a> {
     pub fn new(jit: &'a JitMaps) -> Self {
-        let (walker, callers, addresses, frames, previous) = Default::default();
-        Self { jit, walker, callers, addresses, frames, previous }
+        let (walker, stacks, addresses, frames, previous) = Default::default();
+        Self { jit, walker, stacks, addresses, frames, previous }
+    }
+
+    /// Makes a coming call of [`Self::of`] quicker.
+    #[inline]
+    pub fn anticipate(&self, chain: Chain) {
+        self.stacks.touch(chain.keys((0, 0))[0]);
     }
 
     #[inline]
     pub fn of(
         &mut self,
         sample: &RawSample<'_>,
+        chain: Option<Chain>,
         attr: &Attr,
         space: Option<usize>,
         tasks: &Tasks,
@@ -56,24 +93,23 @@ impl<'a> Stacks<'a> {
         let epoch =
             tasks.kernel.epoch(sample.time) + space.map_or(0, |space| tasks.spaces[space].epoch(sample.time));
         let context = (space.map_or(u32::MAX, |space| space as u32), epoch as u32);
-        let is_all_in_chain = sample.stack.is_empty() && sample.calls.is_empty();
-        let mut start = words(sample.chain).take_while(|_| is_all_in_chain);
-        let (Some(marker @ FIRST_MARKER..), Some(leaf @ 1..FIRST_MARKER)) = (start.next(), start.next())
-        else {
-            return self.build(sample, attr, context, tasks, writer);
+        let Some(chain) = chain else { return self.build(sample, attr, context, tasks, writer) };
+        let [whole, of_callers] = chain.keys(context);
+        if let Some(known) = self.stacks.get(whole) {
+            return Some(known);
+        }
+        let stack = if let Some(callers) = self.stacks.get(of_callers) {
+            let leaf = self.frame_at(chain.leaf, sample.time, context, tasks, writer);
+            writer.stack(Some(callers), leaf)
+        } else {
+            let stack = self.build(sample, attr, context, tasks, writer)?;
+            if let [.., (_, callers), _] = self.previous[..] {
+                self.stacks.insert(of_callers, callers);
+            }
+            stack
         };
-        let hash = xxh3_128(&sample.chain[16..]);
-        let key = (context, [hash as u64 ^ marker, (hash >> 64) as u64]);
-        if let Some(&callers) = self.callers.get(&key) {
-            let leaf = self.frame_at(leaf, sample.time, context, tasks, writer);
-            return Some(writer.stack(callers, leaf));
-        }
-        let stack = self.build(sample, attr, context, tasks, writer);
-        if self.callers.len() >= MOST_CACHED {
-            self.callers.clear();
-        }
-        self.callers.insert(key, self.previous.iter().rev().nth(1).map(|&(_, callers)| callers));
-        stack
+        self.stacks.insert(whole, stack);
+        Some(stack)
     }
 
     #[inline]

@@ -64,7 +64,7 @@ struct Unpacker {
 
 impl Unpacker {
     /// Returns whether it made sense.
-    fn feed(&mut self, mut packed: &[u8], visit: &mut impl FnMut(Record<'_>)) -> Result<bool> {
+    fn feed(&mut self, mut packed: &[u8], visit: &mut impl FnMut(&[Record<'_>])) -> Result<bool> {
         loop {
             let Ok(step) = self.decoder.run_on_buffers(packed, &mut self.bytes[self.filled..]) else {
                 return Ok(false);
@@ -73,9 +73,7 @@ impl Unpacker {
             packed = &packed[step.bytes_read..];
             let end = self.filled + step.bytes_written;
             let mut rest = &self.bytes[..end];
-            while let Some(record) = Record::take(&mut rest) {
-                visit(record);
-            }
+            visit(&std::iter::from_fn(|| Record::take(&mut rest)).collect::<Vec<_>>());
             self.filled = rest.len();
             self.bytes.copy_within(end - self.filled..end, 0);
             if self.filled > usize::from(u16::MAX) {
@@ -87,11 +85,11 @@ impl Unpacker {
     }
 }
 
-/// Visits every record, and gives the offset of any damage that ended the walk.
-pub fn each_record(
+/// Visits every record, a run at a time, and gives the offset of any damage that ended the walk.
+pub fn each_run(
     data: &Input,
     progress: &Progress,
-    mut visit: impl FnMut(Record<'_>),
+    mut visit: impl FnMut(&[Record<'_>]),
 ) -> Result<Option<u64>> {
     let allowance = Allowance::with_ratio(data.len(), MOST_PACKING);
     let mut unpacker =
@@ -102,7 +100,7 @@ pub fn each_record(
         data.read_exact_at(start, &mut block[..length])?;
         let mut rest = &block[..length];
         // Two kinds of record are followed by bytes that their size leaves out.
-        let mut trailing = 0;
+        let (mut trailing, mut run) = (0, Vec::new());
         while trailing == 0
             && let Some(record) = Record::take(&mut rest)
         {
@@ -113,6 +111,7 @@ pub fn each_record(
                         kind::COMPRESSED => Some(record.body),
                         _ => body.u64().and_then(|size| body.bytes(usize::try_from(size).ok()?)),
                     };
+                    visit(&std::mem::take(&mut run));
                     if !packed.map_or(Ok(false), |packed| unpacker.feed(packed, &mut visit))? {
                         return Ok(Some(end));
                     }
@@ -120,15 +119,17 @@ pub fn each_record(
                 kind::TRACING_DATA => {
                     trailing = body.u32().unwrap_or(0).into();
                     let body = &data.read_at_most(end, trailing.min(MOST_TRACING_DATA_BYTES) as usize)?;
-                    visit(Record { body, ..record });
+                    visit(&std::mem::take(&mut run));
+                    visit(&[Record { body, ..record }]);
                 }
                 kind::AUXTRACE => {
                     trailing = body.u64().unwrap_or(0);
-                    visit(record);
+                    run.push(record);
                 }
-                _ => visit(record),
+                _ => run.push(record),
             }
         }
+        visit(&run);
         let used = ((length - rest.len()) as u64).saturating_add(trailing);
         if used == 0 || used > data.len() - start {
             return Ok(Some(start));

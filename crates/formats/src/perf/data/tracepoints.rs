@@ -8,7 +8,7 @@ use tracepoint_decode::{
     PerfEventFormat, PerfFieldArray, PerfFieldFormat,
 };
 use tracewell_model::tables::EventType;
-use tracewell_model::{Cursor, FastMap};
+use tracewell_model::{Cursor, FastMap, contained};
 
 use super::header::hex;
 use crate::perf::event_type;
@@ -55,10 +55,8 @@ impl Tracepoints {
 
     fn read_system(&mut self, system: &str, is_64_bit: bool, cursor: &mut Cursor<'_>) -> Option<()> {
         for _ in 0..cursor.u32()? {
-            // The parser cuts the text at bytes, which is safe only in ASCII.
-            let text: String =
-                sized(cursor)?.iter().map(|&byte| if byte.is_ascii() { byte.into() } else { '?' }).collect();
-            let format = PerfEventFormat::parse(is_64_bit, system, &text);
+            let text = String::from_utf8_lossy(sized(cursor)?);
+            let format = contained(|| PerfEventFormat::parse(is_64_bit, system, &text)).flatten();
             self.0.extend(format.map(|format| (format.id().into(), format)));
         }
         Some(())
@@ -70,7 +68,10 @@ impl Tracepoints {
 
     /// A sample's fields as a JSON object, and its type if it names one of its own, as `user_events` can.
     pub fn decode(&self, id: u64, raw: &[u8]) -> Option<(String, Option<EventType>)> {
-        let format = self.0.get(&id)?;
+        contained(|| Self::decode_as(self.0.get(&id)?, raw))?
+    }
+
+    fn decode_as(format: &PerfEventFormat, raw: &[u8]) -> Option<(String, Option<EventType>)> {
         let (mut json, mut own_type) = (String::from("{"), None);
         if format.decoding_style() == PerfEventDecodingStyle::EventHeader {
             let (mut context, data) =
