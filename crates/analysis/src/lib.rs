@@ -17,6 +17,7 @@ pub mod pivot;
 mod process_tree;
 pub mod relation;
 mod selection;
+mod spread;
 pub mod sql;
 pub mod stacks;
 mod summary;

@@ -36,7 +36,12 @@ pub(crate) fn place_cpu_time(writer: &mut TraceWriter, process: ProcessId, perio
     let rows = 1 + used_ns / (period.end - period.start + 20_000_000);
     let kind = writer.sample_kind(&SampleKind::new(SampleKind::MEASURED, "ns"));
     let thread = Some(writer.thread_in(process, writer.names.processes[process].pid.unwrap_or(0)));
+    let spread_ns = Some((period.end - period.start).max(used_ns / rows));
     for _ in 0..rows {
-        writer.push(&Sample { thread, ..Sample::new(period.start, kind, used_ns as f64 / rows as f64) });
+        writer.push(&Sample {
+            thread,
+            spread_ns,
+            ..Sample::new(period.start, kind, used_ns as f64 / rows as f64)
+        });
     }
 }

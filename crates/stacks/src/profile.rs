@@ -6,6 +6,9 @@ use crate::trie::{Trie, TrieNode};
 use crate::when::{Cell, Cells};
 use crate::{CallTree, Cost, FastMap, NameKey, NodeKey};
 
+/// Few enough for the first cache to hold what they touch.
+const FETCHED_AT_ONCE: usize = 128;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FrameKey(pub(crate) u32);
 
@@ -85,9 +88,9 @@ pub struct Profile {
     pub axis: TimeAxis,
     pub(crate) frames: Arc<[Frame]>,
     /// Labelled with frames. The empty stack comes first, and a caller before its callees.
-    pub(crate) stacks: Arc<[TrieNode]>,
+    pub(crate) stacks: Arc<Vec<TrieNode>>,
     pub(crate) slots: Vec<(StackKey, Cost)>,
-    pub(crate) cells: Arc<[Cell]>,
+    pub(crate) cells: Arc<Vec<Cell>>,
 }
 
 impl Profile {
@@ -191,6 +194,17 @@ impl ProfileBuilder {
         let timeless = Cost { first_ns: 0, last_ns: 0, ..*sample };
         self.slots[slot.0 as usize].1.add(if self.axis.scenarios > 0 { &timeless } else { sample });
         self.cells.add(slot.0, sample);
+    }
+
+    /// [`Self::add`] for many samples, whose slots lie far apart.
+    pub fn add_all(&mut self, samples: &[(Slot, Cost)]) {
+        for run in samples.chunks(FETCHED_AT_ONCE) {
+            // No read here waits for another, so the processor overlaps their cache misses.
+            let fetch =
+                |&(Slot(slot), _): &(Slot, Cost)| self.slots[slot as usize].1.count + self.cells.peek(slot);
+            std::hint::black_box(run.iter().map(fetch).sum::<f64>());
+            run.iter().for_each(|(slot, sample)| self.add(*slot, sample));
+        }
     }
 
     pub fn cost(&self, slot: Slot) -> &Cost {

@@ -18,13 +18,21 @@ pub(crate) struct Cell {
     metric: f64,
 }
 
+impl Cell {
+    const UNUSED: Self = Self { slot: 0, bucket: u8::MAX, metric: 0.0 };
+
+    fn is_used(&self) -> bool {
+        self.bucket != Self::UNUSED.bucket
+    }
+}
+
 pub(crate) struct Cells {
     from_ns: i64,
     buckets_per_ns: f64,
     scenarios: usize,
     closed: Vec<Cell>,
     /// For each slot, its newest cell. Samples come in time order, so that is the one to add to.
-    open: Vec<Option<(u8, f64)>>,
+    open: Vec<Cell>,
 }
 
 fn bucket_ns(axis: &TimeAxis) -> f64 {
@@ -66,26 +74,29 @@ impl Cells {
         }
     }
 
+    /// Reads what [`Self::add`] will.
+    #[inline]
+    pub fn peek(&self, slot: u32) -> f64 {
+        self.open.get(slot as usize).map_or(0.0, |open| open.metric)
+    }
+
     #[inline]
     fn put(&mut self, slot: u32, bucket: usize, metric: f64) {
         if slot as usize >= self.open.len() {
-            self.open.resize(slot as usize + 1, None);
+            self.open.resize(slot as usize + 1, Cell::UNUSED);
         }
         match &mut self.open[slot as usize] {
-            Some((open_bucket, sum)) if usize::from(*open_bucket) == bucket => *sum += metric,
+            open if usize::from(open.bucket) == bucket => open.metric += metric,
             open => {
-                let last = open.replace((bucket as u8, metric));
-                self.closed.extend(last.map(|(bucket, metric)| Cell { slot, bucket, metric }));
+                let last = std::mem::replace(open, Cell { slot, bucket: bucket as u8, metric });
+                self.closed.extend(Some(last).filter(Cell::is_used));
             }
         }
     }
 
     /// Sorted by slot.
     pub fn finish(mut self) -> Vec<Cell> {
-        let open = (0..).zip(&self.open);
-        self.closed.extend(
-            open.filter_map(|(slot, open)| open.map(|(bucket, metric)| Cell { slot, bucket, metric })),
-        );
+        self.closed.extend(self.open.iter().copied().filter(Cell::is_used));
         let mut places = slot_starts(&self.closed, self.open.len());
         let mut sorted = vec![Cell::default(); self.closed.len()];
         for cell in self.closed {

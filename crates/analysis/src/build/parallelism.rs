@@ -5,7 +5,7 @@ use tracewell_model::{Batch, FastMap, Id, TimeRange};
 use super::{Build, length_ns, overlap_ns};
 use crate::graph::{MAX_STEPS, Series, Timeline, drawn};
 use crate::relation::{PROCESS_ID, Scan};
-use crate::{Analysis, Result, Selection, Unit};
+use crate::{Analysis, Result, Selection, Unit, spread};
 
 /// Below this, on average over a tick, the build is serial.
 const PARALLEL: f64 = 1.5;
@@ -73,12 +73,15 @@ fn add_cpus(build: &Build, analysis: &Analysis, heights: &mut Heights<'_>) -> Re
     let relation = analysis.stored(table);
     let mut scan = Scan::new(analysis, &*relation, &Selection { conditions, ..Selection::default() })?;
     scan.keep_ints(scan.relation.find(PROCESS_ID)?, |process| is_in.get(process as usize) == Some(&true));
-    let fields = [scan.relation.find("time_ns")?, scan.relation.find(length)?];
+    let mut fields = vec![scan.relation.find("time_ns")?, scan.relation.find(length)?];
+    fields.extend(spread::field(scan.relation));
     scan.map_each(&fields, std::convert::identity, |batch: Batch| {
         for row in 0..batch.rows {
             let from_ns = batch.columns[0].int(row).unwrap_or(0);
-            let length_ns = batch.columns[1].number(row).unwrap_or(0.0).max(0.0) as i64;
-            heights.add(TimeRange { from_ns, to_ns: from_ns.saturating_add(length_ns) }, 1.0);
+            let used_ns = batch.columns[1].number(row).unwrap_or(0.0).max(0.0);
+            let spread_ns = batch.columns.get(2).and_then(|column| column.number(row));
+            let (length_ns, height) = spread::length_and_height(used_ns, spread_ns);
+            heights.add(TimeRange { from_ns, to_ns: from_ns.saturating_add(length_ns as i64) }, height);
         }
     })
 }

@@ -8,7 +8,7 @@ use tracewell_model::{Batch, Column, TimeRange};
 use super::{Extent, Graph, Steps, drawn};
 use crate::pivot::{Groups, Key, split};
 use crate::relation::Scan;
-use crate::{Analysis, Field, Result, Unit};
+use crate::{Analysis, Field, Result, Unit, spread};
 
 pub const TILE_STEPS: usize = 1 << 15;
 const TILE_SCALE: i64 = 16;
@@ -160,9 +160,14 @@ impl Analysis {
             _ => (Shape::Rate, None, "per second".into()),
         };
         let value = column.map(|name| scan.relation.find(name)).transpose()?;
+        let spread = spread::field(scan.relation).filter(|_| shape == Shape::Busy);
         let key = by.map(|name| Key::new(self, scan, name, 1)).transpose()?;
-        let fields: Vec<usize> =
-            extent.fields.into_iter().chain(value).chain(key.as_ref().map(|key| key.field)).collect();
+        let fields: Vec<usize> = extent
+            .fields
+            .into_iter()
+            .chain(value.or(spread))
+            .chain(key.as_ref().map(|key| key.field))
+            .collect();
 
         let sum_up = |mut batch: Batch| {
             let keys = &mut batch.columns[fields.len() - key.iter().len()..];
@@ -172,16 +177,24 @@ impl Analysis {
             let [mut starts, mut ends] =
                 [(); 2].map(|()| Cells { cells: Vec::new(), newest: vec![usize::MAX; names.len()] });
             for (row, series) in series_of_row.into_iter().enumerate() {
-                let (start_ns, end_ns) = extent.get(&batch, row);
+                let ((start_ns, mut end_ns), mut height) = (extent.get(&batch, row), 1.0);
+                if spread.is_some() {
+                    let length_ns;
+                    (length_ns, height) = spread::length_and_height(
+                        end_ns.abs_diff(start_ns) as f64,
+                        batch.columns[2].number(row),
+                    );
+                    end_ns = start_ns.saturating_add(length_ns as i64);
+                }
                 let (start, end) = (steps.place(start_ns), steps.place(end_ns));
                 let (first, last) = (steps.index(start), steps.index(end));
                 match (shape, value.map_or(Some(1.0), |_| batch.columns[2].number(row))) {
                     (Shape::Busy, _) if first == last => {
-                        starts.add(series, first, Cell { own: end - start, carry: 0.0 })
+                        starts.add(series, first, Cell { own: (end - start) * height, carry: 0.0 })
                     }
                     (Shape::Busy, _) => {
-                        starts.add(series, first, Cell::rise(first, start, 1.0));
-                        ends.add(series, last, Cell::rise(last, end, -1.0));
+                        starts.add(series, first, Cell::rise(first, start, height));
+                        ends.add(series, last, Cell::rise(last, end, -height));
                     }
                     (Shape::Rate, Some(value)) => {
                         starts.add(series, first, Cell { own: value * 1e9 / steps.step_ns, carry: 0.0 })

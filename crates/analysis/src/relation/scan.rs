@@ -164,16 +164,29 @@ impl<'a> Scan<'a> {
         map: impl Fn(usize) -> Result<T> + Sync,
         mut visit: impl FnMut(T) -> ControlFlow<B>,
     ) -> Result<Option<B>> {
-        for groups in self.groups().chunks(rayon::current_num_threads() * 8) {
-            crate::cancel::check()?;
-            let results = groups.par_iter().with_max_len(1).map(|&group| map(group));
-            if let ControlFlow::Break(reason) =
-                results.collect::<Result<Vec<T>>>()?.into_iter().try_for_each(&mut visit)
-            {
-                return Ok(Some(reason));
+        let read = |groups: &[usize]| -> Result<Vec<T>> {
+            groups.par_iter().with_max_len(1).map(|&group| map(group)).collect()
+        };
+        let (groups, width) = (self.groups(), rayon::current_num_threads() * 4);
+        let mut windows = groups.chunks(width);
+        crate::cancel::check()?;
+        // Most breaks come in the first window. Each later one is read while the one before it is visited.
+        let mut flow = read(windows.next().unwrap_or_default())?.into_iter().try_for_each(&mut visit);
+        let mut ready = Ok(Vec::new());
+        for window in windows.chain([&[][..]]) {
+            if flow.is_break() {
+                break;
             }
+            crate::cancel::check()?;
+            let before = std::mem::replace(&mut ready, Ok(Vec::new()))?;
+            flow = rayon::in_place_scope(|scope| {
+                if !window.is_empty() {
+                    scope.spawn(|_| ready = read(window));
+                }
+                before.into_iter().try_for_each(&mut visit)
+            });
         }
-        Ok(None)
+        Ok(flow.break_value())
     }
 
     /// [`Self::run`] to the end.

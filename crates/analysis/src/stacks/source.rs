@@ -10,7 +10,7 @@ use super::translate::{SourceLine, Translator};
 use super::{Arrangement, StackView};
 use crate::relation::{Scan, THREAD_ID};
 use crate::views::View;
-use crate::{Analysis, Error, FieldKind, Relation, Result, Selection, Unit, views};
+use crate::{Analysis, Error, FieldKind, Relation, Result, Selection, Unit, spread, views};
 
 /// Which stacks, and what each weighs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -107,6 +107,7 @@ struct Layout {
     count: Option<usize>,
     r#type: Option<usize>,
     large: Option<usize>,
+    spread: Option<usize>,
     ready: Option<(usize, Part)>,
 }
 
@@ -123,11 +124,12 @@ impl Layout {
         let mut read = |field: Option<usize>| field.map(|field| (fields.push(field), fields.len() - 1).1);
         let time = read(relation.position("scenario").or(relation.position("time_ns")));
         let [thread, count] = [THREAD_ID, "count"].map(|name| read(relation.position(name)));
+        let spread = read(spread::field(relation).filter(|_| weight == relation.position("weight")));
         let (stack, weight) = (read(Some(stack)), read(weight));
         // A heap object's stack ends in its type already.
         let [r#type, large] = ["type", "large"].map(|name| read(thread.and(relation.position(name))));
         let ready = read(part.and(relation.position("ready_ns"))).zip(part);
-        Self { fields, time, thread, stack, weight, count, r#type, large, ready }
+        Self { fields, time, thread, stack, weight, count, r#type, large, spread, ready }
     }
 
     fn samples(&self, batch: &Batch, axis: &TimeAxis) -> Vec<(Owner, Cost)> {
@@ -144,6 +146,13 @@ impl Layout {
                 .ready
                 .map(|(ready, part)| (batch.columns[ready].number(row).unwrap_or(0.0).min(metric), part));
             let cost = match ready {
+                None if let Some(spread_ns @ Some(_)) =
+                    column(self.spread).map(|spread| spread.number(row)) =>
+                {
+                    let (length_ns, height) = spread::length_and_height(metric, spread_ns);
+                    axis.clip(time_ns, length_ns, count)
+                        .map(|cost| Cost { metric: (cost.metric * height).round(), ..cost })
+                }
                 None => axis.clip(time_ns, metric, count),
                 Some((ready_ns, Part::Blocked)) => axis.clip(time_ns, metric - ready_ns, count),
                 Some((0.0, Part::Ready)) => None,
@@ -316,9 +325,8 @@ impl Analysis {
             (0, self.trace.manifest.duration_ns),
             unit == Unit::Duration,
         );
-        if !source.with_when {
-            axis.shown = (0, 0);
-        }
+        let within_trace = (axis.shown.0.max(0), axis.shown.1.min(self.trace.manifest.duration_ns));
+        axis.shown = if source.with_when { within_trace } else { (0, 0) };
         let scenarios = chosen_scenarios(&scan)?;
         if !scenarios.is_empty() {
             axis = TimeAxis { scenarios: scenarios.len(), ..TimeAxis::NONE };
@@ -340,19 +348,19 @@ impl Analysis {
             |batch| layout.samples(&batch, &axis),
             |samples| {
                 // Both steps miss the cache. In loops of their own, the processor overlaps the misses.
-                let found = samples.iter().map(|&(owner, _)| {
-                    slots.get(owner, || {
+                let found = samples.into_iter().map(|(owner, mut sample)| {
+                    let slot = slots.get(owner, || {
                         let slot = builder.slot();
                         sums.owners.push((owner, slot, feed.leaf));
                         slot
-                    })
-                });
-                for (slot, (_, mut sample)) in found.collect::<Vec<_>>().into_iter().zip(samples) {
+                    });
                     if let Ok(place) = scenarios.binary_search(&sample.first_ns) {
                         sample.first_ns = place as i64;
                     }
-                    builder.add(slot, &sample);
-                }
+                    (slot, sample)
+                });
+                let found: Vec<_> = found.collect();
+                builder.add_all(&found);
             },
         )?;
         if is_sampled && axis.metric_is_time {

@@ -17,6 +17,8 @@ table! {
         kind: SampleKindId,
         /// What the sample stands for, in the unit of its kind: nanoseconds for a CPU timer.
         weight: f64,
+        /// For CPU time that was read from a clock, the stretch from `time_ns` within which it was used.
+        spread_ns: Option<i64>,
         /// How many samples this row holds.
         count: i32,
         /// Whether the CPU had nothing to do.
@@ -40,6 +42,7 @@ impl Sample {
             cpu: None,
             kind,
             weight,
+            spread_ns: None,
             count: 1,
             idle: false,
             context: None,

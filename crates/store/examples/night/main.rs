@@ -94,7 +94,12 @@ impl Night {
         }
         if used_ns > 0 {
             let kind = self.writer.sample_kind(&SampleKind::new(SampleKind::MEASURED, "ns"));
-            self.writer.push(&Sample { thread: Some(thread), ..Sample::new(time_ns, kind, used_ns as f64) });
+            let spread_ns = Some(now_ns - time_ns);
+            self.writer.push(&Sample {
+                thread: Some(thread),
+                spread_ns,
+                ..Sample::new(time_ns, kind, used_ns as f64)
+            });
         }
         (process.read_ns, process.resident_bytes) = (now_ns, resident_bytes);
         used_ns

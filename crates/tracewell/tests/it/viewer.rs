@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
-use tracewell_model::tables::Slice;
+use tracewell_model::tables::{Sample, SampleKind, Slice};
 
 use crate::scene::{MS, Scene};
 use crate::support::{Sandbox, row};
@@ -135,6 +135,24 @@ fn a_pivot_opens_frame_by_frame_and_graphs_add_up() {
         .iter()
         .map(|part| (part[1].clone(), &lanes["labels"][part[2].as_u64().unwrap() as usize]));
     assert_eq!(json!(states.collect::<Vec<_>>()), json!([[400 * MS, "running"], [1000 * MS, "waiting"]]));
+}
+
+#[test]
+fn cpu_time_that_was_read_from_a_clock_is_spread_over_its_period() {
+    let mut scene = Scene { writer: Default::default() };
+    scene.writer.manifest.duration_ns = 1000 * MS;
+    let kind = scene.writer.sample_kind(&SampleKind::new(SampleKind::MEASURED, "ns"));
+    for pid in 1..=4 {
+        let (thread, spread_ns) = (Some(scene.thread("cc", pid, pid)), Some(1000 * MS));
+        scene.writer.push(&Sample { thread, spread_ns, ..Sample::new(0, kind, 500e6) });
+    }
+    let viewer = Viewer::of(scene.save());
+    let busy = viewer.ask("timeline", &json!({"view": "cpu_sampled", "split": "process", "buckets": 4}));
+    assert_eq!(busy["series"][0]["values"], json!([2.0, 2.0, 2.0, 2.0]));
+    let late = viewer.sandbox.rows(&["stacks", "a.twl", "--view", "tree", "--from", "0.75"]);
+    assert!((late[0]["inc"].as_f64().unwrap() / 500e6 - 1.0).abs() < 1e-4, "{late:?}");
+    let beyond = viewer.sandbox.rows(&["stacks", "a.twl", "--view", "tree", "--to", "9"]);
+    assert_eq!(beyond[0]["when"], "K".repeat(32));
 }
 
 #[test]

@@ -91,7 +91,10 @@ fn assert_build_is_whole(launcher: &[&str]) -> Recorded {
     assert!(scene.0.text(&["info", "trace.twl"]).contains("measured for each process"));
     let used = scene.0.rows(&["report", "utilization", "trace.twl", "--by", "cpu"]);
     assert!((used[0]["cpu_ns"].as_f64().unwrap() / cpu_ns(all.iter()) - 1.0).abs() < 0.01, "{used:?}");
-    assert!(r.samples.iter().all(|row| row.stack.is_none()) && r.trace.names.mappings.is_empty());
+    assert!(
+        r.samples.iter().all(|row| row.stack.is_none() && row.spread_ns > Some(0))
+            && r.trace.names.mappings.is_empty()
+    );
     for name in
         ["cpu_percent", "memory_used_bytes", "disk_written_bytes_per_second", "network_sent_bytes_per_second"]
     {
