@@ -115,10 +115,10 @@ fn each_row(text: impl BufRead, mut visit: impl FnMut(&Header, u64, &str, &[&str
         };
         let row = cells(line, header.separator);
         let time = row.get(header.time_column).copied().unwrap_or("");
-        let has_digit = |cell: &&str| cell.contains(|c: char| c.is_ascii_digit());
-        if !is_marker(time)
-            && header.counters.iter().any(|(column, _)| row.get(*column).is_some_and(has_digit))
-        {
+        let mut readings = header.counters.iter().filter_map(|(column, _)| row.get(*column));
+        let has_digits = readings.clone().any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
+        let mut has_words = || readings.any(|cell| !cell.is_empty()) && Stamp::parse(time).is_some();
+        if !is_marker(time) && (has_digits || has_words()) {
             visit(header, number, time, &row);
         }
     })?;

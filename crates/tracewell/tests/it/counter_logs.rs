@@ -98,6 +98,13 @@ fn what_is_ambiguous_names_the_option_that_settles_it() {
 }
 
 #[test]
+fn a_row_whose_only_reading_is_an_error_keeps_its_time_and_is_reported() {
+    let (readings, origin, said) = read(perfmon().replace("1234567", "#VALUE!"), &[]);
+    assert_eq!((&readings[0][0], origin), (&json!(2_500_000_000_i64), json!(ORIGIN_NS)));
+    assert!(said.contains("`#VALUE!` on line 2"), "{said}");
+}
+
+#[test]
 fn a_log_shares_a_traces_clock() {
     let sandbox = Sandbox::with("log.csv", perfmon());
     let mut writer = TraceWriter::default();
