@@ -1,4 +1,4 @@
-"""Reading ETL files: a real trace beside dissect.etl, and the import of a generated 2 GB one.
+"""Reading ETL files: real traces, one beside dissect.etl, and the import of a generated 2 GB one.
 
 Needs dissect.etl, taskset, two cores, 3 GB of scratch space, and the corpus in TRACEWELL_CORPUS.
 """
@@ -12,6 +12,11 @@ from pathlib import Path
 from harness import TRACEWELL, Usage, example, median, report
 
 REAL_TRACE = "etl/microsoft-perfview/net.4.5.2.x64.etl.zip"
+KERNEL_TRACES = [
+    REAL_TRACE,
+    "etl/microsoft-perfview/net.4.5.x86.etl.zip",
+    "etl/Siemens-Healthineers-ETWAnalyzer/TraceLoggingTester.etl.zip",
+]
 ITERATE = """
 import sys
 from dissect.etl import ETL
@@ -34,11 +39,27 @@ def beside_dissect(scratch: Path) -> None:
     report("speed-up", theirs.wall_s / ours.wall_s, "times", at_least=25)
 
 
-def convert_on(cores: int, trace: Path) -> Usage:
-    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
-    command: list[str | Path] = ["taskset", "-c", cpus, TRACEWELL, "convert", trace]
+def on(cores: int) -> list[str | Path]:
+    return ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
+
+
+def convert_on(cores: int, trace: Path, runs: int = 3) -> Usage:
+    command = [*on(cores), TRACEWELL, "convert", trace, "-o", trace.with_suffix(".twl")]
     # A cache folder that cannot be made: every run imports.
-    return median([*command, "-o", trace.with_suffix(".twl")], 3, {"TRACEWELL_CACHE": os.devnull})
+    return median(command, runs, {"TRACEWELL_CACHE": os.devnull})
+
+
+def real_imports(scratch: Path) -> None:
+    for name in KERNEL_TRACES:
+        with zipfile.ZipFile(Path(os.environ["TRACEWELL_CORPUS"]) / name) as archive:
+            entry = next(entry for entry in archive.namelist() if entry.endswith(".etl"))
+            trace = Path(archive.extract(entry, scratch))
+        records, seconds = map(
+            float, subprocess.check_output([*on(1), example("import"), trace, "21"]).split()
+        )
+        what, unit = Path(name).name, "million records/s"
+        report(f"{what}: the reader alone, warm, on one core", records / seconds / 1e6, unit, at_least=5)
+        report(f"{what}: converting, on one core", records / convert_on(1, trace, 11).wall_s / 1e6, unit)
 
 
 def large_import(scratch: Path, nodes: int, has_targets: bool) -> None:
@@ -58,5 +79,6 @@ def large_import(scratch: Path, nodes: int, has_targets: bool) -> None:
 
 def run(scratch: Path) -> None:
     beside_dissect(scratch)
+    real_imports(scratch)
     large_import(scratch, 300_000, has_targets=True)
     large_import(scratch, 5_000_000, has_targets=False)
