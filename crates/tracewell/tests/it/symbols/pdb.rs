@@ -22,6 +22,10 @@ fn guid_of(sandbox: &Sandbox, pdb: &str) -> String {
 
 /// Builds `t.exe` and `t.pdb` in `build`, and a trace of them. Returns the PDB's key and its bytes.
 fn build(sandbox: &Sandbox, source: &str) -> (String, Vec<u8>) {
+    build_with(sandbox, source, &[])
+}
+
+fn build_with(sandbox: &Sandbox, source: &str, more_options: &[&str]) -> (String, Vec<u8>) {
     std::fs::create_dir_all(sandbox.path("build")).unwrap();
     sandbox.write("build/t.c", source);
     let target = "--target=x86_64-pc-windows-msvc";
@@ -38,7 +42,7 @@ fn build(sandbox: &Sandbox, source: &str) -> (String, Vec<u8>) {
         "/out:build/t.exe",
         "t.obj",
     ];
-    sandbox.tool("lld-link", &options);
+    sandbox.tool("lld-link", &[&options, more_options].concat());
     let guid = guid_of(sandbox, "build/t.pdb");
     save(sandbox, writer_with(&identified(r"C:\out\T.PDB", &guid), CODE));
     (format!("T.PDB/{guid}1/T.PDB"), std::fs::read(sandbox.path("build/t.pdb")).unwrap())
@@ -150,6 +154,29 @@ fn source_is_found_along_the_path_and_checked() {
     );
     assert!(annotate("edited").stderr.contains("not the version that was compiled"));
     assert!(annotate("nowhere").stderr.contains("was not found"));
+}
+
+#[test]
+#[ignore = "needs clang, lld and llvm-19"]
+fn linked_source_is_fetched_only_when_asked_for_and_checked() {
+    let annotate = |reply: fn() -> Reply, options: &[&str]| {
+        let (sandbox, server) = (Sandbox::new(), Server::start(move |_| reply()));
+        sandbox.write(
+            "links",
+            serde_json::json!({"documents": {r"C:\src\*": server.url() + "/v1/*"}}).to_string(),
+        );
+        build_with(&sandbox, SOURCE, &["/pdbstream:sourcelink=links"]);
+        let arguments = ["stacks", "a.twl", "--symbol-path", "build", "--view", "line", "--focus", "inner"];
+        (sandbox.run(&[&arguments, options].concat()), server.requests())
+    };
+    let (unasked, requests) = annotate(|| Reply::Body(SOURCE.into()), &[]);
+    assert!(requests.is_empty() && unasked.stderr.contains("--fetch-source"), "{}", unasked.stderr);
+    let (found, requests) = annotate(|| Reply::Body(SOURCE.into()), &["--fetch-source"]);
+    assert!(found.stdout.contains("sink += i * 7;") && !found.stderr.contains("warning"), "{}", found.stderr);
+    assert!(requests.len() == 1 && requests[0].starts_with("GET /v1/build/t.c "), "{requests:?}");
+    let (edited, _) = annotate(|| Reply::Body(SOURCE.replace('7', "8").into()), &["--fetch-source"]);
+    assert!(edited.stderr.contains("not the version that was compiled"), "{}", edited.stderr);
+    assert!(annotate(|| Reply::Status(404), &["--fetch-source"]).0.stderr.contains("HTTP 404"));
 }
 
 #[test]
