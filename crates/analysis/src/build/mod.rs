@@ -18,7 +18,7 @@ use tracewell_model::{Names, ProcessId, TimeRange, Trace};
 
 pub use compare::compare;
 pub use layout::Bars;
-pub use tables::{SECTIONS, Section};
+pub use tables::{OVERVIEW_ROWS, SECTIONS, Section};
 
 use crate::{Analysis, Result, Selection, process_tree};
 

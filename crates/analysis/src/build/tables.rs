@@ -9,7 +9,7 @@ use super::parallelism::parts;
 use super::{Build, length_ns, overlap_ns};
 use crate::{Analysis, Result, Rows, Selection, human};
 
-const OVERVIEW_ROWS: usize = 10;
+pub const OVERVIEW_ROWS: usize = 10;
 const PERIODS: usize = 12;
 const TOOLS_NAMED: usize = 4;
 
@@ -195,28 +195,29 @@ pub(crate) fn rows_of(analysis: &Analysis, section: Option<&Section>, selection:
     // The overview's headline alone spares working out the rest.
     let section =
         section.or(selection.conditions.contains(&format!("section = {}", TOTAL.name)).then_some(&TOTAL));
-    let lines = match section {
-        _ if build.steps_in(range).next().is_none() => Vec::new(),
-        Some(section) => section.lines(&build, range),
-        None => overview(&build, range),
-    };
-    Ok(rows(&build, &lines))
+    Ok(match section {
+        Some(section) if build.steps_in(range).next().is_some() => {
+            rows(&build, &section.lines(&build, range))
+        }
+        _ => overview(&build, range, OVERVIEW_ROWS),
+    })
 }
 
-/// The largest few rows of each section, in the section's own order.
-fn overview(build: &Build, range: TimeRange) -> Vec<(&'static str, Line)> {
-    let sections = SECTIONS.iter().flat_map(|section| {
+/// The `most` largest rows of each section, in the section's own order.
+pub(crate) fn overview(build: &Build, range: TimeRange, most: usize) -> Rows {
+    let has_steps = build.steps_in(range).next().is_some();
+    let sections = SECTIONS.iter().filter(|_| has_steps).flat_map(|section| {
         let mut lines = section.lines(build, range);
         if section.name == CHAIN.name {
             lines.sort_by_key(|(_, line)| -line.duration_ns);
-            lines.truncate(OVERVIEW_ROWS);
+            lines.truncate(most);
             lines.sort_by_key(|(_, line)| line.time.map(|time| time.from_ns));
         } else if section.name != PARALLELISM.name {
-            lines.truncate(OVERVIEW_ROWS);
+            lines.truncate(most);
         }
         lines
     });
-    sections.collect()
+    rows(build, &sections.collect::<Vec<_>>())
 }
 
 fn rows(build: &Build, all: &[(&'static str, Line)]) -> Rows {

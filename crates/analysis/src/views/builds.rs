@@ -1,8 +1,11 @@
 //! The views of a build. They are all worked out from `processes`, so `info` does not list them.
 
+use std::sync::Arc;
+
 use super::catalog::PLAIN;
-use super::{Needs, Source, View};
-use crate::build::tables::{CHAIN, COMMANDS, SERIAL, STEPS, Section, TOOLS};
+use super::{Needs, Source, View, lifetimes};
+use crate::build::tables::{self, CHAIN, COMMANDS, SERIAL, STEPS, Section, TOOLS};
+use crate::{Analysis, Relation, Result, Selection};
 
 const OVERVIEW: View = View {
     name: "build",
@@ -35,3 +38,13 @@ pub const BUILD_VIEWS: &[View] = &[
     of(&TOOLS, "build_tools", "What did each program cost?"),
     of(&COMMANDS, "build_commands", "What did each distinct command cost?"),
 ];
+
+impl Analysis {
+    /// The rows of the view `build`, with up to `most` of each section.
+    pub fn build_overview(&self, selection: &Selection, most: usize) -> Result<Arc<dyn Relation>> {
+        lifetimes::with_command_lines(
+            self,
+            tables::overview(&*self.build(selection)?, selection.range(), most),
+        )
+    }
+}

@@ -41,9 +41,11 @@ pub fn print_parts<'a>(
 
 pub fn overview(view: &View, trace: &TraceArgs, args: &RowArgs) -> Result<()> {
     let analysis = trace.open_without_symbols()?;
-    let rows = view.open(&analysis, &trace.reading.selection(&analysis.trace)?, &[])?.relation;
+    let selection = trace.reading.selection(&analysis.trace)?;
+    let most = args.format.top.map_or(build::OVERVIEW_ROWS, |top| if top == 0 { usize::MAX } else { top });
+    let rows = analysis.build_overview(&selection, most)?;
     let parts = SECTIONS.map(|section| (section.name, section.title, section.columns));
-    print_parts(&analysis, &*rows, "section", parts, args.format.top)?;
+    print_parts(&analysis, &*rows, "section", parts, Some(0))?;
     if rows.row_count() > 0 {
         output::note(
             "For every row: report build_serial, build_chain, build_steps, build_tools or build_commands.",

@@ -136,6 +136,11 @@ fn the_overview_has_every_section_for_people_and_for_programs() {
     assert_eq!([&total["count"], &total["detail"]], [&json!(72), &json!("40.0 s serial (40%)")]);
     assert_eq!(row(&rows, "section", "period")["working"], 4);
     let text = sandbox.text(&["report", "build", "a.twl"]);
+    let [fewest, all] = ["1", "0"].map(|top| sandbox.text(&["report", "build", "a.twl", "--top", top]));
+    assert!(
+        fewest.len() < text.len() && text.len() <= all.len() && !fewest.contains("The first"),
+        "{fewest}"
+    );
     assert!(
         ["Serial stretches", "protoc big.proto", "Cost per command"].iter().all(|part| text.contains(part)),
         "{text}"

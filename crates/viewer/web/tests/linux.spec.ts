@@ -171,6 +171,7 @@ test("a growing process leads to the call that keeps its memory", async ({ page,
   expect(resident.max_value).toBeGreaterThan(2e6);
   await viewer.type("Filter", name);
   await expectFigures(viewer.row(name, use), resident, "max(value)");
+  await expect(use.getByLabel("Totals")).toBeEmpty();
 
   const panel = await viewer.showView("Outstanding heap blocks");
   const process = only(answer("report", "net_heap", trace, "--by", "process"), { process: "workload" });

@@ -8,9 +8,11 @@ export function splitCounter(name: string): { title: string; owner: string } {
   return { title: title ?? name, owner: [object, host].filter(Boolean).join(" · ") };
 }
 
-/** Whether a column, or an aggregate of one, holds readings: their unit is that of each row's counter. */
-export const isReading = ({ name, unit }: Field) =>
-  /^(value|\w+\(value\))$/.test(name) && (unit ?? "count") === "count";
+/** Whether a column, or an aggregate of one, holds readings. Those of different counters have no total. */
+export const holdsReadings = ({ name }: Field) => /^(value|\w+\(value\))$/.test(name);
+
+/** Whether it holds readings whose unit is that of each row's counter. */
+export const isReading = (field: Field) => holdsReadings(field) && (field.unit ?? "count") === "count";
 
 export function counterUnit(name: string): Unit {
   const { title } = splitCounter(name);

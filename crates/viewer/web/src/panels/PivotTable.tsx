@@ -7,7 +7,7 @@ import { withCondition } from "../grid/Filters";
 import { type Column, Grid } from "../grid/Grid";
 import { RowDetails, rangeOf, rowActions } from "../grid/RowDetails";
 import { usePage } from "../grid/usePage";
-import { counterUnit, isReading } from "../model/counters";
+import { counterUnit, holdsReadings, isReading } from "../model/counters";
 import { columnTitle, formatCell } from "../model/format";
 import { type Group, type Line, pathOf, withOpen } from "../model/pivot";
 import { type Row, negated } from "../model/table";
@@ -201,7 +201,7 @@ export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
       <footer class="status" aria-label="Totals">
         {top?.measures.map(
           (field, index) =>
-            !isReading(field) && (
+            !holdsReadings(field) && (
               <span key={field.name}>
                 {columnTitle(measures[index] ?? field.name)}{" "}
                 <b>{formatCell(top.totals[index], field.unit) || "–"}</b>
