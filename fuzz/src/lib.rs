@@ -3,7 +3,7 @@
 //! `cargo fuzz run -O --sanitizer none etl` works on stable Rust. Put some small files in `corpus/etl` first.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Once};
 
 use tracewell_etl::Decoding;
 use tracewell_etl::write::{EtlWriter, Event, Guid, Options};
@@ -16,7 +16,14 @@ use tracewell_symbols::{Binary, PdbId, Place, Search, Store};
 static FOLDER: LazyLock<tempfile::TempDir> =
     LazyLock::new(|| tempfile::tempdir().expect("a temporary folder"));
 
+/// The engine's own hook would abort at a panic that is contained.
+fn allow_contained_panics() {
+    static ALLOWED: Once = Once::new();
+    ALLOWED.call_once(tracewell_model::silence_contained_panics);
+}
+
 fn as_file(name: &str, bytes: &[u8]) -> PathBuf {
+    allow_contained_panics();
     let path = FOLDER.path().join(name);
     // Cutting a file to nothing makes some file systems write it out at once.
     _ = std::fs::remove_file(&path);
@@ -26,6 +33,7 @@ fn as_file(name: &str, bytes: &[u8]) -> PathBuf {
 
 /// Seals what `read` writes, and reads it back, which is when provisional ids are settled.
 fn import<E>(bytes: &[u8], read: impl FnOnce(Input, &mut TraceWriter, &Progress) -> Result<(), E>) {
+    allow_contained_panics();
     let mut writer = TraceWriter::default();
     if read(Input::from_bytes("fuzz", bytes.into()), &mut writer, &Progress::default()).is_ok() {
         let trace = writer.seal().expect("any rows can be sealed");

@@ -24,16 +24,17 @@ impl Selection {
 
     /// For each process, whether it is chosen; `None` if all are, and rows with no process too.
     pub fn chosen_processes(&self, names: &Names) -> Result<Option<IdVec<ProcessId, bool>>> {
-        if let Some(wanted) =
-            self.processes.iter().find(|wanted| !names.processes.iter().any(matcher(wanted)))
+        if let Some(wanted) = self
+            .processes
+            .iter()
+            .find(|wanted| !names.processes.iter().any(|process| process.is_called(wanted)))
         {
             return Err(Error::NoMatch(format!(
                 "no process has the pid or name `{wanted}`; `tracewell report processes` lists them"
             )));
         }
-        let matchers: Vec<_> = self.processes.iter().map(|wanted| matcher(wanted)).collect();
-        let is_chosen = |process: &Process| matchers.iter().any(|matches| matches(process));
-        Ok((!matchers.is_empty()).then(|| names.processes.iter().map(is_chosen).collect()))
+        let is_chosen = |process: &Process| self.processes.iter().any(|wanted| process.is_called(wanted));
+        Ok((!self.processes.is_empty()).then(|| names.processes.iter().map(is_chosen).collect()))
     }
 }
 
@@ -74,19 +75,5 @@ impl Moment {
         found.ok_or_else(|| {
             Error::Request(format!("`{wanted}` is neither a time, such as 1.5 or 1500ms, nor a mark that `tracewell report marks` lists"))
         })
-    }
-}
-
-fn comparable(name: &str) -> String {
-    let name = name.trim().to_lowercase();
-    name.strip_suffix(".exe").unwrap_or(&name).to_owned()
-}
-
-fn matcher(wanted: &str) -> impl Fn(&Process) -> bool + use<> {
-    let wanted = comparable(wanted);
-    let pid = wanted.parse::<u32>().ok();
-    move |process| {
-        (pid.is_some() && process.pid == pid)
-            || process.name.as_deref().is_some_and(|name| comparable(name) == wanted)
     }
 }

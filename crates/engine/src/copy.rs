@@ -56,7 +56,7 @@ pub fn combine(
 }
 
 fn add_manifest(all: &mut Manifest, next: &Manifest) {
-    if !all.source.split(", ").any(|source| source == next.source) {
+    if !all.comes_from(&next.source) {
         all.source = format!("{}, {}", all.source, next.source);
     }
     if all.machine == Machine::default() {

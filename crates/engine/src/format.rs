@@ -24,6 +24,10 @@ pub fn detect(input: &Input) -> Result<Option<Format>> {
     Ok(of_head(&input.read_at_most(0, HEAD_BYTES).in_file(input.name())?))
 }
 
+pub fn is_twl(file: &std::path::Path) -> bool {
+    Input::open(file).is_ok_and(|input| matches!(detect(&input), Ok(Some(Format::Twl))))
+}
+
 pub fn of_head(head: &[u8]) -> Option<Format> {
     if tracewell_store::recognises(head) {
         Some(Format::Twl)

@@ -21,6 +21,7 @@ mod unpack;
 pub use copy::{CopyOptions, combine};
 pub use error::{Error, Result};
 pub use export::{Export, save};
+pub use format::is_twl;
 pub use live_heap::save_live_heap;
 pub use open::{OpenOptions, open};
 pub use own_views::own_views;

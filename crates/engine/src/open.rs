@@ -62,7 +62,7 @@ pub(crate) fn open_traces(paths: &[PathBuf], options: &OpenOptions, progress: &P
             let name = path.display().to_string();
             // The user may name a link, which a journal's own code never follows.
             let parts = path.canonicalize().and_then(|folder| journal::Parts::in_folder(&folder));
-            parts.in_file(&name)?.read(&temporary, progress).in_file(name)
+            within_limits(parts.in_file(&name)?.read(&temporary, progress).in_file(&name)?, &name)
         };
         let mut traces = journals.iter().map(read).collect::<Result<Vec<_>>>()?;
         if !files.is_empty() {
@@ -75,7 +75,7 @@ pub(crate) fn open_traces(paths: &[PathBuf], options: &OpenOptions, progress: &P
     if let [only] = &inputs[..]
         && format::detect(only)? == Some(Format::Twl)
     {
-        return tracewell_store::open(only).in_file(only.name());
+        return within_limits(tracewell_store::open(only).in_file(only.name())?, only.name());
     }
 
     let decoding = options.etl.load().map_err(|bad| Error::new(bad.path.display(), bad.cause))?;
@@ -148,22 +148,23 @@ fn import(
         traces.push(writer.seal().in_file(names(&files))?);
     }
 
-    if traces.iter().any(has_too_deep_a_stack) {
-        return Err(Error::new(
-            all_names,
-            format_args!("a stack is deeper than the limit of {MAX_STACK_FRAMES} frames"),
-        ));
-    }
+    let traces = traces.into_iter().map(|trace| within_limits(trace, &all_names)).collect::<Result<_>>()?;
     as_one(traces, scratch, progress).in_file(all_names)
 }
 
-fn has_too_deep_a_stack(trace: &Trace) -> bool {
+fn within_limits(trace: Trace, name: &str) -> Result<Trace> {
     let mut depths: Vec<u32> = Vec::with_capacity(trace.names.stacks.len());
-    trace.names.stacks.iter().any(|stack| {
+    for stack in trace.names.stacks.iter() {
         let depth = stack.parent.map_or(0, |parent| depths[parent.index()]) + 1;
+        if depth > MAX_STACK_FRAMES {
+            return Err(Error::new(
+                name,
+                format_args!("a stack is deeper than the limit of {MAX_STACK_FRAMES} frames"),
+            ));
+        }
         depths.push(depth);
-        depth > MAX_STACK_FRAMES
-    })
+    }
+    Ok(trace)
 }
 
 fn as_one(traces: Vec<Trace>, scratch: &Path, progress: &Progress) -> tracewell_model::Result<Trace> {

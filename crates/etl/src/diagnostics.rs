@@ -151,6 +151,13 @@ pub const UNREAD_COUNTERS: DiagnosticKind = DiagnosticKind {
     remedy: Some("Convert the log on Windows with relog -f csv."),
 };
 
+pub const MISSING_SWITCHES: DiagnosticKind = DiagnosticKind {
+    name: "missing_switches",
+    severity: Severity::Warning,
+    message: "Threads seem to run from the start or to the end, but have no samples there; that time counts as unknown",
+    remedy: Some("Keep every context switch when filtering a trace."),
+};
+
 /// Counts a problem, unless it never happened.
 pub fn count(writer: &mut TraceWriter, kind: &DiagnosticKind, count: u64) {
     if count > 0 {

@@ -17,6 +17,7 @@ pub mod xml;
 
 use tracewell_model::{Input, Progress, TraceWriter};
 
+pub use container::clock::{filetime_to_unix_ns, unix_ns_to_filetime};
 use container::index::Index;
 use container::logfile::LogfileHeader;
 pub use options::{BadFile, Decoding, Options};

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use roxmltree::{Document, Node};
 use tracewell_model::Guid;
+pub use tracewell_model::parse_whole as number;
 
 /// The parser recurses, so deeper documents could overflow its stack.
 const MAX_DEPTH: usize = 200;
@@ -52,14 +53,7 @@ pub fn at(node: Node, problem: impl Display) -> String {
     format!("line {}: {problem}", node.document().text_pos_at(node.range().start).row)
 }
 
-/// In decimal, or in hex after `0x`.
-pub fn number<T: TryFrom<u64>>(text: &str) -> Option<T> {
-    let text = text.trim();
-    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
-    hex.map_or_else(|| text.parse(), |hex| u64::from_str_radix(hex, 16)).ok()?.try_into().ok()
-}
-
-pub fn optional_number<T: TryFrom<u64>>(node: Node, name: &str) -> Result<Option<T>, String> {
+pub fn optional_number<T: TryFrom<i128>>(node: Node, name: &str) -> Result<Option<T>, String> {
     let parse = |text| {
         number(text).ok_or_else(|| at(node, format_args!("{name}=\"{text}\" is not a number in range")))
     };

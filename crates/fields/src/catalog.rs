@@ -14,14 +14,12 @@
 
 use std::sync::Arc;
 
+use tracewell_model::parse_whole;
+
 use crate::{Amount, Field, Layout, Shown, Type, ValueNames};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Catalog(pub &'static str);
-
-fn number(text: &str) -> Option<u64> {
-    text.strip_prefix("0x").map_or_else(|| text.parse().ok(), |hex| u64::from_str_radix(hex, 16).ok())
-}
 
 /// Splits off the end of `text` from `opening`.
 fn take_suffix<'a>(text: &mut &'a str, opening: char) -> Option<&'a str> {
@@ -89,7 +87,7 @@ impl Catalog {
             .trim_end_matches(',')
             .split(", ")
             .filter_map(|event| event.split_once(' '))
-            .map_while(|(id, name)| Some((number(id)?, name)))
+            .map_while(|(id, name)| Some((parse_whole(id)?, name)))
     }
 
     /// Every id that it has.
@@ -142,8 +140,9 @@ impl Catalog {
         let (heading, words) = self.blocks().find(
             |block| matches!(block.0.split_once(' '), Some(("values" | "bits", name)) if name == wanted),
         )?;
-        let names = words
-            .map(|word| word.split_once('=').and_then(|(value, name)| Some((number(value)?, name.into()))));
+        let names = words.map(|word| {
+            word.split_once('=').and_then(|(value, name)| Some((parse_whole(value)?, name.into())))
+        });
         Some(ValueNames { are_bits: heading.starts_with("bits"), names: names.collect::<Option<_>>()? })
     }
 }

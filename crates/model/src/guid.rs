@@ -1,6 +1,12 @@
-//! GUIDs, which name providers, event classes and debug files.
+//! GUIDs and build ids, which name providers, event classes and debug files.
 
 use std::fmt;
+
+/// Two lower-case digits for each byte.
+pub fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}
 
 /// A GUID in its stored order: the first three groups are little-endian.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]

@@ -71,10 +71,6 @@ impl<I: Id, T> IdVec<I, T> {
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = (I, &T)> + ExactSizeIterator {
         self.items.iter().enumerate().map(|(index, item)| (I::new(index), item))
     }
-
-    pub fn into_vec(self) -> Vec<T> {
-        self.items
-    }
 }
 
 impl<I, T> Default for IdVec<I, T> {

@@ -111,3 +111,8 @@ impl Seek for InputReader {
         Ok(self.position)
     }
 }
+
+/// The folder that a file is in, which for a bare name is the current one.
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
-    /// Where the rows came from, such as `etl` or `recording`.
+    /// Where the rows came from, such as `etl` or `recording`. A merged trace lists several, with commas.
     pub source: String,
     pub machine: Machine,
     /// The wall-clock time of `time_ns` 0, in nanoseconds since 1970 UTC.
@@ -28,6 +28,17 @@ pub struct Manifest {
     pub notes: Option<String>,
     /// The viewer's state when they did, in the viewer's own terms.
     pub layout: Option<String>,
+}
+
+impl Manifest {
+    pub fn comes_from(&self, source: &str) -> bool {
+        self.source.split(", ").any(|own| own == source)
+    }
+
+    /// Windows records every thread, and gives a sample with no stack its one frame.
+    pub fn has_windows_events(&self) -> bool {
+        self.comes_from("etl")
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

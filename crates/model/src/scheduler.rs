@@ -74,6 +74,11 @@ impl Scheduler {
         self.running.get(usize::from(cpu)).copied().flatten()
     }
 
+    /// Whether the next switch of a CPU is its first.
+    pub fn is_first_switch(&self, cpu: u16) -> bool {
+        self.switched_ns.get(usize::from(cpu)).is_none_or(Option::is_none)
+    }
+
     /// The part of `from_ns..to_ns` that lies in the thread's life and after its earlier rows.
     fn claim(
         &mut self,

@@ -16,6 +16,7 @@
 pub mod control;
 pub mod counters;
 pub mod dotnet;
+mod error;
 #[cfg(any(windows, test))]
 mod etw;
 pub mod flags;
@@ -25,10 +26,13 @@ mod options;
 #[cfg(not(windows))]
 mod perf_maps;
 pub mod provider;
+mod recording;
 mod saving;
+mod shell;
 pub mod stack_events;
 pub mod trigger;
 pub mod units;
+pub mod wildcard;
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod linux;
@@ -39,70 +43,18 @@ mod system;
 #[path = "unsupported.rs"]
 mod system;
 
-use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::mpsc;
-
-use tracewell_model::{DiagnosticKind, Progress, Severity, Trace};
-
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 use linux as system;
 
-use control::{Outcome, Server};
-use life::{End, Life, Message};
+pub use error::Error;
 pub use logs::{merge_logs, names_a_log};
 pub use options::{Buffers, DEFAULT_HZ, HZ_RANGE, Options, Scope};
+pub use recording::{Ending, Notice, Recording, record};
 pub use saving::unsaved_recording;
+pub use shell::shell_words;
 pub use system::{
     detach, examine, keep_streams_private, list_counters, list_probes, list_processes, list_providers,
 };
-
-const LEFT_OUT: DiagnosticKind = DiagnosticKind {
-    name: "left_out",
-    severity: Severity::Warning,
-    message: "Some of what was asked for cannot be recorded here, and was skipped.",
-    remedy: Some("`tracewell providers` lists what can."),
-};
-
-/// Why a recording stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// The command ended, with this status as a shell would give it.
-    Exited {
-        code: i32,
-    },
-    /// We were told to stop, and the command did not.
-    LeftRunning {
-        signal: i32,
-    },
-    /// By a request, a limit or a trigger, or since the processes that it was attached to ended.
-    Stopped,
-    Cancelled,
-}
-
-impl Ending {
-    pub fn exit_code(self) -> i32 {
-        match self {
-            Self::Exited { code } => code,
-            Self::LeftRunning { signal } => 128 + signal,
-            Self::Stopped | Self::Cancelled => 0,
-        }
-    }
-}
-
-/// News of a running recording.
-#[derive(Debug)]
-pub enum Notice {
-    /// Events are being recorded. `problems` says what was asked for and is not.
-    Started {
-        journal: PathBuf,
-        problems: Vec<String>,
-    },
-    Warning(String),
-    Triggered(String),
-    /// A file that is not the last.
-    Saved(PathBuf),
-}
 
 /// Whether one source of events works here.
 pub struct Check {
@@ -120,182 +72,4 @@ pub struct Problem {
 pub struct Listed {
     pub source: provider::Source,
     pub fields: Vec<String>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(
-        "recording is not supported on {} {}; traces from other machines open here",
-        std::env::consts::OS,
-        std::env::consts::ARCH
-    )]
-    Unsupported,
-    #[error("there is no command to record")]
-    NoCommand,
-    #[error("the sampling rate must be from {} to {} Hz", HZ_RANGE.start(), HZ_RANGE.end())]
-    Rate,
-    #[error("cannot write {}: {cause}", path.display())]
-    Output { path: PathBuf, cause: tracewell_store::Error },
-    #[error("cannot run {}: {cause}", program.display())]
-    Launch { program: PathBuf, cause: io::Error },
-    #[error("cannot {what}: {cause}\n{remedy}")]
-    Refused { what: &'static str, cause: io::Error, remedy: String },
-    #[error("cannot record {what}: {problem}")]
-    Unavailable { what: String, problem: String },
-    #[error("{0}")]
-    Control(String),
-    #[error("{error}\nThe recording is kept in {}, which opens like any trace.", journal.display())]
-    Unsaved { error: Box<Error>, journal: PathBuf },
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
-
-impl Error {
-    /// The statuses of `env` and `timeout`, which commands themselves avoid.
-    pub fn exit_code(&self) -> i32 {
-        match self {
-            Self::Launch { cause, .. } if cause.kind() == io::ErrorKind::NotFound => 127,
-            Self::Launch { .. } => 126,
-            _ => 125,
-        }
-    }
-}
-
-/// A recording that has stopped, and is yet to be saved.
-pub struct Recording<'a> {
-    pub ending: Ending,
-    /// The command's pid, if it outlives the recording.
-    pub running_command: Option<u32>,
-    /// Where the last file goes.
-    pub output: PathBuf,
-    options: &'a Options,
-    journal: PathBuf,
-    recorded: saving::Recorded,
-    server: Option<Server>,
-}
-
-/// Records until the command ends, or something else stops it. From then on the process survives the signals that
-/// stop a recording, so that a second Ctrl-C cannot cost the file.
-pub fn record<'a>(options: &'a Options, notify: &mut dyn FnMut(Notice)) -> Result<Recording<'a>, Error> {
-    if !HZ_RANGE.contains(&options.hz) {
-        return Err(Error::Rate);
-    }
-    if options.scope == Scope::Command && options.command.is_empty() {
-        return Err(Error::NoCommand);
-    }
-    saving::check_output(&options.output)?;
-    let (requester, requests) = mpsc::channel();
-    let mut server = options.name.as_ref().map(|name| Server::claim(name, options, requester)).transpose()?;
-    let (journal, folder) = saving::create_journal(options)?;
-    let mut publish =
-        |output: &Path| server.as_mut().map_or(Ok(()), |server| server.publish(&folder, output, options));
-    publish(&options.output)?;
-
-    let (messenger, messages) = mpsc::channel();
-    let (mut files, mut output) = (0, options.output.clone());
-    // Events attach to the thread that opens them, and its priority is raised. Neither outlives that thread.
-    let end = std::thread::scope(|scope| {
-        let recorder = std::thread::Builder::new().name("recorder".into()).spawn_scoped(scope, || {
-            let mut capture = system::start(options, &folder)?;
-            if !options.left_out.is_empty() {
-                capture.writer().diagnose_with(&LEFT_OUT, None, || options.left_out.join(", "));
-            }
-            let problems =
-                capture.writer().names.diagnostics.iter().filter(|row| row.level() > Severity::Info);
-            let problems = problems
-                .map(|row| format!("{} {}", row.message, row.remedy.as_deref().unwrap_or("")))
-                .collect();
-            _ = messenger.send(Message::Notice(Notice::Started { journal: folder.clone(), problems }));
-            Ok(Life::new(options, capture, journal, messenger).run(requests)?)
-        })?;
-        for message in messages {
-            match message {
-                Message::Notice(notice) => notify(notice),
-                Message::Cut(recorded) => {
-                    match recorded.seal(&output, &Progress::default()) {
-                        Ok(_) => {
-                            recorded.remove();
-                            notify(Notice::Saved(output.clone()));
-                            after_saving(options, &output, notify);
-                        }
-                        Err(error) => notify(Notice::Warning(format!(
-                            "{error}; its part stays in {}",
-                            folder.display()
-                        ))),
-                    }
-                    files += 1;
-                    output = saving::numbered(&options.output, files);
-                    _ = publish(&output);
-                }
-            }
-        }
-        recorder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    });
-    match end {
-        Ok(End { ending, recorded, output: asked, running_command }) => Ok(Recording {
-            ending,
-            running_command,
-            output: asked.unwrap_or(output),
-            options,
-            journal: folder,
-            recorded,
-            server,
-        }),
-        // Only an empty folder can be removed.
-        Err(error) if std::fs::remove_dir(&folder).is_ok() => {
-            server.into_iter().for_each(Server::withdraw);
-            Err(error)
-        }
-        Err(error) => Err(Error::Unsaved { error: Box::new(error), journal: folder }),
-    }
-}
-
-fn after_saving(options: &Options, file: &Path, notify: &mut dyn FnMut(Notice)) {
-    if let Some(Err(cause)) = options
-        .stop_command
-        .as_ref()
-        .map(|script| saving::run_stop_command(script, &options.stop_variables, file))
-    {
-        notify(Notice::Warning(format!("the stop command failed: {cause}")));
-    }
-}
-
-impl Recording<'_> {
-    /// Saves the file, unless the recording was cancelled, and removes the journal.
-    pub fn save(&mut self, progress: &Progress) -> Result<Option<Trace>, Error> {
-        let saved = (self.ending != Ending::Cancelled)
-            .then(|| self.recorded.seal(&self.output, progress))
-            .transpose();
-        if let Some(server) = &mut self.server {
-            server.conclude(match &saved {
-                Ok(Some(_)) => Outcome::Saved(std::path::absolute(&self.output)?),
-                Ok(None) => Outcome::Cancelled,
-                Err(error) => Outcome::Failed(error.to_string()),
-            });
-        }
-        let trace = saved
-            .map_err(|error| Error::Unsaved { error: Box::new(error), journal: self.journal.clone() })?;
-        self.recorded.remove_with_folder();
-        Ok(trace)
-    }
-
-    /// Runs the stop command, and gives up the recording's name.
-    pub fn close(self, notify: &mut dyn FnMut(Notice)) {
-        if self.ending != Ending::Cancelled {
-            after_saving(self.options, &self.output, notify);
-        }
-    }
-}
-
-/// A command line that a shell would split into the same words. Only words that need quotes get them.
-pub fn shell_words<'a>(words: impl IntoIterator<Item = &'a [u8]>) -> String {
-    let quoted = words.into_iter().map(String::from_utf8_lossy).map(|word| {
-        let is_plain = |letter: char| letter.is_alphanumeric() || "_-+=/.,:@%".contains(letter);
-        if !word.is_empty() && word.chars().all(is_plain) {
-            word.into_owned()
-        } else {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        }
-    });
-    quoted.collect::<Vec<_>>().join(" ")
 }

@@ -12,7 +12,7 @@ use tracewell_store::journal::Journal;
 
 use crate::control::Progressed;
 use crate::saving::Recorded;
-use crate::trigger::Triggers;
+use crate::trigger::{Trigger, Triggers};
 use crate::{Ending, Notice, Options};
 
 const FLUSH_EVERY_NS: i64 = 1_000_000_000;
@@ -123,12 +123,22 @@ impl<'a> Life<'a> {
 
     pub fn run(mut self, requests: Receiver<Request>) -> io::Result<End> {
         self.flush();
+        for file in self.options.triggers.iter().filter_map(Trigger::log).filter(|file| !file.exists()) {
+            self.tell(Notice::Warning(format!(
+                "{} does not exist; it is watched if it appears",
+                file.display()
+            )));
+        }
         let ending = loop {
             if let Some(ending) = self.step(&requests)? {
                 break ending;
             }
         };
         drop(requests);
+        let has_fired = self.captures > 0 || self.capture_ns.is_some();
+        if !self.options.triggers.is_empty() && !has_fired && ending != Ending::Cancelled {
+            self.tell(Notice::Warning("no trigger fired. In a trigger, a bare time is seconds".into()));
+        }
         self.capture.finish(ending);
         self.flush();
         let (recorded, running_command) = (self.hand_over(Occasion::End)?, self.capture.running_command());

@@ -191,11 +191,8 @@ pub struct ProcessFilter(pub Vec<String>);
 
 impl ProcessFilter {
     pub fn passes(&self, process: Option<&Process>) -> bool {
-        let is_it = |wanted: &String, process: &Process| {
-            wanted.parse().ok().is_some_and(|pid| process.pid == Some(pid))
-                || process.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(wanted))
-        };
-        self.0.is_empty() || process.is_some_and(|process| self.0.iter().any(|wanted| is_it(wanted, process)))
+        self.0.is_empty()
+            || process.is_some_and(|process| self.0.iter().any(|wanted| process.is_called(wanted)))
     }
 }
 
@@ -279,24 +276,6 @@ pub(crate) fn split_settings(text: &str) -> (&str, impl Iterator<Item = (&str, &
     (head.trim(), settings.map(|setting| setting.split_once('=').unwrap_or((setting, ""))))
 }
 
-/// Whether `pattern`, with `*` for any text and `?` for any letter, matches all of `text`.
-pub fn matches(pattern: &str, text: &str) -> bool {
-    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
-    let (mut at_pattern, mut at_text, mut retry) = (0, 0, None);
-    while at_text < text.len() {
-        (at_pattern, at_text) = match (pattern.get(at_pattern), &mut retry) {
-            (Some(b'*'), _) => *retry.insert((at_pattern + 1, at_text)),
-            (Some(&letter), _) if letter == b'?' || letter == text[at_text] => (at_pattern + 1, at_text + 1),
-            (_, Some((after_star, from))) => {
-                *from += 1;
-                (*after_star, *from)
-            }
-            _ => return false,
-        };
-    }
-    pattern[at_pattern..].iter().all(|&letter| letter == b'*')
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -316,12 +295,5 @@ mod tests {
         for text in ["sched", "uprobe:x", "a:b:c", "a:b;stcks", "a:", "etw:x:verbose"] {
             assert!(text.parse::<Provider>().is_err(), "{text}");
         }
-    }
-
-    #[test]
-    fn wildcards_match_whole_names() {
-        assert!(
-            matches("s*_?ork", "sched_process_fork") && matches("*", "") && !matches("s*k", "sched_forks")
-        );
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+pub use tracewell_model::folder_of;
 use tracewell_model::{Progress, Trace};
 use tracewell_store::journal::{self, Journal, Owner, Parts, give_to};
 
@@ -18,10 +19,6 @@ pub fn caller() -> Option<Owner> {
     #[cfg(unix)]
     rustix::process::geteuid().is_root().then_some(())?;
     id("SUDO_UID").zip(id("SUDO_GID"))
-}
-
-pub fn folder_of(output: &Path) -> &Path {
-    output.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn cannot_write(path: &Path, cause: impl Into<tracewell_store::Error>) -> Error {

@@ -37,15 +37,20 @@ impl Wanted {
     }
 }
 
+/// The start, the size and the name of a function.
+pub fn perf_map_line(line: &str) -> Option<(u64, u64, &str)> {
+    let mut parts = line.trim().splitn(3, ' ');
+    let mut number = || u64::from_str_radix(parts.next()?.trim_start_matches("0x"), 16).ok();
+    Some((number()?, number()?, parts.next()?))
+}
+
 /// The name of each address, if the map has one.
 pub fn read_perf_map(file: File, addresses: &[u64]) -> Result<Vec<Vec<Symbol>>, String> {
     let mut wanted = Wanted::new(addresses);
     for line in BufReader::new(file).split(b'\n') {
         let line = line.map_err(|cause| cause.to_string())?;
         let line = String::from_utf8_lossy(&line);
-        let mut parts = line.trim().splitn(3, ' ');
-        let mut number = || u64::from_str_radix(parts.next()?.trim_start_matches("0x"), 16).ok();
-        if let Some(((start, size), name)) = number().zip(number()).zip(parts.next()) {
+        if let Some((start, size, name)) = perf_map_line(&line) {
             wanted.name(start, size, |_| Symbol { name: name.into(), file: None, line: None });
         }
     }

@@ -13,10 +13,11 @@ mod source;
 mod table;
 
 pub use demangle::demangle;
-pub use jit::read_perf_map;
+pub use jit::{perf_map_line, read_perf_map};
 pub use kallsyms::KernelSymbols;
 pub use search::{
     Archived, Attempt, Binary, KernelPlace, MICROSOFT_SERVER, PdbId, Place, Search, Store, parse_symbol_path,
+    perfs_copies,
 };
 pub use source::{Source, SourcePath};
 

@@ -4,7 +4,7 @@ use tracewell::{StackQuery, Trace};
 
 fn main() -> tracewell::Result<()> {
     let trace = Trace::open_all(std::env::args_os().skip(1))?.with_symbols("")?;
-    trace.diagnostics().iter().for_each(|problem| eprintln!("{}: {}", problem.severity, problem.message));
+    trace.diagnostics().iter().for_each(|problem| eprintln!("{:?}: {}", problem.severity, problem.message));
 
     let stacks = trace.stacks(&StackQuery::new())?;
     for function in stacks.by_name().iter().take(5) {

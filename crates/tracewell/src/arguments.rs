@@ -1,6 +1,6 @@
 //! The arguments that analysis commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use tracewell_analysis::{Analysis, Error, Moment, Selection, human};
@@ -167,4 +167,12 @@ pub fn with_unsaved_recordings(files: &[PathBuf]) -> Vec<PathBuf> {
 pub fn title(files: &[PathBuf]) -> String {
     let names = files.iter().map(|file| file.file_name().unwrap_or_default().to_string_lossy());
     names.collect::<Vec<_>>().join(", ")
+}
+
+pub fn refuse_input_as_output(output: &Path, inputs: &[impl AsRef<Path>]) -> Result<()> {
+    let existing = output.canonicalize().ok();
+    let is_input =
+        existing.is_some() && inputs.iter().any(|input| input.as_ref().canonicalize().ok() == existing);
+    anyhow::ensure!(!is_input, "{}: it is also an input, and inputs are never changed", output.display());
+    Ok(())
 }

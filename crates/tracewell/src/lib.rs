@@ -14,9 +14,10 @@
 //! # Ok::<(), tracewell::Error>(())
 //! ```
 //!
-//! Views, columns, conditions and patterns are those of the command line, and give the same answers. Times are
-//! nanoseconds from the start of the trace. To build without the viewer, and so without npm, turn off the default
-//! features.
+//! Views, columns, conditions and patterns are those of the command line, and give the same answers; a user's own
+//! views are not loaded. Times are nanoseconds from the start of the trace. To build without the viewer, and so
+//! without npm, turn off the default features. Do not build with `panic = "abort"`: damaged files make some
+//! dependencies panic, which becomes an error.
 #![warn(missing_docs)]
 
 mod library;
@@ -25,4 +26,4 @@ pub use library::error::{Error, ErrorKind, Result};
 pub use library::recorder::{Recorded, Recorder, Recording};
 pub use library::rows::{Event, Events, Row, Rows, Value};
 pub use library::stacks::{Call, Function, StackQuery, StackView};
-pub use library::trace::{Column, Diagnostic, Filter, Trace, View};
+pub use library::trace::{Column, Diagnostic, Filter, Severity, Trace, View};

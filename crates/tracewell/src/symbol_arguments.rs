@@ -39,9 +39,8 @@ impl SymbolArgs {
     }
 
     pub fn options(&self) -> SymbolOptions {
-        let configured = SymbolOptions::from_environment();
+        let configured = SymbolOptions::from_environment().searching_first(&self.symbol_path.join(";"));
         SymbolOptions {
-            symbol_path: format!("{};{}", self.symbol_path.join(";"), configured.symbol_path),
             use_microsoft_server: self.microsoft_symbols,
             timeout: self.symbol_timeout.map(|time_ns| Duration::from_nanos(time_ns.max(1).unsigned_abs())),
             source_folders: [&self.source_path[..], &configured.source_folders].concat(),

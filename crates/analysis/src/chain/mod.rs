@@ -4,17 +4,16 @@
 //! divided in the same way, until what is left is CPU, I/O, a timer, or something that was not recorded.
 //! The tables are read once for each level of the chain, and only the rows of its threads are kept.
 
+mod telling;
 mod times;
 
-use std::cmp::Reverse;
-
-use serde::Serialize;
 use tracewell_model::tables::{Sample, Slice, Wait};
 use tracewell_model::{FastMap, FastSet, Id, NameId, Row, StackId, ThreadId, TimeRange, TimedRow};
 
+pub use telling::{Chain, Step, StepKind};
 use times::Times;
 
-use crate::{Analysis, Error, Result, Rows, Selection, human};
+use crate::{Analysis, Error, Result, Selection};
 
 const MAX_DEPTH: usize = 32;
 /// A waker or a cause that accounts for less of the whole than this is left out.
@@ -38,40 +37,12 @@ enum Cause {
     Blocked {
         woken_by: Option<NameId>,
         reason: Option<NameId>,
+        /// The number of the function that waited, so that one long wait is not lost among many others.
+        site: Option<usize>,
     },
     /// The trace or the process ended first.
     NeverWoken,
     Unknown,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum StepKind {
-    /// The thread at the top, or one that its parent waited for.
-    Thread,
-    Running,
-    Ready,
-    Blocked,
-    Unknown,
-}
-
-#[derive(Clone, Debug)]
-pub struct Step {
-    pub depth: usize,
-    pub kind: StepKind,
-    pub what: String,
-    pub thread: ThreadId,
-    pub duration_ns: i64,
-    /// Where most of that time was spent; for a thread that was waited for, where its parent waited.
-    pub stack: Option<StackId>,
-}
-
-pub struct Chain {
-    /// A parent comes first, then its children, the longest first.
-    pub steps: Vec<Step>,
-    /// The step, other than a thread, that accounts for most of the waiting.
-    pub culprit: Option<usize>,
-    pub verdict: String,
 }
 
 struct Node {
@@ -165,6 +136,13 @@ impl Analysis {
             is_circular: false,
         }];
 
+        let (mut sites, mut site_of_stack) = (FastMap::<&str, usize>::default(), FastMap::default());
+        let mut site = |thread, stack| {
+            *site_of_stack.entry((thread, stack)).or_insert_with(|| {
+                let next = sites.len();
+                *sites.entry(self.telling_frame(thread, stack)).or_insert(next)
+            })
+        };
         let mut level = 0..1;
         for _ in 0..MAX_DEPTH {
             let open: Vec<usize> = level
@@ -186,6 +164,7 @@ impl Analysis {
                     node,
                     waits.get(&own).map_or(&[], Vec::as_slice),
                     slices.get(&own).map_or(&[], Vec::as_slice),
+                    &mut site,
                 );
                 children.retain(|child| child.times.total_ns() > least_ns);
                 nodes.append(&mut children);
@@ -208,108 +187,16 @@ impl Analysis {
         }
         Ok(self.tell(&nodes))
     }
-
-    /// `name (pid) thread tid`.
-    pub fn describe_thread(&self, thread: ThreadId) -> String {
-        let (names, row) = (&self.trace.names, &self.trace.names.threads[thread]);
-        let process = names.process_of(thread);
-        let name = process.and_then(|process| process.name.as_deref()).unwrap_or("an unknown process");
-        let pid = process.and_then(|process| process.pid).map_or(String::new(), |pid| format!(" ({pid})"));
-        format!("{name}{pid}{}", row.tid.map_or(String::new(), |tid| format!(" thread {tid}")))
-    }
-
-    /// The innermost frame that tells a user most: the program's own if there is one, else any outside the kernel.
-    pub(crate) fn telling_frame(&self, thread: ThreadId, stack: StackId) -> &str {
-        let names = &self.trace.names;
-        let module = |&frame: &_| names.frames[frame].module.map(|module| &names.modules[module]);
-        let program = names.process_of(thread).and_then(|process| process.name.as_deref());
-        let is_own = |frame: &_| {
-            module(frame).zip(program).is_some_and(|(module, name)| module.short_name().starts_with(name))
-        };
-        let in_user_mode =
-            || names.walk(stack).find(|frame| module(frame).is_none_or(|module| !module.is_kernel));
-        let frame = names.walk(stack).find(is_own).or_else(in_user_mode).unwrap_or(names.stacks[stack].frame);
-        self.frame_names().get(frame).last().map_or("?", |name| tracewell_stacks::short_name(name))
-    }
-
-    fn step(&self, node: &Node, depth: usize) -> Step {
-        let names = &self.trace.names;
-        // Stacks that differ only in addresses are one.
-        let mut by_names: FastMap<Vec<&str>, (i64, StackId)> = FastMap::default();
-        for (&stack, &weight) in &node.stacks {
-            let entry = by_names.entry(self.stack_names(stack)).or_insert((0, stack));
-            *entry = (entry.0 + weight, entry.1.min(stack));
-        }
-        let stack = by_names.into_values().max().map(|(_, stack)| stack);
-        let place =
-            stack.map_or(String::new(), |stack| format!(" in {}", self.telling_frame(node.thread, stack)));
-        let (kind, what) = match node.cause {
-            Cause::Thread(thread) if depth == 0 => (StepKind::Thread, self.describe_thread(thread)),
-            Cause::Thread(thread) => {
-                let circle = if node.is_circular { ", which closes a circle" } else { "" };
-                (StepKind::Thread, format!("waiting for {}{circle}", self.describe_thread(thread)))
-            }
-            Cause::Running => (StepKind::Running, format!("running{place}")),
-            Cause::Ready => (StepKind::Ready, "ready, with no CPU free".into()),
-            Cause::NeverWoken => (StepKind::Blocked, format!("blocked{place} to the end")),
-            Cause::Unknown => (StepKind::Unknown, "not recorded".into()),
-            Cause::Blocked { woken_by, reason } => {
-                let source = match woken_by.map(|name| names.text(name)) {
-                    Some("timer") => " for a timer".into(),
-                    Some(device @ ("disk" | "network")) => format!(" for the {device}"),
-                    Some(_) => " for an interrupt".into(),
-                    None => String::new(),
-                };
-                (
-                    StepKind::Blocked,
-                    format!(
-                        "waiting{source}{place}{}",
-                        reason.map_or(String::new(), |name| format!(" ({})", names.text(name)))
-                    ),
-                )
-            }
-        };
-        Step { depth, kind, what, thread: node.thread, duration_ns: node.times.total_ns(), stack }
-    }
-
-    fn tell(&self, nodes: &[Node]) -> Chain {
-        let (mut steps, mut pending) = (Vec::new(), vec![(0, 0)]);
-        while let Some((node, depth)) = pending.pop() {
-            steps.push(self.step(&nodes[node], depth));
-            let mut children: Vec<usize> =
-                (node + 1..nodes.len()).filter(|&child| nodes[child].parent == node).collect();
-            children.sort_by_key(|&child| (nodes[child].times.total_ns(), Reverse(nodes[child].cause)));
-            pending.extend(children.into_iter().map(|child| (child, depth + 1)));
-        }
-        let causes = steps.iter().enumerate().filter(|(_, step)| step.kind != StepKind::Thread);
-        let culprit = causes
-            .filter(|(_, step)| step.depth > 1 || step.kind != StepKind::Running)
-            .min_by_key(|(_, step)| Reverse(step.duration_ns));
-        let verdict = match culprit {
-            None => format!("{} did not wait in this time.", steps[0].what),
-            Some((_, step)) => {
-                let share = format!(
-                    "{} of {}",
-                    human::duration(step.duration_ns as f64),
-                    human::duration(steps[0].duration_ns as f64)
-                );
-                match step.depth {
-                    1 => format!("{} was {} for {share}.", steps[0].what, step.what),
-                    _ => format!(
-                        "{} was held up for {share} by {}, which was {}.",
-                        steps[0].what,
-                        self.describe_thread(step.thread),
-                        step.what
-                    ),
-                }
-            }
-        };
-        Chain { culprit: culprit.map(|(position, _)| position), steps, verdict }
-    }
 }
 
 /// Divides a node's time by what its thread was doing.
-fn divide(nodes: &[Node], parent: usize, waits: &[Wait], slices: &[Slice]) -> Vec<Node> {
+fn divide(
+    nodes: &[Node],
+    parent: usize,
+    waits: &[Wait],
+    slices: &[Slice],
+    mut site: impl FnMut(ThreadId, StackId) -> usize,
+) -> Vec<Node> {
     let (node, mut children) = (&nodes[parent], FastMap::<Cause, Node>::default());
     let above: Vec<ThreadId> =
         std::iter::successors(Some(parent), |&node| (node > 0).then(|| nodes[node].parent))
@@ -353,7 +240,11 @@ fn divide(nodes: &[Node], parent: usize, waits: &[Wait], slices: &[Slice]) -> Ve
             {
                 Cause::NeverWoken
             }
-            None => Cause::Blocked { woken_by: wait.woken_by, reason: wait.reason },
+            None => Cause::Blocked {
+                woken_by: wait.woken_by,
+                reason: wait.reason,
+                site: wait.stack.map(|stack| site(node.thread, stack)),
+            },
         };
         add(cause, node.times.within(wait.time_ns, woken_ns), wait.stack);
         add(Cause::Ready, node.times.within(woken_ns, end_ns), wait.stack);
@@ -369,36 +260,4 @@ fn divide(nodes: &[Node], parent: usize, waits: &[Wait], slices: &[Slice]) -> Ve
         is_circular: false,
     };
     children.into_values().chain([unknown]).collect()
-}
-
-impl Chain {
-    pub fn rows(&self, analysis: &Analysis) -> Rows {
-        let (names, steps) = (&analysis.trace.names, || self.steps.iter());
-        let whole_ns = self.steps[0].duration_ns.max(1) as f64;
-        let kind = |step: &Step| serde_json::to_value(step.kind).ok()?.as_str().map(str::to_owned);
-        Rows::of_processes(names, steps().map(|step| names.threads[step.thread].process))
-            .with("tid", "The id of the thread.", steps().map(|step| names.threads[step.thread].tid))
-            .with("depth", "How many rows lie above it in the tree.", steps().map(|step| Some(step.depth)))
-            .with(
-                "kind",
-                "`thread` for one that was waited for; else `running`, `ready`, `blocked` or `unknown`.",
-                steps().map(kind),
-            )
-            .with("what", "The same in words.", steps().map(|step| Some(&*step.what)))
-            .with(
-                "duration_ns",
-                "How much of the top thread's time it accounts for.",
-                steps().map(|step| Some(step.duration_ns)),
-            )
-            .with(
-                "percent",
-                "That as a share.",
-                steps().map(|step| Some((1e4 * step.duration_ns as f64 / whole_ns).round() / 1e2)),
-            )
-            .with(
-                "stack",
-                "Where most of it was spent; for a thread, where it was waited for.",
-                steps().map(|step| step.stack),
-            )
-    }
 }

@@ -22,9 +22,10 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     if scope.analysis.trace.names.frames.is_empty() {
         return Ok(Vec::new());
     }
-    let stacks = scope
-        .analysis
-        .stacks(&StackSource { selection: scope.selection.clone(), ..StackSource::default() })?;
+    // Time outside the recording has no stack, and is no function's.
+    let mut selection = scope.selection.clone();
+    selection.conditions.push("stack != null".into());
+    let stacks = scope.analysis.stacks(&StackSource { selection, ..StackSource::default() })?;
     let view = stacks.arranged(&Arrangement::default())?;
     let samples =
         if view.unit == Unit::Count { view.tree.total.metric.max(stacks.count) } else { stacks.count };
@@ -106,7 +107,7 @@ pub(super) fn starvation(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     let starved: Vec<(ThreadId, f64)> = (0..sums.rows).filter_map(thread).filter(is_starved).collect();
     let Some(&(worst, worst_ns)) = starved.first() else { return Ok(Vec::new()) };
     // Windows records every thread. If they ran for less time than this one seems to have waited, switches are missing.
-    if scope.analysis.trace.manifest.source == "etl" {
+    if scope.analysis.trace.manifest.has_windows_events() {
         let running = scope.analysis.sum_up(Slice::TABLE, scope.span, &[], &[], &["duration_ns"])?;
         if running.batch.columns[0].number(0) < Some(worst_ns) {
             return Ok(Vec::new());

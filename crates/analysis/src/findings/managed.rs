@@ -1,10 +1,10 @@
-//! Garbage collection that holds a program up.
+//! Garbage collection and locks that hold a .NET program up.
 
-use tracewell_model::tables::{Allocation, Gc};
-use tracewell_model::{Id, ProcessId, Row};
+use tracewell_model::tables::{Allocation, Contention, Gc};
+use tracewell_model::{Id, ProcessId, Row, ThreadId};
 
 use super::{Finding, Scope};
-use crate::relation::PROCESS_ID;
+use crate::relation::{PROCESS_ID, THREAD_ID};
 use crate::{Result, Value, human};
 
 /// A process is under pressure if it was paused for this share of the time, and for this long in all.
@@ -59,4 +59,27 @@ pub(super) fn gc_pressure(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         Finding::problem("gc_pressure", (4.0 * share).min(2.0), title, evidence)
             .shown_in(view, &["--process", &pid]),
     ])
+}
+
+pub(super) fn contention(scope: &Scope<'_>) -> Result<Vec<Finding>> {
+    let (analysis, measures) = (scope.analysis, ["duration_ns", "count"]);
+    let sums = analysis.sum_up(Contention::TABLE, scope.span, &[], &[THREAD_ID], &measures)?.batch;
+    let threads =
+        (0..sums.rows).filter_map(|row| Some((row, ThreadId::new(sums.columns[0].int(row)? as usize))));
+    let worst = threads.filter(|&(_, thread)| scope.has(thread)).take(1).filter_map(|(row, thread)| {
+        let (waited_ns, count) = (sums.columns[1].number(row)?, sums.columns[2].number(row)?);
+        let share = waited_ns / scope.span_ns();
+        (share >= PAUSED_SHARE && waited_ns >= MIN_PAUSED_NS).then(|| {
+            let title = format!(
+                "{} waited {} for locks",
+                analysis.describe_thread(thread),
+                human::duration(waited_ns)
+            );
+            let evidence =
+                format!("That is {:.0}% of the time, in {}.", 100.0 * share, human::counted(count, "wait"));
+            Finding::problem("lock_contention", 2.0 * share, title, evidence)
+                .shown_in("contentions", &["--sort=-duration_ns"])
+        })
+    });
+    Ok(worst.collect())
 }

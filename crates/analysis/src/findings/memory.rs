@@ -14,7 +14,13 @@ const PARTS: i64 = 5;
 /// Less than this is too short to tell the two apart.
 const MIN_GROWING_NS: i64 = 1_000_000_000;
 
-fn growth_in(scope: &Scope<'_>, view: &'static str, what: &str) -> Result<Option<Finding>> {
+/// With how many bytes were kept.
+fn growth_in(
+    scope: &Scope<'_>,
+    view: &'static str,
+    what: &str,
+    least_bytes: f64,
+) -> Result<Option<(Finding, f64)>> {
     let analysis = scope.analysis;
     let sum_up = |selection: &Selection, by: &[&str]| {
         let opened = views::find(view)?.open(analysis, selection, &[])?;
@@ -31,7 +37,7 @@ fn growth_in(scope: &Scope<'_>, view: &'static str, what: &str) -> Result<Option
     let process = &analysis.trace.names.processes[ProcessId::new(process as usize)];
     let from_ns = scope.span.from_ns.max(process.start_ns.unwrap_or(0));
     let life_ns = scope.span.to_ns.min(process.end_ns.unwrap_or(i64::MAX)).saturating_sub(from_ns);
-    let Some(pid) = process.pid.filter(|_| bytes >= MIN_BYTES && life_ns >= MIN_GROWING_NS) else {
+    let Some(pid) = process.pid.filter(|_| bytes >= least_bytes && life_ns >= MIN_GROWING_NS) else {
         return Ok(None);
     };
     let own = Selection { processes: vec![pid.to_string()], ..scope.selection.clone() };
@@ -55,16 +61,15 @@ fn growth_in(scope: &Scope<'_>, view: &'static str, what: &str) -> Result<Option
         format!("It grew throughout {}, which may be a leak.{most}", human::duration(life_ns as f64));
     let link = Link { page: "stacks", view: Some(view), process: Some(pid.to_string()), ..Link::default() };
     let command = ["stacks", "--source", view, "--view", "tree", "--process", &pid.to_string()];
-    Ok(Some(Finding::problem("leak", 1.2, title, evidence).shown_by(&command, link)))
+    Ok(Some((Finding::problem("leak", 1.2, title, evidence).shown_by(&command, link), bytes)))
 }
 
-/// A heap's growth shows in its pages too, and its own stacks say more.
+/// A heap's growth shows in its pages too, and its own stacks say more. So pages count only well beyond that.
 pub(super) fn growth(scope: &Scope<'_>) -> Result<Vec<Finding>> {
-    let found = match growth_in(scope, "net_heap", "heap memory")? {
-        None => growth_in(scope, "net_virtual", "committed memory")?,
-        found => found,
-    };
-    Ok(found.into_iter().collect())
+    let heap = growth_in(scope, "net_heap", "heap memory", MIN_BYTES)?;
+    let least_bytes = MIN_BYTES + heap.as_ref().map_or(0.0, |(_, bytes)| 1.5 * bytes);
+    let pages = growth_in(scope, "net_virtual", "committed memory", least_bytes)?;
+    Ok(heap.into_iter().chain(pages).map(|(finding, _)| finding).collect())
 }
 
 pub(super) fn large_retainers(scope: &Scope<'_>) -> Result<Vec<Finding>> {

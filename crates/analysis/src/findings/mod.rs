@@ -130,6 +130,7 @@ impl Analysis {
             cpu::starvation,
             waits::long_waits,
             managed::gc_pressure,
+            managed::contention,
             devices::slow_disks,
             devices::slow_files,
             devices::interrupt_storms,

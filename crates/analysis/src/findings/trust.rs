@@ -72,7 +72,12 @@ pub(super) fn missing_symbols(view: &StackView) -> Option<Finding> {
         .collect();
     (share >= UNNAMED_SHARE).then(|| {
         let title = format!("{:.0}% of CPU time is in code with no symbols", 100.0 * share);
-        Finding::problem("missing_symbols", 1.2 * share, title, format!("Most is in {}.", most.join(", ")))
+        let mut evidence = format!("Most is in {}.", most.join(", "));
+        if unnamed.first().is_some_and(|(module, _)| *module == "?") {
+            evidence += " That is as a rule JIT-compiled, and is named if its runtime writes a perf map, as \
+                         `node --perf-basic-prof` and `python -X perf` do.";
+        }
+        Finding::problem("missing_symbols", 1.2 * share, title, evidence)
             .shown_by(&["symbols"], Link { page: "stacks", ..Link::default() })
     })
 }

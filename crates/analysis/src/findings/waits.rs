@@ -71,6 +71,8 @@ pub(crate) struct HeldUp {
     is_for_lock: bool,
     blocked_ns: f64,
     place: String,
+    /// Whether the place is in code that is not the system's.
+    is_users: bool,
 }
 
 impl Analysis {
@@ -116,10 +118,21 @@ impl Analysis {
             let stack = place.and_then(|node| {
                 self.named_stacks().of_stack.iter().position(|&named| i64::from(named) == node)
             });
+            let is_users = stack.is_some_and(|stack| {
+                self.users_frame(thread, StackId::new(stack)).is_some() || self.trace.names.modules.is_empty()
+            });
             let place = stack.map_or(String::new(), |stack| {
                 format!(" in {}", self.telling_frame(thread, StackId::new(stack)))
             });
-            held.push(HeldUp { thread, waker, hold, is_for_lock: has_any(LOCKS), blocked_ns, place });
+            held.push(HeldUp {
+                thread,
+                waker,
+                hold,
+                is_for_lock: has_any(LOCKS),
+                blocked_ns,
+                place,
+                is_users,
+            });
         }
         // The head of a chain tells more than a thread in its middle.
         let awaited: FastSet<_> =
@@ -173,11 +186,8 @@ pub(super) fn long_waits(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     for wait in others.iter().take(CHAINS_WALKED) {
         let chain = analysis.chain(wait.thread, scope.span)?;
         let Some(culprit) = chain.culprit.map(|step| &chain.steps[step]) else { continue };
-        // With neither a waker nor a name for the place, there is nothing to tell.
-        if wait.hold == Hold::Expected
-            && culprit.depth == 1
-            && (wait.place.is_empty() || wait.place.ends_with('?'))
-        {
+        // With neither a waker nor a place in the user's code, there is nothing to tell.
+        if wait.hold == Hold::Expected && culprit.depth == 1 && !wait.is_users {
             continue;
         }
         let title = format!(

@@ -1,6 +1,6 @@
 //! Two groups of traces, function by function: does the change exceed the noise from run to run?
 
-use super::moments::{Moments, chance};
+use super::moments::{Moments, chance, normal_chance};
 use crate::{Analysis, Error, Result, Rows, Selection};
 
 pub const DIFFERENCE_COLUMNS: &[&str] = &["change", "change_percent", "base", "test", "noise", "name"];
@@ -20,10 +20,10 @@ struct Group {
 }
 
 impl Group {
-    /// A few runs can agree by luck, so their spread counts as no less than sampling would give.
-    fn variance(&self, function: usize) -> f64 {
+    /// How much one run varies: as the runs show, and as sampling alone would make it.
+    fn variances(&self, function: usize) -> [f64; 2] {
         let Tally { cost, sampling_variance } = self.functions[function];
-        cost.variance(self.count).unwrap_or(0.0).max(sampling_variance / self.count)
+        [cost.variance(self.count).unwrap_or(0.0), sampling_variance / self.count]
     }
 }
 
@@ -61,21 +61,29 @@ impl Analysis {
         let groups = [self.group(selection, base)?, self.group(selection, test)?];
         let means =
             |function: usize| groups.each_ref().map(|group| group.functions[function].cost.mean(group.count));
-        let spreads =
-            |function: usize| groups.each_ref().map(|group| (group.variance(function), group.count));
+        let spreads = |function: usize, kind: usize| {
+            groups.each_ref().map(|group| (group.variances(function)[kind], group.count))
+        };
+        let error = |function, kind| {
+            spreads(function, kind).iter().map(|(variance, count)| variance / count).sum::<f64>().sqrt()
+        };
         let change = |function: usize| means(function)[1] - means(function)[0];
         let mut functions: Vec<usize> =
             (0..groups[0].functions.len()).filter(|&function| means(function) != [0.0; 2]).collect();
         // Every function is one more chance of a false alarm.
         let threshold = FALSE_ALARMS / functions.len() as f64;
-        let is_real = |function: usize| chance(change(function), spreads(function)) < threshold;
+        // A few runs can agree by luck, so a change must stand out from sampling too. That variance is known, not estimated.
+        let luck = |function: usize| {
+            chance(change(function), spreads(function, 0))
+                .max(normal_chance(change(function) / error(function, 1)))
+        };
+        let is_real = |function: usize| luck(function) < threshold;
         functions.sort_by_cached_key(|&function| {
             std::cmp::Reverse((function == 0, is_real(function), change(function).abs().to_bits()))
         });
 
         let (each, unit) = (|| functions.iter().copied(), self.cost_unit());
-        let noise =
-            |function| spreads(function).iter().map(|(variance, count)| variance / count).sum::<f64>().sqrt();
+        let noise = |function| error(function, 0).max(error(function, 1));
         Ok(Rows::default()
             .with(
                 "name",
@@ -100,8 +108,13 @@ impl Analysis {
             .with("noise", "The standard error of the change.", each().map(|function| Some(noise(function))))
             .in_unit(unit)
             .with(
+                "chance_percent",
+                "How likely so large a change is through noise alone.",
+                each().map(|function| Some(100.0 * luck(function))),
+            )
+            .with(
                 "significant",
-                "Whether the change exceeds the noise.",
+                "Whether that is under 1%, divided by the number of functions.",
                 each().map(|function| Some(is_real(function))),
             ))
     }

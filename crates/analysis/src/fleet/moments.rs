@@ -34,7 +34,12 @@ pub(super) fn chance(difference: f64, sides: [(f64, f64); 2]) -> f64 {
     // Wallace's transformation of Student's t to a normal deviate.
     let deviate = (8.0 * freedom + 1.0) / (8.0 * freedom + 3.0)
         * (freedom * (difference.powi(2) / variance / freedom).ln_1p()).sqrt();
-    libm::erfc(deviate / std::f64::consts::SQRT_2)
+    normal_chance(deviate)
+}
+
+/// The chance of being so many standard deviations out, in either direction.
+pub(super) fn normal_chance(deviate: f64) -> f64 {
+    libm::erfc(deviate.abs() / std::f64::consts::SQRT_2)
 }
 
 #[cfg(test)]

@@ -80,6 +80,10 @@ impl Measure {
         texts.iter().map(|text| Self::parse(text.as_ref())).collect()
     }
 
+    pub fn is_sum(&self) -> bool {
+        self.function == Function::Sum
+    }
+
     /// Whether it needs every value, and not just their totals.
     pub(super) fn keeps_values(&self) -> bool {
         matches!(self.function, Function::Percentile(_))

@@ -102,7 +102,9 @@ fn aggregate_with_totals(
         let totals = measures.iter().zip(&measured).map(|(measure, field)| {
             let values = field.and_then(|field| Some((&relation.fields()[field], columns.next()?)));
             let clipped = values
-                .filter(|(field, _)| interval.is_some() && field.unit() == Some(crate::Unit::Duration))
+                .filter(|(field, _)| {
+                    interval.is_some() && measure.is_sum() && field.unit() == Some(crate::Unit::Duration)
+                })
                 .map(|(field, values)| {
                     clip(
                         &field.name,
@@ -148,8 +150,8 @@ fn aggregate_with_totals(
 }
 
 impl Analysis {
-    /// A row for each group, the largest by the first measure first. A stack is cut to `depth` frames. Times are
-    /// clipped to the scan's range.
+    /// A row for each group, the largest by the first measure first. A stack is cut to `depth` frames. Sums of
+    /// time are clipped to the scan's range.
     pub fn pivot(&self, scan: &Scan<'_>, by: &[&str], measures: &[Measure], depth: usize) -> Result<Rows> {
         let keys: Vec<Key> =
             by.iter().map(|name| Key::new(self, scan, name, depth)).collect::<Result<_>>()?;

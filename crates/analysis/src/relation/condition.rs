@@ -1,9 +1,10 @@
 //! `COLUMN OP VALUE`, as in `bytes >= 4kB`, `path ~ \.dll$` or `not stack contains malloc`.
 
 use std::cmp::Ordering;
+use std::sync::LazyLock;
 
 use regex::{Regex, RegexBuilder};
-use tracewell_model::NULL;
+use tracewell_model::{NULL, natural_order, parse_amount, parse_whole};
 
 use super::{FieldKind, Scan, Unit, Value};
 use crate::{Analysis, Error, Result, parse_time};
@@ -33,6 +34,11 @@ const OPERATORS: [(&str, Operator, bool); 11] = [
     ("contains ", Operator::Contains, false),
 ];
 
+/// A value that goes on as if another condition followed.
+static JOINED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i-u)\s(and|or|&&)\s+(not\s+)?\w+\s*([=!<>~]|contains\s)").expect("a fixed pattern")
+});
+
 #[derive(Clone, Debug)]
 pub struct Condition<'a> {
     pub column: &'a str,
@@ -57,6 +63,9 @@ enum TextTest {
 impl TextTest {
     fn holds(&self, text: &str) -> bool {
         match self {
+            Self::Compare(accepts @ [less, _, greater], wanted) if less != greater => {
+                accept(*accepts, natural_order(&text.to_lowercase()).cmp(&natural_order(wanted)))
+            }
             Self::Compare(accepts, wanted) => {
                 accept(*accepts, text.chars().flat_map(char::to_lowercase).cmp(wanted.chars()))
             }
@@ -72,27 +81,18 @@ fn accept(accepts: [bool; 3], order: Ordering) -> bool {
 
 /// A plain number is in the column's own unit: nanoseconds for a time.
 fn parse_number(text: &str, unit: Option<Unit>) -> Option<(f64, Option<i64>)> {
-    let hex = strip_word(text, "0x")
-        .and_then(|digits| u64::from_str_radix(digits, 16).ok())
-        .map(|bits| bits as i64);
-    if let Some(whole) = hex.or_else(|| text.parse().ok()) {
+    if let Some(whole) = parse_whole(text).or_else(|| parse_whole::<u64>(text).map(|bits| bits as i64)) {
         return Some((whole as f64, Some(whole)));
     }
-    let number = text.trim_end_matches(|c: char| c.is_alphabetic() || c == '%');
-    let scale = match (unit, text[number.len()..].to_lowercase().as_str()) {
-        (_, "") | (Some(Unit::Bytes), "b") | (Some(Unit::Percent), "%") => 1.0,
-        (Some(Unit::Time | Unit::Duration), _) => {
-            return parse_time(text).ok().map(|time_ns| (time_ns as f64, Some(time_ns)));
+    let plain = if unit == Some(Unit::Percent) { text.trim_end_matches('%') } else { text };
+    match (plain.trim().parse::<f64>().ok().filter(|number| number.is_finite()), unit) {
+        (Some(number), _) => Some((number, None)),
+        (_, Some(Unit::Time | Unit::Duration)) => {
+            parse_time(text).ok().map(|time_ns| (time_ns as f64, Some(time_ns)))
         }
-        (Some(Unit::Bytes), "kb") => 1e3,
-        (Some(Unit::Bytes), "mb") => 1e6,
-        (Some(Unit::Bytes), "gb") => 1e9,
-        (Some(Unit::Bytes), "kib") => 1024.0,
-        (Some(Unit::Bytes), "mib") => 1024.0 * 1024.0,
-        (Some(Unit::Bytes), "gib") => 1024.0 * 1024.0 * 1024.0,
-        _ => return None,
-    };
-    Some((number.trim().parse::<f64>().ok().filter(|number| number.is_finite())? * scale, None))
+        (_, Some(Unit::Bytes)) => parse_amount(text).ok().map(|bytes| (bytes, None)),
+        _ => None,
+    }
 }
 
 impl<'a> Condition<'a> {
@@ -109,6 +109,11 @@ impl<'a> Condition<'a> {
             )));
         };
         let unquoted = ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
+        if unquoted.is_none() && JOINED.is_match(value) {
+            return Err(Error::Request(format!(
+                "`{text}` holds several conditions. Give each apart, as all must hold; for either value, write `COLUMN ~ a|b`; for this very text, quote it"
+            )));
+        }
         let value = unquoted.or((!value.eq_ignore_ascii_case("null")).then_some(value));
         Ok(Self { column, operator, is_negated: is_negated != negates, value })
     }
@@ -169,6 +174,13 @@ impl<'a> Condition<'a> {
                 };
                 let not_a_number =
                     || Error::Request(format!("`{}` holds numbers, and `{value}` is not one", field.name));
+                let lacks_unit = field.name.ends_with("_ns") && !self.column.to_lowercase().ends_with("_ns");
+                if lacks_unit && value.parse::<f64>().is_ok_and(|number| number != 0.0) {
+                    return Err(Error::Request(format!(
+                        "give `{}` a unit, as in {value}ms or {value}s",
+                        self.column
+                    )));
+                }
                 let (number, whole) = parse_number(truth, field.unit()).ok_or_else(not_a_number)?;
                 if let (FieldKind::Bool | FieldKind::Internal, Some(whole)) = (&field.kind, whole) {
                     let holds = [Ordering::Less, Ordering::Equal, Ordering::Greater]

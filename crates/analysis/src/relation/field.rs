@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use tracewell_model::{Column, Id, Kind, NameId, StackId};
+use tracewell_model::{Column, Id, Kind, NameId, StackId, hex};
 
 use crate::Analysis;
 
@@ -156,14 +156,6 @@ impl Field {
         };
         value.unwrap_or(Value::Null)
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
 }
 
 impl serde::Serialize for Value<'_> {

@@ -39,10 +39,13 @@ pub trait Relation: Send + Sync {
         self.fields().iter().position(|field| field.name.eq_ignore_ascii_case(name))
     }
 
-    /// The position of a field that a user named.
+    /// The position of a field that a user named, perhaps by its heading, which leaves out its unit.
     fn find(&self, name: &str) -> Result<usize> {
         let offered = || self.offered().into_iter().map(|field| &*self.fields()[field].name);
-        self.position(name.trim()).ok_or_else(|| Error::unknown("column", name, offered()))
+        let mut spellings = ["", "_ns", "_percent"].into_iter().map(|unit| format!("{}{unit}", name.trim()));
+        spellings
+            .find_map(|name| self.position(&name))
+            .ok_or_else(|| Error::unknown("column", name, offered()))
     }
 
     /// The fields that users are shown.

@@ -4,7 +4,7 @@ use tracewell_model::FastMap;
 use tracewell_stacks::{Profile, ProfileBuilder, TimeAxis, overweight};
 
 use super::view::function_of;
-use super::{Arrangement, StackView, Stacks};
+use super::{Arrangement, Direction, NodeKey, StackView, Stacks};
 use crate::{Error, Result, Rows, Unit};
 
 /// The stacks of one trace, once the trace itself is closed.
@@ -68,6 +68,24 @@ impl Comparison {
             test: view(&[(test, 1.0)], &unfolded)?,
             change: view(&[(test, 1.0), (base, -1.0)], arrangement)?,
         })
+    }
+
+    /// Of what `focus` calls. One side may lack it.
+    pub fn under(&self, focus: &str) -> Result<Self> {
+        let change = self.change.around(focus, Direction::Callees)?;
+        let name = change.tree.name(change.tree.node(NodeKey::ROOT).name);
+        let side = |view: &StackView| {
+            let nothing = || {
+                StackView::new(
+                    &ProfileBuilder::new(TimeAxis::NONE).finish(),
+                    view.unit,
+                    &Arrangement::default(),
+                )
+            };
+            let has_it = view.tree.by_name().iter().any(|row| view.tree.name(row.name) == name);
+            if has_it { view.around(name, Direction::Callees) } else { nothing() }
+        };
+        Ok(Self { base: side(&self.base)?, test: side(&self.test)?, change })
     }
 
     /// The change by name, with each side's own figures.

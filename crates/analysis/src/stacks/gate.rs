@@ -94,6 +94,9 @@ impl Judgement {
         percent: f64,
     ) -> Result<Self> {
         let lossy = base.iter().chain(test).find_map(|run| Some((&run.name, run.stacks.loss.as_ref()?)));
+        let mut endings = base.iter().chain(test).filter_map(|run| Some((&run.name, run.stacks.exit_code?)));
+        let unlike_endings =
+            endings.next().and_then(|first| Some((first, endings.find(|other| other.1 != first.1)?)));
         let (base, test) = (Side::new(base, arrangement, focus)?, Side::new(test, arrangement, focus)?);
         let (rise, noise) = (test.mean - base.mean, noise(&base, &test));
         let is_over = rise > base.mean.abs() * percent / 100.0;
@@ -103,6 +106,10 @@ impl Judgement {
             Verdict::Regressed
         } else if let Some((name, loss)) = lossy {
             Verdict::Untrustworthy(format!("{name} lost data ({loss})"))
+        } else if let Some(((one, code), (other, other_code))) = unlike_endings {
+            Verdict::Untrustworthy(format!(
+                "the command exited with {code} in {one}, and with {other_code} in {other}"
+            ))
         } else if is_over {
             Verdict::Unclear
         } else {

@@ -114,8 +114,11 @@ impl<'a> Translator<'a> {
         let names = &self.analysis.trace.names;
         *self.roots.entry(id).or_insert_with(|| {
             let process = names.process_of(id).map(Process::label);
-            let thread = names.threads[id].label(self.cpu_ns.get(&id).copied().unwrap_or(0.0));
-            process.into_iter().chain([thread]).fold(StackKey::EMPTY, |caller, label| {
+            // A row that only stands for its process, as that of all outside a recording does, has no frame.
+            let row = Some(&names.threads[id])
+                .filter(|row| row.tid.is_some() || row.name.is_some() || process.is_none());
+            let thread = row.map(|row| row.label(self.cpu_ns.get(&id).copied().unwrap_or(0.0)));
+            process.into_iter().chain(thread).fold(StackKey::EMPTY, |caller, label| {
                 let frame = builder.label(&label);
                 builder.stack(caller, frame)
             })

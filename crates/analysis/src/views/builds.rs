@@ -15,6 +15,7 @@ const OVERVIEW: View = View {
     source: Source::Build(None),
     main_columns: &["section", "start_ns", "duration_ns", "cpu_ns", "count", "name", "command_line"],
     default_measures: &["sum(duration_ns)", "sum(cpu_ns)"],
+    unlike: &["section"],
     needs: Needs::PROCESSES,
     ..PLAIN
 };

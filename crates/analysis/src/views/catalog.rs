@@ -29,6 +29,7 @@ pub(super) const PLAIN: View = View {
     main_columns: &[],
     default_by: &[],
     default_measures: &["count"],
+    unlike: &[],
     is_pivot: false,
     graph: None,
     needs: Needs::PROVIDER,
@@ -163,6 +164,7 @@ pub const VIEWS: &[View] = &[
         main_columns: &["time_ns", "process", "pid", "value", "name"],
         default_by: &["name", "process"],
         default_measures: &["count", "mean(value)", "min(value)", "max(value)"],
+        unlike: &["name"],
         graph: Some(Graph::Line { by: "name" }),
         needs: Needs::MEMORY_COUNTERS,
         ..PLAIN
@@ -176,6 +178,7 @@ pub const VIEWS: &[View] = &[
         main_columns: &["time_ns", "process", "pid", "tid", "cpu", "module", "function", "stack"],
         default_by: &["process", "stack", "module", "function"],
         default_measures: &["sum(weight)", "count"],
+        unlike: &["event"],
         graph: Some(Graph::Busy { label: "CPUs busy", by: "process" }),
         needs: Needs::SAMPLES,
         conditions: &["idle = false"],
@@ -249,6 +252,7 @@ pub const VIEWS: &[View] = &[
         main_columns: &["time_ns", "process", "pid", "tid", "cpu", "stack"],
         default_by: &["event", "process"],
         default_measures: &["sum(weight)", "count"],
+        unlike: &["event"],
         graph: Some(Graph::Rate { column: None, by: "process" }),
         needs: Needs::SAMPLES,
         ..PLAIN
@@ -411,6 +415,7 @@ pub const VIEWS: &[View] = &[
         main_columns: &["time_ns", "process", "pid", "value", "name"],
         default_by: &["name", "process"],
         default_measures: &["max(value)", "mean(value)", "min(value)"],
+        unlike: &["name"],
         graph: Some(Graph::Line { by: "name" }),
         needs: Needs::MEMORY_COUNTERS,
         conditions: &["name ~ bytes$"],
@@ -438,6 +443,7 @@ pub const VIEWS: &[View] = &[
         main_columns: &["time_ns", "process", "pid", "kind", "operation", "address", "bytes", "stack"],
         default_by: &["process", "kind", "operation"],
         default_measures: &["sum(bytes)", "count"],
+        unlike: &["kind", "operation"],
         graph: Some(Graph::Rate { column: Some("bytes"), by: "operation" }),
         needs: Needs::ALLOCATIONS,
         ..PLAIN

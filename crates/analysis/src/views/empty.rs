@@ -1,8 +1,7 @@
 //! Why a view has no rows, no stacks or no names, from the trace's own record of what was enabled.
 
 use serde::Serialize;
-use tracewell_model::tables::SampleKind;
-use tracewell_model::tables::Wait;
+use tracewell_model::tables::{SampleKind, Slice, Wait};
 use tracewell_model::{Id, NULL, Row, StackId};
 
 use super::{Source, View};
@@ -144,8 +143,16 @@ impl View {
         let enabled = analysis.trace.manifest.enabled.as_ref();
         let has = |flag: &str| enabled.is_some_and(|enabled| enabled.iter().any(|name| name == flag));
         let why = match flag {
+            "" if self.needs.otherwise == Needs::HEAP_BLOCKS.otherwise && has("HEAP") => {
+                let why = "HEAP was enabled, but no allocation was seen: the program may be linked statically, or have its own `malloc`.";
+                return Advice::new(
+                    why,
+                    "See its pages with",
+                    vec!["tracewell stacks FILE --source net_virtual".into()],
+                );
+            }
             "" => return Advice::new(self.needs.otherwise.0, "Use", commands),
-            "PROFILE" if has(flag) && analysis.trace.manifest.source.contains("etl") => {
+            "PROFILE" if has(flag) && analysis.trace.manifest.has_windows_events() => {
                 let why = "PROFILE was enabled, but no sample arrived: another program, such as an antivirus, may have held the sampling timer.";
                 return Advice::new(
                     why,
@@ -183,7 +190,8 @@ impl View {
         }
         let relation = self.open(analysis, &Selection::default(), &[])?.relation;
         let Some(field) = relation.position("stack") else { return Ok(false) };
-        let (stacks, is_windows) = (&analysis.trace.names.stacks, analysis.trace.manifest.source == "etl");
+        let (stacks, is_windows) =
+            (&analysis.trace.names.stacks, analysis.trace.manifest.has_windows_events());
         let groups = relation.groups(tracewell_model::TimeRange::ALL);
         for &group in groups.iter().step_by(groups.len().div_ceil(GROUPS_READ).max(1)) {
             let batch = relation.read(group, &[field])?;
@@ -197,14 +205,36 @@ impl View {
         Ok(false)
     }
 
+    /// Why its figures may not be what they seem, whatever is asked of it.
+    pub fn doubt(&self, analysis: &Analysis) -> Option<Advice> {
+        let (kinds, is_total) =
+            (&analysis.trace.names.sample_kinds, matches!(self.source, Source::Totals(..)));
+        if self.needs.flag() != "PROFILE" || (is_total && analysis.trace.row_count(Slice::TABLE) > 0) {
+            None
+        } else if kinds.iter().any(|kind| kind.name == SampleKind::THREAD_TIME) {
+            let why =
+                "These samples are of every managed thread, running or waiting, so they are not CPU time.";
+            Some(Advice::new(
+                why,
+                "For that, record with",
+                vec!["tracewell record --preset dotnet -- CMD".into()],
+            ))
+        } else if is_total && kinds.iter().all(|kind| kind.unit != "ns") {
+            let why = "These samples count events such as cycles, and not time, so CPU time is not known.";
+            Some(Advice::new(why, "See them with", vec!["tracewell report cpu_sampled FILE".into()]))
+        } else {
+            None
+        }
+    }
+
     /// What a view that has rows lacks.
     pub fn caveats(&self, analysis: &Analysis) -> Result<Vec<Advice>> {
         let (needs, names) = (&self.needs, &analysis.trace.names);
+        let mut caveats = Vec::from_iter(self.doubt(analysis));
         if needs.stack_flags.is_empty() || matches!(self.source, Source::Totals(..)) {
-            return Ok(Vec::new());
+            return Ok(caveats);
         }
         let has_stacks = self.has_stacks(analysis)?;
-        let mut caveats = Vec::new();
         let is_measured = names.sample_kinds.iter().any(|kind| kind.name == SampleKind::MEASURED);
         if !has_stacks && is_measured && needs.flag() == "PROFILE" {
             let why = "CPU time was measured for each process, and not sampled, so it has no stacks.";
@@ -214,17 +244,6 @@ impl View {
                 format!("{} was enabled without stacks.", needs.flag()),
                 "Record with",
                 needs.commands(),
-            ));
-        }
-        if needs.flag() == "PROFILE"
-            && names.sample_kinds.iter().any(|kind| kind.name == SampleKind::THREAD_TIME)
-        {
-            let why =
-                "These samples are of every managed thread, running or waiting, so they are not CPU time.";
-            caveats.push(Advice::new(
-                why,
-                "For that, record with",
-                vec!["tracewell record --preset dotnet -- CMD".into()],
             ));
         }
         if needs.flags.contains("DISPATCHER") && !has_wakers(analysis)? {

@@ -119,6 +119,7 @@ pub(super) const TASKS: View = View {
     main_columns: &["time_ns", "duration_ns", "process", "tid", "state", "task_id", "activity", "stack"],
     default_by: &["process", "activity", "state"],
     default_measures: &["sum(duration_ns)", "count"],
+    unlike: &["state"],
     graph: Some(Graph::Lanes { by: "state" }),
     ..MANAGED
 };

@@ -26,7 +26,7 @@ pub use own::declare;
 use crate::build::{Section, tables};
 use crate::graph::Graph;
 use crate::relation::{Condition, Scan, with_json_members};
-use crate::{Analysis, Error, Relation, Result, Rows, Selection};
+use crate::{Analysis, Error, FieldKind, Relation, Result, Rows, Selection};
 
 pub enum Source {
     Table(&'static Table),
@@ -57,6 +57,8 @@ pub struct View {
     pub main_columns: &'static [&'static str],
     pub default_by: &'static [&'static str],
     pub default_measures: &'static [&'static str],
+    /// Columns whose different values mark rows that do not add up, as cycles and nanoseconds do not.
+    pub unlike: &'static [&'static str],
     /// Whether it is shown grouped even when no grouping is asked for.
     pub is_pivot: bool,
     pub graph: Option<Graph>,
@@ -97,6 +99,21 @@ impl<'a> Opened<'a> {
 
     pub fn scan(&self) -> Result<Scan<'_>> {
         Scan::new(self.analysis, &*self.relation, &self.selection)
+    }
+
+    /// Those of a view's [`View::unlike`] columns, other than `known`, in which the selected rows differ.
+    pub fn mixed(&self, view: &View, known: &[&str]) -> Result<Vec<&'static str>> {
+        let mut mixed = Vec::new();
+        for &name in
+            view.unlike.iter().filter(|name| !known.iter().any(|known| known.eq_ignore_ascii_case(name)))
+        {
+            let kind = &self.relation.fields()[self.relation.find(name)?].kind;
+            let may_differ = !matches!(kind, FieldKind::Label(labels) if labels.len() < 2);
+            if may_differ && self.analysis.pivot(&self.scan()?, &[name], &[], 0)?.batch.rows > 1 {
+                mixed.push(name);
+            }
+        }
+        Ok(mixed)
     }
 }
 

@@ -56,17 +56,6 @@ pub fn files_under(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Orders `build 9` before `build 10`.
-fn natural(text: &Option<String>) -> Vec<(usize, String)> {
-    let runs = text
-        .as_deref()
-        .unwrap_or_default()
-        .as_bytes()
-        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, String::from_utf8_lossy(run).into()))
-        .collect()
-}
-
 impl Set {
     pub fn recognises(folder: &Path) -> bool {
         folder.join(MARKER).is_file()
@@ -167,7 +156,8 @@ impl Set {
         let mut all: Vec<SetTrace> = Vec::new();
         self.each_file(writer, progress, |rows, _| all.extend(rows))?;
         all.sort_by_cached_key(|row| {
-            [&row.date, &row.build, &row.host, &Some(row.name.clone())].map(natural)
+            [&row.date, &row.build, &row.host, &Some(row.name.clone())]
+                .map(|text| tracewell_model::natural_order(text.as_deref().unwrap_or_default()))
         });
         let units = ["count", "bytes", "ns"].into_iter();
         let unit =

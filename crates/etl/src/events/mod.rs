@@ -130,6 +130,7 @@ impl Consumer for Importer<'_> {
         self.latest_ns = time_ns;
         match item.prepared {
             Prepared::Sample(sample) => {
+                families.scheduling.witness.note_sample(cpu, time_ns);
                 let owner = families.samples.add(sink.writer, sample, time_ns, cpu);
                 sink.stacks.expect(sink.writer, owner);
             }

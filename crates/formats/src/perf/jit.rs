@@ -46,9 +46,7 @@ impl JitMaps {
             text::each_line(text::open(map, &Progress::default()), |_, line| {
                 if name.starts_with("perfinfo") {
                     all.add_image(line);
-                } else if let [start, size, name] = line.splitn(3, ' ').collect::<Vec<_>>()[..]
-                    && let Some((start, size)) = hex(start).zip(hex(size))
-                {
+                } else if let Some((start, size, name)) = tracewell_symbols::perf_map_line(line) {
                     methods.push(Method { start, size, name: name.into() });
                 }
             })?;

@@ -50,6 +50,20 @@ table! {
 }
 
 impl Process {
+    /// Whether a user means this program by `name`. Case and `.exe` make no difference.
+    pub fn same_name(own: &str, name: &str) -> bool {
+        fn letters(name: &str) -> impl Iterator<Item = char> {
+            let stem = name.trim().rsplit_once('.').filter(|(_, ending)| ending.eq_ignore_ascii_case("exe"));
+            stem.map_or(name.trim(), |(stem, _)| stem).chars().flat_map(char::to_lowercase)
+        }
+        letters(own).eq(letters(name))
+    }
+
+    pub fn is_called(&self, pid_or_name: &str) -> bool {
+        pid_or_name.trim().parse().is_ok_and(|pid| self.pid == Some(pid))
+            || self.name.as_deref().is_some_and(|own| Self::same_name(own, pid_or_name))
+    }
+
     /// The command line's first word, without its quotes, and the rest.
     pub fn program_and_arguments(&self) -> (&str, &str) {
         let command = self.command_line.as_deref().unwrap_or("").trim_start();

@@ -4,6 +4,8 @@
 #[cfg(unix)]
 pub(crate) mod logs;
 #[cfg(unix)]
+mod port;
+#[cfg(unix)]
 pub(crate) mod runtimes;
 #[cfg(unix)]
 mod stream;

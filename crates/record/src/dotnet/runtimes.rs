@@ -1,35 +1,24 @@
 //! Finds the .NET processes of a recording, and keeps a stream from each.
-//!
-//! A launched runtime connects to our port as it starts. It is not told to wait for us, so that nothing which
-//! happens to the recorder can leave it suspended.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::io;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
-use serde_json::{Map, Value};
-use tracewell_dotnet::ipc::{self, Connection, Subscription};
-use tracewell_dotnet::nettrace::Event;
-use tracewell_dotnet::runtime::counter_reading;
-use tracewell_model::tables::Process;
+use tracewell_dotnet::ipc::{self, Connection};
 use tracewell_model::{DiagnosticKind, Severity, TraceWriter};
 use tracewell_store::journal::no_links;
 
+use super::port::{News, Plan, Port};
 use super::stream::Stream;
-use super::{COUNTERS, INTERVAL_KEY, logs};
 use crate::life::Occasion;
-use crate::provider::{Provider, Source};
 use crate::trigger::{Occurrence, Triggers};
-use crate::{Error, Options, Scope, saving};
+use crate::{Error, Options, Scope};
 
 const PORTS_VARIABLE: &str = "DOTNET_DiagnosticPorts";
-/// A runtime takes only as much of this as it needs.
-const BUFFER_MB: u32 = 256;
 const MOST_WAITING: usize = 1 << 16;
 
 const NO_RUNTIME: DiagnosticKind = DiagnosticKind {
@@ -45,155 +34,6 @@ const NOT_FOLLOWED: DiagnosticKind = DiagnosticKind {
     message: "A .NET process's events could not be recorded.",
     remedy: None,
 };
-
-enum News {
-    Began(Stream),
-    Failed(ipc::Error),
-    /// Times are on the wall clock.
-    Event {
-        unix_ns: i64,
-        pid: u32,
-        tid: u32,
-        sources: Vec<Source>,
-        fields: Map<String, Value>,
-    },
-    Counter {
-        unix_ns: i64,
-        pid: u32,
-        name: String,
-        value: f64,
-    },
-}
-
-/// What every thread that begins a stream needs.
-struct Plan {
-    providers: Vec<Provider>,
-    /// Those that triggers wait for.
-    watched: Vec<Source>,
-    folder: PathBuf,
-    clock_ns: i64,
-    streams_begun: AtomicU32,
-    is_over: AtomicBool,
-    news: mpsc::SyncSender<News>,
-}
-
-impl Plan {
-    /// A runtime takes each provider once, so those that were asked for twice are united.
-    fn subscriptions(&self, pid: u32) -> Vec<Subscription> {
-        let name =
-            std::fs::read_to_string(format!("/proc/{pid}/comm")).ok().map(|name| name.trim().to_owned());
-        let (process, mut all) =
-            (Process { pid: Some(pid), name, ..Process::default() }, Vec::<Subscription>::new());
-        for provider in self.providers.iter().filter(|provider| provider.processes.passes(Some(&process))) {
-            let (Some(name), Source::Etw { keywords, level, .. }) =
-                (provider.source.dotnet_name(), &provider.source)
-            else {
-                continue;
-            };
-            let place =
-                all.iter().position(|known| known.provider.eq_ignore_ascii_case(name)).unwrap_or(all.len());
-            all.extend((place == all.len()).then(|| Subscription::new(name, 0, 0)));
-            let own = &mut all[place];
-            (own.keywords, own.level) =
-                (own.keywords | keywords.unwrap_or(u64::MAX), own.level.max(level.unwrap_or(5).min(5)));
-            own.arguments.extend(provider.etw.arguments.iter().map(|(key, value)| format!("{key}={value};")));
-        }
-        for counters in all.iter_mut().filter(|own| own.provider == COUNTERS[1..] && own.arguments.is_empty())
-        {
-            counters.arguments = format!("{INTERVAL_KEY}=1");
-        }
-        all
-    }
-
-    /// `None` if nothing is wanted of this process.
-    fn begin(self: &Arc<Self>, connection: Connection) -> Result<Option<Stream>, ipc::Error> {
-        let (pid, plan) = (connection.pid(), self.clone());
-        let subscriptions = self.subscriptions(pid);
-        if subscriptions.is_empty() {
-            return Ok(None);
-        }
-        let session = connection.start(&subscriptions, BUFFER_MB, true)?;
-        let log = self.folder.join(logs::name(pid, self.streams_begun.fetch_add(1, Relaxed), self.clock_ns));
-        let watch = move |start_ticks: i64, event: Event| _ = plan.watch(pid, start_ticks, &event);
-        let stream = Stream::copy(pid, session, log, (!self.watched.is_empty()).then_some(watch));
-        stream.map(Some).map_err(|cause| ipc::Error::Io { pid, cause })
-    }
-
-    fn watch(&self, pid: u32, start_ticks: i64, event: &Event) -> Option<()> {
-        let (kind, unix_ns) =
-            (event.kind, self.clock_ns.saturating_add(start_ticks).saturating_add(event.time_ns));
-        let is_of_provider = |source: &&Source| {
-            source.dotnet_name().is_some_and(|name| name.eq_ignore_ascii_case(&kind.provider))
-        };
-        let sources = self
-            .watched
-            .iter()
-            .filter(is_of_provider)
-            .filter(|source| source.names_event(&kind.name, Some(kind.id)));
-        let sources = Some(sources.cloned().collect::<Vec<_>>()).filter(|sources| !sources.is_empty())?;
-        let (fields, mut json) = (event.fields(), String::new());
-        let news = match fields.as_ref().and_then(counter_reading) {
-            Some((name, value)) => News::Counter { unix_ns, pid, name, value },
-            None => {
-                let activities = tracewell_fields::activity_fields(event.activity, event.related_activity);
-                fields.inspect(|fields| fields.write_json(&mut json, &activities));
-                News::Event {
-                    unix_ns,
-                    pid,
-                    tid: event.tid,
-                    sources,
-                    fields: serde_json::from_str(&json).unwrap_or_default(),
-                }
-            }
-        };
-        self.news.try_send(news).ok()
-    }
-
-    fn serve(self: Arc<Self>, port: UnixListener) {
-        // A runtime connects again after each command, and over and over if that connection is closed.
-        let mut idle = HashMap::new();
-        for channel in port.incoming().map_while(Result::ok).take_while(|_| !self.is_over.load(Relaxed)) {
-            let Some((runtime, connection)) = Connection::accept(channel) else { continue };
-            idle.retain(|_, (pid, _)| Path::new(&format!("/proc/{pid}")).exists());
-            if let Some((_, held)) = idle.get_mut(&runtime) {
-                *held = Some(connection);
-                continue;
-            }
-            idle.insert(runtime, (connection.pid(), None));
-            let news = self
-                .begin(connection)
-                .map_or_else(|cause| Some(News::Failed(cause)), |stream| stream.map(News::Began));
-            news.into_iter().for_each(|news| _ = self.news.send(news));
-        }
-    }
-}
-
-/// Where launched runtimes connect.
-struct Port {
-    folder: tempfile::TempDir,
-    server: JoinHandle<()>,
-}
-
-impl Port {
-    fn open(plan: Arc<Plan>, as_caller: bool) -> io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix("tracewell-").tempdir()?;
-        std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-        let listener = UnixListener::bind(Self::path(&folder))?;
-        if let Some((user, group)) = saving::caller().filter(|_| as_caller) {
-            [&*Self::path(&folder), folder.path()]
-                .into_iter()
-                .try_for_each(|path| std::os::unix::fs::chown(path, Some(user), Some(group)))?;
-        }
-        Ok(Self {
-            folder,
-            server: std::thread::Builder::new().name("dotnet".into()).spawn(|| plan.serve(listener))?,
-        })
-    }
-
-    fn path(folder: &tempfile::TempDir) -> PathBuf {
-        folder.path().join("dotnet")
-    }
-}
 
 pub struct Runtimes {
     plan: Arc<Plan>,

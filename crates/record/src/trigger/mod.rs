@@ -9,9 +9,10 @@ use std::str::FromStr;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tracewell_model::{parse_amount, parse_whole};
 
 use crate::provider::{ProcessFilter, Source, split_settings};
-use crate::units::{parse_amount, parse_duration};
+use crate::units::parse_duration;
 use crate::{counters, dotnet};
 pub use watch::{Occurrence, Triggers};
 
@@ -57,6 +58,10 @@ enum Condition {
 }
 
 impl Trigger {
+    pub(crate) fn log(&self) -> Option<&std::path::Path> {
+        if let Condition::Log { file, .. } = &self.condition { Some(file) } else { None }
+    }
+
     /// Whether it times an EventSource's requests, which may start on one thread and stop on another.
     pub(crate) fn follows_activities(&self) -> bool {
         let is_event_source =
@@ -184,7 +189,7 @@ struct FieldFilter {
 #[derive(Clone, Debug)]
 enum Test {
     Is(Ordering, String),
-    IsNot(String),
+    IsNot(Ordering, String),
     Matches(Regex),
 }
 
@@ -192,16 +197,19 @@ impl FromStr for FieldFilter {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let wrong = || format!("`{text}` is not FIELD, one of = != < > ~, and a value");
+        let wrong = || format!("`{text}` is not FIELD, one of = != < <= > >= ~, and a value");
         let (field, rest) = text.split_at(text.find(['=', '!', '<', '>', '~']).ok_or_else(wrong)?);
-        let (operator, value) = rest.split_at(if rest.starts_with("!=") { 2 } else { 1 });
+        let (operator, value) =
+            rest.split_at(if rest[1..].starts_with('=') && !rest.starts_with('~') { 2 } else { 1 });
+        let wanted = value.trim().into();
         let test = match operator {
             "~" => Test::Matches(regex(value)?),
-            _ if value.starts_with('=') => return Err(wrong()),
-            "=" => Test::Is(Ordering::Equal, value.trim().into()),
-            "<" => Test::Is(Ordering::Less, value.trim().into()),
-            ">" => Test::Is(Ordering::Greater, value.trim().into()),
-            "!=" => Test::IsNot(value.trim().into()),
+            "=" | "==" => Test::Is(Ordering::Equal, wanted),
+            "<" => Test::Is(Ordering::Less, wanted),
+            ">" => Test::Is(Ordering::Greater, wanted),
+            "!=" => Test::IsNot(Ordering::Equal, wanted),
+            ">=" => Test::IsNot(Ordering::Less, wanted),
+            "<=" => Test::IsNot(Ordering::Greater, wanted),
             _ => return Err(wrong()),
         };
         Ok(Self { field: field.trim().into(), test })
@@ -212,15 +220,12 @@ fn text_of(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
-/// As numbers if both are, and else as text.
+/// As numbers if both are, and else as text in any case, as `--where` does.
 fn compare(found: &str, wanted: &str) -> Ordering {
-    let whole = |text: &str| {
-        text.strip_prefix("0x").map_or(text.parse().ok(), |hex| i128::from_str_radix(hex, 16).ok())
-    };
-    match (whole(found).zip(whole(wanted)), parse_amount(found), parse_amount(wanted)) {
+    match (parse_whole::<i128>(found).zip(parse_whole(wanted)), parse_amount(found), parse_amount(wanted)) {
         (Some((found, wanted)), ..) => found.cmp(&wanted),
         (_, Ok(found), Ok(wanted)) => found.total_cmp(&wanted),
-        _ => found.cmp(wanted),
+        _ => found.to_lowercase().cmp(&wanted.to_lowercase()),
     }
 }
 
@@ -228,8 +233,21 @@ impl FieldFilter {
     fn passes(&self, fields: &Map<String, Value>) -> bool {
         fields.get(&self.field).map(text_of).is_some_and(|found| match &self.test {
             Test::Is(side, wanted) => compare(&found, wanted) == *side,
-            Test::IsNot(wanted) => compare(&found, wanted).is_ne(),
+            Test::IsNot(side, wanted) => compare(&found, wanted) != *side,
             Test::Matches(pattern) => pattern.is_match(&found),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_is_compared_as_a_condition_compares_it() {
+        let fields = serde_json::json!({"bytes": 1_000_000, "path": "Log.TXT"});
+        let passes = |text: &&str| text.parse::<FieldFilter>().unwrap().passes(fields.as_object().unwrap());
+        assert!(["bytes>=1MB", "bytes<=0xF4240", "bytes<1M", "path==log.txt", "path!=a"].iter().all(passes));
+        assert!(!["bytes>1MB", "bytes<=999999", "bytes>=1MiB", "size<1"].iter().any(passes));
     }
 }

@@ -269,7 +269,7 @@ mod tests {
             ("cpu>1", "write counter:"),
             ("counter:cpu>1", "not a counter"),
             ("event:a:b;for=1", "no setting `for`"),
-            ("event:a:b;where=x>=1", "one of"),
+            ("event:a:b;where=x!1", "one of"),
             ("pair:a:b;stop=a:c", "over=TIME"),
             ("log:x~(", "unclosed"),
         ] {

@@ -1,4 +1,5 @@
 //! New entries of a Windows event log, as the text that Event Viewer shows.
+#![allow(unsafe_code)]
 
 use std::io;
 use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};

@@ -1,4 +1,5 @@
 //! Privileges, the console, volumes, processes and performance counters.
+#![allow(unsafe_code)]
 
 use std::collections::HashMap;
 use std::io;

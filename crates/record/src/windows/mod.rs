@@ -1,5 +1,4 @@
 //! The Win32 calls behind `etw`. Nothing is decided here.
-#![allow(unsafe_code)]
 
 mod event_log;
 mod machine;

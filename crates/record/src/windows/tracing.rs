@@ -1,4 +1,5 @@
 //! The calls of evntrace.h.
+#![allow(unsafe_code)]
 
 use std::io;
 use std::mem::offset_of;
@@ -13,7 +14,6 @@ use crate::etw::structures::{Enable, at, class, control, filter, mode, property}
 
 const MOST_SESSIONS: usize = 256;
 const ENABLE_TIMEOUT_MS: u32 = 10_000;
-const UNIX_EPOCH_FILETIME: i64 = 116_444_736_000_000_000;
 
 // What `structures` writes is what the system's headers declare.
 const _: () = {
@@ -169,7 +169,7 @@ unsafe extern "system" fn receive(record: *mut EVENT_RECORD) {
     let (header, guid) = (&record.EventHeader, record.EventHeader.ProviderId);
     let groups = u128::from(guid.data1) << 96 | u128::from(guid.data2) << 80 | u128::from(guid.data3) << 64;
     _ = events.try_send(live::Event {
-        unix_ns: (header.TimeStamp - UNIX_EPOCH_FILETIME).saturating_mul(100),
+        unix_ns: tracewell_etl::filetime_to_unix_ns(header.TimeStamp).unwrap_or(0),
         provider: Guid::from_u128(groups | u128::from(u64::from_be_bytes(guid.data4))),
         id: header.EventDescriptor.Id,
         version: header.EventDescriptor.Version,

@@ -4,14 +4,25 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
+use tracewell_model::hex;
+
 use super::{Attempt, Binary, KernelPlace, Search, file_name, local_path, note, try_file};
 use crate::elf::{Elf, SYSTEM_DEBUG_FOLDER, add_dwarf};
 use crate::{KernelSymbols, Symbol, jit};
 
 type Names = Vec<Vec<Symbol>>;
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+/// perf keeps copies of what it sampled.
+pub fn perfs_copies(build_id: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let parts =
+        build_id.split_at_checked(2).filter(|_| build_id.bytes().all(|digit| digit.is_ascii_hexdigit()));
+    let folder = std::env::home_dir()
+        .zip(parts)
+        .map(|(home, (first, rest))| home.join(".debug/.build-id").join(first).join(rest));
+    folder
+        .into_iter()
+        .flat_map(|folder| ["elf", "vdso"].map(|name| folder.join(name)))
+        .filter(|path| path.is_file())
 }
 
 /// Older versions of perf pad a short build id with zeros.
@@ -139,13 +150,7 @@ impl Search {
             paths
                 .extend(Some(folder.join(binary.path.trim_start_matches('/'))).filter(|path| path.is_file()));
         }
-        if let Some((id, home)) = binary.build_id.zip(std::env::home_dir()) {
-            // perf keeps copies of what it sampled.
-            let copies = home.join(".debug/.build-id").join(&id[..2]).join(&id[2..]);
-            paths.extend(
-                ["elf", "vdso"].map(|name| copies.join(name)).into_iter().filter(|path| path.is_file()),
-            );
-        }
+        paths.extend(binary.build_id.into_iter().flat_map(perfs_copies));
         let read = |file| self.read_elf(file, binary.build_id);
         let (path, (mut elf, file)) = match paths
             .iter()

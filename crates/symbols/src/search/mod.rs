@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use http::Http;
+pub use linux::perfs_copies;
 pub use symbol_path::{MICROSOFT_SERVER, Store, parse_symbol_path};
 
 pub(crate) use windows::URL_SEGMENT;

@@ -55,5 +55,6 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         }
         Ok(())
     })?;
+    output::explain_gaps(waits, &analysis, true)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -91,13 +91,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             format!("the name `{}` does not say what to write; add --format with {choices}", name());
         return Err(tracewell_analysis::Error::Request(problem).into());
     };
-    let is_output =
-        |file: &PathBuf| file.canonicalize().is_ok_and(|file| Some(file) == args.output.canonicalize().ok());
-    ensure!(
-        !args.trace.files.iter().any(is_output),
-        "{}: it is also an input, and inputs are never changed",
-        name()
-    );
+    crate::arguments::refuse_input_as_output(&args.output, &args.trace.files)?;
 
     // Other tools' formats hold a trace's text as it is, with any escape sequences in it.
     ensure!(

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use tracewell_analysis::stacks::{Arrangement, Comparison, Direction, Judgement, Run, Verdict};
 use tracewell_analysis::{Analysis, Unit};
+use tracewell_engine::set::Set;
 
 use super::stacks::CALLER_CALLEE_COLUMNS;
 use crate::arguments::ReadingArgs;
@@ -75,7 +76,13 @@ pub struct Args {
 fn files<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
-        if !path.is_dir() {
+        // Its traces would be summed, and two sets seldom have as many.
+        ensure!(
+            !Set::recognises(path),
+            "{}: it is a set, whose traces `tracewell fleet diff` compares",
+            path.display()
+        );
+        if !path.is_dir() || tracewell_store::journal::recognises(path) {
             files.push(path.clone());
             continue;
         }
@@ -114,6 +121,13 @@ fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Analysis)> {
 pub fn run(args: &Args) -> Result<ExitCode> {
     args.source.check()?;
     args.patterns.check()?;
+    if matches!(args.view, View::Module | View::Overweight)
+        && args.focus.is_some()
+        && args.fail_over.is_none()
+    {
+        let problem = "in this view --focus only says what --fail-over judges; to narrow it, use --include";
+        return Err(tracewell_analysis::Error::Request(problem.into()).into());
+    }
     let (base, _) = read_runs(args, &files(args.first_base.iter().chain(&args.base))?)?;
     let (test, analysis) = read_runs(args, &files(args.first_test.iter().chain(&args.test))?)?;
     let arrangement = Arrangement {
@@ -153,13 +167,18 @@ fn write(out: &mut dyn Write, args: &Args, analysis: &Analysis, comparison: &Com
     }
     let (focus, format) = (args.focus.as_deref().unwrap_or_default(), &args.format);
     match args.view {
+        View::ByName if args.focus.is_some() => {
+            format.write_rows(out, analysis, &comparison.under(focus)?.by_name(), BY_NAME_COLUMNS)
+        }
         View::ByName | View::Module => {
             format.write_rows(out, analysis, &comparison.by_name(), BY_NAME_COLUMNS)
         }
         View::Overweight => format.write_rows(out, analysis, &comparison.overweight(), OVERWEIGHT_COLUMNS),
-        View::Tree => format.write_tree(out, analysis, change),
+        View::Tree if args.focus.is_none() => format.write_tree(out, analysis, change),
         View::Callers => format.write_tree(out, analysis, &change.around(focus, Direction::Callers)?),
-        View::Callees => format.write_tree(out, analysis, &change.around(focus, Direction::Callees)?),
+        View::Callees | View::Tree => {
+            format.write_tree(out, analysis, &change.around(focus, Direction::Callees)?)
+        }
         View::CallerCallee => {
             format.write_rows(out, analysis, &change.caller_callee(focus)?, CALLER_CALLEE_COLUMNS)
         }

@@ -175,7 +175,9 @@ pub fn run(command: &Command) -> Result<ExitCode> {
                 .print(columns, only, |analysis, selection| analysis.compare_groups(selection, base, test))?
                 == 0
             {
-                output::note("No change exceeds the noise from run to run; `--all` lists them anyway.");
+                output::note(
+                    "No change is certain with these runs. `--all` lists each with its chance, and more runs would tell.",
+                );
             }
         }
     }

@@ -56,6 +56,14 @@ fn print_object(analysis: &Analysis, selection: &Selection, object: &str, format
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    if let [first, second, ..] = &args.files[..] {
+        let problem = format!(
+            "this shows one snapshot; to compare two, use `tracewell diff {} {}`",
+            first.display(),
+            second.display()
+        );
+        return Err(tracewell_analysis::Error::Request(problem).into());
+    }
     let mut files = args.files.clone();
     if let Some(pid) = args.pid {
         let file = args.output.clone().unwrap_or_else(|| format!("heap-{pid}.gcdump").into());

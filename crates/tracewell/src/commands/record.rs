@@ -55,8 +55,7 @@ fn failure(error: Error) -> i32 {
 
 /// Says so if a file that is named as an ETL is not one.
 pub fn note_format(file: &Path) {
-    let head = tracewell_model::Input::open(file).and_then(|input| input.read_at_most(0, 512));
-    if tracewell_record::names_a_log(file) && head.is_ok_and(|head| tracewell_store::recognises(&head)) {
+    if tracewell_record::names_a_log(file) && tracewell_engine::is_twl(file) {
         output::note(format_args!(
             "note: {} holds a .twl trace: `tracewell` opens it, and Windows' tools do not.",
             quoted(file)

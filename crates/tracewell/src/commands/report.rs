@@ -114,7 +114,7 @@ impl RowArgs {
         let default_by = view.default_by.iter().copied().filter(|&name| {
             view.is_pivot && self.measure.is_empty() && (name != "stack" || self.depth.is_some())
         });
-        let by: Vec<&str> = if self.by.is_empty() { default_by.collect() } else { words(&self.by) };
+        let mut by: Vec<&str> = if self.by.is_empty() { default_by.collect() } else { words(&self.by) };
         let measures = if self.measure.is_empty() {
             Measure::parse_all(view.default_measures)
         } else {
@@ -137,13 +137,20 @@ impl RowArgs {
         let (pivoted, main_of_pivot);
         let (mut scan, mut main_columns) = (opened.scan()?, main_columns);
         if is_pivot {
+            if measures.iter().any(Measure::is_sum) {
+                by.extend(opened.mixed(view, &by)?);
+            }
             pivoted = analysis.pivot(&scan, &by, &measures, self.depth.map_or(usize::MAX, Into::into))?;
             // The keys are of any length, so they come last.
             let names = pivoted.fields.iter().map(|field| &*field.name);
             main_of_pivot = names.clone().skip(by.len()).chain(names.take(by.len())).collect::<Vec<_>>();
             (scan, main_columns) = (Scan::all(&pivoted), &main_of_pivot);
         }
+        let is_filtered_out = !self.conditions.is_empty() && scan.is_empty()? && !view.is_empty(&analysis)?;
         self.print_rows(&analysis, scan, main_columns)?;
+        if is_filtered_out {
+            output::note(output::NO_ROW_MATCHES);
+        }
         output::explain_gaps(view, &analysis, by.iter().chain(&columns).any(|&name| name == "stack"))
     }
 }

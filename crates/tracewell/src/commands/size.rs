@@ -24,6 +24,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     args.view.patterns.check()?;
+    args.output
+        .iter()
+        .try_for_each(|output| crate::arguments::refuse_input_as_output(output, &[&args.path]))?;
     let trace = output::with_progress(|progress| {
         tracewell_engine::measure_size(&args.path, &args.symbols.options(), progress)
     })?;

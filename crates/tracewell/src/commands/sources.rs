@@ -7,7 +7,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tracewell_record::counters::COUNTERS;
 use tracewell_record::flags::{self, GROUPS, ON_LINUX, PRESETS};
-use tracewell_record::provider::{Source, matches};
+use tracewell_record::provider::Source;
+use tracewell_record::wildcard::matches;
 use tracewell_record::{Check, Listed};
 
 use crate::output;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tracewell_analysis::stacks::{Arrangement, Direction, FileCosts, StackSource, StackView, Stacks};
+use tracewell_analysis::stacks::{Arrangement, Direction, Drill, FileCosts, StackSource, StackView, Stacks};
 use tracewell_analysis::{Analysis, views};
 use tracewell_engine::Symbolizer;
 
@@ -70,9 +70,28 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if args.view.format.format == StackFormat::Table && view.is_empty(&analysis)? {
         return Ok(ExitCode::SUCCESS);
     }
+    note_unfit_rows(view, &analysis, &source)?;
     args.view.print(&analysis, source, &args.trace.files, &reading.symbols)?;
     reading.symbols.offer_microsoft(&analysis);
     Ok(ExitCode::SUCCESS)
+}
+
+fn note_unfit_rows(view: &views::View, analysis: &Analysis, source: &StackSource) -> Result<()> {
+    // A summary's stacks come from other views, and have their columns.
+    if view.source.is_summary() {
+        return Ok(());
+    }
+    let opened = view.open(analysis, &source.selection, &[])?;
+    if !source.selection.conditions.is_empty() && opened.scan()?.is_empty()? {
+        output::note(output::NO_ROW_MATCHES);
+    }
+    // The stack engine keeps sampling events and the states of tasks apart by itself.
+    for column in opened.mixed(view, &["event", "state"])? {
+        output::note(format_args!(
+            "warning: this adds up rows of different `{column}`; choose one with --where '{column} = …'"
+        ));
+    }
+    Ok(())
 }
 
 impl ViewArgs {
@@ -84,11 +103,19 @@ impl ViewArgs {
         files: &[PathBuf],
         symbols: &SymbolArgs,
     ) -> Result<()> {
-        let arrangement = Arrangement {
+        let mut arrangement = Arrangement {
             by_module: self.view == View::Module,
             keep_recursion: self.format.is_of_stacks(),
             ..self.patterns.arrangement(analysis, &source.selection)?
         };
+        // Modules have no function to start at, so its samples are chosen first.
+        if let (View::Module, Some(name)) = (self.view, self.focus.clone()) {
+            arrangement.drills.push(Drill {
+                patterns: arrangement.patterns.clone(),
+                name,
+                only_exclusive: false,
+            });
+        }
         let stacks = analysis.stacks(&StackSource {
             by_line: self.view == View::Line,
             with_when: self.format.shows_when(),
@@ -104,6 +131,13 @@ impl ViewArgs {
             _ => {}
         }
         output::to_stdout(|out| write(out, self, analysis, (&stacks, &view), files, symbols))?;
+        let (patterns, kept) = (&arrangement.patterns, view.tree.total.count);
+        if !(patterns.include.is_empty() && patterns.exclude.is_empty())
+            && (kept == 0.0 || kept == stacks.count)
+        {
+            let share = if kept == 0.0 { "nothing" } else { "everything" };
+            output::note(format_args!("The patterns keep {share}. Their items are separated by `;`."));
+        }
         if let [shown, others @ ..] = &stacks.events[..]
             && !others.is_empty()
         {
@@ -152,7 +186,13 @@ fn write(
         }
     };
     if args.format.format == StackFormat::Table {
-        writeln!(out, "{}\n", headline(stacks))?;
+        let kept = view.tree.total.count.round();
+        let part = if kept < stacks.count.round() {
+            format!("; {} are kept", output::human::count(kept))
+        } else {
+            String::new()
+        };
+        writeln!(out, "{}{part}\n", headline(stacks))?;
     }
     match rows {
         Some(rows) => args.format.write_rows(out, analysis, &rows, columns),

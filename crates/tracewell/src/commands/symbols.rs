@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use tracewell_analysis::relation::Scan;
 use tracewell_analysis::{Analysis, Rows};
 use tracewell_engine::{ModuleReport, SymbolOptions, Symbolizer};
-use tracewell_model::{Input, Names};
+use tracewell_model::Names;
 
 use crate::arguments::ReadingArgs;
 use crate::output::{self, Format, Listing, human};
@@ -27,6 +27,12 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let files = std::slice::from_ref(&args.file);
+    let is_twl =
+        tracewell_engine::is_twl(&args.file) && tracewell_record::unsaved_recording(&args.file).is_none();
+    args.output
+        .iter()
+        .filter(|_| !is_twl)
+        .try_for_each(|output| crate::arguments::refuse_input_as_output(output, files))?;
     let mut trace = args.reading.open_trace(files)?;
     let known = trace.names.frame_symbols.clone();
     let symbolizer = Symbolizer::new(
@@ -36,10 +42,6 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     );
     let reports = output::with_progress(|progress| symbolizer.name_frames(&mut trace, progress))?;
 
-    let is_twl = Input::open(&args.file)
-        .and_then(|file| file.read_at_most(0, 64))
-        .is_ok_and(|head| tracewell_store::recognises(&head))
-        && tracewell_record::unsaved_recording(&args.file).is_none();
     let has_news = trace.names.frame_symbols != known;
     match args.output.as_ref().or(Some(&args.file).filter(|_| is_twl && has_news)) {
         Some(path) => output::with_progress(|progress| tracewell_store::save_trace(&trace, path, progress))

@@ -83,13 +83,7 @@ pub fn merge(files: &[PathBuf], output: &Path, compresses: bool) -> Result<ExitC
     let inputs = files.iter().map(open).collect::<Result<Vec<_>>>()?;
     let is_log =
         |input: &Input| input.read_at_most(0, 512).is_ok_and(|head| tracewell_etl::recognises(&head));
-    let is_output =
-        |file: &PathBuf| file.canonicalize().is_ok_and(|file| Some(file) == output.canonicalize().ok());
-    anyhow::ensure!(
-        !files.iter().any(is_output),
-        "{}: it is also an input, and inputs are never changed",
-        output.display()
-    );
+    crate::arguments::refuse_input_as_output(output, files)?;
     if tracewell_record::names_a_log(output) && inputs.iter().all(is_log) {
         let merged = output::with_progress(|progress| {
             tracewell_record::merge_logs(&inputs, output, compresses, progress)

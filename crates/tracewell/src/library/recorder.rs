@@ -5,7 +5,8 @@ use std::time::Duration;
 use tracewell_model::Progress;
 use tracewell_record::control::{self, Named};
 use tracewell_record::flags::{self, Preset};
-use tracewell_record::{DEFAULT_HZ, Notice, Options, Scope};
+use tracewell_record::units::MIN_SIZE_BYTES;
+use tracewell_record::{Notice, Options, Scope};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -27,6 +28,10 @@ pub struct Recorded {
     pub path: PathBuf,
     /// The command's exit status as a shell gives it; 0 if the recording was stopped.
     pub exit_code: i32,
+    /// The command's pid, if it is still running.
+    pub running_pid: Option<u32>,
+    /// What could not be recorded or went wrong, for people.
+    pub warnings: Vec<String>,
 }
 
 fn parse_all<T: std::str::FromStr<Err = String>>(texts: &[String]) -> std::result::Result<Vec<T>, String> {
@@ -35,7 +40,7 @@ fn parse_all<T: std::str::FromStr<Err = String>>(texts: &[String]) -> std::resul
 
 impl Recorder {
     fn of(scope: Scope, command: Vec<OsString>) -> Self {
-        let options = Options { scope, command, hz: DEFAULT_HZ, captures: 1, ..Options::default() };
+        let options = Options { scope, command, ..Options::new("") };
         Self { options, preset: None, on: Vec::new(), stacks: Vec::new(), providers: Vec::new() }
     }
 
@@ -83,7 +88,7 @@ impl Recorder {
         self
     }
 
-    /// Keeps only the latest events, in this much disk.
+    /// Keeps only the latest events, in this much disk, which is at least 256 KiB.
     pub fn ring_bytes(mut self, bytes: u64) -> Self {
         self.options.ring_bytes = Some(bytes);
         self
@@ -102,6 +107,11 @@ impl Recorder {
             .map(|name| Preset::named(name).ok_or_else(|| format!("there is no preset `{name}`")))
             .transpose()?;
         let mut options = Options { output: output.into(), ..self.options.clone() };
+        if options.ring_bytes.is_some_and(|bytes| bytes < MIN_SIZE_BYTES) {
+            return Err(format!("a ring must have at least {MIN_SIZE_BYTES} bytes"));
+        } else if options.scope == Scope::Command && options.command.is_empty() {
+            return Err(tracewell_record::Error::NoCommand.to_string());
+        }
         options.name = options.name.as_deref().map(control::parse_name).transpose()?;
         (options.flags, options.stacks) =
             flags::choose(preset, &parse_all(&self.on)?, &parse_all(&self.stacks)?);
@@ -113,19 +123,26 @@ impl Recorder {
     /// Records until the command ends or something stops it, and saves the trace; `None` if it was cancelled.
     /// `started` is called once events are being recorded.
     ///
-    /// Ctrl-C and SIGTERM stop the recording, and from then on no longer end this process.
+    /// Ctrl-C and SIGTERM stop the recording, and from then on no longer end this process. On Linux that goes for
+    /// SIGHUP and SIGQUIT too, and the limit on open files is raised as far as it may be.
     pub fn run(&self, output: impl AsRef<Path>, started: impl FnOnce()) -> Result<Option<Recorded>> {
         let options =
             self.options(output.as_ref()).map_err(|problem| Error::new(ErrorKind::Request, problem))?;
-        let mut started = Some(started);
-        let mut notify =
-            |notice| started.take_if(|_| matches!(notice, Notice::Started { .. })).map_or((), |call| call());
+        let (mut started, mut warnings) = (Some(started), Vec::new());
+        let mut notify = |notice| match notice {
+            Notice::Started { problems, .. } => {
+                warnings.extend(problems);
+                started.take().into_iter().for_each(|call| call());
+            }
+            Notice::Warning(warning) => warnings.push(warning),
+            Notice::Triggered(_) | Notice::Saved(_) => {}
+        };
         let mut recording = tracewell_record::record(&options, &mut notify).map_err(Error::of_recording)?;
         let saved = recording.save(&Progress::default()).map_err(Error::of_recording)?;
-        let recorded = saved
-            .map(|_| Recorded { path: recording.output.clone(), exit_code: recording.ending.exit_code() });
+        let (path, exit_code, running_pid) =
+            (recording.output.clone(), recording.ending.exit_code(), recording.running_command);
         recording.close(&mut notify);
-        Ok(recorded)
+        Ok(saved.map(|_| Recorded { path, exit_code, running_pid, warnings }))
     }
 }
 

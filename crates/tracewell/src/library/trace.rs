@@ -71,12 +71,26 @@ pub struct Column {
 pub struct Diagnostic {
     /// A fixed name for the kind of problem.
     pub name: String,
-    /// `loss` if data is missing, `warning` if it may mislead, else `info`.
-    pub severity: String,
+    /// How much it matters.
+    pub severity: Severity,
     /// How many times it happened.
-    pub count: i64,
+    pub count: u64,
     /// What happened, for people.
     pub message: String,
+    /// What to do about it.
+    pub remedy: Option<String>,
+}
+
+/// How much a [`Diagnostic`] matters. A graver one compares greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Severity {
+    /// Nothing is wrong.
+    Info,
+    /// An answer may mislead.
+    Warning,
+    /// Data is missing.
+    Loss,
 }
 
 /// An open trace. Its rows stay on the disk if they are many. Clones share it, and threads may too.
@@ -94,6 +108,8 @@ impl std::fmt::Debug for Trace {
 
 impl Trace {
     /// Opens a file of any supported format, or a set's folder. A damaged one gives what it holds, and [`Self::diagnostics`].
+    ///
+    /// A large import is kept in the command line's cache, whose folder `TRACEWELL_CACHE` can name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_all([path])
     }
@@ -109,8 +125,7 @@ impl Trace {
     /// The same trace, with its frames named from symbol files. They are looked for beside the binaries and the trace,
     /// in `symbol_path`, which is written like `_NT_SYMBOL_PATH` and may be empty, and where the environment says.
     pub fn with_symbols(&self, symbol_path: &str) -> Result<Self> {
-        let mut options = SymbolOptions::from_environment();
-        options.symbol_path = format!("{symbol_path};{}", options.symbol_path);
+        let options = SymbolOptions::from_environment().searching_first(symbol_path);
         let (analysis, named) = self.analysis.changed(|trace| {
             Symbolizer::new(trace, &self.files, &options).name_frames(trace, &Progress::default())
         });
@@ -134,12 +149,17 @@ impl Trace {
 
     /// Its problems, the gravest first.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        let all = self.analysis.problems().into_iter();
+        let all = self.analysis.trace.names.diagnostics.iter();
         all.map(|each| Diagnostic {
-            name: each.name.into(),
-            severity: each.severity.into(),
-            count: each.count,
-            message: each.message.into(),
+            name: each.name.clone(),
+            severity: match each.level() {
+                tracewell_model::Severity::Info => Severity::Info,
+                tracewell_model::Severity::Warning => Severity::Warning,
+                tracewell_model::Severity::Loss => Severity::Loss,
+            },
+            count: each.count.try_into().unwrap_or(0),
+            message: each.message.clone(),
+            remedy: each.remedy.clone(),
         })
         .collect()
     }

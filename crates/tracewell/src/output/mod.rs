@@ -22,6 +22,8 @@ pub use progress::with_progress;
 pub use tracewell_analysis::human;
 
 const DEFAULT_TOP: usize = 40;
+pub const NO_ROW_MATCHES: &str =
+    "No row meets the conditions. `tracewell report VIEW FILE --by COLUMN` lists a column's values.";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -126,10 +128,10 @@ pub fn explain_gaps(view: &View, analysis: &Analysis, wants_stacks: bool) -> Res
     if view.is_empty(analysis)? {
         let advice = view.why_empty(analysis);
         note(format_args!("`{}` is empty. {} {}", view.name, advice.why, advice.remedy));
-    } else if wants_stacks {
-        view.caveats(analysis)?
-            .iter()
-            .for_each(|advice| note(format_args!("{} {}", advice.why, advice.remedy)));
+    } else {
+        let caveats =
+            if wants_stacks { view.caveats(analysis)? } else { Vec::from_iter(view.doubt(analysis)) };
+        caveats.iter().for_each(|advice| note(format_args!("{} {}", advice.why, advice.remedy)));
     }
     Ok(())
 }

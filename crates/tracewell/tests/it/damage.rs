@@ -104,6 +104,7 @@ impl Trial {
             let place = panic.location().unwrap().to_string();
             PANIC.lock().unwrap().get_or_insert((place, panic.payload_as_str().unwrap_or_default().into()));
         }));
+        tracewell_model::silence_contained_panics();
         let mut trial = Self { folder, failures: BTreeMap::new() };
         let outcome = catch_unwind(AssertUnwindSafe(|| body(&mut trial)));
         std::panic::set_hook(usual);

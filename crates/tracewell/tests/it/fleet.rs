@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::commands::small_etl;
-use crate::support::{Sandbox, corpus, row};
+use crate::support::{Sandbox, column, corpus, row};
 
 /// Runs of 60 functions that vary by 3% each, on machines whose speed varies by 2%. `scale` changes one function.
 fn write_runs(sandbox: &Sandbox, build: u32, count: usize, scale: impl Fn(usize, usize) -> f64) {
@@ -18,10 +18,6 @@ fn write_runs(sandbox: &Sandbox, build: u32, count: usize, scale: impl Fn(usize,
         };
         sandbox.write(&format!("runs/build={build}/{run}.txt"), (0..60).map(line).collect::<String>());
     }
-}
-
-fn column(rows: &[Value], name: &str) -> Value {
-    rows.iter().map(|row| row[name].clone()).collect()
 }
 
 #[test]
@@ -53,6 +49,24 @@ fn a_five_percent_regression_in_200_runs_is_named_and_noise_is_not() {
             && odd[0]["trace"].as_str().unwrap().ends_with("11/42.txt"),
         "{odd:?}"
     );
+}
+
+#[test]
+fn a_clean_doubling_shows_in_three_runs() {
+    let sandbox = Sandbox::new();
+    for (set, cost) in [("old", 100), ("new", 200)] {
+        std::fs::create_dir_all(sandbox.path(format!("runs/build={set}"))).unwrap();
+        for run in 0..3 {
+            sandbox.write(
+                &format!("runs/build={set}/{run}.txt"),
+                format!("main;parse {}\nmain;draw 200\n", cost + run),
+            );
+        }
+    }
+    sandbox.text(&["fleet", "import", "runs", "-o", "set"]);
+    let found = sandbox.rows(&["fleet", "diff", "set", "--base", "build = old", "--test", "build = new"]);
+    assert_eq!(column(&found, "name"), json!(["ROOT", "parse"]));
+    assert!(sandbox.run(&["diff", "set", "set"]).stderr.contains("`tracewell fleet diff`"));
 }
 
 #[test]

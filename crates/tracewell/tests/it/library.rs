@@ -55,6 +55,14 @@ fn it_gives_the_command_lines_rows_events_and_stacks() {
 }
 
 #[test]
+fn a_recording_that_makes_no_sense_is_a_wrong_request() {
+    use tracewell::Recorder;
+    for recorder in [Recorder::command(["true"]).ring_bytes(0), Recorder::command([""; 0])] {
+        assert_eq!(recorder.run(Sandbox::new().path("a.twl"), || ()).unwrap_err().kind(), ErrorKind::Request);
+    }
+}
+
+#[test]
 #[ignore = "needs root"]
 #[cfg(target_os = "linux")]
 fn it_records_a_command() {

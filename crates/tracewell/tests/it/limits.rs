@@ -76,6 +76,9 @@ fn the_deepest_stack_works_everywhere_and_a_deeper_one_is_refused() {
         &["info", "a"],
         "deeper than the limit of 100000 frames",
     );
+    let mut scene = crate::scene::Scene::new();
+    scene.stack(&"a;".repeat(100_001));
+    assert_refused(&scene.save(), &["info", "a.twl"], "deeper than the limit");
     let sandbox = Sandbox::with("a", stack(100_000));
     let exports = crate::formats::EXPORTS[..6].iter().map(|name| format!("convert a -o {name}"));
     let views = [

@@ -22,6 +22,7 @@ mod inert;
 mod library;
 #[cfg(target_os = "linux")]
 mod limits;
+mod misleading;
 mod net_memory;
 mod old_formats;
 mod record;

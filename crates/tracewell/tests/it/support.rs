@@ -130,3 +130,7 @@ pub fn row<'a>(rows: &'a [Value], column: &str, value: impl Into<Value>) -> &'a 
         .find(|row| row[column] == value)
         .unwrap_or_else(|| panic!("no row has {column} = {value}: {rows:?}"))
 }
+
+pub fn column(rows: &[Value], name: &str) -> Value {
+    rows.iter().map(|row| row[name].clone()).collect()
+}

@@ -104,10 +104,9 @@ pub fn load_symbols(request: &Request<'_>) -> Result<Json, Failure> {
     }
     let (viewer, Where { microsoft, symbol_path }) = (request.viewer, request.read()?);
     let options = SymbolOptions {
-        symbol_path: format!("{symbol_path};{}", viewer.symbols.symbol_path),
         use_microsoft_server: microsoft || viewer.symbols.use_microsoft_server,
         retries_missing: true,
-        ..viewer.symbols.clone()
+        ..viewer.symbols.clone().searching_first(&symbol_path)
     };
     let (analysis, reports) = request.analysis.changed(|trace| {
         Symbolizer::new(trace, &request.document.files, &options).name_frames(trace, &viewer.progress)

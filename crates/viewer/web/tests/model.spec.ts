@@ -70,13 +70,14 @@ test("zooming keeps the anchor still and stays in the trace", () => {
 });
 
 test("values have units, and columns have titles", () => {
-  expect([0, 758, 2360, 27.4e6, -1.21e9, 3 * 3600e9].map(formatDuration)).toEqual([
+  expect([0, 758, 2360, 27.4e6, -1.21e9, 754e9, 3e13].map(formatDuration)).toEqual([
     "0",
     "758 ns",
     "2.36 µs",
     "27.4 ms",
     "-1.21 s",
-    "3.00 h",
+    "12m 34s",
+    "8h 20m",
   ]);
   expect([0, 999, 2_097_152].map(formatBytes)).toEqual(["0 B", "999 B", "2.10 MB"]);
   expect(["waker_tid", "sum(cpu_ns)", "exc_percent"].map(columnTitle)).toEqual([

@@ -5,6 +5,7 @@
 
 mod backlog;
 pub mod records;
+mod witness;
 
 use tracewell_model::{Departure, Id, NameId, RowRef, Scheduler, ThreadId, TraceWriter, Wake};
 
@@ -60,6 +61,7 @@ struct Tracked {
 
 #[derive(Default)]
 pub struct Scheduling {
+    pub(super) witness: witness::Witness,
     scheduler: Scheduler,
     has_begun: bool,
     threads: Vec<Tracked>,
@@ -220,6 +222,12 @@ impl Scheduling {
         if running == Some(thread) {
             tracked.running_ns = tracked.running_ns.saturating_add(time_ns - tracked.switched_in_ns);
         }
+        if running.is_none()
+            && self.scheduler.is_first_switch(cpu)
+            && self.witness.refutes(cpu, self.scheduler.start_ns, time_ns)
+        {
+            self.forget_unsampled(writer, thread);
+        }
         self.scheduler.switch_out(writer, time_ns, cpu, thread, Departure { preempted, reason, stack: None });
         if leaving.state == state::TERMINATED {
             self.scheduler.forget(thread);
@@ -247,11 +255,23 @@ impl Scheduling {
         Some(wait)
     }
 
+    fn forget_unsampled(&mut self, writer: &mut TraceWriter, thread: ThreadId) {
+        self.scheduler.forget(thread);
+        writer.diagnose(&crate::diagnostics::MISSING_SWITCHES, 1, None);
+    }
+
     pub(super) fn finish(mut self, sink: &mut Sink, trace_end_ns: i64) {
         self.release(sink, i64::MAX);
         let Some(latest_ns) = self.latest_ns else { return };
         let end_ns = self.closed_ns.filter(|&closed_ns| closed_ns >= latest_ns).unwrap_or(trace_end_ns);
         let end_ns = end_ns.max(latest_ns);
+        for cpu in 0..=u16::MAX {
+            let Some(thread) = self.scheduler.running_on(cpu) else { continue };
+            let until_ns = sink.writer.names.threads[thread].end_ns.unwrap_or(end_ns);
+            if self.witness.refutes(cpu, self.threads[thread.index()].switched_in_ns, until_ns) {
+                self.forget_unsampled(sink.writer, thread);
+            }
+        }
         let names = &mut sink.writer.names;
         // Samples, where there are any, have given each process its CPU time.
         if names.processes.iter().all(|process| process.cpu_ns.is_none()) {

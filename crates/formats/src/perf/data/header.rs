@@ -1,6 +1,6 @@
 //! What a perf.data file says about its recording: in sections around the records, or in a pipe among them.
 
-use tracewell_model::{Cursor, FastMap, Input, Manifest};
+use tracewell_model::{Cursor, FastMap, Input, Manifest, hex};
 
 use super::attr::{Attrs, words};
 use super::stream::{Record, kind};
@@ -40,10 +40,6 @@ pub struct Header {
     pub is_unfinished: bool,
     names: Vec<String>,
     is_in_folder: bool,
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn string(cursor: &mut Cursor<'_>) -> Option<String> {

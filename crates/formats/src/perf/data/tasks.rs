@@ -1,9 +1,8 @@
 //! The history of processes, threads and their code, from the records that are not samples.
 
 use tracewell_model::tables::{Module, Process, Thread};
-use tracewell_model::{Code, Cursor, FastMap, ModuleId, ProcessId, Region, ThreadId, TraceWriter};
+use tracewell_model::{Code, Cursor, FastMap, ModuleId, ProcessId, Region, ThreadId, TraceWriter, hex};
 
-use super::header::hex;
 use super::space::{Layers, Space, Target};
 use super::stream::{Record, kind};
 use crate::perf::{KERNEL, module_at};

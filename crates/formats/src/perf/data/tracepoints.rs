@@ -8,9 +8,8 @@ use tracepoint_decode::{
     PerfEventFormat, PerfFieldArray, PerfFieldFormat,
 };
 use tracewell_model::tables::EventType;
-use tracewell_model::{Cursor, FastMap, contained};
+use tracewell_model::{Cursor, FastMap, contained, hex};
 
-use super::header::hex;
 use crate::perf::event_type;
 
 const JSON: PerfConvertOptions = PerfConvertOptions::Default

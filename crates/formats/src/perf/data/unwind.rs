@@ -5,14 +5,13 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use tracewell_model::tables::Module;
-use tracewell_model::{Id, Input, ModuleId, TraceWriter};
+use tracewell_model::{Id, Input, ModuleId, TraceWriter, hex};
 use tracewell_symbols::elf::Elf;
 use tracewell_unwind::{
     Code, CodeMap, Cursor, End, Place, Registers, SAMPLED_REGISTERS, StackBytes, Unwinder,
 };
 
 use super::attr::{Attr, RawSample, words};
-use super::header::hex;
 use super::space::{Layers, Space};
 use crate::diagnostics;
 
@@ -23,12 +22,8 @@ struct Binary {
 
 /// The file at the module's path, or perf's own copy of it, whichever has the right build id.
 fn open(module: &Module) -> Option<Binary> {
-    let copies = module.build_id.as_ref().and_then(|id| {
-        let (folder, rest) = id.split_at_checked(2)?;
-        let folder = dirs::home_dir()?.join(".debug/.build-id").join(folder).join(rest);
-        Some([folder.join("elf"), folder.join("vdso")])
-    });
-    let paths = [PathBuf::from(&module.path)].into_iter().chain(copies.into_iter().flatten());
+    let copies = module.build_id.as_deref().into_iter().flat_map(tracewell_symbols::perfs_copies);
+    let paths = [PathBuf::from(&module.path)].into_iter().chain(copies);
     paths.filter(|path| path.is_absolute() && path.is_file()).find_map(|path| {
         let file = File::open(path).ok()?;
         let elf = Elf::from_file(&file).ok()?;

@@ -13,7 +13,8 @@ use tracewell_symbols::demangle;
 
 use super::{Field, Form, Hook, Place, Point};
 use crate::linux::bpf::registers;
-use crate::provider::{Source, matches};
+use crate::provider::Source;
+use crate::wildcard::matches;
 use crate::{Error, Listed};
 
 struct Binary<'a> {

@@ -7,7 +7,8 @@ use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, 
 
 use super::{Field, Form, Hook, Place, Point};
 use crate::linux::{procfs, remedy};
-use crate::provider::{Source, matches};
+use crate::provider::Source;
+use crate::wildcard::matches;
 use crate::{Error, Listed, Problem};
 
 pub struct Tracefs {

@@ -144,7 +144,7 @@ fn unzip(archive: &Path) -> Result<ExitCode> {
     let (log, name) = (archive.with_extension(""), || archive.display().to_string());
     anyhow::ensure!(log != archive, "{}: its name does not end in .zip", name());
     let input = tracewell_model::Input::open(archive).with_context(name)?;
-    if tracewell_store::recognises(&input.read_at_most(0, 512)?) {
+    if tracewell_engine::is_twl(archive) {
         super::save(&log, |out| Ok(std::io::copy(&mut input.reader(), out).map(drop)?))?;
         record::note_format(&log);
         return print(format_args!("{}\n", log.display()));
@@ -171,7 +171,7 @@ fn unzip(archive: &Path) -> Result<ExitCode> {
 fn snapshot_heap(process: &str, file: Option<&String>) -> Result<ExitCode> {
     let named = || {
         let all = tracewell_record::list_processes().into_iter();
-        all.filter(|(_, name)| name.eq_ignore_ascii_case(process.trim_end_matches(".exe")))
+        all.filter(|(_, name)| tracewell_model::tables::Process::same_name(name, process))
             .map(|(pid, _)| pid)
             .collect()
     };

@@ -121,9 +121,9 @@ pub fn run(name: &str, arguments: &[String]) -> Result<ExitCode> {
             save(&beside(trace, "perfView.csv"), |out| write_by_name(trace, &rest[..rest.len().min(1)], out))
         }
         ("dumpeventsasxml", [trace, path @ ..]) => {
-            save(&path.first().cloned().unwrap_or_else(|| beside(trace, "etl.xml")), |out| {
-                write_events(trace, out)
-            })
+            let path = path.first().cloned().unwrap_or_else(|| beside(trace, "etl.xml"));
+            crate::arguments::refuse_input_as_output(path.as_ref(), &[trace])?;
+            save(&path, |out| write_events(trace, out))
         }
         ("directorysize" | "imagesize", [path]) => run_own(["size", "--", path]),
         ("gcstats", [trace]) => run_own(["report", "gc_summary", "--", trace])

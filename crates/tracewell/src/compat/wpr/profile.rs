@@ -37,7 +37,7 @@ fn value<'a>(element: Element<'a>) -> &'a str {
     attribute(element, "Value").unwrap_or_default()
 }
 
-fn number<T: TryFrom<u64>>(element: Element<'_>) -> Result<T> {
+fn number<T: TryFrom<i128>>(element: Element<'_>) -> Result<T> {
     xml::optional_number(element, "Value")?.ok_or_else(|| xml::at(element, "a Value is missing"))
 }
 

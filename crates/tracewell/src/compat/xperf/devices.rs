@@ -101,8 +101,7 @@ fn disk_summary(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
 fn counts(report: &Report<'_>, view: &str, out: &mut dyn Write) -> Result<()> {
     let mut intervals = Intervals::new(report, "counts")?;
     report.each(view, &[], "time_ns operation", |row| {
-        intervals.count(capitalised(&row[1]), number(&row[0]) as i64);
-        Ok(())
+        intervals.count(capitalised(&row[1]), number(&row[0]) as i64)
     })?;
     intervals.print(out, |count, _| count.to_string())
 }
@@ -116,8 +115,7 @@ pub fn diskio(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
                 format!("Disk {}", row[3]),
                 (start_ns + length_ns - service_ns) as i64,
                 service_ns as i64,
-            );
-            Ok(())
+            )
         })?;
         intervals.print(out, percent)?;
     }

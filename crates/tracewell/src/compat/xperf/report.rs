@@ -169,13 +169,7 @@ pub fn header(out: &mut dyn Write, names: &str) -> Result<()> {
 }
 
 fn create(path: &str, inputs: &[String], write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let is_input = |input: &String| {
-        std::fs::canonicalize(input).is_ok_and(|input| Some(input) == std::fs::canonicalize(path).ok())
-    };
-    anyhow::ensure!(
-        !inputs.iter().any(is_input),
-        "{path}: it is also an input, and inputs are never changed"
-    );
+    crate::arguments::refuse_input_as_output(path.as_ref(), inputs)?;
     save(path.as_ref(), write)
 }
 

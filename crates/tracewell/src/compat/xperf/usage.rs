@@ -13,9 +13,14 @@ const MOST_CELLS: i64 = 20_000_000;
 
 /// Amounts in equal intervals of the selected time, with a column for each key.
 pub struct Intervals {
+    option: String,
     span: [i64; 2],
     step_ns: i64,
     columns: BTreeMap<(usize, String), Vec<f64>>,
+}
+
+fn too_many_cells(option: &str) -> anyhow::Error {
+    wrong(format!("the interval of -{option} is too short for this trace; lengthen it, or give -range"))
 }
 
 impl Intervals {
@@ -25,11 +30,9 @@ impl Intervals {
         let (span, step_ns) =
             (report.span(), (given.map_or(Ok(1.0), |option| option.number::<f64>())? * 1e9) as i64);
         if step_ns < 1000 || (span[1] - span[0]) / step_ns > MOST_CELLS / report.cpus() as i64 {
-            return Err(wrong(format!(
-                "the interval of -{option} is too short for this trace; lengthen it, or give -range"
-            )));
+            return Err(too_many_cells(option));
         }
-        Ok(Self { span, step_ns, columns: BTreeMap::new() })
+        Ok(Self { option: option.into(), span, step_ns, columns: BTreeMap::new() })
     }
 
     fn len(&self) -> usize {
@@ -47,28 +50,33 @@ impl Intervals {
     }
 
     /// Shorter names come first, which puts `Cpu 9` before `Cpu 10`.
-    fn column(&mut self, name: String) -> &mut Vec<f64> {
-        let len = self.len();
-        self.columns.entry((name.len(), name)).or_insert_with(|| vec![0.0; len])
+    fn column(&mut self, name: String) -> Result<&mut Vec<f64>> {
+        let (len, key) = (self.len(), (name.len(), name));
+        if self.columns.len() * len > MOST_CELLS as usize && !self.columns.contains_key(&key) {
+            return Err(too_many_cells(&self.option));
+        }
+        Ok(self.columns.entry(key).or_insert_with(|| vec![0.0; len]))
     }
 
     pub fn with_cpus(mut self, report: &Report<'_>) -> Self {
+        // `new` has left room for these.
         (0..report.cpus()).for_each(|cpu| _ = self.column(format!("Cpu {cpu}")));
         self
     }
 
-    pub fn add_time(&mut self, name: String, start_ns: i64, length_ns: i64) {
+    pub fn add_time(&mut self, name: String, start_ns: i64, length_ns: i64) -> Result<()> {
         let end_ns = start_ns.saturating_add(length_ns);
         for index in self.index(start_ns)..=self.index(end_ns) {
             let [from_ns, to_ns] = self.ends(index);
-            self.column(name.clone())[index] +=
+            self.column(name.clone())?[index] +=
                 end_ns.min(to_ns).saturating_sub(start_ns.max(from_ns)).max(0) as f64;
         }
+        Ok(())
     }
 
-    pub fn count(&mut self, name: String, time_ns: i64) {
+    pub fn count(&mut self, name: String, time_ns: i64) -> Result<()> {
         let index = self.index(time_ns);
-        self.column(name)[index] += 1.0;
+        self.column(name).map(|counts| counts[index] += 1.0)
     }
 
     /// From rows of a time, a length and a CPU.
@@ -81,8 +89,7 @@ impl Intervals {
     ) -> Result<()> {
         report.each(view, conditions, &format!("time_ns {length} cpu"), |row| {
             let name = if row[2] == Value::Null { "Any Cpu".into() } else { format!("Cpu {}", row[2]) };
-            self.add_time(name, number(&row[0]) as i64, number(&row[1]) as i64);
-            Ok(())
+            self.add_time(name, number(&row[0]) as i64, number(&row[1]) as i64)
         })
     }
 

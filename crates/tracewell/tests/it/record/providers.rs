@@ -95,6 +95,13 @@ fn neither_a_files_name_nor_what_triggered_it_runs_in_the_stop_command() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_missing_log_and_a_trigger_that_never_fired_are_reported() {
+    let said = Scene::new().script("tw record --stop-on log:none/app.log~slow -- true").stderr;
+    assert!(said.contains("none/app.log does not exist") && said.contains("no trigger fired"), "{said}");
+}
+
+#[test]
+#[ignore = "needs root"]
 fn several_captures_each_run_the_stop_command() {
     let scene = Scene::new();
     scene.script(

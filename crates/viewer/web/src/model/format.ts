@@ -19,8 +19,10 @@ export function formatDuration(ns: number): string {
   if (size < 1e3) return `${Math.round(ns)} ns`;
   if (size < 1e6) return scaled(ns / 1e3, "µs");
   if (size < 1e9) return scaled(ns / 1e6, "ms");
-  if (size < 120e9) return scaled(ns / 1e9, "s");
-  return size < 7200e9 ? scaled(ns / 60e9, "min") : scaled(ns / 3600e9, "h");
+  const seconds = Math.round(size / 1e9);
+  if (seconds < 600) return scaled(ns / 1e9, "s");
+  const [whole, large, small] = seconds < 3600 ? [seconds, "m", "s"] : [Math.floor(seconds / 60), "h", "m"];
+  return `${ns < 0 ? "-" : ""}${Math.floor(whole / 60)}${large} ${String(whole % 60).padStart(2, "0")}${small}`;
 }
 
 export function formatBytes(bytes: number): string {

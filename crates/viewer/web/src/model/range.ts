@@ -68,11 +68,12 @@ const UNIT_NS: Record<string, number> = {
   μs: 1e3,
   ms: 1e6,
   s: 1e9,
+  m: 6e10,
   min: 6e10,
   h: 36e11,
 };
 const CLOCK = /(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)/g;
-const TIME = /(\d+(?:,\d{3})*(?:\.\d*)?|\.\d+)\s*(ns|[uµμ]s|ms|s|min|h)?/g;
+const TIME = /(\d+(?:,\d{3})*(?:\.\d*)?|\.\d+)\s*(ns|[uµμ]s|ms|s|min|m|h)?/g;
 
 /**
  * Reads typed or pasted times: two, or a start alone. A time with no unit takes the other's, or seconds, and 7:30 is minutes and seconds.

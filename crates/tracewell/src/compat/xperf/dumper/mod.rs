@@ -21,7 +21,6 @@ use layouts::{Fields, integer, text};
 /// The columns of `all_events` that every row has, then its own as JSON, then its stack.
 const COLUMNS: [&str; 9] =
     ["time_ns", "process", "pid", "tid", "cpu", "provider", "event", "fields", "stack"];
-const UNIX_EPOCH_FILETIME: i64 = 116_444_736_000_000_000;
 /// Lines that are only decided when their time comes. A switch to idle is void if a thread took the CPU.
 const SWITCH: &str = "CSwitch";
 const SLICE_END: &str = "";
@@ -301,7 +300,7 @@ fn write_header(
         bytes >> 10,
         manifest.lost_events,
         lost_buffers(report),
-        manifest.origin_unix_ns.map_or(0, |unix_ns| unix_ns / 100 + UNIX_EPOCH_FILETIME),
+        manifest.origin_unix_ns.map_or(0, tracewell_etl::unix_ns_to_filetime),
         manifest.duration_ns / 1_000_000_000,
         if matches!(manifest.machine.arch.as_deref(), Some("x86" | "arm")) { 4 } else { 8 },
     )?;

@@ -1,59 +1,23 @@
 //! Names a trace's frames from symbol files. Symbols can come at any time, and never change a stack's id.
 
-use std::path::{Path, PathBuf};
+mod heat;
+mod places;
+
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use rayon::prelude::*;
-use tracewell_model::tables::{FrameSymbol, Method, Module, Name, Sample};
-use tracewell_model::{FastMap, FrameId, Id, IdVec, ModuleId, NameId, Names, Progress, Row, StackId, Trace};
-use tracewell_symbols::{
-    Archived, Binary, KernelPlace, MICROSOFT_SERVER, PdbId, Place, Search, SourcePath, Store,
-    parse_symbol_path,
-};
+use tracewell_model::tables::{FrameSymbol, Method, Module, Name};
+use tracewell_model::{FastMap, FrameId, Id, IdVec, ModuleId, NameId, Names, Progress, Trace};
 pub use tracewell_symbols::{Attempt, Source};
+use tracewell_symbols::{
+    Binary, KernelPlace, MICROSOFT_SERVER, PdbId, Place, Search, SourcePath, Store, parse_symbol_path,
+};
 
 use crate::cache;
-
-/// Where to look, beyond the binaries' own places and the trace's archive and folder.
-#[derive(Clone, Debug, Default)]
-pub struct SymbolOptions {
-    /// In the form of `_NT_SYMBOL_PATH`.
-    pub symbol_path: String,
-    pub use_microsoft_server: bool,
-    pub debuginfod_servers: Vec<String>,
-    /// Each host with the token that it alone is sent.
-    pub tokens: Vec<(String, String)>,
-    pub timeout: Option<Duration>,
-    pub retries_missing: bool,
-    pub source_folders: Vec<PathBuf>,
-    pub fetches_source: bool,
-}
-
-impl SymbolOptions {
-    /// What the user's environment configures.
-    pub fn from_environment() -> Self {
-        let variable = |name| std::env::var(name).unwrap_or_default();
-        let tokens = variable("TRACEWELL_TOKENS");
-        Self {
-            symbol_path: ["_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH"].map(variable).join(";"),
-            debuginfod_servers: variable("DEBUGINFOD_URLS")
-                .split_whitespace()
-                .map(|url| url.trim_end_matches('/').into())
-                .collect(),
-            tokens: tokens
-                .split_whitespace()
-                .filter_map(|pair| pair.split_once('='))
-                .map(|(host, token)| (host.into(), token.into()))
-                .collect(),
-            source_folders: variable("_NT_SOURCE_PATH")
-                .split(';')
-                .filter(|folder| !folder.is_empty())
-                .map(Into::into)
-                .collect(),
-            ..Self::default()
-        }
-    }
-}
+use heat::heat;
+pub use places::SymbolOptions;
+use places::{archived_pdbs, folders_beside};
 
 /// How the look-up went for one module.
 #[derive(Clone, Debug)]
@@ -138,7 +102,7 @@ impl Symbolizer {
                     Place::Managed { token: method.token, il_offset }
                 }
                 // Other profilers' frames come named, and their addresses mean nothing in a binary.
-                Some(_) if !trace.manifest.source.contains("recording") => continue,
+                Some(_) if !trace.manifest.comes_from("recording") => continue,
                 _ => Place::Address(address.0),
             };
             if names.symbols(id).iter().all(|symbol| symbol.line.is_none()) {
@@ -221,39 +185,6 @@ fn binary(module: &Module) -> Binary<'_> {
     Binary { path: &module.path, build_id: module.build_id.as_deref(), pdb, kernel: None }
 }
 
-/// The trace's folder, and those beside it in which PerfView and WPR leave PDBs.
-fn folders_beside(file: &Path) -> Vec<PathBuf> {
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let own = [".NGENPDB", ".NGenPdb", ".ngenpdb", ".EmbeddedPdbs"].map(|suffix| {
-        PathBuf::from_iter([[file.as_os_str(), suffix.as_ref()].join(std::ffi::OsStr::new(""))])
-    });
-    let present = own.into_iter().chain([folder.join("symbols")]).filter(|folder| folder.is_dir());
-    [folder.to_owned()].into_iter().chain(present).collect()
-}
-
-/// An entry is unpacked to a file with no name, so its own name can lead nowhere.
-fn archived_pdbs(file: &Path) -> Vec<Archived> {
-    let open = |file: &Path| zip::ZipArchive::new(std::io::BufReader::new(std::fs::File::open(file)?));
-    // Looking for an index at the end of something else would read all of it.
-    let head = tracewell_model::Input::open(file).and_then(|input| input.read_at_most(0, 2));
-    let Some(archive) = head.is_ok_and(|head| head == b"PK").then(|| open(file).ok()).flatten() else {
-        return Vec::new();
-    };
-    let names = (0..archive.len())
-        .filter_map(|index| Some((index, archive.name_for_index(index)?.ok()?.into_owned())));
-    let pdbs = names.filter(|(_, name)| name.to_lowercase().ends_with(".pdb")).map(|(index, name)| {
-        let path = file.to_owned();
-        let unpack = move || {
-            let mut copy = tempfile::tempfile()?;
-            let mut allowance = tracewell_model::Allowance::new(path.metadata()?.len());
-            std::io::copy(&mut allowance.watch(open(&path)?.by_index(index)?), &mut copy)?;
-            std::io::Seek::rewind(&mut copy).map(|()| copy)
-        };
-        Archived { archive: file.display().to_string(), name, unpack: Box::new(unpack) }
-    });
-    pdbs.collect()
-}
-
 /// With whether it was compiled only once. If not, an offset could be in any of its versions.
 fn methods_by_name(names: &Names) -> FastMap<(ModuleId, NameId), (&Method, bool)> {
     let mut methods: FastMap<_, (&Method, bool)> = FastMap::default();
@@ -262,35 +193,6 @@ fn methods_by_name(names: &Names) -> FastMap<(ModuleId, NameId), (&Method, bool)
         known.1 &= known.0.il_map == method.il_map;
     }
     methods
-}
-
-/// For each module, the samples that pass through it. A long trace is judged by a spread of its row groups.
-fn heat(trace: &Trace) -> tracewell_model::Result<IdVec<ModuleId, u64>> {
-    const GROUPS_READ: usize = 16;
-    const CALLERS_SEARCHED: usize = 256;
-    let names = &trace.names;
-    let mut samples: IdVec<StackId, u64> = vec![0; names.stacks.len()].into();
-    let groups = trace.store.groups(Sample::TABLE).len();
-    let step = groups.div_ceil(GROUPS_READ).max(1);
-    for group in (0..groups).step_by(step) {
-        let batch = trace.store.read(Sample::TABLE, group, Sample::TABLE.position("stack").as_slice())?;
-        (0..batch.rows)
-            .filter_map(|row| batch.columns[0].int(row))
-            .for_each(|stack| samples[StackId::new(stack as usize)] += step as u64);
-    }
-    let mut heat: IdVec<ModuleId, u64> = vec![0; names.modules.len()].into();
-    let module_of = |stack: StackId| names.frames[names.stacks[stack].frame].module;
-    let callers = |id: StackId| std::iter::successors(names.stacks[id].parent, |&id| names.stacks[id].parent);
-    for (id, stack) in names.stacks.entries().rev() {
-        let count = samples[id];
-        let is_first =
-            |&module: &_| callers(id).take(CALLERS_SEARCHED).all(|caller| module_of(caller) != Some(module));
-        if let Some(module) = module_of(id).filter(|module| count > 0 && is_first(module)) {
-            heat[module] += count;
-        }
-        stack.parent.into_iter().for_each(|parent| samples[parent] += count);
-    }
-    Ok(heat)
 }
 
 fn add_symbols(names: &mut Names, found: Vec<(FrameId, &Vec<tracewell_symbols::Symbol>)>) {

@@ -1,11 +1,7 @@
-//! The text of `perf script`. Any field of a sample's first line can be left out with `-F`:
-//!
-//! ```text
-//! command  pid/tid  [cpu]  seconds:  period  event:  fields, or the one frame
-//!         address  symbol+offset  (module)
-//! ```
+//! The text of `perf script`, as samples and events.
 
-use std::borrow::Cow;
+mod line;
+
 use std::io::BufRead;
 
 use serde_json::{Map, Value};
@@ -14,149 +10,8 @@ use tracewell_model::{Address, FastMap, FrameId, Id, SampleKindId, ThreadId, Tra
 
 use super::{JitMaps, base_name, event_type, jit, module_at};
 use crate::{Result, diagnostics, text};
-
-#[derive(Default)]
-struct Header<'a> {
-    command: &'a str,
-    pid: Option<u32>,
-    tid: Option<u32>,
-    cpu: Option<u16>,
-    time_ns: Option<i64>,
-    period: Option<u64>,
-    event: &'a str,
-    rest: &'a str,
-}
-
-fn is_digits(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-fn is_ids(word: &str) -> bool {
-    word.splitn(2, '/').all(|id| is_digits(id) || id == "-1")
-}
-
-fn time_ns(word: &str) -> Option<i64> {
-    let (seconds, fraction) = word.strip_suffix(':')?.split_once('.')?;
-    let scale = 10_i64.pow(9_u32.checked_sub(u32::try_from(fraction.len()).ok()?)?);
-    (is_digits(seconds) && is_digits(fraction)).then_some(())?;
-    seconds
-        .parse::<i64>()
-        .ok()?
-        .checked_mul(1_000_000_000)?
-        .checked_add(fraction.parse::<i64>().ok()? * scale)
-}
-
-fn first_word(text: &str) -> (&str, &str) {
-    let text = text.trim_start();
-    text.split_once([' ', '\t']).unwrap_or((text, ""))
-}
-
-fn last_word(text: &str) -> (&str, &str) {
-    let text = text.trim_end();
-    text.rsplit_once([' ', '\t']).unwrap_or(("", text))
-}
-
-/// The text before the first word that `is_wanted`, that word, and the text after it.
-fn around(line: &str, is_wanted: impl Fn(&str) -> bool) -> Option<(&str, &str, &str)> {
-    let mut rest = line;
-    while !rest.is_empty() {
-        let (word, after) = first_word(rest);
-        if is_wanted(word) {
-            return Some((&line[..line.len() - rest.len()], word, after));
-        }
-        rest = after;
-    }
-    None
-}
-
-impl<'a> Header<'a> {
-    /// A command can hold spaces and numbers, so the line is read outwards from its time or its event.
-    fn parse(line: &'a str) -> Option<Self> {
-        let mut header = Self::default();
-        let mut task = line;
-        if let Some((before, time, after)) = around(line, |word| time_ns(word).is_some()) {
-            (task, header.time_ns, header.rest) = (before, time_ns(time), after);
-            if let (period, after) = first_word(header.rest)
-                && is_digits(period)
-            {
-                (header.period, header.rest) = (period.parse().ok(), after);
-            }
-            if let (event, after) = first_word(header.rest)
-                && (event.ends_with(':') || event.starts_with("PERF_RECORD_"))
-            {
-                (header.event, header.rest) = (event.trim_end_matches(':'), after);
-            }
-        } else if let Some((before, event, after)) = around(line, |word| word.ends_with(':')) {
-            (task, header.event, header.rest) = (before, event.trim_end_matches(':'), after);
-            let (earlier, period) = last_word(task);
-            if is_digits(period) && (is_ids(last_word(earlier).1) || earlier.trim_end().ends_with(']')) {
-                (task, header.period) = (earlier, period.parse().ok());
-            }
-        }
-        if let (earlier, "U" | "K" | "H" | "G" | "g") = last_word(task) {
-            task = earlier;
-        }
-        let (earlier, cpu) = last_word(task);
-        if let Some(cpu) =
-            cpu.strip_prefix('[').and_then(|cpu| cpu.strip_suffix(']')).filter(|cpu| is_ids(cpu))
-        {
-            (task, header.cpu) = (earlier, cpu.parse().ok());
-        }
-        let (earlier, ids) = last_word(task);
-        if is_ids(ids) {
-            let (pid, tid) = ids.split_once('/').unwrap_or((ids, ids));
-            (task, header.pid, header.tid) = (earlier, pid.parse().ok(), tid.parse().ok());
-        }
-        header.command = task.trim();
-        (is_ids(ids) || header.time_ns.is_some() || !header.event.is_empty()).then_some(header)
-    }
-}
-
-struct FrameLine<'a> {
-    address: Option<u64>,
-    symbol: &'a str,
-    module: Option<&'a str>,
-}
-
-impl<'a> FrameLine<'a> {
-    fn parse(line: &'a str) -> Option<Self> {
-        let (address, rest) = first_word(line);
-        let (address, rest) = (u64::from_str_radix(address, 16).ok(), rest.trim());
-        // Both a symbol and a module can hold brackets: `f(int) (/bin/a (deleted))`.
-        let mut depth = 0;
-        let opening = rest.bytes().rposition(|byte| {
-            depth += i64::from(byte == b')') - i64::from(byte == b'(');
-            depth <= 0
-        });
-        let opening = opening.filter(|&at| rest.ends_with(')') && (at == 0 || rest[..at].ends_with(' ')));
-        let (symbol, module) =
-            opening.map_or((rest, None), |at| (rest[..at].trim_end(), rest.get(at + 1..rest.len() - 1)));
-        let symbol = symbol.rsplit_once("+0x").map_or(symbol, |(symbol, _)| symbol);
-        (address.is_some() || module.is_some()).then_some(Self { address, symbol, module })
-    }
-}
-
-/// Text that was copied from a web page has no-break spaces.
-fn with_plain_spaces(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() { text.into() } else { text.replace('\u{a0}', " ").into() }
-}
-
-pub fn recognises(head: &str) -> bool {
-    let head = with_plain_spaces(head);
-    let mut lines = head.lines().filter(|line| !text::is_blank_or_comment(line)).take(12).peekable();
-    while let Some(line) = lines.next() {
-        let is_frame = |line: &&str| {
-            line.starts_with(['\t', ' '])
-                && FrameLine::parse(line).is_some_and(|frame| frame.address.is_some())
-        };
-        if let Some(header) = Header::parse(line)
-            && ((header.time_ns.is_some() && header.tid.is_some()) || lines.peek().is_some_and(is_frame))
-        {
-            return true;
-        }
-    }
-    false
-}
+pub use line::recognises;
+use line::{FrameLine, Header, first_word, last_word, with_plain_spaces};
 
 struct Reader<'a> {
     writer: &'a mut TraceWriter,

@@ -1,0 +1,203 @@
+//! Questions whose plainest answer would mislead, and slips that would otherwise pass in silence.
+
+use serde_json::json;
+use tracewell_model::Address;
+use tracewell_model::tables::{Allocation, Contention, Mark, Sample, SampleKind, Span};
+
+use crate::scene::{MS, Scene};
+use crate::support::{Sandbox, column, corpus, row};
+
+fn refusal(sandbox: &Sandbox, arguments: &[&str]) -> String {
+    let outcome = sandbox.run(arguments);
+    assert!(matches!(outcome.code, Some(1 | 2)), "{arguments:?}: {}", outcome.stdout);
+    outcome.stderr
+}
+
+fn busy(parse_ms: i64, exit_code: i64) -> Sandbox {
+    let mut scene = Scene::new();
+    let thread = scene.thread("app", 10, 10);
+    scene.run(thread, 0..parse_ms, "app!main;app!parse;libc!copy").run(thread, 800..900, "app!main;app!draw");
+    scene.writer.manifest.command = Some("./app".into());
+    let process = scene.writer.names.processes.last_mut().unwrap();
+    (process.command_line, process.exit_code) = (Some("./app".into()), Some(exit_code));
+    scene.save()
+}
+
+#[test]
+fn one_long_wait_is_not_lost_among_short_ones_and_a_trigger_leads_to_it() {
+    let mut scene = Scene::new();
+    let thread = scene.thread("app", 10, 10);
+    (0..600).step_by(5).for_each(|ms| _ = scene.wait(thread, ms..ms + 5, "app!tick", None));
+    scene.wait(thread, 600..1000, "app!stall", None);
+    scene.writer.push(&Span { time_ns: 600 * MS, duration_ns: 400 * MS, ..Span::default() });
+    scene.writer.push(&Mark { time_ns: 1000 * MS, text: format!("{}pair", Mark::OF_TRIGGER) });
+    let sandbox = scene.save();
+    let steps = sandbox.rows(&["chain", "a.twl", "--thread", "10"]);
+    assert_eq!(row(&steps, "what", "waiting for a timer in app!stall")["duration_ns"], 400 * MS);
+    assert_eq!(row(&steps, "what", "waiting for a timer in app!tick")["duration_ns"], 600 * MS);
+    assert!(sandbox.text(&["explain", "a.twl"]).contains("--from 600000000ns --to 1000000000ns"));
+}
+
+#[test]
+fn a_long_wait_for_a_managed_lock_is_a_finding() {
+    let mut scene = Scene::new();
+    let thread = Some(scene.thread("app", 10, 10));
+    let (duration_ns, (kind, lock, owner, stack)) = (Some(300 * MS), Default::default());
+    scene.writer.push(&Contention { time_ns: 0, duration_ns, thread, kind, lock, owner, stack });
+    let findings = scene.save().rows(&["explain", "a.twl"]);
+    assert_eq!(
+        row(&findings, "kind", "lock_contention")["title"],
+        "app (10) thread 10 waited 300.0 ms for locks"
+    );
+}
+
+#[test]
+fn pages_that_grow_well_beyond_the_heap_are_a_leak_of_their_own() {
+    let leaks = |page_bytes: i64| {
+        let mut scene = Scene::new();
+        let thread = scene.thread("app", 10, 10);
+        for (kind, bytes) in [("heap", 100_000), ("virtual", page_bytes)] {
+            let [kind, operation] = [kind, "allocate"].map(|name| Some(scene.writer.name(name)));
+            let (process, thread) = (scene.writer.names.threads[thread].process, Some(thread));
+            for at in 0..100 {
+                let (time_ns, address, bytes) =
+                    (at * 10 * MS, Some(Address((at as u64 + 1) << 24)), Some(bytes));
+                scene.writer.push(&Allocation {
+                    time_ns,
+                    process,
+                    thread,
+                    kind,
+                    operation,
+                    address,
+                    bytes,
+                    ..Allocation::default()
+                });
+            }
+        }
+        scene.save().rows(&["explain", "a.twl"]).iter().filter(|finding| finding["kind"] == "leak").count()
+    };
+    assert_eq!([102_400, 409_600].map(leaks), [1, 2]);
+}
+
+#[test]
+fn time_outside_a_recording_is_one_row_and_no_hot_function() {
+    let mut scene = Scene::new();
+    let (thread, kind) = (scene.thread("app", 10, 10), scene.writer.sample_kind(&SampleKind::cpu()));
+    scene.run(thread, 0..400, "app!work");
+    for tid in [1, 2] {
+        let thread = scene.thread("outside", 20, tid);
+        scene.writer.names.threads[thread].tid = None;
+        for ms in 0..900 {
+            scene.writer.push(&Sample { thread: Some(thread), ..Sample::new(ms * MS, kind, 1e6) });
+        }
+    }
+    let sandbox = scene.save();
+    let first = &sandbox.rows(&["stacks", "a.twl"])[0];
+    assert_eq!((&first["name"], &first["exc"]), (&json!("Process outside (20) Args: "), &json!(1800 * MS)));
+    let findings = sandbox.rows(&["explain", "a.twl"]);
+    assert!(row(&findings, "kind", "hot_path")["title"].as_str().unwrap().starts_with("app!work"));
+}
+
+#[test]
+fn unlike_rows_are_not_summed_together() {
+    let mut scene = Scene::new();
+    let thread = scene.thread("app", 10, 10);
+    scene.run(thread, 0..10, "app!main");
+    let (thread, cycles) = (Some(thread), scene.writer.sample_kind(&SampleKind::new("cycles", "count")));
+    scene.writer.push(&Sample { thread, ..Sample::new(0, cycles, 7.0) });
+    for operation in ["allocate", "free"] {
+        let (operation, stack) = (Some(scene.writer.name(operation)), scene.stack("app!main"));
+        scene.writer.push(&Allocation { thread, operation, bytes: Some(64), stack, ..Allocation::default() });
+    }
+    let sandbox = scene.save();
+    let sums = sandbox.rows(&["report", "cpu_sampled", "a.twl", "--by", "process", "--process", "app"]);
+    assert_eq!(column(&sums, "weight"), json!([10 * MS, 7]));
+    let chosen =
+        sandbox.rows(&["report", "cpu_sampled", "a.twl", "--by", "process", "--where", "event = cycles"]);
+    assert_eq!(chosen, [json!({"process": "app", "weight": 7, "count": 1})]);
+    let stacks = ["stacks", "a.twl", "--source", "allocations"];
+    assert!(sandbox.run(&stacks).stderr.contains("different `operation`"));
+    assert!(
+        !sandbox.run(&[&stacks[..], &["--where", "operation = free"]].concat()).stderr.contains("different")
+    );
+}
+
+#[test]
+fn a_range_clips_sums_and_no_other_measure() {
+    let measures = "sum(duration_ns),max(duration_ns),p50(duration_ns)";
+    let arguments = ["report", "slices", "a.twl", "--measure", measures, "--from", "0.3", "--to", "0.5"];
+    let expected = json!({"duration_ns": 100 * MS, "max_duration_ns": 400 * MS, "p50_duration_ns": 400 * MS});
+    assert_eq!(busy(400, 0).rows(&arguments), [expected]);
+}
+
+#[test]
+fn conditions_take_headings_and_number_order_and_name_their_slips() {
+    let mut scene = Scene::new();
+    for (pid, name) in [(8, "build 8"), (9, "build 9"), (10, "build 10")] {
+        let thread = scene.thread(name, pid, pid);
+        scene.run(thread, 0..pid.into(), "main");
+    }
+    let sandbox = scene.save();
+    let slices = |condition| ["report", "slices", "a.twl", "--sort", "-duration", "--where", condition];
+    assert_eq!(column(&sandbox.rows(&slices("duration > 8ms")), "pid"), json!([10, 9]));
+    assert_eq!(column(&sandbox.rows(&slices("process >= build 9")), "pid"), json!([10, 9, 90]));
+    assert!(refusal(&sandbox, &slices("duration > 8")).contains("a unit"));
+    assert!(refusal(&sandbox, &slices("process = pool and pid > 1")).contains("several conditions"));
+    assert!(sandbox.run(&slices("process = this and that")).stderr.contains("No row meets"));
+}
+
+#[test]
+fn options_apply_or_are_refused() {
+    let (sandbox, slower) = (busy(300, 0), busy(500, 0));
+    let slower = slower.path("a.twl").display().to_string();
+    let modules = sandbox.rows(&["stacks", "a.twl", "--view", "module", "--focus", "parse"]);
+    assert_eq!(row(&modules, "name", "ROOT")["inc"], 300 * MS);
+    for view in ["by-name", "tree"] {
+        let change = sandbox.rows(&["diff", "a.twl", &slower, "--focus", "parse", "--view", view]);
+        assert_eq!((change.len(), &row(&change, "name", "libc!copy")["exc"]), (2, &json!(200 * MS)));
+    }
+    assert!(refusal(&sandbox, &["diff", "a.twl", &slower, "--focus", "nowhere"]).contains("`nowhere`"));
+    assert!(
+        refusal(&sandbox, &["stacks", "a.twl", "--source", "waits", "--event", "x"]).contains("no sampling")
+    );
+    assert!(refusal(&sandbox, &["heap", "a.twl", &slower]).contains("tracewell diff"));
+    assert!(sandbox.text(&["stacks", "a.twl", "--include", "draw"]).contains("; 100 are kept\n"));
+    assert!(sandbox.run(&["stacks", "a.twl", "--exclude", "parse,draw"]).stderr.contains("keep everything"));
+}
+
+#[test]
+fn the_gate_does_not_pass_a_run_that_failed_early() {
+    let (sandbox, failed) = (busy(600, 0), busy(100, 1));
+    let said =
+        refusal(&sandbox, &["diff", "a.twl", failed.path("a.twl").to_str().unwrap(), "--fail-over", "10"]);
+    assert!(said.contains("exited with 0 in a.twl, and with 1 in"), "{said}");
+}
+
+#[test]
+fn no_command_writes_over_its_input() {
+    let sandbox = Sandbox::with("a.folded", "main 1\n");
+    for arguments in [
+        &["symbols", "a.folded", "-o", "./a.folded"][..],
+        &["size", "a.folded", "-o", "a.folded"],
+        &["perfview", "UserCommand", "DumpEventsAsXml", "a.folded", "a.folded"],
+    ] {
+        assert!(refusal(&sandbox, arguments).contains("inputs are never changed"), "{arguments:?}");
+    }
+    assert_eq!(std::fs::read(sandbox.path("a.folded")).unwrap(), b"main 1\n");
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn cpu_time_that_a_real_trace_cannot_support_is_left_out_or_doubted() {
+    let utilization = |file: &str| {
+        let path = corpus().join(file).display().to_string();
+        Sandbox::new().run(&["report", "utilization", &path, "--measure", "cpu_ns", "--format", "csv"])
+    };
+    // It was filtered to three processes, whose samples add up to 755 ms.
+    let filtered = utilization("etl/JeremyKuhne-filtrace/etw.etl");
+    let cpu_ns: f64 = filtered.stdout.lines().nth(1).unwrap().parse().unwrap();
+    assert!((700e6..900e6).contains(&cpu_ns) && filtered.stderr.contains("counts as unknown"), "{cpu_ns}");
+    assert!(utilization("nettrace/JeremyKuhne-filtrace/wait.nettrace").stderr.contains("not CPU time"));
+    let cycles = utilization("perfdata/google-perf_data_converter/perf.data.callgraph-3.8");
+    assert!(cycles.stderr.contains("CPU time is not known"));
+}
