@@ -1,7 +1,9 @@
 //! CPU time that was read from a clock now and then. When in between it was used is not known, so it is spread evenly.
 
 use tracewell_model::tables::SampleKind;
+use tracewell_model::{Column, TimeRange};
 
+use crate::relation::FieldValue;
 use crate::{FieldKind, Relation};
 
 /// The field `spread_ns`, if any row may have one.
@@ -16,4 +18,15 @@ pub(crate) fn length_and_height(used_ns: f64, spread_ns: Option<f64>) -> (f64, f
     spread_ns
         .filter(|&spread_ns| spread_ns > 0.0)
         .map_or((used_ns, 1.0), |spread_ns| (spread_ns, used_ns / spread_ns))
+}
+
+/// The part of each weight that falls in a range.
+pub(crate) fn share(range: TimeRange, [time, spread]: [&Column; 2], weights: &Column) -> Column {
+    f64::column((0..weights.len()).map(|row| {
+        let (weight, start_ns) = (weights.number(row)?, time.int(row)?);
+        let Some(spread_ns) = spread.int(row).filter(|&spread_ns| spread_ns > 0) else { return Some(weight) };
+        let inside_ns =
+            start_ns.saturating_add(spread_ns).min(range.to_ns).saturating_sub(start_ns.max(range.from_ns));
+        Some((weight * inside_ns.max(0) as f64 / spread_ns as f64).round())
+    }))
 }

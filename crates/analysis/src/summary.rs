@@ -14,6 +14,8 @@ pub struct Summary<'a> {
     pub command: Option<&'a str>,
     pub notes: Option<&'a str>,
     pub origin_unix_ns: Option<i64>,
+    /// Where a trimmed trace begins; `duration_ns` still counts from the origin.
+    pub start_ns: i64,
     pub duration_ns: i64,
     pub records: u64,
     pub lost_events: u64,
@@ -88,6 +90,7 @@ impl Analysis {
             command: manifest.command.as_deref(),
             notes: manifest.notes.as_deref(),
             origin_unix_ns: manifest.origin_unix_ns,
+            start_ns: manifest.start_ns,
             duration_ns: manifest.duration_ns,
             records: manifest.records,
             lost_events: manifest.lost_events,

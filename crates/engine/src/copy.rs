@@ -41,6 +41,9 @@ pub fn combine(
         } else {
             add_manifest(&mut writer.manifest, &trace.manifest);
         }
+        let start_ns = trace.manifest.start_ns.saturating_add(shift_ns);
+        let earliest_ns = if position == 0 { start_ns } else { start_ns.min(writer.manifest.start_ns) };
+        writer.manifest.start_ns = earliest_ns.max(options.range.from_ns);
         let end_ns = trace.manifest.duration_ns.saturating_add(shift_ns);
         writer.manifest.duration_ns = writer.manifest.duration_ns.max(end_ns).min(options.range.to_ns);
 
@@ -209,8 +212,8 @@ impl<'a> Copier<'a> {
 
     fn rows(&mut self, position: usize, progress: &Progress) -> Result<()> {
         let table = TIMED[position];
-        let [duration, process, thread] =
-            ["duration_ns", "process", "thread"].map(|name| table.position(name));
+        let (duration, [process, thread]) =
+            (table.length_column(), ["process", "thread"].map(|name| table.position(name)));
         for group in 0..self.trace.store.groups(table).len() {
             let all = self.trace.store.read(table, group, &table.all_columns())?;
             let is_kept = |&row: &usize| {

@@ -1,5 +1,6 @@
 //! Files in, one trace out.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use tracewell_etl::Decoding;
@@ -54,7 +55,13 @@ pub fn open(paths: &[PathBuf], options: &OpenOptions, progress: &Progress) -> Re
 }
 
 pub(crate) fn open_traces(paths: &[PathBuf], options: &OpenOptions, progress: &Progress) -> Result<Trace> {
-    let temporary = std::env::temp_dir();
+    let (temporary, mut seen) = (std::env::temp_dir(), HashSet::new());
+    if let Some(again) = paths.iter().find(|path| path.canonicalize().is_ok_and(|file| !seen.insert(file))) {
+        return Err(Error::new(
+            again.display(),
+            "it is given twice, which would count everything in it twice",
+        ));
+    }
     let (journals, files): (Vec<_>, Vec<_>) =
         paths.iter().cloned().partition(|path| journal::recognises(path));
     if !journals.is_empty() {

@@ -154,7 +154,7 @@ pub const UNREAD_COUNTERS: DiagnosticKind = DiagnosticKind {
 pub const MISSING_SWITCHES: DiagnosticKind = DiagnosticKind {
     name: "missing_switches",
     severity: Severity::Warning,
-    message: "Threads seem to run from the start or to the end, but have no samples there; that time counts as unknown",
+    message: "Context switches seem to be missing at the start or the end: threads that they leave running have no samples there, so that time counts as unknown",
     remedy: Some("Keep every context switch when filtering a trace."),
 };
 

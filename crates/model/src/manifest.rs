@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::TimeRange;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
@@ -10,6 +12,8 @@ pub struct Manifest {
     pub machine: Machine,
     /// The wall-clock time of `time_ns` 0, in nanoseconds since 1970 UTC.
     pub origin_unix_ns: Option<i64>,
+    /// Where a trimmed trace begins. Trimming changes no row's time.
+    pub start_ns: i64,
     /// Sealing raises it to the end of the last row.
     pub duration_ns: i64,
     /// Event records in the source.
@@ -33,6 +37,13 @@ pub struct Manifest {
 impl Manifest {
     pub fn comes_from(&self, source: &str) -> bool {
         self.source.split(", ").any(|own| own == source)
+    }
+
+    /// The part of `range` that the trace covers. It is never reversed.
+    pub fn covered(&self, range: TimeRange) -> TimeRange {
+        let end_ns = self.duration_ns.max(0);
+        let from_ns = range.from_ns.max(self.start_ns).clamp(0, end_ns);
+        TimeRange { from_ns, to_ns: range.to_ns.clamp(from_ns, end_ns) }
     }
 
     /// Windows records every thread, and gives a sample with no stack its one frame.

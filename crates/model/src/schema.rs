@@ -59,6 +59,11 @@ impl Table {
         self.columns.iter().position(|candidate| candidate.name == column)
     }
 
+    /// The column that says how long after `time_ns` a row ends.
+    pub fn length_column(&self) -> Option<usize> {
+        self.position("duration_ns").or(self.position("spread_ns"))
+    }
+
     pub fn all_columns(&self) -> Vec<usize> {
         (0..self.columns.len()).collect()
     }

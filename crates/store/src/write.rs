@@ -89,7 +89,7 @@ impl<W: Write + Seek + Send> Archive<'_, W> {
 
     fn timed_table(&mut self, trace: &Trace, table: &Table) -> Result<Vec<GroupInfo>> {
         let columns: Vec<&ColumnDef> = table.columns.iter().collect();
-        let duration = table.position("duration_ns");
+        let duration = table.length_column();
         self.table(table.name, &columns, trace.store.groups(table).len(), |group| {
             let batch = trace.store.read(table, group, &table.all_columns())?;
             let times = batch.columns[0].ints();

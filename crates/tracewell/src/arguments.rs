@@ -74,12 +74,12 @@ struct LogArgs {
 
 impl ReadingArgs {
     fn selection_by(&self, time_of: impl Fn(&Moment) -> Result<i64, Error>) -> Result<Selection> {
-        Ok(Selection {
-            from_ns: self.from.as_ref().map(&time_of).transpose()?,
-            to_ns: self.to.as_ref().map(&time_of).transpose()?,
-            processes: self.process.clone(),
-            conditions: Vec::new(),
-        })
+        let (from_ns, to_ns) =
+            (self.from.as_ref().map(&time_of).transpose()?, self.to.as_ref().map(&time_of).transpose()?);
+        if from_ns.zip(to_ns).is_some_and(|(from_ns, to_ns)| from_ns > to_ns) {
+            return Err(Error::Request("--from is later than --to".into()).into());
+        }
+        Ok(Selection { from_ns, to_ns, processes: self.process.clone(), conditions: Vec::new() })
     }
 
     pub fn selection(&self, trace: &Trace) -> Result<Selection> {

@@ -34,21 +34,20 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     }
     // Such samples do not tell a thread that runs from one that waits.
     let is_thread_time = stacks.events.first().is_some_and(|event| event == SampleKind::THREAD_TIME);
-    let hot_path = hot_path(scope, &view)?.map(|finding| match is_thread_time {
-        true => Finding {
-            severity: Severity::Note,
-            title: finding.title.replace("the CPU time", "thread time, running or waiting"),
-            ..finding
-        },
-        false => finding,
-    });
+    let hot_path = match (is_thread_time, view.unit, stacks.events.first()) {
+        (true, ..) => hot_path(scope, &view, "thread time, running or waiting")?
+            .map(|finding| Finding { severity: Severity::Note, ..finding }),
+        (_, Unit::Duration, _) | (.., None) => hot_path(scope, &view, "the CPU time")?,
+        (.., Some(event)) if *event == SampleKind::cpu().name => hot_path(scope, &view, "the CPU time")?,
+        (.., Some(event)) => hot_path(scope, &view, &format!("the weight of `{event}`"))?,
+    };
     Ok([hot_path, trust::broken_stacks(&stacks), trust::missing_symbols(&view)]
         .into_iter()
         .flatten()
         .collect())
 }
 
-fn hot_path(scope: &Scope<'_>, view: &StackView) -> Result<Option<Finding>> {
+fn hot_path(scope: &Scope<'_>, view: &StackView, whole: &str) -> Result<Option<Finding>> {
     let rows = view.tree.by_name();
     let Some(top) = rows.iter().find(|row| row.exc.metric > 0.0 && !view.tree.name(row.name).ends_with("!?"))
     else {
@@ -83,7 +82,7 @@ fn hot_path(scope: &Scope<'_>, view: &StackView) -> Result<Option<Finding>> {
     let finding = Finding::problem(
         "hot_path",
         busy.min(1.0) * share.sqrt(),
-        format!("{name} takes {:.0}% of the CPU time", 100.0 * share),
+        format!("{name} takes {:.0}% of {whole}", 100.0 * share),
         evidence,
     );
     let severity = if share >= HOT_SHARE && busy >= HOT_SHARE { Severity::Problem } else { Severity::Note };

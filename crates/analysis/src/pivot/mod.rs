@@ -16,7 +16,7 @@ pub use tallies::Tallies;
 pub use tree::{Branch, Branches, Level};
 
 use crate::relation::{FieldValue, Scan, first_rows};
-use crate::{Analysis, Field, FieldKind, Result, Rows};
+use crate::{Analysis, Field, FieldKind, Result, Rows, Unit, spread};
 use measure::Totals;
 use tallies::Tally;
 
@@ -88,7 +88,8 @@ fn aggregate_with_totals(
     let relation = scan.relation;
     let measured: Vec<Option<usize>> =
         measures.iter().map(|measure| measure.field(relation)).collect::<Result<_>>()?;
-    let interval = relation.position("time_ns").zip(relation.position("duration_ns"));
+    let spread = spread::field(relation);
+    let interval = relation.position("time_ns").zip(relation.position("duration_ns").or(spread));
     let fields: Vec<usize> =
         keys.iter().map(|key| key.field).chain(measured.iter().flatten().copied()).collect();
 
@@ -101,17 +102,16 @@ fn aggregate_with_totals(
         let mut columns = batch.columns[keys.len()..].iter();
         let totals = measures.iter().zip(&measured).map(|(measure, field)| {
             let values = field.and_then(|field| Some((&relation.fields()[field], columns.next()?)));
-            let clipped = values
-                .filter(|(field, _)| {
-                    interval.is_some() && measure.is_sum() && field.unit() == Some(crate::Unit::Duration)
-                })
-                .map(|(field, values)| {
-                    clip(
-                        &field.name,
-                        scan.range,
-                        [fields.len() - 2, fields.len() - 1].map(|position| &batch.columns[position]),
-                        values,
-                    )
+            let clipped =
+                values.filter(|_| interval.is_some() && measure.is_sum()).and_then(|(field, values)| {
+                    let extent =
+                        [fields.len() - 2, fields.len() - 1].map(|position| &batch.columns[position]);
+                    if spread.is_some() && field.name == "weight" {
+                        Some(spread::share(scan.range, extent, values))
+                    } else {
+                        (field.unit() == Some(Unit::Duration))
+                            .then(|| clip(&field.name, scan.range, extent, values))
+                    }
                 });
             measure.total(clipped.as_ref().or(values.map(|(_, values)| values)), &group_of_row, cells.len())
         });

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use tracewell_model::{Batch, Column, NULL, TimeRange};
 
 use super::{Condition, PROCESS_ID, Relation};
-use crate::{Analysis, Error, Result, Selection};
+use crate::{Analysis, Error, Result, Selection, spread};
 
 /// Keeps some rows, by looking at some fields.
 struct Test<'a> {
@@ -96,7 +96,8 @@ impl<'a> Scan<'a> {
         }
         self.range = range;
         let field = |name| self.relation.position(name);
-        match (field("time_ns"), field("duration_ns"), field("start_ns").zip(field("end_ns"))) {
+        let length = field("duration_ns").or(spread::field(self.relation));
+        match (field("time_ns"), length, field("start_ns").zip(field("end_ns"))) {
             (Some(time), Some(duration), _) => self.keep(vec![time, duration], move |columns, row| {
                 let start_ns = columns[0].int(row).unwrap_or(0);
                 range.overlaps(start_ns, start_ns.saturating_add(columns[1].int(row).unwrap_or(0)))

@@ -86,6 +86,8 @@ impl Analysis {
 
     fn connect(&self, tables: &[&View], query: &str, selection: &Selection) -> Result<Connection> {
         let mut database = Connection::open_in_memory()?;
+        // Otherwise a misspelt column in double quotes is taken for a text.
+        database.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
         let lower = query.to_lowercase();
         let is_mentioned =
             |name: &str| lower.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);

@@ -182,8 +182,8 @@ impl Analysis {
             (0, self.trace.manifest.duration_ns),
             unit == Unit::Duration,
         );
-        let within_trace = (axis.shown.0.max(0), axis.shown.1.min(self.trace.manifest.duration_ns));
-        axis.shown = if source.with_when { within_trace } else { (0, 0) };
+        let covered = self.trace.manifest.covered(range);
+        axis.shown = if source.with_when { (covered.from_ns, covered.to_ns) } else { (0, 0) };
         let scenarios = chosen_scenarios(&scan)?;
         if !scenarios.is_empty() {
             axis = TimeAxis { scenarios: scenarios.len(), ..TimeAxis::NONE };

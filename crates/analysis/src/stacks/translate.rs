@@ -73,8 +73,9 @@ impl<'a> Translator<'a> {
         while let Some(stack) = self.unseen.pop() {
             let node = names.stacks[stack];
             let long_names = self.analysis.frame_names().get(node.frame);
+            // In another tool's export, it comes after the frames of the process and the thread.
+            is_broken |= &*long_names[0] == BROKEN;
             if node.parent.is_none() {
-                is_broken = &*long_names[0] == BROKEN;
                 let process = thread.and_then(|thread| names.process_of(thread));
                 if !is_broken
                     && process.is_some_and(|process| !names.is_believable_start(process, node.frame))

@@ -90,9 +90,7 @@ pub fn precise(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
 impl Analysis {
     /// The selected time that lies within the trace.
     pub(crate) fn span(&self, selection: &Selection) -> TimeRange {
-        let range = selection.range();
-        let from_ns = range.from_ns.max(0);
-        TimeRange { from_ns, to_ns: range.to_ns.min(self.trace.manifest.duration_ns).max(from_ns) }
+        self.trace.manifest.covered(selection.range())
     }
 
     /// The table, column and conditions that give CPU time: context switches if there are any, and else samples.

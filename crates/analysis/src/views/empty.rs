@@ -1,11 +1,11 @@
 //! Why a view has no rows, no stacks or no names, from the trace's own record of what was enabled.
 
 use serde::Serialize;
-use tracewell_model::tables::{SampleKind, Slice, Wait};
-use tracewell_model::{Id, NULL, Row, StackId};
+use tracewell_model::tables::{Sample, SampleKind, Slice, Wait};
+use tracewell_model::{Id, NULL, Row, StackId, TimeRange, Trace};
 
 use super::{Source, View};
-use crate::{Analysis, Result, Selection};
+use crate::{Analysis, Result, Selection, human};
 
 /// What must be recorded for a view to have rows.
 pub struct Needs {
@@ -129,6 +129,20 @@ fn has_wakers(analysis: &Analysis) -> Result<bool> {
         .any(|&id| id != NULL))
 }
 
+/// Windows samples idle CPUs too, so the samples end only when their session does. Another may go on, as for a rundown.
+fn early_end_of_sampling(trace: &Trace) -> Option<Advice> {
+    const NOTED_SHARE: f64 = 0.1;
+    let last_ns = trace.store.groups(Sample::TABLE).last()?.end_ns;
+    let span = trace.manifest.covered(TimeRange::ALL);
+    let is_early =
+        (span.to_ns.saturating_sub(last_ns)) as f64 > NOTED_SHARE * (span.to_ns - span.from_ns) as f64;
+    (is_early && trace.manifest.has_windows_events()).then(|| {
+        let [last, end] = [last_ns, span.to_ns].map(|time_ns| human::duration(time_ns as f64));
+        let why = format!("The last sample is at {last} and the trace ends at {end}, so shares of its whole time are too low.");
+        Advice::new(why, "Leave out the rest with", vec![format!("tracewell report utilization FILE --to {last_ns}ns")])
+    })
+}
+
 impl View {
     /// For a view that has no rows.
     pub fn why_empty(&self, analysis: &Analysis) -> Advice {
@@ -160,6 +174,7 @@ impl View {
                     commands,
                 );
             }
+            "PROFILE" if let Some(doubt) = self.doubt(analysis) => return doubt,
             _ if has(flag) => {
                 let why = format!("{flag} was enabled, but nothing that it reports happened.");
                 return Advice::new(
@@ -192,7 +207,7 @@ impl View {
         let Some(field) = relation.position("stack") else { return Ok(false) };
         let (stacks, is_windows) =
             (&analysis.trace.names.stacks, analysis.trace.manifest.has_windows_events());
-        let groups = relation.groups(tracewell_model::TimeRange::ALL);
+        let groups = relation.groups(TimeRange::ALL);
         for &group in groups.iter().step_by(groups.len().div_ceil(GROUPS_READ).max(1)) {
             let batch = relation.read(group, &[field])?;
             if (0..batch.rows)
@@ -209,7 +224,10 @@ impl View {
     pub fn doubt(&self, analysis: &Analysis) -> Option<Advice> {
         let (kinds, is_total) =
             (&analysis.trace.names.sample_kinds, matches!(self.source, Source::Totals(..)));
-        if self.needs.flag() != "PROFILE" || (is_total && analysis.trace.row_count(Slice::TABLE) > 0) {
+        if self.needs.flag() != "PROFILE"
+            || kinds.is_empty()
+            || (is_total && analysis.trace.row_count(Slice::TABLE) > 0)
+        {
             None
         } else if kinds.iter().any(|kind| kind.name == SampleKind::THREAD_TIME) {
             let why =
@@ -223,7 +241,7 @@ impl View {
             let why = "These samples count events such as cycles, and not time, so CPU time is not known.";
             Some(Advice::new(why, "See them with", vec!["tracewell report cpu_sampled FILE".into()]))
         } else {
-            None
+            early_end_of_sampling(&analysis.trace).filter(|_| is_total || self.name == "samples")
         }
     }
 
@@ -240,11 +258,14 @@ impl View {
             let why = "CPU time was measured for each process, and not sampled, so it has no stacks.";
             caveats.push(Advice::new(why, "Record with", needs.commands()));
         } else if !has_stacks {
-            caveats.push(Advice::new(
-                format!("{} was enabled without stacks.", needs.flag()),
-                "Record with",
-                needs.commands(),
-            ));
+            let is_enabled =
+                analysis.trace.manifest.enabled.iter().flatten().any(|flag| flag == needs.flag());
+            let why = if is_enabled {
+                format!("{} was enabled without stacks.", needs.flag())
+            } else {
+                "These rows have no stacks.".into()
+            };
+            caveats.push(Advice::new(why, "Record with", needs.commands()));
         }
         if needs.flags.contains("DISPATCHER") && !has_wakers(analysis)? {
             let why = "No wake-ups were recorded (DISPATCHER), so a wait names no waker and a chain ends at its first thread.";

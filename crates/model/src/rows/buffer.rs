@@ -53,7 +53,7 @@ impl Chunk {
         let times = block.column(0);
         let times = times.ints();
         let last_ns = times.iter().copied().max().unwrap_or(0);
-        let end_ns = block.table.position("duration_ns").and_then(|column| {
+        let end_ns = block.table.length_column().and_then(|column| {
             let durations = block.column(column);
             let known = times.iter().zip(durations.ints()).filter(|(_, duration)| **duration != NULL);
             known.map(|(time, duration)| time.saturating_add(*duration)).max()

@@ -56,7 +56,7 @@ table! {
     Event in "events" {
         /// When it happened.
         time_ns: i64,
-        /// The thread that wrote it.
+        /// The thread that wrote it, which need not be the one that its fields speak of.
         thread: Option<ThreadId>,
         /// The CPU that it was written on.
         cpu: Option<u16>,

@@ -114,7 +114,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let selection = args.trace.reading.selection(&trace)?;
     output::with_progress(|progress| {
         if args.scrub {
-            trace = tracewell_engine::scrub(trace);
+            trace = tracewell_engine::scrub(trace)?;
         }
         if selection != Selection::default() || args.scrub {
             let keep = CopyOptions {

@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(short, long, conflicts_with = "files")]
     pid: Option<u32>,
     /// Where to save that snapshot, as a .gcdump or a .twl [default: heap-PID.gcdump]
-    #[arg(short, long, value_name = "FILE", requires = "pid")]
+    #[arg(short, long, value_name = "FILE", requires = "pid", conflicts_with = "files")]
     output: Option<PathBuf>,
     /// A .gcdump, a .heapsnapshot, or a .twl that holds one
     #[arg(value_name = "FILE", required_unless_present = "pid")]

@@ -45,6 +45,10 @@ fn write_for_people(out: &mut dyn Write, summary: &Summary<'_>) -> Result<()> {
         ("Notes", summary.notes.map(Into::into)),
         ("Started", started.map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())),
         ("Duration", Some(human::duration(summary.duration_ns as f64))),
+        (
+            "Trimmed",
+            (summary.start_ns > 0).then(|| format!("from {} on", human::duration(summary.start_ns as f64))),
+        ),
         ("Records", Some(human::count(summary.records as f64))),
         ("Lost events", Some(human::count(summary.lost_events as f64))),
         ("Enabled", summary.enabled.map(|flags| flags.join("+"))),

@@ -5,8 +5,8 @@ use anyhow::Result;
 use tracewell_analysis::pivot::Measure;
 use tracewell_analysis::relation::{Page, Scan, Sort};
 use tracewell_analysis::views::{self, View};
-
 use tracewell_analysis::{Analysis, Error, Selection};
+use tracewell_model::TimeRange;
 
 use super::build;
 use crate::arguments::TraceArgs;
@@ -150,6 +150,11 @@ impl RowArgs {
         self.print_rows(&analysis, scan, main_columns)?;
         if is_filtered_out {
             output::note(output::NO_ROW_MATCHES);
+        }
+        if view.name == "processes" && selection.range() != TimeRange::ALL {
+            output::note(
+                "These figures are of each process's whole life; `report utilization` gives the CPU time in a range.",
+            );
         }
         output::explain_gaps(view, &analysis, by.iter().chain(&columns).any(|&name| name == "stack"))
     }

@@ -201,3 +201,88 @@ fn cpu_time_that_a_real_trace_cannot_support_is_left_out_or_doubted() {
     let cycles = utilization("perfdata/google-perf_data_converter/perf.data.callgraph-3.8");
     assert!(cycles.stderr.contains("CPU time is not known"));
 }
+
+#[test]
+fn cpu_time_read_from_a_clock_is_shared_out_over_its_stretch() {
+    let mut scene = Scene { writer: Default::default() };
+    let thread = Some(scene.thread("cc", 10, 10));
+    let kind =
+        scene.writer.sample_kind(&SampleKind { name: SampleKind::MEASURED.into(), ..SampleKind::cpu() });
+    scene.writer.push(&Sample { thread, spread_ns: Some(1000 * MS), ..Sample::new(0, kind, 500e6) });
+    let sandbox = scene.save();
+    let used = sandbox.rows(&["report", "utilization", "a.twl", "--from", "200ms", "--to", "600ms"]);
+    assert_eq!(column(&used, "cpu_ns"), json!([200 * MS]));
+}
+
+#[test]
+fn a_trimmed_trace_gives_the_shares_of_the_part_that_it_kept() {
+    let sandbox = busy(700, 0);
+    sandbox.text(&["convert", "a.twl", "-o", "part.twl", "--from", "500ms"]);
+    assert_eq!(
+        sandbox.rows(&["report", "utilization", "part.twl"]),
+        sandbox.rows(&["report", "utilization", "a.twl", "--from", "500ms"])
+    );
+    assert!(sandbox.text(&["info", "part.twl"]).contains("Trimmed      from 500"));
+}
+
+#[test]
+fn slips_in_files_ranges_and_queries_are_named() {
+    let sandbox = busy(100, 0);
+    assert!(refusal(&sandbox, &["stacks", "a.twl", "./a.twl"]).contains("given twice"));
+    assert!(refusal(&sandbox, &["stacks", "a.twl", "--from", "0.5", "--to", "0.2"]).contains("later than"));
+    assert!(refusal(&sandbox, &["sql", "select \"wieght\" from samples", "a.twl"]).contains("wieght"));
+    assert!(sandbox.run(&["report", "processes", "a.twl", "--to", "0.5"]).stderr.contains("whole life"));
+}
+
+#[test]
+fn xperf_prints_no_idle_cpus_for_a_trace_without_their_events() {
+    let sandbox =
+        Sandbox::with("a.folded", "Process64 app (1);Thread (1);BROKEN;app!f 30\napp!main;app!f 10\n");
+    let outcome = sandbox.run(&["xperf", "-i", "a.folded", "-a", "cswitch"]);
+    assert_eq!(outcome.stdout, "");
+    assert!(outcome.stderr.contains("CSWITCH"), "{}", outcome.stderr);
+    let stacks = sandbox.run(&["stacks", "a.folded"]);
+    assert!((stacks.stdout + &stacks.stderr).contains("% of stacks are BROKEN"));
+}
+
+#[test]
+fn scrubbing_takes_the_machine_out_of_a_counter_and_leaves_the_rest() {
+    let log = "(PDH-CSV 4.0) (UTC)(0),\\\\SECRET\\Process(a)\\% Processor Time,\\\\SECRET\\Process(b)\\% Processor Time\n\
+               01/13/2024 10:00:00.000,1,2\n";
+    let sandbox = Sandbox::with("log.csv", log);
+    sandbox.text(&["convert", "log.csv", "-o", "a.twl", "--scrub"]);
+    assert_eq!(
+        column(&sandbox.rows(&["report", "counters", "a.twl", "--rows", "--sort", "value"]), "name"),
+        json!([r"\Process(a)\% Processor Time", r"\Process(b)\% Processor Time"])
+    );
+}
+
+#[test]
+fn a_profile_of_wpa_6_3_is_exported() {
+    let sandbox = busy(100, 0);
+    sandbox.write(
+        "old.wpaProfile",
+        r#"<WpaProfile><AnalysisView><CpuSamplingGraphTreeItem><HdvViewModelPreset Name="Mine" KeyColumnCount="1">
+        <HdvColumnViewModelPreset Name="Process" IsVisible="True" SortOrder="Ascending"/>
+        <HdvColumnViewModelPreset Name="Weight (us)" IsVisible="True" AggregationMode="Sum"/>
+        </HdvViewModelPreset></CpuSamplingGraphTreeItem></AnalysisView></WpaProfile>"#,
+    );
+    let file = sandbox.text(&["wpaexporter", "a.twl", "-profile", "old.wpaProfile"]);
+    assert_eq!(
+        std::fs::read_to_string(sandbox.path(file.trim())).unwrap(),
+        "Process,Weight (us)\napp (10),200000\npool (90),1000\n"
+    );
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn a_real_kernel_trace_is_scrubbed_of_its_machine_and_says_when_its_sampling_ended() {
+    let file = corpus().join("etl/microsoft-perfview/net.4.5.x86.etl.zip");
+    let (sandbox, file) = (Sandbox::new(), file.to_str().unwrap());
+    let machine = sandbox.json(&["info", file])["machine"]["name"].as_str().unwrap().to_lowercase();
+    let names_it =
+        |file| sandbox.text(&["events", file, "--format", "csv"]).to_lowercase().contains(&machine);
+    sandbox.text(&["convert", file, "-o", "a.twl", "--scrub"]);
+    assert!(names_it(file) && !names_it("a.twl"));
+    assert!(sandbox.run(&["report", "utilization", file]).stderr.contains("The last sample is at"));
+}

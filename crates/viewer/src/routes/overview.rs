@@ -22,14 +22,21 @@ fn view(analysis: &Analysis, view: &View) -> tracewell_analysis::Result<Json> {
         Graph::Lanes { by } => json!({ "kind": "lanes", "by": by }),
         Graph::Marks => json!({ "kind": "marks", "by": null }),
     });
+    // A sum over unlike rows means nothing, so they are told apart first.
+    let mut default_by = view.default_by.to_vec();
+    if !is_empty && let Some(first) = view.default_by.get(..1) {
+        let mixed = view.open(analysis, &Selection::default(), &[])?.mixed(view, first)?;
+        default_by.retain(|name| !mixed.contains(name));
+        default_by.splice(..0, mixed);
+    }
     Ok(json!({
         "name": view.name, "title": view.title, "question": view.question, "group": view.group, "graph": graph,
         "rows": rows, "is_estimate": is_estimate,
         "empty": is_empty.then(|| view.why_empty(analysis)),
         "caveats": if is_empty { Vec::new() } else { view.caveats(analysis)? },
-        "has_stacks": view.has_stacks(analysis)?,
+        "has_stacks": !is_empty && view.has_stacks(analysis)?,
         "fields": fields(&*view.shape(analysis)?),
-        "main_columns": view.main_columns, "default_by": view.default_by, "default_measures": view.default_measures,
+        "main_columns": view.main_columns, "default_by": default_by, "default_measures": view.default_measures,
     }))
 }
 

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use tracewell_analysis::{Analysis, Selection, Value};
+use tracewell_analysis::{Analysis, Selection, Value, views};
+use tracewell_model::TimeRange;
 use tracewell_model::tables::Mark;
 
 use super::profile::{self, Preset, Shown};
@@ -107,9 +108,8 @@ fn write(
     delimiter: u8,
 ) -> Result<()> {
     let manifest = &analysis.trace.manifest;
-    let cpu_ns = (to_ns.min(manifest.duration_ns) - from_ns.max(0))
-        .max(1)
-        .saturating_mul(manifest.machine.cpus.unwrap_or(1).into());
+    let span = manifest.covered(TimeRange { from_ns, to_ns });
+    let cpu_ns = (span.to_ns - span.from_ns).max(1).saturating_mul(manifest.machine.cpus.unwrap_or(1).into());
     let constants =
         [("FROM_NS", from_ns), ("TO_NS", to_ns), ("CPU_NS", cpu_ns), ("TRACE_END", manifest.duration_ns)];
     let sql =
@@ -196,6 +196,7 @@ pub fn export(words: &[String]) -> Result<ExitCode> {
         ));
         save(&path, |out| write(&analysis, preset, range, out, delimiter))?;
         print(format_args!("{}\n", path.display()))?;
+        output::explain_gaps(views::find(preset.table.view)?, &analysis, false)?;
     }
     Ok(ExitCode::SUCCESS)
 }

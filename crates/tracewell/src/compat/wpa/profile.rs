@@ -54,19 +54,20 @@ fn preset(node: Node<'_, '_>, table: &'static Table) -> Result<Preset, String> {
         columns: Vec::new(),
         filter: None,
     };
-    for (position, own) in
-        xml::descendants(node, "Column").enumerate().filter(|(_, own)| is_true(*own, "IsVisible"))
-    {
+    let columns = xml::descendants(node, "Column").chain(xml::descendants(node, "HdvColumnViewModelPreset"));
+    for (position, own) in columns.enumerate().filter(|(_, own)| is_true(*own, "IsVisible")) {
         let text = |name| attribute(own, name).unwrap_or_default();
-        let is_tag =
-            own.children().any(|options| attribute(options, "Mode").is_some_and(|mode| mode.contains("Tag")));
-        match table.column(text("Name")).filter(|column| !is_tag || column.form != Form::Stack) {
+        let (name, format) = tables::split_unit(text("Name"));
+        let is_tag = own
+            .descendants()
+            .any(|options| attribute(options, "Mode").is_some_and(|mode| mode.contains("Tag")));
+        match table.column(name).filter(|column| !is_tag || column.form != Form::Stack) {
             Some(column) => preset.columns.push(Shown {
-                name: text("Name").into(),
+                name: name.into(),
                 column,
                 is_key: position < keys,
                 aggregation: text("AggregationMode").to_lowercase(),
-                format: text("CellFormat").into(),
+                format: format.unwrap_or(text("CellFormat")).into(),
                 sort: attribute(own, "SortOrder")
                     .map(|order| (text("SortPriority").parse().unwrap_or(0), order.starts_with(['D', 'd']))),
             }),
@@ -88,16 +89,24 @@ fn parse(text: &str) -> Result<Vec<Preset>, String> {
     if !document.root_element().tag_name().name().to_lowercase().starts_with("wpaprofile") {
         return Err("it is not a WPA profile".into());
     }
-    for graph in xml::descendants(document.root(), "View").flat_map(|view| xml::descendants(view, "Graph")) {
-        let (guid, own) =
-            (attribute(graph, "Guid").unwrap_or_default(), xml::children(graph, "Preset").next());
+    let graphs = xml::descendants(document.root(), "View").flat_map(|view| xml::descendants(view, "Graph"));
+    let old_graphs = xml::descendants(document.root(), "AnalysisView")
+        .flat_map(|view| view.children())
+        .filter(|node| node.tag_name().name().ends_with("GraphTreeItem"));
+    for graph in graphs.chain(old_graphs) {
+        let guid = attribute(graph, "Guid").or(attribute(graph, "ClsID")).unwrap_or(graph.tag_name().name());
+        let own = xml::children(graph, "Preset").chain(xml::descendants(graph, "HdvViewModelPreset")).next();
+        let table = tables::find(guid).or(tables::find_by_element(guid));
         let name = own.and_then(|own| attribute(own, "Name")).unwrap_or_default();
-        match tables::find(guid).zip(own).map(|(table, own)| preset(own, table)).transpose()? {
+        match table.zip(own).map(|(table, own)| preset(own, table)).transpose()? {
             Some(preset) if !preset.columns.is_empty() => presets.push(preset),
             _ => output::note(format_args!(
                 "warning: there is no equivalent of the table of `{name}` ({guid})"
             )),
         }
+    }
+    if presets.is_empty() {
+        output::note("warning: the profile shows no table that has an equivalent");
     }
     Ok(presets)
 }

@@ -127,7 +127,7 @@ const TABLES: [Table; 15] = [
         title: "Processes",
         view: "processes",
         conditions: &[],
-        columns: "Process|Process Tree=p:name,pid; Process Name=v:name; Command Line=v:command_line; Parent PID=v:parent_pid; \
+        columns: "Process|Process Tree=p:name,pid; Process Name=v:name; Command Line=v:command_line; Parent PID|Parent Process ID=v:parent_pid; \
                   Exit Code=v:exit_code; Start Time=t:start_ns; End Time=t:end_ns; \
                   Duration|Avg Duration=d:coalesce(end_ns, TRACE_END) - coalesce(start_ns, 0); \
                   Lifetime=v:iif(start_ns is null and end_ns is null, 'Permanent', 'Transient')",
@@ -178,8 +178,33 @@ pub fn find(guid: &str) -> Option<&'static Table> {
     TABLES.iter().find(|table| guid.starts_with(table.guid))
 }
 
+/// WPA 6.3 names some tables by an element of their own, where later versions have a GUID.
+pub fn find_by_element(name: &str) -> Option<&'static Table> {
+    find(match name.strip_suffix("GraphTreeItem")? {
+        "CpuSampling" => "b855361e",
+        "CpuSchedulingWithReadyThread" => "c58f5fea",
+        "DiskIO" => "12c5387c",
+        "GenericEvents" => "04f69f98",
+        "MemInfoWs" => "3dd69094",
+        "CommitLifetime" => "e6a4a964",
+        "FullHeap" => "1a64d983",
+        _ => return None,
+    })
+}
+
+/// WPA 6.3 ends a column's name with its unit, as in `Waits (us)`: the name without it, and its cell format.
+pub fn split_unit(name: &str) -> (&str, Option<&'static str>) {
+    let units = [(" (s)", "sN"), (" (ms)", "mN"), (" (us)", "uN"), (" (MB)", "MB")];
+    units
+        .iter()
+        .find_map(|&(unit, format)| Some((name.strip_suffix(unit)?, Some(format))))
+        .unwrap_or((name, None))
+}
+
 impl Table {
+    /// Letter case, spaces and a unit do not matter, as they differ between WPA's versions.
     pub fn column(&self, name: &str) -> Option<Column> {
+        let plain = |name: &str| split_unit(name).0.replace(' ', "").to_lowercase();
         let position =
             name.strip_prefix("Field ").and_then(|number| number.parse::<u32>().ok()?.checked_sub(1));
         if let Some(position) = position.filter(|_| self.view == "events") {
@@ -192,7 +217,7 @@ impl Table {
         let lists = [self.columns, SHARED].into_iter().chain(has_threads.then_some(OF_THREADS));
         let mut all = lists.flat_map(|list| list.split("; ")).filter_map(|column| column.split_once('='));
         let (form, sql) = all
-            .find(|(names, _)| names.split('|').any(|known| known.eq_ignore_ascii_case(name)))?
+            .find(|(names, _)| names.split('|').any(|known| plain(known) == plain(name)))?
             .1
             .split_once(':')?;
         let form = match form {
@@ -216,7 +241,7 @@ impl Column {
         match (self.form, &*self.sql) {
             (Form::Process, sql) => {
                 let (name, pid) = sql.split_once(',').unwrap_or_default();
-                format!("coalesce({name} || ' (' || {pid} || ')', 'Unknown')")
+                format!("coalesce({name}, 'Unknown') || coalesce(' (' || {pid} || ')', '')")
             }
             (Form::InView | Form::Share, sql) => {
                 format!("max(0, min(time_ns + {sql}, TO_NS) - max(time_ns, FROM_NS))")

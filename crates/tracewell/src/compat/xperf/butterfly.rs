@@ -95,6 +95,9 @@ pub fn run(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
     let least = report.option("butterfly").filter(|option| !option.arguments.is_empty());
     let least = least.map_or(Ok(DEFAULT_LEAST_HITS), |option| option.number())?;
     let stacks = report.analysis.stacks(&source(report)?)?;
+    if stacks.count == 0.0 {
+        crate::output::note("warning: no stack matches these options");
+    }
     let (view, by_module) = (
         stacks.arranged(&Arrangement::default())?,
         Arrangement { by_module: true, ..Arrangement::default() },

@@ -39,6 +39,21 @@ pub const ACTIONS: [(&str, &str, Action); 15] = [
     ("marks", "", actions::marks),
 ];
 
+/// The view that an action has nothing to say without.
+fn view_behind(action: &str) -> Option<&'static str> {
+    Some(match action {
+        "profile" => "samples",
+        "cswitch" => "slices",
+        "readythread" => "waits",
+        "diskio" => "disk_io",
+        "hardfault" => "faults",
+        "registry" => "registry",
+        "dpcisr" => "interrupts",
+        "heap" => "net_heap",
+        _ => return None,
+    })
+}
+
 pub struct Report<'a> {
     pub analysis: &'a Analysis,
     pub files: &'a [String],
@@ -61,9 +76,8 @@ impl Report<'_> {
 
     /// The selected time that lies within the trace.
     pub fn span(&self) -> [i64; 2] {
-        let range = self.selection.range();
-        [range.from_ns, range.to_ns]
-            .map(|time_ns| time_ns.clamp(0, self.analysis.trace.manifest.duration_ns.max(0)))
+        let span = self.analysis.trace.manifest.covered(self.selection.range());
+        [span.from_ns, span.to_ns]
     }
 
     pub fn cpus(&self) -> usize {
@@ -211,7 +225,14 @@ pub fn run(clauses: &[Clause]) -> Result<ExitCode> {
     }
     let analysis = &open(&files, with_symbols, &[])?;
     let write_all = |shared: &mut dyn Write| {
-        for ((_, _, action), options) in &actions {
+        for ((name, _, action), options) in &actions {
+            if let Some(view) = view_behind(name).map(views::find).transpose()? {
+                output::explain_gaps(view, analysis, false)?;
+                // A table of zeros would say that the CPUs were idle.
+                if ["profile", "cswitch"].contains(name) && view.is_empty(analysis)? {
+                    continue;
+                }
+            }
             let mut report = Report { analysis, files: &files, selection: Selection::default(), options };
             if let Some([from_ns, to_ns]) =
                 report.option("range").map(|range| range.range("us")).transpose()?

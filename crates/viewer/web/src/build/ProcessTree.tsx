@@ -192,7 +192,9 @@ export function ProcessTree({ sought }: { sought: { row: Row } | null }) {
           <canvas ref={canvas} role="img" aria-label="Process tree" />
         </div>
         {!data && <Pending error={error} />}
-        {data?.total_rows === 0 && <Placeholder>No process ran in this range</Placeholder>}
+        {data?.total_rows === 0 && (
+          <Placeholder>No process that started in the trace ran in this range</Placeholder>
+        )}
       </TimeSurface>
     </RowsTrack>
   );

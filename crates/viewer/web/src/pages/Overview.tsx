@@ -22,7 +22,7 @@ import {
 } from "../state/store";
 import { Button } from "../ui/controls";
 import { EmptyView, Pending } from "../ui/messages";
-import { Card, Diagnostics, Facts, Findings, TopProcesses } from "./cards";
+import { Card, Diagnostics, Facts, Findings, TopProcesses, processCosts } from "./cards";
 
 const cpuView = () => [CPU_VIEW, "slices"].map(viewNamed).find((each) => each?.rows);
 
@@ -162,11 +162,20 @@ export function Overview() {
           </div>
           {hasProcesses() && hasTime() && (
             <Card
-              title="Top processes"
+              title={
+                processes.data && !processCosts(processes.data).some(({ cpu }) => cpu)
+                  ? "Processes"
+                  : "Top processes"
+              }
               aside={
-                <Button kind="quiet" onClick={() => showView("processes")}>
-                  All processes
-                </Button>
+                <>
+                  {(isNarrowed ?? layout.value.processes.length > 0) && (
+                    <span class="muted">In the whole trace</span>
+                  )}
+                  <Button kind="quiet" onClick={() => showView("processes")}>
+                    All processes
+                  </Button>
+                </>
               }
             >
               {processes.data ? (

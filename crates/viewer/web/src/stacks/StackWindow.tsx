@@ -137,7 +137,9 @@ function SourceBar({
 }) {
   const source = sourceOf(settings);
   const quantities =
-    viewNamed(source)?.fields.filter((field) => isQuantity(field) && field.unit !== "time") ?? [];
+    viewNamed(source)?.fields.filter(
+      (field) => isQuantity(field) && field.unit !== "time" && !["count", "spread_ns"].includes(field.name),
+    ) ?? [];
   const weights = [
     { value: "", label: "Default" },
     { value: "count", label: "Count" },

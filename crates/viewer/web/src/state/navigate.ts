@@ -12,7 +12,7 @@ export const CPU_VIEW = "cpu_sampled";
 export const panels = computed<Panel[]>(() => {
   const filled = summary.value.views.filter((view) => view.rows > 0);
   const first =
-    [CPU_VIEW, summary.value.main_source].map(viewNamed).find((view) => view?.rows) ??
+    [CPU_VIEW, summary.value.main_source, "counters"].map(viewNamed).find((view) => view?.rows) ??
     filled.find((view) => view.graph) ??
     filled[0];
   return layout.value.panels ?? (first ? [newPanel(first)] : []);

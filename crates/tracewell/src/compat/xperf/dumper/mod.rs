@@ -186,6 +186,8 @@ impl Dumper<'_> {
                 let protocol = if text(fields.get("protocol")) == "udp" { "Udp" } else { "Tcp" };
                 (Some(known_or(format!("{protocol}{word}"), "TcpOther")), None)
             }
+            // The runtime's own event says the same.
+            "allocations" if text(fields.get("kind")) == "managed" => return,
             "allocations" => {
                 let kind = if text(fields.get("kind")) == "virtual" { "Virtual" } else { "Heap" };
                 (
