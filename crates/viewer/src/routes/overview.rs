@@ -24,7 +24,10 @@ fn view(analysis: &Analysis, view: &View) -> tracewell_analysis::Result<Json> {
     });
     // A sum over unlike rows means nothing, so they are told apart first.
     let mut default_by = view.default_by.to_vec();
-    if !is_empty && let Some(first) = view.default_by.get(..1) {
+    if !is_empty
+        && !view.unlike.is_empty()
+        && let Some(first) = view.default_by.get(..1)
+    {
         let mixed = view.open(analysis, &Selection::default(), &[])?.mixed(view, first)?;
         default_by.retain(|name| !mixed.contains(name));
         default_by.splice(..0, mixed);
