@@ -241,8 +241,6 @@ fn xperf_prints_no_idle_cpus_for_a_trace_without_their_events() {
     let outcome = sandbox.run(&["xperf", "-i", "a.folded", "-a", "cswitch"]);
     assert_eq!(outcome.stdout, "");
     assert!(outcome.stderr.contains("CSWITCH"), "{}", outcome.stderr);
-    let stacks = sandbox.run(&["stacks", "a.folded"]);
-    assert!((stacks.stdout + &stacks.stderr).contains("% of stacks are BROKEN"));
 }
 
 #[test]
@@ -285,4 +283,11 @@ fn a_real_kernel_trace_is_scrubbed_of_its_machine_and_says_when_its_sampling_end
     sandbox.text(&["convert", file, "-o", "a.twl", "--scrub"]);
     assert!(names_it(file) && !names_it("a.twl"));
     assert!(sandbox.run(&["report", "utilization", file]).stderr.contains("The last sample is at"));
+}
+
+#[test]
+fn a_stack_is_broken_under_the_process_and_thread_frames_of_an_export() {
+    let sandbox =
+        Sandbox::with("a.folded", "Process64 app (1);Thread (1);BROKEN;app!f 1\napp!main;app!f 1\n");
+    assert!(sandbox.text(&["stacks", "a.folded"]).contains("50.0% of stacks are BROKEN"));
 }
