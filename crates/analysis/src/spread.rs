@@ -25,8 +25,6 @@ pub(crate) fn share(range: TimeRange, [time, spread]: [&Column; 2], weights: &Co
     f64::column((0..weights.len()).map(|row| {
         let (weight, start_ns) = (weights.number(row)?, time.int(row)?);
         let Some(spread_ns) = spread.int(row).filter(|&spread_ns| spread_ns > 0) else { return Some(weight) };
-        let inside_ns =
-            start_ns.saturating_add(spread_ns).min(range.to_ns).saturating_sub(start_ns.max(range.from_ns));
-        Some((weight * inside_ns.max(0) as f64 / spread_ns as f64).round())
+        Some((weight * range.overlap_ns(start_ns, spread_ns) as f64 / spread_ns as f64).round())
     }))
 }

@@ -39,6 +39,11 @@ impl Manifest {
         self.source.split(", ").any(|own| own == source)
     }
 
+    /// Whether the trace says that this source was on.
+    pub fn is_enabled(&self, flag: &str) -> bool {
+        self.enabled.iter().flatten().any(|own| own == flag)
+    }
+
     /// The part of `range` that the trace covers. It is never reversed.
     pub fn covered(&self, range: TimeRange) -> TimeRange {
         let end_ns = self.duration_ns.max(0);

@@ -49,6 +49,12 @@ impl TimeRange {
     pub fn overlaps(self, start_ns: i64, end_ns: i64) -> bool {
         start_ns <= self.to_ns && end_ns >= self.from_ns
     }
+
+    /// How much of a stretch lies within it.
+    #[inline]
+    pub fn overlap_ns(self, start_ns: i64, length_ns: i64) -> i64 {
+        start_ns.saturating_add(length_ns).min(self.to_ns).saturating_sub(start_ns.max(self.from_ns)).max(0)
+    }
 }
 
 pub struct Trace {

@@ -34,13 +34,16 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     }
     // Such samples do not tell a thread that runs from one that waits.
     let is_thread_time = stacks.events.first().is_some_and(|event| event == SampleKind::THREAD_TIME);
-    let hot_path = match (is_thread_time, view.unit, stacks.events.first()) {
-        (true, ..) => hot_path(scope, &view, "thread time, running or waiting")?
-            .map(|finding| Finding { severity: Severity::Note, ..finding }),
-        (_, Unit::Duration, _) | (.., None) => hot_path(scope, &view, "the CPU time")?,
-        (.., Some(event)) if *event == SampleKind::cpu().name => hot_path(scope, &view, "the CPU time")?,
-        (.., Some(event)) => hot_path(scope, &view, &format!("the weight of `{event}`"))?,
+    let whole = match stacks.events.first() {
+        _ if is_thread_time => "thread time, running or waiting".into(),
+        Some(event) if view.unit != Unit::Duration && *event != SampleKind::cpu().name => {
+            format!("the weight of `{event}`")
+        }
+        _ => "the CPU time".into(),
     };
+    let hot_path = hot_path(scope, &view, &whole)?.map(|finding| {
+        if is_thread_time { Finding { severity: Severity::Note, ..finding } } else { finding }
+    });
     Ok([hot_path, trust::broken_stacks(&stacks), trust::missing_symbols(&view)]
         .into_iter()
         .flatten()

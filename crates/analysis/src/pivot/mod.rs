@@ -62,13 +62,7 @@ fn clip(name: &str, range: TimeRange, [start, duration]: [&Column; 2], values: &
         } else {
             start_ns
         };
-        Some(
-            start_ns
-                .saturating_add(value)
-                .min(range.to_ns)
-                .saturating_sub(start_ns.max(range.from_ns))
-                .max(0),
-        )
+        Some(range.overlap_ns(start_ns, value))
     });
     i64::column(clipped)
 }

@@ -113,8 +113,8 @@ impl Advice {
 /// By the trace's own record, or where it has none by its first waits.
 fn has_wakers(analysis: &Analysis) -> Result<bool> {
     let trace = &analysis.trace;
-    if let Some(enabled) = &trace.manifest.enabled {
-        return Ok(enabled.iter().any(|flag| flag == "DISPATCHER"));
+    if trace.manifest.enabled.is_some() {
+        return Ok(trace.manifest.is_enabled("DISPATCHER"));
     } else if trace.row_count(Wait::TABLE) == 0 {
         return Ok(true);
     }
@@ -154,8 +154,7 @@ impl View {
             return Advice::new(why, "Try parts of it with", vec!["tracewell sql QUERY FILE".into()]);
         }
         let (flag, commands) = (self.needs.flag(), self.needs.commands());
-        let enabled = analysis.trace.manifest.enabled.as_ref();
-        let has = |flag: &str| enabled.is_some_and(|enabled| enabled.iter().any(|name| name == flag));
+        let has = |flag: &str| analysis.trace.manifest.is_enabled(flag);
         let why = match flag {
             "" if self.needs.otherwise == Needs::HEAP_BLOCKS.otherwise && has("HEAP") => {
                 let why = "HEAP was enabled, but no allocation was seen: the program may be linked statically, or have its own `malloc`.";
@@ -189,7 +188,9 @@ impl View {
             "PROFILE" if ["CSWITCH", "DPC", "INTERRUPT", "DISK_IO"].into_iter().all(has) => {
                 "PROFILE was not enabled; xperf's groups Diag and DiagEasy do not include it.".into()
             }
-            _ if enabled.is_some() => format!("{flag} was not enabled when this trace was recorded."),
+            _ if analysis.trace.manifest.enabled.is_some() => {
+                format!("{flag} was not enabled when this trace was recorded.")
+            }
             _ => format!(
                 "This trace holds no {flag} events: its source did not enable them, or cannot hold them."
             ),
@@ -258,9 +259,7 @@ impl View {
             let why = "CPU time was measured for each process, and not sampled, so it has no stacks.";
             caveats.push(Advice::new(why, "Record with", needs.commands()));
         } else if !has_stacks {
-            let is_enabled =
-                analysis.trace.manifest.enabled.iter().flatten().any(|flag| flag == needs.flag());
-            let why = if is_enabled {
+            let why = if analysis.trace.manifest.is_enabled(needs.flag()) {
                 format!("{} was enabled without stacks.", needs.flag())
             } else {
                 "These rows have no stacks.".into()

@@ -69,7 +69,7 @@ impl Intervals {
         for index in self.index(start_ns)..=self.index(end_ns) {
             let [from_ns, to_ns] = self.ends(index);
             self.column(name.clone())?[index] +=
-                end_ns.min(to_ns).saturating_sub(start_ns.max(from_ns)).max(0) as f64;
+                tracewell_model::TimeRange { from_ns, to_ns }.overlap_ns(start_ns, length_ns) as f64;
         }
         Ok(())
     }
