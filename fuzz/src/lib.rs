@@ -5,11 +5,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Once};
 
+use tracewell_base::{Input, Progress};
 use tracewell_etl::Decoding;
 use tracewell_etl::write::{EtlWriter, Event, Guid, Options};
 use tracewell_formats::Format;
+use tracewell_model::TraceWriter;
 use tracewell_model::tables::TIMED;
-use tracewell_model::{Input, Progress, TraceWriter};
 use tracewell_stacks::{Filter, Patterns};
 use tracewell_symbols::{Binary, PdbId, Place, Search, Store};
 
@@ -19,7 +20,7 @@ static FOLDER: LazyLock<tempfile::TempDir> =
 /// The engine's own hook would abort at a panic that is contained.
 fn allow_contained_panics() {
     static ALLOWED: Once = Once::new();
-    ALLOWED.call_once(tracewell_model::silence_contained_panics);
+    ALLOWED.call_once(tracewell_base::silence_contained_panics);
 }
 
 fn as_file(name: &str, bytes: &[u8]) -> PathBuf {

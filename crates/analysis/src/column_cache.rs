@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tracewell_model::{Batch, Column, FastMap, GroupInfo, Result, RowStore, Table, Trace};
+use tracewell_base::FastMap;
+use tracewell_model::{Batch, Column, GroupInfo, Result, RowStore, Table, Trace};
 
 /// A table, a group and a column.
 type Key = (&'static str, usize, usize);

@@ -25,13 +25,14 @@ pub mod views;
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use tracewell_model::{FastMap, FrameNames, Table, Trace};
+use tracewell_base::FastMap;
+use tracewell_model::{FrameNames, Table, Trace};
 
 pub use cancel::with_cancellation;
 pub use relation::{Field, FieldKind, Relation, Rows, Unit, Value};
 pub use selection::{Moment, Selection};
 pub use summary::{Summary, ViewStatus};
-pub use tracewell_model::parse_time;
+pub use tracewell_base::parse_time;
 
 /// Enough for the row groups that one question reads more than once.
 const DEFAULT_CACHE_BYTES: usize = 64 << 20;

@@ -1,6 +1,7 @@
 //! The names of a trace's frames and stacks, worked out once.
 
-use tracewell_model::{FastMap, FastSet, FrameNames, IdVec, StackId};
+use tracewell_base::{FastMap, FastSet};
+use tracewell_model::{FrameNames, IdVec, StackId};
 
 use crate::Analysis;
 

@@ -1,7 +1,8 @@
 //! Which process started which.
 
+use tracewell_base::FastMap;
 use tracewell_model::tables::Process;
-use tracewell_model::{FastMap, IdVec, Names, ProcessId};
+use tracewell_model::{IdVec, Names, ProcessId};
 
 pub(crate) struct Member {
     pub process: ProcessId,

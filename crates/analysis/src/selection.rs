@@ -1,7 +1,8 @@
 //! The part of a trace that a question is about.
 
+use tracewell_base::parse_time;
 use tracewell_model::tables::{Mark, Process};
-use tracewell_model::{IdVec, Names, ProcessId, TimeRange, Trace, parse_time};
+use tracewell_model::{IdVec, Names, ProcessId, TimeRange, Trace};
 
 use crate::{Error, Result};
 

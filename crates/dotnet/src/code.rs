@@ -3,10 +3,9 @@
 //! A method names its module by a handle that may be described only later, by rundown. So a module gets its
 //! row when a method first needs it, and the row is completed when the description comes.
 
+use tracewell_base::{Cursor, FastMap, Guid, push_utf16};
 use tracewell_model::tables::{Method, Module};
-use tracewell_model::{
-    Code, Cursor, FastMap, Guid, ModuleId, NameId, ProcessId, Region, TraceWriter, push_utf16,
-};
+use tracewell_model::{Code, ModuleId, NameId, ProcessId, Region, TraceWriter};
 
 use crate::Provider;
 

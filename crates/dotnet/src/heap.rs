@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use tracewell_model::{Cursor, FastMap};
+use tracewell_base::{Cursor, FastMap};
 
 use crate::Provider;
 use crate::ipc::{self, Connection, Subscription};

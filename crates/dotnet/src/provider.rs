@@ -2,8 +2,8 @@
 //!
 //! Ids are those of the runtime's manifest (ClrEtwAll.man); names are `Task/Opcode`, as PerfView shows them.
 
+use tracewell_base::{Cursor, Guid};
 use tracewell_fields::{Catalog, Layout};
-use tracewell_model::{Cursor, Guid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Provider {

@@ -7,7 +7,8 @@ use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use tracewell_model::{Batch, GroupInfo, Input, Progress, RowStore, Table, Trace};
+use tracewell_base::{Input, Progress};
+use tracewell_model::{Batch, GroupInfo, RowStore, Table, Trace};
 use xxhash_rust::xxh3::Xxh3;
 
 /// Smaller inputs import about as fast as their cached copies open.

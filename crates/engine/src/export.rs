@@ -3,8 +3,9 @@
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::Path;
 
+use tracewell_base::Progress;
 pub use tracewell_formats::Export;
-use tracewell_model::{Progress, Trace};
+use tracewell_model::Trace;
 
 use crate::Result;
 use crate::error::InFile;
@@ -52,7 +53,7 @@ pub fn save(
         tracewell_formats::Result::Ok(out.flush()?)
     };
     if !is_standard {
-        return tracewell_store::write_atomically(path, |file| write(file)).in_file(name);
+        return tracewell_base::write_atomically(path, |file| write(file)).in_file(name);
     }
     match write(&mut io::stdout().lock()) {
         Err(tracewell_formats::Error::Io(cause)) => unless_reader_left(cause).in_file(name),

@@ -1,6 +1,6 @@
 //! Tells formats apart by their first bytes.
 
-use tracewell_model::Input;
+use tracewell_base::Input;
 
 use crate::Result;
 use crate::error::InFile;

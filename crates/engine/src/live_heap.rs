@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::path::Path;
 
+use tracewell_base::{FastMap, Progress};
 use tracewell_dotnet::heap::{Root, Walk};
 use tracewell_formats::heap::gcdump::{self, Origin};
 use tracewell_formats::heap::{HeapType, Snapshot};
-use tracewell_model::{FastMap, Progress, TraceWriter};
+use tracewell_model::TraceWriter;
 
 use crate::Result;
 use crate::error::InFile;
@@ -101,5 +102,5 @@ pub fn save_live_heap(pid: u32, path: &Path, progress: &Progress) -> Result<()> 
         return tracewell_store::save(writer, path, progress).map(drop).in_file(path.display());
     }
     let bytes = gcdump::encode(&snapshot, &origin).in_file(path.display())?;
-    tracewell_store::write_atomically(path, |file| file.write_all(&bytes)).in_file(path.display())
+    tracewell_base::write_atomically(path, |file| file.write_all(&bytes)).in_file(path.display())
 }

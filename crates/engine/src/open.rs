@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use tracewell_base::{Input, Progress};
 use tracewell_etl::Decoding;
 use tracewell_formats::counter_log::LogOptions;
-use tracewell_model::{Id, Input, Progress, Trace, TraceWriter};
+use tracewell_model::{Id, Trace, TraceWriter};
 use tracewell_store::journal;
 
 use crate::error::InFile;

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::error::InFile;
 
 fn read(path: &Path) -> Result<(String, String)> {
-    let text = tracewell_model::read_text(path).in_file(path.display())?;
+    let text = tracewell_base::read_text(path).in_file(path.display())?;
     Ok((path.file_stem().unwrap_or_default().to_string_lossy().into(), text))
 }
 

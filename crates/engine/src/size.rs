@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use tracewell_base::Progress;
 use tracewell_model::tables::{Sample, SampleKind};
-use tracewell_model::{DiagnosticKind, Progress, SampleKindId, Severity, StackId, Trace, TraceWriter};
+use tracewell_model::{DiagnosticKind, SampleKindId, Severity, StackId, Trace, TraceWriter};
 
 use crate::error::InFile;
 use crate::{Result, SymbolOptions, Symbolizer};

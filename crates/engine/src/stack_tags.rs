@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use roxmltree::Node;
-use tracewell_etl::xml::{self, attribute, is};
-use tracewell_model::read_text;
+use tracewell_base::read_text;
+use tracewell_base::xml::{self, attribute, is};
 use tracewell_stacks::{Entrypoint, Hint, StackTag};
 
 use crate::Result;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
-use tracewell_model::{Allowance, Input, Progress};
+use tracewell_base::{Allowance, Input, Progress};
 
 use crate::error::InFile;
 use crate::format::{self, Format};

@@ -5,8 +5,9 @@
 use std::error::Error;
 use std::time::Instant;
 
+use tracewell_base::{Input, Progress};
 use tracewell_etl::Decoding;
-use tracewell_model::{Input, Progress, TraceWriter};
+use tracewell_model::TraceWriter;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let [file, rounds] = &std::env::args().skip(1).collect::<Vec<_>>()[..] else {

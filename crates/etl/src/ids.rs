@@ -1,6 +1,6 @@
 //! The numbers and GUIDs by which records say what they are (ntwmi.h, and the kernel's MOF classes).
 
-use tracewell_model::Guid;
+use tracewell_base::Guid;
 
 use crate::container::record::Source;
 

@@ -1,6 +1,6 @@
 //! What a kernel session is told: its eight group masks, as the flags that xperf users know, and classes of events.
 
-use tracewell_model::Guid;
+use tracewell_base::Guid;
 
 /// The groups that only a recorder needs a class for.
 const MORE_CLASSES: [(u8, u128); 6] = [

@@ -13,9 +13,9 @@ mod regions;
 mod schemas;
 mod stacks;
 pub mod write;
-pub mod xml;
 
-use tracewell_model::{Input, Progress, TraceWriter};
+use tracewell_base::{Input, Progress};
+use tracewell_model::TraceWriter;
 
 pub use container::clock::{filetime_to_unix_ns, unix_ns_to_filetime};
 use container::index::Index;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tracewell_model::read_text;
+use tracewell_base::read_text;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::regions::Regions;

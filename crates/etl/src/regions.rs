@@ -2,10 +2,10 @@
 
 use regex::Regex;
 use roxmltree::Node;
+use tracewell_base::parse_whole;
+use tracewell_base::xml::{self, attribute, children, descendants};
 use tracewell_fields::Decoded;
 use tracewell_model::tables::EventType;
-
-use crate::xml::{self, attribute, children, descendants, number};
 
 #[derive(Default)]
 pub struct Regions {
@@ -133,7 +133,7 @@ impl Endpoint {
         let tests = descendants(node, "PayloadIdentifier")
             .map(|node| Ok((required(node, "FieldName")?, Test::parse(node)?)));
         Ok(Some(Self {
-            provider: xml::parse_guid(&provider).map_or(provider, |guid| guid.to_string()),
+            provider: tracewell_base::parse_guid(&provider).map_or(provider, |guid| guid.to_string()),
             id: xml::optional_number(event, "Id")?,
             version: xml::optional_number(event, "Version")?,
             opcode: xml::optional_number(event, "Opcode")?,
@@ -189,7 +189,7 @@ impl Test {
         match self {
             Self::Compares(value, passes) => {
                 let as_float = || text.parse::<f64>().ok()?.partial_cmp(&value.parse().ok()?);
-                let as_integer = bits.filter(|_| !text.starts_with('-')).zip(number::<u64>(value));
+                let as_integer = bits.filter(|_| !text.starts_with('-')).zip(parse_whole::<u64>(value));
                 let order = as_integer.map(|(own, wanted)| own.cmp(&wanted)).or_else(as_float);
                 passes(order.unwrap_or_else(|| text.to_lowercase().cmp(&value.to_lowercase())))
             }

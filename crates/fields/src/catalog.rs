@@ -14,7 +14,7 @@
 
 use std::sync::Arc;
 
-use tracewell_model::parse_whole;
+use tracewell_base::parse_whole;
 
 use crate::{Amount, Field, Layout, Shown, Type, ValueNames};
 
@@ -149,7 +149,7 @@ impl Catalog {
 
 #[cfg(test)]
 mod tests {
-    use tracewell_model::Cursor;
+    use tracewell_base::Cursor;
 
     use super::*;
 

@@ -1,6 +1,6 @@
 //! Reads the values of a layout's fields.
 
-use tracewell_model::{Cursor, terminated_utf16};
+use tracewell_base::{Cursor, terminated_utf16};
 
 use crate::{Amount, Field, Layout, Shown, Type};
 

@@ -1,7 +1,8 @@
 //! Writes the rows of `events`, whichever file they came in.
 
+use tracewell_base::{Cursor, Guid};
 use tracewell_model::tables::{Event, EventType};
-use tracewell_model::{Cursor, EventTypeId, Guid, RowRef, SpellerId, TraceWriter};
+use tracewell_model::{EventTypeId, RowRef, SpellerId, TraceWriter};
 
 use crate::{Decoded, Layout, Occurrence, activity_fields};
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use tracewell_model::Guid;
+use tracewell_base::Guid;
 
 use crate::text::{file_time, push_bytes, push_hex};
 use crate::{Decoded, Field, Shown, Type, Value};

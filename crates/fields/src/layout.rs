@@ -103,7 +103,7 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(fields: Vec<Field>) -> Self {
-        let mut uses = tracewell_model::FastMap::<&str, usize>::default();
+        let mut uses = tracewell_base::FastMap::<&str, usize>::default();
         let keys = fields.iter().map(|field| {
             let name = match *uses.entry(&field.name).and_modify(|uses| *uses += 1).or_insert(1) {
                 1 => field.name.clone(),

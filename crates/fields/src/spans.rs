@@ -2,10 +2,9 @@
 
 use std::hash::{BuildHasher, Hash};
 
+use tracewell_base::{FastMap, FastSet, Guid};
 use tracewell_model::tables::{EventType, Span};
-use tracewell_model::{
-    DiagnosticKind, FastMap, FastSet, Guid, NameId, Severity, ThreadId, TimedRow, TraceWriter,
-};
+use tracewell_model::{DiagnosticKind, NameId, Severity, ThreadId, TimedRow, TraceWriter};
 
 use crate::{Decoded, Type};
 

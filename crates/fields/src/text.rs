@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::net::{IpAddr, SocketAddr};
 
-use tracewell_model::{Cursor, Guid, push_utf16};
+use tracewell_base::{Cursor, Guid, push_utf16};
 
 use crate::{Field, Shown, Type, ValueNames};
 

@@ -8,10 +8,10 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, ensure};
 use tracewell_analysis::stacks::{StackSource, Stacks};
 use tracewell_analysis::{Analysis, Unit};
+use tracewell_base::{FastMap, Progress};
 use tracewell_engine::set::{Set, files_under};
 use tracewell_engine::{OpenOptions, SymbolOptions, Symbolizer};
 use tracewell_model::tables::{SampleKind, SetStack, SetTrace};
-use tracewell_model::{FastMap, Progress};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 #[derive(Clone, Debug, Default)]

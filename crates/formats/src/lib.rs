@@ -17,7 +17,8 @@ mod tree;
 
 use std::io::Write;
 
-use tracewell_model::{Input, Progress, Trace, TraceWriter};
+use tracewell_base::{Input, Progress};
+use tracewell_model::{Trace, TraceWriter};
 
 use outline::{Detail, Outline};
 use perf::JitMaps;

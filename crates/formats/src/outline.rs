@@ -1,8 +1,9 @@
 //! What every export is made from: one event's samples, over a tree of named calls.
 
 use serde::{Deserialize, Serialize};
+use tracewell_base::FastMap;
 use tracewell_model::tables::{Process, Sample, SampleKind};
-use tracewell_model::{BROKEN, FastMap, FrameId, FrameNames, Id, ModuleId, NameId, StackId, ThreadId, Trace};
+use tracewell_model::{BROKEN, FrameId, FrameNames, Id, ModuleId, NameId, StackId, ThreadId, Trace};
 
 use crate::{Error, Result};
 

@@ -5,8 +5,9 @@ use std::io::{BufRead, Write};
 
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion, escape};
+use tracewell_base::FastMap;
 use tracewell_model::tables::{Sample, SampleKind};
-use tracewell_model::{FastMap, FrameId, StackId, TraceWriter};
+use tracewell_model::{FrameId, StackId, TraceWriter};
 
 use crate::outline::Outline;
 use crate::source::whole_ns;

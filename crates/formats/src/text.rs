@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use tracewell_model::{Input, InputReader, Progress};
+use tracewell_base::{Input, InputReader, Progress};
 
 fn decoded(bytes: impl Read, encoding: Option<&'static Encoding>) -> impl Read {
     DecodeReaderBytesBuilder::new()

@@ -2,7 +2,8 @@
 
 use std::hash::Hash;
 
-use tracewell_model::{FastMap, FrameId, StackId, TraceWriter};
+use tracewell_base::FastMap;
+use tracewell_model::{FrameId, StackId, TraceWriter};
 
 /// Nodes by the file's own keys. One with no frame, such as a root, adds nothing to a stack.
 pub struct Tree<K> {

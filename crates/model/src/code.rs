@@ -6,8 +6,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tracewell_base::FastMap;
+
 use crate::tables::{Frame, Mapping};
-use crate::{Address, FastMap, FrameId, Id, ModuleId, NameId, ProcessId, TraceWriter};
+use crate::{Address, FrameId, Id, ModuleId, NameId, ProcessId, TraceWriter};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {

@@ -1,7 +1,9 @@
 //! Interns stacks as a tree, and stands in for those that are not known yet.
 
+use tracewell_base::FastMap;
+
 use crate::tables::Stack;
-use crate::{FastMap, FrameId, Id, IdVec, StackId, TraceWriter};
+use crate::{FrameId, Id, IdVec, StackId, TraceWriter};
 
 /// Ids from here on index `deferred`. They still fit the positive half of a stored INT32.
 const FIRST_DEFERRED: usize = 1 << 30;

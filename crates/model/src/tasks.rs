@@ -3,8 +3,10 @@
 //! Calls come in time order, so an id means the latest task that had it, also just after that task's end.
 //! A task that is used before it is described gets a row at once, which a later record can complete.
 
+use tracewell_base::FastMap;
+
 use crate::tables::{Process, Thread};
-use crate::{FastMap, ProcessId, ThreadId, TraceWriter};
+use crate::{ProcessId, ThreadId, TraceWriter};
 
 #[derive(Default)]
 pub(crate) struct Tasks {

@@ -28,7 +28,6 @@ mod perf_maps;
 pub mod provider;
 mod recording;
 mod saving;
-mod shell;
 pub mod stack_events;
 pub mod trigger;
 pub mod units;
@@ -51,7 +50,6 @@ pub use logs::{merge_logs, names_a_log};
 pub use options::{Buffers, DEFAULT_HZ, HZ_RANGE, Options, Scope};
 pub use recording::{Ending, Notice, Recording, record};
 pub use saving::unsaved_recording;
-pub use shell::shell_words;
 pub use system::{
     detach, examine, keep_streams_private, list_counters, list_probes, list_processes, list_providers,
 };

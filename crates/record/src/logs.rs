@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::path::Path;
 
+use tracewell_base::{Input, Progress};
 use tracewell_etl::write::merge;
-use tracewell_model::{Input, Progress};
 
 use crate::saving::folder_of;
 
@@ -32,7 +32,7 @@ pub fn merge_logs(inputs: &[Input], output: &Path, compresses: bool, progress: &
 /// Copies a merged log to `output`.
 pub fn save(merged: &mut File, output: &Path) -> io::Result<()> {
     merged.rewind()?;
-    tracewell_store::write_atomically(output, |file| {
+    tracewell_base::write_atomically(output, |file| {
         if !ends_with(output, ".zip") {
             return io::copy(merged, file).map(drop);
         }

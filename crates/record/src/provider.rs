@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use tracewell_model::Guid;
+use tracewell_base::Guid;
 use tracewell_model::tables::Process;
 
 use crate::flags;
@@ -88,7 +88,7 @@ pub fn parse_keywords(text: &str) -> Result<Option<u64>, String> {
 pub fn parse_level(text: &str) -> Result<Option<u8>, String> {
     let names = ["always", "critical", "error", "warning", "informational", "verbose"];
     let named = names.iter().position(|name| name.eq_ignore_ascii_case(text.trim())).map(|level| level as u8);
-    let level = named.or_else(|| tracewell_etl::xml::number(text)).map(Some);
+    let level = named.or_else(|| tracewell_base::parse_whole(text)).map(Some);
     level
         .or(text.trim().is_empty().then_some(None))
         .ok_or(format!("the level `{text}` is not 0 to 255, or a name such as Verbose"))
@@ -125,7 +125,7 @@ impl Source {
     /// The flag that stands in for an ETW provider on Linux.
     pub(crate) fn equivalent_flag(&self) -> Option<&'static str> {
         let Self::Etw { provider, .. } = self else { return None };
-        let guid = tracewell_etl::xml::parse_guid(provider);
+        let guid = tracewell_base::parse_guid(provider);
         WELL_KNOWN.iter().find(|known| known.0.eq_ignore_ascii_case(provider) || Some(known.1) == guid)?.2
     }
 }
@@ -214,7 +214,7 @@ pub struct Choice<T> {
 impl Choice<u16> {
     /// Event ids, with spaces or commas between them.
     pub fn parse(keeps: bool, text: &str) -> Result<Self, String> {
-        let id = |word| tracewell_etl::xml::number(word).ok_or(format!("`{word}` is not an event id"));
+        let id = |word| tracewell_base::parse_whole(word).ok_or(format!("`{word}` is not an event id"));
         Ok(Self {
             keeps,
             items: text

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
-use tracewell_model::{DiagnosticKind, Progress, Severity, Trace};
+use tracewell_base::Progress;
+use tracewell_model::{DiagnosticKind, Severity, Trace};
 
 use crate::control::{Outcome, Server};
 use crate::life::{End, Life, Message};

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-pub use tracewell_model::folder_of;
-use tracewell_model::{Progress, Trace};
+use tracewell_base::Progress;
+pub use tracewell_base::folder_of;
+use tracewell_model::Trace;
 use tracewell_store::journal::{self, Journal, Owner, Parts, give_to};
 
 use crate::{Error, Options, control};
@@ -143,7 +144,7 @@ impl Recorded {
 }
 
 pub fn write_twl(trace: &Trace, output: &Path, progress: &Progress) -> tracewell_store::Result<()> {
-    tracewell_store::write_atomically(output, |file| {
+    tracewell_base::write_atomically(output, |file| {
         tracewell_store::write_trace(trace, &mut *file, progress)?;
         // Some file systems have no owners.
         _ = give_to(caller(), file);

@@ -1,6 +1,6 @@
 //! Times and sizes as people type them.
 
-use tracewell_model::{parse_amount, parse_time};
+use tracewell_base::{parse_amount, parse_time};
 
 /// A smaller ring could not hold even its names.
 pub const MIN_SIZE_BYTES: u64 = 256 << 10;

@@ -1,7 +1,8 @@
 //! Writes a trace of CPU slices of random threads, for the pivot's benchmark: `slices FILE ROWS THREADS`.
 
+use tracewell_base::Progress;
+use tracewell_model::TraceWriter;
 use tracewell_model::tables::{Process, Slice, Thread};
-use tracewell_model::{Progress, TraceWriter};
 
 const THREADS_IN_A_PROCESS: u32 = 20;
 const CPUS: i64 = 16;

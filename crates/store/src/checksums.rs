@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use positioned_io::ReadAt;
-use tracewell_model::Input;
+use tracewell_base::Input;
 
 const BLOCK_BYTES: usize = 16 << 10;
 

@@ -5,7 +5,8 @@ use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
-use tracewell_model::{Batch, ByteColumn, Column, ColumnDef, Input, InputReader, NULL, contained};
+use tracewell_base::{Input, InputReader, contained};
+use tracewell_model::{Batch, ByteColumn, Column, ColumnDef, NULL};
 
 use crate::encode::physical_type;
 

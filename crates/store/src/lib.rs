@@ -3,7 +3,6 @@
 //!
 //! This crate knows the shape of a table, never what a row means.
 
-mod atomic;
 mod checksums;
 mod decode;
 mod encode;
@@ -17,7 +16,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tracewell_model::{GroupInfo, Manifest};
 
-pub use atomic::write_atomically;
 pub use loose::{load_table, save_table};
 pub use read::{open, recognises};
 pub use write::{save, save_trace, write_trace};

@@ -4,13 +4,14 @@ use std::io::BufWriter;
 use std::path::Path;
 
 use parquet::file::writer::SerializedFileWriter;
-use tracewell_model::{Input, Row, RowBlock};
+use tracewell_base::{Input, write_atomically};
+use tracewell_model::{Row, RowBlock};
 
 use crate::decode::Decoder;
 use crate::encode::{Encoder, append};
 use crate::read::damaged;
 use crate::write::{NAME_GROUP_ROWS, write_error};
-use crate::{Error, Result, write_atomically};
+use crate::{Error, Result};
 
 pub fn save_table<R: Row>(rows: &[R], path: &Path) -> Result<()> {
     write_atomically(path, |out| {

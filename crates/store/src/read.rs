@@ -5,10 +5,10 @@ use std::fmt::Display;
 use std::io::BufReader;
 
 use rayon::prelude::*;
+use tracewell_base::Input;
 use tracewell_model::tables::TIMED;
 use tracewell_model::{
-    Batch, ColumnDef, GroupInfo, Input, Kind, NULL, Names, Row, RowStore, Table, Target, Trace,
-    each_name_table,
+    Batch, ColumnDef, GroupInfo, Kind, NULL, Names, Row, RowStore, Table, Target, Trace, each_name_table,
 };
 
 use crate::decode::Decoder;

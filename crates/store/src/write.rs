@@ -6,16 +6,17 @@ use std::path::Path;
 
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
+use tracewell_base::{Progress, write_atomically};
 use tracewell_model::tables::TIMED;
 use tracewell_model::{
-    Column, ColumnDef, GroupInfo, Kind, Progress, Row, RowBlock, Table, Trace, TraceWriter, each_name_table,
+    Column, ColumnDef, GroupInfo, Kind, Row, RowBlock, Table, Trace, TraceWriter, each_name_table,
 };
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use crate::checksums::{self, Summing};
 use crate::encode::{Encoder, append};
-use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, entry_name, write_atomically};
+use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, entry_name};
 
 pub(crate) const NAME_GROUP_ROWS: usize = 1 << 15;
 

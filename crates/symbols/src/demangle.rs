@@ -1,7 +1,7 @@
 //! Linker names as their authors wrote them.
 
 use cpp_demangle::DemangleOptions;
-use tracewell_model::contained;
+use tracewell_base::contained;
 
 /// MSVC gives a longer name a hash instead.
 const MAX_MSVC_BYTES: usize = 4096;

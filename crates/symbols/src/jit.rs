@@ -6,7 +6,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 
-use tracewell_model::Cursor;
+use tracewell_base::Cursor;
 
 use crate::Symbol;
 

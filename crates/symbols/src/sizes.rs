@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
-use tracewell_model::Guid;
+use tracewell_base::Guid;
 
 use crate::{Attempt, PdbId, Search, demangle};
 

@@ -61,7 +61,7 @@ impl SourceFacts {
     fn read(&self, origin: &str, from: impl Read) -> Result<Source, String> {
         let mut content = Vec::new();
         from.take(MAX_SOURCE_BYTES + 1).read_to_end(&mut content).map_err(|cause| cause.to_string())?;
-        let text = tracewell_model::decode_text(&content[..]).map_err(|cause| cause.to_string())?;
+        let text = tracewell_base::decode_text(&content[..]).map_err(|cause| cause.to_string())?;
         Ok(Source { text, origin: origin.into(), matches: self.matches(&content) })
     }
 

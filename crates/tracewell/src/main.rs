@@ -50,7 +50,7 @@ fn run() -> anyhow::Result<ExitCode> {
 fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     allocator::tune();
-    tracewell_model::silence_contained_panics();
+    tracewell_base::silence_contained_panics();
     extensions::declare_views();
     compat::run_if_named().unwrap_or_else(run).unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, is no failure.

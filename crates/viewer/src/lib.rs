@@ -10,8 +10,9 @@ mod server;
 
 use tracewell_analysis::relation::Scan;
 use tracewell_analysis::{Analysis, Rows};
+use tracewell_base::Progress;
 use tracewell_engine::{ModuleReport, SymbolOptions};
-use tracewell_model::{Names, Progress};
+use tracewell_model::Names;
 
 pub use document::Document;
 pub use report::report;

@@ -3,7 +3,8 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use rayon::prelude::*;
-use tracewell_model::{FastMap, TimeRange};
+use tracewell_base::FastMap;
+use tracewell_model::TimeRange;
 
 use super::{Build, add, length_ns};
 

@@ -1,6 +1,7 @@
 //! How much went on at once, and the stretches in which that was one thing or none.
 
-use tracewell_model::{Batch, FastMap, Id, TimeRange};
+use tracewell_base::FastMap;
+use tracewell_model::{Batch, Id, TimeRange};
 
 use super::{Build, length_ns, overlap_ns};
 use crate::graph::{MAX_STEPS, Series, Timeline, drawn};

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tracewell_model::{FastMap, TimeRange};
+use tracewell_base::FastMap;
+use tracewell_model::TimeRange;
 
 use super::costs::Cost;
 use super::parallelism::parts;

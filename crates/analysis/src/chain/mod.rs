@@ -7,8 +7,9 @@
 mod telling;
 mod times;
 
+use tracewell_base::{FastMap, FastSet};
 use tracewell_model::tables::{Sample, Slice, Wait};
-use tracewell_model::{FastMap, FastSet, Id, NameId, Row, StackId, ThreadId, TimeRange, TimedRow};
+use tracewell_model::{Id, NameId, Row, StackId, ThreadId, TimeRange, TimedRow};
 
 pub use telling::{Chain, Step, StepKind};
 use times::Times;

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 
 use serde::Serialize;
+use tracewell_base::FastMap;
 use tracewell_model::tables::Module;
-use tracewell_model::{FastMap, FrameId, StackId, ThreadId};
+use tracewell_model::{FrameId, StackId, ThreadId};
 
 use super::{Cause, Node};
 use crate::{Analysis, Rows, human};

@@ -1,8 +1,9 @@
 //! Long waits and their causes. Most threads of a healthy system wait nearly always, so the work here is in
 //! telling a thread that is held up from one that has nothing to do.
 
+use tracewell_base::{FastMap, FastSet};
 use tracewell_model::tables::Wait;
-use tracewell_model::{FastMap, FastSet, Id, Row, StackId, ThreadId, TimeRange};
+use tracewell_model::{Id, Row, StackId, ThreadId, TimeRange};
 
 use super::{Finding, Link, Scope, Severity};
 use crate::chain::{StepKind, is_killing};

@@ -1,6 +1,6 @@
 //! Traces in which one function costs far more or less than it usually does.
 
-use tracewell_model::FastMap;
+use tracewell_base::FastMap;
 
 use super::LABELS;
 use crate::{Analysis, Result, Rows, Selection};

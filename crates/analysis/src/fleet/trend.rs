@@ -1,6 +1,7 @@
 //! One function's cost across builds, hosts or days.
 
-use tracewell_model::{FastMap, NameId};
+use tracewell_base::FastMap;
+use tracewell_model::NameId;
 
 use super::LABELS;
 use super::moments::Moments;

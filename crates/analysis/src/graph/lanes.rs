@@ -1,7 +1,8 @@
 //! Lanes of intervals: who had each CPU, what state each thread was in, when each process lived.
 
 use serde::Serialize;
-use tracewell_model::{Batch, FastMap, FastSet};
+use tracewell_base::{FastMap, FastSet};
+use tracewell_model::Batch;
 
 use super::{Extent, MAX_STEPS, Steps};
 use crate::pivot::{Groups, Key, KeyCell, Measure, aggregate, split};

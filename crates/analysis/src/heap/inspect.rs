@@ -1,7 +1,8 @@
 //! One object: the path from the roots to it, what else refers to it, and what it refers to.
 
+use tracewell_base::FastMap;
 use tracewell_model::tables::HeapObject;
-use tracewell_model::{Column, FastMap, Id, NameId, Row, StackId, Trace};
+use tracewell_model::{Column, Id, NameId, Row, StackId, Trace};
 
 use super::{Objects, each_row};
 use crate::{Analysis, Error, Result, Rows, Selection};

@@ -1,7 +1,8 @@
 //! The same snapshots, with their objects' owners chosen by other priorities.
 
+use tracewell_base::FastMap;
 use tracewell_model::tables::{Frame, HeapObject, Name, Stack};
-use tracewell_model::{Batch, Column, FastMap, FrameId, GroupInfo, Id, NULL, Row, RowStore, StackId, Table};
+use tracewell_model::{Batch, Column, FrameId, GroupInfo, Id, NULL, Row, RowStore, StackId, Table};
 use tracewell_stacks::heap::{Chains, Graph, NO_OBJECT, UNREACHABLE};
 
 use super::{Priorities, each_row};

@@ -1,6 +1,7 @@
 //! Finds the group of each row.
 
-use tracewell_model::{Column, FastMap, NULL};
+use tracewell_base::FastMap;
+use tracewell_model::{Column, NULL};
 
 use crate::FieldKind;
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tracewell_model::FastMap;
+use tracewell_base::FastMap;
 
 use super::KeyCell;
 use super::measure::Totals;

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use regex::{Regex, RegexBuilder};
-use tracewell_model::{NULL, natural_order, parse_amount, parse_whole};
+use tracewell_base::{natural_order, parse_amount, parse_whole};
+use tracewell_model::NULL;
 
 use super::{FieldKind, Scan, Unit, Value};
 use crate::{Analysis, Error, Result, parse_time};

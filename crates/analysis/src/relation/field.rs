@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use tracewell_model::{Column, Id, Kind, NameId, StackId, hex};
+use tracewell_base::hex;
+use tracewell_model::{Column, Id, Kind, NameId, StackId};
 
 use crate::Analysis;
 

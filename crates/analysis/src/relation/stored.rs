@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
+use tracewell_base::FastMap;
 use tracewell_model::tables::Frame;
 use tracewell_model::{
-    Batch, Column, ColumnDef, FastMap, Id, Kind, NULL, Names, RowStore, Table, Target, TimeRange, Trace,
+    Batch, Column, ColumnDef, Id, Kind, NULL, Names, RowStore, Table, Target, TimeRange, Trace,
 };
 
 use super::{Field, FieldKind, PROCESS_ID, Relation, THREAD_ID, Unit};

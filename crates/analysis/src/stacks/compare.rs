@@ -1,6 +1,6 @@
 //! Two sets of runs, side by side. Each side is the mean of its runs.
 
-use tracewell_model::FastMap;
+use tracewell_base::FastMap;
 use tracewell_stacks::{Profile, ProfileBuilder, TimeAxis, overweight};
 
 use super::view::function_of;

@@ -1,6 +1,7 @@
 //! Sums a view's rows by thread and stack.
 
-use tracewell_model::{Batch, FastMap, Id, IdVec, NameId, StackId, ThreadId, TimeRange};
+use tracewell_base::FastMap;
+use tracewell_model::{Batch, Id, IdVec, NameId, StackId, ThreadId, TimeRange};
 use tracewell_stacks::{Cost, ProfileBuilder, Slot, TimeAxis};
 
 use super::StackSource;

@@ -1,7 +1,8 @@
 //! From a question about stacks to their profile.
 
+use tracewell_base::FastMap;
 use tracewell_model::tables::{self, HeapObject, Sample};
-use tracewell_model::{FastMap, Row, Severity};
+use tracewell_model::{Row, Severity};
 use tracewell_stacks::{ProfileBuilder, TimeAxis};
 
 use super::Stacks;

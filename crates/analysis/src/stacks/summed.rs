@@ -1,7 +1,8 @@
 //! A view's stacks with their costs, and how far those can be trusted.
 
+use tracewell_base::FastMap;
+use tracewell_model::BROKEN;
 use tracewell_model::tables::SampleKind;
-use tracewell_model::{BROKEN, FastMap};
 use tracewell_stacks::{Cost, Profile, ProfileBuilder, TimeAxis};
 
 use super::translate::SourceLine;

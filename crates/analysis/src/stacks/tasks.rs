@@ -3,8 +3,9 @@
 //! A task's stack goes on from the one that made it. Whenever no thread works for an activity, the time goes to
 //! the await that holds it up. So an activity's total is its length, unless it runs on several threads at once.
 
+use tracewell_base::FastMap;
 use tracewell_model::tables::{Sample, SampleKind, Task, Wait};
-use tracewell_model::{FastMap, FrameId, IdVec, Names, ProcessId, StackId, ThreadId};
+use tracewell_model::{FrameId, IdVec, Names, ProcessId, StackId, ThreadId};
 use tracewell_stacks::{ProfileBuilder, Slot, StackKey, TimeAxis};
 
 use super::{StackSource, Stacks};

@@ -1,7 +1,8 @@
 //! Turns a trace's stacks into the engine's: named, under their process and thread, and marked if broken.
 
+use tracewell_base::FastMap;
 use tracewell_model::tables::Process;
-use tracewell_model::{BROKEN, FastMap, FrameId, IdVec, ModuleId, StackId, ThreadId};
+use tracewell_model::{BROKEN, FrameId, IdVec, ModuleId, StackId, ThreadId};
 use tracewell_stacks::{FrameKey, ProfileBuilder, StackKey, short_name};
 
 use crate::Analysis;

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use tracewell_base::FastMap;
 use tracewell_model::tables::DiskIo;
-use tracewell_model::{Column, FastMap, Row};
+use tracewell_model::{Column, Row};
 
 use crate::relation::{Computed, Extended};
 use crate::{Analysis, Field, FieldKind, Relation, Result, Unit};

@@ -4,8 +4,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use tracewell_base::FastMap;
 use tracewell_model::tables::Allocation;
-use tracewell_model::{Address, FastMap, NameId, ProcessId, Row, StackId, ThreadId, TraceWriter};
+use tracewell_model::{Address, NameId, ProcessId, Row, StackId, ThreadId, TraceWriter};
 
 use crate::relation::{Computed, Extended, FieldValue, Stored};
 use crate::{Analysis, Field, FieldKind, Relation, Result, Unit};

@@ -1,6 +1,6 @@
 //! The contents of blocks. Each function returns `None` at the first thing that makes no sense.
 
-use tracewell_model::{Cursor, FastMap, Guid};
+use tracewell_base::{Cursor, FastMap, Guid};
 
 use super::window::{Entry, Window};
 use super::{EventKind, sized, text};

@@ -1,8 +1,8 @@
 //! The records that say what a kind of event is called, and how its payload is laid out.
 
+use tracewell_base::{Cursor, Guid};
 use tracewell_fields::{Amount, Field, Layout, Shown, Type};
 use tracewell_model::tables::EventType;
-use tracewell_model::{Cursor, Guid};
 
 use super::{sized, text};
 use crate::Provider;

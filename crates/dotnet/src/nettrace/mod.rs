@@ -38,13 +38,13 @@ pub fn recognises(head: &[u8]) -> bool {
 }
 
 /// Text of version 6: UTF-8 after its length.
-fn text(fields: &mut tracewell_model::Cursor) -> Option<String> {
+fn text(fields: &mut tracewell_base::Cursor) -> Option<String> {
     let length = fields.varint()?.try_into().ok()?;
     Some(String::from_utf8_lossy(fields.bytes(length)?).into_owned())
 }
 
 /// A part of version 6 that follows its 16-bit size.
-fn sized<'a>(fields: &mut tracewell_model::Cursor<'a>) -> Option<tracewell_model::Cursor<'a>> {
+fn sized<'a>(fields: &mut tracewell_base::Cursor<'a>) -> Option<tracewell_base::Cursor<'a>> {
     let size = fields.u16()?;
-    fields.bytes(size.into()).map(tracewell_model::Cursor::new)
+    fields.bytes(size.into()).map(tracewell_base::Cursor::new)
 }

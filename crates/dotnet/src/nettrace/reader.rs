@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use tracewell_model::Cursor;
+use tracewell_base::Cursor;
 
 use super::blocks::Contents;
 use super::{Error, Event, MAGIC, SERIALIZATION, text};

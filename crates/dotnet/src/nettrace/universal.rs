@@ -1,8 +1,9 @@
 //! The providers of a machine-wide Linux recording, as `dotnet-trace collect-linux` makes.
 
+use tracewell_base::FastMap;
 use tracewell_fields::{Decoded, Value};
 use tracewell_model::tables::Module;
-use tracewell_model::{Code, FastMap, ModuleId, ProcessId, Region, TraceWriter};
+use tracewell_model::{Code, ModuleId, ProcessId, Region, TraceWriter};
 
 #[derive(Default)]
 pub(super) struct Universal {

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use tracewell_base::{Cursor, FastMap, Guid};
 use tracewell_fields::Decoded;
-use tracewell_model::{Cursor, FastMap, Guid};
 
 use super::{EventKind, Header};
 

@@ -1,6 +1,6 @@
 //! Writes version 6 streams, for test fixtures and benchmarks. Its clock counts nanoseconds.
 
-use tracewell_model::{FastMap, Guid};
+use tracewell_base::{FastMap, Guid};
 
 const BLOCK_BYTES: usize = 100_000;
 const BLOCKS_BETWEEN_POINTS: usize = 100;

@@ -3,9 +3,10 @@
 mod gc;
 mod tasks;
 
+use tracewell_base::{Cursor, FastMap, FastSet, Guid};
 use tracewell_fields::{Activity, Decoded, Occurrence, RowSink};
 use tracewell_model::tables::{Allocation, Compilation, Contention, Counter, EventType, Exception};
-use tracewell_model::{Address, Cursor, FastMap, FastSet, Guid, ProcessId, Region, ThreadId, TraceWriter};
+use tracewell_model::{Address, ProcessId, Region, ThreadId, TraceWriter};
 
 use crate::Provider;
 use crate::code::{CodeEvent, CodeTracker};

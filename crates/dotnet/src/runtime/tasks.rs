@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
+use tracewell_base::{FastMap, FastSet, Guid};
 use tracewell_fields::{Activity, Decoded, Occurrence, RowSink};
 use tracewell_model::tables::Task;
-use tracewell_model::{FastMap, FastSet, Guid, NameId, ProcessId, ThreadId, TraceWriter};
+use tracewell_model::{NameId, ProcessId, ThreadId, TraceWriter};
 
 /// The task library's events.
 const SCHEDULED: u16 = 7;

@@ -8,9 +8,10 @@ mod scenarios;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use tracewell_base::{FastMap, Progress, write_atomically};
 use tracewell_model::tables::{Cost, SampleKind, SetStack, SetTrace};
-use tracewell_model::{DiagnosticKind, FastMap, Progress, Severity, Trace, TraceWriter};
-use tracewell_store::{load_table, save_table, write_atomically};
+use tracewell_model::{DiagnosticKind, Severity, Trace, TraceWriter};
+use tracewell_store::{load_table, save_table};
 
 pub(crate) use scenarios::{open_scenarios, recognises_scenarios};
 
@@ -157,7 +158,7 @@ impl Set {
         self.each_file(writer, progress, |rows, _| all.extend(rows))?;
         all.sort_by_cached_key(|row| {
             [&row.date, &row.build, &row.host, &Some(row.name.clone())]
-                .map(|text| tracewell_model::natural_order(text.as_deref().unwrap_or_default()))
+                .map(|text| tracewell_base::natural_order(text.as_deref().unwrap_or_default()))
         });
         let units = ["count", "bytes", "ns"].into_iter();
         let unit =

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use regex::RegexBuilder;
+use tracewell_base::{FastMap, Input, Progress, decode_text};
 use tracewell_model::tables::{Cost, Sample};
-use tracewell_model::{FastMap, Input, Progress, Trace, TraceWriter, Translator, decode_text};
+use tracewell_model::{Trace, TraceWriter, Translator};
 
 use super::{UNREADABLE, files_under};
 use crate::error::InFile;
@@ -20,7 +21,7 @@ fn scenarios(
     xml: &str,
     folder: &Path,
 ) -> std::result::Result<Vec<(String, PathBuf)>, Box<dyn std::error::Error>> {
-    let (document, mut found) = (tracewell_etl::xml::parse(xml)?, Vec::new());
+    let (document, mut found) = (tracewell_base::xml::parse(xml)?, Vec::new());
     let pattern = |text: &str| RegexBuilder::new(text).case_insensitive(true).build();
     for element in document.root_element().children().filter(|node| node.has_tag_name("Scenarios")) {
         let files =

@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use rayon::prelude::*;
+use tracewell_base::{FastMap, Progress};
 use tracewell_model::tables::{FrameSymbol, Method, Module, Name};
-use tracewell_model::{FastMap, FrameId, Id, IdVec, ModuleId, NameId, Names, Progress, Trace};
+use tracewell_model::{FrameId, Id, IdVec, ModuleId, NameId, Names, Trace};
 pub use tracewell_symbols::{Attempt, Source};
 use tracewell_symbols::{
     Binary, KernelPlace, MICROSOFT_SERVER, PdbId, Place, Search, SourcePath, Store, parse_symbol_path,

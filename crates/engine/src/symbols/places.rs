@@ -52,7 +52,7 @@ impl SymbolOptions {
 
 /// The trace's folder, and those beside it in which PerfView and WPR leave PDBs.
 pub(super) fn folders_beside(file: &Path) -> Vec<PathBuf> {
-    let folder = tracewell_model::folder_of(file);
+    let folder = tracewell_base::folder_of(file);
     let own = [".NGENPDB", ".NGenPdb", ".ngenpdb", ".EmbeddedPdbs"].map(|suffix| {
         PathBuf::from_iter([[file.as_os_str(), suffix.as_ref()].join(std::ffi::OsStr::new(""))])
     });
@@ -64,7 +64,7 @@ pub(super) fn folders_beside(file: &Path) -> Vec<PathBuf> {
 pub(super) fn archived_pdbs(file: &Path) -> Vec<Archived> {
     let open = |file: &Path| zip::ZipArchive::new(std::io::BufReader::new(std::fs::File::open(file)?));
     // Looking for an index at the end of something else would read all of it.
-    let head = tracewell_model::Input::open(file).and_then(|input| input.read_at_most(0, 2));
+    let head = tracewell_base::Input::open(file).and_then(|input| input.read_at_most(0, 2));
     let Some(archive) = head.is_ok_and(|head| head == b"PK").then(|| open(file).ok()).flatten() else {
         return Vec::new();
     };
@@ -74,7 +74,7 @@ pub(super) fn archived_pdbs(file: &Path) -> Vec<Archived> {
         let path = file.to_owned();
         let unpack = move || {
             let mut copy = tempfile::tempfile()?;
-            let mut allowance = tracewell_model::Allowance::new(path.metadata()?.len());
+            let mut allowance = tracewell_base::Allowance::new(path.metadata()?.len());
             std::io::copy(&mut allowance.watch(open(&path)?.by_index(index)?), &mut copy)?;
             std::io::Seek::rewind(&mut copy).map(|()| copy)
         };

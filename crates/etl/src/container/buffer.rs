@@ -1,6 +1,6 @@
 //! The 72-byte header that opens each buffer. A file is a chain of buffers, with no magic number or index.
 
-use tracewell_model::Cursor;
+use tracewell_base::Cursor;
 
 pub const HEADER_SIZE: usize = 72;
 /// Windows allows buffers of 16 MB at most (`EVENT_TRACE_PROPERTIES.BufferSize`).

@@ -3,7 +3,7 @@
 //! File order is not time order: CPUs flush when they fill, and a circular file wraps. Sorting buffers by
 //! their first record deals with both, and with several files, while reading only a few bytes of each.
 
-use tracewell_model::{Allowance, FastMap, Input};
+use tracewell_base::{Allowance, FastMap, Input};
 
 use super::buffer::{BufferHeader, HEADER_SIZE};
 use super::clock::Timebase;

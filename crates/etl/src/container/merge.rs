@@ -13,7 +13,7 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
 use rayon::prelude::*;
-use tracewell_model::Progress;
+use tracewell_base::Progress;
 
 use super::buffer::HEADER_SIZE;
 use super::clock::Timebase;

@@ -2,7 +2,7 @@
 //!
 //! Pointer width belongs to the record and not to the file: one trace mixes both.
 
-use tracewell_model::{Cursor, Guid};
+use tracewell_base::{Cursor, Guid};
 
 pub const MARKER: u8 = 0xC0;
 pub const MARKER_MESSAGE: u8 = 0x90;

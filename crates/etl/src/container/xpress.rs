@@ -2,7 +2,7 @@
 //!
 //! The decoder never writes outside the slice that it is given, whatever lengths the stream claims.
 
-use tracewell_model::Cursor;
+use tracewell_base::Cursor;
 
 const MIN_MATCH: usize = 3;
 const MAX_DISTANCE: usize = 8192;

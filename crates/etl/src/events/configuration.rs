@@ -1,8 +1,9 @@
 //! The machine's disks, network cards, services and so on, as the kernel lists them when a session stops.
 
+use tracewell_base::FastSet;
 use tracewell_fields::{Decoded, Shown};
+use tracewell_model::TraceWriter;
 use tracewell_model::tables::Setting;
-use tracewell_model::{FastSet, TraceWriter};
 
 /// Each opcode's category, and the field that tells one such thing from another.
 const CATEGORIES: [(u16, &str, &str); 14] = [

@@ -1,7 +1,7 @@
 //! Routes each record to the family that it belongs to.
 
+use tracewell_base::FastSet;
 use tracewell_fields::Decoded;
-use tracewell_model::FastSet;
 use tracewell_model::tables::Mark;
 
 use super::io::{disk, files, network, registry};
@@ -189,6 +189,6 @@ impl Families {
 
 /// Marks are 8-bit text, except those of tools that pass on a wide string.
 fn mark_text(payload: &[u8]) -> String {
-    let mut text = tracewell_model::Cursor::new(payload);
+    let mut text = tracewell_base::Cursor::new(payload);
     if matches!(payload, [_, 0, 1..=255, ..]) { text.utf16() } else { text.utf8() }
 }

@@ -1,8 +1,9 @@
 //! The processor's counters, as samples of their own kinds: taken when one overflows, or read at each switch.
 
+use tracewell_base::FastMap;
 use tracewell_fields::{Decoded, Value};
 use tracewell_model::tables::{Sample, SampleKind};
-use tracewell_model::{FastMap, SampleKindId, TraceWriter};
+use tracewell_model::{SampleKindId, TraceWriter};
 
 use super::tasks::IDLE;
 use super::{Event, Outcome, Sink, grown};
@@ -49,7 +50,7 @@ impl Hardware {
         for (place, name) in names.iter().enumerate() {
             if let Value::Bytes(name) = name {
                 self.names
-                    .insert(Counter::Read(place), format!("{} at switches", tracewell_model::utf16(name)));
+                    .insert(Counter::Read(place), format!("{} at switches", tracewell_base::utf16(name)));
             }
         }
         Some(Outcome::Noted)

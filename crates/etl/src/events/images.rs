@@ -1,8 +1,9 @@
 //! Images in processes and in the kernel, with the identities that find their symbols.
 
+use tracewell_base::{FastMap, Guid};
 use tracewell_fields::Decoded;
 use tracewell_model::tables::Module;
-use tracewell_model::{Code, FastMap, Guid, ModuleId, ProcessId, Region, TraceWriter};
+use tracewell_model::{Code, ModuleId, ProcessId, Region, TraceWriter};
 
 use super::Event;
 use super::tasks::{IDLE, SYSTEM};

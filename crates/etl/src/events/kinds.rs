@@ -1,9 +1,10 @@
 //! What is worked out once for each kind of record, and how a record is kept in `events`.
 
+use tracewell_base::FastMap;
 use tracewell_dotnet::runtime::Role;
 use tracewell_fields::{Decoded, EventDetails, EventRows, Occurrence};
+use tracewell_model::TraceWriter;
 use tracewell_model::tables::EventType;
-use tracewell_model::{FastMap, TraceWriter};
 
 use super::spans::{Spans, Triggers};
 use super::{Event, Sink};

@@ -1,9 +1,10 @@
 //! The .NET runtime's events, and the stacks that the runtime walks itself.
 
+use tracewell_base::FastMap;
 use tracewell_dotnet::Provider;
 use tracewell_dotnet::runtime::{self, Role};
 use tracewell_fields::Occurrence;
-use tracewell_model::{FastMap, ProcessId, ThreadId, TraceWriter};
+use tracewell_model::{ProcessId, ThreadId, TraceWriter};
 
 use super::kinds::Kind;
 use super::{Event, Sink};

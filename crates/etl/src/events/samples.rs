@@ -1,7 +1,8 @@
 //! CPU samples, the interval that gives them their weight, and the CPU time of each process.
 
+use tracewell_base::Cursor;
 use tracewell_model::tables::{Sample, SampleKind};
-use tracewell_model::{Cursor, Id, SampleKindId, TraceWriter};
+use tracewell_model::{Id, SampleKindId, TraceWriter};
 
 use super::tasks::IDLE;
 use crate::container::record::Record;

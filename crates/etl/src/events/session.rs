@@ -1,7 +1,8 @@
 //! What the trace says about its machine and about how it was recorded.
 
+use tracewell_base::Cursor;
 use tracewell_fields::Decoded;
-use tracewell_model::{Cursor, TraceWriter};
+use tracewell_model::TraceWriter;
 
 use super::Event;
 use crate::container::clock::filetime_to_unix_ns;

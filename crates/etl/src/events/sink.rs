@@ -1,7 +1,8 @@
 //! What every family of events writes to.
 
+use tracewell_base::FastMap;
 use tracewell_fields::RowSink;
-use tracewell_model::{FastMap, NameId, ProcessId, ThreadId, TimedRow, TraceWriter};
+use tracewell_model::{NameId, ProcessId, ThreadId, TimedRow, TraceWriter};
 
 use super::Event;
 use super::tasks::{NO_ID, Tasks};

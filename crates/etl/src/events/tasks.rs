@@ -3,9 +3,10 @@
 //! A trace may describe a task when it starts, when it ends, in rundown at either end, several of these or
 //! never. All of them complete one row, which may have begun as a bare id in some other record.
 
+use tracewell_base::{Cursor, FastMap, FastSet};
 use tracewell_fields::Decoded;
 use tracewell_model::tables::{Process, Thread};
-use tracewell_model::{Cursor, FastMap, FastSet, Id, ProcessId, ThreadId, TraceWriter};
+use tracewell_model::{Id, ProcessId, ThreadId, TraceWriter};
 
 use super::Event;
 use crate::ids::Phase;

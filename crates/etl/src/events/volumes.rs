@@ -1,6 +1,6 @@
 //! The kernel names files by device, as in `\Device\HarddiskVolume2\a.dll`. Merging adds the drive letters.
 
-use tracewell_model::Cursor;
+use tracewell_base::Cursor;
 
 /// Far more than any machine has. It bounds the work that a damaged file can ask for.
 const MAX_PREFIXES: usize = 4096;

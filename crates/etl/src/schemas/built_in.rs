@@ -1,8 +1,8 @@
 //! The layouts and names that need nothing from the trace or the user.
 
+use tracewell_base::Guid;
 use tracewell_dotnet::Provider;
 use tracewell_fields::{Catalog, Field, Layout, Type};
-use tracewell_model::Guid;
 
 use super::Schema;
 use crate::container::record::{Record, Source};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use tracewell_base::{Cursor, FastMap, Guid};
 use tracewell_fields::{Amount, Field, Layout, Shown, Type, ValueNames};
-use tracewell_model::{Cursor, FastMap, Guid};
 
 use super::types::{self, MAX_DEPTH};
 use super::{Message, Schema, SchemaSet, event_name};

@@ -1,6 +1,6 @@
 //! The schemas that a trace holds in records of their own.
 
-use tracewell_model::{Cursor, FastMap, Guid};
+use tracewell_base::{Cursor, FastMap, Guid};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{EVENT_SOURCE_MANIFEST, Schema, SchemaSet, embedded, manifest};

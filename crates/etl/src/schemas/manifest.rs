@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use roxmltree::Node;
+use tracewell_base::xml::{self, attribute, children, descendants, is};
+use tracewell_base::{FastMap, parse_whole};
 use tracewell_fields::{Amount, Field, Layout, Shown, Type, ValueNames};
-use tracewell_model::FastMap;
 
 use super::{Message, Schema, SchemaSet, event_name, types};
 use crate::container::record::Source;
-use crate::xml::{self, attribute, children, descendants, is, number};
 
 /// The opcodes that need no declaration.
 const OPCODES: [(&str, u8); 3] = [("win:Start", 1), ("win:Stop", 2), ("win:Info", 0)];
@@ -62,7 +62,7 @@ impl<'a> Provider<'a> {
         };
         for (name, map) in by("name", descendants(node, "valueMap").chain(descendants(node, "bitMap"))) {
             let entry =
-                |node| Some((number(attribute(node, "value")?)?, provider.message(node)?.trim().into()));
+                |node| Some((parse_whole(attribute(node, "value")?)?, provider.message(node)?.trim().into()));
             let names = children(map, "map").filter_map(entry).collect();
             provider.maps.insert(name, Arc::new(ValueNames { are_bits: is(map, "bitMap"), names }));
         }
@@ -108,9 +108,11 @@ impl<'a> Provider<'a> {
                 ..Schema::default()
             };
             // A classic provider's records name the task by a GUID, and the event by its opcode.
-            if let Some(class) = task.and_then(|task| xml::parse_guid(attribute(task, "eventGUID")?)) {
-                let declared =
-                    opcode.and_then(|node| number(attribute(node, "mofValue").or(attribute(node, "value"))?));
+            if let Some(class) =
+                task.and_then(|task| tracewell_base::parse_guid(attribute(task, "eventGUID")?))
+            {
+                let declared = opcode
+                    .and_then(|node| parse_whole(attribute(node, "mofValue").or(attribute(node, "value"))?));
                 let usual = OPCODES.iter().find(|known| Some(known.0) == opcode_name).map(|known| known.1);
                 if let Some(opcode) = declared.or(usual) {
                     schemas.insert(Source::Classic { class, opcode }, version, schema.clone());
@@ -130,7 +132,7 @@ impl<'a> Provider<'a> {
         let name = attribute(node, "name").unwrap_or_default().to_owned();
         let amount = |key| {
             attribute(node, key)
-                .map(|text| number(text).map_or_else(|| Amount::Field(text.into()), Amount::Fixed))
+                .map(|text| parse_whole(text).map_or_else(|| Amount::Field(text.into()), Amount::Fixed))
         };
         if is(node, "struct") {
             return Ok(Field {

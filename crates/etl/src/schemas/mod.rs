@@ -11,8 +11,8 @@ pub mod tmf;
 mod tracelogging;
 mod types;
 
+use tracewell_base::{FastMap, Guid};
 use tracewell_fields::Layout;
-use tracewell_model::{FastMap, Guid};
 
 use crate::container::index::Index;
 use crate::container::record::{Record, Source, item};

@@ -10,12 +10,11 @@
 
 use std::sync::Arc;
 
+use tracewell_base::{FastMap, Guid, parse_guid, parse_whole};
 use tracewell_fields::{Amount, Field, Layout, Shown, Type, ValueNames};
-use tracewell_model::{FastMap, Guid};
 
 use super::{Message, Schema, SchemaSet};
 use crate::container::record::Source;
-use crate::xml::{number, parse_guid};
 
 /// The insert that stands for a message's first argument. Those below it are the tool's own prefix.
 const FIRST_ARGUMENT: usize = 10;
@@ -50,7 +49,7 @@ pub fn add(schemas: &mut SchemaSet, text: &str) -> Result<(), String> {
     let is_kind = |block: &Block, kind: &str| first_word(block.heading).0.eq_ignore_ascii_case(kind);
     let enums = blocks.iter().filter(|block| is_kind(block, "#enumv")).map(|block| {
         let entries = block.body.iter().filter_map(|(_, entry)| entry.rsplit_once(','));
-        let names = entries.filter_map(|(name, value)| Some((number(value)?, name.trim().to_owned())));
+        let names = entries.filter_map(|(name, value)| Some((parse_whole(value)?, name.trim().to_owned())));
         (first_word(first_word(block.heading).1).0, names.collect())
     });
     let enums = enums.collect();
@@ -81,7 +80,7 @@ fn message(block: &Block, heading: &str, enums: &Enums) -> Result<(u16, Schema),
     let (name, rest) = first_word(heading);
     let (id, rest) = first_word(rest);
     let quoted = rest.strip_prefix('"').and_then(|rest| rest.rsplit_once('"'));
-    let (id, (format, remarks)) = number(id)
+    let (id, (format, remarks)) = parse_whole(id)
         .zip(quoted)
         .ok_or(format!("line {}: expected a name, a number and a format in quotes", block.line))?;
     let remark =

@@ -1,7 +1,7 @@
 //! Events that carry their own schema.
 
+use tracewell_base::Cursor;
 use tracewell_fields::{Amount, Field, Layout, Type};
-use tracewell_model::Cursor;
 
 use super::Schema;
 use super::types::{self, MAX_DEPTH};

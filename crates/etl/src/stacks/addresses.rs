@@ -1,6 +1,6 @@
 //! A stack as records hold it.
 
-use tracewell_model::Cursor;
+use tracewell_base::Cursor;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::ids::Half;

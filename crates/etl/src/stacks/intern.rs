@@ -3,7 +3,8 @@
 //! Most stacks have been seen before, and are found by one hash of all their addresses. Most others share
 //! their callers with one that has, so the callers are cached too, at every few frames of depth.
 
-use tracewell_model::{CacheKey, FrameId, Id, IdCache, ProcessId, StackId, TraceWriter};
+use tracewell_base::{CacheKey, IdCache};
+use tracewell_model::{FrameId, Id, ProcessId, StackId, TraceWriter};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Addresses;

@@ -1,7 +1,8 @@
 //! Stack keys. With stack caching on, an event refers to a stack by a key, and the stack itself is written
 //! only when it leaves the cache. After that the key is free to mean another stack.
 
-use tracewell_model::{FastMap, ProcessId, StackId, TraceWriter};
+use tracewell_base::FastMap;
+use tracewell_model::{ProcessId, StackId, TraceWriter};
 
 use super::Addresses;
 use super::intern::{Interner, Place};

@@ -10,7 +10,8 @@ mod keys;
 mod owners;
 mod tickets;
 
-use tracewell_model::{Cursor, FastMap, Id, ProcessId, RowRef, StackId, ThreadId, TraceWriter};
+use tracewell_base::{Cursor, FastMap};
+use tracewell_model::{Id, ProcessId, RowRef, StackId, ThreadId, TraceWriter};
 
 pub use addresses::{Addresses, is_kernel_address};
 use intern::{Interner, Place};

@@ -5,7 +5,8 @@
 
 use std::collections::VecDeque;
 
-use tracewell_model::{FastMap, RowRef, StackId, TraceWriter};
+use tracewell_base::FastMap;
+use tracewell_model::{RowRef, StackId, TraceWriter};
 
 /// No stack comes for a ticket after this many newer ones.
 const MAX_RECENT: usize = 1 << 20;

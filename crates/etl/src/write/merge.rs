@@ -4,7 +4,7 @@
 
 use std::io::{self, BufWriter, Seek, Write};
 
-use tracewell_model::{Cursor, FastMap, Input, Progress};
+use tracewell_base::{Cursor, FastMap, Input, Progress};
 
 use super::{Clock, EtlWriter, Guid, Layout, Options};
 use crate::container::buffer::{HEADER_SIZE, MAX_SIZE};

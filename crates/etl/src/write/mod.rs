@@ -27,7 +27,7 @@ pub use merge::{Annotator, ImageIdentity, NoAnnotations, merge};
 pub use payload::Payload;
 pub use records::{Event, KernelHeader};
 pub use scheduling::Leaves;
-pub use tracewell_model::Guid;
+pub use tracewell_base::Guid;
 
 use crate::container::buffer::{self, HEADER_SIZE};
 use crate::container::clock::unix_ns_to_filetime;

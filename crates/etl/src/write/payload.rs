@@ -1,6 +1,6 @@
 //! Builds a payload field by field: little-endian and unpadded.
 
-use tracewell_model::Guid;
+use tracewell_base::Guid;
 
 use crate::container::record::ALIGNMENT;
 

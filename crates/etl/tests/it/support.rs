@@ -3,9 +3,10 @@
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
+use tracewell_base::{Input, Progress};
 use tracewell_etl::write::{EtlWriter, Options, Phase};
 use tracewell_model::tables::{Event, Sample};
-use tracewell_model::{Input, NameId, Names, Progress, StackId, Trace, TraceWriter};
+use tracewell_model::{NameId, Names, StackId, Trace, TraceWriter};
 
 pub type Etl = EtlWriter<Cursor<Vec<u8>>>;
 

@@ -9,8 +9,9 @@ mod times;
 use std::io::BufRead;
 
 use jiff::tz::Offset;
+use tracewell_base::{Input, Progress};
+use tracewell_model::TraceWriter;
 use tracewell_model::tables::Counter;
-use tracewell_model::{Input, Progress, TraceWriter};
 
 pub use encoding_rs::Encoding;
 pub use jiff::tz::TimeZone;

@@ -108,7 +108,7 @@ pub struct DateEvidence {
     ambiguous: Option<(u64, String)>,
     unread: Option<(u64, String)>,
     /// The earliest time of each date. Which date is the earliest depends on the order.
-    earliest: tracewell_model::FastMap<[i16; 3], (Time, String)>,
+    earliest: tracewell_base::FastMap<[i16; 3], (Time, String)>,
     has_seconds: bool,
 }
 

@@ -1,7 +1,8 @@
 //! `.gcdump`: the heap snapshots of PerfView, dotnet-gcdump and Visual Studio.
 
+use tracewell_base::{Cursor, Input};
+use tracewell_model::TraceWriter;
 use tracewell_model::tables::Process;
-use tracewell_model::{Cursor, Input, TraceWriter};
 
 use super::serialized::{END, NULL, Stream, Versions, Writer, varint};
 use super::{HeapType, Snapshot};

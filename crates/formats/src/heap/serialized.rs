@@ -1,6 +1,6 @@
 //! The object stream that a `.gcdump` is written in. A read past the end, or of the wrong kind, gives `None`.
 
-use tracewell_model::Cursor;
+use tracewell_base::Cursor;
 
 pub const NULL: u8 = 1;
 const EARLIER: u8 = 2;

@@ -3,8 +3,9 @@
 use std::io::Read;
 
 use serde::Deserialize;
+use tracewell_base::FastMap;
+use tracewell_model::TraceWriter;
 use tracewell_model::tables::Process;
-use tracewell_model::{FastMap, TraceWriter};
 
 use super::{HeapType, Snapshot};
 use crate::{Error, Result};

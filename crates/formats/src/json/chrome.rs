@@ -7,8 +7,9 @@ use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tracewell_base::FastMap;
 use tracewell_model::tables::{Event, EventType, Process, Sample, SampleKind, Thread};
-use tracewell_model::{FastMap, ProcessId, ThreadId, TraceWriter};
+use tracewell_model::{ProcessId, ThreadId, TraceWriter};
 
 use super::spans::{self, Edge, Span};
 use super::{Fields, Number, key, v8};

@@ -5,7 +5,7 @@
 use std::io::Write;
 
 use serde_json::{Value, json};
-use tracewell_model::FastSet;
+use tracewell_base::FastSet;
 
 use crate::Result;
 use crate::outline::Outline;

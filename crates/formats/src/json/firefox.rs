@@ -8,8 +8,9 @@ use fxprof_processed_profile::{
 };
 use serde::Deserialize;
 use serde_json::Value;
+use tracewell_base::FastMap;
 use tracewell_model::tables::{Sample, SampleKind};
-use tracewell_model::{FastMap, ThreadId, TraceWriter};
+use tracewell_model::{ThreadId, TraceWriter};
 
 use super::{Fields, key};
 use crate::outline::{Note, Outline};

@@ -1,6 +1,7 @@
 //! Turns one thread's beginnings and ends into stretches of time with one stack each.
 
-use tracewell_model::{FastMap, FrameId, StackId, TraceWriter};
+use tracewell_base::FastMap;
+use tracewell_model::{FrameId, StackId, TraceWriter};
 
 use crate::diagnostics;
 

@@ -2,8 +2,9 @@
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tracewell_base::{FastMap, FastSet};
 use tracewell_model::tables::{Sample, SampleKind};
-use tracewell_model::{FastMap, FastSet, FrameId, ThreadId, TraceWriter};
+use tracewell_model::{FrameId, ThreadId, TraceWriter};
 
 use crate::source::{self, push_lasting, whole_ns};
 use crate::tree::Tree;

@@ -3,8 +3,9 @@
 //! `perf-PID.map` lists JIT-compiled methods by address. `NAME.{GUID}.map` lists those of a precompiled image
 //! by relative address, and `perfinfo-PID.map` says which image has which GUID.
 
+use tracewell_base::{FastMap, Input, Progress};
 use tracewell_model::tables::{Frame, Module};
-use tracewell_model::{Address, FastMap, FrameId, Input, Progress, TraceWriter};
+use tracewell_model::{Address, FrameId, TraceWriter};
 
 use crate::{Result, text};
 

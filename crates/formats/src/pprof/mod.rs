@@ -5,8 +5,9 @@ mod write;
 
 use prost::Message;
 use prost::encoding::decode_varint;
+use tracewell_base::{FastMap, Input};
 use tracewell_model::tables::{Frame, Module, Sample, SampleKind};
-use tracewell_model::{Address, FastMap, FrameId, Input, TraceWriter};
+use tracewell_model::{Address, FrameId, TraceWriter};
 
 use crate::{Error, HEAD_BYTES, Result, diagnostics, source};
 use schema::Profile;

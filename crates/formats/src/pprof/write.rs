@@ -6,8 +6,9 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
+use tracewell_base::FastMap;
+use tracewell_model::Id;
 use tracewell_model::tables::SampleKind;
-use tracewell_model::{FastMap, Id};
 
 use super::schema::*;
 use crate::Result;

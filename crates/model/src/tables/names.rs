@@ -1,7 +1,9 @@
 //! The tables that rows in time point into, and others that are small enough to hold in memory.
 
+use tracewell_base::Guid;
+
 use crate::schema::table;
-use crate::{Address, FrameId, Guid, ModuleId, NameId, ProcessId, StackId};
+use crate::{Address, FrameId, ModuleId, NameId, ProcessId, StackId};
 
 table! {
     /// Each distinct short text once; other tables refer to it by id.

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tracewell_model::Progress;
+use tracewell_base::Progress;
 
 use crate::Error;
 use crate::saving::{self, Recorded};

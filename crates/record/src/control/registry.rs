@@ -140,7 +140,7 @@ impl Entry {
     }
 
     pub fn write_note(&self, note: &Note) -> io::Result<()> {
-        tracewell_store::write_atomically(&self.0.with_added_extension(NOTE), |file| super::send(file, note))
+        tracewell_base::write_atomically(&self.0.with_added_extension(NOTE), |file| super::send(file, note))
     }
 
     fn lock_file(&self) -> io::Result<File> {

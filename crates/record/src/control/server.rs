@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, RwLock, mpsc};
 use std::time::Instant;
 
-use tracewell_model::Progress;
+use tracewell_base::Progress;
 
 use super::registry::{Entry, Note, Outcome, socket};
 use super::{Answer, Ask, Progressed, receive, send};

@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
+use tracewell_base::{FastMap, FastSet, Input, Progress};
 use tracewell_dotnet::nettrace::{self, Placement, Reader};
 use tracewell_model::tables::Frame;
-use tracewell_model::{
-    Address, Code, DiagnosticKind, FastMap, FastSet, Input, ProcessId, Progress, Region, Severity,
-    TraceWriter,
-};
+use tracewell_model::{Address, Code, DiagnosticKind, ProcessId, Region, Severity, TraceWriter};
 
 const UNREADABLE: DiagnosticKind = DiagnosticKind {
     name: "unreadable_dotnet_events",

@@ -71,7 +71,7 @@ impl Source {
     /// The name by which a runtime knows it, if it is an EventSource or one of the runtime's own.
     pub(crate) fn dotnet_name(&self) -> Option<&str> {
         let Self::Etw { provider, .. } = self else { return None };
-        let guid = tracewell_etl::xml::parse_guid(provider).and_then(tracewell_dotnet::Provider::from_guid);
+        let guid = tracewell_base::parse_guid(provider).and_then(tracewell_dotnet::Provider::from_guid);
         let own =
             guid.or(tracewell_dotnet::Provider::from_name(provider)).map(tracewell_dotnet::Provider::name);
         own.or(provider.strip_prefix('*'))

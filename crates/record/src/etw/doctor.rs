@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use tracewell_base::{Input, Progress};
+use tracewell_model::Row;
 use tracewell_model::tables::Sample;
-use tracewell_model::{Input, Progress, Row};
 
 use super::logger::{Logger, PREFIX};
 use super::plan::{self, Plan};

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use object::read::pe::{ImageNtHeaders, ImageOptionalHeader, PeFile};
 use object::{LittleEndian, Object, ReadCache, pe};
+use tracewell_base::Guid;
 use tracewell_etl::write::ImageIdentity;
-use tracewell_model::Guid;
 
 fn identity_as<Headers: ImageNtHeaders>(file: &ReadCache<File>) -> Option<ImageIdentity> {
     let image = PeFile::<Headers, _>::parse(file).ok()?;

@@ -5,9 +5,10 @@
 use std::sync::mpsc::{self, Receiver};
 
 use serde_json::Map;
+use tracewell_base::{Guid, Input, Progress};
 use tracewell_etl::write::{self, EtlWriter};
 use tracewell_model::tables::{self, Process};
-use tracewell_model::{Guid, Input, Progress, Trace, TraceWriter};
+use tracewell_model::{Trace, TraceWriter};
 
 use super::logger::{Logger, refusal};
 use super::structures::{Properties, mode};

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use tracewell_model::Guid;
+use tracewell_base::Guid;
 
 use super::Windows;
 use super::plan::{self, Plan, Planned};

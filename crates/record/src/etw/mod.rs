@@ -24,8 +24,8 @@ use std::path::Path;
 use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
+use tracewell_base::Guid;
 use tracewell_etl::write::Annotator;
-use tracewell_model::Guid;
 
 /// The calls that recording makes. Structures are passed as the bytes that `structures` lays out.
 pub trait Windows: Annotator {

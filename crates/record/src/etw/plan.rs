@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use sha1::{Digest, Sha1};
-use tracewell_model::Guid;
+use tracewell_base::Guid;
 
 use super::Windows;
 use super::structures::{self, Enable, Properties, class, filter, mode, property};
@@ -57,7 +57,7 @@ pub fn guid_of_name(name: &str) -> Guid {
 pub fn find_provider(windows: &dyn Windows, name: &str) -> Result<Guid, Error> {
     let known = || WELL_KNOWN.iter().find(|known| known.0.eq_ignore_ascii_case(name)).map(|known| known.1);
     let registered = || windows.providers().into_iter().find(|known| known.0.eq_ignore_ascii_case(name));
-    let found = name.strip_prefix('*').map(guid_of_name).or_else(|| tracewell_etl::xml::parse_guid(name));
+    let found = name.strip_prefix('*').map(guid_of_name).or_else(|| tracewell_base::parse_guid(name));
     found.or_else(known).or_else(|| Some(registered()?.1)).ok_or_else(|| Error::Unavailable {
         what: name.into(),
         problem: format!(

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use tracewell_base::{Input, Progress};
 use tracewell_etl::write::{Annotator, merge};
 use tracewell_model::tables::{Counter, Mark, Sample, SampleKind, Thread};
-use tracewell_model::{DiagnosticKind, Input, ProcessId, Progress, Row, Severity, Trace, TraceWriter};
+use tracewell_model::{DiagnosticKind, ProcessId, Row, Severity, Trace, TraceWriter};
 use tracewell_store::Result;
 
 use crate::saving::{Recorded, folder_of, write_twl};

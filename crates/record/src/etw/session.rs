@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
+use tracewell_base::shell_words;
 use tracewell_model::{DiagnosticKind, Manifest, Severity, TraceWriter};
 use tracewell_store::journal::Journal;
 
@@ -16,7 +17,7 @@ use super::polling::Polling;
 use super::structures::{at, mode};
 use crate::life::{Capture, Occasion};
 use crate::trigger::{Trigger, Triggers};
-use crate::{Ending, Error, Options, Scope, shell_words};
+use crate::{Ending, Error, Options, Scope};
 
 const ROUND: Duration = Duration::from_millis(50);
 const POLL_EVERY_NS: i64 = 1_000_000_000;

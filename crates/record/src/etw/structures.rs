@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use tracewell_base::{Cursor, Guid};
 use tracewell_etl::write::Payload;
-use tracewell_model::{Cursor, Guid};
 
 use crate::provider::Choice;
 

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 
+use tracewell_base::{Cursor, Input, Progress};
 use tracewell_etl::write::{self, EtlWriter, ImageIdentity, Payload, Phase};
+use tracewell_model::Trace;
 use tracewell_model::tables::{Counter, Event, Mark, Sample};
-use tracewell_model::{Cursor, Input, Progress, Trace};
 
 use super::structures::{Enable, at, word_at, words};
 use super::*;

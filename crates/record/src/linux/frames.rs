@@ -117,7 +117,7 @@ fn new_frame(
         let name = symbols.first().map(|symbol| writer.name(&symbol.name));
         return writer.frame(Frame { name, ..frame });
     };
-    writer.names.modules[module].build_id.get_or_insert_with(|| tracewell_model::hex(build_id));
+    writer.names.modules[module].build_id.get_or_insert_with(|| tracewell_base::hex(build_id));
     let frame = writer.frame(frame);
     add_symbols(frame, &symbols, writer);
     frame

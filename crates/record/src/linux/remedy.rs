@@ -31,7 +31,7 @@ fn circumstances() -> Circumstances {
         paranoid: read("/proc/sys/kernel/perf_event_paranoid").trim().parse().ok(),
         has_seccomp_filter: read("/proc/self/status").contains("Seccomp:\t2"),
         is_root: rustix::process::geteuid().is_root(),
-        program: crate::shell_words([program.as_os_str().as_encoded_bytes()]),
+        program: tracewell_base::shell_words([program.as_os_str().as_encoded_bytes()]),
     }
 }
 

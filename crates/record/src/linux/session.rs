@@ -12,7 +12,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use aya::maps::{MapData, RingBuf};
 use rustix::event::{Timespec, epoll};
-use tracewell_model::{Cursor, TraceWriter};
+use tracewell_base::Cursor;
+use tracewell_model::TraceWriter;
 use tracewell_store::journal::Journal;
 
 use super::bpf::{Event, Programs};

@@ -5,6 +5,7 @@ use std::os::fd::AsFd;
 use std::time::SystemTime;
 
 use rustix::event::epoll;
+use tracewell_base::shell_words;
 use tracewell_model::tables::SampleKind;
 use tracewell_model::{Machine, Manifest, TraceWriter};
 
@@ -28,7 +29,7 @@ use crate::dotnet::runtimes::Runtimes;
 use crate::flags::{self, Flags};
 use crate::life::Capture;
 use crate::trigger::Triggers;
-use crate::{Error, Options, Problem, shell_words};
+use crate::{Error, Options, Problem};
 
 /// For command lines and exits alone, and for flags and providers.
 const QUIET_RING_BYTES: u64 = 8 << 20;

@@ -9,7 +9,7 @@ use std::str::FromStr;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tracewell_model::{parse_amount, parse_whole};
+use tracewell_base::{parse_amount, parse_whole};
 
 use crate::provider::{ProcessFilter, Source, split_settings};
 use crate::units::parse_duration;

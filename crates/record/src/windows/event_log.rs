@@ -5,7 +5,7 @@ use std::io;
 use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
 use std::ptr::null;
 
-use tracewell_etl::xml;
+use tracewell_base::xml;
 use windows_sys::Win32::System::EventLog::*;
 use windows_sys::Win32::System::Threading::CreateEventW;
 

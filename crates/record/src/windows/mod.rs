@@ -12,8 +12,8 @@ use std::sync::mpsc::SyncSender;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use tracewell_base::Guid;
 use tracewell_etl::write::{Annotator, ImageIdentity};
-use tracewell_model::Guid;
 use windows_sys::core::GUID;
 
 use crate::etw::{self, Windows, live, polling, structures};

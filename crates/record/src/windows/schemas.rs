@@ -1,7 +1,7 @@
 //! The calls of tdh.h: the providers that are registered, and the layouts of their events.
 #![allow(unsafe_code)]
 
-use tracewell_model::{Cursor, Guid};
+use tracewell_base::{Cursor, Guid};
 use windows_sys::Win32::Foundation::ERROR_INSUFFICIENT_BUFFER;
 use windows_sys::Win32::System::Diagnostics::Etw::*;
 

@@ -5,7 +5,7 @@ use std::io;
 use std::mem::offset_of;
 use std::sync::mpsc::SyncSender;
 
-use tracewell_model::Guid;
+use tracewell_base::Guid;
 use windows_sys::Win32::System::Diagnostics::Etw::*;
 
 use super::{Aligned, check, native, wide};

@@ -7,8 +7,9 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
+use tracewell_base::Progress;
 use tracewell_model::tables::{Counter, Process, Sample, SampleKind, Thread};
-use tracewell_model::{Machine, Manifest, ProcessId, Progress, ThreadId, TraceWriter};
+use tracewell_model::{Machine, Manifest, ProcessId, ThreadId, TraceWriter};
 use tracewell_store::journal::Journal;
 
 use plan::{CPUS, Step};

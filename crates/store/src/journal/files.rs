@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
-use tracewell_model::{Input, Manifest, RowBlock};
+use tracewell_base::Input;
+use tracewell_model::{Manifest, RowBlock};
 
 use super::no_links;
 use super::segment::{Description, Heading, MAGIC, Piece, Segment};

@@ -3,7 +3,8 @@
 use std::io;
 
 use serde::{Deserialize, Serialize};
-use tracewell_model::{Batch, Column, Cursor, Kind, Manifest, RowBlock, Table};
+use tracewell_base::Cursor;
+use tracewell_model::{Batch, Column, Kind, Manifest, RowBlock, Table};
 
 pub const MAGIC: &[u8] = b"tracewell journal 1\n";
 /// The format version that a generation's file gives.

@@ -1,7 +1,8 @@
 use std::path::Path;
 
+use tracewell_base::Progress;
 use tracewell_model::tables::{Process, Sample, SampleKind, Thread, Wait};
-use tracewell_model::{Departure, Progress, Scheduler, Trace, TraceWriter};
+use tracewell_model::{Departure, Scheduler, Trace, TraceWriter};
 use tracewell_store::journal::{Journal, Parts};
 
 const STEP_NS: i64 = 1_000_000;

@@ -2,8 +2,9 @@ mod journal;
 
 use std::io::{Cursor, Read, Write};
 
+use tracewell_base::{Input, Progress};
 use tracewell_model::tables::*;
-use tracewell_model::{Address, Input, Progress, Trace, TraceWriter};
+use tracewell_model::{Address, Trace, TraceWriter};
 
 fn trace(samples: i64) -> Trace {
     let mut writer = TraceWriter::default();
@@ -119,7 +120,7 @@ fn a_failed_write_leaves_the_old_file_and_nothing_else() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.twl");
     std::fs::write(&path, "old").unwrap();
-    assert!(tracewell_store::write_atomically(&path, |_| Err(std::io::Error::other("full"))).is_err());
+    assert!(tracewell_base::write_atomically(&path, |_| Err(std::io::Error::other("full"))).is_err());
     assert_eq!(std::fs::read(&path).unwrap(), b"old");
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
 }

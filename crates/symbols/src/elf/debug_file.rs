@@ -41,7 +41,7 @@ impl Elf {
     pub(crate) fn debug_file_candidates(&self, path: &Path, debug_folders: &[&Path]) -> Vec<PathBuf> {
         let mut paths = Vec::new();
         if let Some([first, rest @ ..]) = self.build_id.as_deref() {
-            let name = format!(".build-id/{first:02x}/{}.debug", tracewell_model::hex(rest));
+            let name = format!(".build-id/{first:02x}/{}.debug", tracewell_base::hex(rest));
             paths.extend(debug_folders.iter().map(|folder| folder.join(&name)));
         }
         if let (Some(link), Some(beside)) = (&self.debug_link, path.parent()) {

@@ -6,7 +6,7 @@ mod portable;
 use std::fs::File;
 use std::io::{Read, Seek};
 
-use tracewell_model::contained;
+use tracewell_base::contained;
 
 use crate::source::SourceFacts;
 use crate::{PdbId, Place, Symbol};

@@ -4,7 +4,7 @@
 use std::io::Read;
 use std::ops::Range;
 
-use tracewell_model::Cursor;
+use tracewell_base::Cursor;
 
 use crate::source::{Algorithm, MAX_SOURCE_BYTES, SourceFacts};
 use crate::{Place, Symbol};

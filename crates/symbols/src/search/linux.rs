@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
-use tracewell_model::hex;
+use tracewell_base::hex;
 
 use super::{Attempt, Binary, KernelPlace, Search, file_name, local_path, note, try_file};
 use crate::elf::{Elf, SYSTEM_DEBUG_FOLDER, add_dwarf};

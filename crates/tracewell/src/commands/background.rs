@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result};
-use tracewell_model::Progress;
+use tracewell_base::Progress;
 use tracewell_record::control::{self, Named, Outcome, State};
 use tracewell_record::{Notice, Options, Scope};
 

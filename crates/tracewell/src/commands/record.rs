@@ -5,9 +5,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tracewell_analysis::Analysis;
 use tracewell_analysis::views::{self, Source};
+use tracewell_base::shell_words;
 use tracewell_model::tables::{Sample, SampleKind, TIMED};
 use tracewell_model::{Row, Trace};
-use tracewell_record::{Error, Notice, Options, Scope, shell_words};
+use tracewell_record::{Error, Notice, Options, Scope};
 
 use crate::output::stacks::write_top_functions;
 use crate::output::{self, human};

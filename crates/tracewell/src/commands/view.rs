@@ -83,6 +83,6 @@ pub fn save_report(trace: Trace, title: &str, path: &Path) -> Result<()> {
     if path == Path::new("-") {
         return output::to_stdout(|out| Ok(out.write_all(page.as_bytes())?));
     }
-    tracewell_store::write_atomically(path, |file| file.write_all(page.as_bytes()))
+    tracewell_base::write_atomically(path, |file| file.write_all(page.as_bytes()))
         .with_context(|| path.display().to_string())
 }

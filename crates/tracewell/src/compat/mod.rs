@@ -111,7 +111,7 @@ fn number(value: &Value<'_>) -> f64 {
 
 /// A profile, or a list of options, in UTF-8 or UTF-16.
 fn read_text(path: &Path) -> Result<String> {
-    tracewell_model::read_text(path).with_context(|| path.display().to_string())
+    tracewell_base::read_text(path).with_context(|| path.display().to_string())
 }
 
 /// Writes a file whole or not at all. A device or a pipe is written as it goes.
@@ -125,7 +125,7 @@ fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result
         || cfg!(windows) && path.as_os_str().eq_ignore_ascii_case("NUL");
     let saved = match is_device || path.metadata().is_ok_and(|existing| !existing.is_file()) {
         true => File::create(path).map_err(Into::into).and_then(|mut file| write(&mut file)),
-        false => tracewell_store::write_atomically(path, write),
+        false => tracewell_base::write_atomically(path, write),
     };
     saved.with_context(|| path.display().to_string())
 }

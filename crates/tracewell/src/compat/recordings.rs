@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use tracewell_model::Input;
+use tracewell_base::Input;
 use tracewell_record::control::{self, Named};
 use tracewell_record::{HZ_RANGE, Options};
 

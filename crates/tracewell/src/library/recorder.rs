@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tracewell_model::Progress;
+use tracewell_base::Progress;
 use tracewell_record::control::{self, Named};
 use tracewell_record::flags::{self, Preset};
 use tracewell_record::units::MIN_SIZE_BYTES;

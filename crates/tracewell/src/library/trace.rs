@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use tracewell_analysis::{Analysis, Selection, views};
+use tracewell_base::Progress;
 use tracewell_engine::{OpenOptions, SymbolOptions, Symbolizer};
-use tracewell_model::Progress;
 
 use crate::{Error, Events, Result, Rows, StackQuery, StackView};
 

@@ -3,7 +3,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use tracewell_model::Progress;
+use tracewell_base::Progress;
 
 /// Work that ends sooner shows no bar.
 const QUIET: Duration = Duration::from_millis(400);

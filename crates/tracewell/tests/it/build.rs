@@ -1,9 +1,10 @@
 //! `report build`.
 
 use serde_json::{Value, json};
+use tracewell_base::Progress;
 use tracewell_etl::write::{EtlWriter, Options, Phase};
+use tracewell_model::TraceWriter;
 use tracewell_model::tables::Process;
-use tracewell_model::{Progress, TraceWriter};
 
 use crate::explain::first_finding;
 use crate::support::{Sandbox, row};

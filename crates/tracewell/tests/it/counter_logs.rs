@@ -1,8 +1,9 @@
 //! Counter logs in CSV and TSV.
 
 use serde_json::{Value, json};
+use tracewell_base::Progress;
+use tracewell_model::TraceWriter;
 use tracewell_model::tables::Mark;
-use tracewell_model::{Progress, TraceWriter};
 
 use crate::support::{Sandbox, corpus, row};
 

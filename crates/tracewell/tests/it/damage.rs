@@ -14,9 +14,9 @@ use fastrand::Rng;
 use tracewell_analysis::relation::Page;
 use tracewell_analysis::stacks::{Arrangement, StackSource};
 use tracewell_analysis::{Analysis, Selection, views};
+use tracewell_base::Progress;
 use tracewell_engine::{Export, OpenOptions};
 use tracewell_etl::write::Layout;
-use tracewell_model::Progress;
 use tracewell_symbols::{Binary, PdbId, Place, Search, Store};
 
 use crate::support::{CAPS, Outcome, Sandbox, after, corpus};
@@ -104,7 +104,7 @@ impl Trial {
             let place = panic.location().unwrap().to_string();
             PANIC.lock().unwrap().get_or_insert((place, panic.payload_as_str().unwrap_or_default().into()));
         }));
-        tracewell_model::silence_contained_panics();
+        tracewell_base::silence_contained_panics();
         let mut trial = Self { folder, failures: BTreeMap::new() };
         let outcome = catch_unwind(AssertUnwindSafe(|| body(&mut trial)));
         std::panic::set_hook(usual);

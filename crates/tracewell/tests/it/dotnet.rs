@@ -228,7 +228,7 @@ fn a_machine_wide_recording_has_its_processes_and_symbols() {
 
 fn import(bytes: Vec<u8>) -> Option<tracewell_model::Trace> {
     let (input, mut writer) =
-        (tracewell_model::Input::from_bytes("test", bytes), tracewell_model::TraceWriter::default());
+        (tracewell_base::Input::from_bytes("test", bytes), tracewell_model::TraceWriter::default());
     tracewell_dotnet::nettrace::import(&input, &mut writer, &Default::default()).ok()?;
     Some(writer.seal().unwrap())
 }

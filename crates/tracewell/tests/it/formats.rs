@@ -181,7 +181,7 @@ fn scrubbing_drops_command_lines_and_folders_and_keeps_the_numbers() {
     let all_text = |flags: &[&str]| {
         sandbox.text(&[&["convert", "in", "-o", "out.twl"], flags].concat());
         let trace =
-            tracewell_store::open(&tracewell_model::Input::open(&sandbox.path("out.twl")).unwrap()).unwrap();
+            tracewell_store::open(&tracewell_base::Input::open(&sandbox.path("out.twl")).unwrap()).unwrap();
         format!("{:?} {:?} {:?}", trace.manifest, trace.names, sandbox.rows(&["report", "events", "out.twl"]))
     };
     let (whole, scrubbed) = (all_text(&[]), all_text(&["--scrub"]));

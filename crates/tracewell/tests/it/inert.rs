@@ -1,7 +1,8 @@
 //! Text from a trace stays text: in a terminal, a spreadsheet, a picture and a page.
 
+use tracewell_base::Progress;
 use tracewell_model::tables::{Sample, SampleKind};
-use tracewell_model::{Id, Progress, StackId, ThreadId, TraceWriter};
+use tracewell_model::{Id, StackId, ThreadId, TraceWriter};
 
 use crate::every_table;
 use crate::support::Sandbox;

@@ -125,7 +125,7 @@ impl Scene {
     }
 
     fn open(&self, file: &str) -> Recorded {
-        let input = tracewell_model::Input::open(&self.path(file)).unwrap();
+        let input = tracewell_base::Input::open(&self.path(file)).unwrap();
         Recorded::new(tracewell_store::open(&input).unwrap())
     }
 }

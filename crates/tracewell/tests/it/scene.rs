@@ -1,7 +1,8 @@
 //! Writes a trace of one second in which each thread does what a test says.
 
+use tracewell_base::Progress;
 use tracewell_model::tables::{Process, Sample, SampleKind, Slice, Thread, Wait};
-use tracewell_model::{Progress, StackId, ThreadId, TraceWriter};
+use tracewell_model::{StackId, ThreadId, TraceWriter};
 
 use crate::support::Sandbox;
 

@@ -1,6 +1,6 @@
 //! A counter log's list of counters, and the raw readings in one sample.
 
-use tracewell_model::{Cursor, FastMap};
+use tracewell_base::{Cursor, FastMap};
 
 use super::cook::{self, Raw};
 

@@ -3,8 +3,9 @@
 mod cook;
 mod items;
 
+use tracewell_base::{Cursor, FastMap, Guid};
 use tracewell_model::tables::Counter;
-use tracewell_model::{Cursor, FastMap, Guid, NameId, TraceWriter};
+use tracewell_model::{NameId, TraceWriter};
 
 use super::{Event, Outcome};
 use crate::diagnostics;

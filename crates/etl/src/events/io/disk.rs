@@ -1,8 +1,9 @@
 //! Disk requests. The record of a completion says nearly all; that of the issue has the stack.
 
+use tracewell_base::FastMap;
 use tracewell_fields::Decoded;
 use tracewell_model::tables::DiskIo;
-use tracewell_model::{FastMap, NameId, ThreadId};
+use tracewell_model::{NameId, ThreadId};
 
 use super::paths::Paths;
 use crate::events::scheduling::Scheduling;

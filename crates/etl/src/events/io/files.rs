@@ -2,8 +2,8 @@
 //!
 //! An operation names its file twice: by a key, which name records explain, and by the object that an open made.
 
+use tracewell_base::FastMap;
 use tracewell_fields::Decoded;
-use tracewell_model::FastMap;
 use tracewell_model::tables::FileIo;
 
 use super::paths::{Naming, Path, Paths};

@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 
+use tracewell_base::FastMap;
 use tracewell_fields::{Decoded, ip_address};
+use tracewell_model::NameId;
 use tracewell_model::tables::Network;
-use tracewell_model::{FastMap, NameId};
 
 use crate::events::{Event, Outcome, Sink};
 use crate::ids::hook;

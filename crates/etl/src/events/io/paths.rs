@@ -4,7 +4,8 @@
 //! rundown. Records come in time order, so each handle needs just its present meaning, and a look-up takes
 //! constant time however often it was reused. Texts are settled at the end, when the volumes are known too.
 
-use tracewell_model::{FastMap, NameId, TraceWriter, utf16};
+use tracewell_base::{FastMap, utf16};
+use tracewell_model::{NameId, TraceWriter};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Path(u32);

@@ -1,6 +1,6 @@
 //! The payloads of context switches and wake-ups.
 
-use tracewell_model::Cursor;
+use tracewell_base::Cursor;
 
 use crate::container::clock::Timebase;
 use crate::container::record::Record;

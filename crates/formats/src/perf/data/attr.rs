@@ -1,6 +1,6 @@
 //! The events that were recorded. Each one's `perf_event_attr` says which fields its records have.
 
-use tracewell_model::{Cursor, FastMap};
+use tracewell_base::{Cursor, FastMap};
 
 const IP: u64 = 1;
 const TID: u64 = 1 << 1;

@@ -1,6 +1,7 @@
 //! What a perf.data file says about its recording: in sections around the records, or in a pipe among them.
 
-use tracewell_model::{Cursor, FastMap, Input, Manifest, hex};
+use tracewell_base::{Cursor, FastMap, Input, hex};
+use tracewell_model::Manifest;
 
 use super::attr::{Attrs, words};
 use super::stream::{Record, kind};

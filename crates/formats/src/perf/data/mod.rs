@@ -12,8 +12,9 @@ mod tasks;
 mod tracepoints;
 mod unwind;
 
+use tracewell_base::{Cursor, Input, Progress};
 use tracewell_model::tables::{Event, Sample, SampleKind};
-use tracewell_model::{Cursor, EventTypeId, Input, Progress, SampleKindId, TraceWriter};
+use tracewell_model::{EventTypeId, SampleKindId, TraceWriter};
 
 use super::{JitMaps, event_type};
 use crate::{Result, diagnostics};

@@ -1,7 +1,8 @@
 //! From a sample's addresses to a stack of the trace.
 
+use tracewell_base::{CacheKey, FastMap, IdCache};
 use tracewell_model::tables::Frame;
-use tracewell_model::{Address, BROKEN, CacheKey, FastMap, FrameId, IdCache, ModuleId, StackId, TraceWriter};
+use tracewell_model::{Address, BROKEN, FrameId, ModuleId, StackId, TraceWriter};
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
 use super::attr::{Attr, RawSample, words};

@@ -1,6 +1,6 @@
 //! The records of a perf.data file in the order in which they lie, unpacked if they are compressed.
 
-use tracewell_model::{Allowance, Cursor, Input, Progress};
+use tracewell_base::{Allowance, Cursor, Input, Progress};
 use zstd::stream::raw::{Decoder, Operation};
 
 use crate::Result;

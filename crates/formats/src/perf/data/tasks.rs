@@ -1,7 +1,8 @@
 //! The history of processes, threads and their code, from the records that are not samples.
 
+use tracewell_base::{Cursor, FastMap, hex};
 use tracewell_model::tables::{Module, Process, Thread};
-use tracewell_model::{Code, Cursor, FastMap, ModuleId, ProcessId, Region, ThreadId, TraceWriter, hex};
+use tracewell_model::{Code, ModuleId, ProcessId, Region, ThreadId, TraceWriter};
 
 use super::space::{Layers, Space, Target};
 use super::stream::{Record, kind};

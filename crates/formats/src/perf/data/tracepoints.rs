@@ -7,8 +7,8 @@ use tracepoint_decode::{
     EventHeaderEnumeratorContext, PerfByteReader, PerfConvertOptions, PerfEventDecodingStyle,
     PerfEventFormat, PerfFieldArray, PerfFieldFormat,
 };
+use tracewell_base::{Cursor, FastMap, contained, hex};
 use tracewell_model::tables::EventType;
-use tracewell_model::{Cursor, FastMap, contained, hex};
 
 use crate::perf::event_type;
 

@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 use std::fs::File;
 use std::path::PathBuf;
 
+use tracewell_base::{Input, hex};
 use tracewell_model::tables::Module;
-use tracewell_model::{Id, Input, ModuleId, TraceWriter, hex};
+use tracewell_model::{Id, ModuleId, TraceWriter};
 use tracewell_symbols::elf::Elf;
 use tracewell_unwind::{
     Code, CodeMap, Cursor, End, Place, Registers, SAMPLED_REGISTERS, StackBytes, Unwinder,

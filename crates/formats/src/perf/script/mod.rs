@@ -5,8 +5,9 @@ mod line;
 use std::io::BufRead;
 
 use serde_json::{Map, Value};
+use tracewell_base::FastMap;
 use tracewell_model::tables::{Event, Frame, Sample, SampleKind};
-use tracewell_model::{Address, FastMap, FrameId, Id, SampleKindId, ThreadId, TraceWriter};
+use tracewell_model::{Address, FrameId, Id, SampleKindId, ThreadId, TraceWriter};
 
 use super::{JitMaps, base_name, event_type, jit, module_at};
 use crate::{Result, diagnostics, text};

@@ -1,6 +1,6 @@
 //! Decodes what `bpf/event.h` sends.
 
-use tracewell_model::Cursor;
+use tracewell_base::Cursor;
 
 use crate::linux::unwind::UserStack;
 

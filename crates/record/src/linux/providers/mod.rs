@@ -9,7 +9,7 @@ use std::ffi::CString;
 use std::os::fd::OwnedFd;
 
 use serde_json::{Map, Value};
-use tracewell_model::Cursor;
+use tracewell_base::Cursor;
 
 use super::bpf::{LAYOUT_BYTES, Programs};
 use super::perf::{Event, Target};

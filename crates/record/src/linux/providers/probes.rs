@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadCache, SymbolKind};
 use serde_json::Value;
-use tracewell_model::Cursor;
+use tracewell_base::Cursor;
 use tracewell_symbols::demangle;
 
 use super::{Field, Form, Hook, Place, Point};

@@ -3,8 +3,9 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use tracewell_base::Cursor;
+use tracewell_model::Address;
 use tracewell_model::tables::{Allocation, FileIo, Network, Syscall};
-use tracewell_model::{Address, Cursor};
 
 use super::Rows;
 use crate::linux::bpf::calls::{Call, Shape};

@@ -1,7 +1,8 @@
 //! Disk requests, page faults and interrupts. `bpf/disks.h` and `bpf/scheduling.h` say what their events hold.
 
+use tracewell_base::Cursor;
+use tracewell_model::Address;
 use tracewell_model::tables::{DiskIo, Fault, Interrupt};
-use tracewell_model::{Address, Cursor};
 
 use super::Rows;
 use crate::linux::bpf::{Event, Kind, take_path};

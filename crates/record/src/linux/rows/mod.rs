@@ -7,8 +7,9 @@ mod scheduling;
 
 use foldhash::HashMap;
 use serde_json::Value;
+use tracewell_base::Cursor;
 use tracewell_model::tables::{self, EventType, SampleKind};
-use tracewell_model::{Cursor, DiagnosticKind, ProcessId, Scheduler, StackId, ThreadId, TraceWriter};
+use tracewell_model::{DiagnosticKind, ProcessId, Scheduler, StackId, ThreadId, TraceWriter};
 use tracewell_store::journal::Journal;
 
 use super::bpf::calls::Call;

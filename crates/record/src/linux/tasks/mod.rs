@@ -12,6 +12,7 @@ use std::process::ExitStatus;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use tracewell_base::shell_words;
 use tracewell_model::{Address, ProcessId, ThreadId, TraceWriter, Translator, tables};
 
 use super::address_space::{AddressSpace, Mapping};
@@ -21,7 +22,6 @@ use super::observer::Observation;
 use super::perf::{Mmap, TaskChange};
 use super::procfs::{self, Stat};
 use super::{command, os};
-use crate::shell_words;
 pub use process::Process;
 use process::Thread;
 use usage::Account;

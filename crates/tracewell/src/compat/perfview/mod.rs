@@ -143,14 +143,14 @@ fn merge(qualifiers: &Qualifiers, given: Option<&String>) -> Result<ExitCode> {
 fn unzip(archive: &Path) -> Result<ExitCode> {
     let (log, name) = (archive.with_extension(""), || archive.display().to_string());
     anyhow::ensure!(log != archive, "{}: its name does not end in .zip", name());
-    let input = tracewell_model::Input::open(archive).with_context(name)?;
+    let input = tracewell_base::Input::open(archive).with_context(name)?;
     if tracewell_engine::is_twl(archive) {
         super::save(&log, |out| Ok(std::io::copy(&mut input.reader(), out).map(drop)?))?;
         record::note_format(&log);
         return print(format_args!("{}\n", log.display()));
     }
     let mut entries = zip::ZipArchive::new(input.reader()).with_context(name)?;
-    let (mut has_log, mut allowance) = (false, tracewell_model::Allowance::new(input.len()));
+    let (mut has_log, mut allowance) = (false, tracewell_base::Allowance::new(input.len()));
     for index in 0..entries.len() {
         let mut entry = entries.by_index(index).with_context(name)?;
         let Some(path) = entry.enclosed_name().filter(|_| entry.is_file()) else { continue };
@@ -158,7 +158,7 @@ fn unzip(archive: &Path) -> Result<ExitCode> {
         let path = if is_log { log.clone() } else { log.with_extension("files").join(path) };
         has_log |= is_log;
         path.parent().map(std::fs::create_dir_all).transpose()?;
-        tracewell_store::write_atomically(&path, |file| {
+        tracewell_base::write_atomically(&path, |file| {
             std::io::copy(&mut allowance.watch(&mut entry), file).map(drop)
         })
         .with_context(name)?;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use roxmltree::Node;
-use tracewell_etl::xml::{self, attribute};
+use tracewell_base::xml::{self, attribute};
 
 use super::filter::Filter;
 use super::tables::{self, Column, Form, Table};

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
-use tracewell_etl::xml;
+use tracewell_base::xml;
 use tracewell_record::control::{self, Named, State};
 use tracewell_record::{DEFAULT_HZ, Options, stack_events};
 

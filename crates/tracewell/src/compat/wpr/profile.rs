@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use roxmltree::{Document, Node};
-use tracewell_etl::xml::{self, attribute, children};
+use tracewell_base::xml::{self, attribute, children};
 use tracewell_record::provider::{Choice, EtwSettings, Provider, Source, parse_level};
 use tracewell_record::{Options, flags, stack_events};
 

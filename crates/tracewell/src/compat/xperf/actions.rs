@@ -156,7 +156,7 @@ pub fn process(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
                     fields.extend(report.has("withcmdline").then(|| command.to_string()));
                 }
                 (_, [address, bytes, path]) => {
-                    let base: u64 = tracewell_etl::xml::number(&address.to_string()).unwrap_or(0);
+                    let base: u64 = tracewell_base::parse_whole(&address.to_string()).unwrap_or(0);
                     fields.extend(
                         [base, base.wrapping_add(number(bytes) as u64)]
                             .map(|address| format!("{address:#018x}")),

@@ -48,7 +48,7 @@ fn provider(text: &str) -> Result<Provider, String> {
             "sid" => 1,
             "tsid" => 2,
             "stack" => 4,
-            other => tracewell_etl::xml::number::<u8>(other)
+            other => tracewell_base::parse_whole::<u8>(other)
                 .filter(|mask| *mask < 8)
                 .ok_or(format!("`{extra}` is not stack, sid or tsid"))?,
         };

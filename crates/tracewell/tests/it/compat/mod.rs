@@ -159,7 +159,7 @@ fn perfviews_user_commands_write_their_files() {
     );
     let events = read("perfview userCommand DumpEventsAsXml a.twl");
     let sale = r#"<Event MSec="50.0000" PID="10" PName="app.exe" TID="11" ProviderName="Shop" EventName="Sale/Info" Item="=pen" Price="3"/>"#;
-    assert!(events.contains(sale) && tracewell_etl::xml::parse(&events).is_ok());
+    assert!(events.contains(sale) && tracewell_base::xml::parse(&events).is_ok());
     assert_eq!(
         sandbox.text(&words("perfview UserCommand SaveCPUStacks a.twl helper")),
         "a.perfView.xml.zip\n"

@@ -6,8 +6,9 @@ mod server;
 
 use std::collections::BTreeMap;
 
+use tracewell_base::Progress;
 use tracewell_model::tables::{Frame, Module, Sample, SampleKind};
-use tracewell_model::{Address, Progress, TraceWriter};
+use tracewell_model::{Address, TraceWriter};
 
 use crate::support::Sandbox;
 

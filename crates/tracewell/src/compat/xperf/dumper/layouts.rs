@@ -137,7 +137,7 @@ pub fn text(value: Option<&Value>) -> String {
 
 /// A number, or an address's bits.
 pub fn integer(fields: &Fields, name: &str) -> i64 {
-    let bits = |value: &Value| value.as_u64().or_else(|| tracewell_etl::xml::number(value.as_str()?));
+    let bits = |value: &Value| value.as_u64().or_else(|| tracewell_base::parse_whole(value.as_str()?));
     fields.get(name).and_then(|value| value.as_i64().or_else(|| Some(bits(value)? as i64))).unwrap_or(0)
 }
 

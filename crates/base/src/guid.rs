@@ -23,6 +23,13 @@ impl Guid {
     }
 }
 
+/// With or without braces.
+pub fn parse_guid(text: &str) -> Option<Guid> {
+    let groups: Vec<_> = text.trim_matches(['{', '}']).split('-').collect();
+    let is_shaped = groups.iter().map(|group| group.len()).eq([8, 4, 4, 4, 12]);
+    u128::from_str_radix(&groups.concat(), 16).ok().filter(|_| is_shaped).map(Guid::from_u128)
+}
+
 const fn swap_groups(mut bytes: [u8; 16]) -> [u8; 16] {
     bytes.swap(0, 3);
     bytes.swap(1, 2);

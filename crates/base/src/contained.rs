@@ -8,7 +8,11 @@ thread_local!(static IS_INSIDE: Cell<bool> = const { Cell::new(false) });
 /// For a program, which owns its panic hook. The caller of [`contained`] says what was damaged.
 pub fn silence_contained_panics() {
     let usual = panic::take_hook();
-    panic::set_hook(Box::new(move |panic| _ = (!IS_INSIDE.get()).then(|| usual(panic))));
+    panic::set_hook(Box::new(move |panic| {
+        if !IS_INSIDE.get() {
+            usual(panic);
+        }
+    }));
 }
 
 /// What `parse` returns, or `None` if it panics.

@@ -14,7 +14,7 @@ pub fn write_atomically<E: From<io::Error>>(
     if path.metadata().is_ok_and(|existing| !existing.is_file()) {
         return Err(io::Error::other("it exists and is not an ordinary file").into());
     }
-    let folder = tracewell_model::folder_of(path);
+    let folder = crate::folder_of(path);
     let mut partial = tempfile::Builder::new();
     partial.prefix(".tracewell-").suffix(".partial");
     #[cfg(target_os = "linux")]

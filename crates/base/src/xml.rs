@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use roxmltree::{Document, Node};
-use tracewell_model::Guid;
-pub use tracewell_model::parse_whole as number;
+
+use crate::{Guid, parse_guid, parse_whole};
 
 /// The parser recurses, so deeper documents could overflow its stack.
 const MAX_DEPTH: usize = 200;
@@ -55,16 +55,9 @@ pub fn at(node: Node, problem: impl Display) -> String {
 
 pub fn optional_number<T: TryFrom<i128>>(node: Node, name: &str) -> Result<Option<T>, String> {
     let parse = |text| {
-        number(text).ok_or_else(|| at(node, format_args!("{name}=\"{text}\" is not a number in range")))
+        parse_whole(text).ok_or_else(|| at(node, format_args!("{name}=\"{text}\" is not a number in range")))
     };
     attribute(node, name).map(parse).transpose()
-}
-
-/// With or without braces.
-pub fn parse_guid(text: &str) -> Option<Guid> {
-    let groups: Vec<_> = text.trim_matches(['{', '}']).split('-').collect();
-    let is_shaped = groups.iter().map(|group| group.len()).eq([8, 4, 4, 4, 12]);
-    u128::from_str_radix(&groups.concat(), 16).ok().filter(|_| is_shaped).map(Guid::from_u128)
 }
 
 pub fn guid(node: Node, name: &str) -> Result<Guid, String> {
