@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use tracewell_base::{FastMap, Progress};
 use tracewell_model::tables::{Mapping, Process, TIMED, Thread};
 use tracewell_model::*;
 

@@ -2,6 +2,7 @@
 
 use std::io::BufReader;
 
+use tracewell_base::{CacheKey, FastMap, IdCache, Input, Progress};
 use tracewell_fields::{Activity, Decoded, EventDetails, EventRows, Occurrence, RowSink, Spans};
 use tracewell_model::tables::{self, Sample, SampleKind};
 use tracewell_model::*;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use tracewell_base::{Cursor, FastMap, Input, Progress};
 use tracewell_model::tables::{Diagnostic, Mapping, Process, TIMED, Thread};
 use tracewell_model::*;
 
