@@ -110,7 +110,7 @@ def commands_page(program: Path) -> list[str]:
 
     page = [
         "# Command reference",
-        "[Files, times, output and exit statuses](../commands.md) are the same for all. "
+        "[Files, times, output and exit statuses](../input-and-output.md) are the same for all. "
         "`xperf`, `wpr`, `wpaexporter` and `perfview` take [those tools' command lines](../other-tools.md).",
         " · ".join(map(link, described)),
     ]
