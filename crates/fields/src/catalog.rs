@@ -1,6 +1,8 @@
 //! Built-in layouts, written as text:
 //!
 //! ```text
+//! # Whose events they are, if they are an ETW provider's.
+//! provider 01020304-0506-0708-090a-0b0c0d0e0f10 Shop-Orders
 //! # A line of events, by id and name. The indented lines below it hold the fields that they share.
 //! 0x0443 Read, 0x0444 Write
 //!     Irp:ptr Thread:size@..2 Mode:u32=Modes Count:u16 Items:{ Id:u64 Name:wstr }[Count] Label:wstr(32)@3
@@ -14,7 +16,7 @@
 
 use std::sync::Arc;
 
-use tracewell_base::parse_whole;
+use tracewell_base::{Guid, parse_guid, parse_whole};
 
 use crate::{Amount, Field, Layout, Shown, Type, ValueNames};
 
@@ -88,6 +90,12 @@ impl Catalog {
             .split(", ")
             .filter_map(|event| event.split_once(' '))
             .map_while(|(id, name)| Some((parse_whole(id)?, name)))
+    }
+
+    /// The GUID and the name on its `provider` line.
+    pub fn provider(self) -> Option<(Guid, &'static str)> {
+        let (guid, name) = self.0.lines().find_map(|line| line.strip_prefix("provider "))?.split_once(' ')?;
+        Some((parse_guid(guid)?, name))
     }
 
     /// Every id that it has.

@@ -116,6 +116,16 @@ impl Layout {
         Self { fields, keys, is_built_in: false }
     }
 
+    /// Gives plain numbers the names that `other` has for them, in its fields of the same name and type.
+    pub fn take_value_names(&mut self, other: &Self) {
+        for field in self.fields.iter_mut().filter(|field| field.shown == Shown::Plain) {
+            let same = other.fields.iter().find(|own| own.name == field.name && own.stored == field.stored);
+            if let Some(Field { shown: named @ Shown::Named(_), .. }) = same {
+                field.shown = named.clone();
+            }
+        }
+    }
+
     pub fn fields(&self) -> &[Field] {
         &self.fields
     }

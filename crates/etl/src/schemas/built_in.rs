@@ -21,33 +21,34 @@ const MERGE_NAME: &str = "KernelTraceControl";
 /// In the order of [`class::MERGED`].
 const MERGE_CLASSES: [&str; 4] = ["ImageID", "SysConfig", "MetaData", "WinSat"];
 
+// The providers whose events also fill the kernel logger's tables.
 const PROCESS: u128 = 0x22fb2cd6_0e7b_422b_a0c7_2fad1fd0e716;
 const FILE: u128 = 0xedd08927_9cc4_4e65_b970_c2560fb5c289;
 const DISK: u128 = 0xc7bde69a_e1e0_4177_b6ef_283ad1525271;
 const NETWORK: u128 = 0x7dd42a49_5329_4832_8dfd_43d979153a88;
 const MEMORY: u128 = 0xd1d93ef7_e1f2_4f45_9943_03d245fe6c00;
 
-/// Each provider's GUID, its name and its layouts.
-const PROVIDERS: [(u128, &str, &str); 11] = [
-    (PROCESS, "Microsoft-Windows-Kernel-Process", include_str!("layouts/process.txt")),
-    (FILE, "Microsoft-Windows-Kernel-File", include_str!("layouts/file.txt")),
-    (DISK, "Microsoft-Windows-Kernel-Disk", include_str!("layouts/disk.txt")),
-    (NETWORK, "Microsoft-Windows-Kernel-Network", include_str!("layouts/network.txt")),
-    (MEMORY, "Microsoft-Windows-Kernel-Memory", include_str!("layouts/memory.txt")),
-    (0x2f07e2ee_15db_40f1_90ef_9d7ba282188a, "Microsoft-Windows-TCPIP", include_str!("layouts/tcpip.txt")),
-    (0xb675ec37_bdb6_4648_bc92_f3fdc74d3ca2, "Microsoft-Windows-Kernel-EventTracing", ""),
-    (0x1c95126e_7eea_49a9_a3fe_a378b03ddb4d, "Microsoft-Windows-DNS-Client", ""),
-    (0xdd5ef90a_6398_47a4_ad34_4dcecdef795f, "Microsoft-Windows-HttpService", ""),
-    (
-        0xa0c1853b_5c40_4b15_8766_3cf1c58f985a,
-        "Microsoft-Windows-PowerShell",
-        include_str!("layouts/powershell.txt"),
-    ),
-    (0x2e5dba47_a3d2_4d16_8ee0_6671ffdcd7b5, "System.Threading.Tasks.TplEventSource", ""),
+/// To add a provider, write its file and list it here. Some have only a name.
+const PROVIDERS: &[Catalog] = &[
+    Catalog(include_str!("layouts/disk.txt")),
+    Catalog(include_str!("layouts/file.txt")),
+    Catalog(include_str!("layouts/http.txt")),
+    Catalog(include_str!("layouts/memory.txt")),
+    Catalog(include_str!("layouts/network.txt")),
+    Catalog(include_str!("layouts/powershell.txt")),
+    Catalog(include_str!("layouts/process.txt")),
+    Catalog(include_str!("layouts/tcpip.txt")),
+    Catalog("provider b675ec37-bdb6-4648-bc92-f3fdc74d3ca2 Microsoft-Windows-Kernel-EventTracing"),
+    Catalog("provider 1c95126e-7eea-49a9-a3fe-a378b03ddb4d Microsoft-Windows-DNS-Client"),
+    Catalog("provider 2e5dba47-a3d2-4d16-8ee0-6671ffdcd7b5 System.Threading.Tasks.TplEventSource"),
 ];
 
-fn known_provider(guid: Guid) -> Option<(u128, &'static str, &'static str)> {
-    PROVIDERS.into_iter().find(|known| known.0 == guid.to_u128())
+/// Its name and its layouts.
+fn known_provider(guid: Guid) -> Option<(&'static str, Catalog)> {
+    PROVIDERS.iter().find_map(|&catalog| {
+        let (own_guid, name) = catalog.provider()?;
+        (own_guid == guid).then_some((name, catalog))
+    })
 }
 
 fn merge_class(class: Guid) -> Option<usize> {
@@ -87,7 +88,8 @@ pub fn fixed(source: Source, version: u16) -> Option<Schema> {
 
 pub fn provider(source: Source, version: u16) -> Option<Schema> {
     let Source::Event { provider, id, .. } = source else { return None };
-    Catalog(known_provider(provider)?.2).event(id, version).map(schema)
+    let (_, catalog) = known_provider(provider)?;
+    catalog.event(id, version).map(schema)
 }
 
 /// What `EventWriteString` writes.
@@ -112,7 +114,7 @@ pub fn names(source: Source) -> (String, String) {
         Source::Event { provider, id, .. } => {
             let name = Provider::from_guid(provider)
                 .map(Provider::name)
-                .or(known_provider(provider).map(|known| known.1));
+                .or(known_provider(provider).map(|(name, _)| name));
             (name.map_or_else(|| provider.to_string(), String::from), format!("EventID({id})"))
         }
         Source::Message { guid, number } => (guid.to_string(), format!("Message({number})")),
@@ -148,7 +150,8 @@ mod tests {
 
     #[test]
     fn every_built_in_layout_is_well_formed() {
-        for catalog in PROVIDERS.map(|known| Catalog(known.2)).into_iter().chain([KERNEL, MERGE]) {
+        assert!(PROVIDERS.iter().all(|catalog| catalog.provider().is_some()));
+        for catalog in PROVIDERS.iter().chain(&[KERNEL, MERGE]) {
             catalog.ids().for_each(|id| assert!(catalog.event(id, 3).is_some(), "{id:#x}"));
         }
     }

@@ -117,8 +117,13 @@ impl<'a> Schemas<'a> {
         let (given, built_in) =
             (self.given.get(source, record.version), built_in::provider(source, record.version));
         match (given.or_else(|| self.in_trace().get(source, record)).cloned(), built_in) {
-            // An event keeps its name, whatever describes it.
-            (Some(described), Some(built_in)) => Some(Schema { name: built_in.name, ..described }),
+            // An event keeps its name and the names of its values, whatever describes it.
+            (Some(mut described), Some(built_in)) => {
+                if let (Some(layout), Some(ours)) = (&mut described.layout, &built_in.layout) {
+                    layout.take_value_names(ours);
+                }
+                Some(Schema { name: built_in.name, ..described })
+            }
             (described, built_in) => described.or(built_in).or_else(|| built_in::lone_text(record)),
         }
     }

@@ -336,3 +336,20 @@ fn a_binary_counter_log_gives_its_values() {
         assert!((row.value / cells[5].parse::<f64>().unwrap() - 1.0).abs() < 1e-8, "{cells:?}: {row:?}");
     }
 }
+
+#[test]
+#[ignore = "needs the corpus"]
+fn the_http_servers_events_decode_unaided_as_its_manifest_has_them() {
+    let manifest = tracewell_etl::Options {
+        manifests: vec![corpus("manifest/microsoft-Tx/Manifests_HTTP_Server.man")],
+        ..Default::default()
+    };
+    let [ours, described] = [&Default::default(), &manifest]
+        .map(|options| real("etl/microsoft-Tx/HTTP_Server.etl", options).rows::<Event>().unwrap());
+    assert_eq!(ours.len(), 2042);
+    for (ours, described) in ours.iter().zip(&described).skip(1) {
+        let mut expected = fields(described);
+        expected.as_object_mut().unwrap().remove("FormattedMessage");
+        assert_eq!((fields(ours), &ours.payload), (expected, &None));
+    }
+}

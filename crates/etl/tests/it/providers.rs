@@ -174,3 +174,30 @@ fn a_wrong_file_is_refused_by_name_and_line() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn http_requests_decode_to_their_last_byte_in_each_version() {
+    let provider = Guid::from_u128(0xdd5ef90a_6398_47a4_ad34_4dcecdef795f);
+    let mut etl = app(Options::default());
+    let cached = || etl.payload().pointer(0x10).u32(1).u32(512);
+    let payloads = [
+        (2, 0, etl.payload().pointer(0x10).u32(6).utf16("http://shop/cart")),
+        (16, 0, cached()),
+        (16, 1, cached().u64(0xFE01).utf8("gzip")),
+    ];
+    for (id, version, payload) in payloads {
+        etl.at(MS).event(&Event { provider, id, version, ..Event::default() }, &payload);
+    }
+    let trace = import_given(etl, &[]);
+    let mut rows = trace.rows::<tracewell_model::tables::Event>().unwrap();
+    rows.retain(|row| trace.names.event_types[row.event].provider == "Microsoft-Windows-HttpService");
+    assert!(rows.iter().all(|row| row.payload.is_none()));
+    assert_eq!(
+        rows.iter().map(fields).collect::<Vec<_>>(),
+        [
+            json!({"RequestObj": "0x10", "HttpVerb": "POST", "Url": "http://shop/cart"}),
+            json!({"RequestObj": "0x10", "SiteId": 1, "BytesSent": 512}),
+            json!({"RequestObj": "0x10", "SiteId": 1, "BytesSent": 512, "RequestId": "0xfe01", "Encoding": "gzip"}),
+        ]
+    );
+}
