@@ -10,8 +10,9 @@ pub fn write_atomically<E: From<io::Error>>(
     path: &Path,
     write: impl FnOnce(&mut File) -> Result<(), E>,
 ) -> Result<(), E> {
-    // Renaming over a device such as /dev/null would destroy it.
-    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+    // Renaming over a device such as /dev/null would destroy it, and so with /dev/stdout, which may lead to a file.
+    let is_system_link = path.is_symlink() && path.parent() == Some(Path::new("/dev"));
+    if is_system_link || path.metadata().is_ok_and(|existing| !existing.is_file()) {
         return Err(io::Error::other("it exists and is not an ordinary file").into());
     }
     let folder = crate::folder_of(path);

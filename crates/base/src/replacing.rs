@@ -1,6 +1,9 @@
 //! Which existing files a command may write over.
 
+use std::io;
 use std::path::{Path, PathBuf};
+
+use same_file::Handle;
 
 use crate::Input;
 
@@ -19,6 +22,8 @@ pub enum Refusal {
     IsInput(PathBuf),
     #[error("{} exists and is not {kind}. Choose another output, or replace it with --force", .path.display())]
     OtherKind { path: PathBuf, kind: String },
+    #[error("{} holds other files and is not a set. Choose another folder, or use it with --force", .0.display())]
+    FolderInUse(PathBuf),
 }
 
 impl Replacing {
@@ -39,9 +44,7 @@ impl Replacing {
         if self == Self::Anything || !holds_data {
             return Ok(());
         }
-        // Opening a pipe to compare it would wait for a writer.
-        let mut files = inputs.iter().filter(|input| input.is_file());
-        if files.any(|input| same_file::is_same_file(input, output).unwrap_or(false)) {
+        if inputs.iter().any(|input| is_same_file(input, output).unwrap_or(false)) {
             return Err(Refusal::IsInput(output.into()));
         }
         if Input::open(output).is_ok_and(|existing| is_of_kind(&existing)) {
@@ -49,4 +52,13 @@ impl Replacing {
         }
         Err(Refusal::OtherKind { path: output.into(), kind: kind.into() })
     }
+}
+
+/// An `input` of `-` is whatever standard input was redirected from.
+fn is_same_file(input: &Path, output: &Path) -> io::Result<bool> {
+    if input == Path::new("-") {
+        return Ok(Handle::stdin()? == Handle::from_path(output)?);
+    }
+    // Opening a pipe to compare it would wait for a writer.
+    Ok(input.is_file() && same_file::is_same_file(input, output)?)
 }

@@ -4,6 +4,7 @@
 
 pub mod counter_log;
 mod diagnostics;
+mod earlier_export;
 mod folded;
 pub mod heap;
 mod json;
@@ -20,6 +21,7 @@ use std::io::Write;
 use tracewell_base::{Input, Progress};
 use tracewell_model::{Trace, TraceWriter};
 
+pub use earlier_export::is_export;
 use outline::{Detail, Outline};
 use perf::JitMaps;
 pub use perf::is_jit_map;

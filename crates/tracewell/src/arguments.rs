@@ -1,9 +1,10 @@
 //! The arguments that analysis commands share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use tracewell_analysis::{Analysis, Error, Moment, Selection, human};
+use tracewell_base::Replacing;
 use tracewell_engine::counter_log::{self, DateOrder, Encoding, LogOptions, TimeZone};
 use tracewell_engine::{EtlOptions, OpenOptions};
 use tracewell_model::Trace;
@@ -169,10 +170,15 @@ pub fn title(files: &[PathBuf]) -> String {
     names.collect::<Vec<_>>().join(", ")
 }
 
-pub fn refuse_input_as_output(output: &Path, inputs: &[impl AsRef<Path>]) -> Result<()> {
-    let existing = output.canonicalize().ok();
-    let is_input =
-        existing.is_some() && inputs.iter().any(|input| input.as_ref().canonicalize().ok() == existing);
-    anyhow::ensure!(!is_input, "{}: it is also an input, and inputs are never changed", output.display());
-    Ok(())
+#[derive(clap::Args)]
+pub struct ForceArgs {
+    /// Replace the output even if it is an input, or a file of another kind
+    #[arg(long)]
+    force: bool,
+}
+
+impl ForceArgs {
+    pub fn replacing(&self) -> Replacing {
+        Replacing::from_force(self.force)
+    }
 }

@@ -8,12 +8,12 @@ mod scenarios;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use tracewell_base::{FastMap, Progress, write_atomically};
+use tracewell_base::{FastMap, Progress, Refusal, Replacing, write_atomically};
 use tracewell_model::tables::{Cost, SampleKind, SetStack, SetTrace};
 use tracewell_model::{DiagnosticKind, Severity, Trace, TraceWriter};
 use tracewell_store::{load_table, save_table};
 
-pub(crate) use scenarios::{open_scenarios, recognises_scenarios};
+pub(crate) use scenarios::{open_scenarios, recognises_scenarios, scenario_files};
 
 use crate::error::InFile;
 use crate::{Error, Result};
@@ -70,6 +70,18 @@ impl Set {
         }
     }
 
+    /// A folder that holds other things is not made a set: a set's files would be mixed with them, and the folder
+    /// would be skipped in a search for traces.
+    pub fn check_output(folder: &Path, replacing: Replacing) -> std::result::Result<(), Refusal> {
+        let mut entries = folder.read_dir().into_iter().flatten().flatten();
+        let holds_files = entries.any(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        // The marker is looked for last, since another process may be making the same set.
+        if replacing == Replacing::EarlierOutput && holds_files && !Self::recognises(folder) {
+            return Err(Refusal::FolderInUse(folder.into()));
+        }
+        Ok(())
+    }
+
     pub fn create(folder: &Path) -> Result<Self> {
         if !Self::recognises(folder) {
             let create = || {
@@ -109,15 +121,13 @@ impl Set {
     pub fn put(&self, row: &SetTrace, stacks: &[SetStack]) -> Result<()> {
         let (trace_path, stacks_path) = (self.trace_path(row.trace), self.stacks_path(row));
         let write = || {
-            if let Some(old) = self.find(row.trace) {
-                [self.stacks_path(&old), trace_path.clone()]
-                    .into_iter()
-                    .try_for_each(std::fs::remove_file)?;
+            for folder in [&trace_path, &stacks_path].into_iter().filter_map(|path| path.parent()) {
+                std::fs::create_dir_all(folder)?;
             }
-            [&trace_path, &stacks_path]
-                .into_iter()
-                .filter_map(|path| path.parent())
-                .try_for_each(std::fs::create_dir_all)?;
+            // Moved and then replaced, so that the set never has the old stacks beside the new.
+            if let Some(old) = self.find(row.trace) {
+                std::fs::rename(self.stacks_path(&old), &stacks_path)?;
+            }
             save_table(stacks, &stacks_path)?;
             save_table(std::slice::from_ref(row), &trace_path)
         };

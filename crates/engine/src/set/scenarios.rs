@@ -57,6 +57,16 @@ fn scenarios(
     Ok(found)
 }
 
+/// The files that a scenario set stands for, or none if `path` is anything else.
+pub fn scenario_files(path: &Path) -> Vec<PathBuf> {
+    let find = || {
+        let input = path.is_file().then(|| Input::open(path))?.ok().filter(recognises_scenarios)?;
+        scenarios(&decode_text(input.reader()).ok()?, &std::path::absolute(path).ok()?.with_file_name(""))
+            .ok()
+    };
+    find().into_iter().flatten().map(|(_, file)| file).collect()
+}
+
 pub fn open_scenarios(
     input: &Input,
     path: &Path,

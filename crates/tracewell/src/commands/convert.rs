@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use tracewell_analysis::Selection;
-use tracewell_engine::{CopyOptions, Export};
+use tracewell_engine::{CopyOptions, Export, OutputKind, Overwriting};
 
-use crate::arguments::TraceArgs;
+use crate::arguments::{ForceArgs, TraceArgs};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -23,6 +23,8 @@ pub struct Args {
     /// Drop command lines, the machine's name, undecoded events' bytes, and all folders but the system's
     #[arg(long)]
     scrub: bool,
+    #[command(flatten)]
+    force: ForceArgs,
     #[command(flatten)]
     trace: TraceArgs,
 }
@@ -68,6 +70,14 @@ impl Format {
         })
     }
 
+    fn kind(self) -> OutputKind {
+        match self {
+            #[cfg(feature = "viewer")]
+            Self::Html => OutputKind::HtmlReport,
+            _ => self.export().map_or(OutputKind::Trace, OutputKind::Export),
+        }
+    }
+
     fn export(self) -> Option<Export> {
         Some(match self {
             Self::Twl => return None,
@@ -91,7 +101,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             format!("the name `{}` does not say what to write; add --format with {choices}", name());
         return Err(tracewell_analysis::Error::Request(problem).into());
     };
-    crate::arguments::refuse_input_as_output(&args.output, &args.trace.files)?;
+    let mut options = args.trace.reading.open_options();
+    let files = crate::arguments::with_unsaved_recordings(&args.trace.files);
+    if args.output != Path::new("-") {
+        let inputs = [&files[..], &args.trace.files].concat();
+        Overwriting::new(args.force.replacing(), &inputs, &options).check(&args.output, format.kind())?;
+    }
 
     // Other tools' formats hold a trace's text as it is, with any escape sequences in it.
     ensure!(
@@ -99,33 +114,27 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         "standard output is a terminal; send it to a file or a pipe"
     );
     // The output serves as the cached copy would.
-    let mut options = args.trace.reading.open_options();
     options.cache_folder = None;
-    let mut trace = output::with_progress(|progress| {
-        tracewell_engine::open(
-            &crate::arguments::with_unsaved_recordings(&args.trace.files),
-            &options,
-            progress,
-        )
-    })?;
+    let mut trace = output::with_progress(|progress| tracewell_engine::open(&files, &options, progress))?;
     output::warn_of_problems(&trace);
     args.trace.reading.symbols.name_frames(&mut trace, &args.trace.files)?;
 
     let selection = args.trace.reading.selection(&trace)?;
+    // Scrubbing changes the names by which processes are chosen.
+    let keep = CopyOptions { range: selection.range(), processes: selection.chosen_processes(&trace.names)? };
     output::with_progress(|progress| {
         if args.scrub {
             trace = tracewell_engine::scrub(trace)?;
         }
         if selection != Selection::default() || args.scrub {
-            let keep = CopyOptions {
-                range: selection.range(),
-                processes: selection.chosen_processes(&trace.names)?,
-            };
             trace = tracewell_engine::combine(&[trace], &keep, &std::env::temp_dir(), progress)?;
         }
         match format {
             #[cfg(feature = "viewer")]
-            Format::Html => super::view::save_report(trace, &args.trace.title(), &args.output)?,
+            Format::Html => {
+                let title = if args.scrub { "trace".into() } else { args.trace.title() };
+                super::view::save_report(trace, &title, &args.output)?
+            }
             _ => tracewell_engine::save(
                 &trace,
                 format.export(),

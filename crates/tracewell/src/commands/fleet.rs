@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use tracewell_analysis::fleet::DIFFERENCE_COLUMNS;
 use tracewell_analysis::relation::Scan;
 use tracewell_analysis::{Analysis, Rows, Selection};
+use tracewell_base::Replacing;
 use tracewell_engine::OpenOptions;
 use tracewell_engine::set::Set;
 use tracewell_fleet::{Import, Labels, Outcome};
@@ -68,6 +69,9 @@ pub struct ImportArgs {
     /// The set's folder
     #[arg(short, long, value_name = "SET")]
     output: PathBuf,
+    /// Make the folder a set even if it holds other files
+    #[arg(long)]
+    force: bool,
     /// The traces' host [default: a folder `host=NAME` in the path, or what the trace says]
     #[arg(long, value_name = "NAME")]
     host: Option<String>,
@@ -98,6 +102,7 @@ fn import(args: &ImportArgs) -> Result<()> {
             date: args.date.map(|date| date.to_string()),
         },
     };
+    Set::check_output(&args.output, Replacing::from_force(args.force))?;
     let set = Set::create(&args.output)?;
     let outcomes = output::with_progress(|progress| import.run(&files, &set, progress));
     let lines: Vec<(&str, Option<&str>)> = (outcomes.iter())

@@ -5,9 +5,10 @@ use anyhow::Result;
 use tracewell_analysis::heap::{INSPECTED_COLUMNS, TYPE_COLUMNS, Target};
 use tracewell_analysis::relation::Scan;
 use tracewell_analysis::{Analysis, Selection, views};
+use tracewell_engine::{OutputKind, Overwriting};
 
 use super::build::print_parts;
-use crate::arguments::ReadingArgs;
+use crate::arguments::{ForceArgs, ReadingArgs};
 use crate::output::{self, Format, FormatArgs, Listing};
 use crate::stack_arguments::PriorityArgs;
 
@@ -28,6 +29,8 @@ pub struct Args {
     /// Where to save that snapshot, as a .gcdump or a .twl [default: heap-PID.gcdump]
     #[arg(short, long, value_name = "FILE", requires = "pid", conflicts_with = "files")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    force: ForceArgs,
     /// A .gcdump, a .heapsnapshot, or a .twl that holds one
     #[arg(value_name = "FILE", required_unless_present = "pid")]
     files: Vec<PathBuf>,
@@ -67,6 +70,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut files = args.files.clone();
     if let Some(pid) = args.pid {
         let file = args.output.clone().unwrap_or_else(|| format!("heap-{pid}.gcdump").into());
+        Overwriting::of_files(args.force.replacing(), &args.files).check(&file, OutputKind::HeapSnapshot)?;
         output::with_progress(|progress| tracewell_engine::save_live_heap(pid, &file, progress))?;
         output::note(format_args!("Saved {}", file.display()));
         files.push(file);

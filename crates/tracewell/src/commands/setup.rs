@@ -5,7 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
+use tracewell_base::Replacing;
 
+use crate::arguments::ForceArgs;
 use crate::{Cli, output};
 
 const OTHER_NAMES: [&str; 4] = ["xperf", "wpr", "wpaexporter", "perfview"];
@@ -26,6 +28,8 @@ pub enum Command {
     Man {
         /// Where to put them
         folder: PathBuf,
+        #[command(flatten)]
+        force: ForceArgs,
     },
 }
 
@@ -40,6 +44,34 @@ fn add_name(program: &Path, link: &Path) -> Result<()> {
     #[cfg(not(unix))]
     std::fs::hard_link(program, link)?;
     Ok(())
+}
+
+/// The file name and the text of this command's page, and of each of its subcommands'.
+fn add_pages(command: &clap::Command, pages: &mut Vec<(String, Vec<u8>)>) -> Result<()> {
+    let page = clap_mangen::Man::new(command.clone());
+    let mut text = Vec::new();
+    page.render(&mut text)?;
+    pages.push((page.get_filename(), text));
+    command.get_subcommands().filter(|own| !own.is_hide_set()).try_for_each(|own| add_pages(own, pages))
+}
+
+fn write_pages(folder: &Path, replacing: Replacing) -> Result<()> {
+    let mut program = Cli::command().disable_help_subcommand(true);
+    program.build();
+    let mut pages = Vec::new();
+    add_pages(&program, &mut pages)?;
+    let overwriting = tracewell_engine::Overwriting::of_files(replacing, &[] as &[&Path]);
+    for (name, _) in &pages {
+        overwriting.check_text(&folder.join(name), "a page of Tracewell's manual", |head| {
+            head.starts_with(".ie ") && head.contains("\n.TH tracewell")
+        })?;
+    }
+    // Pages are for every user to read, which a file that is written atomically is not.
+    let write = || {
+        std::fs::create_dir_all(folder)?;
+        pages.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text))
+    };
+    write().with_context(|| folder.display().to_string())
 }
 
 pub fn run(command: &Command) -> Result<ExitCode> {
@@ -59,9 +91,7 @@ pub fn run(command: &Command) -> Result<ExitCode> {
             clap_complete::generate(*shell, &mut Cli::command(), "tracewell", &mut script);
             output::to_stdout(|out| Ok(out.write_all(&script)?))?;
         }
-        Command::Man { folder } => std::fs::create_dir_all(folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
-            .with_context(|| folder.display().to_string())?,
+        Command::Man { folder, force } => write_pages(folder, force.replacing())?,
     }
     Ok(ExitCode::SUCCESS)
 }

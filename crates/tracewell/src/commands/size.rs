@@ -1,10 +1,13 @@
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use tracewell_analysis::{Analysis, Selection};
+use tracewell_engine::{OutputKind, Overwriting};
 
 use super::stacks::ViewArgs;
+use crate::arguments::ForceArgs;
 use crate::output;
 use crate::stack_arguments::SourceArgs;
 use crate::symbol_arguments::SymbolArgs;
@@ -17,6 +20,8 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
+    force: ForceArgs,
+    #[command(flatten)]
     view: ViewArgs,
     #[command(flatten)]
     symbols: SymbolArgs,
@@ -24,19 +29,24 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     args.view.patterns.check()?;
-    args.output
-        .iter()
-        .try_for_each(|output| crate::arguments::refuse_input_as_output(output, &[&args.path]))?;
+    if let Some(output) = &args.output {
+        Overwriting::of_files(args.force.replacing(), &[&args.path]).check(output, OutputKind::Sizes)?;
+    }
     let trace = output::with_progress(|progress| {
         tracewell_engine::measure_size(&args.path, &args.symbols.options(), progress)
     })?;
     output::warn_of_problems(&trace);
-    if let Some(path) = &args.output {
-        output::with_progress(|progress| tracewell_store::save_trace(&trace, path, progress))
-            .with_context(|| path.display().to_string())?;
-    }
     let analysis = Analysis::new(trace);
     let source = SourceArgs::default().source(&analysis, Selection::default());
-    args.view.print(&analysis, source, std::slice::from_ref(&args.path), &args.symbols)?;
+    // A command that fails replaces nothing, and a reader that has seen enough is no failure.
+    if let Err(error) = args.view.print(&analysis, source, std::slice::from_ref(&args.path), &args.symbols)
+        && error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe)
+    {
+        return Err(error);
+    }
+    if let Some(path) = &args.output {
+        output::with_progress(|progress| tracewell_store::save_trace(&analysis.trace, path, progress))
+            .with_context(|| path.display().to_string())?;
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use tracewell_analysis::relation::Scan;
 use tracewell_analysis::{Analysis, Rows};
-use tracewell_engine::{ModuleReport, SymbolOptions, Symbolizer};
+use tracewell_engine::{ModuleReport, OutputKind, Overwriting, SymbolOptions, Symbolizer};
 use tracewell_model::Names;
 
-use crate::arguments::ReadingArgs;
+use crate::arguments::{ForceArgs, ReadingArgs};
 use crate::output::{self, Format, Listing, human};
 
 #[derive(clap::Args)]
@@ -18,6 +18,8 @@ pub struct Args {
     /// Write the trace with its names to this .twl instead
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    force: ForceArgs,
     /// How to print the report
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     format: Format,
@@ -29,10 +31,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let files = std::slice::from_ref(&args.file);
     let is_twl =
         tracewell_engine::is_twl(&args.file) && tracewell_record::unsaved_recording(&args.file).is_none();
-    args.output
-        .iter()
-        .filter(|_| !is_twl)
-        .try_for_each(|output| crate::arguments::refuse_input_as_output(output, files))?;
+    if let Some(output) = &args.output {
+        // Adding names to a .twl in place is this command's job, and loses nothing.
+        let inputs = if is_twl { &[] } else { files };
+        Overwriting::new(args.force.replacing(), inputs, &args.reading.open_options())
+            .check(output, OutputKind::Trace)?;
+    }
     let mut trace = args.reading.open_trace(files)?;
     let known = trace.names.frame_symbols.clone();
     let symbolizer = Symbolizer::new(

@@ -17,6 +17,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Parser;
 use tracewell_analysis::{Analysis, Error, Rows, Value};
+use tracewell_base::Replacing;
+use tracewell_engine::{Overwriting, StagedFiles};
 
 use crate::arguments::TraceArgs;
 #[cfg(feature = "viewer")]
@@ -114,18 +116,46 @@ fn read_text(path: &Path) -> Result<String> {
     tracewell_base::read_text(path).with_context(|| path.display().to_string())
 }
 
-/// Writes a file whole or not at all. A device or a pipe is written as it goes.
-fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+/// Writes a file, which gets its name when `staged` is committed. A device or a pipe is written as it goes.
+fn save(
+    staged: &mut StagedFiles,
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
     let write = |file: &mut File| {
         let mut out = BufWriter::with_capacity(1 << 16, file);
         write(&mut out).and_then(|()| Ok(out.flush()?))
     };
-    // Standard output may be an ordinary file, and its link in /dev must not be replaced.
-    let is_device = ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|own| path.starts_with(own))
-        || cfg!(windows) && path.as_os_str().eq_ignore_ascii_case("NUL");
-    let saved = match is_device || path.metadata().is_ok_and(|existing| !existing.is_file()) {
-        true => File::create(path).map_err(Into::into).and_then(|mut file| write(&mut file)),
-        false => tracewell_base::write_atomically(path, write),
+    let saved = match is_device(path) {
+        true => {
+            File::options().append(true).open(path).map_err(Into::into).and_then(|mut file| write(&mut file))
+        }
+        false => staged.add(path, write),
     };
     saved.with_context(|| path.display().to_string())
+}
+
+/// Standard output may be an ordinary file, and is then added to, as its redirection asked.
+fn is_device(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|own| path.starts_with(own))
+        || cfg!(windows) && path.as_os_str().eq_ignore_ascii_case("NUL")
+        || path.metadata().is_ok_and(|existing| !existing.is_file())
+}
+
+/// Refuses to write text of this `kind` over an input, or over a file that `is_of_kind` does not know by its start.
+fn check_text(
+    overwriting: &Overwriting,
+    path: &Path,
+    kind: &str,
+    is_of_kind: impl FnOnce(&str) -> bool,
+) -> Result<()> {
+    if is_device(path) { Ok(()) } else { Ok(overwriting.check_text(path, kind, is_of_kind)?) }
+}
+
+/// The options that give one of this program's own commands the same right to replace files.
+fn force_options(replacing: Replacing) -> &'static [&'static str] {
+    match replacing {
+        Replacing::Anything => &["--force"],
+        Replacing::EarlierOutput => &[],
+    }
 }

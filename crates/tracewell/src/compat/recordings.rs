@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use tracewell_base::Input;
+use tracewell_base::{Input, Replacing};
+use tracewell_engine::{OutputKind, Overwriting};
 use tracewell_record::control::{self, Named};
 use tracewell_record::{HZ_RANGE, Options};
 
@@ -78,12 +79,12 @@ pub fn describe_counters() -> String {
 }
 
 /// ETL files give an ETL if the name asks for one. Anything else gives a `.twl` under that name.
-pub fn merge(files: &[PathBuf], output: &Path, compresses: bool) -> Result<ExitCode> {
+pub fn merge(files: &[PathBuf], output: &Path, compresses: bool, replacing: Replacing) -> Result<ExitCode> {
     let open = |file: &PathBuf| Input::open(file).with_context(|| file.display().to_string());
     let inputs = files.iter().map(open).collect::<Result<Vec<_>>>()?;
     let is_log =
         |input: &Input| input.read_at_most(0, 512).is_ok_and(|head| tracewell_etl::recognises(&head));
-    crate::arguments::refuse_input_as_output(output, files)?;
+    Overwriting::of_files(replacing, files).check(output, OutputKind::Log)?;
     if tracewell_record::names_a_log(output) && inputs.iter().all(is_log) {
         let merged = output::with_progress(|progress| {
             tracewell_record::merge_logs(&inputs, output, compresses, progress)
@@ -95,7 +96,7 @@ pub fn merge(files: &[PathBuf], output: &Path, compresses: bool) -> Result<ExitC
             format!("--output={}", output.display()),
         );
         run_own(
-            ["convert", "--format=twl", "--no-symbols", &output, "--"]
+            ["convert", "--format=twl", "--no-symbols", "--force", &output, "--"]
                 .into_iter()
                 .chain(files.iter().map(|file| &**file)),
         )?;

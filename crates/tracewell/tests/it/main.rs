@@ -25,6 +25,7 @@ mod limits;
 mod misleading;
 mod net_memory;
 mod old_formats;
+mod overwriting;
 mod record;
 #[cfg_attr(
     not(target_os = "linux"),

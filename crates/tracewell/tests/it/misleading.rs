@@ -174,19 +174,6 @@ fn the_gate_does_not_pass_a_run_that_failed_early() {
 }
 
 #[test]
-fn no_command_writes_over_its_input() {
-    let sandbox = Sandbox::with("a.folded", "main 1\n");
-    for arguments in [
-        &["symbols", "a.folded", "-o", "./a.folded"][..],
-        &["size", "a.folded", "-o", "a.folded"],
-        &["perfview", "UserCommand", "DumpEventsAsXml", "a.folded", "a.folded"],
-    ] {
-        assert!(refusal(&sandbox, arguments).contains("inputs are never changed"), "{arguments:?}");
-    }
-    assert_eq!(std::fs::read(sandbox.path("a.folded")).unwrap(), b"main 1\n");
-}
-
-#[test]
 #[ignore = "needs the corpus"]
 fn cpu_time_that_a_real_trace_cannot_support_is_left_out_or_doubted() {
     let utilization = |file: &str| {

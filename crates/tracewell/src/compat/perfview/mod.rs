@@ -4,14 +4,17 @@ mod collecting;
 mod triggers;
 mod user_commands;
 
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
+use tracewell_base::{Allowance, Input, Replacing};
+use tracewell_engine::{OutputKind, Overwriting, StagedFiles};
 
 use super::clauses::DASHES;
-use super::{print, recordings, run_own, unsupported, wrong};
+use super::{force_options, print, recordings, run_own, unsupported, wrong};
 use crate::commands::{background, record};
 
 const TOOL: &str = "perfview";
@@ -20,7 +23,7 @@ const DEFAULT_FILE: &str = "PerfViewData.etl";
 const QUALIFIERS: [(&str, &str); 4] = [
     (
         "Files and limits",
-        "DataFile Zip Merge BufferSizeMB CircularMB InMemoryCircularBuffer MaxCollectSec LogFile SessionName",
+        "DataFile Zip Merge BufferSizeMB CircularMB InMemoryCircularBuffer MaxCollectSec LogFile SessionName Force",
     ),
     (
         "Events",
@@ -76,6 +79,10 @@ impl Qualifiers {
         self.text(name).map(parse).transpose()
     }
 
+    fn replacing(&self) -> Replacing {
+        Replacing::from_force(self.is_on("Force"))
+    }
+
     /// PerfView adds the endings that a name lacks.
     fn data_file(&self, given: Option<&String>) -> PathBuf {
         let name = given.map(String::as_str).or(self.text("DataFile")).unwrap_or(DEFAULT_FILE);
@@ -107,6 +114,10 @@ fn parse(words: &[String]) -> Result<(Qualifiers, Vec<String>)> {
             .flat_map(|(_, names)| names.split(' '))
             .any(|known| known.eq_ignore_ascii_case(name));
         match name {
+            // A refusal asks for it in this spelling. After `run` it is the command's own.
+            "-force" if !others.first().is_some_and(|verb| verb.eq_ignore_ascii_case("run")) => {
+                qualifiers.0.push(("Force".into(), None))
+            }
             _ if takes_all => others.push(word.clone()),
             _ if is_known => qualifiers.0.push((name.into(), value)),
             "?" | "help" | "-help" => others.insert(0, "help".into()),
@@ -135,40 +146,53 @@ fn merge(qualifiers: &Qualifiers, given: Option<&String>) -> Result<ExitCode> {
     } else {
         Path::new(&name).with_extension("merged.etl")
     };
-    recordings::merge(&logs, &output, false)?;
+    recordings::merge(&logs, &output, false, qualifiers.replacing())?;
     print(format_args!("{}\n", output.display()))
 }
 
 /// The log goes beside the archive, and its symbols into a folder there.
-fn unzip(archive: &Path) -> Result<ExitCode> {
-    let (log, name) = (archive.with_extension(""), || archive.display().to_string());
+fn unzip(archive: &Path, replacing: Replacing) -> Result<ExitCode> {
+    let log = archive.with_extension("");
+    let name = || archive.display().to_string();
     anyhow::ensure!(log != archive, "{}: its name does not end in .zip", name());
-    let input = tracewell_base::Input::open(archive).with_context(name)?;
+    let input = Input::open(archive).with_context(name)?;
+    let overwriting = Overwriting::of_files(replacing, &[archive]);
+    overwriting.check(&log, OutputKind::Log)?;
+    let mut staged = StagedFiles::default();
     if tracewell_engine::is_twl(archive) {
-        super::save(&log, |out| Ok(std::io::copy(&mut input.reader(), out).map(drop)?))?;
+        super::save(&mut staged, &log, |out| Ok(io::copy(&mut input.reader(), out).map(drop)?))?;
+        staged.commit()?;
         record::note_format(&log);
         return print(format_args!("{}\n", log.display()));
     }
     let mut entries = zip::ZipArchive::new(input.reader()).with_context(name)?;
-    let (mut has_log, mut allowance) = (false, tracewell_base::Allowance::new(input.len()));
+    let mut has_log = false;
+    let mut allowance = Allowance::new(input.len());
     for index in 0..entries.len() {
-        let mut entry = entries.by_index(index).with_context(name)?;
+        let entry = entries.by_index(index).with_context(name)?;
         let Some(path) = entry.enclosed_name().filter(|_| entry.is_file()) else { continue };
         let is_log = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("etl")) && !has_log;
         let path = if is_log { log.clone() } else { log.with_extension("files").join(path) };
         has_log |= is_log;
+        let mut content = BufReader::new(allowance.watch(entry));
+        if !is_log {
+            // An entry may be of any kind, which its first line stands for.
+            let start = String::from_utf8_lossy(content.fill_buf().with_context(name)?);
+            let first_line = start.lines().next().filter(|line| !line.is_empty()).unwrap_or(&start);
+            overwriting.check_text(&path, "an earlier copy of this entry", |head| {
+                !first_line.is_empty() && head.starts_with(first_line.trim_end_matches('\u{fffd}'))
+            })?;
+        }
         path.parent().map(std::fs::create_dir_all).transpose()?;
-        tracewell_base::write_atomically(&path, |file| {
-            std::io::copy(&mut allowance.watch(&mut entry), file).map(drop)
-        })
-        .with_context(name)?;
+        staged.add(&path, |file| io::copy(&mut content, file).map(drop)).with_context(name)?;
     }
     anyhow::ensure!(has_log, "{}: it holds no .etl file", name());
+    staged.commit()?;
     print(format_args!("{}\n", log.display()))
 }
 
 /// The whole heap is taken, with the process paused, so nothing needs freezing or sampling.
-fn snapshot_heap(process: &str, file: Option<&String>) -> Result<ExitCode> {
+fn snapshot_heap(process: &str, file: Option<&String>, replacing: Replacing) -> Result<ExitCode> {
     let named = || {
         let all = tracewell_record::list_processes().into_iter();
         all.filter(|(_, name)| tracewell_model::tables::Process::same_name(name, process))
@@ -183,7 +207,8 @@ fn snapshot_heap(process: &str, file: Option<&String>) -> Result<ExitCode> {
         }
     };
     let file = file.cloned().unwrap_or_else(|| format!("{process}.gcdump"));
-    run_own(["heap", &format!("--pid={pid}"), &format!("--output={file}")])
+    let words = ["heap", &format!("--pid={pid}"), &format!("--output={file}")];
+    run_own(words.iter().chain(force_options(replacing)).copied())
 }
 
 fn act(qualifiers: &Qualifiers, words: &[String]) -> Result<ExitCode> {
@@ -215,11 +240,15 @@ fn act(qualifiers: &Qualifiers, words: &[String]) -> Result<ExitCode> {
         }
         ("mark", _) => Ok(running()?.mark(&arguments.join(" ")).map(|()| ExitCode::SUCCESS)?),
         ("merge", [] | [_]) => merge(qualifiers, arguments.first()),
-        ("unzip", [] | [_]) => unzip(&qualifiers.data_file(arguments.first())),
-        ("heapsnapshot", [process, file @ ..]) if file.len() < 2 => snapshot_heap(process, file.first()),
+        ("unzip", [] | [_]) => unzip(&qualifiers.data_file(arguments.first()), qualifiers.replacing()),
+        ("heapsnapshot", [process, file @ ..]) if file.len() < 2 => {
+            snapshot_heap(process, file.first(), qualifiers.replacing())
+        }
         ("listsessions", []) => run_own(["status"]),
         ("listcpucounters", []) => print(recordings::describe_counters()),
-        ("usercommand", [name, arguments @ ..]) => user_commands::run(name, arguments),
+        ("usercommand", [name, arguments @ ..]) => {
+            user_commands::run(name, arguments, qualifiers.replacing())
+        }
         ("help", _) => help(),
         (_, []) if Path::new(verb).is_file() => run_own(["view", "--", verb]),
         _ => Err(unsupported(TOOL, &format!("`{}`", words.join(" ")))),

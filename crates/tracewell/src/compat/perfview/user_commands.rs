@@ -8,20 +8,36 @@ use anyhow::Result;
 use tracewell_analysis::stacks::{Arrangement, StackSource};
 use tracewell_analysis::views::ALL_EVENTS;
 use tracewell_analysis::{Relation, Rows, Selection};
+use tracewell_base::Replacing;
+use tracewell_engine::{OpenOptions, Overwriting, StagedFiles};
 
-use crate::compat::{cells, number, open, print, run_own, unsupported};
+use crate::compat::{cells, check_text, force_options, number, open, print, run_own, unsupported};
 use crate::output;
 
 pub const NAMES: &str = "SaveCPUStacks SaveCPUStacksAsCsv DumpEventsAsXml NetperfToSpeedScope GCStats JITStats DirectorySize ImageSize \
     LookupSymbolsFor ListPublishedProviders";
+const BY_NAME_COLUMNS: [&str; 7] = ["Name", "Exc", "Exc%", "Inc", "Inc%", "First", "Last"];
 
 fn beside(trace: &str, ending: &str) -> String {
     let endings = [".zip", ".etl", ".twl", ".nettrace", ".netperf"];
     format!("{}.{ending}", endings.iter().fold(trace, |name, known| name.strip_suffix(known).unwrap_or(name)))
 }
 
-fn save(path: &str, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<ExitCode> {
-    crate::compat::save(path.as_ref(), write)?;
+/// Writes a file that is made from `trace`. Every such file begins with `start`.
+fn save(
+    trace: &str,
+    path: &str,
+    start: &str,
+    replacing: Replacing,
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<ExitCode> {
+    let overwriting = Overwriting::new(replacing, &[trace], &OpenOptions::default());
+    check_text(&overwriting, path.as_ref(), "an earlier output of this command", |head| {
+        head.starts_with(start)
+    })?;
+    let mut staged = StagedFiles::default();
+    crate::compat::save(&mut staged, path.as_ref(), write)?;
+    staged.commit()?;
     print(format_args!("{path}\n"))
 }
 
@@ -43,7 +59,7 @@ fn write_by_name(trace: &String, processes: &[String], out: &mut dyn Write) -> R
             .map(|(&at, unit)| format!("{:.3}", number(&row[at]) / unit));
         Vec::from_iter([output::inert(&row[name].to_string()).into_owned()].into_iter().chain(amounts))
     });
-    let header = ["Name", "Exc", "Exc%", "Inc", "Inc%", "First", "Last"].map(String::from).to_vec();
+    let header = BY_NAME_COLUMNS.map(String::from).to_vec();
     Ok(out.write_all(&output::csv_text([header].into_iter().chain(lines))?)?)
 }
 
@@ -99,7 +115,7 @@ fn write_events(trace: &String, out: &mut dyn Write) -> Result<()> {
     Ok(writeln!(out, "</Events>")?)
 }
 
-fn convert(trace: &str, ending: &str, processes: &[String]) -> Result<ExitCode> {
+fn convert(trace: &str, ending: &str, processes: &[String], replacing: Replacing) -> Result<ExitCode> {
     let path = beside(trace, ending);
     let options = [format!("--output={path}")]
         .into_iter()
@@ -108,22 +124,26 @@ fn convert(trace: &str, ending: &str, processes: &[String]) -> Result<ExitCode> 
         ["convert"]
             .into_iter()
             .chain(options.collect::<Vec<_>>().iter().map(String::as_str))
+            .chain(force_options(replacing).iter().copied())
             .chain(["--", trace]),
     )?;
     print(format_args!("{path}\n"))
 }
 
-pub fn run(name: &str, arguments: &[String]) -> Result<ExitCode> {
+pub fn run(name: &str, arguments: &[String], replacing: Replacing) -> Result<ExitCode> {
     match (name.to_lowercase().trim_start_matches("global."), arguments) {
-        ("savecpustacks", [trace, process @ ..]) => convert(trace, "perfView.xml.zip", process),
-        ("netperftospeedscope", [trace]) => convert(trace, "speedscope.json", &[]),
+        ("savecpustacks", [trace, process @ ..]) => convert(trace, "perfView.xml.zip", process, replacing),
+        ("netperftospeedscope", [trace]) => convert(trace, "speedscope.json", &[], replacing),
         ("savecpustacksascsv", [trace, rest @ ..]) => {
-            save(&beside(trace, "perfView.csv"), |out| write_by_name(trace, &rest[..rest.len().min(1)], out))
+            let process = &rest[..rest.len().min(1)];
+            let path = beside(trace, "perfView.csv");
+            save(trace, &path, &BY_NAME_COLUMNS.join(","), replacing, |out| {
+                write_by_name(trace, process, out)
+            })
         }
         ("dumpeventsasxml", [trace, path @ ..]) => {
             let path = path.first().cloned().unwrap_or_else(|| beside(trace, "etl.xml"));
-            crate::arguments::refuse_input_as_output(path.as_ref(), &[trace])?;
-            save(&path, |out| write_events(trace, out))
+            save(trace, &path, "<Events>\n", replacing, |out| write_events(trace, out))
         }
         ("directorysize" | "imagesize", [path]) => run_own(["size", "--", path]),
         ("gcstats", [trace]) => run_own(["report", "gc_summary", "--", trace])

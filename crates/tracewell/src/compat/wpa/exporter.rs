@@ -7,19 +7,22 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use tracewell_analysis::{Analysis, Selection, Value, views};
+use tracewell_base::Replacing;
+use tracewell_engine::{Overwriting, StagedFiles};
 use tracewell_model::TimeRange;
 use tracewell_model::tables::Mark;
 
 use super::profile::{self, Preset, Shown};
-use super::tables::Form;
-use crate::compat::{cells, clauses, open, print, save, unsupported, wrong};
+use super::tables::{Form, Table};
+use crate::compat::{cells, check_text, clauses, open, print, save, unsupported, wrong};
 use crate::output;
 
 const HELP: &str = "\
 tracewell wpaexporter [-i] TRACE -profile FILE.wpaProfile [-outputfolder FOLDER] [-prefix TEXT] [-delimiter C]
-                      [-range T1 T2 | -marks M1 M2] [-regionsxml FILE...] [-symbols]
+                      [-range T1 T2 | -marks M1 M2] [-regionsxml FILE...] [-symbols] [-force]
 
 Writes a CSV file for each table of the profile. Times are nanoseconds, unless they have a unit.
+-force replaces a file even if it is not an earlier export of its table.
 ";
 
 /// The unit in the heading, and how much of the stored value that is.
@@ -143,11 +146,24 @@ fn write(
     Ok(file.flush()?)
 }
 
+/// Whether the first line names only this table's columns, whichever delimiter and units it was written with.
+fn is_export_of(table: &Table, head: &str) -> bool {
+    let line = head.lines().next().unwrap_or_default();
+    let is_column = |heading: &str| {
+        let heading = heading.trim_matches(['"', '\'']);
+        let without_unit = heading.rsplit_once(" (").map_or(heading, |(name, _)| name);
+        table.column(heading).or_else(|| table.column(without_unit)).is_some()
+    };
+    let mut delimiters = ('\t'..='~').filter(|letter| !letter.is_alphanumeric());
+    delimiters.any(|delimiter| line.split(delimiter).all(is_column))
+}
+
 pub fn export(words: &[String]) -> Result<ExitCode> {
     let clauses = clauses::parse(words);
     let (mut files, mut profile, mut range, mut marks, mut regions) =
         (Vec::new(), None, None, None, Vec::new());
     let (mut folder, mut prefix, mut delimiter, mut with_symbols) = ("", "", b',', false);
+    let mut replacing = Replacing::default();
     for clause in &clauses {
         match &*clause.name {
             "" | "i" => files.extend(clause.arguments.iter().cloned()),
@@ -163,6 +179,10 @@ pub fn export(words: &[String]) -> Result<ExitCode> {
             "marks" => marks = Some(clause.exactly::<2>()?),
             "regionsxml" => regions.extend(clause.arguments.iter().flat_map(|file| ["--regions", file])),
             "symbols" => with_symbols = true,
+            "force" => {
+                replacing = Replacing::Anything;
+                files.extend(clause.arguments.iter().cloned());
+            }
             "tti" | "tle" => {}
             "help" | "h" | "?" => return print(HELP),
             other => return Err(unsupported("wpaexporter", &format!("-{other}"))),
@@ -184,7 +204,11 @@ pub fn export(words: &[String]) -> Result<ExitCode> {
     let mut range = range.unwrap_or([0, analysis.trace.manifest.duration_ns.saturating_add(1)]);
     range.sort_unstable();
     std::fs::create_dir_all(folder).with_context(|| folder.to_owned())?;
+    let inputs: Vec<&str> = files.iter().map(String::as_str).chain(regions).chain([profile]).collect();
+    let overwriting = Overwriting::of_files(replacing, &inputs);
     let mut taken = HashSet::new();
+    let mut staged = StagedFiles::default();
+    let mut paths = Vec::new();
     for preset in &presets {
         let stem = format!("{}_{:.150}", preset.table.title, preset.name)
             .replace(|letter: char| letter.is_control() || r#" /\:*?"<>|"#.contains(letter), "_");
@@ -194,9 +218,14 @@ pub fn export(words: &[String]) -> Result<ExitCode> {
             "{prefix}{}.csv",
             names.find(|name| taken.insert(name.clone())).unwrap_or_default()
         ));
-        save(&path, |out| write(&analysis, preset, range, out, delimiter))?;
-        print(format_args!("{}\n", path.display()))?;
+        check_text(&overwriting, &path, "an export of this table", |head| is_export_of(preset.table, head))?;
+        save(&mut staged, &path, |out| write(&analysis, preset, range, out, delimiter))?;
         output::explain_gaps(views::find(preset.table.view)?, &analysis, false)?;
+        paths.push(path);
+    }
+    staged.commit()?;
+    for path in paths {
+        print(format_args!("{}\n", path.display()))?;
     }
     Ok(ExitCode::SUCCESS)
 }

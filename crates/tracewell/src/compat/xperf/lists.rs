@@ -26,13 +26,14 @@ Recording
   -stop [NAME...]  -stopall  -d FILE  Stop; -d merges the sessions into FILE
   -flush [NAME] [-f FILE]             Save what a session holds, and let it go on
   -m TEXT                             Set a mark
-  -merge FILE... OUT [-compress]
+  -merge FILE... OUT [-compress] [-force]
   -loggers [NAME...]  -providers [K|KF|KG|I|R]  -pmcsources
   -setprofint [N]  -profint           The sampling interval of later sessions, in units of 100 ns
 
 Reading
   FILE                                Open the viewer
-  -i FILE... [-o FILE] [-symbols] [-tle] [-tti] [-a ACTION [-range T1 T2] [-ao FILE] OPTIONS]...
+  -i FILE... [-o FILE] [-force] [-symbols] [-tle] [-tti] [-a ACTION [-range T1 T2] [-ao FILE] OPTIONS]...
+      -force                          Replace an output even if it is an input, or a file of another kind
 
 Actions
 ";

@@ -4,6 +4,7 @@ mod actions;
 mod butterfly;
 mod devices;
 mod dumper;
+mod earlier_report;
 mod lists;
 mod report;
 mod sessions;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use tracewell_base::Replacing;
 use tracewell_record::control;
 
 use super::clauses::{self, Clause};
@@ -45,13 +47,16 @@ pub fn run(words: &[String]) -> Result<ExitCode> {
 
 fn merge(files: &Clause, options: &[Clause]) -> Result<ExitCode> {
     // `-injectonly` leaves out merging, and a merge of one file is that.
-    if let Some(other) = options.iter().find(|option| !["compress", "injectonly"].contains(&&*option.name)) {
+    if let Some(other) =
+        options.iter().find(|option| !["compress", "injectonly", "force"].contains(&&*option.name))
+    {
         return Err(unsupported(TOOL, &format!("-{} after -merge", other.name)));
     }
     let all = [files].into_iter().chain(options).flat_map(|clause| &clause.arguments);
     match &all.map(PathBuf::from).collect::<Vec<_>>()[..] {
         [inputs @ .., output] if !inputs.is_empty() => {
-            recordings::merge(inputs, output, options.iter().any(|option| option.name == "compress"))
+            let has = |name| options.iter().any(|option| option.name == name);
+            recordings::merge(inputs, output, has("compress"), Replacing::from_force(has("force")))
         }
         _ => Err(wrong("-merge takes the traces, and then the file to write")),
     }

@@ -9,11 +9,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tracewell_analysis::pivot::Measure;
 use tracewell_analysis::{Analysis, Rows, Selection, Value, views};
+use tracewell_base::Replacing;
+use tracewell_engine::{OpenOptions, Overwriting, StagedFiles};
 use tracewell_model::tables::Module;
 
-use super::{TOOL, actions, butterfly, devices, dumper, usage};
+use super::{TOOL, actions, butterfly, devices, dumper, earlier_report, usage};
 use crate::compat::clauses::Clause;
-use crate::compat::{open, save, unsupported, wrong};
+use crate::compat::{check_text, open, save, unsupported, wrong};
 use crate::output;
 
 pub const PROCESS: &str = "Process Name ( PID)";
@@ -182,18 +184,15 @@ pub fn header(out: &mut dyn Write, names: &str) -> Result<()> {
     line(out, &Vec::from_iter(names.iter().map(|name| name as &dyn Display)))
 }
 
-fn create(path: &str, inputs: &[String], write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    crate::arguments::refuse_input_as_output(path.as_ref(), inputs)?;
-    save(path.as_ref(), write)
-}
-
 pub fn run(clauses: &[Clause]) -> Result<ExitCode> {
     let (mut files, mut output, mut with_symbols) = (Vec::new(), None, false);
+    let mut replacing = Replacing::default();
     let mut actions: Vec<(_, Vec<Clause>)> = Vec::new();
     for clause in clauses {
         match (&*clause.name, actions.last_mut()) {
             ("i", _) => files.extend(clause.arguments.iter().cloned()),
             ("o", _) => output = Some(clause.one()?),
+            ("force", _) => replacing = clause.exactly::<0>().map(|_| Replacing::Anything)?,
             ("symbols", _) => with_symbols = true,
             // A trace with losses or inversions is read in any case, with a warning.
             ("tle" | "tti" | "quiet", _) => {}
@@ -223,7 +222,13 @@ pub fn run(clauses: &[Clause]) -> Result<ExitCode> {
     if actions.is_empty() {
         actions.push((ACTIONS[0], Vec::new()));
     }
+    let overwriting = Overwriting::new(replacing, &files, &OpenOptions::default());
+    let own_files = actions.iter().flat_map(|(_, options)| options).filter(|option| option.name == "ao");
+    for path in own_files.map(Clause::one).chain(output.map(Ok)) {
+        check_text(&overwriting, path?.as_ref(), "a report of xperf's", earlier_report::recognises)?;
+    }
     let analysis = &open(&files, with_symbols, &[])?;
+    let mut own_outputs = StagedFiles::default();
     let write_all = |shared: &mut dyn Write| {
         for ((name, _, action), options) in &actions {
             if let Some(view) = view_behind(name).map(views::find).transpose()? {
@@ -240,12 +245,18 @@ pub fn run(clauses: &[Clause]) -> Result<ExitCode> {
                 (report.selection.from_ns, report.selection.to_ns) = (Some(from_ns), Some(to_ns));
             }
             match report.option("ao") {
-                Some(file) => create(file.one()?, &files, |own| action(&report, own))?,
+                Some(file) => save(&mut own_outputs, file.one()?.as_ref(), |own| action(&report, own))?,
                 None => action(&report, shared).and_then(|()| Ok(shared.flush()?))?,
             }
         }
         Ok(())
     };
-    output.map_or_else(|| output::to_stdout(write_all), |path| create(path, &files, write_all))?;
+    let mut shared_output = StagedFiles::default();
+    match output {
+        Some(path) => save(&mut shared_output, path.as_ref(), write_all)?,
+        None => output::to_stdout(write_all)?,
+    }
+    own_outputs.commit()?;
+    shared_output.commit()?;
     Ok(ExitCode::SUCCESS)
 }

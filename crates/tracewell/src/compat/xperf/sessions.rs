@@ -219,7 +219,7 @@ fn stop(clauses: &[Clause]) -> Result<ExitCode> {
     files.iter().try_for_each(|file| background::describe_file(file).map(drop))?;
     let Some(merged) = &merged else { return Ok(ExitCode::SUCCESS) };
     if direct.is_none() {
-        recordings::merge(&files, merged, false)?;
+        recordings::merge(&files, merged, false, tracewell_base::Replacing::default())?;
     }
     crate::compat::print(format_args!("Merged Etl: {}\n", merged.display()))
 }

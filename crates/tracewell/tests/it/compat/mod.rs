@@ -109,7 +109,7 @@ pub fn trace() -> Sandbox {
     scene.save()
 }
 
-fn words(line: &str) -> Vec<&str> {
+pub fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
 }
 
