@@ -3,11 +3,10 @@
 //! The cache only saves time: a copy that does not open is made again, and one whose rows prove damaged is removed.
 
 use std::fs::{self, File};
-use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use tracewell_base::{Input, Progress};
+use tracewell_base::{Input, Progress, file_stamp};
 use tracewell_model::{Batch, GroupInfo, RowStore, Table, Trace};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -30,21 +29,18 @@ pub struct Entry {
 
 impl Entry {
     /// The place for these files as read with these options, if they are worth keeping and the folder can be made.
-    pub fn of(cache: &Path, paths: &[PathBuf], inputs: &[Input], options: &str) -> Option<Self> {
-        if inputs.iter().map(Input::len).sum::<u64>() < MIN_SOURCE_BYTES {
+    /// Call it before they are opened, so that a file that then changes is not kept under its new key.
+    pub fn of(cache: &Path, paths: &[PathBuf], options_key: &str) -> Option<Self> {
+        let sizes = paths.iter().map(|path| Some(path.metadata().ok()?.len()));
+        if sizes.sum::<Option<u64>>()? < MIN_SOURCE_BYTES {
             return None;
         }
         let mut key = Xxh3::new();
-        options.hash(&mut key);
+        key.update(options_key.as_bytes());
         // Our own file is part of the key, so that an upgrade's corrections take effect.
         for path in paths.iter().chain(&std::env::current_exe().ok()) {
-            let about = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-            (path.canonicalize().ok()?, about.len(), about.modified().ok()?).hash(&mut key);
-        }
-        for input in inputs {
-            for offset in [0, input.len().saturating_sub(1 << 16)] {
-                key.write(&input.read_at_most(offset, 1 << 16).ok()?);
-            }
+            key.update(path.canonicalize().ok()?.as_os_str().as_encoded_bytes());
+            key.update(&file_stamp(path).ok()?.to_le_bytes());
         }
         let folder = cache.join("imports");
         let mut builder = fs::DirBuilder::new();

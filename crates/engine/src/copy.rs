@@ -1,11 +1,14 @@
 //! Copies traces into one, on one clock. A name is copied when a row first uses it, so a trimmed copy holds
 //! nothing of what was left out.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use tracewell_base::{FastMap, Progress};
 use tracewell_model::tables::{Mapping, Process, TIMED, Thread};
 use tracewell_model::*;
+
+use crate::same_data::Contents;
 
 /// What to keep. Times are on the combined clock.
 #[derive(Clone, Debug)]
@@ -28,31 +31,51 @@ pub fn combine(
     scratch: &Path,
     progress: &Progress,
 ) -> Result<Trace> {
+    copy_into_one(&traces.iter().map(Contents::of).collect::<Result<Vec<_>>>()?, options, scratch, progress)
+}
+
+pub(crate) fn copy_into_one(
+    all: &[Contents<'_>],
+    options: &CopyOptions,
+    scratch: &Path,
+    progress: &Progress,
+) -> Result<Trace> {
     let mut writer = TraceWriter::new(scratch.into());
-    let origin = traces.iter().filter_map(|trace| trace.manifest.origin_unix_ns).min();
-    let rows = traces.iter().flat_map(|trace| TIMED.iter().map(|table| trace.row_count(table) as u64));
+    let traces = || all.iter().map(|contents| contents.trace);
+    let origin = traces().filter_map(|trace| trace.manifest.origin_unix_ns).min();
+    let shift_of = |trace: &Trace| {
+        trace.manifest.origin_unix_ns.zip(origin).map_or(0, |(own, first)| own.saturating_sub(first))
+    };
+    let start_of = |trace: &Trace| trace.manifest.start_ns.saturating_add(shift_of(trace));
+    let end_of = |trace: &Trace| trace.manifest.duration_ns.saturating_add(shift_of(trace));
+    let rows = traces().flat_map(|trace| TIMED.iter().map(|table| trace.row_count(table) as u64));
     progress.begin("Merging", rows.sum());
 
-    let (mut mappings, mut shared) = (Vec::new(), SharedProcesses::default());
-    for (position, trace) in traces.iter().enumerate() {
-        let shift_ns =
-            trace.manifest.origin_unix_ns.zip(origin).map_or(0, |(own, first)| own.saturating_sub(first));
-        if position == 0 {
-            writer.manifest = Manifest { origin_unix_ns: origin, ..trace.manifest.clone() };
-        } else {
-            add_manifest(&mut writer.manifest, &trace.manifest);
-        }
-        let start_ns = trace.manifest.start_ns.saturating_add(shift_ns);
-        let earliest_ns = if position == 0 { start_ns } else { start_ns.min(writer.manifest.start_ns) };
-        writer.manifest.start_ns = earliest_ns.max(options.range.from_ns);
-        let end_ns = trace.manifest.duration_ns.saturating_add(shift_ns);
-        writer.manifest.duration_ns = writer.manifest.duration_ns.max(end_ns).min(options.range.to_ns);
+    let mut manifests = traces().map(|trace| &trace.manifest);
+    writer.manifest = manifests.next().cloned().unwrap_or_default();
+    manifests.for_each(|next| add_manifest(&mut writer.manifest, next));
+    writer.manifest.origin_unix_ns = origin;
+    writer.manifest.start_ns = traces().map(start_of).min().unwrap_or(0).max(options.range.from_ns);
+    writer.manifest.duration_ns = traces().map(end_of).max().unwrap_or(0).min(options.range.to_ns);
+    let originals: BTreeSet<String> = all.iter().flat_map(Contents::originals).collect();
+    writer.manifest.made_from = originals.into_iter().collect();
 
-        let mut copier = Copier::new(trace, &mut writer, options, shift_ns);
-        copier.tasks(&mut shared);
+    let mut mappings = Vec::new();
+    let mut shared = SharedProcesses::default();
+    for (position, contents) in all.iter().enumerate() {
+        let trace = contents.trace;
+        let is_before = |&other: &usize| (start_of(all[other].trace), other) < (start_of(trace), position);
+        let before: Vec<_> = (0..all.len()).filter(is_before).map(|other| &all[other]).collect();
+        let repeated = contents.rows_before_cut(&before)?;
+
+        let mut copier = Copier::new(trace, &mut writer, options, shift_of(trace));
+        copier.processes(&mut shared);
+        copier.threads(&mut shared);
         mappings.extend(copier.mappings());
         copier.diagnostics();
-        (0..TIMED.len()).try_for_each(|table| copier.rows(table, progress))?;
+        for (place, table) in TIMED.iter().enumerate() {
+            copier.rows(place, |rows, row| contents.is_repeated(&repeated, table, rows, row), progress)?;
+        }
         copier.methods();
     }
     writer.names.mappings = mappings;
@@ -110,11 +133,10 @@ impl<'a> Copier<'a> {
         self.options.range.overlaps(start_ns.unwrap_or(i64::MIN), end_ns.unwrap_or(i64::MAX))
     }
 
-    fn tasks(&mut self, shared: &mut SharedProcesses) {
+    fn processes(&mut self, shared: &mut SharedProcesses) {
         let (names, manifest) = (&self.trace.names, &self.trace.manifest);
         let machine = manifest.machine.name.as_ref().filter(|_| manifest.origin_unix_ns.is_some());
-        let (first_process, first_thread) =
-            (self.writer.names.processes.len(), self.writer.names.threads.len());
+        let first_process = self.writer.names.processes.len();
         for (id, process) in names.processes.entries() {
             let (start_ns, end_ns) = (self.shift(process.start_ns), self.shift(process.end_ns));
             if !self.is_in_range(start_ns, end_ns)
@@ -136,14 +158,17 @@ impl<'a> Copier<'a> {
             let rows = &mut self.writer.names.processes;
             let copy = if let Some(&(same, _)) = same {
                 let row = &mut rows[same];
-                (row.start_ns, row.end_ns) = (row.start_ns.or(start_ns), row.end_ns.or(end_ns));
-                (row.cpu_ns, row.exit_code) =
-                    (row.cpu_ns.max(process.cpu_ns), row.exit_code.or(process.exit_code));
+                row.start_ns = row.start_ns.or(start_ns);
+                row.end_ns = row.end_ns.or(end_ns);
+                row.cpu_ns = row.cpu_ns.max(process.cpu_ns);
+                row.exit_code = row.exit_code.or(process.exit_code);
                 row.command_line = row.command_line.take().or_else(|| process.command_line.clone());
                 same
             } else {
                 let copy = rows.push(Process { parent: None, start_ns, end_ns, ..process.clone() });
-                known.into_iter().for_each(|known| known.push((copy, life)));
+                if let Some(known) = known {
+                    known.push((copy, life));
+                }
                 copy
             };
             self.ids.processes[id] = Some(copy);
@@ -155,8 +180,11 @@ impl<'a> Copier<'a> {
                 self.writer.names.processes[copy].parent = Some(parent);
             }
         }
+    }
 
-        for (id, thread) in names.threads.entries() {
+    fn threads(&mut self, shared: &mut SharedProcesses) {
+        let first_thread = self.writer.names.threads.len();
+        for (id, thread) in self.trace.names.threads.entries() {
             let process = thread.process.and_then(|process| self.ids.processes[process]);
             if process.is_none() && (thread.process.is_some() || self.options.processes.is_some()) {
                 continue;
@@ -169,7 +197,9 @@ impl<'a> Copier<'a> {
             let copy = same.unwrap_or_else(|| {
                 self.writer.names.threads.push(Thread { process, start_ns, end_ns, ..thread.clone() })
             });
-            shared.threads.extend(key.map(|key| (key, copy)));
+            if let Some(key) = key {
+                shared.threads.insert(key, copy);
+            }
             self.ids.threads[id] = Some(copy);
         }
     }
@@ -211,7 +241,12 @@ impl<'a> Copier<'a> {
         }
     }
 
-    fn rows(&mut self, position: usize, progress: &Progress) -> Result<()> {
+    fn rows(
+        &mut self,
+        position: usize,
+        is_repeated: impl Fn(&Batch, usize) -> bool,
+        progress: &Progress,
+    ) -> Result<()> {
         let table = TIMED[position];
         let (duration, [process, thread]) =
             (table.length_column(), ["process", "thread"].map(|name| table.position(name)));
@@ -227,7 +262,7 @@ impl<'a> Copier<'a> {
                     || cell(process)
                         .is_some_and(|id| self.ids.processes[ProcessId::new(id as usize)].is_some())
                     || cell(thread).is_some_and(|id| self.ids.threads[ThreadId::new(id as usize)].is_some());
-                is_chosen && self.is_in_range(start_ns, end_ns)
+                is_chosen && self.is_in_range(start_ns, end_ns) && !is_repeated(&all, row)
             };
             let kept = all.take(&(0..all.rows).filter(is_kept).collect::<Vec<_>>());
             self.ids.copy_rows(position, kept, self.shift_ns, self.writer);

@@ -2,8 +2,7 @@
 
 use tracewell_base::Input;
 
-use crate::Result;
-use crate::error::InFile;
+use crate::error::{InFile, Result};
 
 pub use tracewell_formats::HEAD_BYTES;
 
@@ -25,7 +24,8 @@ pub fn detect(input: &Input) -> Result<Option<Format>> {
 }
 
 pub fn is_twl(file: &std::path::Path) -> bool {
-    Input::open(file).is_ok_and(|input| matches!(detect(&input), Ok(Some(Format::Twl))))
+    // Opening a pipe would wait for a writer, and take its bytes.
+    file.is_file() && Input::open(file).is_ok_and(|input| matches!(detect(&input), Ok(Some(Format::Twl))))
 }
 
 pub fn of_head(head: &[u8]) -> Option<Format> {

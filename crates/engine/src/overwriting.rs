@@ -13,7 +13,7 @@ use tracewell_formats::Export;
 
 use crate::error::InFile;
 use crate::format::{self, Format, HEAD_BYTES};
-use crate::set::scenario_files;
+use crate::scenarios::scenario_files;
 use crate::{OpenOptions, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,6 +5,7 @@
 
 mod container;
 mod diagnostics;
+mod error;
 mod events;
 mod ids;
 pub mod kernel;
@@ -20,15 +21,8 @@ use tracewell_model::TraceWriter;
 pub use container::clock::{filetime_to_unix_ns, unix_ns_to_filetime};
 use container::index::Index;
 use container::logfile::LogfileHeader;
+pub use error::Error;
 pub use options::{BadFile, Decoding, Options};
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("the ETL header of {file} is cut short or damaged")]
-    NoHeader { file: String },
-    #[error("cannot read {file} at offset {offset}: {cause}")]
-    Read { file: String, offset: u64, cause: std::io::Error },
-}
 
 /// Whether a file that starts with `head` is an ETL. Its first 512 bytes are enough.
 pub fn recognises(head: &[u8]) -> bool {
@@ -50,6 +44,11 @@ pub fn by_machine(inputs: Vec<Input>) -> Vec<Vec<Input>> {
     machines.into_iter().map(|(_, files)| files).collect()
 }
 
+/// Fails if two of these files hold the same records.
+pub fn refuse_repeats(inputs: &[Input]) -> Result<(), Error> {
+    container::repeats::refuse(&Index::build(inputs)?)
+}
+
 /// Reads files of one machine as one trace. A damaged file gives what it holds, and diagnostics.
 pub fn import(
     inputs: &[Input],
@@ -58,6 +57,7 @@ pub fn import(
     progress: &Progress,
 ) -> Result<(), Error> {
     let index = Index::build(inputs)?;
+    container::repeats::refuse(&index)?;
     progress.begin("Reading", index.buffers.iter().map(|buffer| u64::from(buffer.header.size)).sum());
     let mut importer = events::Importer::new(writer, &index, decoding);
     let totals = container::merge::run(&index, &mut importer, progress)?;

@@ -7,19 +7,13 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use tracewell_analysis::stacks::{StackSource, Stacks};
-use tracewell_analysis::{Analysis, Unit};
-use tracewell_base::{FastMap, Progress};
-use tracewell_engine::set::{Set, files_under};
+use tracewell_analysis::{Analysis, Selection, Unit};
+use tracewell_base::{FastMap, Progress, file_stamp};
+pub use tracewell_engine::set::Labels;
+use tracewell_engine::set::{Added, NewTrace, Set, files_under};
 use tracewell_engine::{OpenOptions, SymbolOptions, Symbolizer};
 use tracewell_model::tables::{SampleKind, SetStack, SetTrace};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
-
-#[derive(Clone, Debug, Default)]
-pub struct Labels {
-    pub host: Option<String>,
-    pub build: Option<String>,
-    pub date: Option<String>,
-}
 
 pub struct Import {
     pub opening: OpenOptions,
@@ -33,6 +27,8 @@ pub struct Import {
 pub enum Outcome {
     Imported,
     UpToDate,
+    /// The set has its data already, from the file of this name.
+    Repeated(String),
     Failed(String),
 }
 
@@ -103,16 +99,26 @@ impl Import {
         Labels { host: label(host, "host"), build: label(build, "build"), date: label(date, "date") }
     }
 
-    fn import(&self, file: &PathBuf, set: &Set) -> Result<Outcome> {
-        let (id, labels) = (xxh3_64(file.as_os_str().as_encoded_bytes()) as i64, self.labels_of(file));
-        let about = file.metadata()?;
-        let (modified, StackSource { view, weight, event, selection, .. }) =
-            (jiff::Timestamp::try_from(about.modified()?)?, &self.source);
-        let inputs = format!(
-            "{:?}",
-            (about.len(), modified, &labels, view, weight, event, selection, self.symbols.is_some())
-        );
-        let version = Some(format!("{:016x}", xxh3_64(inputs.as_bytes())));
+    /// Differs whenever an import would. A set stores it, so it is built from values and not from types' names.
+    fn version(&self, file: &Path, labels: &Labels, opening_key: &str) -> Result<String> {
+        let StackSource { view, weight, event, selection, .. } = &self.source;
+        let Selection { from_ns, to_ns, processes, conditions } = selection;
+        let inputs = serde_json::json!([
+            format!("{:032x}", file_stamp(file)?),
+            opening_key,
+            [labels.host, labels.build, labels.date],
+            [view, weight, event],
+            [from_ns, to_ns, processes, conditions],
+            self.symbols.is_some(),
+        ]);
+        Ok(format!("{:016x}", xxh3_64(inputs.to_string().as_bytes())))
+    }
+
+    fn import(&self, file: &PathBuf, set: &Set, opening_key: &str) -> Result<Outcome> {
+        let id = xxh3_64(file.as_os_str().as_encoded_bytes()) as i64;
+        let labels = self.labels_of(file);
+        let modified = jiff::Timestamp::try_from(file.metadata()?.modified()?)?;
+        let version = Some(self.version(file, &labels, opening_key)?);
         if set.find(id).is_some_and(|known| known.version == version) {
             return Ok(Outcome::UpToDate);
         }
@@ -124,7 +130,7 @@ impl Import {
             Symbolizer::new(&trace, files, options).name_frames(&mut trace, &progress)?;
         }
         let analysis = Analysis::new(trace);
-        let view = if view.is_empty() { analysis.main_stack_source() } else { view };
+        let view = if self.source.view.is_empty() { analysis.main_stack_source() } else { &self.source.view };
         let stacks = analysis.stacks(&StackSource { view: view.into(), ..self.source.clone() })?;
         ensure!(stacks.count != 0.0, "it has no {view}");
 
@@ -134,9 +140,9 @@ impl Import {
         let row = SetTrace {
             trace: id,
             name: file.display().to_string(),
-            host: labels.host.or_else(|| manifest.machine.name.clone()),
-            build: labels.build,
-            date: labels.date.or_else(|| Some(made.unwrap_or(modified).strftime("%F").to_string())),
+            host: labels.host.clone().or_else(|| manifest.machine.name.clone()),
+            build: labels.build.clone(),
+            date: labels.date.clone().or_else(|| Some(made.unwrap_or(modified).strftime("%F").to_string())),
             event: stacks.events.first().map_or(SampleKind::MEASURED, String::as_str).into(),
             unit: match stacks.unit {
                 Unit::Duration => "ns",
@@ -146,14 +152,19 @@ impl Import {
             .into(),
             lost_events: manifest.lost_events.try_into().unwrap_or(i64::MAX),
             version,
+            content: None,
         };
-        set.put(&row, &stack_rows(id, &stacks))?;
-        Ok(Outcome::Imported)
+        let new = NewTrace { trace: &analysis.trace, labels: &labels, row, stacks: stack_rows(id, &stacks) };
+        Ok(match set.add(new, &self.opening)? {
+            Added::Yes => Outcome::Imported,
+            Added::Repeats(other) => Outcome::Repeated(other),
+        })
     }
 
     /// As many at once as there are CPUs. These are threads of their own, since a pool's thread would start another
     /// import whenever one waited, and memory would have no bound.
-    pub fn run(&self, files: &[PathBuf], set: &Set, progress: &Progress) -> Vec<Outcome> {
+    pub fn run(&self, files: &[PathBuf], set: &Set, progress: &Progress) -> Result<Vec<Outcome>> {
+        let opening_key = self.opening.key()?;
         progress.begin("Importing", files.len() as u64);
         let mut outcomes: Vec<Outcome> = files.iter().map(|_| Outcome::UpToDate).collect();
         let work = Mutex::new(files.iter().zip(&mut outcomes));
@@ -163,13 +174,13 @@ impl Import {
                 scope.spawn(|| {
                     while let Some((file, outcome)) = next() {
                         *outcome = self
-                            .import(file, set)
+                            .import(file, set, &opening_key)
                             .unwrap_or_else(|error| Outcome::Failed(format!("{error:#}")));
                         progress.advance(1);
                     }
                 });
             }
         });
-        outcomes
+        Ok(outcomes)
     }
 }

@@ -28,6 +28,8 @@ pub struct Manifest {
     /// Those of them whose events were given stacks, where the trace says.
     pub with_stacks: Option<Vec<String>>,
     pub sample_interval_ns: Option<i64>,
+    /// Fingerprints of the traces that it was trimmed or merged from, by which their data is not counted twice.
+    pub made_from: Vec<String>,
     /// What someone who looked at it wrote down.
     pub notes: Option<String>,
     /// The viewer's state when they did, in the viewer's own terms.

@@ -10,7 +10,7 @@ use super::clock::Timebase;
 use super::logfile::{LogfileHeader, MODE_CIRCULAR};
 use super::record::{Record, Source};
 use super::xpress;
-use crate::Error;
+use crate::error::Error;
 use crate::ids::class;
 
 /// Enough for the logfile header.

@@ -20,7 +20,7 @@ use super::clock::Timebase;
 use super::index::{BufferEntry, Damage, Index};
 use super::record::{ALIGNMENT, Record};
 use super::xpress;
-use crate::Error;
+use crate::error::Error;
 
 /// Large enough to hide the cost of waking threads, small enough to stay in the processor's cache.
 const BATCH_BYTES: usize = 4 << 20;
@@ -127,7 +127,7 @@ impl<P> Decoded<P> {
 }
 
 /// Reads a buffer's records into `data`, as far as they are there.
-fn expand(
+pub fn expand(
     index: &Index,
     buffer: &BufferEntry,
     packed: &mut Vec<u8>,

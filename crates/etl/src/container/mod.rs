@@ -6,4 +6,5 @@ pub mod index;
 pub mod logfile;
 pub mod merge;
 pub mod record;
+pub mod repeats;
 pub mod xpress;

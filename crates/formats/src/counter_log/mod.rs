@@ -30,6 +30,17 @@ pub struct LogOptions {
     pub date_order: Option<DateOrder>,
 }
 
+impl LogOptions {
+    /// Text that differs whenever the options do.
+    pub fn key(&self) -> String {
+        let Self { time_zone, encoding, date_order } = self;
+        let printer = jiff::fmt::temporal::DateTimePrinter::new();
+        let zone = time_zone.as_ref().and_then(|zone| printer.time_zone_to_string(zone).ok());
+        let order = date_order.map_or("", DateOrder::name);
+        format!("{} {} {order}", zone.unwrap_or_default(), encoding.map_or("", Encoding::name))
+    }
+}
+
 /// An offset from UTC, or a name in the IANA database.
 pub fn parse_time_zone(text: &str) -> std::result::Result<TimeZone, String> {
     let zone = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(text.trim());

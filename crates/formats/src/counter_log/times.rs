@@ -19,16 +19,22 @@ pub enum DateOrder {
     YearFirst,
 }
 
+impl DateOrder {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::MonthFirst => "mdy",
+            Self::DayFirst => "dmy",
+            Self::YearFirst => "ymd",
+        }
+    }
+}
+
 impl std::str::FromStr for DateOrder {
     type Err = &'static str;
 
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-        match text.to_lowercase().as_str() {
-            "mdy" => Ok(Self::MonthFirst),
-            "dmy" => Ok(Self::DayFirst),
-            "ymd" => Ok(Self::YearFirst),
-            _ => Err("give mdy, dmy or ymd"),
-        }
+        let mut all = [Self::MonthFirst, Self::DayFirst, Self::YearFirst].into_iter();
+        all.find(|order| order.name().eq_ignore_ascii_case(text)).ok_or("give mdy, dmy or ymd")
     }
 }
 

@@ -25,6 +25,8 @@ table! {
         lost_events: i64,
         /// What tells whether it is up to date.
         version: Option<String>,
+        /// A hash of its rows and of the labels that it was given, which is the same for each copy of it.
+        content: Option<String>,
     }
 }
 

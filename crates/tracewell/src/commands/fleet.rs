@@ -104,32 +104,37 @@ fn import(args: &ImportArgs) -> Result<()> {
     };
     Set::check_output(&args.output, Replacing::from_force(args.force))?;
     let set = Set::create(&args.output)?;
-    let outcomes = output::with_progress(|progress| import.run(&files, &set, progress));
-    let lines: Vec<(&str, Option<&str>)> = (outcomes.iter())
+    let outcomes = output::with_progress(|progress| import.run(&files, &set, progress))?;
+    let lines: Vec<(&str, Option<String>)> = (outcomes.iter())
         .map(|outcome| match outcome {
             Outcome::Imported => ("imported", None),
             Outcome::UpToDate => ("up to date", None),
-            Outcome::Failed(problem) => ("failed", Some(&**problem)),
+            Outcome::Repeated(other) => {
+                ("repeated", Some(format!("the set has this data already, from {other}")))
+            }
+            Outcome::Failed(problem) => ("failed", Some(problem.clone())),
         })
         .collect();
-    for (file, problem) in files.iter().zip(&lines).filter_map(|(file, line)| Some((file, line.1?))) {
+    for (file, problem) in files.iter().zip(&lines).filter_map(|(file, line)| Some((file, line.1.as_ref()?)))
+    {
         output::note(format_args!("warning: {}: {problem}", file.display()));
     }
     if args.format.format != Format::Table {
         let rows = Rows::default()
             .with("file", "", files.iter().map(|file| Some(file.display().to_string())))
             .with("status", "", lines.iter().map(|line| Some(line.0)))
-            .with("problem", "", lines.iter().map(|line| line.1));
+            .with("problem", "", lines.iter().map(|line| line.1.as_deref()));
         let nothing = Analysis::new(tracewell_model::TraceWriter::default().seal()?);
         args.format.print(&Listing::new(&nothing, Scan::all(&rows), &[]))?;
     }
-    let [imported, current, failed] = ["imported", "up to date", "failed"]
+    let [imported, current, repeated, failed] = ["imported", "up to date", "repeated", "failed"]
         .map(|status| lines.iter().filter(|line| line.0 == status).count());
+    let repeats = if repeated > 0 { format!(", {repeated} repeated") } else { String::new() };
     output::note(format_args!(
-        "{} imported, {current} up to date, {failed} failed.",
+        "{} imported, {current} up to date{repeats}, {failed} failed.",
         human::counted(imported as f64, "trace")
     ));
-    ensure!(imported + current > 0, "no trace could be imported");
+    ensure!(imported + current + repeated > 0, "no trace could be imported");
     Ok(())
 }
 

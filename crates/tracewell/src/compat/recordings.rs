@@ -86,6 +86,7 @@ pub fn merge(files: &[PathBuf], output: &Path, compresses: bool, replacing: Repl
         |input: &Input| input.read_at_most(0, 512).is_ok_and(|head| tracewell_etl::recognises(&head));
     Overwriting::of_files(replacing, files).check(output, OutputKind::Log)?;
     if tracewell_record::names_a_log(output) && inputs.iter().all(is_log) {
+        tracewell_etl::refuse_repeats(&inputs)?;
         let merged = output::with_progress(|progress| {
             tracewell_record::merge_logs(&inputs, output, compresses, progress)
         });

@@ -27,6 +27,7 @@ mod net_memory;
 mod old_formats;
 mod overwriting;
 mod record;
+mod same_data;
 #[cfg_attr(
     not(target_os = "linux"),
     expect(dead_code, reason = "most are for tests that need a cap on memory")

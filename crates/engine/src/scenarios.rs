@@ -7,9 +7,10 @@ use tracewell_base::{FastMap, Input, Progress, decode_text};
 use tracewell_model::tables::{Cost, Sample};
 use tracewell_model::{Trace, TraceWriter, Translator};
 
-use super::{UNREADABLE, files_under};
-use crate::error::InFile;
-use crate::{Error, OpenOptions, Result};
+use crate::error::{Error, InFile, Result};
+use crate::import::open_files;
+use crate::options::OpenOptions;
+use crate::set::{UNREADABLE, files_under};
 
 pub fn recognises_scenarios(input: &Input) -> bool {
     let head = decode_text(input.slice("", 0, 4096).reader()).unwrap_or_default();
@@ -82,7 +83,7 @@ pub fn open_scenarios(
     let mut writer = TraceWriter::default();
     writer.manifest.source = "set".into();
     for (scenario, (name, file)) in (0..).zip(found) {
-        let member = match crate::open::open_traces(&[file], options, progress) {
+        let member = match open_files(&[file], options, progress) {
             Ok(member) => member,
             Err(cause) => {
                 writer.diagnose_with(&UNREADABLE, None, || cause.to_string());

@@ -1,0 +1,172 @@
+//! Keeps the same data from entering a set twice.
+//!
+//! Traces that may share data are of one **family**: they started at the same moment on one machine, or were made
+//! from one trace. `families/FAMILY/TRACE` holds a note on each member, so a new trace is compared with few others.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tracewell_base::{Progress, write_atomically};
+use tracewell_model::Trace;
+use tracewell_model::tables::{SetStack, SetTrace, TIMED};
+
+use super::folder::{Labels, Set};
+use crate::error::{InFile, Result};
+use crate::import::open_files;
+use crate::options::OpenOptions;
+use crate::same_data::{Contents, digest};
+
+const FAMILIES: &str = "families";
+
+/// What came of adding a trace.
+pub enum Added {
+    Yes,
+    /// The set has its data already, from the file of this name.
+    Repeats(String),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Note {
+    /// That of the trace's row, without which the note is stale.
+    version: Option<String>,
+    fingerprint: String,
+    machine: Option<String>,
+    labels: Labels,
+    start_ns: i64,
+    end_ns: i64,
+    is_derived: bool,
+    rows: usize,
+}
+
+impl Note {
+    /// Equal rows are two runs if the user or the traces say that they are of two hosts, builds or days.
+    fn is_of_another_run(&self, other: &Self) -> bool {
+        let differs = |own: &Option<String>, theirs: &Option<String>| {
+            own.is_some() && theirs.is_some() && own != theirs
+        };
+        differs(&self.machine, &other.machine)
+            || differs(&self.labels.host, &other.labels.host)
+            || differs(&self.labels.build, &other.labels.build)
+            || differs(&self.labels.date, &other.labels.date)
+    }
+
+    fn may_be_part_or_whole_of(&self, other: &Self) -> bool {
+        let overlaps = self.start_ns <= other.end_ns && other.start_ns <= self.end_ns;
+        let has_other_ends = (self.start_ns, self.end_ns) != (other.start_ns, other.end_ns);
+        overlaps && (has_other_ends || self.is_derived || other.is_derived)
+    }
+}
+
+/// A trace with no note is known only by its costs.
+fn family_of_costs(stacks: &[SetStack]) -> String {
+    let mut costs: Vec<String> = stacks.iter().map(|row| format!("{} {}", row.stack, row.weight)).collect();
+    costs.sort_unstable();
+    digest(&costs.join("\n"))
+}
+
+/// A trace on its way into a set.
+pub struct NewTrace<'a> {
+    pub trace: &'a Trace,
+    /// Those that the user gave it.
+    pub labels: &'a Labels,
+    pub row: SetTrace,
+    pub stacks: Vec<SetStack>,
+}
+
+impl Set {
+    /// Replaces what the set had of the trace's path. Of two traces that share data, the larger stays.
+    pub fn add(&self, new: NewTrace<'_>, options: &OpenOptions) -> Result<Added> {
+        let NewTrace { trace, labels, mut row, stacks } = new;
+        let contents = Contents::of(trace).in_file(&row.name)?;
+        let manifest = &trace.manifest;
+        let note = Note {
+            version: row.version.clone(),
+            fingerprint: contents.fingerprint(),
+            machine: manifest.machine.name.clone(),
+            labels: labels.clone(),
+            start_ns: manifest.start_ns,
+            end_ns: manifest.duration_ns,
+            is_derived: !manifest.made_from.is_empty(),
+            rows: TIMED.iter().map(|table| trace.row_count(table)).sum(),
+        };
+        let identity =
+            serde_json::json!([note.fingerprint, note.machine, labels.host, labels.build, labels.date]);
+        row.content = Some(digest(&identity.to_string()));
+        let mut families = contents.originals();
+        if let Some(origin_ns) = manifest.origin_unix_ns {
+            families.push(digest(&origin_ns.to_string()));
+        }
+
+        let _turn = self.take_turn();
+        self.note_unknown_traces()?;
+        let mut smaller = Vec::new();
+        for (other, other_note) in self.members_of(families.iter().chain([&family_of_costs(&stacks)])) {
+            if other.trace == row.trace || note.is_of_another_run(&other_note) {
+                continue;
+            }
+            let is_copy = other_note.fingerprint.is_empty() || other_note.fingerprint == note.fingerprint;
+            if is_copy || note.may_be_part_or_whole_of(&other_note) && shares_data(&contents, &other, options)
+            {
+                if is_copy || other_note.rows >= note.rows {
+                    self.remove(row.trace)?;
+                    return Ok(Added::Repeats(other.name));
+                }
+                smaller.push(other.trace);
+            }
+        }
+        families.iter().try_for_each(|family| self.write_note(family, row.trace, &note))?;
+        self.put(&row, &stacks)?;
+        smaller.into_iter().try_for_each(|trace| self.remove(trace))?;
+        Ok(Added::Yes)
+    }
+
+    fn family_folder(&self, family: &str) -> PathBuf {
+        // A family's name may come from a trace.
+        self.folder().join(FAMILIES).join(digest(family))
+    }
+
+    fn write_note(&self, family: &str, trace: i64, note: &Note) -> Result<()> {
+        let folder = self.family_folder(family);
+        std::fs::create_dir_all(&folder).in_file(folder.display())?;
+        let write = |file: &mut std::fs::File| std::io::Write::write_all(file, &serde_json::to_vec(note)?);
+        write_atomically(&folder.join(trace.to_string()), write).in_file(folder.display())
+    }
+
+    fn members_of<'a>(&self, families: impl Iterator<Item = &'a String>) -> Vec<(SetTrace, Note)> {
+        let read = |path: &Path| {
+            let row = self.find(path.file_name()?.to_str()?.parse().ok()?)?;
+            let note: Note = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+            (note.version == row.version).then_some((row, note))
+        };
+        let entries = families.flat_map(|family| self.family_folder(family).read_dir()).flatten().flatten();
+        let mut members: Vec<_> = entries.filter_map(|entry| read(&entry.path())).collect();
+        members.sort_by_key(|(row, _)| row.trace);
+        members.dedup_by_key(|(row, _)| row.trace);
+        members
+    }
+
+    /// Another program or an earlier release may have filled the set, and left no notes.
+    fn note_unknown_traces(&self) -> Result<()> {
+        if self.folder().join(FAMILIES).is_dir() {
+            return Ok(());
+        }
+        for row in self.traces()?.into_iter().filter(|row| row.content.is_none()) {
+            if let Some(stacks) = self.stacks_of(&row) {
+                let labels = Labels { host: row.host, build: row.build, date: None };
+                let note = Note { version: row.version, labels, ..Note::default() };
+                self.write_note(&family_of_costs(&stacks), row.trace, &note)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A relative whose file is gone cannot be compared. It overlaps this trace, so it is taken to share data.
+fn shares_data(contents: &Contents<'_>, other: &SetTrace, options: &OpenOptions) -> bool {
+    let compare = || {
+        let trace = open_files(&[PathBuf::from(&other.name)], options, &Progress::default()).ok()?;
+        contents.shares_data_with(&Contents::of(&trace).ok()?).ok()
+    };
+    compare().unwrap_or(true)
+}

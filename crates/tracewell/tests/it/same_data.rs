@@ -1,0 +1,198 @@
+//! The same data is never counted twice, and a file that changed is never answered from what was kept of it.
+
+use std::io::{Seek, SeekFrom, Write};
+
+use serde_json::{Value, json};
+use tracewell_base::Progress;
+use tracewell_etl::write::{EtlWriter, Options, Phase};
+
+use crate::compat::words;
+use crate::scene::Scene;
+use crate::support::{Sandbox, column, row};
+
+const HOUR_NS: i64 = 3_600_000_000_000;
+
+/// A recording of `app`, up to `end_ms`.
+fn record(sandbox: &Sandbox, name: &str, machine: &str, origin_ns: Option<i64>, end_ms: i64) {
+    let mut scene = Scene { writer: Default::default() };
+    let app = scene.thread("app", 10, 11);
+    scene.run(app, 0..300, "main;parse").run(app, 300..end_ms, "main;draw");
+    scene.writer.manifest.source = "recording".into();
+    scene.writer.manifest.origin_unix_ns = origin_ns;
+    scene.writer.manifest.machine.name = Some(machine.into());
+    tracewell_store::save(scene.writer, &sandbox.path(name), &Progress::default()).unwrap();
+}
+
+fn total(sandbox: &Sandbox, files: &str) -> Value {
+    row(&sandbox.rows(&words(&format!("stacks {files}"))), "name", "ROOT")["inc"].clone()
+}
+
+#[track_caller]
+fn assert_refused(sandbox: &Sandbox, line: &str) {
+    let outcome = sandbox.run(&words(line));
+    assert!(
+        outcome.code == Some(1) && outcome.stderr.contains("counted twice"),
+        "{line}: {}",
+        outcome.stderr
+    );
+}
+
+fn pack(sandbox: &Sandbox, name: &str) {
+    let mut archive =
+        zip::ZipWriter::new(std::fs::File::create(sandbox.path(format!("{name}.zip"))).unwrap());
+    archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+    archive.write_all(&std::fs::read(sandbox.path(name)).unwrap()).unwrap();
+    archive.finish().unwrap();
+}
+
+/// `a.twl`, and the names of other files that hold some of its data.
+fn relatives(origin_ns: Option<i64>) -> (Sandbox, [&'static str; 6]) {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "a.twl", "lab", origin_ns, 1000);
+    record(&sandbox, "copy.twl", "lab", origin_ns, 1000);
+    pack(&sandbox, "a.twl");
+    for options in ["--from 0.4 --to 0.6 -o part.twl", "--to 0.2 -o start.twl", "--process app -o app.twl"] {
+        sandbox.text(&words(&format!("convert a.twl {options}")));
+    }
+    sandbox.text(&words("convert a.twl --scrub -o scrubbed.twl"));
+    (sandbox, ["copy.twl", "a.twl.zip", "part.twl", "start.twl", "app.twl", "scrubbed.twl"])
+}
+
+#[test]
+fn a_trace_is_refused_beside_any_form_of_itself() {
+    for origin_ns in [Some(HOUR_NS), None] {
+        let (sandbox, others) = relatives(origin_ns);
+        record(&sandbox, "snapshot.twl", "lab", origin_ns, 700);
+        let exports =
+            ["a.folded", "a.pprof", "a.speedscope.json", "a.firefox.json", "a.json", "a.perfView.xml"];
+        for export in exports {
+            sandbox.text(&["convert", "a.twl", "-o", export]);
+        }
+        for other in others.into_iter().chain(exports).chain(origin_ns.map(|_| "snapshot.twl")) {
+            assert_refused(&sandbox, &format!("stacks a.twl {other}"));
+            assert_refused(&sandbox, &format!("convert {other} a.twl -o both.twl"));
+        }
+    }
+}
+
+#[test]
+fn files_with_no_times_are_the_same_only_if_all_their_rows_are() {
+    let sandbox = Sandbox::with("a.folded", "main;parse 5\nmain;draw 2\n");
+    sandbox.write("copy.folded", "main;parse 5\nmain;draw 2\n");
+    sandbox.write("b.folded", "main;parse 5\n");
+    assert_refused(&sandbox, "stacks a.folded copy.folded");
+    assert_eq!(total(&sandbox, "a.folded b.folded"), 12);
+    sandbox.text(&words("convert a.folded b.folded -o both.twl"));
+    assert_refused(&sandbox, "stacks both.twl b.folded");
+}
+
+#[test]
+fn other_runs_machines_and_parts_still_merge() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "a.twl", "lab", Some(HOUR_NS), 1000);
+    record(&sandbox, "later.twl", "lab", Some(2 * HOUR_NS), 1000);
+    record(&sandbox, "elsewhere.twl", "desk", Some(HOUR_NS), 1000);
+    assert_eq!(total(&sandbox, "a.twl later.twl elsewhere.twl"), 3_000_000_000_u64);
+
+    // The sample at the cut and the slice across it are in both parts.
+    sandbox.text(&words("convert a.twl --to 0.5 -o first.twl"));
+    sandbox.text(&words("convert a.twl --from 0.5 -o second.twl"));
+    for files in ["first.twl second.twl", "second.twl first.twl"] {
+        assert_eq!(total(&sandbox, files), 1_000_000_000);
+        assert_eq!(sandbox.rows(&words(&format!("report slices {files}"))).len(), 2);
+    }
+}
+
+fn log(pid: u32, samples: i64) -> Vec<u8> {
+    let mut etl = EtlWriter::in_memory(Options { buffer_size: 8 << 10, ..Options::default() });
+    etl.process(Phase::AtStart, pid, 4, "app.exe", "app").thread(Phase::AtStart, pid, pid + 1, "");
+    for step in 0..samples {
+        etl.at(step * 1000).by(pid, pid + 1).sample_with_stack(&[0x1000, 0x2000]);
+    }
+    etl.into_bytes()
+}
+
+#[test]
+fn logs_that_hold_the_same_records_are_refused() {
+    let sandbox = Sandbox::with("kernel.etl", log(100, 2000));
+    sandbox.write("copy.etl", log(100, 2000));
+    sandbox.write("snapshot.etl", log(100, 900));
+    sandbox.write("user.etl", log(200, 2000));
+    pack(&sandbox, "kernel.etl");
+    sandbox.text(&words("convert kernel.etl -o kernel.twl"));
+    sandbox.text(&words("xperf -merge kernel.etl user.etl merged.etl"));
+    for other in ["copy.etl", "snapshot.etl", "kernel.etl.zip", "kernel.twl", "merged.etl"] {
+        assert_refused(&sandbox, &format!("stacks kernel.etl {other}"));
+        assert_refused(&sandbox, &format!("xperf -merge {other} kernel.etl out.etl"));
+    }
+    for files in ["kernel.etl user.etl", "kernel.twl user.etl"] {
+        assert_eq!(total(&sandbox, files), 4_000_000_000_u64);
+    }
+}
+
+#[test]
+fn a_set_takes_the_same_data_once_in_any_order() {
+    for origin_ns in [Some(HOUR_NS), None] {
+        let (sandbox, others) = relatives(origin_ns);
+        let mut files = Vec::from(others);
+        if origin_ns.is_some() {
+            record(&sandbox, "snapshot.twl", "lab", origin_ns, 700);
+            files.push("snapshot.twl");
+        }
+        sandbox.text(&words("fleet import part.twl start.twl -o set"));
+        assert_eq!(total(&sandbox, "set"), 402_000_000);
+        sandbox.text(&words("fleet import a.twl -o set"));
+        let outcomes = sandbox.rows(&[&["fleet", "import", "-o", "set"], &files[..]].concat());
+        assert!(outcomes.iter().all(|outcome| outcome["status"] == "repeated"), "{outcomes:?}");
+        assert_eq!(total(&sandbox, "set"), 1_000_000_000);
+    }
+}
+
+#[test]
+fn equal_files_of_two_builds_are_two_runs() {
+    let sandbox = Sandbox::new();
+    for build in ["runs/build=1", "runs/build=2"] {
+        std::fs::create_dir_all(sandbox.path(build)).unwrap();
+        sandbox.write(&format!("{build}/a.folded"), "main;parse 5\n");
+    }
+    sandbox.text(&words("fleet import runs -o set"));
+    assert_eq!(total(&sandbox, "set"), 10);
+}
+
+#[test]
+fn a_set_with_no_notes_takes_no_copy_of_what_it_has() {
+    let sandbox = Sandbox::with("a.folded", "main;parse 5\n");
+    sandbox.write("copy.folded", "main;parse 5\n");
+    sandbox.text(&words("fleet import a.folded -o set"));
+    std::fs::remove_dir_all(sandbox.path("set/families")).unwrap();
+    let path = sandbox.path("set/traces").read_dir().unwrap().next().unwrap().unwrap().path();
+    let mut rows: Vec<tracewell_model::tables::SetTrace> = tracewell_store::load_table(&path).unwrap();
+    rows[0].content = None;
+    rows[0].version = Some("another".into());
+    tracewell_store::save_table(&rows, &path).unwrap();
+
+    let import = |file| column(&sandbox.rows(&["fleet", "import", file, "-o", "set"]), "status");
+    assert_eq!([import("copy.folded"), import("a.folded")], [json!(["repeated"]), json!(["imported"])]);
+    assert_eq!(total(&sandbox, "set"), 5);
+}
+
+#[test]
+fn a_change_that_keeps_a_files_size_and_time_is_seen() {
+    let padding = format!("# {}\n", "x".repeat(1 << 20)).repeat(17);
+    let before_weight = format!("{}{padding}main;parse ", "main;draw 1\n".repeat(6000));
+    let sandbox = Sandbox::with("a.folded", format!("{before_weight}1\n{padding}"));
+    let totals = || {
+        sandbox.text(&words("fleet import a.folded -o set"));
+        [total(&sandbox, "a.folded"), total(&sandbox, "set")]
+    };
+    assert_eq!(totals(), [6001, 6001]);
+    assert_eq!(sandbox.path("cache/imports").read_dir().unwrap().count(), 1);
+
+    let mut file = std::fs::File::options().write(true).open(sandbox.path("a.folded")).unwrap();
+    let modified = file.metadata().unwrap().modified().unwrap();
+    file.seek(SeekFrom::Start(before_weight.len() as u64)).unwrap();
+    file.write_all(b"9").unwrap();
+    file.set_modified(modified).unwrap();
+    drop(file);
+    assert_eq!(totals(), [6009, 6009]);
+}
