@@ -149,7 +149,7 @@ pub fn portable_pdb(bytes: &[u8]) {
     for symbol in search().resolve(&binary, &places, &mut Vec::new()).unwrap_or_default().concat() {
         // Only what the PDB itself holds is wanted, and no file of this machine's.
         if let Some(file) = symbol.file.filter(|file| !Path::new(file).is_absolute()) {
-            search().find_source(&binary, &file, &Default::default(), &mut Vec::new());
+            search().find_source(&binary, &file, None, &Default::default(), &mut Vec::new());
         }
     }
 }

@@ -35,6 +35,7 @@ pub use own_views::own_views;
 pub use scrub::scrub;
 pub use size::measure_size;
 pub use stack_tags::read_stack_tags;
+pub use symbols::stored::store_local_symbols;
 pub use symbols::{Attempt, ModuleReport, Source, SymbolOptions, Symbolizer};
 pub use tracewell_etl::Options as EtlOptions;
 pub use tracewell_formats::counter_log;

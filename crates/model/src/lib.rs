@@ -32,7 +32,7 @@ pub use error::{Error, Result};
 pub use frame_names::FrameNames;
 pub use id::*;
 pub use late_fields::SpellerId;
-pub use manifest::{Machine, Manifest};
+pub use manifest::{Machine, Manifest, Part};
 pub use names::Names;
 pub use rows::{RowBlock, RowRef};
 pub use scheduler::{Departure, Scheduler, Wake};

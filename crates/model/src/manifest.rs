@@ -30,10 +30,21 @@ pub struct Manifest {
     pub sample_interval_ns: Option<i64>,
     /// Fingerprints of the traces that it was trimmed or merged from, by which their data is not counted twice.
     pub made_from: Vec<String>,
+    /// Its place among the files of a recording that saved several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
     /// What someone who looked at it wrote down.
     pub notes: Option<String>,
     /// The viewer's state when they did, in the viewer's own terms.
     pub layout: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    /// The same in all files of one recording: when it was asked for, in microseconds since 1970 UTC.
+    pub run: u64,
+    /// As in the file's name, and 0 for the first.
+    pub number: u32,
 }
 
 impl Manifest {

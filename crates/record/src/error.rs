@@ -1,7 +1,7 @@
 //! Why a recording could not be made or controlled.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::HZ_RANGE;
 
@@ -19,6 +19,8 @@ pub enum Error {
     Rate,
     #[error("cannot write {}: {cause}", path.display())]
     Output { path: PathBuf, cause: tracewell_store::Error },
+    #[error(transparent)]
+    Occupied(#[from] tracewell_base::Refusal),
     #[error("cannot run {}: {cause}", program.display())]
     Launch { program: PathBuf, cause: io::Error },
     #[error("cannot {what}: {cause}\n{remedy}")]
@@ -34,6 +36,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn cannot_write(path: &Path, cause: impl Into<tracewell_store::Error>) -> Self {
+        Self::Output { path: path.into(), cause: cause.into() }
+    }
+
     /// The statuses of `env` and `timeout`, which commands themselves avoid.
     pub fn exit_code(&self) -> i32 {
         match self {

@@ -13,22 +13,36 @@
     allow(dead_code)
 )]
 
+mod availability;
+mod capture;
 pub mod control;
 pub mod counters;
+mod destination;
 pub mod dotnet;
 mod error;
 #[cfg(any(windows, test))]
 mod etw;
 pub mod flags;
+#[cfg(not(windows))]
+mod generated_code;
+mod journals;
 mod life;
 mod logs;
+mod news;
+mod numbering;
+mod occupant;
 mod options;
+mod part_size;
 #[cfg(not(windows))]
 mod perf_maps;
 pub mod provider;
+mod recorded;
 mod recording;
 mod saving;
+mod sealed;
 pub mod stack_events;
+mod stop_command;
+mod sudo;
 pub mod trigger;
 pub mod units;
 pub mod wildcard;
@@ -45,29 +59,14 @@ mod system;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 use linux as system;
 
+pub use availability::{Check, Listed, Problem};
+pub use control::unsaved_recording;
+pub use destination::{check_output, save_merged};
 pub use error::Error;
 pub use logs::{merge_logs, names_a_log};
+pub use news::{Ending, Notice};
 pub use options::{Buffers, DEFAULT_HZ, HZ_RANGE, Options, Scope};
-pub use recording::{Ending, Notice, Recording, record};
-pub use saving::unsaved_recording;
+pub use recording::{Recording, record};
 pub use system::{
     detach, examine, keep_streams_private, list_counters, list_probes, list_processes, list_providers,
 };
-
-/// Whether one source of events works here.
-pub struct Check {
-    pub source: String,
-    pub problem: Option<Problem>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
-    pub cause: String,
-    pub remedy: String,
-}
-
-/// Something that can be given to `--provider`.
-pub struct Listed {
-    pub source: provider::Source,
-    pub fields: Vec<String>,
-}

@@ -2,18 +2,20 @@
 //! and when it ends.
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::Instant;
 
 use tracewell_model::tables::Mark;
-use tracewell_model::{DiagnosticKind, Severity, TraceWriter};
+use tracewell_model::{DiagnosticKind, Severity};
 use tracewell_store::journal::Journal;
 
-use crate::control::Progressed;
-use crate::saving::Recorded;
-use crate::trigger::{Trigger, Triggers};
-use crate::{Ending, Notice, Options};
+use crate::Options;
+use crate::capture::{Capture, Occasion};
+use crate::destination::Destination;
+use crate::news::{Ending, Notice, Progressed};
+use crate::part_size::PartSize;
+use crate::recorded::Recorded;
+use crate::trigger::Trigger;
 
 const FLUSH_EVERY_NS: i64 = 1_000_000_000;
 /// Left free besides what sealing needs.
@@ -26,63 +28,29 @@ const DISK_FULL: DiagnosticKind = DiagnosticKind {
     remedy: Some("Record to another disk with -o, or keep only the latest events with --ring."),
 };
 
-/// Why what has been recorded is handed over.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Occasion {
-    Snapshot,
-    /// The recording goes on without it.
-    Cut,
-    End,
-}
-
-/// What each system does.
-pub trait Capture {
-    /// Its manifest's duration is the time up to which events have been written.
-    fn writer(&mut self) -> &mut TraceWriter;
-    fn triggers(&mut self) -> &mut Triggers;
-    /// Waits a fraction of a second at most, writes what came, and tells if the recording is over.
-    fn advance(&mut self) -> io::Result<Option<Ending>>;
-    fn time_of(&self, instant: Instant) -> i64;
-    fn flush(&mut self, journal: &mut Journal);
-    fn next_generation(&mut self, journal: &mut Journal);
-    /// Notes what every thread is doing, since a file ends here.
-    fn note_threads(&mut self);
-    /// Stops the sources, and writes the last of their events.
-    fn finish(&mut self, ending: Ending);
-    /// The command's pid, if it is still running.
-    fn running_command(&mut self) -> Option<u32>;
-    /// Of the disk that holds the journal.
-    fn free_bytes(&self) -> Option<u64>;
-    /// The files that the system itself writes events to, made ready to be read.
-    fn logs(&mut self, _: Occasion) -> io::Result<Vec<PathBuf>> {
-        Ok(Vec::new())
-    }
-    /// Their size so far, and the events that they lost.
-    fn log_totals(&self) -> (u64, u64) {
-        (0, 0)
-    }
-}
-
 /// What other processes ask of a recording.
 pub enum Request {
     Mark(String, Instant, Sender<()>),
     Status(Sender<Progressed>),
     Snapshot(Sender<io::Result<Recorded>>),
-    Stop(Option<PathBuf>),
+    Stop(Option<Destination>),
     Cancel,
 }
 
 pub enum Message {
     Notice(Notice),
     /// A file's worth, which the recording goes on without.
-    Cut(Recorded),
+    Cut {
+        recorded: Recorded,
+        bytes: u64,
+    },
 }
 
 pub struct End {
     pub ending: Ending,
     pub recorded: Recorded,
     /// Where `stop` asked for the file.
-    pub output: Option<PathBuf>,
+    pub output: Option<Destination>,
     pub running_command: Option<u32>,
 }
 
@@ -90,8 +58,9 @@ pub struct Life<'a> {
     options: &'a Options,
     capture: Box<dyn Capture + 'a>,
     journal: Journal,
+    part_size: &'a PartSize,
     messages: Sender<Message>,
-    output: Option<PathBuf>,
+    output: Option<Destination>,
     flushed_ns: i64,
     /// When the file that a trigger asked for is due.
     capture_ns: Option<i64>,
@@ -104,20 +73,24 @@ impl<'a> Life<'a> {
     pub fn new(
         options: &'a Options,
         capture: Box<dyn Capture + 'a>,
-        journal: Journal,
+        mut journal: Journal,
+        part_size: &'a PartSize,
         messages: Sender<Message>,
     ) -> Self {
-        let earlier = Progressed::default();
+        for bytes in options.rotate_bytes.into_iter().chain(options.limit_bytes) {
+            journal.aim_for(bytes);
+        }
         Self {
             options,
             capture,
             journal,
+            part_size,
             messages,
             output: None,
             flushed_ns: 0,
             capture_ns: None,
             captures: 0,
-            earlier,
+            earlier: Progressed::default(),
         }
     }
 
@@ -141,7 +114,8 @@ impl<'a> Life<'a> {
         }
         self.capture.finish(ending);
         self.flush();
-        let (recorded, running_command) = (self.hand_over(Occasion::End)?, self.capture.running_command());
+        let recorded = self.hand_over(Occasion::End)?;
+        let running_command = self.capture.running_command();
         if let Some(cause) = self.journal.sizes().failure() {
             self.tell(Notice::Warning(format!(
                 "the recording stopped early, since its journal could not be written: {cause}"
@@ -152,11 +126,15 @@ impl<'a> Life<'a> {
 
     fn hand_over(&mut self, occasion: Occasion) -> io::Result<Recorded> {
         let parts = if occasion == Occasion::Cut { self.journal.cut() } else { self.journal.snapshot() }?;
-        Ok(Recorded { parts, logs: self.capture.logs(occasion)? })
+        Ok(Recorded { parts, logs: self.capture.logs(occasion)?, binaries: self.capture.binaries() })
+    }
+
+    fn bytes(&self) -> u64 {
+        self.journal.sizes().on_disk() + self.capture.log_totals().0
     }
 
     fn holds(&self, bytes: Option<u64>) -> bool {
-        bytes.is_some_and(|bytes| self.journal.sizes().on_disk() + self.capture.log_totals().0 >= bytes)
+        bytes.is_some_and(|bytes| self.bytes() >= bytes)
     }
 
     fn now_ns(&mut self) -> i64 {
@@ -185,7 +163,7 @@ impl<'a> Life<'a> {
                 return Ok(Some(Ending::Stopped));
             }
             self.cut()?;
-        } else if self.holds(self.options.rotate_bytes) {
+        } else if self.holds(self.part_size.recorded_bytes()) {
             self.cut()?;
         } else if self.journal.wants_generation(self.capture.writer()) {
             self.flush();
@@ -240,8 +218,8 @@ impl<'a> Life<'a> {
     }
 
     fn progressed(&mut self) -> Progressed {
-        let ((log_bytes, lost_from_logs), manifest) =
-            (self.capture.log_totals(), &self.capture.writer().manifest);
+        let (log_bytes, lost_from_logs) = self.capture.log_totals();
+        let manifest = &self.capture.writer().manifest;
         Progressed {
             duration_ns: manifest.duration_ns,
             records: self.earlier.records + manifest.records,
@@ -264,8 +242,9 @@ impl<'a> Life<'a> {
     fn cut(&mut self) -> io::Result<()> {
         self.capture.note_threads();
         self.flush();
+        let bytes = self.bytes();
         let recorded = self.hand_over(Occasion::Cut)?;
-        _ = self.messages.send(Message::Cut(recorded));
+        _ = self.messages.send(Message::Cut { recorded, bytes });
         self.next_generation();
         Ok(())
     }

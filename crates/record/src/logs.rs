@@ -4,10 +4,8 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::path::Path;
 
-use tracewell_base::{Input, Progress};
+use tracewell_base::{Input, Progress, folder_of};
 use tracewell_etl::write::merge;
-
-use crate::saving::folder_of;
 
 fn ends_with(output: &Path, ending: &str) -> bool {
     output.to_string_lossy().to_lowercase().ends_with(ending)
@@ -26,20 +24,20 @@ pub fn merge_logs(inputs: &[Input], output: &Path, compresses: bool, progress: &
     let annotator = &tracewell_etl::write::NoAnnotations;
     let mut merged = tempfile::tempfile_in(folder_of(output))?;
     merge(inputs, annotator, &[], compresses, &mut merged, progress)?;
-    save(&mut merged, output)
+    save(&mut merged, output, output)
 }
 
-/// Copies a merged log to `output`.
-pub fn save(merged: &mut File, output: &Path) -> io::Result<()> {
+/// Copies a merged log to `output`, in an archive if `name` asks for one.
+pub fn save(merged: &mut File, name: &Path, output: &Path) -> io::Result<()> {
     merged.rewind()?;
     tracewell_base::write_atomically(output, |file| {
-        if !ends_with(output, ".zip") {
+        if !ends_with(name, ".zip") {
             return io::copy(merged, file).map(drop);
         }
         let is_large = merged.metadata()?.len() > u64::from(u32::MAX / 2);
-        let (mut archive, name) = (zip::ZipWriter::new(file), output.file_stem().unwrap_or_default());
+        let mut archive = zip::ZipWriter::new(file);
         archive.start_file(
-            name.to_string_lossy(),
+            name.file_stem().unwrap_or_default().to_string_lossy(),
             zip::write::SimpleFileOptions::default().large_file(is_large),
         )?;
         io::copy(merged, &mut archive)?;

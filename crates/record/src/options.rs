@@ -49,6 +49,8 @@ pub struct Options {
     pub ends_command: bool,
     pub scope: Scope,
     pub output: PathBuf,
+    /// The output may replace a file that is not a recording.
+    pub is_forced: bool,
     /// What `stop` and the like call it.
     pub name: Option<String>,
     /// No terminal is waiting for it, so how it ended is kept for `stop` to tell.
@@ -101,10 +103,9 @@ impl Options {
 
     /// Of the whole machine, with no flags yet.
     pub fn new(output: impl Into<PathBuf>) -> Self {
-        let (output, scope) = (output.into(), Scope::All);
         Self {
-            output,
-            scope,
+            output: output.into(),
+            scope: Scope::All,
             hz: DEFAULT_HZ,
             captures: 1,
             trigger_delay_ns: 5_000_000_000,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::life::Capture;
+use crate::capture::Capture;
 use crate::{Check, Error, Listed, Options};
 
 pub fn start(_: &Options, _: &Path) -> Result<Box<dyn Capture>, Error> {

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use tracewell_model::{GroupInfo, Manifest};
 
 pub use loose::{load_table, save_table};
-pub use read::{open, recognises};
+pub use read::{manifest_of, open, recognises};
 pub use write::{save, save_trace, write_trace};
 
 /// Raised only by a change that older readers would misread. New tables and columns are not one.

@@ -28,6 +28,12 @@ pub(crate) fn damaged(part: &str, problem: impl Display) -> tracewell_model::Err
     tracewell_model::Error::Damaged(format!("{part}: {problem}"))
 }
 
+/// Reads no table.
+pub fn manifest_of(input: &Input) -> Result<tracewell_model::Manifest> {
+    let entries = entries(input).map_err(|error| damaged("its index, at the end of the file", error))?;
+    Ok(read_manifest(entries.get(MANIFEST).ok_or_else(|| damaged(MANIFEST, "it is missing"))?)?.trace)
+}
+
 pub fn open(input: &Input) -> Result<Trace> {
     let mut entries = entries(input).map_err(|error| damaged("its index, at the end of the file", error))?;
     let mut manifest =

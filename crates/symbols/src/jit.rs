@@ -2,6 +2,9 @@
 //! tools/perf/Documentation/jit-interface.txt and jitdump-specification.txt).
 //!
 //! Where an address was used twice, the later code names it.
+//!
+//! `linux-perf-data` has a jitdump reader, which would bring a whole perf.data parser into this crate for the two
+//! records that are read here.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};

@@ -16,10 +16,10 @@ pub use demangle::demangle;
 pub use jit::{perf_map_line, read_perf_map};
 pub use kallsyms::KernelSymbols;
 pub use search::{
-    Archived, Attempt, Binary, KernelPlace, MICROSOFT_SERVER, PdbId, Place, Search, Store, parse_symbol_path,
-    perfs_copies,
+    Archived, Attempt, Binary, HeldBinary, KernelPlace, MICROSOFT_SERVER, Patience, PdbId, Place, Search,
+    Store, parse_symbol_path, perfs_copies, without_password,
 };
-pub use source::{Source, SourcePath};
+pub use source::{Source, SourcePath, checksum_of_source};
 
 /// One function that covers an address. A look-up gives a list of these, outermost first, since functions
 /// can be inlined into each other; the list is empty where nothing is known.

@@ -12,9 +12,13 @@ use tracewell_record::{DEFAULT_HZ, HZ_RANGE, Options, Scope, control};
 
 #[derive(clap::Args)]
 pub struct RecordArgs {
-    /// Where to save the trace [default: trace.twl; for `start` with a name, NAME.twl]
+    /// Where to save the trace [default: trace.twl; for `start` with a name, NAME.twl]. An earlier recording
+    /// there is kept as FILE.old
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Replace FILE even if it is not a recording
+    #[arg(long)]
+    force: bool,
     /// What `stop`, `mark`, `snapshot`, `status` and `cancel` call this recording
     #[arg(long, value_parser = control::parse_name)]
     name: Option<String>,
@@ -121,7 +125,7 @@ struct LimitArgs {
 impl RecordArgs {
     /// With no command and no scope, the scope is `Command`.
     pub fn into_options(self, in_background: bool) -> anyhow::Result<Options> {
-        let Self { output, name, events, scope, limits, as_caller, command } = self;
+        let Self { output, force, name, events, scope, limits, as_caller, command } = self;
         let preset = events.preset.as_deref().and_then(Preset::named);
         let is_unchosen = preset.is_none() && events.on.is_empty() && events.stacks.is_empty();
         let (mut flags, stacks) = match is_unchosen && !events.profile.is_empty() {
@@ -140,6 +144,7 @@ impl RecordArgs {
                 None if scope.pid.is_empty() => Scope::Command,
                 None => Scope::Processes(scope.pid),
             },
+            is_forced: force,
             command,
             as_caller,
             name,

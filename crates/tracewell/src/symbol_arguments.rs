@@ -22,7 +22,10 @@ pub struct SymbolArgs {
     /// Download Windows' own symbols from Microsoft's server
     #[arg(long, conflicts_with = "no_symbols")]
     microsoft_symbols: bool,
-    /// How long a server may stay silent [default: 15]
+    /// Download debug information from the servers that DEBUGINFOD_URLS names
+    #[arg(long, conflicts_with = "no_symbols")]
+    debuginfod: bool,
+    /// How long a server may stay silent [default: 15; for debuginfod, DEBUGINFOD_TIMEOUT or 90]
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     symbol_timeout: Option<i64>,
     /// A folder of source files, searched before _NT_SOURCE_PATH
@@ -39,7 +42,10 @@ impl SymbolArgs {
     }
 
     pub fn options(&self) -> SymbolOptions {
-        let configured = SymbolOptions::from_environment().searching_first(&self.symbol_path.join(";"));
+        let mut configured = SymbolOptions::from_environment().searching_first(&self.symbol_path.join(";"));
+        if self.debuginfod {
+            configured = configured.with_offered_servers();
+        }
         SymbolOptions {
             use_microsoft_server: self.microsoft_symbols,
             timeout: self.symbol_timeout.map(|time_ns| Duration::from_nanos(time_ns.max(1).unsigned_abs())),
@@ -53,7 +59,8 @@ impl SymbolArgs {
     pub fn name_frames(&self, trace: &mut Trace, files: &[PathBuf]) -> Result<()> {
         if !self.no_symbols {
             let symbolizer = Symbolizer::new(trace, files, &self.options());
-            output::with_progress(|progress| symbolizer.name_frames(trace, progress))?;
+            let reports = output::with_progress(|progress| symbolizer.name_frames(trace, progress))?;
+            symbolizer.advice(&trace.names, &reports).into_iter().for_each(output::note);
         }
         Ok(())
     }

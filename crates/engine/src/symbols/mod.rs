@@ -2,6 +2,7 @@
 
 mod heat;
 mod places;
+pub(crate) mod stored;
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -13,6 +14,7 @@ use tracewell_model::{FrameId, Id, IdVec, ModuleId, NameId, Names, Trace};
 pub use tracewell_symbols::{Attempt, Source};
 use tracewell_symbols::{
     Binary, KernelPlace, MICROSOFT_SERVER, PdbId, Place, Search, SourcePath, Store, parse_symbol_path,
+    without_password,
 };
 
 use crate::cache;
@@ -34,6 +36,25 @@ pub struct ModuleReport {
 pub struct Symbolizer {
     pub(crate) search: Search,
     source_path: SourcePath,
+    /// Servers that are configured for other tools, and not asked.
+    offered_servers: Vec<String>,
+    /// By a source file's path, and the build id or else the path of the binary that it went into.
+    source_checksums: FastMap<(String, String), u32>,
+}
+
+fn identity(module: &Module) -> &str {
+    module.build_id.as_deref().unwrap_or(&module.path)
+}
+
+fn source_checksums(names: &Names) -> FastMap<(String, String), u32> {
+    let with_checksums = names.frame_symbols.iter().filter_map(|symbol| {
+        Some(((symbol.file?, names.frames[symbol.frame].module?), symbol.file_checksum?))
+    });
+    let by_ids: FastMap<(NameId, ModuleId), u32> = with_checksums.collect();
+    let spelled = |(file, module): (NameId, ModuleId)| {
+        (names.text(file).into(), identity(&names.modules[module]).into())
+    };
+    by_ids.into_iter().map(|(ids, checksum)| (spelled(ids), checksum)).collect()
 }
 
 impl Symbolizer {
@@ -53,6 +74,7 @@ impl Symbolizer {
         let ended = ended.map(|end_ns| SystemTime::UNIX_EPOCH + Duration::from_nanos(end_ns)).or(saved);
         let mut symbolizer = Self::of_files(files, options);
         symbolizer.search.recorded_here = is_here.then(|| ended.unwrap_or_else(SystemTime::now));
+        symbolizer.source_checksums = source_checksums(&trace.names);
         symbolizer
     }
 
@@ -61,9 +83,9 @@ impl Symbolizer {
         let mut stores: Vec<Store> =
             files().flat_map(|file| folders_beside(file)).map(Store::Folder).collect();
         stores.extend(parse_symbol_path(&options.symbol_path));
-        stores.extend(
-            options.use_microsoft_server.then(|| Store::Server { url: MICROSOFT_SERVER.into(), cache: None }),
-        );
+        if options.use_microsoft_server {
+            stores.push(Store::Server { url: MICROSOFT_SERVER.into(), cache: None });
+        }
 
         let mut search = Search {
             archived: files().flat_map(|file| archived_pdbs(file)).collect(),
@@ -71,12 +93,19 @@ impl Symbolizer {
             debuginfod_servers: options.debuginfod_servers.clone(),
             cache: cache::default_folder().unwrap_or_else(|| ".tracewell".into()).join("symbols"),
             retries_missing: options.retries_missing,
+            debuginfod_patience: options.debuginfod_patience,
             ..Search::default()
         };
         search.http.tokens.clone_from(&options.tokens);
-        search.http.timeout = options.timeout.unwrap_or(search.http.timeout);
+        if options.timeout.is_some() {
+            search.patience.silence = options.timeout;
+            search.debuginfod_patience.silence = options.timeout;
+        }
+        let is_unasked = |url: &&String| !options.debuginfod_servers.contains(url);
         Self {
             search,
+            offered_servers: options.offered_debuginfod_servers.iter().filter(is_unasked).cloned().collect(),
+            source_checksums: FastMap::default(),
             source_path: SourcePath {
                 folders: options.source_folders.clone(),
                 may_fetch: options.fetches_source,
@@ -91,59 +120,47 @@ impl Symbolizer {
         progress: &Progress,
     ) -> tracewell_model::Result<Vec<ModuleReport>> {
         let names = &trace.names;
-        let mut wanted: IdVec<ModuleId, (Vec<FrameId>, Vec<Place>)> =
-            vec![Default::default(); names.modules.len()].into();
-        let methods = methods_by_name(names);
-        for (id, frame) in names.frames.entries() {
-            let (Some(module), Some(address)) = (frame.module, frame.address) else { continue };
-            let place = match frame.name {
-                Some(name) if names.modules[module].pdb_guid.is_some() => {
-                    let Some((method, is_unique)) = methods.get(&(module, name)) else { continue };
-                    let il_offset = method.il_offset(address.0).filter(|_| *is_unique).unwrap_or(0);
-                    Place::Managed { token: method.token, il_offset }
-                }
-                // Other profilers' frames come named, and their addresses mean nothing in a binary.
-                Some(_) if !trace.manifest.comes_from("recording") => continue,
-                _ => Place::Address(address.0),
-            };
-            if names.symbols(id).iter().all(|symbol| symbol.line.is_none()) {
-                wanted[module].0.push(id);
-                wanted[module].1.push(place);
-            }
-        }
-
-        drop(methods);
-
+        let wanted = wanted_places(trace);
         let heat = heat(trace)?;
         let mut order: Vec<ModuleId> = names.modules.entries().map(|(id, _)| id).collect();
         order.sort_by_key(|&module| std::cmp::Reverse(heat[module]));
         progress.begin("Finding symbols", order.len() as u64);
         let mut found: Vec<_> = (order.iter().enumerate().par_bridge())
             .map(|(rank, &module)| {
-                let (mut log, places) = (Vec::new(), &wanted[module].1);
+                let mut log = Vec::new();
+                let places = &wanted[module].places;
                 let symbols =
-                    (!places.is_empty()).then(|| self.resolve(names, module, places, &mut log)).flatten();
+                    if places.is_empty() { None } else { self.resolve(names, module, places, &mut log) };
                 progress.advance(1);
                 (rank, module, symbols.unwrap_or_default(), log)
             })
             .collect();
         found.sort_by_key(|&(rank, ..)| rank);
 
-        let symbols =
-            found.iter().flat_map(|(_, module, symbols, _)| wanted[*module].0.iter().copied().zip(symbols));
-        add_symbols(&mut trace.names, symbols.filter(|(_, symbols)| !symbols.is_empty()).collect());
+        let symbols = found
+            .iter()
+            .flat_map(|(_, module, symbols, _)| wanted[*module].frames.iter().copied().zip(symbols));
+        let symbols = symbols.filter(|(frame, symbols)| fits(names, *frame, symbols)).collect();
+        add_symbols(&mut trace.names, symbols);
+
         let names = &trace.names;
-        let mut counts: IdVec<ModuleId, (usize, usize)> = vec![(0, 0); names.modules.len()].into();
-        for (id, frame, module) in
-            names.frames.entries().filter_map(|(id, frame)| Some((id, frame, frame.module?)))
-        {
-            counts[module].0 += 1;
-            counts[module].1 += usize::from(frame.name.is_some() || !names.symbols(id).is_empty());
+        let blank = |(module, _)| ModuleReport {
+            module,
+            samples: heat[module],
+            frames: 0,
+            named_frames: 0,
+            attempts: Vec::new(),
+        };
+        let mut reports: IdVec<ModuleId, ModuleReport> = names.modules.entries().map(blank).collect();
+        for (id, frame) in names.frames.entries() {
+            if let Some(module) = frame.module {
+                reports[module].frames += 1;
+                reports[module].named_frames +=
+                    usize::from(frame.name.is_some() || !names.symbols(id).is_empty());
+            }
         }
-        let reports = found.into_iter().map(|(_, module, _, attempts)| {
-            let (frames, named_frames) = counts[module];
-            ModuleReport { module, samples: heat[module], frames, named_frames, attempts }
-        });
+        let reports =
+            found.into_iter().map(|(_, module, _, attempts)| ModuleReport { attempts, ..reports[module] });
         Ok(reports.filter(|report| report.frames > 0).collect())
     }
 
@@ -175,8 +192,75 @@ impl Symbolizer {
 
     /// The text of a source file that a frame of `module` names.
     pub fn source(&self, module: Option<&Module>, file: &str, log: &mut Vec<Attempt>) -> Option<Source> {
-        self.search.find_source(&module.map(binary).unwrap_or_default(), file, &self.source_path, log)
+        let key = module.map(|module| (file.to_owned(), identity(module).to_owned()));
+        let checksum = key.and_then(|key| self.source_checksums.get(&key).copied());
+        self.search.find_source(
+            &module.map(binary).unwrap_or_default(),
+            file,
+            checksum,
+            &self.source_path,
+            log,
+        )
     }
+
+    /// What to tell the user after [`Self::name_frames`]: which servers failed, and which could be asked.
+    pub fn advice(&self, names: &Names, reports: &[ModuleReport]) -> Vec<String> {
+        let describe = |(server, cause)| {
+            format!("warning: the symbol server {server} failed, so names may be missing: {cause}")
+        };
+        let mut advice: Vec<String> = self.search.http.failures().into_iter().map(describe).collect();
+        let could_be_named = |report: &ModuleReport| {
+            report.named_frames < report.frames && names.modules[report.module].build_id.is_some()
+        };
+        if !self.offered_servers.is_empty() && reports.iter().any(could_be_named) {
+            let servers: Vec<String> = self.offered_servers.iter().map(|url| without_password(url)).collect();
+            advice.push(format!(
+                "Some code lacks names. DEBUGINFOD_URLS names {}, which was not asked, since it would learn the build \
+                 ids of the trace's binaries. `--debuginfod` asks it, and servers in TRACEWELL_DEBUGINFOD_URLS are always asked.",
+                servers.join(" and ")
+            ));
+        }
+        advice
+    }
+}
+
+/// The frames of one module that have no line yet, and their places in it.
+#[derive(Clone, Default)]
+struct Wanted {
+    frames: Vec<FrameId>,
+    places: Vec<Place>,
+}
+
+fn wanted_places(trace: &Trace) -> IdVec<ModuleId, Wanted> {
+    let names = &trace.names;
+    let mut wanted: IdVec<ModuleId, Wanted> = vec![Wanted::default(); names.modules.len()].into();
+    let methods = methods_by_name(names);
+    for (id, frame) in names.frames.entries() {
+        let (Some(module), Some(address)) = (frame.module, frame.address) else { continue };
+        let place = match frame.name {
+            Some(name) if names.modules[module].pdb_guid.is_some() => {
+                let Some((method, is_unique)) = methods.get(&(module, name)) else { continue };
+                let il_offset = method.il_offset(address.0).filter(|_| *is_unique).unwrap_or(0);
+                Place::Managed { token: method.token, il_offset }
+            }
+            // Other profilers' frames come named, and their addresses mean nothing in a binary.
+            Some(_) if !trace.manifest.comes_from("recording") => continue,
+            _ => Place::Address(address.0),
+        };
+        if names.symbols(id).iter().all(|symbol| symbol.line.is_none()) {
+            wanted[module].frames.push(id);
+            wanted[module].places.push(place);
+        }
+    }
+    wanted
+}
+
+/// Builds with no build id share a module, and only the names in their frames tell which of them a file is.
+fn fits(names: &Names, frame: FrameId, symbols: &[tracewell_symbols::Symbol]) -> bool {
+    let frame = names.frames[frame];
+    let is_managed = frame.module.is_some_and(|module| names.modules[module].pdb_guid.is_some());
+    let own_name = frame.name.filter(|_| !is_managed);
+    symbols.first().is_some_and(|outermost| own_name.is_none_or(|name| names.text(name) == outermost.name))
 }
 
 fn binary(module: &Module) -> Binary<'_> {
@@ -219,6 +303,7 @@ fn add_symbols(names: &mut Names, found: Vec<(FrameId, &Vec<tracewell_symbols::S
                 name,
                 file: symbol.file.as_deref().map(&mut intern),
                 line: symbol.line,
+                file_checksum: None,
             });
         }
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tracewell_symbols::Archived;
+use tracewell_symbols::{Archived, Patience};
 
 /// Where to look, beyond the binaries' own places and the trace's archive and folder.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +12,9 @@ pub struct SymbolOptions {
     pub symbol_path: String,
     pub use_microsoft_server: bool,
     pub debuginfod_servers: Vec<String>,
+    /// Those of `DEBUGINFOD_URLS`. Distributions set that, so they are asked nothing until the user agrees.
+    pub offered_debuginfod_servers: Vec<String>,
+    pub debuginfod_patience: Patience,
     /// Each host with the token that it alone is sent.
     pub tokens: Vec<(String, String)>,
     pub timeout: Option<Duration>,
@@ -23,14 +26,21 @@ pub struct SymbolOptions {
 impl SymbolOptions {
     /// What the user's environment configures.
     pub fn from_environment() -> Self {
-        let variable = |name| std::env::var(name).unwrap_or_default();
+        let variable = |name: &str| std::env::var(name).unwrap_or_default();
+        // Newer clients take words such as `ima:enforcing` among the servers.
+        let servers = |name| {
+            let urls = variable(name);
+            urls.split_whitespace()
+                .filter(|url| url.contains("://"))
+                .map(|url| url.trim_end_matches('/').into())
+                .collect()
+        };
         let tokens = variable("TRACEWELL_TOKENS");
         Self {
             symbol_path: ["_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH"].map(variable).join(";"),
-            debuginfod_servers: variable("DEBUGINFOD_URLS")
-                .split_whitespace()
-                .map(|url| url.trim_end_matches('/').into())
-                .collect(),
+            debuginfod_servers: servers("TRACEWELL_DEBUGINFOD_URLS"),
+            offered_debuginfod_servers: servers("DEBUGINFOD_URLS"),
+            debuginfod_patience: Patience::of_debuginfod(variable),
             tokens: tokens
                 .split_whitespace()
                 .filter_map(|pair| pair.split_once('='))
@@ -43,6 +53,11 @@ impl SymbolOptions {
                 .collect(),
             ..Self::default()
         }
+    }
+
+    pub fn with_offered_servers(mut self) -> Self {
+        self.debuginfod_servers.append(&mut self.offered_debuginfod_servers);
+        self
     }
 
     pub fn searching_first(self, symbol_path: &str) -> Self {

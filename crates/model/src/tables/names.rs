@@ -193,6 +193,8 @@ table! {
         file: Option<NameId>,
         /// The line in that file.
         line: Option<u32>,
+        /// A checksum of that file as it was when the recording was saved, which tells if it has changed since.
+        file_checksum: Option<u32>,
     }
 }
 

@@ -2,9 +2,13 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
+
+use super::protocol::send;
+use crate::destination::Destination;
 
 pub const DEFAULT_NAME: &str = "default";
 const LONGEST_NAME: usize = 40;
@@ -39,9 +43,25 @@ pub struct Note {
     pub flags: Vec<String>,
     pub ring_bytes: Option<u64>,
     pub outcome: Option<Outcome>,
+    /// `output`, with what may be replaced there.
+    pub(super) destination: Option<Destination>,
+    /// The time on the saved file, by which it is told from a later one of that name.
+    pub(super) saved_at: Option<SystemTime>,
+}
+
+pub fn modified(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|about| about.modified()).ok()
 }
 
 impl Note {
+    pub fn is_in_parts(&self) -> bool {
+        self.destination.as_ref().is_some_and(|destination| destination.part.is_some())
+    }
+
+    pub(super) fn is_unsaved(&self) -> bool {
+        matches!(self.outcome, None | Some(Outcome::Failed(_)))
+    }
+
     /// What to say of a recording whose data is only in its journal.
     pub fn offer(&self, name: &str) -> String {
         format!(
@@ -140,7 +160,7 @@ impl Entry {
     }
 
     pub fn write_note(&self, note: &Note) -> io::Result<()> {
-        tracewell_base::write_atomically(&self.0.with_added_extension(NOTE), |file| super::send(file, note))
+        tracewell_base::write_atomically(&self.0.with_added_extension(NOTE), |file| send(file, note))
     }
 
     fn lock_file(&self) -> io::Result<File> {

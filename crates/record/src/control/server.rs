@@ -2,17 +2,20 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, RwLock, mpsc};
 use std::time::Instant;
 
 use tracewell_base::Progress;
 
-use super::registry::{Entry, Note, Outcome, socket};
-use super::{Answer, Ask, Progressed, receive, send};
+use super::protocol::{Answer, Ask, Reply, receive, send};
+use super::registry::{Entry, Note, Outcome, modified, socket};
+use crate::destination::Destination;
 use crate::life::Request;
-use crate::{Error, Options, saving};
+use crate::recorded::Recorded;
+use crate::saving::{self, Saver};
+use crate::{Error, Options};
 
 pub struct Server {
     entry: Entry,
@@ -38,7 +41,7 @@ impl Server {
         let lock = entry.try_lock()?.ok_or_else(|| Error::Control(taken()))?;
         if let Some(note) =
             entry.read_note().filter(|note| tracewell_store::journal::recognises(&note.journal))
-            && matches!(note.outcome, None | Some(Outcome::Failed(_)))
+            && note.is_unsaved()
         {
             return Err(Error::Control(note.offer(name)));
         }
@@ -58,22 +61,25 @@ impl Server {
     }
 
     /// Says where the data is, and where it is to go.
-    pub fn publish(&mut self, journal: &Path, output: &Path, options: &Options) -> io::Result<()> {
-        let (journal, output) = (std::path::absolute(journal)?, std::path::absolute(output)?);
+    pub fn publish(&mut self, journal: &Path, next: &Destination, options: &Options) -> io::Result<()> {
+        let destination = next.absolute()?;
         self.entry.write_note(self.note.insert(Note {
             pid: std::process::id(),
-            output,
-            journal,
+            output: destination.file(),
+            journal: std::path::absolute(journal)?,
             flags: options.all_flags().to_vec(),
             ring_bytes: options.ring_bytes,
             outcome: None,
+            destination: Some(destination),
+            saved_at: None,
         }))
     }
 
     pub fn conclude(&mut self, outcome: Outcome) {
         let is_wanted = matches!(outcome, Outcome::Failed(_)) || self.desk.is_awaited.load(Ordering::Relaxed);
+        let saved_at = if let Outcome::Saved(file) = &outcome { modified(file) } else { None };
         match self.note.take().filter(|_| is_wanted) {
-            Some(note) => _ = self.entry.write_note(&Note { outcome: Some(outcome), ..note }),
+            Some(note) => _ = self.entry.write_note(&Note { outcome: Some(outcome), saved_at, ..note }),
             None => self.entry.forget(),
         }
     }
@@ -102,12 +108,15 @@ impl Desk {
     fn answer(&self, ask: Ask) -> Option<Answer> {
         match ask {
             Ask::Mark(text) => self.request(|done| Request::Mark(text, Instant::now(), done))?,
-            Ask::Status => return self.request(Request::Status).map(Ok),
-            Ask::Snapshot(output) => return Some(Self::save(self.request(Request::Snapshot)?, output)),
-            Ask::Stop(output) => self.end(Request::Stop(output))?,
+            Ask::Status => {
+                return self.request(Request::Status).map(|progressed| Ok(Reply { progressed, file: None }));
+            }
+            Ask::SnapshotTo(to) => return Some(Self::save(self.request(Request::Snapshot)?, &to)),
+            Ask::Stop(()) => self.end(Request::Stop(None))?,
+            Ask::StopTo(to) => self.end(Request::Stop(Some(to)))?,
             Ask::Cancel => self.end(Request::Cancel)?,
         }
-        Some(Ok(Progressed::default()))
+        Some(Ok(Reply::default()))
     }
 
     fn request<T>(&self, make: impl FnOnce(mpsc::Sender<T>) -> Request) -> Option<T> {
@@ -121,9 +130,11 @@ impl Desk {
         self.requests.send(request).ok()
     }
 
-    fn save(recorded: io::Result<saving::Recorded>, output: PathBuf) -> Answer {
-        let saved =
-            recorded.map_err(Error::from).and_then(|recorded| recorded.seal(&output, &Progress::default()));
-        saved.map(|_| Progressed::default()).map_err(|error| error.to_string())
+    fn save(recorded: io::Result<Recorded>, destination: &Destination) -> Answer {
+        let recorded = recorded.map_err(|error| error.to_string())?;
+        let saved = saving::save(&recorded, destination, Saver::User, &Progress::default());
+        saved
+            .map(|saved| Reply { file: Some(saved.file), ..Reply::default() })
+            .map_err(|error| error.to_string())
     }
 }

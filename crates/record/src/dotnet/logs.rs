@@ -9,6 +9,8 @@ use tracewell_dotnet::nettrace::{self, Placement, Reader};
 use tracewell_model::tables::Frame;
 use tracewell_model::{Address, Code, DiagnosticKind, ProcessId, Region, Severity, TraceWriter};
 
+use crate::generated_code::GeneratedFrames;
+
 const UNREADABLE: DiagnosticKind = DiagnosticKind {
     name: "unreadable_dotnet_events",
     severity: Severity::Loss,
@@ -44,10 +46,11 @@ fn open(log: &Path, writer: &TraceWriter) -> Option<(Input, Placement)> {
 }
 
 /// Adds their events, and gives their methods' names to the frames that the kernel sampled.
-pub fn add(writer: &mut TraceWriter, logs: &[PathBuf], progress: &Progress) {
+pub fn add(writer: &mut TraceWriter, logs: &[PathBuf], generated: &GeneratedFrames, progress: &Progress) {
     let mut opened: Vec<_> = logs.iter().filter_map(|log| open(log, writer)).collect();
     opened.sort_by_key(|(_, placement)| (placement.process, placement.start_ns));
-    let (native_frames, mut methods) = (writer.names.frames.len(), Methods::default());
+    let native_frames = writer.names.frames.len();
+    let mut methods = Methods::default();
     for (place, (input, placement)) in opened.iter().enumerate() {
         // A stream starts before the one that it replaces has stopped.
         let next = opened.get(place + 1).map(|next| next.1).filter(|next| next.process == placement.process);
@@ -62,7 +65,8 @@ pub fn add(writer: &mut TraceWriter, logs: &[PathBuf], progress: &Progress) {
         }
     }
     if !opened.is_empty() {
-        methods.name_frames(writer, native_frames);
+        methods.name_generated_frames(writer, generated);
+        methods.name_precompiled_frames(writer, native_frames);
     }
 }
 
@@ -78,8 +82,18 @@ impl Methods {
         (offset < region.size).then_some(Frame { module, address: Some(Address(offset)), name: Some(name) })
     }
 
-    /// A frame of compiled code is a bare address, and one of precompiled code an offset in its file.
-    fn name_frames(&self, writer: &mut TraceWriter, count: usize) {
+    fn name_generated_frames(&self, writer: &mut TraceWriter, generated: &GeneratedFrames) {
+        for (&process, frames) in generated {
+            for &(id, address) in frames {
+                if let Some(frame) = self.frame(process, address) {
+                    writer.names.frames[id] = frame;
+                }
+            }
+        }
+    }
+
+    /// Such a frame is an offset in its file, which means the same in every process.
+    fn name_precompiled_frames(&self, writer: &mut TraceWriter, count: usize) {
         let names = &mut writer.names;
         let mut mappings = FastMap::<_, Vec<_>>::default();
         for mapping in names
@@ -97,15 +111,12 @@ impl Methods {
             .filter(|(id, frame)| frame.name.is_none() && !with_symbols.contains(id));
         let named = unnamed.filter_map(|(id, frame)| {
             let Address(address) = frame.address?;
-            let named = match frame.module {
-                None => self.0.keys().find_map(|&process| self.frame(process, address)),
-                Some(module) => mappings.get(&module)?.iter().find_map(|mapping| {
-                    let offset = address
-                        .checked_sub(mapping.module_address.0)
-                        .filter(|&offset| offset < mapping.bytes as u64)?;
-                    self.frame(mapping.process?, mapping.address.0.wrapping_add(offset))
-                }),
-            };
+            let named = mappings.get(&frame.module?)?.iter().find_map(|mapping| {
+                let offset = address
+                    .checked_sub(mapping.module_address.0)
+                    .filter(|&offset| offset < mapping.bytes as u64)?;
+                self.frame(mapping.process?, mapping.address.0.wrapping_add(offset))
+            });
             Some((id, named?))
         });
         for (id, frame) in named.collect::<Vec<_>>() {

@@ -20,7 +20,7 @@ use tracewell_model::tables::Process;
 use super::stream::Stream;
 use super::{COUNTERS, INTERVAL_KEY, logs};
 use crate::provider::{Provider, Source};
-use crate::saving;
+use crate::sudo;
 
 /// A runtime takes only as much of this as it needs.
 const BUFFER_MB: u32 = 256;
@@ -158,7 +158,7 @@ impl Port {
         let folder = tempfile::Builder::new().prefix("tracewell-").tempdir()?;
         std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
         let listener = UnixListener::bind(Self::path(&folder))?;
-        if let Some((user, group)) = saving::caller().filter(|_| as_caller) {
+        if let Some((user, group)) = sudo::caller().filter(|_| as_caller) {
             [&*Self::path(&folder), folder.path()]
                 .into_iter()
                 .try_for_each(|path| std::os::unix::fs::chown(path, Some(user), Some(group)))?;

@@ -14,7 +14,7 @@ use tracewell_store::journal::no_links;
 
 use super::port::{News, Plan, Port};
 use super::stream::Stream;
-use crate::life::Occasion;
+use crate::capture::Occasion;
 use crate::trigger::{Occurrence, Triggers};
 use crate::{Error, Options, Scope};
 

@@ -9,8 +9,9 @@ use tracewell_model::tables::{Counter, Mark, Sample, SampleKind, Thread};
 use tracewell_model::{DiagnosticKind, ProcessId, Row, Severity, Trace, TraceWriter};
 use tracewell_store::Result;
 
-use crate::saving::{Recorded, folder_of, write_twl};
-use crate::{flags, logs};
+use crate::flags;
+use crate::recorded::Recorded;
+use crate::sealed::Sealed;
 
 pub const NO_SAMPLES: DiagnosticKind = DiagnosticKind {
     name: "no_samples",
@@ -75,10 +76,9 @@ fn add_polled(polled: &Trace, writer: &mut TraceWriter) -> Result<()> {
 pub fn seal(
     machine: &dyn Annotator,
     recorded: &Recorded,
-    output: &Path,
+    scratch: &Path,
     progress: &Progress,
-) -> Result<Trace> {
-    let scratch = folder_of(output);
+) -> Result<Sealed> {
     let polled = recorded.parts.read(scratch, progress)?;
     let origin_ns = polled.manifest.origin_unix_ns.unwrap_or(0);
     let marks: Vec<_> =
@@ -88,7 +88,7 @@ pub fn seal(
     merge(&inputs, machine, &marks, false, &mut merged, progress)?;
 
     let mut writer =
-        import(Input::from_file(output.display().to_string(), merged.try_clone()?)?, scratch, progress)?;
+        import(Input::from_file("the merged log".to_owned(), merged.try_clone()?)?, scratch, progress)?;
     add_polled(&polled, &mut writer)?;
     let mut trace = writer.seal()?;
     let manifest = &trace.manifest;
@@ -100,10 +100,5 @@ pub fn seal(
         noted.diagnose(&NO_SAMPLES, 1, None);
         trace.names.diagnostics.extend(noted.into_names().diagnostics);
     }
-    if logs::names_a_log(output) {
-        logs::save(&mut merged, output)?
-    } else {
-        write_twl(&trace, output, progress)?
-    };
-    Ok(trace)
+    Ok(Sealed { trace, log: Some(merged) })
 }

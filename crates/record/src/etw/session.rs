@@ -15,7 +15,7 @@ use super::logger::{self, Logger};
 use super::plan::{self, Plan};
 use super::polling::Polling;
 use super::structures::{at, mode};
-use crate::life::{Capture, Occasion};
+use crate::capture::{Capture, Occasion};
 use crate::trigger::{Trigger, Triggers};
 use crate::{Ending, Error, Options, Scope};
 

@@ -13,7 +13,8 @@ use super::structures::{Enable, at, word_at, words};
 use super::*;
 use crate::flags::{self, Flags, Preset};
 use crate::life::Life;
-use crate::{Options, saving as files};
+use crate::part_size::PartSize;
+use crate::{Options, journals};
 
 const SHOP: Guid = Guid::from_u128(0x77765ec1_a648_502a_0ba0_2beb13633b47);
 const PDB: Guid = Guid::from_u128(0xAB);
@@ -227,17 +228,20 @@ fn options(preset: &str) -> Options {
 fn record(windows: &Fake, mut options: Options) -> (Trace, Vec<u8>) {
     let folder = tempfile::tempdir().unwrap();
     options.output = folder.path().join(&options.output);
-    let (journal, place) = files::create_journal(&options).unwrap();
+    let (journal, place) = journals::create(&options, &[]).unwrap();
     let capture = session::start(windows, &options, &place).unwrap();
-    let recorded =
-        Life::new(&options, capture, journal, mpsc::channel().0).run(mpsc::channel().1).unwrap().recorded;
-    let trace = saving::seal(windows, &recorded, &options.output, &Progress::default()).unwrap();
+    let recorded = Life::new(&options, capture, journal, &PartSize::new(None), mpsc::channel().0)
+        .run(mpsc::channel().1)
+        .unwrap()
+        .recorded;
+    let mut sealed = saving::seal(windows, &recorded, folder.path(), &Progress::default()).unwrap();
+    sealed.write(&options.output, &options.output, &[], &Progress::default()).unwrap();
     recorded.remove();
     assert!(
         windows.sessions.lock().unwrap().is_empty()
             && place.read_dir().unwrap().all(|file| file.unwrap().path().extension().unwrap() != "etl")
     );
-    (trace, std::fs::read(&options.output).unwrap())
+    (sealed.trace, std::fs::read(&options.output).unwrap())
 }
 
 #[test]

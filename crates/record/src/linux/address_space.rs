@@ -4,8 +4,10 @@
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use tracewell_unwind::Place;
+
 use super::binaries::Binary;
-use super::unwind::Place;
+use crate::generated_code::Owner;
 
 #[derive(Clone)]
 pub struct Mapping {
@@ -21,11 +23,17 @@ pub struct AddressSpace {
     mappings: Vec<Mapping>,
     /// Two address spaces with the same version have the same mappings.
     pub version: u64,
+    /// Whose the code is that lies in no file.
+    pub owner: Owner,
 }
 
 static VERSIONS: AtomicU64 = AtomicU64::new(1);
 
 impl AddressSpace {
+    pub fn for_owner(self, owner: Owner) -> Self {
+        Self { owner, version: VERSIONS.fetch_add(1, Ordering::Relaxed), ..self }
+    }
+
     pub fn insert(&mut self, new: Mapping) {
         self.version = VERSIONS.fetch_add(1, Ordering::Relaxed);
         let first = self.mappings.partition_point(|old| old.end <= new.start);

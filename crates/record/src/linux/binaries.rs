@@ -5,12 +5,14 @@
 
 use std::cell::{Cell, OnceCell};
 use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::SystemTime;
 
 use foldhash::HashMap;
+use tracewell_symbols::HeldBinary;
 use tracewell_symbols::elf::{Elf, SYSTEM_DEBUG_FOLDER};
 use tracewell_unwind::Code;
 
@@ -60,6 +62,10 @@ pub struct Binary {
 }
 
 impl Binary {
+    pub fn is_anonymous(&self) -> bool {
+        self.number == 0
+    }
+
     pub fn code(&self) -> Option<&Code> {
         self.code.get_or_init(|| self.read()).as_ref()
     }
@@ -126,6 +132,17 @@ impl Binaries {
         self.mappings_seen += 1;
         binary.last_mapped.set(self.mappings_seen);
         binary
+    }
+
+    /// Those that frames lie in. Each is opened anew, so that another thread can read it.
+    pub fn held(&self) -> Vec<HeldBinary> {
+        let held = |binary: &Rc<Binary>| {
+            let Content::File(file, _) = &binary.content else { return None };
+            let build_id = tracewell_base::hex(binary.code.get()?.as_ref()?.elf.build_id.as_ref()?);
+            let file = File::open(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()?;
+            Some(HeldBinary { build_id, file: file.into() })
+        };
+        self.known.values().filter_map(held).collect()
     }
 
     fn trim(&mut self) {

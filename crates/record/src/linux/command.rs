@@ -20,7 +20,7 @@ use super::follow::Tracer;
 use super::heap::Preload;
 use super::os;
 use super::route::Route;
-use crate::{Ending, Error, Options, saving};
+use crate::{Ending, Error, Options, sudo};
 
 const TIME_TO_FINISH: Duration = Duration::from_secs(2);
 
@@ -60,7 +60,7 @@ impl Command {
             if let Route::Traced { period_ns } = route {
                 tracer = Some(Tracer::start(&mut command, period_ns)?);
             }
-            os::prepare(&mut command, files, saving::caller().filter(|_| options.as_caller));
+            os::prepare(&mut command, files, sudo::caller().filter(|_| options.as_caller));
             command.args(arguments).spawn().map_err(|cause| Error::Launch { program: program.into(), cause })
         };
         let child = options.command.split_first().map(spawn).transpose()?;

@@ -9,8 +9,12 @@ use tracewell_model::tables::{Frame, FrameSymbol, Module};
 use tracewell_model::{Address, FrameId, ModuleId, TraceWriter};
 use tracewell_symbols::{KernelSymbols, Symbol};
 
+use tracewell_unwind::Place;
+
+use super::address_space::AddressSpace;
 use super::binaries::Binary;
 use super::diagnostics;
+use crate::generated_code::Owner;
 
 /// How the functions begin that lie between a tracepoint and our program.
 const TRACING: [&str; 7] =
@@ -54,6 +58,7 @@ pub struct Frames {
     /// By the number of the binary.
     modules: HashMap<u64, ModuleId>,
     in_binaries: HashMap<(u64, u64), FrameId>,
+    generated: HashMap<(Owner, u64), FrameId>,
     in_kernel: HashMap<u64, FrameId>,
     unnamed: Vec<(u64, FrameId)>,
 }
@@ -63,10 +68,21 @@ impl Frames {
     pub fn module(&mut self, binary: &Binary, writer: &mut TraceWriter) -> Option<ModuleId> {
         // Not interned: its build id is added once it has been read, and may set it apart from a namesake.
         let add = || writer.names.modules.push(Module::at(binary.path.to_string_lossy()));
-        (binary.number != 0).then(|| *self.modules.entry(binary.number).or_insert_with(add))
+        (!binary.is_anonymous()).then(|| *self.modules.entry(binary.number).or_insert_with(add))
     }
 
-    pub fn in_binary(&mut self, binary: &Binary, file_offset: u64, writer: &mut TraceWriter) -> FrameId {
+    pub fn at(&mut self, space: &AddressSpace, place: Place, writer: &mut TraceWriter) -> FrameId {
+        let binary = space.binary(place);
+        if !binary.is_anonymous() {
+            return self.in_binary(binary, place.file_offset, writer);
+        }
+        *self.generated.entry((space.owner, place.file_offset)).or_insert_with(|| {
+            let module = Some(writer.module(&space.owner.module()));
+            writer.frame(Frame { module, address: Some(Address(place.file_offset)), name: None })
+        })
+    }
+
+    fn in_binary(&mut self, binary: &Binary, file_offset: u64, writer: &mut TraceWriter) -> FrameId {
         if let Some(&frame) = self.in_binaries.get(&(binary.number, file_offset)) {
             return frame;
         }
@@ -126,6 +142,13 @@ fn new_frame(
 fn add_symbols(frame: FrameId, symbols: &[Symbol], writer: &mut TraceWriter) {
     for (inline_depth, symbol) in (0..u16::MAX).zip(symbols) {
         let (name, file) = (writer.name(&symbol.name), symbol.file.as_deref().map(|file| writer.name(file)));
-        writer.names.frame_symbols.push(FrameSymbol { frame, inline_depth, name, file, line: symbol.line });
+        writer.names.frame_symbols.push(FrameSymbol {
+            frame,
+            inline_depth,
+            name,
+            file,
+            line: symbol.line,
+            file_checksum: None,
+        });
     }
 }

@@ -33,7 +33,7 @@ pub enum Observation {
 }
 
 pub struct Observer {
-    binaries: Binaries,
+    pub binaries: Binaries,
     /// When each process whose command line is still wanted called exec.
     wanted: HashMap<u32, u64>,
     has_own_proc: bool,

@@ -27,10 +27,10 @@ use super::route::Route;
 use super::rows::Rows;
 use super::scope::{Bounds, Kind};
 use super::{diagnostics, os, procfs};
+use crate::capture::{Capture, Occasion};
 use crate::dotnet::runtimes::Runtimes;
-use crate::life::{Capture, Occasion};
 use crate::trigger::Triggers;
-use crate::{Ending, Options, Scope, flags, saving};
+use crate::{Ending, Options, Scope, flags};
 
 /// Ends a round early, so that a flood of events does not hold up flushes and requests.
 const MOST_EVENTS_IN_ROUND: usize = 4096;
@@ -375,12 +375,16 @@ impl Capture for Session<'_> {
         Ok(self.runtimes.as_mut().map_or_else(Vec::new, |runtimes| runtimes.logs(occasion)))
     }
 
+    fn binaries(&self) -> Vec<tracewell_symbols::HeldBinary> {
+        self.observer.binaries.held()
+    }
+
     fn log_totals(&self) -> (u64, u64) {
         (self.runtimes.as_ref().map_or(0, Runtimes::bytes), 0)
     }
 
     fn free_bytes(&self) -> Option<u64> {
-        let disk = rustix::fs::statvfs(saving::folder_of(&self.options.output))
+        let disk = rustix::fs::statvfs(tracewell_base::folder_of(&self.options.output))
             .ok()
             .filter(|disk| disk.f_blocks > 0)?;
         Some(disk.f_bavail.saturating_mul(disk.f_frsize))

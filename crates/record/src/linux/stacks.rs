@@ -186,9 +186,9 @@ impl Stacks {
         let own = self.walked.places.iter().take_while(is_sampler).count();
         let mut broken = is_broken.then(|| writer.named_frame(tracewell_model::BROKEN));
         let (mut places, mut stack, mut depth) = (self.walked.places[own..].iter().rev(), None, 0);
-        while let Some(frame) = broken.take().or_else(|| {
-            places.next().map(|&place| self.frames.in_binary(space.binary(place), place.file_offset, writer))
-        }) {
+        while let Some(frame) =
+            broken.take().or_else(|| places.next().map(|&place| self.frames.at(space, place, writer)))
+        {
             if self.previous.get(depth).is_none_or(|&(known, _)| known != frame) {
                 self.previous.truncate(depth);
                 self.previous.push((frame, writer.stack(stack, frame)));

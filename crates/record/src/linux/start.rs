@@ -25,9 +25,9 @@ use super::session::Session;
 use super::stacks::Stacks;
 use super::tasks::Tasks;
 use super::{diagnostics, os, procfs, providers, remedy};
+use crate::capture::Capture;
 use crate::dotnet::runtimes::Runtimes;
 use crate::flags::{self, Flags};
-use crate::life::Capture;
 use crate::trigger::Triggers;
 use crate::{Error, Options, Problem};
 

@@ -16,8 +16,8 @@ use tracewell_base::Guid;
 use tracewell_etl::write::{Annotator, ImageIdentity};
 use windows_sys::core::GUID;
 
+use crate::capture::Capture;
 use crate::etw::{self, Windows, live, polling, structures};
-use crate::life::Capture;
 use crate::provider::Source;
 use crate::{Check, Error, Listed, Options};
 pub use machine::{detach, keep_streams_private};

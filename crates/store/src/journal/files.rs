@@ -143,11 +143,13 @@ impl Files {
                 Job::Flush(flush) => _ = self.write(*flush).map_err(|cause| self.sizes.failure.set(cause)),
                 Job::Hand { forget, answer } => {
                     let numbers: Vec<_> = self.sizes.generations().iter().map(|known| known.number).collect();
-                    _ = answer.send(Parts::of(&self.folder, numbers, &self.held));
+                    let parts = Parts::of(&self.folder, numbers, &self.held);
+                    // Before the answer, after which the recorder looks at the sizes again.
                     if forget {
                         self.sizes.generations().clear();
                         self.held.clear();
                     }
+                    _ = answer.send(parts);
                 }
             }
         }

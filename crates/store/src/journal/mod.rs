@@ -27,6 +27,10 @@ use segment::{Heading, Piece};
 
 const LARGEST_GENERATION: u64 = 8 << 20;
 const GENERATIONS_IN_RING: u64 = 8;
+/// Rows are counted before they are compressed, so a flush adds far less than this part.
+const FLUSHES_TO_AIM: u64 = 4;
+/// About what a frame, a stack or a name takes before it is compressed.
+const NAME_ROW_BYTES: usize = 24;
 /// With these, a generation's names take some tens of megabytes in memory.
 const MOST_NEW_TASKS: usize = 10_000;
 const MOST_NAMES: usize = 1 << 20;
@@ -36,6 +40,8 @@ pub struct Journal {
     jobs: mpsc::SyncSender<Job>,
     sizes: Arc<Sizes>,
     generation_bytes: u64,
+    /// Rows of this size, before compression, are flushed at once.
+    flush_bytes: u64,
     written: Written,
 }
 
@@ -49,6 +55,12 @@ struct Written {
     modules: Vec<Module>,
     /// The lengths of the tables that only grow.
     lengths: [usize; 8],
+    growing_rows: usize,
+}
+
+fn growing_rows(writer: &TraceWriter) -> usize {
+    let names = &writer.names;
+    names.strings.len() + names.frames.len() + names.mappings.len() + writer.stack_nodes().len()
 }
 
 impl Journal {
@@ -59,12 +71,13 @@ impl Journal {
         let sizes = files.sizes.clone();
         std::thread::Builder::new().name("journal".into()).spawn(|| files.serve(queue))?;
         let generation_bytes = ring_bytes.map_or(u64::MAX, |bytes| bytes / GENERATIONS_IN_RING);
-        Ok(Self {
-            jobs,
-            sizes,
-            generation_bytes: generation_bytes.min(LARGEST_GENERATION),
-            written: Written::default(),
-        })
+        let generation_bytes = generation_bytes.min(LARGEST_GENERATION);
+        Ok(Self { jobs, sizes, generation_bytes, flush_bytes: generation_bytes, written: Written::default() })
+    }
+
+    /// Has it flushed so often that it does not grow far past `bytes` before its sizes say so.
+    pub fn aim_for(&mut self, bytes: u64) {
+        self.flush_bytes = self.flush_bytes.min(bytes / FLUSHES_TO_AIM);
     }
 
     /// As of the last flush that has been written.
@@ -74,7 +87,12 @@ impl Journal {
 
     /// Whether so many rows wait that a flush should not.
     pub fn wants_flush(&self, writer: &TraceWriter) -> bool {
-        writer.row_bytes() as u64 >= self.generation_bytes
+        let names = &writer.names;
+        let new_processes = names.processes.iter().skip(self.written.processes.len());
+        let process_bytes: usize =
+            new_processes.map(|row| NAME_ROW_BYTES + row.command_line.as_ref().map_or(0, String::len)).sum();
+        let new_names = growing_rows(writer).saturating_sub(self.written.growing_rows);
+        (writer.row_bytes() + process_bytes + new_names * NAME_ROW_BYTES) as u64 >= self.flush_bytes
     }
 
     pub fn wants_generation(&self, writer: &TraceWriter) -> bool {
@@ -107,6 +125,7 @@ impl Journal {
             added(&names.configuration, settings),
             added(&names.diagnostics, &mut 0),
         ];
+        written.growing_rows = growing_rows(writer);
         let heading = &mut written.heading;
         let flush = Flush {
             generation: heading.generation,

@@ -40,8 +40,7 @@ impl Elf {
 
     pub(crate) fn debug_file_candidates(&self, path: &Path, debug_folders: &[&Path]) -> Vec<PathBuf> {
         let mut paths = Vec::new();
-        if let Some([first, rest @ ..]) = self.build_id.as_deref() {
-            let name = format!(".build-id/{first:02x}/{}.debug", tracewell_base::hex(rest));
+        if let Some(name) = self.build_id.as_deref().and_then(name_by_build_id) {
             paths.extend(debug_folders.iter().map(|folder| folder.join(&name)));
         }
         if let (Some(link), Some(beside)) = (&self.debug_link, path.parent()) {
@@ -53,6 +52,11 @@ impl Elf {
         }
         paths
     }
+}
+
+pub(super) fn name_by_build_id(build_id: &[u8]) -> Option<String> {
+    let (first, rest) = build_id.split_first()?;
+    Some(format!(".build-id/{first:02x}/{}.debug", tracewell_base::hex(rest)))
 }
 
 fn checksum(file: &File) -> std::io::Result<u32> {

@@ -6,6 +6,7 @@
 mod debug_file;
 mod dwarf;
 mod plt;
+mod supplement;
 
 use std::fs::File;
 use std::ops::Range;
@@ -25,6 +26,7 @@ use debug_file::DebugLink;
 pub use debug_file::SYSTEM_DEBUG_FOLDER;
 pub(crate) use dwarf::add_dwarf;
 use plt::Stubs;
+pub(crate) use supplement::Supplement;
 
 #[derive(Debug, thiserror::Error)]
 #[error("not a readable ELF file: {0}")]

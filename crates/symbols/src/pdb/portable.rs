@@ -1,5 +1,7 @@
 //! Portable PDBs: ECMA-335 metadata with the debugging tables of dotnet/runtime's PortablePdb-Metadata.md.
 //! They hold lines and sources, and no names of methods.
+//!
+//! `symbolic-ppdb` is not used: it does not give a source file's checksum, which picks the version to show.
 
 use std::io::Read;
 use std::ops::Range;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tracewell_base::hex;
 
 use super::{Attempt, Binary, KernelPlace, Search, file_name, local_path, note, try_file};
-use crate::elf::{Elf, SYSTEM_DEBUG_FOLDER, add_dwarf};
+use crate::elf::{Elf, SYSTEM_DEBUG_FOLDER, Supplement, add_dwarf};
 use crate::{KernelSymbols, Symbol, jit};
 
 type Names = Vec<Vec<Symbol>>;
@@ -135,54 +135,82 @@ impl Search {
         read: impl Fn(File) -> Result<T, String>,
     ) -> Option<T> {
         let cached = self.cache.join("debuginfod").join(id).join(kind);
-        let earlier = if cached.is_file() { try_file(&cached, log, &read) } else { None };
+        let earlier = self.try_cached(&cached, log, &read);
         let ask = |server: &String| {
-            self.try_download(&format!("{server}/buildid/{id}/{kind}"), &cached, log, &read)
+            self.try_download(
+                &format!("{server}/buildid/{id}/{kind}"),
+                self.debuginfod_patience,
+                &cached,
+                log,
+                &read,
+            )
         };
         earlier.or_else(|| self.debuginfod_servers.iter().find_map(ask))
     }
 
     /// The binary itself is needed even if it is stripped: only it says which address a file offset has.
     fn elf(&self, binary: &Binary<'_>, offsets: &[u64], log: &mut Vec<Attempt>) -> Option<Names> {
+        let (path, mut elf, file) = self.find_binary(binary, log)?;
+        let dwarf =
+            if elf.has_dwarf { Some((path, file)) } else { self.find_debug_file(&mut elf, &path, log) };
+        let mut names: Names = offsets.iter().map(|&offset| elf.lookup(offset)).collect();
+        if let Some((path, file)) = dwarf {
+            let supplement =
+                Supplement::of(&file).and_then(|wanted| self.find_supplement(&wanted, &path, log));
+            let places = offsets.iter().map(|&offset| elf.address_of(offset)).zip(&mut names);
+            if let Err(cause) = add_dwarf(&file, supplement.as_ref(), places) {
+                note::<()>(log, binary.path, Err(format!("its DWARF cannot be read: {cause}")));
+            }
+        }
+        Some(names)
+    }
+
+    fn find_binary(&self, binary: &Binary<'_>, log: &mut Vec<Attempt>) -> Option<(PathBuf, Elf, File)> {
+        let read = |file| self.read_elf(file, binary.build_id);
+        let mut held = self.held.iter().filter(|held| Some(&*held.build_id) == binary.build_id);
+        if let Some((elf, file)) = held.find_map(|held| read(held.file.try_clone().ok()?).ok()) {
+            return Some((binary.path.into(), elf, file));
+        }
         let mut paths: Vec<PathBuf> = local_path(binary.path).map(Path::to_owned).into_iter().collect();
         for folder in self.folders() {
             paths.extend(file_name(binary.path).map(|name| folder.join(name)));
-            paths
-                .extend(Some(folder.join(binary.path.trim_start_matches('/'))).filter(|path| path.is_file()));
+            let mirrored = folder.join(binary.path.trim_start_matches('/'));
+            if mirrored.is_file() {
+                paths.push(mirrored);
+            }
         }
         paths.extend(binary.build_id.into_iter().flat_map(perfs_copies));
-        let read = |file| self.read_elf(file, binary.build_id);
-        let (path, (mut elf, file)) = match paths
-            .iter()
-            .find_map(|path| Some((&**path, try_file(path, log, read)?)))
-        {
-            Some(found) => found,
-            None => (Path::new(binary.path), self.try_debuginfod(binary.build_id?, "executable", log, read)?),
-        };
+        for path in paths {
+            if let Some((elf, file)) = try_file(&path, log, read) {
+                return Some((path, elf, file));
+            }
+        }
+        let (elf, file) = self.try_debuginfod(binary.build_id?, "executable", log, read)?;
+        Some((binary.path.into(), elf, file))
+    }
 
-        let mut dwarf_file = elf.has_dwarf.then_some(file);
-        if dwarf_file.is_none() {
-            let folders: Vec<&Path> = self.folders().chain([Path::new(SYSTEM_DEBUG_FOLDER)]).collect();
-            let read = |file| elf.read_debug_file(file);
-            let candidates = elf.debug_file_candidates(path, &folders);
-            let mut debug = candidates.iter().find_map(|path| try_file(path, log, read));
-            if debug.is_none()
-                && let Some(id) = elf.build_id.as_deref().filter(|id| !id.is_empty())
-            {
-                debug = self.try_debuginfod(&hex(id), "debuginfo", log, read);
-            }
-            if let Some((debug, file)) = debug {
-                elf.take_names_from(debug);
-                dwarf_file = Some(file);
-            }
-        }
-        let mut names: Names = offsets.iter().map(|&offset| elf.lookup(offset)).collect();
-        if let Some(file) = dwarf_file
-            && let Err(cause) =
-                add_dwarf(&file, offsets.iter().map(|&offset| elf.address_of(offset)).zip(&mut names))
-        {
-            note::<()>(log, binary.path, Err(format!("its DWARF cannot be read: {cause}")));
-        }
-        Some(names)
+    fn debug_folders(&self) -> Vec<&Path> {
+        self.folders().chain([Path::new(SYSTEM_DEBUG_FOLDER)]).collect()
+    }
+
+    /// Also gives `elf` the names in that file.
+    fn find_debug_file(&self, elf: &mut Elf, path: &Path, log: &mut Vec<Attempt>) -> Option<(PathBuf, File)> {
+        let read = |file| elf.read_debug_file(file);
+        let mut candidates = elf.debug_file_candidates(path, &self.debug_folders()).into_iter();
+        let local = candidates.find_map(|path| Some((try_file(&path, log, read)?, path)));
+        let ((debug, file), path) = local.or_else(|| {
+            let id = hex(elf.build_id.as_deref().filter(|id| !id.is_empty())?);
+            Some((self.try_debuginfod(&id, "debuginfo", log, read)?, path.to_owned()))
+        })?;
+        elf.take_names_from(debug);
+        Some((path, file))
+    }
+
+    /// `referrer` is the file whose DWARF refers to it.
+    fn find_supplement(&self, wanted: &Supplement, referrer: &Path, log: &mut Vec<Attempt>) -> Option<File> {
+        let read = |file| wanted.check(file);
+        let candidates = wanted.candidates(referrer, &self.debug_folders());
+        let local = candidates.iter().find_map(|path| try_file(path, log, read));
+        local.or_else(|| self.try_debuginfod(&hex(wanted.id()?), "debuginfo", log, read))
     }
 }

@@ -1,27 +1,29 @@
 //! Looks for a binary's symbols, and keeps a record of each place and why it did not serve.
 //!
 //! A file is used only after its identity has been checked. No request is made unless a server was configured.
+//!
+//! The crates `wholesym` and `symsrv` are not used. They need an async runtime, which every command would start, and
+//! they give no account of the places that failed, nor a way to keep a token to one host or a cache to a size.
 
+mod downloads;
 mod http;
 mod linux;
 mod symbol_path;
 mod windows;
 
 use std::fs::{self, File};
-use std::io::{self, Seek};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
 
-pub use http::Http;
+use downloads::{Downloads, MOST_CACHED_BYTES};
+pub use http::{Http, Patience, without_password};
 pub use linux::perfs_copies;
 pub use symbol_path::{MICROSOFT_SERVER, Store, parse_symbol_path};
 
 pub(crate) use windows::URL_SEGMENT;
 
 use crate::Symbol;
-
-/// A server's word that it lacks a file is believed for this long.
-const MISSING_FOR: Duration = Duration::from_secs(600);
 
 /// What a trace says of a binary.
 #[derive(Clone, Copy, Debug, Default)]
@@ -78,8 +80,16 @@ pub struct Archived {
     pub unpack: Box<dyn Fn() -> io::Result<File> + Send + Sync>,
 }
 
+/// A binary that a recorder has kept open, whatever has become of its path.
+#[derive(Clone)]
+pub struct HeldBinary {
+    pub build_id: String,
+    pub file: Arc<File>,
+}
+
 #[derive(Default)]
 pub struct Search {
+    pub held: Vec<HeldBinary>,
     pub archived: Vec<Archived>,
     /// The trace's own folder, then the symbol path.
     pub stores: Vec<Store>,
@@ -87,6 +97,9 @@ pub struct Search {
     /// For downloads that the symbol path gives no cache.
     pub cache: PathBuf,
     pub http: Http,
+    /// With symbol and source servers, and with debuginfod servers.
+    pub patience: Patience,
+    pub debuginfod_patience: Patience,
     /// Whether to ask a server again for what it lacked a moment ago.
     pub retries_missing: bool,
     /// If the trace was made on this machine, when it ended. A file with no identity is believed only if it
@@ -118,37 +131,53 @@ impl Search {
             .filter_map(|store| if let Store::Folder(folder) = store { Some(&**folder) } else { None })
     }
 
-    /// Fetches a file into the cache, where it stays only if `read` accepts it.
-    fn try_download<T>(
+    /// Reads an earlier download.
+    fn try_cached<T>(
         &self,
-        url: &str,
         cached: &Path,
         log: &mut Vec<Attempt>,
         read: impl FnOnce(File) -> Result<T, String>,
     ) -> Option<T> {
-        let missing =
-            self.cache.join("missing").join(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(url.as_bytes())));
+        if !cached.is_file() {
+            return None;
+        }
+        Downloads(&self.cache).note_use(cached);
+        try_file(cached, log, read)
+    }
+
+    /// Fetches a file into the cache, where it stays only if `read` accepts it.
+    fn try_download<T>(
+        &self,
+        url: &str,
+        patience: Patience,
+        cached: &Path,
+        log: &mut Vec<Attempt>,
+        read: impl FnOnce(File) -> Result<T, String>,
+    ) -> Option<T> {
+        let downloads = Downloads(&self.cache);
+        let folder = cached.parent().unwrap_or(&self.cache);
         let download = || {
-            let age = fs::metadata(&missing).ok().and_then(|about| about.modified().ok()?.elapsed().ok());
-            if !self.retries_missing && age.is_some_and(|age| age < MISSING_FOR) {
+            if !self.retries_missing && downloads.was_missing(url) {
                 return Err("not found a moment ago".into());
             }
-            let Some(mut body) = self.http.get(url)? else {
-                _ = fs::create_dir_all(self.cache.join("missing")).and_then(|()| File::create(&missing));
+            // The file's own folder is made only once there is a file.
+            let existing =
+                folder.ancestors().take_while(|above| *above != self.cache).find(|above| above.is_dir());
+            let scratch = existing.unwrap_or(&self.cache);
+            let unwritable = |cause: io::Error| format!("cannot write to {}: {cause}", scratch.display());
+            let partial = fs::create_dir_all(scratch).and_then(|()| tempfile::NamedTempFile::new_in(scratch));
+            let mut partial = partial.map_err(unwritable)?;
+            if !self.http.download(url, patience, partial.as_file_mut())? {
+                downloads.note_missing(url);
                 return Err("not found (HTTP 404)".into());
-            };
-            let folder = cached.parent().unwrap_or(&self.cache);
-            let partial = fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder));
-            let mut partial =
-                partial.map_err(|cause| format!("cannot write to {}: {cause}", folder.display()))?;
-            let copy = io::copy(&mut body, &mut partial)
-                .and_then(|_| partial.rewind())
-                .and_then(|()| partial.reopen());
-            let found = read(copy.map_err(|cause| format!("the download failed: {cause}"))?)?;
-            _ = partial.persist(cached);
+            }
+            let found = read(partial.reopen().map_err(unwritable)?)?;
+            if fs::create_dir_all(folder).is_ok() && partial.persist(cached).is_ok() {
+                downloads.add(cached, MOST_CACHED_BYTES);
+            }
             Ok(found)
         };
-        note(log, http::without_password(url), download())
+        note(log, without_password(url), download())
     }
 }
 

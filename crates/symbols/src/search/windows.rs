@@ -67,10 +67,17 @@ impl Search {
             }
             Store::Server { url, cache } => keys.iter().find_map(|key| {
                 let cached = join_ignoring_case(cache.as_ref().unwrap_or(&self.cache), [name, key, name]);
-                let earlier = if cached.is_file() { try_file(&cached, log, read) } else { None };
+                let earlier = self.try_cached(&cached, log, read);
                 let name = utf8_percent_encode(name, URL_SEGMENT);
-                earlier
-                    .or_else(|| self.try_download(&format!("{url}/{name}/{key}/{name}"), &cached, log, read))
+                earlier.or_else(|| {
+                    self.try_download(
+                        &format!("{url}/{name}/{key}/{name}"),
+                        self.patience,
+                        &cached,
+                        log,
+                        read,
+                    )
+                })
             }),
         })
     }

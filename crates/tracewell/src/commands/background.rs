@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result};
-use tracewell_base::Progress;
+use tracewell_base::{Progress, Replacing};
 use tracewell_record::control::{self, Named, Outcome, State};
 use tracewell_record::{Notice, Options, Scope};
 
@@ -94,6 +94,9 @@ pub struct StopArgs {
     /// Where to save the trace, instead of where `start` said
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Replace FILE even if it is not a recording
+    #[arg(long, requires = "output")]
+    force: bool,
 }
 
 pub fn describe_file(file: &Path) -> Result<ExitCode> {
@@ -109,15 +112,29 @@ pub fn describe_file(file: &Path) -> Result<ExitCode> {
 }
 
 pub fn stop(args: &StopArgs) -> Result<ExitCode> {
-    describe_file(&save(args.which.find()?, args.output.as_deref())?)
+    describe_file(&save(args.which.find()?, args.output.as_deref(), Replacing::from_force(args.force))?)
 }
 
 /// Ends a recording, and returns where its file is.
-pub fn save(recording: Named, output: Option<&Path>) -> Result<PathBuf> {
+pub fn save(recording: Named, output: Option<&Path>, replacing: Replacing) -> Result<PathBuf> {
     if matches!(recording.state(), State::Stale) {
         output::note("warning: the recorder had died, so this is what it had written until then");
     }
-    Ok(output::with_progress(|progress| recording.stop(output, progress))?)
+    let is_in_parts = recording.note.is_in_parts();
+    let wanted = std::path::absolute(output.unwrap_or(&recording.note.output))?;
+    let file = output::with_progress(|progress| recording.stop(output, replacing, progress))?;
+    // A recording in parts may have gone on to its next one meanwhile, which is no news.
+    if file != wanted && (output.is_some() || !is_in_parts) {
+        note_other_name(&wanted);
+    }
+    Ok(file)
+}
+
+fn note_other_name(wanted: &Path) {
+    output::note(format_args!(
+        "warning: {} belongs to something else by now, and was left alone",
+        quoted(wanted)
+    ));
 }
 
 #[derive(clap::Args)]
@@ -127,11 +144,21 @@ pub struct SnapshotArgs {
     /// Where to save it
     #[arg(short, long, value_name = "FILE", default_value = "snapshot.twl")]
     output: PathBuf,
+    /// Replace FILE even if it is not a recording
+    #[arg(long)]
+    force: bool,
 }
 
 pub fn snapshot(args: &SnapshotArgs) -> Result<ExitCode> {
-    args.which.find()?.snapshot(&args.output)?;
-    describe_file(&args.output)
+    save_snapshot(&args.which.find()?, &args.output, Replacing::from_force(args.force))
+}
+
+pub fn save_snapshot(recording: &Named, output: &Path, replacing: Replacing) -> Result<ExitCode> {
+    let file = recording.snapshot(output, replacing)?;
+    if file != output {
+        note_other_name(output);
+    }
+    describe_file(&file)
 }
 
 #[derive(clap::Args)]

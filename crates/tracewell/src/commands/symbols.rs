@@ -46,6 +46,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     );
     let reports = output::with_progress(|progress| symbolizer.name_frames(&mut trace, progress))?;
 
+    symbolizer.advice(&trace.names, &reports).into_iter().for_each(output::note);
+
     let has_news = trace.names.frame_symbols != known;
     match args.output.as_ref().or(Some(&args.file).filter(|_| is_twl && has_news)) {
         Some(path) => output::with_progress(|progress| tracewell_store::save_trace(&trace, path, progress))

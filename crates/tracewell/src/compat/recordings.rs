@@ -78,8 +78,14 @@ pub fn describe_counters() -> String {
     })
 }
 
-/// ETL files give an ETL if the name asks for one. Anything else gives a `.twl` under that name.
 pub fn merge(files: &[PathBuf], output: &Path, compresses: bool, replacing: Replacing) -> Result<ExitCode> {
+    write_merged(files, output, compresses, replacing)?;
+    crate::commands::record::note_format(output);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// ETL files give an ETL if the name asks for one. Anything else gives a `.twl` under that name.
+pub fn write_merged(files: &[PathBuf], output: &Path, compresses: bool, replacing: Replacing) -> Result<()> {
     let open = |file: &PathBuf| Input::open(file).with_context(|| file.display().to_string());
     let inputs = files.iter().map(open).collect::<Result<Vec<_>>>()?;
     let is_log =
@@ -102,6 +108,5 @@ pub fn merge(files: &[PathBuf], output: &Path, compresses: bool, replacing: Repl
                 .chain(files.iter().map(|file| &**file)),
         )?;
     }
-    crate::commands::record::note_format(output);
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tracewell_base::Progress;
+use tracewell_base::{Progress, Replacing};
 use tracewell_record::control::{self, Named};
 use tracewell_record::flags::{self, Preset};
 use tracewell_record::units::MIN_SIZE_BYTES;
@@ -100,6 +100,12 @@ impl Recorder {
         self
     }
 
+    /// Lets the trace replace a file that is not a recording.
+    pub fn force(mut self) -> Self {
+        self.options.is_forced = true;
+        self
+    }
+
     fn options(&self, output: &Path) -> std::result::Result<Options, String> {
         let preset = self
             .preset
@@ -121,6 +127,7 @@ impl Recorder {
     }
 
     /// Records until the command ends or something stops it, and saves the trace; `None` if it was cancelled.
+    /// An earlier recording at `output` is kept as `NAME.old`, and any other file there is an error.
     /// `started` is called once events are being recorded.
     ///
     /// Ctrl-C and SIGTERM stop the recording, and from then on no longer end this process. On Linux that goes for
@@ -139,8 +146,9 @@ impl Recorder {
         };
         let mut recording = tracewell_record::record(&options, &mut notify).map_err(Error::of_recording)?;
         let saved = recording.save(&Progress::default()).map_err(Error::of_recording)?;
-        let (path, exit_code, running_pid) =
-            (recording.output.clone(), recording.ending.exit_code(), recording.running_command);
+        let path = recording.output.clone();
+        let exit_code = recording.ending.exit_code();
+        let running_pid = recording.running_command;
         recording.close(&mut notify);
         Ok(saved.map(|_| Recorded { path, exit_code, running_pid, warnings }))
     }
@@ -162,12 +170,19 @@ impl Recording {
 
     /// Saves what it holds, and lets it go on.
     pub fn snapshot(&self, output: impl AsRef<Path>) -> Result<()> {
-        self.0.snapshot(output.as_ref()).map_err(Error::of_recording)
+        let output = output.as_ref();
+        let saved = self.0.snapshot(output, Replacing::EarlierOutput).map_err(Error::of_recording)?;
+        if saved != output {
+            let taken =
+                format!("{} was taken meanwhile, so the snapshot is {}", output.display(), saved.display());
+            return Err(Error::of_recording(taken));
+        }
+        Ok(())
     }
 
     /// Ends it, and returns the trace's path once that is saved.
     pub fn stop(self) -> Result<PathBuf> {
-        self.0.stop(None, &Progress::default()).map_err(Error::of_recording)
+        self.0.stop(None, Replacing::EarlierOutput, &Progress::default()).map_err(Error::of_recording)
     }
 
     /// Ends it, and deletes what it holds.

@@ -296,7 +296,8 @@ fn symbol_files() {
                     [Place::Address(0x1001), Place::Managed { token: 1, il_offset: 0 }],
                 );
                 let found = search.resolve(&binary, &places, &mut Vec::new()).unwrap_or_default().concat();
-                let source = search.find_source(&binary, "src/a.cs", &Default::default(), &mut Vec::new());
+                let source =
+                    search.find_source(&binary, "src/a.cs", None, &Default::default(), &mut Vec::new());
                 found.len() == 1 && source.map_or(found[0].name.clone(), |source| source.text) == "main"
             });
         }

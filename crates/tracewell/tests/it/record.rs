@@ -4,6 +4,7 @@
 mod background;
 mod compat;
 mod dotnet;
+mod files;
 mod findings;
 mod flags;
 mod heap;

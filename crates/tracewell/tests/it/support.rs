@@ -45,7 +45,13 @@ impl Sandbox {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tracewell"));
         command.args(arguments).current_dir(self.0.path()).env("TRACEWELL_CACHE", self.path("cache"));
         command.env("TRACEWELL_VIEWS", self.path("views"));
-        for variable in ["_NT_SYMBOL_PATH", "_NT_ALT_SYMBOL_PATH", "_NT_SOURCE_PATH", "DEBUGINFOD_URLS"] {
+        for variable in [
+            "_NT_SYMBOL_PATH",
+            "_NT_ALT_SYMBOL_PATH",
+            "_NT_SOURCE_PATH",
+            "DEBUGINFOD_URLS",
+            "TRACEWELL_DEBUGINFOD_URLS",
+        ] {
             command.env_remove(variable);
         }
         for proxy in ["all_proxy", "http_proxy", "https_proxy", "no_proxy"] {

@@ -22,6 +22,7 @@ use super::observer::Observation;
 use super::perf::{Mmap, TaskChange};
 use super::procfs::{self, Stat};
 use super::{command, os};
+use crate::generated_code::Owner;
 pub use process::Process;
 use process::Thread;
 use usage::Account;
@@ -82,7 +83,7 @@ impl Tasks {
         let process = self.processes.entry(pid).or_insert_with(|| {
             self.strangers.push(pid);
             let row = writer.add_process(tables::Process { pid: Some(pid), ..Default::default() });
-            Process::new(row, AddressSpace::default(), self.now_ns)
+            Process::new(row, AddressSpace::default().for_owner(owner(pid, self.now_ns, writer)), self.now_ns)
         });
         process.seen_ns = self.now_ns;
         process
@@ -141,7 +142,7 @@ impl Tasks {
     ) {
         let module = self.lists_mappings.then(|| frames.module(&binary, writer)).flatten();
         let (process, start, end) = (self.process(mmap.pid, writer), mmap.start, mmap.end);
-        let file_offset = if binary.number != 0 { mmap.file_offset } else { start };
+        let file_offset = if binary.is_anonymous() { start } else { mmap.file_offset };
         writer.names.mappings.extend(module.map(|module| tables::Mapping {
             process: Some(process.row),
             module,
@@ -291,7 +292,10 @@ impl Tasks {
                 start_ns: Some(time_ns),
                 ..Default::default()
             });
-            let space = parent.map(|parent| parent.space.clone()).unwrap_or_default();
+            let space = parent
+                .map(|parent| parent.space.clone())
+                .unwrap_or_default()
+                .for_owner(owner(pid, time_ns, writer));
             if let Some(mut earlier_holder) = self.processes.insert(pid, Process::new(row, space, time_ns)) {
                 earlier_holder.close(time_ns, self.places_cpu_time, writer);
             }
@@ -327,7 +331,7 @@ impl Tasks {
         // Until now the memory was the parent's.
         row.peak_memory_bytes = None;
         process.account.forget_threads_but(pid);
-        process.space = AddressSpace::default();
+        process.space = AddressSpace::default().for_owner(owner(pid, time_ns, writer));
         process.is_starting = true;
 
         // Only the calling thread survives, and it takes the pid as its tid.
@@ -412,6 +416,10 @@ impl Tasks {
         });
         self.ended.retain_mut(|(.., row)| ids.processes[*row].map(|carried| *row = carried).is_some());
     }
+}
+
+fn owner(pid: u32, time_ns: i64, writer: &TraceWriter) -> Owner {
+    Owner { pid, unix_ns: writer.manifest.origin_unix_ns.unwrap_or(0) + time_ns }
 }
 
 /// `words` each end with a NUL.

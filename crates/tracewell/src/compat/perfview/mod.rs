@@ -214,7 +214,10 @@ fn snapshot_heap(process: &str, file: Option<&String>, replacing: Replacing) -> 
 fn act(qualifiers: &Qualifiers, words: &[String]) -> Result<ExitCode> {
     let Some((verb, arguments)) = words.split_first() else { return help() };
     let name = recordings::name_of(TOOL, qualifiers.text("SessionName"));
-    let options = |given| collecting::options(qualifiers, name.clone(), qualifiers.data_file(given));
+    let options = |given| -> Result<tracewell_record::Options> {
+        let options = collecting::options(qualifiers, name.clone(), qualifiers.data_file(given))?;
+        Ok(tracewell_record::Options { is_forced: qualifiers.is_on("Force"), ..options })
+    };
     let running = || recordings::find(&name).context("nothing is being collected; `perfview start` begins");
     match (&*verb.to_lowercase(), arguments) {
         ("run", []) => Err(wrong("run takes a command")),
@@ -233,7 +236,7 @@ fn act(qualifiers: &Qualifiers, words: &[String]) -> Result<ExitCode> {
         ("stop", [] | [_]) => {
             let is_named = !arguments.is_empty() || qualifiers.text("DataFile").is_some();
             let file = is_named.then(|| qualifiers.data_file(arguments.first()));
-            background::describe_file(&background::save(running()?, file.as_deref())?)
+            background::describe_file(&background::save(running()?, file.as_deref(), qualifiers.replacing())?)
         }
         ("abort", _) => {
             Ok(running().map_or(Ok(()), |recording| recording.cancel()).map(|()| ExitCode::SUCCESS)?)

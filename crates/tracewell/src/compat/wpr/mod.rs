@@ -165,6 +165,8 @@ fn describe(profiles: &str) -> Result<ExitCode> {
 }
 
 pub fn run(words: &[String]) -> Result<ExitCode> {
+    // WPR's own `-force` only allows a name that does not end in `.etl`.
+    let replacing = tracewell_base::Replacing::from_force(words.iter().any(|word| word == "--force"));
     let mut clauses = clauses::parse(words);
     let instance = clauses.extract_if(.., |clause| clause.name == "instancename").last();
     let name = recordings::name_of(TOOL, instance.as_ref().map(Clause::one).transpose()?);
@@ -185,7 +187,7 @@ pub fn run(words: &[String]) -> Result<ExitCode> {
             if !description.is_empty() && matches!(recording.state(), State::Recording(_)) {
                 recording.mark(&description.join(" "))?;
             }
-            background::describe_file(&background::save(recording, Some(file.as_ref()))?)?;
+            background::describe_file(&background::save(recording, Some(file.as_ref()), replacing)?)?;
             return print("The trace was successfully saved.\n");
         }
         ("stop", []) => return Err(wrong("-stop takes the file to save")),

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
+use tracewell_base::Replacing;
 use tracewell_record::control::Named;
 use tracewell_record::flags::{self, FlagChange, Flags};
 use tracewell_record::provider::{Provider, Source};
@@ -164,7 +165,7 @@ fn session(clauses: &[Clause]) -> Result<Options> {
 }
 
 /// If one fails to start, those before it are withdrawn.
-fn start(clauses: &[Clause]) -> Result<ExitCode> {
+fn start(clauses: &[Clause], replacing: Replacing) -> Result<ExitCode> {
     let groups = clauses.chunk_by(|_, next| next.name != "start");
     let mut sessions = groups.map(session).collect::<Result<Vec<_>>>()?;
     for index in 0..sessions.len() {
@@ -175,6 +176,7 @@ fn start(clauses: &[Clause]) -> Result<ExitCode> {
         if is_default && others.iter().any(|other| other.note.output == output && other.name != name) {
             options.output = format!("{name}.etl").into();
         }
+        options.is_forced = replacing == Replacing::Anything;
         let stop = name.strip_prefix("xperf-").map_or(String::new(), |session| format!(" -stop {session}"));
         let status = recordings::start(options, &format!("`tracewell xperf{stop} -d FILE` saves it."))?;
         if status != ExitCode::SUCCESS {
@@ -188,7 +190,7 @@ fn start(clauses: &[Clause]) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn stop(clauses: &[Clause]) -> Result<ExitCode> {
+fn stop(clauses: &[Clause], replacing: Replacing) -> Result<ExitCode> {
     let (mut sessions, mut merged) = (Vec::new(), None);
     for clause in clauses {
         match &*clause.name {
@@ -205,6 +207,9 @@ fn stop(clauses: &[Clause]) -> Result<ExitCode> {
     if clauses.iter().all(|clause| clause.name == "d") {
         sessions.push(running(None)?);
     }
+    if let Some(merged) = &merged {
+        tracewell_record::check_output(merged, &[], replacing)?;
+    }
     sessions.sort_by(|one, other| one.name.cmp(&other.name));
     sessions.dedup_by(|one, other| one.name == other.name);
     // A lone session needs no merging, nor a second copy unless its own file was named.
@@ -214,17 +219,26 @@ fn stop(clauses: &[Clause]) -> Result<ExitCode> {
                 == Some(&only.note.output)
     };
     let direct = merged.as_deref().filter(|_| matches!(&sessions[..], [only] if is_direct(only)));
-    let files =
-        sessions.into_iter().map(|session| background::save(session, direct)).collect::<Result<Vec<_>>>()?;
+    let files = sessions
+        .into_iter()
+        .map(|session| background::save(session, direct, replacing))
+        .collect::<Result<Vec<_>>>()?;
     files.iter().try_for_each(|file| background::describe_file(file).map(drop))?;
     let Some(merged) = &merged else { return Ok(ExitCode::SUCCESS) };
+    let saved = match &files[..] {
+        [only] if direct.is_some() && *only != std::path::absolute(merged)? => only.clone(),
+        _ if direct.is_some() => merged.clone(),
+        _ => tracewell_record::save_merged(merged, replacing, |file| {
+            recordings::write_merged(&files, file, false, replacing)
+        })?,
+    };
     if direct.is_none() {
-        recordings::merge(&files, merged, false, tracewell_base::Replacing::default())?;
+        crate::commands::record::note_format(&saved);
     }
-    crate::compat::print(format_args!("Merged Etl: {}\n", merged.display()))
+    crate::compat::print(format_args!("Merged Etl: {}\n", saved.display()))
 }
 
-fn flush(clauses: &[Clause]) -> Result<ExitCode> {
+fn flush(clauses: &[Clause], replacing: Replacing) -> Result<ExitCode> {
     for group in clauses.chunk_by(|_, next| next.name != "flush") {
         let session = running(group[0].optional()?)?;
         let file = match &group[1..] {
@@ -232,8 +246,7 @@ fn flush(clauses: &[Clause]) -> Result<ExitCode> {
             [file] if file.name == "f" => file.one()?.into(),
             [.., other] => return Err(unsupported(TOOL, &format!("-{} with -flush", other.name))),
         };
-        session.snapshot(&file)?;
-        background::describe_file(&file)?;
+        background::save_snapshot(&session, &file, replacing)?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -245,14 +258,19 @@ fn mark(text: &str) -> Result<ExitCode> {
 }
 
 pub fn run(clauses: &[Clause]) -> Result<ExitCode> {
+    let (force, clauses): (Vec<_>, Vec<_>) =
+        clauses.iter().cloned().partition(|clause| clause.name == "force");
+    force.iter().try_for_each(|clause| clause.exactly::<0>().map(drop))?;
+    let replacing = Replacing::from_force(!force.is_empty());
+    let clauses = &clauses[..];
     match clauses {
         [first, ..] if first.name.is_empty() => {
             Err(wrong(format!("`{}` belongs to no option", first.arguments[0])))
         }
-        [first, ..] if ["stop", "stopall", "d"].contains(&&*first.name) => stop(clauses),
-        [first, ..] if first.name == "flush" => flush(clauses),
+        [first, ..] if ["stop", "stopall", "d"].contains(&&*first.name) => stop(clauses, replacing),
+        [first, ..] if first.name == "flush" => flush(clauses, replacing),
         [only] if ["m", "mf", "mark"].contains(&&*only.name) => mark(&only.arguments.join(" ")),
-        _ => start(clauses),
+        _ => start(clauses, replacing),
     }
 }
 

@@ -26,7 +26,7 @@ fn root_writes_through_no_link_of_another_users() {
         r#"mkdir private; echo kept >private/file
         ln -s private folder; ln -s private/file trace.twl; ln -s private trace.twl.journal; chown -h 65534 folder trace.twl*
         tw record -o folder/new.twl -- true 2>&1 | grep "folder is another user's link"
-        tw record -- true; test ! -L trace.twl
+        tw record --force -- true; test ! -L trace.twl
         # The journal is swapped for a link while it is being written.
         tw record -o swapped.twl -- sh -c 'sleep 1.5; mv swapped.twl.journal moved; ln -s private swapped.twl.journal
             touch private/00000000.generation; sleep 2.5' || true
@@ -71,14 +71,16 @@ fn the_status_is_the_commands() {
 #[ignore = "needs perf events"]
 fn a_command_that_cannot_run_leaves_the_earlier_trace() {
     let scene = Scene::new();
-    scene.0.write("trace.twl", "earlier");
-    for (command, expected) in [("no-such-program", 127), ("./trace.twl", 126)] {
+    scene.record(&["true"]);
+    scene.0.write("text", "not a program");
+    let earlier = std::fs::read(scene.path("trace.twl")).unwrap();
+    for (command, expected) in [("no-such-program", 127), ("./text", 126)] {
         let result = scene.run(&["--", command]);
         assert_eq!(result.code, Some(expected));
         assert!(result.stderr.contains(command));
     }
-    assert_eq!(std::fs::read(scene.path("trace.twl")).unwrap(), b"earlier");
-    assert_eq!(scene.path("").read_dir().unwrap().count(), 1);
+    assert_eq!(std::fs::read(scene.path("trace.twl")).unwrap(), earlier);
+    assert_eq!(scene.path("").read_dir().unwrap().count(), 2);
 }
 
 #[test]

@@ -97,3 +97,87 @@ fn generated_code_is_named_from_its_perf_map() {
     std::fs::remove_file(format!("/tmp/perf-{}.map", recorded.processes("program")[0].pid.unwrap())).unwrap();
     recorded.assert_share("main;JS:*hot a.js", 90);
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs perf events"]
+fn forks_that_generate_code_at_one_address_keep_their_own_names() {
+    let scene = Scene::with(TWO_COMPILERS);
+    for process in scene.record(&["./program"]).processes("program") {
+        std::fs::remove_file(format!("/tmp/perf-{}.map", process.pid.unwrap())).unwrap();
+    }
+    assert_each_fork_has_its_name(&scene);
+}
+
+/// Two forks each run code of their own at one address, and then code that their parent generated.
+#[cfg(target_arch = "x86_64")]
+const TWO_COMPILERS: &str = r#"#include <sys/mman.h>
+    #include <sys/wait.h>
+    __asm__(".text; count_down: push %rbp; mov %rsp, %rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret");
+    extern char count_down[];
+    void compile(char *code, const char *name) {
+        char path[64];
+        memcpy(code, count_down, 16);
+        sprintf(path, "/tmp/perf-%d.map", getpid());
+        FILE *map = fopen(path, "w");
+        fprintf(map, "%lx 10 %s\n", (long)code, name);
+        fclose(map);
+    }
+    KEEP void run(char *code) { for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 10;) ((void (*)(long))code)(1000000); }
+    int main(void) {
+        char *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        compile(code, "inherited");
+        for (int child = 0; child < 2; child++) {
+            if (!fork()) return compile(code + 64, child ? "second" : "first"), run(code + 64), run(code), 0;
+            wait(0);
+        }
+    }"#;
+
+#[cfg(target_arch = "x86_64")]
+fn assert_each_fork_has_its_name(scene: &Scene) {
+    let r = scene.trace();
+    let [_, first, second] = r.processes("program")[..] else { panic!("expected a process and two forks") };
+    for (fork, expected) in [(first, ["first", "inherited"]), (second, ["inherited", "second"])] {
+        let own = r.samples.iter().filter(|row| row.thread.is_some() && r.process_of(row.thread) == fork);
+        let calls: Vec<_> = own.map(|row| r.calls(row.stack)).collect();
+        let has = |name: &&str| calls.iter().any(|calls| calls.contains(&format!(";{name};")));
+        assert_eq!(Vec::from_iter(["first", "inherited", "second"].into_iter().filter(has)), expected);
+    }
+}
+
+const INLINING: &str = "static inline __attribute__((always_inline)) void inlined(void) { spin(150); }
+    int main(int argc, char **argv) { inlined(); if (argc > 1) creat(argv[1], 0600), pause(); }";
+
+fn has_inlined_lines(scene: &Scene, file: &str) -> bool {
+    let lines = scene.0.text(&["stacks", file, "--view", "line", "--format", "folded"]);
+    lines.contains(";program!inlined (source.c:")
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn inlined_functions_and_lines_outlast_a_rebuild_and_an_edit_is_noticed() {
+    let scene = Scene::new();
+    scene.compile("program", INLINING, &["-g"]);
+    scene.record(&["./program"]);
+    let source = || scene.0.run(&["stacks", "trace.twl", "--view", "line", "--focus", "inlined"]);
+    // The same text with a later time is no change.
+    scene.0.write("source.c", std::fs::read(scene.path("source.c")).unwrap());
+    assert!(
+        source().stdout.contains("spin(150)") && !source().stderr.contains("warning"),
+        "{}",
+        source().stderr
+    );
+
+    scene.compile("program", "int main(void) {}", &["-g"]);
+    assert!(has_inlined_lines(&scene, "trace.twl"));
+    assert!(source().stderr.contains("source.c is not the version that was compiled"), "{}", source().stderr);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_program_that_is_deleted_before_the_file_is_saved_keeps_its_lines() {
+    let scene = Scene::new();
+    scene.compile("program", INLINING, &["-g"]);
+    scene.script("tw start -- ./program done; await test -e done; rm program; tw snapshot; tw stop");
+    assert!(has_inlined_lines(&scene, "snapshot.twl") && has_inlined_lines(&scene, "trace.twl"));
+}

@@ -47,8 +47,95 @@ fn dwarf_agrees_with_llvm_in_the_binary_beside_it_or_from_debuginfod() {
             .find(|file| head.starts_with(&file.0))
             .map_or(Reply::Status(404), |file| Reply::Body(file.1.clone()))
     });
-    Outcome::of(sandbox.command(&["symbols", "a.twl"]).env("DEBUGINFOD_URLS", server.url()));
+    Outcome::of(sandbox.command(&["symbols", "a.twl"]).env("TRACEWELL_DEBUGINFOD_URLS", server.url()));
     assert_eq!(our_names(&sandbox, &["--no-symbols"]), ours);
+}
+
+/// A trace whose binary is gone, and that binary.
+fn trace_without_its_binary() -> (Sandbox, Vec<u8>) {
+    let sandbox = Sandbox::new();
+    trace_of(&sandbox, &build(&sandbox, SOURCE));
+    let binary = std::fs::read(sandbox.path("t.so")).unwrap();
+    std::fs::remove_file(sandbox.path("t.so")).unwrap();
+    (sandbox, binary)
+}
+
+fn stacks(sandbox: &Sandbox, server: &Server, options: &[&str], variables: &[(&str, &str)]) -> Outcome {
+    let mut command = sandbox.command(&[&["stacks", "a.twl"], options].concat());
+    Outcome::of(command.env("DEBUGINFOD_URLS", server.url()).envs(variables.iter().copied()))
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn a_distributions_debuginfod_server_is_offered_and_asked_only_by_consent() {
+    let (sandbox, binary) = trace_without_its_binary();
+    let server = Server::start(move |_| Reply::Body(binary.clone()));
+    let unasked = stacks(&sandbox, &server, &[], &[]);
+    Outcome::of(sandbox.command(&["symbols", "a.twl"]).env("DEBUGINFOD_URLS", server.url()));
+    assert!(server.requests().is_empty());
+    assert!(
+        unasked.stderr.contains(&server.url()) && unasked.stderr.contains("--debuginfod"),
+        "{}",
+        unasked.stderr
+    );
+
+    let asked = stacks(&sandbox, &server, &["--debuginfod"], &[]);
+    assert!(asked.stdout.contains("!outer") && !asked.stderr.contains("--debuginfod"), "{}", asked.stderr);
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn a_download_is_tried_again_within_the_standard_clients_limits() {
+    let (sandbox, binary) = trace_without_its_binary();
+    let flaky = || {
+        let replies =
+            [Reply::HangUp, Reply::Busy(1), Reply::Cut(binary.clone()), Reply::Body(binary.clone())];
+        let replies = std::sync::Mutex::new(replies.into_iter());
+        Server::start(move |_| replies.lock().unwrap().next().unwrap_or(Reply::Status(404)))
+    };
+    let server = flaky();
+    let failed = stacks(&sandbox, &server, &["--debuginfod"], &[]);
+    assert_eq!(server.requests().len(), 3);
+    assert!(failed.stderr.contains(&format!("symbol server {} failed", server.address)), "{}", failed.stderr);
+
+    let too_large = stacks(&sandbox, &server, &["--debuginfod"], &[("DEBUGINFOD_MAXSIZE", "100")]);
+    assert!(too_large.stderr.contains("limit of 100 bytes"), "{}", too_large.stderr);
+    let silent = stacks(
+        &sandbox,
+        &Server::start(|_| Reply::Silence),
+        &["--debuginfod"],
+        &[("DEBUGINFOD_TIMEOUT", "1")],
+    );
+    assert!(silent.stderr.contains("timed out after 1 s"), "{}", silent.stderr);
+
+    let patient = stacks(&sandbox, &flaky(), &["--debuginfod"], &[("DEBUGINFOD_RETRY_LIMIT", "3")]);
+    assert!(patient.stdout.contains("!outer") && !patient.stderr.contains("failed"), "{}", patient.stderr);
+}
+
+#[test]
+#[ignore = "needs gcc and dwz"]
+fn names_that_dwz_moved_are_found_and_their_absence_costs_no_name() {
+    for options in [&[][..], &["--dwarf-5"]] {
+        let sandbox = Sandbox::with("t.c", SOURCE);
+        for binary in ["t.so", "twin.so"] {
+            sandbox.tool(
+                "gcc",
+                &["-O1", "-g", "-shared", "-fPIC", "-nostdlib", "-Wl,--build-id", "t.c", "-o", binary],
+            );
+        }
+        trace_of(&sandbox, after(&sandbox.tool("readelf", &["-n", "t.so"]), "Build ID:"));
+        let before = our_names(&sandbox, &[]);
+        sandbox.tool("dwz", &[options, &["-m", "shared.debug", "t.so", "twin.so"]].concat());
+        assert_eq!(our_names(&sandbox, &[]), before, "{options:?}");
+
+        std::fs::remove_file(sandbox.path("shared.debug")).unwrap();
+        for (address, frames) in
+            our_names(&sandbox, &[]).into_iter().filter(|(address, _)| before[address] != ["?"])
+        {
+            assert_eq!(frames[0].split(' ').next(), before[&address][0].split(' ').next());
+            assert!(frames.iter().all(|frame| !frame.starts_with('?')), "{frames:?}");
+        }
+    }
 }
 
 #[test]

@@ -9,6 +9,11 @@ pub enum Reply {
     Status(u16),
     Redirect(String),
     Silence,
+    /// 503, with the seconds to wait.
+    Busy(u32),
+    HangUp,
+    /// The first half of a body.
+    Cut(Vec<u8>),
 }
 
 pub struct Server {
@@ -42,6 +47,13 @@ impl Server {
                     Reply::Body(body) => (200, String::new(), body),
                     Reply::Status(status) => (status, String::new(), Vec::new()),
                     Reply::Redirect(url) => (302, format!("Location: {url}\r\n"), Vec::new()),
+                    Reply::Busy(seconds) => (503, format!("Retry-After: {seconds}\r\n"), Vec::new()),
+                    Reply::HangUp => continue,
+                    Reply::Cut(body) => {
+                        let head = format!("HTTP/1.1 200 X\r\nContent-Length: {}\r\n\r\n", body.len());
+                        _ = stream.write_all(&[head.as_bytes(), &body[..body.len() / 2]].concat());
+                        continue;
+                    }
                     Reply::Silence => {
                         ignored.push(stream);
                         continue;

@@ -1,0 +1,25 @@
+//! A recording's data as it was at one moment.
+
+use std::path::PathBuf;
+
+use tracewell_store::journal::{Parts, no_links};
+use tracewell_symbols::HeldBinary;
+
+pub struct Recorded {
+    pub parts: Parts,
+    /// What ETW, .NET's runtimes or JIT compilers wrote, in the journal's folder.
+    pub logs: Vec<PathBuf>,
+    pub binaries: Vec<HeldBinary>,
+}
+
+impl Recorded {
+    pub fn remove(&self) {
+        self.logs.iter().for_each(|log| _ = no_links::remove(log));
+        self.parts.remove();
+    }
+
+    pub fn remove_with_folder(&self) {
+        self.remove();
+        self.parts.remove_with_folder();
+    }
+}
