@@ -168,3 +168,46 @@ fn the_manuals_duckdb_query_runs_on_an_unzipped_trace() {
     let script = "import duckdb, sys, zipfile; zipfile.ZipFile('a.twl').extractall(); print(duckdb.sql(sys.argv[1]).fetchall())";
     assert_eq!(sandbox.tool("python3", &["-c", script, query]).trim(), "[('app', 0.004), ('other', 0.001)]");
 }
+
+#[test]
+#[ignore = "needs Java and pyspark"]
+fn the_spark_job_replaces_only_its_own_sums() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir_all(sandbox.path("shared/traces")).unwrap();
+    std::fs::create_dir_all(sandbox.path("other/stacks")).unwrap();
+    sandbox.write("shared/traces/a.folded", "main;parse 5\n");
+    sandbox.write("shared/traces/copy.folded", "main;parse 5\n");
+    sandbox.write("other/stacks/notes.txt", "mine");
+    let sum_into = |output| {
+        let mut job = std::process::Command::new("python3");
+        job.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../spark/aggregate.py"));
+        job.args([
+            "shared/traces",
+            "--set",
+            "shared/set",
+            "-o",
+            output,
+            "--tracewell",
+            env!("CARGO_BIN_EXE_tracewell"),
+        ]);
+        let cluster = "--master local[1] --conf spark.ui.enabled=false --conf spark.sql.shuffle.partitions=1 pyspark-shell";
+        job.env("SPARK_LOCAL_IP", "127.0.0.1").env("PYSPARK_SUBMIT_ARGS", cluster);
+        crate::support::Outcome::of(job.current_dir(sandbox.path("")))
+    };
+    for (output, reason) in [("shared", "is an input"), ("other", "is not part of an earlier sum")] {
+        let outcome = sum_into(output);
+        assert!(outcome.code != Some(0) && outcome.stderr.contains(reason), "{}", outcome.stderr);
+    }
+    assert!(
+        sandbox.path("shared/traces/a.folded").exists() && sandbox.path("other/stacks/notes.txt").exists()
+    );
+
+    for total in [5, 7] {
+        let outcome = sum_into("sums");
+        assert_eq!(outcome.code, Some(0), "{}", outcome.stderr);
+        assert_eq!(row(&sandbox.rows(&["stacks", "sums"]), "name", "ROOT")["inc"], total);
+        sandbox.write("shared/traces/b.folded", "main;draw 2\n");
+    }
+    sandbox.write("sums/traces/notes.txt", "mine");
+    assert!(sum_into("sums").stderr.contains("notes.txt is not part of an earlier sum"));
+}
