@@ -7,7 +7,8 @@ use tracewell_base::{Cursor, FastMap, Guid, push_utf16};
 use tracewell_model::tables::{Method, Module};
 use tracewell_model::{Code, ModuleId, NameId, ProcessId, Region, TraceWriter};
 
-use crate::Provider;
+use crate::ids::{rundown, runtime};
+use crate::provider::Provider;
 
 const METHOD_IS_DYNAMIC: u32 = 0x1;
 const METHOD_IS_JITTED: u32 = 0x8;
@@ -50,14 +51,18 @@ impl<'a> CodeEvent<'a> {
     /// `None` for any other event, and for one that is cut short.
     pub fn parse(provider: Provider, id: u16, payload: Cursor<'a>) -> Option<Self> {
         let kind = match (provider, id) {
-            (Provider::Runtime, 143) => method(Change::Loaded, payload),
-            (Provider::Runtime, 144) => method(Change::Unloaded, payload),
+            (Provider::Runtime, runtime::METHOD_LOAD) => method(Change::Loaded, payload),
+            (Provider::Runtime, runtime::METHOD_UNLOAD) => method(Change::Unloaded, payload),
             // Version 2 of the runtime had no rundown provider.
-            (Provider::Rundown, 143 | 144) | (Provider::Runtime, 139 | 140) => {
+            (Provider::Rundown, rundown::METHOD_AT_START | rundown::METHOD_AT_END)
+            | (Provider::Runtime, runtime::METHOD_AT_START | runtime::METHOD_AT_END) => {
                 method(Change::Present, payload)
             }
-            (Provider::Rundown, 153 | 154) | (Provider::Runtime, 149 | 150 | 152 | 153) => module(payload),
-            (Provider::Runtime, 190) | (Provider::Rundown, 149 | 150) => il_map(payload),
+            (Provider::Rundown, rundown::MODULE_AT_START | rundown::MODULE_AT_END)
+            | (Provider::Runtime, runtime::MODULE_AT_START | runtime::MODULE_AT_END)
+            | (Provider::Runtime, runtime::MODULE_LOAD | runtime::MODULE_UNLOAD) => module(payload),
+            (Provider::Runtime, runtime::IL_MAP)
+            | (Provider::Rundown, rundown::IL_MAP_AT_START | rundown::IL_MAP_AT_END) => il_map(payload),
             _ => None,
         };
         kind.map(Self)

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use tracewell_base::{Cursor, FastMap};
 
-use crate::Provider;
+use crate::ids::{rundown, runtime};
 use crate::ipc::{self, Connection, Subscription};
 use crate::nettrace::{Event, Reader};
+use crate::provider::Provider;
 
 /// GC, Type, GCHeapDump, GCHeapCollect and GCHeapAndTypeNames.
 const KEYWORDS: u64 = 0x198_0001;
@@ -59,27 +60,27 @@ pub struct Walk {
 impl Walk {
     fn add(&mut self, event: &Event<'_>) -> Option<()> {
         let mut fields: Cursor<'_> = event.payload;
-        match (event.kind.runtime?, event.kind.id) {
-            (Provider::Runtime, 2) => self.has_ended |= !self.objects.is_empty(),
-            (Provider::Runtime, 15) => {
+        match (event.kind.runtime?, event.kind.id.try_into().ok()?) {
+            (Provider::Runtime, runtime::GC_STOP) => self.has_ended |= !self.objects.is_empty(),
+            (Provider::Runtime, runtime::BULK_TYPE) => {
                 for _ in 0..fields.u32().filter(|_| fields.skip(2).is_some())? {
                     let (id, module, name) = (fields.u64()?, fields.u64()?, fields.skip(9)?.utf16());
                     self.types.insert(id, (name, module));
                     fields.u32().and_then(|parameters| fields.skip(8 * parameters as usize).map(drop))?;
                 }
             }
-            (Provider::Runtime, id @ 16..=19) if !self.has_ended => {
+            (Provider::Runtime, id @ runtime::BULK_ROOT_EDGE..=runtime::BULK_EDGE) if !self.has_ended => {
                 for _ in 0..fields.skip(4)?.u32().filter(|_| fields.skip(2).is_some())? {
                     self.add_item(id, &mut fields)?;
                 }
             }
-            (Provider::Runtime, 38) => {
+            (Provider::Runtime, runtime::BULK_STATIC_ROOT) => {
                 for _ in 0..fields.u32().filter(|_| fields.skip(10).is_some())? {
                     let (object, name) = (fields.skip(8)?.u64()?, fields.skip(12)?.utf16());
                     self.roots.push((Root::Static(name), object));
                 }
             }
-            (Provider::Rundown, 153 | 154) => {
+            (Provider::Rundown, rundown::MODULE_AT_START | rundown::MODULE_AT_END) => {
                 _ = self.modules.insert(fields.u64()?, fields.skip(16)?.utf16())
             }
             _ => {}
@@ -87,19 +88,23 @@ impl Walk {
         Some(())
     }
 
-    fn add_item(&mut self, event_id: u32, fields: &mut Cursor<'_>) -> Option<()> {
+    fn add_item(&mut self, event_id: u16, fields: &mut Cursor<'_>) -> Option<()> {
         let address = fields.pointer()?;
         match event_id {
-            16 => {
+            runtime::BULK_ROOT_EDGE => {
                 let (kind, flags, _id) = (fields.u8()?, fields.u32()?, fields.pointer()?);
                 let root = [Root::Local, Root::Finalizer, Root::Handle]
                     .into_iter()
                     .nth(kind.into())
                     .unwrap_or(Root::Other);
-                self.roots.extend((flags & WEAK_ROOT == 0).then_some((root, address)));
+                if flags & WEAK_ROOT == 0 {
+                    self.roots.push((root, address));
+                }
             }
-            17 => self.dependents.push((address, fields.pointer().filter(|_| fields.pointer().is_some())?)),
-            18 => self.objects.push(Object {
+            runtime::BULK_DEPENDENT_EDGE => {
+                self.dependents.push((address, fields.pointer().filter(|_| fields.pointer().is_some())?))
+            }
+            runtime::BULK_NODE => self.objects.push(Object {
                 address,
                 bytes: fields.u64()?,
                 type_id: fields.u64()?,

@@ -2,6 +2,7 @@
 
 mod code;
 pub mod heap;
+mod ids;
 pub mod ipc;
 pub mod nettrace;
 mod provider;

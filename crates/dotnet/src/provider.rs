@@ -5,6 +5,8 @@
 use tracewell_base::{Cursor, Guid};
 use tracewell_fields::{Catalog, Layout};
 
+use crate::ids::{rundown, runtime};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Provider {
     Runtime,
@@ -57,7 +59,8 @@ impl Provider {
 
     /// The addresses in a `ClrStack/Walk` event, innermost first: the stack of the thread's previous event.
     pub fn stack_walk(self, id: u16, mut payload: Cursor<'_>) -> Option<&[u8]> {
-        matches!((self, id), (Self::Runtime, 82) | (Self::Rundown, 0)).then_some(())?;
+        matches!((self, id), (Self::Runtime, runtime::STACK_WALK) | (Self::Rundown, rundown::STACK_WALK))
+            .then_some(())?;
         let frames = payload.skip(4)?.u32()? as usize;
         let len = frames.saturating_mul(payload.pointer_size());
         payload.bytes(len.min(payload.rest().len()))

@@ -2,8 +2,30 @@
 
 use tracewell_base::{Cursor, FastMap, Guid};
 
+use super::format::{sized, text};
+use super::labels::{Labels, Overrides};
+use super::metadata::EventKind;
 use super::window::{Entry, Window};
-use super::{EventKind, sized, text};
+
+/// Bits of a compressed header's first byte: which of its parts follow.
+mod has {
+    pub const KIND: u8 = 0x01;
+    pub const CAPTURE_THREAD: u8 = 0x02;
+    pub const THREAD: u8 = 0x04;
+    pub const STACK: u8 = 0x08;
+    /// From version 6 on, the labels.
+    pub const ACTIVITY: u8 = 0x10;
+    pub const RELATED_ACTIVITY: u8 = 0x20;
+    pub const SIZE: u8 = 0x80;
+}
+
+/// The parts of a thread's description.
+mod thread_part {
+    pub const NAME: u8 = 1;
+    pub const PID: u8 = 2;
+    pub const TID: u8 = 3;
+    pub const NAMED_TEXT: u8 = 4;
+}
 
 /// A record's header. A compressed one gives only what differs from the one before.
 #[derive(Default)]
@@ -25,33 +47,33 @@ impl RecordHeader {
     #[inline]
     fn read_compressed(&mut self, fields: &mut Cursor, version: u32) -> Option<bool> {
         let flags = fields.u8()?;
-        if flags & 0x01 != 0 {
+        if flags & has::KIND != 0 {
             self.kind = fields.varint()? as u32;
         }
-        if flags & 0x02 != 0 {
+        if flags & has::CAPTURE_THREAD != 0 {
             self.sequence = self.sequence.wrapping_add(fields.varint()? as u32);
             (self.capture_thread, self.cpu) = (fields.varint()?, fields.varint()? as u32);
         }
         self.sequence = self.sequence.wrapping_add((self.kind != 0 || version >= 6).into());
-        if flags & 0x04 != 0 {
+        if flags & has::THREAD != 0 {
             self.thread = fields.varint()?;
         }
-        if flags & 0x08 != 0 {
+        if flags & has::STACK != 0 {
             self.stack = fields.varint()? as u32;
         }
         self.ticks = self.ticks.wrapping_add(fields.varint()? as i64);
-        match (flags & 0x10 != 0, version) {
+        match (flags & has::ACTIVITY != 0, version) {
             (true, 6..) => self.labels = fields.varint()? as u32,
             (true, _) => self.activities[0] = fields.guid()?,
             _ => {}
         }
-        if flags & 0x20 != 0 && version < 6 {
+        if flags & has::RELATED_ACTIVITY != 0 && version < 6 {
             self.activities[1] = fields.guid()?;
         }
-        if flags & 0x80 != 0 {
+        if flags & has::SIZE != 0 {
             self.size = fields.varint()? as u32;
         }
-        Some(flags & 0x30 != 0)
+        Some(flags & (has::ACTIVITY | has::RELATED_ACTIVITY) != 0)
     }
 
     fn read_plain(&mut self, fields: &mut Cursor, version: u32) -> Option<bool> {
@@ -80,6 +102,8 @@ pub(super) struct Contents {
     pub kinds: Vec<EventKind>,
     /// From the stream's numbers to places in `kinds`.
     kind_places: FastMap<u32, u32>,
+    /// From a place in `kinds` to that of the same kind as labels change it.
+    labelled_places: FastMap<(u32, Overrides), u32>,
     /// The pid and tid of each thread of version 6.
     threads: FastMap<u64, (Option<u32>, u32)>,
     pub thread_names: Vec<(Option<u32>, u32, String)>,
@@ -93,6 +117,17 @@ impl Contents {
     fn define(&mut self, (number, kind): (u32, EventKind)) {
         self.kind_places.insert(number, self.kinds.len() as u32);
         self.kinds.push(kind);
+    }
+
+    #[inline]
+    fn labelled(&mut self, place: u32, overrides: Overrides) -> u32 {
+        if overrides == Overrides::default() {
+            return place;
+        }
+        *self.labelled_places.entry((place, overrides)).or_insert_with(|| {
+            self.kinds.push(self.kinds[place as usize].with(overrides));
+            self.kinds.len() as u32 - 1
+        })
     }
 
     /// Notes that a thread has numbered `expected` more events than were seen of it, ending with `sequence`.
@@ -109,8 +144,12 @@ impl Contents {
 
     /// A block of events, or before version 6 of their definitions. `offset` is its place in the window's bytes.
     pub fn records(&mut self, block: &[u8], offset: usize) -> Option<()> {
-        let (mut fields, mut header) = (Cursor::new(block), RecordHeader::default());
-        let (version, mut is_compressed, mut activities) = (self.version, false, 0);
+        let mut fields = Cursor::new(block);
+        let mut header = RecordHeader::default();
+        let version = self.version;
+        let mut is_compressed = false;
+        let mut activities = 0;
+        let mut overrides = Overrides::default();
         if version > 3 {
             let size = usize::from(fields.u16()?);
             is_compressed = fields.u16()? & 1 != 0;
@@ -141,7 +180,8 @@ impl Contents {
             }
             if has_new_activities {
                 let labelled = self.window.label_ids.get(&header.labels).copied();
-                activities = labelled.unwrap_or_else(|| self.window.add_activities(header.activities));
+                (activities, overrides) = labelled
+                    .unwrap_or_else(|| (self.window.add_activities(header.activities), Overrides::default()));
             }
             if version > 3 {
                 self.count_loss(header.capture_thread, header.sequence, 1);
@@ -150,9 +190,11 @@ impl Contents {
                 self.undefined_events += 1;
                 continue;
             };
+            let kind = self.labelled(kind, overrides);
             let named = self.threads.get(&header.thread).copied();
             let (pid, tid) = named.unwrap_or((self.pid, header.thread as u32));
-            let (ticks, cpu, payload) = (header.ticks, header.cpu, start..start + header.size);
+            let RecordHeader { ticks, cpu, size, .. } = header;
+            let payload = start..start + size;
             self.window.entries.push(Entry { ticks, kind, pid, tid, cpu, activities, stack, payload });
         }
         Some(())
@@ -201,10 +243,10 @@ impl Contents {
             let (index, mut name, mut pid, mut tid) = (row.varint()?, None, self.pid, 0);
             loop {
                 match row.u8() {
-                    Some(1) => name = text(&mut row),
-                    Some(2) => pid = Some(row.varint()? as u32),
-                    Some(3) => tid = row.varint()? as u32,
-                    Some(4) => _ = (text(&mut row), text(&mut row)),
+                    Some(thread_part::NAME) => name = text(&mut row),
+                    Some(thread_part::PID) => pid = Some(row.varint()? as u32),
+                    Some(thread_part::TID) => tid = row.varint()? as u32,
+                    Some(thread_part::NAMED_TEXT) => _ = (text(&mut row), text(&mut row)),
                     _ => break,
                 }
             }
@@ -225,24 +267,11 @@ impl Contents {
     }
 
     pub fn labels(&mut self, mut fields: Cursor) -> Option<()> {
-        const IS_LAST: u8 = 0x80;
-        let (first, count) = (fields.u32()?, fields.u32()?);
-        for id in (0..count).map(|place| first.wrapping_add(place)) {
-            let (mut activities, mut kind) = ([Guid::default(); 2], 0);
-            while kind & IS_LAST == 0 {
-                kind = fields.u8()?;
-                match kind & !IS_LAST {
-                    which @ (1 | 2) => activities[usize::from(which - 1)] = fields.guid()?,
-                    3 => _ = fields.guid()?,
-                    4 | 8 => _ = fields.u64()?,
-                    5 => _ = (text(&mut fields)?, text(&mut fields)?),
-                    6 => _ = (text(&mut fields)?, fields.varint()?),
-                    7 | 9 | 10 => _ = fields.u8()?,
-                    _ => return None,
-                }
-            }
+        let first = fields.u32()?;
+        for id in (0..fields.u32()?).map(|place| first.wrapping_add(place)) {
+            let Labels { activities, overrides } = Labels::parse(&mut fields)?;
             let place = self.window.add_activities(activities);
-            self.window.label_ids.insert(id, place);
+            self.window.label_ids.insert(id, (place, overrides));
         }
         Some(())
     }

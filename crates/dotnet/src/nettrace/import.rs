@@ -7,8 +7,13 @@ use tracewell_fields::{Activity, Decoded, EventDetails, EventRows, Occurrence, R
 use tracewell_model::tables::{self, Sample, SampleKind};
 use tracewell_model::*;
 
+use super::format::Error;
+use super::header::Header;
+use super::metadata::EventKind;
+use super::reader::Reader;
+use super::sampler::Rounds;
 use super::universal::Universal;
-use super::{Error, Event, EventKind, Header, Reader};
+use super::window::Event;
 use crate::runtime::{Role, Runtime};
 
 const LOST_EVENTS: DiagnosticKind = DiagnosticKind {
@@ -31,6 +36,9 @@ const DAMAGED_BLOCKS: DiagnosticKind = DiagnosticKind {
     message: "Blocks are damaged, or hold events that nothing defines; the rest was read",
     remedy: Some("Copy the file again from where it was recorded."),
 };
+
+/// The runtime's own, for a stream that states none.
+const USUAL_INTERVAL_NS: i64 = 1_000_000;
 
 /// How a stream joins a trace that holds more than it.
 #[derive(Clone, Copy)]
@@ -92,7 +100,9 @@ struct Importer<'w> {
     /// By the hash of the addresses, the process and its epoch.
     stacks: IdCache<StackId>,
     threads: FastMap<(Option<u32>, u32), (ProcessId, ThreadId)>,
-    sample_kinds: [Option<SampleKindId>; 2],
+    cpu_kind: Option<SampleKindId>,
+    thread_time_kind: Option<SampleKindId>,
+    rounds: FastMap<ProcessId, Rounds>,
     runtime: Runtime<Option<StackId>>,
     spans: Spans<Option<StackId>>,
     universal: Universal,
@@ -119,23 +129,23 @@ pub fn import_into(
     let mut reader = Reader::new(BufReader::with_capacity(1 << 16, input.reader()))?;
     let header = reader.header.clone();
     if placement.is_none() {
-        let manifest = &mut writer.manifest;
-        (manifest.source, manifest.origin_unix_ns, manifest.machine.cpus) =
-            ("nettrace".into(), header.start_unix_ns, header.cpus);
+        writer.manifest.source = "nettrace".into();
+        writer.manifest.origin_unix_ns = header.start_unix_ns;
+        writer.manifest.machine.cpus = header.cpus;
     }
-    let (kinds, stacks, threads, sample_kinds, runtime, spans, universal) = Default::default();
-    let sink = Sink { writer, stack: None };
     let mut importer = Importer {
-        sink,
+        sink: Sink { writer, stack: None },
         header,
         placement,
-        kinds,
-        stacks,
-        threads,
-        sample_kinds,
-        runtime,
-        spans,
-        universal,
+        kinds: Vec::new(),
+        stacks: Default::default(),
+        threads: Default::default(),
+        cpu_kind: None,
+        thread_time_kind: None,
+        rounds: Default::default(),
+        runtime: Runtime::default(),
+        spans: Spans::default(),
+        universal: Universal::default(),
         latest_ns: 0,
     };
     let mut position = 0;
@@ -151,20 +161,24 @@ pub fn import_into(
     let methods = runtime.take_methods();
     runtime.finish(&mut sink, latest_ns);
     spans.finish(&mut sink, latest_ns);
-    sink.writer.manifest.lost_events += reader.lost_events();
-    let damaged = reader.damaged_blocks + reader.contents.undefined_events.min(1);
+    report_losses(&reader, sink.writer);
+    Ok(methods)
+}
+
+fn report_losses(reader: &Reader<impl std::io::Read>, writer: &mut TraceWriter) {
+    writer.manifest.lost_events += reader.lost_events();
     if reader.lost_events() > 0 {
-        sink.writer.diagnose(&LOST_EVENTS, reader.lost_events(), None);
+        writer.diagnose(&LOST_EVENTS, reader.lost_events(), None);
     }
     if reader.is_cut_short {
-        sink.writer.diagnose_with(&TRUNCATED, None, || format!("at offset {}", reader.position));
+        writer.diagnose_with(&TRUNCATED, None, || format!("at offset {}", reader.position));
     }
+    let damaged = reader.damaged_blocks + reader.contents.undefined_events.min(1);
     if damaged > 0 {
         let offset = reader.first_damage.unwrap_or(reader.position);
-        sink.writer.diagnose_with(&DAMAGED_BLOCKS, None, || format!("first at offset {offset}"));
-        sink.writer.diagnose(&DAMAGED_BLOCKS, damaged - 1, None);
+        writer.diagnose_with(&DAMAGED_BLOCKS, None, || format!("first at offset {offset}"));
+        writer.diagnose(&DAMAGED_BLOCKS, damaged - 1, None);
     }
-    Ok(methods)
 }
 
 impl Importer<'_> {
@@ -228,10 +242,10 @@ impl Importer<'_> {
             return self.runtime.add_code(self.sink.writer, known.role, process, time_ns, event.payload);
         }
         self.sink.writer.manifest.records += 1;
-        (self.latest_ns, self.sink.stack) =
-            (self.latest_ns.max(time_ns), self.stack(event, process, time_ns));
+        self.latest_ns = self.latest_ns.max(time_ns);
+        self.sink.stack = self.stack(event, process, time_ns);
         if matches!(known.treatment, Treatment::ThreadSample | Treatment::CpuSample) {
-            self.add_sample(event, known.treatment, thread, time_ns);
+            self.add_sample(event, known.treatment, (process, thread), time_ns);
         } else {
             let fields = event.fields();
             let rows = *known.rows.get_or_insert_with(|| {
@@ -263,19 +277,31 @@ impl Importer<'_> {
         self.kinds[event.kind_number] = Some(known);
     }
 
-    fn add_sample(&mut self, event: &Event, treatment: Treatment, thread: ThreadId, time_ns: i64) {
-        let (writer, is_cpu) = (&mut *self.sink.writer, treatment == Treatment::CpuSample);
-        let interval_ns =
-            self.header.sample_interval_ns.filter(|&interval_ns| interval_ns > 0).unwrap_or(1_000_000);
-        let kind = *self.sample_kinds[usize::from(is_cpu)].get_or_insert_with(|| {
-            writer.manifest.sample_interval_ns.get_or_insert(interval_ns);
-            writer.sample_kind(&if is_cpu {
-                SampleKind::cpu()
-            } else {
-                SampleKind::new(SampleKind::THREAD_TIME, "ns")
-            })
-        });
-        let sample = Sample::new(time_ns, kind, interval_ns as f64);
+    fn add_sample(
+        &mut self,
+        event: &Event,
+        treatment: Treatment,
+        (process, thread): (ProcessId, ThreadId),
+        time_ns: i64,
+    ) {
+        let writer = &mut *self.sink.writer;
+        let interval_ns = self
+            .header
+            .sample_interval_ns
+            .filter(|&interval_ns| interval_ns > 0)
+            .unwrap_or(USUAL_INTERVAL_NS);
+        writer.manifest.sample_interval_ns.get_or_insert(interval_ns);
+        let sample = if treatment == Treatment::CpuSample {
+            let kind = *self.cpu_kind.get_or_insert_with(|| writer.sample_kind(&SampleKind::cpu()));
+            // Its one field, `Value`, is how many intervals it stands for: see UniversalProviders.md in PerfView.
+            let intervals = event.fields().and_then(|fields| fields.iter().next()?.1.bits()).unwrap_or(1);
+            Sample::new(time_ns, kind, intervals as f64 * interval_ns as f64)
+        } else {
+            let declare = || writer.sample_kind(&SampleKind::new(SampleKind::THREAD_TIME, "ns"));
+            let kind = *self.thread_time_kind.get_or_insert_with(declare);
+            let weight_ns = self.rounds.entry(process).or_default().weigh(thread, time_ns);
+            Sample::new(time_ns, kind, weight_ns.unwrap_or(interval_ns) as f64)
+        };
         writer.push(&Sample { thread: Some(thread), cpu: event.cpu, stack: self.sink.stack, ..sample });
     }
 

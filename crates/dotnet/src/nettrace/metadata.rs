@@ -4,8 +4,9 @@ use tracewell_base::{Cursor, Guid};
 use tracewell_fields::{Amount, Field, Layout, Shown, Type};
 use tracewell_model::tables::EventType;
 
-use super::{sized, text};
-use crate::Provider;
+use super::format::{sized, text};
+use super::labels::Overrides;
+use crate::provider::Provider;
 
 const MAX_DEPTH: usize = 16;
 const STRUCT: u32 = 1;
@@ -15,7 +16,7 @@ const UTF8_UNIT: u32 = 23;
 /// An offset and a length, which point to an array elsewhere in the payload.
 const LOCATIONS: [u32; 2] = [24, 25];
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct EventKind {
     pub provider: String,
     /// Set for the runtime's own providers.
@@ -73,9 +74,7 @@ impl EventKind {
     fn completed(mut self, mut fields: Vec<Field>) -> Self {
         self.runtime = Provider::from_name(&self.provider);
         self.guid = self.runtime.map(Provider::guid).or(self.guid);
-        if let Some((name, layout)) =
-            self.runtime.and_then(|own| own.event(self.id.try_into().ok()?, self.version))
-        {
+        if let Some((name, layout)) = self.built_in() {
             return Self { name: name.into(), layout: Some(layout), ..self };
         }
         // `EventSource.Write` wraps its fields in a struct with no name.
@@ -94,7 +93,25 @@ impl EventKind {
         if self.name.is_empty() {
             self.name = format!("EventID({})", self.id);
         }
-        // Older runtimes give no opcode, and an EventSource takes it from the name too.
+        self.named_by_opcode()
+    }
+
+    /// The same kind, in the version and with the opcode that an event's labels give.
+    pub(super) fn with(&self, overrides: Overrides) -> Self {
+        let version = overrides.version.map_or(self.version, u16::from);
+        let kind = Self { version, opcode: overrides.opcode.or(self.opcode), ..self.clone() };
+        match kind.built_in() {
+            Some((_, layout)) => Self { layout: Some(layout), ..kind },
+            None => kind.named_by_opcode(),
+        }
+    }
+
+    fn built_in(&self) -> Option<(&'static str, Layout)> {
+        self.runtime?.event(self.id.try_into().ok()?, self.version)
+    }
+
+    /// Older runtimes give no opcode, and an EventSource takes it from the name too.
+    fn named_by_opcode(mut self) -> Self {
         for (opcode, suffix) in [(1, "Start"), (2, "Stop")] {
             let stem = self.name.strip_suffix(suffix).filter(|stem| !stem.is_empty());
             if self.opcode.map_or(stem.is_some(), |own| own == opcode) {

@@ -3,48 +3,20 @@
 //! [`Reader`] gives the events of any of them, and [`import`] makes tables of those.
 
 mod blocks;
+mod format;
+mod header;
 mod import;
+mod labels;
 mod metadata;
 mod reader;
+mod sampler;
 mod universal;
 mod window;
 pub mod write;
 
+pub use format::{Error, recognises};
+pub use header::Header;
 pub use import::{Placement, import, import_into};
 pub use metadata::EventKind;
-pub use reader::{Header, Reader};
+pub use reader::Reader;
 pub use window::Event;
-
-const MAGIC: &[u8] = b"Nettrace";
-const SERIALIZATION: &[u8] = b"\x14\0\0\0!FastSerialization.1";
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("its header is cut short or damaged")]
-    NoHeader,
-    #[error("it is an EventPipe trace of version {0}; versions 3 to 6 can be read")]
-    Version(u32),
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-}
-
-/// Whether a file that starts with `head` is one of these. A `.gcdump` starts as a `.netperf` does.
-pub fn recognises(head: &[u8]) -> bool {
-    let first_type = head.strip_prefix(SERIALIZATION).and_then(|rest| rest.get(15..));
-    let is_ours =
-        |name: &[u8]| name.starts_with(b"Trace") || name.starts_with(b"Microsoft.DotNet.Runtime.Event");
-    head.strip_prefix(MAGIC).is_some_and(|rest| rest.get(1..4) == Some(&[0; 3]))
-        || first_type.is_some_and(is_ours)
-}
-
-/// Text of version 6: UTF-8 after its length.
-fn text(fields: &mut tracewell_base::Cursor) -> Option<String> {
-    let length = fields.varint()?.try_into().ok()?;
-    Some(String::from_utf8_lossy(fields.bytes(length)?).into_owned())
-}
-
-/// A part of version 6 that follows its 16-bit size.
-fn sized<'a>(fields: &mut tracewell_base::Cursor<'a>) -> Option<tracewell_base::Cursor<'a>> {
-    let size = fields.u16()?;
-    fields.bytes(size.into()).map(tracewell_base::Cursor::new)
-}

@@ -5,7 +5,9 @@ use std::ops::Range;
 use tracewell_base::{Cursor, FastMap, Guid};
 use tracewell_fields::Decoded;
 
-use super::{EventKind, Header};
+use super::header::Header;
+use super::labels::Overrides;
+use super::metadata::EventKind;
 
 pub struct Event<'a> {
     pub kind: &'a EventKind,
@@ -48,7 +50,7 @@ pub(super) struct Window {
     pub bytes: Vec<u8>,
     pub activities: Vec<[Guid; 2]>,
     /// From the stream's ids to places in `activities` and `stacks`.
-    pub label_ids: FastMap<u32, u32>,
+    pub label_ids: FastMap<u32, (u32, Overrides)>,
     pub stack_ids: FastMap<u32, u32>,
     stacks: Vec<(Range<usize>, u128)>,
     addresses: Vec<u8>,
@@ -56,15 +58,14 @@ pub(super) struct Window {
 
 impl Default for Window {
     fn default() -> Self {
-        let (entries, bytes, label_ids, stack_ids, addresses) = Default::default();
         Self {
-            entries,
-            bytes,
+            entries: Vec::new(),
+            bytes: Vec::new(),
             activities: vec![Default::default()],
-            label_ids,
-            stack_ids,
+            label_ids: FastMap::default(),
+            stack_ids: FastMap::default(),
             stacks: vec![(0..0, 0)],
-            addresses,
+            addresses: Vec::new(),
         }
     }
 }

@@ -38,7 +38,7 @@ fn sized(part: &[u8]) -> Vec<u8> {
 impl Writer {
     pub fn new(pid: u32) -> Self {
         let (events, sequences, stacks) = Default::default();
-        let bytes = [super::MAGIC, &[0, 6, 0].map(u32::to_le_bytes).concat()].concat();
+        let bytes = [super::format::MAGIC, &[0, 6, 0].map(u32::to_le_bytes).concat()].concat();
         let mut writer = Self {
             bytes,
             events,
@@ -89,9 +89,14 @@ impl Writer {
 
     /// Sets the activity of the events that follow, up to the next sequence point.
     pub fn in_activity(&mut self, activity: Guid) -> &mut Self {
+        self.with_labels(&[&[0x81][..], &activity.0].concat())
+    }
+
+    /// The same with any list of labels, as the format stores one.
+    pub fn with_labels(&mut self, list: &[u8]) -> &mut Self {
         self.label_lists += 1;
         self.labels = self.label_lists;
-        self.block(8, &[&self.labels.to_le_bytes()[..], &1u32.to_le_bytes(), &[0x81], &activity.0].concat());
+        self.block(8, &[&self.labels.to_le_bytes()[..], &1u32.to_le_bytes(), list].concat());
         self
     }
 

@@ -3,15 +3,20 @@
 //! A pause runs from the start of a suspension to the end of its restart. A background collection has several,
 //! and others can run inside it; one may even start within its first pause, and then takes the rest of that.
 //! As in PerfView, the background one is then charged only for the suspending.
+//! A background collection may also end within a pause of its own, and is then complete only at the restart.
 
 use tracewell_fields::Decoded;
 use tracewell_model::tables::Gc;
 use tracewell_model::{ProcessId, ThreadId, TraceWriter};
 
+use crate::ids::runtime as id;
+
 const BACKGROUND: u64 = 1;
 const KINDS: [&str; 3] = ["blocking", "background", "foreground"];
 /// The reasons for a suspension that are a collection's. Sampling has another.
-const FOR_GC: [u64; 2] = [1, 6];
+const TO_COLLECT: u64 = 1;
+const TO_FINISH_MARKING: u64 = 6;
+const GENERATIONS: usize = 5;
 
 pub struct Collection {
     pub row: Gc,
@@ -25,11 +30,13 @@ impl Collection {
         self.kind == BACKGROUND
     }
 
+    fn has_sizes(&self) -> bool {
+        self.row.heap_after_bytes.is_some()
+    }
+
     pub(super) fn write(self, writer: &mut TraceWriter, process: ProcessId) {
-        let (reason, kind) = (
-            self.reason.map(|text| writer.name(&text)),
-            KINDS.get(self.kind as usize).map(|kind| writer.name(kind)),
-        );
+        let reason = self.reason.map(|text| writer.name(&text));
+        let kind = KINDS.get(self.kind as usize).map(|kind| writer.name(kind));
         writer.push(&Gc { process: Some(process), reason, kind, ..self.row });
     }
 }
@@ -40,6 +47,8 @@ pub struct Collector {
     background: Option<Collection>,
     /// The start of the part of the present pause that no collection has been charged for.
     paused_ns: Option<i64>,
+    /// Whether that pause is a background collection's second.
+    is_finishing_marking: bool,
     suspended_ns: i64,
     /// The threads that are suspending the process for some other reason.
     other_suspenders: Vec<ThreadId>,
@@ -54,61 +63,75 @@ impl Collector {
     /// Takes an event of the runtime's provider, and returns the collection that it completes.
     pub fn add(&mut self, id: u16, thread: ThreadId, time_ns: i64, fields: &Decoded) -> Option<Collection> {
         match id {
-            9 => {
-                self.other_suspenders.retain(|&other| other != thread);
-                match FOR_GC.contains(&fields.int("Reason")?) {
-                    true => self.paused_ns = Some(time_ns),
-                    false => self.other_suspenders.push(thread),
-                }
-                None
-            }
-            8 if !self.other_suspenders.contains(&thread) => {
-                self.suspended_ns = time_ns;
-                None
-            }
-            1 => self.start(time_ns, fields),
-            2 => {
-                let number = Some(fields.int("Count")? as i64);
-                let mut open = self.blocking.iter_mut().chain(&mut self.background);
-                let stopped = open.find(|collection| collection.row.number == number)?;
-                (stopped.has_stopped, stopped.row.duration_ns) =
-                    (true, (time_ns - stopped.row.time_ns).max(0));
-                None
-            }
-            204 => {
-                let row = &mut self.blocking.as_mut().or(self.background.as_mut())?.row;
-                let sizes = fields.members("Values").filter_map(|member| member("SizeBefore"));
-                row.heap_before_bytes = sizes.fold(row.heap_before_bytes, |sum, size| {
-                    Some(sum.unwrap_or(0).saturating_add_unsigned(size))
-                });
-                None
-            }
-            4 => {
-                let is_waiting = |collection: &&mut Collection| {
-                    collection.has_stopped && collection.row.heap_after_bytes.is_none()
-                };
-                note_sizes(
-                    &mut self.blocking.iter_mut().chain(&mut self.background).find(is_waiting)?.row,
-                    fields,
-                );
-                self.background.take_if(|collection| collection.row.heap_after_bytes.is_some())
-            }
-            3 => {
-                if let Some(place) = self.other_suspenders.iter().position(|&other| other == thread) {
-                    self.other_suspenders.swap_remove(place);
-                    return None;
-                }
-                self.charge(time_ns);
-                self.blocking.take()
-            }
-            _ => None,
+            id::SUSPEND_START => self.suspend(thread, time_ns, fields.int("Reason")?),
+            id::SUSPEND_STOP if !self.other_suspenders.contains(&thread) => self.suspended_ns = time_ns,
+            id::GC_START => return self.start(time_ns, fields),
+            id::GC_STOP => self.stop(time_ns, fields.int("Count")? as i64),
+            id::PER_HEAP_HISTORY => self.add_sizes_before(fields),
+            id::HEAP_STATS => return self.add_sizes_after(fields),
+            id::RESTART_STOP => return self.restart(thread, time_ns),
+            _ => {}
         }
+        None
+    }
+
+    fn open(&mut self) -> impl Iterator<Item = &mut Collection> {
+        self.blocking.iter_mut().chain(&mut self.background)
+    }
+
+    fn suspend(&mut self, thread: ThreadId, time_ns: i64, reason: u64) {
+        self.other_suspenders.retain(|&other| other != thread);
+        if matches!(reason, TO_COLLECT | TO_FINISH_MARKING) {
+            self.paused_ns = Some(time_ns);
+            self.is_finishing_marking = reason == TO_FINISH_MARKING;
+        } else {
+            self.other_suspenders.push(thread);
+        }
+    }
+
+    fn stop(&mut self, time_ns: i64, number: i64) {
+        if let Some(stopped) = self.open().find(|collection| collection.row.number == Some(number)) {
+            stopped.has_stopped = true;
+            stopped.row.duration_ns = (time_ns - stopped.row.time_ns).max(0);
+        }
+    }
+
+    /// A server collection reports each heap by itself.
+    fn add_sizes_before(&mut self, fields: &Decoded) {
+        let Some(Collection { row, .. }) = self.open().next() else { return };
+        for size in fields.members("Values").filter_map(|member| member("SizeBefore")) {
+            row.heap_before_bytes = Some(row.heap_before_bytes.unwrap_or(0).saturating_add_unsigned(size));
+        }
+    }
+
+    fn add_sizes_after(&mut self, fields: &Decoded) -> Option<Collection> {
+        note_sizes(
+            &mut self.open().find(|collection| collection.has_stopped && !collection.has_sizes())?.row,
+            fields,
+        );
+        let is_pausing = |collection: &Collection| {
+            self.blocking.is_none()
+                && self
+                    .paused_ns
+                    .is_some_and(|since_ns| self.is_finishing_marking || since_ns == collection.row.time_ns)
+        };
+        let is_complete = self.background.as_ref().is_some_and(|own| own.has_sizes() && !is_pausing(own));
+        self.background.take_if(|_| is_complete)
+    }
+
+    fn restart(&mut self, thread: ThreadId, time_ns: i64) -> Option<Collection> {
+        if let Some(place) = self.other_suspenders.iter().position(|&other| other == thread) {
+            self.other_suspenders.swap_remove(place);
+            return None;
+        }
+        self.charge(time_ns);
+        self.blocking.take().or_else(|| self.background.take_if(|collection| collection.has_sizes()))
     }
 
     /// Gives the pause so far to the innermost collection.
     fn charge(&mut self, time_ns: i64) -> Option<()> {
         let since_ns = self.paused_ns.take()?;
-        let row = &mut self.blocking.as_mut().or(self.background.as_mut())?.row;
+        let row = &mut self.open().next()?.row;
         row.pause_ns = row.pause_ns.saturating_add((time_ns - since_ns).max(0));
         row.duration_ns = row.duration_ns.max(time_ns - row.time_ns);
         Some(())
@@ -118,7 +141,9 @@ impl Collector {
     fn start(&mut self, time_ns: i64, fields: &Decoded) -> Option<Collection> {
         // .NET Framework 4.5.2 writes each start twice, in two versions.
         let number = fields.int("Count").map(|number| number as i64);
-        self.blocking.iter().chain(&self.background).all(|open| open.row.number != number).then_some(())?;
+        if self.open().any(|open| open.row.number == number) {
+            return None;
+        }
         let start_ns = |open: &Option<Collection>| open.as_ref().map(|collection| collection.row.time_ns);
         if self.paused_ns.is_some() && self.paused_ns == start_ns(&self.background) {
             self.charge(self.suspended_ns);
@@ -146,11 +171,12 @@ impl Collector {
 }
 
 fn note_sizes(row: &mut Gc, fields: &Decoded) {
-    let of_generations = |name: &str| {
-        [0, 1, 2, 3, 4].map(|generation| Some(fields.int(&format!("{name}{generation}"))? as i64))
+    let of_generations = |name: &str| -> [Option<i64>; GENERATIONS] {
+        std::array::from_fn(|generation| Some(fields.int(&format!("{name}{generation}"))? as i64))
     };
-    let sum = |parts: [Option<i64>; 5]| parts.into_iter().flatten().reduce(i64::saturating_add);
+    let sum = |parts: [Option<i64>; GENERATIONS]| parts.into_iter().flatten().reduce(i64::saturating_add);
     let sizes = of_generations("GenerationSize");
     [row.gen0_bytes, row.gen1_bytes, row.gen2_bytes, row.large_bytes, row.pinned_bytes] = sizes;
-    (row.heap_after_bytes, row.promoted_bytes) = (sum(sizes), sum(of_generations("TotalPromotedSize")));
+    row.heap_after_bytes = sum(sizes);
+    row.promoted_bytes = sum(of_generations("TotalPromotedSize"));
 }

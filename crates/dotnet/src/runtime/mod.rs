@@ -8,12 +8,13 @@ use tracewell_fields::{Activity, Decoded, Occurrence, RowSink};
 use tracewell_model::tables::{Allocation, Compilation, Contention, Counter, EventType, Exception};
 use tracewell_model::{Address, ProcessId, Region, ThreadId, TraceWriter};
 
-use crate::Provider;
 use crate::code::{CodeEvent, CodeTracker};
+use crate::ids::runtime as id;
+use crate::provider::Provider;
 pub use gc::Collector;
 
 pub const TASKS_PROVIDER: &str = "System.Threading.Tasks.TplEventSource";
-/// Bits 7 to 9 of a method's flags.
+/// By three bits of a method's flags.
 const TIERS: [&str; 8] = [
     "",
     "unoptimized",
@@ -24,6 +25,10 @@ const TIERS: [&str; 8] = [
     "tier0_instrumented",
     "tier1_instrumented",
 ];
+const TIER_SHIFT: u64 = 7;
+const LARGE_OBJECT_HEAP: u64 = 1;
+const RETHROWN_FLAG: u64 = 4;
+const NATIVE_LOCK: u64 = 1;
 /// The mean distance between the allocations that .NET 10 samples.
 const SAMPLING_BYTES: f64 = 102_400.0;
 
@@ -59,13 +64,21 @@ pub fn counter_reading(fields: &Decoded) -> Option<(String, f64)> {
     Some((member("Name")?, member("Mean").or_else(|| member("Increment"))?.parse().ok()?))
 }
 
+/// An event of the runtime's own provider.
+struct OwnEvent<'a> {
+    time_ns: i64,
+    process: ProcessId,
+    thread: ThreadId,
+    fields: &'a Decoded<'a>,
+}
+
 /// `S` is how a row gets the stack of an earlier event.
 pub struct Runtime<S> {
     code: CodeTracker,
     collectors: FastMap<ProcessId, Collector>,
     tasks: tasks::Tasks<S>,
-    /// By thread and method: when its compilation began, and the size of its IL.
-    compiling: FastMap<(ThreadId, u64), (i64, Option<u64>, S)>,
+    /// By thread and method.
+    compiling: FastMap<(ThreadId, u64), (Compilation, S)>,
     contending: FastMap<ThreadId, (Contention, S)>,
     /// Those that report allocations by ticks, so that samples of them would count twice.
     ticking: FastSet<ProcessId>,
@@ -73,8 +86,14 @@ pub struct Runtime<S> {
 
 impl<S> Default for Runtime<S> {
     fn default() -> Self {
-        let (code, collectors, tasks, compiling, contending, ticking) = Default::default();
-        Self { code, collectors, tasks, compiling, contending, ticking }
+        Self {
+            code: CodeTracker::default(),
+            collectors: FastMap::default(),
+            tasks: tasks::Tasks::default(),
+            compiling: FastMap::default(),
+            contending: FastMap::default(),
+            ticking: FastSet::default(),
+        }
     }
 }
 
@@ -119,11 +138,13 @@ impl<S: Copy> Runtime<S> {
 
     #[inline]
     pub fn add(&mut self, sink: &mut impl RowSink<Stack = S>, role: Role, event: &Occurrence) -> Option<()> {
-        let (fields, thread, time_ns) = (event.fields?, event.thread?, event.time_ns);
+        let &Occurrence { time_ns, thread: Some(thread), fields: Some(fields), .. } = event else {
+            return None;
+        };
         let process = sink.writer().names.threads[thread].process?;
         match role {
             Role::Runtime(Provider::Runtime, id) => {
-                self.add_own(sink, id, (process, thread), time_ns, fields)
+                self.add_own(sink, id, &OwnEvent { time_ns, process, thread, fields })
             }
             Role::Task(id) => self.tasks.add(sink, id, (process, thread), event, fields),
             Role::Counter => {
@@ -136,111 +157,104 @@ impl<S: Copy> Runtime<S> {
         }
     }
 
-    fn add_own(
-        &mut self,
-        sink: &mut impl RowSink<Stack = S>,
-        id: u16,
-        (process, thread): (ProcessId, ThreadId),
-        time_ns: i64,
-        fields: &Decoded,
-    ) -> Option<()> {
+    fn add_own(&mut self, sink: &mut impl RowSink<Stack = S>, id: u16, event: &OwnEvent<'_>) -> Option<()> {
+        let &OwnEvent { time_ns, process, thread, fields } = event;
         match id {
-            1..=4 | 8 | 9 | 204 => {
+            id::SUSPEND_START
+            | id::SUSPEND_STOP
+            | id::GC_START
+            | id::GC_STOP
+            | id::PER_HEAP_HISTORY
+            | id::HEAP_STATS
+            | id::RESTART_STOP => {
                 let done = self.collectors.entry(process).or_default().add(id, thread, time_ns, fields)?;
                 done.write(sink.writer(), process);
             }
-            10 | 303 => {
-                let bytes = if id == 10 {
-                    self.ticking.insert(process);
-                    fields.int("AllocationAmount64").or(fields.int("AllocationAmount"))?
-                } else {
-                    let size = fields.int("ObjectSize").filter(|_| !self.ticking.contains(&process))? as f64;
-                    (size / -(-size / SAMPLING_BYTES).exp_m1()) as u64
-                };
-                self.collectors.entry(process).or_default().allocated(bytes);
-                let writer = sink.writer();
-                let row = Allocation {
-                    time_ns,
-                    process: Some(process),
-                    thread: Some(thread),
-                    kind: Some(writer.name("managed")),
-                    operation: Some(writer.name("allocate")),
-                    address: fields.int("Address").map(Address),
-                    bytes: bytes.try_into().ok(),
-                    r#type: fields.text("TypeName").map(|name| writer.name(&name)),
-                    large: fields.int("AllocationKind").map(|kind| kind == 1),
-                    ..Allocation::default()
-                };
-                sink.push(&row);
+            id::ALLOCATION_TICK => {
+                self.ticking.insert(process);
+                self.add_allocation(
+                    sink,
+                    event,
+                    fields.int("AllocationAmount64").or(fields.int("AllocationAmount"))?,
+                );
             }
-            57 => self.tasks.park(sink.writer(), thread, time_ns),
-            80 => {
-                let mut name = |field| Some(sink.writer().name(&fields.text(field)?));
-                let (r#type, message) = (name("ExceptionType"), name("ExceptionMessage"));
-                let rethrown = fields.int("ExceptionFlags").is_some_and(|flags| flags & 4 != 0);
-                sink.push(&Exception {
-                    time_ns,
-                    thread: Some(thread),
-                    r#type,
-                    message,
-                    rethrown,
-                    stack: None,
-                });
+            id::ALLOCATION_SAMPLED if !self.ticking.contains(&process) => {
+                let size = fields.int("ObjectSize")? as f64;
+                let chance = -(-size / SAMPLING_BYTES).exp_m1();
+                self.add_allocation(sink, event, (size / chance) as u64);
             }
-            81 => {
-                let kind = Some(sink.writer().name(if fields.int("ContentionFlags") == Some(1) {
-                    "native"
-                } else {
-                    "managed"
-                }));
-                let owner = fields.int("LockOwnerThreadID").filter(|&tid| tid != 0);
-                let owner = owner.map(|tid| sink.writer().thread_in(process, tid as u32));
-                let lock = fields.int("LockID").map(Address);
-                let row = Contention {
-                    time_ns,
-                    duration_ns: None,
-                    thread: Some(thread),
-                    kind,
-                    lock,
-                    owner,
-                    stack: None,
-                };
-                let (unended, stack) = self.contending.insert(thread, (row, sink.stack()))?;
-                sink.push_with(&unended, stack);
-            }
-            91 => {
+            id::WORKER_THREAD_WAIT => self.tasks.park(sink.writer(), thread, time_ns),
+            id::EXCEPTION_THROWN => add_exception(sink, event),
+            id::CONTENTION_START => self.start_contention(sink, event),
+            id::CONTENTION_STOP => {
                 let (row, stack) = self.contending.remove(&thread)?;
                 sink.push_with(
                     &Contention { duration_ns: Some((time_ns - row.time_ns).max(0)), ..row },
                     stack,
                 );
             }
-            145 => {
-                _ = self.compiling.insert(
-                    (thread, fields.int("MethodID")?),
-                    (time_ns, fields.int("MethodILSize"), sink.stack()),
-                )
+            id::JITTING_STARTED => {
+                let il_bytes = fields.int("MethodILSize").map(|bytes| bytes as i64);
+                let row = Compilation { time_ns, thread: Some(thread), il_bytes, ..Compilation::default() };
+                self.compiling.insert((thread, fields.int("MethodID")?), (row, sink.stack()));
             }
-            143 => {
-                let (start_ns, il_bytes, stack) =
-                    self.compiling.remove(&(thread, fields.int("MethodID")?))?;
-                let (module, method) = self.code.latest_method?;
-                let tier = TIERS[(fields.int("MethodFlags")? >> 7 & 7) as usize];
-                let row = Compilation {
-                    time_ns: start_ns,
-                    duration_ns: (time_ns - start_ns).max(0),
-                    thread: Some(thread),
-                    module: Some(module),
-                    method: Some(method),
-                    tier: (!tier.is_empty()).then(|| sink.writer().name(tier)),
-                    il_bytes: il_bytes.map(|bytes| bytes as i64),
-                    native_bytes: fields.int("MethodSize").map(|bytes| bytes as i64),
-                    stack: None,
-                };
-                sink.push_with(&row, stack);
-            }
+            id::METHOD_LOAD => self.end_compilation(sink, event)?,
             _ => {}
         }
+        Some(())
+    }
+
+    /// `bytes` is all that the row stands for.
+    fn add_allocation(&mut self, sink: &mut impl RowSink<Stack = S>, event: &OwnEvent<'_>, bytes: u64) {
+        let &OwnEvent { time_ns, process, thread, fields } = event;
+        self.collectors.entry(process).or_default().allocated(bytes);
+        let writer = sink.writer();
+        let row = Allocation {
+            time_ns,
+            process: Some(process),
+            thread: Some(thread),
+            kind: Some(writer.name("managed")),
+            operation: Some(writer.name("allocate")),
+            address: fields.int("Address").map(Address),
+            bytes: bytes.try_into().ok(),
+            r#type: fields.text("TypeName").map(|name| writer.name(&name)),
+            large: fields.int("AllocationKind").map(|kind| kind == LARGE_OBJECT_HEAP),
+            ..Allocation::default()
+        };
+        sink.push(&row);
+    }
+
+    fn start_contention(&mut self, sink: &mut impl RowSink<Stack = S>, event: &OwnEvent<'_>) {
+        let &OwnEvent { time_ns, process, thread, fields } = event;
+        let kind = if fields.int("ContentionFlags") == Some(NATIVE_LOCK) { "native" } else { "managed" };
+        let owner_tid = fields.int("LockOwnerThreadID").filter(|&tid| tid != 0);
+        let row = Contention {
+            time_ns,
+            thread: Some(thread),
+            kind: Some(sink.writer().name(kind)),
+            lock: fields.int("LockID").map(Address),
+            owner: owner_tid.map(|tid| sink.writer().thread_in(process, tid as u32)),
+            ..Contention::default()
+        };
+        if let Some((unended, stack)) = self.contending.insert(thread, (row, sink.stack())) {
+            sink.push_with(&unended, stack);
+        }
+    }
+
+    fn end_compilation(&mut self, sink: &mut impl RowSink<Stack = S>, event: &OwnEvent<'_>) -> Option<()> {
+        let fields = event.fields;
+        let (started, stack) = self.compiling.remove(&(event.thread, fields.int("MethodID")?))?;
+        let (module, method) = self.code.latest_method?;
+        let tier = TIERS[(fields.int("MethodFlags")? >> TIER_SHIFT) as usize % TIERS.len()];
+        let row = Compilation {
+            duration_ns: (event.time_ns - started.time_ns).max(0),
+            module: Some(module),
+            method: Some(method),
+            tier: (!tier.is_empty()).then(|| sink.writer().name(tier)),
+            native_bytes: fields.int("MethodSize").map(|bytes| bytes as i64),
+            ..started
+        };
+        sink.push_with(&row, stack);
         Some(())
     }
 
@@ -256,4 +270,17 @@ impl<S: Copy> Runtime<S> {
         contending.into_iter().for_each(|(row, stack)| sink.push_with(&row, stack));
         self.tasks.finish(sink, end_ns);
     }
+}
+
+fn add_exception(sink: &mut impl RowSink, event: &OwnEvent<'_>) {
+    let mut name = |field| Some(sink.writer().name(&event.fields.text(field)?));
+    let row = Exception {
+        time_ns: event.time_ns,
+        thread: Some(event.thread),
+        r#type: name("ExceptionType"),
+        message: name("ExceptionMessage"),
+        rethrown: event.fields.int("ExceptionFlags").is_some_and(|flags| flags & RETHROWN_FLAG != 0),
+        stack: None,
+    };
+    sink.push(&row);
 }

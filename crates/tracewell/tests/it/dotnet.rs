@@ -195,7 +195,7 @@ fn a_request_is_followed_across_threads_and_adds_up_to_its_length() {
     let expected =
         [" 1000000", ";AWAIT_TIME 47000000", ";shop!Shop.Parse 2000000"].map(|end| format!("{handler}{end}"));
     assert_eq!(lines[..3], expected);
-    assert_eq!(lines[3..], ["Non-Activities);Thread (1);shop!Shop.Main 1000000"]);
+    assert_eq!(lines[3..], ["Non-Activities);Thread (1);shop!Shop.Main 10000000"]);
 }
 
 #[test]
@@ -370,4 +370,66 @@ fn collections_equal_perfviews() {
             assert_eq!(ours["kind"] == "background", theirs[7] == "BackgroundGC");
         }
     }
+}
+
+#[test]
+fn a_background_collection_that_ends_within_its_pause_is_charged_for_it() {
+    let mut writer = Writer::new(PID);
+    let suspension = |time, tid, reason| (time, tid, 9, &[][..], payload().u32(reason).u32(0).u16(0));
+    let start = |time, number| (time, 1, 1, &[][..], payload().u32(number).u32(2).u32(0).u32(1).u16(0));
+    let stop = |time, number| (time, 2, 2, &[][..], payload().u32(number).u32(2).u16(0));
+    let sizes = |time| (time, 2, 4, &[][..], payload().zeros(94));
+    let restart = |time, tid| (time, tid, 3, &[][..], payload().u16(0));
+    let in_first_pause = [suspension(10, 1, 1), start(11, 1), stop(38, 1), sizes(39), restart(40, 1)];
+    let in_second_pause = [
+        suspension(50, 1, 1),
+        start(51, 2),
+        restart(52, 1),
+        suspension(70, 2, 6),
+        stop(73, 2),
+        sizes(74),
+        restart(75, 2),
+    ];
+    write_steps(&mut writer, in_first_pause.into_iter().chain(in_second_pause).collect());
+    let rows = Sandbox::with("trace", writer.finish()).rows(&["report", "gcs", "trace"]);
+    assert_eq!(
+        columns(&rows, &["kind", "pause_ns"]),
+        json!([["background", 30 * MS], ["background", 7 * MS]])
+    );
+}
+
+#[test]
+fn a_label_gives_an_event_its_version() {
+    for label in [&b"\x8a\x02"[..], b"\x86\x07Version\x01", b"\x85\x07Version\x012"] {
+        let mut writer = Writer::new(PID);
+        let start = writer.define(Provider::Runtime.name(), (1, 0), "GCStart", &[]);
+        writer.with_labels(label).event(
+            start,
+            MS,
+            1,
+            &[],
+            &payload().u32(7).u32(2).u32(0).u32(0).u16(0).u64(0),
+        );
+        let rows = Sandbox::with("trace", writer.finish()).rows(&["report", "gcs", "trace"]);
+        assert_eq!(columns(&rows, &["generation", "reason"]), json!([[2, "AllocSmall"]]));
+    }
+}
+
+#[test]
+fn samples_weigh_the_time_that_they_stand_for() {
+    let mut writer = Writer::new(PID);
+    let cpu = writer.define("Universal.Events", (1, 0), "cpu", &[("Value", 21)]);
+    writer.event(cpu, 0, 1, &[], &[50]);
+    let sample = writer.define("Microsoft-DotNETCore-SampleProfiler", (0, 0), "", &[]);
+    for round_ms in [10, 13, 20] {
+        writer.event(sample, round_ms * MS, 1, &[], &[0; 4]).event(
+            sample,
+            round_ms * MS + 5,
+            2,
+            &[],
+            &[0; 4],
+        );
+    }
+    let rows = Sandbox::with("trace", writer.finish()).rows(&["report", "samples", "trace"]);
+    assert_eq!(crate::support::column(&rows, "weight"), json!([50, 1, 1, 3, 3, 7, 7].map(|ms| ms * MS)));
 }
