@@ -8,7 +8,7 @@ use std::sync::{LazyLock, Once};
 use tracewell_base::{Input, Progress};
 use tracewell_etl::Decoding;
 use tracewell_etl::write::{EtlWriter, Event, Guid, Options};
-use tracewell_formats::Format;
+use tracewell_formats::{Format, Source};
 use tracewell_model::TraceWriter;
 use tracewell_model::tables::TIMED;
 use tracewell_stacks::{Filter, Patterns};
@@ -60,18 +60,19 @@ pub fn nettrace(bytes: &[u8]) {
 }
 
 macro_rules! profiles {
-    ($($name:ident: $format:ident),*) => {$(
+    ($($name:ident: $format:literal),*) => {$(
         pub fn $name(bytes: &[u8]) {
             tracewell_formats::detect(bytes);
             import(bytes, |input, writer, progress| {
-                tracewell_formats::import(Format::$format, &input, &[], &Default::default(), writer, progress)
+                let source = Source { input: &input, jit_maps: &[], log_options: &Default::default(), progress };
+                Format::named($format).expect("a format of this name").import(&source, writer)
             });
         }
     )*};
 }
 
-profiles!(gcdump: GcDump, heapsnapshot: V8Heap, perf_data: PerfData, perf_script: PerfScript, folded: Folded,
-    pprof: Pprof, json: Json, perfview_xml: PerfViewXml, counter_log: CounterLog);
+profiles!(gcdump: ".gcdump", heapsnapshot: ".heapsnapshot", perf_data: "perf.data", perf_script: "perf script",
+    folded: "folded stacks", pprof: "pprof", json: "JSON", perfview_xml: "PerfView's XML", counter_log: "counter logs");
 
 /// The bytes are the content of a segment, since a checksum would stop any change to the file itself.
 pub fn journal(bytes: &[u8]) {

@@ -7,8 +7,7 @@ use tracewell_base::Progress;
 pub use tracewell_formats::Export;
 use tracewell_model::Trace;
 
-use crate::Result;
-use crate::error::InFile;
+use crate::error::{InFile, Result};
 
 /// Writes a whole trace as `.twl`, or with a `format` the samples of one `event`. `-` is standard output.
 pub fn save(

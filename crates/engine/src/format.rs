@@ -6,18 +6,20 @@ use crate::error::{InFile, Result};
 
 pub use tracewell_formats::HEAD_BYTES;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Twl,
     Zip,
     Gzip,
     Etl,
     Nettrace,
-    Profile(tracewell_formats::Format),
+    Profile(&'static tracewell_formats::Format),
 }
 
-pub const SUPPORTED: &str = ".twl, ETL, nettrace, perf.data, perf script, PerfCollect, folded stacks, PerfView stacks, \
-                             pprof, speedscope, Firefox, Chrome and V8 profiles, .gcdump, .heapsnapshot and counter logs";
+/// The formats that can be read, for a message.
+pub fn supported() -> String {
+    [".twl", "ETL", "nettrace"].into_iter().chain(tracewell_formats::names()).collect::<Vec<_>>().join(", ")
+}
 
 pub fn detect(input: &Input) -> Result<Option<Format>> {
     Ok(of_head(&input.read_at_most(0, HEAD_BYTES).in_file(input.name())?))

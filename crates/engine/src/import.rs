@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tracewell_base::{Input, Progress};
 use tracewell_etl::Decoding;
+use tracewell_formats::Source;
 use tracewell_model::{Id, Trace, TraceWriter};
 use tracewell_store::journal;
 
@@ -98,13 +99,14 @@ fn import(
                     tracewell_dotnet::nettrace::import(&input, writer, progress)
                 })?,
                 Format::Profile(format) => sealed(&name, scratch, |writer| {
-                    tracewell_formats::import(
-                        format,
-                        &input,
-                        &jit_maps,
-                        &options.counter_logs,
+                    format.import(
+                        &Source {
+                            input: &input,
+                            jit_maps: &jit_maps,
+                            log_options: &options.counter_logs,
+                            progress,
+                        },
                         writer,
-                        progress,
                     )
                 })?,
                 Format::Twl | Format::Zip | Format::Gzip => tracewell_store::open(&input).in_file(&name)?,

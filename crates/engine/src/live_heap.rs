@@ -9,8 +9,7 @@ use tracewell_formats::heap::gcdump::{self, Origin};
 use tracewell_formats::heap::{HeapType, Snapshot};
 use tracewell_model::TraceWriter;
 
-use crate::Result;
-use crate::error::InFile;
+use crate::error::{InFile, Result};
 
 /// The groups of roots, which come after the objects and have PerfView's names. The first is the top.
 struct Groups {

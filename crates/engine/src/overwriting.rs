@@ -11,10 +11,10 @@ use tempfile::TempPath;
 use tracewell_base::{Input, Refusal, Replacing, folder_of};
 use tracewell_formats::Export;
 
-use crate::error::InFile;
+use crate::error::{InFile, Result};
 use crate::format::{self, Format, HEAD_BYTES};
+use crate::options::OpenOptions;
 use crate::scenarios::scenario_files;
-use crate::{OpenOptions, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OutputKind {

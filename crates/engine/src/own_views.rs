@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Result;
-use crate::error::InFile;
+use crate::error::{InFile, Result};
 
 fn read(path: &Path) -> Result<(String, String)> {
     let text = tracewell_base::read_text(path).in_file(path.display())?;

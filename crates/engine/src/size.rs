@@ -6,8 +6,8 @@ use tracewell_base::Progress;
 use tracewell_model::tables::{Sample, SampleKind};
 use tracewell_model::{DiagnosticKind, SampleKindId, Severity, StackId, Trace, TraceWriter};
 
-use crate::error::InFile;
-use crate::{Result, SymbolOptions, Symbolizer};
+use crate::error::{InFile, Result};
+use crate::symbols::{SymbolOptions, Symbolizer};
 
 const UNREADABLE: DiagnosticKind = DiagnosticKind {
     name: "unreadable_files",

@@ -7,8 +7,7 @@ use tracewell_base::read_text;
 use tracewell_base::xml::{self, attribute, is};
 use tracewell_stacks::{Entrypoint, Hint, StackTag};
 
-use crate::Result;
-use crate::error::InFile;
+use crate::error::{InFile, Result};
 
 pub fn read_stack_tags(path: &Path) -> Result<Vec<StackTag>> {
     parse(&read_text(path).in_file(path.display())?).in_file(path.display())

@@ -6,9 +6,8 @@ use std::path::Path;
 
 use tracewell_base::{Allowance, Input, Progress};
 
-use crate::error::InFile;
+use crate::error::{Error, InFile, Result};
 use crate::format::{self, Format};
-use crate::{Error, Result};
 
 /// More than this is unpacked to a temporary file.
 const IN_MEMORY_BYTES: u64 = 64 << 20;
@@ -36,6 +35,8 @@ impl Unpacker<'_> {
         } else {
             File::open(path).and_then(|file| match file.metadata()? {
                 about if about.is_file() => Input::from_file(&name, file),
+                // `perf record --threads` writes one, and the reader of its first file says what to do.
+                about if about.is_dir() && path.join("data.0").is_file() => Input::open(&path.join("data")),
                 about if about.is_dir() => Err(io::Error::other("it is a folder, not a trace")),
                 _ => self.keep(&name, file),
             })
@@ -61,7 +62,7 @@ impl Unpacker<'_> {
         if parts.is_empty() {
             return Err(Error::new(
                 name,
-                format_args!("{problem} that Tracewell reads ({})", format::SUPPORTED),
+                format_args!("{problem} that Tracewell reads ({})", format::supported()),
             ));
         }
         Ok(parts)
@@ -135,15 +136,10 @@ impl Unpacker<'_> {
     }
 }
 
-/// Of an archive's entries only the best are read. A log beside a trace can pass for folded stacks, and PerfCollect
-/// keeps one recording both as perf.data and as text, of which only the text has the machine's symbols.
-fn rank(format: Format) -> u8 {
-    use tracewell_formats::Format::{Folded, PerfData, PerfScript};
+/// Of an archive's entries only those of the first rank are read. A whole trace has none, and so goes before any profile.
+fn rank(format: Format) -> Option<tracewell_formats::Rank> {
     match format {
-        Format::Profile(PerfScript) => 1,
-        Format::Profile(PerfData) => 2,
-        Format::Profile(Folded) => 4,
-        Format::Profile(_) => 3,
-        _ => 0,
+        Format::Profile(profile) => Some(profile.rank),
+        _ => None,
     }
 }

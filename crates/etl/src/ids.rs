@@ -4,6 +4,10 @@ use tracewell_base::Guid;
 
 use crate::container::record::Source;
 
+/// The pid of the idle process, and the tid of every CPU's idle thread.
+pub const IDLE: u32 = 0;
+pub const SYSTEM: u32 = 4;
+
 /// Why a process, thread or image is reported.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase {
@@ -101,7 +105,7 @@ pub mod hook {
 
 /// The classes of the records that merging adds, and of a counter log's.
 pub mod class {
-    use super::Guid;
+    use tracewell_base::Guid;
 
     pub const IMAGE_ID: Guid = Guid::from_u128(0xb3e675d7_2554_4f18_830b_2762732560de);
     pub const SYSTEM_INFO: Guid = Guid::from_u128(0x9b79ee91_b5fd_41c0_a243_4248e266e9d0);

@@ -4,6 +4,7 @@
 //! family of events, `schemas` says how payloads are laid out, and `stacks` gives those rows their stacks.
 
 mod container;
+mod dense;
 mod diagnostics;
 mod error;
 mod events;

@@ -16,8 +16,9 @@ pub struct Regions {
 
 pub struct Region {
     pub name: String,
-    pub start: Endpoint,
-    pub stop: Endpoint,
+    /// Any one of these starts it. Neither list is empty.
+    pub starts: Vec<Endpoint>,
+    pub stops: Vec<Endpoint>,
     /// What a start and its stop must share.
     pub same_thread: bool,
     pub same_process: bool,
@@ -56,18 +57,19 @@ impl Regions {
         }
         for node in descendants(document.root(), "Region") {
             let name = attribute(node, "FriendlyName").or(attribute(node, "Name")).unwrap_or("Region");
-            let ends = ["Start", "Stop"].map(|end| children(node, end).next());
-            // One with no ends only groups others.
-            let [Some(start), Some(stop)] = ends else { continue };
-            let (Some(start), Some(stop)) = (Endpoint::parse(start)?, Endpoint::parse(stop)?) else {
-                self.unsupported
-                    .push(format!("\"{name}\" starts or stops with another region, and is left out"));
-                continue;
-            };
-            if children(node, "Filter").next().is_some() {
-                self.unsupported.push(format!("the filter of \"{name}\" is ignored"));
+            let [starts, stops] = ["Start", "Stop"]
+                .map(|end| children(node, end).map(Endpoint::parse).collect::<Result<Option<Vec<_>>, _>>());
+            match (starts?, stops?) {
+                // One with no ends only groups others.
+                (Some(ends), _) | (_, Some(ends)) if ends.is_empty() => {}
+                _ if children(node, "Filter").next().is_some() => {
+                    self.unsupported.push(format!("\"{name}\" has a filter, and is left out"))
+                }
+                (Some(starts), Some(stops)) => self.regions.push(Region::parse(node, name, starts, stops)?),
+                _ => self
+                    .unsupported
+                    .push(format!("\"{name}\" starts or stops with another region, and is left out")),
             }
-            self.regions.push(Region::parse(node, name, start, stop)?);
         }
         Ok(())
     }
@@ -84,7 +86,7 @@ fn required(node: Node, name: &str) -> Result<String, String> {
 }
 
 impl Region {
-    fn parse(node: Node, name: &str, start: Endpoint, stop: Endpoint) -> Result<Self, String> {
+    fn parse(node: Node, name: &str, starts: Vec<Endpoint>, stops: Vec<Endpoint>) -> Result<Self, String> {
         let matching = children(node, "Match").flat_map(|node| children(node, "Event")).next();
         let shares = |name| {
             let value = matching.and_then(|node| attribute(node, name));
@@ -105,8 +107,8 @@ impl Region {
         });
         Ok(Self {
             name: name.into(),
-            start,
-            stop,
+            starts,
+            stops,
             same_thread: shares("TID"),
             same_process: shares("PID"),
             same_activity: shares("AID"),

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use tracewell_base::{Guid, parse_guid, parse_whole};
 
-use crate::{Amount, Field, Layout, Shown, Type, ValueNames};
+use crate::layout::{Amount, Field, Layout, Shown, Type, ValueNames};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Catalog(pub &'static str);

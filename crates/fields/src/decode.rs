@@ -2,7 +2,7 @@
 
 use tracewell_base::{Cursor, terminated_utf16};
 
-use crate::{Amount, Field, Layout, Shown, Type};
+use crate::layout::{Amount, Field, Layout, Shown, Type};
 
 /// No payload has more values than bytes, unless a schema repeats fields that take no room.
 const SPARE_VALUES: usize = 1024;

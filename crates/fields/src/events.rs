@@ -4,7 +4,10 @@ use tracewell_base::{Cursor, Guid};
 use tracewell_model::tables::{Event, EventType};
 use tracewell_model::{EventTypeId, RowRef, SpellerId, TraceWriter};
 
-use crate::{Decoded, Layout, Occurrence, activity_fields};
+use crate::decode::Decoded;
+use crate::json::activity_fields;
+use crate::layout::Layout;
+use crate::spans::Occurrence;
 
 /// What opens the bytes kept of an event: these bits, then the GUIDs that they announce.
 const IS_64_BIT: u8 = 1;

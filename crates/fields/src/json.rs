@@ -4,8 +4,9 @@ use std::fmt::Write;
 
 use tracewell_base::Guid;
 
+use crate::decode::{Decoded, Value};
+use crate::layout::{Field, Shown, Type};
 use crate::text::{file_time, push_bytes, push_hex};
-use crate::{Decoded, Field, Shown, Type, Value};
 
 /// An event's activity and the one that led to it, as extra fields.
 pub fn activity_fields(own: Option<Guid>, related: Option<Guid>) -> Vec<(&'static str, String)> {

@@ -6,7 +6,8 @@ use tracewell_base::{FastMap, FastSet, Guid};
 use tracewell_model::tables::{EventType, Span};
 use tracewell_model::{DiagnosticKind, NameId, Severity, ThreadId, TimedRow, TraceWriter};
 
-use crate::{Decoded, Type};
+use crate::decode::Decoded;
+use crate::layout::Type;
 
 const START: u16 = 1;
 const STOP: u16 = 2;
@@ -20,6 +21,13 @@ const FORGOTTEN_STARTS: DiagnosticKind = DiagnosticKind {
     severity: Severity::Warning,
     message: "So many start events had no stop that the oldest were given up, and have no span",
     remedy: None,
+};
+
+const UNCLOSED_REGIONS: DiagnosticKind = DiagnosticKind {
+    name: "unclosed_regions",
+    severity: Severity::Warning,
+    message: "Regions started and no event stopped them, so they have no span",
+    remedy: Some("Check that the regions file names every event and Version that can stop them"),
 };
 
 /// Where a reader's rows go. Some formats give an event's stack only later.
@@ -67,17 +75,24 @@ pub struct Activity {
     pub is_start: bool,
 }
 
+/// Starts and stops of one kind, by its number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Series {
+    Activity(usize),
+    /// The user chose the events.
+    Chosen(usize),
+}
+
 /// What a start shares with its stop.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Pairing {
-    /// Whether the reader chose the events, and their number among those or among activities.
-    series: (bool, usize),
+    series: Series,
     shared: u64,
 }
 
 impl Pairing {
     pub fn chosen(series: usize, shared: impl Hash) -> Self {
-        Self { series: (true, series), shared: hash(shared) }
+        Self { series: Series::Chosen(series), shared: hash(shared) }
     }
 }
 
@@ -88,6 +103,8 @@ struct Open<S> {
     subject: Option<u64>,
     /// Its rank among starts.
     number: usize,
+    /// Whether its thread has since started and stopped another that pairs as it does.
+    is_passed: bool,
 }
 
 pub struct Spans<S> {
@@ -95,13 +112,18 @@ pub struct Spans<S> {
     open: FastMap<Pairing, Vec<Open<S>>>,
     open_count: usize,
     started: usize,
-    ever_stopped: FastSet<(bool, usize)>,
+    ever_stopped: FastSet<Series>,
 }
 
 impl<S> Default for Spans<S> {
     fn default() -> Self {
-        let (activities, open, ever_stopped) = Default::default();
-        Self { activities, open, open_count: 0, started: 0, ever_stopped }
+        Self {
+            activities: FastMap::default(),
+            open: FastMap::default(),
+            open_count: 0,
+            started: 0,
+            ever_stopped: FastSet::default(),
+        }
     }
 }
 
@@ -123,10 +145,8 @@ impl<S: Copy> Spans<S> {
     /// `task` names an activity whose events have no names.
     pub fn activity(&mut self, writer: &mut TraceWriter, kind: &EventType, task: u16) -> Option<Activity> {
         let opcode = kind.opcode.filter(|opcode| [START, STOP].contains(opcode))?;
-        let (name, next) = (
-            writer.name(&format!("{}/{}", kind.provider, activity_name(&kind.name, task))),
-            self.activities.len(),
-        );
+        let name = writer.name(&format!("{}/{}", kind.provider, activity_name(&kind.name, task)));
+        let next = self.activities.len();
         Some(Activity {
             number: *self.activities.entry(name).or_insert(next),
             name,
@@ -136,7 +156,8 @@ impl<S: Copy> Spans<S> {
 
     pub fn add(&mut self, sink: &mut impl RowSink<Stack = S>, activity: Activity, event: &Occurrence) {
         let process = event.thread.and_then(|thread| sink.writer().names.threads[thread].process);
-        let pairing = Pairing { series: (false, activity.number), shared: hash((process, event.activity)) };
+        let pairing =
+            Pairing { series: Series::Activity(activity.number), shared: hash((process, event.activity)) };
         let first = event.fields.and_then(|fields| fields.iter().next());
         let subject = first.map(|(field, value)| hash((&field.name, field.text(value))));
         if activity.is_start {
@@ -166,8 +187,10 @@ impl<S: Copy> Spans<S> {
             stack: sink.stack(),
             subject,
             number: self.started,
+            is_passed: false,
         });
-        (self.started, self.open_count) = (self.started + 1, self.open_count + 1);
+        self.started += 1;
+        self.open_count += 1;
         if self.open_count > MAX_OPEN {
             let first_kept = self.started - MAX_OPEN / 2;
             self.open.values_mut().for_each(|open| open.retain(|open| open.number >= first_kept));
@@ -187,11 +210,15 @@ impl<S: Copy> Spans<S> {
         detail: Option<NameId>,
         subject: Option<u64>,
     ) -> Option<()> {
-        let (open, is_chosen) = (self.open.get_mut(&pairing)?, pairing.series.0);
+        let open = self.open.get_mut(&pairing)?;
+        let is_chosen = matches!(pairing.series, Series::Chosen(_));
         let fit = |open: &Open<S>| (!is_chosen && open.span.thread == event.thread, open.subject == subject);
         let place =
             (open.len().saturating_sub(MAX_CANDIDATES)..open.len()).max_by_key(|&place| fit(&open[place]))?;
         let Open { span, stack, .. } = open.remove(place);
+        if let Some(earlier) = open[..place].last_mut().filter(|earlier| earlier.span.thread == span.thread) {
+            earlier.is_passed = true;
+        }
         if open.is_empty() {
             self.open.remove(&pairing);
         }
@@ -202,11 +229,22 @@ impl<S: Copy> Spans<S> {
         Some(())
     }
 
-    /// What was started and not stopped runs to the end, if the trace shows that such things do stop.
-    pub fn finish(self, sink: &mut impl RowSink<Stack = S>, trace_end_ns: i64) {
-        let unended =
-            self.open.into_iter().filter(|(pairing, _)| self.ever_stopped.contains(&pairing.series));
-        let mut unended: Vec<_> = unended.flat_map(|(_, open)| open).collect();
+    /// What was started and not stopped runs to the end, if the trace shows that such things do stop. A region does
+    /// not if others of its kind were passed by later ones: its file then misses some of the events that stop it.
+    pub fn finish(mut self, sink: &mut impl RowSink<Stack = S>, trace_end_ns: i64) {
+        for (pairing, open) in &self.open {
+            if matches!(pairing.series, Series::Chosen(_)) && open.iter().any(|open| open.is_passed) {
+                self.ever_stopped.remove(&pairing.series);
+            }
+        }
+        let mut unended = Vec::new();
+        for (pairing, open) in self.open {
+            if self.ever_stopped.contains(&pairing.series) {
+                unended.extend(open);
+            } else if let Series::Chosen(_) = pairing.series {
+                sink.writer().diagnose(&UNCLOSED_REGIONS, open.len() as u64, None);
+            }
+        }
         unended.sort_unstable_by_key(|open| open.number);
         for Open { span, stack, .. } in unended {
             let end_ns = span.thread.and_then(|thread| sink.writer().names.process_of(thread)?.end_ns);

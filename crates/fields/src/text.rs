@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use tracewell_base::{Cursor, Guid, push_utf16};
 
-use crate::{Field, Shown, Type, ValueNames};
+use crate::layout::{Field, Shown, Type, ValueNames};
 
 const FILETIME_TICKS_PER_SECOND: i64 = 10_000_000;
 const SECONDS_FROM_1601_TO_1970: i64 = 11_644_473_600;

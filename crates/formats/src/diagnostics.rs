@@ -85,3 +85,17 @@ pub const TIMES_WITHOUT_SECONDS: DiagnosticKind = DiagnosticKind {
     message: "The counter log's times have no seconds, so each reading is put at the start of its minute",
     remedy: Some("If a spreadsheet saved it, give its first column a format with seconds, and save it again"),
 };
+
+pub const ONLY_IDLE: DiagnosticKind = DiagnosticKind {
+    name: "only_idle_samples",
+    severity: Severity::Warning,
+    message: "Every sample is of an idle CPU, and stack views leave those out",
+    remedy: Some("`tracewell report samples` lists them. Record again while the program is running"),
+};
+
+pub const NO_USER_STACK: DiagnosticKind = DiagnosticKind {
+    name: "perf_no_user_stack",
+    severity: Severity::Warning,
+    message: "The kernel put off walking the program's part of some stacks, and the file does not hold it",
+    remedy: None,
+};

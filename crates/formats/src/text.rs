@@ -6,6 +6,9 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tracewell_base::{Input, InputReader, Progress};
 
+/// How much of a file is needed to tell its format.
+pub const HEAD_BYTES: usize = 64 << 10;
+
 fn decoded(bytes: impl Read, encoding: Option<&'static Encoding>) -> impl Read {
     DecodeReaderBytesBuilder::new()
         .encoding(encoding)

@@ -1,8 +1,11 @@
 //! The logfile header: the first record of every file, which gives its clock, its machine and its losses.
 
+use tracewell_base::Cursor;
+
 use super::buffer::{self, BufferHeader};
-use super::clock::Timebase;
+use super::clock::{Timebase, filetime_to_unix_ns};
 use super::record::{Record, Source};
+use super::zone::Zone;
 
 pub const MODE_SEQUENTIAL: u32 = 0x1;
 pub const MODE_CIRCULAR: u32 = 0x2;
@@ -34,8 +37,7 @@ pub struct LogfileHeader {
     pub clock: u32,
     /// `None` if the header gives no usable rate.
     pub ticks_per_second: Option<u64>,
-    /// UTC is local standard time plus this.
-    bias_minutes: i32,
+    zone: Zone,
     pub is_counter_log: bool,
 }
 
@@ -65,8 +67,8 @@ impl LogfileHeader {
         let buffers_written = fields.u32()?;
         let events_lost = fields.skip(8)?.u32()?;
         let cpu_mhz = fields.u32()?;
-        let bias_minutes = fields.skip(2 * fields.pointer_size())?.i32()?;
-        let boot_filetime = fields.skip(TIME_ZONE_SIZE - 4)?.i64()?;
+        let zone = Zone::parse(Cursor::new(fields.skip(2 * fields.pointer_size())?.bytes(TIME_ZONE_SIZE)?))?;
+        let boot_filetime = fields.i64()?;
         let counter_hz = fields.u64()?;
         let start_filetime = fields.i64()?;
         let clock = fields.u32()?;
@@ -90,23 +92,22 @@ impl LogfileHeader {
             start_ticks: record.ticks?,
             clock,
             ticks_per_second: (rate > 0).then_some(rate),
-            bias_minutes,
+            zone,
             is_counter_log: false,
         })
     }
 
-    /// Starts the clock at a counter log's first record. Its records are in local time and its header is in UTC,
-    /// with a bias that leaves out daylight time. So the zone is taken from their difference, if that can be one.
+    /// Starts the clock at a counter log's first record, which is in local time. The header's own start says when the
+    /// file was written, and for an exported log that is later.
     pub fn start_counter_log(&mut self, local_filetime: i64) {
         const MINUTE: i64 = 60 * FILETIME_TICKS_PER_SECOND as i64;
-        let bias = i64::from(self.bias_minutes).clamp(-24 * 60, 24 * 60) * MINUTE;
-        let difference = self.start_filetime.saturating_sub(local_filetime);
-        let zone = match difference.abs_diff(bias) < 70 * MINUTE.unsigned_abs() {
-            true => (difference as f64 / (15 * MINUTE) as f64).round() as i64 * 15 * MINUTE,
-            false => bias,
-        };
-        (self.start_ticks, self.start_filetime) = (local_filetime, local_filetime.saturating_add(zone));
-        (self.end_filetime, self.is_counter_log) = (self.start_filetime, true);
+        const DAY_MINUTES: i64 = 24 * 60;
+        let bias_minutes = self.zone.bias_minutes_at(filetime_to_unix_ns(local_filetime).unwrap_or(0));
+        self.start_ticks = local_filetime;
+        self.start_filetime =
+            local_filetime.saturating_add(bias_minutes.clamp(-DAY_MINUTES, DAY_MINUTES) * MINUTE);
+        self.end_filetime = self.start_filetime;
+        self.is_counter_log = true;
     }
 
     pub fn is_compressed(&self) -> bool {

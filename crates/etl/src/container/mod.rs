@@ -8,3 +8,4 @@ pub mod merge;
 pub mod record;
 pub mod repeats;
 pub mod xpress;
+mod zone;

@@ -4,7 +4,9 @@ use tracewell_fields::Decoded;
 use tracewell_model::Id;
 use tracewell_model::tables::{Interrupt, Syscall};
 
-use super::{Event, Outcome, Sink, grown};
+use super::event::{Event, Outcome};
+use super::sink::Sink;
+use crate::dense::grown;
 use crate::ids::hook;
 use crate::stacks::Ticket;
 

@@ -4,9 +4,16 @@ use tracewell_base::FastSet;
 use tracewell_fields::Decoded;
 use tracewell_model::tables::Mark;
 
+use super::event::{Event, Outcome};
 use super::io::{disk, files, network, registry};
-use super::*;
-use crate::ids::{Phase, merged};
+use super::sink::Sink;
+use super::{
+    calls, configuration, counter_log, hardware, images, memory, runtime, samples, scheduling, session,
+    volumes,
+};
+use crate::container::record::Source;
+use crate::diagnostics;
+use crate::ids::{Phase, class, hook, merged};
 
 #[derive(Default)]
 pub struct Families {

@@ -5,8 +5,10 @@ use tracewell_fields::{Decoded, Value};
 use tracewell_model::tables::{Sample, SampleKind};
 use tracewell_model::{SampleKindId, TraceWriter};
 
-use super::tasks::IDLE;
-use super::{Event, Outcome, Sink, grown};
+use super::event::{Event, Outcome};
+use super::sink::Sink;
+use crate::dense::grown;
+use crate::ids::IDLE;
 use crate::stacks::{Owner, Target};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -5,9 +5,8 @@ use tracewell_fields::Decoded;
 use tracewell_model::tables::Module;
 use tracewell_model::{Code, ModuleId, ProcessId, Region, TraceWriter};
 
-use super::Event;
-use super::tasks::{IDLE, SYSTEM};
-use crate::ids::Phase;
+use super::event::Event;
+use crate::ids::{IDLE, Phase, SYSTEM};
 use crate::stacks::is_kernel_address;
 
 /// What merging says about an image, just before the image's own record and with the same time.

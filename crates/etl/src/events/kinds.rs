@@ -6,20 +6,22 @@ use tracewell_fields::{Decoded, EventDetails, EventRows, Occurrence};
 use tracewell_model::TraceWriter;
 use tracewell_model::tables::EventType;
 
+use super::event::Event;
+use super::sink::Sink;
 use super::spans::{Spans, Triggers};
-use super::{Event, Sink};
 use crate::container::record::Source;
+use crate::dense::grown;
 use crate::schemas::{self, Schema, Schemas};
 use crate::{diagnostics, ids};
 
 /// How many providers a diagnostic names.
 const NAMED_PROVIDERS: usize = 5;
 
-pub struct Kind {
+pub struct Kind<'a> {
     pub schema: Schema,
     /// The kernel record that this is, or that says the same.
     pub hook: Option<u16>,
-    pub triggers: Triggers,
+    pub triggers: Triggers<'a>,
     pub role: Role,
     source: Source,
     event_type: EventType,
@@ -28,7 +30,7 @@ pub struct Kind {
 pub struct Kinds<'a> {
     schemas: Schemas<'a>,
     places: FastMap<(Source, u16, u64), usize>,
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<Kind<'a>>,
 }
 
 impl<'a> Kinds<'a> {
@@ -38,7 +40,12 @@ impl<'a> Kinds<'a> {
 
     /// The place in `kinds` of a record's kind.
     #[inline]
-    pub(super) fn place_of(&mut self, writer: &mut TraceWriter, spans: &mut Spans, event: &Event) -> usize {
+    pub(super) fn place_of(
+        &mut self,
+        writer: &mut TraceWriter,
+        spans: &mut Spans<'a>,
+        event: &Event,
+    ) -> usize {
         let (source, record) = (event.source, &event.record);
         *self.places.entry((source, record.version, self.schemas.variant(source, record))).or_insert_with(
             || {
@@ -102,7 +109,7 @@ impl KeptEvents {
         fields: Option<&Decoded>,
         is_short: bool,
     ) {
-        let (record, kept) = (&event.record, super::grown(&mut self.kept, place));
+        let (record, kept) = (&event.record, grown(&mut self.kept, place));
         let is_exhaustive = !is_short && fields.is_some_and(Decoded::is_exhaustive);
         match fields {
             None => kept.without_schema += u64::from(!record.payload.is_empty()),

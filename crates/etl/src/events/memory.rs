@@ -4,8 +4,9 @@ use tracewell_fields::Decoded;
 use tracewell_model::tables::{Allocation, Counter, Fault};
 use tracewell_model::{Address, ProcessId};
 
+use super::event::{Event, Outcome};
 use super::io::paths::Paths;
-use super::{Event, Outcome, Sink};
+use super::sink::Sink;
 use crate::ids::hook;
 
 const PAGE_BYTES: f64 = 4096.0;

@@ -6,8 +6,9 @@ use tracewell_dotnet::runtime::{self, Role};
 use tracewell_fields::Occurrence;
 use tracewell_model::{ProcessId, ThreadId, TraceWriter};
 
+use super::event::Event;
 use super::kinds::Kind;
-use super::{Event, Sink};
+use super::sink::Sink;
 use crate::container::record::Source;
 use crate::stacks::{Addresses, Target, Ticket};
 

@@ -4,10 +4,9 @@ use tracewell_base::Cursor;
 use tracewell_model::tables::{Sample, SampleKind};
 use tracewell_model::{Id, SampleKindId, TraceWriter};
 
-use super::tasks::IDLE;
 use crate::container::record::Record;
 use crate::diagnostics;
-use crate::ids::hook;
+use crate::ids::{IDLE, hook};
 use crate::stacks::{Owner, Target};
 
 const TIMER_SOURCE: u32 = 0;

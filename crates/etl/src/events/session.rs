@@ -4,7 +4,7 @@ use tracewell_base::Cursor;
 use tracewell_fields::Decoded;
 use tracewell_model::TraceWriter;
 
-use super::Event;
+use super::event::Event;
 use crate::container::clock::filetime_to_unix_ns;
 use crate::container::index::Index;
 use crate::kernel;

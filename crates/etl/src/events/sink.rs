@@ -4,7 +4,7 @@ use tracewell_base::FastMap;
 use tracewell_fields::RowSink;
 use tracewell_model::{NameId, ProcessId, ThreadId, TimedRow, TraceWriter};
 
-use super::Event;
+use super::event::Event;
 use super::tasks::{NO_ID, Tasks};
 use crate::stacks::{Owner, Stacks, Target, Ticket};
 

@@ -1,30 +1,44 @@
 //! Spans from events with the start and stop opcodes, and from those that a regions file names.
 
+use tracewell_base::FastMap;
 use tracewell_fields::{Activity, Occurrence, Pairing};
-use tracewell_model::TraceWriter;
 use tracewell_model::tables::{EventType, Span};
+use tracewell_model::{ThreadId, TraceWriter};
 
-use super::{Event, Sink};
+use super::event::Event;
+use super::sink::Sink;
 use crate::container::record::{Source, item};
 use crate::regions::{Endpoint, Region};
 use crate::stacks::Ticket;
 
+/// A region's start or stop, as one kind of event is it.
+#[derive(Clone, Copy)]
+struct Edge<'a> {
+    /// The region's place among all.
+    place: usize,
+    is_stop: bool,
+    endpoint: &'a Endpoint,
+    event_id: Option<u32>,
+    version: Option<u16>,
+}
+
 /// What one kind of event may start or stop.
-pub struct Triggers {
+pub struct Triggers<'a> {
     pub activity: Option<Activity>,
-    /// Regions, by their place.
-    starts: Vec<usize>,
-    stops: Vec<usize>,
+    /// Stops come first, since one event may both stop a region and start its next instance.
+    edges: Vec<Edge<'a>>,
 }
 
 pub struct Spans<'a> {
     regions: &'a [Region],
     open: tracewell_fields::Spans<Ticket>,
+    /// The latest edge of each region on each thread.
+    latest: FastMap<(usize, Option<ThreadId>), Edge<'a>>,
 }
 
 impl<'a> Spans<'a> {
     pub fn new(regions: &'a [Region]) -> Self {
-        Self { regions, open: Default::default() }
+        Self { regions, open: Default::default(), latest: FastMap::default() }
     }
 
     pub(super) fn triggers(
@@ -33,45 +47,68 @@ impl<'a> Spans<'a> {
         event: &Event,
         kind: &EventType,
         by_opcode: bool,
-    ) -> Triggers {
+    ) -> Triggers<'a> {
         let by_opcode = by_opcode && !matches!(event.source, Source::Kernel(_));
         let activity = by_opcode.then(|| self.open.activity(writer, kind, event.record.task())).flatten();
         let describes_itself = event.record.item(item::TRACELOGGING_SCHEMA).is_some();
-        let places = |end: fn(&Region) -> &Endpoint| {
-            (0..self.regions.len())
-                .filter(|&place| end(&self.regions[place]).is_for(kind, describes_itself))
-                .collect()
-        };
-        Triggers { activity, starts: places(|region| &region.start), stops: places(|region| &region.stop) }
+        let mut edges = Vec::new();
+        for is_stop in [true, false] {
+            for (place, region) in self.regions.iter().enumerate() {
+                let ends = if is_stop { &region.stops } else { &region.starts };
+                for endpoint in ends.iter().filter(|endpoint| endpoint.is_for(kind, describes_itself)) {
+                    edges.push(Edge {
+                        place,
+                        is_stop,
+                        endpoint,
+                        event_id: kind.event_id,
+                        version: kind.version,
+                    });
+                }
+            }
+        }
+        Triggers { activity, edges }
     }
 
     #[inline]
-    pub(super) fn add(&mut self, sink: &mut Sink, triggers: &Triggers, event: &Occurrence) {
+    pub(super) fn add(&mut self, sink: &mut Sink, triggers: &Triggers<'a>, event: &Occurrence) {
         if let Some(activity) = triggers.activity {
             self.open.add(sink, activity, event);
         }
-        // One event may both stop a region and start its next instance.
-        for &place in &triggers.stops {
-            self.region_end(sink, place, true, event);
-        }
-        for &place in &triggers.starts {
-            self.region_end(sink, place, false, event);
+        for alternatives in
+            triggers.edges.chunk_by(|one, other| (one.place, one.is_stop) == (other.place, other.is_stop))
+        {
+            if let Some(&edge) = alternatives.iter().find(|edge| edge.endpoint.accepts(event.fields))
+                && !self.is_repeat(edge, event)
+            {
+                self.add_edge(sink, edge, event);
+            }
         }
     }
 
-    fn region_end(&mut self, sink: &mut Sink, place: usize, is_stop: bool, event: &Occurrence) -> Option<()> {
-        let (region, fields) = (&self.regions[place], event.fields);
-        let (own, other) =
-            if is_stop { (&region.stop, &region.start) } else { (&region.start, &region.stop) };
-        let is_whole = own.duration.is_some();
-        (own.accepts(fields) && other.duration.is_none() && (!is_whole || other.accepts(fields)))
-            .then_some(())?;
-        let naming = region.naming.iter().filter(|naming| naming.1 == is_stop || is_whole);
-        let detail = naming.filter_map(|naming| fields?.text(&naming.0)).collect::<Vec<_>>().join(", ");
-        let (name, detail) =
-            (Some(sink.writer.name(&region.name)), (!detail.is_empty()).then(|| sink.writer.name(&detail)));
+    /// Some providers write each event twice, in an old version and a new one, and a region may name both.
+    fn is_repeat(&mut self, edge: Edge<'a>, event: &Occurrence) -> bool {
+        self.latest.insert((edge.place, event.thread), edge).is_some_and(|before| {
+            (before.is_stop, before.event_id) == (edge.is_stop, edge.event_id)
+                && before.version < edge.version
+        })
+    }
+
+    fn add_edge(&mut self, sink: &mut Sink, edge: Edge<'a>, event: &Occurrence) -> Option<()> {
+        let Edge { place, is_stop, endpoint, .. } = edge;
+        let region = &self.regions[place];
+        let fields = event.fields;
+        let others = if is_stop { &region.starts } else { &region.stops };
+        // An end that is a duration makes the whole span from one event, and the other end adds only its tests.
+        let is_whole = endpoint.duration.is_some();
+        if !others.iter().any(|other| other.duration.is_none() && (!is_whole || other.accepts(fields))) {
+            return None;
+        }
+        let naming = region.naming.iter().filter(|(_, is_of_stop)| *is_of_stop == is_stop || is_whole);
+        let detail = naming.filter_map(|(field, _)| fields?.text(field)).collect::<Vec<_>>().join(", ");
+        let name = Some(sink.writer.name(&region.name));
+        let detail = (!detail.is_empty()).then(|| sink.writer.name(&detail));
         let span = Span { time_ns: event.time_ns, thread: event.thread, name, detail, ..Span::default() };
-        if let Some((field, unit_ns)) = &own.duration {
+        if let Some((field, unit_ns)) = &endpoint.duration {
             let duration_ns =
                 (fields?.text(field)?.parse::<f64>().ok()? * unit_ns).round().clamp(0.0, 1e18) as i64;
             let time_ns = if is_stop { event.time_ns } else { event.time_ns - duration_ns };

@@ -8,12 +8,9 @@ use tracewell_fields::Decoded;
 use tracewell_model::tables::{Process, Thread};
 use tracewell_model::{Id, ProcessId, ThreadId, TraceWriter};
 
-use super::Event;
-use crate::ids::Phase;
+use super::event::Event;
+use crate::ids::{IDLE, Phase, SYSTEM};
 
-/// The pid of the idle process, and the tid of every CPU's idle thread.
-pub const IDLE: u32 = 0;
-pub const SYSTEM: u32 = 4;
 /// Stands for a pid or tid that the writer did not know.
 pub const NO_ID: u32 = u32::MAX;
 const FLAG_WOW64: u64 = 0x2;

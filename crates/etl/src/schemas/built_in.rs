@@ -4,7 +4,7 @@ use tracewell_base::Guid;
 use tracewell_dotnet::Provider;
 use tracewell_fields::{Catalog, Field, Layout, Type};
 
-use super::Schema;
+use super::schema::Schema;
 use crate::container::record::{Record, Source};
 use crate::ids::{self, class, hook};
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use tracewell_base::{Cursor, FastMap, Guid};
 use tracewell_fields::{Amount, Field, Layout, Shown, Type, ValueNames};
 
+use super::message::Message;
+use super::schema::{Schema, SchemaSet, event_name};
 use super::types::{self, MAX_DEPTH};
-use super::{Message, Schema, SchemaSet, event_name};
 use crate::container::record::Source;
 
 const FROM_MOF_CLASS: u32 = 1;

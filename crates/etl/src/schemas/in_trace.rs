@@ -3,7 +3,9 @@
 use tracewell_base::{Cursor, FastMap, Guid};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{EVENT_SOURCE_MANIFEST, Schema, SchemaSet, embedded, manifest};
+use super::built_in::EVENT_SOURCE_MANIFEST;
+use super::schema::{Schema, SchemaSet};
+use super::{embedded, manifest};
 use crate::container::index::Index;
 use crate::container::merge;
 use crate::container::record::{Record, Source};

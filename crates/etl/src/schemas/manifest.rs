@@ -7,7 +7,9 @@ use tracewell_base::xml::{self, attribute, children, descendants, is};
 use tracewell_base::{FastMap, parse_whole};
 use tracewell_fields::{Amount, Field, Layout, Shown, Type, ValueNames};
 
-use super::{Message, Schema, SchemaSet, event_name, types};
+use super::message::Message;
+use super::schema::{Schema, SchemaSet, event_name};
+use super::types;
 use crate::container::record::Source;
 
 /// The opcodes that need no declaration.

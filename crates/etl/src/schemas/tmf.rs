@@ -13,7 +13,8 @@ use std::sync::Arc;
 use tracewell_base::{FastMap, Guid, parse_guid, parse_whole};
 use tracewell_fields::{Amount, Field, Layout, Shown, Type, ValueNames};
 
-use super::{Message, Schema, SchemaSet};
+use super::message::Message;
+use super::schema::{Schema, SchemaSet};
 use crate::container::record::Source;
 
 /// The insert that stands for a message's first argument. Those below it are the tool's own prefix.

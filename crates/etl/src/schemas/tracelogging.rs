@@ -3,7 +3,7 @@
 use tracewell_base::Cursor;
 use tracewell_fields::{Amount, Field, Layout, Type};
 
-use super::Schema;
+use super::schema::Schema;
 use super::types::{self, MAX_DEPTH};
 use crate::container::record::{Record, item};
 

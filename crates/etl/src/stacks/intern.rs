@@ -7,7 +7,7 @@ use tracewell_base::{CacheKey, IdCache};
 use tracewell_model::{FrameId, Id, ProcessId, StackId, TraceWriter};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::Addresses;
+use super::addresses::Addresses;
 
 /// Callers are cached at depths that are multiples of this.
 const STRIDE: usize = 8;
@@ -119,4 +119,14 @@ impl Interner {
         }
         stack
     }
+}
+
+pub fn single_frame(
+    writer: &mut TraceWriter,
+    process: Option<ProcessId>,
+    address: u64,
+    time_ns: i64,
+) -> StackId {
+    let frame = writer.frame_at(process, address, time_ns);
+    writer.stack(None, frame)
 }

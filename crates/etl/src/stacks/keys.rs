@@ -4,8 +4,8 @@
 use tracewell_base::FastMap;
 use tracewell_model::{ProcessId, StackId, TraceWriter};
 
-use super::Addresses;
-use super::intern::{Interner, Place};
+use super::addresses::Addresses;
+use super::intern::{Interner, Place, single_frame};
 use crate::diagnostics;
 use crate::ids::Half;
 
@@ -66,7 +66,7 @@ impl Keys {
         for used in undefined {
             writer.diagnose(&diagnostics::UNDEFINED_STACK_KEYS, 1, Some(used.first.time_ns));
             if let Some(address) = used.innermost {
-                let stack = super::single_frame(writer, used.first.process, address, used.first.time_ns);
+                let stack = single_frame(writer, used.first.process, address, used.first.time_ns);
                 writer.define_stack(used.placeholder, stack);
             }
         }

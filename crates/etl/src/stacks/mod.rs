@@ -14,17 +14,16 @@ use tracewell_base::{Cursor, FastMap};
 use tracewell_model::{Id, ProcessId, RowRef, StackId, ThreadId, TraceWriter};
 
 pub use addresses::{Addresses, is_kernel_address};
-use intern::{Interner, Place};
+use intern::{Interner, Place, single_frame};
 pub use owners::Owner;
 use tickets::Tickets;
 pub use tickets::{Target, Ticket};
 
 use crate::container::clock::Timebase;
 use crate::container::record::{Record, item};
+use crate::dense::grown;
 use crate::diagnostics;
-use crate::events::grown;
-use crate::events::tasks::{IDLE, SYSTEM};
-use crate::ids::{Half, hook};
+use crate::ids::{Half, IDLE, SYSTEM, hook};
 
 /// The time, pid and tid that open a stack record's payload.
 const OWNER_BYTES: usize = 16;
@@ -159,11 +158,6 @@ pub struct Stacks {
 #[inline]
 fn process_of(writer: &TraceWriter, thread: Option<ThreadId>, half: Option<Half>) -> Option<ProcessId> {
     writer.names.threads[thread.filter(|_| half != Some(Half::Kernel))?].process
-}
-
-fn single_frame(writer: &mut TraceWriter, process: Option<ProcessId>, address: u64, time_ns: i64) -> StackId {
-    let frame = writer.frame_at(process, address, time_ns);
-    writer.stack(None, frame)
 }
 
 impl Stacks {

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use tracewell_model::{StackId, ThreadId};
 
-use super::Target;
+use super::tickets::Target;
 use crate::ids::Half;
 
 const WINDOW_NS: i64 = 2_000_000_000;

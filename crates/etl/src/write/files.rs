@@ -2,9 +2,9 @@
 
 use std::io::{Seek, Write};
 
-use super::KernelHeader::{Perfinfo, System};
-use super::{EtlWriter, Phase};
-use crate::ids::hook;
+use super::writer::EtlWriter;
+use super::writer::KernelHeader::{Perfinfo, System};
+use crate::ids::{Phase, hook};
 
 /// The two handles by which records name an open file.
 #[derive(Clone, Copy, Debug)]

@@ -3,8 +3,11 @@
 use std::io::{Seek, Write};
 use std::ops::Range;
 
-use super::KernelHeader::{Perfinfo, System};
-use super::{EtlWriter, Guid, Payload};
+use tracewell_base::Guid;
+
+use super::payload::Payload;
+use super::writer::EtlWriter;
+use super::writer::KernelHeader::{Perfinfo, System};
 use crate::ids::{Half, Phase, class, hook, merged};
 
 const STILL_ACTIVE: u32 = 0x103;

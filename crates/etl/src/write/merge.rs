@@ -4,9 +4,9 @@
 
 use std::io::{self, BufWriter, Seek, Write};
 
-use tracewell_base::{Cursor, FastMap, Input, Progress};
+use tracewell_base::{Cursor, FastMap, Guid, Input, Progress};
 
-use super::{Clock, EtlWriter, Guid, Layout, Options};
+use super::writer::{Clock, EtlWriter, Layout, Options};
 use crate::container::buffer::{HEADER_SIZE, MAX_SIZE};
 use crate::container::clock::{Timebase, filetime_to_unix_ns};
 use crate::container::index::Index;

@@ -2,16 +2,10 @@
 
 use std::io::{Seek, Write};
 
-use super::{EtlWriter, Guid, Payload};
-use crate::container::record::{ALIGNMENT, EVENT_FLAG_EXTENDED, MARKER, MARKER_MESSAGE, kind, message};
+use tracewell_base::Guid;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum KernelHeader {
-    System,
-    Compact,
-    /// Has no pid or tid.
-    Perfinfo,
-}
+use super::writer::{EtlWriter, KernelHeader};
+use crate::container::record::{ALIGNMENT, EVENT_FLAG_EXTENDED, MARKER_MESSAGE, kind, message};
 
 /// The header of a manifest or TraceLogging event.
 #[derive(Clone, Debug, Default)]
@@ -67,26 +61,5 @@ impl<W: Write + Seek> EtlWriter<W> {
         let header = self.payload().u16((40 + arguments.len()) as u16).u8(0).u8(MARKER_MESSAGE).u16(number);
         let header = header.u16(message::GUID | message::TIME | message::THREAD | width).guid(guid);
         self.raw_record(&header.u64(self.ticks(self.time_ns)).u32(self.tid).u32(self.pid), arguments)
-    }
-
-    pub(super) fn kernel_header(&self, header: KernelHeader, hook: u16, version: u16, len: usize) -> Payload {
-        let (size, kinds) = match header {
-            KernelHeader::System => (32, [kind::SYSTEM_32, kind::SYSTEM_64]),
-            KernelHeader::Compact => (24, [kind::COMPACT_32, kind::COMPACT_64]),
-            KernelHeader::Perfinfo => (16, [kind::PERFINFO_32, kind::PERFINFO_64]),
-        };
-        let fields = self.opening(version.into(), kinds).u16((size + len) as u16).u16(hook);
-        match header {
-            KernelHeader::Perfinfo => fields.u64(self.ticks(self.time_ns)),
-            _ => self.writer_and_time(fields).zeros(size - 24),
-        }
-    }
-
-    fn opening(&self, first_word: usize, kinds: [u8; 2]) -> Payload {
-        self.payload().u16(first_word as u16).u8(kinds[usize::from(self.is_64_bit)]).u8(MARKER)
-    }
-
-    fn writer_and_time(&self, header: Payload) -> Payload {
-        header.u32(self.tid).u32(self.pid).u64(self.ticks(self.time_ns))
     }
 }

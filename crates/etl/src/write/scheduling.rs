@@ -2,8 +2,9 @@
 
 use std::io::{Seek, Write};
 
-use super::KernelHeader::{Perfinfo, System};
-use super::{EtlWriter, Payload};
+use super::payload::Payload;
+use super::writer::EtlWriter;
+use super::writer::KernelHeader::{Perfinfo, System};
 use crate::events::scheduling::records::{
     COMPACT_STATE_BIAS, COMPACT_THREADS, READY_FROM_DPC, WAIT_REASONS, state,
 };

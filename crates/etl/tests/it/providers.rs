@@ -201,3 +201,40 @@ fn http_requests_decode_to_their_last_byte_in_each_version() {
         ]
     );
 }
+
+/// The spans of a region from event 1, in version 1 or 2, to event 2 in version 1, and the diagnostics.
+fn regions_of(events: &[(i64, u16, u8)], more: &str) -> (Vec<(i64, i64)>, Vec<(String, i64)>) {
+    let end = |name, id, version| {
+        format!(r#"<{name}><Event Provider="{SHOP}" Id="{id}" Version="{version}"/></{name}>"#)
+    };
+    let ends = [end("Start", 1, 1), end("Start", 1, 2), end("Stop", 2, 1)].concat();
+    let regions = format!(
+        r#"<RegionRoot><Region Name="R">{ends}<Match><Event TID="true"/></Match>{more}</Region></RegionRoot>"#
+    );
+    let mut etl = app(Options::default());
+    for &(time, id, version) in events {
+        etl.at(time * MS).event(&Event { provider: SHOP, id, version, ..Event::default() }, &[]);
+    }
+    let trace = import_given(etl, &[("r.xml", &regions)]);
+    let spans =
+        trace.rows::<Span>().unwrap().iter().map(|span| (span.time_ns / MS, span.duration_ns / MS)).collect();
+    let problems = trace.names.diagnostics.iter().filter(|problem| problem.name.ends_with("regions"));
+    (spans, problems.map(|problem| (problem.name.clone(), problem.count)).collect())
+}
+
+#[test]
+fn a_region_starts_with_any_of_its_events_and_once_with_two_versions_of_one() {
+    let events = [(1, 1, 2), (3, 2, 1), (5, 1, 1), (5, 1, 2), (8, 2, 1)];
+    assert_eq!(regions_of(&events, ""), (vec![(1, 2), (5, 3)], vec![]));
+    assert_eq!(regions_of(&events, "<Filter/>"), (vec![], vec![("unsupported_regions".into(), 1)]));
+}
+
+#[test]
+fn regions_whose_stop_the_file_misses_do_not_last_to_the_end() {
+    let events = [(1, 1, 1), (2, 2, 2), (3, 1, 1), (4, 2, 1), (5, 1, 1), (6, 2, 2), (900, 3, 0)];
+    assert_eq!(regions_of(&events, ""), (vec![(3, 1)], vec![("unclosed_regions".into(), 2)]));
+    assert_eq!(
+        regions_of(&[(3, 1, 1), (4, 2, 1), (5, 1, 1), (900, 3, 0)], ""),
+        (vec![(3, 1), (5, 895)], vec![])
+    );
+}

@@ -145,13 +145,19 @@ pub fn read(
 ) -> Result<()> {
     progress.begin("Reading", 2 * input.len());
     let open = || text::open_as(input, options.encoding, progress);
-    let (mut dates, mut marks) = (DateEvidence::default(), numbers::Evidence::default());
+    let mut dates = DateEvidence::default();
+    let mut marks = numbers::Evidence::default();
     let header = each_row(open(), |header, line, time, row| {
         dates.note(line, time);
-        header.counters.iter().filter_map(|&(column, _)| row.get(column)).for_each(|cell| marks.note(cell));
+        header
+            .counters
+            .iter()
+            .filter_map(|&(column, _)| row.get(column))
+            .for_each(|cell| marks.note(line, cell));
     })?;
     let columns: Vec<_> = header.counters.iter().map(|(column, path)| (*column, writer.name(path))).collect();
-    let (order, mark) = (dates.order(options.date_order)?, marks.mark(header.separator));
+    let order = dates.order(options.date_order)?;
+    let mark = marks.mark(header.separator)?;
     let zone = options.time_zone.clone().or_else(|| header.time_zone());
     describe(&header, zone.is_some(), &dates, writer);
 

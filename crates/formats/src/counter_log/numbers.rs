@@ -1,6 +1,6 @@
 //! Numbers as a spreadsheet saves them, with a decimal point or comma, and perhaps with thousands grouped.
 
-use crate::text;
+use crate::{Error, Result, text};
 
 const SPACES: [char; 5] = [' ', '\u{A0}', '\u{202F}', '\'', '\u{2019}'];
 
@@ -10,13 +10,17 @@ pub enum DecimalMark {
     Comma,
 }
 
-/// The mark of the first value that can be read only one way.
 #[derive(Default)]
-pub struct Evidence(Option<DecimalMark>);
+pub struct Evidence {
+    /// That of the first value that can be read only one way.
+    mark: Option<DecimalMark>,
+    /// The first value that can be read in two, such as `1,234`, and its line.
+    doubtful: Option<(u64, String)>,
+}
 
 impl Evidence {
-    pub fn note(&mut self, cell: &str) {
-        if self.0.is_some() {
+    pub fn note(&mut self, line: u64, cell: &str) {
+        if self.mark.is_some() {
             return;
         }
         let Some(at) = cell.rfind(['.', ',']) else { return };
@@ -27,14 +31,27 @@ impl Evidence {
             true => return,
             false if digits_after == 0 => return,
             false if digits_after != 3 || whole.len() > 3 || whole.starts_with('0') => true,
-            false => return,
+            false => {
+                self.doubtful.get_or_insert_with(|| (line, cell.into()));
+                return;
+            }
         };
-        self.0 = Some(if (mark == ".") == is_decimal { DecimalMark::Point } else { DecimalMark::Comma });
+        self.mark = Some(if (mark == ".") == is_decimal { DecimalMark::Point } else { DecimalMark::Comma });
     }
 
-    /// Spreadsheets separate cells with semicolons where the comma is taken.
-    pub fn mark(&self, separator: char) -> DecimalMark {
-        self.0.unwrap_or(if separator == ';' { DecimalMark::Comma } else { DecimalMark::Point })
+    /// Spreadsheets separate cells with semicolons where the comma is taken, and perfmon always writes a point.
+    pub fn mark(&self, separator: char) -> Result<DecimalMark> {
+        let usual = if separator == ';' { DecimalMark::Comma } else { DecimalMark::Point };
+        let usual_letter = if usual == DecimalMark::Comma { ',' } else { '.' };
+        match (self.mark, &self.doubtful) {
+            (None, Some((line, cell))) if separator != ',' && !cell.contains(usual_letter) => {
+                Err(Error::Invalid(format!(
+                    "`{cell}` on line {line} may have three decimals or be in thousands, and no other value shows which. \
+                 Save the file again with commas between its cells, or without grouping thousands"
+                )))
+            }
+            (mark, _) => Ok(mark.unwrap_or(usual)),
+        }
     }
 }
 

@@ -9,10 +9,10 @@ use fxprof_processed_profile::{
 use serde::Deserialize;
 use serde_json::Value;
 use tracewell_base::FastMap;
-use tracewell_model::tables::{Sample, SampleKind};
+use tracewell_model::tables::{Frame as FrameRow, Module, Sample, SampleKind};
 use tracewell_model::{ThreadId, TraceWriter};
 
-use super::{Fields, key};
+use super::values::{Fields, key};
 use crate::outline::{Note, Outline};
 use crate::source::{push_lasting, whole_ns};
 use crate::tree::Tree;
@@ -24,17 +24,36 @@ fn position(value: &Value) -> Option<usize> {
     usize::try_from(value.as_u64()?).ok()
 }
 
-/// Later versions moved the tables from each thread to `shared`.
-fn stacks(thread: &Value, shared: &Value, writer: &mut TraceWriter) -> Option<Tree<usize>> {
+/// Later versions moved the tables from each thread to `shared`, and give a stack's caller as a distance back.
+fn stacks(
+    thread: &Value,
+    shared: &Value,
+    libraries: &Value,
+    writer: &mut TraceWriter,
+) -> Option<Tree<usize>> {
     let table = |name: &str| thread.get(name).or(shared.get(name));
-    let (stacks, frames, functions) = (table("stackTable")?, table("frameTable")?, table("funcTable")?);
-    let (strings, mut tree) = (table("stringArray")?, Tree::default());
-    for (row, (frame, prefix)) in
-        stacks["frame"].as_array()?.iter().zip(stacks["prefix"].as_array()?).enumerate()
-    {
+    let stacks = table("stackTable")?;
+    let frames = table("frameTable")?;
+    let functions = table("funcTable")?;
+    let strings = table("stringArray")?;
+    let library = |function: usize| {
+        let resource = position(&functions["resource"][function])?;
+        let library = &libraries[position(&table("resourceTable")?["lib"][resource])?];
+        library["path"].as_str().or(library["name"].as_str())
+    };
+    let mut tree = Tree::default();
+    for (row, frame) in stacks["frame"].as_array()?.iter().enumerate() {
+        let caller = match stacks.get("prefixOffset") {
+            Some(offsets) => row.checked_sub(position(&offsets[row])?).filter(|&caller| caller != row),
+            None => position(stacks["prefix"].get(row)?),
+        };
         let function = position(&frames["func"][position(frame)?])?;
         let name = strings[position(&functions["name"][function])?].as_str()?;
-        tree.add(row, position(prefix), Some(writer.named_frame(name)));
+        // Without symbols a function is called by its address, which means nothing without its library.
+        let module =
+            library(function).filter(|_| name.starts_with("0x")).map(|path| writer.module(&Module::at(path)));
+        let name = Some(writer.name(name));
+        tree.add(row, caller, Some(writer.frame(FrameRow { module, address: None, name })));
     }
     Some(tree)
 }
@@ -51,8 +70,11 @@ fn thread_of(thread: &Value, writer: &mut TraceWriter) -> Option<ThreadId> {
 
 pub(super) fn read(file: &Fields<'_>, writer: &mut TraceWriter) -> Result<()> {
     writer.manifest.source = "firefox".into();
-    let (meta, shared, threads): (Value, Value, Vec<Value>) =
-        (file.get("meta")?, file.get("shared")?, file.get("threads")?);
+    let meta: Value = file.get("meta")?;
+    let shared: Value = file.get("shared")?;
+    let libraries: Value = file.get("libs")?;
+    let threads: Vec<Value> = file.get("threads")?;
+    let mut rows = Vec::new();
     let note = Note::deserialize(&meta["tracewell"]).ok();
     for thread in &threads {
         let unknown = || {
@@ -60,15 +82,17 @@ pub(super) fn read(file: &Fields<'_>, writer: &mut TraceWriter) -> Result<()> {
                 "this version of the Firefox Profiler's format is not one that Tracewell reads".into(),
             )
         };
-        let (mut tree, samples) = (stacks(thread, &shared, writer).ok_or_else(unknown)?, &thread["samples"]);
+        let mut tree = stacks(thread, &shared, &libraries, writer).ok_or_else(unknown)?;
+        let samples = &thread["samples"];
         let kind = match (&note, samples["weightType"].as_str()) {
             (Some(note), _) => note.kind(),
             (_, Some("tracing-ms")) => SampleKind::new(SampleKind::MEASURED, "ns"),
             (_, Some("bytes")) => SampleKind::new("bytes", "bytes"),
             _ => SampleKind::new(SampleKind::COUNTED, "count"),
         };
-        let (is_time, kind, thread) =
-            (kind.unit == "ns", writer.sample_kind(&kind), thread_of(thread, writer));
+        let is_time = kind.unit == "ns";
+        let kind = writer.sample_kind(&kind);
+        let thread = thread_of(thread, writer);
         let mut time = 0.0;
         for (row, stack) in samples["stack"].as_array().ok_or_else(unknown)?.iter().enumerate() {
             writer.manifest.records += 1;
@@ -77,12 +101,17 @@ pub(super) fn read(file: &Fields<'_>, writer: &mut TraceWriter) -> Result<()> {
                 .unwrap_or(time + samples["timeDeltas"][row].as_f64().unwrap_or(0.0));
             let weight = samples["weight"][row].as_f64().unwrap_or(1.0);
             let weight = if is_time { (weight * NS_PER_MS).round() } else { weight };
-            let sample = Sample::new(whole_ns(time * NS_PER_MS).max(0), kind, weight);
+            let sample = Sample::new(whole_ns(time * NS_PER_MS), kind, weight);
             match position(stack).map_or(Some(None), |stack| tree.stack(&stack, writer)) {
-                Some(stack) => push_lasting(&Sample { thread, stack, ..sample }, writer),
+                Some(stack) => rows.push(Sample { thread, stack, ..sample }),
                 None => writer.diagnose(&diagnostics::BAD_RECORDS, 1, None),
             }
         }
+    }
+    // Times may count from when the machine started, as samply's do. Our own exports keep their trace's.
+    let origin_ns = rows.iter().map(|row| row.time_ns).min().filter(|_| note.is_none()).unwrap_or(0);
+    for row in rows {
+        push_lasting(&Sample { time_ns: (row.time_ns - origin_ns).max(0), ..row }, writer);
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Turns one thread's beginnings and ends into stretches of time with one stack each.
 
 use tracewell_base::FastMap;
-use tracewell_model::{FrameId, StackId, TraceWriter};
+use tracewell_model::{FrameId, NameId, Names, StackId, ThreadId, TraceWriter, tables};
 
 use crate::diagnostics;
 
@@ -10,11 +10,31 @@ pub struct Span {
     pub start_ns: i64,
     pub end_ns: i64,
     pub frame: FrameId,
+    pub detail: Option<NameId>,
+    /// The calls that began it, if the file gives them.
+    pub stack: Option<StackId>,
+    /// Whether it never ended.
+    pub is_clipped: bool,
+}
+
+impl Span {
+    pub fn row(&self, thread: ThreadId, names: &Names) -> tables::Span {
+        tables::Span {
+            time_ns: self.start_ns,
+            duration_ns: self.end_ns.saturating_sub(self.start_ns).max(0),
+            thread: Some(thread),
+            name: names.frames[self.frame].name,
+            detail: self.detail,
+            clipped: self.is_clipped,
+            stack: self.stack,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
 pub enum Edge {
-    Begin(FrameId),
+    /// Its end is not known yet.
+    Begin(Span),
     /// With no frame it ends whatever began last.
     End(Option<FrameId>),
 }
@@ -24,14 +44,16 @@ pub enum Edge {
 /// Producers write edges with equal times in any order, so an end waits until its span is the innermost.
 pub fn pair(edges: &mut [(i64, Edge)], last_ns: i64, writer: &mut TraceWriter) -> Vec<Span> {
     edges.sort_by_key(|&(time_ns, _)| time_ns);
-    let (mut spans, mut open, mut unmatched) = (Vec::<Span>::new(), Vec::<usize>::new(), 0);
+    let mut spans: Vec<Span> = Vec::new();
+    let mut open: Vec<usize> = Vec::new();
+    let mut unmatched = 0;
     for moment in edges.chunk_by(|a, b| a.0 == b.0) {
         let time_ns = moment[0].0;
         // For each frame, the ends that are not yet used, and the beginnings.
         let mut tally = FastMap::<FrameId, (u64, u64)>::default();
         for &(_, edge) in moment {
             match edge {
-                Edge::Begin(frame) => tally.entry(frame).or_default().1 += 1,
+                Edge::Begin(span) => tally.entry(span.frame).or_default().1 += 1,
                 Edge::End(Some(frame)) => tally.entry(frame).or_default().0 += 1,
                 Edge::End(None) => {}
             }
@@ -47,9 +69,9 @@ pub fn pair(edges: &mut [(i64, Edge)], last_ns: i64, writer: &mut TraceWriter) -
         while close(&mut spans, &mut open, |ends, begins| ends > begins).is_some() {}
         for &(_, edge) in moment {
             match edge {
-                Edge::Begin(frame) => {
+                Edge::Begin(span) => {
                     open.push(spans.len());
-                    spans.push(Span { start_ns: time_ns, end_ns: last_ns, frame });
+                    spans.push(Span { end_ns: last_ns, ..span });
                 }
                 Edge::End(Some(frame)) if open.last().is_some_and(|&top| spans[top].frame == frame) => {
                     close(&mut spans, &mut open, |ends, _| ends > 0);
@@ -64,6 +86,7 @@ pub fn pair(edges: &mut [(i64, Edge)], last_ns: i64, writer: &mut TraceWriter) -
         while close(&mut spans, &mut open, |ends, _| ends > 0).is_some() {}
         unmatched += tally.values().map(|&(ends, _)| ends).sum::<u64>();
     }
+    open.iter().for_each(|&unended| spans[unended].is_clipped = true);
     if let count @ 1.. = unmatched + open.len() as u64 {
         writer.diagnose(&diagnostics::UNMATCHED_SPANS, count, None);
     }
@@ -91,7 +114,9 @@ pub fn flatten(mut spans: Vec<Span>, writer: &mut TraceWriter) -> Vec<(i64, i64,
     const MOST_OUTLIVING: usize = 256;
     spans.retain(|span| span.end_ns > span.start_ns);
     spans.sort_by_key(|span| (span.start_ns, std::cmp::Reverse(span.end_ns)));
-    let (mut stretches, mut active, mut now_ns) = (Vec::new(), Vec::<Active>::new(), 0);
+    let mut stretches = Vec::new();
+    let mut active: Vec<Active> = Vec::new();
+    let mut now_ns = 0;
     for next in spans.into_iter().map(Some).chain([None]) {
         let next_ns = next.map_or(i64::MAX, |span| span.start_ns);
         while let Some(top) = active.last().filter(|_| now_ns < next_ns) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tracewell_model::tables::{Sample, SampleKind, Thread};
 use tracewell_model::{FrameId, StackId, TraceWriter};
 
-use super::Fields;
+use super::values::{Fields, Number};
 use crate::outline::{Note, Outline};
 use crate::source::{self, push_lasting, whole_ns};
 use crate::{Result, diagnostics};
@@ -29,8 +29,8 @@ struct Frame {
 struct Profile {
     name: Option<String>,
     unit: String,
-    start_value: super::Number,
-    end_value: super::Number,
+    start_value: Number,
+    end_value: Number,
     events: Vec<Event>,
     samples: Vec<Vec<usize>>,
     weights: Vec<f64>,
@@ -82,13 +82,27 @@ impl Profile {
                 ('O', Some(&frame)) => {
                     open.push((event.frame, writer.stack(open.last().map(|top| top.1), frame)))
                 }
-                ('C', Some(_)) if open.pop_if(|top| top.0 == event.frame).is_some() => {}
-                ('C', Some(_)) => writer.diagnose(&diagnostics::UNMATCHED_SPANS, 1, None),
+                ('C', Some(_)) => close(&mut open, event.frame, frames, writer),
                 _ => writer.diagnose(&diagnostics::BAD_RECORDS, 1, None),
             }
         }
         pass(self.end_value.0, &open);
         stretches
+    }
+}
+
+/// Producers write the closes of one moment in any order, so a frame may close below others. Those go on without it.
+fn close(open: &mut Vec<(usize, StackId)>, frame: usize, frames: &[FrameId], writer: &mut TraceWriter) {
+    /// Each such close costs time in proportion to this.
+    const DEEPEST: usize = 256;
+    let Some(depth) = open.iter().rev().take(DEEPEST).position(|(own, _)| *own == frame) else {
+        return writer.diagnose(&diagnostics::UNMATCHED_SPANS, 1, None);
+    };
+    let inner = open.split_off(open.len() - depth);
+    open.pop();
+    for (frame, _) in inner {
+        let caller = open.last().map(|(_, stack)| *stack);
+        open.push((frame, writer.stack(caller, frames[frame])));
     }
 }
 

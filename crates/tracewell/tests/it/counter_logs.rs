@@ -132,3 +132,32 @@ fn a_real_log_gives_every_cell_that_has_a_value() {
         (Some(values.len() as u64), values.iter().copied().reduce(f64::max))
     );
 }
+
+#[test]
+#[ignore = "needs the corpus"]
+fn a_binary_log_that_was_exported_later_has_the_times_and_values_that_windows_gives() {
+    let read = |extension| {
+        let path = corpus().join("blg/PowerShell-PowerShell/CounterSamples").with_extension(extension);
+        let (readings, origin, _) = read(std::fs::read(path).unwrap(), &[]);
+        let reading = |row: &Value| {
+            let time_ms = (origin.as_i64().unwrap() + row[0].as_i64().unwrap() + 500_000) / 1_000_000;
+            (time_ms, row[1].to_string().to_lowercase(), format!("{:.6e}", row[2].as_f64().unwrap()))
+        };
+        readings.as_array().unwrap().iter().map(reading).collect::<std::collections::BTreeSet<_>>()
+    };
+    assert_eq!(read("csv").len(), 242);
+    assert_eq!(read("blg"), read("csv"));
+}
+
+#[test]
+fn a_number_that_can_be_read_in_two_ways_is_not_guessed() {
+    let times = ["2024-04-03 23:59:58", "2024-04-04 00:00:01"];
+    for (separator, number) in [("\t", "1,234"), (";", "1.234")] {
+        let outcome = Sandbox::with("log", saved(separator, times, ["1", number, "3"])).run(&["info", "log"]);
+        assert!(
+            outcome.code == Some(1) && outcome.stderr.contains(&format!("`{number}` on line 3")),
+            "{}",
+            outcome.stderr
+        );
+    }
+}

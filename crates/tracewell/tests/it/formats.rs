@@ -1,8 +1,11 @@
 //! Other profilers' files, in and out.
 
 mod corpus;
+mod json;
 #[cfg(target_os = "linux")]
 mod perf;
+mod perf_events;
+mod resembling;
 
 use std::collections::BTreeMap;
 

@@ -34,6 +34,7 @@ mod same_data;
 )]
 mod samples;
 mod scene;
+mod scrub;
 mod size;
 mod stacks;
 mod support;

@@ -7,7 +7,7 @@ use tracewell_base::{Cursor, FastMap, Guid};
 use tracewell_model::tables::Counter;
 use tracewell_model::{NameId, TraceWriter};
 
-use super::{Event, Outcome};
+use super::event::{Event, Outcome};
 use crate::diagnostics;
 use cook::{Cooked, Raw};
 

@@ -6,8 +6,9 @@ use tracewell_model::tables::DiskIo;
 use tracewell_model::{NameId, ThreadId};
 
 use super::paths::Paths;
+use crate::events::event::{Event, Outcome};
 use crate::events::scheduling::Scheduling;
-use crate::events::{Event, Outcome, Sink};
+use crate::events::sink::Sink;
 use crate::ids::hook;
 use crate::stacks::Ticket;
 
@@ -20,19 +21,14 @@ pub struct Disks {
 }
 
 impl Disks {
-    pub(in crate::events) fn issue(
-        &mut self,
-        sink: &mut Sink,
-        event: &Event,
-        fields: &Decoded,
-    ) -> Option<Outcome> {
+    pub fn issue(&mut self, sink: &mut Sink, event: &Event, fields: &Decoded) -> Option<Outcome> {
         let thread = sink.thread(fields.int("IssuingThreadId")).or(event.thread);
         self.never_completed +=
             u64::from(self.issued.insert(fields.int("Irp")?, (thread, sink.ticket())).is_some());
         Some(Outcome::Row)
     }
 
-    pub(in crate::events) fn complete(
+    pub fn complete(
         &mut self,
         sink: &mut Sink,
         (paths, scheduling): (&mut Paths, &mut Scheduling),

@@ -7,7 +7,8 @@ use tracewell_fields::Decoded;
 use tracewell_model::tables::FileIo;
 
 use super::paths::{Naming, Path, Paths};
-use crate::events::{Event, Outcome, Sink};
+use crate::events::event::{Event, Outcome};
+use crate::events::sink::Sink;
 use crate::ids::hook;
 use crate::stacks::Ticket;
 
@@ -49,13 +50,7 @@ impl Files {
         Some(Outcome::Noted)
     }
 
-    pub(in crate::events) fn start(
-        &mut self,
-        sink: &mut Sink,
-        id: u16,
-        event: &Event,
-        fields: &Decoded,
-    ) -> Option<Outcome> {
+    pub fn start(&mut self, sink: &mut Sink, id: u16, event: &Event, fields: &Decoded) -> Option<Outcome> {
         let (irp, object) = (fields.int("Irp")?, fields.int("FileObject")?);
         let opens = (id == hook::FILE_OPEN).then_some(object);
         let path = if opens.is_some() {
@@ -101,12 +96,7 @@ impl Files {
         Some(Outcome::Row)
     }
 
-    pub(in crate::events) fn end(
-        &mut self,
-        sink: &mut Sink,
-        event: &Event,
-        fields: &Decoded,
-    ) -> Option<Outcome> {
+    pub fn end(&mut self, sink: &mut Sink, event: &Event, fields: &Decoded) -> Option<Outcome> {
         let (irp, moved, status) =
             (fields.int("Irp")?, fields.int("ExtraInformation")?, fields.int("Status")?);
         let Some(Started { mut row, ticket, opens }) = self.started.remove(&irp) else {
@@ -125,7 +115,7 @@ impl Files {
         Some(Outcome::Row)
     }
 
-    pub(in crate::events) fn write_unended(&mut self, sink: &mut Sink) {
+    pub fn write_unended(&mut self, sink: &mut Sink) {
         let mut unended: Vec<_> = self.started.drain().map(|(_, started)| started).collect();
         unended.sort_unstable_by_key(|started| started.ticket);
         unended.iter().for_each(|started| sink.push_with(&started.row, started.ticket));

@@ -7,7 +7,8 @@ use tracewell_fields::{Decoded, ip_address};
 use tracewell_model::NameId;
 use tracewell_model::tables::Network;
 
-use crate::events::{Event, Outcome, Sink};
+use crate::events::event::{Event, Outcome};
+use crate::events::sink::Sink;
 use crate::ids::hook;
 
 /// By opcode, from 10 for IPv4 and from 26 for IPv6. A failure has no addresses, and stays an event.
@@ -20,13 +21,7 @@ pub struct Sockets {
 }
 
 impl Sockets {
-    pub(in crate::events) fn add(
-        &mut self,
-        sink: &mut Sink,
-        id: u16,
-        event: &Event,
-        fields: &Decoded,
-    ) -> Option<Outcome> {
+    pub fn add(&mut self, sink: &mut Sink, id: u16, event: &Event, fields: &Decoded) -> Option<Outcome> {
         let operation = OPERATIONS.get(usize::from((id & 0xFF) - 10) % 16).filter(|name| !name.is_empty());
         let Some(&operation) = operation else { return Some(Outcome::Noted) };
         let mut end = |address, port| {

@@ -5,7 +5,8 @@ use tracewell_model::TraceWriter;
 use tracewell_model::tables::Registry;
 
 use super::paths::{Naming, Paths};
-use crate::events::{Event, Outcome, Sink};
+use crate::events::event::{Event, Outcome};
+use crate::events::sink::Sink;
 
 #[derive(Default)]
 pub struct Keys(Paths);
@@ -18,13 +19,7 @@ enum Text {
 }
 
 impl Keys {
-    pub(in crate::events) fn add(
-        &mut self,
-        sink: &mut Sink,
-        id: u16,
-        event: &Event,
-        fields: &Decoded,
-    ) -> Option<Outcome> {
+    pub fn add(&mut self, sink: &mut Sink, id: u16, event: &Event, fields: &Decoded) -> Option<Outcome> {
         let (paths, handle, text) =
             (&mut self.0, fields.int("KeyHandle")?, fields.bytes("KeyName").unwrap_or_default());
         let (operation, meaning) = match id & 0xFF {

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::Step;
+use super::step::Step;
 
 /// Past this, a silent CPU is not waited for.
 const MAX_STEPS: usize = 1 << 20;

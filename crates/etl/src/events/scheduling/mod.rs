@@ -5,48 +5,21 @@
 
 mod backlog;
 pub mod records;
+mod step;
 mod witness;
 
 use tracewell_model::{Departure, Id, NameId, RowRef, Scheduler, ThreadId, TraceWriter, Wake};
 
-use super::tasks::IDLE;
-use super::{Event, Sink, grown};
-use crate::ids::Phase;
+use super::event::Event;
+use super::sink::Sink;
+use crate::dense::grown;
+use crate::ids::{IDLE, Phase};
 use crate::stacks::{Owner, Target, Ticket};
 use records::{Leaving, ReadyRecord, SwitchRecord, WAIT_REASONS, state};
+use step::{Cause, Step};
 
 /// A wake-up this soon after a disk completed the thread's request is taken to be for that request.
 const DISK_WAKE_NS: u64 = 1_000_000;
-
-#[derive(Clone, Copy)]
-enum Step {
-    /// With no thread, the CPU stops being idle.
-    Out {
-        cpu: u16,
-        thread: Option<ThreadId>,
-        leaving: Leaving,
-    },
-    In {
-        cpu: u16,
-        thread: ThreadId,
-        priority: Option<i32>,
-    },
-    Wake {
-        thread: ThreadId,
-        waker: Option<ThreadId>,
-        cause: Cause,
-        ticket: Ticket,
-    },
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Cause {
-    Thread,
-    Interrupt,
-    Dpc,
-    Disk,
-    Timer,
-}
 
 #[derive(Clone, Copy, Default)]
 struct Tracked {

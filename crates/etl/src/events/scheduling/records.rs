@@ -4,7 +4,7 @@ use tracewell_base::Cursor;
 
 use crate::container::clock::Timebase;
 use crate::container::record::Record;
-use crate::events::tasks::IDLE;
+use crate::ids::IDLE;
 
 /// `KTHREAD_STATE`.
 pub mod state {

@@ -1,7 +1,7 @@
 //! Samples as witnesses of switches. A filtered trace lacks the switches at the ends of some slices, which then seem
 //! to last from its start or to its end; a CPU that really was busy would have been sampled.
 
-use crate::events::grown;
+use crate::dense::grown;
 
 /// Many times the longest interval of sampling.
 const UNSAMPLED_NS: i64 = 100_000_000;

@@ -18,6 +18,22 @@ const REGS_USER: u64 = 1 << 12;
 const STACK_USER: u64 = 1 << 13;
 const IDENTIFIER: u64 = 1 << 16;
 
+/// Bits of `read_format`: what a sample holds of its counters' values.
+const READ_TIMES: u64 = 0b11;
+const READ_ID: u64 = 1 << 2;
+const READ_GROUP: u64 = 1 << 3;
+const READ_LOST: u64 = 1 << 4;
+
+const INHERIT_FLAG: u64 = 1 << 1;
+const FREQUENCY_FLAG: u64 = 1 << 10;
+const SAMPLE_ID_ALL_FLAG: u64 = 1 << 18;
+
+const HARDWARE: u32 = 0;
+const SOFTWARE: u32 = 1;
+const TRACEPOINT: u32 = 2;
+const HARDWARE_CACHE: u32 = 3;
+const TASK_CLOCK: u64 = 1;
+
 const BRANCH_CALL_STACK: u64 = 1 << 11;
 const BRANCH_HW_INDEX: u64 = 1 << 17;
 const BRANCH_COUNTERS: u64 = 1 << 19;
@@ -38,6 +54,8 @@ pub struct Attr {
     fields: u64,
     read_format: u64,
     has_trailer: bool,
+    /// Whether each thread has a counter of its own under this event's ids.
+    pub is_inherited: bool,
     branch_fields: u64,
     pub user_registers: u64,
     /// The longest call chain that the kernel would give.
@@ -45,7 +63,7 @@ pub struct Attr {
     pub samples: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct RawSample<'a> {
     pub ip: Option<u64>,
     /// The pid and the tid.
@@ -53,6 +71,10 @@ pub struct RawSample<'a> {
     pub time: u64,
     pub cpu: Option<u32>,
     pub period: Option<u64>,
+    /// `reading_bytes` for each counter: its value first, and its id at `id_at`.
+    readings: &'a [u8],
+    reading_bytes: usize,
+    id_at: usize,
     pub chain: &'a [u8],
     pub raw: &'a [u8],
     /// The calls that the processor's branch records held, innermost first, in 24 bytes each.
@@ -60,6 +82,26 @@ pub struct RawSample<'a> {
     pub has_64_bit_registers: bool,
     pub registers: &'a [u8],
     pub stack: &'a [u8],
+}
+
+impl<'a> RawSample<'a> {
+    /// The id and the value of each counter that was read with it, as `perf record -e '{a,b}:S'` asks.
+    pub fn readings(&self) -> impl Iterator<Item = (u64, u64)> + use<'a> {
+        let reading_bytes = self.reading_bytes;
+        let id_at = self.id_at;
+        self.readings
+            .chunks_exact(reading_bytes.max(1))
+            .filter_map(move |reading| word_at(reading, id_at).zip(word_at(reading, 0)))
+    }
+
+    /// From Linux 6.16 on, an off-CPU sample holds the real one as its raw data: see `__set_offcpu_sample` in perf.
+    pub fn embedded(&self) -> Option<Self> {
+        let mut cursor = Cursor::new(self.raw);
+        let task = Some((cursor.u32()?, cursor.u32()?));
+        let period = Some(cursor.u64()?);
+        let count = cursor.u64()?;
+        Some(Self { task, period, chain: array(&mut cursor, count, 8)?, ip: None, ..*self })
+    }
 }
 
 pub fn words(bytes: &[u8]) -> impl Iterator<Item = u64> + Clone {
@@ -78,14 +120,21 @@ impl Attr {
     /// An older kernel's is shorter, and what it lacks is zero.
     fn parse(bytes: &[u8]) -> Self {
         let word = |offset| word_at(bytes, offset).unwrap_or(0);
+        let family = word(0) as u32;
         Self {
-            family: word(0) as u32,
-            config: word(8),
+            family,
+            // On a hybrid CPU the high half says which kind of core counts it.
+            config: if matches!(family, HARDWARE | HARDWARE_CACHE) {
+                word(8) & u64::from(u32::MAX)
+            } else {
+                word(8)
+            },
             rate: word(16),
             fields: word(24),
             read_format: word(32),
-            is_frequency: word(40) & 1 << 10 != 0,
-            has_trailer: word(40) & 1 << 18 != 0,
+            is_frequency: word(40) & FREQUENCY_FLAG != 0,
+            has_trailer: word(40) & SAMPLE_ID_ALL_FLAG != 0,
+            is_inherited: word(40) & INHERIT_FLAG != 0,
             branch_fields: word(72),
             user_registers: word(80),
             most_frames: match (word(104) >> 32) as u16 {
@@ -97,11 +146,15 @@ impl Attr {
     }
 
     pub fn is_clock(&self) -> bool {
-        self.family == 1 && self.config <= 1
+        self.family == SOFTWARE && self.config <= TASK_CLOCK
     }
 
     pub fn is_tracepoint(&self) -> bool {
-        self.family == 2
+        self.family == TRACEPOINT
+    }
+
+    pub fn has_readings(&self) -> bool {
+        self.has(READ) && self.read_format & READ_ID != 0
     }
 
     /// What to call an event that the file does not name.
@@ -145,10 +198,15 @@ impl Attr {
         let (task, cpu) = (task.map(|ids| (ids as u32, (ids >> 32) as u32)), cpu.map(|cpu| cpu as u32));
         let mut sample = RawSample { ip, task, time: time.unwrap_or(0), cpu, period, ..RawSample::default() };
         if self.has(READ) {
-            // Bits 0 and 1 add a time each, 2 and 4 an id and a loss to each value, and 3 makes it a group's.
-            let count = |bits: u64| (self.read_format & bits).count_ones() as usize;
-            let values = if count(0b1000) == 1 { cursor.u64()? } else { 1 };
-            array(cursor.skip(8 * count(0b11))?, values, 8 + 8 * count(0b10100))?;
+            let bytes_of = |bits: u64| 8 * (self.read_format & bits).count_ones() as usize;
+            // A group's times come once, before its values. A lone counter's come between its value and its id.
+            let (count, own_times) = match self.read_format & READ_GROUP {
+                0 => (1, bytes_of(READ_TIMES)),
+                _ => (cursor.u64().filter(|_| cursor.skip(bytes_of(READ_TIMES)).is_some())?, 0),
+            };
+            sample.id_at = 8 + own_times;
+            sample.reading_bytes = sample.id_at + bytes_of(READ_ID | READ_LOST);
+            sample.readings = array(&mut cursor, count, sample.reading_bytes)?;
         }
         if self.has(CALLCHAIN) {
             let count = cursor.u64()?;
@@ -203,6 +261,19 @@ impl Attrs {
         let offset = if first.has(IDENTIFIER) { 0 } else { first.bytes_of(IP | TID | TIME | ADDR) };
         let id = word_at(body, offset)?;
         self.by_id.get(&id).copied().or((id == 0).then_some(0))
+    }
+
+    /// Counts a sample for its event, and for each other whose counter it reads.
+    #[inline]
+    pub fn count_sample(&mut self, event: usize, body: &[u8]) {
+        self.all[event].samples += 1;
+        let sample =
+            Some(&self.all[event]).filter(|attr| attr.has_readings()).and_then(|attr| attr.sample(body));
+        for (id, value) in sample.iter().flat_map(RawSample::readings) {
+            if let Some(&other) = self.by_id.get(&id).filter(|&&other| other != event && value > 0) {
+                self.all[other].samples += 1;
+            }
+        }
     }
 
     /// The time at the end of a record other than a sample; 0 for one that perf made up for what was there.

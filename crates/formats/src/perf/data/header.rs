@@ -6,6 +6,7 @@ use tracewell_model::Manifest;
 use super::attr::{Attrs, words};
 use super::stream::{Record, kind};
 use super::tracepoints::Tracepoints;
+use crate::perf::names::on_any_core;
 use crate::{Error, Result};
 
 pub const MAGIC: &[u8] = b"PERFILE2";
@@ -166,6 +167,7 @@ impl Header {
         let attr = &self.attrs.all[event];
         let listed = self.names.get(event).filter(|_| self.names.len() == self.attrs.all.len());
         let tracepoint = self.tracepoints.name(attr.config).filter(|_| attr.is_tracepoint());
-        tracepoint.or_else(|| attr.name.as_ref().or(listed).cloned()).unwrap_or_else(|| attr.usual_name())
+        let given = attr.name.as_ref().or(listed).map(|name| on_any_core(name));
+        tracepoint.or(given).unwrap_or_else(|| attr.usual_name())
     }
 }

@@ -8,11 +8,11 @@ use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 use super::attr::{Attr, RawSample, words};
 use super::tasks::Tasks;
 use super::unwind::Walker;
-use crate::perf::JitMaps;
+use crate::perf::jit::JitMaps;
 
 /// Values from here on in a call chain say whose addresses follow.
 const FIRST_MARKER: u64 = -4095_i64 as u64;
-const USER_MARKER: u64 = -512_i64 as u64;
+pub const USER_MARKER: u64 = -512_i64 as u64;
 /// A cache with more entries starts afresh, so that memory stays bounded.
 const MOST_CACHED: usize = 200_000;
 

@@ -6,7 +6,7 @@ use tracewell_model::{Code, ModuleId, ProcessId, Region, ThreadId, TraceWriter};
 
 use super::space::{Layers, Space, Target};
 use super::stream::{Record, kind};
-use crate::perf::{KERNEL, module_at};
+use crate::perf::names::{FIRST_FALSE_TIME, KERNEL, module_at};
 
 const NO_TASK: u32 = u32::MAX;
 /// The low bits of `misc` say whose code a record is about.
@@ -39,6 +39,7 @@ struct Program {
 #[derive(Default)]
 pub struct Tasks {
     origin: u64,
+    end: u64,
     pub kernel: Space,
     pub spaces: Vec<Space>,
     pub layers: Layers,
@@ -48,9 +49,9 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    /// `origin` is the trace's time zero on the clock of the records, and `build_ids` are by path.
-    pub fn new(origin: u64, build_ids: FastMap<String, String>) -> Self {
-        Self { origin, build_ids, ..Self::default() }
+    /// `origin` and `end` are the trace's on the clock of the records, and `build_ids` are by path.
+    pub fn new(origin: u64, end: u64, build_ids: FastMap<String, String>) -> Self {
+        Self { origin, end, build_ids, ..Self::default() }
     }
 
     pub fn is_interested_in(record: Record<'_>) -> bool {
@@ -62,6 +63,7 @@ impl Tasks {
 
     #[inline]
     pub fn trace_time(&self, time: u64) -> i64 {
+        let time = if time >= FIRST_FALSE_TIME { self.end } else { time };
         time.saturating_sub(self.origin).min(i64::MAX as u64) as i64
     }
 

@@ -10,7 +10,7 @@ use tracepoint_decode::{
 use tracewell_base::{Cursor, FastMap, contained, hex};
 use tracewell_model::tables::EventType;
 
-use crate::perf::event_type;
+use crate::perf::names::event_type;
 
 const JSON: PerfConvertOptions = PerfConvertOptions::Default
     .and_not(PerfConvertOptions::Space)

@@ -15,7 +15,7 @@ pub(super) struct Header<'a> {
     pub pid: Option<u32>,
     pub tid: Option<u32>,
     pub cpu: Option<u16>,
-    pub time_ns: Option<i64>,
+    pub time_ns: Option<u64>,
     pub period: Option<u64>,
     pub event: &'a str,
     pub rest: &'a str,
@@ -29,15 +29,22 @@ fn is_ids(word: &str) -> bool {
     word.splitn(2, '/').all(|id| is_digits(id) || id == "-1")
 }
 
-fn time_ns(word: &str) -> Option<i64> {
+fn time_ns(word: &str) -> Option<u64> {
     let (seconds, fraction) = word.strip_suffix(':')?.split_once('.')?;
-    let scale = 10_i64.pow(9_u32.checked_sub(u32::try_from(fraction.len()).ok()?)?);
-    (is_digits(seconds) && is_digits(fraction)).then_some(())?;
+    if !is_digits(seconds) || !is_digits(fraction) {
+        return None;
+    }
+    let scale = 10_u64.pow(9_u32.checked_sub(u32::try_from(fraction.len()).ok()?)?);
     seconds
-        .parse::<i64>()
+        .parse::<u64>()
         .ok()?
         .checked_mul(1_000_000_000)?
-        .checked_add(fraction.parse::<i64>().ok()? * scale)
+        .checked_add(fraction.parse::<u64>().ok()? * scale)
+}
+
+/// What is between the brackets of `[003]`.
+fn cpu(word: &str) -> Option<&str> {
+    word.strip_prefix('[')?.strip_suffix(']').filter(|cpu| is_ids(cpu))
 }
 
 pub(super) fn first_word(text: &str) -> (&str, &str) {
@@ -83,17 +90,16 @@ impl<'a> Header<'a> {
         } else if let Some((before, event, after)) = around(line, |word| word.ends_with(':')) {
             (task, header.event, header.rest) = (before, event.trim_end_matches(':'), after);
             let (earlier, period) = last_word(task);
-            if is_digits(period) && (is_ids(last_word(earlier).1) || earlier.trim_end().ends_with(']')) {
+            let (_, word_before) = last_word(earlier);
+            if is_digits(period) && (is_ids(word_before) || cpu(word_before).is_some()) {
                 (task, header.period) = (earlier, period.parse().ok());
             }
         }
         if let (earlier, "U" | "K" | "H" | "G" | "g") = last_word(task) {
             task = earlier;
         }
-        let (earlier, cpu) = last_word(task);
-        if let Some(cpu) =
-            cpu.strip_prefix('[').and_then(|cpu| cpu.strip_suffix(']')).filter(|cpu| is_ids(cpu))
-        {
+        let (earlier, word) = last_word(task);
+        if let Some(cpu) = cpu(word) {
             (task, header.cpu) = (earlier, cpu.parse().ok());
         }
         let (earlier, ids) = last_word(task);
@@ -140,8 +146,11 @@ pub fn recognises(head: &str) -> bool {
     let mut lines = head.lines().filter(|line| !text::is_blank_or_comment(line)).take(12).peekable();
     while let Some(line) = lines.next() {
         let is_frame = |line: &&str| {
+            // In an indented table of numbers, the second is no symbol.
+            let is_symbol = |symbol: &str| !symbol.starts_with(|first: char| first.is_ascii_digit());
             line.starts_with(['\t', ' '])
-                && FrameLine::parse(line).is_some_and(|frame| frame.address.is_some())
+                && FrameLine::parse(line)
+                    .is_some_and(|frame| frame.address.is_some() && is_symbol(frame.symbol))
         };
         if let Some(header) = Header::parse(line)
             && ((header.time_ns.is_some() && header.tid.is_some()) || lines.peek().is_some_and(is_frame))

@@ -9,10 +9,43 @@ use tracewell_base::FastMap;
 use tracewell_model::tables::{Event, Frame, Sample, SampleKind};
 use tracewell_model::{Address, FrameId, Id, SampleKindId, ThreadId, TraceWriter};
 
-use super::{JitMaps, base_name, event_type, jit, module_at};
+use super::jit::{self, JitMaps};
+use super::names::{FIRST_FALSE_TIME, OFF_CPU, base_name, event_type, module_at, on_any_core};
 use crate::{Result, diagnostics, text};
 pub use line::recognises;
 use line::{FrameLine, Header, first_word, last_word, with_plain_spaces};
+
+/// The time of a sample that has none, until the trace's ends are known.
+const UNDATED: i64 = i64::MAX;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct EventKind {
+    name: String,
+    has_period: bool,
+    is_tracepoint: bool,
+}
+
+impl EventKind {
+    fn of(header: &Header<'_>) -> Self {
+        // Old versions of perf print a tracepoint's name without its system.
+        let has_fields = first_word(header.rest).0.contains('=') && !header.event.is_empty();
+        let name = on_any_core(header.event);
+        Self {
+            is_tracepoint: has_fields || base_name(&name).contains(':'),
+            name,
+            has_period: header.period.is_some(),
+        }
+    }
+
+    fn sample_kind(&self) -> SampleKind {
+        match base_name(&self.name) {
+            "cpu-clock" | "task-clock" if self.has_period => SampleKind::cpu(),
+            OFF_CPU if self.has_period => SampleKind::new(OFF_CPU, "ns"),
+            "" => SampleKind::new(SampleKind::COUNTED, "count"),
+            _ => SampleKind::new(&self.name, "count"),
+        }
+    }
+}
 
 struct Reader<'a> {
     writer: &'a mut TraceWriter,
@@ -21,9 +54,9 @@ struct Reader<'a> {
     samples: Vec<Sample>,
     /// For tracepoints, by position in `samples`, the fields.
     fields: Vec<(usize, String)>,
-    /// Each event's name, and whether its samples give their period.
-    events: Vec<(String, bool)>,
-    event_ids: FastMap<(String, bool), SampleKindId>,
+    /// Until the end, a sample's kind is a position in this.
+    events: Vec<EventKind>,
+    event_ids: FastMap<EventKind, SampleKindId>,
     frames_by_line: FastMap<String, FrameId>,
     /// Of the sample being read, innermost first.
     frames: Vec<FrameId>,
@@ -75,13 +108,11 @@ impl Reader<'_> {
         } else if header.event.starts_with("PERF_RECORD_") {
             return self.writer.diagnose(&diagnostics::SKIPPED_RECORDS, 1, None);
         }
-        let kind = *self.event_ids.entry((header.event.into(), header.period.is_some())).or_insert_with_key(
-            |event| {
-                self.events.push(event.clone());
-                SampleKindId::new(self.events.len() - 1)
-            },
-        );
-        let is_tracepoint = is_tracepoint(header.event);
+        let kind = *self.event_ids.entry(EventKind::of(header)).or_insert_with_key(|event| {
+            self.events.push(event.clone());
+            SampleKindId::new(self.events.len() - 1)
+        });
+        let is_tracepoint = self.events[kind.index()].is_tracepoint;
         let mut rest = header.rest.trim();
         let is_address = |word: &str| word.len() >= 8 && u64::from_str_radix(word, 16).is_ok();
         let mut frame = rest;
@@ -97,8 +128,12 @@ impl Reader<'_> {
         self.own_frame =
             FrameLine::parse(frame).filter(|frame| frame.address.is_some()).map(|frame| self.frame(&frame));
         let idle = !is_tracepoint && header.tid == Some(0) && header.command.starts_with("swapper");
-        let (thread, weight) = (self.thread(header), header.period.unwrap_or(1) as f64);
-        let sample = Sample::new(header.time_ns.unwrap_or(0), kind, weight);
+        let thread = self.thread(header);
+        let time_ns = header
+            .time_ns
+            .filter(|&time_ns| time_ns < FIRST_FALSE_TIME)
+            .and_then(|time_ns| time_ns.try_into().ok());
+        let sample = Sample::new(time_ns.unwrap_or(UNDATED), kind, header.period.unwrap_or(1) as f64);
         self.samples.push(Sample { thread, cpu: header.cpu, idle, ..sample });
         self.is_in_sample = true;
     }
@@ -167,37 +202,36 @@ impl Reader<'_> {
             let own_frame = self.own_frame.filter(|_| self.frames.is_empty());
             sample.stack = self.writer.stack_of(None, self.frames.drain(..).rev().chain(own_frame));
         }
-        (self.is_in_sample, self.inlined) = (false, 0);
+        self.is_in_sample = false;
+        self.inlined = 0;
     }
 
     fn finish(mut self) {
         self.end();
         let Self { writer, mut samples, fields, events, .. } = self;
-        let kinds: Vec<SampleKind> = events
-            .iter()
-            .map(|(name, has_period)| match base_name(name) {
-                "cpu-clock" | "task-clock" if *has_period => SampleKind::cpu(),
-                _ if name.is_empty() => SampleKind::new(SampleKind::COUNTED, "count"),
-                _ => SampleKind::new(name, "count"),
-            })
-            .collect();
-        kinds.iter().filter(|kind| !is_tracepoint(&kind.name)).for_each(|kind| _ = writer.sample_kind(kind));
-        let kinds: Vec<_> = kinds.iter().map(|kind| writer.sample_kind(kind)).collect();
-        let origin_ns = samples.iter().map(|sample| sample.time_ns).min().unwrap_or(0);
-        samples.iter_mut().for_each(|sample| sample.time_ns -= origin_ns);
+        // Counters are declared first, so that one of them is the main event.
+        for event in events.iter().filter(|event| !event.is_tracepoint) {
+            writer.sample_kind(&event.sample_kind());
+        }
+        let kinds: Vec<_> = events.iter().map(|event| writer.sample_kind(&event.sample_kind())).collect();
+        let times = || samples.iter().map(|sample| sample.time_ns).filter(|&time_ns| time_ns != UNDATED);
+        let origin_ns = times().min().unwrap_or(0);
+        let end_ns = times().max().unwrap_or(0);
+        samples.iter_mut().for_each(|sample| sample.time_ns = sample.time_ns.min(end_ns) - origin_ns);
+        let mut of_counters =
+            samples.iter().filter(|sample| !events[sample.kind.index()].is_tracepoint).peekable();
+        if of_counters.peek().is_some() && of_counters.all(|sample| sample.idle) {
+            writer.diagnose(&diagnostics::ONLY_IDLE, 1, None);
+        }
         for (position, fields) in fields {
             let Sample { time_ns, thread, cpu, stack, kind, .. } = samples[position];
-            let event = writer.event_type(&event_type(base_name(&events[kind.index()].0)));
+            let event = writer.event_type(&event_type(base_name(&events[kind.index()].name)));
             writer.push(&Event { time_ns, thread, cpu, event, fields: Some(fields), payload: None, stack });
         }
         for sample in samples {
             writer.push(&Sample { kind: kinds[sample.kind.index()], ..sample });
         }
     }
-}
-
-fn is_tracepoint(event: &str) -> bool {
-    base_name(event).contains(':')
 }
 
 /// `key=value` pairs as such, and any other wording as `text`.
@@ -217,20 +251,18 @@ fn fields_as_json(text: &str) -> String {
 
 pub fn read(text: impl BufRead, jit: &JitMaps, writer: &mut TraceWriter) -> Result<()> {
     writer.manifest.source = "perf script".into();
-    let (samples, fields, events, event_ids, frames_by_line, frames) = Default::default();
-    let (inlined, own_frame, is_in_sample) = Default::default();
     let mut reader = Reader {
         writer,
         jit,
-        samples,
-        fields,
-        events,
-        event_ids,
-        frames_by_line,
-        frames,
-        inlined,
-        own_frame,
-        is_in_sample,
+        samples: Vec::new(),
+        fields: Vec::new(),
+        events: Vec::new(),
+        event_ids: FastMap::default(),
+        frames_by_line: FastMap::default(),
+        frames: Vec::new(),
+        inlined: 0,
+        own_frame: None,
+        is_in_sample: false,
     };
     text::each_line(text, |number, line| reader.line(number, &with_plain_spaces(line)))?;
     reader.finish();

@@ -41,6 +41,11 @@ fn number<T: TryFrom<i128>>(element: Element<'_>) -> Result<T> {
     xml::optional_number(element, "Value")?.ok_or_else(|| xml::at(element, "a Value is missing"))
 }
 
+/// A provider's keyword is in hex, with or without `0x`.
+fn keyword(element: Element<'_>) -> Result<u64> {
+    u64::from_str_radix(value(element).trim(), 16).or_else(|_| number(element))
+}
+
 /// A list's `Operation` sets, adds to or removes from what was inherited.
 fn apply<'a>(items: &mut Vec<Element<'a>>, list: Element<'a>) -> Result<()> {
     let own = list.children().filter(Node::is_element);
@@ -81,7 +86,7 @@ impl<'a> Lineage<'a> {
     }
 
     fn keywords(&self, list: &'static str) -> Result<Option<u64>> {
-        let all = self.list(list)?.into_iter().map(number::<u64>).collect::<Result<Vec<_>>>()?;
+        let all = self.list(list)?.into_iter().map(keyword).collect::<Result<Vec<_>>>()?;
         Ok(all.into_iter().reduce(|all, bits| all | bits))
     }
 

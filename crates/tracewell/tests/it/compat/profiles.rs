@@ -153,3 +153,13 @@ fn every_real_profile_is_read() {
     };
     assert!(viewing.iter().map(export).sum::<usize>() >= 60);
 }
+
+#[test]
+#[cfg(not(windows))]
+fn a_providers_keywords_are_hex_with_or_without_a_prefix() {
+    let profile = r#"<WindowsPerformanceRecorder><Profiles><Profile Name="Mine"><Collectors><EventCollectorId><EventProviders>
+        <EventProvider Name="Microsoft-Windows-DotNETRuntime"><Keywords><Keyword Value="C0000000D"/><Keyword Value="10"/><Keyword Value="0x100"/></Keywords></EventProvider>
+        </EventProviders></EventCollectorId></Collectors></Profile></Profiles></WindowsPerformanceRecorder>"#;
+    let details = Sandbox::with("a.wprp", profile).text(&words("wpr -profiledetails a.wprp"));
+    assert!(details.contains("DotNETRuntime"), "{details}");
+}

@@ -1,0 +1,181 @@
+//! The second reading: each sample, as rows.
+
+use tracewell_base::FastMap;
+use tracewell_model::tables::{Event, Sample, SampleKind};
+use tracewell_model::{EventTypeId, SampleKindId, TraceWriter};
+
+use super::attr::RawSample;
+use super::deferred::{self, UserChains};
+use super::header::Header;
+use super::stacks::{Chain, Stacks};
+use super::stream::{Record, kind};
+use super::tasks::Tasks;
+use crate::diagnostics;
+use crate::perf::jit::JitMaps;
+use crate::perf::names::{OFF_CPU, event_type};
+
+#[derive(Clone, Copy)]
+struct Declared {
+    kind: SampleKindId,
+    /// For a tracepoint.
+    event_type: Option<EventTypeId>,
+    is_off_cpu: bool,
+}
+
+/// Declares each event that has samples.
+fn declare_events(header: &Header, writer: &mut TraceWriter) -> Vec<Option<Declared>> {
+    let attrs = &header.attrs.all;
+    let mut declared = vec![None; attrs.len()];
+    let mut order: Vec<usize> = (0..attrs.len()).filter(|&event| attrs[event].samples > 0).collect();
+    // Counters as they were asked for, then tracepoints from the commonest.
+    order.sort_by_key(|&event| {
+        attrs[event].is_tracepoint().then_some(std::cmp::Reverse(attrs[event].samples))
+    });
+    let mut first_clock = None;
+    for event in order {
+        let attr = &attrs[event];
+        let name = header.event_name(event);
+        let is_off_cpu = name == OFF_CPU;
+        let kind = if attr.is_clock() && *first_clock.get_or_insert_with(|| name.clone()) == name {
+            writer.manifest.sample_interval_ns = i64::try_from(attr.usual_period()).ok();
+            SampleKind::cpu()
+        } else {
+            SampleKind::new(&name, if attr.is_clock() || is_off_cpu { "ns" } else { "count" })
+        };
+        let event_type = attr.is_tracepoint().then(|| writer.event_type(&event_type(&name)));
+        declared[event] = Some(Declared { kind: writer.sample_kind(&kind), event_type, is_off_cpu });
+    }
+    declared
+}
+
+struct Parsed<'a> {
+    /// The position of its event.
+    event: usize,
+    chain: Option<Chain>,
+    sample: RawSample<'a>,
+}
+
+pub struct Samples<'a> {
+    header: &'a Header,
+    events: Vec<Option<Declared>>,
+    tasks: Tasks,
+    user_chains: UserChains,
+    stacks: Stacks<'a>,
+    /// The latest value of each counter that samples read, by its id and, if each thread has its own, the tid.
+    readings: FastMap<(u64, Option<u32>), u64>,
+    has_idle: bool,
+    has_work: bool,
+}
+
+impl<'a> Samples<'a> {
+    pub fn new(
+        header: &'a Header,
+        tasks: Tasks,
+        user_chains: UserChains,
+        jit: &'a JitMaps,
+        writer: &mut TraceWriter,
+    ) -> Self {
+        Self {
+            header,
+            events: declare_events(header, writer),
+            tasks,
+            user_chains,
+            stacks: Stacks::new(jit),
+            readings: FastMap::default(),
+            has_idle: false,
+            has_work: false,
+        }
+    }
+
+    pub fn add_run(&mut self, run: &[Record<'_>], writer: &mut TraceWriter) {
+        let records = run.iter().filter(|record| record.kind == kind::SAMPLE);
+        let samples: Vec<_> = records.map(|record| self.parse(record.body)).collect();
+        samples
+            .iter()
+            .flatten()
+            .filter_map(|parsed| parsed.chain)
+            .for_each(|chain| self.stacks.anticipate(chain));
+        for parsed in &samples {
+            if parsed.as_ref().and_then(|parsed| self.complete_and_add(parsed, writer)).is_none() {
+                writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
+            }
+        }
+    }
+
+    pub fn are_all_idle(&self) -> bool {
+        self.has_idle && !self.has_work
+    }
+
+    #[inline]
+    fn parse<'b>(&self, body: &'b [u8]) -> Option<Parsed<'b>> {
+        let event = self.header.attrs.of_sample(body)?;
+        let mut sample = self.header.attrs.all[event].sample(body)?;
+        if self.events[event]?.is_off_cpu && !sample.raw.is_empty() {
+            sample = sample.embedded()?;
+        }
+        Some(Parsed { event, chain: Chain::of(&sample), sample })
+    }
+
+    #[inline]
+    fn complete_and_add(&mut self, parsed: &Parsed<'_>, writer: &mut TraceWriter) -> Option<()> {
+        let Some((kernel, cookie)) = deferred::split(parsed.sample.chain) else {
+            return self.add(parsed, writer);
+        };
+        let whole = self.user_chains.complete(kernel, cookie);
+        if whole.is_none() {
+            writer.diagnose(&diagnostics::NO_USER_STACK, 1, None);
+        }
+        let mut sample = parsed.sample;
+        sample.chain = whole.as_deref().unwrap_or(kernel);
+        self.add(&Parsed { event: parsed.event, chain: Chain::of(&sample), sample }, writer)
+    }
+
+    #[inline]
+    fn add(&mut self, parsed: &Parsed<'_>, writer: &mut TraceWriter) -> Option<()> {
+        let Parsed { event, chain, ref sample } = *parsed;
+        let attr = &self.header.attrs.all[event];
+        let Declared { kind, event_type, .. } = self.events[event]?;
+        let tenure = sample.task.and_then(|task| self.tasks.tenure(task, sample.time, writer));
+        let stack =
+            self.stacks.of(sample, chain, attr, tenure.map(|tenure| tenure.space), &self.tasks, writer);
+        let time_ns = self.tasks.trace_time(sample.time);
+        let thread = tenure.map(|tenure| tenure.thread);
+        let cpu = sample.cpu.and_then(|cpu| u16::try_from(cpu).ok());
+        let weight = sample.period.unwrap_or_else(|| attr.usual_period()) as f64;
+        let idle = sample.task == Some((0, 0)) && event_type.is_none();
+        self.has_idle |= idle;
+        self.has_work |= !idle && event_type.is_none();
+        let row = Sample { thread, cpu, stack, idle, ..Sample::new(time_ns, kind, weight) };
+        if attr.has_readings() {
+            let tid = sample.task.filter(|_| attr.is_inherited).map(|(_, tid)| tid);
+            self.add_readings(sample, tid, &row, writer);
+        } else {
+            writer.push(&row);
+        }
+        if let Some(event) = event_type {
+            let (fields, own_type) = self.header.tracepoints.decode(attr.config, sample.raw).unzip();
+            let event = own_type.flatten().map_or(event, |own| writer.event_type(&own));
+            let payload = (fields.is_none() && !sample.raw.is_empty()).then(|| sample.raw.to_vec());
+            writer.push(&Event { time_ns, thread, cpu, event, fields, payload, stack });
+        }
+        Some(())
+    }
+
+    /// Each counter that has moved gets a sample of that much, as in perf's `deliver_sample_value`.
+    fn add_readings(
+        &mut self,
+        sample: &RawSample<'_>,
+        tid: Option<u32>,
+        row: &Sample,
+        writer: &mut TraceWriter,
+    ) {
+        for (id, value) in sample.readings() {
+            let before =
+                self.readings.insert((id, tid), value).filter(|&before| before <= value).unwrap_or(0);
+            let declared = self.header.attrs.by_id.get(&id).and_then(|&event| self.events[event]);
+            if let Some(Declared { kind, .. }) = declared.filter(|_| value > before) {
+                writer.push(&Sample { kind, weight: (value - before) as f64, ..*row });
+            }
+        }
+    }
+}

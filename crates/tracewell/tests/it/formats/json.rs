@@ -1,0 +1,86 @@
+//! What Chrome's, clang's, speedscope's and the Firefox Profiler's files hold beside plain samples.
+
+use serde_json::{Value, json};
+
+use crate::compat::words;
+use crate::support::Sandbox;
+
+/// These columns of each row of a command's answer about `file`, which is called `a`.
+pub fn answer(file: impl ToString, line: &str, columns: &str) -> Value {
+    let rows = Sandbox::with("a", file.to_string()).rows(&words(line));
+    rows.iter().map(|row| columns.split(' ').map(|column| row[column].clone()).collect::<Value>()).collect()
+}
+
+#[test]
+fn chromes_durations_operations_and_counters_fill_their_views() {
+    let events = json!([
+        {"ph": "e", "name": "load", "cat": "net", "id": 4, "pid": 1, "tid": 3, "ts": 70},
+        {"ph": "b", "name": "load", "cat": "net", "id": 4, "pid": 1, "tid": 2, "ts": 10, "args": {"url": "/a"}},
+        {"ph": "b", "name": "load", "cat": "net", "id": 5, "pid": 1, "tid": 2, "ts": 11},
+        {"ph": "X", "name": "parse", "pid": 1, "tid": 2, "ts": 20, "dur": 5, "args": {"by": "x", "detail": "b.c"}},
+        {"ph": "B", "name": "draw", "pid": 1, "tid": 2, "ts": 30},
+        {"ph": "E", "pid": 1, "tid": 2, "ts": 39},
+        {"ph": "C", "name": "pool", "pid": 1, "ts": 12, "args": {"busy": 3, "idle": 0.5}},
+        {"ph": "i", "name": "tick", "pid": 1, "tid": 2, "ts": 40, "stack": ["main", "run"]},
+        {"ph": "i", "name": "tick", "pid": 1, "tid": 2, "ts": 41, "sf": 2},
+    ]);
+    let file = json!({"traceEvents": events, "stackFrames": {"1": {"name": "main"}, "2": {"name": "wait", "parent": 1}}});
+    assert_eq!(
+        answer(&file, "report spans a", "name time_ns duration_ns detail"),
+        json!([["load", 0, 60_000, "/a"], ["parse", 10_000, 5000, "b.c"], ["draw", 20_000, 9000, null]])
+    );
+    assert_eq!(
+        answer(&file, "report counters a", "name value"),
+        json!([["pool.busy", 3], ["pool.idle", 0.5]])
+    );
+    assert_eq!(
+        answer(&file, "events a --name tick --stacks", "stack"),
+        json!([[["main", "run"]], [["main", "wait"]]])
+    );
+}
+
+#[test]
+fn clangs_sums_are_not_time() {
+    let file = json!({"traceEvents": [
+        {"ph": "X", "name": "ExecuteCompiler", "pid": 1, "tid": 1, "ts": 7, "dur": 90},
+        {"ph": "X", "name": "Total ExecuteCompiler", "pid": 1, "tid": 2, "ts": 0, "dur": 90, "args": {"count": 1, "avg ms": 0}},
+        {"ph": "X", "name": "Total recall", "pid": 1, "tid": 1, "ts": 97, "dur": 10},
+    ]});
+    assert_eq!(answer(&file, "report samples a", "weight"), json!([[90_000], [10_000]]));
+    assert_eq!(answer(&file, "report threads a", "tid"), json!([[1]]));
+}
+
+#[test]
+fn speedscopes_closes_may_come_in_any_order() {
+    let event = |kind, frame, at| json!({"type": kind, "frame": frame, "at": at});
+    let events = [("O", 0, 0), ("O", 1, 1), ("C", 0, 3), ("C", 1, 7), ("O", 2, 7), ("C", 2, 15)]
+        .map(|(kind, frame, at)| event(kind, frame, at));
+    let file = json!({
+        "shared": {"frames": [{"name": "x"}, {"name": "y"}, {"name": "z"}]},
+        "profiles": [{"type": "evented", "unit": "none", "startValue": 0, "endValue": 15, "events": events}],
+    });
+    assert_eq!(
+        answer(file, "report samples a", "stack weight"),
+        json!([[["x"], 1], [["x", "y"], 2], [["y"], 4], [["z"], 8]])
+    );
+}
+
+#[test]
+fn a_firefox_profile_starts_at_its_first_sample_and_may_give_callers_as_distances() {
+    let file = json!({
+        "meta": {"preprocessedProfileVersion": 68},
+        "libs": [{"name": "libz.so", "path": "/lib/libz.so"}],
+        "shared": {
+            "stringArray": ["main", "0x1f"],
+            "stackTable": {"frame": [0, 0, 1], "prefixOffset": [0, 1, 2]},
+            "frameTable": {"func": [0, 1]},
+            "funcTable": {"name": [0, 1], "resource": [-1, 0]},
+            "resourceTable": {"lib": [0]},
+        },
+        "threads": [{"pid": "1", "tid": 1, "samples": {"stack": [1, 2], "timeDeltas": [72_000_000, 2]}}],
+    });
+    assert_eq!(
+        answer(file, "report samples a", "time_ns stack"),
+        json!([[0, ["main", "main"]], [2_000_000, ["main", "libz.so!0x1f"]]])
+    );
+}

@@ -1,0 +1,43 @@
+//! Other tools' text, which only resembles what we read.
+
+use std::io::Write;
+
+use crate::support::Sandbox;
+
+const SLEEPY: [(&str, &str); 4] = [
+    ("Stats.txt", "Filename: C:\\app.exe\r\nDuration: 2.5\r\nDate: Mon Jan 6 2020\r\nSamples: 1200\r\n"),
+    (
+        "Symbols.txt",
+        "0x401000 \"app\" \"run(int)\" \"c:\\a.cpp\" 12\r\n0x401200 \"app\" \"main\" \"c:\\a.cpp\" 40\r\n",
+    ),
+    ("IPCounts.txt", "2.5\r\n0x401000 2\r\n0x401200 0.5\r\n"),
+    ("Callstacks.txt", "2 0x401000 0x401200\r\n0.5 0x401200\r\n"),
+];
+
+#[track_caller]
+fn assert_refused_as(content: impl AsRef<[u8]>, name: &str) {
+    let outcome = Sandbox::with("a", content).run(&["stacks", "a"]);
+    assert!(outcome.code == Some(1) && outcome.stderr.contains(name), "{}{}", outcome.stdout, outcome.stderr);
+}
+
+#[test]
+fn very_sleepys_files_are_refused_by_name_alone_and_in_their_archive() {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, text) in SLEEPY {
+        assert_refused_as(text, "Very Sleepy");
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(text.as_bytes()).unwrap();
+    }
+    assert_refused_as(archive.finish().unwrap().into_inner(), "Very Sleepy");
+}
+
+#[test]
+fn pprofs_text_and_other_tables_of_numbers_are_refused() {
+    assert_refused_as(
+        "--- contention:\ncycles/second = 1000\nsampling period = 1\n  5120  3 @ 0x4010 0x4020\n",
+        "pprof",
+    );
+    assert_refused_as("heap profile: 1: 64 [1: 64] @ heap/2\n1: 64 [1: 64] @ 0x4010\n", "pprof");
+    assert_refused_as("events: Ir\nfn=main(a;b) 1\n16 20\n", "callgrind");
+    assert_refused_as("rows since reset = 12\n   100   20\n   300   40\n", "not a trace");
+}
