@@ -18,7 +18,7 @@ mod wide_text;
 pub mod xml;
 
 pub use allowance::Allowance;
-pub use atomic::write_atomically;
+pub use atomic::{StagedFile, write_atomically};
 pub use contained::{contained, silence_contained_panics};
 pub use cursor::Cursor;
 pub use file_stamp::file_stamp;

@@ -54,6 +54,7 @@ pub(crate) fn copy_into_one(
     let mut manifests = traces().map(|trace| &trace.manifest);
     writer.manifest = manifests.next().cloned().unwrap_or_default();
     manifests.for_each(|next| add_manifest(&mut writer.manifest, next));
+    writer.manifest.part = None;
     writer.manifest.origin_unix_ns = origin;
     writer.manifest.start_ns = traces().map(start_of).min().unwrap_or(0).max(options.range.from_ns);
     writer.manifest.duration_ns = traces().map(end_of).max().unwrap_or(0).min(options.range.to_ns);

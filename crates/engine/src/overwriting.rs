@@ -7,8 +7,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
-use tracewell_base::{Input, Refusal, Replacing, folder_of};
+use tracewell_base::{Input, Refusal, Replacing, StagedFile};
 use tracewell_formats::Export;
 
 use crate::error::{InFile, Result};
@@ -144,7 +143,7 @@ impl Overwriting {
 
 /// Files that are written in full, and get their names together. If it is dropped, none does.
 #[derive(Default)]
-pub struct StagedFiles(Vec<(TempPath, PathBuf)>);
+pub struct StagedFiles(Vec<StagedFile>);
 
 impl StagedFiles {
     pub fn add<E: From<io::Error>>(
@@ -152,17 +151,15 @@ impl StagedFiles {
         path: &Path,
         write: impl FnOnce(&mut File) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-            return Err(io::Error::other("it exists and is not an ordinary file").into());
-        }
-        let mut partial =
-            tempfile::Builder::new().prefix(".tracewell-").suffix(".partial").tempfile_in(folder_of(path))?;
-        write(partial.as_file_mut())?;
-        self.0.push((partial.into_temp_path(), path.into()));
+        self.0.push(StagedFile::write(path, write)?);
         Ok(())
     }
 
     pub fn commit(self) -> Result<()> {
-        self.0.into_iter().try_for_each(|(partial, path)| partial.persist(&path).in_file(path.display()))
+        for file in self.0 {
+            let path = file.path().to_owned();
+            file.commit().in_file(path.display())?;
+        }
+        Ok(())
     }
 }

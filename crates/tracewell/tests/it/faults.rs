@@ -41,7 +41,8 @@ fn a_file_is_written_whole_or_not_at_all_and_only_for_its_owner() {
         ("perfview UserCommand DumpEventsAsXml a.twl", "a.etl.xml"),
     ] {
         let arguments: Vec<_> = line.split(' ').collect();
-        sandbox.write(output, "earlier");
+        sandbox.text(&arguments);
+        let earlier = std::fs::read(sandbox.path(output)).unwrap();
         let before = names_in(sandbox.path(""));
         let full = sandbox.run_after(FULL_DISK, &arguments);
         let message = full.stderr.lines().last().unwrap_or_default();
@@ -50,7 +51,7 @@ fn a_file_is_written_whole_or_not_at_all_and_only_for_its_owner() {
             "{line}: {message}"
         );
         assert_eq!(sandbox.run_after(KILLED_WHILE_WRITING, &arguments).code, None, "{line}");
-        assert_eq!(std::fs::read(sandbox.path(output)).unwrap(), b"earlier", "{line}");
+        assert_eq!(std::fs::read(sandbox.path(output)).unwrap(), earlier, "{line}");
         assert_eq!(names_in(sandbox.path("")), before, "{line}");
         sandbox.text(&arguments);
         assert_eq!(mode(sandbox.path(output)), 0o600, "{line}");

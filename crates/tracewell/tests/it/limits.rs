@@ -191,7 +191,8 @@ fn an_archives_entry_cannot_leave_its_folder() {
         outside.to_str().unwrap(),
     ];
     std::fs::create_dir(sandbox.path("in")).unwrap();
-    sandbox.write("in/a.etl.zip", zipped(&names.map(|name| (name, &etl[..]))));
+    let entries = names.map(|name| (name, if name.ends_with(".etl") { &etl[..] } else { b"symbols" }));
+    sandbox.write("in/a.etl.zip", zipped(&entries));
     sandbox.text(&["stacks", "in/a.etl.zip"]);
     sandbox.text(&["perfview", "Unzip", "in/a.etl.zip"]);
     let mut files = crate::etl::files_under(&sandbox.path(""));
