@@ -1,5 +1,5 @@
 // Runs a command as a strict container would: perf events and BPF are refused, and with -p so is ptrace.
-// Usage: refuse [-p] COMMAND...
+// With -b only BPF is. Usage: refuse [-p | -b] COMMAND...
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -15,10 +15,11 @@
 
 int main(int argc, char **argv) {
     int refuses_ptrace = argc > 1 && !strcmp(argv[1], "-p");
-    char **command = argv + 1 + refuses_ptrace;
+    int allows_perf = argc > 1 && !strcmp(argv[1], "-b");
+    char **command = argv + 1 + refuses_ptrace + allows_perf;
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        REFUSE(SYS_perf_event_open),
+        REFUSE(allows_perf ? SYS_bpf : SYS_perf_event_open),
         REFUSE(SYS_bpf),
         REFUSE(refuses_ptrace ? SYS_ptrace : SYS_bpf),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),

@@ -7,6 +7,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     let library = std::path::Path::new(&std::env::var("OUT_DIR")?).join("libtracewell-heap.so");
     let mut compile = cc::Build::new().opt_level(2).debug(false).try_get_compiler()?.to_command();
-    let status = compile.args(["-shared", "-fPIC", "preload/heap.c", "-ldl", "-o"]).arg(library).status()?;
+    let status = compile
+        .args(["-shared", "-fPIC", "-fexceptions", "preload/heap.c", "-ldl", "-o"])
+        .arg(library)
+        .status()?;
     if status.success() { Ok(()) } else { Err("the C compiler could not build preload/heap.c".into()) }
 }

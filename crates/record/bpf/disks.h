@@ -1,10 +1,10 @@
-// Disk requests, and page faults. A request's first value is its address, which joins its start to its end.
+// Disk requests, and page faults. A request's first value is an address, which joins its start to its end.
 
 MAP(requests, LRU_HASH, 8192, u64, u8);
 
 // The file whose cached page a request moves.
-static __always_inline struct dentry *cached_file_of(struct request *request) {
-    struct address_space *mapping = BPF_CORE_READ(request, bio, bi_io_vec, bv_page, mapping);
+static __always_inline struct dentry *cached_file_of(struct bio *bio) {
+    struct address_space *mapping = BPF_CORE_READ(bio, bi_io_vec, bv_page, mapping);
     // Low bits mark a program's own memory.
     void *alias = (u64)mapping & 3 ? 0 : BPF_CORE_READ(mapping, host, i_dentry.first);
     if (!alias) return 0;
@@ -15,24 +15,22 @@ static __always_inline struct dentry *cached_file_of(struct request *request) {
 }
 
 // The data is the disk's name and a path. If the second value is a device, the path starts at its root.
-SEC("raw_tp") int on_disk_start(u64 *arguments) {
+static __always_inline int start_request(u64 *arguments, struct bio *bio, u32 operation, struct gendisk *disk) {
     u64 key = arguments[0];
-    struct request *request = (void *)key;
     struct thread *thread = current_thread();
     struct draft *draft = thread ? begin(DISK_START, ids_of(thread)) : 0;
     if (!draft) return bpf_map_delete_elem(&requests, &key), 0;
     u8 yes = 1;
     bpf_map_update_elem(&requests, &key, &yes, BPF_ANY);
-    draft->header.detail = BPF_CORE_READ(request, cmd_flags);
+    draft->header.detail = operation;
     draft->header.values[0] = key;
-    struct gendisk *disk = BPF_CORE_READ(request, q, disk);
     add_text(draft, disk->disk_name, 0);
 
     u64 registers = user_registers();
     struct call call = describe((u32)register_in(registers, CALL_NUMBER));
     struct file *file = call.shape == ON_DESCRIPTOR ? stored_file_of(argument(registers, 1)) : 0;
-    struct dentry *cached = cached_file_of(request);
-    u64 owner = (u64)BPF_CORE_READ(request, bio, bi_io_vec, bv_page, mapping);
+    struct dentry *cached = cached_file_of(bio);
+    u64 owner = (u64)BPF_CORE_READ(bio, bi_io_vec, bv_page, mapping);
     // With a page that is the program's own the transfer is direct; any other page may hold only metadata.
     if (file && (cached ? BPF_CORE_READ(cached, d_inode) == BPF_CORE_READ(file, f_inode) : !owner || owner & 3)) {
         add_path_of(draft, file);
@@ -44,14 +42,49 @@ SEC("raw_tp") int on_disk_start(u64 *arguments) {
 }
 
 // Further values: the sector and the bytes.
-SEC("raw_tp") int on_disk_end(u64 *arguments) {
-    u64 key = arguments[0];
-    struct draft *draft = bpf_map_delete_elem(&requests, &key) ? 0 : begin(DISK_END, 0);
+static __always_inline int end_request(u64 *arguments, u64 key) {
+    struct draft *draft = begin(DISK_END, 0);
     if (!draft) return 0;
     draft->header.values[0] = key;
-    draft->header.values[1] = BPF_CORE_READ((struct request *)key, __sector);
+    draft->header.values[1] = BPF_CORE_READ((struct request *)arguments[0], __sector);
     draft->header.values[2] = (u32)arguments[2];
     return send(draft->number);
+}
+
+SEC("raw_tp") int on_disk_start(u64 *arguments) {
+    struct request *request = (void *)arguments[0];
+    return start_request(arguments, BPF_CORE_READ(request, bio), BPF_CORE_READ(request, cmd_flags), BPF_CORE_READ(request, q, disk));
+}
+
+SEC("raw_tp") int on_disk_end(u64 *arguments) {
+    u64 key = arguments[0];
+    return bpf_map_delete_elem(&requests, &key) ? 0 : end_request(arguments, key);
+}
+
+// Before Linux 6.5, the last tracepoint that the issuing thread is sure to pass knows only the bio that a request is
+// being made for. So that bio stands for the request, and is looked for among the request's own at its end.
+SEC("raw_tp") int on_bio_start(u64 *arguments) {
+    struct bio *bio = (void *)arguments[0];
+    return start_request(arguments, bio, BPF_CORE_READ(bio, bi_opf), BPF_CORE_READ(bio, bi_bdev, bd_disk));
+}
+
+#define MOST_BIOS 4096
+
+struct bio_search { u64 bio, found; };
+
+// Requests can merge, so the search goes on past the first find, to leave no mark behind.
+static long look_at_bio(u64 index, struct bio_search *search) {
+    u64 bio = search->bio;
+    if (!bio) return 1;
+    if (!bpf_map_delete_elem(&requests, &bio) && !search->found) search->found = bio;
+    search->bio = (u64)BPF_CORE_READ((struct bio *)bio, bi_next);
+    return 0;
+}
+
+SEC("raw_tp") int on_bio_end(u64 *arguments) {
+    struct bio_search search = {(u64)BPF_CORE_READ((struct request *)arguments[0], bio), 0};
+    bpf_loop(MOST_BIOS, look_at_bio, &search, 0);
+    return search.found ? end_request(arguments, search.found) : 0;
 }
 
 SEC("perf_event") int on_fault_start(void *context) {

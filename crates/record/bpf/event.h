@@ -5,7 +5,7 @@
 enum kind {
     COMMAND_LINE, EXIT, USAGE, SWITCH, WAKE, SYSCALL, FILE_IO, MEMORY, NETWORK, DISK_START, DISK_END,
     HARD_FAULT, SOFT_FAULT, INTERRUPT, SOFTIRQ, COUNTER_SAMPLE, ANONYMOUS_SAMPLE, PROVIDER, THREAD_STATE, FOLDER_PATH,
-    HEAP,
+    HEAP, HEAP_FREE, TIMER_SAMPLE,
 };
 
 // A bit for each kind.
@@ -30,15 +30,17 @@ struct header {
 #define LONGEST_TEXT 4096
 #define KERNEL_STACK (127 * 8)
 #define USER_STACK (16 * PAGE)
+#define MOST_OUTER_WORDS 2048
 
 struct draft {
     u32 is_taken, number;
     struct header header;
-    u8 body[MOST_DATA + LONGEST_TEXT + KERNEL_STACK + USER_STACK];
+    u8 body[MOST_DATA + LONGEST_TEXT + KERNEL_STACK + 8 * MOST_OUTER_WORDS + USER_STACK + PAGE];
 };
 
-// A program can be interrupted or preempted by another, so each CPU has several drafts.
-#define DRAFTS_PER_CPU 4
+// A program can be interrupted or preempted by another, so each CPU has several drafts. The last is kept for
+// switches and wake-ups, which nothing interrupts.
+#define DRAFTS_PER_CPU 5
 MAP(drafts, ARRAY, 1, u32, struct draft);
 
 struct {
@@ -47,13 +49,19 @@ struct {
 } events SEC(".maps");
 const volatile u32 ring_bytes = 1 << 20;
 
-u64 lost SEC(".data.lost") = 0;
+SHARED int count_lost(u32 kind) {
+    if (kind == HEAP_FREE) __sync_fetch_and_add(&lost.heap_frees, 1);
+    if (kind == MEMORY) __sync_fetch_and_add(&lost.page_frees, 1);
+    __sync_fetch_and_add(&lost.events, 1);
+    return 0;
+}
 
 static __always_inline struct draft *draft_at(u32 number) { return bpf_map_lookup_elem(&drafts, &number); }
 
 SHARED int take_draft(u32 kind, u64 ids) {
     u32 cpu = bpf_get_smp_processor_id();
     for (u32 index = 0; index < DRAFTS_PER_CPU; index++) {
+        if (index == DRAFTS_PER_CPU - 1 && kind != SWITCH && kind != WAKE) break;
         u32 number = cpu * DRAFTS_PER_CPU + index;
         struct draft *draft = draft_at(number);
         if (draft && !__sync_lock_test_and_set(&draft->is_taken, 1)) {
@@ -62,7 +70,7 @@ SHARED int take_draft(u32 kind, u64 ids) {
             return number;
         }
     }
-    __sync_fetch_and_add(&lost, 1);
+    count_lost(kind);
     return -1;
 }
 
@@ -84,19 +92,23 @@ static __always_inline void add_text(struct draft *draft, const void *text, int 
     draft->header.data_bytes += length > 0 ? length : 1;
 }
 
+// The last eighth of the ring is kept for these, since the loss of one would cost more than itself.
+#define VITAL (1 << COMMAND_LINE | 1 << EXIT | 1 << USAGE | 1 << FOLDER_PATH | 1 << MEMORY | 1 << HEAP_FREE)
+
 // Never waits: with no room in the ring the event is counted and dropped.
 SHARED int send(u32 number) {
     struct draft *draft = draft_at(number);
     if (!draft) return 0;
     struct header *header = &draft->header;
     u64 bytes = sizeof *header + ((header->data_bytes + 7) & ~7) + header->kernel_bytes + header->user_bytes;
-    header->lost = lost;
+    header->lost = lost.events;
     // Waking the recorder costs more than an event does, so it is done for each 256 KiB that wait.
     u64 waiting = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
     u64 wake = waiting >> 18 == (waiting + bytes + 8) >> 18 ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP;
     OPAQUE(bytes);
-    if (bytes > sizeof *header + sizeof draft->body || bpf_ringbuf_output(&events, header, bytes, wake))
-        __sync_fetch_and_add(&lost, 1);
+    int has_room = waiting < ring_bytes / 8 * 7 || VITAL >> header->kind & 1;
+    if (!has_room || bytes > sizeof *header + sizeof draft->body || bpf_ringbuf_output(&events, header, bytes, wake))
+        count_lost(header->kind);
     draft->is_taken = 0;
     return 0;
 }

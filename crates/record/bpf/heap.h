@@ -21,7 +21,7 @@ static __always_inline u64 function_word(void *context, u32 index) {
 
 // No bytes mean a free.
 SHARED int send_block(u64 ids, u64 address, u64 bytes) {
-    struct draft *draft = begin(HEAP, ids);
+    struct draft *draft = begin(bytes ? HEAP : HEAP_FREE, ids);
     if (!draft) return 0;
     draft->header.values[0] = address;
     draft->header.values[1] = bytes;
@@ -56,7 +56,7 @@ SEC("uretprobe") int on_allocator_return(void *context) {
         bpf_probe_read_user(&block.address, sizeof block.address, (void *)thread->block_place);
     }
     u8 nothing = 0;
-    if (block.address && !bpf_map_update_elem(&chosen_blocks, &block, &nothing, BPF_ANY))
-        send_block(ids_of(thread), block.address, thread->block_bytes);
-    return 0;
+    if (!block.address) return 0;
+    if (bpf_map_update_elem(&chosen_blocks, &block, &nothing, BPF_ANY)) return count_lost(HEAP);
+    return send_block(ids_of(thread), block.address, thread->block_bytes);
 }

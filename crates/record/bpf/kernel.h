@@ -21,7 +21,7 @@ typedef struct { int counter; } atomic_t;
 struct signal_struct { atomic_t live; int group_exit_code; u32 flags; unsigned long maxrss; };
 struct percpu_counter { s64 count; };
 struct task_io_accounting { u64 rchar, wchar; };
-struct mm_struct { unsigned long arg_start, arg_end, start_stack, brk, hiwater_rss; struct percpu_counter rss_stat[4]; };
+struct mm_struct { unsigned long arg_start, arg_end, end_code, start_stack, brk, hiwater_rss; struct percpu_counter rss_stat[4]; };
 struct thread_struct { unsigned long fsbase; };
 struct sched_entity { u64 sum_exec_runtime; };
 
@@ -50,6 +50,7 @@ struct task_struct {
     u32 __state, flags;
     int pid, tgid, prio, exit_code;
     unsigned long nvcsw, nivcsw;
+    u64 start_time;
     struct sched_entity se;
     struct mm_struct *mm;
     struct task_struct *group_leader, *real_parent;
@@ -65,8 +66,9 @@ struct task_struct {
 struct address_space { struct inode *host; };
 struct page { struct address_space *mapping; };
 struct bio_vec { struct page *bv_page; };
-struct bio { struct bio_vec *bi_io_vec; };
 struct gendisk { char disk_name[32]; };
+struct block_device { struct gendisk *bd_disk; };
+struct bio { struct bio *bi_next; struct block_device *bi_bdev; u32 bi_opf; struct bio_vec *bi_io_vec; };
 struct request_queue { struct gendisk *disk; };
 struct request { struct request_queue *q; u32 cmd_flags; u64 __sector; struct bio *bio; };
 struct irqaction { const char *name; };
@@ -90,8 +92,10 @@ struct bpf_iter__task { struct bpf_iter_meta *meta; struct task_struct *task; };
 #define TASK_DEAD 0x80
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
+#define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 #define SIGNAL_GROUP_EXIT 0x4
+#define EEXIST 17
 #define AT_FDCWD (-100)
 
 #define MAP(name, kind, entries, key_type, value_type) \

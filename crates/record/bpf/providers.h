@@ -3,9 +3,19 @@
 // Lets perf write the timer samples of recorded threads. One timer for each CPU sees even the shortest thread.
 SEC("perf_event") int filter_samples(void *context) {
     u64 task = bpf_get_current_task();
-    if (recorded_thread(task)) return 1;
-    struct draft *draft = ids_outside(task) ? begin(ANONYMOUS_SAMPLE, ANONYMOUS) : 0;
-    if (draft) send(draft->number);
+    u64 ids = ids_of(recorded_thread(task));
+    if (!ids) {
+        struct draft *draft = ids_outside(task) ? begin(ANONYMOUS_SAMPLE, ANONYMOUS) : 0;
+        if (draft) send(draft->number);
+        return 0;
+    }
+    // Perf cannot add the outer words of a deep stack, so such a sample is ours to send.
+    if (!slots_if_deep(ids, register_in(user_registers(), SP))) return 1;
+    struct draft *draft = begin(TIMER_SAMPLE, ids);
+    if (!draft) return 0;
+    add_kernel_stack(context, draft);
+    add_user_stack(draft->number);
+    send(draft->number);
     return 0;
 }
 

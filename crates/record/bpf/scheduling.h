@@ -17,39 +17,62 @@ MAP(cpus, PERCPU_ARRAY, 1, u32, struct cpu);
     struct cpu *cpu = bpf_map_lookup_elem(&cpus, &zero); \
     if (!cpu) return 0
 
-// Values: the next thread, its priority, and whether the last one was preempted. `detail` is that one's state.
+// Notes a thread's switch, and returns how many earlier ones the kernel made without running this program.
+static __always_inline u32 count_unseen_switches(struct thread *thread, struct task_struct *task, int is_running) {
+    if (!thread) return 0;
+    u64 before = thread->step;
+    thread->step = step_of(BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw), is_running);
+    return before && thread->step > before ? thread->step - before - 1 : 0;
+}
+
+// Values: the next thread, its priority, whether the last one was preempted, and the unseen switches of the last and
+// of the next, in a half each. `detail` is the last one's state.
 SEC("raw_tp") int on_switch(u64 *arguments) {
     struct task_struct *last = (void *)arguments[1], *next = (void *)arguments[2];
     u32 state = BPF_CORE_READ(last, __state);
     if (!IS_ON(SWITCH) && state != TASK_DEAD) return 0;
-    u64 last_ids = ids_of(recorded_thread((u64)last));
-    if (last_ids && state == TASK_DEAD) send_usage(last_ids, (u64)last, 0, 1);
-    struct draft *draft;
+    struct thread *leaving = recorded_thread((u64)last);
+    u64 last_ids = ids_of(leaving);
+    u64 unseen = IS_ON(SWITCH) ? count_unseen_switches(leaving, last, 0) : 0;
+    if (leaving && state == TASK_DEAD) {
+        send_usage(last_ids, (u64)last, 0, 1);
+        forget(leaving, (u64)last);
+    }
     if (!IS_ON(SWITCH)) return 0;
-    u64 from = last_ids ?: ids_outside((u64)last), to = ids_of(recorded_thread((u64)next)) ?: ids_outside((u64)next);
-    if (from == to || !(draft = begin(SWITCH, from))) return 0;
+    if (!sees_switches) sees_switches = 1;
+    struct thread *arriving = recorded_thread((u64)next);
+    unseen |= (u64)count_unseen_switches(arriving, next, 1) << 32;
+    u64 from = last_ids ?: ids_outside((u64)last), to = ids_of(arriving) ?: ids_outside((u64)next);
+    struct draft *draft = from == to ? 0 : begin(SWITCH, from);
+    if (!draft) return 0;
     draft->header.detail = state;
     draft->header.values[0] = to;
     draft->header.values[1] = to && to != ANONYMOUS ? BPF_CORE_READ(next, prio) : 0;
     draft->header.values[2] = (u8)arguments[0];
+    draft->header.values[3] = unseen;
     return last_ids && state != TASK_DEAD ? send_with_stack(arguments, draft, SWITCH) : send(draft->number);
 }
 
-// Values: the thread that is woken, and for a waker outside the scope its pid and tid, which is all that is told of it.
+// A recording of a command tells nothing of such a task. Others tell its pid and tid, so that it can be recorded next.
+static __always_inline u64 ids_of_outside_waker(u64 task) {
+    if (scope == SCOPE_COMMAND) return is_idle(task) ? 0 : ANONYMOUS;
+    return (u64)number_of(task) << 32 | (u32)number_of(leader_of(task));
+}
+
+// Values: the thread that is woken, and a waker that is outside the scope.
 SEC("raw_tp") int on_wake(u64 *arguments) {
     u64 woken = ids_of(recorded_thread(arguments[0]));
     if (!woken) return 0;
     THIS_CPU;
     u32 by = cpu->in_timer ? BY_TIMER : cpu->in_interrupt ?: cpu->in_softirq;
     if (by == BY_NETWORK && cpu->has_looped_back) by = BY_THREAD;
-    struct thread *waker = by == BY_THREAD ? any_thread(bpf_get_current_task()) : 0;
-    u64 ids = ids_of(waker), recorded_ids = waker && waker->is_recorded ? ids : 0;
-    struct draft *draft = begin(WAKE, recorded_ids);
+    u64 waker = by == BY_THREAD ? ids_of(current_thread()) : 0;
+    struct draft *draft = begin(WAKE, waker);
     if (!draft) return 0;
     draft->header.detail = by;
     draft->header.values[0] = woken;
-    draft->header.values[1] = ids;
-    return recorded_ids ? send_with_stack(arguments, draft, WAKE) : send(draft->number);
+    if (by == BY_THREAD && !waker) draft->header.values[1] = ids_of_outside_waker(bpf_get_current_task());
+    return waker ? send_with_stack(arguments, draft, WAKE) : send(draft->number);
 }
 
 // The value is when it began. `detail` is its line or vector.

@@ -3,6 +3,9 @@
 // The recorder unwinds user stacks, so that programs need no frame pointers, and for that it needs a copy. But
 // most events come again and again from one place. So the recorder tells us where the return addresses of such
 // a stack lie; while those words are unchanged, an event carries only that stack's number.
+//
+// A stack can be deeper than the copy. The recorder then tells us which words beyond it a walk needs, and those are
+// read along with the copy:  position | outer words | copy.
 
 // Where `struct pt_regs` has each register, in words. One object serves every architecture.
 enum reg { PC, SP, FP, SPARE, CALL_NUMBER, CALL_MODE, CALL_ARGUMENTS, REGISTERS = CALL_ARGUMENTS + 6 };
@@ -11,7 +14,7 @@ const volatile u32 register_words[REGISTERS] = {};
 static __always_inline u64 user_registers(void) { return bpf_task_pt_regs(bpf_get_current_task_btf()); }
 static __always_inline u64 register_in(u64 registers, enum reg name) { return word_at(registers + 8 * register_words[name]); }
 
-struct position { u64 pc, sp, fp, spare; };
+struct position { u64 pc, sp, fp, spare; u32 outer_words, outer_version; };
 
 static __always_inline void read_position(struct position *position, u64 registers) {
     *position = (struct position){
@@ -47,11 +50,11 @@ SHARED int recognise(u32 slot, u32 pid, u64 pc, u64 sp) {
 }
 
 // Where the stack that holds `sp` ends, or 0. A thread's own data lies just above its stack.
-static __always_inline u64 stack_end(struct task_struct *task, u64 sp) {
+static __always_inline u64 stack_end(struct task_struct *task, u64 sp, u64 farthest) {
     u64 end = BPF_CORE_READ(task, mm, start_stack);
-    if (end - sp < USER_STACK) return end + 8;
+    if (end - sp < farthest) return end + 8;
     end = bpf_core_field_exists(task->thread.fsbase) ? BPF_CORE_READ(task, thread.fsbase) : 0;
-    return end - sp < USER_STACK ? end : 0;
+    return end - sp < farthest ? end : 0;
 }
 
 // Copies up to the end of the page, and tells whether it could.
@@ -63,6 +66,56 @@ SHARED int copy_page(u32 number, u64 address, u64 bytes) {
     if (used > sizeof draft->body - PAGE || bytes > PAGE) return 0;
     draft->header.user_bytes += bytes;
     return bpf_probe_read_user(draft->body + used, bytes, (void *)address) ? 0 : 1;
+}
+
+struct outer_slots {
+    // The stack counts as deep at this stack pointer and below.
+    u64 deep_sp;
+    u64 top;
+    u32 count, version;
+    // Outermost first, in words below the top.
+    u32 depths[MOST_OUTER_WORDS];
+};
+// By a thread's ids. Those of an earlier thread do no harm, since the recorder knows its own by their version.
+MAP(outer_slots, LRU_HASH, 128, u64, struct outer_slots);
+
+static __always_inline struct outer_slots *slots_if_deep(u64 ids, u64 sp) {
+    struct outer_slots *slots = bpf_map_lookup_elem(&outer_slots, &ids);
+    return slots && sp <= slots->deep_sp ? slots : 0;
+}
+
+#define UNREADABLE_WORD (~0ULL)
+
+struct outer_reading { struct outer_slots *slots; u64 *words; u64 sp, count; };
+
+static long read_outer_word(u64 number, struct outer_reading *reading) {
+    u64 index = (u32)number;
+    OPAQUE(index);
+    if (index >= MOST_OUTER_WORDS) return 1;
+    u64 address = reading->slots->top - 8 * (u64)reading->slots->depths[index];
+    if (address < reading->sp) return 1;
+    u64 *word = reading->words + index;
+    if (bpf_probe_read_user(word, sizeof *word, (void *)address)) *word = UNREADABLE_WORD;
+    reading->count = index + 1;
+    return 0;
+}
+
+// `offset` is where the position lies in the body.
+SHARED int add_outer_words(u32 number, u64 offset, u64 sp) {
+    struct draft *draft = draft_at(number);
+    struct outer_slots *slots = draft ? slots_if_deep(draft->header.ids, sp) : 0;
+    OPAQUE(offset);
+    if (!draft || !slots || offset > MOST_DATA + KERNEL_STACK) return 0;
+    struct position *position = (void *)draft->body + offset;
+    struct outer_reading reading = {slots, (void *)(position + 1), sp, 0};
+    u32 version = *(volatile u32 *)&slots->version;
+    bpf_loop(slots->count, read_outer_word, &reading, 0);
+    // The entry's memory is reused as soon as it is replaced.
+    if (*(volatile u32 *)&slots->version != version) return 0;
+    position->outer_words = reading.count;
+    position->outer_version = version;
+    draft->header.user_bytes += 8 * reading.count;
+    return 0;
 }
 
 static __always_inline int has_user_stack(struct task_struct *task) {
@@ -91,7 +144,8 @@ SHARED int add_user_stack(u32 number) {
     if (used > MOST_DATA + KERNEL_STACK) return 0;
     read_position((void *)draft->body + used, registers);
     draft->header.user_bytes = sizeof(struct position);
-    u64 end = stack_end(task, sp) & ~7;
+    add_outer_words(number, used, sp);
+    u64 end = stack_end(task, sp, USER_STACK) & ~7;
     u64 address = sp & ~7;
     for (int page = 0; page < USER_STACK / PAGE && (!end || address < end); page++) {
         u64 next = (address | (PAGE - 1)) + 1;

@@ -1,10 +1,19 @@
 // System calls, and the file, memory and socket operations among them. Each is sent when it returns. Its
 // `detail` is the call's number, and its first values are when it began and its result.
 
+// Where the kernel preempts programs, it skips one that is under way on that CPU. The call's other end shows that.
+static __always_inline void count_unseen_call(struct call call) {
+    int may_free = call.shape == ON_MEMORY || call.shape == MOVES_HEAP;
+    if (IS_ON(SYSCALL) || call.shape != PLAIN) count_lost(may_free ? MEMORY : SYSCALL);
+}
+
 SEC("raw_tp") int on_call(u64 *arguments) {
     struct thread *thread = current_thread();
     if (!thread) return 0;
     u64 registers = arguments[0];
+    if (thread->call_ns) count_unseen_call(describe(thread->call));
+    thread->call_ns = 0;
+    thread->has_called = 1;
     struct call call = describe(arguments[1]);
     if (!IS_ON(SYSCALL) && call.shape == PLAIN) return 0;
     thread->call = is_native(registers) ? arguments[1] : -1;
@@ -83,9 +92,14 @@ static __always_inline void end_memory_call(struct thread *thread, u8 shape, u64
 
 SEC("raw_tp") int on_return(u64 *arguments) {
     struct thread *thread = current_thread();
-    if (!thread || !thread->call_ns) return 0;
+    if (!thread) return 0;
     u64 registers = arguments[0];
     s64 result = arguments[1];
+    if (!thread->call_ns) {
+        // A call that seccomp refuses was never entered.
+        if (thread->has_called && result >= 0) count_unseen_call(describe((u32)register_in(registers, CALL_NUMBER)));
+        return 0;
+    }
     struct call call = describe(thread->call);
     struct draft *draft;
     if (IS_ON(SYSCALL) && (draft = begin_call(SYSCALL, thread, result))) send_with_user_stack(draft, SYSCALL);

@@ -1,16 +1,11 @@
 // Keeps the scope up to date, and gives what perf's records lack: command lines, working folders, usage, exit codes,
 // and the stacks of threads that are not running.
 
-u32 has_launched = 0;
-
-static __always_inline void enrol(u32 pid) {
-    u8 yes = 1;
-    if (bpf_map_update_elem(&members, &pid, &yes, BPF_ANY)) __sync_fetch_and_add(&lost, 1);
-}
-
-SHARED int send_folder(u64 ids, u64 task) {
+// The value is the pid that has just forked this process, or 0.
+SHARED int send_folder(u64 ids, u64 task, u32 parent_pid) {
     struct draft *draft = begin(FOLDER_PATH, ids);
     if (!draft) return 0;
+    draft->header.values[0] = parent_pid;
     struct fs_struct *fs = BPF_CORE_READ((struct task_struct *)task, fs);
     add_path(draft->number, (u64)BPF_CORE_READ(fs, pwd.dentry), (u64)BPF_CORE_READ(fs, pwd.mnt));
     return send(draft->number);
@@ -31,24 +26,37 @@ SHARED int send_usage(u64 ids, u64 address, u64 peak_pages, u32 is_last) {
     return send(draft->number);
 }
 
-// The figure of getrusage is the last resort, since it includes the memory from before an exec, which was the
-// parent's. Before Linux 6.16 an exiting thread has given up its memory by now.
+// Marks getrusage's figure, which covers the memory from before an exec too. It is the last resort: before Linux 6.16
+// an exiting thread has given up its memory by now.
+#define OF_ALL_PROGRAMS (1ULL << 63)
+
 static __always_inline u64 peak_pages_of(struct task_struct *task) {
     struct mm_struct *mm = BPF_CORE_READ(task, mm);
-    if (!mm || !bpf_core_field_exists(mm->rss_stat[0].count)) return BPF_CORE_READ(task, signal, maxrss);
+    if (!mm || !bpf_core_field_exists(mm->rss_stat[0].count)) return BPF_CORE_READ(task, signal, maxrss) | OF_ALL_PROGRAMS;
     // Of files, anonymous and shared.
     s64 now = BPF_CORE_READ(mm, rss_stat[0].count) + BPF_CORE_READ(mm, rss_stat[1].count) + BPF_CORE_READ(mm, rss_stat[3].count);
     s64 before = BPF_CORE_READ(mm, hiwater_rss);
     return now > before ? now : before;
 }
 
+// Set at the first switch. Until then, none is missing.
+u32 sees_switches = 0;
+
+// The kernel counts the times that a thread has left a CPU.
+static __always_inline u64 step_of(u64 switches, int is_running) { return 2 * switches + is_running + 1; }
+
 SEC("raw_tp") int on_new_task(u64 *arguments) {
-    struct task_struct *child = (void *)arguments[0];
-    int is_process = BPF_CORE_READ(child, group_leader) == child;
-    if (scope <= SCOPE_PROCESSES && is_process && current_thread()) enrol(number_of((u64)child));
-    meet((u64)child);
-    u64 ids = is_process ? ids_of(recorded_thread((u64)child)) : 0;
-    return ids ? send_folder(ids, (u64)child) : 0;
+    u64 child = arguments[0];
+    int is_process = leader_of(child) == child;
+    u32 parent_pid = ids_of(current_thread());
+    if (scope <= SCOPE_PROCESSES && is_process && parent_pid) {
+        enrol(number_of(child), birth_of(child));
+        bpf_map_delete_elem(&strangers, &child);
+    }
+    struct thread *thread = recorded_thread(child);
+    if (!thread) return 0;
+    if (sees_switches) thread->step = step_of(0, 0);
+    return is_process ? send_folder(ids_of(thread), child, parent_pid) : 0;
 }
 
 SEC("raw_tp") int before_exec(u64 *arguments) {
@@ -59,7 +67,8 @@ SEC("raw_tp") int before_exec(u64 *arguments) {
 // Linux allows a few megabytes at most.
 #define COMMAND_LINE_PARTS 512
 
-// `detail` is where the part lies in the whole, and the value is the whole's length.
+// `detail` is where the part lies in the whole, and the value is the whole's length. The next value is the
+// most pages that the process has had in earlier programs.
 SHARED int send_command_line_part(u64 ids, u64 start, u64 length, u32 offset) {
     struct draft *draft = begin(COMMAND_LINE, ids);
     if (!draft) return 0;
@@ -69,19 +78,15 @@ SHARED int send_command_line_part(u64 ids, u64 start, u64 length, u32 offset) {
     if (!bpf_probe_read_user(draft->body, bytes, (void *)(start + offset))) draft->header.data_bytes = bytes;
     draft->header.detail = offset;
     draft->header.values[0] = length;
+    draft->header.values[1] = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), signal, maxrss);
     return send(draft->number);
 }
 
 SEC("raw_tp") int on_exec(u64 *arguments) {
     struct task_struct *task = (void *)arguments[0];
-    struct thread *thread = any_thread((u64)task);
+    struct thread *thread = recorded_thread((u64)task);
     if (!thread) return 0;
-    if (scope == SCOPE_COMMAND && !has_launched && pid_of(BPF_CORE_READ(task, real_parent)) == recorder_pid) {
-        has_launched = thread->is_recorded = 1;
-        enrol(thread->pid);
-    }
     thread->tid = thread->pid;
-    if (!thread->is_recorded) return 0;
     u64 start = BPF_CORE_READ(task, mm, arg_start), length = BPF_CORE_READ(task, mm, arg_end) - start;
     for (u32 part = 0; part < COMMAND_LINE_PARTS; part++) {
         u64 left = length;
@@ -89,7 +94,7 @@ SEC("raw_tp") int on_exec(u64 *arguments) {
         if (part * MOST_DATA >= left) break;
         send_command_line_part(ids_of(thread), start, length, part * MOST_DATA);
     }
-    return send_folder(ids_of(thread), (u64)task);
+    return send_folder(ids_of(thread), (u64)task, 0);
 }
 
 SEC("raw_tp") int on_exit(u64 *arguments) {
@@ -99,8 +104,6 @@ SEC("raw_tp") int on_exit(u64 *arguments) {
     if (!thread) return 0;
     send_usage(ids_of(thread), (u64)task, peak_pages_of(task), 0);
     if (BPF_CORE_READ(signal, live.counter)) return 0;
-    u32 pid = thread->pid;
-    bpf_map_delete_elem(&members, &pid);
     struct draft *draft = begin(EXIT, ids_of(thread));
     if (!draft) return 0;
     draft->header.detail = BPF_CORE_READ(signal, flags) & SIGNAL_GROUP_EXIT ? BPF_CORE_READ(signal, group_exit_code)
@@ -108,18 +111,24 @@ SEC("raw_tp") int on_exit(u64 *arguments) {
     return send(draft->number);
 }
 
+#define DEEPEST_BLOCKED_STACK (4 << 20)
+
 // Lists the recorded threads. The recorder itself reads the user stacks of those that are blocked.
+// Values: its count of switches, whether one of them was missed, and where its stack ends, if that is known.
 SEC("iter/task") int list_threads(struct bpf_iter__task *context) {
     struct task_struct *task = context->task;
     if (!task) return 0;
     u64 address;
     bpf_probe_read_kernel(&address, sizeof address, (void *)&task);
-    struct draft *draft = begin(THREAD_STATE, ids_of(recorded_thread(address)));
-    if (!draft) return 0;
+    struct thread *thread = recorded_thread(address);
+    struct draft *draft = thread ? begin(THREAD_STATE, ids_of(thread)) : 0;
+    if (!thread || !draft) return 0;
     struct header *header = &draft->header;
     header->detail = task->__state;
     header->values[0] = task->nvcsw + task->nivcsw;
-    if (header->ids && !(task->flags & PF_EXITING)) {
+    header->values[1] = thread->step && thread->step < step_of(header->values[0], 0);
+    header->values[2] = stack_end((void *)address, register_in(bpf_task_pt_regs(task), SP), DEEPEST_BLOCKED_STACK);
+    if (!(task->flags & PF_EXITING)) {
         long bytes = header->detail ? bpf_get_task_stack(task, draft->body, KERNEL_STACK, 0) : 0;
         u64 used = bytes > 0 ? bytes : 0;
         OPAQUE(used);

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <unistd.h>
 
 // As in bpf/heap.h. A smaller block is chosen with the chance size / INTERVAL, and stands for INTERVAL bytes.
 #define INTERVAL 65536
@@ -115,3 +116,95 @@ int posix_memalign(void **block, size_t alignment, size_t bytes) {
     if (!failure) taken(*block, bytes);
     return failure;
 }
+
+void *reallocarray(void *block, size_t count, size_t each) {
+    size_t bytes;
+    if (!__builtin_mul_overflow(count, each, &bytes)) return realloc(block, bytes);
+    errno = ENOMEM;
+    return NULL;
+}
+
+void *valloc(size_t bytes) { return memalign(getpagesize(), bytes); }
+
+// The usual `new`, `delete` and `strdup` call the functions above. Those of jemalloc, tcmalloc and mimalloc do not, so
+// they are stood in front of too. None takes more than three arguments, each a word.
+typedef void *(*function)(size_t, size_t, size_t);
+struct replaced { function next; int is_allocators, is_known; };
+
+static void *library_of(void *code) {
+    Dl_info about;
+    return code && dladdr(code, &about) ? about.dli_fbase : NULL;
+}
+
+static __attribute__((noinline)) void find(struct replaced *replaced, const char *name) {
+    is_ready();
+    replaced->next = dlsym(RTLD_NEXT, name);
+    if (!replaced->next) dlerror();
+    void *allocator = library_of(next.malloc);
+    replaced->is_allocators = allocator != library_of(dlsym(RTLD_NEXT, "getpid")) && allocator == library_of(replaced->next);
+    replaced->is_known = 1;
+}
+
+enum form { PLAIN = 0, ALIGNED = 1, NO_THROW = 2 };
+
+// For C++ that a program in another language loads later. Its own library is asked only to fail in the proper way.
+static void *new_by_malloc(const char *name, enum form form, size_t bytes, size_t second, size_t third) {
+    void *block = form & ALIGNED ? memalign(second, bytes ?: 1) : malloc(bytes ?: 1);
+    if (block) return block;
+    void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD) ?: dlopen("libc++.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    function own = library ? dlsym(library, name) : NULL;
+    if (own) return own(bytes, second, third);
+    if (!(form & NO_THROW)) __builtin_abort();
+    return NULL;
+}
+
+// Each is looked up as the program starts, since a later look-up would take the loader's lock.
+#define REPLACE(name)                                                                  \
+    static struct replaced name##_replaced;                                            \
+    __attribute__((constructor)) static void find_##name(void) {                       \
+        if (!name##_replaced.is_known) find(&name##_replaced, #name);                  \
+    }                                                                                  \
+    void *our_##name(size_t first, size_t second, size_t third) __asm__(#name);        \
+    void *our_##name(size_t first, size_t second, size_t third)
+
+#define NEW(name, form)                                                                \
+    REPLACE(name) {                                                                    \
+        find_##name();                                                                 \
+        if (!name##_replaced.next) return new_by_malloc(#name, form, first, second, third); \
+        if (!name##_replaced.is_allocators) return name##_replaced.next(first, second, third); \
+        return taken(name##_replaced.next(first, second, third), first);               \
+    }
+
+#define DELETE(name)                                                                   \
+    REPLACE(name) {                                                                    \
+        find_##name();                                                                 \
+        if (!name##_replaced.next) return free((void *)first), NULL;                   \
+        if (name##_replaced.is_allocators) giving_back((void *)first);                 \
+        return name##_replaced.next(first, second, third);                             \
+    }
+
+#define COPY(name)                                                                     \
+    REPLACE(name) {                                                                    \
+        find_##name();                                                                 \
+        if (!name##_replaced.is_allocators) return name##_replaced.next(first, second, third); \
+        char *copy = name##_replaced.next(first, second, third);                       \
+        return copy ? taken(copy, __builtin_strlen(copy) + 1) : NULL;                  \
+    }
+
+// As the Itanium C++ ABI spells them: `nw` and `dl` for an object, `na` and `da` for an array.
+#define OPERATORS(new, delete)                                      \
+    NEW(_Z##new##m, PLAIN)                                          \
+    NEW(_Z##new##mRKSt9nothrow_t, NO_THROW)                         \
+    NEW(_Z##new##mSt11align_val_t, ALIGNED)                         \
+    NEW(_Z##new##mSt11align_val_tRKSt9nothrow_t, ALIGNED | NO_THROW) \
+    DELETE(_Z##delete##Pv)                                          \
+    DELETE(_Z##delete##Pvm)                                         \
+    DELETE(_Z##delete##PvRKSt9nothrow_t)                            \
+    DELETE(_Z##delete##PvSt11align_val_t)                           \
+    DELETE(_Z##delete##PvmSt11align_val_t)                          \
+    DELETE(_Z##delete##PvSt11align_val_tRKSt9nothrow_t)
+
+OPERATORS(nw, dl)
+OPERATORS(na, da)
+COPY(strdup)
+COPY(strndup)

@@ -45,7 +45,6 @@ mod stop_command;
 mod sudo;
 pub mod trigger;
 pub mod units;
-pub mod wildcard;
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod linux;

@@ -15,7 +15,6 @@ use tracewell_store::journal::no_links;
 use crate::generated_code::{GeneratedFrames, JIT_MODULE, Owner, Processes};
 
 /// `number` sets a copy apart from earlier ones of the same map.
-#[allow(dead_code)]
 pub fn name_of_copy(owner: Owner, number: u32) -> String {
     format!("perf_{owner}.{number}.map")
 }

@@ -276,6 +276,20 @@ pub(crate) fn split_settings(text: &str) -> (&str, impl Iterator<Item = (&str, &
     (head.trim(), settings.map(|setting| setting.split_once('=').unwrap_or((setting, ""))))
 }
 
+/// A name with `*` for any text and `?` for any letter. Brackets are themselves, as in `operator[]`.
+pub fn wildcard(text: &str) -> glob::Pattern {
+    let mut pattern = String::new();
+    for letter in text.chars() {
+        match letter {
+            // Two would stand for folders.
+            '*' if pattern.ends_with('*') => {}
+            '[' | ']' => pattern.extend(['[', letter, ']']),
+            _ => pattern.push(letter),
+        }
+    }
+    glob::Pattern::new(&pattern).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -295,5 +309,14 @@ mod tests {
         for text in ["sched", "uprobe:x", "a:b:c", "a:b;stcks", "a:", "etw:x:verbose"] {
             assert!(text.parse::<Provider>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn wildcards_match_whole_names() {
+        assert!(wildcard("s*_?ork").matches("sched_process_fork") && wildcard("*").matches(""));
+        assert!(
+            wildcard("a**::operator[]").matches("a<b/c>::operator[]")
+                && !wildcard("s*k").matches("sched_forks")
+        );
     }
 }

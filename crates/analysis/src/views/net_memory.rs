@@ -90,6 +90,13 @@ fn net_rows(analysis: &Analysis, kind: &str) -> Result<Arc<dyn Relation>> {
     let is = |name: Option<NameId>, text: &str| name.is_some_and(|name| names.text(name) == text);
     let mut held: FastMap<Option<ProcessId>, BTreeMap<u64, Block>> = FastMap::default();
     analysis.trace.for_each(|row: Allocation| {
+        // Any of them may have been freed unseen, and so none may be shown as a leak.
+        if is(row.operation, Allocation::FREES_LOST) && is(row.kind, kind) {
+            for (process, blocks) in held.drain() {
+                let row = Allocation { process, ..row };
+                blocks.into_iter().for_each(|(start, block)| net.give_back(&row, start, block));
+            }
+        }
         if let Some(Address(start)) =
             row.address.filter(|_| is(row.kind, kind) && !is(row.operation, "reserve"))
         {

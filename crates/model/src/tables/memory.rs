@@ -38,7 +38,8 @@ table! {
         thread: Option<ThreadId>,
         /// `virtual`, `heap` or `managed`.
         kind: Option<NameId>,
-        /// `allocate` or `free`; for address space that holds no memory, `reserve`; and `decommit`.
+        /// `allocate` or `free`; for address space that holds no memory, `reserve`; and `decommit`. A row of
+        /// `frees_lost` says that any block of its kind may have been freed unseen.
         operation: Option<NameId>,
         /// Where it lies.
         address: Option<Address>,
@@ -51,4 +52,8 @@ table! {
         /// The calls that led to it.
         stack: Option<StackId>,
     }
+}
+
+impl Allocation {
+    pub const FREES_LOST: &str = "frees_lost";
 }

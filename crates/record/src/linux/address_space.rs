@@ -4,7 +4,7 @@
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tracewell_unwind::Place;
+use tracewell_unwind::{Code, CodeMap, Place};
 
 use super::binaries::Binary;
 use crate::generated_code::Owner;
@@ -53,6 +53,10 @@ impl AddressSpace {
         self.mappings.is_empty()
     }
 
+    pub fn has_heap_sampler(&self) -> bool {
+        self.mappings.iter().any(|mapping| mapping.binary.is_heap_sampler)
+    }
+
     pub fn place_of(&self, address: u64) -> Option<Place> {
         let index = self.mappings.partition_point(|mapping| mapping.end <= address);
         let mapping = self.mappings.get(index)?;
@@ -65,6 +69,20 @@ impl AddressSpace {
     /// `place` must come from this address space as it is now.
     pub fn binary(&self, place: Place) -> &Binary {
         &self.mappings[place.mapping].binary
+    }
+}
+
+impl CodeMap for AddressSpace {
+    fn place_of(&self, address: u64) -> Option<Place> {
+        self.place_of(address)
+    }
+
+    fn code(&self, place: Place) -> Option<&Code> {
+        self.binary(place).code()
+    }
+
+    fn has_code_at(&self, place: Place, expected: &[u8]) -> bool {
+        self.binary(place).has_code_at(place.file_offset, expected)
     }
 }
 

@@ -16,8 +16,8 @@ use tracewell_symbols::HeldBinary;
 use tracewell_symbols::elf::{Elf, SYSTEM_DEBUG_FOLDER};
 use tracewell_unwind::Code;
 
-use super::os;
-use super::perf::Mmap;
+use super::changes::Mmap;
+use super::{os, procfs};
 
 /// Limits on the binaries that are kept although no running process maps them.
 const MOST_IDLE: usize = 256;
@@ -25,6 +25,7 @@ const MOST_IDLE_BYTES: u64 = 2 << 30;
 /// A file of the user's own that is no larger is read at once: holding it open is no defence against `cp`.
 const READ_AT_ONCE_BYTES: u64 = 16 << 20;
 const VDSO: &str = "[vdso]";
+pub const HEAP_SAMPLER: &str = "libtracewell-heap.so";
 
 /// Tells whether a file was written to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,6 +65,10 @@ pub struct Binary {
 impl Binary {
     pub fn is_anonymous(&self) -> bool {
         self.number == 0
+    }
+
+    pub fn file(&self) -> Option<&File> {
+        if let Content::File(file, _) = &self.content { Some(file) } else { None }
     }
 
     pub fn code(&self) -> Option<&Code> {
@@ -115,8 +120,8 @@ pub struct Binaries {
 }
 
 impl Binaries {
-    /// The binary of a mapping made at `when`. `process` is its process's folder in /proc.
-    pub fn get(&mut self, mmap: &Mmap, when: SystemTime, process: Option<&Path>) -> Rc<Binary> {
+    /// The binary of a mapping made at `when`.
+    pub fn get(&mut self, mmap: &Mmap, when: SystemTime) -> Rc<Binary> {
         // .NET keeps compiled code in a file in memory, whose offsets would mean something else in each process.
         let is_dotnet_code = mmap.path.as_os_str().as_encoded_bytes().starts_with(b"/memfd:doublemapper");
         if is_dotnet_code || mmap.inode == 0 && mmap.path != Path::new(VDSO) {
@@ -124,7 +129,8 @@ impl Binaries {
         }
         let key = ([mmap.device, mmap.inode, mmap.inode_generation], mmap.path.clone());
         let binary = self.known.get(&key).filter(|known| !known.is_gone()).cloned().unwrap_or_else(|| {
-            let binary = Rc::new(open(mmap, when, process, self.mappings_seen + 1));
+            let binary =
+                Rc::new(open(mmap, when, procfs::folder_of(mmap.pid).as_deref(), self.mappings_seen + 1));
             self.known.insert(key, binary.clone());
             self.trim();
             binary
@@ -137,7 +143,7 @@ impl Binaries {
     /// Those that frames lie in. Each is opened anew, so that another thread can read it.
     pub fn held(&self) -> Vec<HeldBinary> {
         let held = |binary: &Rc<Binary>| {
-            let Content::File(file, _) = &binary.content else { return None };
+            let file = binary.file()?;
             let build_id = tracewell_base::hex(binary.code.get()?.as_ref()?.elf.build_id.as_ref()?);
             let file = File::open(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()?;
             Some(HeldBinary { build_id, file: file.into() })
@@ -172,7 +178,7 @@ fn open(mmap: &Mmap, when: SystemTime, process: Option<&Path>, number: u64) -> B
         }
         None => Content::Gone,
     };
-    let is_heap_sampler = name.ends_with(super::heap::LIBRARY_NAME);
+    let is_heap_sampler = name.ends_with(HEAP_SAMPLER);
     let binary = Binary { number, path: name.into(), is_heap_sampler, content, ..Binary::default() };
     if binary.bytes() <= READ_AT_ONCE_BYTES
         && !["/usr/", "/lib", VDSO].iter().any(|prefix| name.starts_with(prefix))
@@ -222,7 +228,7 @@ mod tests {
                 inode_generation: 0,
                 path,
             };
-            binaries.get(&mmap, SystemTime::now(), None)
+            binaries.get(&mmap, SystemTime::now())
         };
         let in_use = map(0);
         let idle = Rc::downgrade(&map(1));

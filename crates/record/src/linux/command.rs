@@ -7,7 +7,6 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -16,8 +15,6 @@ use rustix::process::{Pid, Rlimit, Signal, kill_process};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-use super::follow::Tracer;
-use super::heap::Preload;
 use super::os;
 use super::route::Route;
 use crate::{Ending, Error, Options, sudo};
@@ -26,7 +23,6 @@ const TIME_TO_FINISH: Duration = Duration::from_secs(2);
 
 pub struct Command {
     child: Option<Child>,
-    pub tracer: Option<Tracer>,
     signals: SignalDelivery<UnixStream, WithRawSiginfo>,
     /// The first signal that asked us to stop, and when it came.
     interrupted: Option<(i32, Instant)>,
@@ -38,54 +34,48 @@ impl Command {
         options: &Options,
         variable: Option<(&str, OsString)>,
         files: Rlimit,
-        route: Route,
-        preload: Option<&Preload>,
+        route: &mut dyn Route,
     ) -> Result<Self, Error> {
         let (reader, writer) = UnixStream::pair()?;
         // A handler would undo `nohup`, for the command too.
         let hang_up = (!os::is_ignored(SIGHUP)).then_some(SIGHUP);
         // A tracer tells of the end itself, and each of its stops would wake us. But children must not be discarded.
-        let child_ended =
-            (!matches!(route, Route::Traced { .. }) || os::is_ignored(SIGCHLD)).then_some(SIGCHLD);
+        let child_ended = (!route.holds_command() || os::is_ignored(SIGCHLD)).then_some(SIGCHLD);
         let wanted = [SIGINT, SIGTERM, SIGQUIT].into_iter().chain(hang_up).chain(child_ended);
         let signals = SignalDelivery::with_pipe(reader, writer, WithRawSiginfo, wanted)?;
-        let mut tracer = None;
         let spawn = |(program, arguments): (&OsString, &[OsString])| {
             let mut command = std::process::Command::new(program);
             command.envs(variable);
             if options.in_background {
                 command.stdin(Stdio::null()).stdout(Stdio::null());
             }
-            preload.inspect(|preload| preload.apply(&mut command));
-            if let Route::Traced { period_ns } = route {
-                tracer = Some(Tracer::start(&mut command, period_ns)?);
-            }
+            route.prepare(&mut command)?;
             os::prepare(&mut command, files, sudo::caller().filter(|_| options.as_caller));
             command.args(arguments).spawn().map_err(|cause| Error::Launch { program: program.into(), cause })
         };
         let child = options.command.split_first().map(spawn).transpose()?;
-        Ok(Self { child, tracer, signals, interrupted: None })
+        Ok(Self { child, signals, interrupted: None })
     }
 
     pub fn pid(&self) -> Option<u32> {
         self.child.as_ref().map(Child::id)
     }
 
-    pub fn is_running(&mut self) -> bool {
-        self.child.is_some() && matches!(self.status(), Ok(None))
+    pub fn is_running(&mut self, route: &dyn Route) -> bool {
+        self.child.is_some() && matches!(self.status(route), Ok(None))
     }
 
     pub fn kill(&mut self) {
         _ = self.child.as_mut().map(Child::kill);
     }
 
-    fn status(&mut self) -> io::Result<Option<ExitStatus>> {
-        let child = self.child.as_mut().filter(|_| self.tracer.as_ref().is_none_or(Tracer::has_ended));
+    fn status(&mut self, route: &dyn Route) -> io::Result<Option<ExitStatus>> {
+        let child = self.child.as_mut().filter(|_| !route.holds_command());
         child.map_or(Ok(None), Child::try_wait)
     }
 
     /// How the recording ends, once it does.
-    pub fn ending(&mut self) -> io::Result<Option<Ending>> {
+    pub fn ending(&mut self, route: &dyn Route) -> io::Result<Option<Ending>> {
         for signal in self.signals.pending().filter(|signal| signal.si_signo != SIGCHLD) {
             let Some(child) = &self.child else { return Ok(Some(Ending::Stopped)) };
             self.interrupted.get_or_insert((signal.si_signo, Instant::now()));
@@ -96,8 +86,8 @@ impl Command {
                 let _ = kill_process(Pid::from_child(child), signal);
             }
         }
-        Ok(match (self.status()?, self.interrupted) {
-            (Some(status), _) => Some(Ending::Exited { code: exit_code(status) }),
+        Ok(match (self.status(route)?, self.interrupted) {
+            (Some(status), _) => Some(Ending::Exited { code: os::exit_code(status) }),
             (None, Some((signal, when))) if when.elapsed() >= TIME_TO_FINISH => {
                 Some(Ending::LeftRunning { signal })
             }
@@ -111,9 +101,4 @@ impl AsFd for Command {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.signals.get_read().as_fd()
     }
-}
-
-/// As a shell reports it: 128 plus the signal for a process that was killed.
-pub fn exit_code(status: ExitStatus) -> i32 {
-    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }

@@ -40,6 +40,20 @@ fn sums(
     columns.map(|column| rows.iter().filter_map(|row| row.get(column)).sum())
 }
 
+fn read_memory(readings: &mut Vec<Reading>) {
+    let text = procfs::text("/proc/meminfo").unwrap_or_default();
+    let bytes = |name| procfs::field(&text, name).map(|kilobytes| kilobytes as f64 * 1024.0);
+    let between = |all, free| Some(bytes(all)? - bytes(free)?);
+    let values = [
+        ("memory_available_bytes", bytes("MemAvailable")),
+        ("memory_used_bytes", between("MemTotal", "MemAvailable")),
+        ("memory_cached_bytes", bytes("Cached")),
+        ("memory_dirty_bytes", bytes("Dirty")),
+        ("swap_used_bytes", between("SwapTotal", "SwapFree")),
+    ];
+    readings.extend(values.into_iter().filter_map(|(name, value)| Some((name, None, value?))));
+}
+
 impl Counters {
     pub fn new(flags: &Flags) -> Self {
         let is_any_on =
@@ -61,43 +75,32 @@ impl Counters {
         self.due_ns = now_ns + now_ns.clamp(FIRST_INTERVAL_NS, INTERVAL_NS);
         let mut readings = Vec::new();
         if self.flags.has(flags::MEMINFO) {
-            let text = procfs::text("/proc/meminfo").unwrap_or_default();
-            let bytes = |name| procfs::field(&text, name).map(|kilobytes| kilobytes as f64 * 1024.0);
-            let between = |all, free| Some(bytes(all)? - bytes(free)?);
-            let values = [
-                ("memory_available_bytes", bytes("MemAvailable")),
-                ("memory_used_bytes", between("MemTotal", "MemAvailable")),
-                ("memory_cached_bytes", bytes("Cached")),
-                ("memory_dirty_bytes", bytes("Dirty")),
-                ("swap_used_bytes", between("SwapTotal", "SwapFree")),
-            ];
-            readings.extend(values.into_iter().filter_map(|(name, value)| Some((name, None, value?))));
+            read_memory(&mut readings);
         }
-        for &(pid, row) in processes.iter().filter(|_| self.flags.has(flags::MEMINFO_WS)) {
-            let pages = numbers(&procfs::text(format!("/proc/{pid}/statm")).unwrap_or_default());
-            if let [_, resident @ (1..), shared, ..] = pages[..] {
-                let bytes = |pages: u64| pages as f64 * rustix::param::page_size() as f64;
-                readings.push(("working_set_bytes", Some(row), bytes(resident)));
-                readings.push((
-                    "private_working_set_bytes",
-                    Some(row),
-                    bytes(resident.saturating_sub(shared)),
-                ));
+        if self.flags.has(flags::MEMINFO_WS) {
+            for &(pid, row) in processes {
+                self.read_process_memory(pid, row, &mut readings);
             }
-            // Reading this walks the page tables, so it is for recordings that are about memory.
-            let smaps = self
-                .flags
-                .has(flags::VIRT_ALLOC)
-                .then(|| procfs::text(format!("/proc/{pid}/smaps")))
-                .flatten();
-            let parts =
-                smaps.filter(|text| !text.is_empty()).into_iter().flat_map(|text| resident::divide(&text));
-            readings.extend(parts.map(|(name, bytes)| (name, Some(row), bytes as f64)));
         }
         if self.flags.has(flags::PERF_COUNTER) {
             self.read_rates(now_ns, processes, &mut readings);
         }
         readings
+    }
+
+    fn read_process_memory(&self, pid: u32, row: ProcessId, readings: &mut Vec<Reading>) {
+        let text = |name| procfs::text(procfs::folder_of(pid)?.join(name));
+        if let [_, resident @ (1..), shared, ..] = numbers(&text("statm").unwrap_or_default())[..] {
+            let bytes = |pages: u64| pages as f64 * rustix::param::page_size() as f64;
+            readings.push(("working_set_bytes", Some(row), bytes(resident)));
+            readings.push(("private_working_set_bytes", Some(row), bytes(resident.saturating_sub(shared))));
+        }
+        // Reading this walks the page tables, so it is for recordings that are about memory.
+        if self.flags.has(flags::VIRT_ALLOC)
+            && let Some(smaps) = text("smaps").filter(|smaps| !smaps.is_empty())
+        {
+            readings.extend(resident::divide(&smaps).map(|(name, bytes)| (name, Some(row), bytes as f64)));
+        }
     }
 
     fn read_rates(&mut self, now_ns: i64, processes: &[(u32, ProcessId)], readings: &mut Vec<Reading>) {

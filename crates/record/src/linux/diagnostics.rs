@@ -70,13 +70,6 @@ pub const BROKEN_STACKS: DiagnosticKind = DiagnosticKind {
     remedy: None,
 };
 
-pub const EXTENDED_STACKS: DiagnosticKind = DiagnosticKind {
-    name: "extended_stacks",
-    severity: Info,
-    message: "Some stacks were deeper than a sample can copy; their outer frames were read from the thread a moment apart.",
-    remedy: None,
-};
-
 pub const BINARY_GONE: DiagnosticKind = DiagnosticKind {
     name: "binary_unreadable",
     severity: Warning,
@@ -103,6 +96,50 @@ pub const SKIPPED_EVENTS: DiagnosticKind = DiagnosticKind {
     severity: Info,
     message: "The kernel skipped events, of any process, that came while the same kind was being handled on that CPU.",
     remedy: None,
+};
+
+pub const UNSEEN_SWITCHES: DiagnosticKind = DiagnosticKind {
+    name: "unseen_switches",
+    severity: Loss,
+    message: "The kernel switched recorded threads without reporting it. The time around those switches is in no slice or wait.",
+    remedy: None,
+};
+
+pub const LOST_FREES: DiagnosticKind = DiagnosticKind {
+    name: "lost_frees",
+    severity: Loss,
+    message: "Some frees were dropped. All memory that was held then counts as given back, so leaks from before are not shown.",
+    remedy: Some("Raise --buffer, or record fewer flags or stacks."),
+};
+
+pub const UNSEEN_HEAP: DiagnosticKind = DiagnosticKind {
+    name: "heap_not_seen",
+    severity: Warning,
+    message: "Some heap blocks could not be sampled, so a leak there is not shown",
+    remedy: Some(
+        "`net_virtual` has the pages of every allocator. To sample a program's own malloc, attach with --pid.",
+    ),
+};
+
+pub const UNPROVEN_TASKS: DiagnosticKind = DiagnosticKind {
+    name: "events_of_unknown_tasks",
+    severity: Loss,
+    message: "Some events were left out, since their process could not be shown to descend from a recorded one.",
+    remedy: None,
+};
+
+pub const FIELDS_LEFT_OUT: DiagnosticKind = DiagnosticKind {
+    name: "fields_left_out",
+    severity: Warning,
+    message: "An event has more fields than can be recorded, and its last ones are left out",
+    remedy: None,
+};
+
+pub const NEW_CPUS: DiagnosticKind = DiagnosticKind {
+    name: "cpus_not_recorded",
+    severity: Loss,
+    message: "A CPU came online during the recording. Its samples, and the processes that started on it, may be missing.",
+    remedy: Some("Start the recording once all CPUs are online."),
 };
 
 pub const LOST_STACKS: DiagnosticKind = DiagnosticKind {

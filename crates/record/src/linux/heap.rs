@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::binaries::HEAP_SAMPLER;
 use super::bpf::Programs;
 use super::perf::Target;
 use super::providers::{Point, find_functions};
@@ -15,7 +16,6 @@ use super::{procfs, remedy};
 use crate::Problem;
 
 static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libtracewell-heap.so"));
-pub const LIBRARY_NAME: &str = "libtracewell-heap.so";
 
 /// In the order of `enum role` in `bpf/heap.h`.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,8 +30,15 @@ enum Role {
 }
 
 /// Frees come first, so that no block is chosen whose free could be missed.
-const ALLOCATOR: [(&str, Role); 7] = [
+const ALLOCATOR: [(&str, Role); 13] = [
     ("free", Role::Frees),
+    ("free_sized", Role::Frees),
+    ("dallocx", Role::Frees),
+    ("sdallocx", Role::Frees),
+    ("tc_free_sized", Role::Frees),
+    // Each form of `operator delete`, for an allocator whose `new` calls its `malloc`.
+    ("_ZdlPv*", Role::Frees),
+    ("_ZdaPv*", Role::Frees),
     ("realloc", Role::Moves),
     ("malloc", Role::TakesFirst),
     ("calloc", Role::TakesProduct),
@@ -44,7 +51,8 @@ fn probe(
     point: &Point,
     program: &str,
     role: Role,
-    (target, cpu): (Target<'_>, Option<u16>),
+    target: Target<'_>,
+    cpu: Option<u16>,
     programs: &mut Programs,
 ) -> Result<(), Problem> {
     let event = point.open(target, cpu).map_err(|cause| remedy::probe_refused(&cause))?;
@@ -79,13 +87,13 @@ impl Preload {
         };
         let preload = Self::write().map_err(|cause| unusable(cause.to_string()))?;
         for point in find_functions(&preload.path(), "tracewell_heap_note", false).map_err(unusable)? {
-            probe(&point, "on_allocator", Role::Notes, (Target::Everything, cpu), programs)?;
+            probe(&point, "on_allocator", Role::Notes, Target::Everything, cpu, programs)?;
         }
         Ok(preload)
     }
 
     fn path(&self) -> PathBuf {
-        self.0.path().join(LIBRARY_NAME)
+        self.0.path().join(HEAP_SAMPLER)
     }
 
     /// Goes before the user's own, so that it also sees an allocator that they preload.
@@ -108,7 +116,7 @@ pub fn attach(pid: u32, programs: &mut Programs) -> Result<(), Problem> {
             && !mmap.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"))
     });
     binaries.dedup_by_key(|mmap| mmap.inode);
-    let (mut probed, place) = (Vec::<Point>::new(), (Target::Process(pid), None));
+    let mut probed = Vec::<Point>::new();
     for mmap in binaries {
         // This reaches a binary that was deleted, or lies in a container.
         let path = Path::new("/proc").join(format!("{pid}/map_files/{:x}-{:x}", mmap.start, mmap.end));
@@ -120,7 +128,7 @@ pub fn attach(pid: u32, programs: &mut Programs) -> Result<(), Problem> {
                 ends.chain(find(name, false).into_iter().map(|point| (point, "on_allocator")))
             {
                 if !probed.iter().any(|known| known.is_at(&point)) {
-                    probe(&point, program, *role, place, programs)?;
+                    probe(&point, program, *role, Target::Process(pid), None, programs)?;
                     probed.push(point);
                 }
             }

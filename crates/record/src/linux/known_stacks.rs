@@ -39,8 +39,15 @@ pub struct KnownStacks {
 
 impl KnownStacks {
     pub fn new(in_kernel: aya::maps::HashMap<MapData, u32, KnownStack>) -> Self {
-        let (by_number, slots, writes, retired, sighted) = Default::default();
-        Self { in_kernel, by_number, slots, writes, retired, sighted, latest_number: 0 }
+        Self {
+            in_kernel,
+            by_number: HashMap::default(),
+            slots: HashMap::default(),
+            writes: HashMap::default(),
+            retired: VecDeque::new(),
+            sighted: HashMap::default(),
+            latest_number: 0,
+        }
     }
 
     pub fn get(&mut self, number: u32) -> Option<&mut Known> {

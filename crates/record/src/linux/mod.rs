@@ -2,15 +2,18 @@
 //! Where those are refused, `follow` gives what it can.
 //!
 //! ```text
-//! task rings ───► observer ─┐ in time order     ┌─► tasks:  processes, threads, address spaces
-//! sample rings ─────────────┼─► session ─► rows ┤
-//! BPF ring ─────────────────┘                   └─► stacks: unwind, name, store each once
+//! BPF ─────┐                     ┌─► tasks:  processes, threads, address spaces
+//! perf ────┼─► one Route ─► rows ┤
+//! ptrace ──┤   in time order     └─► stacks: unwind, name, store each once
+//! polling ─┘
 //! ```
 
 mod address_space;
 mod binaries;
 mod bpf;
+mod changes;
 mod command;
+mod container_maps;
 mod counters;
 mod diagnostics;
 mod doctor;
@@ -25,13 +28,17 @@ mod procfs;
 mod providers;
 mod remedy;
 mod resident;
+mod ring_bytes;
 mod route;
 mod rows;
 mod scope;
 mod session;
+mod side_files;
+mod stack_copy;
 mod stacks;
 mod start;
 mod tasks;
+mod unseen_heaps;
 mod unwind;
 
 pub use doctor::examine;

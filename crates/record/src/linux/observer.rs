@@ -1,16 +1,14 @@
 //! Collects what the kernel's records leave out and what will not wait: binaries, command lines, and a hold
 //! on each process for its exit code. It acts on a record as soon as it is read, ahead of any unwinding.
 
-use std::io::Read;
-use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
 
 use super::binaries::{Binaries, Binary};
+use super::changes::{Mmap, TaskChange};
 use super::os::{self, ProcessHandle};
-use super::perf::{Mmap, TaskChange};
 use super::procfs;
 
 /// An exec is reported before its arguments are in place, and until then the command line reads as empty.
@@ -33,10 +31,8 @@ pub enum Observation {
 }
 
 pub struct Observer {
-    pub binaries: Binaries,
     /// When each process whose command line is still wanted called exec.
     wanted: HashMap<u32, u64>,
-    has_own_proc: bool,
     /// BPF programs give the command lines and the exit codes.
     has_programs: bool,
     /// By time on the clock of the records, the oldest last.
@@ -45,32 +41,33 @@ pub struct Observer {
 
 impl Observer {
     pub fn new(has_programs: bool) -> Self {
-        let (binaries, wanted, queue) = Default::default();
-        Self { binaries, wanted, has_own_proc: procfs::is_our_own(), has_programs, queue }
+        Self { wanted: HashMap::default(), has_programs, queue: Vec::new() }
     }
 
     pub fn wants_command_lines(&self) -> bool {
         !self.wanted.is_empty()
     }
 
-    pub fn observe(&mut self, mut changes: Vec<(u64, TaskChange)>) {
+    pub fn observe(&mut self, mut changes: Vec<(u64, TaskChange)>, binaries: &mut Binaries) {
         self.queue.reverse();
         changes.sort_by_key(|&(time_ns, _)| time_ns);
         // Opening a binary can take long, so those come last.
-        let (mut mappings, own_pid) = (Vec::new(), std::process::id());
+        let mut mappings = Vec::new();
+        // The recorder, a task of another pid namespace, and one whose pid has been released.
+        let outside = [std::process::id(), 0, u32::MAX];
         for (time_ns, change) in changes {
             let mut handle = None;
             match change {
-                // The scope has neither the recorder nor the tasks of other pid namespaces.
-                _ if [0, own_pid].contains(&change.pid()) => continue,
+                _ if outside.contains(&change.pid()) => continue,
                 TaskChange::Mmap(mmap) => {
                     mappings.push((time_ns, mmap));
                     continue;
                 }
                 _ if self.has_programs => {}
                 TaskChange::Fork { pid, tid, .. } if pid == tid => {
-                    handle =
-                        ProcessHandle::open(pid).map(|handle| (time_ns, Observation::Handle { pid, handle }));
+                    let opened = ProcessHandle::open(pid)
+                        .filter(|_| !procfs::is_our_own() || procfs::was_born_by(pid, time_ns));
+                    handle = opened.map(|handle| (time_ns, Observation::Handle { pid, handle }));
                 }
                 TaskChange::Exec { pid, .. } => _ = self.wanted.insert(pid, time_ns),
                 TaskChange::Exit { pid, tid } if pid == tid => _ = self.wanted.remove(&pid),
@@ -82,15 +79,11 @@ impl Observer {
         self.read_command_lines();
         for (time_ns, mmap) in mappings {
             let when = SystemTime::now() - Duration::from_nanos(os::monotonic_ns().saturating_sub(time_ns));
-            let binary = self.binary(&mmap, when);
+            let binary = binaries.get(&mmap, when);
             self.queue.push((time_ns, Observation::Mapped(mmap, binary)));
         }
         self.queue.sort_by_key(|&(time_ns, _)| time_ns);
         self.queue.reverse();
-    }
-
-    pub fn binary(&mut self, mmap: &Mmap, when: SystemTime) -> Rc<Binary> {
-        self.binaries.get(mmap, when, self.folder_of(mmap.pid).as_deref())
     }
 
     /// The time of the oldest observation.
@@ -102,25 +95,18 @@ impl Observer {
         self.queue.pop()
     }
 
-    fn folder_of(&self, pid: u32) -> Option<PathBuf> {
-        self.has_own_proc.then(|| format!("/proc/{pid}").into())
-    }
-
     fn read_command_lines(&mut self) {
         for (pid, exec_ns) in std::mem::take(&mut self.wanted) {
-            let Some(folder) = self.folder_of(pid) else { continue };
             let since_ns = os::monotonic_ns();
-            let mut words = Vec::with_capacity(4096);
-            match std::fs::File::open(folder.join("cmdline"))
-                .and_then(|mut file| file.read_to_end(&mut words))
-            {
-                Ok(0) if since_ns.saturating_sub(exec_ns) < COMMAND_LINE_PATIENCE_NS => {
-                    _ = self.wanted.insert(pid, exec_ns)
-                }
-                Ok(0) | Err(_) => {}
-                Ok(_) => {
-                    self.queue.push((os::monotonic_ns(), Observation::CommandLine { pid, since_ns, words }))
-                }
+            let words = procfs::command_line(pid, pid);
+            let until_ns = os::monotonic_ns();
+            if !procfs::was_born_by(pid, exec_ns) {
+                continue;
+            }
+            if !words.is_empty() {
+                self.queue.push((until_ns, Observation::CommandLine { pid, since_ns, words }));
+            } else if since_ns.saturating_sub(exec_ns) < COMMAND_LINE_PATIENCE_NS {
+                self.wanted.insert(pid, exec_ns);
             }
         }
     }

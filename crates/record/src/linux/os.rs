@@ -3,8 +3,8 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
@@ -13,6 +13,18 @@ use rustix::time::{ClockId, clock_gettime};
 pub fn monotonic_ns() -> u64 {
     let now = clock_gettime(ClockId::Monotonic);
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// How long the machine has been suspended in all, which /proc's start times include.
+pub fn suspended_ns() -> u64 {
+    let awake_ns = monotonic_ns();
+    let up = clock_gettime(ClockId::Boottime);
+    (up.tv_sec as u64 * 1_000_000_000 + up.tv_nsec as u64).saturating_sub(awake_ns)
+}
+
+/// As a shell reports it: 128 plus the signal for a process that was killed.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }
 
 pub fn own_cpu_time_ns() -> u64 {
@@ -122,13 +134,15 @@ pub fn is_ignored(signal: i32) -> bool {
     }
 }
 
-/// Reads another process's memory without stopping it, and returns how many bytes could be had.
-pub fn read_memory(pid: u32, address: u64, buffer: &mut [u8]) -> usize {
+/// Reads another process's memory without stopping it, as far as it can be had.
+pub fn copy_memory(pid: u32, address: u64, bytes: usize) -> Vec<u8> {
+    let mut buffer = vec![0u8; bytes];
     let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
     let remote = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
     // SAFETY: the kernel writes only into `buffer`, and checks the remote range itself.
     let count = unsafe { libc::process_vm_readv(pid.cast_signed(), &local, 1, &remote, 1, 0) };
-    count.try_into().unwrap_or(0)
+    buffer.truncate(count.try_into().unwrap_or(0));
+    buffer
 }
 
 /// The image of the code that the kernel maps into every 64-bit process, ours included.

@@ -1,17 +1,53 @@
 //! What /proc says of running processes. Any of them may end at any moment, so every answer is optional.
+//!
+//! And its pid may then go to another. What is read by pid counts only if [`was_born_by`] holds afterwards.
 
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use super::perf::Mmap;
-use super::tasks::Usage;
+use super::changes::{Mmap, Usage};
+use super::os;
 
 /// In a pid namespace that has not mounted its own /proc, our pids name other processes there.
 pub fn is_our_own() -> bool {
-    fs::read_link("/proc/self").is_ok_and(|pid| pid.as_os_str() == std::process::id().to_string().as_str())
+    static IS_OUR_OWN: LazyLock<bool> = LazyLock::new(|| {
+        // It lists our pid in each namespace from that of /proc down to our own.
+        let status = text("/proc/self/status").unwrap_or_default();
+        field(&status, "Pid") == Some(std::process::id().into()) && nested_pids(&status).len() <= 1
+    });
+    *IS_OUR_OWN
+}
+
+fn nested_pids(status: &str) -> Vec<u32> {
+    let line = status.lines().find_map(|line| line.strip_prefix("NStgid:")).unwrap_or_default();
+    line.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+}
+
+/// `None` where our pids would name other processes.
+pub fn folder_of(pid: u32) -> Option<PathBuf> {
+    is_our_own().then(|| format!("/proc/{pid}").into())
+}
+
+fn file_of(pid: u32, tid: u32, name: &str) -> Option<PathBuf> {
+    Some(folder_of(pid)?.join(format!("task/{tid}/{name}")))
+}
+
+/// The pid by which a process knows itself.
+pub fn inner_pid(pid: u32) -> Option<u32> {
+    nested_pids(&text(folder_of(pid)?.join("status"))?).last().copied()
+}
+
+/// Whether the process that has this pid now had it at that time too, on the clock of the records.
+pub fn was_born_by(pid: u32, time_ns: u64) -> bool {
+    stat(pid, pid).is_some_and(|stat| stat.born_ns() <= time_ns)
+}
+
+fn tick_ns() -> u64 {
+    1_000_000_000 / rustix::param::clock_ticks_per_second()
 }
 
 /// These files have no size, so with no room to start with they would be read in many small parts.
@@ -31,7 +67,7 @@ pub fn field(text: &str, name: &str) -> Option<u64> {
         .find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.split_whitespace().next()?.parse().ok())
 }
 
-fn numbers_in(folder: &str) -> Vec<u32> {
+fn numbers_in(folder: impl AsRef<Path>) -> Vec<u32> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
@@ -42,7 +78,7 @@ pub fn pids() -> Vec<u32> {
 }
 
 pub fn tids(pid: u32) -> Vec<u32> {
-    numbers_in(&format!("/proc/{pid}/task"))
+    folder_of(pid).map(|folder| numbers_in(folder.join("task"))).unwrap_or_default()
 }
 
 pub struct Stat {
@@ -58,16 +94,26 @@ pub struct Stat {
     pub stack_start: u64,
     pub cpu: u32,
     ticks: u64,
+    /// When it started, since the machine did.
+    pub start_ticks: u64,
+}
+
+impl Stat {
+    /// On the clock of the records, and up to a tick early.
+    pub fn born_ns(&self) -> u64 {
+        (self.start_ticks * tick_ns()).saturating_sub(os::suspended_ns())
+    }
 }
 
 pub fn stat(pid: u32, tid: u32) -> Option<Stat> {
     const PF_FORKNOEXEC: u64 = 0x40;
-    let line = text(format!("/proc/{pid}/task/{tid}/stat"))?;
+    let line = text(file_of(pid, tid, "stat")?)?;
     let (name, rest) = line.split_once('(')?.1.rsplit_once(')')?;
     let fields: Vec<_> = rest.split_whitespace().collect();
     // As proc_pid_stat(5) numbers them.
     let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
-    let (user_ticks, kernel_ticks) = (number(14)?, number(15)?);
+    let user_ticks = number(14)?;
+    let kernel_ticks = number(15)?;
     Some(Stat {
         name: name.into(),
         state: fields.first()?.chars().next()?,
@@ -79,12 +125,12 @@ pub fn stat(pid: u32, tid: u32) -> Option<Stat> {
         stack_start: number(28)?,
         cpu: number(39)? as u32,
         ticks: user_ticks + kernel_ticks,
+        start_ticks: number(22)?,
     })
 }
 
 pub fn cpu_ns(pid: u32, tid: u32) -> Option<i64> {
-    let exact = text(format!("/proc/{pid}/task/{tid}/schedstat"));
-    let tick_ns = || 1_000_000_000 / rustix::param::clock_ticks_per_second();
+    let exact = text(file_of(pid, tid, "schedstat")?);
     exact
         .and_then(|line| line.split(' ').next()?.parse().ok())
         .or_else(|| Some((stat(pid, tid)?.ticks * tick_ns()) as i64))
@@ -92,7 +138,7 @@ pub fn cpu_ns(pid: u32, tid: u32) -> Option<i64> {
 
 /// A thread's own file: the process's counts its children too.
 fn io_fields<const N: usize>(pid: u32, tid: u32, names: [&str; N]) -> Option<[i64; N]> {
-    let io = text(format!("/proc/{pid}/task/{tid}/io"))?;
+    let io = text(file_of(pid, tid, "io")?)?;
     Some(names.map(|name| field(&io, name).unwrap_or(0) as i64))
 }
 
@@ -109,7 +155,7 @@ pub fn usage(pid: u32, tid: u32) -> Usage {
 }
 
 pub fn name_and_usage(pid: u32, tid: u32) -> (Option<String>, Usage) {
-    let status = text(format!("/proc/{pid}/task/{tid}/status")).unwrap_or_default();
+    let status = file_of(pid, tid, "status").and_then(text).unwrap_or_default();
     let name = status.lines().next().and_then(|line| line.strip_prefix("Name:\t")).map(String::from);
     let peak_memory_bytes = field(&status, "VmHWM").map(|kilobytes| kilobytes as i64 * 1024);
     (name, Usage { peak_memory_bytes, ..usage(pid, tid) })
@@ -117,11 +163,11 @@ pub fn name_and_usage(pid: u32, tid: u32) -> (Option<String>, Usage) {
 
 /// The words each end with a NUL.
 pub fn command_line(pid: u32, tid: u32) -> Vec<u8> {
-    bytes(format!("/proc/{pid}/task/{tid}/cmdline")).unwrap_or_default()
+    file_of(pid, tid, "cmdline").and_then(bytes).unwrap_or_default()
 }
 
 pub fn working_folder(pid: u32) -> Option<String> {
-    Some(fs::read_link(format!("/proc/{pid}/cwd")).ok()?.to_string_lossy().into_owned())
+    Some(fs::read_link(folder_of(pid)?.join("cwd")).ok()?.to_string_lossy().into_owned())
 }
 
 /// The code that a process has mapped, as one of its living threads sees it.
@@ -148,7 +194,7 @@ pub fn code_mappings(pid: u32, tid: u32) -> Vec<Mmap> {
             path,
         })
     };
-    let maps = bytes(format!("/proc/{pid}/task/{tid}/maps")).unwrap_or_default();
+    let maps = file_of(pid, tid, "maps").and_then(bytes).unwrap_or_default();
     maps.split(|&byte| byte == b'\n').filter_map(mapping).collect()
 }
 
@@ -175,4 +221,18 @@ pub fn mounts() -> Vec<Mount> {
         })
     };
     text("/proc/self/mountinfo").unwrap_or_default().lines().filter_map(mount).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_is_not_taken_for_an_earlier_one_with_its_pid() {
+        let before_ns = os::monotonic_ns() - 2 * tick_ns();
+        let mut child = std::process::Command::new("sleep").arg("60").spawn().unwrap();
+        let answers = [before_ns, os::monotonic_ns()].map(|time_ns| was_born_by(child.id(), time_ns));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert_eq!(answers, [false, true]);
+    }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use super::procfs;
+use super::{os, procfs};
 use crate::{Error, Scope};
 
 /// `PROC_PID_INIT_INO` in the kernel's `proc_ns.h`.
@@ -28,15 +28,30 @@ pub struct Bounds {
     pub pid_namespace: u32,
     /// The pids that were named and their descendants.
     pub members: Vec<u32>,
+    /// When those had been listed. A later process with one of their pids is none of them.
+    pub listed_ns: u64,
     pub cgroup: Option<(PathBuf, File)>,
     pub cgroup_id: u64,
+}
+
+impl Kind {
+    pub fn is_tree(self) -> bool {
+        matches!(self, Self::Command | Self::Processes)
+    }
 }
 
 impl Bounds {
     pub fn of(scope: &Scope) -> Result<Self, Error> {
         let pid_namespace =
             std::fs::metadata("/proc/self/ns/pid").map_or(FIRST_PID_NAMESPACE, |about| about.ino() as u32);
-        let of_kind = |kind| Self { kind, pid_namespace, members: Vec::new(), cgroup: None, cgroup_id: 0 };
+        let of_kind = |kind| Self {
+            kind,
+            pid_namespace,
+            members: Vec::new(),
+            listed_ns: os::monotonic_ns(),
+            cgroup: None,
+            cgroup_id: 0,
+        };
         Ok(match scope {
             Scope::Command => of_kind(Kind::Command),
             _ if !procfs::is_our_own() => {
@@ -57,11 +72,12 @@ impl Bounds {
         })
     }
 
-    pub fn running_processes(&self) -> Vec<u32> {
+    /// With a time by which they had all started.
+    pub fn running_processes(&self) -> (Vec<u32>, u64) {
         match (self.kind, &self.cgroup) {
-            (Kind::Namespace | Kind::Machine, _) => procfs::pids(),
-            (_, Some((folder, _))) => pids_in_cgroup(folder),
-            _ => self.members.clone(),
+            (Kind::Namespace | Kind::Machine, _) => (procfs::pids(), os::monotonic_ns()),
+            (_, Some((folder, _))) => (pids_in_cgroup(folder), os::monotonic_ns()),
+            _ => (self.members.clone(), self.listed_ns),
         }
     }
 }
@@ -76,18 +92,22 @@ fn with_descendants(pids: &[u32]) -> Result<Vec<u32>, Error> {
         };
         return Err(Error::Unavailable { what: format!("pid {pid}"), problem });
     }
-    let mut children: HashMap<u64, Vec<u32>> = HashMap::default();
-    for pid in procfs::pids().into_iter().filter(|pid| !pids.contains(pid)) {
-        let parent =
-            procfs::text(format!("/proc/{pid}/status")).and_then(|status| procfs::field(&status, "PPid"));
-        children.entry(parent.unwrap_or(0)).or_default().push(pid);
+    let stats: HashMap<u32, procfs::Stat> =
+        procfs::pids().into_iter().filter_map(|pid| Some((pid, procfs::stat(pid, pid)?))).collect();
+    let mut children: HashMap<u32, Vec<u32>> = HashMap::default();
+    for (&pid, stat) in stats.iter().filter(|(pid, _)| !pids.contains(pid)) {
+        // Or the parent ended while the list was being read, and its pid is another's.
+        if stats.get(&stat.parent_pid).is_some_and(|parent| parent.start_ticks <= stat.start_ticks) {
+            children.entry(stat.parent_pid).or_default().push(pid);
+        }
     }
+    children.values_mut().for_each(|pids| pids.sort_unstable());
     let mut members = pids.to_vec();
     members.sort_unstable();
     members.dedup();
     let mut next = 0;
     while let Some(&pid) = members.get(next) {
-        members.extend(children.remove(&pid.into()).unwrap_or_default());
+        members.extend(children.remove(&pid).unwrap_or_default());
         next += 1;
     }
     Ok(members)

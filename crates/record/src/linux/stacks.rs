@@ -4,15 +4,19 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use tracewell_model::{FrameId, StackId, TraceWriter};
+use tracewell_unwind::{End, Unwinder};
 
 use super::address_space::AddressSpace;
-use super::bpf::{Event, UserHalf};
+use super::bpf::{Event, Kind, UserHalf};
 use super::diagnostics;
 use super::frames::{Frames, KernelNames};
 use super::known_stacks::KnownStacks;
-use super::perf::{RecordBytes, Sample};
+use super::perf::{Sample, addresses_in};
+use super::ring_bytes::RecordBytes;
+use super::stack_copy::{StackCopy, UserStack, Walked};
 use super::tasks::Process;
-use super::unwind::{Outcome, OuterStack, Unwinder, UserStack, Walked, unwind};
+use super::unwind::deep::{CutShort, DeepStacks};
+use super::unwind::unwind;
 
 /// Whose stack it is, and when on the trace's clock.
 #[derive(Clone, Copy)]
@@ -27,10 +31,11 @@ pub struct Stacks {
     pub kernel_names: KernelNames,
     /// Numbers the times that the rings were drained.
     pub round: u64,
-    /// When a stack last had to be finished from the running thread.
+    /// When the kernel was last told more about a deep stack.
     pub last_deep_ns: Option<i64>,
     unwinder: Unwinder,
     known: Option<KnownStacks>,
+    deep: Option<DeepStacks>,
     walked: Walked,
     /// The previous user stack, outermost first: the next one mostly begins the same way.
     previous: Vec<(FrameId, StackId)>,
@@ -39,9 +44,20 @@ pub struct Stacks {
 }
 
 impl Stacks {
-    pub fn new(kernel_names: KernelNames, known: Option<KnownStacks>) -> Self {
-        let (frames, unwinder, walked, previous, joined) = Default::default();
-        Self { frames, kernel_names, round: 0, last_deep_ns: None, unwinder, known, walked, previous, joined }
+    /// The last two need BPF.
+    pub fn new(kernel_names: KernelNames, known: Option<KnownStacks>, deep: Option<DeepStacks>) -> Self {
+        Self {
+            frames: Frames::default(),
+            kernel_names,
+            round: 0,
+            last_deep_ns: None,
+            unwinder: Unwinder::default(),
+            known,
+            deep,
+            walked: Walked::default(),
+            previous: Vec::new(),
+            joined: HashMap::default(),
+        }
     }
 
     /// For a new writer.
@@ -70,23 +86,16 @@ impl Stacks {
         process: &mut Process,
         writer: &mut TraceWriter,
     ) -> Option<StackId> {
+        let kernel_half = RecordBytes::new(event.kernel_stack, &[]);
+        let is_timer_sample = event.kind == Kind::TimerSample;
         let user = match &event.user {
             UserHalf::Absent => None,
             UserHalf::Copied(user) => {
-                let (stack, outcome) = self.of_user(user, true, at, process, writer);
-                let Walked { places, words } = &mut self.walked;
-                if let (Outcome::Whole, Some(stack), Some(known)) = (outcome, stack, &mut self.known) {
-                    words.retain(|&(_, value)| process.space.place_of(value).is_some());
-                    // Otherwise some caller was found in another way, which the kernel could not check.
-                    if words.len() + 1 == places.len() {
-                        known.sighted(
-                            event.time_ns,
-                            at.pid,
-                            (user.registers.pc, user.registers.sp()),
-                            stack,
-                            words,
-                        );
-                    }
+                let is_in_kernel = !is_timer_sample || addresses_in(kernel_half).next().is_some();
+                let (stack, is_whole) = self.of_user(user, is_in_kernel, at, process, writer);
+                // Samples seldom come twice from one instruction.
+                if let Some(stack) = stack.filter(|_| is_whole && !is_timer_sample) {
+                    self.note_sighting(event.time_ns, at.pid, user, stack, &process.space);
                 }
                 stack
             }
@@ -96,18 +105,39 @@ impl Stacks {
                 Some(writer.broken_root())
             }
         };
+        if is_timer_sample {
+            return self.with_kernel(user, &Vec::from_iter(addresses_in(kernel_half)), true, writer);
+        }
         if event.kernel_stack.is_empty() {
             return user;
         }
         let key = (user, self.joined.hasher().hash_one(event.kernel_stack));
         self.joined.get(&key).copied().unwrap_or_else(|| {
-            let addresses = RecordBytes::new(event.kernel_stack, &[]).words();
+            let addresses = kernel_half.words();
             let addresses: Vec<_> =
                 addresses.skip_while(|&address| self.kernel_names.is_of_tracing(address)).collect();
             let stack = self.with_kernel(user, &addresses, false, writer);
             self.joined.insert(key, stack);
             stack
         })
+    }
+
+    /// Of the stack that was just walked.
+    fn note_sighting(
+        &mut self,
+        time_ns: u64,
+        pid: u32,
+        user: &UserStack<'_>,
+        stack: StackId,
+        space: &AddressSpace,
+    ) {
+        let Some(known) = &mut self.known else { return };
+        let Walked { places, words } = &mut self.walked;
+        words.retain(|&(_, value)| space.place_of(value).is_some());
+        // Otherwise some caller was found in another way, which the kernel could not check.
+        if words.len() + 1 == places.len() {
+            known.sighted(time_ns, pid, (user.registers.pc, user.registers.sp()), stack, words);
+        }
     }
 
     /// `addresses` are innermost first, and all return addresses but an interrupted first one.
@@ -139,6 +169,7 @@ impl Stacks {
         stack
     }
 
+    /// Also tells whether the walk reached the start of the thread.
     fn of_user(
         &mut self,
         user: &UserStack<'_>,
@@ -146,46 +177,52 @@ impl Stacks {
         at: Moment,
         process: &mut Process,
         writer: &mut TraceWriter,
-    ) -> (Option<StackId>, Outcome) {
+    ) -> (Option<StackId>, bool) {
         self.walked.places.clear();
         self.walked.words.clear();
         let leaf = process.space.place_of(user.registers.pc);
         // While the kernel loads a program the thread has no user stack, only the old program's registers.
         process.is_starting &= leaf.is_none() || user.bytes.len() == 0;
         if process.is_starting && is_in_kernel {
-            return (None, Outcome::Whole);
+            return (None, true);
         }
         writer.names.processes[process.row].bits = Some(if user.is_32_bit { 32 } else { 64 });
-        let outcome = if user.is_32_bit {
+        let is_whole = if user.is_32_bit {
             self.walked.places.extend(leaf);
-            Outcome::Broken
+            false
         } else {
-            let mut of_ended_thread = OuterStack::new(at.tid);
-            let outer = process
-                .threads
-                .get_mut(&at.tid)
-                .map_or(&mut of_ended_thread, |thread| &mut thread.outer_stack);
-            outer.enter_round(self.round);
-            unwind(&mut self.unwinder, &process.space, user, outer, &mut self.walked)
+            self.walk(user, at, process)
         };
-        match outcome {
-            Outcome::Whole => {}
-            Outcome::Extended => {
-                self.last_deep_ns = Some(at.time_ns);
-                writer.diagnose(&diagnostics::EXTENDED_STACKS, 1, Some(at.time_ns));
-            }
-            Outcome::Broken => writer.diagnose(&diagnostics::BROKEN_STACKS, 1, Some(at.time_ns)),
+        if !is_whole {
+            writer.diagnose(&diagnostics::BROKEN_STACKS, 1, Some(at.time_ns));
         }
-        (self.intern(&process.space, outcome == Outcome::Broken, writer), outcome)
+        (self.intern(&process.space, !is_whole, writer), is_whole)
+    }
+
+    fn walk(&mut self, user: &UserStack<'_>, at: Moment, process: &mut Process) -> bool {
+        let space = &process.space;
+        let slots = process.threads.get_mut(&at.tid).map(|thread| &mut thread.outer_slots);
+        let outer_slots = slots.as_ref().map_or(&[][..], |slots| slots.list(user.outer.version));
+        let end = unwind(&mut self.unwinder, space, StackCopy { user, outer_slots }, &mut self.walked);
+        if let (End::OutOfBytes(last), Some(slots), Some(deep)) = (&end, slots, &mut self.deep) {
+            let copy = StackCopy { user, outer_slots: &[] };
+            let walk =
+                CutShort { pid: at.pid, tid: at.tid, space, copy, last: *last, words: &self.walked.words };
+            if deep.study(&walk, slots, self.round, &mut self.unwinder) {
+                self.last_deep_ns = Some(at.time_ns);
+            }
+        }
+        matches!(end, End::ThreadStart)
     }
 
     /// The stack of the places that were walked.
     fn intern(&mut self, space: &AddressSpace, is_broken: bool, writer: &mut TraceWriter) -> Option<StackId> {
-        // The allocator's caller is the leaf of a sampled block, and not the library that sampled it.
-        let is_sampler = |place: &&_| space.binary(**place).is_heap_sampler;
-        let own = self.walked.places.iter().take_while(is_sampler).count();
+        // The library that samples heaps is no part of the program's calls.
+        let mut places =
+            self.walked.places.iter().rev().filter(|&&place| !space.binary(place).is_heap_sampler);
         let mut broken = is_broken.then(|| writer.named_frame(tracewell_model::BROKEN));
-        let (mut places, mut stack, mut depth) = (self.walked.places[own..].iter().rev(), None, 0);
+        let mut stack = None;
+        let mut depth = 0;
         while let Some(frame) =
             broken.take().or_else(|| places.next().map(|&place| self.frames.at(space, place, writer)))
         {
@@ -193,7 +230,8 @@ impl Stacks {
                 self.previous.truncate(depth);
                 self.previous.push((frame, writer.stack(stack, frame)));
             }
-            (stack, depth) = (Some(self.previous[depth].1), depth + 1);
+            stack = Some(self.previous[depth].1);
+            depth += 1;
         }
         stack
     }

@@ -7,8 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tracewell_record::counters::COUNTERS;
 use tracewell_record::flags::{self, GROUPS, ON_LINUX, PRESETS};
-use tracewell_record::provider::Source;
-use tracewell_record::wildcard::matches;
+use tracewell_record::provider::{Source, wildcard};
 use tracewell_record::{Check, Listed};
 
 use crate::output;
@@ -56,7 +55,8 @@ pub struct ProviderArgs {
 pub fn providers(args: &ProviderArgs) -> Result<ExitCode> {
     let text = args.text.as_deref().unwrap_or("").to_lowercase();
     let pattern = format!("*{text}*");
-    let is_wanted = |kind: &str, name: &str| kind == text || matches(&pattern, &name.to_lowercase());
+    let pattern = wildcard(&pattern);
+    let is_wanted = |kind: &str, name: &str| kind == text || pattern.matches(&name.to_lowercase());
     let mut rows: Vec<Value> = Vec::new();
     let mut add = |kind: &str, name: &str, description: &str| {
         rows.extend(

@@ -10,10 +10,12 @@ mod flags;
 mod heap;
 mod life;
 mod limits;
+mod loss;
 mod names;
 mod overview;
 mod processes;
 mod providers;
+mod purity;
 mod scopes;
 mod stacks;
 mod unprivileged;
@@ -176,13 +178,22 @@ impl Recorded {
         self.stacks.iter().filter(|stack| stack.contains(&calls)).count()
     }
 
+    /// The last function of `calls` was sampled, and never under other callers. A few of its stacks may be broken, as
+    /// when a sample falls in a fault on the stack itself.
     #[track_caller]
-    fn assert_share(&self, calls: &str, least_percent: usize) {
-        let (count, all) = (self.count(calls), self.stacks.len());
-        let other = self.stacks.iter().rfind(|stack| !stack.contains(calls));
+    fn assert_called_as(&self, calls: &str) {
+        let function = format!(";{};", calls.rsplit(';').next().unwrap());
+        let others = self
+            .stacks
+            .iter()
+            .filter(|stack| stack.contains(&function) && !stack.contains(&format!(";{calls};")));
+        let (broken, wrong): (Vec<_>, Vec<_>) = others.partition(|stack| stack.starts_with(";BROKEN;"));
+        assert_eq!(wrong.first(), None, "not {calls:.99}");
         assert!(
-            all >= 20 && count * 100 >= all * least_percent,
-            "{count} of {all} in {calls:.99}; {other:?}"
+            self.count(calls) > 4 * broken.len(),
+            "{} in {calls:.99}, and {} broken",
+            self.count(calls),
+            broken.len()
         );
     }
 

@@ -2,7 +2,9 @@
 
 use tracewell_base::Cursor;
 
-use crate::linux::unwind::UserStack;
+use crate::flags::{self, Flags};
+use crate::linux::ring_bytes::RecordBytes;
+use crate::linux::stack_copy::{OuterWords, UserStack};
 
 /// In the order of `enum kind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,12 +30,14 @@ pub enum Kind {
     ThreadState,
     Folder,
     Heap,
+    HeapFree,
+    TimerSample,
 }
 
 impl Kind {
     fn numbered(number: u16) -> Option<Self> {
         use Kind::*;
-        const ALL: [Kind; 21] = [
+        const ALL: [Kind; 23] = [
             CommandLine,
             Exit,
             Usage,
@@ -55,16 +59,43 @@ impl Kind {
             ThreadState,
             Folder,
             Heap,
+            HeapFree,
+            TimerSample,
         ];
         ALL.get(usize::from(number)).copied()
     }
+}
+
+/// The flags that need programs, and the events of each.
+pub const KINDS: [(&str, Kind); 13] = [
+    (flags::CSWITCH, Kind::Switch),
+    (flags::DISPATCHER, Kind::Wake),
+    (flags::SYSCALL, Kind::Syscall),
+    (flags::FILE_IO, Kind::FileIo),
+    (flags::VIRT_ALLOC, Kind::Memory),
+    (flags::HEAP, Kind::Heap),
+    (flags::NETWORKTRACE, Kind::Network),
+    (flags::DISK_IO, Kind::DiskStart),
+    (flags::HARD_FAULTS, Kind::HardFault),
+    (flags::ALL_FAULTS, Kind::SoftFault),
+    (flags::INTERRUPT, Kind::Interrupt),
+    (flags::DPC, Kind::Softirq),
+    (flags::PMC_PROFILE, Kind::CounterSample),
+];
+
+pub fn kinds(flags: &Flags) -> u32 {
+    KINDS.iter().filter(|(flag, _)| flags.has(flag)).fold(0, |bits, (_, kind)| bits | 1 << *kind as u32)
+}
+
+pub fn needs_programs(flag: &str) -> bool {
+    KINDS.iter().any(|(known, _)| *known == flags::source_of(flag))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Task {
     /// An idle CPU, an interrupt, or a task that the recording does not count.
     None,
-    /// Outside the scope of a recording that still counts its CPU time.
+    /// Outside the scope.
     Anonymous,
     Known {
         pid: u32,
@@ -109,10 +140,16 @@ pub struct Event<'a> {
 
 impl<'a> Event<'a> {
     pub fn parse(bytes: &mut Cursor<'a>) -> Option<Self> {
-        let (time_ns, task, kind) = (bytes.u64()?, bytes.u64()?.into(), Kind::numbered(bytes.u16()?)?);
-        let (cpu, lost_before) = (bytes.u16()?, bytes.u32()?);
-        let (data_bytes, kernel_bytes, user_bytes) = (usize::from(bytes.u16()?), bytes.u16()?, bytes.u32()?);
-        let (known, detail) = (bytes.u32()?, bytes.u32()?);
+        let time_ns = bytes.u64()?;
+        let task = bytes.u64()?.into();
+        let kind = Kind::numbered(bytes.u16()?)?;
+        let cpu = bytes.u16()?;
+        let lost_before = bytes.u32()?;
+        let data_bytes = usize::from(bytes.u16()?);
+        let kernel_bytes = bytes.u16()?;
+        let user_bytes = bytes.u32()?;
+        let known = bytes.u32()?;
+        let detail = bytes.u32()?;
         let values = [bytes.u64()?, bytes.u64()?, bytes.u64()?, bytes.u64()?];
         let data = &bytes.bytes(data_bytes.next_multiple_of(8))?[..data_bytes];
         let kernel_stack = bytes.bytes(kernel_bytes.into())?;
@@ -131,7 +168,11 @@ impl<'a> Event<'a> {
 }
 
 fn user_stack(mut copy: Cursor<'_>) -> Option<UserStack<'_>> {
-    UserStack::new([copy.u64()?, copy.u64()?, copy.u64()?, copy.u64()?], copy.rest())
+    let registers = [copy.u64()?, copy.u64()?, copy.u64()?, copy.u64()?];
+    let outer_words = copy.u32()? as usize;
+    let outer =
+        OuterWords { version: copy.u32()?, values: RecordBytes::new(copy.bytes(8 * outer_words)?, &[]) };
+    Some(UserStack { outer, ..UserStack::new(registers, copy.rest())? })
 }
 
 /// Reads a path as `bpf/paths.h` writes it.

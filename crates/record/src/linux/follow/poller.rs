@@ -2,19 +2,20 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{News, describe_folder, describe_program};
+use super::news::{News, describe_folder, describe_program};
+use crate::linux::changes::{TaskChange, Usage};
 use crate::linux::os::{self, ProcessHandle};
-use crate::linux::perf::TaskChange;
 use crate::linux::procfs::{self, Stat};
-use crate::linux::scope::{Bounds, Kind};
-use crate::linux::tasks::Usage;
+use crate::linux::scope::Bounds;
 
 const SHORTEST_INTERVAL_NS: u64 = 20_000_000;
 /// Among very many processes, looks are spaced out so that they take no more than this part of the time.
 const REST_FOR_EACH_LOOK: u64 = 40;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Process {
+    /// A time at which it had its pid.
+    alive_ns: u64,
     clock_ns: u64,
     /// Where its program's stack starts, which each exec changes.
     program: Option<u64>,
@@ -34,19 +35,22 @@ pub struct Poller {
 }
 
 impl Poller {
-    /// `running` have been described already, and of `launched` only the start has been.
-    pub fn new(running: &[u32], launched: Option<u32>) -> Self {
+    /// `running` had started by `listed_ns` and have been described already, and of `launched` only the start has been.
+    pub fn new(running: &[u32], listed_ns: u64, launched: Option<u32>) -> Self {
         let found = |&pid| {
             let program = procfs::stat(pid, pid).map(|stat| stat.stack_start);
-            (pid, Process { program, ..Process::default() })
+            (pid, Process { program, ..Process::alive_at(listed_ns) })
         };
-        let known = running.iter().map(found).chain(launched.map(|pid| (pid, Process::default())));
+        let known =
+            running.iter().map(found).chain(launched.map(|pid| (pid, Process::alive_at(os::monotonic_ns()))));
         Self { known: known.collect(), ..Self::default() }
     }
 
     pub fn look(&mut self, bounds: &Bounds) -> Vec<(u64, News)> {
-        let (now_ns, start_ns, mut news) = (os::monotonic_ns(), os::own_cpu_time_ns(), Vec::new());
+        let start_ns = os::own_cpu_time_ns();
+        let mut news = Vec::new();
         self.find_new(bounds, &mut news);
+        let now_ns = os::monotonic_ns();
         self.known.retain(|&pid, process| {
             let before_ns = process.clock_ns;
             let is_running = process.update(pid, &mut news);
@@ -64,8 +68,9 @@ impl Poller {
     }
 
     fn find_new(&mut self, bounds: &Bounds, news: &mut Vec<News>) {
-        let is_tree = matches!(bounds.kind, Kind::Command | Kind::Processes);
-        let listed = if is_tree { procfs::pids() } else { bounds.running_processes() };
+        let is_tree = bounds.kind.is_tree();
+        let (listed, listed_ns) =
+            if is_tree { (procfs::pids(), os::monotonic_ns()) } else { bounds.running_processes() };
         let others = std::mem::take(&mut self.others);
         self.others.extend(listed.iter().filter(|pid| others.contains(pid)));
         let new = listed.into_iter().filter(|pid| !others.contains(pid) && !self.known.contains_key(pid));
@@ -74,26 +79,59 @@ impl Poller {
         let waiting: HashMap<u32, u32> = new.iter().map(|(pid, stat)| (*pid, stat.parent_pid)).collect();
         let ancestors = |pid| std::iter::successors(Some(pid), |pid| waiting.get(pid).copied());
         new.sort_by_cached_key(|(pid, _)| ancestors(*pid).take(waiting.len() + 1).count());
-        for (pid, Stat { parent_pid, .. }) in new {
-            if is_tree && !self.known.contains_key(&parent_pid) {
+        for (pid, stat) in new.into_iter().filter(|(_, stat)| stat.born_ns() <= listed_ns) {
+            let parent_pid = stat.parent_pid;
+            let is_its_parent = |parent: &Process| procfs::was_born_by(parent_pid, parent.alive_ns);
+            if is_tree && !self.known.get(&parent_pid).is_some_and(is_its_parent) {
                 self.others.insert(pid);
                 continue;
             }
-            self.known.insert(pid, Process::default());
+            self.known.insert(pid, Process::alive_at(listed_ns));
             news.push(News::Change(TaskChange::Fork { pid, tid: pid, parent_pid, parent_tid: parent_pid }));
-            news.extend(ProcessHandle::open(pid).map(|handle| News::Handle { pid, handle }));
-            news.extend(describe_folder(pid));
+            let handle = ProcessHandle::open(pid).map(|handle| News::Handle { pid, handle });
+            let folder = describe_folder(pid);
+            if procfs::was_born_by(pid, listed_ns) {
+                news.extend(handle.into_iter().chain(folder));
+            }
         }
     }
 }
 
 impl Process {
+    fn alive_at(alive_ns: u64) -> Self {
+        Self { alive_ns, ..Self::default() }
+    }
+
     /// Tells whether it is still running.
     fn update(&mut self, pid: u32, news: &mut Vec<News>) -> bool {
         let clock_ns = os::cpu_time_ns(pid);
         if clock_ns == Some(self.clock_ns) {
             return true;
         }
+        let mut read = self.clone();
+        let mut its_news = Vec::new();
+        let mut is_running = read.read(pid, clock_ns, &mut its_news);
+        // If the pid is gone instead, all that was read was read of this process.
+        if procfs::stat(pid, pid).is_some_and(|stat| stat.born_ns() > self.alive_ns) {
+            news.extend(self.tids.iter().map(|&tid| News::Used {
+                pid,
+                tid,
+                usage: Usage::default(),
+                is_last: true,
+            }));
+            is_running = false;
+        } else {
+            *self = read;
+            news.append(&mut its_news);
+        }
+        if !is_running {
+            news.push(News::Ended { pid, wait_status: None });
+        }
+        is_running
+    }
+
+    /// Tells whether whatever has the pid is running.
+    fn read(&mut self, pid: u32, clock_ns: Option<u64>, news: &mut Vec<News>) -> bool {
         let stat = procfs::stat(pid, pid);
         let is_running = stat.as_ref().is_some_and(|stat| stat.state != 'Z' || stat.threads > 1);
         let is_new_program = |stat: &Stat| stat.has_executed && self.program != Some(stat.stack_start);
@@ -116,7 +154,6 @@ impl Process {
             News::Used { pid, tid, usage, is_last: false }
         }));
         self.tids = tids;
-        news.extend((!is_running).then_some(News::Ended { pid, wait_status: None }));
         is_running
     }
 }

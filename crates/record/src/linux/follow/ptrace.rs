@@ -167,6 +167,14 @@ pub fn position(tid: u32) -> Option<[u64; 4]> {
     return Some([registers.pc, registers.sp, registers.regs[29], registers.regs[30]]);
 }
 
+/// Where a thread's own data lies, which on x86-64 is just above its stack.
+pub fn thread_data(tid: u32) -> Option<u64> {
+    #[cfg(target_arch = "x86_64")]
+    return registers(tid).map(|registers| registers.fs_base);
+    #[cfg(not(target_arch = "x86_64"))]
+    return registers(tid).and(None);
+}
+
 /// Calls such as `epoll_wait` fail with EINTR when a traced thread is interrupted, or gets a signal that it ignores.
 /// This has the kernel make the call again, unless a handler runs.
 pub fn undo_interruption(tid: u32) {

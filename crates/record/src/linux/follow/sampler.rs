@@ -5,27 +5,19 @@
 
 use foldhash::HashMap;
 
-use super::News;
+use super::news::{News, Snapshot};
 use super::ptrace::{self, Stop};
-use crate::linux::perf::TaskChange;
+use crate::linux::changes::TaskChange;
 use crate::linux::{os, procfs};
 
 /// Out of step with round intervals, and below the usual rate at which the kernel counts CPU time.
 pub const HIGHEST_HZ: u32 = 199;
 const YOUNG_NS: i64 = 20_000_000;
-const STACK_BYTES: usize = 64 << 10;
+/// How much of a stack is copied if its end is not known, and the most if it is.
+const USUAL_STACK_BYTES: u64 = 64 << 10;
+const MOST_STACK_BYTES: u64 = 1 << 20;
 /// With very many threads, looks are spaced out so that they take no more than this part of the time.
 const REST_FOR_EACH_LOOK: u64 = 10;
-
-pub struct Snapshot {
-    pub pid: u32,
-    pub tid: u32,
-    pub cpu: u32,
-    pub weight_ns: i64,
-    /// As [`ptrace::position`] gives it, and the stack from there up.
-    pub position: Option<[u64; 4]>,
-    pub stack: Vec<u8>,
-}
 
 #[derive(Default)]
 struct Thread {
@@ -42,6 +34,8 @@ struct Process {
     /// The size of its address space at the latest look, and when its mappings were read.
     virtual_bytes: u64,
     mapped_bytes: u64,
+    /// Where the stack of its first thread ends.
+    stack_end: u64,
     /// By start, end and inode.
     mappings: Vec<[u64; 3]>,
 }
@@ -66,7 +60,8 @@ impl Sampler {
         }
         let start_ns = os::own_cpu_time_ns();
         for (&pid, _) in pids.iter().filter(|(tid, pid)| tid == pid) {
-            let (process, clock_ns) = (self.processes.entry(pid).or_default(), os::cpu_time_ns(pid));
+            let process = self.processes.entry(pid).or_default();
+            let clock_ns = os::cpu_time_ns(pid);
             process.has_run = std::mem::replace(&mut process.clock_ns, clock_ns) != clock_ns;
         }
         for (&tid, &pid) in pids {
@@ -85,6 +80,7 @@ impl Sampler {
         let stat = procfs::stat(pid, tid).filter(|stat| stat.state == 'R')?;
         thread.sampled_ns += weight_ns;
         process.virtual_bytes = stat.virtual_bytes;
+        process.stack_end = stat.stack_start + 8;
         let snapshot = Snapshot { pid, tid, cpu: stat.cpu, weight_ns, position: None, stack: Vec::new() };
         tell(News::Change(TaskChange::Rename { pid, tid, name: stat.name }));
         // An interrupt cuts a long read or write short, which programs such as dd do not expect. A young
@@ -114,9 +110,10 @@ impl Sampler {
         };
         snapshot.position = ptrace::position(tid);
         if let Some([_, sp, ..]) = snapshot.position {
-            snapshot.stack = vec![0; STACK_BYTES];
-            let length = os::read_memory(tid, sp, &mut snapshot.stack);
-            snapshot.stack.truncate(length);
+            let ends = [self.processes.get(&pid).map(|process| process.stack_end), ptrace::thread_data(tid)];
+            let mut depths = ends.into_iter().filter_map(|end| end?.checked_sub(sp));
+            let bytes = depths.find(|&bytes| bytes <= MOST_STACK_BYTES).unwrap_or(USUAL_STACK_BYTES);
+            snapshot.stack = os::copy_memory(tid, sp, bytes as usize);
         }
         self.tell_new_mappings(pid, tid, tell);
         tell(News::Sample(snapshot));

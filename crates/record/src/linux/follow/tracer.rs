@@ -12,16 +12,15 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use rustix::event::{EventfdFlags, eventfd};
 
+use super::news::{News, describe_folder, describe_program};
 use super::ptrace::{self, Stop, Ticker};
 use super::sampler::Sampler;
-use super::{News, describe_folder, describe_program};
-use crate::linux::perf::TaskChange;
-use crate::linux::tasks::Usage;
+use crate::linux::changes::{TaskChange, Usage};
 use crate::linux::{os, procfs};
 
 /// How long the tracer can take to notice that it is no longer wanted.
 const LONGEST_TICK: Duration = Duration::from_millis(100);
-/// Samples are dropped while this much news waits, since each can hold 64 KiB.
+/// Samples are dropped while this much news waits, since each holds a stack.
 const MOST_WAITING: usize = 2048;
 
 struct Shared {
@@ -61,9 +60,14 @@ pub struct Tracer {
 impl Tracer {
     /// Traces `command` once it is spawned, and samples it if there is a period. Drop `command` before this.
     pub fn start(command: &mut std::process::Command, period_ns: Option<i64>) -> io::Result<Self> {
-        let (held, (news, is_unwanted, has_ended)) = (ptrace::hold_before_exec(command)?, Default::default());
+        let held = ptrace::hold_before_exec(command)?;
         let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        let shared = Arc::new(Shared { news, bell, is_unwanted, has_ended });
+        let shared = Arc::new(Shared {
+            news: Mutex::default(),
+            bell,
+            is_unwanted: false.into(),
+            has_ended: false.into(),
+        });
         let its_own = shared.clone();
         let thread = std::thread::Builder::new().name("tracer".into()).spawn(move || {
             // A failure to seize the command fails its launch, and any later one means that nothing is left to trace.

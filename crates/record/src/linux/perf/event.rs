@@ -9,8 +9,10 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use perf_event_open_sys::ioctls;
 
-use super::Counter;
-use crate::linux::unwind::{SAMPLED_REGISTERS, SPARE_REGISTERS};
+use tracewell_unwind::SAMPLED_REGISTERS;
+
+use super::counter::Counter;
+use crate::linux::stack_copy::SPARE_REGISTERS;
 
 /// Whose doings an event reports.
 #[derive(Clone, Copy)]

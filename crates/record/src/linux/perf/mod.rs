@@ -8,6 +8,5 @@ mod sources;
 
 pub use counter::Counter;
 pub use event::{Event, Target, enable};
-pub use record::{Body, Mmap, RecordBytes, Sample, TaskChange};
-pub use ring::Ring;
+pub use record::{Body, Sample, addresses_in};
 pub use sources::{Sources, online_cpus};

@@ -5,70 +5,18 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
 
 use perf_event_open_sys::bindings as abi;
 
-use crate::linux::unwind::{Registers, SAMPLED_REGISTERS, SPARE_REGISTERS, UserStack};
+use tracewell_unwind::{Registers, SAMPLED_REGISTERS};
+
+use crate::linux::changes::{Mmap, TaskChange};
+use crate::linux::ring_bytes::RecordBytes;
+use crate::linux::stack_copy::{OuterWords, SPARE_REGISTERS, UserStack};
 
 pub const HEADER_BYTES: usize = 8;
 /// Pid and tid, time, and CPU: a word each. They open a sample, and close every other record.
 const IDENTITY_BYTES: usize = 24;
-
-/// Bytes that may wrap around the end of a ring.
-#[derive(Clone, Copy, Default)]
-pub struct RecordBytes<'a> {
-    first: &'a [u8],
-    second: &'a [u8],
-}
-
-impl<'a> RecordBytes<'a> {
-    pub fn new(first: &'a [u8], second: &'a [u8]) -> Self {
-        Self { first, second }
-    }
-
-    pub fn len(&self) -> usize {
-        self.first.len() + self.second.len()
-    }
-
-    pub fn word(&self, offset: usize) -> Option<u64> {
-        let rest = match offset.checked_sub(self.first.len()) {
-            None => self.first.get(offset..),
-            Some(offset) => self.second.get(offset..),
-        };
-        rest?.first_chunk().copied().map(u64::from_le_bytes)
-    }
-
-    pub fn words(self) -> impl DoubleEndedIterator<Item = u64> + 'a {
-        self.first.as_chunks().0.iter().chain(self.second.as_chunks().0).copied().map(u64::from_le_bytes)
-    }
-
-    pub fn slice(&self, offset: usize, length: usize) -> Option<Self> {
-        let (end, wrap) = (offset.checked_add(length)?, self.first.len());
-        Some(Self {
-            first: self.first.get(offset.min(wrap)..end.min(wrap))?,
-            second: self.second.get(offset.saturating_sub(wrap)..end.saturating_sub(wrap))?,
-        })
-    }
-
-    fn take(&mut self, length: usize) -> Option<Self> {
-        let taken = self.slice(0, length)?;
-        *self = self.slice(length, self.len() - length)?;
-        Some(taken)
-    }
-
-    fn take_word(&mut self) -> Option<u64> {
-        self.take(8)?.word(0)
-    }
-
-    fn take_halves(&mut self) -> Option<(u32, u32)> {
-        self.take_word().map(|word| (word as u32, (word >> 32) as u32))
-    }
-
-    fn until_nul(&self) -> Vec<u8> {
-        self.first.iter().chain(self.second).copied().take_while(|&byte| byte != 0).collect()
-    }
-}
 
 pub struct Record<'a> {
     /// On `CLOCK_MONOTONIC`.
@@ -85,47 +33,6 @@ pub enum Body<'a> {
     Unreadable,
 }
 
-pub enum TaskChange {
-    Fork {
-        pid: u32,
-        tid: u32,
-        parent_pid: u32,
-        parent_tid: u32,
-    },
-    Exec {
-        pid: u32,
-        name: String,
-    },
-    Rename {
-        pid: u32,
-        tid: u32,
-        name: String,
-    },
-    Mmap(Mmap),
-    Exit {
-        pid: u32,
-        tid: u32,
-    },
-    /// The time that a thread spent on one CPU. It follows the thread's `Exit`, once for each CPU.
-    CpuTime {
-        pid: u32,
-        cpu_ns: u64,
-    },
-}
-
-impl TaskChange {
-    pub fn pid(&self) -> u32 {
-        match *self {
-            Self::Fork { pid, .. }
-            | Self::Exec { pid, .. }
-            | Self::Rename { pid, .. }
-            | Self::Mmap(Mmap { pid, .. })
-            | Self::Exit { pid, .. }
-            | Self::CpuTime { pid, .. } => pid,
-        }
-    }
-}
-
 pub struct Sample<'a> {
     pub pid: u32,
     pub tid: u32,
@@ -138,20 +45,13 @@ pub struct Sample<'a> {
 impl Sample<'_> {
     /// The interrupted kernel address, then its return addresses. Empty for a sample in user mode.
     pub fn kernel_addresses(&self) -> impl DoubleEndedIterator<Item = u64> {
-        self.kernel_chain.words().filter(|&word| word != 0 && word < abi::PERF_CONTEXT_MAX)
+        addresses_in(self.kernel_chain)
     }
 }
 
-/// A new executable mapping.
-pub struct Mmap {
-    pub pid: u32,
-    pub start: u64,
-    pub end: u64,
-    pub file_offset: u64,
-    pub device: u64,
-    pub inode: u64,
-    pub inode_generation: u64,
-    pub path: PathBuf,
+/// Leaves out the markers that perf puts in a call chain.
+pub fn addresses_in(chain: RecordBytes<'_>) -> impl DoubleEndedIterator<Item = u64> {
+    chain.words().filter(|&word| word != 0 && word < abi::PERF_CONTEXT_MAX)
 }
 
 impl<'a> Record<'a> {
@@ -222,6 +122,7 @@ fn parse_sample(mut fields: RecordBytes<'_>) -> Option<Sample<'_>> {
         frame_pointer,
         is_32_bit,
         bytes: stack,
+        outer: OuterWords::default(),
     });
     Some(Sample { pid, tid, cpu, kernel_chain, user })
 }

@@ -12,7 +12,8 @@ use perf_event_open_sys::bindings::perf_event_mmap_page;
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 use rustix::param::page_size;
 
-use super::record::{HEADER_BYTES, Record, RecordBytes};
+use super::record::{HEADER_BYTES, Record};
+use crate::linux::ring_bytes::RecordBytes;
 
 pub struct Ring {
     event: OwnedFd,

@@ -7,10 +7,10 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
 use super::event::{Event, Target, enable, redirect};
-use super::{RecordBytes, Ring};
+use super::ring::Ring;
 use crate::Error;
-use crate::linux::bpf::Programs;
 use crate::linux::remedy;
+use crate::linux::ring_bytes::RecordBytes;
 
 /// A record's length has 16 bits, and the kernel shortens the copy to fit.
 const LARGEST_STACK_COPY: usize = 65_528;
@@ -25,7 +25,6 @@ const FEWEST_SAMPLES_IN_RING: usize = 16;
 ///
 /// Each ring belongs to an event of the opening thread that is not inherited. That also keeps the kernel from
 /// swapping this thread's events with a child's, which would then report no CPU time at its exit.
-#[derive(Default)]
 pub struct Sources {
     /// Rings apart from the samples', so that a flood of those cannot cost a mapping or an exec. The reader is woken
     /// for every record if it wants mappings, since binaries can be had only while they last.
@@ -78,12 +77,11 @@ impl Sources {
         if !with_kernel && period_ns.is_some() {
             try_sampling(false).map_err(remedy::events_refused)?;
         }
-        let (task_events, sample_events) = Default::default();
         Ok(Self {
             task_rings,
             sample_rings,
-            task_events,
-            sample_events,
+            task_events: Vec::new(),
+            sample_events: Vec::new(),
             cpus,
             with_kernel,
             with_mappings,
@@ -118,14 +116,15 @@ impl Sources {
         )
     }
 
-    /// Samples with one timer for each CPU, where that is allowed, and lets `programs` choose the threads.
-    pub fn sample_through(&mut self, programs: &mut Programs) {
+    /// Samples with one timer for each CPU, where that is allowed. `filter` must give a timer what chooses the
+    /// threads, and tell whether it could.
+    pub fn sample_each_cpu(&mut self, mut filter: impl FnMut(OwnedFd) -> bool) {
         let Ok(timers) = self.open_timers(Target::Everything) else { return };
         for timer in timers {
-            match timer.try_clone().map(|copy| programs.attach_to_event("filter_samples", copy, 0)) {
-                Ok(Ok(())) => self.period_ns = None,
-                _ => return,
+            if !timer.try_clone().is_ok_and(&mut filter) {
+                return;
             }
+            self.period_ns = None;
             self.sample_events.push(timer);
         }
     }
@@ -140,6 +139,16 @@ impl Sources {
         self.task_events.extend(changes);
         self.sample_events.extend(timers);
         Ok(())
+    }
+
+    /// Those of tasks, and those of samples.
+    pub fn count_events(&self) -> (usize, usize) {
+        (self.task_events.len(), self.sample_events.len())
+    }
+
+    pub fn close_events_since(&mut self, (task_events, sample_events): (usize, usize)) {
+        self.task_events.truncate(task_events);
+        self.sample_events.truncate(sample_events);
     }
 
     /// How many records the kernel has dropped of these events in all, where it says.

@@ -11,10 +11,9 @@ use serde_json::Value;
 use tracewell_base::Cursor;
 use tracewell_symbols::demangle;
 
-use super::{Field, Form, Hook, Place, Point};
+use super::point::{Field, Form, Hook, Place, Point};
 use crate::linux::bpf::registers;
-use crate::provider::Source;
-use crate::wildcard::matches;
+use crate::provider::{Source, wildcard};
 use crate::{Error, Listed};
 
 struct Binary<'a> {
@@ -54,10 +53,11 @@ pub fn find(source: &Source) -> Result<Vec<Point>, String> {
     match source {
         Source::Function { binary, name, at_return } => find_functions(binary.as_ref(), name, *at_return),
         Source::Usdt { binary, provider, name } => read(binary.as_ref(), |binary| {
+            let [provider, name] = [provider, name].map(|text| wildcard(text));
             binary
                 .probes()
                 .into_iter()
-                .filter(|point| matches(provider, &point.provider) && matches(name, &point.name))
+                .filter(|point| provider.matches(&point.provider) && name.matches(&point.name))
                 .collect()
         }),
         Source::Tracepoint { .. } | Source::Etw { .. } => Ok(Vec::new()),
@@ -105,6 +105,7 @@ impl Binary<'_> {
     }
 
     fn functions(&self, pattern: &str, at_return: bool) -> Vec<Point> {
+        let pattern = wildcard(pattern);
         let whole_word = |name, word| in_register(name, word, 8, Form::Integer { is_signed: true });
         let fields: Vec<_> = if at_return {
             vec![whole_word("result".into(), registers::RESULT)]
@@ -122,7 +123,7 @@ impl Binary<'_> {
                 let name = demangle(raw).to_string();
                 let without_parameters = name.split('(').next()?;
                 // A return probe replaces a return address, and the first function of a program has none.
-                let is_wanted = [raw, &name, without_parameters].iter().any(|name| matches(pattern, name));
+                let is_wanted = [raw, &name, without_parameters].iter().any(|name| pattern.matches(name));
                 (is_wanted && !(at_return && address == self.elf.entry())).then_some((name, address))
             });
         let mut found: Vec<_> = found.collect();

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 
-use super::{Field, Form, Hook, Place, Point};
+use super::point::{Field, Form, Hook, Place, Point};
 use crate::linux::{procfs, remedy};
-use crate::provider::Source;
-use crate::wildcard::matches;
+use crate::provider::{Source, wildcard};
 use crate::{Error, Listed, Problem};
 
 pub struct Tracefs {
@@ -65,10 +64,8 @@ impl Tracefs {
     }
 
     pub fn find(&self, group: &str, name: &str, may_name_anyone: bool) -> Vec<Point> {
-        self.points(
-            |its_group, its_name| matches(group, its_group) && matches(name, its_name),
-            may_name_anyone,
-        )
+        let [group, name] = [group, name].map(wildcard);
+        self.points(|its_group, its_name| group.matches(its_group) && name.matches(its_name), may_name_anyone)
     }
 }
 

@@ -69,8 +69,10 @@ impl Rows {
     }
 
     pub(super) fn add_file_io(&mut self, event: &Event<'_>) {
-        let (call, (time_ns, duration_ns)) = (self.call(event), self.interval(event));
-        let (mut data, result) = (Cursor::new(event.data), event.values[1].cast_signed());
+        let call = self.call(event);
+        let (time_ns, duration_ns) = self.interval(event);
+        let mut data = Cursor::new(event.data);
+        let result = event.values[1].cast_signed();
         let has_no_name = event.data.iter().all(|&byte| byte == 0);
         // A question about a descriptor may be about a pipe or a socket.
         if has_no_name && call.shape == Shape::OnPath {
@@ -94,8 +96,9 @@ impl Rows {
     }
 
     pub(super) fn add_allocation(&mut self, event: &Event<'_>) -> Option<()> {
-        let (mut data, result) = (Cursor::new(event.data), event.values[1]);
-        let (first, second, third) = (data.u64()?, data.u64()?, data.u64()?);
+        let mut data = Cursor::new(event.data);
+        let result = event.values[1];
+        let [first, second, third] = [data.u64()?, data.u64()?, data.u64()?];
         let changes: &[_] = match self.call(event).name? {
             "mmap" if third as i32 == libc::PROT_NONE => &[("reserve", result, second)],
             "mmap" => &[("allocate", result, second)],
@@ -123,7 +126,8 @@ impl Rows {
         kind: &str,
         changes: impl Iterator<Item = (&'static str, u64, u64)>,
     ) {
-        let (thread, stack) = (self.thread(event.task, event.cpu), self.stack(event));
+        let thread = self.thread(event.task, event.cpu);
+        let stack = self.stack(event);
         for (operation, address, bytes) in changes {
             let row = Allocation {
                 time_ns,
@@ -142,15 +146,19 @@ impl Rows {
 
     pub(super) fn add_network(&mut self, event: &Event<'_>) -> Option<()> {
         let mut data = Cursor::new(event.data);
-        let (family, protocol, local_port, remote_port) =
-            (data.u16()?, data.u16()?, data.u16()?, data.u16()?);
-        let (local, remote) = (address(family, data.bytes(16)?)?, address(family, data.bytes(16)?)?);
+        let family = data.u16()?;
+        let protocol = data.u16()?;
+        let local_port = data.u16()?;
+        let remote_port = data.u16()?;
+        let local = address(family, data.bytes(16)?)?;
+        let remote = address(family, data.bytes(16)?)?;
         let remote = peer(data).or((remote_port != 0).then_some((remote, remote_port)));
         let operation = *SOCKET_OPERATIONS.get(event.detail as usize)?;
         // These come from no call, and perhaps long after the socket's owner has ended.
         let (thread, process) = match (event.task, operation) {
             (Task::Known { pid, .. }, "disconnect" | "retransmit") => (None, self.writer.find_process(pid)),
             (task, _) => {
+                let task = self.checked(task);
                 let thread = self.thread(task, event.cpu)?;
                 (Some(thread), self.writer.names.threads[thread].process)
             }

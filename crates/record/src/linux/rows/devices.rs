@@ -60,8 +60,8 @@ impl Rows {
         if bytes == 0 {
             row.operation = Some(self.writer.name("flush"));
         } else {
-            (row.offset, row.bytes) =
-                (sector.checked_mul(SECTOR_BYTES).map(u64::cast_signed), Some(bytes as i64));
+            row.offset = sector.checked_mul(SECTOR_BYTES).map(u64::cast_signed);
+            row.bytes = Some(bytes as i64);
         }
         self.writer.push(&row);
     }
@@ -83,7 +83,8 @@ impl Rows {
     }
 
     pub(super) fn add_interrupt(&mut self, event: &Event<'_>) {
-        let ((time_ns, duration_ns), handler) = (self.interval(event), Cursor::new(event.data).utf8());
+        let (time_ns, duration_ns) = self.interval(event);
+        let handler = Cursor::new(event.data).utf8();
         let (kind, name) = match event.kind {
             Kind::Softirq => ("softirq", SOFTIRQS.get(event.detail as usize).copied()),
             _ if !handler.is_empty() => ("interrupt", Some(handler.as_str())),

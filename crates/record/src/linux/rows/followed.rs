@@ -3,26 +3,27 @@
 use std::time::SystemTime;
 
 use super::Rows;
+use crate::linux::changes::TaskChange;
 use crate::linux::diagnostics;
 use crate::linux::follow::{News, Snapshot};
-use crate::linux::observer::{Observation, Observer};
-use crate::linux::perf::{RecordBytes, Sample, TaskChange};
-use crate::linux::unwind::UserStack;
+use crate::linux::observer::Observation;
+use crate::linux::perf::Sample;
+use crate::linux::ring_bytes::RecordBytes;
+use crate::linux::stack_copy::UserStack;
 
 impl Rows {
-    pub fn add_news(&mut self, record_ns: u64, news: News, observer: &mut Observer) {
-        let Self { tasks, writer, stacks, .. } = self;
+    pub fn add_news(&mut self, record_ns: u64, news: News) {
+        let Self { tasks, writer, .. } = self;
         let time_ns = tasks.trace_time(record_ns);
         tasks.now_ns = time_ns;
         writer.manifest.records += 1;
-        let mut apply = |observation| tasks.apply(record_ns, observation, &mut stacks.frames, writer);
         match news {
             News::Change(TaskChange::Mmap(mmap)) => {
-                let binary = observer.binary(&mmap, SystemTime::now());
-                apply(Observation::Mapped(mmap, binary));
+                let binary = self.binaries.get(&mmap, SystemTime::now());
+                self.add_observation(record_ns, Observation::Mapped(mmap, binary));
             }
-            News::Change(change) => apply(Observation::Change(change)),
-            News::Handle { pid, handle } => apply(Observation::Handle { pid, handle }),
+            News::Change(change) => tasks.change(change, writer),
+            News::Handle { pid, handle } => tasks.hold(pid, handle, writer),
             News::CommandLine { pid, words } => tasks.executed(pid, &words, writer),
             News::Folder { pid, folder } => tasks.started_in(pid, folder, writer),
             News::Used { pid, tid, usage, is_last } => tasks.used(pid, tid, usage, is_last, writer),
@@ -30,16 +31,10 @@ impl Rows {
             News::Ended { pid, wait_status } => tasks.exited(pid, wait_status, writer),
             News::Sample(Snapshot { pid, tid, cpu, weight_ns, position, stack }) => {
                 let user = position.and_then(|position| UserStack::new(position, &stack));
-                self.add_sample(
-                    time_ns,
-                    &Sample { pid, tid, cpu, kernel_chain: RecordBytes::default(), user },
-                    weight_ns,
-                );
+                let sample = Sample { pid, tid, cpu, kernel_chain: RecordBytes::default(), user };
+                self.add_sample(time_ns, &sample, weight_ns);
             }
-            News::LostSample => {
-                let kind = &diagnostics::LOST_SAMPLES;
-                self.count_lost(kind, self.lost_so_far(kind) + 1, time_ns);
-            }
+            News::LostSample => self.count_more_lost(&diagnostics::LOST_SAMPLES, 1, time_ns),
         }
     }
 }

@@ -5,12 +5,13 @@ use tracewell_model::{Departure, StackId, ThreadId, Wake};
 
 use super::Rows;
 use crate::linux::bpf::{Event, Task, UserHalf};
-use crate::linux::os;
-use crate::linux::perf::RecordBytes;
-use crate::linux::procfs;
-use crate::linux::unwind::UserStack;
+use crate::linux::ring_bytes::RecordBytes;
+use crate::linux::stack_copy::UserStack;
+use crate::linux::{diagnostics, os, procfs};
 
 const DEAD: u32 = 0x80;
+/// How much of a blocked thread's stack is read if its end is not known.
+const USUAL_STACK_BYTES: u64 = 64 << 10;
 /// In the order of `enum waker` in `bpf/scheduling.h`.
 const WAKERS: [Option<&str>; 6] =
     [None, Some("timer"), Some("disk"), Some("network"), Some("dpc"), Some("interrupt")];
@@ -30,13 +31,15 @@ fn state_name(state: u32) -> &'static str {
 
 impl Rows {
     pub(super) fn add_switch(&mut self, event: &Event<'_>) {
-        let (time_ns, cpu, next) = (self.tasks.now_ns, event.cpu, Task::from(event.values[0]));
-        match self.thread(event.task, cpu) {
+        let [next, priority, was_preempted, unseen] = event.values;
+        let time_ns = self.tasks.now_ns;
+        let cpu = event.cpu;
+        match self.switched_thread(event.task, cpu, unseen as u32) {
             Some(thread) if event.task == Task::Anonymous || event.detail == DEAD => {
                 self.scheduler.end_thread(&mut self.writer, time_ns, thread)
             }
             Some(thread) => {
-                let preempted = event.values[2] != 0 || event.detail == 0;
+                let preempted = was_preempted != 0 || event.detail == 0;
                 let reason =
                     Some(self.writer.name(if preempted { "preempted" } else { state_name(event.detail) }));
                 let departure = Departure { preempted, reason, stack: self.stack(event) };
@@ -44,8 +47,9 @@ impl Rows {
             }
             None => {}
         }
-        if let Some(thread) = self.thread(next, cpu) {
-            let priority = (next != Task::Anonymous).then_some(event.values[1] as i32);
+        let next = Task::from(next);
+        if let Some(thread) = self.switched_thread(next, cpu, (unseen >> 32) as u32) {
+            let priority = (next != Task::Anonymous).then_some(priority as i32);
             if priority.is_none() {
                 self.scheduler.forget(thread);
             }
@@ -53,12 +57,24 @@ impl Rows {
         }
     }
 
+    /// `unseen` is how many of its switches since the last one were never reported.
+    fn switched_thread(&mut self, task: Task, cpu: u16, unseen: u32) -> Option<ThreadId> {
+        let task = self.checked(task);
+        let thread = self.thread(task, cpu)?;
+        if unseen > 0 {
+            self.count_more_lost(&diagnostics::UNSEEN_SWITCHES, unseen.into(), self.tasks.now_ns);
+            self.scheduler.forget(thread);
+        }
+        Some(thread)
+    }
+
     /// An exec can give a running thread a new row, or bring it into the scope, with no switch.
     pub(super) fn note_running(&mut self, event: &Event<'_>) {
         let Some(thread) = self.thread(event.task, event.cpu).filter(|_| self.meanings.has_switches) else {
             return;
         };
-        let (time_ns, running) = (self.tasks.now_ns, self.scheduler.running_on(event.cpu));
+        let time_ns = self.tasks.now_ns;
+        let running = self.scheduler.running_on(event.cpu);
         if running != Some(thread) {
             running
                 .into_iter()
@@ -69,14 +85,17 @@ impl Rows {
     }
 
     pub(super) fn add_wake(&mut self, event: &Event<'_>) {
-        let waker = match (event.task, event.values[1].into()) {
+        let [woken, outside_waker, ..] = event.values;
+        let waker = match (event.task, outside_waker.into()) {
+            (Task::None, Task::Anonymous) => Some(self.outsider(0, 0)),
             (Task::None, Task::Known { pid, tid }) => Some(self.outsider(pid, tid)),
             (task, _) => self.thread(task, event.cpu),
         };
         let woken_by =
             WAKERS.get(event.detail as usize).copied().flatten().map(|name| self.writer.name(name));
         let wake = Wake { waker, woken_by, stack: self.stack(event) };
-        if let Some(woken) = self.thread(event.values[0].into(), event.cpu) {
+        let woken = self.checked(woken.into());
+        if let Some(woken) = self.thread(woken, event.cpu) {
             self.scheduler.wake(self.tasks.now_ns, woken, wake);
         }
     }
@@ -84,8 +103,8 @@ impl Rows {
     fn add_state(&mut self, time_ns: i64, thread: Option<ThreadId>, state: &str, stack: Option<StackId>) {
         let kind =
             EventType { provider: "tracewell".into(), name: "thread_state".into(), ..Default::default() };
-        let (event, fields) =
-            (self.writer.event_type(&kind), Some(serde_json::json!({"state": state}).to_string()));
+        let event = self.writer.event_type(&kind);
+        let fields = Some(serde_json::json!({"state": state}).to_string());
         self.writer.push(&tables::Event { time_ns, thread, cpu: None, event, fields, payload: None, stack });
     }
 
@@ -97,18 +116,25 @@ impl Rows {
         with_stacks: bool,
     ) {
         self.has_fresh_states = true;
-        let mut copy = vec![0; 64 << 10];
         for event in events {
-            let Task::Known { tid, .. } = event.task else { continue };
-            if let UserHalf::Copied(user) = event.user {
-                let length =
-                    if with_stacks { os::read_memory(tid, user.registers.sp(), &mut copy) } else { 0 };
-                let user =
-                    UserHalf::Copied(UserStack { bytes: RecordBytes::new(&copy[..length], &[]), ..user });
-                self.add_thread_state(&Event { user, ..event }, time_ns, with_stacks);
-            } else {
-                self.add_thread_state(&event, time_ns, with_stacks);
+            let Task::Known { pid, tid } = event.task else { continue };
+            // One that has started since the last round is not yet in the trace, and need not be.
+            if self.meanings.checks_descent
+                && self.tasks.get(pid).is_none()
+                && !self.tasks.has_known_ancestor(pid)
+            {
+                continue;
             }
+            let UserHalf::Copied(user) = event.user else {
+                self.add_thread_state(&event, time_ns, with_stacks);
+                continue;
+            };
+            let [_, _, stack_end, _] = event.values;
+            let sp = user.registers.sp();
+            let bytes = if with_stacks { stack_end.checked_sub(sp).unwrap_or(USUAL_STACK_BYTES) } else { 0 };
+            let copy = os::copy_memory(tid, sp, bytes as usize);
+            let user = UserHalf::Copied(UserStack { bytes: RecordBytes::new(&copy, &[]), ..user });
+            self.add_thread_state(&Event { user, ..event }, time_ns, with_stacks);
         }
     }
 
@@ -116,15 +142,17 @@ impl Rows {
         let (Task::Known { tid, .. }, Some(thread)) = (event.task, self.thread(event.task, event.cpu)) else {
             return;
         };
-        let (state, switches) = (state_name(event.detail), event.values[0]);
+        let state = state_name(event.detail);
+        let [switches, has_unseen_switches, ..] = event.values;
         let stack = if with_stack { self.stack(event) } else { None };
         self.add_state(time_ns, Some(thread), state, stack);
         if time_ns == 0 && event.detail != 0 {
             let reason = Some(self.writer.name(state));
             self.scheduler.block(0, thread, Departure { preempted: false, reason, stack });
             self.blocked_at_start.insert(tid, switches);
-        } else if !self.meanings.has_switches
-            && (event.detail == 0 || self.blocked_at_start.get(&tid) != Some(&switches))
+        } else if has_unseen_switches != 0
+            || !self.meanings.has_switches
+                && (event.detail == 0 || self.blocked_at_start.get(&tid) != Some(&switches))
         {
             self.scheduler.forget(thread);
         }
@@ -133,9 +161,13 @@ impl Rows {
     /// The same without BPF.
     pub fn add_thread_states_from_proc(&mut self, time_ns: i64) {
         for (pid, _) in self.tasks.running() {
-            for (tid, stat) in
-                procfs::tids(pid).into_iter().filter_map(|tid| Some((tid, procfs::stat(pid, tid)?)))
-            {
+            let threads =
+                procfs::tids(pid).into_iter().filter_map(|tid| Some((tid, procfs::stat(pid, tid)?)));
+            let threads: Vec<_> = threads.collect();
+            if !self.tasks.is_current(pid) {
+                continue;
+            }
+            for (tid, stat) in threads {
                 let bits = [('S', 1), ('D', 2), ('T', 4), ('t', 8), ('P', 0x40), ('I', 0x400)];
                 let state = bits.iter().find(|(letter, _)| *letter == stat.state).map_or(0, |(_, bit)| *bit);
                 let thread = self.thread(Task::Known { pid, tid }, 0);

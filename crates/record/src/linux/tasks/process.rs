@@ -10,19 +10,19 @@ use tracewell_model::{ProcessId, ThreadId, TraceWriter};
 use super::usage::Account;
 use crate::linux::address_space::AddressSpace;
 use crate::linux::os::{Fate, ProcessHandle};
-use crate::linux::unwind::OuterStack;
-use crate::linux::{command, diagnostics};
+use crate::linux::unwind::deep::OuterSlots;
+use crate::linux::{diagnostics, os, procfs};
 
 pub struct Thread {
     pub row: ThreadId,
-    pub outer_stack: OuterStack,
+    pub outer_slots: OuterSlots,
     /// The weight of its samples since it last reported its CPU time.
     pub sampled_ns: i64,
 }
 
 impl Thread {
-    pub(super) fn new(row: ThreadId, tid: u32, sampled_ns: i64) -> Self {
-        Self { row, outer_stack: OuterStack::new(tid), sampled_ns }
+    pub(super) fn new(row: ThreadId, sampled_ns: i64) -> Self {
+        Self { row, outer_slots: OuterSlots::default(), sampled_ns }
     }
 }
 
@@ -32,6 +32,11 @@ pub struct Process {
     pub threads: HashMap<u32, Thread>,
     /// No sample has yet found the thread in its new program.
     pub is_starting: bool,
+    /// A time, on the clock of the records, at which it had its pid.
+    pub(super) alive_ns: u64,
+    /// The most memory that it had in earlier programs, which getrusage's peak includes. `None` if that is not known.
+    pub(super) earlier_peak_bytes: Option<i64>,
+    pub(super) has_generated_code: bool,
     pub(super) exec_ns: Option<i64>,
     pub(super) account: Account,
     pub(super) handle: Option<ProcessHandle>,
@@ -44,12 +49,15 @@ pub struct Process {
 }
 
 impl Process {
-    pub(super) fn new(row: ProcessId, space: AddressSpace, now_ns: i64) -> Self {
+    pub(super) fn new(row: ProcessId, space: AddressSpace, now_ns: i64, alive_ns: u64) -> Self {
         Self {
             row,
             space,
             threads: HashMap::default(),
             is_starting: false,
+            alive_ns,
+            earlier_peak_bytes: Some(0),
+            has_generated_code: false,
             exec_ns: None,
             account: Account::default(),
             handle: None,
@@ -59,6 +67,11 @@ impl Process {
         }
     }
 
+    /// Whether what has just been read by its pid was read of this process.
+    pub(super) fn still_has(&self, pid: u32) -> bool {
+        procfs::was_born_by(pid, self.alive_ns)
+    }
+
     pub(super) fn add_thread_row(
         &self,
         tid: u32,
@@ -66,8 +79,13 @@ impl Process {
         time_ns: i64,
         writer: &mut TraceWriter,
     ) -> ThreadId {
-        let (process, start_ns) = (Some(self.row), Some(time_ns));
-        writer.add_thread(tables::Thread { tid: Some(tid), process, name, start_ns, end_ns: None })
+        writer.add_thread(tables::Thread {
+            tid: Some(tid),
+            process: Some(self.row),
+            name,
+            start_ns: Some(time_ns),
+            end_ns: None,
+        })
     }
 
     /// The kernel's count for a thread may come only at its end. Until then its samples stand in.
@@ -105,7 +123,7 @@ impl Process {
     pub(super) fn awaits_exit_code(&self, writer: &mut TraceWriter) -> bool {
         let fate = self.handle.as_ref().map(ProcessHandle::fate);
         if let Some(Fate::Ended { wait_status }) = fate {
-            let code = command::exit_code(ExitStatus::from_raw(wait_status));
+            let code = os::exit_code(ExitStatus::from_raw(wait_status));
             writer.names.processes[self.row].exit_code = Some(code.into());
         }
         matches!(fate, Some(Fate::NotYetKnown))

@@ -2,14 +2,7 @@
 
 use foldhash::HashMap;
 
-/// What one thread has used since it started, and the peak of its program.
-#[derive(Clone, Copy, Default)]
-pub struct Usage {
-    pub cpu_ns: i64,
-    /// Bytes read, and written.
-    pub io: Option<[i64; 2]>,
-    pub peak_memory_bytes: Option<i64>,
-}
+use crate::linux::changes::Usage;
 
 /// CPU time, bytes read, and bytes written.
 type Amounts = [i64; 3];
@@ -67,6 +60,10 @@ impl Account {
 
     pub fn read_clock(&mut self, clock_ns: i64) {
         self.clock_ns = self.clock_ns.max(clock_ns);
+    }
+
+    pub fn clock_ns(&self) -> i64 {
+        self.clock_ns
     }
 
     pub fn awaits_reports(&self) -> bool {

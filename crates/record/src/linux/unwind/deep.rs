@@ -1,153 +1,137 @@
 //! Finishes stacks that are deeper than the kernel's copy, which cannot exceed 64 KiB.
 //!
-//! Outer frames change slowly, so the rest is read from the running thread a few milliseconds after the
-//! sample. A wrong stack is worse than a broken one, and such a reading is used only if:
-//!
-//! - it agrees with the copy on the functions in the copy's outermost frames: on many of them, or on a few
-//!   if a reading from before the sample gives the same callers;
-//! - the walk through it reaches the start of the thread;
-//! - no two readings have ever given different callers for this frame at this depth.
+//! A thread's memory, read later, may belong to other calls by then, so no frame is ever taken from it. It serves
+//! only to learn *where* a walk looks beyond the copy. The BPF programs then read those words along with each later
+//! copy, as `bpf/stacks.h` says. A stack whose walk needs a word that was not read at its own moment is broken.
 
-use foldhash::{HashMap, HashSet};
+use std::collections::{BTreeSet, VecDeque};
 
-use super::{Cursor, End, Outcome, Place, StackBytes, StackCopy, Unwinder};
+use aya::maps::MapData;
+use foldhash::HashMap;
+use tracewell_unwind::{Cursor, End, StackBytes, Unwinder};
+
 use crate::linux::address_space::AddressSpace;
 use crate::linux::os;
+use crate::linux::stack_copy::StackCopy;
 
 const PAGE_BYTES: u64 = 4096;
-const MOST_PAGES: usize = 1024;
-/// How many of the copy's outermost return addresses must be found again in a lone reading, and in a pair.
-const WITNESSES: usize = 32;
-const FEWEST_WITNESSES: usize = 2;
-const MOST_DISPUTES: usize = 4096;
+/// `MOST_OUTER_WORDS` in `bpf/event.h`.
+const MOST_SLOTS: usize = 2048;
+/// `struct outer_slots`.
+pub type SlotList = [u8; 24 + 4 * MOST_SLOTS];
+/// Samples that are on their way may have been taken with an earlier list.
+const LISTS_KEPT: usize = 4;
+/// From here on, a word of one copy may lie beyond the next.
+const SURELY_COPIED_BYTES: u64 = 48 << 10;
 
-/// Pages of a stack as they were at about one moment.
+/// Where walks of one thread's stack have looked. It holds nothing until a walk runs out of bytes.
 #[derive(Default)]
-struct Reading {
-    pages: HashMap<u64, Vec<u8>>,
+pub struct OuterSlots {
+    /// By version, the latest first. Each has its highest address first.
+    lists: VecDeque<(u32, Vec<u64>)>,
+    /// The stack counts as deep at this stack pointer and below.
+    deep_sp: u64,
+    studied_in_round: u64,
 }
 
-impl Reading {
-    /// With `live_tid`, a page that is not yet held is fetched from that thread.
-    fn word(&mut self, address: u64, live_tid: Option<u32>) -> Option<u64> {
-        let start = address - address % PAGE_BYTES;
-        let page = match live_tid {
-            Some(tid) if self.pages.len() < MOST_PAGES => self.pages.entry(start).or_insert_with(|| {
-                let mut page = vec![0; PAGE_BYTES as usize];
-                let length = os::read_memory(tid, start, &mut page);
-                page.truncate(length);
-                page
-            }),
-            _ => self.pages.get(&start)?,
-        };
-        page.get((address - start) as usize..)?.first_chunk().copied().map(u64::from_le_bytes)
-    }
-}
-
-/// What is known of one thread's stack beyond its samples. It holds nothing until a walk runs out of bytes.
-pub struct OuterStack {
-    tid: u32,
-    round: u64,
-    /// Read in this round of draining, and so after the samples at hand.
-    latest: Reading,
-    latest_was_used: bool,
-    /// The last useful reading from before them. It also serves once the thread is gone.
-    earlier: Reading,
-    /// Frames, by stack pointer and address, whose callers were seen to vary.
-    disputed: HashSet<(u64, u64)>,
-}
-
-impl OuterStack {
-    pub fn new(tid: u32) -> Self {
-        let (latest, earlier, disputed) = Default::default();
-        Self { tid, round: 0, latest, latest_was_used: false, earlier, disputed }
+impl OuterSlots {
+    pub fn list(&self, version: u32) -> &[u64] {
+        self.lists.iter().find(|(own, _)| *own == version).map_or(&[], |(_, slots)| slots)
     }
 
-    pub fn enter_round(&mut self, round: u64) {
-        if std::mem::replace(&mut self.round, round) != round {
-            let latest = std::mem::take(&mut self.latest);
-            if std::mem::take(&mut self.latest_was_used) {
-                self.earlier = latest;
-            }
+    /// Tells whether that changes anything.
+    fn add(&mut self, needed: BTreeSet<u64>, sp: u64, version: u32) -> bool {
+        let known = self.lists.front().map_or(&[][..], |(_, slots)| slots);
+        let mut all: BTreeSet<u64> = known.iter().chain(&needed).copied().collect();
+        if needed.len() > MOST_SLOTS || all.len() == known.len() && sp <= self.deep_sp {
+            return false;
         }
+        if all.len() > MOST_SLOTS {
+            all = needed;
+        }
+        self.deep_sp = self.deep_sp.max(sp.saturating_add(PAGE_BYTES));
+        self.lists.push_front((version, all.into_iter().rev().collect()));
+        self.lists.truncate(LISTS_KEPT);
+        true
     }
 
-    /// Adds the callers of `last`, the outermost frame that the copy could give, if they can be trusted.
-    pub(super) fn extend(
+    fn for_kernel(&self) -> Option<SlotList> {
+        let (version, slots) = self.lists.front()?;
+        let top = *slots.first()?;
+        let mut bytes = [self.deep_sp, top].map(u64::to_le_bytes).concat();
+        bytes.extend([slots.len() as u32, *version].map(u32::to_le_bytes).as_flattened());
+        for slot in slots {
+            bytes.extend(u32::try_from((top - slot) / 8).ok()?.to_le_bytes());
+        }
+        bytes.resize(size_of::<SlotList>(), 0);
+        bytes.try_into().ok()
+    }
+}
+
+/// A walk that ran out of bytes.
+pub struct CutShort<'a> {
+    pub pid: u32,
+    pub tid: u32,
+    pub space: &'a AddressSpace,
+    pub copy: StackCopy<'a>,
+    /// The outermost frame that it reached, and the words that it had read, each after its address.
+    pub last: Cursor,
+    pub words: &'a [(u64, u64)],
+}
+
+impl CutShort<'_> {
+    /// Goes on through the running thread, and returns where it looked if that led to the start of the thread.
+    fn slots_needed(&self, unwinder: &mut Unwinder) -> Option<BTreeSet<u64>> {
+        let outer_from = self.copy.start().saturating_add(SURELY_COPIED_BYTES);
+        let addresses = self.words.iter().map(|&(address, _)| address);
+        let mut slots: BTreeSet<u64> = addresses.filter(|&address| address >= outer_from).collect();
+        let mut pages: HashMap<u64, Vec<u8>> = HashMap::default();
+        let read = |address: u64| {
+            (slots.len() <= MOST_SLOTS && address.is_multiple_of(8)).then_some(())?;
+            slots.insert(address);
+            let start = address - address % PAGE_BYTES;
+            self.copy.word(address).or_else(|| {
+                let page = pages
+                    .entry(start)
+                    .or_insert_with(|| os::copy_memory(self.tid, start, PAGE_BYTES as usize));
+                page.get((address - start) as usize..)?.first_chunk().copied().map(u64::from_le_bytes)
+            })
+        };
+        let end = unwinder.walk(self.space, self.last, self.copy, read, &mut Vec::new());
+        slots.retain(|slot| slot.is_multiple_of(8));
+        matches!(end, End::ThreadStart).then_some(slots)
+    }
+}
+
+/// The lists that the BPF programs have.
+pub struct DeepStacks {
+    in_kernel: aya::maps::HashMap<MapData, u64, SlotList>,
+    latest_version: u32,
+}
+
+impl DeepStacks {
+    pub fn new(in_kernel: aya::maps::HashMap<MapData, u64, SlotList>) -> Self {
+        Self { in_kernel, latest_version: 0 }
+    }
+
+    /// Has later copies of this thread's stack bring what this one lacked. Tells whether it learnt anything.
+    pub fn study(
         &mut self,
+        walk: &CutShort<'_>,
+        slots: &mut OuterSlots,
+        round: u64,
         unwinder: &mut Unwinder,
-        space: &AddressSpace,
-        leaf: Cursor,
-        last: Cursor,
-        copy: StackCopy<'_>,
-        places: &mut Vec<Place>,
-    ) -> Outcome {
-        let frame = (last.registers.sp(), last.registers.pc);
-        if self.disputed.len() >= MOST_DISPUTES || self.disputed.contains(&frame) {
-            return Outcome::Broken;
+    ) -> bool {
+        if std::mem::replace(&mut slots.studied_in_round, round) == round {
+            return false;
         }
-        let witnesses = return_slots(unwinder, space, leaf, copy);
-        let mut callers_in = |reading: &mut Reading, live_tid| {
-            let still_holds = |&&(slot, then): &&(u64, u64)| {
-                let now = reading.word(slot, live_tid);
-                now.is_some_and(|now| now == then || return_to_one_function(space, now, then))
-            };
-            let agreeing = witnesses.iter().take_while(still_holds).count();
-            if agreeing < witnesses.len().min(FEWEST_WITNESSES) {
-                return None;
-            }
-            let mut places = Vec::new();
-            let read = |address| copy.word(address).or_else(|| reading.word(address, live_tid));
-            let end = unwinder.walk(space, last, copy, read, &mut places);
-            matches!(end, End::ThreadStart)
-                .then_some(Callers { places, all_agree: agreeing == witnesses.len() })
-        };
-        let after = callers_in(&mut self.latest, Some(self.tid));
-        let before = callers_in(&mut self.earlier, None);
-        self.latest_was_used |= after.is_some();
-        let callers = match (after, before) {
-            (Some(after), Some(before)) if after.places == before.places => after,
-            (Some(_), Some(_)) => {
-                self.disputed.insert(frame);
-                return Outcome::Broken;
-            }
-            (Some(callers), None) | (None, Some(callers)) if callers.all_agree => callers,
-            _ => return Outcome::Broken,
-        };
-        // Both walks give `last` itself.
-        places.pop();
-        places.extend(callers.places);
-        Outcome::Extended
+        let Some(needed) = walk.slots_needed(unwinder) else { return false };
+        self.latest_version = self.latest_version % u32::MAX + 1;
+        let is_new = slots.add(needed, walk.copy.start(), self.latest_version);
+        // Also a list that is not new, since the kernel drops old ones when many threads are deep.
+        if let Some(list) = slots.for_kernel() {
+            _ = self.in_kernel.insert(u64::from(walk.tid) << 32 | u64::from(walk.pid), list, 0);
+        }
+        is_new
     }
-}
-
-/// What one reading says.
-struct Callers {
-    places: Vec<Place>,
-    /// It agrees with the copy on every witness, and not only on the outermost.
-    all_agree: bool,
-}
-
-fn return_to_one_function(space: &AddressSpace, one: u64, other: u64) -> bool {
-    let function = |address: u64| {
-        let place = space.place_of(address.checked_sub(1)?)?;
-        Some((
-            place.mapping,
-            space.binary(place).code()?.elf.lookup(place.file_offset).into_iter().next()?.name,
-        ))
-    };
-    function(one).is_some_and(|one| Some(one) == function(other))
-}
-
-/// The address and value of the outermost return addresses in the copy.
-fn return_slots(
-    unwinder: &mut Unwinder,
-    space: &AddressSpace,
-    leaf: Cursor,
-    copy: StackCopy<'_>,
-) -> Vec<(u64, u64)> {
-    let mut words = Vec::new();
-    let read = |address| copy.word(address).inspect(|&value| words.push((address, value)));
-    unwinder.walk(space, leaf, copy, read, &mut Vec::new());
-    words.into_iter().rev().filter(|&(_, value)| space.place_of(value).is_some()).take(WITNESSES).collect()
 }

@@ -2,11 +2,8 @@
 
 use tracewell_unwind::{CodeMap, Cursor, Place, Registers, StackBytes};
 
-use super::{StackCopy, UserStack, Walked};
 use crate::linux::address_space::AddressSpace;
-
-/// BX and DI, by their numbers in the kernel's `asm/perf_regs.h`.
-pub const SPARE_REGISTERS: u64 = if cfg!(target_arch = "x86_64") { 1 << 1 | 1 << 5 } else { 0 };
+use crate::linux::stack_copy::{StackCopy, Walked};
 
 /// `pop %rdi; mov $58, %eax; syscall`: the child of vfork may overwrite the stack, so DI holds the return address.
 const VFORK: &[u8] = &[0x5f, 0xb8, 0x3a, 0, 0, 0, 0x0f, 0x05];
@@ -16,13 +13,9 @@ const BINDING: &[u8] = &[0x48, 0x8b, 0x73, 0x10, 0x48, 0x8b, 0x7b, 0x08, 0xe8];
 const BINDING_FRAME_BYTES: std::ops::Range<u64> = 512..16 << 10;
 
 /// If a failed walk came through one of those places, drops what it found beyond, and returns the true caller.
-pub(super) fn resume(
-    space: &AddressSpace,
-    user: &UserStack<'_>,
-    copy: StackCopy<'_>,
-    walked: &mut Walked,
-) -> Option<Cursor> {
+pub(super) fn resume(space: &AddressSpace, copy: StackCopy<'_>, walked: &mut Walked) -> Option<Cursor> {
     cfg!(target_arch = "x86_64").then_some(())?;
+    let user = copy.user;
     let follows = |place: Place, code: &[u8], gap: u64| {
         let start = place.file_offset.checked_sub(code.len() as u64 + gap);
         start.is_some_and(|file_offset| space.has_code_at(Place { file_offset, ..place }, code))

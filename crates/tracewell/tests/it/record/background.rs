@@ -34,7 +34,8 @@ fn named_recordings_run_side_by_side() {
 fn a_killed_recorder_leaves_its_data_and_nothing_in_the_kernel() {
     let scene = Scene::with(BUSY);
     scene.script(
-        r#"tw start --stacks SYSCALL -- ./program; sleep 3
+        r#"tw start --stacks SYSCALL -- ./program
+        has_asked() { tw report syscalls trace.twl.journal --format csv | grep -q 'close.*-9'; }; await has_asked
         pid=$(tw status --format json | sed -n 's/.*"pid": \([0-9]*\).*/\1/p')
         grep -h '^prog_id' /proc/$pid/fdinfo/* | cut -f2 >programs; kill -9 $pid
         is_stale() { tw status | grep -q stale; }; await is_stale
@@ -42,7 +43,7 @@ fn a_killed_recorder_leaves_its_data_and_nothing_in_the_kernel() {
     );
     let r = scene.trace();
     let calls = r.rows(|row: &Syscall| r.is_under(row.stack, "main;ask"));
-    assert!(calls.last().unwrap().time_ns > 1_000_000_000);
+    assert!(!calls.is_empty());
 
     // BPF_PROG_GET_FD_BY_ID fails for a program that is gone.
     let source = "int main(void) {

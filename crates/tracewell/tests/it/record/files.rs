@@ -89,7 +89,7 @@ fn every_way_of_saving_refuses_a_file_of_the_users_and_goes_on_recording() {
     let scene = Scene::new();
     scene.script(
         r#"for file in notes notes.etl notes.etl.zip; do echo mine >$file; done
-        refused() { if "$@" 2>said; then false; fi; grep 'is not a recording' said; }
+        refused() { if "$@" 2>said; then false; fi; grep 'exists and is not' said; }
         refused tw start -o notes; tw start
         refused tw snapshot -o notes; refused tw stop -o notes; tw snapshot; tw snapshot; tw stop
         tw xperf -on PROFILE; tw xperf -start User -on Microsoft-Windows-Kernel-Network

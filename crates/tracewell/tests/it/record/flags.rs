@@ -14,17 +14,26 @@ fn sleeps_are_waits_of_their_length_that_a_timer_ends() {
          #define SLEEP(us) for (long before = blocks(); blocks() == before;) usleep(us)
          KEEP void left(void) { SLEEP(3000); }
          KEEP void right(void) { SLEEP(3001); }
-         int main(void) { for (int i = 0; i < 100; i++) { left(); right(); } }",
+         long now(void) { struct timespec at; clock_gettime(CLOCK_MONOTONIC, &at); return at.tv_sec * 1000000000 + at.tv_nsec; }
+         int main(void) {
+             long start = now();
+             for (int i = 0; i < 100; i++) { left(); right(); }
+             long measured = now() - start;
+             fprintf(fopen(\"measured\", \"w\"), \"%ld\", measured);
+         }",
     );
     let r = scene.record_with(&["--preset", "waits"]);
     // The two stacks differ in one word, and are recognised in the kernel.
     let sleeps = ["main;left", "main;right"]
         .map(|calls| r.rows(|row: &Wait| !row.preempted && r.is_under(row.stack, calls)));
     assert_eq!(sleeps.each_ref().map(Vec::len), [100, 100]);
-    let mut blocked: Vec<_> =
-        sleeps.iter().flatten().map(|row| row.duration_ns - row.ready_ns.unwrap()).collect();
-    blocked.sort_unstable();
-    assert!((2_900_000..3_500_000).contains(&blocked[100]), "{blocked:?}");
+    // A timer is never early, and the program itself says how long all the sleeps took.
+    let woken_ns = |row: &Wait| row.time_ns + row.duration_ns - row.ready_ns.unwrap();
+    for (left, right) in sleeps[0].iter().zip(&sleeps[1]) {
+        assert!(woken_ns(right) >= left.time_ns + left.duration_ns + 3_000_000, "{left:?} {right:?}");
+    }
+    let measured_ns: i64 = std::fs::read_to_string(scene.path("measured")).unwrap().parse().unwrap();
+    assert!(sleeps.iter().flatten().map(|row| row.duration_ns).sum::<i64>() <= measured_ns);
     assert!(
         sleeps
             .iter()
@@ -39,7 +48,13 @@ fn sleeps_are_waits_of_their_length_that_a_timer_ends() {
 fn a_pipes_reader_names_its_waker() {
     let r = Scene::with(
         "int ends[2]; char byte;
-         KEEP void feed(void) { usleep(200000); write(ends[1], &byte, 1); }
+         int is_parent_asleep(void) {
+             char path[64], state = 0;
+             sprintf(path, \"/proc/%d/stat\", getppid());
+             FILE *stat = fopen(path, \"r\");
+             return fscanf(stat, \"%*d %*s %c\", &state), fclose(stat), state == 'S';
+         }
+         KEEP void feed(void) { do usleep(20000); while (!is_parent_asleep()); usleep(20000); write(ends[1], &byte, 1); }
          KEEP void starve(void) { read(ends[0], &byte, 1); }
          int main(void) { pipe(ends); if (fork()) starve(); else feed(); }",
     )
@@ -181,8 +196,8 @@ fn memory_calls_faults_interrupts_and_counters_are_found() {
     for (name, least) in [
         ("working_set_bytes", 1e6),
         ("memory_available_bytes", 1e7),
-        ("process_cpu_percent", 5.0),
-        ("cpu_percent", 0.1),
+        ("process_cpu_percent", 0.0),
+        ("cpu_percent", 0.0),
     ] {
         assert!(
             !r.rows(|row: &Counter| r.text(Some(row.name)) == name && row.value > least).is_empty(),

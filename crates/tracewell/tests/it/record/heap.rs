@@ -66,3 +66,80 @@ fn a_running_services_leak_is_found() {
     scene.script("./program wait & service=$!; await test -e ready; tw start --preset memory --pid $service; touch go; wait $service; tw stop");
     assert_leak_is_found(&scene);
 }
+
+/// It leaks 20 MB by `new`, and 10 MB more by `strdup`, among as much that it deletes.
+const NEW_LEAKER: &str = r#"#include <cstring>
+    #include <new>
+    struct alignas(128) Large { char bytes[100000]; };
+    void *volatile kept;
+    char text[100000];
+    extern "C" __attribute__((noinline)) void leak() { for (int i = 0; i < 200; i++) kept = new char[100000]; }
+    extern "C" __attribute__((noinline)) void copy() { memset(text, 1, 99999); for (int i = 0; i < 100; i++) kept = strdup(text); }
+    extern "C" __attribute__((noinline)) void churn() {
+        for (int i = 0; i < 100; i++) {
+            kept = new Large, delete (Large *)kept;
+            kept = new (std::nothrow) char[100000], delete[] (char *)kept;
+        }
+    }
+    extern "C" int work() {
+        leak(), copy(), churn();
+        try { kept = new char[(size_t)kept << 15 >> 2 | 1UL << 60]; } catch (std::bad_alloc &) { return 0; }
+        return 1;
+    }
+    int main() { return work(); }"#;
+
+fn build_new_leaker(scene: &Scene, flags: &[&str]) {
+    scene.0.write("leaker.cc", NEW_LEAKER);
+    scene.0.tool("g++", &[&["-O1", "leaker.cc", "-o", "leaker", "-Wl,--no-as-needed"], flags].concat());
+}
+
+#[track_caller]
+fn assert_new_is_counted_once(scene: &Scene, command: &[&str], case: &str) {
+    let r = scene.trace_after(&scene.run(&[&["--on", "HEAP", "--stacks", "HEAP", "--"], command].concat()));
+    let rows = scene.0.rows(&["stacks", "trace.twl", "--source", "net_heap"]);
+    let kept = ["leak", "copy", "churn"]
+        .map(|name| row(&rows, "name", format!("leaker!{name}"))["inc"].as_f64().unwrap());
+    assert_eq!((kept, r.diagnostic("heap_not_seen")), ([20e6, 10e6, 0.0], 0), "{case}");
+}
+
+#[test]
+#[ignore = "needs root, g++, jemalloc, tcmalloc and mimalloc"]
+fn new_and_delete_are_seen_whichever_library_has_them() {
+    let scene = Scene::new();
+    for library in ["-lc", "-ljemalloc", "-l:libtcmalloc_minimal.so.4", "-l:libmimalloc.so.2"] {
+        build_new_leaker(&scene, &[library]);
+        // Mimalloc, as Debian builds it, ends the program where `new` would throw.
+        if library.contains("mimalloc") {
+            scene.0.write("leaker.cc", NEW_LEAKER.replace("try {", "return 0; try {"));
+            scene.0.tool("g++", &["-O1", "leaker.cc", "-o", "leaker", "-Wl,--no-as-needed", library]);
+        }
+        assert_new_is_counted_once(&scene, &["./leaker"], library);
+    }
+    build_new_leaker(&scene, &["-shared", "-fPIC"]);
+    let host = r#"#include <dlfcn.h>
+        int main(void) { return ((int (*)(void))dlsym(dlopen("./leaker", RTLD_NOW), "work"))(); }"#;
+    scene.compile("host", host, &[]);
+    assert_new_is_counted_once(&scene, &["./host"], "loaded by a C program");
+}
+
+#[test]
+#[ignore = "needs root, g++ and jemalloc"]
+fn a_heap_that_cannot_be_sampled_is_said_to_be_unseen() {
+    let scene = Scene::new();
+    let warning = |command: &[&str]| scene.run(&[&["--on", "HEAP", "--"], command].concat()).stderr;
+    for (flags, cause) in [
+        (&["-static"][..], "is linked statically"),
+        (&["-l:libjemalloc_pic.a", "-s"], "has a malloc of its own"),
+    ] {
+        build_new_leaker(&scene, flags);
+        let said = warning(&["sh", "-c", "./leaker; sleep 0.2"]);
+        assert!(said.contains(&format!("leaker {cause}")), "{said}");
+    }
+    scene.compile(
+        "direct",
+        "void *mallocx(long, int); int main(void) { return !mallocx(100000, 0); }",
+        &["-Wl,--no-as-needed", "-ljemalloc"],
+    );
+    assert!(warning(&["./direct"]).contains("by their own names"));
+    assert!(warning(&["env", "-i", "/bin/sleep", "0.2"]).contains("did not load the library"));
+}

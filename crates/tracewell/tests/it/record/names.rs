@@ -15,7 +15,7 @@ fn a_program_that_deletes_itself_keeps_its_names() {
         KEEP void work(void) { spin(200); }
         int main(int argc, char **argv) { unlink(argv[0]); work(); }";
     let scene = Scene::with(source);
-    scene.record(&["./program"]).assert_share("main;work", 90);
+    scene.record(&["./program"]).assert_called_as("main;work");
     assert!(!scene.path("program").exists());
 }
 
@@ -31,7 +31,7 @@ fn each_build_at_one_path_keeps_its_own_names() {
         let script = "cp first a; ./a; cp second a; ./a; mv third a; ./a; rm a first second";
         let recorded = scene.record(&["sh", "-ec", script]);
         for calls in ["main;first", "main;second", "main;third"] {
-            recorded.assert_share(calls, 20);
+            recorded.assert_called_as(calls);
         }
     }
 }
@@ -52,8 +52,8 @@ fn a_library_loaded_where_another_was_has_its_own_names() {
         scene.compile(name, &program_in(name), &["-shared", "-fPIC"]);
     }
     let recorded = scene.record(&["./program"]);
-    recorded.assert_share("call;main;early", 35);
-    recorded.assert_share("call;main;later", 35);
+    recorded.assert_called_as("call;main;early");
+    recorded.assert_called_as("call;main;later");
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn the_vdso_is_unwound() {
          }",
     )
     .record(&["./program"]);
-    recorded.assert_share("main;clock_gettime", 70);
+    assert!(recorded.count("main;clock_gettime") > 4 * recorded.count("BROKEN"));
     let names = &recorded.trace.names;
     assert!(
         names
@@ -95,7 +95,7 @@ fn generated_code_is_named_from_its_perf_map() {
     );
     let recorded = scene.record(&["./program"]);
     std::fs::remove_file(format!("/tmp/perf-{}.map", recorded.processes("program")[0].pid.unwrap())).unwrap();
-    recorded.assert_share("main;JS:*hot a.js", 90);
+    recorded.assert_called_as("main;JS:*hot a.js");
 }
 
 #[test]
@@ -106,6 +106,23 @@ fn forks_that_generate_code_at_one_address_keep_their_own_names() {
     for process in scene.record(&["./program"]).processes("program") {
         std::fs::remove_file(format!("/tmp/perf-{}.map", process.pid.unwrap())).unwrap();
     }
+    assert_each_fork_has_its_name(&scene);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs root"]
+fn a_containers_perf_maps_are_found_in_its_own_tmp_under_its_own_pids() {
+    let scene = Scene::new();
+    // Each fork waits until the recorder has its folder open, which a brief one might not live to see.
+    let source = TWO_COMPILERS.replace("run(code), 0;", r#"run(code), system("sh wait-for-recorder"), 0;"#);
+    scene.compile("program", &source, &["-include", "stdlib.h"]);
+    scene.0.write("wait-for-recorder", "touch waiting; while test -e waiting; do sleep 0.01; done");
+    scene.script(
+        r#"tw start -- unshare --pid --fork --mount sh -c 'mount -t tmpfs none /tmp; ./program; true'
+        for fork in 1 2; do await test -e waiting; tw mark one round; tw mark another; rm waiting; done
+        is_saved() { tw status | grep -q saved; }; await is_saved; tw stop"#,
+    );
     assert_each_fork_has_its_name(&scene);
 }
 

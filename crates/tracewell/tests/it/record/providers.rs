@@ -71,8 +71,7 @@ fn each_kind_of_trigger_stops_a_recording() {
         ));
         let r = scene.trace();
         assert!(
-            r.rows(|_: &Mark| true)[0].text.contains(trigger)
-                && r.trace.manifest.duration_ns < 30_000_000_000
+            r.rows(|_: &Mark| true)[0].text.contains(trigger) && r.processes("sh")[0].exit_code.is_none()
         );
         assert_eq!(
             r.rows(|span: &Span| span.duration_ns >= 300_000_000).len(),
