@@ -6,7 +6,7 @@ pub mod runtime {
     pub const GC_STOP: u16 = 2;
     pub const RESTART_STOP: u16 = 3;
     pub const HEAP_STATS: u16 = 4;
-    pub const SUSPEND_STOP: u16 = 8;
+    pub const RESTART_START: u16 = 7;
     pub const SUSPEND_START: u16 = 9;
     pub const ALLOCATION_TICK: u16 = 10;
     pub const BULK_TYPE: u16 = 15;

@@ -1,8 +1,9 @@
 //! One process's garbage collections.
 //!
-//! A pause runs from the start of a suspension to the end of its restart. A background collection has several,
-//! and others can run inside it; one may even start within its first pause, and then takes the rest of that.
-//! As in PerfView, the background one is then charged only for the suspending.
+//! Pauses are counted as the runtime counts them for `GC.GetTotalPauseDuration`: from the start of a suspension to the
+//! start of its restart. The rest of a restart is mostly the woken threads running before the one that woke them.
+//! A background collection has two pauses, of which the runtime times the first to the restart's end. Others can run
+//! inside it; one may even start within its first pause, and then takes the rest of that.
 //! A background collection may also end within a pause of its own, and is then complete only at the restart.
 
 use tracewell_fields::Decoded;
@@ -49,7 +50,6 @@ pub struct Collector {
     paused_ns: Option<i64>,
     /// Whether that pause is a background collection's second.
     is_finishing_marking: bool,
-    suspended_ns: i64,
     /// The threads that are suspending the process for some other reason.
     other_suspenders: Vec<ThreadId>,
     allocated_bytes: Option<i64>,
@@ -64,11 +64,11 @@ impl Collector {
     pub fn add(&mut self, id: u16, thread: ThreadId, time_ns: i64, fields: &Decoded) -> Option<Collection> {
         match id {
             id::SUSPEND_START => self.suspend(thread, time_ns, fields.int("Reason")?),
-            id::SUSPEND_STOP if !self.other_suspenders.contains(&thread) => self.suspended_ns = time_ns,
             id::GC_START => return self.start(time_ns, fields),
             id::GC_STOP => self.stop(time_ns, fields.int("Count")? as i64),
             id::PER_HEAP_HISTORY => self.add_sizes_before(fields),
             id::HEAP_STATS => return self.add_sizes_after(fields),
+            id::RESTART_START => self.begin_restart(thread, time_ns),
             id::RESTART_STOP => return self.restart(thread, time_ns),
             _ => {}
         }
@@ -119,6 +119,13 @@ impl Collector {
         self.background.take_if(|_| is_complete)
     }
 
+    fn begin_restart(&mut self, thread: ThreadId, time_ns: i64) {
+        let is_first_of_background = self.blocking.is_none() && !self.is_finishing_marking;
+        if !is_first_of_background && !self.other_suspenders.contains(&thread) {
+            self.charge(time_ns);
+        }
+    }
+
     fn restart(&mut self, thread: ThreadId, time_ns: i64) -> Option<Collection> {
         if let Some(place) = self.other_suspenders.iter().position(|&other| other == thread) {
             self.other_suspenders.swap_remove(place);
@@ -146,7 +153,7 @@ impl Collector {
         }
         let start_ns = |open: &Option<Collection>| open.as_ref().map(|collection| collection.row.time_ns);
         if self.paused_ns.is_some() && self.paused_ns == start_ns(&self.background) {
-            self.charge(self.suspended_ns);
+            self.charge(time_ns);
         }
         let row = Gc {
             time_ns: *self.paused_ns.get_or_insert(time_ns),

@@ -161,7 +161,7 @@ impl<S: Copy> Runtime<S> {
         let &OwnEvent { time_ns, process, thread, fields } = event;
         match id {
             id::SUSPEND_START
-            | id::SUSPEND_STOP
+            | id::RESTART_START
             | id::GC_START
             | id::GC_STOP
             | id::PER_HEAP_HISTORY

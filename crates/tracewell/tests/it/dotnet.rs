@@ -353,13 +353,16 @@ fn collections_equal_perfviews() {
         ours.sort_by_key(|row| (row["pid"].as_u64(), row["number"].as_u64()));
         theirs.sort_by_key(|row| (row[0].parse::<u64>().ok(), row[1].parse::<u64>().ok()));
         assert_eq!(ours.len(), theirs.len(), "{name}");
+        // PerfView's pauses include the restart, and lack a background collection's time before one inside it.
+        let our_ms: f64 = ours.iter().map(|row| row["pause_ns"].as_f64().unwrap() / 1e6).sum();
+        let their_ms: f64 = theirs.iter().map(|row| row[5].parse::<f64>().unwrap()).sum();
+        assert!((our_ms - their_ms).abs() <= their_ms * 0.05, "{name}: {our_ms} {their_ms}");
         for (ours, theirs) in ours.iter().zip(theirs) {
             let numbers = [
                 (0, "pid", 1.0),
                 (1, "number", 1.0),
                 (2, "generation", 1.0),
                 (4, "time_ns", 1e6),
-                (5, "pause_ns", 1e6),
                 (6, "heap_after_bytes", 1e6),
             ];
             for (column, own, unit) in numbers {
@@ -396,6 +399,27 @@ fn a_background_collection_that_ends_within_its_pause_is_charged_for_it() {
         columns(&rows, &["kind", "pause_ns"]),
         json!([["background", 30 * MS], ["background", 7 * MS]])
     );
+}
+
+#[test]
+fn pauses_are_timed_as_the_runtime_times_them() {
+    const BLOCKING: u32 = 0;
+    const BACKGROUND: u32 = 1;
+    let mut writer = Writer::new(PID);
+    let step = |time, id, payload| (time, 1, id, &[][..], payload);
+    let start = |time, number, kind| step(time, 1, payload().u32(number).u32(2).u32(0).u32(kind).u16(0));
+    let steps = vec![
+        step(10, 9, payload().u32(1).u32(0).u16(0)),
+        step(11, 8, payload().u16(0)),
+        start(12, 1, BACKGROUND),
+        start(30, 2, BLOCKING),
+        step(34, 2, payload().u32(2).u32(2).u16(0)),
+        step(35, 7, payload().u16(0)),
+        step(49, 3, payload().u16(0)),
+    ];
+    write_steps(&mut writer, steps);
+    let rows = Sandbox::with("trace", writer.finish()).rows(&["report", "gcs", "trace"]);
+    assert_eq!(columns(&rows, &["kind", "pause_ns"]), json!([["background", 20 * MS], ["blocking", 5 * MS]]));
 }
 
 #[test]
