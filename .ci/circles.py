@@ -39,6 +39,10 @@ class Crate:
             text = re.sub(r"//.*", "", file.read_text()).split("#[cfg(test)]\nmod tests {")[0]
             if parts[-1] != "tests":
                 self.texts[parts[:-1] if parts[-1] in ("mod", "lib") else parts] = text
+        # `use linux as system`: the first of several stands for them all.
+        for alias in re.finditer(r"^use (\w+) as (\w+);", self.texts[()], re.MULTILINE):
+            for module, text in self.texts.items():
+                self.texts[module] = re.sub(rf"\b{alias[2]}(?=::|[,}};])", alias[1], text)
         self.uses = {
             module: [path for tree in USE.findall(text) for path in leaves(tree)]
             for module, text in self.texts.items()

@@ -10,6 +10,7 @@ mod error;
 mod events;
 mod ids;
 pub mod kernel;
+pub mod kernel_flags;
 mod options;
 mod regions;
 mod schemas;

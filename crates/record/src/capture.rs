@@ -9,7 +9,7 @@ use tracewell_store::journal::Journal;
 use tracewell_symbols::HeldBinary;
 
 use crate::news::Ending;
-use crate::trigger::Triggers;
+use crate::trigger::watch::Triggers;
 
 /// Why what has been recorded is handed over.
 #[derive(Clone, Copy, PartialEq, Eq)]

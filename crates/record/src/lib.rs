@@ -28,6 +28,7 @@ mod generated_code;
 mod journals;
 mod life;
 mod logs;
+mod merging;
 mod news;
 mod numbering;
 mod occupant;
@@ -48,21 +49,27 @@ pub mod units;
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod linux;
-#[cfg(windows)]
-#[path = "windows/mod.rs"]
-mod system;
 #[cfg(not(any(windows, all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))))]
-#[path = "unsupported.rs"]
-mod system;
+mod unsupported;
+#[cfg(windows)]
+mod windows;
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 use linux as system;
+#[cfg(not(any(
+    windows,
+    all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))
+)))]
+use unsupported as system;
+#[cfg(windows)]
+use windows as system;
 
 pub use availability::{Check, Listed, Problem};
 pub use control::unsaved_recording;
 pub use destination::{check_output, save_merged};
 pub use error::Error;
-pub use logs::{merge_logs, names_a_log};
+pub use logs::names_a_log;
+pub use merging::merge_logs;
 pub use news::{Ending, Notice};
 pub use options::{Buffers, DEFAULT_HZ, HZ_RANGE, Options, Scope};
 pub use recording::{Recording, record};

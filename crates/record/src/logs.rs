@@ -4,9 +4,6 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::path::Path;
 
-use tracewell_base::{Input, Progress, folder_of};
-use tracewell_etl::write::merge;
-
 fn ends_with(output: &Path, ending: &str) -> bool {
     output.to_string_lossy().to_lowercase().ends_with(ending)
 }
@@ -14,17 +11,6 @@ fn ends_with(output: &Path, ending: &str) -> bool {
 /// Whether the name asks for an ETL file, or for an archive of one.
 pub fn names_a_log(output: &Path) -> bool {
     ends_with(output, ".etl") || ends_with(output, ".etl.zip")
-}
-
-/// Merges ETL files of one machine. On Windows it adds what they need to be read elsewhere.
-pub fn merge_logs(inputs: &[Input], output: &Path, compresses: bool, progress: &Progress) -> io::Result<()> {
-    #[cfg(windows)]
-    let annotator = &*crate::system::MACHINE;
-    #[cfg(not(windows))]
-    let annotator = &tracewell_etl::write::NoAnnotations;
-    let mut merged = tempfile::tempfile_in(folder_of(output))?;
-    merge(inputs, annotator, &[], compresses, &mut merged, progress)?;
-    save(&mut merged, output, output)
 }
 
 /// Copies a merged log to `output`, in an archive if `name` asks for one.

@@ -40,7 +40,7 @@ pub const WELL_KNOWN: [(&str, Guid, Option<&str>); 8] = [
     (
         "Microsoft-Windows-Kernel-Process",
         Guid::from_u128(0x22fb2cd6_0e7b_422b_a0c7_2fad1fd0e716),
-        Some("PROC_THREAD"),
+        Some(flags::PROC_THREAD),
     ),
     ("ImageLoad", Guid::from_u128(0x2cb15d1d_5fc1_11d2_abe1_00a0c911f518), Some(flags::LOADER)),
     ("Microsoft-Windows-DotNETRuntime", DOTNET_RUNTIME, None),
@@ -103,7 +103,9 @@ impl Source {
     pub fn parse_etw(text: &str) -> Result<Self, String> {
         let mut parts = text.splitn(3, ':');
         let mut next = || parts.next().unwrap_or("").trim();
-        let (name, keywords, level) = (next(), parse_keywords(next())?, parse_level(next())?);
+        let name = next();
+        let keywords = parse_keywords(next())?;
+        let level = parse_level(next())?;
         let (provider, event) =
             name.split_once('/').map_or((name, None), |(provider, event)| (provider, Some(event.into())));
         if provider.is_empty() {

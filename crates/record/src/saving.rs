@@ -33,7 +33,7 @@ pub enum Saver<'a> {
 #[cfg_attr(not(windows), expect(unused_variables, reason = "only ETW's sessions outlive their recorder"))]
 pub fn left_by(pid: u32, journal: &Path) -> io::Result<Recorded> {
     #[cfg(windows)]
-    let logs = crate::etw::session::recover(&*crate::system::MACHINE, pid, journal);
+    let logs = crate::etw::session::recover(&*crate::windows::MACHINE, pid, journal);
     #[cfg(not(windows))]
     let logs = [crate::dotnet::logs::in_folder(journal), crate::perf_maps::copies_in(journal)].concat();
     Ok(Recorded { parts: Parts::in_folder(journal)?, logs, binaries: Vec::new() })
@@ -41,7 +41,7 @@ pub fn left_by(pid: u32, journal: &Path) -> io::Result<Recorded> {
 
 #[cfg(windows)]
 fn seal(recorded: &Recorded, scratch: &Path, progress: &Progress) -> tracewell_store::Result<Sealed> {
-    crate::etw::saving::seal(&*crate::system::MACHINE, recorded, scratch, progress)
+    crate::etw::saving::seal(&*crate::windows::MACHINE, recorded, scratch, progress)
 }
 
 #[cfg(not(windows))]

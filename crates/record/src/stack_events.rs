@@ -1,79 +1,81 @@
 //! The kernel events that xperf's `-stackwalk` names, each with the flag that makes it occur.
 
+use tracewell_etl::kernel_flags::*;
+
 use crate::flags::source_of;
 
 /// Each event's hook id is in hex after `=`, or else one more than the last (ntwmi.h).
 const TABLE: [(&str, &str); 33] = [
     (
-        "PROC_THREAD",
+        PROC_THREAD,
         "ProcessCreate=0301 ProcessDelete ThreadCreate=0501 ThreadDelete ThreadDCStart ThreadDCEnd",
     ),
-    ("LOADER", "ImageLoad=030A ImageUnload=1402"),
-    ("PROFILE", "Profile=0F2E"),
-    ("PMC_PROFILE", "PmcInterrupt=0F2F"),
-    ("CSWITCH", "CSwitch=0524"),
-    ("DISPATCHER", "ReadyThread=0532"),
-    ("PRIORITY", "ThreadSetPriority=0530 ThreadSetBasePriority"),
-    ("SYSCALL", "SyscallEnter=0F33 SyscallExit"),
-    ("DPC", "DpcExecute=0F65"),
-    ("KQUEUE", "KernelQueueEnqueue=053E KernelQueueDequeue"),
-    ("TIMER", "TimerSetPeriodic=0F52 TimerSetOneShot"),
-    ("DISK_IO_INIT", "DiskReadInit=010C DiskWriteInit DiskFlushInit=010F"),
-    ("SPLIT_IO", "SplitIO=1B20"),
+    (LOADER, "ImageLoad=030A ImageUnload=1402"),
+    (PROFILE, "Profile=0F2E"),
+    (PMC_PROFILE, "PmcInterrupt=0F2F"),
+    (CSWITCH, "CSwitch=0524"),
+    (DISPATCHER, "ReadyThread=0532"),
+    (PRIORITY, "ThreadSetPriority=0530 ThreadSetBasePriority"),
+    (SYSCALL, "SyscallEnter=0F33 SyscallExit"),
+    (DPC, "DpcExecute=0F65"),
+    (KQUEUE, "KernelQueueEnqueue=053E KernelQueueDequeue"),
+    (TIMER, "TimerSetPeriodic=0F52 TimerSetOneShot"),
+    (DISK_IO_INIT, "DiskReadInit=010C DiskWriteInit DiskFlushInit=010F"),
+    (SPLIT_IO, "SplitIO=1B20"),
     (
-        "FILE_IO_INIT",
+        FILE_IO_INIT,
         "FileCreate=0440 FileCleanup FileClose FileRead FileWrite FileSetInformation FileDelete FileRename FileDirEnum \
          FileFlush FileQueryInformation FileFSCTL FileDirNotify=044D",
     ),
-    ("FILE_IO", "FileOpEnd=044C"),
-    ("VAMAP", "MapFile=0425 UnMapFile"),
-    ("FLT_IO_INIT", "MiniFilterPreOpInit=0460 MiniFilterPostOpInit"),
+    (FILE_IO, "FileOpEnd=044C"),
+    (VAMAP, "MapFile=0425 UnMapFile"),
+    (FLT_IO_INIT, "MiniFilterPreOpInit=0460 MiniFilterPostOpInit"),
     (
-        "REGISTRY",
+        REGISTRY,
         "RegCreateKey=090A RegOpenKey RegDeleteKey RegQueryKey RegSetValue RegDeleteValue RegQueryValue RegEnumerateKey \
          RegEnumerateValueKey RegQueryMultipleValue RegSetInformation RegFlush RegKcbCreate RegKcbDelete \
          RegVirtualize=091A RegCloseKey RegSetSecurity RegQuerySecurity",
     ),
-    ("REG_HIVE", "RegHiveInit=0924 RegHiveDestroy RegHiveLink RegHiveDirty=0928"),
-    ("HARD_FAULTS", "HardFault=0220"),
+    (REG_HIVE, "RegHiveInit=0924 RegHiveDestroy RegHiveLink RegHiveDirty=0928"),
+    (HARD_FAULTS, "HardFault=0220"),
     (
-        "ALL_FAULTS",
+        ALL_FAULTS,
         "PagefaultTransition=020A PagefaultDemandZero PagefaultCopyOnWrite PagefaultGuard PagefaultHard PagefaultAV",
     ),
-    ("VIRT_ALLOC", "VirtualAlloc=0262 VirtualFree"),
-    ("CONTMEMGEN", "ContiguousMemoryGeneration=0271"),
+    (VIRT_ALLOC, "VirtualAlloc=0262 VirtualFree"),
+    (CONTMEMGEN, "ContiguousMemoryGeneration=0271"),
     (
-        "REFSET",
+        REFSET,
         "PageAccess=0276 PageRelease PageRangeAccess PageRangeRelease PageAccessEx=0282 PageRemovedfromWorkingSet \
          PagefileBackedImageMapping=0269 PagefileMappedSectionCreate=0249 PagefileMappedSectionDelete=024F \
          HeapRangeCreate=0265 HeapRangeReserve HeapRangeRelease HeapRangeDestroy",
     ),
-    ("POOL", "PoolAlloc=0E20 PoolAllocSession PoolFree PoolFreeSession"),
+    (POOL, "PoolAlloc=0E20 PoolAllocSession PoolFree PoolFreeSession"),
     (
-        "ALPC",
+        ALPC,
         "AlpcSendMessage=1A21 AlpcReceiveMessage AlpcWaitForReply AlpcWaitForNewMessage AlpcUnwait AlpcConnectRequest \
          AlpcConnectSuccess AlpcConnectFail AlpcClosePort",
     ),
     (
-        "POWER",
+        POWER,
         "PowerSetPowerAction=1222 PowerSetPowerActionReturn PowerSetDevicesState PowerSetDevicesStateReturn \
          PowerDeviceNotify PowerDeviceNotifyComplete PowerSessionCallout PowerSessionCalloutReturn PowerPreSleep=1230 \
          PowerPostSleep PowerPerfStateChange=1233 PowerIdleStateChange=1235 PowerThermalConstraint",
     ),
     (
-        "CC",
+        CC,
         "CcWorkitemEnqueue=1600 CcWorkitemDequeue CcWorkitemComplete CcReadAhead CcWriteBehind CcLazyWriteScan \
          CcCanIWriteFail CcFlushCache=1609 CcFlushSection",
     ),
-    ("OB_HANDLE", "HandleCreate=1120 HandleClose HandleDuplicate"),
-    ("OB_OBJECT", "ObjectCreate=1130 ObjectDelete ObjectReference ObjectDereference"),
+    (OB_HANDLE, "HandleCreate=1120 HandleClose HandleDuplicate"),
+    (OB_OBJECT, "ObjectCreate=1130 ObjectDelete ObjectReference ObjectDereference"),
     (
         NO_FLAG,
         "Mark=0F22 ProfileSetInterval=0F48 ThreadPoolCallbackEnqueue=1C20 ThreadPoolCallbackDequeue \
          ThreadPoolCallbackStart ThreadPoolCallbackStop ThreadPoolCallbackCancel ThreadPoolCreate ThreadPoolClose \
          ThreadPoolSetMinThreads ThreadPoolSetMaxThreads",
     ),
-    (crate::flags::HEAP, "HeapCreate=1020 HeapAlloc HeapRealloc HeapDestroy HeapFree"),
+    (HEAP, "HeapCreate=1020 HeapAlloc HeapRealloc HeapDestroy HeapFree"),
     (NO_FLAG, "CritSecCollision=1722"),
 ];
 

@@ -78,7 +78,8 @@ pub(crate) fn read_jitdump(file: File, addresses: &[u64]) -> Result<Vec<Vec<Symb
         .ok_or("it is not a little-endian jitdump")?;
     next(word(&header, 8).unwrap_or(0).saturating_sub(12).into());
 
-    let (mut wanted, mut lines) = (Wanted::new(addresses), Vec::new());
+    let mut wanted = Wanted::new(addresses);
+    let mut lines = Vec::new();
     while let Some(header) = next(16)
         && let Some(body) = word(&header, 4).and_then(|size| next(size.checked_sub(16)?.into()))
     {

@@ -18,7 +18,9 @@ impl KernelSymbols {
     /// The kernel takes tens of milliseconds to print them all, so this stops when the rest cannot matter to
     /// `wanted`. Its own symbols come first and in order; those of modules follow in none.
     pub fn read(mut list: impl BufRead, wanted: RangeInclusive<u64>) -> io::Result<Self> {
-        let (mut functions, mut strings, mut line) = (Vec::new(), Vec::new(), Vec::new());
+        let mut functions = Vec::new();
+        let mut strings = Vec::new();
+        let mut line = Vec::new();
         while list.read_until(b'\n', &mut line)? > 0 {
             if let Some((start, binding, name)) = parse_line(line.trim_ascii_end()) {
                 let is_in_module = name.ends_with(b"]");

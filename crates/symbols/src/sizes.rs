@@ -35,8 +35,8 @@ fn own_symbols(image: &object::File<'_>) -> Extents {
 impl Search {
     fn pdb_symbols(&self, image: &object::File<'_>, path: &Path, log: &mut Vec<Attempt>) -> Option<Extents> {
         let identity = image.pdb_info().ok()??;
-        let (pdb_path, guid) =
-            (String::from_utf8_lossy(identity.path()), format!("{:032X}", Guid(identity.guid()).to_u128()));
+        let pdb_path = String::from_utf8_lossy(identity.path());
+        let guid = format!("{:032X}", Guid(identity.guid()).to_u128());
         let id = PdbId { path: &pdb_path, guid: &guid, age: identity.age(), image_bytes: None };
         let starts = self.with_pdb(&path.to_string_lossy(), id, log, |pdb| pdb.symbol_starts())?;
         let base = image.relative_address_base();
@@ -55,10 +55,12 @@ impl Search {
         symbols.sort_by_key(|(range, _)| range.start);
         symbols.dedup_by_key(|(range, _)| range.start);
 
-        let (mut parts, mut outside) = (Vec::new(), bytes.len() as u64);
+        let mut parts = Vec::new();
+        let mut outside = bytes.len() as u64;
         for section in image.sections() {
             let Some(mut unnamed) = section.file_range().map(|(_, size)| size.min(outside)) else { continue };
-            let (name, start) = (section.name().unwrap_or("?"), section.address());
+            let name = section.name().unwrap_or("?");
+            let start = section.address();
             // What is not loaded, such as debug information, lies at 0 and has no symbols.
             let end = if start == 0 { 0 } else { start.saturating_add(unnamed) };
             outside -= unnamed;

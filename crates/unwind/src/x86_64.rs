@@ -20,7 +20,9 @@ impl Registers {
     }
 
     pub fn from_sample(mut values: impl Iterator<Item = u64>) -> Option<Self> {
-        let (bp, sp, pc) = (values.next()?, values.next()?, values.next()?);
+        let bp = values.next()?;
+        let sp = values.next()?;
+        let pc = values.next()?;
         Some(Self::new(pc, sp, bp))
     }
 

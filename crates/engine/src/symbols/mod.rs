@@ -286,7 +286,8 @@ fn add_symbols(names: &mut Names, found: Vec<(FrameId, &Vec<tracewell_symbols::S
     }
     let mut known: FastMap<&str, NameId> =
         names.strings.entries().map(|(id, name)| (&*name.text, id)).collect();
-    let (mut new_strings, mut rows) = (Vec::new(), Vec::new());
+    let mut new_strings = Vec::new();
+    let mut rows = Vec::new();
     let mut intern = |text| {
         *known.entry(text).or_insert_with(|| {
             new_strings.push(Name { text: text.into() });

@@ -49,7 +49,8 @@ impl Server {
         let desk =
             Arc::new(Desk { requests, is_awaited: options.in_background.into(), answering: RwLock::new(()) });
         {
-            let (listener, desk) = (socket::Listener::bind(entry.socket())?, desk.clone());
+            let listener = socket::Listener::bind(entry.socket())?;
+            let desk = desk.clone();
             std::thread::Builder::new().name("control".into()).spawn(move || {
                 for stream in listener.incoming().flatten() {
                     let desk = desk.clone();

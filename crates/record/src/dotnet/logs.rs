@@ -35,7 +35,8 @@ pub fn in_folder(folder: &Path) -> Vec<PathBuf> {
 
 /// A process that died at once has written no header.
 fn open(log: &Path, writer: &TraceWriter) -> Option<(Input, Placement)> {
-    let ((pid, clock_ns), file) = (pid_and_clock(log)?, tracewell_store::journal::no_links::open(log).ok()?);
+    let (pid, clock_ns) = pid_and_clock(log)?;
+    let file = tracewell_store::journal::no_links::open(log).ok()?;
     let input = Input::from_file(log.display().to_string(), file).ok()?;
     let start_ticks = Reader::new(BufReader::new(input.reader())).ok()?.header.start_ticks;
     let start_ns = start_ticks.checked_add(clock_ns)?.checked_sub(writer.manifest.origin_unix_ns?)?;
@@ -76,9 +77,8 @@ struct Methods(BTreeMap<ProcessId, BTreeMap<u64, Region>>);
 impl Methods {
     fn frame(&self, process: ProcessId, address: u64) -> Option<Frame> {
         let (_, region) = self.0.get(&process)?.range(..=address).next_back()?;
-        let (Code::Method { module, name }, offset) = (region.code, address - region.start) else {
-            return None;
-        };
+        let Code::Method { module, name } = region.code else { return None };
+        let offset = address - region.start;
         (offset < region.size).then_some(Frame { module, address: Some(Address(offset)), name: Some(name) })
     }
 

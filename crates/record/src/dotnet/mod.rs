@@ -59,7 +59,8 @@ pub(crate) fn expand_trigger(text: &str) -> Option<String> {
         }
         ("gen2", _) => format!("event:{};where=Depth=2;where=Type!=BackgroundGC", event("GC/Start", "1")),
         (_, Some(("pause", time))) => {
-            let (start, stop) = (event("GC/SuspendEEStart", "1"), event("GC/RestartEEStop", "1"));
+            let start = event("GC/SuspendEEStart", "1");
+            let stop = event("GC/RestartEEStop", "1");
             format!("pair:{start};stop={stop};over={time};where=Reason~ForGC")
         }
         _ => return None,

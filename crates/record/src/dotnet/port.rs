@@ -61,8 +61,8 @@ impl Plan {
     fn subscriptions(&self, pid: u32) -> Vec<Subscription> {
         let name =
             std::fs::read_to_string(format!("/proc/{pid}/comm")).ok().map(|name| name.trim().to_owned());
-        let (process, mut all) =
-            (Process { pid: Some(pid), name, ..Process::default() }, Vec::<Subscription>::new());
+        let process = Process { pid: Some(pid), name, ..Process::default() };
+        let mut all = Vec::<Subscription>::new();
         for provider in self.providers.iter().filter(|provider| provider.processes.passes(Some(&process))) {
             let (Some(name), Source::Etw { keywords, level, .. }) =
                 (provider.source.dotnet_name(), &provider.source)
@@ -71,7 +71,9 @@ impl Plan {
             };
             let place =
                 all.iter().position(|known| known.provider.eq_ignore_ascii_case(name)).unwrap_or(all.len());
-            all.extend((place == all.len()).then(|| Subscription::new(name, 0, 0)));
+            if place == all.len() {
+                all.push(Subscription::new(name, 0, 0));
+            }
             let own = &mut all[place];
             (own.keywords, own.level) =
                 (own.keywords | keywords.unwrap_or(u64::MAX), own.level.max(level.unwrap_or(5).min(5)));
@@ -86,7 +88,8 @@ impl Plan {
 
     /// `None` if nothing is wanted of this process.
     pub(super) fn begin(self: &Arc<Self>, connection: Connection) -> Result<Option<Stream>, ipc::Error> {
-        let (pid, plan) = (connection.pid(), self.clone());
+        let pid = connection.pid();
+        let plan = self.clone();
         let subscriptions = self.subscriptions(pid);
         if subscriptions.is_empty() {
             return Ok(None);
@@ -99,8 +102,8 @@ impl Plan {
     }
 
     fn watch(&self, pid: u32, start_ticks: i64, event: &Event) -> Option<()> {
-        let (kind, unix_ns) =
-            (event.kind, self.clock_ns.saturating_add(start_ticks).saturating_add(event.time_ns));
+        let kind = event.kind;
+        let unix_ns = self.clock_ns.saturating_add(start_ticks).saturating_add(event.time_ns);
         let is_of_provider = |source: &&Source| {
             source.dotnet_name().is_some_and(|name| name.eq_ignore_ascii_case(&kind.provider))
         };
@@ -110,7 +113,8 @@ impl Plan {
             .filter(is_of_provider)
             .filter(|source| source.names_event(&kind.name, Some(kind.id)));
         let sources = Some(sources.cloned().collect::<Vec<_>>()).filter(|sources| !sources.is_empty())?;
-        let (fields, mut json) = (event.fields(), String::new());
+        let fields = event.fields();
+        let mut json = String::new();
         let news = match fields.as_ref().and_then(counter_reading) {
             Some((name, value)) => News::Counter { unix_ns, pid, name, value },
             None => {

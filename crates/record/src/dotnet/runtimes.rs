@@ -15,7 +15,7 @@ use tracewell_store::journal::no_links;
 use super::port::{News, Plan, Port};
 use super::stream::Stream;
 use crate::capture::Occasion;
-use crate::trigger::{Occurrence, Triggers};
+use crate::trigger::watch::{Occurrence, Triggers};
 use crate::{Error, Options, Scope};
 
 const PORTS_VARIABLE: &str = "DOTNET_DiagnosticPorts";
@@ -72,8 +72,8 @@ impl Runtimes {
             .iter()
             .flat_map(|trigger| trigger.sources())
             .filter(|source| source.dotnet_name().is_some());
-        let ((sender, news), origin_ns) =
-            (mpsc::sync_channel(MOST_WAITING), writer.manifest.origin_unix_ns.unwrap_or(0));
+        let (sender, news) = mpsc::sync_channel(MOST_WAITING);
+        let origin_ns = writer.manifest.origin_unix_ns.unwrap_or(0);
         let plan = Arc::new(Plan {
             providers,
             watched: watched.cloned().collect(),
@@ -85,33 +85,38 @@ impl Runtimes {
         });
         let launches = !options.command.is_empty() && matches!(options.scope, Scope::Command | Scope::All);
         let port = launches.then(|| Port::open(plan.clone(), options.as_caller)).transpose()?;
-        let (open, closed) = Default::default();
         let mut runtimes = Self {
             plan,
             news,
             port,
-            open,
-            closed,
+            open: Vec::new(),
+            closed: VecDeque::new(),
             ring_bytes: options.ring_bytes,
             origin_ns,
             is_saved: false,
         };
+        runtimes.attach(&options.scope, running)?;
+        Ok(Some(runtimes))
+    }
+
+    /// Asks the processes that are running already for their events.
+    fn attach(&mut self, scope: &Scope, running: &[u32]) -> Result<(), Error> {
         let mut refusal = None;
-        let named = if let Scope::Processes(pids) = &options.scope { &pids[..] } else { &[] };
+        let named = if let Scope::Processes(pids) = scope { &pids[..] } else { &[] };
         for &pid in named.iter().chain(running.iter().filter(|pid| !named.contains(pid))) {
-            match Connection::open(pid).and_then(|connection| runtimes.plan.begin(connection)) {
-                Ok(stream) => runtimes.open.extend(stream),
+            match Connection::open(pid).and_then(|connection| self.plan.begin(connection)) {
+                Ok(stream) => self.open.extend(stream),
                 Err(cause @ (ipc::Error::NotDotnet(_) | ipc::Error::NoProcess(_))) => {
                     refusal = refusal.or(Some(cause))
                 }
                 Err(cause) if named.contains(&pid) => return Err(unavailable(cause)),
-                Err(cause) => _ = runtimes.plan.news.try_send(News::Failed(cause)),
+                Err(cause) => _ = self.plan.news.try_send(News::Failed(cause)),
             }
         }
         // A process that was named may be the script that started the program.
-        match refusal.filter(|_| !named.is_empty() && runtimes.open.is_empty()) {
+        match refusal.filter(|_| !named.is_empty() && self.open.is_empty()) {
             Some(cause) => Err(unavailable(cause)),
-            None => Ok(Some(runtimes)),
+            None => Ok(()),
         }
     }
 

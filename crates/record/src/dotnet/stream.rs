@@ -49,7 +49,8 @@ impl Stream {
         log: PathBuf,
         watch: Option<impl Fn(i64, Event) + Send + 'static>,
     ) -> io::Result<Self> {
-        let (events, is_stopping) = (session.events.try_clone()?, Arc::<AtomicBool>::default());
+        let events = session.events.try_clone()?;
+        let is_stopping = Arc::<AtomicBool>::default();
         let file = tracewell_store::journal::no_links::create(&log)?;
         let copying = Copying { events: session.events, file, is_stopping: is_stopping.clone() };
         let copier = std::thread::Builder::new().name("dotnet".into()).spawn(move || {

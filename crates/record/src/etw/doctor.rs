@@ -28,8 +28,8 @@ fn problem_of(error: Error) -> Problem {
 
 fn count_samples(windows: &dyn Windows, flag: &str) -> Result<usize, Error> {
     let folder = tempfile::tempdir()?;
-    let (log, options) =
-        (folder.path().join("doctor.etl"), Options { flags: Flags::of([flag]), ..Options::new("") });
+    let log = folder.path().join("doctor.etl");
+    let options = Options { flags: Flags::of([flag]), ..Options::new("") };
     let logger = Logger::start(windows, "doctor", &Plan::new(windows, &options)?, &log)?;
     windows.sleep(Duration::from_millis(300));
     drop(logger);
@@ -43,7 +43,8 @@ pub fn counter_names(windows: &dyn Windows) -> Vec<(u32, String)> {
 }
 
 pub fn examine(windows: &dyn Windows) -> Vec<Check> {
-    let (sessions, processes) = (windows.sessions(&Properties::blank()), windows.processes());
+    let sessions = windows.sessions(&Properties::blank());
+    let processes = windows.processes();
     let is_left_over = |name: &String| {
         let pid =
             name.strip_prefix(PREFIX).and_then(|rest| rest.split_whitespace().next()?.parse::<u32>().ok());
@@ -64,7 +65,7 @@ pub fn examine(windows: &dyn Windows) -> Vec<Check> {
     };
     let counters = "Hyper-V and other hypervisors hide them, unless told to pass them on.";
     let checks = [
-        ("kernel events", count_samples(windows, "PROC_THREAD").err().map(problem_of)),
+        ("kernel events", count_samples(windows, flags::PROC_THREAD).err().map(problem_of)),
         (flags::PROFILE, samples),
         (
             flags::PMC_PROFILE,

@@ -10,7 +10,8 @@ use tracewell_etl::write::ImageIdentity;
 
 fn identity_as<Headers: ImageNtHeaders>(file: &ReadCache<File>) -> Option<ImageIdentity> {
     let image = PeFile::<Headers, _>::parse(file).ok()?;
-    let (headers, pdb) = (image.nt_headers(), image.pdb_info().ok().flatten());
+    let headers = image.nt_headers();
+    let pdb = image.pdb_info().ok().flatten();
     Some(ImageIdentity {
         link_timestamp: headers.file_header().time_date_stamp.get(LittleEndian),
         bytes: headers.optional_header().size_of_image().into(),

@@ -12,29 +12,14 @@ use tracewell_model::{Trace, TraceWriter};
 
 use super::logger::{Logger, refusal};
 use super::structures::{Properties, mode};
-use super::{Windows, plan};
+use super::{Event, Windows, plan};
 use crate::provider::Source;
-use crate::trigger::{Occurrence, Triggers};
+use crate::trigger::watch::{Occurrence, Triggers};
 use crate::{Error, Options};
 
 const MOST_WAITING: usize = 100_000;
 const EVENT_SOURCE_MANIFEST: u16 = 0xFFFE;
 const MOST_MANIFEST_CHUNKS: usize = 256;
-
-/// An `EVENT_RECORD`.
-#[derive(Clone, Default)]
-pub struct Event {
-    pub unix_ns: i64,
-    pub provider: Guid,
-    pub id: u16,
-    pub version: u8,
-    pub opcode: u8,
-    pub pid: u32,
-    pub tid: u32,
-    pub is_64_bit: bool,
-    pub items: Vec<(u16, Vec<u8>)>,
-    pub payload: Vec<u8>,
-}
 
 pub struct Live<'a> {
     windows: &'a dyn Windows,
@@ -64,8 +49,8 @@ impl<'a> Live<'a> {
             flush_seconds: 1,
             ..Properties::default()
         };
-        let (logger, (sender, events)) =
-            (Logger::open(windows, "triggers", &properties, None)?, mpsc::sync_channel(MOST_WAITING));
+        let logger = Logger::open(windows, "triggers", &properties, None)?;
+        let (sender, events) = mpsc::sync_channel(MOST_WAITING);
         windows
             .listen(&logger.name, sender)
             .map_err(|cause| refusal("listen to events", &logger.name, cause))?;
@@ -79,7 +64,8 @@ impl<'a> Live<'a> {
     fn decode(&self, events: &[Event], origin_unix_ns: i64) -> Option<Trace> {
         let options =
             write::Options { buffer_size: 128 << 10, start_unix_ns: origin_unix_ns, ..Default::default() };
-        let (mut log, mut described) = (EtlWriter::in_memory(options), Vec::new());
+        let mut log = EtlWriter::in_memory(options);
+        let mut described = Vec::new();
         for event in self.manifests.iter().chain(events) {
             let &Event { provider, id, version, opcode, .. } = event;
             log.at((event.unix_ns - origin_unix_ns).max(0))
@@ -95,10 +81,8 @@ impl<'a> Live<'a> {
                 &event.payload,
             );
         }
-        let (log, mut writer) = (
-            Input::from_bytes("events", log.finish().ok()?.into_inner()),
-            TraceWriter::new(std::env::temp_dir()),
-        );
+        let log = Input::from_bytes("events", log.finish().ok()?.into_inner());
+        let mut writer = TraceWriter::new(std::env::temp_dir());
         tracewell_etl::import(&[log], &Default::default(), &mut writer, &Progress::default()).ok()?;
         writer.seal().ok()
     }

@@ -27,6 +27,33 @@ use std::time::Duration;
 use tracewell_base::Guid;
 use tracewell_etl::write::Annotator;
 
+/// An `EVENT_RECORD`.
+#[derive(Clone, Default)]
+pub struct Event {
+    pub unix_ns: i64,
+    pub provider: Guid,
+    pub id: u16,
+    pub version: u8,
+    pub opcode: u8,
+    pub pid: u32,
+    pub tid: u32,
+    pub is_64_bit: bool,
+    pub items: Vec<(u16, Vec<u8>)>,
+    pub payload: Vec<u8>,
+}
+
+/// What a process has used so far.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    pub pid: u32,
+    pub name: String,
+    pub cpu_ns: i64,
+    pub working_set_bytes: u64,
+    /// Known from Windows 10 22H2 on.
+    pub private_bytes: Option<u64>,
+    pub has_ended: bool,
+}
+
 /// The calls that recording makes. Structures are passed as the bytes that `structures` lays out.
 pub trait Windows: Annotator {
     fn enable_privilege(&self, name: &str) -> io::Result<()>;
@@ -45,13 +72,13 @@ pub trait Windows: Annotator {
     /// The providers that are registered by name.
     fn providers(&self) -> Vec<(String, Guid)>;
     /// Sends the events of a real-time session until it stops. Those that do not fit are dropped.
-    fn listen(&self, session: &str, events: SyncSender<live::Event>) -> io::Result<()>;
+    fn listen(&self, session: &str, events: SyncSender<Event>) -> io::Result<()>;
     /// The messages that an event log has got since the last call for it.
     fn read_event_log(&self, log: &str) -> io::Result<Vec<String>>;
     /// For each performance counter's path, the sum of its instances.
     fn read_counters(&self, paths: &[&'static str]) -> Vec<Option<f64>>;
     /// The processes that can be opened, and once more each that has ended since the last call.
-    fn processes(&self) -> Vec<polling::Reading>;
+    fn processes(&self) -> Vec<Reading>;
     /// Whether Ctrl-C has come. From the first call on, it no longer ends this process.
     fn is_interrupted(&self) -> bool;
     fn memory_bytes(&self) -> Option<u64>;

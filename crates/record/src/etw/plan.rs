@@ -67,7 +67,8 @@ pub fn find_provider(windows: &dyn Windows, name: &str) -> Result<Guid, Error> {
 }
 
 fn filters(provider: &Provider) -> Result<Vec<(u32, Vec<u8>)>, String> {
-    let (etw, processes) = (&provider.etw, &provider.processes.0);
+    let etw = &provider.etw;
+    let processes = &provider.processes.0;
     let pids: Vec<u32> = processes.iter().filter_map(|process| process.parse().ok()).collect();
     let program = |name: &String| {
         if name.to_lowercase().ends_with(".exe") { name.clone() } else { format!("{name}.exe") }
@@ -211,7 +212,7 @@ impl Plan {
 
     /// A session that only lists what is running, as it starts and stops.
     pub fn rundown(&self) -> Self {
-        let lists = tracewell_etl::kernel::masks(["PROC_THREAD", flags::LOADER, "FILENAME"])[0];
+        let lists = tracewell_etl::kernel::masks([flags::PROC_THREAD, flags::LOADER, flags::FILENAME])[0];
         let flags = self.masks[0] & lists;
         Self {
             properties: Properties {

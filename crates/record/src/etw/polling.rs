@@ -7,7 +7,7 @@ use tracewell_model::{ProcessId, TraceWriter, Translator};
 
 use super::Windows;
 use crate::flags::{self, Flags};
-use crate::trigger::Triggers;
+use crate::trigger::watch::Triggers;
 use crate::{Options, counters};
 
 const MACHINE: [(&str, &str); 8] = [
@@ -20,17 +20,6 @@ const MACHINE: [(&str, &str); 8] = [
     ("memory_cached_bytes", r"\Memory\Cache Bytes"),
     ("memory_dirty_bytes", r"\Memory\Modified Page List Bytes"),
 ];
-
-#[derive(Clone, Debug, Default)]
-pub struct Reading {
-    pub pid: u32,
-    pub name: String,
-    pub cpu_ns: i64,
-    pub working_set_bytes: u64,
-    /// Known from Windows 10 22H2 on.
-    pub private_bytes: Option<u64>,
-    pub has_ended: bool,
-}
 
 struct Known {
     row: ProcessId,
@@ -104,7 +93,8 @@ impl Polling {
                 let cpu_ns = since_ns.map_or(reading.cpu_ns, |_| 0);
                 Known { row: writer.add_process(process), cpu_ns, written: [0.0; 3] }
             });
-            let (row, from_ns) = (known.row, since_ns.unwrap_or(now_ns));
+            let row = known.row;
+            let from_ns = since_ns.unwrap_or(now_ns);
             let used_ns = (reading.cpu_ns - std::mem::replace(&mut known.cpu_ns, reading.cpu_ns)).max(0);
             if self.places_cpu_time {
                 counters::place_cpu_time(writer, row, from_ns..now_ns, used_ns);

@@ -48,16 +48,16 @@ fn add_polled(polled: &Trace, writer: &mut TraceWriter) -> Result<()> {
     };
     polled.for_each(|row: Counter| {
         let time_ns = (row.time_ns + shift_ns).max(0);
-        let (process, name) =
-            (row.process.and_then(|own| holder(own, time_ns)), writer.name(polled.names.text(row.name)));
+        let process = row.process.and_then(|own| holder(own, time_ns));
+        let name = writer.name(polled.names.text(row.name));
         if process.is_some() == row.process.is_some() {
             writer.push(&Counter { time_ns, process, name, ..row });
         }
     })?;
     let mut threads = HashMap::new();
     polled.for_each(|row: Sample| {
-        let (own, time_ns) =
-            (row.thread.and_then(|thread| polled.names.threads[thread].process), row.time_ns + shift_ns);
+        let own = row.thread.and_then(|thread| polled.names.threads[thread].process);
+        let time_ns = row.time_ns + shift_ns;
         let Some(process) = own.and_then(|own| holder(own, time_ns + row.weight as i64)) else { return };
         let described = &mut writer.names.processes[process];
         *described.cpu_ns.get_or_insert(0) += row.weight as i64;

@@ -16,7 +16,8 @@ use super::plan::{self, Plan};
 use super::polling::Polling;
 use super::structures::{at, mode};
 use crate::capture::{Capture, Occasion};
-use crate::trigger::{Trigger, Triggers};
+use crate::trigger::Trigger;
+use crate::trigger::watch::Triggers;
 use crate::{Ending, Error, Options, Scope};
 
 const ROUND: Duration = Duration::from_millis(50);
@@ -81,8 +82,10 @@ pub fn start<'a>(
     // Without it, only the counters of other users' processes are missed.
     _ = windows.enable_privilege("SeDebugPrivilege");
     windows.is_interrupted();
-    let (plan, mut writer) = (Plan::new(windows, options)?, TraceWriter::for_journal());
-    let (flags, words) = (options.all_flags(), options.command.iter().map(|word| word.as_encoded_bytes()));
+    let plan = Plan::new(windows, options)?;
+    let mut writer = TraceWriter::for_journal();
+    let flags = options.all_flags();
+    let words = options.command.iter().map(|word| word.as_encoded_bytes());
     writer.manifest = Manifest {
         source: "recording".into(),
         origin_unix_ns: SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| since.as_nanos() as i64),

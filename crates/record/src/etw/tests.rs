@@ -159,11 +159,11 @@ impl Windows for Fake {
         vec![("Shop".into(), SHOP)]
     }
 
-    fn listen(&self, _: &str, events: SyncSender<live::Event>) -> io::Result<()> {
+    fn listen(&self, _: &str, events: SyncSender<super::Event>) -> io::Result<()> {
         for price in [3u32, 500] {
             let payload = price.to_le_bytes().into();
             events
-                .send(live::Event {
+                .send(super::Event {
                     unix_ns: now_ns(),
                     provider: SHOP,
                     id: 5,
@@ -185,10 +185,10 @@ impl Windows for Fake {
         vec![Some(50.0); paths.len()]
     }
 
-    fn processes(&self) -> Vec<polling::Reading> {
+    fn processes(&self) -> Vec<Reading> {
         let mut polls = self.polls.lock().unwrap();
         *polls += 1;
-        vec![polling::Reading {
+        vec![Reading {
             pid: 100,
             name: "app".into(),
             cpu_ns: *polls * 1_000_000,
@@ -273,7 +273,8 @@ fn win32_is_given_exactly_these_structures() {
 
     let event =
         |class: u128, opcode: u8| [&Guid::from_u128(class).0[..], &[opcode, 0, 0, 0, 0, 0, 0, 0]].concat();
-    let (thread, perfinfo) = (0x3d6fa8d1_fe05_11d0_9dda_00c04fd7ba7c, 0xce1dbfb4_137e_4da6_87b0_3f59aa102cbc);
+    let thread = 0x3d6fa8d1_fe05_11d0_9dda_00c04fd7ba7c;
+    let perfinfo = 0xce1dbfb4_137e_4da6_87b0_3f59aa102cbc;
     let filters = vec![
         (0x8000_0004, vec![7, 0, 0, 0]),
         (0x8000_0008, b"a\0p\0p\0.\0e\0x\0e\0\0\0".into()),
@@ -337,7 +338,8 @@ fn the_file_decodes_elsewhere_whatever_its_name() {
 
 #[test]
 fn a_ring_in_memory_is_flushed_and_followed_by_a_rundown() {
-    let (windows, mut options) = (Fake::default(), Options { ring_bytes: Some(64 << 20), ..options("cpu") });
+    let windows = Fake::default();
+    let mut options = Options { ring_bytes: Some(64 << 20), ..options("cpu") };
     options.buffers.hold_the_ring = true;
     assert!(!record(&windows, options).0.rows::<Sample>().unwrap().is_empty());
     let describe = |call: &Call| match call {
@@ -400,7 +402,8 @@ fn refusals_a_dead_timer_and_leftover_sessions_are_named() {
     for (code, remedy) in [(5, "elevated"), (183, "logman stop"), (1450, "8 system loggers")] {
         assert!(problem(&Fake { refusal: Some(code), ..Fake::default() }, flags::PROFILE).contains(remedy));
     }
-    let (sound, dead) = (Fake::default(), Fake { has_no_timer: true, ..Fake::default() });
+    let sound = Fake::default();
+    let dead = Fake { has_no_timer: true, ..Fake::default() };
     assert_eq!(problem(&sound, flags::PROFILE), "");
     assert!(
         problem(&dead, flags::PROFILE).contains("no samples")
@@ -425,7 +428,9 @@ fn refusals_a_dead_timer_and_leftover_sessions_are_named() {
 
 #[test]
 fn the_sessions_of_a_recorder_that_died_are_stopped_and_its_logs_found() {
-    let (windows, folder, options) = (Fake::default(), tempfile::tempdir().unwrap(), options("cpu"));
+    let windows = Fake::default();
+    let folder = tempfile::tempdir().unwrap();
+    let options = options("cpu");
     std::mem::forget(session::start(&windows, &options, folder.path()).unwrap());
     assert_eq!(session::recover(&windows, std::process::id(), folder.path()), [folder.path().join("1.etl")]);
     assert!(windows.sessions.lock().unwrap().is_empty());

@@ -113,7 +113,8 @@ impl Counters {
         // The columns are user, nice, system, idle, iowait, irq, softirq and steal.
         let ticks =
             numbers(procfs::text("/proc/stat").unwrap_or_default().lines().next().unwrap_or_default());
-        let (all, idle) = (ticks.iter().take(8).sum(), ticks.iter().skip(3).take(2).sum());
+        let all = ticks.iter().take(8).sum();
+        let idle = ticks.iter().skip(3).take(2).sum();
         if let (Some(all @ 1.0..), Some(idle)) = (growth("all", 0, all), growth("idle", 0, idle)) {
             readings.push(("cpu_percent", None, (100.0 * (1.0 - idle / all)).max(0.0)));
         }

@@ -15,7 +15,7 @@ fn problem(cause: impl Into<String>, remedy: &str) -> Option<Problem> {
 }
 
 fn is_read_from_proc(flag: &str) -> bool {
-    ["PROC_THREAD", flags::MEMINFO, flags::MEMINFO_WS, flags::PERF_COUNTER].contains(&flag)
+    [flags::PROC_THREAD, flags::MEMINFO, flags::MEMINFO_WS, flags::PERF_COUNTER].contains(&flag)
 }
 
 fn check(source: &str, problem: Option<Problem>) -> Check {

@@ -141,7 +141,8 @@ fn new_frame(
 
 fn add_symbols(frame: FrameId, symbols: &[Symbol], writer: &mut TraceWriter) {
     for (inline_depth, symbol) in (0..u16::MAX).zip(symbols) {
-        let (name, file) = (writer.name(&symbol.name), symbol.file.as_deref().map(|file| writer.name(file)));
+        let name = writer.name(&symbol.name);
+        let file = symbol.file.as_deref().map(|file| writer.name(file));
         writer.names.frame_symbols.push(FrameSymbol {
             frame,
             inline_depth,

@@ -48,7 +48,8 @@ pub fn children_cpu_time_ns() -> u64 {
 
 /// The CPU time so far of a running process, without its children.
 pub fn cpu_time_ns(pid: u32) -> Option<u64> {
-    let (mut clock, mut time) = (0, libc::timespec::default());
+    let mut clock = 0;
+    let mut time = libc::timespec::default();
     // SAFETY: both calls write only to the local that they are given.
     let found = unsafe {
         libc::clock_getcpuclockid(pid.cast_signed(), &mut clock) == 0
@@ -81,10 +82,15 @@ pub fn prepare(command: &mut Command, files: Rlimit, user: Option<(u32, u32)>) {
 }
 
 fn groups_of((user, group): (u32, u32)) -> Vec<u32> {
-    let (mut groups, mut count, mut texts) = (vec![group; 65_536], 65_536, vec![0; 65_536]);
+    /// `NGROUPS_MAX`, and more bytes than a user's entry has.
+    const ROOM: usize = 65_536;
+    let mut groups = vec![group; ROOM];
+    let mut count = ROOM as i32;
+    let mut texts = vec![0; ROOM];
     // SAFETY: each buffer is passed with its own length, and the name is used only if it was found, while `texts` lives.
     let is_known = unsafe {
-        let (mut entry, mut found) = (std::mem::zeroed(), std::ptr::null_mut());
+        let mut entry = std::mem::zeroed();
+        let mut found = std::ptr::null_mut();
         libc::getpwuid_r(user, &mut entry, texts.as_mut_ptr(), texts.len(), &mut found);
         !found.is_null() && libc::getgrouplist(entry.pw_name, group, groups.as_mut_ptr(), &mut count) >= 0
     };
@@ -151,7 +157,8 @@ pub fn vdso() -> Option<&'static [u8]> {
     let maps = String::from_utf8_lossy(&maps);
     let (start, end) =
         maps.lines().find(|line| line.ends_with(" [vdso]"))?.split(' ').next()?.split_once('-')?;
-    let (start, end) = (usize::from_str_radix(start, 16).ok()?, usize::from_str_radix(end, 16).ok()?);
+    let start = usize::from_str_radix(start, 16).ok()?;
+    let end = usize::from_str_radix(end, 16).ok()?;
     // SAFETY: reading the auxiliary vector has no preconditions. It confirms that the range is the vDSO, which
     // stays mapped, readable and unchanged for the life of the process.
     unsafe {

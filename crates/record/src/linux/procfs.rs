@@ -175,14 +175,15 @@ pub fn code_mappings(pid: u32, tid: u32) -> Vec<Mmap> {
     let mapping = |line: &[u8]| {
         let mut parts = line.splitn(6, |&byte| byte == b' ');
         let mut word = || str::from_utf8(parts.next()?).ok();
-        let ((start, end), access, offset, _device, inode) =
-            (word()?.split_once('-')?, word()?, word()?, word()?, word()?);
+        let (start, end) = word()?.split_once('-')?;
+        let access = word()?;
+        let offset = word()?;
+        let _device = word()?;
+        let inode = word()?;
         let hex = |text| u64::from_str_radix(text, 16).ok();
         access.contains('x').then_some(())?;
-        let (inode, path) = (
-            inode.parse().ok()?,
-            OsStr::from_bytes(parts.next().unwrap_or_default().trim_ascii_start()).into(),
-        );
+        let inode = inode.parse().ok()?;
+        let path = OsStr::from_bytes(parts.next().unwrap_or_default().trim_ascii_start()).into();
         Some(Mmap {
             pid,
             start: hex(start)?,
@@ -210,7 +211,9 @@ pub struct Mount {
 pub fn mounts() -> Vec<Mount> {
     let mount = |line: &str| {
         let mut words = line.split(' ').skip(2).map(|word| word.replace("\\040", " "));
-        let (device, root, place) = (words.next()?, words.next()?, words.next()?);
+        let device = words.next()?;
+        let root = words.next()?;
+        let place = words.next()?;
         let (major, minor) = device.split_once(':')?;
         let kind = words.skip_while(|word| word != "-").nth(1)?;
         Some(Mount {

@@ -33,7 +33,8 @@ struct Region<'a> {
 
 fn header(line: &str) -> Option<Region<'_>> {
     let mut words = line.splitn(6, ' ');
-    let ((start, end), access) = (words.next()?.split_once('-')?, words.next()?);
+    let (start, end) = words.next()?.split_once('-')?;
+    let access = words.next()?;
     let [start, end] = [start, end].map(|digits| u64::from_str_radix(digits, 16).ok());
     Some(Region {
         start: start?,

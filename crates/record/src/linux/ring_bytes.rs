@@ -29,7 +29,8 @@ impl<'a> RecordBytes<'a> {
     }
 
     pub fn slice(&self, offset: usize, length: usize) -> Option<Self> {
-        let (end, wrap) = (offset.checked_add(length)?, self.first.len());
+        let end = offset.checked_add(length)?;
+        let wrap = self.first.len();
         Some(Self {
             first: self.first.get(offset.min(wrap)..end.min(wrap))?,
             second: self.second.get(offset.saturating_sub(wrap)..end.saturating_sub(wrap))?,

@@ -20,7 +20,7 @@ use super::scope::{Bounds, Kind};
 use super::side_files::SideFiles;
 use super::{diagnostics, os, procfs};
 use crate::capture::{Capture, Occasion};
-use crate::trigger::Triggers;
+use crate::trigger::watch::Triggers;
 use crate::{Ending, Options, Scope, flags};
 
 const SHORT_WAIT: Duration = Duration::from_millis(5);

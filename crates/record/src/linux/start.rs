@@ -24,7 +24,7 @@ use super::unseen_heaps::UnseenHeaps;
 use super::{bpf, diagnostics, os, procfs, providers, remedy};
 use crate::capture::Capture;
 use crate::flags::{self, Flags};
-use crate::trigger::Triggers;
+use crate::trigger::watch::Triggers;
 use crate::{Error, Options, Problem};
 
 pub fn start<'a>(options: &'a Options, journal: &Path) -> Result<Box<dyn Capture + 'a>, Error> {

@@ -1,6 +1,6 @@
 //! Conditions that stop a recording, as typed. `watch` follows them while it runs.
 
-mod watch;
+pub(crate) mod watch;
 
 use std::cmp::Ordering;
 use std::path::PathBuf;
@@ -14,7 +14,6 @@ use tracewell_base::{parse_amount, parse_whole};
 use crate::provider::{ProcessFilter, Source, split_settings};
 use crate::units::parse_duration;
 use crate::{counters, dotnet};
-pub use watch::{Occurrence, Triggers};
 
 const DEFAULT_HOLD_NS: i64 = 3_000_000_000;
 const FORMS: &str = "write counter:NAME>VALUE, event:SOURCE, pair:SOURCE;stop=SOURCE;over=TIME, log:FILE~REGEX, eventlog:[LOG@]REGEX or dotnet:exception[~TYPE]|gen2|pause>TIME|COUNTER>VALUE";
@@ -53,6 +52,7 @@ enum Condition {
     },
     EventLog {
         log: String,
+        #[cfg_attr(not(any(windows, test)), allow(dead_code, reason = "only Windows has event logs"))]
         pattern: Regex,
     },
 }

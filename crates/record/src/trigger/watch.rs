@@ -83,7 +83,8 @@ impl Triggers {
 
     /// Returns when a pair started, if this is its stop and it lasted too long.
     pub fn event(&mut self, event: &Occurrence<'_>) -> Option<i64> {
-        let (decay, mut slow_since_ns) = (self.decay(event.time_ns), None);
+        let decay = self.decay(event.time_ns);
+        let mut slow_since_ns = None;
         for Watch { trigger, open, .. } in &mut self.watches {
             let is = |source| event.sources.contains(source) && trigger.processes.passes(event.process);
             let passes = || trigger.filters.iter().all(|filter| filter.passes(event.fields));
@@ -116,7 +117,9 @@ impl Triggers {
                     if open.len() >= MOST_OPEN {
                         open.clear();
                     }
-                    open.extend((!starts.is_empty()).then_some((key, starts)));
+                    if !starts.is_empty() {
+                        open.insert(key, starts);
+                    }
                 }
                 _ => {}
             }
@@ -124,6 +127,7 @@ impl Triggers {
         slow_since_ns
     }
 
+    #[cfg(any(windows, test))]
     pub fn event_log(&mut self, time_ns: i64, its_log: &str, message: &str) {
         for Watch { trigger, .. } in &self.watches {
             if matches!(&trigger.condition, Condition::EventLog { log, pattern } if log == its_log && pattern.is_match(message))
@@ -182,7 +186,8 @@ impl Log {
         }
         let mut file = File::open(path)?;
         file.seek(SeekFrom::Start(self.position))?;
-        let (mut file, mut line) = (BufReader::new(file.take(MOST_LOG_BYTES_AT_ONCE)), Vec::new());
+        let mut file = BufReader::new(file.take(MOST_LOG_BYTES_AT_ONCE));
+        let mut line = Vec::new();
         while file.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? as u64 == LONGEST_LINE
             || line.ends_with(b"\n")
         {
@@ -224,7 +229,8 @@ mod tests {
     }
 
     fn send(triggers: &mut Triggers, second: i64, source: &str, fields: Value) -> Option<i64> {
-        let (sources, fields) = (&[source.parse().unwrap()], fields.as_object().unwrap());
+        let sources = &[source.parse().unwrap()];
+        let fields = fields.as_object().unwrap();
         triggers.event(&Occurrence { time_ns: second * SECOND, sources, process: None, tid: 1, fields })
     }
 

@@ -9,7 +9,7 @@ use tracewell_base::xml;
 use windows_sys::Win32::System::EventLog::*;
 use windows_sys::Win32::System::Threading::CreateEventW;
 
-use super::{narrow, wide};
+use super::ffi::{narrow, wide};
 
 /// The longest entry has 32,766 characters.
 const ROOM: usize = 64 << 10;
@@ -35,7 +35,8 @@ impl Subscription {
         // SAFETY: the call gives a handle of our own, or null.
         let signal = unsafe { HandleOrNull::from_raw_handle(CreateEventW(null(), 1, 1, null())) };
         let signal = OwnedHandle::try_from(signal).map_err(|_| io::Error::last_os_error())?;
-        let (log, query) = (wide(log), wide("*"));
+        let log = wide(log);
+        let query = wide("*");
         // SAFETY: both texts end with a NUL, and the signal is kept as long as the subscription.
         let results = unsafe {
             EvtSubscribe(
@@ -58,7 +59,8 @@ impl Subscription {
 
     pub fn messages(&self) -> Vec<String> {
         let next = || {
-            let (mut entry, mut count) = (0, 0);
+            let mut entry = 0;
+            let mut count = 0;
             // SAFETY: there is room for the one handle that is asked for.
             (unsafe { EvtNext(self.results.0, 1, &mut entry, 0, 0, &mut count) } != 0)
                 .then(|| message(&Handle(entry)))
@@ -69,7 +71,9 @@ impl Subscription {
 
 /// An entry whose source has no message for it gives its data.
 fn message(entry: &Handle) -> Option<String> {
-    let (mut text, mut used, mut count) = (vec![0u16; ROOM], 0, 0);
+    let mut text = vec![0u16; ROOM];
+    let mut used = 0;
+    let mut count = 0;
     // SAFETY: the size is the buffer's, in bytes.
     unsafe {
         EvtRender(

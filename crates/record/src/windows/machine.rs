@@ -18,14 +18,14 @@ use windows_sys::Win32::System::ProcessStatus::*;
 use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
 use windows_sys::Win32::System::Threading::*;
 
-use super::{Aligned, check, narrow, wide};
-use crate::etw::polling::Reading;
+use super::ffi::{Aligned, check, narrow, wide};
+use crate::etw::Reading;
 
 const MOST_PROCESSES: usize = 1 << 16;
 
 pub fn enable_privilege(name: &str) -> io::Result<()> {
-    let (mut token, mut privileges) =
-        (null_mut(), TOKEN_PRIVILEGES { PrivilegeCount: 1, ..Default::default() });
+    let mut token = null_mut();
+    let mut privileges = TOKEN_PRIVILEGES { PrivilegeCount: 1, ..Default::default() };
     privileges.Privileges[0].Attributes = SE_PRIVILEGE_ENABLED;
     // SAFETY: every pointer is to a local of the right type, and the token is ours once it is open.
     unsafe {
@@ -82,7 +82,8 @@ pub fn volumes() -> Vec<(String, String)> {
 }
 
 pub fn free_bytes(folder: &Path) -> Option<u64> {
-    let (folder, mut free) = (wide(&folder.to_string_lossy()), 0);
+    let folder = wide(&folder.to_string_lossy());
+    let mut free = 0;
     // SAFETY: the name ends with a NUL, and the other two results may be left out.
     (unsafe { GetDiskFreeSpaceExW(folder.as_ptr(), &mut free, null_mut(), null_mut()) } != 0).then_some(free)
 }
@@ -102,14 +103,16 @@ fn open_process(pid: u32) -> Option<(OwnedHandle, String)> {
     // SAFETY: the call gives a handle of our own, or null.
     let process =
         OwnedHandle::try_from(unsafe { HandleOrNull::from_raw_handle(OpenProcess(rights, 0, pid)) }).ok()?;
-    let (mut path, mut length) = ([0; 1024], 1024);
+    let mut path = [0; 1024];
+    let mut length = 1024;
     // SAFETY: the length is the buffer's.
     unsafe { QueryFullProcessImageNameW(process.as_raw_handle(), 0, path.as_mut_ptr(), &mut length) };
     Some((process, Path::new(&narrow(&path)).file_stem().unwrap_or_default().to_string_lossy().into()))
 }
 
 fn read_process(pid: u32, (process, name): &(OwnedHandle, String)) -> Reading {
-    let (process, mut memory) = (process.as_raw_handle(), PROCESS_MEMORY_COUNTERS_EX2::default());
+    let process = process.as_raw_handle();
+    let mut memory = PROCESS_MEMORY_COUNTERS_EX2::default();
     let [mut start, mut end, mut kernel, mut user] = [FILETIME::default(); 4];
     // SAFETY: the handle is open, and each size is within `memory`, which begins as the shorter structure does.
     let (has_ended, is_whole) = unsafe {
@@ -134,7 +137,8 @@ fn read_process(pid: u32, (process, name): &(OwnedHandle, String)) -> Reading {
 
 impl Processes {
     pub fn read(&mut self) -> Vec<Reading> {
-        let (mut pids, mut used) = (vec![0; MOST_PROCESSES], 0);
+        let mut pids = vec![0; MOST_PROCESSES];
+        let mut used = 0;
         // SAFETY: the size is the buffer's, in bytes.
         unsafe { K32EnumProcesses(pids.as_mut_ptr(), 4 * MOST_PROCESSES as u32, &mut used) };
         for &pid in &pids[..used as usize / 4] {
@@ -159,7 +163,8 @@ pub struct Counters {
 }
 
 fn sum_of_instances(counter: PDH_HCOUNTER) -> Option<f64> {
-    let (mut size, mut count) = (0, 0);
+    let mut size = 0;
+    let mut count = 0;
     // SAFETY: the first call only gives the size, and the second fills a buffer of that size with `count` items.
     unsafe {
         PdhGetFormattedCounterArrayW(counter, PDH_FMT_DOUBLE, &mut size, &mut count, null_mut());

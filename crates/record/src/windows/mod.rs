@@ -1,6 +1,7 @@
 //! The Win32 calls behind `etw`. Nothing is decided here.
 
 mod event_log;
+mod ffi;
 mod machine;
 mod schemas;
 mod tracing;
@@ -14,10 +15,9 @@ use std::time::Duration;
 
 use tracewell_base::Guid;
 use tracewell_etl::write::{Annotator, ImageIdentity};
-use windows_sys::core::GUID;
 
 use crate::capture::Capture;
-use crate::etw::{self, Windows, live, polling, structures};
+use crate::etw::{self, Event, Reading, Windows, structures};
 use crate::provider::Source;
 use crate::{Check, Error, Listed, Options};
 pub use machine::{detach, keep_streams_private};
@@ -60,45 +60,6 @@ pub fn list_processes() -> Vec<(u32, String)> {
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn wide(text: &str) -> Vec<u16> {
-    text.encode_utf16().chain([0]).collect()
-}
-
-fn narrow(text: &[u16]) -> String {
-    String::from_utf16_lossy(text.split(|&unit| unit == 0).next().unwrap_or_default())
-}
-
-fn check(code: u32) -> io::Result<()> {
-    if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code as i32)) }
-}
-
-fn native(guid: Guid) -> GUID {
-    GUID::from_u128(guid.to_u128())
-}
-
-/// A copy of some bytes at an address that suits any of the system's structures.
-struct Aligned(Vec<u64>, usize);
-
-impl Aligned {
-    fn of(bytes: &[u8]) -> Self {
-        let word =
-            |chunk: &[u8]| u64::from_le_bytes(std::array::from_fn(|at| chunk.get(at).copied().unwrap_or(0)));
-        Self(bytes.chunks(8).map(word).collect(), bytes.len())
-    }
-
-    fn zeroed(len: usize) -> Self {
-        Self(vec![0; len.div_ceil(8)], len)
-    }
-
-    fn pointer<T>(&mut self) -> *mut T {
-        if self.0.is_empty() { std::ptr::null_mut() } else { self.0.as_mut_ptr().cast() }
-    }
-
-    fn bytes(&self) -> Vec<u8> {
-        self.0.iter().flat_map(|word| word.to_le_bytes()).take(self.1).collect()
-    }
 }
 
 impl Annotator for Win32 {
@@ -153,7 +114,7 @@ impl Windows for Win32 {
         schemas::providers()
     }
 
-    fn listen(&self, session: &str, events: SyncSender<live::Event>) -> io::Result<()> {
+    fn listen(&self, session: &str, events: SyncSender<Event>) -> io::Result<()> {
         tracing::listen(session, events)
     }
 
@@ -169,7 +130,7 @@ impl Windows for Win32 {
         locked(&self.counters).read(paths)
     }
 
-    fn processes(&self) -> Vec<polling::Reading> {
+    fn processes(&self) -> Vec<Reading> {
         locked(&self.processes).read()
     }
 

@@ -5,7 +5,7 @@ use tracewell_base::{Cursor, Guid};
 use windows_sys::Win32::Foundation::ERROR_INSUFFICIENT_BUFFER;
 use windows_sys::Win32::System::Diagnostics::Etw::*;
 
-use super::{Aligned, native, wide};
+use super::ffi::{Aligned, native, wide};
 
 /// For a call that takes a buffer and its size, and says so when it needs more.
 fn fetch(call: impl Fn(&mut Aligned, &mut u32) -> u32) -> Option<Vec<u8>> {
@@ -28,7 +28,8 @@ pub fn providers() -> Vec<(String, Guid)> {
     let mut fields = Cursor::new(&list);
     let count = fields.u64().unwrap_or(0) as u32;
     let next = |_| {
-        let (guid, name_offset) = (fields.guid()?, fields.skip(4)?.u32()?);
+        let guid = fields.guid()?;
+        let name_offset = fields.skip(4)?.u32()?;
         Some((Cursor::new(list.get(name_offset as usize..)?).utf16(), guid))
     };
     (0..count).map_while(next).collect()

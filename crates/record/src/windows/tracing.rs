@@ -8,8 +8,8 @@ use std::sync::mpsc::SyncSender;
 use tracewell_base::Guid;
 use windows_sys::Win32::System::Diagnostics::Etw::*;
 
-use super::{Aligned, check, native, wide};
-use crate::etw::live;
+use super::ffi::{Aligned, check, native, wide};
+use crate::etw::Event;
 use crate::etw::structures::{Enable, at, class, control, filter, mode, property};
 
 const MOST_SESSIONS: usize = 256;
@@ -75,7 +75,8 @@ fn handle(value: u64) -> CONTROLTRACE_HANDLE {
 }
 
 pub fn start(name: &str, properties: &[u8]) -> io::Result<u64> {
-    let (mut session, mut properties) = (handle(0), Aligned::of(properties));
+    let mut session = handle(0);
+    let mut properties = Aligned::of(properties);
     // SAFETY: the name ends with a NUL, and the properties give their own size.
     check(unsafe { StartTraceW(&mut session, wide(name).as_ptr(), properties.pointer()) })?;
     Ok(session.Value)
@@ -96,7 +97,8 @@ pub fn set_information(session: u64, class: i32, data: &[u8]) -> io::Result<()> 
 }
 
 pub fn query_information(class: i32, data: &mut [u8]) -> io::Result<()> {
-    let (mut copy, mut used) = (Aligned::of(data), 0);
+    let mut copy = Aligned::of(data);
+    let mut used = 0;
     // SAFETY: the length is the buffer's.
     check(unsafe { TraceQueryInformation(handle(0), class, copy.pointer(), data.len() as u32, &mut used) })?;
     data.copy_from_slice(&copy.bytes());
@@ -118,7 +120,8 @@ pub fn enable_provider(session: u64, control: u32, request: &Enable) -> io::Resu
         FilterDescCount: filters.len() as u32,
         ..Default::default()
     };
-    let (provider, &Enable { level, keywords, .. }) = (native(request.provider), request);
+    let provider = native(request.provider);
+    let &Enable { level, keywords, .. } = request;
     // SAFETY: the filters and their data outlive the call.
     check(unsafe {
         EnableTraceEx2(
@@ -136,7 +139,8 @@ pub fn enable_provider(session: u64, control: u32, request: &Enable) -> io::Resu
 
 pub fn sessions(blank: &[u8]) -> Vec<Vec<u8>> {
     let mut all: Vec<_> = (0..MOST_SESSIONS).map(|_| Aligned::of(blank)).collect();
-    let (mut pointers, mut count) = (Vec::from_iter(all.iter_mut().map(Aligned::pointer)), 0);
+    let mut pointers = Vec::from_iter(all.iter_mut().map(Aligned::pointer));
+    let mut count = 0;
     // Before Windows 10 1709, more than 64 are refused.
     let is_listed = [MOST_SESSIONS as u32, 64].into_iter().any(|room| {
         // SAFETY: there are that many properties, and each gives its own size.
@@ -154,7 +158,7 @@ unsafe fn items<'a, T>(start: *const T, len: u16) -> &'a [T] {
 
 unsafe extern "system" fn receive(record: *mut EVENT_RECORD) {
     // SAFETY: for the time of this call Windows gives a whole record, whose context `listen` set and keeps.
-    let (record, events) = unsafe { (&*record, &*(*record).UserContext.cast::<SyncSender<live::Event>>()) };
+    let (record, events) = unsafe { (&*record, &*(*record).UserContext.cast::<SyncSender<Event>>()) };
     // SAFETY: a record gives the lengths of its parts.
     let (extended, payload) = unsafe {
         (
@@ -166,9 +170,10 @@ unsafe extern "system" fn receive(record: *mut EVENT_RECORD) {
         // SAFETY: so does each item.
         (item.ExtType, unsafe { items(item.DataPtr as *const u8, item.DataSize) }.to_vec())
     };
-    let (header, guid) = (&record.EventHeader, record.EventHeader.ProviderId);
+    let header = &record.EventHeader;
+    let guid = record.EventHeader.ProviderId;
     let groups = u128::from(guid.data1) << 96 | u128::from(guid.data2) << 80 | u128::from(guid.data3) << 64;
-    _ = events.try_send(live::Event {
+    _ = events.try_send(Event {
         unix_ns: tracewell_etl::filetime_to_unix_ns(header.TimeStamp).unwrap_or(0),
         provider: Guid::from_u128(groups | u128::from(u64::from_be_bytes(guid.data4))),
         id: header.EventDescriptor.Id,
@@ -182,8 +187,9 @@ unsafe extern "system" fn receive(record: *mut EVENT_RECORD) {
     });
 }
 
-pub fn listen(session: &str, events: SyncSender<live::Event>) -> io::Result<()> {
-    let (mut name, events) = (wide(session), Box::new(events));
+pub fn listen(session: &str, events: SyncSender<Event>) -> io::Result<()> {
+    let mut name = wide(session);
+    let events = Box::new(events);
     let mut log = EVENT_TRACE_LOGFILEW { LoggerName: name.as_mut_ptr(), ..Default::default() };
     log.Context = std::ptr::from_ref(&*events).cast_mut().cast();
     log.Anonymous1.ProcessTraceMode = PROCESS_TRACE_MODE_REAL_TIME | PROCESS_TRACE_MODE_EVENT_RECORD;

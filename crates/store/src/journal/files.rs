@@ -157,7 +157,8 @@ impl Files {
 
     fn write(&mut self, flush: Flush) -> io::Result<()> {
         let Flush { generation: number, heading, manifest, names, rows, open_rows } = flush;
-        let (mut bytes, mut open_bytes) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut open_bytes = Vec::new();
         if heading.is_some() {
             let file = self.create_file(number, GENERATION)?;
             if self.held.len() < MOST_HELD {
@@ -266,7 +267,8 @@ impl Parts {
             Some(file) => Input::from_file(folder.display().to_string(), file.try_clone()?),
             None => input(&path_of(folder, *number, extension)),
         };
-        let (mut numbers, mut held) = (Vec::new(), Vec::new());
+        let mut numbers = Vec::new();
+        let mut held = Vec::new();
         for number in all {
             if held.len() < MOST_HELD {
                 match open(&number, GENERATION) {

@@ -96,7 +96,8 @@ impl Journal {
     }
 
     pub fn wants_generation(&self, writer: &TraceWriter) -> bool {
-        let (names, heading) = (&writer.names, &self.written.heading);
+        let names = &writer.names;
+        let heading = &self.written.heading;
         let carried = heading.carried_processes.len() + heading.carried_threads.len();
         self.sizes.added_to(heading.generation) >= self.generation_bytes
             || names.processes.len() + names.threads.len() >= carried + MOST_NEW_TASKS
@@ -109,7 +110,8 @@ impl Journal {
         write_open_rows(writer);
         let open_rows = writer.take_rows();
 
-        let (names, written) = (&writer.names, &mut self.written);
+        let names = &writer.names;
+        let written = &mut self.written;
         let [strings, mappings, frames, symbols, stacks, event_types, kinds, settings] = &mut written.lengths;
         let pieces = vec![
             changed(&names.processes, &mut written.processes),

@@ -52,7 +52,10 @@ impl<'a> Generation<'a> {
     /// Reads up to the first segment that is not whole.
     fn read(bytes: &'a [u8]) -> Option<Self> {
         let mut file = Cursor::new(bytes.strip_prefix(MAGIC)?);
-        let (mut heading, mut manifest, mut names, mut rows) = (None, None, Names::default(), Vec::new());
+        let mut heading = None;
+        let mut manifest = None;
+        let mut names = Names::default();
+        let mut rows = Vec::new();
         let mut is_whole = true;
         while is_whole && !file.rest().is_empty() {
             let Some((described, its_rows)) = Segment::next(&mut file).zip(Segment::next(&mut file)) else {
@@ -66,7 +69,8 @@ impl<'a> Generation<'a> {
         }
         let mut is_sound = names.stacks.entries().all(|(id, stack)| stack.parent < Some(id));
         each_name_table!(&names, |table| {
-            let (block, table) = (RowBlock::from_rows(table), table_of(table));
+            let block = RowBlock::from_rows(table);
+            let table = table_of(table);
             let columns = (0..table.columns.len()).map(|column| block.column(column)).collect();
             is_sound &= is_in_range(table, &Batch { rows: block.len(), columns }, &names);
         });
@@ -96,10 +100,16 @@ impl Parts {
     /// The same, before sealing.
     pub fn replay(&self, scratch: &Path, progress: &Progress) -> crate::Result<TraceWriter> {
         progress.begin("Reading the journal", self.len() as u64);
-        let (processes, threads, earlier_cpu_ns) = Default::default();
         let mut writer = TraceWriter::new(scratch.into());
         writer.set_memory_budget(48 << 20);
-        let mut replay = Replay { writer, start_ns: None, latest: None, processes, threads, earlier_cpu_ns };
+        let mut replay = Replay {
+            writer,
+            start_ns: None,
+            latest: None,
+            processes: Vec::new(),
+            threads: Vec::new(),
+            earlier_cpu_ns: FastMap::default(),
+        };
         let whole = |file: &Input| file.read_at_most(0, usize::MAX);
         let mut newer = None;
         for index in 0..self.len() {
@@ -155,8 +165,8 @@ impl Replay {
         let writer = &mut self.writer;
         for mapping in names.mappings.iter().skip(if follows { heading.carried_mappings } else { 0 }) {
             if let Some(process) = mapping.process.and_then(|process| ids.processes[process]) {
-                let (module, start_ns) =
-                    (ids.module(mapping.module, writer), since(mapping.start_ns, start_ns));
+                let module = ids.module(mapping.module, writer);
+                let start_ns = since(mapping.start_ns, start_ns);
                 writer.names.mappings.push(Mapping { process: Some(process), module, start_ns, ..*mapping });
             }
         }
@@ -187,7 +197,8 @@ impl Replay {
 
     /// A later generation's row replaces an earlier one's.
     fn add_tasks(&mut self, generation: &Generation<'_>, ids: &mut Translator<'_>, start_ns: i64) {
-        let (Generation { heading, names, .. }, all) = (generation, &mut self.writer.names);
+        let Generation { heading, names, .. } = generation;
+        let all = &mut self.writer.names;
         let is_over = |end_ns: Option<i64>| end_ns.is_some_and(|end_ns| end_ns < start_ns);
         for (id, row) in names.processes.entries().filter(|(_, row)| !is_over(row.end_ns)) {
             let known = heading

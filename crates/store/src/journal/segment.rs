@@ -152,7 +152,9 @@ impl<'a> Segment<'a> {
 
     /// The next segment, if it is whole.
     pub fn next(file: &mut Cursor<'a>) -> Option<Self> {
-        let (length, checksum, flush) = (file.u32()?, file.u32()?, file.u32()?);
+        let length = file.u32()?;
+        let checksum = file.u32()?;
+        let flush = file.u32()?;
         let packed = file.bytes(length as usize)?;
         (length > 0 && crc32fast::hash(packed) == checksum).then_some(Self { flush, packed })
     }
@@ -174,7 +176,8 @@ pub struct Content {
 impl Content {
     /// The pieces of `table`: their ids, if they have any, and all of the table's columns.
     pub fn pieces_of(&self, table: &Table) -> Option<Vec<(Column, Batch)>> {
-        let (mut data, mut pieces) = (Cursor::new(&self.data), Vec::new());
+        let mut data = Cursor::new(&self.data);
+        let mut pieces = Vec::new();
         for Listed { name, rows, columns } in &self.description.tables {
             let stored = columns.iter().map(|(name, bytes)| Some((name, data.bytes(*bytes)?)));
             let stored: Vec<_> = stored.collect::<Option<_>>()?;

@@ -9,9 +9,9 @@ use object::{Object, ObjectSection, ReadCache};
 
 use crate::{Symbol, demangle};
 
-fn load<'a>(
-    cache: &'a ReadCache<&File>,
-) -> Result<(DwarfSections<Cow<'a, [u8]>>, RunTimeEndian), Box<dyn Error>> {
+type Sections<'a> = DwarfSections<Cow<'a, [u8]>>;
+
+fn load<'a>(cache: &'a ReadCache<&File>) -> Result<(Sections<'a>, RunTimeEndian), Box<dyn Error>> {
     let object = object::File::parse(cache)?;
     let sections = DwarfSections::load(|id| match object.section_by_name(id.name()) {
         // Large, and only about variables.

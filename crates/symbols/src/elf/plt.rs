@@ -90,7 +90,8 @@ fn x86_64_slot(address: u64, stub: &[u8]) -> Option<u64> {
 /// Decodes `adrp x16, page` followed by `ldr x17, [x16, offset]`.
 fn aarch64_slot(address: u64, stub: &[u8]) -> Option<u64> {
     let [adrp, ldr, ..] = stub.as_chunks().0 else { return None };
-    let (adrp, ldr) = (u32::from_le_bytes(*adrp), u32::from_le_bytes(*ldr));
+    let adrp = u32::from_le_bytes(*adrp);
+    let ldr = u32::from_le_bytes(*ldr);
     if adrp & 0x9f00_001f != 0x9000_0010 || ldr & 0xffc0_03ff != 0xf940_0211 {
         return None;
     }

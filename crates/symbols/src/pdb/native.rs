@@ -117,7 +117,8 @@ impl Native {
     }
 
     pub fn symbol_starts(mut self) -> Result<Vec<(u64, String)>, Box<dyn Error>> {
-        let (addresses, mut starts) = (self.0.address_map()?, Vec::new());
+        let addresses = self.0.address_map()?;
+        let mut starts = Vec::new();
         self.each_module(|module, _| {
             module.symbols()?.for_each(|symbol| {
                 if let Ok(SymbolData::Procedure(function)) = symbol.parse() {
@@ -133,10 +134,12 @@ impl Native {
 
     /// Sorted by relative address.
     fn publics(&mut self, image_bytes: Option<u64>) -> Result<Vec<(u64, String)>, Box<dyn Error>> {
-        let (sections, table) = (self.0.sections()?.unwrap_or_default(), self.0.global_symbols()?);
+        let sections = self.0.sections()?.unwrap_or_default();
+        let table = self.0.global_symbols()?;
         let starts =
             section_starts(&sections, image_bytes).ok_or("its sections do not add up to the image's size")?;
-        let (mut symbols, mut publics) = (table.iter(), Vec::new());
+        let mut symbols = table.iter();
+        let mut publics = Vec::new();
         while let Some(symbol) = symbols.next()? {
             if let Ok(SymbolData::Public(public)) = symbol.parse() {
                 let start =
@@ -156,7 +159,8 @@ impl Native {
         &mut self,
         mut visit: impl FnMut(&pdb::ModuleInfo<'_>, &pdb::StringTable<'_>) -> pdb::Result<()>,
     ) -> pdb::Result<()> {
-        let (strings, information) = (self.0.string_table()?, self.0.debug_information()?);
+        let strings = self.0.string_table()?;
+        let information = self.0.debug_information()?;
         let mut modules = information.modules()?;
         while let Some(module) = modules.next()? {
             self.0.module_info(&module)?.map_or(Ok(()), |module| visit(&module, &strings))?;
@@ -169,7 +173,8 @@ impl Native {
         const HIDDEN_LINE: u32 = 0xFE_EFEE;
         let mut methods = ManagedLines::new();
         self.each_module(|module, strings| {
-            let (program, mut symbols) = (module.line_program()?, module.symbols()?);
+            let program = module.line_program()?;
+            let mut symbols = module.symbols()?;
             while let Some(symbol) = symbols.next()? {
                 let Ok(SymbolData::ManagedProcedure(method)) = symbol.parse() else { continue };
                 let mut lines =

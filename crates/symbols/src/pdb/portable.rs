@@ -65,7 +65,9 @@ fn stream(bytes: &[u8], wanted: &str) -> Option<Range<usize>> {
     let mut fields = Cursor::new(bytes);
     let version_len = fields.skip(12)?.u32()? as usize;
     for _ in 0..fields.skip(version_len)?.skip(2)?.u16()? {
-        let (start, size, name) = (fields.u32()? as usize, fields.u32()? as usize, fields.utf8());
+        let start = fields.u32()? as usize;
+        let size = fields.u32()? as usize;
+        let name = fields.utf8();
         if name == wanted {
             return Some(start..start.checked_add(size)?);
         }
@@ -83,11 +85,13 @@ impl Portable {
                 .try_for_each(|table| fields.u32().map(|count| rows[table] = count))
         };
         let mut own = Cursor::new(bytes.get(stream(&bytes, "#Pdb")?)?);
-        let (guid, in_assembly) = (own.guid()?.to_u128(), own.skip(8)?.u64()?);
+        let guid = own.guid()?.to_u128();
+        let in_assembly = own.skip(8)?.u64()?;
         read_counts(&mut own, in_assembly)?;
         let table_stream = stream(&bytes, "#~")?;
         let mut fields = Cursor::new(bytes.get(table_stream.clone())?);
-        let (wide_heaps, present) = (fields.skip(6)?.u8()?, fields.skip(1)?.u64()?);
+        let wide_heaps = fields.skip(6)?.u8()?;
+        let present = fields.skip(1)?.u64()?;
         read_counts(fields.skip(8)?, present)?;
 
         let width = |is_wide: bool| if is_wide { 4 } else { 2 };
@@ -104,7 +108,8 @@ impl Portable {
             vec![index(0x06), index(0x06)],
             vec![owner, guid_index, blob],
         ];
-        let (mut start, mut tables) = (table_stream.end - fields.rest().len(), Vec::new());
+        let mut start = table_stream.end - fields.rest().len();
+        let mut tables = Vec::new();
         for (widths, &rows) in layouts.into_iter().zip(&rows[DOCUMENT..]) {
             let end = (rows as usize)
                 .checked_mul(widths.iter().sum())?
@@ -159,7 +164,8 @@ impl Portable {
         let _local_signature = unsigned(&mut points)?;
         let mut document =
             self.cell(METHOD_DEBUG, method, 0).filter(|&only| only > 0).or_else(|| unsigned(&mut points))?;
-        let (mut offset, mut found): (Option<u32>, Option<(u32, u32)>) = (None, None);
+        let mut offset: Option<u32> = None;
+        let mut found: Option<(u32, u32)> = None;
         while let Some(step) = unsigned(&mut points) {
             if step == 0 && offset.is_some() {
                 document = unsigned(&mut points)?;

@@ -23,7 +23,8 @@ fn is_foreign(folder: &str) -> bool {
 }
 
 pub fn parse_symbol_path(text: &str) -> Vec<Store> {
-    let (mut stores, mut shared_cache) = (Vec::new(), None);
+    let mut stores = Vec::new();
+    let mut shared_cache = None;
     for element in text.split(';').map(|element| element.trim().trim_matches('"')) {
         let parts: Vec<&str> = element.split('*').map(str::trim).collect();
         let keyword = if parts.len() > 1 { parts[0].to_lowercase() } else { String::new() };

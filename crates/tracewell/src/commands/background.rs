@@ -104,8 +104,8 @@ pub fn describe_file(file: &Path) -> Result<ExitCode> {
         tracewell_engine::open(&[file.to_owned()], &Default::default(), progress)
     })?;
     output::warn_of_problems(&trace);
-    let (duration, size) =
-        (human::duration(trace.manifest.duration_ns as f64), human::bytes(file.metadata()?.len() as f64));
+    let duration = human::duration(trace.manifest.duration_ns as f64);
+    let size = human::bytes(file.metadata()?.len() as f64);
     output::note(format_args!("Recorded {duration} to {} ({size})", quoted(file)));
     note_format(file);
     Ok(ExitCode::SUCCESS)
@@ -191,12 +191,13 @@ pub struct StatusArgs {
 pub fn status(args: &StatusArgs) -> Result<ExitCode> {
     let recordings = if args.which.name.is_some() { vec![args.which.find()?] } else { Named::all()? };
     let describe = |recording: &Named| {
-        let (Named { name, note, .. }, mut progressed) = (recording, None);
+        let Named { name, note, .. } = recording;
+        let mut progressed = None;
         let (state, detail) = match recording.state() {
             State::Recording(so_far) => {
                 let so_far = progressed.insert(so_far);
-                let (duration, size) =
-                    (human::duration(so_far.duration_ns as f64), human::bytes(so_far.bytes as f64));
+                let duration = human::duration(so_far.duration_ns as f64);
+                let size = human::bytes(so_far.bytes as f64);
                 (
                     "recording",
                     format!(

@@ -121,8 +121,8 @@ fn write_summary(out: &mut dyn Write, trace: Trace, path: &Path) -> Result<()> {
         human::bytes(path.metadata()?.len() as f64),
     )?;
     let is_overview = trace.names.sample_kinds.iter().any(|kind| kind.name == SampleKind::MEASURED);
-    let (analysis, mut next) =
-        (Analysis::new(trace), vec![format!("explain {file}"), format!("view {file}")]);
+    let analysis = Analysis::new(trace);
+    let mut next = vec![format!("explain {file}"), format!("view {file}")];
     if is_overview {
         next.push(format!("report build {file}"));
     } else if analysis.trace.row_count(Sample::TABLE) > 0 {
@@ -138,7 +138,8 @@ fn write_summary(out: &mut dyn Write, trace: Trace, path: &Path) -> Result<()> {
         let (rows, is_estimate) = view.quick_row_count(&analysis)?;
         let better = BETTER_COMMANDS.iter().find(|(name, _)| *name == view.name);
         let command = better.map_or(format!("report {} FILE", view.name), |(_, command)| (*command).into());
-        let (bound, rows) = (if is_estimate { "up to " } else { "" }, human::counted(rows as f64, "row"));
+        let bound = if is_estimate { "up to " } else { "" };
+        let rows = human::counted(rows as f64, "row");
         next.push(format!("{}  # {bound}{rows}", command.replace("FILE", &file)));
     }
     next.extend([format!("report processes {file}"), format!("info {file}")]);

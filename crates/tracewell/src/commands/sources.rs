@@ -71,7 +71,7 @@ pub fn providers(args: &ProviderArgs) -> Result<ExitCode> {
         });
         ON_LINUX.iter().for_each(|(flag, description)| add("flag", flag, description));
         flags::names().skip(ON_LINUX.len()).filter(|_| cfg!(windows)).for_each(|flag| add("flag", flag, ""));
-        GROUPS.iter().for_each(|(group, flags)| add("group", group, flags));
+        GROUPS.iter().for_each(|(group, flags)| add("group", group, &flags.join("+")));
         COUNTERS
             .iter()
             .for_each(|(name, flag, description)| add("counter", name, &format!("{description} ({flag})")));

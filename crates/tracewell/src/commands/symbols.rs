@@ -68,10 +68,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
 fn write_for_people(out: &mut dyn Write, names: &Names, reports: &[ModuleReport]) -> Result<()> {
     for report in reports {
-        let (name, samples) = (
-            human::printable(names.modules[report.module].short_name()),
-            human::counted(report.samples as f64, "sample"),
-        );
+        let name = human::printable(names.modules[report.module].short_name());
+        let samples = human::counted(report.samples as f64, "sample");
         writeln!(
             out,
             "{name}: {} of {} named; {samples}",

@@ -181,7 +181,8 @@ pub fn undo_interruption(tid: u32) {
     #[cfg(target_arch = "x86_64")]
     if let Some(registers) = registers(tid) {
         const ERESTARTNOHAND: isize = 514;
-        let (call, result) = (registers.orig_rax.cast_signed(), registers.rax.cast_signed());
+        let call = registers.orig_rax.cast_signed();
+        let result = registers.rax.cast_signed();
         if call >= 0 && call != libc::SYS_close && result == -i64::from(libc::EINTR) {
             let place = std::mem::offset_of!(libc::user_regs_struct, rax);
             request!(PTRACE_POKEUSER, tid, place, (-ERESTARTNOHAND).cast_unsigned());

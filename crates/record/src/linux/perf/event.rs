@@ -138,7 +138,8 @@ impl<'a> Event<'a> {
             Target::Cgroup(folder) => (folder.as_raw_fd(), abi::PERF_FLAG_PID_CGROUP),
             Target::Everything => (-1, 0),
         };
-        let (cpu, flags) = (cpu.map_or(-1, i32::from), (flags | abi::PERF_FLAG_FD_CLOEXEC).into());
+        let cpu = cpu.map_or(-1, i32::from);
+        let flags = (flags | abi::PERF_FLAG_FD_CLOEXEC).into();
         // SAFETY: the attributes are a live value whose `size` field is its own size, and any path that they point
         // to outlives `self`.
         let fd = checked(unsafe { perf_event_open_sys::perf_event_open(&mut self.0, pid, cpu, -1, flags) })?;

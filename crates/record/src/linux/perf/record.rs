@@ -24,6 +24,10 @@ pub struct Record<'a> {
     pub body: Body<'a>,
 }
 
+#[allow(
+    clippy::large_enum_variant,
+    reason = "one record is held at a time, and a box would cost each sample"
+)]
 pub enum Body<'a> {
     Sample(Sample<'a>),
     Task(TaskChange),
@@ -67,7 +71,8 @@ impl<'a> Record<'a> {
         let mut fields = bytes.take(bytes.len().checked_sub(IDENTITY_BYTES)?)?;
         let body = match kind {
             abi::PERF_RECORD_FORK | abi::PERF_RECORD_EXIT => {
-                let ((pid, parent_pid), (tid, parent_tid)) = (fields.take_halves()?, fields.take_halves()?);
+                let (pid, parent_pid) = fields.take_halves()?;
+                let (tid, parent_tid) = fields.take_halves()?;
                 Body::Task(match kind {
                     abi::PERF_RECORD_FORK => TaskChange::Fork { pid, tid, parent_pid, parent_tid },
                     _ => TaskChange::Exit { pid, tid },
@@ -130,8 +135,13 @@ fn parse_sample(mut fields: RecordBytes<'_>) -> Option<Sample<'_>> {
 fn parse_mmap(mut fields: RecordBytes<'_>) -> Option<Mmap> {
     let (pid, _tid) = fields.take_halves()?;
     let mut word = || fields.take_word();
-    let (start, length, file_offset) = (word()?, word()?, word()?);
-    let (device, inode, inode_generation, _protection) = (word()?, word()?, word()?, word()?);
+    let start = word()?;
+    let length = word()?;
+    let file_offset = word()?;
+    let device = word()?;
+    let inode = word()?;
+    let inode_generation = word()?;
+    let _protection = word()?;
     let path = OsString::from_vec(fields.until_nul()).into();
     Some(Mmap {
         pid,
@@ -176,8 +186,8 @@ mod tests {
         let bytes = |kind: u32, fields: &[u64]| -> Vec<u8> {
             [&[kind.into()], fields, &[0, 1234, 0]].concat().into_iter().flat_map(u64::to_le_bytes).collect()
         };
-        let (lost, paused) =
-            (bytes(abi::PERF_RECORD_LOST, &[1, 42]), bytes(abi::PERF_RECORD_THROTTLE, &[1234, 1, 1]));
+        let lost = bytes(abi::PERF_RECORD_LOST, &[1, 42]);
+        let paused = bytes(abi::PERF_RECORD_THROTTLE, &[1234, 1, 1]);
         let parse = |bytes| Record::parse(RecordBytes::new(bytes, &[]));
         assert!(matches!(parse(&lost), Record { time_ns: 1234, body: Body::Lost { records: 42 } }));
         assert!(matches!(parse(&paused), Record { time_ns: 1234, body: Body::Throttled }));

@@ -119,7 +119,8 @@ impl Binary<'_> {
         let found = symbols
             .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition())
             .filter_map(|symbol| {
-                let (raw, address) = (symbol.name().ok()?.split('@').next()?, symbol.address());
+                let raw = symbol.name().ok()?.split('@').next()?;
+                let address = symbol.address();
                 let name = demangle(raw).to_string();
                 let without_parameters = name.split('(').next()?;
                 // A return probe replaces a return address, and the first function of a program has none.
@@ -140,15 +141,21 @@ impl Binary<'_> {
         let notes = self.elf.section_by_name(".note.stapsdt").and_then(|section| section.data().ok());
         let mut notes = Cursor::new(notes.unwrap_or_default());
         let descriptions = std::iter::from_fn(|| {
-            let (name_bytes, bytes, _kind) = (notes.u32()? as usize, notes.u32()? as usize, notes.u32()?);
+            let name_bytes = notes.u32()? as usize;
+            let bytes = notes.u32()? as usize;
+            let _kind = notes.u32()?;
             notes.skip(name_bytes.next_multiple_of(4))?.bytes(bytes.next_multiple_of(4))
         });
         descriptions.filter_map(|description| self.probe(Cursor::new(description))).collect()
     }
 
     fn probe(&self, mut note: Cursor<'_>) -> Option<Point> {
-        let (address, base, semaphore) = (note.u64()?, note.u64()?, note.u64()?);
-        let (provider, name, arguments) = (note.utf8(), note.utf8(), note.utf8().replace(", ", ","));
+        let address = note.u64()?;
+        let base = note.u64()?;
+        let semaphore = note.u64()?;
+        let provider = note.utf8();
+        let name = note.utf8();
+        let arguments = note.utf8().replace(", ", ",");
         // Prelinking moves the code and leaves the notes.
         let shift = self
             .elf

@@ -100,7 +100,9 @@ fn parse_field(line: &str, is_system_call: bool) -> Option<Field> {
     let mut parts = line.trim().strip_prefix("field:")?.split(';');
     let declaration = parts.next()?;
     let mut number = || parts.next()?.split_once(':')?.1.parse::<u32>().ok();
-    let (offset, bytes, is_signed) = (number()?, number()?, number()? == 1);
+    let offset = number()?;
+    let bytes = number()?;
+    let is_signed = number()? == 1;
     let (declaration, length) = match declaration.strip_suffix(']') {
         Some(array) => array.split_once('[').map(|(declaration, length)| (declaration, Some(length)))?,
         None => (declaration, None),

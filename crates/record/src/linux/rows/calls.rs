@@ -25,7 +25,8 @@ fn address(family: u16, bytes: &[u8]) -> Option<IpAddr> {
 
 /// Reads a `sockaddr_in` or a `sockaddr_in6`.
 fn peer(mut data: Cursor<'_>) -> Option<(IpAddr, u16)> {
-    let (family, port) = (data.u16()?, data.u16()?.swap_bytes());
+    let family = data.u16()?;
+    let port = data.u16()?.swap_bytes();
     data.skip(if i32::from(family) == libc::AF_INET6 { 4 } else { 0 })?;
     Some((address(family, data.rest())?, port))
 }

@@ -24,7 +24,7 @@ use super::providers::Point;
 use super::stacks::{Moment, Stacks};
 use super::tasks::Tasks;
 use super::unseen_heaps::UnseenHeaps;
-use crate::trigger::Triggers;
+use crate::trigger::watch::Triggers;
 
 /// The name of each process of which no more may be told.
 const OUTSIDE: &str = "(outside the recording)";
@@ -140,7 +140,10 @@ impl Rows {
     }
 
     fn stack(&mut self, event: &Event<'_>) -> Option<StackId> {
-        let (Task::Known { pid, tid }, true) = (event.task, event.has_stack()) else { return None };
+        let Task::Known { pid, tid } = event.task else { return None };
+        if !event.has_stack() {
+            return None;
+        }
         let at = Moment { pid, tid, time_ns: self.tasks.now_ns };
         self.stacks.of_event(event, at, self.tasks.process(pid, &mut self.writer), &mut self.writer)
     }

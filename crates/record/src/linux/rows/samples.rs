@@ -9,7 +9,7 @@ use crate::linux::bpf::{Event, Kind, Task};
 use crate::linux::diagnostics;
 use crate::linux::perf::{Body, Sample};
 use crate::linux::stacks::Moment;
-use crate::trigger::Occurrence;
+use crate::trigger::watch::Occurrence;
 
 impl Rows {
     /// `loss` says what a loss means in the ring that the record came from.

@@ -37,7 +37,8 @@ impl Account {
     }
 
     pub fn report(&mut self, tid: u32, usage: Usage, is_last: bool) {
-        let ([read, written], before) = (usage.io.unwrap_or_default(), self.forget(tid));
+        let [read, written] = usage.io.unwrap_or_default();
+        let before = self.forget(tid);
         let now = combine(before, [usage.cpu_ns, read, written], i64::max);
         self.knows_io |= usage.io.is_some();
         let sum = if is_last { &mut self.ended } else { &mut self.live_sum };

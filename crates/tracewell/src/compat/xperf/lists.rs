@@ -104,6 +104,7 @@ pub fn providers(kinds: &[String]) -> Result<ExitCode> {
     if wanted[2] {
         writeln!(text, "Kernel Groups:")?;
         for (group, members) in flags::GROUPS {
+            let members = members.join("+");
             writeln!(text, "       {group:<15}: {}+{members}", flags::ALWAYS.join("+"))?;
         }
     }

@@ -1,0 +1,20 @@
+//! Merges ETL files that were recorded apart.
+
+use std::io;
+use std::path::Path;
+
+use tracewell_base::{Input, Progress, folder_of};
+use tracewell_etl::write::merge;
+
+use crate::logs::save;
+
+/// Merges ETL files of one machine. On Windows it adds what they need to be read elsewhere.
+pub fn merge_logs(inputs: &[Input], output: &Path, compresses: bool, progress: &Progress) -> io::Result<()> {
+    #[cfg(windows)]
+    let annotator = &*crate::windows::MACHINE;
+    #[cfg(not(windows))]
+    let annotator = &tracewell_etl::write::NoAnnotations;
+    let mut merged = tempfile::tempfile_in(folder_of(output))?;
+    merge(inputs, annotator, &[], compresses, &mut merged, progress)?;
+    save(&mut merged, output, output)
+}
