@@ -1,7 +1,7 @@
 """Fails if files under a crate's `src` import each other in a circle: python3 .ci/circles.py crates/NAME...
 
-A file depends on the file that defines each item which it names through `crate::`, `super::` or a module of its own,
-however many re-exports lie between. Tests are left out.
+A file depends on the file that defines each item which it names through `crate::`, `super::` or a module
+of its own, however many re-exports lie between. Tests are left out.
 """
 
 import graphlib

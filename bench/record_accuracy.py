@@ -1,4 +1,4 @@
-"""How closely samples and waits follow a workload whose behaviour is known. Needs root, and an idle machine."""
+"""How closely samples and waits follow a workload that is known. Needs root, and an idle machine."""
 
 import statistics
 import subprocess
@@ -30,7 +30,12 @@ def run(scratch: Path) -> None:
         heavy = 100 * found["heavy"] / (found["heavy"] + found["light"])
         report(f"{route}: error in a split of 75 to 25", abs(heavy - 75), "points", at_most=allowed)
         report(f"{route}: CPU time in whole stacks", found["main"], "%", at_least=95)
-    report("CPU time in whole stacks, 400 kB deep", shares([], [deep, "1000", "400"], trace)["main"], "%", at_least=90)
+    report(
+        "CPU time in whole stacks, 400 kB deep",
+        shares([], [deep, "1000", "400"], trace)["main"],
+        "%",
+        at_least=90,
+    )
 
     sleeper = f"import time\nfor _ in range(200): time.sleep({SLEEP_MS / 1000})"
     measure([TRACEWELL, "record", "--preset", "waits", "-o", trace, "--", "python3", "-c", sleeper])

@@ -1,7 +1,7 @@
 """Whether recordings stay pure beside a storm of other processes. Needs root.
 
-A small command is recorded many times, in and outside a pid namespace, and each row of `processes` and `threads` must be
-its own. Then a program that frees all its blocks in brief threads is recorded, and must show no leak.
+A small command is recorded many times, in and outside a pid namespace, and each row of `processes` and
+`threads` must be its own. Then a program that frees all its blocks in brief threads must show no leak.
 """
 
 import json
@@ -66,7 +66,12 @@ def run(scratch: Path) -> None:
         try:
             for where, launcher in [("outside", []), ("in", IN_NAMESPACE)]:
                 impure = count_impure(launcher, trace, RECORDINGS // 2)
-                report(f"of {RECORDINGS // 2} {where} a pid namespace, with a foreign or missing row", impure, "", at_most=0)
+                report(
+                    f"of {RECORDINGS // 2} {where} a pid namespace, with a foreign or missing row",
+                    impure,
+                    "",
+                    at_most=0,
+                )
             false_leaks = count_false_leaks(scratch / "hand_over", trace, HEAP_RECORDINGS)
             report(f"of {HEAP_RECORDINGS} of a heap, with a false leak", false_leaks, "", at_most=0)
         finally:
