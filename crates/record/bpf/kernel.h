@@ -23,7 +23,10 @@ struct percpu_counter { s64 count; };
 struct task_io_accounting { u64 rchar, wchar; };
 struct mm_struct { unsigned long arg_start, arg_end, end_code, start_stack, brk, hiwater_rss; struct percpu_counter rss_stat[4]; };
 struct thread_struct { unsigned long fsbase; };
-struct sched_entity { u64 sum_exec_runtime; };
+struct rq { u64 clock; };
+struct cfs_rq { struct rq *rq; };
+struct sched_entity { u64 sum_exec_runtime; struct cfs_rq *cfs_rq; };
+struct sched_info { unsigned long long last_arrival; };
 
 struct kernfs_node { u64 id; };
 struct cgroup_subsys_state { struct cgroup *cgroup; struct cgroup_subsys_state *parent; };
@@ -52,6 +55,7 @@ struct task_struct {
     unsigned long nvcsw, nivcsw;
     u64 start_time;
     struct sched_entity se;
+    struct sched_info sched_info;
     struct mm_struct *mm;
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;

@@ -25,6 +25,23 @@ static __always_inline u32 count_unseen_switches(struct thread *thread, struct t
     return before && thread->step > before ? thread->step - before - 1 : 0;
 }
 
+// Sends the switch that gave this CPU to the thread which is now leaving it, from the scheduler's own note of when that
+// was. Tells whether it could.
+SHARED int send_unseen_arrival(u64 ids, u64 address, u64 left_ns) {
+    struct task_struct *task = (void *)address;
+    if (!bpf_core_field_exists(task->sched_info.last_arrival) || !bpf_core_field_exists(task->se.cfs_rq)) return 0;
+    u64 ran_ns = BPF_CORE_READ(task, se.cfs_rq, rq, clock) - BPF_CORE_READ(task, sched_info.last_arrival);
+    u64 now_ns = bpf_ktime_get_ns();
+    // Otherwise the note is of an earlier arrival.
+    struct draft *draft = ran_ns < now_ns - left_ns ? begin(SWITCH, 0) : 0;
+    if (!draft) return 0;
+    draft->header.time_ns = now_ns - ran_ns;
+    draft->header.values[0] = ids;
+    draft->header.values[1] = BPF_CORE_READ(task, prio);
+    send(draft->number);
+    return 1;
+}
+
 // Values: the next thread, its priority, whether the last one was preempted, and the unseen switches of the last and
 // of the next, in a half each. `detail` is the last one's state.
 SEC("raw_tp") int on_switch(u64 *arguments) {
@@ -34,6 +51,10 @@ SEC("raw_tp") int on_switch(u64 *arguments) {
     struct thread *leaving = recorded_thread((u64)last);
     u64 last_ids = ids_of(leaving);
     u64 unseen = IS_ON(SWITCH) ? count_unseen_switches(leaving, last, 0) : 0;
+    if (leaving && IS_ON(SWITCH)) {
+        if (unseen == 1 && send_unseen_arrival(last_ids, (u64)last, leaving->left_ns ?: leaving->born_ns)) unseen = 0;
+        leaving->left_ns = bpf_ktime_get_ns();
+    }
     if (leaving && state == TASK_DEAD) {
         send_usage(last_ids, (u64)last, 0, 1);
         forget(leaving, (u64)last);

@@ -23,6 +23,8 @@ struct thread {
     u64 born_ns, process_born_ns;
     // How many times it had been switched in or out at its latest switch, plus 1; 0 if that is not known.
     u64 step;
+    // When it last left a CPU.
+    u64 left_ns;
     // The system call in progress.
     u32 has_called, call;
     u64 call_ns, first_argument;
