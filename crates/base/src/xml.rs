@@ -17,6 +17,7 @@ pub fn parse(text: &str) -> Result<Document<'_>, String> {
     Document::parse(text.trim_start()).map_err(|cause| format!("it is not well-formed XML: {cause}"))
 }
 
+/// roxmltree has no limit on depth and cannot be stopped, so this pass, which builds nothing, comes first.
 fn depth(text: &str) -> usize {
     use quick_xml::events::Event;
     let (mut reader, mut depth, mut deepest) = (quick_xml::Reader::from_str(text), 0usize, 0);

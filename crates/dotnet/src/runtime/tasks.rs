@@ -21,6 +21,14 @@ const MAX_OPEN: usize = 1 << 19;
 
 /// Whether it continues a wait, and the library's id for the task.
 type Key = (bool, u64);
+
+/// Something that happened to a task.
+struct Step {
+    key: Key,
+    process: ProcessId,
+    thread: ThreadId,
+    time_ns: i64,
+}
 /// An activity's number and name.
 type Served = Option<(i64, NameId)>;
 
@@ -108,64 +116,65 @@ impl<S: Copy> Tasks<S> {
         event: &Occurrence,
         fields: &Decoded,
     ) -> Option<()> {
-        let (key, time_ns) = ((id >= WAIT_BEGAN, fields.int("TaskID")?), event.time_ns);
+        let task = fields.int("TaskID")?;
+        let step = Step { key: (id >= WAIT_BEGAN, task), process, thread, time_ns: event.time_ns };
         match id {
             WAIT_BEGAN if fields.int("Behavior") == Some(SYNCHRONOUS) => {
-                _ = self.blocked.insert((thread, key.1))
+                _ = self.blocked.insert((thread, task))
             }
-            WAIT_ENDED if self.blocked.remove(&(thread, key.1)) => {}
-            SCHEDULED | WAIT_BEGAN => {
-                let activity = self.find(process, event.activity);
-                let row = row(
-                    sink.writer(),
-                    if id == SCHEDULED { "queued" } else { "awaiting" },
-                    time_ns,
-                    thread,
-                    activity,
-                );
-                let work = self.workers.get(&thread).map(|worker| worker.current).unwrap_or_default();
-                // A method that awaits returns to its caller, and takes along any activity that it started.
-                if id == WAIT_BEGAN && work.activity != work.inherited {
-                    self.worker(sink.writer(), thread, time_ns).current.activity = work.inherited;
-                }
-                self.last_id += 1;
-                let row = Task { task_id: Some(self.last_id), creator_id: work.task_id, ..row };
-                self.waiting.entry((process, key)).or_default().push_back((row, sink.stack()));
-                if self.waiting.len() > MAX_OPEN {
-                    self.give_up(sink, time_ns);
-                }
-            }
-            STARTED | WAIT_ENDED => {
-                let waiting = self.waiting.get_mut(&(process, key));
-                let row = waiting.and_then(VecDeque::pop_front).map(|(row, stack)| {
-                    sink.push_with(&until(row, time_ns), stack);
-                    row
-                });
-                if self.waiting.get(&(process, key)).is_some_and(VecDeque::is_empty) {
-                    self.waiting.remove(&(process, key));
-                }
-                let (worker, activity) =
-                    (self.worker(sink.writer(), thread, time_ns), row.as_ref().and_then(served));
-                let work =
-                    Work { key, task_id: row.and_then(|row| row.task_id), activity, inherited: activity };
-                if worker.interrupted.len() == MAX_NESTING {
-                    worker.interrupted.remove(1);
-                }
-                worker.interrupted.push(std::mem::replace(&mut worker.current, work));
-            }
-            COMPLETED | CONTINUATION_COMPLETED => {
-                let worker = self.workers.get(&thread)?;
-                let depth = worker
-                    .interrupted
-                    .iter()
-                    .chain([&worker.current])
-                    .skip(1)
-                    .position(|work| work.key == key)?;
-                let worker = self.worker(sink.writer(), thread, time_ns);
-                worker.current = worker.interrupted.drain(depth..).next()?;
-            }
+            WAIT_ENDED if self.blocked.remove(&(thread, task)) => {}
+            SCHEDULED | WAIT_BEGAN => self.begin_waiting(sink, step, event.activity),
+            STARTED | WAIT_ENDED => self.begin_running(sink, step),
+            COMPLETED | CONTINUATION_COMPLETED => self.complete(sink.writer(), step)?,
             _ => {}
         }
+        Some(())
+    }
+
+    fn begin_waiting(&mut self, sink: &mut impl RowSink<Stack = S>, step: Step, activity: Option<Guid>) {
+        let Step { key, process, thread, time_ns } = step;
+        let (is_await, _) = key;
+        let state = if is_await { "awaiting" } else { "queued" };
+        let row = row(sink.writer(), state, time_ns, thread, self.find(process, activity));
+        let work = self.workers.get(&thread).map(|worker| worker.current).unwrap_or_default();
+        // A method that awaits returns to its caller, and takes along any activity that it started.
+        if is_await && work.activity != work.inherited {
+            self.worker(sink.writer(), thread, time_ns).current.activity = work.inherited;
+        }
+        self.last_id += 1;
+        let row = Task { task_id: Some(self.last_id), creator_id: work.task_id, ..row };
+        self.waiting.entry((process, key)).or_default().push_back((row, sink.stack()));
+        if self.waiting.len() > MAX_OPEN {
+            self.give_up(sink, time_ns);
+        }
+    }
+
+    fn begin_running(&mut self, sink: &mut impl RowSink<Stack = S>, step: Step) {
+        let Step { key, process, thread, time_ns } = step;
+        let waiting = self.waiting.get_mut(&(process, key));
+        let row = waiting.and_then(VecDeque::pop_front).map(|(row, stack)| {
+            sink.push_with(&until(row, time_ns), stack);
+            row
+        });
+        if self.waiting.get(&(process, key)).is_some_and(VecDeque::is_empty) {
+            self.waiting.remove(&(process, key));
+        }
+        let activity = row.as_ref().and_then(served);
+        let work = Work { key, task_id: row.and_then(|row| row.task_id), activity, inherited: activity };
+        let worker = self.worker(sink.writer(), thread, time_ns);
+        if worker.interrupted.len() == MAX_NESTING {
+            worker.interrupted.remove(1);
+        }
+        worker.interrupted.push(std::mem::replace(&mut worker.current, work));
+    }
+
+    /// The thread goes back to what the task interrupted.
+    fn complete(&mut self, writer: &mut TraceWriter, step: Step) -> Option<()> {
+        let worker = self.workers.get(&step.thread)?;
+        let is_done = |work: &Work| work.key == step.key;
+        let depth = worker.interrupted.iter().chain([&worker.current]).skip(1).position(is_done)?;
+        let worker = self.worker(writer, step.thread, step.time_ns);
+        worker.current = worker.interrupted.drain(depth..).next()?;
         Some(())
     }
 
@@ -176,8 +185,11 @@ impl<S: Copy> Tasks<S> {
         event: &Occurrence,
         related: Option<Guid>,
     ) -> Option<()> {
-        let (guid, thread, time_ns) = (event.activity?, event.thread?, event.time_ns);
-        let (path, writer) = (path(guid)?, sink.writer());
+        let guid = event.activity?;
+        let thread = event.thread?;
+        let time_ns = event.time_ns;
+        let path = path(guid)?;
+        let writer = sink.writer();
         let process = writer.names.threads[thread].process?;
         if !activity.is_start {
             let (row, stack, outer) = self.activities.remove(&(process, guid))?;
@@ -193,7 +205,8 @@ impl<S: Copy> Tasks<S> {
         let detail = event.detail().map_or(String::new(), |detail| format!(", {detail}"));
         let name = format!("{}({path}{detail})", writer.names.text(activity.name));
         self.last_id += 1;
-        let (own, outer) = (Some((self.last_id, writer.name(&name))), self.find(process, related));
+        let own = Some((self.last_id, writer.name(&name)));
+        let outer = self.find(process, related);
         self.worker(writer, thread, time_ns).current.activity = own;
         let row =
             Task { creator_id: outer.map(|outer| outer.0), ..row(writer, "activity", time_ns, thread, own) };

@@ -131,7 +131,8 @@ fn words(text: &str) -> (String, bool) {
         }
         let continues_a_row =
             depth > 0 && kept.last().is_some_and(|last| last.ends_with(char::is_alphanumeric));
-        if !continues_a_row || whole_word.contains("::") {
+        let begins_a_parameter = whole_word.trim_end_matches(',').contains(',');
+        if !continues_a_row || begins_a_parameter || whole_word.contains("::") {
             words_in_a_row = 0;
         }
         let is_keyword = is_listed(PREFIXES, whole_word.trim_end_matches([',', '*', '&', ')', '>']));
@@ -249,6 +250,7 @@ mod tests {
             "net/http.(*conn).serve",
             "java/lang/String.hashCode",
             "shop!Shop.Order.Add(class System.String, int32)",
+            "shop!Shop.Open(class System.String,value class Shop.Options,value class System.Guid)",
             "ProcessOrder(int id, Cart cart)",
             "-[NSObject init]",
             "(garbage collector)",

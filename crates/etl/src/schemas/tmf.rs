@@ -101,19 +101,27 @@ fn message(block: &Block, heading: &str, enums: &Enums) -> Result<(u16, Schema),
     Ok((id, Schema { name: name.into(), layout, message: Some(message), constants, ..Schema::default() }))
 }
 
-/// An integer's sign and base are known only from the format that prints it.
-fn argument(text: &str, conversion: Option<char>, enums: &Enums) -> Option<Field> {
+/// The parts of `name, ItemKind(list) -- 10`. The kind comes in lower case and without `Item`.
+fn declaration(text: &str) -> Option<(&str, String, &str)> {
+    const PREFIX: &str = "Item";
     let is_type = |&(at, _): &(usize, &str)| {
-        text[at + 1..].trim_start().get(..4).is_some_and(|start| start.eq_ignore_ascii_case("Item"))
+        let start = text[at + 1..].trim_start().get(..PREFIX.len());
+        start.is_some_and(|start| start.eq_ignore_ascii_case(PREFIX))
     };
     let (comma, _) = text.rmatch_indices(',').filter(is_type).find(|(at, _)| {
         // The names in a list's brackets may start with "Item" too.
         text[*at..].matches('(').count() >= text[*at..].matches(')').count()
     })?;
     let declared = text[comma + 1..].split("--").next()?.trim();
-    let (kind, list) =
-        declared.split_once('(').map_or((declared, ""), |(kind, list)| (kind, list.trim_end_matches(')')));
-    let plain = |stored| Field::new(text[..comma].trim(), stored);
+    let (kind, list) = declared.split_once('(').unwrap_or((declared, ""));
+    let kind = kind.trim().get(PREFIX.len()..)?.to_ascii_lowercase();
+    Some((text[..comma].trim(), kind, list.trim_end_matches(')')))
+}
+
+/// An integer's sign and base are known only from the format that prints it.
+fn argument(text: &str, conversion: Option<char>, enums: &Enums) -> Option<Field> {
+    let (name, kind, list) = declaration(text)?;
+    let plain = |stored| Field::new(name, stored);
     let integer = |size| match conversion {
         Some('d' | 'i') => plain(Type::Signed(size)),
         Some('x' | 'X' | 'p') => plain(Type::Unsigned(size)).shown(Shown::Hex),
@@ -127,7 +135,7 @@ fn argument(text: &str, conversion: Option<char>, enums: &Enums) -> Option<Field
     let values = |size| named(size, false, (0..).zip(items()).collect());
     let bits = |size| named(size, true, (0..64).map(|bit| 1 << bit).zip(items()).collect());
     let declared_names = || enums.get(list.trim()).cloned().unwrap_or_default();
-    Some(match &kind.trim().to_ascii_lowercase()[4..] {
+    Some(match kind.as_str() {
         "char" | "uchar" | "byte" => integer(1),
         "short" | "ushort" | "charshort" => integer(2),
         "long" | "ulong" | "winerror" | "merror" => integer(4),

@@ -184,6 +184,45 @@ fn ticks_at(header: &LogfileHeader, unix_ns: i64) -> i64 {
     header.start_ticks.saturating_add(ticks as i64)
 }
 
+/// What the merged file's header must say of it.
+struct Written {
+    buffer_size: u32,
+    buffers: u32,
+    compresses: bool,
+    is_64_bit: bool,
+}
+
+impl Written {
+    fn describe_in(&self, header: &mut [u8], inputs: &[&LogfileHeader]) {
+        // Offsets in Win32's `TRACE_LOGFILE_HEADER`.
+        const BUFFER_SIZE: usize = 0;
+        const FORMAT_VERSION: usize = 6;
+        const END_TIME: usize = 16;
+        const MODE: usize = 32;
+        const BUFFERS_WRITTEN: usize = 36;
+        const EVENTS_LOST: usize = 48;
+        const BUFFERS_LOST_32: usize = 268;
+        const BUFFERS_LOST_64: usize = 276;
+        let sum =
+            |count: fn(&LogfileHeader) -> u32| inputs.iter().copied().map(count).fold(0, u32::saturating_add);
+        let end_filetime = inputs.iter().map(|input| input.end_filetime).max().unwrap_or(0);
+        let compression = if self.compresses { logfile::MODE_COMPRESSED } else { 0 };
+        let buffers_lost_at = if self.is_64_bit { BUFFERS_LOST_64 } else { BUFFERS_LOST_32 };
+        patch(
+            header,
+            &[
+                (BUFFER_SIZE, &self.buffer_size.to_le_bytes()),
+                (FORMAT_VERSION, if self.compresses { &[2, 0] } else { &[1, 5] }),
+                (END_TIME, &end_filetime.to_le_bytes()),
+                (MODE, &(logfile::MODE_SEQUENTIAL | MODE_RELOGGED | compression).to_le_bytes()),
+                (BUFFERS_WRITTEN, &self.buffers.to_le_bytes()),
+                (EVENTS_LOST, &sum(|input| input.events_lost).to_le_bytes()),
+                (buffers_lost_at, &sum(|input| input.buffers_lost).to_le_bytes()),
+            ],
+        );
+    }
+}
+
 /// `marks` have times in nanoseconds since 1970, in order.
 pub fn merge(
     inputs: &[Input],
@@ -195,14 +234,15 @@ pub fn merge(
 ) -> io::Result<()> {
     let index = Index::build(inputs).map_err(io::Error::other)?;
     let first = index.files.first().ok_or_else(|| io::Error::other("there is no log to merge"))?;
-    let (own, headers) = (&first.header, || index.files.iter().map(|file| &file.header));
+    let own = &first.header;
+    let headers = || index.files.iter().map(|file| &file.header);
     if headers().any(|other| {
         !own.shares_machine_with(other)
             || (own.clock, own.ticks_per_second) != (other.clock, other.ticks_per_second)
     }) {
         return Err(io::Error::other("only logs of one boot and one clock fit in an ETL; a .twl takes any"));
     }
-    let head = first.input.read_at_most(0, 1 << 17)?;
+    let head = first.input.read_at_most(0, SMALLEST_BUFFER)?;
     let record = LogfileHeader::record(&head).filter(|record| HEADER_SIZE + record.size <= head.len());
     let record = record.ok_or_else(|| io::Error::other("the first log's header is cut short"))?;
     let mut header = head[HEADER_SIZE..][..record.size].to_vec();
@@ -234,21 +274,10 @@ pub fn merge(
     merger.write_marks_until(i64::MAX);
 
     let mut etl = merger.etl;
-    let sum =
-        |count: fn(&LogfileHeader) -> u32| headers().map(count).fold(0, u32::saturating_add).to_le_bytes();
-    let compression = if compresses { logfile::MODE_COMPRESSED } else { 0 };
-    patch(
-        &mut header,
-        &[
-            (0, &(buffer_size as u32).to_le_bytes()),
-            (6, if compresses { &[2, 0] } else { &[1, 5] }),
-            (16, &headers().map(|header| header.end_filetime).max().unwrap_or(0).to_le_bytes()),
-            (32, &(logfile::MODE_SEQUENTIAL | MODE_RELOGGED | compression).to_le_bytes()),
-            (36, &(etl.flush().data_buffers + 1).to_le_bytes()),
-            (48, &sum(|header| header.events_lost)),
-            (if record.is_64_bit { 276 } else { 268 }, &sum(|header| header.buffers_lost)),
-        ],
-    );
+    let buffers = etl.flush().data_buffers + 1;
+    let written =
+        Written { buffer_size: buffer_size as u32, buffers, compresses, is_64_bit: record.is_64_bit };
+    written.describe_in(&mut header, &headers().collect::<Vec<_>>());
     etl.error.take().map_or(Ok(()), Err)?;
     etl.output.rewind()?;
     etl.write_header_record(&header)?;

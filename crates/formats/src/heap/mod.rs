@@ -5,7 +5,7 @@ mod serialized;
 pub mod v8;
 
 use tracewell_model::tables::{Frame, HeapObject, HeapReference, Module};
-use tracewell_model::{Address, FrameId, NameId, ProcessId, StackId, TraceWriter};
+use tracewell_model::{Address, FrameId, ModuleId, NameId, ProcessId, StackId, TraceWriter};
 use tracewell_stacks::heap::{Chains, DEFAULT_PRIORITIES, Graph, NO_OBJECT, Priorities, Tree, UNREACHABLE};
 
 use crate::{Error, Result};
@@ -104,26 +104,20 @@ impl Snapshot {
     pub fn write(self, time_ns: i64, process: ProcessId, writer: &mut TraceWriter) -> Result<()> {
         self.check()?;
         let Self { graph, types, object_types, bytes, addresses, fields } = self;
-        let rules =
-            Priorities::parse(DEFAULT_PRIORITIES).map_err(|fault| Error::Invalid(fault.to_string()))?;
-        let (mut names, mut frames, mut priorities) = (Vec::new(), Vec::new(), Vec::new());
-        for HeapType { name, module, .. } in &types {
-            let (short, module) =
-                (short_type_name(name), module.as_ref().filter(|path| !path.is_empty()).map(Module::at));
-            let long_name = module.as_ref().map(|module| format!("{}!{short}", module.long_name()));
-            priorities.push(rules.of(long_name.as_ref().unwrap_or(&short)));
-            let (module, short) = (module.map(|module| writer.module(&module)), writer.name(&short));
-            names.push((writer.name(name), module));
-            frames.push(writer.frame(Frame { module, address: None, name: Some(short) }));
-        }
-        frames.push(writer.named_frame(UNREACHABLE));
-
-        let (process, mut fields) = (Some(process), fields.into_iter());
+        let WrittenTypes { names, frames, priorities } = WrittenTypes::of(&types, writer)?;
+        let process = Some(process);
+        let mut fields = fields.into_iter();
         let owners = graph.owners(|object| priorities[object_types[object as usize] as usize]);
         let write_references = || {
             for (source, target) in graph.references() {
-                let (source, target, field) = (source as i32, target as i32, fields.next().flatten());
-                writer.push(&HeapReference { time_ns, process, source, target, field });
+                let field = fields.next().flatten();
+                writer.push(&HeapReference {
+                    time_ns,
+                    process,
+                    source: source as i32,
+                    target: target as i32,
+                    field,
+                });
             }
             stacks_of(&owners, &object_types, &frames, writer)
         };
@@ -135,8 +129,8 @@ impl Snapshot {
         let scaled = |(object, &bytes): (usize, &i64)| {
             scale(object).map_or(bytes, |scale| (bytes as f64 * scale).round() as i64)
         };
-        let (retained, reachable) =
-            (dominators.sum_up(bytes.iter().enumerate().map(scaled).collect()), owners.reachable());
+        let retained = dominators.sum_up(bytes.iter().enumerate().map(scaled).collect());
+        let reachable = owners.reachable();
         for (object, &bytes) in bytes.iter().enumerate() {
             let (name, module) = names[object_types[object] as usize];
             let parent = |tree: &Tree| {
@@ -164,6 +158,35 @@ impl Snapshot {
         }
         writer.manifest.records += bytes.len() as u64;
         Ok(())
+    }
+}
+
+/// What stands for each type in the trace.
+#[derive(Default)]
+struct WrittenTypes {
+    names: Vec<(NameId, Option<ModuleId>)>,
+    /// With one more, for what is unreachable.
+    frames: Vec<FrameId>,
+    priorities: Vec<f32>,
+}
+
+impl WrittenTypes {
+    fn of(types: &[HeapType], writer: &mut TraceWriter) -> Result<Self> {
+        let rules =
+            Priorities::parse(DEFAULT_PRIORITIES).map_err(|fault| Error::Invalid(fault.to_string()))?;
+        let mut written = Self::default();
+        for HeapType { name, module, .. } in types {
+            let short = short_type_name(name);
+            let module = module.as_ref().filter(|path| !path.is_empty()).map(Module::at);
+            let long_name = module.as_ref().map(|module| format!("{}!{short}", module.long_name()));
+            written.priorities.push(rules.of(long_name.as_ref().unwrap_or(&short)));
+            let module = module.map(|module| writer.module(&module));
+            let short = writer.name(&short);
+            written.names.push((writer.name(name), module));
+            written.frames.push(writer.frame(Frame { module, address: None, name: Some(short) }));
+        }
+        written.frames.push(writer.named_frame(UNREACHABLE));
+        Ok(written)
     }
 }
 

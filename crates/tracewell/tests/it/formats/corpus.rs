@@ -22,7 +22,8 @@ fn every_profile_opens_with_the_samples_that_its_own_tool_counts() {
     let (sandbox, mut compared) = (Sandbox::new(), 0);
     let folders = ["perfdata", "perfscript", "perfcollect", "perfviewxml", "pprof", "speedscope", "chrome"];
     for file in folders.into_iter().flat_map(|folder| files_under(&corpus(folder))) {
-        if [".pb_text", ".buildids", ".linux.json", "timestamp.txt"].iter().any(|end| file.ends_with(end)) {
+        let refused = [".pb_text", ".buildids", ".linux.json", "timestamp.txt", ".contention"];
+        if refused.iter().any(|end| file.ends_with(end)) {
             assert_eq!(sandbox.run(&["info", &file]).code, Some(1), "{file}");
             continue;
         }
