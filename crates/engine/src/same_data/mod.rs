@@ -247,9 +247,10 @@ fn window(trace: &Trace, keys: &RowKeys<'_>, table: &Table, from_ns: i64) -> Res
     'groups: for group in trace.groups_in(table, TimeRange { from_ns, to_ns: i64::MAX }) {
         let batch = trace.store.read(table, group, &table.all_columns())?;
         let times = batch.columns[0].ints();
-        for row in times.partition_point(|&time_ns| time_ns < from_ns)..batch.rows {
+        let first = times.partition_point(|&time_ns| time_ns < from_ns);
+        for (row, &time_ns) in times.iter().enumerate().skip(first) {
             if window.rows.len() >= COMPARED_ROWS
-                && window.rows.last().is_some_and(|last| last.time_ns < times[row])
+                && window.rows.last().is_some_and(|last| last.time_ns < time_ns)
             {
                 window.is_whole = false;
                 break 'groups;

@@ -48,19 +48,19 @@ pub struct Labels {
 
 /// The files under a folder, in order. Hidden ones and links to folders are left out.
 pub fn files_under(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let (mut files, mut pending) = (Vec::new(), vec![folder.to_owned()]);
+    let mut files = Vec::new();
+    let mut pending = vec![folder.to_owned()];
     while let Some(folder) = pending.pop() {
         for entry in folder.read_dir()? {
             let entry = entry?;
-            match entry.path() {
-                _ if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
-                path if entry.file_type()?.is_dir() => {
-                    if !Set::recognises(&path) {
-                        pending.push(path);
-                    }
-                }
-                path if path.is_file() => files.push(path),
-                _ => {}
+            let path = entry.path();
+            if entry.file_name().as_encoded_bytes().starts_with(b".") {
+                continue;
+            }
+            if entry.file_type()?.is_dir() && !Set::recognises(&path) {
+                pending.push(path);
+            } else if path.is_file() {
+                files.push(path);
             }
         }
     }

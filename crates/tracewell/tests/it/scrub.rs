@@ -164,11 +164,11 @@ fn no_place_for_a_secret_survives_in_a_frame_a_thread_a_counter_or_a_module() {
     let kind = writer.sample_kind(&SampleKind::cpu());
     for text in PLACES.map(|place| place.replace('#', MARK)) {
         let module = Some(writer.module(&Module::at(&text)));
-        let name = Some(writer.name(&text));
-        let frame = writer.frame(Frame { module, name, address: None });
+        let name = writer.name(&text);
+        let frame = writer.frame(Frame { module, name: Some(name), address: None });
         let stack = writer.stack_of(None, [frame]);
         writer.push(&Sample { stack, ..Sample::new(0, kind, 1.0) });
-        writer.push(&Counter { time_ns: 0, process: None, name: name.unwrap(), value: 1.0 });
+        writer.push(&Counter { time_ns: 0, process: None, name, value: 1.0 });
         writer.add_thread(Thread { name: Some(text), ..Default::default() });
     }
     let sandbox = Sandbox::new();
