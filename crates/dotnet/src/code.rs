@@ -75,7 +75,10 @@ impl<'a> CodeEvent<'a> {
 }
 
 fn method(change: Change, mut fields: Cursor<'_>) -> Option<Kind<'_>> {
-    let (id, module, start, size) = (fields.u64()?, fields.u64()?, fields.u64()?, fields.u32()?);
+    let id = fields.u64()?;
+    let module = fields.u64()?;
+    let start = fields.u64()?;
+    let size = fields.u32()?;
     Some(Kind::Method {
         change,
         id,
@@ -89,8 +92,10 @@ fn method(change: Change, mut fields: Cursor<'_>) -> Option<Kind<'_>> {
 }
 
 fn il_map(mut fields: Cursor<'_>) -> Option<Kind<'_>> {
-    let (method, count) = (fields.u64()?, usize::from(fields.skip(9)?.u16()?));
-    let (il, native) = (fields.bytes(4 * count)?, fields.bytes(4 * count)?);
+    let method = fields.u64()?;
+    let count = usize::from(fields.skip(9)?.u16()?);
+    let il = fields.bytes(4 * count)?;
+    let native = fields.bytes(4 * count)?;
     let mut pairs = vec![[[0; 4]; 2]; count];
     for (pair, (&native, &il)) in pairs.iter_mut().zip(native.as_chunks().0.iter().zip(il.as_chunks().0)) {
         *pair = [native, il];
@@ -113,7 +118,9 @@ fn module(mut fields: Cursor<'_>) -> Option<Kind<'_>> {
 
 /// `Class.Method(parameters)`, as PerfView writes it: the signature without its return type.
 fn write_method_name(name: &mut String, mut names: Cursor) {
-    let (class, method, signature) = (names.utf16_bytes(), names.utf16_bytes(), names.utf16_bytes());
+    let class = names.utf16_bytes();
+    let method = names.utf16_bytes();
+    let signature = names.utf16_bytes();
     name.clear();
     push_utf16(name, class);
     name.extend((!class.is_empty()).then_some('.'));

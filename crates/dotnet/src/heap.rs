@@ -64,7 +64,9 @@ impl Walk {
             (Provider::Runtime, runtime::GC_STOP) => self.has_ended |= !self.objects.is_empty(),
             (Provider::Runtime, runtime::BULK_TYPE) => {
                 for _ in 0..fields.u32().filter(|_| fields.skip(2).is_some())? {
-                    let (id, module, name) = (fields.u64()?, fields.u64()?, fields.skip(9)?.utf16());
+                    let id = fields.u64()?;
+                    let module = fields.u64()?;
+                    let name = fields.skip(9)?.utf16();
                     self.types.insert(id, (name, module));
                     fields.u32().and_then(|parameters| fields.skip(8 * parameters as usize).map(drop))?;
                 }
@@ -76,7 +78,8 @@ impl Walk {
             }
             (Provider::Runtime, runtime::BULK_STATIC_ROOT) => {
                 for _ in 0..fields.u32().filter(|_| fields.skip(10).is_some())? {
-                    let (object, name) = (fields.skip(8)?.u64()?, fields.skip(12)?.utf16());
+                    let object = fields.skip(8)?.u64()?;
+                    let name = fields.skip(12)?.utf16();
                     self.roots.push((Root::Static(name), object));
                 }
             }
@@ -92,7 +95,9 @@ impl Walk {
         let address = fields.pointer()?;
         match event_id {
             runtime::BULK_ROOT_EDGE => {
-                let (kind, flags, _id) = (fields.u8()?, fields.u32()?, fields.pointer()?);
+                let kind = fields.u8()?;
+                let flags = fields.u32()?;
+                let _id = fields.pointer()?;
                 let root = [Root::Local, Root::Finalizer, Root::Handle]
                     .into_iter()
                     .nth(kind.into())
@@ -123,7 +128,9 @@ pub fn walk(pid: u32) -> Result<Walk, Error> {
     let session = Connection::open(pid)?.start(&[subscription], BUFFER_MB, true)?;
     #[cfg(unix)]
     session.events.set_read_timeout(Some(LONGEST_SILENCE)).map_err(|cause| incomplete(&cause))?;
-    let (id, mut walk, began) = (session.id, Walk::default(), Instant::now());
+    let id = session.id;
+    let mut walk = Walk::default();
+    let began = Instant::now();
     let mut reader = Reader::new(session.events).map_err(|cause| incomplete(&cause))?;
     reader.is_prompt = true;
     std::thread::scope(|scope| {

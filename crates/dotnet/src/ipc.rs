@@ -90,7 +90,8 @@ impl Connection {
     /// Takes a connection that a runtime made to the port in its `DOTNET_DiagnosticPorts`. It makes another after
     /// each command, with the same GUID.
     pub fn accept(channel: Channel) -> Option<(Guid, Self)> {
-        let (mut connection, mut greeting) = (Self::over(0, channel).ok()?, [0; 34]);
+        let mut connection = Self::over(0, channel).ok()?;
+        let mut greeting = [0; 34];
         connection.channel.read_exact(&mut greeting).ok()?;
         let mut fields = Cursor::new(greeting.strip_prefix(b"ADVR_V1\0")?);
         let runtime = fields.guid()?;

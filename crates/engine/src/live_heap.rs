@@ -36,8 +36,9 @@ fn snapshot(walk: &Walk) -> Snapshot {
     let numbers: FastMap<u64, u32> = walk.objects.iter().map(|object| object.address).zip(0..).collect();
     let mut dependents: FastMap<u64, Vec<u64>> = FastMap::default();
     walk.dependents.iter().for_each(|&(key, value)| dependents.entry(key).or_default().push(value));
-    let (mut snapshot, mut types, mut references) =
-        (Snapshot::new(walk.objects.len() as u32), FastMap::default(), walk.references.iter());
+    let mut snapshot = Snapshot::new(walk.objects.len() as u32);
+    let mut types = FastMap::default();
+    let mut references = walk.references.iter();
     for object in &walk.objects {
         let targets = references
             .by_ref()

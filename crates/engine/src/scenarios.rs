@@ -22,7 +22,8 @@ fn scenarios(
     xml: &str,
     folder: &Path,
 ) -> std::result::Result<Vec<(String, PathBuf)>, Box<dyn std::error::Error>> {
-    let (document, mut found) = (tracewell_base::xml::parse(xml)?, Vec::new());
+    let document = tracewell_base::xml::parse(xml)?;
+    let mut found = Vec::new();
     let pattern = |text: &str| RegexBuilder::new(text).case_insensitive(true).build();
     for element in document.root_element().children().filter(|node| node.has_tag_name("Scenarios")) {
         let files =
@@ -33,7 +34,8 @@ fn scenarios(
         let wildcard = pattern(&format!("(?:^|/){wildcard}$"))?;
         let [include, exclude] =
             ["includePattern", "excludePattern"].map(|name| element.attribute(name).map(pattern).transpose());
-        let (include, exclude) = (include?, exclude?);
+        let include = include?;
+        let exclude = exclude?;
         let template = pattern(r"\$(\d+)")?
             .replace_all(element.attribute("namePattern").unwrap_or("scenario $1"), "$${$1}")
             .into_owned();
@@ -97,7 +99,8 @@ pub fn open_scenarios(
             *sum = (sum.0 + sample.weight, sum.1 + f64::from(sample.count));
         };
         member.for_each(add).in_file(&name)?;
-        let (trace, frame) = (writer.name(&name), writer.named_frame(&name));
+        let trace = writer.name(&name);
+        let frame = writer.named_frame(&name);
         let top = writer.stack(None, frame);
         for (stack, (weight, count)) in sums {
             let stack = stack

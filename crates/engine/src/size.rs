@@ -76,7 +76,8 @@ impl Sizes {
     }
 
     fn add_image(&mut self, path: &Path, symbols: &SymbolOptions) -> std::io::Result<()> {
-        let (bytes, mut attempts) = (std::fs::read(path)?, Vec::new());
+        let bytes = std::fs::read(path)?;
+        let mut attempts = Vec::new();
         let symbolizer = Symbolizer::of_files(&[path.into()], symbols);
         let parts = (symbolizer.search.image_parts(&bytes, path, &mut attempts)).map_err(|cause| {
             std::io::Error::other(format!("not a folder, or an ELF or PE image: {cause}"))

@@ -84,11 +84,13 @@ impl Unpacker<'_> {
             |cause| Error::new(input.name(), format_args!("this archive is damaged or cut short: {cause}"));
         let mut archive =
             zip::ZipArchive::new(BufReader::with_capacity(1 << 16, input.reader())).map_err(damaged)?;
-        let (mut parts, mut jit_maps) = (Vec::new(), Vec::new());
+        let mut parts = Vec::new();
+        let mut jit_maps = Vec::new();
         for index in 0..archive.len() {
             let entry = archive.by_index(index).map_err(damaged)?;
             let name = format!("{}: {}", input.name(), entry.name().map_err(damaged)?);
-            let (mut head, size) = (Vec::new(), entry.size());
+            let mut head = Vec::new();
+            let size = entry.size();
             let mut entry = allowance.watch(entry);
             entry.by_ref().take(format::HEAD_BYTES as u64).read_to_end(&mut head).in_file(&name)?;
             if tracewell_formats::is_jit_map(&name) {

@@ -137,7 +137,8 @@ impl Catalog {
                 None => shown,
             };
             if has_version(versions.unwrap_or_default(), version)? {
-                let (length, count) = (length.map(amount), count.map(amount));
+                let length = length.map(amount);
+                let count = count.map(amount);
                 fields.push(Field { name: name.into(), stored, shown, length, count });
             }
         }

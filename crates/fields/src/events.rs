@@ -52,10 +52,12 @@ impl EventRows {
     #[inline]
     pub fn push(self, writer: &mut TraceWriter, event: &Occurrence, details: EventDetails) -> RowRef {
         let EventDetails { cpu, related_activity, payload, is_exhaustive, mut extra } = details;
-        let (time_ns, thread) = (event.time_ns, event.thread);
+        let time_ns = event.time_ns;
+        let thread = event.thread;
         let row = Event { time_ns, thread, cpu, event: self.id, fields: None, payload: None, stack: None };
         if let Some(speller) = self.speller.filter(|_| is_exhaustive && extra.is_empty()) {
-            let (mut opening, mut len) = ([0; 33], 1);
+            let mut opening = [0; 33];
+            let mut len = 1;
             opening[0] = if payload.pointer_size() == 8 { IS_64_BIT } else { 0 };
             for (bit, guid) in HAS_ACTIVITY.into_iter().zip([event.activity, related_activity]) {
                 if let Some(Guid(bytes)) = guid {

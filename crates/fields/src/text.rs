@@ -19,7 +19,8 @@ fn socket_address(bytes: &[u8]) -> Option<SocketAddr> {
     const AF_INET: u16 = 2;
     const AF_INET6: u16 = 23;
     let mut fields = Cursor::new(bytes);
-    let (family, port) = (fields.u16()?, fields.u16()?.swap_bytes());
+    let family = fields.u16()?;
+    let port = fields.u16()?.swap_bytes();
     let address = match family {
         AF_INET => fields.bytes(4),
         AF_INET6 => fields.skip(4)?.bytes(16),

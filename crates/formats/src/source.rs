@@ -18,7 +18,8 @@ pub fn frame(
     }
     // The place in the source stands in for an address, and is the same in every file that names it.
     let address = Some(Address(xxh3_64_with_seed(file.as_bytes(), line.unwrap_or(0).into())));
-    let (frame, file) = (writer.frame(Frame { module, address, name: Some(name) }), Some(writer.name(file)));
+    let frame = writer.frame(Frame { module, address, name: Some(name) });
+    let file = Some(writer.name(file));
     writer.names.frame_symbols.push(FrameSymbol {
         frame,
         inline_depth: 0,

@@ -48,7 +48,8 @@ pub fn open_as(
 
 /// Calls `visit` with each line's number and text.
 pub fn each_line(mut text: impl BufRead, mut visit: impl FnMut(u64, &str)) -> io::Result<()> {
-    let (mut line, mut number) = (Vec::new(), 0);
+    let mut line = Vec::new();
+    let mut number = 0;
     while text.read_until(b'\n', &mut line)? > 0 {
         for line in String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).split('\r') {
             number += 1;

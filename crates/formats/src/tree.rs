@@ -28,7 +28,9 @@ impl<K: Clone + Eq + Hash> Tree<K> {
 
     /// `None` if there is no such node. A missing parent or a cycle ends the stack as BROKEN.
     pub fn stack(&mut self, key: &K, writer: &mut TraceWriter) -> Option<Option<StackId>> {
-        let (mut unseen, mut next, mut stack) = (Vec::new(), Some(key.clone()), None);
+        let mut unseen = Vec::new();
+        let mut next = Some(key.clone());
+        let mut stack = None;
         while let Some(key) = next.take() {
             if let Some(&known) = self.known.get(&key) {
                 stack = known;

@@ -201,7 +201,8 @@ impl Contents {
     }
 
     pub fn stacks(&mut self, mut fields: Cursor) -> Option<()> {
-        let (first, count) = (fields.u32()?, fields.u32()?);
+        let first = fields.u32()?;
+        let count = fields.u32()?;
         for id in (0..count).map(|place| first.wrapping_add(place)) {
             let size = fields.u32()?;
             let place = self.window.add_stack(fields.bytes(size as usize)?);
@@ -240,7 +241,10 @@ impl Contents {
     pub fn threads(&mut self, mut fields: Cursor) -> Option<()> {
         while !fields.rest().is_empty() {
             let mut row = sized(&mut fields)?;
-            let (index, mut name, mut pid, mut tid) = (row.varint()?, None, self.pid, 0);
+            let index = row.varint()?;
+            let mut name = None;
+            let mut pid = self.pid;
+            let mut tid = 0;
             loop {
                 match row.u8() {
                     Some(thread_part::NAME) => name = text(&mut row),
@@ -258,7 +262,8 @@ impl Contents {
 
     pub fn removed_threads(&mut self, mut fields: Cursor) -> Option<()> {
         while !fields.rest().is_empty() {
-            let (index, sequence) = (fields.varint()?, fields.varint()?);
+            let index = fields.varint()?;
+            let sequence = fields.varint()?;
             self.count_loss(index, sequence as u32, 0);
             self.sequences.remove(&index);
             self.threads.remove(&index);

@@ -215,8 +215,8 @@ impl Importer<'_> {
 
     #[inline]
     fn stack(&mut self, event: &Event, process: ProcessId, time_ns: i64) -> Option<StackId> {
-        let (writer, mut addresses) =
-            (&mut *self.sink.writer, Some(event.stack).filter(|stack| !stack.rest().is_empty())?);
+        let writer = &mut *self.sink.writer;
+        let mut addresses = Some(event.stack).filter(|stack| !stack.rest().is_empty())?;
         let number = process.index() as u32;
         let key = CacheKey::new(event.stack_hash, writer.epoch(Some(process)) << 32 | u64::from(number))
             .moved_by(number);
@@ -319,7 +319,8 @@ impl Importer<'_> {
 }
 
 fn describe(writer: &mut TraceWriter, process: ProcessId, fields: &Decoded) {
-    let (row, machine) = (&mut writer.names.processes[process], &mut writer.manifest.machine);
+    let row = &mut writer.names.processes[process];
+    let machine = &mut writer.manifest.machine;
     row.command_line = fields.text("CommandLine");
     let program = row.program_and_arguments().0.rsplit(['/', '\\']).next().unwrap_or_default();
     row.name =

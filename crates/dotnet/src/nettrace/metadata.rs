@@ -33,7 +33,10 @@ pub struct EventKind {
 impl EventKind {
     /// Of versions 3 to 5, with the number that events use for it.
     pub(super) fn parse(mut record: Cursor) -> Option<(u32, Self)> {
-        let (number, provider, id, name) = (record.u32()?, record.utf16(), record.u32()?, record.utf16());
+        let number = record.u32()?;
+        let provider = record.utf16();
+        let id = record.u32()?;
+        let name = record.utf16();
         let mut kind = Self { provider, id, name, version: record.skip(8)?.u32()? as u16, ..Self::default() };
         let mut fields = record.skip(4).and_then(|record| first_fields(record, 0)).unwrap_or_default();
         while let Some((size, tag)) = record.u32().zip(record.u8()) {
@@ -48,7 +51,10 @@ impl EventKind {
     }
 
     pub(super) fn parse_version_6(mut row: Cursor) -> Option<(u32, Self)> {
-        let (number, provider, id, name) = (row.varint()?, text(&mut row)?, row.varint()?, text(&mut row)?);
+        let number = row.varint()?;
+        let provider = text(&mut row)?;
+        let id = row.varint()?;
+        let name = text(&mut row)?;
         let mut kind = Self { provider, id: id as u32, name, ..Self::default() };
         let fields = sixth_fields(&mut row, 0).unwrap_or_default();
         if let Some(mut options) = sized(&mut row) {
@@ -173,7 +179,8 @@ fn second_fields(list: &mut Cursor, depth: usize) -> Option<Vec<Field>> {
     let fields = (0..count).map(|_| {
         let size = (list.u32()? as usize).checked_sub(4)?;
         let mut entry = Cursor::new(list.bytes(size)?);
-        let (name, code) = (entry.utf16(), entry.u32()?);
+        let name = entry.utf16();
+        let code = entry.u32()?;
         let (code, count) = if code == ARRAY { (entry.u32()?, Some(Amount::Prefixed)) } else { (code, None) };
         let field = match code {
             STRUCT => Field::new(name, Type::Struct(second_fields(&mut entry, depth + 1)?)),

@@ -97,7 +97,8 @@ impl<R: Read> Reader<R> {
     fn read_header(&mut self) -> Result<(), Error> {
         let is_nettrace = self.array::<8>()? == MAGIC;
         let (version, body) = if is_nettrace && self.u32()? == 0 {
-            let (major, _minor) = (self.u32()?, self.u32()?);
+            let major = self.u32()?;
+            let _minor = self.u32()?;
             self.contents.version = Some(major).filter(|&major| major == 6).ok_or(Error::Version(major))?;
             let (Block::Trace, size) = self.next_block()? else { return Err(Error::NoHeader) };
             (major, self.bytes(size)?)
@@ -119,8 +120,10 @@ impl<R: Read> Reader<R> {
         if self.array()? == [END_OF_FILE] {
             return Ok(None);
         }
-        let (_tags, version, _oldest_reader, length) =
-            (self.array::<2>()?, self.u32()?, self.u32()?, self.u32()?);
+        let _tags = self.array::<2>()?;
+        let version = self.u32()?;
+        let _oldest_reader = self.u32()?;
+        let length = self.u32()?;
         let name = self.bytes(length as usize)?;
         self.array::<1>()?;
         Ok(Some((version, name)))
@@ -176,7 +179,8 @@ impl<R: Read> Reader<R> {
         let mut bytes = std::mem::take(&mut self.contents.window.bytes);
         let start = bytes.len();
         let is_whole = self.append(size, &mut bytes);
-        let (contents, fields) = (&mut self.contents, Cursor::new(&bytes[start..]));
+        let contents = &mut self.contents;
+        let fields = Cursor::new(&bytes[start..]);
         let read = match block {
             Block::Records => contents.records(fields.rest(), start),
             Block::Definitions => contents.definitions(fields),

@@ -39,8 +39,10 @@ impl Universal {
                 self.build_ids.insert(numbers.next()?, about["build_id"].as_str()?.to_lowercase());
             }
             "ProcessMapping" => {
-                let (id, start, end, module_address) =
-                    (numbers.next()?, numbers.next()?, numbers.next()?, numbers.next()?);
+                let id = numbers.next()?;
+                let start = numbers.next()?;
+                let end = numbers.next()?;
+                let module_address = numbers.next()?;
                 let build_id = numbers.next().and_then(|about| self.build_ids.get(&about)).cloned();
                 let module =
                     writer.module(&Module { build_id, is_kernel: start >> 63 == 1, ..Module::at(text?) });
@@ -49,7 +51,9 @@ impl Universal {
                 writer.load(Some(process), Region { start, size: end.checked_sub(start)?, code }, None);
             }
             "ProcessSymbol" => {
-                let (mapping, start, end) = (numbers.nth(1)?, numbers.next()?, numbers.next()?);
+                let mapping = numbers.nth(1)?;
+                let start = numbers.next()?;
+                let end = numbers.next()?;
                 let code =
                     Code::Method { module: self.mappings.get(&mapping).copied(), name: writer.name(&text?) };
                 writer.load(Some(process), Region { start, size: end.checked_sub(start)?, code }, None);

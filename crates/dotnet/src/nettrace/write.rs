@@ -127,7 +127,8 @@ impl Writer {
             );
         }
         let sequence = *self.lose(tid, 1).sequence(tid);
-        let (stack, events) = (self.stacks.get(stack).copied().unwrap_or(0), &mut self.events);
+        let stack = self.stacks.get(stack).copied().unwrap_or(0);
+        let events = &mut self.events;
         events.extend([48 + payload.len() as u32, kind, sequence].map(u32::to_le_bytes).as_flattened());
         events.extend([u64::from(tid); 2].map(u64::to_le_bytes).as_flattened());
         events.extend([u32::MAX, stack].map(u32::to_le_bytes).as_flattened());

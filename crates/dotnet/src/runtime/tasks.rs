@@ -243,10 +243,14 @@ fn path(Guid(bytes): Guid) -> Option<String> {
     let sum = (0..3).map(word).fold(0x599D_99AD, u32::wrapping_add);
     // The rest of the checksum holds the pid, which on Linux has up to 22 bits.
     ((sum ^ word(3)) >> 22 == 0).then_some(())?;
-    let (mut path, mut separator, mut at) = (String::from("/"), '/', 0);
+    let mut path = String::from("/");
+    let mut separator = '/';
+    let mut at = 0;
     while at < 24 {
-        let (is_high, byte) = (at % 2 == 0, bytes[at / 2]);
-        let (nibble, next) = (if is_high { byte >> 4 } else { byte & 15 }, at / 2 + 1);
+        let is_high = at % 2 == 0;
+        let byte = bytes[at / 2];
+        let nibble = if is_high { byte >> 4 } else { byte & 15 };
+        let next = at / 2 + 1;
         at += 1;
         let number = match nibble {
             0 => break,

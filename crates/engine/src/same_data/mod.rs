@@ -82,7 +82,8 @@ impl<'a> Contents<'a> {
         let Some(shift_ns) = self.shift_from(other).filter(|_| self.has_rows() && other.has_rows()) else {
             return Ok(false);
         };
-        let (own, theirs) = (&self.trace.manifest, &other.trace.manifest);
+        let own = &self.trace.manifest;
+        let theirs = &other.trace.manifest;
         if self.fingerprint == other.fingerprint {
             return Ok(true);
         }
@@ -107,7 +108,8 @@ impl<'a> Contents<'a> {
 
     /// What to add to the other's times to get ours, unless it is of another machine.
     fn shift_from(&self, other: &Self) -> Option<i64> {
-        let (own, theirs) = (&self.trace.manifest, &other.trace.manifest);
+        let own = &self.trace.manifest;
+        let theirs = &other.trace.manifest;
         if let (Some(one), Some(another)) = (&own.machine.name, &theirs.machine.name)
             && !one.eq_ignore_ascii_case(another)
         {

@@ -155,7 +155,8 @@ impl Set {
 
     /// Replaces what the set had of this trace.
     pub(super) fn put(&self, row: &SetTrace, stacks: &[SetStack]) -> Result<()> {
-        let (trace_path, stacks_path) = (self.trace_path(row.trace), self.stacks_path(row));
+        let trace_path = self.trace_path(row.trace);
+        let stacks_path = self.stacks_path(row);
         let write = || {
             for folder in [&trace_path, &stacks_path].into_iter().filter_map(|path| path.parent()) {
                 std::fs::create_dir_all(folder)?;

@@ -116,10 +116,12 @@ impl<'a> Index<'a> {
     }
 
     fn add(&mut self, file: File<'a>) -> Result<(), Error> {
-        let (mut offset, mut count) = (0, 0u64);
+        let mut offset = 0;
+        let mut count = 0u64;
         let mut first_ns = file.timebase.to_ns(file.header.start_ticks);
         let first_buffer = self.buffers.len();
-        let (mut is_cut, mut allowance) = (false, Allowance::new(file.input.len()));
+        let mut is_cut = false;
+        let mut allowance = Allowance::new(file.input.len());
         let mut peek = [0; PEEK_SIZE];
         while offset < file.input.len() {
             let bytes = file.read(offset, &mut peek)?;

@@ -99,13 +99,16 @@ impl<P> Decoded<P> {
         buffer: &BufferEntry,
         packed: &mut Vec<u8>,
     ) -> Result<(), Error> {
-        let (file, header) = (&index.files[buffer.file], buffer.header);
+        let file = &index.files[buffer.file];
+        let header = buffer.header;
         expand(index, buffer, packed, &mut self.data)?;
         (self.next, self.cpu, self.timebase) = (0, header.cpu, file.timebase);
         self.entries.clear();
 
         let is_timed = file.is_timed(buffer.offset);
-        let (mut at, mut time_ns, mut in_order) = (0, buffer.first_ns, true);
+        let mut at = 0;
+        let mut time_ns = buffer.first_ns;
+        let mut in_order = true;
         while let Some(record) = Record::parse(self.data.get(at..).unwrap_or_default()) {
             // A record with no time of its own takes that of the one before it.
             let next_ns =
@@ -133,7 +136,9 @@ pub fn expand(
     packed: &mut Vec<u8>,
     data: &mut Vec<u8>,
 ) -> Result<(), Error> {
-    let (file, header, body) = (&index.files[buffer.file], buffer.header, buffer.offset + HEADER_SIZE as u64);
+    let file = &index.files[buffer.file];
+    let header = buffer.header;
+    let body = buffer.offset + HEADER_SIZE as u64;
     data.resize(header.data_len(), 0);
     let len = if header.is_compressed() {
         packed.resize(header.size as usize - HEADER_SIZE, 0);
@@ -149,7 +154,8 @@ pub fn expand(
 pub fn pick<T: Send>(index: &Index, choose: impl Fn(&Record) -> Option<T> + Sync) -> Vec<T> {
     let buffers =
         index.buffers.par_iter().map_init(<(Vec<u8>, Vec<u8>)>::default, |(packed, data), buffer| {
-            let (mut chosen, mut at) = (Vec::new(), 0);
+            let mut chosen = Vec::new();
+            let mut at = 0;
             if expand(index, buffer, packed, data).is_ok() {
                 while let Some(record) = Record::parse(data.get(at..).unwrap_or_default()) {
                     chosen.extend(choose(&record));
@@ -199,7 +205,8 @@ impl<C: Consumer> Merger<'_, C> {
             let buffer = &mut self.slots[slot as usize];
             let entry = &buffer.entries[buffer.next];
             let bytes = &buffer.data[entry.at as usize..];
-            let (cpu, timebase) = (buffer.cpu, &buffer.timebase);
+            let cpu = buffer.cpu;
+            let timebase = &buffer.timebase;
             self.consumer.accept(Item { time_ns, cpu, prepared: &entry.prepared, timebase, bytes });
             buffer.next += 1;
             if let Some(next) = buffer.entries.get(buffer.next) {

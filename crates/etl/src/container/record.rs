@@ -173,7 +173,8 @@ impl<'a> Record<'a> {
 
     fn read_event(&mut self, flags: u16, fields: &mut Cursor<'a>) -> Option<()> {
         self.read_writer_and_time(fields)?;
-        let (provider, id) = (fields.guid()?, fields.u16()?);
+        let provider = fields.guid()?;
+        let id = fields.u16()?;
         self.version = fields.u8()?.into();
         self.source = Source::Event { provider, id, opcode: fields.skip(2)?.u8()? };
         fields.skip(34)?;
@@ -261,7 +262,10 @@ impl<'a> Record<'a> {
 
 /// An item's type, its data, and whether another follows.
 fn next_item<'a>(items: &mut Cursor<'a>) -> Option<(u16, &'a [u8], bool)> {
-    let (_, kind, linkage, len) = (items.u16()?, items.u16()?, items.u16()?, usize::from(items.u16()?));
+    let _ = items.u16()?;
+    let kind = items.u16()?;
+    let linkage = items.u16()?;
+    let len = usize::from(items.u16()?);
     let data = items.bytes(len)?;
     items.skip((len.next_multiple_of(ALIGNMENT) - len).min(items.rest().len()))?;
     Some((kind, data, linkage & 1 != 0))

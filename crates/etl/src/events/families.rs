@@ -149,7 +149,8 @@ impl Families {
 
     /// Takes the records that describe tasks, code, the session and the machine.
     fn describe(&mut self, sink: &mut Sink, id: u16, event: &Event, fields: &Decoded) -> Option<()> {
-        let (writer, payload) = (&mut *sink.writer, event.record.fields());
+        let writer = &mut *sink.writer;
+        let payload = event.record.fields();
         match id {
             hook::PROCESS_START..=hook::PROCESS_AT_END => {
                 sink.tasks.process(writer, event, fields, phase(id))?

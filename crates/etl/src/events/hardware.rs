@@ -59,9 +59,11 @@ impl Hardware {
     }
 
     pub(super) fn sample(&mut self, sink: &mut Sink, event: &Event, fields: &Decoded) -> Option<Outcome> {
-        let (address, tid, source) =
-            (fields.int("InstructionPointer")?, fields.int("ThreadID")?, fields.int("ProfileSource")?);
-        let (kind, thread) = (self.kind(sink.writer, Counter::Sampled(source)), sink.thread(Some(tid)));
+        let address = fields.int("InstructionPointer")?;
+        let tid = fields.int("ThreadID")?;
+        let source = fields.int("ProfileSource")?;
+        let kind = self.kind(sink.writer, Counter::Sampled(source));
+        let thread = sink.thread(Some(tid));
         let sample = Sample::new(
             event.time_ns,
             kind,

@@ -40,14 +40,19 @@ fn file_name(path: &str) -> &str {
 impl Images {
     pub(super) fn image_id(&mut self, event: &Event) -> Option<()> {
         let mut fields = event.record.fields();
-        let (base, _size, pid) = (fields.pointer()?, fields.pointer()?, fields.u32()?);
+        let base = fields.pointer()?;
+        let _size = fields.pointer()?;
+        let pid = fields.u32()?;
         self.announced.entry((pid, base)).or_default().link_timestamp = Some(fields.u32()?);
         Some(())
     }
 
     pub(super) fn pdb(&mut self, event: &Event) -> Option<()> {
         let mut fields = event.record.fields();
-        let (base, pid, guid, age) = (fields.pointer()?, fields.u32()?, fields.guid()?, fields.u32()?);
+        let base = fields.pointer()?;
+        let pid = fields.u32()?;
+        let guid = fields.guid()?;
+        let age = fields.u32()?;
         self.announced.entry((pid, base)).or_default().pdb = Some((fields.utf8(), guid, age));
         Some(())
     }
@@ -59,7 +64,9 @@ impl Images {
         fields: &Decoded,
         phase: Phase,
     ) -> Option<()> {
-        let (record, start, size) = (&event.record, fields.int("ImageBase")?, fields.int("ImageSize")?);
+        let record = &event.record;
+        let start = fields.int("ImageBase")?;
+        let size = fields.int("ImageSize")?;
         let pid = fields.int("ProcessID").map(|pid| pid as u32).or(record.writer.map(|writer| writer.0))?;
         let link_timestamp = fields.int("TimeDateStamp").map(|time| time as u32).filter(|&time| time != 0);
         let path = fields.text("FileName").or_else(|| fields.text("ImageName"))?;

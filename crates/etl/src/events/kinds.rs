@@ -46,7 +46,8 @@ impl<'a> Kinds<'a> {
         spans: &mut Spans<'a>,
         event: &Event,
     ) -> usize {
-        let (source, record) = (event.source, &event.record);
+        let source = event.source;
+        let record = &event.record;
         *self.places.entry((source, record.version, self.schemas.variant(source, record))).or_insert_with(
             || {
                 let schema = self.schemas.find(source, record);
@@ -109,7 +110,8 @@ impl KeptEvents {
         fields: Option<&Decoded>,
         is_short: bool,
     ) {
-        let (record, kept) = (&event.record, grown(&mut self.kept, place));
+        let record = &event.record;
+        let kept = grown(&mut self.kept, place);
         let is_exhaustive = !is_short && fields.is_some_and(Decoded::is_exhaustive);
         match fields {
             None => kept.without_schema += u64::from(!record.payload.is_empty()),
@@ -121,14 +123,16 @@ impl KeptEvents {
         let mut extra = kind.schema.constants.clone();
         let message = kind.schema.message.as_ref().zip(fields);
         extra.extend(message.map(|(message, fields)| ("FormattedMessage", message.format(fields))));
-        let (cpu, related_activity) = (Some(event.cpu), record.related_activity());
+        let cpu = Some(event.cpu);
+        let related_activity = record.related_activity();
         let details = EventDetails { cpu, related_activity, payload: record.fields(), is_exhaustive, extra };
         let occurrence =
             Occurrence { time_ns: event.time_ns, thread: event.thread, activity: record.activity(), fields };
         let rows = kept.rows.get_or_insert_with(|| {
             EventRows::new(sink.writer, &kind.event_type, kind.schema.layout.as_ref())
         });
-        let (row, ticket) = (rows.push(sink.writer, &occurrence, details), sink.ticket());
+        let row = rows.push(sink.writer, &occurrence, details);
+        let ticket = sink.ticket();
         sink.stacks.redeem(sink.writer, ticket, row);
     }
 
@@ -136,7 +140,8 @@ impl KeptEvents {
     pub fn finish(self, writer: &mut TraceWriter, kinds: &[Kind]) {
         let mut report = |problem, count: &dyn Fn(&Kept, &Kind) -> u64| {
             let counted = self.kept.iter().zip(kinds).filter(|(_, kind)| schemas::is_providers(kind.source));
-            let (mut providers, mut total) = (Vec::new(), 0);
+            let mut providers = Vec::new();
+            let mut total = 0;
             for (kept, kind) in counted.filter(|(kept, kind)| count(kept, kind) > 0) {
                 total += count(kept, kind);
                 if providers.len() <= NAMED_PROVIDERS && !providers.contains(&&*kind.schema.provider) {

@@ -18,9 +18,10 @@ const MEM_RESERVE: u64 = 0x2000;
 const MEM_DECOMMIT: u64 = 0x4000;
 
 pub(super) fn fault(sink: &mut Sink, id: u16, event: &Event, fields: &Decoded) -> Option<Outcome> {
-    let (kind, address) =
-        (sink.word(FAULTS[usize::from(id - hook::FAULT_FIRST)]), fields.int("VirtualAddress")?);
-    let (time_ns, thread) = (event.time_ns, event.actor());
+    let kind = sink.word(FAULTS[usize::from(id - hook::FAULT_FIRST)]);
+    let address = fields.int("VirtualAddress")?;
+    let time_ns = event.time_ns;
+    let thread = event.actor();
     sink.push(&Fault { time_ns, thread, kind, address: Some(Address(address)), ..Fault::default() });
     Some(Outcome::Row)
 }

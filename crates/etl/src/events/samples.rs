@@ -25,7 +25,8 @@ impl SampleRecord {
     #[inline]
     pub fn parse(record: &Record) -> Option<Self> {
         let mut fields = record.fields();
-        let (address, tid) = (fields.pointer()?, fields.u32()?);
+        let address = fields.pointer()?;
+        let tid = fields.u32()?;
         Some(Self { address, tid, count: fields.u16().unwrap_or(1).max(1), flags: fields.u8().unwrap_or(0) })
     }
 }
@@ -84,7 +85,8 @@ impl Samples {
     }
 
     pub fn interval(&mut self, id: u16, mut fields: Cursor) -> Option<()> {
-        let (source, new_ns) = (fields.u32()?, i64::from(fields.u32()?) * 100);
+        let source = fields.u32()?;
+        let new_ns = i64::from(fields.u32()?) * 100;
         let old_ns = fields.u32().filter(|&old| id == hook::INTERVAL_CHANGED && old > 0);
         if source == TIMER_SOURCE && new_ns > 0 {
             self.interval_ns = Some(new_ns);

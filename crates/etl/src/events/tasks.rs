@@ -74,7 +74,8 @@ impl Tasks {
     ) -> Option<()> {
         // The second name of each pair is that of Microsoft-Windows-Kernel-Process.
         let either = |own, other| fields.int(own).or_else(|| fields.int(other));
-        let (pid, exit_status) = (fields.int("ProcessID")? as u32, either("ExitStatus", "ExitCode"));
+        let pid = fields.int("ProcessID")? as u32;
+        let exit_status = either("ExitStatus", "ExitCode");
         let parent_pid = either("ParentID", "ParentProcessID").map(|pid| pid as u32);
         let name = program_name(&fields.text("ImageFileName").or_else(|| fields.text("ImageName"))?);
         let command_line = fields.text("CommandLine").filter(|text| !text.is_empty());
@@ -119,7 +120,8 @@ impl Tasks {
         fields: &Decoded,
         phase: Phase,
     ) -> Option<()> {
-        let (pid, tid) = (fields.int("ProcessID")? as u32, fields.int("ThreadID")? as u32);
+        let pid = fields.int("ProcessID")? as u32;
+        let tid = fields.int("ThreadID")? as u32;
         let process = Some(writer.process(pid));
         let start_ns = (phase == Phase::Start).then_some(event.time_ns);
         let holder = writer.find_thread(tid);

@@ -32,8 +32,11 @@ pub fn add_map(maps: &mut Maps, payload: &[u8]) -> Option<()> {
     const MANIFEST_BITS: u32 = 0x2;
     const MOF_BITS: u32 = 0x10;
     let mut fields = Cursor::new(payload);
-    let (provider, map) = (fields.guid()?, fields.rest());
-    let (name, kind, count) = (text_at(map, fields.u32()?)?, fields.u32()?, fields.u32()?);
+    let provider = fields.guid()?;
+    let map = fields.rest();
+    let name = text_at(map, fields.u32()?)?;
+    let kind = fields.u32()?;
+    let count = fields.u32()?;
     fields.skip(4)?;
     let names = (0..count).map_while(|_| Some((text_at(map, fields.u32()?), fields.u32()?)));
     let names = names.filter_map(|(name, value)| Some((value.into(), name?))).collect();
@@ -46,7 +49,9 @@ pub fn add_map(maps: &mut Maps, payload: &[u8]) -> Option<()> {
 
 pub fn add_event(schemas: &mut SchemaSet, maps: &Maps, info: &[u8]) -> Option<()> {
     let mut fields = Cursor::new(info);
-    let (provider, class, id) = (fields.guid()?, fields.guid()?, fields.u16()?);
+    let provider = fields.guid()?;
+    let class = fields.guid()?;
+    let id = fields.u16()?;
     let [version, _, _, opcode] = fields.array()?;
     let source = match fields.skip(10)?.u32()? {
         FROM_MOF_CLASS => Source::Classic { class, opcode },
@@ -85,9 +90,14 @@ impl<'a> Properties<'a> {
 
     fn field(&mut self, index: usize, depth: usize) -> Option<Field> {
         self.left = self.left.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
-        let (name, mut fields) = (self.name(index)?, self.at(index)?);
-        let (flags, in_type, out_type) = (fields.u32()?, fields.skip(4)?.u16()?, fields.u16()?);
-        let (map, count, length) = (fields.u32()?, usize::from(fields.u16()?), usize::from(fields.u16()?));
+        let name = self.name(index)?;
+        let mut fields = self.at(index)?;
+        let flags = fields.u32()?;
+        let in_type = fields.skip(4)?.u16()?;
+        let out_type = fields.u16()?;
+        let map = fields.u32()?;
+        let count = usize::from(fields.u16()?);
+        let length = usize::from(fields.u16()?);
         let count = match flags & COUNT_IS_PROPERTY {
             0 => (count > 1 || flags & COUNT_IS_FIXED != 0).then_some(Amount::Fixed(count)),
             _ => Some(Amount::Field(self.name(count)?)),

@@ -34,12 +34,14 @@ impl InTrace {
             let source = Source::Classic { class: class::METADATA, opcode };
             records.iter().filter(move |record| record.0 == source).map(|record| &record.2[..])
         };
-        let (mut found, mut maps) = (Self::default(), embedded::Maps::default());
+        let mut found = Self::default();
+        let mut maps = embedded::Maps::default();
         with_opcode(merged::VALUE_MAP).for_each(|map| _ = embedded::add_map(&mut maps, map));
         with_opcode(merged::EVENT_SCHEMA)
             .for_each(|info| _ = embedded::add_event(&mut found.merged, &maps, info));
 
-        let (mut partial, mut known) = (FastMap::default(), FastMap::default());
+        let mut partial = FastMap::default();
+        let mut known = FastMap::default();
         for (source, pid, payload) in &records {
             let &Source::Event { provider, .. } = source else { continue };
             let Some(xml) = add_chunk(partial.entry((provider, *pid)).or_default(), payload) else {
@@ -78,7 +80,8 @@ impl InTrace {
 /// Keeps a chunk of a manifest, and returns the manifest if it is now whole. Chunks come in any order.
 fn add_chunk<'a>(chunks: &mut FastMap<u16, &'a [u8]>, payload: &'a [u8]) -> Option<Vec<u8>> {
     let mut fields = Cursor::new(payload);
-    let (count, number) = (fields.skip(4)?.u16()?, fields.u16()?);
+    let count = fields.skip(4)?.u16()?;
+    let number = fields.u16()?;
     chunks.insert(number, fields.rest());
     let parts =
         (chunks.len() >= count.into()).then(|| (0..count).map(|number| chunks.get(&number).copied()))?;

@@ -87,13 +87,15 @@ impl<'a> Provider<'a> {
             let id = xml::optional_number(event, "value")?
                 .ok_or_else(|| xml::at(event, "an event has no value"))?;
             let version = xml::optional_number(event, "version")?.unwrap_or(0);
-            let (task_name, opcode_name) = (attribute(event, "task"), attribute(event, "opcode"));
+            let task_name = attribute(event, "task");
+            let opcode_name = attribute(event, "opcode");
             let task = task_name.and_then(|name| self.tasks.get(name).copied());
             let is_named = |node: &Node| attribute(*node, "name") == opcode_name;
             let opcode = task.and_then(|task| descendants(task, "opcode").find(is_named));
             let opcode = opcode.or_else(|| self.opcodes.get(opcode_name?).copied());
             let shown = |node: Option<Node<'a, 'a>>, name| node.and_then(|node| self.message(node)).or(name);
-            let (task_name, opcode_name) = (shown(task, task_name), shown(opcode, opcode_name));
+            let task_name = shown(task, task_name);
+            let opcode_name = shown(opcode, opcode_name);
             let symbol = attribute(event, "symbol").filter(|_| task_name.is_none()).map(String::from);
             let fields = match attribute(event, "template") {
                 Some(tid) => {

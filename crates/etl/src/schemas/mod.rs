@@ -65,8 +65,8 @@ impl<'a> Schemas<'a> {
         if !built_in::is_providers(source) {
             return None;
         }
-        let (given, built_in) =
-            (self.given.get(source, record.version), built_in::provider(source, record.version));
+        let given = self.given.get(source, record.version);
+        let built_in = built_in::provider(source, record.version);
         match (given.or_else(|| self.in_trace().get(source, record)).cloned(), built_in) {
             // An event keeps its name and the names of its values, whatever describes it.
             (Some(mut described), Some(built_in)) => {

@@ -28,7 +28,8 @@ struct Block<'a> {
 }
 
 fn blocks(text: &str) -> Result<Vec<Block<'_>>, String> {
-    let (mut blocks, mut opened) = (Vec::<Block>::new(), None);
+    let mut blocks = Vec::<Block>::new();
+    let mut opened = None;
     let lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim).zip(1..);
     for (text, line) in lines.filter(|(text, _)| !text.is_empty() && !text.starts_with("//")) {
         match (text, blocks.last_mut()) {
@@ -54,7 +55,8 @@ pub fn add(schemas: &mut SchemaSet, text: &str) -> Result<(), String> {
         (first_word(first_word(block.heading).1).0, names.collect())
     });
     let enums = enums.collect();
-    let (mut module, mut messages) = (None::<(Guid, &str)>, 0);
+    let mut module = None::<(Guid, &str)>;
+    let mut messages = 0;
     for block in &blocks {
         let (word, rest) = first_word(block.heading);
         if let Some(guid) = parse_guid(word) {

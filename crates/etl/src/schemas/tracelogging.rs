@@ -39,12 +39,14 @@ fn skip_tags(schema: &mut Cursor) -> Option<()> {
 }
 
 fn field(schema: &mut Cursor, depth: usize) -> Option<Field> {
-    let (name, in_byte) = (schema.utf8(), schema.u8()?);
+    let name = schema.utf8();
+    let in_byte = schema.u8()?;
     let out_byte = if in_byte & CHAINED != 0 { schema.u8()? } else { 0 };
     if out_byte & CHAINED != 0 {
         skip_tags(schema)?;
     }
-    let (in_type, out_type) = (in_byte & 0x1F, out_byte & !CHAINED);
+    let in_type = in_byte & 0x1F;
+    let out_type = out_byte & !CHAINED;
     let count = match in_byte & CUSTOM {
         COUNT_IN_SCHEMA => Some(Amount::Fixed(schema.u16()?.into())),
         COUNT_IN_PAYLOAD => Some(Amount::Prefixed),

@@ -52,7 +52,9 @@ impl StackRecord {
     #[inline]
     pub fn parse(id: u16, record: &Record, timebase: Timebase) -> Option<Self> {
         let mut fields = record.fields();
-        let (owner_ns, pid, tid) = (timebase.to_ns(fields.i64()?), fields.u32()?, fields.u32()?);
+        let owner_ns = timebase.to_ns(fields.i64()?);
+        let pid = fields.u32()?;
+        let tid = fields.u32()?;
         let (half, identity) = match id {
             hook::STACK_KERNEL_KEY => (Some(Half::Kernel), [fields.pointer()?, 0]),
             hook::STACK_USER_KEY => (Some(Half::User), [fields.pointer()?, 0]),
@@ -231,7 +233,8 @@ impl Stacks {
         let Some(match_id) = fields.u64() else { return };
         let addresses = Addresses::rest_of(fields);
         // A match id says that the other half comes with another event.
-        let (half, thread) = (addresses.half().filter(|_| match_id != 0), owner.thread);
+        let half = addresses.half().filter(|_| match_id != 0);
+        let thread = owner.thread;
         let place = Place::now(writer, process_of(writer, thread, half), owner.time_ns);
         if let Some(stack) = self.interner.intern(writer, place, addresses) {
             self.in_kernel.attach(writer, Some(&mut owner), Part { stack, half, thread });

@@ -115,7 +115,9 @@ impl<W: Write + Seek> Merger<'_, W> {
 
     fn describe_image(&mut self, record: &Record) -> Option<()> {
         let mut fields = Some(record.fields()).filter(|_| record.version >= 2)?;
-        let (base, bytes, pid) = (fields.pointer()?, fields.pointer()?, fields.u32()?);
+        let base = fields.pointer()?;
+        let bytes = fields.pointer()?;
+        let pid = fields.u32()?;
         let link_timestamp = fields.skip(4)?.u32()?;
         let mut path = fields.skip(20 + fields.pointer_size())?.utf16();
         self.volumes.translate(&mut path);

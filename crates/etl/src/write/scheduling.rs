@@ -56,7 +56,9 @@ impl<W: Write + Seek> EtlWriter<W> {
     /// name 16 threads, and each entry takes the shortest form that holds it.
     pub fn compact_switches(&mut self, switches: &[(i64, u32, Leaves)]) -> &mut Self {
         let first = self.ticks(switches.first().map_or(self.time_ns, |switch| switch.0));
-        let (mut tids, mut entries, mut previous) = (Vec::new(), self.payload(), first);
+        let mut tids = Vec::new();
+        let mut entries = self.payload();
+        let mut previous = first;
         for &(time_ns, tid, leaves) in switches {
             let ticks = self.ticks(time_ns);
             let delta = ticks - std::mem::replace(&mut previous, ticks);

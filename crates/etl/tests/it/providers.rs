@@ -202,8 +202,11 @@ fn http_requests_decode_to_their_last_byte_in_each_version() {
     );
 }
 
+/// Diagnostics' names and counts.
+type Problems = Vec<(String, i64)>;
+
 /// The spans of a region from event 1, in version 1 or 2, to event 2 in version 1, and the diagnostics.
-fn regions_of(events: &[(i64, u16, u8)], more: &str) -> (Vec<(i64, i64)>, Vec<(String, i64)>) {
+fn regions_of(events: &[(i64, u16, u8)], more: &str) -> (Vec<(i64, i64)>, Problems) {
     let end = |name, id, version| {
         format!(r#"<{name}><Event Provider="{SHOP}" Id="{id}" Version="{version}"/></{name}>"#)
     };

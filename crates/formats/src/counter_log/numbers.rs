@@ -24,7 +24,8 @@ impl Evidence {
             return;
         }
         let Some(at) = cell.rfind(['.', ',']) else { return };
-        let (whole, mark) = (cell[..at].trim().trim_start_matches('-'), &cell[at..=at]);
+        let whole = cell[..at].trim().trim_start_matches('-');
+        let mark = &cell[at..=at];
         let digits_after = cell[at + 1..].bytes().take_while(u8::is_ascii_digit).count();
         let is_decimal = match whole.contains(mark) {
             true if digits_after == 3 => false,

@@ -73,7 +73,8 @@ impl Origin {
 /// Up to the addresses.
 fn read_graph(stream: &mut Stream<'_>) -> Option<Snapshot> {
     let versions = stream.begin()??;
-    let (mut snapshot, mut usual_sizes) = (Snapshot::new(stream.rest.skip(8)?.u32()?), Vec::new());
+    let mut snapshot = Snapshot::new(stream.rest.skip(8)?.u32()?);
+    let mut usual_sizes = Vec::new();
     for _ in 0..stream.count(12)? {
         let name = stream.string()?;
         usual_sizes.push(stream.rest.i32()?);
@@ -136,12 +137,15 @@ fn read_rest(stream: &mut Stream<'_>, versions: Versions, snapshot: &mut Snapsho
         }
         stream.end()?;
     }
-    let (_log, ticks) = (stream.string()?, stream.rest.i64()?);
+    let _log = stream.string()?;
+    let ticks = stream.rest.i64()?;
     let unix_ns = ticks
         .checked_sub(UNIX_EPOCH_TICKS)
         .filter(|&ticks| ticks > 0)
         .and_then(|ticks| ticks.checked_mul(100));
-    let (machine, process, pid) = (stream.string()?, stream.string()?, stream.rest.u32()?);
+    let machine = stream.string()?;
+    let process = stream.string()?;
+    let pid = stream.rest.u32()?;
     stream.rest.skip(16)?;
     for index in 0..stream.count(4)? {
         let scale = stream.float()?;
@@ -156,7 +160,8 @@ fn read_rest(stream: &mut Stream<'_>, versions: Versions, snapshot: &mut Snapsho
 /// The file's bytes.
 pub fn encode(snapshot: &Snapshot, origin: &Origin) -> Result<Vec<u8>> {
     // The format keeps type 0, and the record at offset 0, for objects that were never defined.
-    let (mut records, mut offsets) = (Writer::default(), Writer::default());
+    let mut records = Writer::default();
+    let mut offsets = Writer::default();
     records.varint(0).varint(0);
     for (object, (&kind, &bytes)) in snapshot.object_types.iter().zip(&snapshot.bytes).enumerate() {
         let targets = snapshot.graph.targets(object as u32);
@@ -168,7 +173,8 @@ pub fn encode(snapshot: &Snapshot, origin: &Origin) -> Result<Vec<u8>> {
         targets.iter().for_each(|&target| _ = records.varint(target as i32 - object as i32));
     }
 
-    let (mut out, objects) = (Writer::default(), snapshot.bytes.len());
+    let mut out = Writer::default();
+    let objects = snapshot.bytes.len();
     out.string(SIGNATURE)
         .begin("GCHeapDump", DUMP)
         .begin("Graphs.MemoryGraph", Versions { own: 1, reader: 0 });
@@ -188,7 +194,8 @@ pub fn encode(snapshot: &Snapshot, origin: &Origin) -> Result<Vec<u8>> {
         .i32(objects as i32);
     (0..objects)
         .for_each(|object| _ = out.i64(snapshot.addresses.get(object).map_or(0, |&address| address as i64)));
-    let (is_64_bit, one) = ([8, 1], 1f32.to_le_bytes());
+    let is_64_bit = [8, 1];
+    let one = 1f32.to_le_bytes();
     out.bytes(&is_64_bit).bytes(&[END, 1]).bytes(&one).bytes(&one).bytes(&[NULL, NULL]).string("");
     out.i64(origin.unix_ns.map_or(0, |unix_ns| unix_ns / 100 + UNIX_EPOCH_TICKS));
     out.string(&origin.machine).string(&origin.process).i32(origin.pid.unwrap_or(0) as i32).i64(0).i64(0);

@@ -69,7 +69,9 @@ fn stacks_of(
 
 impl Snapshot {
     pub fn new(root: u32) -> Self {
-        let (graph, types, fields) = (Graph::new(root), Vec::new(), Vec::new());
+        let graph = Graph::new(root);
+        let types = Vec::new();
+        let fields = Vec::new();
         Self { graph, types, object_types: Vec::new(), bytes: Vec::new(), addresses: Vec::new(), fields }
     }
 

@@ -88,15 +88,22 @@ fn graph(file: &File, writer: &mut TraceWriter) -> Option<Snapshot> {
     let position = |fields: &[String], name| fields.iter().position(|field| field == name);
     let [kind, name, id, size, edge_count] =
         ["type", "name", "id", "self_size", "edge_count"].map(|name| position(&meta.node_fields, name));
-    let (kind, name, id, size, edge_count) = (kind?, name?, id?, size?, edge_count?);
+    let kind = kind?;
+    let name = name?;
+    let id = id?;
+    let size = size?;
+    let edge_count = edge_count?;
     let [edge_kind, label, target] =
         ["type", "name_or_index", "to_node"].map(|name| position(&meta.edge_fields, name));
-    let (edge_kind, label, target) = (edge_kind?, label?, target?);
+    let edge_kind = edge_kind?;
+    let label = label?;
+    let target = target?;
     let kinds = Vec::<&str>::deserialize(meta.node_types.get(kind)?).ok()?;
     let edge_kinds = Vec::<&str>::deserialize(meta.edge_types.get(edge_kind)?).ok()?;
 
-    let (mut snapshot, mut types, mut fields) =
-        (Snapshot::new(0), FastMap::default(), vec![None; file.strings.len()]);
+    let mut snapshot = Snapshot::new(0);
+    let mut types = FastMap::default();
+    let mut fields = vec![None; file.strings.len()];
     let mut edges = file.edges.chunks_exact(meta.edge_fields.len());
     for (object, node) in file.nodes.chunks_exact(meta.node_fields.len()).enumerate() {
         for _ in 0..node[edge_count] {

@@ -98,7 +98,8 @@ impl<'a> Profile<'a> {
                 node.children.iter().filter_map(|child| child.get().parse::<i64>().ok().zip(node.id)),
             );
         }
-        let (mut tree, mut idle) = (Tree::default(), FastSet::default());
+        let mut tree = Tree::default();
+        let mut idle = FastSet::default();
         for node in &mut self.nodes {
             let call = node.call_frame.take().unwrap_or_else(|| CallFrame {
                 function_name: std::mem::take(&mut node.function_name),
@@ -115,8 +116,8 @@ impl<'a> Profile<'a> {
     /// The samples, on the profile's own clock.
     pub fn into_samples(mut self, thread: Option<ThreadId>, writer: &mut TraceWriter) -> Result<Vec<Sample>> {
         let ns_per_unit = if self.head.is_some() { 1e9 } else { 1e3 };
-        let (start_ns, end_ns) =
-            (whole_ns(self.start_time * ns_per_unit), self.end_time.map(|end| whole_ns(end * ns_per_unit)));
+        let start_ns = whole_ns(self.start_time * ns_per_unit);
+        let end_ns = self.end_time.map(|end| whole_ns(end * ns_per_unit));
         self.flatten()?;
         let (mut tree, idle) = self.tree(writer);
         if self.timestamps.is_empty() {

@@ -15,7 +15,9 @@ pub use write::write;
 
 /// The format has no mark of its own, so every field in `head` must be one that a profile has.
 pub fn recognises(head: &[u8]) -> bool {
-    let (mut rest, mut fields, mut has_strings) = (head, 0, false);
+    let mut rest = head;
+    let mut fields = 0;
+    let mut has_strings = false;
     while let Ok(key) = decode_varint(&mut rest) {
         let Ok(value) = decode_varint(&mut rest) else { break };
         match (key >> 3, key & 7) {
@@ -91,7 +93,8 @@ pub fn read(input: &Input, writer: &mut TraceWriter) -> Result<()> {
     let counts = types.iter().position(|kind| text(kind.name) == SampleKind::COUNTED);
     let others = (0..types.len()).filter(|&position| Some(position) != main && Some(position) != counts);
     let declare = |position: usize| {
-        let (name, unit) = (text(types[position].name), text(types[position].unit));
+        let name = text(types[position].name);
+        let unit = text(types[position].unit);
         let scale = source::ns_in(&unit);
         let unit = if scale.is_some() {
             "ns"

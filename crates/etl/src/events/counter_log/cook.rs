@@ -24,7 +24,9 @@ pub enum Cooked {
 
 pub fn cook(counter_type: u32, now: Raw, before: Option<Raw>) -> Cooked {
     let ratio = |above: f64, below: f64| if below > 0.0 { above / below } else { 0.0 };
-    let (value, base, frequency) = (now.value as f64, now.base as f64, now.frequency as f64);
+    let value = now.value as f64;
+    let base = now.base as f64;
+    let frequency = now.frequency as f64;
     let of_changes: fn(f64, f64, f64) -> f64 = match counter_type {
         0x0000_0000 | 0x0000_0100 | 0x0001_0000 | 0x0001_0100 => return Cooked::Value(value),
         0x2002_0400 | 0x2002_0500 => return Cooked::Value(100.0 * ratio(value, base)),

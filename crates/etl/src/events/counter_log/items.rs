@@ -40,7 +40,8 @@ fn take<'a>(bytes: &mut &'a [u8], offset: usize, least: usize) -> Option<&'a [u8
 
 pub fn entries(list: &[u8]) -> Option<Vec<Entry>> {
     const STRINGS_AT: usize = 52;
-    let (mut rest, mut entries) = (list.get(8..)?, Vec::new());
+    let mut rest = list.get(8..)?;
+    let mut entries = Vec::new();
     while !rest.is_empty() {
         let entry = take(&mut rest, 0, STRINGS_AT)?;
         let text = |at| text_at(&entry[STRINGS_AT..], u32_at(entry, at)?);
@@ -136,10 +137,12 @@ impl Entry {
         const NO_INSTANCES: usize = u32::MAX as usize;
         const DEFINITION_SIZE: usize = 40;
         let object = block.get(u32_at(block, 24)?..)?;
-        let (mut data, mut rest) = (object.get(u32_at(object, 4)?..)?, object.get(u32_at(object, 8)?..)?);
+        let mut data = object.get(u32_at(object, 4)?..)?;
+        let mut rest = object.get(u32_at(object, 8)?..)?;
         let definitions = (0..u32_at(object, 32)?).map(|_| take(&mut rest, 0, DEFINITION_SIZE));
         let definitions: Vec<&[u8]> = definitions.collect::<Option<_>>()?;
-        let (instances, mut repeats) = (u32_at(object, 40)?, Repeats::default());
+        let instances = u32_at(object, 40)?;
+        let mut repeats = Repeats::default();
         for _ in 0..if instances == NO_INSTANCES { 1 } else { instances } {
             let mut instance = None;
             if instances != NO_INSTANCES {
@@ -153,7 +156,8 @@ impl Entry {
                 _ => None,
             };
             for (place, definition) in definitions.iter().enumerate() {
-                let (index, counter_type) = (u32_at(definition, 4)?, u32_at(definition, 28)? as u32);
+                let index = u32_at(definition, 4)?;
+                let counter_type = u32_at(definition, 28)? as u32;
                 let (clock, frequency) = match counter_type & cook::CLOCK_MASK {
                     0 => (i64_at(block, 56)?, i64_at(block, 64)?),
                     0x10_0000 => (i64_at(block, 72)?, 10_000_000),

@@ -34,7 +34,9 @@ pub struct CounterLogs(FastMap<Guid, Log>);
 impl CounterLogs {
     pub(super) fn add(&mut self, writer: &mut TraceWriter, opcode: u8, event: &Event) -> Option<Outcome> {
         let mut fields = event.record.fields();
-        let (log, part, parts) = (self.0.entry(fields.guid()?).or_default(), fields.u32()?, fields.u32()?);
+        let log = self.0.entry(fields.guid()?).or_default();
+        let part = fields.u32()?;
+        let parts = fields.u32()?;
         let (joined, latest) = &mut log.joined;
         if part == 1 {
             joined.clear();
@@ -67,8 +69,8 @@ impl Log {
     }
 
     fn add_sample(&mut self, writer: &mut TraceWriter, sample: &[u8], time_ns: i64) {
-        let (previous, mut unknown) =
-            (std::mem::take(&mut self.previous), u64::from(self.entries.is_empty()));
+        let previous = std::mem::take(&mut self.previous);
+        let mut unknown = u64::from(self.entries.is_empty());
         let unread = items::read_sample(sample, &self.entries, &self.names, |reading| {
             let name = writer.name(&reading.path);
             // A counter may have been asked for twice.

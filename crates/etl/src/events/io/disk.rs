@@ -36,7 +36,8 @@ impl Disks {
         event: &Event,
         fields: &Decoded,
     ) -> Option<Outcome> {
-        let (disk, ticks) = (fields.int("DiskNumber")?, fields.int("HighResResponseTime")?);
+        let disk = fields.int("DiskNumber")?;
+        let ticks = fields.int("HighResResponseTime")?;
         let (issuer, ticket) = fields.int("Irp").and_then(|irp| self.issued.remove(&irp)).unzip();
         let (time_ns, duration_ns) = event.since(event.record.ticks?.wrapping_sub_unsigned(ticks) as u64);
         // Windows 7 names the issuer in this header. The issue itself may be written on a borrowed thread.

@@ -51,7 +51,8 @@ impl Files {
     }
 
     pub fn start(&mut self, sink: &mut Sink, id: u16, event: &Event, fields: &Decoded) -> Option<Outcome> {
-        let (irp, object) = (fields.int("Irp")?, fields.int("FileObject")?);
+        let irp = fields.int("Irp")?;
+        let object = fields.int("FileObject")?;
         let opens = (id == hook::FILE_OPEN).then_some(object);
         let path = if opens.is_some() {
             let path = self.paths.text(fields.bytes("FileName")?);
@@ -97,8 +98,9 @@ impl Files {
     }
 
     pub fn end(&mut self, sink: &mut Sink, event: &Event, fields: &Decoded) -> Option<Outcome> {
-        let (irp, moved, status) =
-            (fields.int("Irp")?, fields.int("ExtraInformation")?, fields.int("Status")?);
+        let irp = fields.int("Irp")?;
+        let moved = fields.int("ExtraInformation")?;
+        let status = fields.int("Status")?;
         let Some(Started { mut row, ticket, opens }) = self.started.remove(&irp) else {
             return Some(Outcome::EndWithoutStart);
         };

@@ -30,7 +30,8 @@ impl Sockets {
                 self.addresses.entry(address).or_insert_with(|| sink.writer.name(&address.to_string()));
             Some((*name, fields.int(port)? as u16))
         };
-        let (destination, source) = (end("daddr", "dport")?, end("saddr", "sport")?);
+        let destination = end("daddr", "dport")?;
+        let source = end("saddr", "sport")?;
         let is_udp = id >= hook::UDP_FIRST;
         // TCP calls the other side the destination whichever way the data goes; UDP means the packet's.
         let (local, remote) =

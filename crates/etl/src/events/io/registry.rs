@@ -20,8 +20,9 @@ enum Text {
 
 impl Keys {
     pub fn add(&mut self, sink: &mut Sink, id: u16, event: &Event, fields: &Decoded) -> Option<Outcome> {
-        let (paths, handle, text) =
-            (&mut self.0, fields.int("KeyHandle")?, fields.bytes("KeyName").unwrap_or_default());
+        let paths = &mut self.0;
+        let handle = fields.int("KeyHandle")?;
+        let text = fields.bytes("KeyName").unwrap_or_default();
         let (operation, meaning) = match id & 0xFF {
             10 => ("create", Text::Subkey),
             11 => ("open", Text::Subkey),

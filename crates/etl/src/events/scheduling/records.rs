@@ -54,7 +54,8 @@ impl SwitchRecord {
     #[inline]
     pub fn parse(record: &Record) -> Option<Self> {
         let mut fields = record.fields();
-        let (new_tid, old_tid) = (fields.u32()?, fields.u32()?);
+        let new_tid = fields.u32()?;
+        let old_tid = fields.u32()?;
         let [new_priority, _, _, _, reason, _, state] = fields.array()?;
         let leaving = Leaving { state, reason: Some(reason) };
         Some(Self {
@@ -78,7 +79,8 @@ impl ReadyRecord {
     #[inline]
     pub fn parse(record: &Record) -> Option<Self> {
         let mut fields = record.fields();
-        let (tid, flags) = (fields.u32()?, fields.skip(2)?.u8()?);
+        let tid = fields.u32()?;
+        let flags = fields.skip(2)?.u8()?;
         Some(Self { tid, is_from_dpc: flags & READY_FROM_DPC != 0, writer: record.writer })
     }
 }

@@ -193,9 +193,17 @@ impl Attr {
     pub fn sample<'a>(&self, body: &'a [u8]) -> Option<RawSample<'a>> {
         let mut cursor = Cursor::new(body);
         let mut word = |field| if self.has(field) { cursor.u64().map(Some) } else { Some(None) };
-        let (_, ip, task, time) = (word(IDENTIFIER)?, word(IP)?, word(TID)?, word(TIME)?);
-        let (_, _, _, cpu, period) = (word(ADDR)?, word(ID)?, word(STREAM_ID)?, word(CPU)?, word(PERIOD)?);
-        let (task, cpu) = (task.map(|ids| (ids as u32, (ids >> 32) as u32)), cpu.map(|cpu| cpu as u32));
+        let _ = word(IDENTIFIER)?;
+        let ip = word(IP)?;
+        let task = word(TID)?;
+        let time = word(TIME)?;
+        let _ = word(ADDR)?;
+        let _ = word(ID)?;
+        let _ = word(STREAM_ID)?;
+        let cpu = word(CPU)?;
+        let period = word(PERIOD)?;
+        let task = task.map(|ids| (ids as u32, (ids >> 32) as u32));
+        let cpu = cpu.map(|cpu| cpu as u32);
         let mut sample = RawSample { ip, task, time: time.unwrap_or(0), cpu, period, ..RawSample::default() };
         if self.has(READ) {
             let bytes_of = |bits: u64| 8 * (self.read_format & bits).count_ones() as usize;
@@ -217,8 +225,8 @@ impl Attr {
             sample.raw = cursor.bytes(size as usize)?;
         }
         if self.has(BRANCH_STACK) {
-            let (count, bytes_of) =
-                (cursor.u64()?, |field: u64| 8 * usize::from(self.branch_fields & field != 0));
+            let count = cursor.u64()?;
+            let bytes_of = |field: u64| 8 * usize::from(self.branch_fields & field != 0);
             let branches = array(cursor.skip(bytes_of(BRANCH_HW_INDEX))?, count, 24)?;
             array(&mut cursor, count, bytes_of(BRANCH_COUNTERS))?;
             sample.calls = if self.branch_fields & BRANCH_CALL_STACK == 0 { &[] } else { branches };

@@ -55,7 +55,8 @@ impl Header {
         let invalid = |cause: &str| Err(Error::Invalid(format!("this perf.data {cause}")));
         let section =
             |offset: u64, size: u64| input.read_at_most(offset, size.min(MOST_SECTION_BYTES) as usize);
-        let (head, mut header) = (section(0, 104)?, Self::default());
+        let head = section(0, 104)?;
+        let mut header = Self::default();
         if head.starts_with(BIG_ENDIAN_MAGIC) {
             return invalid("is from a big-endian machine; open the output of `perf script` instead");
         }
@@ -72,8 +73,8 @@ impl Header {
         for entry in section(attrs_at, attrs_bytes)?.chunks_exact(entry_bytes as usize) {
             let (attr, ids) = entry.split_at(entry.len() - 16);
             let mut ids = Cursor::new(ids);
-            let (at, size) =
-                (ids.u64().unwrap_or(0), ids.u64().unwrap_or(0).min(MOST_IDS_BYTES).min(ids_left));
+            let at = ids.u64().unwrap_or(0);
+            let size = ids.u64().unwrap_or(0).min(MOST_IDS_BYTES).min(ids_left);
             ids_left -= size;
             header.attrs.add(attr, &section(at, size)?);
         }
@@ -131,7 +132,8 @@ impl Header {
     }
 
     fn feature(&mut self, number: u64, mut bytes: &[u8]) -> Option<()> {
-        let (body, machine) = (&mut Cursor::new(bytes), &mut self.manifest.machine);
+        let body = &mut Cursor::new(bytes);
+        let machine = &mut self.manifest.machine;
         match number {
             feature::TRACING_DATA => self.tracepoints.read(bytes)?,
             feature::BUILD_ID => {
@@ -149,7 +151,8 @@ impl Header {
                 self.manifest.command = Some(words.join(" "));
             }
             feature::EVENT_NAMES => {
-                let (count, attr_bytes) = (body.u32()?, body.u32()?);
+                let count = body.u32()?;
+                let attr_bytes = body.u32()?;
                 for _ in 0..count {
                     let ids = body.skip(attr_bytes as usize)?.u32()?;
                     self.names.push(string(body)?);

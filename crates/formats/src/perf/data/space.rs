@@ -57,7 +57,8 @@ impl Space {
                 layers.0.len() - 1
             }
         };
-        let (mut gaps, mut reached) = (Vec::new(), start);
+        let mut gaps = Vec::new();
+        let mut reached = start;
         for (&old_start, (old_end, layer)) in ranges.range_mut(start..end) {
             gaps.push(std::mem::replace(&mut reached, *old_end)..old_start);
             *layer = new_layer(Some(*layer));

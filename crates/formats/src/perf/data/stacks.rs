@@ -130,7 +130,8 @@ impl<'a> Stacks<'a> {
             let Some(target) = spaces.find_map(|space| space.find(address, time, &tasks.layers)) else {
                 return writer.frame(Frame { address: Some(Address(address)), ..Frame::default() });
             };
-            let (module, offset) = (target.module, address.wrapping_sub(target.bias));
+            let module = target.module;
+            let offset = address.wrapping_sub(target.bias);
             match target.name {
                 None => in_module(module, offset, self.jit, writer),
                 name => writer.frame(Frame { module: Some(module), address: Some(Address(offset)), name }),
@@ -153,7 +154,8 @@ impl<'a> Stacks<'a> {
         };
         self.frames.clear();
         let walked = space.filter(|_| !sample.stack.is_empty() && !sample.registers.is_empty());
-        let (mut is_caller, mut is_user) = (false, false);
+        let mut is_caller = false;
+        let mut is_user = false;
         for address in words(sample.chain) {
             if address >= FIRST_MARKER {
                 (is_caller, is_user) = (false, address == USER_MARKER);

@@ -48,7 +48,9 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn take(bytes: &mut &'a [u8]) -> Option<Self> {
         let mut cursor = Cursor::new(bytes);
-        let (kind, misc, size) = (cursor.u32()?, cursor.u16()?, cursor.u16()?);
+        let kind = cursor.u32()?;
+        let misc = cursor.u16()?;
+        let size = cursor.u16()?;
         let body = cursor.bytes(usize::from(size).checked_sub(HEADER_BYTES)?)?;
         *bytes = cursor.rest();
         Some(Self { kind, misc, body })
@@ -95,17 +97,20 @@ pub fn each_run(
     let allowance = Allowance::with_ratio(data.len(), MOST_PACKING);
     let mut unpacker =
         Unpacker { decoder: Decoder::new()?, bytes: vec![0; BLOCK_BYTES], filled: 0, allowance };
-    let (mut block, mut start) = (vec![0; BLOCK_BYTES], 0);
+    let mut block = vec![0; BLOCK_BYTES];
+    let mut start = 0;
     while start < data.len() {
         let length = (data.len() - start).min(BLOCK_BYTES as u64) as usize;
         data.read_exact_at(start, &mut block[..length])?;
         let mut rest = &block[..length];
         // Two kinds of record are followed by bytes that their size leaves out.
-        let (mut trailing, mut run) = (0, Vec::new());
+        let mut trailing = 0;
+        let mut run = Vec::new();
         while trailing == 0
             && let Some(record) = Record::take(&mut rest)
         {
-            let (mut body, end) = (Cursor::new(record.body), start + (length - rest.len()) as u64);
+            let mut body = Cursor::new(record.body);
+            let end = start + (length - rest.len()) as u64;
             match record.kind {
                 kind::COMPRESSED | kind::COMPRESSED2 => {
                     let packed = match record.kind {

@@ -111,7 +111,8 @@ impl Tasks {
         let mut body = Cursor::new(record.body);
         match record.kind {
             kind::COMM => {
-                let (task, name) = ((body.u32()?, body.u32()?), body.utf8());
+                let task = (body.u32()?, body.u32()?);
+                let name = body.utf8();
                 if record.misc & EXEC != 0 {
                     self.exec(task.0, time, writer);
                 }
@@ -123,7 +124,10 @@ impl Tasks {
                 writer.names.threads[tenure.thread].name = Some(name);
             }
             kind::FORK | kind::EXIT => {
-                let (pid, parent_pid, tid, parent_tid) = (body.u32()?, body.u32()?, body.u32()?, body.u32()?);
+                let pid = body.u32()?;
+                let parent_pid = body.u32()?;
+                let tid = body.u32()?;
+                let parent_tid = body.u32()?;
                 if record.kind == kind::FORK {
                     self.fork((pid, tid), (parent_pid, parent_tid), time, writer);
                 } else if let Some(tenure) = self.tenure((pid, tid), time, writer) {
@@ -135,7 +139,9 @@ impl Tasks {
                 }
             }
             kind::KSYMBOL => {
-                let (start, size, is_removal) = (body.u64()?, body.u32()?, body.skip(2)?.u16()? & 1 == 1);
+                let start = body.u64()?;
+                let size = body.u32()?;
+                let is_removal = body.skip(2)?.u16()? & 1 == 1;
                 if !is_removal {
                     let module = writer.module(&Module { is_kernel: true, ..Module::at("[bpf]") });
                     let target = Target { module, bias: start, name: Some(writer.name(&body.utf8())) };
@@ -187,8 +193,10 @@ impl Tasks {
 
     fn mmap(&mut self, record: Record<'_>, time: u64, writer: &mut TraceWriter) -> Option<()> {
         let mut body = Cursor::new(record.body);
-        let (pid, mut start, size, mut offset) =
-            (body.u32()?, body.skip(4)?.u64()?, body.u64()?, body.u64()?);
+        let pid = body.u32()?;
+        let mut start = body.skip(4)?.u64()?;
+        let size = body.u64()?;
+        let mut offset = body.u64()?;
         let end = start.saturating_add(size);
         let identity = if record.kind == kind::MMAP2 { body.bytes(32)? } else { &[] };
         let path = body.utf8();

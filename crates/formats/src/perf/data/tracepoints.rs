@@ -42,8 +42,10 @@ impl Tracepoints {
     /// The layout is that of the start of a `trace.dat` file: see trace-cmd.dat.v6(5).
     pub fn read(&mut self, tracing_data: &[u8]) -> Option<()> {
         let cursor = &mut Cursor::new(tracing_data.strip_prefix(b"\x17\x08\x44tracing")?);
-        let (_version, _endianness, long_bytes, _page_bytes) =
-            (cursor.utf8(), cursor.u8()?, cursor.u8()?, cursor.u32()?);
+        let _version = cursor.utf8();
+        let _endianness = cursor.u8()?;
+        let long_bytes = cursor.u8()?;
+        let _page_bytes = cursor.u32()?;
         for _page_and_event_headers in 0..2 {
             cursor.utf8();
             sized(cursor)?;
@@ -71,10 +73,11 @@ impl Tracepoints {
     }
 
     fn decode_as(format: &PerfEventFormat, raw: &[u8]) -> Option<(String, Option<EventType>)> {
-        let (mut json, mut own_type) = (String::from("{"), None);
+        let mut json = String::from("{");
+        let mut own_type = None;
         if format.decoding_style() == PerfEventDecodingStyle::EventHeader {
-            let (mut context, data) =
-                (EventHeaderEnumeratorContext::new(), raw.get(format.common_fields_size().into()..)?);
+            let mut context = EventHeaderEnumeratorContext::new();
+            let data = raw.get(format.common_fields_size().into()..)?;
             let limit = EventHeaderEnumeratorContext::MOVE_NEXT_LIMIT_DEFAULT;
             let mut items = context.enumerate_with_name_and_data(format.name(), data, limit).ok()?;
             own_type = Some(event_type(&items.event_info().identity_display().to_string()));

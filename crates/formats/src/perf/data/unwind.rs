@@ -107,10 +107,11 @@ impl Walker {
         let mut problem = Some("they are of another kind of processor".to_owned());
         let mut is_whole = false;
         if let Some(registers) = registers.filter(|_| is_native && sample.has_64_bit_registers) {
-            let (modules, binaries) = (&writer.names.modules, &self.binaries);
+            let modules = &writer.names.modules;
+            let binaries = &self.binaries;
             let moment = Moment { space, layers, time: sample.time, modules, binaries };
-            let (copy, leaf) =
-                (StackCopy(registers.sp(), sample.stack), Cursor { registers, is_caller: false });
+            let copy = StackCopy(registers.sp(), sample.stack);
+            let leaf = Cursor { registers, is_caller: false };
             let unwinder = self.unwinder.get_or_insert_default();
             let end = unwinder.walk(&moment, leaf, copy, |address| copy.word(address), &mut self.places);
             is_whole = matches!(end, End::ThreadStart);

@@ -121,7 +121,8 @@ pub(super) struct FrameLine<'a> {
 impl<'a> FrameLine<'a> {
     pub(super) fn parse(line: &'a str) -> Option<Self> {
         let (address, rest) = first_word(line);
-        let (address, rest) = (u64::from_str_radix(address, 16).ok(), rest.trim());
+        let address = u64::from_str_radix(address, 16).ok();
+        let rest = rest.trim();
         // Both a symbol and a module can hold brackets: `f(int) (/bin/a (deleted))`.
         let mut depth = 0;
         let opening = rest.bytes().rposition(|byte| {

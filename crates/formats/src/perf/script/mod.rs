@@ -87,7 +87,8 @@ impl Reader<'_> {
 
     fn comment(&mut self, line: &str) {
         let Some((key, value)) = line.trim_start_matches('#').split_once(':') else { return };
-        let (manifest, value) = (&mut self.writer.manifest, value.trim());
+        let manifest = &mut self.writer.manifest;
+        let value = value.trim();
         match key.trim() {
             "hostname" => manifest.machine.name = Some(value.into()),
             "os release" => manifest.machine.os = Some(format!("Linux {value}")),
@@ -140,7 +141,8 @@ impl Reader<'_> {
 
     /// A lone number is a tid. With no pid to go by, its thread counts as a process.
     fn thread(&mut self, header: &Header<'_>) -> Option<ThreadId> {
-        let (process, tid) = (self.writer.process(header.pid?), header.tid?);
+        let process = self.writer.process(header.pid?);
+        let tid = header.tid?;
         let thread = self.writer.thread_in(process, tid);
         let names = &mut self.writer.names;
         if !header.command.is_empty() && names.threads[thread].name.as_deref() != Some(header.command) {
