@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tracewell_store::journal::{self, Journal};
 
-use crate::numbering::{numbered, numbered_beside};
+use crate::numbering::numbered;
 use crate::{Error, Options, sudo};
 
 fn first_of(output: &Path) -> PathBuf {
@@ -29,11 +29,25 @@ pub fn create(options: &Options, claimed: &[PathBuf]) -> Result<(Journal, PathBu
     }
 }
 
-/// In the order of their numbers.
+/// In the order of their numbers. The folder is not listed, since this is asked for each of a command's many files.
 pub fn of_output(output: &Path) -> Vec<PathBuf> {
+    /// Recordings that have been saved leave gaps among the numbers.
+    const WIDEST_GAP: u32 = 16;
     let first = first_of(output);
-    let others = numbered_beside(&first, "").into_iter().map(|(_, folder)| folder);
-    std::iter::once(first.clone()).chain(others).filter(|folder| journal::recognises(folder)).collect()
+    let mut journals = Vec::new();
+    let mut number = 0;
+    let mut last_taken = 0;
+    while number <= last_taken + WIDEST_GAP {
+        let folder = numbered(&first, number);
+        if folder.exists() {
+            last_taken = number;
+        }
+        if journal::recognises(&folder) {
+            journals.push(folder);
+        }
+        number += 1;
+    }
+    journals
 }
 
 /// Whether a recording other than the one with the journal `own` is running, and saves to `output`.
