@@ -5,7 +5,9 @@ use std::io::{self, BufRead, Read};
 
 use prost::encoding::decode_varint;
 
-use crate::{Export, HEAD_BYTES, pprof, text};
+use crate::export_format::Export;
+use crate::text::HEAD_BYTES;
+use crate::{pprof, text};
 
 /// No line of folded stacks is longer, since stacks and names have their limits.
 const MAX_LINE_BYTES: u64 = 256 << 20;

@@ -6,8 +6,9 @@ use std::io::{BufRead, Write};
 use tracewell_model::TraceWriter;
 use tracewell_model::tables::{Sample, SampleKind};
 
+use crate::error::Result;
 use crate::outline::{Function, Outline};
-use crate::{Result, diagnostics, text};
+use crate::{diagnostics, text};
 
 fn split(line: &str) -> Option<(&str, f64)> {
     let (stack, number) = line.trim_end().rsplit_once([' ', '\t'])?;

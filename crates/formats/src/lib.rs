@@ -6,6 +6,7 @@ pub mod counter_log;
 mod diagnostics;
 mod earlier_export;
 mod error;
+mod export_format;
 mod folded;
 pub mod heap;
 mod json;
@@ -25,22 +26,12 @@ use tracewell_model::Trace;
 
 pub use earlier_export::is_export;
 pub use error::{Error, Result};
+pub use export_format::Export;
 use outline::{Detail, Outline};
 pub use perf::is_jit_map;
 pub use registry::{Format, Rank, Source, detect, names};
 pub use text::HEAD_BYTES;
 pub use tree::Tree;
-
-/// A format that can be written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Export {
-    Folded,
-    Pprof,
-    Speedscope,
-    Firefox,
-    Chrome,
-    PerfViewXml,
-}
 
 /// Writes the samples of one event, by default the trace's first.
 pub fn export(format: Export, trace: &Trace, event: Option<&str>, out: &mut dyn Write) -> Result<()> {

@@ -5,7 +5,7 @@ use tracewell_base::FastMap;
 use tracewell_model::tables::{Process, Sample, SampleKind};
 use tracewell_model::{BROKEN, FrameId, FrameNames, Id, ModuleId, NameId, StackId, ThreadId, Trace};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// Left in a file whose format has no place for what was sampled, so that it reads back the same.
 #[derive(Serialize, Deserialize)]

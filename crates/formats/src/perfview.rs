@@ -9,10 +9,11 @@ use tracewell_base::FastMap;
 use tracewell_model::tables::{Sample, SampleKind};
 use tracewell_model::{FrameId, StackId, TraceWriter};
 
+use crate::error::{Error, Result};
 use crate::outline::Outline;
 use crate::source::whole_ns;
 use crate::tree::Tree;
-use crate::{Error, Result, diagnostics, text};
+use crate::{diagnostics, text};
 
 const NS_PER_MS: f64 = 1e6;
 

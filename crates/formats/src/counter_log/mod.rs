@@ -17,7 +17,8 @@ pub use encoding_rs::Encoding;
 pub use jiff::tz::TimeZone;
 pub use times::DateOrder;
 
-use crate::{Error, Result, diagnostics, text};
+use crate::error::{Error, Result};
+use crate::{diagnostics, text};
 use times::{DateEvidence, Stamp};
 
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];

@@ -1,6 +1,7 @@
 //! Numbers as a spreadsheet saves them, with a decimal point or comma, and perhaps with thousands grouped.
 
-use crate::{Error, Result, text};
+use crate::error::{Error, Result};
+use crate::text;
 
 const SPACES: [char; 5] = [' ', '\u{A0}', '\u{202F}', '\'', '\u{2019}'];
 

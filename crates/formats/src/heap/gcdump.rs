@@ -6,7 +6,8 @@ use tracewell_model::tables::Process;
 
 use super::serialized::{END, NULL, Stream, Versions, Writer, varint};
 use super::{HeapType, Snapshot};
-use crate::{Error, Result, diagnostics};
+use crate::diagnostics;
+use crate::error::{Error, Result};
 
 const SIGNATURE: &str = "!FastSerialization.1";
 const DUMP: Versions = Versions { own: 10, reader: 8 };

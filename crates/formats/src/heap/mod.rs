@@ -8,7 +8,7 @@ use tracewell_model::tables::{Frame, HeapObject, HeapReference, Module};
 use tracewell_model::{Address, FrameId, ModuleId, NameId, ProcessId, StackId, TraceWriter};
 use tracewell_stacks::heap::{Chains, DEFAULT_PRIORITIES, Graph, NO_OBJECT, Priorities, Tree, UNREACHABLE};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// Objects and references are numbered with 31 bits.
 const MAX_COUNT: usize = i32::MAX as usize;

@@ -8,7 +8,7 @@ use tracewell_model::TraceWriter;
 use tracewell_model::tables::Process;
 
 use super::{HeapType, Snapshot};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 #[derive(Deserialize)]
 struct File {

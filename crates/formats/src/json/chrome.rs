@@ -15,10 +15,11 @@ use super::chrome_event::TraceEvent;
 use super::spans::{self, Edge, Span};
 use super::v8;
 use super::values::{Fields, key};
+use crate::diagnostics;
+use crate::error::{Error, Result};
 use crate::outline::Note;
 use crate::source::push_lasting;
 use crate::tree::Tree;
-use crate::{Error, Result, diagnostics};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

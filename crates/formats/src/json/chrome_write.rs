@@ -7,7 +7,7 @@ use std::io::Write;
 use serde_json::{Value, json};
 use tracewell_base::FastSet;
 
-use crate::Result;
+use crate::error::Result;
 use crate::outline::Outline;
 
 /// Microseconds, to the nanosecond.

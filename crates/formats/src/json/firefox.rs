@@ -13,10 +13,11 @@ use tracewell_model::tables::{Frame as FrameRow, Module, Sample, SampleKind};
 use tracewell_model::{ThreadId, TraceWriter};
 
 use super::values::{Fields, key};
+use crate::diagnostics;
+use crate::error::{Error, Result};
 use crate::outline::{Note, Outline};
 use crate::source::{push_lasting, whole_ns};
 use crate::tree::Tree;
-use crate::{Error, Result, diagnostics};
 
 const NS_PER_MS: f64 = 1e6;
 

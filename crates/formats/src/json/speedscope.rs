@@ -8,9 +8,10 @@ use tracewell_model::tables::{Sample, SampleKind, Thread};
 use tracewell_model::{FrameId, StackId, TraceWriter};
 
 use super::values::{Fields, Number};
+use crate::diagnostics;
+use crate::error::Result;
 use crate::outline::{Note, Outline};
 use crate::source::{self, push_lasting, whole_ns};
-use crate::{Result, diagnostics};
 
 #[derive(Default, Deserialize)]
 struct Shared {

@@ -6,9 +6,9 @@ use tracewell_base::{FastMap, FastSet};
 use tracewell_model::tables::{Sample, SampleKind};
 use tracewell_model::{FrameId, ThreadId, TraceWriter};
 
+use crate::error::{Error, Result};
 use crate::source::{self, push_lasting, whole_ns};
 use crate::tree::Tree;
-use crate::{Error, Result};
 
 /// Each level of a nested tree is read again, so its depth multiplies the time.
 const MOST_NESTED_CALLS: usize = 4096;

@@ -6,7 +6,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::{Result, text};
+use crate::error::Result;
+use crate::text;
 
 /// A number, bare or in quotes.
 #[derive(Clone, Copy, Default)]

@@ -7,7 +7,8 @@ use tracewell_base::{FastMap, Input, Progress};
 use tracewell_model::tables::{Frame, Module};
 use tracewell_model::{Address, FrameId, TraceWriter};
 
-use crate::{Result, text};
+use crate::error::Result;
+use crate::text;
 
 fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\', ' ']).next().unwrap_or(path)

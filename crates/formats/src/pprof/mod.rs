@@ -9,7 +9,9 @@ use tracewell_base::{FastMap, Input};
 use tracewell_model::tables::{Frame, Module, Sample, SampleKind};
 use tracewell_model::{Address, FrameId, TraceWriter};
 
-use crate::{Error, HEAD_BYTES, Result, diagnostics, source};
+use crate::error::{Error, Result};
+use crate::text::HEAD_BYTES;
+use crate::{diagnostics, source};
 use schema::Profile;
 pub use write::write;
 

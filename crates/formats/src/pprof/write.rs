@@ -11,7 +11,7 @@ use tracewell_model::Id;
 use tracewell_model::tables::SampleKind;
 
 use super::schema::*;
-use crate::Result;
+use crate::error::Result;
 use crate::outline::Outline;
 
 #[derive(Default)]

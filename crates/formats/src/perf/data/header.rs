@@ -6,8 +6,8 @@ use tracewell_model::Manifest;
 use super::attr::{Attrs, words};
 use super::stream::{Record, kind};
 use super::tracepoints::Tracepoints;
+use crate::error::{Error, Result};
 use crate::perf::names::on_any_core;
-use crate::{Error, Result};
 
 pub const MAGIC: &[u8] = b"PERFILE2";
 pub const BIG_ENDIAN_MAGIC: &[u8] = b"2ELIFREP";

@@ -22,7 +22,8 @@ use tracewell_model::TraceWriter;
 
 use super::jit::JitMaps;
 use super::names::FIRST_FALSE_TIME;
-use crate::{Result, diagnostics};
+use crate::diagnostics;
+use crate::error::Result;
 use deferred::UserChains;
 use header::Header;
 use samples::Samples;

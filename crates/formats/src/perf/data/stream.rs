@@ -3,7 +3,7 @@
 use tracewell_base::{Allowance, Cursor, Input, Progress};
 use zstd::stream::raw::{Decoder, Operation};
 
-use crate::Result;
+use crate::error::Result;
 
 const BLOCK_BYTES: usize = 256 << 10;
 /// Copies of one stack, padded to 64 KiB, pack some thousands to one.

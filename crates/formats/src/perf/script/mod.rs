@@ -11,7 +11,8 @@ use tracewell_model::{Address, FrameId, Id, SampleKindId, ThreadId, TraceWriter}
 
 use super::jit::{self, JitMaps};
 use super::names::{FIRST_FALSE_TIME, OFF_CPU, base_name, event_type, module_at, on_any_core};
-use crate::{Result, diagnostics, text};
+use crate::error::Result;
+use crate::{diagnostics, text};
 pub use line::recognises;
 use line::{FrameLine, Header, first_word, last_word, with_plain_spaces};
 
