@@ -1,43 +1,47 @@
-//! Numbers and text for people, for the sentences of findings and for front ends.
+//! Numbers and stacks for people, for the sentences of findings and for front ends.
+//!
+//! The viewer's page has the same rules. Both are tested against `formatting.json`, beside the page's tests.
 
-use std::borrow::Cow;
+use tracewell_query::{Number, Unit};
 
-use crate::Unit;
+const DECIMALS: usize = 3;
+/// A small number gets more decimals, so as to keep this many digits.
+const SIGNIFICANT_DIGITS: i32 = 3;
+const MAX_DECIMALS: usize = 12;
 
-/// Text from a trace with its control characters spelled out, so that it cannot steer a terminal.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe =
-        |c: char| c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
-/// With thousands separated, and up to three decimals.
-pub fn count(value: f64) -> String {
-    let text = format!("{:.3}", value.abs());
-    let (whole, decimals) = text.split_once('.').unwrap_or((&text, ""));
-    let mut grouped = String::from(if value < 0.0 { "-" } else { "" });
-    for (position, digit) in whole.chars().enumerate() {
-        if position > 0 && (whole.len() - position) % 3 == 0 {
+fn with_thousands(digits: &str) -> String {
+    let mut grouped = String::new();
+    for (position, digit) in digits.chars().enumerate() {
+        if position > 0 && (digits.len() - position).is_multiple_of(3) {
             grouped.push(',');
         }
         grouped.push(digit);
     }
-    format!("{grouped}.{decimals}").trim_end_matches('0').trim_end_matches('.').to_owned()
+    grouped
+}
+
+/// With thousands separated.
+pub fn count(value: f64) -> String {
+    let needed = SIGNIFICANT_DIGITS - 1 - value.abs().log10().floor().max(-f64::from(i16::MAX)) as i32;
+    let decimals = usize::try_from(needed).unwrap_or(0).clamp(DECIMALS, MAX_DECIMALS);
+    let text = format!("{:.decimals$}", value.abs());
+    let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+    let digits = format!("{}.{fraction}", with_thousands(whole));
+    let digits = digits.trim_end_matches('0').trim_end_matches('.');
+    if value < 0.0 && digits != "0" { format!("-{digits}") } else { digits.into() }
 }
 
 pub fn counted(value: f64, noun: &str) -> String {
     format!("{} {noun}{}", count(value), if value == 1.0 { "" } else { "s" })
 }
 
-/// In the largest unit that it fills, with about four digits.
+/// In the largest unit that it fills once it is rounded, with about four digits.
 fn scaled(value: f64, units: &[(f64, &str)]) -> String {
+    const NEARLY_ONE: f64 = 0.99995;
     if value == 0.0 {
         return "0".into();
     }
-    let (size, unit) = units.iter().rfind(|(size, _)| value.abs() >= 0.99995 * size).unwrap_or(&units[0]);
+    let (size, unit) = units.iter().rfind(|(size, _)| value.abs() >= NEARLY_ONE * size).unwrap_or(&units[0]);
     let decimals = match (value / size).abs() {
         _ if *size == 1.0 => 0,
         ..10.0 => 2,
@@ -70,18 +74,55 @@ pub fn number(value: f64, unit: Unit) -> String {
     }
 }
 
-/// The frames of a stack that is given outermost first, from the innermost. Under user code, one frame stands for the
-/// kernel's: the innermost that is not the scheduler's. Repeats are counted.
-pub fn brief_stack(frames: &[&str]) -> Vec<String> {
-    let is_kernels = |name: &&&str| name.starts_with("kernel!") || name.starts_with("ntoskrnl!");
-    let is_schedulers =
-        |name: &str| ["schedule", "KiSwap", "SwapContext"].iter().any(|part| name.contains(part));
-    let (user, kernel) = frames.split_at(frames.len() - frames.iter().rev().take_while(is_kernels).count());
-    let shown: Vec<&str> = match kernel.iter().rposition(|name| !is_schedulers(name)) {
-        Some(telling) if !user.is_empty() => {
-            let gap = (telling > 0).then_some("…");
-            user.iter().copied().chain(gap).chain([kernel[telling]]).collect()
+/// [`number`], in which an identifier or a count keeps every digit.
+pub fn exact_number(value: Number, unit: Unit) -> String {
+    match (value, unit) {
+        (Number::Whole(whole), Unit::Identifier) => whole.to_string(),
+        (Number::Whole(whole), Unit::Count) => {
+            format!(
+                "{}{}",
+                if whole < 0 { "-" } else { "" },
+                with_thousands(&whole.unsigned_abs().to_string())
+            )
         }
+        _ => number(value.as_f64(), unit),
+    }
+}
+
+/// Stands for frames that are left out.
+const GAP: &str = "…";
+
+fn is_kernels(name: &str) -> bool {
+    name.split_once('!').is_some_and(|(module, _)| {
+        let module = module.to_lowercase();
+        module == "kernel" || module == "ntoskrnl" || module.ends_with(".sys")
+    })
+}
+
+fn is_schedulers(name: &str) -> bool {
+    ["schedule", "KiSwap", "SwapContext"].iter().any(|part| name.contains(part))
+}
+
+/// The frames of .NET that write an event.
+fn is_event_sources(name: &str) -> bool {
+    ["!System.Diagnostics.Tracing.", "!System.Threading.Tasks.TplEventSource"]
+        .iter()
+        .any(|part| name.contains(part))
+}
+
+/// The frames of a stack that is given outermost first, from the innermost. Under user code, one frame stands for the
+/// kernel's: the innermost that is not the scheduler's. Those that only write an event are left out, and repeats
+/// are counted.
+pub fn brief_stack(frames: &[&str]) -> Vec<String> {
+    let callers_of = |is_inner: fn(&str) -> bool| {
+        frames.len() - frames.iter().rev().take_while(|name| is_inner(name)).count()
+    };
+    let (user, kernel) = frames.split_at(callers_of(is_kernels));
+    let before_event = &frames[..callers_of(is_event_sources)];
+    let shown = match kernel.iter().rposition(|name| !is_schedulers(name)) {
+        Some(0) if !user.is_empty() => [user, &kernel[..1]].concat(),
+        Some(telling) if !user.is_empty() => [user, &[GAP, kernel[telling]]].concat(),
+        _ if (1..frames.len()).contains(&before_event.len()) => [before_event, &[GAP]].concat(),
         _ => frames.into(),
     };
     let counted =
@@ -91,22 +132,40 @@ pub fn brief_stack(frames: &[&str]) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
+    use serde::Deserialize;
+
     use super::*;
 
-    #[test]
-    fn a_brief_stack_gets_to_the_users_code() {
-        let frames = ["sh!?", "sh!?", "libc!read", "kernel!entry", "kernel!pipe_read", "kernel!schedule"];
-        assert_eq!(brief_stack(&frames), ["kernel!pipe_read", "…", "libc!read", "sh!? ×2"]);
-        assert_eq!(brief_stack(&frames[4..]), ["kernel!schedule", "kernel!pipe_read"]);
+    #[derive(Deserialize)]
+    struct Vectors {
+        counts: Vec<(f64, String)>,
+        durations: Vec<(f64, String)>,
+        bytes: Vec<(f64, String)>,
+        stacks: Vec<(Vec<String>, Vec<String>)>,
+        typed_times: Vec<(String, Option<i64>)>,
     }
 
     #[test]
-    fn numbers_read_well() {
-        assert_eq!([0.0, 1000.0, -1234567.5].map(count), ["0", "1,000", "-1,234,567.5"]);
-        assert_eq!(
-            [999.0, 999_999_990.0, 1e6, -12.34e9, 754e9, 3e13].map(duration),
-            ["999 ns", "1.00 s", "1.00 ms", "-12.3 s", "12m 34s", "8h 20m"]
-        );
-        assert_eq!(bytes(1536e3), "1.54 MB");
+    fn the_rules_that_the_page_shares_give_the_same_texts() {
+        let vectors: Vectors =
+            serde_json::from_str(include_str!("../../viewer/web/tests/formatting.json")).unwrap();
+        for (cases, format) in [
+            (vectors.counts, count as fn(f64) -> String),
+            (vectors.durations, duration),
+            (vectors.bytes, bytes),
+        ] {
+            cases.into_iter().for_each(|(value, text)| assert_eq!(format(value), text));
+        }
+        for (frames, brief) in vectors.stacks {
+            assert_eq!(brief_stack(&frames.iter().map(String::as_str).collect::<Vec<_>>()), brief);
+        }
+        for (text, time_ns) in vectors.typed_times {
+            assert_eq!(tracewell_base::parse_time(&text).ok(), time_ns, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_count_keeps_all_its_digits() {
+        assert_eq!(exact_number(Number::Whole(9_007_199_254_740_993), Unit::Count), "9,007,199,254,740,993");
     }
 }

@@ -17,6 +17,19 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Of all time, and every process.
+    pub fn of_conditions(conditions: &[String]) -> Self {
+        Self { conditions: conditions.into(), ..Self::default() }
+    }
+
+    pub fn without_conditions(&self) -> Self {
+        Self { conditions: Vec::new(), ..self.clone() }
+    }
+
+    pub fn has_range(&self) -> bool {
+        self.from_ns.or(self.to_ns).is_some()
+    }
+
     /// Reversed ends are swapped.
     pub fn range(&self) -> TimeRange {
         let (from_ns, to_ns) = (self.from_ns.unwrap_or(i64::MIN), self.to_ns.unwrap_or(i64::MAX));
@@ -71,7 +84,9 @@ impl Moment {
         };
         let mut found = None;
         trace.for_each(|mark: Mark| {
-            found = found.or((mark.text.to_lowercase() == *wanted).then_some(mark.time_ns))
+            if found.is_none() && mark.text.to_lowercase() == *wanted {
+                found = Some(mark.time_ns);
+            }
         })?;
         found.ok_or_else(|| {
             Error::Request(format!("`{wanted}` is neither a time, such as 1.5 or 1500ms, nor a mark that `tracewell report marks` lists"))

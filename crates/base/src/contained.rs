@@ -3,7 +3,10 @@
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 
-thread_local!(static IS_INSIDE: Cell<bool> = const { Cell::new(false) });
+thread_local! {
+    #[cfg_attr(windows, allow(clippy::missing_const_for_thread_local, reason = "it is const, which the lint misses there"))]
+    static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
+}
 
 /// For a program, which owns its panic hook. The caller of [`contained`] says what was damaged.
 pub fn silence_contained_panics() {

@@ -90,6 +90,7 @@ fn add_manifest(all: &mut Manifest, next: &Manifest) {
     if all.machine == Machine::default() {
         all.machine = next.machine.clone();
     }
+    all.capabilities.merge(&next.capabilities);
     all.records = all.records.saturating_add(next.records);
     all.lost_events = all.lost_events.saturating_add(next.lost_events);
     all.sample_interval_ns = all.sample_interval_ns.or(next.sample_interval_ns);

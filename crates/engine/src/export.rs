@@ -4,16 +4,16 @@ use std::io::{self, BufWriter, Seek, Write};
 use std::path::Path;
 
 use tracewell_base::Progress;
-pub use tracewell_formats::Export;
+pub use tracewell_formats::{Contents, Export};
 use tracewell_model::Trace;
 
 use crate::error::{InFile, Result};
 
-/// Writes a whole trace as `.twl`, or with a `format` the samples of one `event`. `-` is standard output.
+/// Writes a whole trace as `.twl`, or with a `format` its `contents`. `-` is standard output.
 pub fn save(
     trace: &Trace,
     format: Option<Export>,
-    event: Option<&str>,
+    contents: Contents<'_>,
     path: &Path,
     progress: &Progress,
 ) -> Result<()> {
@@ -35,7 +35,7 @@ pub fn save(
         let extension = path.extension().unwrap_or_default();
         if extension.eq_ignore_ascii_case("gz") && format != Export::Pprof {
             let mut packed = BufWriter::new(flate2::write::GzEncoder::new(&mut out, Default::default()));
-            tracewell_formats::export(format, trace, event, &mut packed)?;
+            tracewell_formats::export(format, trace, contents, &mut packed)?;
             packed.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
         } else if extension.eq_ignore_ascii_case("zip") {
             let mut archive = zip::ZipWriter::new_stream(&mut out);
@@ -44,10 +44,10 @@ pub fn save(
                 .start_file(path.file_stem().unwrap_or_default().to_string_lossy(), options)
                 .map_err(io::Error::from)?;
             let mut entry = BufWriter::new(archive);
-            tracewell_formats::export(format, trace, event, &mut entry)?;
+            tracewell_formats::export(format, trace, contents, &mut entry)?;
             entry.into_inner().map_err(io::IntoInnerError::into_error)?.finish().map_err(io::Error::from)?;
         } else {
-            tracewell_formats::export(format, trace, event, &mut out)?;
+            tracewell_formats::export(format, trace, contents, &mut out)?;
         }
         tracewell_formats::Result::Ok(out.flush()?)
     };

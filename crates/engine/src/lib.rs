@@ -25,7 +25,7 @@ mod unpack;
 
 pub use copy::{CopyOptions, combine};
 pub use error::{Error, Result};
-pub use export::{Export, save};
+pub use export::{Contents, Export, save};
 pub use format::is_twl;
 pub use live_heap::save_live_heap;
 pub use open::open;

@@ -3,6 +3,7 @@
 //! `container` turns files into records in time order, `events` turns records into rows, one module for each
 //! family of events, `schemas` says how payloads are laid out, and `stacks` gives those rows their stacks.
 
+mod capabilities;
 mod container;
 mod dense;
 mod diagnostics;

@@ -7,7 +7,7 @@ use tracewell_model::TraceWriter;
 use tracewell_model::tables::{Sample, SampleKind};
 
 use crate::error::Result;
-use crate::outline::{Function, Outline};
+use crate::outline::Outline;
 use crate::{diagnostics, text};
 
 fn split(line: &str) -> Option<(&str, f64)> {
@@ -56,11 +56,10 @@ pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
 pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
     let mut totals = BTreeMap::<Option<usize>, f64>::new();
     outline.leaves.iter().for_each(|(sample, call)| *totals.entry(*call).or_default() += sample.weight);
-    let plain = |function: &Function| function.short_name().replace(';', ":").replace(['\r', '\n'], " ");
-    let names: Vec<String> = outline.functions.iter().map(plain).collect();
+    let names: Vec<&str> = outline.short_names().collect();
     for (call, total) in totals {
-        let frames: Vec<&str> = outline.path(call).into_iter().map(|function| &*names[function]).collect();
-        writeln!(out, "{} {total}", frames.join(";"))?;
+        let frames: Vec<&str> = outline.path(call).into_iter().map(|function| names[function]).collect();
+        writeln!(out, "{} {total}", tracewell_frames::folded_stack(&frames))?;
     }
     Ok(())
 }

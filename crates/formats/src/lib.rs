@@ -22,26 +22,41 @@ mod tree;
 
 use std::io::Write;
 
+use tracewell_frames::Detail;
 use tracewell_model::Trace;
 
 pub use earlier_export::is_export;
 pub use error::{Error, Result};
 pub use export_format::Export;
-use outline::{Detail, Outline};
+use outline::Outline;
 pub use perf::is_jit_map;
 pub use registry::{Format, Rank, Source, detect, names};
 pub use text::HEAD_BYTES;
 pub use tree::Tree;
 
-/// Writes the samples of one event, by default the trace's first.
-pub fn export(format: Export, trace: &Trace, event: Option<&str>, out: &mut dyn Write) -> Result<()> {
-    let outline = |detail| Outline::new(trace, event, detail);
-    match format {
-        Export::Folded => folded::write(&outline(Detail::TaskFrames)?, out),
-        Export::Pprof => pprof::write(&outline(Detail::Lines)?, out),
-        Export::Speedscope => json::speedscope::write(&outline(Detail::Functions)?, out),
-        Export::Firefox => json::firefox::write(&outline(Detail::Functions)?, out),
-        Export::Chrome => json::chrome_write::write(&outline(Detail::Functions)?, out),
-        Export::PerfViewXml => perfview::write(&outline(Detail::TaskFrames)?, out),
-    }
+/// What goes into an export.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Contents<'a> {
+    /// The sampling event; by default the trace's first.
+    pub event: Option<&'a str>,
+    pub has_command_lines: bool,
+}
+
+pub fn export(format: Export, trace: &Trace, contents: Contents<'_>, out: &mut dyn Write) -> Result<()> {
+    let detail = Detail {
+        // The other formats have a place of their own for threads.
+        has_task_frames: matches!(format, Export::Folded | Export::PerfViewXml),
+        has_lines: format == Export::Pprof,
+        drops_folders: false,
+        drops_arguments: !contents.has_command_lines,
+    };
+    let write = match format {
+        Export::Folded => folded::write,
+        Export::Pprof => pprof::write,
+        Export::Speedscope => json::speedscope::write,
+        Export::Firefox => json::firefox::write,
+        Export::Chrome => json::chrome_write::write,
+        Export::PerfViewXml => perfview::write,
+    };
+    write(&Outline::new(trace, contents.event, detail)?, out)
 }

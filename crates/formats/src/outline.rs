@@ -1,9 +1,10 @@
 //! What every export is made from: one event's samples, over a tree of named calls.
 
 use serde::{Deserialize, Serialize};
-use tracewell_base::FastMap;
-use tracewell_model::tables::{Process, Sample, SampleKind};
-use tracewell_model::{BROKEN, FrameId, FrameNames, Id, ModuleId, NameId, StackId, ThreadId, Trace};
+use tracewell_frames::{Detail, FrameNames, Origin, Translator};
+use tracewell_model::tables::{Sample, SampleKind};
+use tracewell_model::{Id, SampleKindId, ThreadId, Trace};
+use tracewell_stacks::{ProfileBuilder, StackKey, TimeAxis};
 
 use crate::error::{Error, Result};
 
@@ -22,21 +23,6 @@ impl Note {
     }
 }
 
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Function {
-    /// `folder/module!function`.
-    pub long_name: Box<str>,
-    pub module: Option<ModuleId>,
-    pub file: Option<NameId>,
-    pub line: Option<u32>,
-}
-
-impl Function {
-    pub fn short_name(&self) -> &str {
-        tracewell_stacks::short_name(&self.long_name)
-    }
-}
-
 /// A caller comes before its callees.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Call {
@@ -47,152 +33,74 @@ pub struct Call {
 /// A sample, and the position of its innermost call.
 pub type Leaf = (Sample, Option<usize>);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
-    Functions,
-    /// For a format with no threads: stacks begin with a frame for the process and one for the thread.
-    TaskFrames,
-    /// Each source line is a function of its own.
-    Lines,
-}
-
 pub struct Outline<'a> {
     pub trace: &'a Trace,
     pub kind: SampleKind,
-    pub functions: Vec<Function>,
+    pub functions: Vec<Origin>,
     pub calls: Vec<Call>,
     /// In time order.
     pub leaves: Vec<Leaf>,
 }
 
-struct Builder<'a> {
-    outline: Outline<'a>,
-    detail: Detail,
-    frame_names: FrameNames,
-    functions: FastMap<Function, usize>,
-    frames: FastMap<FrameId, Vec<usize>>,
-    calls: FastMap<Call, usize>,
-    stacks: FastMap<(Option<ThreadId>, StackId), Option<usize>>,
-}
-
-fn intern<T: Clone + Eq + std::hash::Hash>(
-    index: &mut FastMap<T, usize>,
-    rows: &mut Vec<T>,
-    row: T,
-) -> usize {
-    *index.entry(row).or_insert_with_key(|row| {
-        rows.push(row.clone());
-        rows.len() - 1
+fn choose_kind<'a>(trace: &'a Trace, event: Option<&str>) -> Result<(SampleKindId, &'a SampleKind)> {
+    let kinds = &trace.names.sample_kinds;
+    let found =
+        kinds.entries().find(|(_, kind)| event.is_none_or(|event| kind.name.eq_ignore_ascii_case(event)));
+    found.ok_or_else(|| {
+        let events: Vec<&str> = kinds.iter().map(|kind| &*kind.name).collect();
+        Error::Invalid(match event.filter(|_| !events.is_empty()) {
+            Some(event) => {
+                format!("there is no sampling event `{event}`; choose from: {}", events.join(", "))
+            }
+            None => "the trace has no samples to export".into(),
+        })
     })
 }
 
-impl Builder<'_> {
-    fn label(&mut self, caller: Option<usize>, text: &str) -> Option<usize> {
-        let function = Function { long_name: text.into(), ..Function::default() };
-        let function = intern(&mut self.functions, &mut self.outline.functions, function);
-        Some(intern(&mut self.calls, &mut self.outline.calls, Call { caller, function }))
-    }
-
-    fn frame(&mut self, caller: Option<usize>, frame: FrameId) -> Option<usize> {
-        let names = &self.outline.trace.names;
-        let functions = self.frames.entry(frame).or_insert_with(|| {
-            let function = |(depth, long_name): (usize, &str)| {
-                let source = names.symbols(frame).get(depth).filter(|_| self.detail == Detail::Lines);
-                let (file, line) = source.map_or((None, None), |symbol| (symbol.file, symbol.line));
-                let function =
-                    Function { long_name: long_name.into(), module: names.frames[frame].module, file, line };
-                intern(&mut self.functions, &mut self.outline.functions, function)
-            };
-            self.frame_names.get(frame).iter().map(AsRef::as_ref).enumerate().map(function).collect()
-        });
-        let call = |caller, &function| {
-            Some(intern(&mut self.calls, &mut self.outline.calls, Call { caller, function }))
-        };
-        functions.iter().fold(caller, call)
-    }
-
-    fn stack(
-        &mut self,
-        root: Option<usize>,
-        thread: Option<ThreadId>,
-        stack: Option<StackId>,
-    ) -> Option<usize> {
-        let names = &self.outline.trace.names;
-        let (mut call, mut unseen) = (root, Vec::new());
-        for stack in std::iter::successors(stack, |&stack| names.stacks[stack].parent) {
-            if let Some(&known) = self.stacks.get(&(thread, stack)) {
-                call = known;
-                break;
-            }
-            unseen.push(stack);
-        }
-        for stack in unseen.into_iter().rev() {
-            let node = names.stacks[stack];
-            let process =
-                thread.and_then(|thread| names.process_of(thread)).filter(|_| node.parent.is_none());
-            if process.is_some_and(|process| !names.is_believable_start(process, node.frame))
-                && &*self.frame_names.get(node.frame)[0] != BROKEN
-            {
-                call = self.label(call, BROKEN);
-            }
-            call = self.frame(call, node.frame);
-            self.stacks.insert((thread, stack), call);
-        }
-        call
-    }
+/// A stack's position among the calls, which leave out the empty stack.
+fn call_of(stack: StackKey) -> Option<usize> {
+    (stack.index() as usize).checked_sub(1)
 }
 
 impl<'a> Outline<'a> {
     /// The samples of `event`, or of the trace's first, without idle ones: those that `stacks` shows.
     pub fn new(trace: &'a Trace, event: Option<&str>, detail: Detail) -> Result<Self> {
-        let names = &trace.names;
-        let is_wanted = |kind: &SampleKind| event.is_none_or(|event| kind.name.eq_ignore_ascii_case(event));
-        let Some((chosen, kind)) = names.sample_kinds.entries().find(|(_, kind)| is_wanted(kind)) else {
-            let events: Vec<&str> = names.sample_kinds.iter().map(|kind| &*kind.name).collect();
-            return Err(Error::Invalid(match event.filter(|_| !events.is_empty()) {
-                Some(event) => {
-                    format!("there is no sampling event `{event}`; choose from: {}", events.join(", "))
-                }
-                None => "the trace has no samples to export".into(),
-            }));
-        };
-        let (mut leaves, mut cpu_ns) = (Vec::new(), FastMap::<_, f64>::default());
+        let (chosen, kind) = choose_kind(trace, event)?;
+        let frame_names = FrameNames::new(&trace.names);
+        let mut translator = Translator::new(trace, &frame_names, detail);
+        let mut leaves: Vec<Leaf> = Vec::new();
         trace.for_each(|sample: Sample| {
             if sample.kind == chosen && !sample.idle && sample.weight.is_finite() {
-                *cpu_ns.entry(sample.thread).or_default() +=
-                    if kind.unit == "ns" { sample.weight } else { 0.0 };
+                if kind.is_time() {
+                    translator.add_cpu(sample.thread, sample.weight);
+                }
                 leaves.push((sample, None));
             }
         })?;
 
-        let outline =
-            Self { trace, kind: kind.clone(), functions: Vec::new(), calls: Vec::new(), leaves: Vec::new() };
-        let (functions, frames, calls, stacks) = Default::default();
-        let mut builder = Builder {
-            outline,
-            detail,
-            frame_names: FrameNames::new(names),
-            functions,
-            frames,
-            calls,
-            stacks,
-        };
-        let mut roots = FastMap::default();
-        for (sample, call) in &mut leaves {
-            let root = sample.thread.filter(|_| detail == Detail::TaskFrames).and_then(|thread| {
-                *roots.entry(thread).or_insert_with(|| {
-                    let labels = names.process_of(thread).map(Process::label).into_iter();
-                    let labels = labels.chain([names.threads[thread].label(cpu_ns[&sample.thread])]);
-                    labels.fold(None, |caller, label| builder.label(caller, &label))
-                })
-            });
-            *call = builder.stack(root, sample.thread, sample.stack);
+        let mut builder = ProfileBuilder::new(TimeAxis::NONE);
+        let mut by_thread: Vec<&mut Leaf> = leaves.iter_mut().collect();
+        by_thread.sort_by_key(|(sample, _)| sample.thread);
+        for (sample, call) in by_thread {
+            *call = call_of(translator.translate(&mut builder, sample.thread, sample.stack).stack);
         }
-        Ok(Self { leaves, ..builder.outline })
+        let functions = builder.frames().map(|(key, name)| {
+            let plain = || Origin { function: name.clone(), module: None, file_and_line: None };
+            translator.origins.remove(&key).unwrap_or_else(plain)
+        });
+        let calls = builder
+            .stacks()
+            .map(|(caller, frame)| Call { caller: call_of(caller), function: frame.index() as usize });
+        Ok(Self { trace, kind: kind.clone(), functions: functions.collect(), calls: calls.collect(), leaves })
+    }
+
+    /// The short name of each of its functions.
+    pub fn short_names(&self) -> impl Iterator<Item = &str> {
+        self.functions.iter().map(|origin| origin.function.short())
     }
 
     pub fn is_time(&self) -> bool {
-        self.kind.unit == "ns"
+        self.kind.is_time()
     }
 
     pub fn note(&self, ns_per_unit: f64) -> Note {

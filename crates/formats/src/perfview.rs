@@ -156,8 +156,8 @@ pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<StackWindow>")?;
     writeln!(out, " <StackSource Event=\"{}\" Unit=\"{}\">", escaped(&outline.kind.name), escaped(unit))?;
     writeln!(out, "  <Frames Count=\"{}\">", outline.functions.len())?;
-    for (position, function) in outline.functions.iter().enumerate() {
-        writeln!(out, "   <Frame ID=\"{position}\">{}</Frame>", escaped(&function.long_name))?;
+    for (position, origin) in outline.functions.iter().enumerate() {
+        writeln!(out, "   <Frame ID=\"{position}\">{}</Frame>", escaped(origin.function.long()))?;
     }
     writeln!(out, "  </Frames>\n  <Stacks Count=\"{}\">", outline.calls.len())?;
     for (position, call) in outline.calls.iter().enumerate() {

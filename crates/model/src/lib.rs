@@ -3,15 +3,16 @@
 //! Every reader and recorder writes through a [`TraceWriter`]; sealing it gives a [`Trace`]. Nothing here
 //! knows a file format or an operating system.
 
+mod capabilities;
 mod code;
 mod column;
 mod diagnostic;
 mod error;
-mod frame_names;
 mod id;
 mod late_fields;
 mod late_names;
 mod manifest;
+mod meaning;
 mod names;
 mod rows;
 mod scheduler;
@@ -25,14 +26,15 @@ mod translator;
 mod unsealed;
 mod writer;
 
+pub use capabilities::{Capabilities, StackStarts};
 pub use code::{Code, Region};
 pub use column::{Batch, ByteColumn, Column, NULL};
 pub use diagnostic::{DiagnosticKind, Severity};
 pub use error::{Error, Result};
-pub use frame_names::FrameNames;
 pub use id::*;
 pub use late_fields::SpellerId;
 pub use manifest::{Machine, Manifest, Part};
+pub use meaning::{Role, Unit};
 pub use names::Names;
 pub use rows::{RowBlock, RowRef};
 pub use scheduler::{Departure, Scheduler, Wake};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::TimeRange;
+use crate::{Capabilities, TimeRange};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -10,6 +10,7 @@ pub struct Manifest {
     /// Where the rows came from, such as `etl` or `recording`. A merged trace lists several, with commas.
     pub source: String,
     pub machine: Machine,
+    pub capabilities: Capabilities,
     /// The wall-clock time of `time_ns` 0, in nanoseconds since 1970 UTC.
     pub origin_unix_ns: Option<i64>,
     /// Where a trimmed trace begins. Trimming changes no row's time.
@@ -63,14 +64,9 @@ impl Manifest {
         let from_ns = range.from_ns.max(self.start_ns).clamp(0, end_ns);
         TimeRange { from_ns, to_ns: range.to_ns.clamp(from_ns, end_ns) }
     }
-
-    /// Windows records every thread, and gives a sample with no stack its one frame.
-    pub fn has_windows_events(&self) -> bool {
-        self.comes_from("etl")
-    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ts_rs::TS)]
 #[serde(default)]
 pub struct Machine {
     pub name: Option<String>,

@@ -1,6 +1,7 @@
 //! How a table is declared: one struct gives its row type, its columns and their descriptions.
 
 use crate::column::{Column, NULL};
+use crate::meaning::{Role, Unit};
 use crate::rows::RowBlock;
 
 /// The name table that an id column points into.
@@ -33,6 +34,9 @@ pub enum Kind {
 pub struct ColumnDef {
     pub name: &'static str,
     pub kind: Kind,
+    /// Every number has one.
+    pub unit: Option<Unit>,
+    pub role: Option<Role>,
     pub nullable: bool,
     pub doc: &'static str,
 }
@@ -59,9 +63,13 @@ impl Table {
         self.columns.iter().position(|candidate| candidate.name == column)
     }
 
-    /// The column that says how long after `time_ns` a row ends.
+    pub fn role(&self, role: Role) -> Option<usize> {
+        self.columns.iter().position(|column| column.role == Some(role))
+    }
+
+    /// The column that says how long after its start a row ends.
     pub fn length_column(&self) -> Option<usize> {
-        self.position("duration_ns").or(self.position("spread_ns"))
+        self.role(Role::Length).or(self.role(Role::Spread))
     }
 
     pub fn all_columns(&self) -> Vec<usize> {
@@ -174,12 +182,30 @@ pub(crate) const fn column_name(field: &'static str) -> &'static str {
     if let [b'r', b'#', ..] = field.as_bytes() { field.split_at(2).1 } else { field }
 }
 
-/// Declares a table. The doc comments become the descriptions that users see.
+/// The one of a column's optional declarations that was written, if any.
+pub(crate) const fn declared<T: Copy>(written: &[T]) -> Option<T> {
+    written.first().copied()
+}
+
+/// Stops the build if a number has no unit, or anything else has one.
+pub(crate) const fn checked_unit(kind: Kind, unit: Option<Unit>) -> Option<Unit> {
+    let is_number = matches!(kind, Kind::Int32 | Kind::Int64 | Kind::Float);
+    assert!(
+        is_number == unit.is_some(),
+        "a number declares its unit, as in `bytes: i64 [Bytes]`; nothing else does"
+    );
+    unit
+}
+
+/// Declares a table. A column is `name: Type [Unit] => Role`, where only numbers have a unit and few columns a role.
+/// The doc comments become the descriptions that users see.
 macro_rules! table {
     (
         $(#[doc = $doc:literal])+
         $(#[derive($($derive:ident),*)])?
-        $row:ident in $name:literal { $($(#[doc = $column_doc:literal])+ $column:ident: $type:ty,)+ }
+        $row:ident in $name:literal {
+            $($(#[doc = $column_doc:literal])+ $column:ident: $type:ty $([$unit:ident])? $(=> $role:ident)?,)+
+        }
     ) => {
         $(#[doc = $doc])+
         #[derive(Clone, Debug, PartialEq $($(, $derive)*)?)]
@@ -192,6 +218,11 @@ macro_rules! table {
                 columns: &[$($crate::ColumnDef {
                     name: $crate::schema::column_name(stringify!($column)),
                     kind: <$type as $crate::Cell>::KIND,
+                    unit: $crate::schema::checked_unit(
+                        <$type as $crate::Cell>::KIND,
+                        $crate::schema::declared(&[$($crate::Unit::$unit)?]),
+                    ),
+                    role: $crate::schema::declared(&[$($crate::Role::$role)?]),
                     nullable: <$type as $crate::Cell>::NULLABLE,
                     doc: concat!($($column_doc),+),
                 }),+],

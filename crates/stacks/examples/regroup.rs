@@ -21,7 +21,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let name = |index: usize| {
         format!(r"C:\Program Files\App\module{}!Space.Class{}::Method{index}", index % 50, index % 997)
     };
-    let frames: Vec<_> = (0..FUNCTIONS).map(|index| builder.frame(&name(index))).collect();
+    let frames: Vec<_> = (0..FUNCTIONS)
+        .map(|index| builder.frame(&tracewell_stacks::FrameName::from_foreign(&name(index))))
+        .collect();
 
     let (mut paths, mut slots) = (vec![vec![StackKey::EMPTY]], Vec::new());
     for _ in 0..stack_count {
@@ -50,7 +52,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let tree = CallTree::new(
                 &profile,
                 &Filter::new(&Patterns { group: vec![grouping.into()], ..Patterns::default() })?,
-            );
+            )?;
             std::hint::black_box(tree.by_name());
             runs.push(start.elapsed().as_secs_f64() * 1e3);
             nodes = nodes.max(tree.entries().len());

@@ -1,21 +1,21 @@
 //! Grouping, folding, including and excluding. Patterns see each distinct frame once, never a sample.
 
-use std::borrow::Cow;
-
 use fancy_regex::Regex;
 use rayon::prelude::*;
+use tracewell_base::{FastMap, PatternError};
 
-use crate::pattern::{self, GroupRule, PatternError};
-use crate::profile::Frame;
+use crate::budget::{Budget, MAX_ALL_NAMES_BYTES, MAX_COMPILED_BYTES};
+use crate::pattern::{self, GroupRule};
 use crate::tree::Draft;
 use crate::trie::Trie;
-use crate::{CallTree, FastMap, Profile, ROOT};
+use crate::{CallTree, FrameName, Profile, ROOT};
 
 /// One bit of a stack's state each.
 const MAX_INCLUDES: usize = 60;
 
 /// PerfView's GroupPats, FoldPats, IncPats, ExcPats and Fold%.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, ts_rs::TS)]
+#[serde(default)]
 pub struct Patterns {
     /// Lists of rules, applied as one. Each may begin with a `[comment]`.
     pub group: Vec<String>,
@@ -34,6 +34,8 @@ pub struct Filter {
     fold_percent: f64,
     /// Keeps a function that calls itself as several frames, as exports should. Views show it once.
     pub keep_recursion: bool,
+    /// Shows no process with its arguments. Patterns still see them.
+    pub hide_arguments: bool,
 }
 
 /// Neighbouring frames merge if these are equal.
@@ -73,8 +75,11 @@ const FOLDED: u64 = 1 << 62;
 
 impl Filter {
     pub fn new(patterns: &Patterns) -> Result<Self, PatternError> {
+        let budget = Budget::new(MAX_COMPILED_BYTES);
         let list = |list: &str| {
-            pattern::items(list)?.map(|item| pattern::compile(list, item)).collect::<Result<Vec<_>, _>>()
+            pattern::items(list)?
+                .map(|item| pattern::compile(list, item, &budget))
+                .collect::<Result<Vec<_>, _>>()
         };
         if let Some(extra) = pattern::items(&patterns.include)?.nth(MAX_INCLUDES) {
             let problem =
@@ -85,7 +90,7 @@ impl Filter {
             group: patterns
                 .group
                 .iter()
-                .map(|list| GroupRule::parse_list(list))
+                .map(|list| GroupRule::parse_list(list, &budget))
                 .collect::<Result<Vec<_>, _>>()?
                 .concat(),
             fold: list(&patterns.fold)?,
@@ -93,38 +98,53 @@ impl Filter {
             exclude: list(&patterns.exclude)?,
             fold_percent: patterns.fold_percent,
             keep_recursion: false,
+            hide_arguments: false,
         })
     }
 
-    fn identify<'a>(&self, frame: &'a Frame) -> Identity<'a> {
-        let mut group: Option<String> = None;
+    /// The part of a frame's long name that may be shown.
+    fn quotable<'a>(&self, frame: &'a FrameName) -> &'a str {
+        if self.hide_arguments { frame.public_part() } else { frame.long() }
+    }
+
+    fn identify<'a>(&self, frame: &'a FrameName, names: &Budget) -> Result<Identity<'a>, PatternError> {
+        let mut group: Option<(String, &GroupRule)> = None;
         for rule in &self.group {
-            match rule.apply(group.as_deref().unwrap_or(&frame.long_name)) {
-                None => {}
-                Some(name) if name.is_empty() => {
-                    group = None;
-                    break;
-                }
-                Some(name) if rule.is_entry => return Identity::Entry(name),
-                renamed => group = renamed,
+            let renamed = match &group {
+                Some((name, _)) => rule.apply(name, name)?,
+                None => rule.apply(frame.long(), self.quotable(frame))?,
+            };
+            let Some(name) = renamed else { continue };
+            let is_last = name.is_empty() || rule.is_entry;
+            group = Some((name, rule)).filter(|(name, _)| !name.is_empty());
+            if is_last {
+                break;
             }
         }
         match group {
-            Some(name) => Identity::Plain(name),
-            None if frame.long_name.ends_with("!?") => Identity::Unnamed(frame.short_name()),
-            None => Identity::Frame(&frame.long_name),
+            Some((name, rule)) if !names.spend(name.len()) => Err(rule
+                .fault(format!("the groups' names are over the limit of {} GiB", MAX_ALL_NAMES_BYTES >> 30))),
+            Some((name, rule)) if rule.is_entry => Ok(Identity::Entry(name)),
+            Some((name, _)) => Ok(Identity::Plain(name)),
+            None if frame.is_unnamed() => Ok(Identity::Unnamed(frame.short())),
+            None => Ok(Identity::Frame(frame.long())),
         }
     }
 
-    /// The frame's shown name, its identity, and its verdict without those two.
-    fn judge<'a>(&self, frame: &'a Frame) -> (Cow<'a, str>, Identity<'a>, Verdict) {
-        let identity = self.identify(frame);
-        let shown: Cow<'a, str> = match &identity {
-            Identity::Frame(_) | Identity::Unnamed(_) => frame.short_name().into(),
-            Identity::Plain(name) => name.clone().into(),
-            Identity::Entry(name) => format!("{name} <<{}>>", frame.short_name()).into(),
+    /// The frame as it is shown, its identity, and its verdict without those two.
+    fn judge<'a>(
+        &self,
+        frame: &'a FrameName,
+        names: &Budget,
+    ) -> Result<(FrameName, Identity<'a>, Verdict), PatternError> {
+        let identity = self.identify(frame, names)?;
+        let own = if self.hide_arguments { frame.without_arguments().shortened() } else { frame.shortened() };
+        let shown = match &identity {
+            Identity::Frame(_) | Identity::Unnamed(_) => own,
+            Identity::Plain(name) => FrameName::marker(name),
+            Identity::Entry(name) => FrameName::marker(&format!("{name} <<{}>>", own.short())),
         };
-        let seen = if let Identity::Frame(long_name) = identity { long_name } else { &*shown };
+        let seen = if let Identity::Frame(long_name) = identity { long_name } else { shown.short() };
         let matches = |pattern: &Regex| pattern::matches(pattern, seen);
         let verdict = Verdict {
             may_merge: !self.keep_recursion || matches!(identity, Identity::Plain(_) | Identity::Entry(_)),
@@ -138,16 +158,20 @@ impl Filter {
                 .sum(),
             ..Verdict::default()
         };
-        (shown, identity, verdict)
+        Ok((shown, identity, verdict))
     }
 
-    fn verdicts(&self, frames: &[Frame]) -> (Vec<Box<str>>, Vec<Verdict>) {
-        let judged: Vec<_> = frames.par_iter().map(|frame| self.judge(frame)).collect();
-        let mut names: Vec<Box<str>> = vec![ROOT.into()];
-        let (mut name_keys, mut identities) = (FastMap::default(), FastMap::default());
+    /// The distinct names that are shown, and a verdict for each frame.
+    fn verdicts(&self, frames: &[FrameName]) -> Result<(Vec<FrameName>, Vec<Verdict>), PatternError> {
+        let budget = Budget::new(MAX_ALL_NAMES_BYTES);
+        let judged: Vec<_> =
+            frames.par_iter().map(|frame| self.judge(frame, &budget)).collect::<Result<_, _>>()?;
+        let mut names = vec![FrameName::marker(ROOT)];
+        let mut name_keys = FastMap::default();
+        let mut identities = FastMap::default();
         let verdicts = judged.iter().map(|(shown, identity, verdict)| {
-            let name = *name_keys.entry(&**shown).or_insert_with(|| {
-                names.push((**shown).into());
+            let name = *name_keys.entry(shown.short()).or_insert_with(|| {
+                names.push(shown.clone());
                 names.len() as u32 - 1
             });
             // 0 is the root's, with which nothing merges.
@@ -155,20 +179,20 @@ impl Filter {
             Verdict { name, identity: *identities.entry(identity).or_insert(unused), ..*verdict }
         });
         let verdicts = verdicts.collect();
-        (names, verdicts)
+        Ok((names, verdicts))
     }
 }
 
 impl CallTree {
-    pub fn new(profile: &Profile, filter: &Filter) -> Self {
-        let (names, verdicts) = filter.verdicts(&profile.frames);
+    pub fn new(profile: &Profile, filter: &Filter) -> Result<Self, PatternError> {
+        let (names, verdicts) = filter.verdicts(&profile.frames)?;
         let mut trie = Trie::new(0);
         trie.nodes.reserve(profile.stacks.len());
         let mut states = Vec::with_capacity(profile.stacks.len());
         states.push(State::default());
         for stack in &profile.stacks[1..] {
-            let (mut state, frame): (State, _) =
-                (states[stack.parent as usize], &verdicts[stack.label as usize]);
+            let mut state: State = states[stack.parent as usize];
+            let frame = &verdicts[stack.label as usize];
             state.marks |= if frame.is_excluded { EXCLUDED } else { 0 };
             if frame.is_folded && state.node != 0 {
                 state.marks |= FOLDED;
@@ -189,6 +213,6 @@ impl CallTree {
         }
         drop(states);
         let tree = draft.finish(names.into(), None, false);
-        if filter.fold_percent > 0.0 { tree.fold_small(filter.fold_percent) } else { tree }
+        Ok(if filter.fold_percent > 0.0 { tree.fold_small(filter.fold_percent) } else { tree })
     }
 }

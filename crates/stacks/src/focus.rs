@@ -1,8 +1,10 @@
 //! The views around one name. They differ in what they do when it is on a stack more than once.
 
+use tracewell_base::FastMap;
+
 use crate::tree::Draft;
 use crate::trie::Trie;
-use crate::{CallTree, Cost, FastMap, NameKey, NameRow};
+use crate::{CallTree, Cost, NameKey, NameRow};
 
 /// One level each way. The callers add up to the focus's inclusive cost, and so do the callees with its own.
 pub struct CallerCallee {

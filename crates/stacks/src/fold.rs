@@ -1,8 +1,8 @@
 //! Fold%: what is small, and whose name is small everywhere, goes to its caller.
 
+use crate::CallTree;
 use crate::tree::Draft;
 use crate::trie::Trie;
-use crate::{BROKEN, CallTree};
 
 impl CallTree {
     pub(crate) fn fold_small(&self, percent: f64) -> Self {
@@ -14,7 +14,7 @@ impl CallTree {
             let parent = kept_as[node.parent.0 as usize];
             let is_small =
                 node.inc.metric.abs() < least && by_name[node.name.0 as usize].inc.metric.abs() < least;
-            if position > 0 && is_small && self.name(node.name) != BROKEN {
+            if position > 0 && is_small && !self.frame(node.name).is_broken() {
                 draft.add_leaves(parent, &self.leaves[self.all_leaves(node)], true);
                 position = node.end as usize;
             } else {

@@ -7,11 +7,13 @@
 //! Profile ─► Filter (group, exclude, fold, include) ─► CallTree ─► Fold% ─► by name, callers, callees
 //! ```
 
+mod budget;
 mod by_name;
 mod cost;
 mod filter;
 mod focus;
 mod fold;
+mod frame_name;
 pub mod heap;
 mod overweight;
 mod pattern;
@@ -25,14 +27,12 @@ pub use by_name::NameRow;
 pub use cost::Cost;
 pub use filter::{Filter, Patterns};
 pub use focus::CallerCallee;
+pub use frame_name::{FrameKind, FrameName};
 pub use overweight::{Overweight, overweight};
-pub use pattern::PatternError;
-pub use profile::{FrameKey, Profile, ProfileBuilder, Slot, StackKey, TimeAxis, short_name};
+pub use profile::{FrameKey, Profile, ProfileBuilder, Slot, StackKey, TimeAxis};
 pub use tags::{Entrypoint, Hint, StackTag};
 pub use tree::{CallTree, NameKey, Node, NodeKey};
 pub use when::{BUCKETS, Histogram, When};
-
-type FastMap<K, V> = hashbrown::HashMap<K, V, foldhash::fast::RandomState>;
 
 pub const ROOT: &str = "ROOT";
 /// The frame under a thread whose stack walk stopped short.

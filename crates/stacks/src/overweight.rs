@@ -1,6 +1,8 @@
 //! The overweight report: which names grew by more than the whole did.
 
-use crate::{CallTree, FastMap};
+use tracewell_base::FastMap;
+
+use crate::CallTree;
 
 /// Names that explain less of the change than this are left out.
 const MIN_RESPONSIBILITY_PERCENT: f64 = 2.0;

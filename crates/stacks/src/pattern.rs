@@ -1,36 +1,13 @@
 //! PerfView's pattern language: `*`, `%`, `^`, `|`, `{captures}`, and `@` before a regular expression.
 
-use fancy_regex::{Regex, RegexBuilder};
+use fancy_regex::{Expr, Regex, RegexBuilder};
+use tracewell_base::PatternError;
+
+use crate::budget::{Budget, MAX_COMPILED_BYTES, MAX_NAME_BYTES, compiled_bytes};
 
 const MAX_LIST_BYTES: usize = 64 << 10;
 /// Each becomes a regular expression, which takes far more memory than its text.
 const MAX_ITEMS: usize = 1000;
-
-/// A fault in a list of patterns, and where it is.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{problem}, at character {} of `{list}`", self.column() + 1)]
-pub struct PatternError {
-    pub list: String,
-    /// In bytes.
-    pub offset: usize,
-    pub problem: String,
-}
-
-impl PatternError {
-    /// `place` is a part of `list`.
-    pub(crate) fn at(list: &str, place: &str, problem: impl Into<String>) -> Self {
-        Self {
-            list: list.into(),
-            offset: place.as_ptr().addr() - list.as_ptr().addr(),
-            problem: problem.into(),
-        }
-    }
-
-    /// How many characters come before the fault.
-    pub fn column(&self) -> usize {
-        self.list[..self.offset].chars().count()
-    }
-}
 
 /// The items of `part`, which is all or the end of a list.
 pub(crate) fn items(part: &str) -> Result<impl Iterator<Item = &str>, PatternError> {
@@ -49,11 +26,17 @@ pub(crate) fn items(part: &str) -> Result<impl Iterator<Item = &str>, PatternErr
 }
 
 /// `pattern` is a part of `list`.
-pub(crate) fn compile(list: &str, pattern: &str) -> Result<Regex, PatternError> {
+pub(crate) fn compile(list: &str, pattern: &str, budget: &Budget) -> Result<Regex, PatternError> {
     let (source, expression) = match pattern.strip_prefix('@') {
         Some(expression) => (expression, expression.to_owned()),
         None => (pattern, translate(list, pattern)?),
     };
+    // What cannot be parsed is refused below, with its place.
+    if Expr::parse_tree(&expression).is_ok_and(|tree| !budget.spend(compiled_bytes(&tree.expr))) {
+        let problem =
+            format!("compiled, these patterns are over the limit of {} MiB", MAX_COMPILED_BYTES >> 20);
+        return Err(PatternError::at(list, source, problem));
+    }
     RegexBuilder::new(&expression).case_insensitive(true).build().map_err(|error| match error {
         fancy_regex::Error::ParseError(offset, problem) if source.is_char_boundary(offset) => {
             PatternError::at(list, &source[offset..], format!("bad regular expression: {problem}"))
@@ -105,34 +88,54 @@ pub(crate) struct GroupRule {
     pattern: Regex,
     name: String,
     pub is_entry: bool,
+    /// As it was written.
+    text: String,
 }
 
 impl GroupRule {
-    pub fn parse_list(list: &str) -> Result<Vec<Self>, PatternError> {
+    pub fn parse_list(list: &str, budget: &Budget) -> Result<Vec<Self>, PatternError> {
         let after_comment = list.trim_start().strip_prefix('[').and_then(|rest| rest.split_once(']'));
         let rule = |item: &str| {
             let entry = item.split_once("=>");
             let (pattern, name) = entry.or_else(|| item.split_once("->")).unwrap_or((item, "$0"));
-            Ok(Self { pattern: compile(list, pattern)?, name: name.trim().into(), is_entry: entry.is_some() })
+            Ok(Self {
+                pattern: compile(list, pattern, budget)?,
+                name: name.trim().into(),
+                is_entry: entry.is_some(),
+                text: item.into(),
+            })
         };
         items(after_comment.map_or(list, |(_, rules)| rules))?.map(rule).collect()
     }
 
-    /// The group's name, if the rule matches.
-    pub fn apply(&self, text: &str) -> Option<String> {
+    pub fn fault(&self, problem: String) -> PatternError {
+        PatternError::at(&self.text, &self.text, problem)
+    }
+
+    /// The group's name, if the rule matches `text`. Only what it captures of `quotable`, with which `text` begins,
+    /// goes into the name.
+    pub fn apply(&self, text: &str, quotable: &str) -> Result<Option<String>, PatternError> {
         if !self.name.contains('$') {
-            return matches(&self.pattern, text).then(|| self.name.clone());
+            return Ok(matches(&self.pattern, text).then(|| self.name.clone()));
         }
-        let captures = self.pattern.captures(text).ok()??;
-        let (mut name, mut template) = (String::new(), self.name.chars().peekable());
+        let Ok(Some(captures)) = self.pattern.captures(text) else { return Ok(None) };
+        let mut name = String::new();
+        let mut template = self.name.chars().peekable();
         while let Some(character) = template.next() {
-            match template.next_if(|&next| character == '$' && (next == '&' || next.is_ascii_digit())) {
-                Some(number) => name.extend(
-                    captures.get(number.to_digit(10).unwrap_or(0) as usize).map(|part| part.as_str()),
-                ),
-                None => name.push(character),
+            let Some(number) =
+                template.next_if(|&next| character == '$' && (next == '&' || next.is_ascii_digit()))
+            else {
+                name.push(character);
+                continue;
+            };
+            if let Some(part) = captures.get(number.to_digit(10).unwrap_or(0) as usize) {
+                name += quotable.get(part.start()..part.end().min(quotable.len())).unwrap_or_default();
+            }
+            if name.len() > MAX_NAME_BYTES {
+                return Err(self
+                    .fault(format!("a group's name grows past the limit of {} MiB", MAX_NAME_BYTES >> 20)));
             }
         }
-        Some(name)
+        Ok(Some(name))
     }
 }

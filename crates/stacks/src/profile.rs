@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use tracewell_base::FastMap;
+
 use crate::trie::{Trie, TrieNode};
 use crate::when::{Cell, Cells};
-use crate::{CallTree, Cost, FastMap, NameKey, NodeKey};
+use crate::{CallTree, Cost, FrameName, NameKey, NodeKey};
 
 /// Few enough for the first cache to hold what they touch.
 const FETCHED_AT_ONCE: usize = 128;
@@ -15,9 +17,19 @@ pub struct FrameKey(pub(crate) u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StackKey(pub(crate) u32);
 
+impl FrameKey {
+    pub fn index(self) -> u32 {
+        self.0
+    }
+}
+
 impl StackKey {
     /// The stack with no frames.
     pub const EMPTY: Self = Self(0);
+
+    pub fn index(self) -> u32 {
+        self.0
+    }
 }
 
 /// Where samples are summed. It can be filled before its stack is known.
@@ -65,28 +77,10 @@ impl TimeAxis {
     }
 }
 
-/// A long name without its module's folder.
-pub fn short_name(long_name: &str) -> &str {
-    let module = long_name.split_once('!').map_or("", |(module, _)| module);
-    &long_name[module.rfind(['/', '\\']).map_or(0, |slash| slash + 1)..]
-}
-
-pub(crate) struct Frame {
-    /// What patterns see.
-    pub long_name: Box<str>,
-    short_start: usize,
-}
-
-impl Frame {
-    pub fn short_name(&self) -> &str {
-        &self.long_name[self.short_start..]
-    }
-}
-
 #[derive(Clone)]
 pub struct Profile {
     pub axis: TimeAxis,
-    pub(crate) frames: Arc<[Frame]>,
+    pub(crate) frames: Arc<[FrameName]>,
     /// Labelled with frames. The empty stack comes first, and a caller before its callees.
     pub(crate) stacks: Arc<Vec<TrieNode>>,
     pub(crate) slots: Vec<(StackKey, Cost)>,
@@ -116,7 +110,7 @@ impl Profile {
         builder.slots = vec![(StackKey::EMPTY, Cost::NONE); self.slots.len()];
         for (key, node) in tree.entries() {
             for leaf in &tree.leaves[tree.own_leaves(node)] {
-                let frame = (key != NodeKey::ROOT).then(|| builder.label(tree.name(node.name)));
+                let frame = (key != NodeKey::ROOT).then(|| builder.frame(&tree.frame(node.name).shortened()));
                 let stack = frame.map_or(StackKey::EMPTY, |frame| builder.stack(StackKey::EMPTY, frame));
                 builder.slots[leaf.slot as usize] = (stack, leaf.cost);
             }
@@ -124,12 +118,12 @@ impl Profile {
         Self { cells: self.cells.clone(), ..builder.finish() }
     }
 
-    /// Calls `visit` with the long names of each stack that has samples, outermost first, and their cost.
-    pub fn for_each_stack<'a>(&'a self, mut visit: impl FnMut(&[&'a str], &Cost)) {
+    /// Calls `visit` with the frames of each stack that has samples, outermost first, and their cost.
+    pub fn for_each_stack<'a>(&'a self, mut visit: impl FnMut(&[&'a FrameName], &Cost)) {
         let mut names = Vec::new();
         for (stack, cost) in self.slots.iter().filter(|(_, cost)| !cost.is_none()) {
             names.clear();
-            names.extend(self.walk(*stack).map(|frame| &*self.frames[frame].long_name));
+            names.extend(self.walk(*stack).map(|frame| &self.frames[frame]));
             names.reverse();
             visit(&names, cost);
         }
@@ -144,7 +138,7 @@ impl Profile {
 
 pub struct ProfileBuilder {
     axis: TimeAxis,
-    frames: Vec<Frame>,
+    frames: Vec<FrameName>,
     frame_keys: FastMap<String, FrameKey>,
     stacks: Trie,
     pub(crate) slots: Vec<(StackKey, Cost)>,
@@ -153,25 +147,46 @@ pub struct ProfileBuilder {
 
 impl ProfileBuilder {
     pub fn new(axis: TimeAxis) -> Self {
-        let (stacks, cells) = (Trie::new(u32::MAX), Cells::new(axis));
-        Self { axis, frames: Vec::new(), frame_keys: FastMap::default(), stacks, slots: Vec::new(), cells }
+        Self {
+            axis,
+            frames: Vec::new(),
+            frame_keys: FastMap::default(),
+            stacks: Trie::new(u32::MAX),
+            slots: Vec::new(),
+            cells: Cells::new(axis),
+        }
     }
 
-    /// A frame of code, as `folder/module!function`. It is shown without the folder.
-    pub fn frame(&mut self, long_name: &str) -> FrameKey {
-        self.intern_frame(long_name, || long_name.len() - short_name(long_name).len())
+    /// Frames with one long name are one.
+    pub fn frame(&mut self, name: &FrameName) -> FrameKey {
+        self.intern_frame(name.long(), || name.clone())
     }
 
-    /// A frame that is shown just as it is, such as a process with its command line.
-    pub fn label(&mut self, name: &str) -> FrameKey {
-        self.intern_frame(name, || 0)
+    pub fn marker(&mut self, text: &str) -> FrameKey {
+        self.intern_frame(text, || FrameName::marker(text))
     }
 
-    fn intern_frame(&mut self, name: &str, short_start: impl FnOnce() -> usize) -> FrameKey {
-        *self.frame_keys.entry_ref(name).or_insert_with(|| {
-            self.frames.push(Frame { long_name: name.into(), short_start: short_start() });
+    fn intern_frame(&mut self, long_name: &str, name: impl FnOnce() -> FrameName) -> FrameKey {
+        *self.frame_keys.entry_ref(long_name).or_insert_with(|| {
+            self.frames.push(name());
             FrameKey(self.frames.len() as u32 - 1)
         })
+    }
+
+    /// The frames so far, in the order of their keys.
+    pub fn frames(&self) -> impl Iterator<Item = (FrameKey, &FrameName)> {
+        (0..).map(FrameKey).zip(&self.frames)
+    }
+
+    /// The caller and the innermost frame of each stack after the empty one, in the order of their keys.
+    pub fn stacks(&self) -> impl Iterator<Item = (StackKey, FrameKey)> {
+        self.stacks.nodes[1..].iter().map(|node| (StackKey(node.parent), FrameKey(node.label)))
+    }
+
+    /// The stack in which `caller` calls `name`.
+    pub fn call(&mut self, caller: StackKey, name: &FrameName) -> StackKey {
+        let frame = self.frame(name);
+        self.stack(caller, frame)
     }
 
     #[inline]
@@ -214,25 +229,17 @@ impl ProfileBuilder {
     /// Adds one sample whose frames are given by their long names, outermost first.
     pub fn add_named<'a>(&mut self, frames: impl IntoIterator<Item = &'a str>, time_ns: i64, metric: f64) {
         let Some(sample) = self.axis.clip(time_ns, metric, 1.0) else { return };
-        let stack = frames.into_iter().fold(StackKey::EMPTY, |caller, name| {
-            let frame = self.frame(name);
-            self.stack(caller, frame)
-        });
+        let stack = frames
+            .into_iter()
+            .fold(StackKey::EMPTY, |caller, name| self.call(caller, &FrameName::from_foreign(name)));
         let slot = self.slot();
         self.set_stack(slot, stack);
         self.add(slot, &sample);
     }
 
-    /// Adds another profile's samples times `factor`, without their times. `rename` may give a frame a new name.
-    pub fn add_profile(&mut self, other: &Profile, factor: f64, rename: impl Fn(&str) -> Option<String>) {
-        let frames: Vec<FrameKey> = other
-            .frames
-            .iter()
-            .map(|frame| match rename(&frame.long_name) {
-                Some(name) => self.label(&name),
-                None => self.intern_frame(&frame.long_name, || frame.short_start),
-            })
-            .collect();
+    /// Adds another profile's samples times `factor`, without their times, and with its frames renamed.
+    pub fn add_profile(&mut self, other: &Profile, factor: f64, rename: fn(&FrameName) -> FrameName) {
+        let frames: Vec<FrameKey> = other.frames.iter().map(|frame| self.frame(&rename(frame))).collect();
         let mut stacks = vec![StackKey::EMPTY];
         for stack in &other.stacks[1..] {
             stacks.push(self.stack(stacks[stack.parent as usize], frames[stack.label as usize]));
@@ -241,8 +248,12 @@ impl ProfileBuilder {
     }
 
     pub fn finish(self) -> Profile {
-        let (frames, stacks, cells) =
-            (self.frames.into(), self.stacks.nodes.into(), self.cells.finish().into());
-        Profile { axis: self.axis, frames, stacks, slots: self.slots, cells }
+        Profile {
+            axis: self.axis,
+            frames: self.frames.into(),
+            stacks: self.stacks.nodes.into(),
+            slots: self.slots,
+            cells: self.cells.finish().into(),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::{Profile, ProfileBuilder, StackKey};
+use crate::{FrameName, Profile, ProfileBuilder, StackKey};
 
 /// The tag of a stack that matches none.
 const OTHER: &str = "Other";
@@ -55,11 +55,11 @@ impl Profile {
                     .map(move |entry| (tag, comparable(&entry.module), comparable(&entry.method)))
             })
             .collect();
-        let tag_of_frame = |name: &str| {
-            let name = comparable(name);
-            let (module, method) = name.split_once('!')?;
+        let tag_of_frame = |frame: &FrameName| {
+            let module = comparable(frame.module()?);
+            let method = &*comparable(frame.function().unwrap_or("?"));
             // Frames have lost `.dll` and `.exe`, and managed ones have gained a signature.
-            let modules = [module.to_owned(), format!("{module}.dll"), format!("{module}.exe")];
+            let modules = [module.clone(), format!("{module}.dll"), format!("{module}.exe")];
             let methods = [method, method.split('(').next().unwrap_or(method)];
             let found = entrypoints.iter().rev().filter(|(_, module, method)| {
                 modules.iter().any(|name| matches_wildcards(module, name))
@@ -67,8 +67,7 @@ impl Profile {
             });
             found.map(|(tag, ..)| *tag).max_by_key(|tag| tag.priority)
         };
-        let tag_of_frame: Vec<Option<&StackTag>> =
-            self.frames.par_iter().map(|frame| tag_of_frame(frame.short_name())).collect();
+        let tag_of_frame: Vec<Option<&StackTag>> = self.frames.par_iter().map(tag_of_frame).collect();
 
         let (mut builder, mut frames) = (ProfileBuilder::new(self.axis), Vec::new());
         for &(stack, cost) in &self.slots {
@@ -79,16 +78,18 @@ impl Profile {
             let best = matched.min_by_key(|(_, tag)| std::cmp::Reverse(tag.priority));
             let hint = best.and_then(|(place, tag)| {
                 let hint = tag.hint?;
-                let name = self.frames
-                    [*frames.get(place.checked_add_signed(if hint.is_caller { 1 } else { -1 })?)?]
-                .short_name();
-                if hint.only_module { name.split('!').next() } else { Some(name) }
+                let neighbour = place.checked_add_signed(if hint.is_caller { 1 } else { -1 })?;
+                let frame = &self.frames[*frames.get(neighbour)?];
+                // A tag is a marker, from which a process's arguments could not be left out later.
+                let name =
+                    if frame.program_and_pid().is_some() { frame.public_part() } else { frame.short() };
+                Some(frame.module().filter(|_| hint.only_module).unwrap_or(name))
             });
             let path = best.iter().flat_map(|(_, tag)| &tag.path).map(String::as_str);
             let stack = path.chain(hint).chain(best.is_none().then_some(OTHER)).fold(
                 StackKey::EMPTY,
                 |caller, name| {
-                    let frame = builder.label(name);
+                    let frame = builder.marker(name);
                     builder.stack(caller, frame)
                 },
             );

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::Cost;
 use crate::trie::Trie;
+use crate::{Cost, FrameName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NameKey(pub(crate) u32);
@@ -46,7 +46,7 @@ pub(crate) struct Leaf {
 }
 
 pub struct CallTree {
-    pub(crate) names: Arc<[Box<str>]>,
+    pub(crate) names: Arc<[FrameName]>,
     pub(crate) nodes: Vec<Node>,
     pub(crate) leaves: Vec<Leaf>,
     /// What 100% is: the root's cost, or for callers and callees that of the tree that they come from.
@@ -83,7 +83,7 @@ impl Draft {
     }
 
     /// Nodes that no sample passes through are dropped, unless `keep_empty`.
-    pub fn finish(self, names: Arc<[Box<str>]>, total: Option<Cost>, keep_empty: bool) -> CallTree {
+    pub fn finish(self, names: Arc<[FrameName]>, total: Option<Cost>, keep_empty: bool) -> CallTree {
         let (grown, mut leaves) = (self.trie.nodes, self.leaves);
 
         let mut sums = vec![Sums { metric: 0.0, size: u32::from(keep_empty), children: 0 }; grown.len()];
@@ -193,12 +193,17 @@ impl CallTree {
     }
 
     pub fn name(&self, name: NameKey) -> &str {
+        self.frame(name).short()
+    }
+
+    /// A group is a marker.
+    pub fn frame(&self, name: NameKey) -> &FrameName {
         &self.names[name.0 as usize]
     }
 
     /// Asks `test` of each name once, and gives the answers by key.
     pub fn matching<F: Fn(&str) -> bool>(&self, test: F) -> impl Fn(NameKey) -> bool + use<F> {
-        let answers: Vec<bool> = self.names.iter().map(|name| test(name)).collect();
+        let answers: Vec<bool> = self.names.iter().map(|name| test(name.short())).collect();
         move |name| answers[name.0 as usize]
     }
 

@@ -1,6 +1,6 @@
 //! A tree that is grown by path. Most nodes of a call tree have one child, which is found without hashing.
 
-use crate::FastMap;
+use tracewell_base::FastMap;
 
 #[derive(Clone, Copy)]
 pub(crate) struct TrieNode {

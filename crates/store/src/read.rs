@@ -38,6 +38,7 @@ pub fn open(input: &Input) -> Result<Trace> {
     let mut entries = entries(input).map_err(|error| damaged("its index, at the end of the file", error))?;
     let mut manifest =
         read_manifest(entries.get(MANIFEST).ok_or_else(|| damaged(MANIFEST, "it is missing"))?)?;
+    crate::migrate::add_capabilities(&mut manifest.trace);
     let mut decoder = |table: &Table| {
         let entry = match [entry_name, checksums::entry_name].map(|name| entries.remove(&name(table.name))) {
             [None, None] => return Ok(None),

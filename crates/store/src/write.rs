@@ -21,7 +21,8 @@ use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, ent
 pub(crate) const NAME_GROUP_ROWS: usize = 1 << 15;
 
 /// Name tables carry their row numbers, for joins in other tools.
-const ID: ColumnDef = ColumnDef { name: "id", kind: Kind::Int32, nullable: false, doc: "" };
+const ID: ColumnDef =
+    ColumnDef { name: "id", kind: Kind::Int32, nullable: false, unit: None, role: None, doc: "" };
 
 /// Seals a trace, saves it, and returns it for further use.
 pub fn save(writer: TraceWriter, path: &Path, progress: &Progress) -> Result<Trace> {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tracewell_analysis::{Analysis, Error, Moment, Selection, human};
+use tracewell_analysis::{Error, Moment, Selection, human};
+use tracewell_answers::{Loaded, Opening, Subject};
 use tracewell_base::Replacing;
 use tracewell_engine::counter_log::{self, DateOrder, Encoding, LogOptions, TimeZone};
 use tracewell_engine::{EtlOptions, OpenOptions};
@@ -75,8 +76,8 @@ struct LogArgs {
 
 impl ReadingArgs {
     fn selection_by(&self, time_of: impl Fn(&Moment) -> Result<i64, Error>) -> Result<Selection> {
-        let (from_ns, to_ns) =
-            (self.from.as_ref().map(&time_of).transpose()?, self.to.as_ref().map(&time_of).transpose()?);
+        let from_ns = self.from.as_ref().map(&time_of).transpose()?;
+        let to_ns = self.to.as_ref().map(&time_of).transpose()?;
         if from_ns.zip(to_ns).is_some_and(|(from_ns, to_ns)| from_ns > to_ns) {
             return Err(Error::Request("--from is later than --to".into()).into());
         }
@@ -84,8 +85,8 @@ impl ReadingArgs {
     }
 
     pub fn selection(&self, trace: &Trace) -> Result<Selection> {
-        let (selection, end_ns) =
-            (self.selection_by(|moment| moment.time_in(trace))?, trace.manifest.duration_ns);
+        let selection = self.selection_by(|moment| moment.time_in(trace))?;
+        let end_ns = trace.manifest.duration_ns;
         if selection.range().from_ns > end_ns {
             output::note(format_args!(
                 "warning: the trace ends at {}, before the chosen time",
@@ -115,59 +116,42 @@ impl ReadingArgs {
         OpenOptions { counter_logs, etl, ..OpenOptions::default() }
     }
 
-    /// Opens files as one trace, showing progress, and warns of what it lost. No symbols are looked up.
-    pub fn open_trace(&self, files: &[PathBuf]) -> Result<Trace> {
-        let files = &with_unsaved_recordings(files);
-        let trace =
-            output::with_progress(|progress| tracewell_engine::open(files, &self.open_options(), progress))?;
-        output::warn_of_problems(&trace);
-        Ok(trace)
+    pub fn opening(&self) -> Opening {
+        Opening {
+            options: self.open_options(),
+            symbols: self.symbols.is_wanted().then(|| self.symbols.options()),
+        }
     }
 
-    /// The same, with symbols.
-    pub fn open(&self, files: &[PathBuf]) -> Result<Analysis> {
-        let mut trace = self.open_trace(files)?;
-        self.symbols.name_frames(&mut trace, files)?;
-        Ok(Analysis::new(trace))
+    pub fn open(&self, files: &[PathBuf]) -> Result<Subject> {
+        load(&self.opening(), files).map(Loaded::into_subject)
+    }
+
+    /// For answers that show no frames.
+    pub fn open_without_symbols(&self, files: &[PathBuf]) -> Result<Subject> {
+        load(&Opening { symbols: None, ..self.opening() }, files).map(Loaded::into_subject)
     }
 }
 
 impl TraceArgs {
-    #[cfg(feature = "viewer")]
-    pub fn title(&self) -> String {
-        title(&self.files)
-    }
-
-    /// For answers that show no frames.
-    pub fn open_without_symbols(&self) -> Result<Analysis> {
-        self.reading.open_trace(&self.files).map(Analysis::new)
-    }
-
-    pub fn open(&self) -> Result<Analysis> {
+    pub fn open(&self) -> Result<Subject> {
         self.reading.open(&self.files)
     }
+
+    pub fn open_without_symbols(&self) -> Result<Subject> {
+        self.reading.open_without_symbols(&self.files)
+    }
+
+    pub fn selection(&self, subject: &Subject) -> Result<Selection> {
+        self.reading.selection(&subject.analysis.trace)
+    }
 }
 
-/// A recording that is not saved yet is read from its journal.
-pub fn with_unsaved_recordings(files: &[PathBuf]) -> Vec<PathBuf> {
-    let place_of = |file: &PathBuf| {
-        let journal = tracewell_record::unsaved_recording(file);
-        journal
-            .inspect(|_| {
-                output::note(format_args!(
-                    "{} is not saved yet; this is what it holds so far.",
-                    file.display()
-                ))
-            })
-            .unwrap_or_else(|| file.clone())
-    };
-    files.iter().map(place_of).collect()
-}
-
-/// The files' names, without their folders.
-pub fn title(files: &[PathBuf]) -> String {
-    let names = files.iter().map(|file| file.file_name().unwrap_or_default().to_string_lossy());
-    names.collect::<Vec<_>>().join(", ")
+/// Shows progress, and then what there is to say of the trace.
+pub fn load(opening: &Opening, files: &[PathBuf]) -> Result<Loaded> {
+    let loaded = output::with_progress(|progress| opening.load(files, progress))?;
+    output::notes(&loaded.notes);
+    Ok(loaded)
 }
 
 #[derive(clap::Args)]

@@ -23,7 +23,8 @@
 mod library;
 
 pub use library::error::{Error, ErrorKind, Result};
+pub use library::filter::Filter;
 pub use library::recorder::{Recorded, Recorder, Recording};
 pub use library::rows::{Event, Events, Row, Rows, Value};
 pub use library::stacks::{Call, Function, StackQuery, StackView};
-pub use library::trace::{Column, Diagnostic, Filter, Severity, Trace, View};
+pub use library::trace::{Column, Diagnostic, Severity, Trace, View};

@@ -8,6 +8,7 @@ mod compat;
 mod extensions;
 mod output;
 mod record_arguments;
+mod row_arguments;
 mod stack_arguments;
 mod symbol_arguments;
 
@@ -18,6 +19,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use tracewell_analysis::Error;
+use tracewell_base::printable;
 
 const FAILURE: u8 = 1;
 const WRONG_COMMAND_LINE: u8 = 2;
@@ -58,7 +60,7 @@ fn main() -> ExitCode {
             return ExitCode::SUCCESS;
         }
         if let Some(Error::Pattern(fault)) = error.downcast_ref() {
-            let before = output::human::printable(&fault.list[..fault.offset]);
+            let before = printable(&fault.list[..fault.offset]);
             output::note(format_args!("tracewell: {}", fault.problem));
             output::note(format_args!("  {}", fault.list));
             output::note(format_args!("  {}^", " ".repeat(console::measure_text_width(&before))));

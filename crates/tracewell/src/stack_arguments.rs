@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tracewell_analysis::heap::{DEFAULT_PRIORITIES, Priorities};
-use tracewell_analysis::stacks::{Arrangement, Drill, Filter, PRESETS, Patterns, StackSource};
+use tracewell_analysis::stacks::{Arrangement, Drill, Filter, PRESETS, Patterns};
 use tracewell_analysis::{Analysis, Selection, views};
+use tracewell_answers::Subject;
+use tracewell_answers::stacks::StackQuery;
 
 #[derive(Default, clap::Args)]
 pub struct PriorityArgs {
@@ -15,13 +16,8 @@ pub struct PriorityArgs {
 }
 
 impl PriorityArgs {
-    pub fn apply(&self, analysis: Analysis) -> Result<Analysis, tracewell_analysis::Error> {
-        if self.priority.is_empty() {
-            return Ok(analysis);
-        }
-        let list = self.priority.join(";");
-        Priorities::parse(&list)?;
-        analysis.with_priorities(&Priorities::parse(&format!("{list};{DEFAULT_PRIORITIES}"))?)
+    pub fn apply(&self, subject: Subject) -> tracewell_answers::Result<Subject> {
+        if self.priority.is_empty() { Ok(subject) } else { subject.with_priorities(&self.priority.join(";")) }
     }
 }
 
@@ -47,21 +43,17 @@ pub struct SourceArgs {
 impl SourceArgs {
     /// Finds a wrong name before a long import does.
     pub fn check(&self) -> Result<(), tracewell_analysis::Error> {
-        self.source.as_deref().map(views::find).transpose().map(drop)
+        self.query(Selection::default()).map(drop)
     }
 
-    pub fn source(&self, analysis: &Analysis, selection: Selection) -> StackSource {
-        self.source_or(analysis.main_stack_source(), selection)
-    }
-
-    pub fn source_or(&self, default: &str, selection: Selection) -> StackSource {
-        StackSource {
-            view: self.source.as_deref().unwrap_or(default).into(),
+    pub fn query(&self, selection: Selection) -> tracewell_answers::Result<StackQuery> {
+        Ok(StackQuery {
+            source: self.source.as_deref().map(views::find).transpose()?,
             weight: self.weight.clone(),
             event: self.event.clone(),
             selection: Selection { conditions: self.conditions.clone(), ..selection },
-            ..StackSource::default()
-        }
+            ..StackQuery::default()
+        })
     }
 }
 

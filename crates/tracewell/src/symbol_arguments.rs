@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
-use tracewell_analysis::{Analysis, parse_time};
-use tracewell_engine::{SymbolOptions, Symbolizer};
-use tracewell_model::Trace;
+use tracewell_answers::Subject;
+use tracewell_base::parse_time;
+use tracewell_engine::SymbolOptions;
 
 use crate::output::{self, human};
 
@@ -55,19 +54,9 @@ impl SymbolArgs {
         }
     }
 
-    /// Names the frames of a trace that was opened from `files`, unless told not to.
-    pub fn name_frames(&self, trace: &mut Trace, files: &[PathBuf]) -> Result<()> {
-        if !self.no_symbols {
-            let symbolizer = Symbolizer::new(trace, files, &self.options());
-            let reports = output::with_progress(|progress| symbolizer.name_frames(trace, progress))?;
-            symbolizer.advice(&trace.names, &reports).into_iter().for_each(output::note);
-        }
-        Ok(())
-    }
-
     /// Says how to get names for Windows' own code, if it has none and the server was not tried.
-    pub fn offer_microsoft(&self, analysis: &Analysis) {
-        let unnamed = analysis.unnamed_windows_modules();
+    pub fn offer_microsoft(&self, subject: &Subject) {
+        let unnamed = subject.unnamed_windows_modules();
         if unnamed > 0 && !self.no_symbols && !self.microsoft_symbols {
             output::note(format_args!(
                 "{} of Windows lack names: `--microsoft-symbols` downloads them, and `tracewell symbols` shows where each was looked for.",

@@ -1,14 +1,23 @@
 //! The viewer's first screen as one file, for someone with nothing installed.
+//!
+//! It is made for sending, so it holds only what its page shows.
 
-use serde_json::json;
-use tracewell_analysis::relation::Page;
-use tracewell_analysis::stacks::{Arrangement, NodeKey, StackSource};
-use tracewell_analysis::{Analysis, Result, Selection, views};
+use anyhow::Result;
+use serde::Serialize;
+use tracewell_analysis::Analysis;
+use tracewell_analysis::findings::Severity;
+use tracewell_analysis::stacks::{Arrangement, FlameFrame, NodeKey};
+use tracewell_analysis::views::{cpu, lifetimes};
+use tracewell_answers::stacks::{Shape, StackQuery};
+use tracewell_answers::{Facts, GroupPath, Problem, Subject, TimelineQuery};
+use tracewell_model::Machine;
+use tracewell_query::graph::Timeline;
+use tracewell_query::{Page, Unit};
+use ts_rs::TS;
 
 use crate::assets;
-use crate::routes::{overview, stacks, table};
 
-const PROCESSES: usize = 50;
+const PROCESSES: usize = 10;
 const SERIES: usize = 7;
 const STEPS: usize = 600;
 /// Finer than any screen, so that there is something to zoom into.
@@ -19,32 +28,99 @@ fn inert(text: &str) -> String {
     text.replace("</", "\\u003c/").replace("<!--", "\\u003c!--")
 }
 
-pub fn report(analysis: &Analysis, title: &str) -> Result<String> {
-    let everything = Selection::default();
-    let busy = views::find("cpu_sampled")?;
-    let graph = busy.graph.map(|graph| -> Result<_> {
-        let opened = busy.open(analysis, &everything, &[])?;
-        let summary = analysis.summarize(&opened.scan()?, graph, Some("process"), STEPS)?;
-        Ok(analysis.timeline(&summary, everything.range(), STEPS, SERIES))
-    });
-    let processes = views::find("processes")?.open(analysis, &everything, &[])?;
-    let (rows, total) = processes.scan()?.page(
-        analysis,
-        &processes.relation.offered(),
-        &Page { limit: PROCESSES, ..Page::default() },
-    )?;
-    let sampled = analysis
-        .stacks(&StackSource { view: analysis.main_stack_source().into(), ..StackSource::default() })?;
-    let view = sampled.arranged(&Arrangement::default())?;
-    let (frames, matched) = view.flame(NodeKey::ROOT, FLAME_PIXELS, None, None)?;
+#[derive(Serialize, TS)]
+struct ReportedFinding {
+    severity: Severity,
+    title: String,
+    evidence: String,
+    command: String,
+}
 
-    let data = json!({
-        "summary": overview::summary(analysis, &[title])?,
-        "findings": overview::findings(analysis, &everything, &[title.into()])?,
-        "cpu": graph.transpose()?,
-        "processes": table(analysis, &rows, total),
-        "flame": stacks::with_info(&sampled, &view, json!({ "frames": frames, "matched": matched })),
+#[derive(Serialize, TS)]
+struct ProcessCost {
+    name: Option<String>,
+    pid: Option<i64>,
+    cpu_ns: Option<i64>,
+    command_line: Option<String>,
+}
+
+/// The JSON in `<script type="application/json" id="report">`. The page then makes no request.
+#[derive(Serialize, TS)]
+pub(crate) struct Report {
+    title: String,
+    machine: Machine,
+    command: Option<String>,
+    origin_unix_ns: Option<i64>,
+    duration_ns: i64,
+    records: u64,
+    lost_events: u64,
+    diagnostics: Vec<Problem>,
+    findings: Vec<ReportedFinding>,
+    cpu: Timeline,
+    processes: Vec<ProcessCost>,
+    unit: Unit,
+    total_metric: f64,
+    frames: Vec<FlameFrame>,
+}
+
+/// The busiest, without the idle process; and if any has CPU time, only those that do.
+fn top_processes(subject: &Subject, has_command_lines: bool) -> Result<Vec<ProcessCost>> {
+    let mut all = GroupPath::whole(&lifetimes::PROCESSES);
+    all.selection.conditions.push("not pid = 0".into());
+    let (rows, _) = subject.page_of_rows(&all, &[], &Page { limit: PROCESSES, ..Page::default() })?;
+    let costs = rows.iter().map(|row| ProcessCost {
+        name: row.text("name"),
+        pid: row.int("pid"),
+        cpu_ns: row.int("cpu_ns"),
+        command_line: row.text("command_line").filter(|_| has_command_lines),
     });
+    let mut costs: Vec<ProcessCost> = costs.collect();
+    let is_busy = |process: &ProcessCost| process.cpu_ns > Some(0);
+    if costs.iter().any(is_busy) {
+        costs.retain(is_busy);
+    }
+    Ok(costs)
+}
+
+impl Report {
+    fn new(subject: &Subject, title: &str, has_command_lines: bool) -> Result<Self> {
+        let Facts { machine, command, origin_unix_ns, start_ns, duration_ns, records, lost_events, .. } =
+            subject.facts();
+        let findings = subject.findings(&Default::default())?.into_iter().map(|found| ReportedFinding {
+            severity: found.severity,
+            title: found.title,
+            evidence: found.evidence,
+            command: found.command,
+        });
+        let by_process = TimelineQuery { split: Some("process".into()), steps: STEPS, series: SERIES };
+        let arrangement = Arrangement { hide_arguments: !has_command_lines, ..Arrangement::default() };
+        let stacks =
+            subject.stacks(&StackQuery { shape: Shape::Tree, arrangement, ..StackQuery::default() })?;
+        let view = stacks.view();
+        Ok(Self {
+            title: title.into(),
+            machine,
+            command: command.filter(|_| has_command_lines),
+            origin_unix_ns,
+            // A trimmed trace keeps its times, so it begins later than 0.
+            duration_ns: duration_ns - start_ns,
+            records,
+            lost_events,
+            diagnostics: subject.problems(),
+            findings: findings.collect(),
+            cpu: subject.timeline(&GroupPath::whole(&cpu::CPU_SAMPLED), &by_process)?,
+            // The page lists none for a trace that has no time.
+            processes: if duration_ns > 0 { top_processes(subject, has_command_lines)? } else { Vec::new() },
+            unit: view.unit,
+            total_metric: view.tree.total.metric,
+            frames: view.flame(NodeKey::ROOT, FLAME_PIXELS, None, None)?.frames,
+        })
+    }
+}
+
+/// The commands that it suggests call the trace `title`, and so name no folder.
+pub fn report(analysis: Analysis, title: &str, has_command_lines: bool) -> Result<String> {
+    let report = Report::new(&Subject::new(analysis, vec![title.into()]), title, has_command_lines)?;
     Ok(format!(
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
@@ -53,7 +129,7 @@ pub fn report(analysis: &Analysis, title: &str) -> Result<String> {
          <body><div id=\"app\"></div><script type=\"application/json\" id=\"report\">{}</script>\n\
          <script type=\"module\">{}</script></body></html>\n",
         assets::STYLE,
-        inert(&data.to_string()),
+        inert(&serde_json::to_string(&report)?),
         assets::SCRIPT.replace("</script", "<\\/script")
     ))
 }

@@ -10,10 +10,9 @@ use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
-use serde_json::json;
-use tracewell_analysis::{Error, with_cancellation};
+use tracewell_query::{Error, with_cancellation};
 
-use crate::routes::{self, Answer};
+use crate::routes::{self, Answer, ApiError, PatternFault};
 use crate::{Viewer, assets};
 
 const MAX_REQUEST_BYTES: usize = 4 << 20;
@@ -24,6 +23,11 @@ pub struct Server {
     listener: TcpListener,
     port: u16,
     token: String,
+}
+
+struct Served {
+    token: String,
+    viewer: Viewer,
 }
 
 impl Server {
@@ -46,7 +50,8 @@ impl Server {
     /// Serves until the process ends.
     pub fn run(self, viewer: Viewer) -> io::Result<()> {
         self.listener.set_nonblocking(true)?;
-        let app = axum::Router::new().fallback(respond).with_state(Arc::new((self.token, viewer)));
+        let app =
+            axum::Router::new().fallback(respond).with_state(Arc::new(Served { token: self.token, viewer }));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(self.listener)?, app).await })
     }
@@ -68,25 +73,26 @@ fn is_token(given: &str, token: &str) -> bool {
         && given.bytes().zip(token.bytes()).fold(0, |differences, (a, b)| differences | (a ^ b)) == 0
 }
 
-fn failure(status: StatusCode, error: &serde_json::Value) -> Response {
-    (status, [(header::CONTENT_TYPE, "application/json")], error.to_string()).into_response()
+fn failure(status: StatusCode, error: &ApiError) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], serde_json::to_vec(error).unwrap_or_default())
+        .into_response()
 }
 
 fn refusal(status: StatusCode, message: &str) -> Response {
-    failure(status, &json!({ "error": message }))
+    failure(status, &ApiError { error: message.into(), pattern: None })
 }
 
-async fn respond(State(state): State<Arc<(String, Viewer)>>, request: Request) -> Response {
+async fn respond(State(state): State<Arc<Served>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let mut parts = head.uri.path().splitn(3, '/').skip(1);
     let mut response = match (parts.next(), parts.next(), &head.method) {
         _ if !is_from_own_page(&head.headers) => {
             refusal(StatusCode::FORBIDDEN, "only the viewer's own page may ask")
         }
-        (token, ..) if !is_token(token.unwrap_or_default(), &state.0) => {
+        (token, ..) if !is_token(token.unwrap_or_default(), &state.token) => {
             refusal(StatusCode::FORBIDDEN, "use the whole address that was printed")
         }
-        (_, None, _) => Redirect::temporary(&format!("/{}/", state.0)).into_response(),
+        (_, None, _) => Redirect::temporary(&format!("/{}/", state.token)).into_response(),
         (_, Some(path), &Method::POST) if let Some(route) = path.strip_prefix("api/") => {
             answer(state, route.into(), body).await
         }
@@ -115,7 +121,7 @@ impl Drop for CancelOnDrop {
     }
 }
 
-async fn answer(state: Arc<(String, Viewer)>, route: String, body: Body) -> Response {
+async fn answer(state: Arc<Served>, route: String, body: Body) -> Response {
     let Ok(body) = to_bytes(body, MAX_REQUEST_BYTES).await else {
         return refusal(
             StatusCode::PAYLOAD_TOO_LARGE,
@@ -125,20 +131,18 @@ async fn answer(state: Arc<(String, Viewer)>, route: String, body: Body) -> Resp
     let is_cancelled = Arc::new(AtomicBool::new(false));
     let _guard = CancelOnDrop(is_cancelled.clone());
     match tokio::task::spawn_blocking(move || {
-        with_cancellation(is_cancelled, || routes::answer(&state.1, &route, &body))
+        with_cancellation(is_cancelled, || routes::answer(&state.viewer, &route, &body))
     })
     .await
     {
-        Ok(Ok(Answer::Json(value))) => {
-            ([(header::CONTENT_TYPE, "application/json")], value.to_string()).into_response()
-        }
+        Ok(Ok(Answer::Json(text))) => ([(header::CONTENT_TYPE, "application/json")], text).into_response(),
         Ok(Ok(Answer::File(bytes))) => {
             ([(header::CONTENT_TYPE, "application/octet-stream")], bytes).into_response()
         }
         Ok(Err(error)) => match error.downcast_ref() {
             Some(Error::Pattern(fault)) => {
-                let pattern = json!({ "list": fault.list, "column": fault.column() });
-                failure(StatusCode::BAD_REQUEST, &json!({ "error": fault.problem, "pattern": pattern }))
+                let pattern = Some(PatternFault { list: fault.list.clone(), column: fault.column() });
+                failure(StatusCode::BAD_REQUEST, &ApiError { error: fault.problem.clone(), pattern })
             }
             _ => refusal(StatusCode::BAD_REQUEST, &error.to_string()),
         },

@@ -5,16 +5,10 @@
 
 use tracewell_model::TimeRange;
 
-use super::{Step, is_idle, length_ns};
+use super::steps::{Link, Step, is_idle, length_ns};
 
 /// The members of a pipeline end within this of each other.
 const TOGETHER_NS: i64 = 50_000_000;
-
-/// A stretch of time that is put down to one step. The links of a chain cover the build exactly.
-pub(super) struct Link {
-    pub step: usize,
-    pub time: TimeRange,
-}
 
 /// A step that is being walked, with the children that may yet be chosen, the last to end last.
 struct Visit {

@@ -4,10 +4,10 @@ use std::hash::Hash;
 
 use tracewell_base::FastMap;
 use tracewell_model::TimeRange;
+use tracewell_query::{Rows, Unit};
 
 use super::costs::Cost;
-use super::{Build, length_ns};
-use crate::Rows;
+use super::steps::{Build, length_ns};
 
 /// Of thousands of commands, nearly all change a little.
 const COMMANDS_KEPT: usize = 1000;
@@ -28,7 +28,8 @@ impl Change<'_> {
     }
 
     fn change_ns(&self) -> i64 {
-        self.sides[1].own_ns.saturating_sub(self.sides[0].own_ns)
+        let [base, test] = self.sides;
+        test.own_ns.saturating_sub(base.own_ns)
     }
 }
 
@@ -81,7 +82,8 @@ pub fn compare(base: &Build, test: &Build, range: TimeRange) -> Rows {
         paired("command", builds, |build| build.command_costs(range), |build, step| build.commands()[step]);
     all.extend(commands.into_iter().take(COMMANDS_KEPT));
 
-    let side = |side: usize| all.iter().map(move |change| change.sides[side]);
+    let before = || all.iter().map(|Change { sides: [base, _], .. }| base);
+    let after = || all.iter().map(|Change { sides: [_, test], .. }| test);
     Rows::default()
         .with(
             "section",
@@ -89,25 +91,53 @@ pub fn compare(base: &Build, test: &Build, range: TimeRange) -> Rows {
             all.iter().map(|change| Some(change.section)),
         )
         .with("name", "The program, or what is totalled.", all.iter().map(|change| Some(change.name)))
-        .with(
+        .with_numbers(
             "change_ns",
+            Unit::Duration,
             "How much longer it took in the second build.",
             all.iter().map(|change| Some(change.change_ns())),
         )
-        .with(
+        .with_numbers(
             "base_ns",
+            Unit::Duration,
             "How long it took in the first build, without waiting for children.",
-            side(0).map(|cost| Some(cost.own_ns)),
+            before().map(|cost| Some(cost.own_ns)),
         )
-        .with("test_ns", "The same in the second build.", side(1).map(|cost| Some(cost.own_ns)))
-        .with(
+        .with_numbers(
+            "test_ns",
+            Unit::Duration,
+            "The same in the second build.",
+            after().map(|cost| Some(cost.own_ns)),
+        )
+        .with_numbers(
             "cpu_change_ns",
+            Unit::Duration,
             "How much more CPU time it used in the second build.",
             all.iter().map(Change::cpu_change_ns),
         )
-        .with("base_cpu_ns", "Its CPU time in the first build.", side(0).map(|cost| cost.cpu_ns))
-        .with("test_cpu_ns", "The same in the second build.", side(1).map(|cost| cost.cpu_ns))
-        .with("base_count", "Its processes in the first build.", side(0).map(|cost| Some(cost.count)))
-        .with("test_count", "The same in the second build.", side(1).map(|cost| Some(cost.count)))
+        .with_numbers(
+            "base_cpu_ns",
+            Unit::Duration,
+            "Its CPU time in the first build.",
+            before().map(|cost| cost.cpu_ns),
+        )
+        .with_numbers(
+            "test_cpu_ns",
+            Unit::Duration,
+            "The same in the second build.",
+            after().map(|cost| cost.cpu_ns),
+        )
+        .with_numbers(
+            "base_count",
+            Unit::Count,
+            "Its processes in the first build.",
+            before().map(|cost| Some(cost.count)),
+        )
+        .with_numbers(
+            "test_count",
+            Unit::Count,
+            "The same in the second build.",
+            after().map(|cost| Some(cost.count)),
+        )
         .with("command_line", "One run of the command.", all.iter().map(|change| change.command_line))
 }

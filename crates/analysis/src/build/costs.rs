@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use tracewell_base::FastMap;
 use tracewell_model::TimeRange;
 
-use super::{Build, add, length_ns};
+use super::steps::{Build, add, length_ns};
 
 /// A run of this many digits, or of hex digits with a digit among them, is a date, a hash or a serial number.
 const SERIAL_CHARS: usize = 8;

@@ -2,10 +2,12 @@
 
 use serde::Serialize;
 use tracewell_model::TimeRange;
+use tracewell_query::Page;
+use tracewell_query::graph::MAX_STEPS;
+use ts_rs::TS;
 
-use super::{Build, length_ns};
-use crate::graph::{MAX_STEPS, drawn};
-use crate::relation::Page;
+use super::steps::{Build, Layout, length_ns};
+use crate::sums::drawn;
 
 /// Shorter bars are merged into one of about this width.
 const MIN_BAR_PIXELS: f64 = 3.0;
@@ -16,30 +18,25 @@ const DETAIL_CHARS: usize = 160;
 const MAX_ROWS_SEARCHED: usize = 4096;
 const MAX_ROWS_ASKED: usize = 256;
 
-pub(super) struct Layout {
-    /// The steps of each row, in the order of time. They do not overlap.
-    rows: Vec<Vec<usize>>,
-    is_on_chain: Vec<bool>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Bars<'a> {
+#[derive(Debug, Serialize, TS)]
+pub struct Bars {
     pub total_rows: usize,
-    pub rows: Vec<Vec<Bar<'a>>>,
+    pub rows: Vec<Vec<Bar>>,
 }
 
 /// A process, or the longest of several that are too short to draw apart.
-#[derive(Debug, Serialize)]
-pub struct Bar<'a> {
+#[derive(Debug, Serialize, TS)]
+pub struct Bar {
     pub from_ns: i64,
     pub to_ns: i64,
-    pub name: &'a str,
+    pub name: String,
     pub pid: Option<u32>,
     pub count: usize,
     pub on_chain: bool,
     /// The end of its arguments, which is where compilers have their files.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub detail: Option<&'a str>,
+    #[ts(optional)]
+    pub detail: Option<String>,
 }
 
 impl Layout {
@@ -47,7 +44,8 @@ impl Layout {
         let steps = &build.steps;
         // A step's block holds it and its descendants, which may outlive it.
         let mut extent: Vec<TimeRange> = steps.iter().map(|step| step.life).collect();
-        let (mut height, mut row) = (vec![1; steps.len()], vec![0; steps.len()]);
+        let mut height = vec![1; steps.len()];
+        let mut row = vec![0; steps.len()];
         let mut busy_until: Vec<i64> = Vec::new();
         for parent in (0..steps.len()).rev() {
             busy_until.clear();
@@ -83,9 +81,9 @@ impl Layout {
 
 impl Build {
     /// The bars of some rows, for a drawing of `range` that is `width` pixels wide.
-    pub fn bars(&self, range: TimeRange, width: usize, page: &Page) -> Bars<'_> {
+    pub fn bars(&self, range: TimeRange, width: usize, page: &Page) -> Bars {
         let layout = self.layout.get_or_init(|| Layout::new(self));
-        let range = drawn(&self.trace, range);
+        let range = drawn(self.trace.manifest.duration_ns, range);
         let pixel_ns = range.to_ns.abs_diff(range.from_ns) as f64 / width.clamp(1, MAX_STEPS) as f64;
         let life = |step: usize| self.steps[step].life;
         let bars_of = |row: &Vec<usize>| {
@@ -94,9 +92,9 @@ impl Build {
             let mut bars = Vec::new();
             while let Some(&first) = rest.first() {
                 let until_ns = life(first).from_ns.saturating_add((MIN_BAR_PIXELS * pixel_ns) as i64);
-                let merged;
-                (merged, rest) =
+                let (merged, later) =
                     rest.split_at(rest.partition_point(|&step| life(step).to_ns <= until_ns).max(1));
+                rest = later;
                 let longest =
                     merged.iter().copied().max_by_key(|&step| length_ns(life(step))).unwrap_or(first);
                 let process = self.process(longest);
@@ -105,12 +103,12 @@ impl Build {
                 bars.push(Bar {
                     from_ns: life(first).from_ns,
                     to_ns: life(merged[merged.len() - 1]).to_ns,
-                    name: self.name(longest),
+                    name: self.name(longest).into(),
                     pid: process.and_then(|process| process.pid),
                     count: merged.len(),
                     on_chain: merged.iter().any(|&step| layout.is_on_chain[step]),
                     detail: arguments.map(|text| {
-                        &text[text.ceil_char_boundary(text.len().saturating_sub(DETAIL_CHARS))..]
+                        text[text.ceil_char_boundary(text.len().saturating_sub(DETAIL_CHARS))..].into()
                     }),
                 });
             }

@@ -8,65 +8,20 @@ mod compare;
 mod costs;
 mod layout;
 mod parallelism;
+mod steps;
 pub(crate) mod tables;
 
-use std::ops::Range;
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use tracewell_model::tables::Process;
-use tracewell_model::{Names, ProcessId, TimeRange, Trace};
+use tracewell_model::{Names, TimeRange, Trace};
 
 pub use compare::compare;
-pub use layout::Bars;
+pub use layout::{Bar, Bars};
+pub use steps::Build;
+use steps::{Load, Step, add};
 pub use tables::{OVERVIEW_ROWS, SECTIONS, Section};
 
 use crate::{Analysis, Result, Selection, process_tree};
-
-/// A process that is on a CPU for less of its time than this is only waiting, as `tee` and `sleep` are.
-const WORKING_SHARE: f64 = 0.02;
-
-/// One process. The first step stands for the whole build, and is the parent of its outermost processes.
-struct Step {
-    process: Option<ProcessId>,
-    parent: usize,
-    life: TimeRange,
-    cpu_ns: Option<i64>,
-    /// With its descendants.
-    total_cpu_ns: Option<i64>,
-    /// It outlives its parent, as a compiler server does, so nothing waited for it.
-    is_background: bool,
-    /// In the order in which they started.
-    children: Vec<usize>,
-    /// Its part of `Build::own_times`.
-    own: Range<usize>,
-}
-
-pub struct Build {
-    trace: Arc<Trace>,
-    /// A parent comes before its children.
-    steps: Vec<Step>,
-    own_times: Vec<TimeRange>,
-    load: parallelism::Load,
-    chain: Vec<chain::Link>,
-    commands: OnceLock<Vec<u64>>,
-    layout: OnceLock<layout::Layout>,
-}
-
-fn length_ns(range: TimeRange) -> i64 {
-    range.to_ns - range.from_ns
-}
-
-fn overlap_ns(a: TimeRange, b: TimeRange) -> i64 {
-    a.to_ns.min(b.to_ns).saturating_sub(a.from_ns.max(b.from_ns)).max(0)
-}
-
-fn add(sum: Option<i64>, part: Option<i64>) -> Option<i64> {
-    sum.zip(part).map(|(sum, part)| sum.saturating_add(part)).or(sum).or(part)
-}
-
-fn is_idle(cpu_ns: Option<i64>, over_ns: i64) -> bool {
-    cpu_ns.is_some_and(|cpu_ns| (cpu_ns as f64) < WORKING_SHARE * over_ns as f64)
-}
 
 /// The chosen processes with their descendants; with no choice, those that started during the trace.
 fn steps(trace: &Trace, selection: &Selection) -> Result<Vec<Step>> {
@@ -154,7 +109,7 @@ impl Build {
             trace: analysis.trace.clone(),
             steps: Vec::new(),
             own_times: Vec::new(),
-            load: parallelism::Load::default(),
+            load: Load::default(),
             chain: Vec::new(),
             commands: OnceLock::new(),
             layout: OnceLock::new(),
@@ -170,71 +125,27 @@ impl Build {
             steps,
             ..Self::empty(analysis)
         };
-        build.load = parallelism::Load::of(&build, analysis)?;
+        build.load = Load::of(&build, analysis)?;
         Ok(build)
     }
-
-    fn process(&self, step: usize) -> Option<&Process> {
-        self.steps[step].process.map(|process| &self.trace.names.processes[process])
-    }
-
-    fn name(&self, step: usize) -> &str {
-        self.process(step).map_or("(nothing ran)", |process| process.name.as_deref().unwrap_or("(unknown)"))
-    }
-
-    fn own_times(&self, step: usize) -> &[TimeRange] {
-        &self.own_times[self.steps[step].own.clone()]
-    }
-
-    fn own_ns(&self, step: usize, range: TimeRange) -> i64 {
-        self.own_times(step).iter().map(|&own| overlap_ns(own, range)).sum()
-    }
-
-    /// Whether it did work in its own time, and did not just wait.
-    fn is_working(&self, step: usize) -> bool {
-        match self.steps[step].cpu_ns {
-            None => !self.steps[step].is_background,
-            cpu_ns => !is_idle(cpu_ns, self.own_ns(step, TimeRange::ALL)),
-        }
-    }
-
-    /// The processes that lived in `range`.
-    fn steps_in(&self, range: TimeRange) -> impl Iterator<Item = usize> {
-        (1..self.steps.len())
-            .filter(move |&step| range.overlaps(self.steps[step].life.from_ns, self.steps[step].life.to_ns))
-    }
-
-    /// The part of a step's CPU time that falls in `range`, as if it were spread evenly.
-    fn cpu_in(&self, step: usize, cpu_ns: Option<i64>, range: TimeRange) -> Option<i64> {
-        let life = self.steps[step].life;
-        let (inside_ns, life_ns) = (overlap_ns(life, range), length_ns(life));
-        cpu_ns.map(|cpu_ns| {
-            if inside_ns == life_ns {
-                cpu_ns
-            } else {
-                (cpu_ns as f64 * inside_ns as f64 / life_ns as f64) as i64
-            }
-        })
-    }
-
-    /// The part of the build's time that lies in `range`.
-    fn span(&self, range: TimeRange) -> TimeRange {
-        let life = self.steps[0].life;
-        let from_ns = range.from_ns.clamp(life.from_ns, life.to_ns);
-        TimeRange { from_ns, to_ns: range.to_ns.clamp(from_ns, life.to_ns) }
-    }
 }
+
+/// With the processes that were chosen for it.
+#[derive(Default)]
+struct LatestBuild(Mutex<Option<(Vec<String>, Arc<Build>)>>);
 
 impl Analysis {
     /// The build that the selection's processes started. Its times and conditions play no part.
     pub fn build(&self, selection: &Selection) -> Result<Arc<Build>> {
-        let mut latest = self.known.build.lock().unwrap_or_else(PoisonError::into_inner);
-        match &*latest {
-            Some((roots, build)) if *roots == selection.processes => Ok(build.clone()),
-            _ => Ok(latest
-                .insert((selection.processes.clone(), Arc::new(Build::new(self, selection)?)))
-                .1
-                .clone()),
+        let kept = self.known.get::<LatestBuild>();
+        let mut latest = kept.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((roots, build)) = &*latest
+            && *roots == selection.processes
+        {
+            return Ok(build.clone());
         }
+        let build = Arc::new(Build::new(self, selection)?);
+        *latest = Some((selection.processes.clone(), build.clone()));
+        Ok(build)
     }
 }

@@ -2,11 +2,12 @@
 
 use tracewell_base::FastMap;
 use tracewell_model::{Batch, Id, TimeRange};
+use tracewell_query::graph::{MAX_STEPS, Series, Timeline};
+use tracewell_query::{Picks, Role, Unit, spread};
 
-use super::{Build, length_ns, overlap_ns};
-use crate::graph::{MAX_STEPS, Series, Timeline, drawn};
-use crate::relation::{PROCESS_ID, Scan};
-use crate::{Analysis, Result, Selection, Unit, spread};
+use super::steps::{Build, Load, length_ns, overlap_ns};
+use crate::sums::{CpuTime, drawn};
+use crate::{Analysis, PROCESS_ID, Result};
 
 /// Below this, on average over a tick, the build is serial.
 const PARALLEL: f64 = 1.5;
@@ -18,16 +19,6 @@ const MAX_TICKS: i64 = 1 << 20;
 /// A serial stretch is reported if it lasts this long, or this part of the build.
 const NOTABLE_NS: i64 = 5_000_000_000;
 const NOTABLE_PART: i64 = 50;
-
-/// How many things were in progress, on average, in each equal tick of the build.
-#[derive(Default)]
-pub(super) struct Load {
-    from_ns: i64,
-    tick_ns: i64,
-    working: Vec<f64>,
-    /// `None` if the trace holds no CPU time.
-    cpus: Option<Vec<f64>>,
-}
 
 /// Sums heights over ranges, in time that does not depend on their lengths.
 struct Heights<'a> {
@@ -62,8 +53,8 @@ impl<'a> Heights<'a> {
 
 /// From context switches or samples if there are any, and else with each process's total spread over its life.
 fn add_cpus(build: &Build, analysis: &Analysis, heights: &mut Heights<'_>) -> Result<()> {
-    let (table, length, conditions) = analysis.cpu_time_source();
-    if analysis.trace.row_count(table) == 0 {
+    let CpuTime { mut scan, used } = analysis.cpu_time(TimeRange::ALL)?;
+    if scan.relation.row_count() == 0 {
         for step in build.steps.iter().filter(|step| length_ns(step.life) > 0) {
             heights.add(step.life, step.cpu_ns.unwrap_or(0) as f64 / length_ns(step.life) as f64);
         }
@@ -71,16 +62,16 @@ fn add_cpus(build: &Build, analysis: &Analysis, heights: &mut Heights<'_>) -> Re
     }
     let mut is_in = vec![false; analysis.trace.names.processes.len()];
     build.steps.iter().filter_map(|step| step.process).for_each(|process| is_in[process.index()] = true);
-    let relation = analysis.stored(table);
-    let mut scan = Scan::new(analysis, &*relation, &Selection { conditions, ..Selection::default() })?;
-    scan.keep_ints(scan.relation.find(PROCESS_ID)?, |process| is_in.get(process as usize) == Some(&true));
-    let mut fields = vec![scan.relation.find("time_ns")?, scan.relation.find(length)?];
-    fields.extend(spread::field(scan.relation));
-    scan.map_each(&fields, std::convert::identity, |batch: Batch| {
+    scan.keep_marked(scan.relation.find(PROCESS_ID)?, is_in);
+    let mut picks = Picks::default();
+    let start = picks.add(scan.relation.find("time_ns")?);
+    let used = picks.add(scan.relation.find(used)?);
+    let spread = picks.add_optional(scan.relation.role(Role::Spread));
+    scan.map_each(picks.fields(), std::convert::identity, |batch: Batch| {
         for row in 0..batch.rows {
-            let from_ns = batch.columns[0].int(row).unwrap_or(0);
-            let used_ns = batch.columns[1].number(row).unwrap_or(0.0).max(0.0);
-            let spread_ns = batch.columns.get(2).and_then(|column| column.number(row));
+            let from_ns = batch[start].int(row).unwrap_or(0);
+            let used_ns = batch[used].number(row).unwrap_or(0.0).max(0.0);
+            let spread_ns = spread.and_then(|spread| batch[spread].number(row));
             let (length_ns, height) = spread::length_and_height(used_ns, spread_ns);
             heights.add(TimeRange { from_ns, to_ns: from_ns.saturating_add(length_ns as i64) }, height);
         }
@@ -94,12 +85,14 @@ impl Load {
         let grid = Self { from_ns: build.steps[0].life.from_ns, tick_ns, ..Self::default() };
         let ticks = life_ns.unsigned_abs().div_ceil(tick_ns.unsigned_abs()) as usize;
 
-        let (mut working, mut cpus) = (Heights::new(&grid, ticks), Heights::new(&grid, ticks));
+        let mut working = Heights::new(&grid, ticks);
+        let mut cpus = Heights::new(&grid, ticks);
         for step in (1..build.steps.len()).filter(|&step| build.is_working(step)) {
             build.own_times(step).iter().for_each(|&own| working.add(own, 1.0));
         }
         add_cpus(build, analysis, &mut cpus)?;
-        let (working, cpus) = (working.finish(), cpus.finish());
+        let working = working.finish();
+        let cpus = cpus.finish();
         Ok(Self { working, cpus: cpus.iter().any(|&cpus| cpus > 0.0).then_some(cpus), ..grid })
     }
 
@@ -209,12 +202,14 @@ impl Build {
 
     /// Working processes and busy CPUs over `range`.
     pub fn parallelism(&self, range: TimeRange, step_count: usize) -> Timeline {
-        let range = drawn(&self.trace, range);
+        let range = drawn(self.trace.manifest.duration_ns, range);
         let series =
             [("processes working", Some(&self.load.working)), ("CPUs busy", self.load.cpus.as_ref())];
         let series = series.into_iter().filter_map(|(name, heights)| {
-            let (heights, parts) = (heights?, parts(range, step_count.clamp(1, MAX_STEPS)));
-            let values = parts.map(|part| Some(self.load.mean(heights, part))).collect();
+            let heights = heights?;
+            let values = parts(range, step_count.clamp(1, MAX_STEPS))
+                .map(|part| Some(self.load.mean(heights, part)))
+                .collect();
             Some(Series { name: name.into(), condition: None, values })
         });
         Timeline {

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use tracewell_base::FastMap;
 use tracewell_model::TimeRange;
+use tracewell_query::{Rows, Unit};
 
 use super::costs::Cost;
 use super::parallelism::parts;
-use super::{Build, length_ns, overlap_ns};
-use crate::{Analysis, Result, Rows, Selection, human};
+use super::steps::{Build, length_ns, overlap_ns};
+use crate::stored::process_id_field;
+use crate::{Analysis, Result, Selection, human};
 
 pub const OVERVIEW_ROWS: usize = 10;
 const PERIODS: usize = 12;
@@ -95,13 +97,15 @@ impl Line {
     }
 
     fn over(self, build: &Build, time: TimeRange) -> Self {
-        let (working, cpus_busy) = (Some(build.load.working(time)), build.load.cpus(time));
+        let working = Some(build.load.working(time));
+        let cpus_busy = build.load.cpus(time);
         Self { time: Some(time), duration_ns: length_ns(time), working, cpus_busy, ..self }
     }
 }
 
 fn total(build: &Build, range: TimeRange) -> Vec<Line> {
-    let (span, cost) = (build.span(range), build.total_cost(range));
+    let span = build.span(range);
+    let cost = build.total_cost(range);
     let serial_ns = build.serial_ns(range);
     let share = percent(serial_ns, length_ns(span));
     let detail = share.map(|share| format!("{} serial ({share:.0}%)", human::duration(serial_ns as f64)));
@@ -135,10 +139,13 @@ fn serial(build: &Build, range: TimeRange) -> Vec<Line> {
 
 /// A line for each step, however often the chain comes back to it.
 fn chain(build: &Build, range: TimeRange) -> Vec<Line> {
-    let (mut lines, mut line_of) = (Vec::<Line>::new(), FastMap::default());
+    let mut lines: Vec<Line> = Vec::new();
+    let mut line_of = FastMap::default();
     for link in build.chain.iter().filter(|link| overlap_ns(link.time, range) > 0) {
         let position = *line_of.entry(link.step).or_insert(lines.len());
-        lines.extend((position == lines.len()).then(|| Line::of_step(link.step)));
+        if position == lines.len() {
+            lines.push(Line::of_step(link.step));
+        }
         let line = &mut lines[position];
         line.time.get_or_insert(link.time).to_ns = link.time.to_ns;
         line.duration_ns += overlap_ns(link.time, range);
@@ -234,37 +241,31 @@ fn rows(build: &Build, all: &[(&'static str, Line)]) -> Rows {
             "The program; for a serial stretch, the one that ran longest in it.",
             lines().map(|line| Some(build.name(line.named_by?))),
         )
-        .with(
-            "pid",
+        .with_numbers("pid", Unit::Identifier,
             "The process; where the row stands for several, the longest of them.",
             lines().map(|line| build.process(line.step?)?.pid),
         )
-        .with("start_ns", "When it began.", lines().map(|line| Some(line.time?.from_ns)))
-        .with("end_ns", "When it ended.", lines().map(|line| Some(line.time?.to_ns)))
-        .with(
-            "duration_ns",
+        .with_numbers("start_ns", Unit::Time, "When it began.", lines().map(|line| Some(line.time?.from_ns)))
+        .with_numbers("end_ns", Unit::Time, "When it ended.", lines().map(|line| Some(line.time?.to_ns)))
+        .with_numbers("duration_ns", Unit::Duration,
             "How long it took. Of processes, only the time in which they were not waiting for a child.",
             lines().map(|line| Some(line.duration_ns)),
         )
-        .with("cpu_ns", "CPU time, without that of children.", lines().map(|line| line.cost?.cpu_ns))
-        .with(
-            "percent",
+        .with_numbers("cpu_ns", Unit::Duration, "CPU time, without that of children.", lines().map(|line| line.cost?.cpu_ns))
+        .with_numbers("percent", Unit::Percent,
             "Its share of the build's time; for a tool or a command, of the CPU time if that is known; for the whole build, the serial share.",
             lines().map(|line| line.percent),
         )
-        .with("count", "How many processes it stands for.", lines().map(|line| line.count))
-        .with(
-            "peak_memory_bytes",
+        .with_numbers("count", Unit::Count, "How many processes it stands for.", lines().map(|line| line.count))
+        .with_numbers("peak_memory_bytes", Unit::Bytes,
             "The most memory that one of its processes held.",
             lines().map(|line| line.cost?.peak_memory_bytes),
         )
-        .with(
-            "working",
+        .with_numbers("working", Unit::Count,
             "How many processes were working at once, on average.",
             lines().map(|line| line.working),
         )
-        .with(
-            "cpus_busy",
+        .with_numbers("cpus_busy", Unit::Count,
             "How many CPUs the build kept busy, on average.",
             lines().map(|line| line.cpus_busy),
         )
@@ -273,5 +274,5 @@ fn rows(build: &Build, all: &[(&'static str, Line)]) -> Rows {
             "What ran in a serial stretch; for the whole build, how much of it was serial.",
             lines().map(|line| line.detail.as_deref()),
         )
-        .with(crate::relation::PROCESS_ID, "", lines().map(|line| build.steps[line.step?].process))
+        .with_ids(process_id_field(), lines().map(|line| build.steps[line.step?].process))
 }

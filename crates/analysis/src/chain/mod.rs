@@ -4,17 +4,20 @@
 //! divided in the same way, until what is left is CPU, I/O, a timer, or something that was not recorded.
 //! The tables are read once for each level of the chain, and only the rows of its threads are kept.
 
+mod node;
 mod telling;
 mod times;
 
 use tracewell_base::{FastMap, FastSet};
 use tracewell_model::tables::{Sample, Slice, Wait};
-use tracewell_model::{Id, NameId, Row, StackId, ThreadId, TimeRange, TimedRow};
+use tracewell_model::{Id, Row, ThreadId, TimeRange, TimedRow};
+use tracewell_query::{Role, check_cancelled};
 
+use node::{Cause, Node, divide};
 pub use telling::{Chain, Step, StepKind};
 use times::Times;
 
-use crate::{Analysis, Error, Result, Selection};
+use crate::{Analysis, Error, Result, Selection, THREAD_ID};
 
 const MAX_DEPTH: usize = 32;
 /// A waker or a cause that accounts for less of the whole than this is left out.
@@ -29,32 +32,6 @@ pub(crate) fn is_killing(frames: &[&str], is_for_lock: bool) -> bool {
     has("zap_other_threads") || has("PspTerminateAllThreads") || (is_for_lock && has("send_signal"))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Cause {
-    Running,
-    Ready,
-    Thread(ThreadId),
-    /// Woken by an interrupt, or by nothing that was recorded.
-    Blocked {
-        woken_by: Option<NameId>,
-        reason: Option<NameId>,
-        /// The number of the function that waited, so that one long wait is not lost among many others.
-        site: Option<usize>,
-    },
-    /// The trace or the process ended first.
-    NeverWoken,
-    Unknown,
-}
-
-struct Node {
-    parent: usize,
-    thread: ThreadId,
-    cause: Cause,
-    times: Times,
-    stacks: FastMap<StackId, i64>,
-    is_circular: bool,
-}
-
 impl Analysis {
     /// The rows of some threads that overlap a range, by thread.
     fn rows_of<R: TimedRow>(
@@ -62,12 +39,13 @@ impl Analysis {
         threads: &FastSet<ThreadId>,
         range: TimeRange,
     ) -> Result<FastMap<ThreadId, Vec<R>>> {
-        let (table, mut rows) = (R::TABLE, FastMap::<_, Vec<R>>::default());
-        let columns = table.position("thread");
+        let table = R::TABLE;
+        let mut rows: FastMap<ThreadId, Vec<R>> = FastMap::default();
+        let columns = table.role(Role::Thread);
         for group in self.trace.groups_in(table, range) {
-            crate::cancel::check()?;
+            check_cancelled()?;
             let owners = self.trace.store.read(table, group, columns.as_slice())?;
-            let owner = |row| Some((row, ThreadId::new(owners.columns[0].int(row)? as usize)));
+            let owner = |row| Some((row, ThreadId::new(owners.columns.first()?.int(row)? as usize)));
             let wanted: Vec<_> =
                 (0..owners.rows).filter_map(owner).filter(|(_, thread)| threads.contains(thread)).collect();
             if !wanted.is_empty() {
@@ -95,7 +73,8 @@ impl Analysis {
 
     /// The thread with this tid; or with none, the one whose waits for other threads matter most.
     pub fn choose_thread(&self, tid: Option<u32>, selection: &Selection) -> Result<ThreadId> {
-        let (names, span) = (&self.trace.names, self.span(selection));
+        let names = &self.trace.names;
+        let span = self.span(selection);
         let chosen = selection.chosen_processes(names)?;
         let is_wanted = |&id: &ThreadId| {
             let thread = &names.threads[id];
@@ -106,10 +85,8 @@ impl Analysis {
         {
             return Ok(thread);
         }
-        let waits =
-            self.sum_up(Wait::TABLE, span, &[], &[crate::relation::THREAD_ID], &["duration_ns"])?.batch;
-        let mut waited =
-            (0..waits.rows).filter_map(|row| Some(ThreadId::new(waits.columns[0].int(row)? as usize)));
+        let waits = self.rows_in(Wait::TABLE, span).sum_up(&[THREAD_ID], &["duration_ns"])?;
+        let mut waited = waits.iter().filter_map(|row| row.id(THREAD_ID));
         let found = waited
             .find(is_wanted)
             .or_else(|| tid.and_then(|_| names.threads.entries().map(|(id, _)| id).find(is_wanted)));
@@ -125,19 +102,12 @@ impl Analysis {
         let life = &self.trace.names.threads[thread];
         let from_ns = range.from_ns.max(life.start_ns.unwrap_or(0));
         let to_ns = range.to_ns.min(life.end_ns.unwrap_or(self.trace.manifest.duration_ns)).max(from_ns);
-        let (range, least_ns) =
-            (TimeRange { from_ns, to_ns }, (to_ns.saturating_sub(from_ns) as f64 * MIN_SHARE) as i64);
-        let times = Times::of(from_ns, to_ns);
-        let mut nodes = vec![Node {
-            parent: 0,
-            thread,
-            cause: Cause::Thread(thread),
-            times,
-            stacks: FastMap::default(),
-            is_circular: false,
-        }];
+        let range = TimeRange { from_ns, to_ns };
+        let least_ns = (to_ns.saturating_sub(from_ns) as f64 * MIN_SHARE) as i64;
+        let mut nodes = vec![Node::new(0, thread, Cause::Thread(thread), Times::of(from_ns, to_ns))];
 
-        let (mut sites, mut site_of_stack) = (FastMap::<&str, usize>::default(), FastMap::default());
+        let mut sites: FastMap<&str, usize> = FastMap::default();
+        let mut site_of_stack = FastMap::default();
         let mut site = |thread, stack| {
             *site_of_stack.entry((thread, stack)).or_insert_with(|| {
                 let next = sites.len();
@@ -153,7 +123,8 @@ impl Analysis {
                 break;
             }
             let threads = open.iter().map(|&node| nodes[node].thread).collect();
-            let (mut waits, mut slices) = (self.rows_of(&threads, range)?, self.rows_of(&threads, range)?);
+            let mut waits = self.rows_of(&threads, range)?;
+            let mut slices = self.rows_of(&threads, range)?;
             for (&thread, waits) in &mut waits {
                 self.end_at_death(waits, slices.entry(thread).or_default());
             }
@@ -188,77 +159,4 @@ impl Analysis {
         }
         Ok(self.tell(&nodes))
     }
-}
-
-/// Divides a node's time by what its thread was doing.
-fn divide(
-    nodes: &[Node],
-    parent: usize,
-    waits: &[Wait],
-    slices: &[Slice],
-    mut site: impl FnMut(ThreadId, StackId) -> usize,
-) -> Vec<Node> {
-    let (node, mut children) = (&nodes[parent], FastMap::<Cause, Node>::default());
-    let above: Vec<ThreadId> =
-        std::iter::successors(Some(parent), |&node| (node > 0).then(|| nodes[node].parent))
-            .map(|node| nodes[node].thread)
-            .collect();
-    let mut add = |cause, times: Times, stack: Option<StackId>| {
-        let (thread, is_circular) = if let Cause::Thread(waker) = cause {
-            (waker, above.contains(&waker))
-        } else {
-            (node.thread, false)
-        };
-        let child = children.entry(cause).or_insert_with(|| Node {
-            parent,
-            thread,
-            cause,
-            times: Times::default(),
-            stacks: FastMap::default(),
-            is_circular,
-        });
-        stack
-            .into_iter()
-            .filter(|_| times.total_ns() > 0)
-            .for_each(|stack| *child.stacks.entry(stack).or_default() += times.total_ns());
-        child.times.append(times);
-    };
-    for slice in slices {
-        add(
-            Cause::Running,
-            node.times.within(slice.time_ns, slice.time_ns.saturating_add(slice.duration_ns)),
-            None,
-        );
-    }
-    let end_of_trace = waits.last().filter(|wait| wait.clipped && wait.ready_ns.is_none());
-    for wait in waits {
-        let end_ns = wait.time_ns.saturating_add(wait.duration_ns);
-        let woken_ns = end_ns.saturating_sub(wait.ready_ns.unwrap_or(0));
-        let cause = match wait.waker.filter(|&waker| waker != node.thread) {
-            Some(waker) => Cause::Thread(waker),
-            None if end_of_trace == Some(wait)
-                && slices.last().is_none_or(|slice| slice.time_ns < end_ns) =>
-            {
-                Cause::NeverWoken
-            }
-            None => Cause::Blocked {
-                woken_by: wait.woken_by,
-                reason: wait.reason,
-                site: wait.stack.map(|stack| site(node.thread, stack)),
-            },
-        };
-        add(cause, node.times.within(wait.time_ns, woken_ns), wait.stack);
-        add(Cause::Ready, node.times.within(woken_ns, end_ns), wait.stack);
-    }
-    let known_ns: i64 = children.values().map(|child| child.times.total_ns()).sum();
-    let times = Times::of(0, node.times.total_ns().saturating_sub(known_ns));
-    let unknown = Node {
-        parent,
-        thread: node.thread,
-        cause: Cause::Unknown,
-        times,
-        stacks: FastMap::default(),
-        is_circular: false,
-    };
-    children.into_values().chain([unknown]).collect()
 }

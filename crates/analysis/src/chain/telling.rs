@@ -2,16 +2,20 @@
 
 use std::cmp::Reverse;
 
-use serde::Serialize;
 use tracewell_base::FastMap;
 use tracewell_model::tables::Module;
 use tracewell_model::{FrameId, StackId, ThreadId};
+use tracewell_query::{Field, Role, Rows, Unit};
+use tracewell_stacks::FrameName;
 
-use super::{Cause, Node};
-use crate::{Analysis, Rows, human};
+use super::node::{Cause, Node};
+use crate::columns::of_processes;
+use crate::{Analysis, human};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+/// The `woken_by` of a wait that a disk ended.
+const DISK: &str = "disk";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StepKind {
     /// The thread at the top, or one that its parent waited for.
     Thread,
@@ -21,11 +25,24 @@ pub enum StepKind {
     Unknown,
 }
 
+impl StepKind {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Thread => "thread",
+            Self::Running => "running",
+            Self::Ready => "ready",
+            Self::Blocked => "blocked",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Step {
     pub depth: usize,
     pub kind: StepKind,
     pub what: String,
+    pub is_for_disk: bool,
     pub thread: ThreadId,
     pub duration_ns: i64,
     /// Where most of that time was spent; for a thread that was waited for, where its parent waited.
@@ -50,27 +67,28 @@ fn is_of_the_system(module: &Module) -> bool {
 impl Analysis {
     /// `name (pid) thread tid`.
     pub fn describe_thread(&self, thread: ThreadId) -> String {
-        let (names, row) = (&self.trace.names, &self.trace.names.threads[thread]);
+        let names = &self.trace.names;
+        let row = &names.threads[thread];
         let process = names.process_of(thread);
         let name = process.and_then(|process| process.name.as_deref()).unwrap_or("an unknown process");
         let pid = process.and_then(|process| process.pid).map_or(String::new(), |pid| format!(" ({pid})"));
         format!("{name}{pid}{}", row.tid.map_or(String::new(), |tid| format!(" thread {tid}")))
     }
 
-    fn name_of(&self, frame: FrameId) -> &str {
-        self.frame_names().get(frame).last().map_or("?", |name| tracewell_stacks::short_name(name))
+    fn name_of(&self, frame: FrameId) -> &FrameName {
+        self.frame_names().innermost(frame)
     }
 
     /// The innermost named frame of the program itself, or else of other code that is not the system's.
     pub(crate) fn users_frame(&self, thread: ThreadId, stack: StackId) -> Option<&str> {
         let names = &self.trace.names;
         let named = || {
-            let frames = names.walk(stack).filter(|&frame| !self.name_of(frame).ends_with('?'));
+            let frames = names.walk(stack).filter(|&frame| !self.name_of(frame).is_unnamed());
             frames.filter_map(|frame| Some((frame, &names.modules[names.frames[frame].module?])))
         };
         let own = named().find(|(_, module)| self.is_program_of(thread, module));
         let (frame, _) = own.or_else(|| named().find(|(_, module)| !is_of_the_system(module)))?;
-        Some(self.name_of(frame))
+        Some(self.name_of(frame).short())
     }
 
     fn is_program_of(&self, thread: ThreadId, module: &Module) -> bool {
@@ -89,6 +107,7 @@ impl Analysis {
             self.name_of(
                 names.walk(stack).find(is_own).or_else(in_user_mode).unwrap_or(names.stacks[stack].frame),
             )
+            .short()
         })
     }
 
@@ -97,8 +116,9 @@ impl Analysis {
         // Stacks that differ only in addresses are one.
         let mut by_names: FastMap<Vec<&str>, (i64, StackId)> = FastMap::default();
         for (&stack, &weight) in &node.stacks {
-            let entry = by_names.entry(self.stack_names(stack)).or_insert((0, stack));
-            *entry = (entry.0 + weight, entry.1.min(stack));
+            let (total, first) = by_names.entry(self.stack_names(stack)).or_insert((0, stack));
+            *total += weight;
+            *first = stack.min(*first);
         }
         let stack = by_names.into_values().max().map(|(_, stack)| stack);
         let place =
@@ -116,7 +136,7 @@ impl Analysis {
             Cause::Blocked { woken_by, reason, .. } => {
                 let source = match woken_by.map(|name| names.text(name)) {
                     Some("timer") => " for a timer".into(),
-                    Some(device @ ("disk" | "network")) => format!(" for the {device}"),
+                    Some(device @ (DISK | "network")) => format!(" for the {device}"),
                     Some(_) => " for an interrupt".into(),
                     None => String::new(),
                 };
@@ -129,11 +149,22 @@ impl Analysis {
                 )
             }
         };
-        Step { depth, kind, what, thread: node.thread, duration_ns: node.times.total_ns(), stack }
+        let is_for_disk =
+            matches!(node.cause, Cause::Blocked { woken_by: Some(name), .. } if names.text(name) == DISK);
+        Step {
+            depth,
+            kind,
+            what,
+            is_for_disk,
+            thread: node.thread,
+            duration_ns: node.times.total_ns(),
+            stack,
+        }
     }
 
     pub(super) fn tell(&self, nodes: &[Node]) -> Chain {
-        let (mut steps, mut pending) = (Vec::new(), vec![(0, 0)]);
+        let mut steps = Vec::new();
+        let mut pending = vec![(0, 0)];
         while let Some((node, depth)) = pending.pop() {
             steps.push(self.step(&nodes[node], depth));
             let mut children: Vec<usize> =
@@ -170,32 +201,46 @@ impl Analysis {
 
 impl Chain {
     pub fn rows(&self, analysis: &Analysis) -> Rows {
-        let (names, steps) = (&analysis.trace.names, || self.steps.iter());
+        let names = &analysis.trace.names;
+        let steps = || self.steps.iter();
         let whole_ns = self.steps[0].duration_ns.max(1) as f64;
-        let kind = |step: &Step| serde_json::to_value(step.kind).ok()?.as_str().map(str::to_owned);
-        Rows::of_processes(names, steps().map(|step| names.threads[step.thread].process))
-            .with("tid", "The id of the thread.", steps().map(|step| names.threads[step.thread].tid))
-            .with("depth", "How many rows lie above it in the tree.", steps().map(|step| Some(step.depth)))
+        let stack = Field::new(
+            "stack",
+            "Where most of it was spent; for a thread, where it was waited for.",
+            analysis.stack_kind(),
+        );
+        of_processes(names, steps().map(|step| names.threads[step.thread].process))
+            .with_numbers(
+                "tid",
+                Unit::Identifier,
+                "The id of the thread.",
+                steps().map(|step| names.threads[step.thread].tid),
+            )
+            .with_numbers(
+                "depth",
+                Unit::Identifier,
+                "How many rows lie above it in the tree.",
+                steps().map(|step| Some(step.depth)),
+            )
+            .in_role(Role::Depth)
             .with(
                 "kind",
                 "`thread` for one that was waited for; else `running`, `ready`, `blocked` or `unknown`.",
-                steps().map(kind),
+                steps().map(|step| Some(step.kind.word())),
             )
             .with("what", "The same in words.", steps().map(|step| Some(&*step.what)))
-            .with(
+            .with_numbers(
                 "duration_ns",
+                Unit::Duration,
                 "How much of the top thread's time it accounts for.",
                 steps().map(|step| Some(step.duration_ns)),
             )
-            .with(
+            .with_numbers(
                 "percent",
+                Unit::Percent,
                 "That as a share.",
                 steps().map(|step| Some((1e4 * step.duration_ns as f64 / whole_ns).round() / 1e2)),
             )
-            .with(
-                "stack",
-                "Where most of it was spent; for a thread, where it was waited for.",
-                steps().map(|step| step.stack),
-            )
+            .with_ids(stack, steps().map(|step| step.stack))
     }
 }

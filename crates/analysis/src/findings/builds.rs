@@ -1,7 +1,8 @@
 //! A parallel build that spends long doing one thing at a time.
 
-use super::{Finding, Link, Scope};
-use crate::{Relation, Result, human, views};
+use super::finding::{Finding, FollowUp, Scope};
+use crate::views::builds::BUILD_SERIAL;
+use crate::{Result, human};
 
 /// Fewer processes than this are no build.
 const MIN_PROCESSES: usize = 100;
@@ -9,25 +10,18 @@ const SERIAL_PERCENT: f64 = 10.0;
 const MIN_SERIAL_NS: f64 = 5e9;
 
 pub(super) fn serial_stretches(scope: &Scope<'_>) -> Result<Vec<Finding>> {
-    let analysis = scope.analysis;
-    if analysis
-        .trace
-        .names
-        .processes
-        .iter()
-        .filter(|process| process.start_ns.is_some() && process.end_ns.is_some())
-        .count()
+    let processes = scope.analysis.trace.names.processes.iter();
+    if processes.filter(|process| process.start_ns.is_some() && process.end_ns.is_some()).count()
         < MIN_PROCESSES
     {
         return Ok(Vec::new());
     }
-    let opened = views::find("build_serial")?.open(analysis, scope.selection, &[])?;
-    let columns =
-        ["duration_ns", "percent", "start_ns", "detail"].map(|name| Relation::find(&*opened.relation, name));
-    let rows = opened.relation.read(0, &Result::<Vec<_>>::from_iter(columns)?)?;
-    let number = |column: usize, row| rows.columns[column].number(row).unwrap_or(0.0);
-    let [serial_ns, percent] =
-        [0, 1].map(|column| (0..rows.rows).map(|row| number(column, row)).sum::<f64>());
+    let scan = BUILD_SERIAL.scan(scope.analysis, &scope.selection.without_conditions(), &[])?;
+    let stretches = scan.to_rows(&scan.relation.offered())?;
+    let Some(longest) = stretches.first() else { return Ok(Vec::new()) };
+    let total = |name| stretches.iter().filter_map(|stretch| stretch.number(name)).sum::<f64>();
+    let serial_ns = total("duration_ns");
+    let percent = total("percent");
     // What is serial throughout never was a parallel build.
     if serial_ns < MIN_SERIAL_NS || !(SERIAL_PERCENT..100.0 - SERIAL_PERCENT).contains(&percent) {
         return Ok(Vec::new());
@@ -36,10 +30,9 @@ pub(super) fn serial_stretches(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         format!("Only one process worked for {}, {percent:.0}% of the build", human::duration(serial_ns));
     let evidence = format!(
         "The longest stretch took {} from {} on: {}.",
-        human::duration(number(0, 0)),
-        human::duration(number(2, 0)),
-        rows.columns[3].text(0).unwrap_or_default()
+        human::duration(longest.number("duration_ns").unwrap_or(0.0)),
+        human::duration(longest.number("start_ns").unwrap_or(0.0)),
+        longest.value("detail")
     );
-    let finding = Finding::problem("serial_build", percent / 100.0, title, evidence);
-    Ok(vec![finding.shown_by(&["report", "build_serial"], Link { page: "build", ..Link::default() })])
+    Ok(vec![Finding::problem("serial_build", percent / 100.0, title, evidence, FollowUp::SerialStretches)])
 }

@@ -1,13 +1,15 @@
 //! Hot paths, and threads that could not get a CPU.
 
 use tracewell_model::tables::{SampleKind, Slice, Wait};
-use tracewell_model::{Id, Row, ThreadId};
-use tracewell_stacks::NodeKey;
+use tracewell_model::{Row, ThreadId};
+use tracewell_query::Unit;
+use tracewell_stacks::{FrameKind, FrameName, NodeKey};
 
-use super::{Finding, Link, Scope, Severity, trust};
-use crate::relation::THREAD_ID;
+use super::finding::{Finding, FollowUp, Listing, Scope};
+use super::trust;
 use crate::stacks::{Arrangement, Direction, StackSource, StackView};
-use crate::{Result, Unit, human};
+use crate::views::cpu::THREAD_TIME;
+use crate::{Result, THREAD_ID, human};
 
 /// A function is hot if it has this share of all CPU time, and kept a CPU busy for this share of the time.
 const HOT_SHARE: f64 = 0.25;
@@ -41,77 +43,57 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         }
         _ => "the CPU time".into(),
     };
-    let hot_path = hot_path(scope, &view, &whole)?.map(|finding| {
-        if is_thread_time { Finding { severity: Severity::Note, ..finding } } else { finding }
-    });
+    let hot_path = hot_path(scope, &view, &whole).map(|finding| finding.note_unless(!is_thread_time));
     Ok([hot_path, trust::broken_stacks(&stacks), trust::missing_symbols(&view)]
         .into_iter()
         .flatten()
         .collect())
 }
 
-fn hot_path(scope: &Scope<'_>, view: &StackView, whole: &str) -> Result<Option<Finding>> {
+fn hot_path(scope: &Scope<'_>, view: &StackView, whole: &str) -> Option<Finding> {
     let rows = view.tree.by_name();
-    let Some(top) = rows.iter().find(|row| row.exc.metric > 0.0 && !view.tree.name(row.name).ends_with("!?"))
-    else {
-        return Ok(None);
+    let is_function = |frame: &FrameName| {
+        !frame.is_unnamed() && matches!(frame.kind(), FrameKind::Code | FrameKind::Marker)
     };
-    let (name, share) = (view.tree.name(top.name), top.exc.metric / view.tree.total.metric);
+    let top = rows.iter().find(|row| row.exc.metric > 0.0 && is_function(view.tree.frame(row.name)))?;
+    let name = view.tree.name(top.name);
+    let share = top.exc.metric / view.tree.total.metric;
     if share < NOTED_SHARE {
-        return Ok(None);
+        return None;
     }
     let busy = if view.unit == Unit::Duration { top.exc.metric / scope.span_ns() } else { share };
 
-    let callers = view.around(name, Direction::Callers)?.tree;
-    let path = std::iter::successors(Some(NodeKey::ROOT), |&node| callers.children(node).next());
-    let path: Vec<&str> = path.skip(1).map(|node| callers.name(callers.node(node).name)).collect();
-    let is_code = |name: &&&str| !name.starts_with("Thread (") && **name != tracewell_stacks::ROOT;
-    let code: Vec<&str> = path
-        .iter()
-        .take_while(is_code)
-        .take(CALLERS_SHOWN)
-        .map(|name| name.split('(').next().unwrap_or(name))
-        .collect();
-    let process = path
-        .iter()
-        .rfind(|name| name.starts_with("Process"))
-        .and_then(|label| label.split_once(' ')?.1.split(" Args:").next());
+    let callers = view.tree.callers(top.name);
+    let hottest = std::iter::successors(Some(NodeKey::ROOT), |&node| callers.children(node).next());
+    let path: Vec<&FrameName> = hottest.skip(1).map(|node| callers.frame(callers.node(node).name)).collect();
+    let code = path.iter().take_while(|frame| frame.kind() == FrameKind::Code || frame.is_broken());
+    let code: Vec<&str> = code.take(CALLERS_SHOWN).map(|frame| frame.without_parameters()).collect();
+    let process = path.iter().rev().find_map(|frame| frame.program_and_pid());
     let evidence = format!(
         "{} in the function itself{}{}.",
         human::number(top.exc.metric, view.unit),
         process.map_or(String::new(), |process| format!(", mostly in {process}")),
         if code.is_empty() { String::new() } else { format!(", called from {}", code.join(" < ")) }
     );
-    let finding = Finding::problem(
-        "hot_path",
-        busy.min(1.0) * share.sqrt(),
-        format!("{name} takes {:.0}% of {whole}", 100.0 * share),
-        evidence,
-    );
-    let severity = if share >= HOT_SHARE && busy >= HOT_SHARE { Severity::Problem } else { Severity::Note };
-    let link = Link { page: "stacks", focus: Some(name.into()), ..Link::default() };
-    Ok(Some(
-        Finding { severity, ..finding }.shown_by(&["stacks", "--view", "callers", "--focus", name], link),
-    ))
+    let title = format!("{name} takes {:.0}% of {whole}", 100.0 * share);
+    let follow_up = FollowUp::Around { frame: name.into(), direction: Direction::Callers };
+    let finding = Finding::problem("hot_path", busy.min(1.0) * share.sqrt(), title, evidence, follow_up);
+    Some(finding.note_unless(share >= HOT_SHARE && busy >= HOT_SHARE))
 }
 
 pub(super) fn starvation(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     // A starved thread gets a turn now and then. One that never does was more likely filtered out of the trace.
-    let sums = scope
-        .analysis
-        .sum_up(Wait::TABLE, scope.span, &["clipped = false"], &[THREAD_ID], &["ready_ns"])?
-        .batch;
-    let thread =
-        |row| Some((ThreadId::new(sums.columns[0].int(row)? as usize), sums.columns[1].number(row)?));
+    let sums = scope.rows(Wait::TABLE).matching(&["clipped = false"])?.sum_up(&[THREAD_ID], &["ready_ns"])?;
     let is_starved = |&(thread, ready_ns): &(ThreadId, f64)| {
         scope.has(thread) && ready_ns >= MIN_STARVED_NS.max(STARVED_SHARE * scope.span_ns())
     };
-    let starved: Vec<(ThreadId, f64)> = (0..sums.rows).filter_map(thread).filter(is_starved).collect();
+    let threads = sums.iter().filter_map(|row| row.id(THREAD_ID).zip(row.number("ready_ns")));
+    let starved: Vec<(ThreadId, f64)> = threads.filter(is_starved).collect();
     let Some(&(worst, worst_ns)) = starved.first() else { return Ok(Vec::new()) };
-    // Windows records every thread. If they ran for less time than this one seems to have waited, switches are missing.
-    if scope.analysis.trace.manifest.has_windows_events() {
-        let running = scope.analysis.sum_up(Slice::TABLE, scope.span, &[], &[], &["duration_ns"])?;
-        if running.batch.columns[0].number(0) < Some(worst_ns) {
+    // If all threads together ran for less time than this one seems to have waited, switches are missing.
+    if scope.analysis.trace.manifest.capabilities.switches_every_thread {
+        let running = scope.rows(Slice::TABLE).sum_up(&[], &["duration_ns"])?;
+        if running.first().and_then(|row| row.number("duration_ns")) < Some(worst_ns) {
             return Ok(Vec::new());
         }
     }
@@ -127,8 +109,12 @@ pub(super) fn starvation(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         human::duration(worst_ns),
         100.0 * worst_ns / scope.span_ns()
     );
-    Ok(vec![
-        Finding::problem("cpu_starvation", (1.5 * total_ns / scope.span_ns()).min(2.0), title, evidence)
-            .shown_in("thread_time", &[]),
-    ])
+    let weight = (1.5 * total_ns / scope.span_ns()).min(2.0);
+    Ok(vec![Finding::problem(
+        "cpu_starvation",
+        weight,
+        title,
+        evidence,
+        FollowUp::Table(Listing::of(&THREAD_TIME)),
+    )])
 }

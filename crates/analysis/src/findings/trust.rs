@@ -1,9 +1,9 @@
 //! Reasons to doubt the rest.
 
-use tracewell_model::Severity;
+use tracewell_model::{BROKEN, Severity};
 
-use super::{Finding, Link, Scope};
-use crate::stacks::{StackView, Stacks};
+use super::finding::{Finding, FollowUp, Scope};
+use crate::stacks::{Direction, StackView, Stacks};
 use crate::{Result, human};
 
 /// Fewer samples than this say nothing about a share.
@@ -34,8 +34,8 @@ pub(super) fn lost_events(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         .map(|sentence| format!("{}.", sentence.trim_end_matches('.')))
         .collect::<Vec<_>>()
         .join(" ");
-    let finding = Finding::problem("lost_events", if share >= 0.01 { 100.0 } else { 0.1 }, title, evidence);
-    Ok(vec![finding.shown_by(&["info"], Link { page: "overview", ..Link::default() })])
+    let weight = if share >= 0.01 { 100.0 } else { 0.1 };
+    Ok(vec![Finding::problem("lost_events", weight, title, evidence, FollowUp::Summary)])
 }
 
 pub(super) fn broken_stacks(stacks: &Stacks) -> Option<Finding> {
@@ -43,41 +43,31 @@ pub(super) fn broken_stacks(stacks: &Stacks) -> Option<Finding> {
     let evidence = "Their walks did not reach the start of the thread, so callers' totals are too low; the time in each \
                     function itself is right. Usual causes: no stack walking, code with no unwind tables or frame pointers, \
                     and JIT-compiled code.";
-    let link = Link { page: "stacks", focus: Some(tracewell_model::BROKEN.into()), ..Link::default() };
-    (share >= BROKEN_SHARE).then(|| {
-        Finding::problem(
-            "broken_stacks",
-            1.5 * share,
-            format!("{:.0}% of CPU stacks are broken", 100.0 * share),
-            evidence.into(),
-        )
-        .shown_by(&["stacks", "--view", "callees", "--focus", tracewell_model::BROKEN], link)
-    })
+    let title = format!("{:.0}% of CPU stacks are broken", 100.0 * share);
+    let follow_up = FollowUp::Around { frame: BROKEN.into(), direction: Direction::Callees };
+    (share >= BROKEN_SHARE)
+        .then(|| Finding::problem("broken_stacks", 1.5 * share, title, evidence.into(), follow_up))
 }
 
 pub(super) fn missing_symbols(view: &StackView) -> Option<Finding> {
-    let (tree, rows) = (&view.tree, view.tree.by_name());
-    let unnamed: Vec<(&str, f64)> = rows
-        .iter()
-        .filter_map(|row| Some((tree.name(row.name).strip_suffix("!?")?, row.exc.metric / tree.total.metric)))
-        .collect();
+    let tree = &view.tree;
+    let rows = tree.by_name().into_iter().filter(|row| tree.frame(row.name).is_unnamed());
+    let unnamed: Vec<(Option<&str>, f64)> =
+        rows.map(|row| (tree.frame(row.name).module(), row.exc.metric / tree.total.metric)).collect();
     let share: f64 = unnamed.iter().map(|(_, share)| share).sum();
     let most: Vec<String> = unnamed
         .iter()
         .take(3)
         .filter(|(_, share)| *share > 0.005)
-        .map(|(module, share)| {
-            format!("{} ({:.0}%)", if *module == "?" { "code in no module" } else { module }, 100.0 * share)
-        })
+        .map(|(module, share)| format!("{} ({:.0}%)", module.unwrap_or("code in no module"), 100.0 * share))
         .collect();
     (share >= UNNAMED_SHARE).then(|| {
         let title = format!("{:.0}% of CPU time is in code with no symbols", 100.0 * share);
         let mut evidence = format!("Most is in {}.", most.join(", "));
-        if unnamed.first().is_some_and(|(module, _)| *module == "?") {
+        if let Some((None, _)) = unnamed.first() {
             evidence += " That is as a rule JIT-compiled, and is named if its runtime writes a perf map, as \
                          `node --perf-basic-prof` and `python -X perf` do.";
         }
-        Finding::problem("missing_symbols", 1.2 * share, title, evidence)
-            .shown_by(&["symbols"], Link { page: "stacks", ..Link::default() })
+        Finding::problem("missing_symbols", 1.2 * share, title, evidence, FollowUp::Symbols)
     })
 }

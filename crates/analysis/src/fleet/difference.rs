@@ -1,7 +1,12 @@
 //! Two groups of traces, function by function: does the change exceed the noise from run to run?
 
-use super::moments::{Moments, chance, normal_chance};
-use crate::{Analysis, Error, Result, Rows, Selection};
+use std::cmp::Reverse;
+
+use tracewell_query::{Rows, Unit};
+
+use super::members::WHOLE;
+use crate::statistics::{Moments, Noise, Spread};
+use crate::{Analysis, Error, Result, Selection};
 
 pub const DIFFERENCE_COLUMNS: &[&str] = &["change", "change_percent", "base", "test", "noise", "name"];
 /// The chance that any function at all is named when nothing changed.
@@ -14,43 +19,74 @@ struct Tally {
 }
 
 struct Group {
-    count: f64,
-    /// A function's own cost; for function 0, the whole.
+    runs: f64,
     functions: Vec<Tally>,
 }
 
 impl Group {
-    /// How much one run varies: as the runs show, and as sampling alone would make it.
-    fn variances(&self, function: usize) -> [f64; 2] {
-        let Tally { cost, sampling_variance } = self.functions[function];
-        [cost.variance(self.count).unwrap_or(0.0), sampling_variance / self.count]
+    fn mean(&self, function: usize) -> f64 {
+        self.functions[function].cost.mean(self.runs)
+    }
+
+    fn between_runs(&self, function: usize) -> Spread {
+        Spread { variance: self.functions[function].cost.variance(self.runs).unwrap_or(0.0), runs: self.runs }
+    }
+
+    fn by_sampling(&self, function: usize) -> Spread {
+        Spread { variance: self.functions[function].sampling_variance / self.runs, runs: self.runs }
+    }
+}
+
+struct Change {
+    function: usize,
+    base: f64,
+    test: f64,
+    standard_error: f64,
+    /// Of so large a change through noise alone.
+    chance: f64,
+}
+
+impl Change {
+    fn new(function: usize, base: &Group, test: &Group) -> Self {
+        let of_runs = Noise::estimated([base.between_runs(function), test.between_runs(function)]);
+        let of_sampling = Noise::known([base.by_sampling(function), test.by_sampling(function)]);
+        let size = test.mean(function) - base.mean(function);
+        Self {
+            function,
+            base: base.mean(function),
+            test: test.mean(function),
+            standard_error: of_runs.standard_error.max(of_sampling.standard_error),
+            // A few runs can agree by luck, so a change must stand out from sampling too.
+            chance: of_runs.chance_of(size).max(of_sampling.chance_of(size)),
+        }
+    }
+
+    fn size(&self) -> f64 {
+        self.test - self.base
     }
 }
 
 impl Analysis {
     fn group(&self, selection: &Selection, conditions: &[String]) -> Result<Group> {
-        let mut group =
-            Group { count: 0.0, functions: vec![Tally::default(); self.named_stacks().names.len()] };
+        let mut group = Group { runs: 0.0, functions: vec![Tally::default(); self.function_count()] };
         let selection =
             Selection { conditions: [&selection.conditions, conditions].concat(), ..selection.clone() };
         self.each_member(&selection, |member| {
-            group.count += 1.0;
-            for (function, share) in member.each() {
-                group.functions[function as usize].cost.add(if function == 0 {
-                    share.inc
-                } else {
-                    share.exc
-                });
-                group.functions[0].sampling_variance += share.sampling_variance;
-                group.functions[function as usize].sampling_variance +=
-                    if function == 0 { 0.0 } else { share.sampling_variance };
+            group.runs += 1.0;
+            for &function in &member.functions {
+                let variance = member.shares[function].sampling_variance;
+                group.functions[function].cost.add(member.cost(function));
+                group.functions[function].sampling_variance += variance;
+                if function != WHOLE {
+                    group.functions[WHOLE].sampling_variance += variance;
+                }
             }
         })?;
-        if group.count < 2.0 {
+        if group.runs < 2.0 {
             let chosen = conditions.join(" and ");
+            let runs = group.runs;
             return Err(Error::NoMatch(format!(
-                "`{chosen}` chooses {} of the traces, and noise shows only in two or more",
-                group.count
+                "`{chosen}` chooses {runs} of the traces, and noise shows only in two or more"
             )));
         }
         Ok(group)
@@ -58,64 +94,57 @@ impl Analysis {
 
     /// The whole comes first, then the functions whose change exceeds the noise, then the rest; the largest first.
     pub fn compare_groups(&self, selection: &Selection, base: &[String], test: &[String]) -> Result<Rows> {
-        let groups = [self.group(selection, base)?, self.group(selection, test)?];
-        let means =
-            |function: usize| groups.each_ref().map(|group| group.functions[function].cost.mean(group.count));
-        let spreads = |function: usize, kind: usize| {
-            groups.each_ref().map(|group| (group.variances(function)[kind], group.count))
-        };
-        let error = |function, kind| {
-            spreads(function, kind).iter().map(|(variance, count)| variance / count).sum::<f64>().sqrt()
-        };
-        let change = |function: usize| means(function)[1] - means(function)[0];
-        let mut functions: Vec<usize> =
-            (0..groups[0].functions.len()).filter(|&function| means(function) != [0.0; 2]).collect();
+        let base = self.group(selection, base)?;
+        let test = self.group(selection, test)?;
+        let functions = (0..self.function_count())
+            .filter(|&function| base.mean(function) != 0.0 || test.mean(function) != 0.0);
+        let mut changes: Vec<Change> =
+            functions.map(|function| Change::new(function, &base, &test)).collect();
         // Every function is one more chance of a false alarm.
-        let threshold = FALSE_ALARMS / functions.len() as f64;
-        // A few runs can agree by luck, so a change must stand out from sampling too. That variance is known, not estimated.
-        let luck = |function: usize| {
-            chance(change(function), spreads(function, 0))
-                .max(normal_chance(change(function) / error(function, 1)))
-        };
-        let is_real = |function: usize| luck(function) < threshold;
-        functions.sort_by_cached_key(|&function| {
-            std::cmp::Reverse((function == 0, is_real(function), change(function).abs().to_bits()))
+        let threshold = FALSE_ALARMS / changes.len() as f64;
+        let is_real = |change: &Change| change.chance < threshold;
+        changes.sort_by_key(|change| {
+            Reverse((change.function == WHOLE, is_real(change), change.size().abs().to_bits()))
         });
 
-        let (each, unit) = (|| functions.iter().copied(), self.cost_unit());
-        let noise = |function| error(function, 0).max(error(function, 1));
+        let each = || changes.iter();
+        let unit = self.cost_unit();
         Ok(Rows::default()
             .with(
                 "name",
                 "The function; ROOT is the whole.",
-                each().map(|function| Some(self.function_name(function as u32))),
+                each().map(|change| Some(self.function_name(change.function))),
             )
-            .with(
+            .with_numbers(
                 "base",
+                unit,
                 "Its own cost in a trace of the base, on average.",
-                each().map(|function| Some(means(function)[0])),
+                each().map(|change| Some(change.base)),
             )
-            .in_unit(unit)
-            .with("test", "The same in the test.", each().map(|function| Some(means(function)[1])))
-            .in_unit(unit)
-            .with("change", "The test less the base.", each().map(|function| Some(change(function))))
-            .in_unit(unit)
-            .with(
+            .with_numbers("test", unit, "The same in the test.", each().map(|change| Some(change.test)))
+            .with_numbers("change", unit, "The test less the base.", each().map(|change| Some(change.size())))
+            .with_numbers(
                 "change_percent",
+                Unit::Percent,
                 "That as a share of the base.",
-                each().map(|function| Some(100.0 * change(function) / means(function)[0])),
+                each().map(|change| Some(100.0 * change.size() / change.base)),
             )
-            .with("noise", "The standard error of the change.", each().map(|function| Some(noise(function))))
-            .in_unit(unit)
-            .with(
+            .with_numbers(
+                "noise",
+                unit,
+                "The standard error of the change.",
+                each().map(|change| Some(change.standard_error)),
+            )
+            .with_numbers(
                 "chance_percent",
+                Unit::Percent,
                 "How likely so large a change is through noise alone.",
-                each().map(|function| Some(100.0 * luck(function))),
+                each().map(|change| Some(100.0 * change.chance)),
             )
             .with(
                 "significant",
                 "Whether that is under 1%, divided by the number of functions.",
-                each().map(|function| Some(is_real(function))),
+                each().map(|change| Some(is_real(change))),
             ))
     }
 }

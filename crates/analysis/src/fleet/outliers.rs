@@ -1,9 +1,9 @@
 //! Traces in which one function costs far more or less than it usually does.
 
-use tracewell_base::FastMap;
+use tracewell_query::Rows;
 
-use super::LABELS;
-use crate::{Analysis, Result, Rows, Selection};
+use super::members::{LABELS, WHOLE};
+use crate::{Analysis, Result, Selection};
 
 /// How many standard deviations from the median, and what share of the median trace, a cost must be off by.
 const MIN_DEVIATIONS: f64 = 6.0;
@@ -18,7 +18,7 @@ fn median(mut values: Vec<f64>) -> f64 {
 
 #[derive(Clone, Copy)]
 struct Oddity {
-    function: u32,
+    function: usize,
     cost: f64,
     usual: f64,
 }
@@ -29,71 +29,89 @@ impl Oddity {
     }
 }
 
+/// A function that may be off in some trace, with its cost and that cost's sampling variance in each.
+struct Candidate {
+    function: usize,
+    costs: Vec<f64>,
+    variances: Vec<f64>,
+}
+
+impl Candidate {
+    /// For each trace, unless it is off by less than `least` or than the noise.
+    fn oddities(&self, least: f64) -> impl Iterator<Item = Option<Oddity>> {
+        let usual = median(self.costs.clone());
+        let spread =
+            DEVIATIONS_PER_MAD * median(self.costs.iter().map(|cost| (cost - usual).abs()).collect());
+        self.costs.iter().zip(&self.variances).map(move |(&cost, variance)| {
+            let oddity = Oddity { function: self.function, cost, usual };
+            (oddity.size() > least.max(MIN_DEVIATIONS * spread.max(variance.sqrt()))).then_some(oddity)
+        })
+    }
+}
+
 impl Analysis {
     /// The oddest first, each with the function that is furthest off. Medians keep outliers from hiding each other.
     pub fn outliers(&self, selection: &Selection) -> Result<Rows> {
-        let (mut members, mut largest) = (Vec::new(), vec![0f64; self.named_stacks().names.len()]);
+        let mut labels = Vec::new();
+        let mut totals = Vec::new();
+        let mut largest = vec![0f64; self.function_count()];
         self.each_member(selection, |member| {
-            members.push((member.labels, member.shares[0].inc));
-            member.each().for_each(|(function, share)| {
-                largest[function as usize] = largest[function as usize].max(share.exc)
-            });
+            labels.push(member.labels);
+            totals.push(member.cost(WHOLE));
+            for &function in &member.functions {
+                largest[function] = largest[function].max(member.cost(function));
+            }
         })?;
-        let least = MIN_SHARE * median(members.iter().map(|&(_, total)| total).collect());
-        let candidates = (0..largest.len() as u32)
-            .filter(|&function| function == 0 || largest[function as usize] >= least);
-        let mut costs: FastMap<u32, (Vec<f64>, Vec<f64>)> =
-            candidates.map(|function| (function, Default::default())).collect();
+        let least = MIN_SHARE * median(totals);
+        let functions =
+            (0..largest.len()).filter(|&function| function == WHOLE || largest[function] >= least);
+        let mut candidates: Vec<_> = functions
+            .map(|function| Candidate { function, costs: Vec::new(), variances: Vec::new() })
+            .collect();
         self.each_member(selection, |member| {
-            for (&function, (costs, variances)) in &mut costs {
-                let share = member.shares[function as usize];
-                costs.push(if function == 0 { share.inc } else { share.exc });
-                variances.push(share.sampling_variance);
+            for candidate in &mut candidates {
+                candidate.costs.push(member.cost(candidate.function));
+                candidate.variances.push(member.shares[candidate.function].sampling_variance);
             }
         })?;
 
-        let mut oddities: Vec<Option<Oddity>> = vec![None; members.len()];
+        let mut worst: Vec<Option<Oddity>> = vec![None; labels.len()];
         // The whole is named only where no function is.
-        let rank = |oddity: &Oddity| (oddity.function != 0, oddity.size());
-        for (function, (costs, variances)) in costs {
-            let usual = median(costs.clone());
-            let spread = DEVIATIONS_PER_MAD * median(costs.iter().map(|cost| (cost - usual).abs()).collect());
-            for ((worst, cost), variance) in oddities.iter_mut().zip(costs).zip(variances) {
-                let oddity = Oddity { function, cost, usual };
-                if oddity.size() > least.max(MIN_DEVIATIONS * spread.max(variance.sqrt()))
-                    && worst.is_none_or(|worst| rank(&oddity) > rank(&worst))
-                {
-                    *worst = Some(oddity);
+        let rank = |oddity: Option<Oddity>| oddity.map(|oddity| (oddity.function != WHOLE, oddity.size()));
+        for candidate in &candidates {
+            for (worst, oddity) in worst.iter_mut().zip(candidate.oddities(least)) {
+                if rank(oddity) > rank(*worst) {
+                    *worst = oddity;
                 }
             }
         }
-        let mut found: Vec<_> = members
-            .into_iter()
-            .zip(oddities)
-            .filter_map(|((labels, _), oddity)| Some((labels, oddity?)))
-            .collect();
-        found.sort_by(|a, b| b.1.size().total_cmp(&a.1.size()));
+        let mut found: Vec<_> =
+            labels.into_iter().zip(worst).filter_map(|(labels, oddity)| Some((labels, oddity?))).collect();
+        found.sort_by(|(_, a), (_, b)| b.size().total_cmp(&a.size()));
 
-        let rows = Rows::default()
-            .with(
+        let oddities = || found.iter().map(|(_, oddity)| oddity);
+        let mut rows = Rows::default()
+            .with_numbers(
                 "cost",
+                self.cost_unit(),
                 "The function's own cost in this trace.",
-                found.iter().map(|(_, oddity)| Some(oddity.cost)),
+                oddities().map(|oddity| Some(oddity.cost)),
             )
-            .in_unit(self.cost_unit())
-            .with("usual", "Its median over the traces.", found.iter().map(|(_, oddity)| Some(oddity.usual)))
-            .in_unit(self.cost_unit())
+            .with_numbers(
+                "usual",
+                self.cost_unit(),
+                "Its median over the traces.",
+                oddities().map(|oddity| Some(oddity.usual)),
+            )
             .with(
                 "name",
                 "The function; ROOT is the whole.",
-                found.iter().map(|(_, oddity)| Some(self.function_name(oddity.function))),
+                oddities().map(|oddity| Some(self.function_name(oddity.function))),
             );
-        Ok(LABELS.into_iter().enumerate().rev().fold(rows, |rows, (at, label)| {
-            rows.with(
-                label,
-                "The trace's name or label.",
-                found.iter().map(|(labels, _)| Some(self.trace.names.text(labels[at]?))),
-            )
-        }))
+        for (label, name) in LABELS.into_iter().enumerate().rev() {
+            let texts = found.iter().map(|(labels, _)| Some(self.trace.names.text(labels[label]?)));
+            rows = rows.with(name, "The trace's name or label.", texts);
+        }
+        Ok(rows)
     }
 }

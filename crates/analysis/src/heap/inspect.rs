@@ -1,11 +1,14 @@
 //! One object: the path from the roots to it, what else refers to it, and what it refers to.
 
+use std::cmp::Reverse;
+
 use tracewell_base::FastMap;
 use tracewell_model::tables::HeapObject;
 use tracewell_model::{Column, Id, NameId, Row, StackId, Trace};
+use tracewell_query::{Rows, Unit};
 
-use super::{Objects, each_row};
-use crate::{Analysis, Error, Result, Rows, Selection};
+use super::objects::{Objects, each_row};
+use crate::{Analysis, Error, Result, Selection};
 
 pub const INSPECTED_COLUMNS: &[&str] =
     &["object", "address", "bytes", "retained_bytes", "count", "field", "type"];
@@ -33,23 +36,58 @@ impl Target {
     }
 }
 
-struct Line {
-    role: &'static str,
+/// What an object is to the one that is inspected, in the order in which they are listed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Tie {
+    Owner,
+    Itself,
+    Referrer,
+    Referent,
+}
+
+impl Tie {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Owner => "owner",
+            Self::Itself => "object",
+            Self::Referrer => "referrer",
+            Self::Referent => "referent",
+        }
+    }
+}
+
+pub(crate) struct Line {
+    pub tie: Tie,
     object: u32,
-    field: Option<NameId>,
+    pub field: Option<NameId>,
     /// How many objects in a row it stands for.
     count: usize,
 }
 
-/// 2 if `part` is the whole of a type's name, with or without its namespace; 1 if it is in it; else 0.
-fn fit_of(name: &str, part: &str) -> u8 {
-    let (name, part) = (name.to_lowercase(), part.to_lowercase());
-    u8::from(name.contains(&part)) + u8::from(name.ends_with(&format!(".{part}")) || name == part)
+/// How well an object answers to a target, from the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Part,
+    /// With or without its namespace.
+    WholeName,
+    Exact,
+}
+
+fn fit_of(name: &str, part: &str) -> Option<Fit> {
+    let name = name.to_lowercase();
+    let part = part.to_lowercase();
+    if name == part || name.ends_with(&format!(".{part}")) {
+        Some(Fit::WholeName)
+    } else {
+        name.contains(&part).then_some(Fit::Part)
+    }
 }
 
 impl Objects {
     fn choose(&self, analysis: &Analysis, target: &Target) -> Result<u32> {
-        let (trace, mut best, mut fits) = (&*analysis.trace, None, FastMap::default());
+        let trace = &*analysis.trace;
+        let mut best = None;
+        let mut fits = FastMap::default();
         each_row(
             trace,
             HeapObject::TABLE,
@@ -57,8 +95,8 @@ impl Objects {
             |key, [object, address, retained, stack]| {
                 let Some(object) = self.find(object).filter(|_| key == self.key) else { return };
                 let fit = match target {
-                    Target::Number(number) => u8::from(object == *number),
-                    Target::Address(wanted) => u8::from(address as u64 == *wanted),
+                    Target::Number(number) => (object == *number).then_some(Fit::Exact),
+                    Target::Address(wanted) => (address as u64 == *wanted).then_some(Fit::Exact),
                     Target::OfType(part) => {
                         // Lists of types name each as the last frame of its objects' stacks does.
                         let stack = usize::try_from(stack).ok().map(StackId::new);
@@ -66,31 +104,32 @@ impl Objects {
                         *fits.entry((self.types[object as usize], frame)).or_insert_with_key(|&(name, _)| {
                             let listed = stack.and_then(|stack| analysis.stack_names(stack).pop());
                             let is_listed = listed == Some(part.as_str());
-                            if is_listed { 3 } else { fit_of(trace.names.text(name), part) }
+                            if is_listed { Some(Fit::Exact) } else { fit_of(trace.names.text(name), part) }
                         })
                     }
                 };
-                best = best.max((fit > 0).then_some((fit, retained, std::cmp::Reverse(object))));
+                best = best.max(fit.map(|fit| (fit, retained, Reverse(object))));
             },
         )?;
         let missing = "the snapshot has no such object; give a number from `report heap_objects`, an address as 0x…, or a type";
-        best.map(|(.., object)| object.0).ok_or_else(|| Error::NoMatch(missing.into()))
+        best.map(|(.., Reverse(object))| object).ok_or_else(|| Error::NoMatch(missing.into()))
     }
 
     /// From the top down to `object`. A run of one type, such as a list's nodes, is one line.
     fn path(&self, object: u32) -> Vec<Line> {
-        let mut lines = vec![Line { role: "object", object, field: None, count: 1 }];
+        let mut lines = vec![Line { tie: Tie::Itself, object, field: None, count: 1 }];
         for owner in
             std::iter::successors(self.owner(object), |&below| self.owner(below)).take(self.types.len())
         {
             match lines.last_mut() {
                 Some(run)
-                    if run.role == "owner"
+                    if run.tie == Tie::Owner
                         && self.types[run.object as usize] == self.types[owner as usize] =>
                 {
-                    (run.object, run.count) = (owner, run.count + 1)
+                    run.object = owner;
+                    run.count += 1;
                 }
-                _ => lines.push(Line { role: "owner", object: owner, field: None, count: 1 }),
+                _ => lines.push(Line { tie: Tie::Owner, object: owner, field: None, count: 1 }),
             }
         }
         lines.reverse();
@@ -104,10 +143,12 @@ impl Objects {
             .map(|(line, found)| (self.first_row + found.object as usize, line))
             .collect();
         wanted.sort_unstable();
-        let (mut found, mut rest, mut start) = (Vec::new(), &wanted[..], 0);
+        let mut found = Vec::new();
+        let mut rest = &wanted[..];
+        let mut start = 0;
         for (group, info) in trace.store.groups(HeapObject::TABLE).iter().enumerate() {
-            let here;
-            (here, rest) = rest.split_at(rest.partition_point(|&(row, _)| row < start + info.rows));
+            let (here, later) = rest.split_at(rest.partition_point(|&(row, _)| row < start + info.rows));
+            rest = later;
             if !here.is_empty() {
                 let columns: Vec<Column> =
                     trace.store.read(HeapObject::TABLE, group, &HeapObject::TABLE.all_columns())?.columns;
@@ -123,9 +164,9 @@ impl Objects {
 }
 
 impl Analysis {
-    /// In the latest snapshot of the selection.
-    pub fn inspect(&self, selection: &Selection, target: &Target) -> Result<Rows> {
-        let (trace, all) = (&*self.trace, self.snapshots()?);
+    pub(crate) fn ties_of(&self, selection: &Selection, target: &Target) -> Result<Vec<(Line, HeapObject)>> {
+        let trace = &*self.trace;
+        let all = self.snapshots()?;
         let objects = self
             .latest(&all, selection)?
             .ok_or_else(|| Error::NoMatch("there is no heap snapshot here".into()))?;
@@ -139,38 +180,54 @@ impl Analysis {
             if let Some(&line) = on_path.get(&target).filter(|_| objects.owner(target) == Some(source)) {
                 lines[line].field = lines[line].field.or(field);
             }
-            let ends = [("referrer", target, source), ("referent", source, target)];
-            let others = ends.into_iter().filter(|&(_, own, _)| own == object);
-            lines.extend(others.map(|(role, _, object)| Line { role, object, field, count: 1 }));
+            if target == object {
+                lines.push(Line { tie: Tie::Referrer, object: source, field, count: 1 });
+            }
+            if source == object {
+                lines.push(Line { tie: Tie::Referent, object: target, field, count: 1 });
+            }
         })?;
         let rows = objects.rows_of(trace, &lines)?;
         let mut lines: Vec<(Line, HeapObject)> = lines.into_iter().zip(rows).collect();
-        lines[path_length..]
-            .sort_by_key(|(line, row)| (line.role == "referent", std::cmp::Reverse(row.retained_bytes)));
+        lines[path_length..].sort_by_key(|(line, row)| (line.tie, Reverse(row.retained_bytes)));
+        Ok(lines)
+    }
 
-        let (lines, names) = (|| lines.iter(), &trace.names);
+    /// In the latest snapshot of the selection.
+    pub fn inspect(&self, selection: &Selection, target: &Target) -> Result<Rows> {
+        let ties = self.ties_of(selection, target)?;
+        let lines = || ties.iter().map(|(line, _)| line);
+        let objects = || ties.iter().map(|(_, object)| object);
+        let names = &self.trace.names;
         let role = "`owner` on the path from the roots, `object` itself, `referrer` if it refers to that, or `referent`.";
+        let counts = lines().map(|line| Some(line.count).filter(|&count| count > 1));
         Ok(Rows::default()
-            .with("role", role, lines().map(|(line, _)| Some(line.role)))
-            .with("object", "Its number within the snapshot.", lines().map(|(line, _)| Some(line.object)))
-            .with("type", "Its type.", lines().map(|(_, row)| Some(names.text(row.r#type))))
+            .with("role", role, lines().map(|line| Some(line.tie.word())))
+            .with_numbers(
+                "object",
+                Unit::Identifier,
+                "Its number within the snapshot.",
+                lines().map(|line| Some(line.object)),
+            )
+            .with("type", "Its type.", objects().map(|object| Some(names.text(object.r#type))))
             .with(
                 "field",
                 "The field that holds the reference.",
-                lines().map(|(line, _)| Some(names.text(line.field?))),
+                lines().map(|line| Some(names.text(line.field?))),
             )
-            .with(
-                "count",
-                "How many owners of this type follow one another.",
-                lines().map(|(line, _)| Some(line.count).filter(|&count| count > 1)),
-            )
-            .with("address", "Where it lay; for JavaScript, its id.", lines().map(|(_, row)| row.address))
-            .with("bytes", "Its own size.", lines().map(|(_, row)| Some(row.bytes)))
-            .with(
+            .with_numbers("count", Unit::Count, "How many owners of this type follow one another.", counts)
+            .with("address", "Where it lay; for JavaScript, its id.", objects().map(|object| object.address))
+            .with_numbers("bytes", Unit::Bytes, "Its own size.", objects().map(|object| Some(object.bytes)))
+            .with_numbers(
                 "retained_bytes",
+                Unit::Bytes,
                 "What would be freed with it.",
-                lines().map(|(_, row)| Some(row.retained_bytes)),
+                objects().map(|object| Some(object.retained_bytes)),
             )
-            .with("reachable", "Whether a root keeps it alive.", lines().map(|(_, row)| Some(row.reachable))))
+            .with(
+                "reachable",
+                "Whether a root keeps it alive.",
+                objects().map(|object| Some(object.reachable)),
+            ))
     }
 }

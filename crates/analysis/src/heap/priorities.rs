@@ -5,7 +5,8 @@ use tracewell_model::tables::{Frame, HeapObject, Name, Stack};
 use tracewell_model::{Batch, Column, FrameId, GroupInfo, Id, NULL, Row, RowStore, StackId, Table};
 use tracewell_stacks::heap::{Chains, Graph, NO_OBJECT, UNREACHABLE};
 
-use super::{Priorities, each_row};
+use super::Priorities;
+use super::objects::each_row;
 use crate::{Analysis, Result};
 
 /// The rows as they were, but for two columns of `heap_objects`.
@@ -40,8 +41,10 @@ impl RowStore for Reowned {
 impl Analysis {
     pub fn with_priorities(&self, rules: &Priorities) -> Result<Self> {
         // An object's stack ends in the frame of its own type. The frame after the last one stands for garbage.
-        let (names, unreachable) = (&self.trace.names, self.trace.names.frames.len() as u32);
-        let (mut frames, mut roots) = (Vec::new(), Vec::new());
+        let names = &self.trace.names;
+        let unreachable = names.frames.len() as u32;
+        let mut frames = Vec::new();
+        let mut roots = Vec::new();
         each_row(
             &self.trace,
             HeapObject::TABLE,
@@ -55,17 +58,19 @@ impl Analysis {
                 );
             },
         )?;
-        let of_frames = names.frames.entries().map(|(frame, _)| rules.of(&self.frame_names().get(frame)[0]));
+        let of_frames =
+            names.frames.entries().map(|(frame, _)| rules.of(self.frame_names().outermost(frame).long()));
         let priorities: Vec<f32> = of_frames.chain([0.0]).collect();
 
-        let (mut owners, mut all_chains) = (Vec::new(), Vec::new());
+        let mut owners = Vec::new();
+        let mut all_chains = Vec::new();
         for objects in self.snapshots()?.iter() {
-            let (mut references, rows) =
-                (Vec::new(), objects.first_row..objects.first_row + objects.types.len());
+            let mut references = Vec::new();
+            let rows = objects.first_row..objects.first_row + objects.types.len();
             objects.each_reference(&self.trace, |source, target, _| references.push((source, target)))?;
             let root = roots.iter().find(|row| rows.contains(row)).map_or(0, |row| row - rows.start);
-            let (graph, frames) =
-                (Graph::from_references(root as u32, rows.len(), references.iter().copied()), &frames[rows]);
+            let graph = Graph::from_references(root as u32, rows.len(), references.iter().copied());
+            let frames = &frames[rows];
             let tree = graph.owners(|object| priorities[frames[object as usize] as usize]);
             all_chains.push(Chains::new(&tree, frames, unreachable));
             owners.extend(tree.parents);

@@ -4,20 +4,29 @@ use std::collections::BTreeSet;
 
 use regex::{Regex, RegexBuilder};
 use serde::Serialize;
-use tracewell_stacks::{CallTree, Node, NodeKey};
+use tracewell_query::{Page, Rows, Unit};
+use tracewell_stacks::{CallTree, NameKey, Node, NodeKey};
+use ts_rs::TS;
 
 use super::StackView;
-use crate::relation::Page;
-use crate::{Error, Result, Rows};
+use crate::{Error, Result};
 
-#[derive(Debug, Serialize)]
-pub struct FlameFrame<'a> {
+#[derive(Debug, Serialize, TS)]
+pub struct Flame {
+    /// The callers of the node that fills the graph, that node, and what is wide enough of its subtree.
+    pub frames: Vec<FlameFrame>,
+    /// The cost under that node that matches the search.
+    pub matched: f64,
+}
+
+#[derive(Debug, Serialize, TS)]
+pub struct FlameFrame {
     pub node: u32,
     pub depth: u32,
     /// Its left edge and its width, as shares of the node that fills the graph.
     pub x: f64,
     pub width: f64,
-    pub name: &'a str,
+    pub name: String,
     pub inc: f64,
     pub exc: f64,
     pub matches: bool,
@@ -55,9 +64,8 @@ impl StackView {
 
     /// The next node after `after` whose name matches, going round, and then its callers.
     pub fn find(&self, pattern: &str, after: Option<NodeKey>) -> Result<Vec<NodeKey>> {
-        let matches = self
-            .tree
-            .matching(search_pattern(pattern).map(|pattern| move |name: &str| pattern.is_match(name))?);
+        let pattern = search_pattern(pattern)?;
+        let matches = self.tree.matching(|name| pattern.is_match(name));
         let first = after.map_or(0, |after| after.0 as usize + 1);
         let found = self
             .tree
@@ -70,7 +78,8 @@ impl StackView {
 
     /// The nodes that show when these are open, in order.
     pub fn visible(&self, open: &BTreeSet<NodeKey>) -> Vec<NodeKey> {
-        let (mut visible, mut pending) = (Vec::new(), vec![NodeKey::ROOT]);
+        let mut visible = Vec::new();
+        let mut pending = vec![NodeKey::ROOT];
         while let Some(node) = pending.pop() {
             visible.push(node);
             if open.contains(&node) {
@@ -85,74 +94,84 @@ impl StackView {
     pub fn page_of(&self, visible: &[NodeKey], page: &Page) -> Rows {
         let keys = || visible.iter().skip(page.offset).take(page.limit);
         let nodes: Vec<&Node> = keys().map(|&key| self.tree.node(key)).collect();
-        self.node_table(&nodes).with("node", "Its number in this tree.", keys().map(|key| Some(key.0))).with(
-            "expandable",
-            "Whether it has children.",
-            keys().map(|&key| Some(self.tree.children(key).next().is_some())),
-        )
+        self.node_table(&nodes)
+            .with_numbers("node", Unit::Identifier, "Its number in this tree.", keys().map(|key| Some(key.0)))
+            .with(
+                "expandable",
+                "Whether it has children.",
+                keys().map(|&key| Some(self.tree.children(key).next().is_some())),
+            )
     }
 
-    /// The callers of `top` and what is wide enough of its subtree, with the cost under `top` that matches `search`.
+    /// The node of `base` that has the path of `key`, given that of its parent.
+    fn twin_in(&self, base: Option<&Self>, parent: Option<NodeKey>, key: NodeKey) -> Option<NodeKey> {
+        let base = &base?.tree;
+        if key == NodeKey::ROOT {
+            return Some(key);
+        }
+        let name = self.tree.name(self.tree.node(key).name);
+        base.children(parent?).find(|&child| base.name(base.node(child).name) == name)
+    }
+
+    fn cost_of_matches(&self, top: NodeKey, matches: impl Fn(NameKey) -> bool) -> f64 {
+        let mut matched = 0.0;
+        let mut pending = vec![top];
+        while let Some(key) = pending.pop() {
+            match self.tree.node(key) {
+                node if matches(node.name) => matched += node.inc.metric,
+                _ => pending.extend(self.tree.children(key)),
+            }
+        }
+        matched
+    }
+
+    /// The graph that `top` fills, `pixels` wide.
     pub fn flame(
         &self,
         top: NodeKey,
         pixels: usize,
         search: Option<&str>,
         base: Option<&Self>,
-    ) -> Result<(Vec<FlameFrame<'_>>, f64)> {
-        let (tree, pattern) =
-            (&self.tree, search.filter(|text| !text.is_empty()).map(search_pattern).transpose()?);
+    ) -> Result<Flame> {
+        let tree = &self.tree;
+        let pattern = search.filter(|text| !text.is_empty()).map(search_pattern).transpose()?;
         let matches = tree.matching(|name| pattern.as_ref().is_some_and(|pattern| pattern.is_match(name)));
-        let twin_of = |parent: Option<NodeKey>, key: NodeKey| {
-            let (base, name) = (&base?.tree, tree.name(tree.node(key).name));
-            if key == NodeKey::ROOT {
-                Some(key)
-            } else {
-                base.children(parent?).find(|&child| base.name(base.node(child).name) == name)
-            }
-        };
         let frame = |key: NodeKey, twin: Option<NodeKey>, x, width| {
             let node = tree.node(key);
-            let change =
-                base.map(|base| node.inc.metric - twin.map_or(0.0, |twin| base.tree.node(twin).inc.metric));
-            let (name, inc, exc) = (tree.name(node.name), node.inc.metric, tree.exc_and_fold(node).0.metric);
+            let (exc, _) = tree.exc_and_fold(node);
             FlameFrame {
                 node: key.0,
                 depth: node.depth,
                 x,
                 width,
-                name,
-                inc,
-                exc,
+                name: tree.name(node.name).into(),
+                inc: node.inc.metric,
+                exc: exc.metric,
                 matches: matches(node.name),
-                change,
+                change: base
+                    .map(|base| node.inc.metric - twin.map_or(0.0, |twin| base.tree.node(twin).inc.metric)),
             }
         };
 
-        let (mut frames, mut twin) = (Vec::new(), None);
+        let mut frames = Vec::new();
+        let mut twin = None;
         for key in with_callers(tree, top).collect::<Vec<_>>().into_iter().rev() {
-            twin = twin_of(twin, key);
+            twin = self.twin_in(base, twin, key);
             frames.push(frame(key, twin, 0.0, 1.0));
         }
-        let (whole, mut pending) = (tree.node(top).inc.metric.abs(), vec![(top, twin, 0.0)]);
+        let whole = tree.node(top).inc.metric.abs();
+        let mut pending = vec![(top, twin, 0.0)];
         while let Some((parent, twin, mut x)) = pending.pop() {
             let widths =
                 tree.children(parent).map(|child| (child, tree.node(child).inc.metric.abs() / whole));
             for (child, width) in widths.take_while(|(_, width)| width * pixels as f64 >= 1.0) {
-                let twin = twin_of(twin, child);
+                let twin = self.twin_in(base, twin, child);
                 frames.push(frame(child, twin, x, width));
                 pending.push((child, twin, x));
                 x += width;
             }
         }
-
-        let (mut matched, mut pending) = (0.0, Vec::from_iter(pattern.as_ref().map(|_| top)));
-        while let Some(key) = pending.pop() {
-            match tree.node(key) {
-                node if matches(node.name) => matched += node.inc.metric,
-                _ => pending.extend(tree.children(key)),
-            }
-        }
-        Ok((frames, matched))
+        let matched = if pattern.is_some() { self.cost_of_matches(top, &matches) } else { 0.0 };
+        Ok(Flame { frames, matched })
     }
 }

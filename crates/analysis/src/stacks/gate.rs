@@ -6,11 +6,10 @@
 
 use super::view::find_name;
 use super::{Arrangement, Run, StackView};
+use crate::statistics::{Moments, Noise, Spread};
 use crate::{Error, Result};
 
-const NORMAL_95: f64 = 1.645;
-/// Student's t, one-sided at 95%, from one degree of freedom.
-const STUDENT_95: [f64; 10] = [6.314, 2.920, 2.353, 2.132, 2.015, 1.943, 1.895, 1.860, 1.833, 1.812];
+const CONFIDENCE: f64 = 0.95;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -31,19 +30,20 @@ pub struct Judgement {
     pub noise: f64,
 }
 
-/// The mean cost of some runs, and two estimates of that mean's variance.
+/// The mean cost of some runs, and how much one of them varies.
 struct Side {
     mean: f64,
-    sampling_variance: f64,
-    run_variance: f64,
-    runs: f64,
+    by_sampling: Spread,
+    between_runs: Spread,
     /// A run of which the patterns left nothing.
     empty_run: Option<String>,
 }
 
 impl Side {
     fn new(runs: &[Run], arrangement: &Arrangement, focus: Option<&str>) -> Result<Self> {
-        let (mut costs, mut sampling_variance, mut empty_run) = (Vec::new(), 0.0, None);
+        let mut costs = Moments::default();
+        let mut sampling_variance = 0.0;
+        let mut empty_run = None;
         for run in runs {
             let tree = StackView::new(&run.stacks.profile, run.stacks.unit, arrangement)?.tree;
             let cost = match focus.map(|focus| find_name(&tree, focus)) {
@@ -52,36 +52,28 @@ impl Side {
                 Some(Err(Error::NoMatch(_))) => None,
                 Some(Err(error)) => return Err(error),
             };
-            let cost = cost.filter(|cost| cost.metric != 0.0);
-            if cost.is_none() {
-                empty_run.get_or_insert_with(|| run.name.clone());
+            match cost.filter(|cost| cost.metric != 0.0) {
+                Some(cost) => {
+                    sampling_variance += run.stacks.sampling_variance(&cost);
+                    costs.add(cost.metric);
+                }
+                None => _ = empty_run.get_or_insert_with(|| run.name.clone()),
             }
-            sampling_variance += cost.map_or(0.0, |cost| run.stacks.sampling_variance(&cost));
-            costs.push(cost.map_or(0.0, |cost| cost.metric));
         }
-        let count = costs.len() as f64;
-        let mean = costs.iter().sum::<f64>() / count;
-        let spread = costs.iter().map(|cost| (cost - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0);
+        let runs = runs.len() as f64;
         Ok(Self {
-            mean,
-            sampling_variance: sampling_variance / count.powi(2),
-            run_variance: spread / count,
-            runs: count,
+            mean: costs.mean(runs),
+            by_sampling: Spread { variance: sampling_variance / runs, runs },
+            between_runs: Spread { variance: costs.variance(runs).unwrap_or(0.0), runs },
             empty_run,
         })
     }
 }
 
 fn noise(base: &Side, test: &Side) -> f64 {
-    let of_sampling = NORMAL_95 * (base.sampling_variance + test.sampling_variance).sqrt();
-    let variance = base.run_variance + test.run_variance;
-    if variance == 0.0 {
-        return of_sampling;
-    }
-    let weight = |side: &Side| side.run_variance.powi(2) / (side.runs - 1.0).max(1.0);
-    let freedom = (variance.powi(2) / (weight(base) + weight(test))).max(1.0);
-    let student = STUDENT_95.get(freedom as usize - 1).copied().unwrap_or(NORMAL_95 + 1.67 / freedom);
-    of_sampling.max(student * variance.sqrt())
+    let of_sampling = Noise::known([base.by_sampling, test.by_sampling]);
+    let of_runs = Noise::estimated([base.between_runs, test.between_runs]);
+    of_sampling.bound(CONFIDENCE).max(of_runs.bound(CONFIDENCE))
 }
 
 impl Judgement {
@@ -95,10 +87,14 @@ impl Judgement {
     ) -> Result<Self> {
         let lossy = base.iter().chain(test).find_map(|run| Some((&run.name, run.stacks.loss.as_ref()?)));
         let mut endings = base.iter().chain(test).filter_map(|run| Some((&run.name, run.stacks.exit_code?)));
-        let unlike_endings =
-            endings.next().and_then(|first| Some((first, endings.find(|other| other.1 != first.1)?)));
-        let (base, test) = (Side::new(base, arrangement, focus)?, Side::new(test, arrangement, focus)?);
-        let (rise, noise) = (test.mean - base.mean, noise(&base, &test));
+        let first_ending = endings.next();
+        let other_ending =
+            endings.find(|(_, code)| first_ending.is_some_and(|(_, first_code)| first_code != *code));
+        let unlike_endings = first_ending.zip(other_ending);
+        let base = Side::new(base, arrangement, focus)?;
+        let test = Side::new(test, arrangement, focus)?;
+        let rise = test.mean - base.mean;
+        let noise = noise(&base, &test);
         let is_over = rise > base.mean.abs() * percent / 100.0;
         let verdict = if let Some(name) = base.empty_run.as_ref().or(test.empty_run.as_ref()) {
             Verdict::Untrustworthy(format!("{name} has nothing to measure"))

@@ -8,20 +8,22 @@ mod gate;
 mod presets;
 mod source;
 mod summed;
+mod summing;
 mod tables;
 mod tasks;
-mod translate;
 mod view;
 
-pub use annotate::FileCosts;
-pub use browse::search_pattern;
+pub use annotate::{AnnotatedLine, FileCosts};
+pub use browse::{Flame, FlameFrame, search_pattern};
 pub use compare::{Comparison, Run};
 pub use gate::{Judgement, Verdict};
 pub use presets::{PRESETS, Preset};
 pub use source::StackSource;
-pub use summed::Stacks;
 pub(crate) use summed::sampling_variance;
-pub use tracewell_stacks::{CallTree, Entrypoint, Filter, Hint, NodeKey, PatternError, Patterns, StackTag};
-pub use translate::SourceLine;
+pub use summed::{SourceLine, Stacks};
+pub use tables::Lines;
+pub use tracewell_stacks::{
+    CallTree, Entrypoint, Filter, FrameKind, FrameName, Hint, NodeKey, Patterns, StackTag,
+};
 pub(crate) use view::choose_name;
 pub use view::{Arrangement, Direction, Drill, StackView};

@@ -1,8 +1,8 @@
 //! Ready-made groupings. On Windows they are PerfView's own. Elsewhere names hold `-` and `+`, at which `%`
 //! would stop, and the system lives in other folders.
 
+use tracewell_model::ProcessId;
 use tracewell_model::tables::Process;
-use tracewell_model::{ProcessId, TimeRange};
 
 use crate::{Analysis, Error, Result, Selection};
 
@@ -77,7 +77,8 @@ impl Analysis {
     /// The app is the busiest of the chosen processes.
     fn just_my_app(&self, selection: &Selection) -> Result<String> {
         let names = &self.trace.names;
-        let (chosen, range): (_, TimeRange) = (selection.chosen_processes(names)?, selection.range());
+        let chosen = selection.chosen_processes(names)?;
+        let range = selection.range();
         let candidates = names.processes.entries().filter(|&(id, process)| {
             let is_alive =
                 range.overlaps(process.start_ns.unwrap_or(i64::MIN), process.end_ns.unwrap_or(i64::MAX));

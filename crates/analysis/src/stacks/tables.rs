@@ -1,10 +1,17 @@
 //! The stack views as rows.
 
-use tracewell_stacks::{NameRow, Node, When};
+use tracewell_query::{Role, Rows, Unit};
+use tracewell_stacks::{FrameKind, FrameName, NameRow, Node, When};
 
 use super::view::{choose_name, find_name};
 use super::{SourceLine, StackView, Stacks};
-use crate::{Result, Rows};
+use crate::Result;
+
+/// Rows by source line, and the line that each stands for.
+pub struct Lines<'a> {
+    pub rows: Rows,
+    pub sources: Vec<Option<&'a SourceLine>>,
+}
 
 impl StackView {
     pub(super) fn table(&self, lines: &[NameRow]) -> Rows {
@@ -18,27 +25,66 @@ impl StackView {
                 "The function, group, thread or process.",
                 rows().map(|line| Some(self.tree.name(line.name))),
             )
-            .with("exc", "The cost in it, without its callees.", rows().map(|line| Some(line.exc.metric)))
-            .in_unit(self.unit)
-            .with("inc", "The cost in it and its callees.", rows().map(|line| Some(line.inc.metric)))
-            .in_unit(self.unit)
-            .with("exc_percent", "Exc as a share of the total.", rows().map(|line| percent(line.exc.metric)))
-            .with("inc_percent", "Inc as a share of the total.", rows().map(|line| percent(line.inc.metric)))
-            .with("exc_count", "The samples in Exc.", rows().map(|line| Some(line.exc.count)))
-            .with("inc_count", "The samples in Inc.", rows().map(|line| Some(line.inc.count)))
-            .with(
+            .with_numbers(
+                "exc",
+                self.unit,
+                "The cost in it, without its callees.",
+                rows().map(|line| Some(line.exc.metric)),
+            )
+            .with_numbers(
+                "inc",
+                self.unit,
+                "The cost in it and its callees.",
+                rows().map(|line| Some(line.inc.metric)),
+            )
+            .with_numbers(
+                "exc_percent",
+                Unit::Percent,
+                "Exc as a share of the total.",
+                rows().map(|line| percent(line.exc.metric)),
+            )
+            .with_numbers(
+                "inc_percent",
+                Unit::Percent,
+                "Inc as a share of the total.",
+                rows().map(|line| percent(line.inc.metric)),
+            )
+            .with_numbers(
+                "exc_count",
+                Unit::Count,
+                "The samples in Exc.",
+                rows().map(|line| Some(line.exc.count)),
+            )
+            .with_numbers(
+                "inc_count",
+                Unit::Count,
+                "The samples in Inc.",
+                rows().map(|line| Some(line.inc.count)),
+            )
+            .with_numbers(
                 "fold",
+                self.unit,
                 "The part of Exc that was folded into it.",
                 rows().map(|line| Some(line.fold.metric)),
             )
-            .in_unit(self.unit)
-            .with("fold_count", "The samples in Fold.", rows().map(|line| Some(line.fold.count)))
-            .with(
+            .with_numbers(
+                "fold_count",
+                Unit::Count,
+                "The samples in Fold.",
+                rows().map(|line| Some(line.fold.count)),
+            )
+            .with_numbers(
                 "first_ns",
+                Unit::Time,
                 "When its first sample starts.",
                 rows().map(|line| time(line, line.inc.first_ns)),
             )
-            .with("last_ns", "When its last sample ends.", rows().map(|line| time(line, line.inc.last_ns)))
+            .with_numbers(
+                "last_ns",
+                Unit::Time,
+                "When its last sample ends.",
+                rows().map(|line| time(line, line.inc.last_ns)),
+            )
     }
 
     fn with_when(&self, rows: Rows, drawn: Option<Vec<String>>) -> Rows {
@@ -52,8 +98,8 @@ impl StackView {
                 "Inc over the traces in up to 32 steps: `_` is none, and `A` half of the largest trace.",
             ),
         };
-        let (count, drawn) = (rows.batch.rows, drawn.into_iter().flatten().map(Some));
-        rows.with(name, description, drawn.chain(std::iter::repeat(None)).take(count))
+        let cells = drawn.into_iter().flatten().map(Some).chain(std::iter::repeat(None)).take(rows.len());
+        rows.with(name, description, cells)
     }
 
     pub(super) fn named_table(&self, lines: &[NameRow]) -> Rows {
@@ -68,11 +114,12 @@ impl StackView {
         self.named_table(&self.tree.by_name())
     }
 
-    /// The names in which most of the cost itself lies.
+    /// The names in which most of the cost itself lies. What has no stack stays on its thread or process, and is left out.
     pub fn top_functions(&self, count: usize) -> Rows {
-        // Time outside the recording has no stack, and so stays on its thread.
-        let is_function =
-            |row: &NameRow| !row.exc.is_none() && !self.tree.name(row.name).starts_with("Thread CPU=");
+        let is_function = |row: &NameRow| {
+            !row.exc.is_none()
+                && matches!(self.tree.frame(row.name).kind(), FrameKind::Code | FrameKind::Marker)
+        };
         self.table(&self.tree.by_name().into_iter().filter(is_function).take(count).collect::<Vec<_>>())
     }
 
@@ -81,11 +128,15 @@ impl StackView {
     pub fn call_tree(&self, min_percent: f64) -> Rows {
         let least =
             self.tree.entries().next().map_or(0.0, |(_, top)| top.inc.metric.abs()) * min_percent / 100.0;
-        let (mut nodes, mut pruned_at) = (Vec::<&Node>::new(), u32::MAX);
+        let mut nodes = Vec::new();
+        let mut pruned_depth = None;
         for (_, node) in self.tree.entries() {
-            if node.depth <= pruned_at {
-                pruned_at = if node.inc.metric.abs() < least { node.depth } else { u32::MAX };
-                nodes.extend((pruned_at == u32::MAX).then_some(node));
+            if pruned_depth.is_some_and(|depth| node.depth > depth) {
+                continue;
+            }
+            pruned_depth = (node.inc.metric.abs() < least).then_some(node.depth);
+            if pruned_depth.is_none() {
+                nodes.push(node);
             }
         }
         self.node_table(&nodes)
@@ -99,11 +150,10 @@ impl StackView {
         let when = self.when.get_or_init(|| When::new(&self.profile, &self.tree)).as_ref();
         let drawn =
             when.map(|when| nodes.iter().map(|node| when.draw(&when.of_node(&self.tree, node))).collect());
-        self.with_when(self.table(&nodes.iter().map(line).collect::<Vec<_>>()), drawn).with(
-            "depth",
-            "How many rows lie above it in the tree.",
-            nodes.iter().map(|node| Some(node.depth)),
-        )
+        let depths = nodes.iter().map(|node| Some(node.depth));
+        self.with_when(self.table(&nodes.iter().map(line).collect::<Vec<_>>()), drawn)
+            .with_numbers("depth", Unit::Identifier, "How many rows lie above it in the tree.", depths)
+            .in_role(Role::Depth)
     }
 
     pub fn caller_callee(&self, focus: &str) -> Result<Rows> {
@@ -119,24 +169,18 @@ impl StackView {
 
     /// A row for each source line, or with `focus` for each line of that function, in the order of its file.
     /// `stacks` is what this view was made from, with lines.
-    pub fn by_line<'a>(
-        &self,
-        stacks: &'a Stacks,
-        focus: Option<&str>,
-    ) -> Result<(Rows, Vec<Option<&'a SourceLine>>)> {
+    pub fn by_line<'a>(&self, stacks: &'a Stacks, focus: Option<&str>) -> Result<Lines<'a>> {
         let source = |row: &NameRow| stacks.lines.get(self.tree.name(row.name));
+        let function_of =
+            |row: &NameRow| source(row).map_or(self.tree.frame(row.name), |line| &line.function);
         let mut lines = self.tree.by_name();
         if let Some(focus) = focus {
-            let mut functions: Vec<_> = lines
-                .iter()
-                .map(|row| (source(row).map_or(self.tree.name(row.name), |line| &line.function), ()))
-                .collect();
-            functions.sort_unstable();
-            functions.dedup();
-            let (function, ()) = choose_name(&functions, focus)?;
-            lines.retain(|row| {
-                source(row).map_or(self.tree.name(row.name), |line| &line.function) == function
-            });
+            let mut functions: Vec<(&FrameName, &str)> =
+                lines.iter().map(function_of).map(|frame| (frame, frame.short())).collect();
+            functions.sort_unstable_by_key(|&(_, name)| name);
+            functions.dedup_by_key(|&mut (_, name)| name);
+            let function = choose_name(&functions, focus)?;
+            lines.retain(|row| function_of(row).short() == function);
             lines.sort_by_key(|row| source(row).map(|line| (&line.file, line.line)));
         }
         let sources: Vec<_> = lines.iter().map(source).collect();
@@ -147,7 +191,12 @@ impl StackView {
                 "The source file, as the compiler saw it.",
                 sources.iter().map(|line| line.map(|line| &*line.file)),
             )
-            .with("line", "The line in that file.", sources.iter().map(|line| line.map(|line| line.line)));
-        Ok((rows, sources))
+            .with_numbers(
+                "line",
+                Unit::Identifier,
+                "The line in that file.",
+                sources.iter().map(|line| line.map(|line| line.line)),
+            );
+        Ok(Lines { rows, sources })
     }
 }

@@ -2,18 +2,20 @@
 
 use std::sync::OnceLock;
 
-use tracewell_stacks::{CallTree, Filter, NameKey, Patterns, Profile, StackTag, When};
+use tracewell_query::Unit;
+use tracewell_stacks::{CallTree, Filter, FrameName, NameKey, Patterns, Profile, StackTag, When};
 
 use super::presets::BY_MODULE;
-use crate::{Error, Result, Unit};
+use crate::{Error, Result};
 
 /// How many near misses a message lists.
 const SUGGESTIONS: usize = 5;
 
 /// Keeps only the samples of one row. They get their whole stacks back, to be grouped afresh.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Deserialize, ts_rs::TS)]
 pub struct Drill {
     /// The patterns under which the row has its name.
+    #[ts(type = "Partial<Patterns>")]
     pub patterns: Patterns,
     pub name: String,
     pub only_exclusive: bool,
@@ -29,6 +31,8 @@ pub struct Arrangement {
     /// Whatever the patterns leave as code is shown as its module.
     pub by_module: bool,
     pub keep_recursion: bool,
+    /// Patterns see a process's arguments, and the names that come out are without them.
+    pub hide_arguments: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,17 +54,18 @@ impl StackView {
         let mut profile =
             if arrangement.tags.is_empty() { profile.clone() } else { profile.tagged(&arrangement.tags) };
         for drill in &arrangement.drills {
-            let tree = CallTree::new(&profile, &Filter::new(&drill.patterns)?);
+            let tree = CallTree::new(&profile, &Filter::new(&drill.patterns)?)?;
             profile = profile.drill_into(&tree, find_name(&tree, &drill.name)?, drill.only_exclusive);
         }
         let mut patterns = arrangement.patterns.clone();
         patterns.group.extend(arrangement.by_module.then(|| BY_MODULE.into()));
         let mut filter = Filter::new(&patterns)?;
         filter.keep_recursion = arrangement.keep_recursion;
-        let mut tree = CallTree::new(&profile, &filter);
+        filter.hide_arguments = arrangement.hide_arguments;
+        let mut tree = CallTree::new(&profile, &filter)?;
         if arrangement.flatten {
             profile = profile.flatten(&tree);
-            tree = CallTree::new(&profile, &Filter::default());
+            tree = CallTree::new(&profile, &Filter::default())?;
         }
         Ok(Self { profile, tree, unit, when: OnceLock::new() })
     }
@@ -90,31 +95,28 @@ impl StackView {
     }
 }
 
-/// A frame's name without its module and its parameters.
-pub(super) fn function_of(name: &str) -> &str {
-    let function = name.split_once('!').map_or(name, |(_, function)| function);
-    function.split('(').next().filter(|bare| !bare.is_empty()).unwrap_or(function)
-}
-
-/// The one of `names` that a user means: by its whole name, by its function alone, or by a part.
-pub(crate) fn choose_name<'a, T: Copy>(names: &[(&'a str, T)], wanted: &str) -> Result<(&'a str, T)> {
+/// The one of `frames` that a user means: by its whole name, by its function alone, or by a part.
+pub(crate) fn choose_name<T: Copy>(frames: &[(&FrameName, T)], wanted: &str) -> Result<T> {
     let lower = wanted.to_lowercase();
-    let tests: [&dyn Fn(&str) -> bool; 4] = [
-        &|name| name == wanted,
-        &|name| name.to_lowercase() == lower,
-        &|name| function_of(name).to_lowercase() == lower,
-        &|name| name.to_lowercase().contains(&lower),
+    let tests: [&dyn Fn(&FrameName) -> bool; 4] = [
+        &|frame| frame.short() == wanted,
+        &|frame| frame.short().to_lowercase() == lower,
+        &|frame| frame.bare().to_lowercase() == lower,
+        &|frame| frame.short().to_lowercase().contains(&lower),
     ];
     for test in tests {
-        match &names.iter().filter(|(name, _)| test(name)).collect::<Vec<_>>()[..] {
+        match &frames.iter().filter(|(frame, _)| test(frame)).collect::<Vec<_>>()[..] {
             [] => {}
-            [only] => return Ok(**only),
+            [(_, only)] => return Ok(*only),
             several => {
-                let some: Vec<_> =
-                    several.iter().take(SUGGESTIONS).map(|(name, _)| format!("`{name}`")).collect();
+                let some: Vec<_> = several
+                    .iter()
+                    .take(SUGGESTIONS)
+                    .map(|(frame, _)| format!("`{}`", frame.short()))
+                    .collect();
+                let count = several.len();
                 return Err(Error::Request(format!(
-                    "`{wanted}` fits {} names; say which, such as {}",
-                    several.len(),
+                    "`{wanted}` fits {count} names; say which, such as {}",
                     some.join(", ")
                 )));
             }
@@ -124,6 +126,6 @@ pub(crate) fn choose_name<'a, T: Copy>(names: &[(&'a str, T)], wanted: &str) -> 
 }
 
 pub(super) fn find_name(tree: &CallTree, wanted: &str) -> Result<NameKey> {
-    let names: Vec<_> = tree.by_name().iter().map(|row| (tree.name(row.name), row.name)).collect();
-    Ok(choose_name(&names, wanted)?.1)
+    let frames: Vec<_> = tree.by_name().iter().map(|row| (tree.frame(row.name), row.name)).collect();
+    choose_name(&frames, wanted)
 }

@@ -2,22 +2,24 @@
 
 use std::sync::Arc;
 
-use super::catalog::PLAIN;
-use super::{Needs, Source, View, lifetimes};
-use crate::build::tables::{self, CHAIN, COMMANDS, SERIAL, STEPS, Section, TOOLS};
-use crate::{Analysis, Relation, Result, Selection};
+use tracewell_query::Relation;
 
-const OVERVIEW: View = View {
+use super::lifetimes::PROCESSES;
+use super::view::{Source, View};
+use crate::build::tables::{self, CHAIN, COMMANDS, SERIAL, STEPS, Section, TOOLS};
+use crate::{Analysis, Result, Selection};
+
+pub const BUILD: View = View {
     name: "build",
     title: "Build",
     group: "Build",
     question: "Where did a build's time go? The first rows of each view below",
-    source: Source::Build(None),
+    source: Source::BuildOverview,
     main_columns: &["section", "start_ns", "duration_ns", "cpu_ns", "count", "name", "command_line"],
     default_measures: &["sum(duration_ns)", "sum(cpu_ns)"],
     unlike: &["section"],
-    needs: Needs::PROCESSES,
-    ..PLAIN
+    needs: PROCESSES.needs,
+    ..View::SECONDARY
 };
 
 const fn of(section: &'static Section, name: &'static str, question: &'static str) -> View {
@@ -25,17 +27,20 @@ const fn of(section: &'static Section, name: &'static str, question: &'static st
         name,
         title: section.title,
         question,
-        source: Source::Build(Some(section)),
+        source: Source::BuildSection(section),
         main_columns: section.columns,
-        ..OVERVIEW
+        ..BUILD
     }
 }
 
-pub const BUILD_VIEWS: &[View] = &[
-    OVERVIEW,
-    of(&SERIAL, "build_serial", "When did only one thing run, and what was it?"),
+pub const BUILD_SERIAL: View = of(&SERIAL, "build_serial", "When did only one thing run, and what was it?");
+pub const BUILD_STEPS: View = of(&STEPS, "build_steps", "Which processes took longest?");
+
+pub const VIEWS: &[View] = &[
+    BUILD,
+    BUILD_SERIAL,
     of(&CHAIN, "build_chain", "Which processes set the total time?"),
-    of(&STEPS, "build_steps", "Which processes took longest?"),
+    BUILD_STEPS,
     of(&TOOLS, "build_tools", "What did each program cost?"),
     of(&COMMANDS, "build_commands", "What did each distinct command cost?"),
 ];
@@ -43,9 +48,6 @@ pub const BUILD_VIEWS: &[View] = &[
 impl Analysis {
     /// The rows of the view `build`, with up to `most` of each section.
     pub fn build_overview(&self, selection: &Selection, most: usize) -> Result<Arc<dyn Relation>> {
-        lifetimes::with_command_lines(
-            self,
-            tables::overview(&*self.build(selection)?, selection.range(), most),
-        )
+        self.with_command_lines(tables::overview(&*self.build(selection)?, selection.range(), most))
     }
 }

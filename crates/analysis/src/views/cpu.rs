@@ -1,207 +1,293 @@
 //! Where CPUs' and threads' time went.
 
+use std::cmp::Reverse;
 use std::sync::{Arc, OnceLock};
 
 use tracewell_model::tables::{Sample, Slice, Thread, Wait};
-use tracewell_model::{Column, Id, IdVec, ProcessId, Row, Table, ThreadId, TimeRange};
-
-use crate::pivot::Measure;
-use crate::relation::{
-    Computed, Extended, FieldValue, Merged, Origin, PROCESS_ID, Part, Scan, THREAD_ID, labels,
+use tracewell_model::{Column, Id, IdVec, ProcessId, Row, ThreadId};
+use tracewell_query::graph::{Graph, LaneStyle, LaneTitle};
+use tracewell_query::{
+    ColumnValue, Computed, Extended, Field, FieldKind, Merged, Relation, Rows, Unit, distinct_labels,
 };
-use crate::{Analysis, Field, FieldKind, Relation, Result, Rows, Selection, Unit};
 
-/// Samples, with the code that each was in.
-pub fn sampled(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
-    analysis.listed("cpu_sampled", || with_code(analysis))
-}
+use super::needs::{Needs, PROFILE};
+use super::scheduling::{SLICES, WAITS};
+use super::view::{Feed, NextStep, Source, StackFeed, View, WaitPart, group};
+use crate::columns::{StoredColumns, of_processes};
+use crate::stored::thread_id_field;
+use crate::{Analysis, PROCESS_ID, Result, Selection, THREAD_ID};
 
-fn with_code(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
-    let names = &analysis.trace.names;
-    let mut relation = Extended::new(analysis.stored(Sample::TABLE));
-    let modules = labels(names.frames.iter().map(|frame| Some(names.modules[frame.module?].short_name())));
-    let functions = labels(names.frames.entries().map(|(id, frame)| {
-        Some(names.text(names.symbols(id).last().map(|symbol| symbol.name).or(frame.name)?))
-    }));
-    for (name, description, (kind, by_frame)) in [
-        ("module", "The module that was running.", modules),
-        ("function", "The function that was running.", functions),
-    ] {
-        let (trace, by_stack) = (analysis.trace.clone(), OnceLock::<Vec<i64>>::new());
-        let column = Computed::new(vec![relation.find("stack")?], move |_, batch| {
-            let of_stacks = || trace.names.stacks.iter().map(|stack| by_frame[stack.frame.index()]).collect();
-            batch.columns[0].look_up(by_stack.get_or_init(of_stacks))
-        });
-        relation.add(Field::new(name, description, kind), column);
-    }
-    Ok(Arc::new(relation))
-}
+pub const VIEWS: &[View] = &[CPU_SAMPLED, CPU_PRECISE, THREAD_TIME, UTILIZATION, SAMPLES];
 
-/// Slices and waits together: every stretch of every thread.
-pub fn precise(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
-    let (slices, waits) = (analysis.stored(Slice::TABLE), analysis.stored(Wait::TABLE));
-    let mut fields = waits.fields().to_vec();
-    fields[0].description = "When the stretch began.".into();
-    fields[1].description = "How long it lasted.".into();
-    fields.extend(slices.fields().iter().filter(|field| waits.position(&field.name).is_none()).cloned());
-    let mut parts = [slices, waits].map(|table| Part {
-        origins: fields
-            .iter()
-            .map(|field| table.position(&field.name).map_or(Origin::Null, Origin::Field))
-            .collect(),
-        table,
-    });
+const SAMPLING: Needs = Needs::kernel(&[PROFILE], &["Profile"], "--preset cpu");
 
-    let state = |label| {
-        Origin::Computed(Computed::new(Vec::new(), move |_, batch| Column::Int(vec![label; batch.rows])))
-    };
-    let blocked = Computed::new(
-        vec![parts[1].table.find("duration_ns")?, parts[1].table.find("ready_ns")?],
-        |_, batch| {
-            i64::column((0..batch.rows).map(|row| {
-                Some(batch.columns[0].int(row)?.saturating_sub(batch.columns[1].int(row).unwrap_or(0)))
-            }))
+pub const CPU_SAMPLED: View = View {
+    name: "cpu_sampled",
+    title: "CPU usage (sampled)",
+    group: group::COMPUTATION,
+    question: "Which processes and functions used the CPU?",
+    source: Source::Derived(samples_with_code),
+    conditions: &["idle = false"],
+    main_columns: &["time_ns", "process", "pid", "tid", "cpu", "module", "function", "stack"],
+    default_by: &["process", "stack", "module", "function"],
+    default_measures: &["sum(weight)", "count"],
+    is_pivot: true,
+    unlike: &["event"],
+    graph: Some(Graph::busy("CPUs busy", "process")),
+    stacks: StackFeed::Repeats,
+    needs: SAMPLING,
+    ..View::SECONDARY
+};
+
+pub const CPU_PRECISE: View = View {
+    name: "cpu_precise",
+    title: "CPU usage (precise)",
+    group: group::COMPUTATION,
+    question: "When was each thread running, ready and waiting, and who woke it?",
+    source: Source::Derived(slices_and_waits),
+    main_columns: &[
+        "time_ns",
+        "duration_ns",
+        "state",
+        "process",
+        "tid",
+        "ready_ns",
+        "reason",
+        "waker_process",
+        "waker_tid",
+        "woken_by",
+        "stack",
+    ],
+    default_by: &["process", "tid", "stack"],
+    default_measures: &["sum(running_ns)", "sum(ready_ns)", "sum(waiting_ns)", "count"],
+    is_pivot: true,
+    graph: Some(Graph::Lanes(LaneStyle {
+        title: LaneTitle::With("process"),
+        label: "state",
+        largest_by: Some("running_ns"),
+        tail: Some("ready"),
+        ..LaneStyle::by("tid")
+    })),
+    stacks: StackFeed::Repeats,
+    needs: WAITS.needs,
+    ..View::SECONDARY
+};
+
+pub const THREAD_TIME: View = View {
+    name: "thread_time",
+    title: "Thread time",
+    group: group::COMPUTATION,
+    question: "How does each thread's life divide into running, ready and waiting?",
+    source: Source::Totals(thread_time, &[Slice::TABLE, Wait::TABLE]),
+    main_columns: &[
+        "process",
+        "pid",
+        "tid",
+        "life_ns",
+        "running_ns",
+        "ready_ns",
+        "waiting_ns",
+        "unknown_ns",
+        "thread",
+    ],
+    default_measures: &["sum(running_ns)", "sum(ready_ns)", "sum(waiting_ns)"],
+    // As in PerfView, thread time is CPU samples and time off the CPU together.
+    stacks: StackFeed::Feeds(&[
+        Feed { view: &SAMPLES, condition: None, part: None, leaf: Some("CPU_TIME") },
+        Feed {
+            view: &WAITS,
+            condition: Some("preempted = false"),
+            part: Some(WaitPart::Blocked),
+            leaf: Some("BLOCKED_TIME"),
         },
-    );
-    let (states, duration) = (
-        FieldKind::Label(["running", "waiting"].map(String::from).into()),
-        FieldKind::Number(Unit::Duration),
-    );
-    for (field, origins) in [
-        (
-            Field::new("state", "`running`, or `waiting` for a stretch off the CPU.", states),
-            [state(0), state(1)],
-        ),
-        (
-            Field::new("running_ns", "Time on a CPU.", duration.clone()),
-            [Origin::Field(parts[0].table.find("duration_ns")?), Origin::Null],
-        ),
-        (
-            Field::new("waiting_ns", "Time blocked, before it was ready.", duration),
-            [Origin::Null, Origin::Computed(blocked)],
-        ),
-    ] {
-        fields.push(field);
-        parts.iter_mut().zip(origins).for_each(|(part, origin)| part.origins.push(origin));
-    }
-    Ok(Arc::new(Merged::new(fields, parts.into())))
+        Feed {
+            view: &WAITS,
+            condition: Some("preempted = false"),
+            part: Some(WaitPart::Ready),
+            leaf: Some("READY_TIME"),
+        },
+        Feed { view: &WAITS, condition: Some("preempted = true"), part: None, leaf: Some("READY_TIME") },
+    ]),
+    stack_graph: Some(&SLICES),
+    needs: WAITS.needs,
+    ..View::SECONDARY
+};
+
+pub const UTILIZATION: View = View {
+    name: "utilization",
+    title: "Utilization",
+    group: group::COMPUTATION,
+    question: "How busy was each CPU, and with which process?",
+    source: Source::Totals(utilization, &[Slice::TABLE, Sample::TABLE]),
+    main_columns: &["cpu", "process", "pid", "cpu_ns", "percent"],
+    default_by: &["cpu", "process"],
+    default_measures: &["sum(cpu_ns)", "sum(percent)"],
+    needs: SAMPLING,
+    ..View::SECONDARY
+};
+
+pub const SAMPLES: View = View {
+    name: "samples",
+    title: "Samples",
+    group: group::COMPUTATION,
+    question: "What was each CPU running, sample by sample?",
+    source: Source::Table(Sample::TABLE),
+    main_columns: &["time_ns", "process", "pid", "tid", "cpu", "stack"],
+    default_by: &["event", "process"],
+    default_measures: &["sum(weight)", "count"],
+    unlike: &["event"],
+    graph: Some(Graph::rows_per_second("process")),
+    stack_graph: Some(&CPU_SAMPLED),
+    needs: SAMPLING,
+    next_step: NextStep::CallTree,
+    ..View::PLAIN
+};
+
+fn samples_with_code(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
+    let names = &analysis.trace.names;
+    let mut samples = Extended::new(analysis.stored(Sample::TABLE));
+    let stack = samples.find("stack")?;
+    let mut add = |name, description, (kind, by_frame): (FieldKind, Vec<i64>)| {
+        let trace = analysis.trace.clone();
+        let by_stack = OnceLock::<Vec<i64>>::new();
+        let column = Computed::new([stack], move |[stacks]| {
+            let of_stacks = || trace.names.stacks.iter().map(|stack| by_frame[stack.frame.index()]).collect();
+            stacks.look_up(by_stack.get_or_init(of_stacks))
+        });
+        samples.add(Field::new(name, description, kind), column);
+    };
+    let modules = names.frames.iter().map(|frame| Some(names.modules[frame.module?].short_name()));
+    add("module", "The module that was running.", distinct_labels(modules));
+    let functions = names.frames.entries().map(|(id, frame)| {
+        Some(names.text(names.symbols(id).last().map(|symbol| symbol.name).or(frame.name)?))
+    });
+    add("function", "The function that was running.", distinct_labels(functions));
+    Ok(Arc::new(samples))
 }
 
-impl Analysis {
-    /// The selected time that lies within the trace.
-    pub(crate) fn span(&self, selection: &Selection) -> TimeRange {
-        self.trace.manifest.covered(selection.range())
-    }
+/// Every stretch of every thread.
+fn slices_and_waits(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
+    const RUNNING: i64 = 0;
+    const WAITING: i64 = 1;
+    let states = FieldKind::Label(Arc::new(vec![String::from("running"), String::from("waiting")]));
+    let state = Field::new("state", "`running`, or `waiting` for a stretch off the CPU.", states);
+    let running = Field::new("running_ns", "Time on a CPU.", FieldKind::Number(Unit::Duration));
+    let waiting =
+        Field::new("waiting_ns", "Time blocked, before it was ready.", FieldKind::Number(Unit::Duration));
+    let always =
+        |label| Computed::from_batch(Vec::new(), move |_, batch| Ok(Column::Int(vec![label; batch.rows])));
 
-    /// The table, column and conditions that give CPU time: context switches if there are any, and else samples.
-    pub(crate) fn cpu_time_source(&self) -> (&'static Table, &'static str, Vec<String>) {
-        if self.trace.row_count(Slice::TABLE) > 0 {
-            return (Slice::TABLE, "duration_ns", Vec::new());
-        }
-        let timer =
-            self.trace.names.sample_kinds.iter().find(|kind| kind.unit == "ns").map_or("", |kind| &kind.name);
-        (Sample::TABLE, "weight", vec!["idle = false".into(), format!("event = \"{timer}\"")])
-    }
+    let stored_slices = analysis.stored(Slice::TABLE);
+    let mut slices = Extended::new(stored_slices.clone());
+    slices.add(state.clone(), always(RUNNING));
+    slices
+        .add(running.clone(), Computed::new([slices.find("duration_ns")?], |[durations]| durations.clone()));
 
-    /// A pivot of a stored table over a time, for every process.
-    pub(crate) fn sum_up(
-        &self,
-        table: &'static Table,
-        range: TimeRange,
-        conditions: &[&str],
-        by: &[&str],
-        measures: &[&str],
-    ) -> Result<Rows> {
-        let conditions = conditions.iter().map(|&condition| condition.into()).collect();
-        let selection = Selection {
-            from_ns: Some(range.from_ns),
-            to_ns: Some(range.to_ns),
-            conditions,
-            ..Selection::default()
-        };
-        self.pivot(
-            &Scan::new(self, &*self.stored(table), &selection)?,
-            by,
-            &Measure::parse_all(measures)?,
-            usize::MAX,
-        )
-    }
+    let stored_waits = analysis.stored(Wait::TABLE);
+    let mut waits = Extended::new(stored_waits.clone());
+    let blocked =
+        Computed::new([waits.find("duration_ns")?, waits.find("ready_ns")?], |[durations, ready]| {
+            i64::column(
+                (0..durations.len())
+                    .map(|row| Some(durations.int(row)?.saturating_sub(ready.int(row).unwrap_or(0)))),
+            )
+        });
+    waits.add(state.clone(), always(WAITING));
+    waits.add(waiting.clone(), blocked);
+
+    let mut fields = stored_waits.fields().to_vec();
+    fields[stored_waits.find("time_ns")?].description = "When the stretch began.".into();
+    fields[stored_waits.find("duration_ns")?].description = "How long it lasted.".into();
+    fields.extend(
+        stored_slices.fields().iter().filter(|field| stored_waits.position(&field.name).is_none()).cloned(),
+    );
+    fields.extend([state, running, waiting]);
+    Ok(Arc::new(Merged::new(fields, vec![stored_slices.as_part(slices)?, stored_waits.as_part(waits)?])))
+}
+
+#[derive(Clone, Copy, Default)]
+struct ThreadTime {
+    running_ns: i64,
+    ready_ns: i64,
+    /// Blocked and ready together.
+    off_cpu_ns: i64,
 }
 
 /// For each thread that was switched: running, ready, waiting and unknown time, which add up to its life.
-pub fn thread_time(analysis: &Analysis, selection: &Selection) -> Result<Rows> {
-    let (names, span) = (&analysis.trace.names, analysis.span(selection));
-    let mut times: IdVec<ThreadId, Option<[i64; 3]>> = vec![None; names.threads.len()].into();
-    for (table, measures, first) in
-        [(Slice::TABLE, &["duration_ns"][..], 0), (Wait::TABLE, &["ready_ns", "duration_ns"], 1)]
-    {
-        let sums = analysis.sum_up(table, span, &[], &[THREAD_ID], measures)?.batch;
-        for (row, thread) in
-            (0..sums.rows).filter_map(|row| Some((row, ThreadId::new(sums.columns[0].int(row)? as usize))))
-        {
-            let own = &mut times[thread].get_or_insert_default()[first..];
-            own.iter_mut()
-                .zip(&sums.columns[1..])
-                .for_each(|(time_ns, sums)| *time_ns = sums.number(row).unwrap_or(0.0) as i64);
+fn thread_time(analysis: &Analysis, selection: &Selection) -> Result<Rows> {
+    let names = &analysis.trace.names;
+    let span = analysis.span(selection);
+    let mut by_thread: IdVec<ThreadId, Option<ThreadTime>> = vec![None; names.threads.len()].into();
+    for row in analysis.rows_in(Slice::TABLE, span).sum_up(&[THREAD_ID], &["duration_ns"])?.iter() {
+        if let Some(thread) = row.id(THREAD_ID) {
+            by_thread[thread].get_or_insert_default().running_ns = row.int("duration_ns").unwrap_or(0);
         }
     }
-    let mut rows: Vec<(ThreadId, [i64; 3])> =
-        times.entries().filter_map(|(id, times)| Some((id, (*times)?))).collect();
-    rows.sort_by_key(|&(_, [running_ns, ready_ns, _])| std::cmp::Reverse((running_ns, ready_ns)));
+    for row in analysis.rows_in(Wait::TABLE, span).sum_up(&[THREAD_ID], &["ready_ns", "duration_ns"])?.iter()
+    {
+        if let Some(thread) = row.id(THREAD_ID) {
+            let time = by_thread[thread].get_or_insert_default();
+            time.ready_ns = row.int("ready_ns").unwrap_or(0);
+            time.off_cpu_ns = row.int("duration_ns").unwrap_or(0);
+        }
+    }
+    let mut rows: Vec<(ThreadId, ThreadTime)> =
+        by_thread.entries().filter_map(|(id, time)| Some((id, (*time)?))).collect();
+    rows.sort_by_key(|(_, time)| Reverse((time.running_ns, time.ready_ns)));
 
     let threads = || rows.iter().map(|&(id, _)| &names.threads[id]);
+    let times = || rows.iter().map(|&(_, time)| time);
     let life_ns = |thread: &Thread| {
-        thread
-            .end_ns
-            .unwrap_or(i64::MAX)
-            .min(span.to_ns)
-            .saturating_sub(thread.start_ns.unwrap_or(0).max(span.from_ns))
-            .max(0)
+        let end_ns = thread.end_ns.unwrap_or(i64::MAX).min(span.to_ns);
+        end_ns.saturating_sub(thread.start_ns.unwrap_or(0).max(span.from_ns)).max(0)
     };
-    let time = |part: fn([i64; 3]) -> i64| rows.iter().map(move |&(_, times)| Some(part(times)));
-    let unknown = threads().zip(&rows).map(|(thread, (_, [running_ns, _, off_ns]))| {
-        Some(life_ns(thread).saturating_sub(running_ns.saturating_add(*off_ns)))
+    let unknown = threads().zip(times()).map(|(thread, time)| {
+        Some(life_ns(thread).saturating_sub(time.running_ns.saturating_add(time.off_cpu_ns)))
     });
-    Ok(Rows::of_processes(names, threads().map(|thread| thread.process))
+    Ok(of_processes(names, threads().map(|thread| thread.process))
         .like::<Thread, _>("tid", threads().map(|thread| thread.tid))
         .with("thread", "The name of the thread.", threads().map(|thread| thread.name.as_deref()))
-        .with(
+        .with_numbers(
             "life_ns",
+            Unit::Duration,
             "How long it lived within the selected time.",
             threads().map(|thread| Some(life_ns(thread))),
         )
-        .with("running_ns", "Time on a CPU.", time(|[running_ns, ..]| running_ns))
-        .with(
-            "ready_ns",
-            "Time in which it could have run, but had no CPU.",
-            time(|[_, ready_ns, _]| ready_ns),
+        .with_numbers(
+            "running_ns",
+            Unit::Duration,
+            "Time on a CPU.",
+            times().map(|time| Some(time.running_ns)),
         )
-        .with("waiting_ns", "Time blocked.", time(|[_, ready_ns, off_ns]| off_ns.saturating_sub(ready_ns)))
-        .with("unknown_ns", "Time for which records are missing.", unknown)
-        .with(THREAD_ID, "", rows.iter().map(|&(id, _)| Some(id))))
+        .with_numbers(
+            "ready_ns",
+            Unit::Duration,
+            "Time in which it could have run, but had no CPU.",
+            times().map(|time| Some(time.ready_ns)),
+        )
+        .with_numbers(
+            "waiting_ns",
+            Unit::Duration,
+            "Time blocked.",
+            times().map(|time| Some(time.off_cpu_ns.saturating_sub(time.ready_ns))),
+        )
+        .with_numbers("unknown_ns", Unit::Duration, "Time for which records are missing.", unknown)
+        .with_ids(thread_id_field(), rows.iter().map(|&(id, _)| Some(id))))
 }
 
-pub fn utilization(analysis: &Analysis, selection: &Selection) -> Result<Rows> {
-    let (span, by) = (analysis.span(selection), ["cpu", PROCESS_ID]);
-    let (table, length, conditions) = analysis.cpu_time_source();
-    let sums = analysis.sum_up(
-        table,
-        span,
-        &conditions.iter().map(String::as_str).collect::<Vec<_>>(),
-        &by,
-        &[length],
-    )?;
-    let (rows, columns) = (|| 0..sums.batch.rows, &sums.batch.columns);
+fn utilization(analysis: &Analysis, selection: &Selection) -> Result<Rows> {
+    let span = analysis.span(selection);
+    let cpu_time = analysis.cpu_time(span)?;
+    let sums = cpu_time.scan.sum_up(&["cpu", PROCESS_ID], &[cpu_time.used])?;
     let span_ns = (span.to_ns - span.from_ns).max(1) as f64;
-    Ok(Rows::of_processes(
-        &analysis.trace.names,
-        rows().map(|row| Some(ProcessId::new(columns[1].int(row)? as usize))),
-    )
-    .with("cpu", "The CPU.", rows().map(|row| columns[0].int(row)))
-    .with("cpu_ns", "How long the process had it.", rows().map(|row| columns[2].number(row)))
-    .with(
-        "percent",
-        "That as a share of the selected time.",
-        rows().map(|row| Some((1e6 * columns[2].number(row)? / span_ns).round() / 1e4)),
-    ))
+    let used = || sums.iter().map(|row| row.number(cpu_time.used));
+    Ok(of_processes(&analysis.trace.names, sums.iter().map(|row| row.id::<ProcessId>(PROCESS_ID)))
+        .with_numbers("cpu", Unit::Identifier, "The CPU.", sums.iter().map(|row| row.int("cpu")))
+        .with_numbers("cpu_ns", Unit::Duration, "How long the process had it.", used())
+        .with_numbers(
+            "percent",
+            Unit::Percent,
+            "That as a share of the selected time.",
+            used().map(|used_ns| Some((1e6 * used_ns? / span_ns).round() / 1e4)),
+        ))
 }

@@ -1,39 +1,81 @@
 //! The views of things that start and end: processes, threads and loaded images.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
+use tracewell_model::ProcessId;
 use tracewell_model::tables::{Mapping, Module, Process, Thread};
-use tracewell_model::{Names, ProcessId, Row};
+use tracewell_query::graph::{Graph, LaneStyle, LaneTitle};
+use tracewell_query::{Role, Rows, Unit};
 
-use crate::relation::{Computed, Extended, FieldValue, PROCESS_ID, THREAD_ID};
-use crate::{Analysis, Field, FieldKind, Relation, Result, Rows, Unit, process_tree};
+use super::needs::Needs;
+use super::view::{Source, View};
+use crate::columns::{StoredColumns, of_processes};
+use crate::stored::{process_id_field, thread_id_field};
+use crate::{Analysis, process_tree};
 
-impl Rows {
-    /// Adds a column that a stored table has too, and describes there.
-    pub(super) fn like<R: Row, T: FieldValue>(
-        self,
-        name: &'static str,
-        values: impl Iterator<Item = Option<T>>,
-    ) -> Self {
-        self.with(
-            name,
-            R::TABLE.position(name).map_or("", |column| R::TABLE.columns[column].description()),
-            values,
-        )
-    }
+pub const VIEWS: &[View] = &[PROCESSES, PROCESS_TREE, THREADS, IMAGES];
 
-    pub(crate) fn of_processes(names: &Names, ids: impl Iterator<Item = Option<ProcessId>> + Clone) -> Self {
-        let processes = || ids.clone().map(|id| Some(&names.processes[id?]));
-        Self::default()
-            .with("process", "The name of the process.", processes().map(|process| process?.name.as_deref()))
-            .like::<Process, _>("pid", processes().map(|process| process?.pid))
-            .with(PROCESS_ID, "", ids.clone())
-    }
-}
+pub const PROCESSES: View = View {
+    name: "processes",
+    title: "Processes",
+    question: "Which programs ran, with what command line, and for how long?",
+    source: Source::Processes(processes),
+    main_columns: &["pid", "parent_pid", "name", "cpu_ns", "start_ns", "end_ns", "exit_code", "command_line"],
+    default_measures: &["sum(cpu_ns)", "count"],
+    graph: Some(Graph::Lanes(LaneStyle {
+        title: LaneTitle::With("name"),
+        label: "name",
+        largest_by: Some("cpu_ns"),
+        ..LaneStyle::by("pid")
+    })),
+    needs: Needs::kernel(&["PROC_THREAD"], &[], "--preset cpu"),
+    note_on_range: Some(
+        "These figures are of each process's whole life; `report utilization` gives the CPU time in a range.",
+    ),
+    ..View::SECONDARY
+};
+
+const PROCESS_TREE: View = View {
+    name: "process_tree",
+    title: "Process tree",
+    question: "Which process started which?",
+    source: Source::Processes(process_tree),
+    main_columns: &["pid", "cpu_ns", "start_ns", "end_ns", "exit_code", "name"],
+    graph: None,
+    ..PROCESSES
+};
+
+pub const THREADS: View = View {
+    name: "threads",
+    title: "Threads",
+    question: "Which threads did each process have?",
+    source: Source::Names(threads),
+    main_columns: &["process", "pid", "tid", "start_ns", "end_ns", "name"],
+    default_by: &["process"],
+    graph: Some(Graph::Lanes(LaneStyle {
+        title: LaneTitle::With("process"),
+        label: "name",
+        largest_by: Some("count"),
+        ..LaneStyle::by("tid")
+    })),
+    needs: PROCESSES.needs,
+    ..View::SECONDARY
+};
+
+pub const IMAGES: View = View {
+    name: "images",
+    title: "Images",
+    question: "Which binaries were loaded, and where?",
+    source: Source::Names(images),
+    main_columns: &["process", "pid", "address", "bytes", "start_ns", "end_ns", "path"],
+    default_by: &["process"],
+    default_measures: &["count", "sum(bytes)"],
+    needs: Needs::kernel(&["LOADER"], &[], "--preset cpu"),
+    ..View::SECONDARY
+};
 
 /// The busiest come first.
-pub fn processes(analysis: &Analysis) -> Rows {
+fn processes(analysis: &Analysis) -> Rows {
     let mut all: Vec<(ProcessId, &Process)> = analysis.trace.names.processes.entries().collect();
     // The idle process would always lead, and says least.
     all.sort_by_key(|(_, process)| (process.pid == Some(0), Reverse(process.cpu_ns), process.start_ns));
@@ -41,27 +83,15 @@ pub fn processes(analysis: &Analysis) -> Rows {
 }
 
 /// A parent comes first, then its children in the order in which they started.
-pub fn process_tree(analysis: &Analysis) -> Rows {
+fn process_tree(analysis: &Analysis) -> Rows {
     let names = &analysis.trace.names;
     let members = process_tree::members(names);
     let all: Vec<_> =
         members.iter().map(|member| (member.process, &names.processes[member.process])).collect();
-    list(&all).with(
-        "depth",
-        "How many ancestors it has in the trace.",
-        members.iter().map(|member| Some(member.depth)),
-    )
-}
-
-/// Adds the command line of each row's process, when it is read: those of a night's build fill hundreds of megabytes.
-pub fn with_command_lines(analysis: &Analysis, rows: Rows) -> Result<Arc<dyn Relation>> {
-    let (mut relation, trace) = (Extended::new(Arc::new(rows)), analysis.trace.clone());
-    let column = Computed::new(vec![relation.find(PROCESS_ID)?], move |_, batch| {
-        let process = |row| trace.names.processes.get(batch.columns[0].int(row)? as usize);
-        <&str>::column((0..batch.rows).map(|row| process(row)?.command_line.as_deref()))
-    });
-    relation.add(Field::new("command_line", "The program and its arguments.", FieldKind::Text), column);
-    Ok(Arc::new(relation))
+    let depths = members.iter().map(|member| Some(member.depth));
+    list(&all)
+        .with_numbers("depth", Unit::Identifier, "How many ancestors it has in the trace.", depths)
+        .in_role(Role::Depth)
 }
 
 fn list(all: &[(ProcessId, &Process)]) -> Rows {
@@ -79,25 +109,25 @@ fn list(all: &[(ProcessId, &Process)]) -> Rows {
         .like::<Process, _>("peak_memory_bytes", rows().map(|process| process.peak_memory_bytes))
         .like::<Process, _>("read_bytes", rows().map(|process| process.read_bytes))
         .like::<Process, _>("written_bytes", rows().map(|process| process.written_bytes))
-        .with(PROCESS_ID, "", all.iter().map(|&(id, _)| Some(id)))
+        .with_ids(process_id_field(), all.iter().map(|&(id, _)| Some(id)))
 }
 
-pub fn threads(analysis: &Analysis) -> Rows {
+fn threads(analysis: &Analysis) -> Rows {
     let names = &analysis.trace.names;
     let rows = || names.threads.iter();
-    Rows::of_processes(names, rows().map(|thread| thread.process))
+    of_processes(names, rows().map(|thread| thread.process))
         .like::<Thread, _>("tid", rows().map(|thread| thread.tid))
         .like::<Thread, _>("name", rows().map(|thread| thread.name.as_deref()))
         .like::<Thread, _>("start_ns", rows().map(|thread| thread.start_ns))
         .like::<Thread, _>("end_ns", rows().map(|thread| thread.end_ns))
-        .with(THREAD_ID, "", names.threads.entries().map(|(id, _)| Some(id)))
+        .with_ids(thread_id_field(), names.threads.entries().map(|(id, _)| Some(id)))
 }
 
-pub fn images(analysis: &Analysis) -> Rows {
+fn images(analysis: &Analysis) -> Rows {
     let names = &analysis.trace.names;
     let rows = || names.mappings.iter();
     let modules = || rows().map(|mapping| &names.modules[mapping.module]);
-    Rows::of_processes(names, rows().map(|mapping| mapping.process))
+    of_processes(names, rows().map(|mapping| mapping.process))
         .with("module", "The name that its frames have.", modules().map(|module| Some(module.short_name())))
         .like::<Module, _>("path", modules().map(|module| Some(&*module.path)))
         .like::<Mapping, _>("address", rows().map(|mapping| Some(mapping.address)))
@@ -108,5 +138,4 @@ pub fn images(analysis: &Analysis) -> Rows {
         .like::<Module, _>("pdb_path", modules().map(|module| module.pdb_path.as_deref()))
         .like::<Module, _>("pdb_guid", modules().map(|module| module.pdb_guid.as_deref()))
         .like::<Module, _>("pdb_age", modules().map(|module| module.pdb_age))
-        .in_unit(Unit::Identifier)
 }

@@ -2,14 +2,26 @@
 
 use tracewell_model::Row;
 use tracewell_model::tables::{Allocation, Compilation, Contention, Exception, Gc, Task};
+use tracewell_query::graph::{Graph, LaneStyle};
 
-use super::catalog::PLAIN;
-use super::{Needs, Source, View};
-use crate::graph::Graph;
+use super::needs::Needs;
+use super::view::{NextStep, Source, StackFeed, View};
 
-const MANAGED: View = View { group: ".NET", needs: Needs::RUNTIME, ..PLAIN };
+pub const VIEWS: &[View] = &[GCS, GC_SUMMARY, MANAGED_ALLOCATIONS, JIT, EXCEPTIONS, CONTENTIONS, TASKS];
 
-pub(super) const GCS: View = View {
+const MANAGED: View = View {
+    group: ".NET",
+    needs: Needs::other(
+        "No .NET runtime reported any.",
+        &[
+            "tracewell record --preset dotnet -- CMD",
+            "xperf -start User -on Microsoft-Windows-DotNETRuntime:0xC019:5:'stack'",
+        ],
+    ),
+    ..View::PLAIN
+};
+
+pub const GCS: View = View {
     name: "gcs",
     title: "Garbage collections",
     question: "When did each collection pause its program, why, and what did it leave?",
@@ -29,11 +41,15 @@ pub(super) const GCS: View = View {
     ],
     default_by: &["process", "generation", "reason"],
     default_measures: &["sum(pause_ns)", "count", "max(pause_ns)", "max(heap_after_bytes)"],
-    graph: Some(Graph::Lanes { by: "generation" }),
+    graph: Some(Graph::Lanes(LaneStyle {
+        label: "process",
+        largest_by: Some("duration_ns"),
+        ..LaneStyle::by("generation")
+    })),
     ..MANAGED
 };
 
-pub(super) const GC_SUMMARY: View = View {
+pub const GC_SUMMARY: View = View {
     name: "gc_summary",
     title: "GC statistics",
     question: "What did each generation's collections cost?",
@@ -52,7 +68,7 @@ pub(super) const GC_SUMMARY: View = View {
     ..MANAGED
 };
 
-pub(super) const MANAGED_ALLOCATIONS: View = View {
+pub const MANAGED_ALLOCATIONS: View = View {
     name: "managed_allocations",
     title: "Managed allocations",
     question: "Which types were allocated, and where?",
@@ -61,12 +77,13 @@ pub(super) const MANAGED_ALLOCATIONS: View = View {
     main_columns: &["time_ns", "process", "pid", "bytes", "large", "type", "stack"],
     default_by: &["process", "type", "large", "stack"],
     default_measures: &["sum(bytes)", "count"],
-    graph: Some(Graph::Rate { column: Some("bytes"), by: "process" }),
+    graph: Some(Graph::rate("bytes", "process")),
+    next_step: NextStep::Nothing,
     is_pivot: true,
     ..MANAGED
 };
 
-pub(super) const JIT: View = View {
+pub const JIT: View = View {
     name: "jit",
     title: "JIT compilation",
     question: "Which methods were compiled, and how long did that take?",
@@ -84,22 +101,22 @@ pub(super) const JIT: View = View {
     ],
     default_by: &["process", "module", "tier"],
     default_measures: &["sum(duration_ns)", "count", "sum(il_bytes)", "sum(native_bytes)"],
-    graph: Some(Graph::Busy { label: "threads compiling", by: "process" }),
+    graph: Some(Graph::busy("threads compiling", "process")),
     ..MANAGED
 };
 
-pub(super) const EXCEPTIONS: View = View {
+pub const EXCEPTIONS: View = View {
     name: "exceptions",
     title: "Exceptions",
     question: "Which exceptions were thrown, and where?",
     source: Source::Table(Exception::TABLE),
     main_columns: &["time_ns", "process", "tid", "type", "message", "stack"],
     default_by: &["process", "type", "stack"],
-    graph: Some(Graph::Rate { column: None, by: "process" }),
+    graph: Some(Graph::rows_per_second("process")),
     ..MANAGED
 };
 
-pub(super) const CONTENTIONS: View = View {
+pub const CONTENTIONS: View = View {
     name: "contentions",
     title: "Lock contention",
     question: "Where did threads wait for managed locks?",
@@ -107,11 +124,11 @@ pub(super) const CONTENTIONS: View = View {
     main_columns: &["time_ns", "duration_ns", "process", "tid", "lock", "owner_tid", "stack"],
     default_by: &["process", "stack"],
     default_measures: &["sum(duration_ns)", "count", "max(duration_ns)"],
-    graph: Some(Graph::Busy { label: "threads waiting", by: "process" }),
+    graph: Some(Graph::busy("threads waiting", "process")),
     ..MANAGED
 };
 
-pub(super) const TASKS: View = View {
+pub const TASKS: View = View {
     name: "tasks",
     title: "Tasks and activities",
     question: "Where did each asynchronous request spend its time?",
@@ -120,6 +137,8 @@ pub(super) const TASKS: View = View {
     default_by: &["process", "activity", "state"],
     default_measures: &["sum(duration_ns)", "count"],
     unlike: &["state"],
-    graph: Some(Graph::Lanes { by: "state" }),
+    graph: Some(Graph::Lanes(LaneStyle { largest_by: Some("duration_ns"), ..LaneStyle::by("state") })),
+    preferred: &["state = awaiting"],
+    stacks: StackFeed::Tasks,
     ..MANAGED
 };

@@ -7,9 +7,54 @@ use std::sync::Arc;
 use tracewell_base::FastMap;
 use tracewell_model::tables::Allocation;
 use tracewell_model::{Address, NameId, ProcessId, Row, StackId, ThreadId, TraceWriter};
+use tracewell_query::graph::Graph;
+use tracewell_query::{ColumnValue, Computed, Extended, Field, FieldKind, Relation, Role, Unit};
 
-use crate::relation::{Computed, Extended, FieldValue, Stored};
-use crate::{Analysis, Field, FieldKind, Relation, Result, Unit};
+use super::memory::ALLOCATIONS;
+use super::needs::{IfEnabled, Needs};
+use super::view::{NextStep, Source, View, group};
+use crate::stored::Stored;
+use crate::{Analysis, Result};
+
+pub const VIEWS: &[View] = &[NET_HEAP, NET_VIRTUAL];
+
+pub const NET_HEAP: View = View {
+    name: "net_heap",
+    title: "Outstanding heap blocks",
+    group: group::MEMORY,
+    question: "Which calls took heap memory that was not given back?",
+    source: Source::Derived(|analysis| net_rows(analysis, "heap")),
+    main_columns: &["time_ns", "process", "pid", "address", "bytes", "unmatched", "stack"],
+    default_by: &["process", "stack"],
+    default_measures: &["sum(bytes)", "sum(count)", "sum(unmatched)"],
+    is_pivot: true,
+    graph: Some(Graph::level("bytes", "process")),
+    needs: Needs::Other {
+        why: "No heap's allocations were recorded.",
+        commands: &[
+            "tracewell record --preset memory -- CMD",
+            "xperf -start Heap -heap -pids PID -stackwalk HeapAlloc+HeapRealloc",
+        ],
+        if_enabled: Some(&IfEnabled {
+            flag: "HEAP",
+            why: "HEAP was enabled, but no allocation was seen: the program may be linked statically, or have its own `malloc`.",
+            instead: "See its pages with",
+            command: "tracewell stacks FILE --source net_virtual",
+        }),
+    },
+    next_step: NextStep::Stacks,
+    ..View::PLAIN
+};
+
+pub const NET_VIRTUAL: View = View {
+    name: "net_virtual",
+    title: "Outstanding pages",
+    question: "Which calls committed or mapped memory that was not given back?",
+    source: Source::Derived(|analysis| net_rows(analysis, "virtual")),
+    needs: ALLOCATIONS.needs,
+    next_step: NextStep::Nothing,
+    ..NET_HEAP
+};
 
 #[derive(Clone, Copy)]
 struct Block {
@@ -49,7 +94,9 @@ impl Net {
             None if !is_taken => self.free_unknown(row),
             None => {}
         }
-        blocks.extend(is_taken.then(|| (start, self.take(row, start, end))));
+        if is_taken {
+            blocks.insert(start, self.take(row, start, end));
+        }
     }
 
     /// Committing pages again adds nothing, and each freed part goes back to the stack that committed it.
@@ -69,7 +116,9 @@ impl Net {
             for (block_start, block_end) in
                 overlapping.iter().map(|&(at, block)| (at, block.end)).chain([(0, start)])
             {
-                blocks.extend((block_end < gap_end).then(|| (block_end, self.take(row, block_end, gap_end))));
+                if block_end < gap_end {
+                    blocks.insert(block_end, self.take(row, block_end, gap_end));
+                }
                 gap_end = block_start;
             }
         } else if overlapping.is_empty() {
@@ -77,8 +126,12 @@ impl Net {
         } else {
             for (block_start, block) in overlapping {
                 blocks.remove(&block_start);
-                blocks.extend((block_start < start).then_some((block_start, Block { end: start, ..block })));
-                blocks.extend((block.end > end).then_some((end, block)));
+                if block_start < start {
+                    blocks.insert(block_start, Block { end: start, ..block });
+                }
+                if block.end > end {
+                    blocks.insert(end, block);
+                }
                 self.give_back(row, block_start.max(start), Block { end: block.end.min(end), ..block });
             }
         }
@@ -86,7 +139,8 @@ impl Net {
 }
 
 fn net_rows(analysis: &Analysis, kind: &str) -> Result<Arc<dyn Relation>> {
-    let (names, mut net) = (&analysis.trace.names, Net(TraceWriter::default()));
+    let names = &analysis.trace.names;
+    let mut net = Net(TraceWriter::default());
     let is = |name: Option<NameId>, text: &str| name.is_some_and(|name| names.text(name) == text);
     let mut held: FastMap<Option<ProcessId>, BTreeMap<u64, Block>> = FastMap::default();
     analysis.trace.for_each(|row: Allocation| {
@@ -108,45 +162,39 @@ fn net_rows(analysis: &Analysis, kind: &str) -> Result<Arc<dyn Relation>> {
 
     let rows = Stored::new(analysis, Allocation::TABLE).with_rows(net.0.seal()?.store);
     let mut relation = Extended::new(Arc::new(rows));
-    let inputs = vec![relation.find("operation")?, relation.find("bytes")?];
-    inputs.iter().for_each(|&field| relation.hide(field));
-    type Cell = fn(bool, Option<i64>) -> Option<i64>;
-    let columns: [(_, _, _, Cell); 4] = [
-        ("bytes", "What was taken; negative for what was given back.", Unit::Bytes, |is_known, bytes| {
-            bytes.filter(|_| is_known)
-        }),
-        (
-            "count",
-            "1 for a block that was taken, and -1 for one that was given back.",
-            Unit::Count,
-            |is_known, bytes| Some(if is_known { bytes?.signum() } else { 0 }),
-        ),
-        (
-            "unmatched",
-            "1 for a free of what the trace did not see allocated. It has its own stack, and adds no bytes.",
-            Unit::Count,
-            |is_known, _| Some((!is_known).into()),
-        ),
-        ("unmatched_bytes", "The size of such a free, where it says.", Unit::Bytes, |is_known, bytes| {
-            bytes.filter(|_| !is_known)
-        }),
-    ];
-    for (name, description, unit, cell) in columns {
-        let column = Computed::new(inputs.clone(), move |_, batch| {
-            i64::column(
-                (0..batch.rows)
-                    .map(|row| cell(batch.columns[0].int(row).is_some(), batch.columns[1].int(row))),
-            )
+    let operation = relation.find("operation")?;
+    let bytes = relation.find("bytes")?;
+    relation.hide(operation);
+    relation.hide(bytes);
+    // A cell follows from whether its block is known, and from its size.
+    let mut add = |field: Field, cell: fn(bool, Option<i64>) -> Option<i64>| {
+        let column = Computed::new([operation, bytes], move |[operations, bytes]| {
+            i64::column((0..bytes.len()).map(|row| cell(operations.int(row).is_some(), bytes.int(row))))
         });
-        relation.add(Field::new(name, description, FieldKind::Number(unit)), column);
-    }
+        relation.add(field, column);
+    };
+    let number = |name, unit, description| Field::new(name, description, FieldKind::Number(unit));
+    add(
+        number("bytes", Unit::Bytes, "What was taken; negative for what was given back.")
+            .in_role(Role::Weight),
+        |is_known, bytes| bytes.filter(|_| is_known),
+    );
+    add(
+        number("count", Unit::Count, "1 for a block that was taken, and -1 for one that was given back.")
+            .in_role(Role::Count),
+        |is_known, bytes| Some(if is_known { bytes?.signum() } else { 0 }),
+    );
+    add(
+        number(
+            "unmatched",
+            Unit::Count,
+            "1 for a free of what the trace did not see allocated. It has its own stack, and adds no bytes.",
+        ),
+        |is_known, _| Some((!is_known).into()),
+    );
+    add(
+        number("unmatched_bytes", Unit::Bytes, "The size of such a free, where it says."),
+        |is_known, bytes| bytes.filter(|_| !is_known),
+    );
     Ok(Arc::new(relation))
-}
-
-pub fn of_heaps(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
-    analysis.listed("net_heap", || net_rows(analysis, "heap"))
-}
-
-pub fn of_pages(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
-    analysis.listed("net_virtual", || net_rows(analysis, "virtual"))
 }

@@ -1,50 +1,119 @@
 //! Views that users declare: a query, under comments that describe it.
+//!
+//! They are declared once and live as long as the program, so their texts are leaked.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use super::catalog::PLAIN;
-use super::{Source, View};
-use crate::{Analysis, Error, Relation, Result, Selection};
+use tracewell_query::Role;
+use tracewell_query::graph::{Chart, Graph, LaneStyle};
+
+use super::own_query::Query;
+use super::view::{Source, View};
 
 static DECLARED: OnceLock<Vec<View>> = OnceLock::new();
 
-pub struct Query {
-    text: &'static str,
-}
+/// The comments that give a column a role.
+const ROLES: [(&str, Role); 4] = [
+    ("start column", Role::Start),
+    ("length column", Role::Length),
+    ("stack column", Role::Stack),
+    ("weight column", Role::Weight),
+];
 
-/// The value of each comment such as `-- title: Slow reads`, with its key.
-fn remarks(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let pairs = text.split(['\n', '\r']).filter_map(|line| line.trim().strip_prefix("--")?.split_once(':'));
-    pairs.map(|(key, value)| (key.trim(), value.trim()))
-}
+/// The comments such as `-- title: Slow reads`, each as its key in lower case and its value.
+struct Remarks(Vec<(String, &'static str)>);
 
-fn view(name: String, text: String) -> View {
-    let (name, text): (&'static str, &'static str) = (name.leak(), text.replace('\r', "\n").leak());
-    let remark =
-        |wanted| remarks(text).find(|(key, _)| key.eq_ignore_ascii_case(wanted)).map(|(_, value)| value);
-    View {
-        name,
-        title: remark("title").unwrap_or(name),
-        group: "Your views",
-        question: remark("question").unwrap_or_default(),
-        source: Source::Query(Query { text }),
-        ..PLAIN
+impl Remarks {
+    fn of(text: &'static str) -> Self {
+        let pairs = text.lines().filter_map(|line| line.trim().strip_prefix("--")?.split_once(':'));
+        let plain = |key: &str| key.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+        Self(pairs.map(|(key, value)| (plain(key), value.trim())).collect())
+    }
+
+    fn get(&self, wanted: &str) -> Option<&'static str> {
+        self.0.iter().find(|(key, _)| key == wanted).map(|&(_, value)| value)
+    }
+
+    fn list(&self, wanted: &str) -> Option<&'static [&'static str]> {
+        let items = self.get(wanted)?.split([',', ';']).map(str::trim).filter(|item| !item.is_empty());
+        Some(items.collect::<Vec<_>>().leak())
     }
 }
 
-/// Takes each view's name and text, once for the process. Returns what is wrong with those that it leaves out.
-pub fn declare(files: Vec<(String, String)>) -> Vec<String> {
-    let (mut views, mut problems) = (Vec::<View>::new(), Vec::new());
+/// `KIND`, or `KIND by COLUMN`.
+fn parse_graph(text: &'static str) -> Option<Graph> {
+    let words: Vec<&'static str> =
+        text.split([' ', '\t', '(', ')']).filter(|word| !word.is_empty()).collect();
+    let (words, by) = match &words[..] {
+        [kind @ .., word, column] if word.eq_ignore_ascii_case("by") => (kind, Some(*column)),
+        kind => (kind, None),
+    };
+    let (kind, columns) = words.split_first()?;
+    let chart = match (kind.to_lowercase().as_str(), columns) {
+        ("count", []) => Chart::Rate { column: None },
+        ("sum", &[column]) => Chart::Rate { column: Some(column) },
+        ("level", &[column]) => Chart::Level { column },
+        ("line", &[column]) => Chart::Line { column },
+        ("busy", []) => Chart::Busy { label: "at once" },
+        ("lanes", []) => {
+            return Some(Graph::Lanes(LaneStyle { largest_by: Some("count"), ..LaneStyle::by(by?) }));
+        }
+        _ => return None,
+    };
+    Some(Graph::Chart { chart, by })
+}
+
+fn view(name: String, text: &str) -> Result<View, String> {
+    let name: &'static str = name.leak();
+    let text: &'static str = text.replace('\r', "\n").leak();
+    let remarks = Remarks::of(text);
+    let graph = remarks.get("graph").map(|graph| {
+        parse_graph(graph).ok_or_else(|| {
+            format!("its graph `{graph}` is not count, sum(COLUMN), level(COLUMN), line(COLUMN) or busy, which `by COLUMN` may follow, or `lanes by COLUMN`")
+        })
+    });
+    let descriptions = remarks
+        .0
+        .iter()
+        .filter_map(|(key, value)| Some((key.strip_prefix("column ")?.into(), (*value).into())));
+    let query = Query {
+        text: text.into(),
+        descriptions: descriptions.collect(),
+        roles: ROLES.iter().filter_map(|&(key, role)| Some((remarks.get(key)?.into(), role))).collect(),
+    };
+    let default_by = remarks.list("group by").unwrap_or_default();
+    Ok(View {
+        name,
+        title: remarks.get("title").unwrap_or(name),
+        group: "Your views",
+        question: remarks.get("question").unwrap_or_default(),
+        source: Source::Query(Box::leak(Box::new(query))),
+        default_by,
+        default_measures: remarks.list("measures").unwrap_or(View::PLAIN.default_measures),
+        is_pivot: !default_by.is_empty(),
+        graph: graph.transpose()?,
+        ..View::SECONDARY
+    })
+}
+
+pub(super) fn declare(files: Vec<(String, String)>, is_built_in: impl Fn(&str) -> bool) -> Vec<String> {
+    let mut views: Vec<View> = Vec::new();
+    let mut problems = Vec::new();
     for (name, text) in files {
         let name = name.to_lowercase().replace(['-', ' '], "_");
-        if !name.chars().all(|letter| letter.is_alphanumeric() || letter == '_') {
-            problems
-                .push(format!("the view `{name}` is left out: a name holds only letters, digits and `_`"));
-        } else if super::built_in().any(|view| view.name == name) {
+        let declared = if !name.chars().all(|letter| letter.is_alphanumeric() || letter == '_') {
+            Err("a name holds only letters, digits and `_`".into())
+        } else if is_built_in(&name) {
             // Or a later version's own view would break the scripts that use this one.
-            problems.push(format!("the view `{name}` is left out: Tracewell has one of that name"));
-        } else if views.iter().all(|view| view.name != name) {
-            views.push(view(name, text));
+            Err("Tracewell has one of that name".into())
+        } else if views.iter().any(|view| view.name == name) {
+            continue;
+        } else {
+            view(name.clone(), &text)
+        };
+        match declared {
+            Ok(view) => views.push(view),
+            Err(problem) => problems.push(format!("the view `{name}` is left out: {problem}")),
         }
     }
     _ = DECLARED.set(views);
@@ -53,33 +122,4 @@ pub fn declare(files: Vec<(String, String)>) -> Vec<String> {
 
 pub(super) fn declared() -> &'static [View] {
     DECLARED.get().map_or(&[], Vec::as_slice)
-}
-
-impl Query {
-    pub(super) fn run(
-        &self,
-        name: &'static str,
-        analysis: &Analysis,
-        selection: &Selection,
-    ) -> Result<Arc<dyn Relation>> {
-        let run = || -> Result<Arc<dyn Relation>> {
-            let mut rows = analysis
-                .sql_over(&super::built_in().collect::<Vec<_>>(), self.text, selection)
-                .map_err(|error| match error {
-                    Error::Request(problem) => Error::Request(format!("the view `{name}`: {problem}")),
-                    other => other,
-                })?;
-            for field in &mut rows.fields {
-                let is_its = |key: &str| {
-                    key.split_once(' ').is_some_and(|(word, column)| {
-                        word.eq_ignore_ascii_case("column") && column.trim().eq_ignore_ascii_case(&field.name)
-                    })
-                };
-                field.description =
-                    remarks(self.text).find(|(key, _)| is_its(key)).map_or("", |(_, value)| value).into();
-            }
-            Ok(Arc::new(rows))
-        };
-        if *selection == Selection::default() { analysis.listed(name, run) } else { run() }
-    }
 }

@@ -1,7 +1,7 @@
 //! The list of what is safe to hand on. A table that is not here is dropped, and so is a column of text or bytes that
 //! its table does not list. The numbers and times of a listed table stay.
 
-use tracewell_model::{Machine, Manifest};
+use tracewell_model::{Capabilities, Machine, Manifest, StackStarts};
 
 use super::text;
 
@@ -128,6 +128,14 @@ pub fn of_manifest(whole: &Manifest) -> Manifest {
         requested: names(&whole.requested),
         enabled: whole.enabled.as_ref().map(names),
         with_stacks: whole.with_stacks.as_ref().map(names),
+        capabilities: Capabilities {
+            stack_starts: whole.capabilities.stack_starts.as_ref().map(|starts| StackStarts {
+                modules: names(&starts.modules),
+                kernel_pids: starts.kernel_pids.clone(),
+                kernel_modules: names(&starts.kernel_modules),
+            }),
+            ..whole.capabilities
+        },
         sample_interval_ns: whole.sample_interval_ns,
         made_from: whole.made_from.iter().filter_map(|fingerprint| text::hex(fingerprint)).collect(),
         ..Manifest::default()

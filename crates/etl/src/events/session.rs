@@ -5,6 +5,7 @@ use tracewell_fields::Decoded;
 use tracewell_model::TraceWriter;
 
 use super::event::Event;
+use crate::capabilities::capabilities;
 use crate::container::clock::filetime_to_unix_ns;
 use crate::container::index::Index;
 use crate::kernel;
@@ -18,12 +19,14 @@ pub struct Session {
 pub fn begin(writer: &mut TraceWriter, index: &Index) {
     let manifest = &mut writer.manifest;
     manifest.source = "etl".into();
+    manifest.capabilities = capabilities();
     if let Some(first) = index.files.first().map(|file| &file.header) {
         let (major, minor, build) = first.os_version;
         manifest.machine.os = Some(format!("Windows {major}.{minor}.{build}"));
         manifest.machine.cpus = Some(first.cpus).filter(|_| !first.is_counter_log);
         if first.is_counter_log {
             manifest.source = "counter log".into();
+            manifest.capabilities = Default::default();
         }
         manifest.origin_unix_ns = filetime_to_unix_ns(first.start_filetime);
         let ends = index.files.iter().map(|file| file.header.end_filetime);

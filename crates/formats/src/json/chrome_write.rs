@@ -21,7 +21,7 @@ pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
     // A count is drawn as a millisecond, unless there are so many that times would lose their precision.
     let is_small = outline.leaves.iter().map(|(sample, _)| sample.weight).sum::<f64>() < 1e9;
     let ns_per_unit = if !outline.is_time() && is_small { 1e6 } else { 1.0 };
-    let names = outline.functions.iter().map(|function| function.short_name()).chain(["(no stack)"]);
+    let names = outline.short_names().chain(["(no stack)"]);
     let names: Vec<String> = names.map(|name| Value::from(name).to_string()).collect();
     write!(out, r#"{{"otherData":{},"traceEvents":["#, json!({ "tracewell": outline.note(ns_per_unit) }))?;
 

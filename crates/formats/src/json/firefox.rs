@@ -143,7 +143,8 @@ pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
         for &(sample, call) in leaves {
             let stack = call.and_then(|call| stacks.get(&call).copied()).or_else(|| {
                 outline.path(call).into_iter().fold(None, |caller, function| {
-                    let frame = Frame::Label(profile.intern_string(outline.functions[function].short_name()));
+                    let frame =
+                        Frame::Label(profile.intern_string(outline.functions[function].function.short()));
                     let info = FrameInfo {
                         frame,
                         category_pair: CategoryHandle::OTHER.into(),

@@ -142,8 +142,7 @@ pub(super) fn read(file: &Fields<'_>, writer: &mut TraceWriter) -> Result<()> {
 /// A profile for each thread, with its samples in time order.
 pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
     outline.refuse_negative_weights("speedscope")?;
-    let frames: Vec<Value> =
-        outline.functions.iter().map(|function| json!({ "name": function.short_name() })).collect();
+    let frames: Vec<Value> = outline.short_names().map(|name| json!({ "name": name })).collect();
     let head = json!({
         "$schema": "https://www.speedscope.app/file-format-schema.json",
         "exporter": concat!("tracewell@", env!("CARGO_PKG_VERSION")),

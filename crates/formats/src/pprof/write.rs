@@ -29,21 +29,22 @@ impl Strings {
 fn add_code(outline: &Outline<'_>, profile: &mut Profile, strings: &mut Strings) {
     let names = &outline.trace.names;
     let (mut mappings, mut functions) = (BTreeMap::new(), FastMap::default());
-    for (id, function) in (1..).zip(&outline.functions) {
-        let module = function.module.map(|module| &names.modules[module]);
+    for (id, origin) in (1..).zip(&outline.functions) {
+        let module = origin.module.map(|module| &names.modules[module]);
         let own_name =
-            module.and_then(|module| function.long_name.strip_prefix(module.long_name())?.strip_prefix('!'));
-        let mapping = function.module.map_or(0, |module| module.index() as u64 + 1);
+            if module.is_some() { origin.function.function() } else { Some(origin.function.long()) };
+        let mapping = origin.module.map_or(0, |module| module.index() as u64 + 1);
         mappings.extend(module.map(|module| (mapping, module)));
         // With no line, pprof shows a location by its module.
-        let line = (own_name != Some("?")).then(|| {
-            let name = strings.id(own_name.unwrap_or(&function.long_name));
-            let file = strings.id(function.file.map_or("", |file| names.text(file)));
+        let line = own_name.map(|own_name| {
+            let name = strings.id(own_name);
+            let (file, line) = origin.file_and_line.map_or(("", 0), |(file, line)| (names.text(file), line));
+            let file = strings.id(file);
             let known = *functions.entry((name, file)).or_insert_with(|| {
                 profile.functions.push(Function { id, name, system_name: name, file });
                 id
             });
-            Line { function: known, line: function.line.unwrap_or(0).into() }
+            Line { function: known, line: line.into() }
         });
         profile.locations.push(Location { id, mapping, address: 0, lines: line.into_iter().collect() });
     }

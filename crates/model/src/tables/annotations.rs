@@ -8,19 +8,19 @@ table! {
     #[derive(Copy, Default)]
     Span in "spans" {
         /// When it started.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// How long it lasted.
-        duration_ns: i64,
+        duration_ns: i64 [Duration] => Length,
         /// The thread that started it.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// What it was.
-        name: Option<NameId>,
+        name: Option<NameId> => Action,
         /// What tells it from others of its name.
         detail: Option<NameId>,
         /// Whether it runs past an end of the trace, and was cut there.
         clipped: bool,
         /// The calls that started it.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }
 
@@ -29,13 +29,13 @@ table! {
     #[derive(Copy)]
     Counter in "counters" {
         /// When it was read.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// The process that it describes; null for the machine.
-        process: Option<ProcessId>,
+        process: Option<ProcessId> => Process,
         /// What it counts. Our own names end in their unit, such as `_bytes`.
-        name: NameId,
+        name: NameId => Action,
         /// The reading.
-        value: f64,
+        value: f64 [Count] => Reading,
     }
 }
 
@@ -43,7 +43,7 @@ table! {
     /// A row for each mark that a user or a trigger set.
     Mark in "marks" {
         /// When it was set.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// What it says.
         text: String,
     }

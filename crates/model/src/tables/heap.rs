@@ -8,11 +8,11 @@ table! {
     #[derive(Copy)]
     HeapObject in "heap_objects" {
         /// When the snapshot was taken.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// The process whose heap it is.
-        process: Option<ProcessId>,
+        process: Option<ProcessId> => Process,
         /// Its number within the snapshot, from 0.
-        object: i32,
+        object: i32 [Identifier],
         /// Its type, as the snapshot names it.
         r#type: NameId,
         /// The assembly that defines its type.
@@ -20,19 +20,19 @@ table! {
         /// Where it lay; for JavaScript, its id, which is the same in each snapshot of a process.
         address: Option<Address>,
         /// Its own size.
-        bytes: i64,
+        bytes: i64 [Bytes],
         /// How many objects it stands for, if the snapshot holds only a sample of them.
-        scale: Option<f64>,
+        scale: Option<f64> [Count],
         /// What would be freed with it, itself included; in a sampled snapshot, an estimate.
-        retained_bytes: i64,
+        retained_bytes: i64 [Bytes],
         /// Whether a root keeps it alive.
         reachable: bool,
         /// The object that owns it, chosen by priority among those that refer to it.
-        owner: Option<i32>,
+        owner: Option<i32> [Identifier],
         /// The nearest object that lies on every path to it.
-        dominator: Option<i32>,
+        dominator: Option<i32> [Identifier],
         /// The types of its owners, and its own.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
         /// The types of its dominators, and its own.
         dominator_stack: Option<StackId>,
     }
@@ -43,13 +43,13 @@ table! {
     #[derive(Copy)]
     HeapReference in "heap_references" {
         /// When the snapshot was taken.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// The process whose heap it is.
-        process: Option<ProcessId>,
+        process: Option<ProcessId> => Process,
         /// The object that holds the reference.
-        source: i32,
+        source: i32 [Identifier],
         /// The object that it refers to.
-        target: i32,
+        target: i32 [Identifier],
         /// The field or variable that holds it, where the snapshot says.
         field: Option<NameId>,
     }

@@ -8,23 +8,23 @@ table! {
     #[derive(Copy, Default)]
     DiskIo in "disk_io" {
         /// When it was issued.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// How long it was until it completed, queueing included.
-        duration_ns: i64,
+        duration_ns: i64 [Duration] => Length,
         /// The thread that issued it.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// `read`, `write`, `flush` or `discard`.
-        operation: Option<NameId>,
+        operation: Option<NameId> => Action,
         /// The disk.
         disk: Option<NameId>,
         /// The file, where it is known.
         path: Option<NameId>,
         /// Where on the disk, in bytes.
-        offset: Option<i64>,
+        offset: Option<i64> [Identifier],
         /// How much was moved.
-        bytes: Option<i64>,
+        bytes: Option<i64> [Bytes],
         /// The calls that issued it.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }
 
@@ -33,23 +33,23 @@ table! {
     #[derive(Copy, Default)]
     FileIo in "file_io" {
         /// When it began.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// How long it took; null if its end was not seen.
-        duration_ns: Option<i64>,
+        duration_ns: Option<i64> [Duration] => Length,
         /// The thread that asked for it.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// `open`, `read`, `write`, `flush`, `close`, `delete`, `rename` and so on.
-        operation: Option<NameId>,
+        operation: Option<NameId> => Action,
         /// The file.
         path: Option<NameId>,
         /// Where in the file, in bytes.
-        offset: Option<i64>,
+        offset: Option<i64> [Identifier],
         /// How much was moved, or if the end was not seen, asked for.
-        bytes: Option<i64>,
+        bytes: Option<i64> [Bytes],
         /// An NTSTATUS on Windows; on Linux an error is negative. 0 is success.
-        result: Option<i64>,
+        result: Option<i64> [Identifier],
         /// The calls that led to it.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }
 
@@ -58,27 +58,27 @@ table! {
     #[derive(Copy, Default)]
     Network in "network" {
         /// When it happened.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// The process that owns the socket.
-        process: Option<ProcessId>,
+        process: Option<ProcessId> => Process,
         /// The thread that made the call, where it is known.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// `send`, `receive`, `connect`, `accept`, `disconnect`, `retransmit` and so on.
-        operation: Option<NameId>,
+        operation: Option<NameId> => Action,
         /// `tcp` or `udp`.
         protocol: Option<NameId>,
         /// This machine's address.
         local_address: Option<NameId>,
         /// This machine's port.
-        local_port: Option<u16>,
+        local_port: Option<u16> [Identifier],
         /// The other side's address.
         remote_address: Option<NameId>,
         /// The other side's port.
-        remote_port: Option<u16>,
+        remote_port: Option<u16> [Identifier],
         /// How much was moved.
-        bytes: Option<i64>,
+        bytes: Option<i64> [Bytes] => Weight,
         /// The calls that led to it.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }
 
@@ -87,20 +87,20 @@ table! {
     #[derive(Copy, Default)]
     Registry in "registry" {
         /// When it began.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// How long it took.
-        duration_ns: Option<i64>,
+        duration_ns: Option<i64> [Duration] => Length,
         /// The thread that asked for it.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// `open`, `create`, `query_value`, `set_value` and so on.
-        operation: Option<NameId>,
+        operation: Option<NameId> => Action,
         /// The key's whole path, where it is known.
         key: Option<NameId>,
         /// The value's name.
         value: Option<NameId>,
         /// An NTSTATUS; 0 is success.
-        result: Option<i64>,
+        result: Option<i64> [Identifier],
         /// The calls that led to it.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }

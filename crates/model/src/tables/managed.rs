@@ -8,39 +8,39 @@ table! {
     #[derive(Copy, Default)]
     Gc in "gcs" {
         /// When its first pause began.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// How long it was until it ended. A background collection lets the program run for most of that.
-        duration_ns: i64,
+        duration_ns: i64 [Duration] => Length,
         /// The process whose heap it is.
-        process: Option<ProcessId>,
+        process: Option<ProcessId> => Process,
         /// Its number within the process.
-        number: Option<i64>,
+        number: Option<i64> [Identifier],
         /// The oldest generation that it collected.
-        generation: Option<i32>,
+        generation: Option<i32> [Identifier],
         /// Why it ran, in the runtime's own words.
         reason: Option<NameId>,
         /// `blocking`, `background`, or `foreground` for one during a background collection.
-        kind: Option<NameId>,
+        kind: Option<NameId> => Action,
         /// How long it kept the program stopped, suspending and restarting included.
-        pause_ns: i64,
+        pause_ns: i64 [Duration],
         /// What allocation events reported since the collection before.
-        allocated_bytes: Option<i64>,
+        allocated_bytes: Option<i64> [Bytes],
         /// The heap's size before it.
-        heap_before_bytes: Option<i64>,
+        heap_before_bytes: Option<i64> [Bytes],
         /// The heap's size after it.
-        heap_after_bytes: Option<i64>,
+        heap_after_bytes: Option<i64> [Bytes],
         /// What survived of the generations that it collected.
-        promoted_bytes: Option<i64>,
+        promoted_bytes: Option<i64> [Bytes],
         /// The size of generation 0 after it.
-        gen0_bytes: Option<i64>,
+        gen0_bytes: Option<i64> [Bytes],
         /// The size of generation 1 after it.
-        gen1_bytes: Option<i64>,
+        gen1_bytes: Option<i64> [Bytes],
         /// The size of generation 2 after it.
-        gen2_bytes: Option<i64>,
+        gen2_bytes: Option<i64> [Bytes],
         /// The size of the large object heap after it.
-        large_bytes: Option<i64>,
+        large_bytes: Option<i64> [Bytes],
         /// The size of the pinned object heap after it.
-        pinned_bytes: Option<i64>,
+        pinned_bytes: Option<i64> [Bytes],
     }
 }
 
@@ -49,11 +49,11 @@ table! {
     #[derive(Copy, Default)]
     Compilation in "compilations" {
         /// When it began.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// How long it took.
-        duration_ns: i64,
+        duration_ns: i64 [Duration] => Length,
         /// The thread that did it.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// The assembly that defines the method.
         module: Option<ModuleId>,
         /// The method.
@@ -61,11 +61,11 @@ table! {
         /// How far it was optimised: `tier0`, `tier1`, `on_stack`, `optimized` and so on.
         tier: Option<NameId>,
         /// The size of its IL.
-        il_bytes: Option<i64>,
+        il_bytes: Option<i64> [Bytes],
         /// The size of its machine code.
-        native_bytes: Option<i64>,
+        native_bytes: Option<i64> [Bytes],
         /// The calls that needed it.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }
 
@@ -74,17 +74,17 @@ table! {
     #[derive(Copy, Default)]
     Exception in "exceptions" {
         /// When it was thrown.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// The thread that threw it.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// Its type.
-        r#type: Option<NameId>,
+        r#type: Option<NameId> => ObjectType,
         /// What it says.
         message: Option<NameId>,
         /// Whether it had been thrown before.
         rethrown: bool,
         /// The calls that threw it.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }
 
@@ -93,19 +93,19 @@ table! {
     #[derive(Copy, Default)]
     Contention in "contentions" {
         /// When it began to wait.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// How long it waited; null if the end was not seen.
-        duration_ns: Option<i64>,
+        duration_ns: Option<i64> [Duration] => Length,
         /// The thread that waited.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// `managed`, or `native` for one of the runtime's own.
-        kind: Option<NameId>,
+        kind: Option<NameId> => Action,
         /// The lock, from .NET 8 on.
         lock: Option<Address>,
         /// The thread that held it, from .NET 8 on.
         owner: Option<ThreadId>,
         /// Where it waited.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }
 
@@ -114,24 +114,24 @@ table! {
     #[derive(Copy, Default)]
     Task in "tasks" {
         /// When it began.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// How long it lasted.
-        duration_ns: i64,
+        duration_ns: i64 [Duration] => Length,
         /// The thread that ran it, or that began the wait or the activity.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// A task is `queued` or `awaiting`, and then `running`. `activity` is all of an activity.
         state: Option<NameId>,
         /// The task's number within its process.
-        task_id: Option<i64>,
+        task_id: Option<i64> [Identifier],
         /// The task that made this one, or the activity that this one is a part of.
-        creator_id: Option<i64>,
+        creator_id: Option<i64> [Identifier],
         /// The number of the activity that it serves.
-        activity_id: Option<i64>,
+        activity_id: Option<i64> [Identifier],
         /// That activity's name, path and first text.
         activity: Option<NameId>,
         /// Whether its end was not seen.
         clipped: bool,
         /// The calls that queued it, awaited or started the activity.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }

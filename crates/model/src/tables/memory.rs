@@ -8,21 +8,21 @@ table! {
     #[derive(Copy, Default)]
     Fault in "faults" {
         /// When it happened.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// How long the thread was held up, where that is known.
-        duration_ns: Option<i64>,
+        duration_ns: Option<i64> [Duration] => Length,
         /// The thread that faulted.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// `hard` if it read from a disk; else `soft`, or the system's finer word.
-        kind: Option<NameId>,
+        kind: Option<NameId> => Action,
         /// The address that was touched.
         address: Option<Address>,
         /// The file behind the page, where it is known.
         path: Option<NameId>,
         /// How much was read.
-        bytes: Option<i64>,
+        bytes: Option<i64> [Bytes],
         /// The calls that led to it.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }
 
@@ -31,26 +31,26 @@ table! {
     #[derive(Copy, Default)]
     Allocation in "allocations" {
         /// When it happened.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// The process whose memory it is.
-        process: Option<ProcessId>,
+        process: Option<ProcessId> => Process,
         /// The thread that asked.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// `virtual`, `heap` or `managed`.
         kind: Option<NameId>,
         /// `allocate` or `free`; for address space that holds no memory, `reserve`; and `decommit`. A row of
         /// `frees_lost` says that any block of its kind may have been freed unseen.
-        operation: Option<NameId>,
+        operation: Option<NameId> => Action,
         /// Where it lies.
         address: Option<Address>,
         /// Its size, never negative; null for a free that does not say.
-        bytes: Option<i64>,
+        bytes: Option<i64> [Bytes] => Weight,
         /// The type of a managed object. Its bytes are all that was allocated since the row before.
-        r#type: Option<NameId>,
+        r#type: Option<NameId> => ObjectType,
         /// Whether a managed object went to the large object heap.
-        large: Option<bool>,
+        large: Option<bool> => LargeObject,
         /// The calls that led to it.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }
 

@@ -1,7 +1,7 @@
 //! Every table of a trace. These declarations are the stored format: add tables and optional columns
 //! freely, but never rename or retype one.
 //!
-//! A table of rows in time begins with `time_ns`; an interval's length is `duration_ns`.
+//! A table of rows in time begins with its start, `time_ns`.
 
 mod annotations;
 mod heap;

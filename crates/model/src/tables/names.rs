@@ -3,7 +3,7 @@
 use tracewell_base::Guid;
 
 use crate::schema::table;
-use crate::{Address, FrameId, ModuleId, NameId, ProcessId, StackId};
+use crate::{Address, FrameId, ModuleId, NameId, ProcessId, StackId, Unit};
 
 table! {
     /// Each distinct short text once; other tables refer to it by id.
@@ -19,9 +19,9 @@ table! {
     #[derive(Default)]
     Process in "processes" {
         /// The operating system's id for the process.
-        pid: Option<u32>,
+        pid: Option<u32> [Identifier],
         /// The pid of the process that started it.
-        parent_pid: Option<u32>,
+        parent_pid: Option<u32> [Identifier],
         /// The process that started it, if that is in the trace.
         parent: Option<ProcessId>,
         /// The program's name, with no folder and no `.exe`.
@@ -29,25 +29,25 @@ table! {
         /// The program and its arguments.
         command_line: Option<String>,
         /// When it started; null if that was before the trace.
-        start_ns: Option<i64>,
+        start_ns: Option<i64> [Time] => Start,
         /// When it ended; null if that was after the trace.
-        end_ns: Option<i64>,
+        end_ns: Option<i64> [Time] => End,
         /// CPU time that it used during the trace, without its children's.
-        cpu_ns: Option<i64>,
+        cpu_ns: Option<i64> [Duration],
         /// Its exit status; on Linux, 128 plus the signal if it was killed.
-        exit_code: Option<i64>,
+        exit_code: Option<i64> [Identifier],
         /// The width of its pointers: 32 or 64.
-        bits: Option<u16>,
+        bits: Option<u16> [Identifier],
         /// Whether it ran on Windows.
         is_windows: bool,
         /// The folder that it started in.
         working_folder: Option<String>,
         /// The most resident memory that it had.
-        peak_memory_bytes: Option<i64>,
+        peak_memory_bytes: Option<i64> [Bytes],
         /// What its read calls returned, from files, pipes and terminals.
-        read_bytes: Option<i64>,
+        read_bytes: Option<i64> [Bytes],
         /// What its write calls took.
-        written_bytes: Option<i64>,
+        written_bytes: Option<i64> [Bytes],
     }
 }
 
@@ -82,15 +82,15 @@ table! {
     #[derive(Default)]
     Thread in "threads" {
         /// The operating system's id for the thread.
-        tid: Option<u32>,
+        tid: Option<u32> [Identifier],
         /// The process that it belongs to.
-        process: Option<ProcessId>,
+        process: Option<ProcessId> => Process,
         /// The last name that it had.
         name: Option<String>,
         /// When it started; null if that was before the trace.
-        start_ns: Option<i64>,
+        start_ns: Option<i64> [Time] => Start,
         /// When it ended; null if that was after the trace.
-        end_ns: Option<i64>,
+        end_ns: Option<i64> [Time] => End,
     }
 }
 
@@ -103,9 +103,9 @@ table! {
         /// Whether it is the kernel or a driver.
         is_kernel: bool,
         /// The size of a PE image in memory.
-        image_bytes: Option<i64>,
+        image_bytes: Option<i64> [Bytes],
         /// The link timestamp of a PE image.
-        link_timestamp: Option<u32>,
+        link_timestamp: Option<u32> [Identifier],
         /// The build id of an ELF image, in lower-case hex.
         build_id: Option<String>,
         /// The name or build-time path of its PDB.
@@ -113,7 +113,7 @@ table! {
         /// The GUID of its PDB, as 32 upper-case hex digits in the order of a symbol server's key.
         pdb_guid: Option<String>,
         /// The age of its PDB.
-        pdb_age: Option<u32>,
+        pdb_age: Option<u32> [Identifier],
     }
 }
 
@@ -149,19 +149,19 @@ table! {
     /// Where a module lay in a process, and for how long.
     Mapping in "mappings" {
         /// The process; null for the kernel's modules, which lie in all of them.
-        process: Option<ProcessId>,
+        process: Option<ProcessId> => Process,
         /// The binary.
         module: ModuleId,
         /// Its first address.
         address: Address,
         /// Its size in memory.
-        bytes: i64,
+        bytes: i64 [Bytes],
         /// The address within the module that lies at `address`.
         module_address: Address,
         /// When it was loaded; null if that was before the trace.
-        start_ns: Option<i64>,
+        start_ns: Option<i64> [Time] => Start,
         /// When it was unloaded; null if that was not seen.
-        end_ns: Option<i64>,
+        end_ns: Option<i64> [Time] => End,
     }
 }
 
@@ -186,15 +186,15 @@ table! {
         /// The frame that this row names.
         frame: FrameId,
         /// 0 for the function that was really called, 1 for one inlined into it, and so on.
-        inline_depth: u16,
+        inline_depth: u16 [Count],
         /// The function, demangled.
         name: NameId,
         /// The source file, as the compiler saw it.
         file: Option<NameId>,
         /// The line in that file.
-        line: Option<u32>,
+        line: Option<u32> [Identifier],
         /// A checksum of that file as it was when the recording was saved, which tells if it has changed since.
-        file_checksum: Option<u32>,
+        file_checksum: Option<u32> [Identifier],
     }
 }
 
@@ -206,7 +206,7 @@ table! {
         /// Its name, as its frames have it.
         name: NameId,
         /// Its metadata token.
-        token: u32,
+        token: u32 [Identifier],
         /// Pairs of little-endian 32-bit offsets: in the native code, then in the IL.
         il_map: Option<Vec<u8>>,
     }
@@ -249,11 +249,11 @@ table! {
         /// The GUID of an ETW provider or event class.
         provider_guid: Option<String>,
         /// The event's id within its provider.
-        event_id: Option<u32>,
+        event_id: Option<u32> [Identifier],
         /// The version of its layout.
-        version: Option<u16>,
+        version: Option<u16> [Identifier],
         /// Its opcode: 1 starts something and 2 stops it.
-        opcode: Option<u16>,
+        opcode: Option<u16> [Identifier],
     }
 }
 
@@ -280,6 +280,14 @@ impl SampleKind {
         Self { name: name.into(), unit: unit.into() }
     }
 
+    pub fn weight_unit(&self) -> Unit {
+        Unit::of_word(&self.unit)
+    }
+
+    pub fn is_time(&self) -> bool {
+        self.weight_unit() == Unit::Duration
+    }
+
     /// Timer samples whose interval is known.
     pub fn cpu() -> Self {
         Self::new("cpu", "ns")
@@ -294,14 +302,14 @@ table! {
         /// `loss` if data is missing, `warning` if it may mislead, else `info`.
         severity: String,
         /// How many times it happened.
-        count: i64,
+        count: i64 [Count],
         /// What happened.
         message: String,
         /// What to do about it.
         remedy: Option<String>,
         /// When it first happened.
-        start_ns: Option<i64>,
+        start_ns: Option<i64> [Time],
         /// When it last happened.
-        end_ns: Option<i64>,
+        end_ns: Option<i64> [Time],
     }
 }

@@ -8,7 +8,7 @@ table! {
     #[derive(Default)]
     SetTrace in "traces" {
         /// A hash of its path.
-        trace: i64,
+        trace: i64 [Identifier],
         /// The file that it was imported from.
         name: String,
         /// The machine.
@@ -22,7 +22,7 @@ table! {
         /// `ns`, `bytes` or `count`.
         unit: String,
         /// How many events it lost.
-        lost_events: i64,
+        lost_events: i64 [Count],
         /// What tells whether it is up to date.
         version: Option<String>,
         /// A hash of its rows and of the labels that it was given, which is the same for each copy of it.
@@ -34,17 +34,17 @@ table! {
     /// A row for each distinct stack of each trace of a set, and for each of their callers.
     SetStack in "stacks" {
         /// The trace.
-        trace: i64,
+        trace: i64 [Identifier],
         /// A hash of the names of its frames, and so the same in every trace.
-        stack: i64,
+        stack: i64 [Identifier],
         /// The stack of its caller.
-        parent: Option<i64>,
+        parent: Option<i64> [Identifier],
         /// Its innermost frame; null for the stack that has none.
         frame: Option<String>,
         /// The cost that ends in it.
-        weight: f64,
+        weight: f64 [Count],
         /// How many samples that was.
-        count: f64,
+        count: f64 [Count],
     }
 }
 
@@ -53,9 +53,9 @@ table! {
     #[derive(Copy)]
     Cost in "costs" {
         /// Always 0: the traces have no clock in common.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// The trace's number in the set, from 0.
-        scenario: i32,
+        scenario: i32 [Identifier] => Scenario,
         /// The trace's name.
         trace: NameId,
         /// The machine that it came from.
@@ -65,10 +65,10 @@ table! {
         /// The day that it was made.
         date: Option<NameId>,
         /// The cost of the stack in that trace.
-        weight: f64,
+        weight: f64 [Count] => Weight,
         /// How many samples that was.
-        count: f64,
+        count: f64 [Count] => Count,
         /// The calls.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }

@@ -8,25 +8,25 @@ table! {
     #[derive(Copy)]
     Sample in "samples" {
         /// When it was taken.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// The thread that was running.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// The CPU that it ran on.
-        cpu: Option<u16>,
+        cpu: Option<u16> [Identifier],
         /// What was sampled.
-        kind: SampleKindId,
+        kind: SampleKindId => SampleKind,
         /// What the sample stands for, in the unit of its kind: nanoseconds for a CPU timer.
-        weight: f64,
+        weight: f64 [Count] => Weight,
         /// For CPU time that was read from a clock, the stretch from `time_ns` within which it was used.
-        spread_ns: Option<i64>,
+        spread_ns: Option<i64> [Duration] => Spread,
         /// How many samples this row holds.
-        count: i32,
+        count: i32 [Count] => Count,
         /// Whether the CPU had nothing to do.
-        idle: bool,
+        idle: bool => Idle,
         /// `dpc` or `interrupt` if the CPU was serving one, and not the thread's own code.
         context: Option<NameId>,
         /// The calls that led here.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }
 
@@ -55,18 +55,18 @@ table! {
     /// Every record that has no table of its own.
     Event in "events" {
         /// When it happened.
-        time_ns: i64,
+        time_ns: i64 [Time] => Start,
         /// The thread that wrote it, which need not be the one that its fields speak of.
-        thread: Option<ThreadId>,
+        thread: Option<ThreadId> => Thread,
         /// The CPU that it was written on.
-        cpu: Option<u16>,
+        cpu: Option<u16> [Identifier],
         /// Its provider and name.
         event: EventTypeId,
         /// Its fields as a JSON object, if its layout is known.
-        fields: Option<String>,
+        fields: Option<String> => EventFields,
         /// Its bytes, if its layout is not known.
         payload: Option<Vec<u8>>,
         /// The calls that led to it.
-        stack: Option<StackId>,
+        stack: Option<StackId> => Stack,
     }
 }

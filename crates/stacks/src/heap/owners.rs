@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use fancy_regex::Regex;
+use tracewell_base::PatternError;
 
 use super::{Graph, NO_OBJECT, Tree};
-use crate::PatternError;
+use crate::budget::{Budget, MAX_COMPILED_BYTES};
 use crate::pattern::{compile, items, matches};
 
 /// PerfView's own: static fields before local variables, and handles last.
@@ -16,13 +17,14 @@ pub struct Priorities(Vec<(Regex, f32)>);
 
 impl Priorities {
     pub fn parse(list: &str) -> Result<Self, PatternError> {
+        let budget = Budget::new(MAX_COMPILED_BYTES);
         let rule = |item: &str| {
             let (pattern, number) = item
                 .rsplit_once("->")
                 .ok_or_else(|| PatternError::at(list, item, "a priority is written PATTERN->NUMBER"))?;
             let priority = number.trim().parse().ok().filter(|priority: &f32| priority.is_finite());
             let priority = priority.ok_or_else(|| PatternError::at(list, number, "this is not a number"))?;
-            Ok((compile(list, pattern.trim_end())?, priority))
+            Ok((compile(list, pattern.trim_end(), &budget)?, priority))
         };
         items(list)?.map(rule).collect::<Result<_, _>>().map(Self)
     }

@@ -17,7 +17,7 @@ fn profile(samples: &str) -> Profile {
 }
 
 fn tree(profile: &Profile, patterns: &Patterns) -> CallTree {
-    CallTree::new(profile, &Filter::new(patterns).unwrap())
+    CallTree::new(profile, &Filter::new(patterns).unwrap()).unwrap()
 }
 
 fn plain(samples: &str) -> CallTree {

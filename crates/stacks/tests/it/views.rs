@@ -73,8 +73,8 @@ fn when_scales_to_half_the_tallest_bucket_or_to_one_busy_thread() {
 #[test]
 fn a_diff_is_the_test_less_the_base() {
     let mut builder = ProfileBuilder::new(TimeAxis::NONE);
-    builder.add_profile(&profile("main > f =7 + main > g =3"), 1.0, |_| None);
-    builder.add_profile(&profile("main > f =4 + main > g =5"), -1.0, |_| None);
+    builder.add_profile(&profile("main > f =7 + main > g =3"), 1.0, Clone::clone);
+    builder.add_profile(&profile("main > f =4 + main > g =5"), -1.0, Clone::clone);
     let tree = tree(&builder.finish(), &Patterns::default());
     assert_eq!(describe(&tree, &tree.by_name()), ["f 3/3", "g -2/-2", "ROOT 1/0", "main 1/0"]);
 }

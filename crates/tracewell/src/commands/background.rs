@@ -100,10 +100,7 @@ pub struct StopArgs {
 }
 
 pub fn describe_file(file: &Path) -> Result<ExitCode> {
-    let trace = output::with_progress(|progress| {
-        tracewell_engine::open(&[file.to_owned()], &Default::default(), progress)
-    })?;
-    output::warn_of_problems(&trace);
+    let trace = crate::arguments::load(&Default::default(), &[file.to_owned()])?.trace;
     let duration = human::duration(trace.manifest.duration_ns as f64);
     let size = human::bytes(file.metadata()?.len() as f64);
     output::note(format_args!("Recorded {duration} to {} ({size})", quoted(file)));

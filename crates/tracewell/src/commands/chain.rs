@@ -1,8 +1,11 @@
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use tracewell_analysis::relation::Scan;
-use tracewell_analysis::views;
+use tracewell_analysis::Analysis;
+use tracewell_analysis::chain::Chain;
+use tracewell_analysis::views::scheduling::WAITS;
+use tracewell_base::printable;
 
 use crate::arguments::TraceArgs;
 use crate::output::{self, Format, Listing, human};
@@ -19,42 +22,45 @@ pub struct Args {
     trace: TraceArgs,
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
-    let (analysis, waits) = (args.trace.open()?, views::find("waits")?);
-    let selection = args.trace.reading.selection(&analysis.trace)?;
-    if waits.is_empty(&analysis)? {
-        let advice = waits.why_empty(&analysis);
-        bail!("there are no waits to follow. {} {}", advice.why, advice.remedy);
+/// The stack of each step that leads to the culprit.
+fn write_stacks(out: &mut dyn Write, analysis: &Analysis, chain: &Chain) -> Result<()> {
+    // Those steps are the latest of each depth before it.
+    let mut path = Vec::new();
+    for step in chain.culprit.map_or(&[][..], |culprit| &chain.steps[..=culprit]) {
+        path.truncate(step.depth);
+        path.push(step);
     }
-    let chain = analysis.chain(analysis.choose_thread(args.thread, &selection)?, selection.range())?;
-    let rows = chain.rows(&analysis);
-    let listing = Listing::new(&analysis, Scan::all(&rows), &["percent", "duration_ns", "what"]);
+    for (waiter, step) in path.iter().zip(path.iter().skip(1)) {
+        let Some(stack) = step.stack else { continue };
+        writeln!(
+            out,
+            "\n{}",
+            printable(&format!("{}, {}:", analysis.describe_thread(waiter.thread), step.what))
+        )?;
+        for name in human::brief_stack(&analysis.stack_names(stack)) {
+            writeln!(out, "    {}", printable(&name))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let subject = args.trace.open()?;
+    let analysis = &subject.analysis;
+    let selection = args.trace.selection(&subject)?;
+    if WAITS.is_empty(analysis)? {
+        bail!("there are no waits to follow. {}", WAITS.why_empty(analysis));
+    }
+    let chain = subject.chain(args.thread, &selection)?;
+    let listing = Listing::of(chain.rows(analysis), &["percent", "duration_ns", "what"]);
     output::to_stdout(|out| {
         if args.format != Format::Table {
-            return listing.write(out, args.format, None);
+            return args.format.write(out, &listing, None);
         }
-        writeln!(out, "{}\n", human::printable(&chain.verdict))?;
-        listing.write(out, Format::Table, Some(0))?;
-        // The steps that lead to the culprit are the latest of each depth before it.
-        let mut path = Vec::new();
-        for step in chain.culprit.map_or(&[][..], |culprit| &chain.steps[..=culprit]) {
-            path.truncate(step.depth);
-            path.push(step);
-        }
-        for (waiter, step, stack) in
-            path.windows(2).filter_map(|pair| Some((pair[0].thread, pair[1], pair[1].stack?)))
-        {
-            writeln!(
-                out,
-                "\n{}",
-                human::printable(&format!("{}, {}:", analysis.describe_thread(waiter), step.what))
-            )?;
-            human::brief_stack(&analysis.stack_names(stack))
-                .iter()
-                .try_for_each(|name| writeln!(out, "    {}", human::printable(name)))?;
-        }
-        Ok(())
+        writeln!(out, "{}\n", printable(&chain.verdict))?;
+        Format::Table.write(out, &listing, Some(0))?;
+        write_stacks(out, analysis, &chain)
     })?;
-    output::explain_gaps(waits, &analysis, true)?;
+    output::notes(&subject.gaps(&WAITS, true)?);
     Ok(ExitCode::SUCCESS)
 }

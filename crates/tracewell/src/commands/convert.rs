@@ -3,10 +3,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use tracewell_analysis::Selection;
-use tracewell_engine::{CopyOptions, Export, OutputKind, Overwriting};
+use tracewell_answers::Opening;
+use tracewell_engine::{Contents, Export, OutputKind, Overwriting};
 
-use crate::arguments::{ForceArgs, TraceArgs};
+use crate::arguments::{ForceArgs, TraceArgs, load};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -23,6 +23,9 @@ pub struct Args {
     /// Drop command lines, the machine's name, undecoded events' bytes, and all folders but the system's
     #[arg(long)]
     scrub: bool,
+    /// Keep programs' arguments in an export, which is made for sending. A .twl always keeps them
+    #[arg(long, conflicts_with = "scrub")]
+    command_lines: bool,
     #[command(flatten)]
     force: ForceArgs,
     #[command(flatten)]
@@ -101,11 +104,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             format!("the name `{}` does not say what to write; add --format with {choices}", name());
         return Err(tracewell_analysis::Error::Request(problem).into());
     };
-    let mut options = args.trace.reading.open_options();
-    let files = crate::arguments::with_unsaved_recordings(&args.trace.files);
+    let mut opening = args.trace.reading.opening();
     if args.output != Path::new("-") {
-        let inputs = [&files[..], &args.trace.files].concat();
-        Overwriting::new(args.force.replacing(), &inputs, &options).check(&args.output, format.kind())?;
+        let inputs = [&Opening::places(&args.trace.files)[..], &args.trace.files].concat();
+        Overwriting::new(args.force.replacing(), &inputs, &opening.options)
+            .check(&args.output, format.kind())?;
     }
 
     // Other tools' formats hold a trace's text as it is, with any escape sequences in it.
@@ -114,34 +117,23 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         "standard output is a terminal; send it to a file or a pipe"
     );
     // The output serves as the cached copy would.
-    options.cache_folder = None;
-    let mut trace = output::with_progress(|progress| tracewell_engine::open(&files, &options, progress))?;
-    output::warn_of_problems(&trace);
-    args.trace.reading.symbols.name_frames(&mut trace, &args.trace.files)?;
-
-    let selection = args.trace.reading.selection(&trace)?;
-    // Scrubbing changes the names by which processes are chosen.
-    let keep = CopyOptions { range: selection.range(), processes: selection.chosen_processes(&trace.names)? };
+    opening.options.cache_folder = None;
+    let whole = load(&opening, &args.trace.files)?;
+    let selection = args.trace.reading.selection(&whole.trace)?;
     output::with_progress(|progress| {
-        if args.scrub {
-            trace = tracewell_engine::scrub(trace)?;
-        }
-        if selection != Selection::default() || args.scrub {
-            trace = tracewell_engine::combine(&[trace], &keep, &std::env::temp_dir(), progress)?;
-        }
+        let trace = whole.narrowed(&selection, args.scrub, progress)?.trace;
         match format {
             #[cfg(feature = "viewer")]
             Format::Html => {
-                let title = if args.scrub { "trace".into() } else { args.trace.title() };
-                super::view::save_report(trace, &title, &args.output)?
+                let title =
+                    if args.scrub { "trace".into() } else { tracewell_answers::title(&args.trace.files) };
+                super::view::save_report(trace, &title, args.command_lines, &args.output)?;
             }
-            _ => tracewell_engine::save(
-                &trace,
-                format.export(),
-                args.event.as_deref(),
-                &args.output,
-                progress,
-            )?,
+            _ => {
+                let contents =
+                    Contents { event: args.event.as_deref(), has_command_lines: args.command_lines };
+                tracewell_engine::save(&trace, format.export(), contents, &args.output, progress)?;
+            }
         }
         Ok(ExitCode::SUCCESS)
     })

@@ -1,22 +1,19 @@
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use tracewell_analysis::stacks::{Arrangement, Comparison, Direction, Judgement, Run, Verdict};
-use tracewell_analysis::{Analysis, Unit};
+use tracewell_analysis::stacks::{Comparison, Judgement, Run, Verdict};
+use tracewell_answers::Subject;
+use tracewell_answers::stacks::{Shape, StackAnswer, StackQuery, Trees};
 use tracewell_engine::set::Set;
+use tracewell_query::Unit;
 
-use super::stacks::CALLER_CALLEE_COLUMNS;
 use crate::arguments::ReadingArgs;
-use crate::output::stacks::{StackFormat, StackFormatArgs, write_flame_graph, write_folded};
+use crate::output::stacks::{StackFormat, StackFormatArgs};
 use crate::output::{self, human};
 use crate::stack_arguments::{PatternArgs, SourceArgs, parse_percent};
 
 const REGRESSION: u8 = 3;
-const BY_NAME_COLUMNS: &[&str] = &["exc", "base_exc", "test_exc", "inc", "name"];
-const OVERWEIGHT_COLUMNS: &[&str] =
-    &["interest", "overweight_percent", "responsibility_percent", "delta", "base", "test", "name"];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum View {
@@ -34,6 +31,20 @@ enum View {
     CallerCallee,
     /// The change in each module
     Module,
+}
+
+impl View {
+    fn shape(self) -> Shape {
+        match self {
+            Self::ByName => Shape::ByName,
+            Self::Overweight => Shape::Overweight,
+            Self::Tree => Shape::Tree,
+            Self::Callers => Shape::Callers,
+            Self::Callees => Shape::Callees,
+            Self::CallerCallee => Shape::CallerCallee,
+            Self::Module => Shape::Module,
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -101,19 +112,20 @@ fn files<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<PathBuf>> {
 }
 
 /// Reads one trace at a time, and returns the last too.
-fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Analysis)> {
-    let (mut runs, mut last) = (Vec::new(), None);
+fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Subject)> {
+    let mut runs = Vec::new();
+    let mut last = None;
     for file in files {
         drop(last.take());
-        let (analysis, name) = (args.reading.open(std::slice::from_ref(file))?, file.display().to_string());
-        let analysis = args.source.priority.apply(analysis)?;
-        let source = args.source.source(&analysis, args.reading.selection(&analysis.trace)?);
-        let stacks = analysis.stacks(&source).with_context(|| name.clone())?;
+        let name = file.display().to_string();
+        let subject = args.source.priority.apply(args.reading.open(std::slice::from_ref(file))?)?;
+        let query = args.source.query(args.reading.selection(&subject.analysis.trace)?)?;
+        let stacks = subject.sums(&query).with_context(|| name.clone())?;
         if stacks.count == 0.0 {
-            output::note(format_args!("warning: {name} has no {}", source.view));
+            output::note(format_args!("warning: {name} has no {}", query.view_in(&subject.analysis).name));
         }
         runs.push(Run { name, stacks });
-        last = Some(analysis);
+        last = Some(subject);
     }
     Ok((runs, last.context("each side needs a trace")?))
 }
@@ -121,27 +133,31 @@ fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Analysis)> {
 pub fn run(args: &Args) -> Result<ExitCode> {
     args.source.check()?;
     args.patterns.check()?;
-    if matches!(args.view, View::Module | View::Overweight)
-        && args.focus.is_some()
-        && args.fail_over.is_none()
-    {
+    let follows_focus = !matches!(args.view, View::Module | View::Overweight);
+    if !follows_focus && args.focus.is_some() && args.fail_over.is_none() {
         let problem = "in this view --focus only says what --fail-over judges; to narrow it, use --include";
         return Err(tracewell_analysis::Error::Request(problem.into()).into());
     }
     let (base, _) = read_runs(args, &files(args.first_base.iter().chain(&args.base))?)?;
-    let (test, analysis) = read_runs(args, &files(args.first_test.iter().chain(&args.test))?)?;
-    let arrangement = Arrangement {
-        by_module: args.view == View::Module,
-        keep_recursion: args.format.is_of_stacks(),
-        ..args.patterns.arrangement(&analysis, &args.reading.selection(&analysis.trace)?)?
-    };
-    let comparison = Comparison::new(&base, &test, &arrangement, args.keep_ids)?;
-    let printed = output::to_stdout(|out| write(out, args, &analysis, &comparison));
+    let (test, Subject { analysis, .. }) =
+        read_runs(args, &files(args.first_test.iter().chain(&args.test))?)?;
+    let arrangement = args.patterns.arrangement(&analysis, &args.reading.selection(&analysis.trace)?)?;
+    let focus = args.focus.clone().filter(|_| follows_focus);
+    let query = args.format.fitted(StackQuery {
+        arrangement,
+        shape: args.view.shape(),
+        focus,
+        ..StackQuery::default()
+    });
+    let printed = StackAnswer::of_runs(&query, &base, &test, args.keep_ids)
+        .map_err(Into::into)
+        .and_then(|answer| print(args, &answer));
 
     // The verdict stands even if nobody reads the table.
     let Some(percent) = args.fail_over else { return printed.map(|()| ExitCode::SUCCESS) };
+    let arrangement = query.arrangement_for_shape();
     let judgement = Judgement::new(&base, &test, &arrangement, args.focus.as_deref(), percent)?;
-    let code = announce(&judgement, &comparison, percent)?;
+    let code = announce(&judgement, &Comparison::new(&base, &test, &arrangement, args.keep_ids)?, percent)?;
     if code == ExitCode::SUCCESS { printed.map(|()| code) } else { Ok(code) }
 }
 
@@ -151,38 +167,18 @@ fn describe_change(base: f64, test: f64, unit: Unit) -> String {
     format!("from {} to {}{percent}", human::number(base, unit), human::number(test, unit))
 }
 
-fn write(out: &mut dyn Write, args: &Args, analysis: &Analysis, comparison: &Comparison) -> Result<()> {
-    let Comparison { base, test, change } = comparison;
-    match args.format.format {
-        StackFormat::Folded => return write_folded(out, change),
-        StackFormat::Svg => return write_flame_graph(out, "Red grew and blue shrank", Some(base), test),
-        StackFormat::Table => {
-            writeln!(
-                out,
-                "The total went {}\n",
-                describe_change(base.tree.total.metric, test.tree.total.metric, change.unit)
-            )?;
+fn print(args: &Args, answer: &StackAnswer) -> Result<()> {
+    output::to_stdout(|out| {
+        if let (StackFormat::Table, Trees::Two(whole)) = (args.format.format, &answer.whole) {
+            let change = describe_change(
+                whole.base.tree.total.metric,
+                whole.test.tree.total.metric,
+                whole.change.unit,
+            );
+            writeln!(out, "The total went {change}\n")?;
         }
-        StackFormat::Csv | StackFormat::Json => {}
-    }
-    let (focus, format) = (args.focus.as_deref().unwrap_or_default(), &args.format);
-    match args.view {
-        View::ByName if args.focus.is_some() => {
-            format.write_rows(out, analysis, &comparison.under(focus)?.by_name(), BY_NAME_COLUMNS)
-        }
-        View::ByName | View::Module => {
-            format.write_rows(out, analysis, &comparison.by_name(), BY_NAME_COLUMNS)
-        }
-        View::Overweight => format.write_rows(out, analysis, &comparison.overweight(), OVERWEIGHT_COLUMNS),
-        View::Tree if args.focus.is_none() => format.write_tree(out, analysis, change),
-        View::Callers => format.write_tree(out, analysis, &change.around(focus, Direction::Callers)?),
-        View::Callees | View::Tree => {
-            format.write_tree(out, analysis, &change.around(focus, Direction::Callees)?)
-        }
-        View::CallerCallee => {
-            format.write_rows(out, analysis, &change.caller_callee(focus)?, CALLER_CALLEE_COLUMNS)
-        }
-    }
+        args.format.write(out, answer, "")
+    })
 }
 
 fn announce(judgement: &Judgement, comparison: &Comparison, percent: f64) -> Result<ExitCode> {

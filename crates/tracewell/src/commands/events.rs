@@ -1,10 +1,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tracewell_analysis::views::ALL_EVENTS;
+use tracewell_analysis::views::all_events::ALL_EVENTS;
 
-use super::report::RowArgs;
 use crate::arguments::TraceArgs;
+use crate::row_arguments::RowArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +34,6 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         [("provider ~", quoted(&args.provider)), ("event ~", quoted(&args.name)), ("fields contains", text)];
     let conditions =
         tests.into_iter().filter_map(|(test, value)| Some(format!("{test} {}", value?))).collect();
-    let columns = [ALL_EVENTS.main_columns, if args.stacks { &["stack"] } else { &[] }].concat();
-    args.rows.print(&ALL_EVENTS, &args.trace, &columns, conditions)?;
+    args.rows.print(&ALL_EVENTS, &args.trace, args.stacks.then_some("stack"), conditions)?;
     Ok(ExitCode::SUCCESS)
 }

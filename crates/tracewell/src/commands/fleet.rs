@@ -3,14 +3,13 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use tracewell_analysis::fleet::DIFFERENCE_COLUMNS;
-use tracewell_analysis::relation::Scan;
-use tracewell_analysis::{Analysis, Rows, Selection};
+use tracewell_answers::sets::{self, Import, Labels, Outcome};
+use tracewell_answers::{Opening, Question};
 use tracewell_base::Replacing;
-use tracewell_engine::OpenOptions;
 use tracewell_engine::set::Set;
-use tracewell_fleet::{Import, Labels, Outcome};
+use tracewell_query::{Rows, Scan};
 
-use crate::arguments::ReadingArgs;
+use crate::arguments::{ReadingArgs, load};
 use crate::output::{self, Format, FormatArgs, Listing, human};
 use crate::stack_arguments::SourceArgs;
 
@@ -89,13 +88,32 @@ pub struct ImportArgs {
     source: SourceArgs,
 }
 
+fn status(outcome: &Outcome) -> &'static str {
+    match outcome {
+        Outcome::Imported => "imported",
+        Outcome::UpToDate => "up to date",
+        Outcome::Repeated(_) => "repeated",
+        Outcome::Failed(_) => "failed",
+    }
+}
+
+fn problem(outcome: &Outcome) -> Option<String> {
+    match outcome {
+        Outcome::Imported | Outcome::UpToDate => None,
+        Outcome::Repeated(other) => Some(format!("the set has this data already, from {other}")),
+        Outcome::Failed(problem) => Some(problem.clone()),
+    }
+}
+
 fn import(args: &ImportArgs) -> Result<()> {
-    args.source.check()?;
-    let (files, reading) = (tracewell_fleet::expand(&args.paths)?, &args.reading);
+    let stacks = args.source.query(args.reading.fixed_selection()?)?;
+    let files = sets::expand(&args.paths)?;
+    let mut opening = args.reading.opening();
+    // The set serves as the cached copies would.
+    opening.options.cache_folder = None;
     let import = Import {
-        opening: OpenOptions { cache_folder: None, ..reading.open_options() },
-        symbols: reading.symbols.is_wanted().then(|| reading.symbols.options()),
-        source: args.source.source_or("", reading.fixed_selection()?),
+        opening,
+        stacks,
         labels: Labels {
             host: args.host.clone(),
             build: args.build.clone(),
@@ -105,65 +123,47 @@ fn import(args: &ImportArgs) -> Result<()> {
     Set::check_output(&args.output, Replacing::from_force(args.force))?;
     let set = Set::create(&args.output)?;
     let outcomes = output::with_progress(|progress| import.run(&files, &set, progress))?;
-    let lines: Vec<(&str, Option<String>)> = (outcomes.iter())
-        .map(|outcome| match outcome {
-            Outcome::Imported => ("imported", None),
-            Outcome::UpToDate => ("up to date", None),
-            Outcome::Repeated(other) => {
-                ("repeated", Some(format!("the set has this data already, from {other}")))
-            }
-            Outcome::Failed(problem) => ("failed", Some(problem.clone())),
-        })
-        .collect();
-    for (file, problem) in files.iter().zip(&lines).filter_map(|(file, line)| Some((file, line.1.as_ref()?)))
-    {
-        output::note(format_args!("warning: {}: {problem}", file.display()));
+    for (file, outcome) in files.iter().zip(&outcomes) {
+        if let Some(problem) = problem(outcome) {
+            output::note(format_args!("warning: {}: {problem}", file.display()));
+        }
     }
     if args.format.format != Format::Table {
         let rows = Rows::default()
             .with("file", "", files.iter().map(|file| Some(file.display().to_string())))
-            .with("status", "", lines.iter().map(|line| Some(line.0)))
-            .with("problem", "", lines.iter().map(|line| line.1.as_deref()));
-        let nothing = Analysis::new(tracewell_model::TraceWriter::default().seal()?);
-        args.format.print(&Listing::new(&nothing, Scan::all(&rows), &[]))?;
+            .with("status", "", outcomes.iter().map(|outcome| Some(status(outcome))))
+            .with("problem", "", outcomes.iter().map(problem));
+        args.format.print(&Listing::of(rows, &[]))?;
     }
-    let [imported, current, repeated, failed] = ["imported", "up to date", "repeated", "failed"]
-        .map(|status| lines.iter().filter(|line| line.0 == status).count());
-    let repeats = if repeated > 0 { format!(", {repeated} repeated") } else { String::new() };
-    output::note(format_args!(
-        "{} imported, {current} up to date{repeats}, {failed} failed.",
-        human::counted(imported as f64, "trace")
-    ));
-    ensure!(imported + current + repeated > 0, "no trace could be imported");
+    let count = |is_it: fn(&Outcome) -> bool| outcomes.iter().filter(|outcome| is_it(outcome)).count();
+    let imported = human::counted(count(|outcome| matches!(outcome, Outcome::Imported)) as f64, "trace");
+    let current = count(|outcome| matches!(outcome, Outcome::UpToDate));
+    let failed = count(|outcome| matches!(outcome, Outcome::Failed(_)));
+    let repeats = match count(|outcome| matches!(outcome, Outcome::Repeated(_))) {
+        0 => String::new(),
+        repeated => format!(", {repeated} repeated"),
+    };
+    output::note(format_args!("{imported} imported, {current} up to date{repeats}, {failed} failed."));
+    ensure!(failed < outcomes.len(), "no trace could be imported");
     Ok(())
 }
 
 impl SetArgs {
-    /// Prints the rows for which the conditions `only` hold, and returns how many they are.
-    fn print(
-        &self,
-        columns: &[&str],
-        only: &[&str],
-        answer: impl FnOnce(&Analysis, &Selection) -> tracewell_analysis::Result<Rows>,
-    ) -> Result<usize> {
-        let files = std::slice::from_ref(&self.set);
-        let trace = output::with_progress(|progress| {
-            tracewell_engine::open(files, &OpenOptions::default(), progress)
-        })?;
-        output::warn_of_problems(&trace);
-        let analysis = Analysis::new(trace);
-        let rows =
-            answer(&analysis, &Selection { conditions: self.conditions.clone(), ..Selection::default() })?;
-        let only = Selection {
-            conditions: only.iter().map(|&condition| condition.into()).collect(),
-            ..Selection::default()
-        };
-        let scan = Scan::new(&analysis, &rows, &only)?;
-        let count = scan.count()?;
-        if count > 0 || self.format.format != Format::Table {
-            self.format.print(&Listing::new(&analysis, scan, columns))?;
+    fn ask(&self, question: &Question) -> Result<Scan> {
+        let subject = load(&Opening::default(), std::slice::from_ref(&self.set))?.into_subject();
+        Ok(Scan::new(subject.rows(question)?))
+    }
+
+    /// With no rows, a person is told `if_none`.
+    fn print(&self, rows: Scan, columns: &[&str], if_none: &str) -> Result<()> {
+        let is_empty = rows.is_empty()?;
+        if !is_empty || self.format.format != Format::Table {
+            self.format.print(&Listing::new(rows, columns))?;
         }
-        Ok(count)
+        if is_empty {
+            output::note(if_none);
+        }
+        Ok(())
     }
 }
 
@@ -171,24 +171,33 @@ pub fn run(command: &Command) -> Result<ExitCode> {
     match command {
         Command::Import(args) => import(args)?,
         Command::Trend { set, focus, by } => {
-            _ = set.print(&[], &[], |analysis, selection| analysis.trend(selection, focus.as_deref(), by))?
+            let rows = set.ask(&Question::Trend {
+                traces: set.conditions.clone(),
+                focus: focus.clone(),
+                by: by.clone(),
+            })?;
+            set.print(rows, &[], "No trace meets the conditions.")?;
         }
         Command::Outliers(set) => {
-            if set.print(&[], &[], Analysis::outliers)? == 0 {
-                output::note("No trace stands out.");
-            }
+            set.print(
+                set.ask(&Question::Outliers { traces: set.conditions.clone() })?,
+                &[],
+                "No trace stands out.",
+            )?;
         }
         Command::Diff { set, base, test, all } => {
-            let (columns, only) =
-                if *all { (&[][..], &[][..]) } else { (DIFFERENCE_COLUMNS, &["significant = true"][..]) };
-            if set
-                .print(columns, only, |analysis, selection| analysis.compare_groups(selection, base, test))?
-                == 0
-            {
-                output::note(
-                    "No change is certain with these runs. `--all` lists each with its chance, and more runs would tell.",
-                );
-            }
+            let rows = set.ask(&Question::Difference {
+                traces: set.conditions.clone(),
+                base: base.clone(),
+                test: test.clone(),
+            })?;
+            let (rows, columns) = if *all {
+                (rows, &[][..])
+            } else {
+                (rows.matching(&["significant = true"])?, DIFFERENCE_COLUMNS)
+            };
+            let if_none = "No change is certain with these runs. `--all` lists each with its chance, and more runs would tell.";
+            set.print(rows, columns, if_none)?;
         }
     }
     Ok(ExitCode::SUCCESS)

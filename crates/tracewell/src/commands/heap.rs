@@ -3,12 +3,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use tracewell_analysis::heap::{INSPECTED_COLUMNS, TYPE_COLUMNS, Target};
-use tracewell_analysis::relation::Scan;
-use tracewell_analysis::{Analysis, Selection, views};
+use tracewell_analysis::views::heap::HEAP_OBJECTS;
+use tracewell_answers::Question;
 use tracewell_engine::{OutputKind, Overwriting};
 
-use super::build::print_parts;
 use crate::arguments::{ForceArgs, ReadingArgs};
+use crate::output::parts::{Part, print_parts};
 use crate::output::{self, Format, FormatArgs, Listing};
 use crate::stack_arguments::PriorityArgs;
 
@@ -38,24 +38,18 @@ pub struct Args {
     reading: ReadingArgs,
 }
 
-fn print_object(analysis: &Analysis, selection: &Selection, object: &str, format: &FormatArgs) -> Result<()> {
-    let rows = analysis.inspect(selection, &Target::parse(object))?;
+fn print_object(listing: &Listing, format: &FormatArgs) -> Result<()> {
     if format.format != Format::Table {
-        return format.print(&Listing::new(analysis, Scan::all(&rows), &[]));
+        return format.print(listing);
     }
+    let part = |value, title| Part { value, title, columns: INSPECTED_COLUMNS };
     let parts = [
-        ("owner", "Kept alive by, from the roots down"),
-        ("object", "The object"),
-        ("referrer", "Referred to by"),
-        ("referent", "Refers to"),
+        part("owner", "Kept alive by, from the roots down"),
+        part("object", "The object"),
+        part("referrer", "Referred to by"),
+        part("referent", "Refers to"),
     ];
-    print_parts(
-        analysis,
-        &rows,
-        "role",
-        parts.map(|(role, title)| (role, title, INSPECTED_COLUMNS)),
-        format.top,
-    )
+    print_parts(&listing.scan, "role", &parts, format.top)
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -75,17 +69,16 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         output::note(format_args!("Saved {}", file.display()));
         files.push(file);
     }
-    let analysis = args.priority.apply(Analysis::new(args.reading.open_trace(&files)?))?;
-    let selection = args.reading.selection(&analysis.trace)?;
+    let subject = args.priority.apply(args.reading.open_without_symbols(&files)?)?;
+    let selection = args.reading.selection(&subject.analysis.trace)?;
     match &args.object {
-        Some(object) => print_object(&analysis, &selection, object, &args.format)?,
+        Some(object) => {
+            let rows = subject.rows(&Question::HeapObject { target: Target::parse(object), selection })?;
+            print_object(&Listing::of(rows, &[]), &args.format)?;
+        }
         None => {
-            args.format.print(&Listing::new(
-                &analysis,
-                Scan::all(&analysis.heap_types(&selection)?),
-                TYPE_COLUMNS,
-            ))?;
-            output::explain_gaps(views::find("heap_objects")?, &analysis, false)?;
+            args.format.print(&Listing::of(subject.rows(&Question::HeapTypes(selection))?, TYPE_COLUMNS))?;
+            output::notes(&subject.gaps(&HEAP_OBJECTS, false)?);
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -2,7 +2,10 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tracewell_analysis::Summary;
+use serde::Serialize;
+use tracewell_analysis::views::Advice;
+use tracewell_answers::{Facts, Problem, ViewState};
+use tracewell_base::printable;
 
 use crate::arguments::TraceArgs;
 use crate::output::{self, Format, human};
@@ -16,9 +19,48 @@ pub struct Args {
     trace: TraceArgs,
 }
 
+/// This is the JSON form: add fields, never change one.
+#[derive(Serialize)]
+struct Summary {
+    #[serde(flatten)]
+    facts: Facts,
+    views: Vec<ViewStatus>,
+    diagnostics: Vec<Problem>,
+}
+
+#[derive(Serialize)]
+struct ViewStatus {
+    name: &'static str,
+    question: &'static str,
+    rows: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_estimate: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    why_empty: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remedy: Option<String>,
+    caveats: Vec<Advice>,
+}
+
+impl ViewStatus {
+    fn new(ViewState { view, count, empty, caveats }: ViewState) -> Self {
+        let (why_empty, remedy) = empty.map(|advice| (advice.why, advice.remedy)).unzip();
+        Self {
+            name: view.name,
+            question: view.question,
+            rows: count.rows,
+            is_estimate: count.is_estimate,
+            why_empty,
+            remedy,
+            caveats,
+        }
+    }
+}
+
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let analysis = args.trace.open_without_symbols()?;
-    let summary = analysis.summary()?;
+    let subject = args.trace.open_without_symbols()?;
+    let views = subject.view_states()?.into_iter().map(ViewStatus::new).collect();
+    let summary = Summary { facts: subject.facts(), views, diagnostics: subject.problems() };
     output::to_stdout(|out| match args.format {
         Format::Table => write_for_people(out, &summary),
         Format::Csv => write_csv(out, &summary),
@@ -27,8 +69,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_for_people(out: &mut dyn Write, summary: &Summary<'_>) -> Result<()> {
-    let machine = summary.machine;
+fn write_facts(out: &mut dyn Write, facts: &Facts) -> Result<()> {
+    let machine = &facts.machine;
     let machine = [
         machine.name.clone(),
         machine.os.clone(),
@@ -37,32 +79,36 @@ fn write_for_people(out: &mut dyn Write, summary: &Summary<'_>) -> Result<()> {
         machine.memory_bytes.map(|bytes| human::bytes(bytes as f64)),
     ];
     let started =
-        summary.origin_unix_ns.and_then(|time_ns| jiff::Timestamp::from_nanosecond(time_ns.into()).ok());
-    let facts = [
-        ("Source", Some(summary.source.to_owned())),
+        facts.origin_unix_ns.and_then(|time_ns| jiff::Timestamp::from_nanosecond(time_ns.into()).ok());
+    let lines = [
+        ("Source", Some(facts.source.to_owned())),
         ("Machine", Some(machine.into_iter().flatten().collect::<Vec<_>>().join(", "))),
-        ("Command", summary.command.map(Into::into)),
-        ("Notes", summary.notes.map(Into::into)),
+        ("Command", facts.command.clone()),
+        ("Notes", facts.notes.clone()),
         ("Started", started.map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())),
-        ("Duration", Some(human::duration(summary.duration_ns as f64))),
+        ("Duration", Some(human::duration(facts.duration_ns as f64))),
         (
             "Trimmed",
-            (summary.start_ns > 0).then(|| format!("from {} on", human::duration(summary.start_ns as f64))),
+            (facts.start_ns > 0).then(|| format!("from {} on", human::duration(facts.start_ns as f64))),
         ),
-        ("Records", Some(human::count(summary.records as f64))),
-        ("Lost events", Some(human::count(summary.lost_events as f64))),
-        ("Enabled", summary.enabled.map(|flags| flags.join("+"))),
+        ("Records", Some(human::count(facts.records as f64))),
+        ("Lost events", Some(human::count(facts.lost_events as f64))),
+        ("Enabled", facts.enabled.as_ref().map(|flags| flags.join("+"))),
         (
             "Sampled",
-            summary.sample_interval_ns.map(|interval| format!("every {}", human::duration(interval as f64))),
+            facts.sample_interval_ns.map(|interval| format!("every {}", human::duration(interval as f64))),
         ),
     ];
-    for (label, fact) in facts {
+    for (label, fact) in lines {
         if let Some(fact) = fact.filter(|fact| !fact.is_empty()) {
-            writeln!(out, "{label:<13}{}", human::printable(&fact))?;
+            writeln!(out, "{label:<13}{}", printable(&fact))?;
         }
     }
+    Ok(())
+}
 
+fn write_for_people(out: &mut dyn Write, summary: &Summary) -> Result<()> {
+    write_facts(out, &summary.facts)?;
     writeln!(out, "\nViews")?;
     for view in summary.views.iter().filter(|view| view.rows > 0) {
         let rows = format!("{}{}", if view.is_estimate { "~" } else { "" }, human::count(view.rows as f64));
@@ -88,17 +134,18 @@ fn write_for_people(out: &mut dyn Write, summary: &Summary<'_>) -> Result<()> {
         writeln!(out, "\nDiagnostics")?;
     }
     for problem in &summary.diagnostics {
-        let (count, message) = (human::count(problem.count as f64), human::printable(problem.message));
-        writeln!(out, "  {:<20}{count:>12}  {message}", human::printable(problem.severity))?;
-        if let Some(remedy) = problem.remedy {
-            writeln!(out, "{:36}{}", "", human::printable(remedy))?;
+        let count = human::count(problem.count as f64);
+        let message = printable(&problem.message);
+        writeln!(out, "  {:<20}{count:>12}  {message}", printable(&problem.severity))?;
+        if let Some(remedy) = &problem.remedy {
+            writeln!(out, "{:36}{}", "", printable(remedy))?;
         }
     }
     Ok(())
 }
 
 /// Every value of the JSON form, under a path such as `views.samples.rows`.
-fn write_csv(out: &mut dyn Write, summary: &Summary<'_>) -> Result<()> {
+fn write_csv(out: &mut dyn Write, summary: &Summary) -> Result<()> {
     use serde_json::Value;
 
     fn flatten(path: &str, value: &Value, rows: &mut Vec<[String; 2]>) {

@@ -3,11 +3,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tracewell_analysis::Analysis;
-use tracewell_analysis::views::{self, Source};
+use tracewell_analysis::views::{self, NextStep, View};
+use tracewell_answers::{Loaded, Subject};
+use tracewell_base::printable;
 use tracewell_base::shell_words;
-use tracewell_model::tables::{Sample, SampleKind, TIMED};
-use tracewell_model::{Row, Trace};
+use tracewell_model::Row;
+use tracewell_model::tables::{Sample, SampleKind};
 use tracewell_record::{Error, Notice, Options, Scope};
 
 use crate::output::stacks::write_top_functions;
@@ -15,13 +16,6 @@ use crate::output::{self, human};
 use crate::record_arguments::RecordArgs;
 
 const TOP_FUNCTIONS: usize = 10;
-
-/// A view, and the command that suits its rows if that is not `report`.
-const BETTER_COMMANDS: &[(&str, &str)] = &[
-    ("samples", "stacks FILE --view tree"),
-    ("waits", "chain FILE"),
-    ("net_heap", "stacks FILE --source net_heap"),
-];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -90,9 +84,10 @@ fn record(options: &Options, then: fn(&Path) -> Result<()>) -> Result<i32, Error
     let trace = output::with_progress(|progress| recording.save(progress))?;
     let saved = trace.is_some().then(|| recording.output.clone());
     if let Some(trace) = trace {
-        output::warn_of_problems(&trace);
+        let loaded = Loaded::new(trace, vec![recording.output.clone()]);
+        output::notes(&loaded.notes);
         // The trace is saved, so the command's status stands whatever happens to the summary.
-        if let Err(error) = write_summary(&mut std::io::stderr(), trace, &recording.output) {
+        if let Err(error) = write_summary(&mut std::io::stderr(), &loaded.into_subject(), &recording.output) {
             output::note(format_args!("tracewell: {error:#}"));
         }
         note_format(&recording.output);
@@ -109,10 +104,22 @@ fn record(options: &Options, then: fn(&Path) -> Result<()>) -> Result<i32, Error
 }
 
 pub fn quoted(path: &Path) -> String {
-    human::printable(&shell_words([path.as_os_str().as_encoded_bytes()])).into_owned()
+    printable(&shell_words([path.as_os_str().as_encoded_bytes()])).into_owned()
 }
 
-fn write_summary(out: &mut dyn Write, trace: Trace, path: &Path) -> Result<()> {
+/// The command that suits a view's rows, if it is worth suggesting.
+fn command_for(view: &View, file: &str, has_stacks: bool) -> Option<String> {
+    match view.next_step {
+        NextStep::Table => Some(format!("report {} {file}", view.name)),
+        NextStep::Stacks => Some(format!("stacks {file} --source {}", view.name)),
+        NextStep::CallTree if has_stacks => Some(format!("stacks {file} --view tree")),
+        NextStep::Chain => Some(format!("chain {file}")),
+        NextStep::CallTree | NextStep::Nothing => None,
+    }
+}
+
+fn write_summary(out: &mut dyn Write, subject: &Subject, path: &Path) -> Result<()> {
+    let trace = &subject.analysis.trace;
     let file = quoted(path);
     writeln!(
         out,
@@ -121,26 +128,19 @@ fn write_summary(out: &mut dyn Write, trace: Trace, path: &Path) -> Result<()> {
         human::bytes(path.metadata()?.len() as f64),
     )?;
     let is_overview = trace.names.sample_kinds.iter().any(|kind| kind.name == SampleKind::MEASURED);
-    let analysis = Analysis::new(trace);
     let mut next = vec![format!("explain {file}"), format!("view {file}")];
     if is_overview {
         next.push(format!("report build {file}"));
-    } else if analysis.trace.row_count(Sample::TABLE) > 0 {
-        write_top_functions(out, &analysis, TOP_FUNCTIONS)?;
+    } else if trace.row_count(Sample::TABLE) > 0 {
+        write_top_functions(out, subject, TOP_FUNCTIONS)?;
     }
-    for view in views::main_ones().filter(|view| !(is_overview && view.name == "samples")) {
-        let is_plain = matches!(view.source, Source::Table(_)) && view.conditions.is_empty();
-        let is_listed =
-            is_plain || view.name == "net_heap" || TIMED.iter().any(|table| table.name == view.name);
-        if !is_listed || view.is_empty(&analysis)? {
-            continue;
+    for view in views::main_ones() {
+        let Some(command) = command_for(view, &file, !is_overview) else { continue };
+        let count = view.row_count(&subject.analysis)?;
+        if count.rows > 0 {
+            let bound = if count.is_estimate { "up to " } else { "" };
+            next.push(format!("{command}  # {bound}{}", human::counted(count.rows as f64, "row")));
         }
-        let (rows, is_estimate) = view.quick_row_count(&analysis)?;
-        let better = BETTER_COMMANDS.iter().find(|(name, _)| *name == view.name);
-        let command = better.map_or(format!("report {} FILE", view.name), |(_, command)| (*command).into());
-        let bound = if is_estimate { "up to " } else { "" };
-        let rows = human::counted(rows as f64, "row");
-        next.push(format!("{}  # {bound}{rows}", command.replace("FILE", &file)));
     }
     next.extend([format!("report processes {file}"), format!("info {file}")]);
     writeln!(out, "\nNext:")?;

@@ -3,13 +3,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use tracewell_analysis::{Analysis, Selection};
+use tracewell_answers::Loaded;
+use tracewell_answers::stacks::StackQuery;
 use tracewell_engine::{OutputKind, Overwriting};
 
 use super::stacks::ViewArgs;
 use crate::arguments::ForceArgs;
 use crate::output;
-use crate::stack_arguments::SourceArgs;
 use crate::symbol_arguments::SymbolArgs;
 
 #[derive(clap::Args)]
@@ -35,18 +35,20 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let trace = output::with_progress(|progress| {
         tracewell_engine::measure_size(&args.path, &args.symbols.options(), progress)
     })?;
-    output::warn_of_problems(&trace);
-    let analysis = Analysis::new(trace);
-    let source = SourceArgs::default().source(&analysis, Selection::default());
+    let loaded = Loaded::new(trace, vec![args.path.clone()]);
+    output::notes(&loaded.notes);
+    let subject = loaded.into_subject();
     // A command that fails replaces nothing, and a reader that has seen enough is no failure.
-    if let Err(error) = args.view.print(&analysis, source, std::slice::from_ref(&args.path), &args.symbols)
+    if let Err(error) = args.view.print(&subject, StackQuery::default(), &args.symbols)
         && error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe)
     {
         return Err(error);
     }
     if let Some(path) = &args.output {
-        output::with_progress(|progress| tracewell_store::save_trace(&analysis.trace, path, progress))
-            .with_context(|| path.display().to_string())?;
+        output::with_progress(|progress| {
+            tracewell_store::save_trace(&subject.analysis.trace, path, progress)
+        })
+        .with_context(|| path.display().to_string())?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tracewell_analysis::relation::Scan;
+use tracewell_answers::Question;
 
 use crate::arguments::TraceArgs;
 use crate::output::{FormatArgs, Listing};
@@ -22,8 +22,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let analysis = args.trace.open()?;
-    let rows = analysis.sql(&args.query, &args.trace.reading.selection(&analysis.trace)?)?;
-    args.format.print(&Listing::new(&analysis, Scan::all(&rows), &[]))?;
+    let subject = args.trace.open()?;
+    let rows = subject
+        .rows(&Question::Sql { query: args.query.clone(), selection: args.trace.selection(&subject)? })?;
+    args.format.print(&Listing::of(rows, &[]))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -3,12 +3,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use tracewell_analysis::relation::Scan;
-use tracewell_analysis::{Analysis, Rows};
-use tracewell_engine::{ModuleReport, OutputKind, Overwriting, SymbolOptions, Symbolizer};
+use tracewell_answers::{Naming, Opening, symbol_rows};
+use tracewell_base::printable;
+use tracewell_engine::{ModuleReport, OutputKind, Overwriting, SymbolOptions};
 use tracewell_model::Names;
 
-use crate::arguments::{ForceArgs, ReadingArgs};
+use crate::arguments::{ForceArgs, ReadingArgs, load};
 use crate::output::{self, Format, Listing, human};
 
 #[derive(clap::Args)]
@@ -37,38 +37,34 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         Overwriting::new(args.force.replacing(), inputs, &args.reading.open_options())
             .check(output, OutputKind::Trace)?;
     }
-    let mut trace = args.reading.open_trace(files)?;
+    let mut loaded = load(&Opening { symbols: None, ..args.reading.opening() }, files)?;
+    let trace = &mut loaded.trace;
     let known = trace.names.frame_symbols.clone();
-    let symbolizer = Symbolizer::new(
-        &trace,
-        files,
-        &SymbolOptions { retries_missing: true, ..args.reading.symbols.options() },
-    );
-    let reports = output::with_progress(|progress| symbolizer.name_frames(&mut trace, progress))?;
-
-    symbolizer.advice(&trace.names, &reports).into_iter().for_each(output::note);
+    let options = SymbolOptions { retries_missing: true, ..args.reading.symbols.options() };
+    let naming = output::with_progress(|progress| Naming::apply(trace, files, &options, progress))?;
+    output::notes(&naming.notes);
 
     let has_news = trace.names.frame_symbols != known;
     match args.output.as_ref().or(Some(&args.file).filter(|_| is_twl && has_news)) {
-        Some(path) => output::with_progress(|progress| tracewell_store::save_trace(&trace, path, progress))
+        Some(path) => output::with_progress(|progress| tracewell_store::save_trace(trace, path, progress))
             .with_context(|| path.display().to_string())?,
         None if has_news => output::note("To keep these names with the trace, add `-o FILE.twl`."),
         None => {}
     }
 
-    let analysis = Analysis::new(trace);
-    let names = &analysis.trace.names;
+    let subject = loaded.into_subject();
+    let names = &subject.analysis.trace.names;
     output::to_stdout(|out| match args.format {
-        Format::Table => write_for_people(out, names, &reports),
-        format => Listing::new(&analysis, Scan::all(&rows(names, &reports)), &[]).write(out, format, None),
+        Format::Table => write_for_people(out, names, &naming.modules),
+        format => format.write(out, &Listing::of(symbol_rows(names, &naming.modules), &[]), None),
     })?;
-    args.reading.symbols.offer_microsoft(&analysis);
+    args.reading.symbols.offer_microsoft(&subject);
     Ok(ExitCode::SUCCESS)
 }
 
 fn write_for_people(out: &mut dyn Write, names: &Names, reports: &[ModuleReport]) -> Result<()> {
     for report in reports {
-        let name = human::printable(names.modules[report.module].short_name());
+        let name = printable(names.modules[report.module].short_name());
         let samples = human::counted(report.samples as f64, "sample");
         writeln!(
             out,
@@ -79,31 +75,7 @@ fn write_for_people(out: &mut dyn Write, names: &Names, reports: &[ModuleReport]
         report
             .attempts
             .iter()
-            .try_for_each(|attempt| writeln!(out, "  {}", human::printable(&attempt.to_string())))?;
+            .try_for_each(|attempt| writeln!(out, "  {}", printable(&attempt.to_string())))?;
     }
     Ok(())
-}
-
-pub fn rows(names: &Names, reports: &[ModuleReport]) -> Rows {
-    let modules = || reports.iter().map(|report| &names.modules[report.module]);
-    let used = reports.iter().map(|report| report.attempts.iter().rfind(|attempt| attempt.problem.is_none()));
-    let tried = reports
-        .iter()
-        .map(|report| report.attempts.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"));
-    Rows::default()
-        .with("module", "The name that its frames have.", modules().map(|module| Some(module.short_name())))
-        .with("path", "Where it was on the recorded machine.", modules().map(|module| Some(&*module.path)))
-        .with(
-            "samples",
-            "The samples that enter it.",
-            reports.iter().map(|report| Some(report.samples as i64)),
-        )
-        .with("frames", "Its distinct frames.", reports.iter().map(|report| Some(report.frames)))
-        .with(
-            "named_frames",
-            "Those that have names.",
-            reports.iter().map(|report| Some(report.named_frames)),
-        )
-        .with("symbol_file", "Where its symbols were found.", used.map(|attempt| Some(&*attempt?.place)))
-        .with("tried", "A line for each place that was tried, with what came of it.", tried.map(Some))
 }

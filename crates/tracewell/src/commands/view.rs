@@ -4,12 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use tracewell_analysis::Analysis;
-use tracewell_engine::CopyOptions;
+use tracewell_answers::Subject;
 use tracewell_model::Trace;
-use tracewell_viewer::{Document, Server, Viewer};
+use tracewell_viewer::{Server, Viewer};
 
-use crate::arguments::TraceArgs;
-use crate::output::{self, Format, Listing};
+use crate::arguments::{TraceArgs, load};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,38 +29,24 @@ pub struct Args {
     trace: TraceArgs,
 }
 
-fn document(args: &Args, files: &[PathBuf]) -> Result<Document> {
+fn subject(args: &Args, files: &[PathBuf]) -> Result<Subject> {
     let reading = &args.trace.reading;
-    let mut trace = reading.open_trace(files)?;
-    let selection = reading.selection(&trace)?;
-    if selection != Default::default() {
-        let keep =
-            CopyOptions { range: selection.range(), processes: selection.chosen_processes(&trace.names)? };
-        trace = output::with_progress(|progress| {
-            tracewell_engine::combine(&[trace], &keep, &std::env::temp_dir(), progress)
-        })?;
-    }
-    reading.symbols.name_frames(&mut trace, files)?;
+    let whole = load(&reading.opening(), files)?;
+    let selection = reading.selection(&whole.trace)?;
+    let mut loaded = output::with_progress(|progress| whole.narrowed(&selection, false, progress))?;
     if let Some(profile) = &args.profile {
-        trace.manifest.layout = Some(crate::compat::layout_of_profile(profile)?);
+        loaded.trace.manifest.layout = Some(crate::compat::layout_of_profile(profile)?);
     }
-    Ok(Document::new(trace, crate::arguments::title(files), files.to_vec()))
+    Ok(loaded.into_browsed_subject())
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let server = Server::bind(args.port).with_context(|| format!("cannot listen on port {}", args.port))?;
-    let mut documents = vec![document(args, &args.trace.files)?];
-    documents
-        .extend(args.compare.as_ref().map(|file| document(args, std::slice::from_ref(file))).transpose()?);
-    let viewer = Viewer {
-        documents,
-        symbols: args.trace.reading.symbols.options(),
-        progress: Default::default(),
-        symbol_rows: super::symbols::rows,
-        write_csv: |analysis, scan, columns, out| {
-            Ok(Listing::new(analysis, scan, &[]).with_only(columns).write(out, Format::Csv, None)?)
-        },
-    };
+    let mut subjects = vec![subject(args, &args.trace.files)?];
+    if let Some(file) = &args.compare {
+        subjects.push(subject(args, std::slice::from_ref(file))?);
+    }
+    let viewer = Viewer::new(subjects, args.trace.reading.symbols.options());
 
     output::to_stdout(|out| Ok(writeln!(out, "{}", server.address())?))?;
     output::note("Press Ctrl-C to stop the viewer.");
@@ -78,8 +64,8 @@ pub fn open(file: &Path) -> Result<()> {
 }
 
 /// Writes one page that needs nothing else.
-pub fn save_report(trace: Trace, title: &str, path: &Path) -> Result<()> {
-    let page = tracewell_viewer::report(&Analysis::new(trace), title)?;
+pub fn save_report(trace: Trace, title: &str, has_command_lines: bool, path: &Path) -> Result<()> {
+    let page = tracewell_viewer::report(Analysis::new(trace), title, has_command_lines)?;
     if path == Path::new("-") {
         return output::to_stdout(|out| Ok(out.write_all(page.as_bytes())?));
     }

@@ -61,7 +61,7 @@ impl Clause {
     pub fn range(&self, unit: &str) -> Result<[i64; 2]> {
         let time = |text: &str| {
             let unit = if text.ends_with(char::is_alphabetic) { "" } else { unit };
-            tracewell_analysis::parse_time(&format!("{text}{unit}"))
+            tracewell_base::parse_time(&format!("{text}{unit}"))
                 .map_err(|problem| wrong(format!("-range {text}: {problem}")))
         };
         let [from, to] = self.exactly()?;

@@ -16,11 +16,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use tracewell_analysis::{Analysis, Error, Rows, Value};
+use tracewell_answers::{Error, Opening, Subject};
 use tracewell_base::Replacing;
 use tracewell_engine::{Overwriting, StagedFiles};
+use tracewell_query::{Rows, Value};
 
-use crate::arguments::TraceArgs;
+use crate::arguments::{TraceArgs, load};
 #[cfg(feature = "viewer")]
 pub use wpa::layout_of_profile;
 pub use wpr::add_profile;
@@ -71,9 +72,9 @@ fn print(text: impl std::fmt::Display) -> Result<ExitCode> {
 }
 
 /// Opens traces, with processes named as Windows' tools name them. `options` are those of `report`.
-fn open(files: &[String], with_symbols: bool, options: &[&str]) -> Result<Analysis> {
+fn open(files: &[String], with_symbols: bool, options: &[&str]) -> Result<Subject> {
     #[derive(Parser)]
-    struct Opening {
+    struct Arguments {
         #[command(flatten)]
         trace: TraceArgs,
     }
@@ -81,34 +82,27 @@ fn open(files: &[String], with_symbols: bool, options: &[&str]) -> Result<Analys
         ["Idle", "System", "Registry", "MemCompression", "Memory Compression", "Secure System"];
     let words =
         ["tracewell"].iter().chain(options).chain(&["--"]).copied().chain(files.iter().map(String::as_str));
-    let TraceArgs { files, reading } = Opening::parse_from(words).trace;
-    let mut trace = reading.open_trace(&files)?;
-    if with_symbols {
-        reading.symbols.name_frames(&mut trace, &files)?;
-    }
-    let names = trace
+    let TraceArgs { files, reading } = Arguments::parse_from(words).trace;
+    let symbols = with_symbols.then(|| reading.symbols.options());
+    let mut loaded = load(&Opening { symbols, ..reading.opening() }, &files)?;
+    let names = loaded
+        .trace
         .names
         .processes
         .iter_mut()
         .filter(|process| process.is_windows)
         .flat_map(|process| &mut process.name);
     names.filter(|name| !NO_PROGRAMS.contains(&name.as_str())).for_each(|name| name.push_str(".exe"));
-    Ok(Analysis::new(trace))
+    Ok(loaded.into_subject())
 }
 
-fn cells<'a>(analysis: &'a Analysis, rows: &'a Rows) -> impl Iterator<Item = Vec<Value<'a>>> {
-    let columns = || rows.fields.iter().zip(&rows.batch.columns);
-    (0..rows.batch.rows)
-        .map(move |row| columns().map(|(field, column)| field.value(analysis, column, row)).collect())
+fn cells(rows: &Rows) -> impl Iterator<Item = Vec<Value<'_>>> {
+    rows.iter().map(|row| row.cells().map(|(_, value)| value).collect())
 }
 
 /// 0 for what is no number.
 fn number(value: &Value<'_>) -> f64 {
-    match *value {
-        Value::Int(value) => value as f64,
-        Value::Float(value) => value,
-        _ => 0.0,
-    }
+    value.as_number().map_or(0.0, |number| number.as_f64())
 }
 
 /// A profile, or a list of options, in UTF-8 or UTF-16.

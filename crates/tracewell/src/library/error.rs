@@ -42,10 +42,10 @@ impl Error {
         Self::new(ErrorKind::Recording, cause)
     }
 
-    pub(crate) fn of_analysis(cause: tracewell_analysis::Error) -> Self {
+    pub(crate) fn of_question(cause: tracewell_answers::Error) -> Self {
         match cause {
-            tracewell_analysis::Error::NoMatch(_) => Self::new(ErrorKind::NoMatch, cause),
-            tracewell_analysis::Error::Model(_) => Self::of_file(cause),
+            tracewell_answers::Error::NoMatch(_) => Self::new(ErrorKind::NoMatch, cause),
+            tracewell_answers::Error::Model(_) => Self::of_file(cause),
             _ => Self::new(ErrorKind::Request, cause),
         }
     }

@@ -1,7 +1,9 @@
+use std::marker::PhantomData;
 use std::sync::Arc;
 
-use tracewell_analysis::views::Opened;
+use tracewell_answers::listing::Listing;
 use tracewell_model::Batch;
+use tracewell_query::{Number, Scan};
 
 use crate::{Error, Result};
 
@@ -61,13 +63,15 @@ impl Value {
         }
     }
 
-    fn of_cell(cell: tracewell_analysis::Value<'_>) -> Self {
-        use tracewell_analysis::Value as Cell;
+    fn of_cell(cell: tracewell_query::Value<'_>) -> Self {
+        use tracewell_query::Value as Cell;
         match cell {
             Cell::Null => Self::Null,
             Cell::Bool(value) => Self::Bool(value),
-            Cell::Int(number) => Self::Int(number),
-            Cell::Float(number) => Self::Float(number),
+            Cell::Number(Number::Whole(number)) => {
+                number.try_into().map_or_else(|_| Self::Text(number.to_string()), Self::Int)
+            }
+            Cell::Number(Number::Real(number)) => Self::Float(number),
             Cell::Text(text) => Self::Text(text.into()),
             Cell::Json(text) => {
                 serde_json::from_str(&text).map_or_else(|_| Self::Text(text.to_string()), Self::of_json)
@@ -100,27 +104,28 @@ impl Row {
 
 /// Rows, read a few thousand at a time. An error means that a part of the file is damaged; later rows may still come.
 pub struct Rows<'a> {
-    opened: Opened<'a>,
+    scan: Scan,
     columns: Arc<[String]>,
     fields: Vec<usize>,
     groups: std::vec::IntoIter<usize>,
     batch: Batch,
     next_row: usize,
+    trace: PhantomData<&'a ()>,
 }
 
-impl<'a> Rows<'a> {
-    pub(crate) fn new(opened: Opened<'a>, columns: &[&str]) -> tracewell_analysis::Result<Self> {
-        let relation = &opened.relation;
-        let fields = if columns.is_empty() {
-            Ok(relation.offered())
-        } else {
-            columns.iter().map(|name| relation.find(name)).collect()
-        }?;
-        let (columns, groups) = (
-            fields.iter().map(|&field| relation.fields()[field].name.to_string()).collect(),
-            opened.scan()?.groups(),
-        );
-        Ok(Self { opened, columns, fields, groups: groups.into_iter(), batch: Batch::default(), next_row: 0 })
+impl Rows<'_> {
+    pub(crate) fn new(listing: Listing) -> tracewell_answers::Result<Self> {
+        let fields = listing.fields_for_programs()?;
+        let scan = listing.scan;
+        Ok(Self {
+            columns: fields.iter().map(|&field| scan.field(field).name.to_string()).collect(),
+            groups: scan.groups().into_iter(),
+            scan,
+            fields,
+            batch: Batch::default(),
+            next_row: 0,
+            trace: PhantomData,
+        })
     }
 
     /// The names of the columns.
@@ -135,17 +140,15 @@ impl Iterator for Rows<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         while self.next_row == self.batch.rows {
             let group = self.groups.next()?;
-            match self.opened.scan().and_then(|scan| scan.read(group, &self.fields)) {
-                Ok(batch) => (self.batch, self.next_row) = (batch, 0),
-                Err(cause) => return Some(Err(Error::of_analysis(cause))),
-            }
+            self.batch = match self.scan.read(group, &self.fields) {
+                Ok(batch) => batch,
+                Err(cause) => return Some(Err(Error::of_question(cause))),
+            };
+            self.next_row = 0;
         }
-        let (Opened { analysis, relation, .. }, row) = (&self.opened, self.next_row);
-        let cells = self
-            .fields
-            .iter()
-            .zip(&self.batch.columns)
-            .map(|(&field, column)| relation.fields()[field].value(analysis, column, row));
+        let row = self.next_row;
+        let columns = self.fields.iter().zip(&self.batch.columns);
+        let cells = columns.map(|(&field, column)| self.scan.field(field).value(column, row));
         self.next_row += 1;
         Some(Ok(Row { columns: self.columns.clone(), values: cells.map(Value::of_cell).collect() }))
     }

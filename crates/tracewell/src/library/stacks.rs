@@ -1,5 +1,7 @@
-use tracewell_analysis::Analysis;
-use tracewell_analysis::stacks::{self as inner, Arrangement, Direction, NodeKey, StackSource};
+use tracewell_analysis::stacks::{Direction, NodeKey};
+use tracewell_analysis::views;
+use tracewell_answers::Subject;
+use tracewell_answers::stacks::{self as inner, Trees};
 
 use crate::{Error, Filter, Result};
 
@@ -7,8 +9,7 @@ use crate::{Error, Filter, Result};
 #[derive(Clone, Debug, Default)]
 pub struct StackQuery {
     view: Option<String>,
-    source: StackSource,
-    arrangement: Arrangement,
+    query: inner::StackQuery,
 }
 
 fn append(list: &mut String, patterns: &str) {
@@ -28,52 +29,49 @@ impl StackQuery {
 
     /// The numeric column that each row weighs, or `count`.
     pub fn weight(mut self, column: impl Into<String>) -> Self {
-        self.source.weight = Some(column.into());
+        self.query.weight = Some(column.into());
         self
     }
 
     /// Which rows.
     pub fn filter(mut self, filter: &Filter) -> Self {
-        self.source.selection = filter.0.clone();
+        self.query.selection = filter.0.clone();
         self
     }
 
     /// GroupPats.
     pub fn group(mut self, rules: &str) -> Self {
-        self.arrangement.patterns.group.push(rules.into());
+        self.query.arrangement.patterns.group.push(rules.into());
         self
     }
 
     /// FoldPats: frames whose cost goes to their caller.
     pub fn fold(mut self, patterns: &str) -> Self {
-        append(&mut self.arrangement.patterns.fold, patterns);
+        append(&mut self.query.arrangement.patterns.fold, patterns);
         self
     }
 
     /// Fold%: what is under this share of the total goes to its caller.
     pub fn fold_percent(mut self, percent: f64) -> Self {
-        self.arrangement.patterns.fold_percent = percent;
+        self.query.arrangement.patterns.fold_percent = percent;
         self
     }
 
     /// IncPats: a sample is kept only if it has a match for every item.
     pub fn include(mut self, patterns: &str) -> Self {
-        append(&mut self.arrangement.patterns.include, patterns);
+        append(&mut self.query.arrangement.patterns.include, patterns);
         self
     }
 
     /// ExcPats: a sample that has a match for any item is dropped.
     pub fn exclude(mut self, patterns: &str) -> Self {
-        append(&mut self.arrangement.patterns.exclude, patterns);
+        append(&mut self.query.arrangement.patterns.exclude, patterns);
         self
     }
 
-    pub(crate) fn run(&self, analysis: &Analysis) -> tracewell_analysis::Result<StackView> {
-        let view = self.view.as_deref().unwrap_or(analysis.main_stack_source()).into();
-        analysis
-            .stacks(&StackSource { view, ..self.source.clone() })?
-            .arranged(&self.arrangement)
-            .map(StackView)
+    pub(crate) fn run(&self, subject: &Subject) -> tracewell_answers::Result<StackView> {
+        let source = self.view.as_deref().map(views::find).transpose()?;
+        Ok(StackView(subject.stacks(&inner::StackQuery { source, ..self.query.clone() })?.trees.clone()))
     }
 }
 
@@ -94,14 +92,14 @@ pub struct Function {
 }
 
 /// Stacks, summed and grouped.
-pub struct StackView(inner::StackView);
+pub struct StackView(Trees);
 
 impl StackView {
     /// A row for each name and for `ROOT`, by exclusive cost. A recursive function counts once for a sample.
     pub fn by_name(&self) -> Vec<Function> {
-        let rows = self.0.tree.by_name().into_iter();
+        let rows = self.0.view().tree.by_name().into_iter();
         rows.map(|row| Function {
-            name: self.0.tree.name(row.name).into(),
+            name: self.0.view().tree.name(row.name).into(),
             exc: row.exc.metric,
             inc: row.inc.metric,
             exc_count: row.exc.count,
@@ -117,12 +115,12 @@ impl StackView {
 
     /// The tree of the paths that lead to a function, upwards. Enough of its name will do.
     pub fn callers(&self, function: &str) -> Result<Self> {
-        self.0.around(function, Direction::Callers).map(Self).map_err(Error::of_analysis)
+        self.0.around(function, Direction::Callers).map(Self).map_err(Error::of_question)
     }
 
     /// The tree of what a function calls.
     pub fn callees(&self, function: &str) -> Result<Self> {
-        self.0.around(function, Direction::Callees).map(Self).map_err(Error::of_analysis)
+        self.0.around(function, Direction::Callees).map(Self).map_err(Error::of_question)
     }
 }
 
@@ -136,16 +134,16 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     /// Its function, group, thread or process.
     pub fn name(self) -> &'a str {
-        self.view.0.tree.name(self.view.0.tree.node(self.node).name)
+        self.view.0.view().tree.name(self.view.0.view().tree.node(self.node).name)
     }
 
     /// The cost along this path, with all that lies below it.
     pub fn inc(self) -> f64 {
-        self.view.0.tree.node(self.node).inc.metric
+        self.view.0.view().tree.node(self.node).inc.metric
     }
 
     /// The nodes just below it, the most costly first.
     pub fn children(self) -> impl Iterator<Item = Self> {
-        self.view.0.tree.children(self.node).map(move |node| Self { node, ..self })
+        self.view.0.view().tree.children(self.node).map(move |node| Self { node, ..self })
     }
 }

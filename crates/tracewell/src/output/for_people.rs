@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use console::{Alignment, measure_text_width, pad_str, truncate_str};
-use tracewell_analysis::{Field, Unit, Value};
+use tracewell_base::printable;
+use tracewell_query::{Field, Role, Unit, Value};
 
 use super::{Listing, human};
 
@@ -14,11 +15,11 @@ const MAX_COLUMN_WIDTH: usize = 60;
 /// A deeper tree is drawn as if it began again, with the depth as a number.
 const MAX_INDENT: usize = 40;
 
-pub fn write(out: &mut dyn Write, listing: &Listing<'_>, top: usize) -> Result<()> {
-    let relation = listing.scan.relation;
-    let mut shown = listing.shown(listing.main_columns)?;
+pub fn write(out: &mut dyn Write, listing: &Listing, top: usize) -> Result<()> {
+    let relation = &listing.scan.relation;
+    let mut shown = listing.fields_for_people()?;
     let fields: Vec<&Field> = shown.iter().map(|&field| &relation.fields()[field]).collect();
-    let depth = relation.position("depth").filter(|depth| !shown.contains(depth));
+    let depth = relation.role(Role::Depth).filter(|depth| !shown.contains(depth));
     shown.extend(depth);
 
     let mut lines: Vec<Vec<String>> = vec![fields.iter().map(|field| heading(field)).collect()];
@@ -28,9 +29,8 @@ pub fn write(out: &mut dyn Write, listing: &Listing<'_>, top: usize) -> Result<(
                 return ControlFlow::Break(());
             }
             let cells = fields.iter().zip(&batch.columns);
-            let mut line: Vec<_> = cells
-                .map(|(field, column)| cell(field, field.value(listing.analysis, column, row)))
-                .collect();
+            let mut line: Vec<_> =
+                cells.map(|(field, column)| cell(field, field.value(column, row))).collect();
             if let Some((name, depth)) =
                 line.last_mut().zip(batch.columns.get(fields.len()).and_then(|depth| depth.int(row)))
             {
@@ -55,13 +55,14 @@ fn indent(depth: usize) -> String {
 }
 
 fn heading(field: &Field) -> String {
-    let name = human::printable(&field.name);
-    match field.unit() {
-        Some(Unit::Time) => format!("{} (s)", name.replace("_ns", "")),
-        Some(Unit::Duration) if name == "cpu_ns" => "cpu time".into(),
-        Some(Unit::Duration) => name.replace("_ns", ""),
-        Some(Unit::Percent) => name.replace("_percent", " %"),
-        _ => name.into(),
+    let name = printable(&field.name);
+    let stem = field.unit().and_then(Unit::suffix).and_then(|suffix| name.strip_suffix(suffix));
+    match (field.unit(), stem) {
+        (Some(Unit::Time), _) => format!("{} (s)", stem.unwrap_or(&name)),
+        // Without its unit, this one would be taken for the number of a CPU.
+        (Some(Unit::Duration), Some("cpu")) => "cpu time".into(),
+        (Some(Unit::Percent), Some(stem)) => format!("{stem} %"),
+        (_, stem) => stem.unwrap_or(&name).into(),
     }
 }
 
@@ -69,12 +70,10 @@ fn cell(field: &Field, value: Value<'_>) -> String {
     match (value, field.unit().unwrap_or(Unit::Identifier)) {
         (Value::Null, _) => String::new(),
         (Value::Bool(value), _) => if value { "yes" } else { "no" }.into(),
-        (Value::Int(value), Unit::Identifier) => value.to_string(),
-        (Value::Int(value), unit) => human::number(value as f64, unit),
-        (Value::Float(value), unit) => human::number(value, unit),
-        (Value::Text(text) | Value::Json(text), _) => human::printable(&text).into(),
+        (Value::Number(number), unit) => human::exact_number(number, unit),
+        (Value::Text(text) | Value::Json(text), _) => printable(&text).into(),
         // The innermost frames say most, and the line may be cut.
-        (Value::Stack(frames), _) => human::printable(&human::brief_stack(&frames).join(" < ")).into(),
+        (Value::Stack(frames), _) => printable(&human::brief_stack(&frames).join(" < ")).into(),
     }
 }
 

@@ -1,7 +1,8 @@
 //! How answers are shown. Results go to standard output; progress and warnings to standard error.
 
+mod flame_graph;
 mod for_people;
-mod for_programs;
+pub mod parts;
 pub mod plain;
 mod progress;
 pub mod source;
@@ -12,18 +13,14 @@ use std::fmt::Display;
 use std::io::{BufWriter, IsTerminal, Write};
 
 use anyhow::Result;
-use tracewell_analysis::Analysis;
-use tracewell_analysis::relation::Scan;
-use tracewell_analysis::views::View;
-use tracewell_model::{Severity, Trace};
+pub use tracewell_answers::listing::{Listing, csv_text, inert};
+use tracewell_answers::listing::{write_csv, write_json};
+use tracewell_base::printable;
 
-pub use for_programs::{csv_text, inert};
 pub use progress::with_progress;
 pub use tracewell_analysis::human;
 
 const DEFAULT_TOP: usize = 40;
-pub const NO_ROW_MATCHES: &str =
-    "No row meets the conditions. `tracewell report VIEW FILE --by COLUMN` lists a column's values.";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -47,48 +44,20 @@ pub struct FormatArgs {
 }
 
 impl FormatArgs {
-    pub fn print(&self, listing: &Listing<'_>) -> Result<()> {
-        to_stdout(|out| listing.write(out, self.format, self.top))
+    pub fn print(&self, listing: &Listing) -> Result<()> {
+        to_stdout(|out| self.format.write(out, listing, self.top))
     }
 }
 
-/// Rows to show.
-pub struct Listing<'a> {
-    analysis: &'a Analysis,
-    scan: Scan<'a>,
-    main_columns: &'a [&'a str],
-    only_columns: &'a [&'a str],
-}
-
-impl<'a> Listing<'a> {
-    /// A table shows `main_columns`, in that order, or with none all columns.
-    pub fn new(analysis: &'a Analysis, scan: Scan<'a>, main_columns: &'a [&'a str]) -> Self {
-        Self { analysis, scan, main_columns, only_columns: &[] }
-    }
-
-    /// If there are any, every format shows just these.
-    pub fn with_only(self, only_columns: &'a [&'a str]) -> Self {
-        Self { only_columns, ..self }
-    }
-
-    /// The positions of the fields to show, where `default` names them unless the user did.
-    fn shown(&self, default: &[&str]) -> Result<Vec<usize>> {
-        let names = if self.only_columns.is_empty() { default } else { self.only_columns };
-        let relation = self.scan.relation;
-        Ok(if names.is_empty() {
-            relation.offered()
-        } else {
-            names.iter().map(|name| relation.find(name)).collect::<Result<_, _>>()?
-        })
-    }
-
-    pub fn write(&self, out: &mut dyn Write, format: Format, top: Option<usize>) -> Result<()> {
-        let top = top.or((format == Format::Table).then_some(DEFAULT_TOP));
+impl Format {
+    /// A `top` of 0 is all rows.
+    pub fn write(self, out: &mut dyn Write, listing: &Listing, top: Option<usize>) -> Result<()> {
+        let top = top.or((self == Self::Table).then_some(DEFAULT_TOP));
         let top = top.filter(|&top| top > 0).unwrap_or(usize::MAX);
-        match format {
-            Format::Table => for_people::write(out, self, top),
-            Format::Csv => for_programs::write_csv(out, self, top),
-            Format::Json => for_programs::write_json(out, self, top),
+        match self {
+            Self::Table => for_people::write(out, listing, top),
+            Self::Csv => write_csv(out, listing, top),
+            Self::Json => write_json(out, listing, top),
         }
     }
 }
@@ -108,30 +77,9 @@ pub fn to_stdout_with_styles(write: impl FnOnce(&mut dyn Write) -> Result<()>) -
 
 /// One line on standard error. It may hold text from a trace, and a closed stream does not stop us.
 pub fn note(line: impl Display) {
-    _ = writeln!(std::io::stderr(), "{}", human::printable(&line.to_string()));
+    _ = writeln!(std::io::stderr(), "{}", printable(&line.to_string()));
 }
 
-pub fn warn_of_problems(trace: &Trace) {
-    for problem in trace.names.diagnostics.iter().filter(|problem| problem.level() > Severity::Info) {
-        let times = if problem.count > 1 {
-            format!(" [{} times]", human::count(problem.count as f64))
-        } else {
-            String::new()
-        };
-        let remedy = problem.remedy.as_ref().map_or(String::new(), |remedy| format!(". {remedy}"));
-        note(format_args!("warning: {}{times}{remedy}", problem.message.trim_end_matches('.')));
-    }
-}
-
-/// Says why a view is empty or, if its stacks were wanted, what they lack.
-pub fn explain_gaps(view: &View, analysis: &Analysis, wants_stacks: bool) -> Result<()> {
-    if view.is_empty(analysis)? {
-        let advice = view.why_empty(analysis);
-        note(format_args!("`{}` is empty. {} {}", view.name, advice.why, advice.remedy));
-    } else {
-        let caveats =
-            if wants_stacks { view.caveats(analysis)? } else { Vec::from_iter(view.doubt(analysis)) };
-        caveats.iter().for_each(|advice| note(format_args!("{} {}", advice.why, advice.remedy)));
-    }
-    Ok(())
+pub fn notes(lines: &[String]) {
+    lines.iter().for_each(note);
 }

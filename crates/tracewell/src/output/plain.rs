@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use serde_json::Value;
+use tracewell_base::printable;
 
-use super::{human, to_stdout};
+use super::to_stdout;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum PlainFormat {
@@ -30,7 +31,7 @@ impl PlainArgs {
         }
         let cell = |value: &Value| match value {
             Value::Bool(is_so) => if *is_so { "yes" } else { "no" }.into(),
-            other => human::printable(other.as_str().unwrap_or("")).into_owned(),
+            other => printable(other.as_str().unwrap_or("")).into_owned(),
         };
         let header = rows.first().map(|_| Vec::from_iter(columns.iter().map(|column| column.to_string())));
         let lines = rows.iter().map(|row| columns.iter().map(|column| cell(&row[column])).collect());

@@ -1,18 +1,16 @@
 //! Stack views as tables, folded stacks and flame graphs.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 
-use anyhow::{Result, ensure};
-use inferno::flamegraph;
-use tracewell_analysis::relation::Scan;
-use tracewell_analysis::stacks::{Arrangement, StackSource, StackView, Stacks};
-use tracewell_analysis::{Analysis, Rows, Unit};
+use anyhow::Result;
+use tracewell_analysis::stacks::{Arrangement, Stacks};
+use tracewell_answers::Subject;
+use tracewell_answers::stacks::{StackAnswer, StackQuery, Trees, write_folded};
+use tracewell_query::Unit;
 
+use super::flame_graph::write_flame_graph;
 use super::{Format, Listing, human};
 
-pub const BY_NAME_COLUMNS: &[&str] = &["exc_percent", "exc", "inc_percent", "inc", "name"];
-const TREE_COLUMNS: &[&str] = &["inc_percent", "inc", "exc_percent", "exc", "name"];
 /// A tree for people leaves out calls under this share, unless they ask for a number of rows.
 const TREE_MIN_PERCENT: f64 = 1.0;
 
@@ -41,6 +39,9 @@ pub struct StackFormatArgs {
     /// Show only these columns, such as name,inc,when
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
     columns: Vec<String>,
+    /// Keep programs' arguments in folded stacks and flame graphs, which are made for sending
+    #[arg(long)]
+    command_lines: bool,
 }
 
 impl StackFormatArgs {
@@ -49,52 +50,59 @@ impl StackFormatArgs {
         matches!(self.format, StackFormat::Folded | StackFormat::Svg)
     }
 
-    pub fn shows_when(&self) -> bool {
+    /// A query that gives what this format needs.
+    pub fn fitted(&self, query: StackQuery) -> StackQuery {
         let is_for_programs = matches!(self.format, StackFormat::Csv | StackFormat::Json);
-        self.columns.iter().any(|name| name.trim().eq_ignore_ascii_case("when"))
-            || (is_for_programs && self.columns.is_empty())
-    }
-
-    fn write(
-        &self,
-        out: &mut dyn Write,
-        analysis: &Analysis,
-        rows: &Rows,
-        columns: &[&str],
-        top: Option<usize>,
-    ) -> Result<()> {
-        let format = match self.format {
-            StackFormat::Csv => Format::Csv,
-            StackFormat::Json => Format::Json,
-            _ => Format::Table,
+        let asks_when = self.columns.iter().any(|name| name.trim().eq_ignore_ascii_case("when"));
+        let arrangement = Arrangement {
+            keep_recursion: self.is_of_stacks(),
+            hide_arguments: self.is_of_stacks() && !self.command_lines,
+            ..query.arrangement
         };
-        let chosen: Vec<&str> = self.columns.iter().map(String::as_str).collect();
-        Listing::new(analysis, Scan::all(rows), columns).with_only(&chosen).write(out, format, top)
-    }
-
-    pub fn write_rows(
-        &self,
-        out: &mut dyn Write,
-        analysis: &Analysis,
-        rows: &Rows,
-        columns: &[&str],
-    ) -> Result<()> {
-        self.write(out, analysis, rows, columns, self.top)
-    }
-
-    pub fn write_tree(&self, out: &mut dyn Write, analysis: &Analysis, view: &StackView) -> Result<()> {
-        if self.format != StackFormat::Table || self.top.is_some() {
-            return self.write_rows(out, analysis, &view.call_tree(0.0), TREE_COLUMNS);
+        StackQuery {
+            with_when: asks_when || (is_for_programs && self.columns.is_empty()),
+            arrangement,
+            ..query
         }
-        let rows = view.call_tree(TREE_MIN_PERCENT);
-        self.write(out, analysis, &rows, TREE_COLUMNS, Some(0))?;
-        if rows.batch.rows < view.tree.entries().len() {
+    }
+
+    fn write_short_tree(&self, out: &mut dyn Write, answer: &StackAnswer) -> Result<()> {
+        let rows = answer.view().call_tree(TREE_MIN_PERCENT);
+        let is_cut = rows.len() < answer.view().tree.entries().len();
+        Format::Table.write(
+            out,
+            &Listing::of(rows, answer.main_columns()).with_only(&self.columns),
+            Some(0),
+        )?;
+        if is_cut {
             writeln!(
                 out,
                 "Calls under {TREE_MIN_PERCENT}% of the top row are left out; `--top 0` shows all."
             )?;
         }
         Ok(())
+    }
+
+    /// A flame graph of one trace has this `title`.
+    pub fn write(&self, out: &mut dyn Write, answer: &StackAnswer, title: &str) -> Result<()> {
+        let format = match (self.format, &answer.trees) {
+            (StackFormat::Folded, _) => return Ok(write_folded(out, answer.view())?),
+            (StackFormat::Svg, Trees::One(view)) => return write_flame_graph(out, title, None, view),
+            (StackFormat::Svg, Trees::Two(both)) => {
+                return write_flame_graph(out, "Red grew and blue shrank", Some(&both.base), &both.test);
+            }
+            (StackFormat::Table, _) if answer.is_tree() && self.top.is_none() => {
+                return self.write_short_tree(out, answer);
+            }
+            (StackFormat::Table, _) => Format::Table,
+            (StackFormat::Csv, _) => Format::Csv,
+            (StackFormat::Json, _) => Format::Json,
+        };
+        format.write(
+            out,
+            &Listing::of(answer.rows()?, answer.main_columns()).with_only(&self.columns),
+            self.top,
+        )
     }
 }
 
@@ -116,69 +124,12 @@ pub fn headline(stacks: &Stacks) -> String {
 }
 
 /// The functions in which most CPU time was spent, for the end of a recording.
-pub fn write_top_functions(out: &mut dyn Write, analysis: &Analysis, count: usize) -> Result<()> {
-    let stacks = analysis.stacks(&StackSource::default())?;
-    writeln!(out, "{}", headline(&stacks))?;
-    let rows = stacks.arranged(&Arrangement::default())?.top_functions(count);
-    if rows.batch.rows > 0 {
-        Listing::new(analysis, Scan::all(&rows), BY_NAME_COLUMNS).write(out, Format::Table, Some(0))?;
+pub fn write_top_functions(out: &mut dyn Write, subject: &Subject, count: usize) -> Result<()> {
+    let answer = subject.stacks(&StackQuery::default())?;
+    writeln!(out, "{}", headline(&answer.stacks))?;
+    let rows = answer.view().top_functions(count);
+    if !rows.is_empty() {
+        Format::Table.write(out, &Listing::of(rows, answer.main_columns()), Some(0))?;
     }
     Ok(())
-}
-
-/// A semicolon in a name would split it in two.
-fn folded(frames: &[&str]) -> String {
-    frames.iter().map(|name| human::printable(name).replace(';', ":")).collect::<Vec<_>>().join(";")
-}
-
-pub fn write_folded(out: &mut dyn Write, view: &StackView) -> Result<()> {
-    let mut result = Ok(());
-    view.tree.for_each_path(|frames, cost| {
-        if result.is_ok() {
-            result = writeln!(out, "{} {}", folded(frames), cost.metric);
-        }
-    });
-    Ok(result?)
-}
-
-/// With a `base`, widths are the test's, and red marks what grew.
-pub fn write_flame_graph(
-    out: &mut dyn Write,
-    title: &str,
-    base: Option<&StackView>,
-    view: &StackView,
-) -> Result<()> {
-    let sides: Vec<&StackView> = base.into_iter().chain([view]).collect();
-    let mut costs: BTreeMap<String, [f64; 2]> = BTreeMap::new();
-    for (side, view) in sides.iter().enumerate() {
-        view.tree.for_each_path(|frames, cost| {
-            // Without its spaces, no name can be taken for one of the line's numbers.
-            let stack = if frames.is_empty() { "(no stack)".into() } else { folded(frames) };
-            let stack = match stack.rsplit_once(' ') {
-                Some((start, end)) if end.parse::<f64>().is_ok() => format!("{start}\u{a0}{end}"),
-                _ => stack,
-            };
-            costs.entry(stack).or_default()[side] += cost.metric.max(0.0);
-        });
-    }
-    ensure!(costs.values().any(|cost| cost[sides.len() - 1] > 0.0), "there are no stacks to draw");
-
-    // The drawing takes whole numbers.
-    let (count_name, scale) = match view.unit {
-        Unit::Duration => ("µs", 1e-3),
-        Unit::Bytes => ("bytes", 1.0),
-        _ if costs.values().flatten().all(|cost| cost.fract() == 0.0) => ("samples", 1.0),
-        _ => ("thousandths", 1e3),
-    };
-    let lines: Vec<String> = costs
-        .into_iter()
-        .map(|(stack, cost)| {
-            cost[..sides.len()].iter().fold(stack, |line, cost| format!("{line} {:.0}", cost * scale))
-        })
-        .collect();
-
-    let mut options = flamegraph::Options::default();
-    (options.title, options.count_name) = (human::printable(title).into(), count_name.into());
-    options.deterministic = true;
-    Ok(flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)?)
 }

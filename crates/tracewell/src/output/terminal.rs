@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::human::printable;
+use tracewell_base::printable;
 
 /// Spells out the control characters of what passes through, but for tabs and line ends.
 pub struct Guarded<W> {

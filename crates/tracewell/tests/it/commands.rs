@@ -52,7 +52,8 @@ fn the_tree_merges_recursion_and_folded_output_keeps_it() {
         tree.iter().map(|row| format!("{} {}", row["depth"], row["name"].as_str().unwrap())).collect();
     let top = ["0 ROOT", "1 Process64 app (10) Args: -v", "2 Thread (11) CPU=4ms"];
     assert_eq!(lines, [&top[..], &["3 ntdll!?", "4 work!?", "3 BROKEN", "4 work!?"]].concat());
-    let folded = sandbox.text(&["stacks", "a.etl", "--format", "folded", "--process", "10"]);
+    let folded =
+        sandbox.text(&["stacks", "a.etl", "--format", "folded", "--process", "10", "--command-lines"]);
     assert!(
         folded.starts_with("Process64 app (10) Args: -v;Thread (11) CPU=4ms;ntdll!?;work!?;work!? 3000000\n"),
         "{folded}"

@@ -161,3 +161,11 @@ fn a_number_that_can_be_read_in_two_ways_is_not_guessed() {
         );
     }
 }
+
+#[test]
+fn memory_that_is_counted_in_megabytes_is_shown_in_bytes() {
+    let log = "\"(PDH-CSV 4.0) (UTC)(0)\",\"\\\\PC\\Memory\\Available MBytes\",\"\\\\PC\\Memory\\Available KBytes\"\n\
+               \"03/02/2025 08:00:00.000\",\"500\",\"3\"\n";
+    let rows = Sandbox::with("a.csv", log).rows(&["report", "memory", "a.csv", "--rows"]);
+    assert_eq!(crate::support::column(&rows, "value"), serde_json::json!([500 << 20, 3 << 10]));
+}

@@ -11,12 +11,15 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use fastrand::Rng;
-use tracewell_analysis::relation::Page;
-use tracewell_analysis::stacks::{Arrangement, StackSource};
-use tracewell_analysis::{Analysis, Selection, views};
+use tracewell_analysis::Selection;
+use tracewell_analysis::views::{all_events, builds};
+use tracewell_answers::stacks::StackQuery;
+use tracewell_answers::{GroupPath, Loaded, Subject, TimelineQuery};
 use tracewell_base::Progress;
 use tracewell_engine::{Export, OpenOptions};
 use tracewell_etl::write::Layout;
+use tracewell_query::Page;
+use tracewell_query::graph::Graph;
 use tracewell_symbols::{Binary, PdbId, Place, Search, Store};
 
 use crate::support::{CAPS, Outcome, Sandbox, after, corpus};
@@ -148,38 +151,35 @@ fn open_and_ask(file: &Path) -> bool {
     };
     use Export::*;
     for format in [Folded, Pprof, Speedscope, Firefox, Chrome, PerfViewXml] {
-        _ = tracewell_formats::export(format, &trace, None, &mut std::io::sink());
+        _ = tracewell_formats::export(format, &trace, Default::default(), &mut std::io::sink());
     }
-    ask(&Analysis::new(trace)).unwrap_or(false)
+    ask(&Loaded::new(trace, vec![file.into()]).into_subject()).unwrap_or(false)
 }
 
 /// What the commands and the viewer's first screens ask.
-fn ask(analysis: &Analysis) -> tracewell_analysis::Result<bool> {
-    let (everything, summary) = (Selection::default(), analysis.summary()?);
-    analysis.findings(&everything)?;
-    let names = summary.views.iter().filter(|view| view.rows > 0).map(|view| view.name);
-    for name in names.chain(["all_events", "build"]) {
-        let view = views::find(name)?;
-        let opened = view.open(analysis, &everything, &[])?;
-        opened.scan()?.page(analysis, &opened.relation.offered(), &Page { limit: 20, ..Page::default() })?;
-        if let Some(graph) = view.graph {
-            analysis.timeline(
-                &analysis.summarize(&opened.scan()?, graph, None, 20)?,
-                everything.range(),
-                20,
-                3,
-            );
+fn ask(subject: &Subject) -> tracewell_answers::Result<bool> {
+    let everything = Selection::default();
+    let states = subject.view_states()?;
+    subject.findings(&everything)?;
+    let filled = states.iter().filter(|state| state.count.rows > 0).map(|state| state.view);
+    for view in filled.chain([&all_events::ALL_EVENTS, &builds::BUILD]) {
+        let whole = GroupPath::whole(view);
+        let page = Page { limit: 20, ..Page::default() };
+        subject.page_of_rows(&whole, &[], &page)?;
+        if let Some(Graph::Lanes(_)) = view.graph {
+            subject.lanes(&whole, 20, &page)?;
         }
-        if let Ok(stacks) =
-            analysis.stacks(&StackSource { view: name.into(), with_when: true, ..StackSource::default() })
+        if view.graph.is_some() {
+            subject.timeline(&whole, &TimelineQuery { split: None, steps: 20, series: 3 })?;
+        }
+        if let Ok(answer) =
+            subject.stacks(&StackQuery { source: Some(view), with_when: true, ..StackQuery::default() })
         {
-            stacks.arranged(&Arrangement::default())?.by_name();
+            answer.rows()?;
         }
     }
-    if let Ok(thread) = analysis.choose_thread(None, &everything) {
-        analysis.chain(thread, everything.range())?;
-    }
-    Ok(tracewell_model::tables::TIMED.iter().any(|table| analysis.trace.row_count(table) > 0))
+    _ = subject.chain(None, &everything);
+    Ok(tracewell_model::tables::TIMED.iter().any(|table| subject.analysis.trace.row_count(table) > 0))
 }
 
 #[test]

@@ -168,7 +168,7 @@ fn convert_takes_a_format_a_part_and_standard_output() {
     let sandbox = Sandbox::with("in", SCRIPT);
     assert_eq!(
         sandbox.text(&["convert", "in", "-o", "-", "--format", "folded", "--to", "1ms"]),
-        "Process my app (7) Args: ;Thread (7) CPU=1ms (my app);app!main;app!work;app!inner 1000000\n"
+        "Process my app (7);Thread (7) CPU=1ms (my app);app!main;app!work;app!inner 1000000\n"
     );
     assert_eq!(sandbox.run(&["convert", "in", "-o", "out.what"]).code, Some(2));
     sandbox.write("less", "a;b -1\n");

@@ -162,13 +162,30 @@ fn an_event_whose_structs_nest_too_deep_keeps_its_bytes() {
 }
 
 #[test]
+fn a_query_that_would_fill_memory_stops_at_a_limit() {
+    let sandbox = Sandbox::with("a", "a;b 1\n");
+    let endless = "with recursive n(i) as (select 1 union all select i + 1 from n)";
+    for (query, limit) in [
+        (format!("{endless} select zeroblob(10000000) from n"), "the result is over the limit of 1 GiB"),
+        ("select zeroblob(2000000000)".into(), "over the limit of 1 GB"),
+        (format!("select max({})", ["zeroblob(900000000) || ''"; 3].join(",")), "limit of 2 GiB of memory"),
+    ] {
+        let outcome = sandbox.run_after("ulimit -d 4000000; ulimit -t 60", &["sql", &query, "a"]);
+        assert!(outcome.code == Some(2) && outcome.stderr.contains(limit), "{query}: {}", outcome.stderr);
+    }
+}
+
+#[test]
 fn patterns_and_queries_have_a_size() {
     let sandbox = Sandbox::with("a", "a;b 1\n");
     for (option, pattern, limit) in [
         ("--group", "a".repeat(70_000), "limit of 65536 bytes"),
         ("--fold", "%;".repeat(30_000), "limit of 1000 items"),
         ("--include", "a;".repeat(61), "limit of 60 items"),
-        ("--exclude", "@((a{999}){999}){999}".into(), "limit of 10 MiB"),
+        ("--exclude", "@(a{999}){999}".into(), "limit of 10 MiB"),
+        ("--exclude", "@((a{999}){999}){999}".into(), "limit of 512 MiB"),
+        ("--exclude", r"@\w{150};".repeat(900), "limit of 512 MiB"),
+        ("--group", format!("{{*}}->{};", "$1".repeat(30)).repeat(100), "limit of 1 MiB"),
         ("--exclude", format!("@{}", "(".repeat(30_000)), "too deeply nested"),
     ] {
         assert_refused(&sandbox, &["stacks", "a", option, &pattern], limit);

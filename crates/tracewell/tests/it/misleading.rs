@@ -116,9 +116,13 @@ fn unlike_rows_are_not_summed_together() {
         sandbox.rows(&["report", "cpu_sampled", "a.twl", "--by", "process", "--where", "event = cycles"]);
     assert_eq!(chosen, [json!({"process": "app", "weight": 7, "count": 1})]);
     let stacks = ["stacks", "a.twl", "--source", "allocations"];
-    assert!(sandbox.run(&stacks).stderr.contains("different `operation`"));
+    assert_eq!(row(&sandbox.rows(&stacks), "name", "app!main")["inc"], 64);
+    assert!(sandbox.run(&stacks).stderr.contains("operation = allocate"));
     assert!(
-        !sandbox.run(&[&stacks[..], &["--where", "operation = free"]].concat()).stderr.contains("different")
+        !sandbox
+            .run(&[&stacks[..], &["--where", "operation = free"]].concat())
+            .stderr
+            .contains("operation =")
     );
 }
 

@@ -109,7 +109,7 @@ impl Secrets {
 }
 
 /// Everything that a file holds, unpacked.
-fn content(sandbox: &Sandbox, name: &str) -> String {
+pub fn content(sandbox: &Sandbox, name: &str) -> String {
     let bytes = std::fs::read(sandbox.path(name)).unwrap();
     let mut text = String::from_utf8_lossy(&bytes).into_owned();
     if name.ends_with(".pprof") {

@@ -224,7 +224,7 @@ fn thread_time_as_stacks_has_cpu_blocked_and_ready_leaves() {
         "--format",
         "folded",
     ]);
-    let top = "Process app (10) Args: ;Thread (10) CPU=300ms;main";
+    let top = "Process app (10);Thread (10) CPU=300ms;main";
     let leaves = ["nap;BLOCKED_TIME 600000000", "nap;READY_TIME 100000000", "work;CPU_TIME 300000000"];
     assert_eq!(folded, leaves.map(|leaf| format!("{top};{leaf}\n")).concat());
 }

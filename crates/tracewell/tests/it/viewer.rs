@@ -40,7 +40,7 @@ impl Viewer {
         Self::of(trace())
     }
 
-    fn of(sandbox: Sandbox) -> Self {
+    pub fn of(sandbox: Sandbox) -> Self {
         Self::with(sandbox, &[])
     }
 
@@ -122,12 +122,12 @@ fn a_pivot_opens_frame_by_frame_and_graphs_add_up() {
         );
         query["path"].as_array_mut().unwrap().push(rows[choice]["key"].clone());
     }
-    assert_eq!(levels, ["10 400.0, 90 1.0", "\"main\" 400.0", "\"work\" 300.0, \"(itself)\" 100.0"]);
+    assert_eq!(levels, ["10 400, 90 1", "\"main\" 400", "\"work\" 300, \"(itself)\" 100"]);
     assert_eq!(viewer.ask("rows", &query)["total"], 100);
 
-    let busy = viewer.ask("timeline", &json!({"view": "slices", "buckets": 4, "processes": ["10"]}));
+    let busy = viewer.ask("timeline", &json!({"view": "slices", "width": 4, "processes": ["10"]}));
     assert_eq!(busy["series"][0]["values"], json!([1.0, 0.6, 0.0, 0.0]));
-    let lanes = viewer.ask("lanes", &json!({"view": "cpu_precise", "split": "tid", "width": 10, "limit": 1}));
+    let lanes = viewer.ask("lanes", &json!({"view": "cpu_precise", "width": 10, "limit": 1}));
     assert_eq!((&lanes["total"], &lanes["lanes"][0]["condition"]), (&json!(6), &json!("tid = 10")));
     let states = lanes["lanes"][0]["segments"]
         .as_array()
@@ -147,7 +147,7 @@ fn cpu_time_that_was_read_from_a_clock_is_spread_over_its_period() {
         scene.writer.push(&Sample { thread, spread_ns, ..Sample::new(0, kind, 500e6) });
     }
     let viewer = Viewer::of(scene.save());
-    let busy = viewer.ask("timeline", &json!({"view": "cpu_sampled", "split": "process", "buckets": 4}));
+    let busy = viewer.ask("timeline", &json!({"view": "cpu_sampled", "split": "process", "width": 4}));
     assert_eq!(busy["series"][0]["values"], json!([2.0, 2.0, 2.0, 2.0]));
     let late = viewer.sandbox.rows(&["stacks", "a.twl", "--view", "tree", "--from", "0.75"]);
     assert!((late[0]["inc"].as_f64().unwrap() / 500e6 - 1.0).abs() < 1e-4, "{late:?}");
@@ -172,7 +172,7 @@ fn a_report_keeps_a_traces_text_inside_its_data() {
         serde_json::from_str(page.split_once("id=\"report\">").unwrap().1.split_once("</script").unwrap().0)
             .unwrap();
     assert_eq!(data["cpu"]["series"][0]["name"], "</script><img>");
-    assert_eq!(data["flame"]["total_metric"], 401e6);
+    assert_eq!(data["total_metric"], 401e6);
 }
 
 /// Processes `a` and `b` take turns, over many row groups.
@@ -200,7 +200,7 @@ fn a_pivot_over_any_range_is_exact_whichever_ranges_came_before() {
         let overlaps: Vec<i64> = overlaps.filter(|&overlap_ns| overlap_ns >= 0).collect();
         assert_eq!(
             row(viewer.ask("pivot", &query)["rows"].as_array().unwrap(), "label", "a")["values"],
-            json!([overlaps.iter().sum::<i64>() as f64, overlaps.len() as f64])
+            json!([overlaps.iter().sum::<i64>(), overlaps.len()])
         );
     }
 }
@@ -209,8 +209,8 @@ fn a_pivot_over_any_range_is_exact_whichever_ranges_came_before() {
 fn a_large_traces_graphs_come_from_summaries_and_equal_those_from_its_rows() {
     let viewer = large_trace();
     for (from_ns, to_ns) in [(0, 1000 * MS), (31 * MS, 953 * MS + 7)] {
-        let values = |buckets: usize| -> Vec<f64> {
-            let query = json!({"view": "slices", "split": "process", "buckets": buckets, "from_ns": from_ns, "to_ns": to_ns});
+        let values = |steps: usize| -> Vec<f64> {
+            let query = json!({"view": "slices", "split": "process", "width": steps, "from_ns": from_ns, "to_ns": to_ns});
             let series = viewer.ask("timeline", &query)["series"].take();
             serde_json::from_value(row(series.as_array().unwrap(), "name", "a")["values"].clone()).unwrap()
         };

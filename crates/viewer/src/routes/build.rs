@@ -1,33 +1,30 @@
 //! What the Build page draws. Its tables are views like any other.
 
+use anyhow::Result;
 use serde::Deserialize;
-use serde_json::{Value as Json, json};
-use tracewell_analysis::build;
+use tracewell_analysis::build::Bars;
+use tracewell_query::graph::Timeline;
+use ts_rs::TS;
 
-use super::{Request, page_of};
-use crate::Failure;
+use super::request::{Nothing, Request};
+use super::table::Table;
 
-#[derive(Deserialize)]
-struct Drawing {
-    #[serde(alias = "buckets")]
+#[derive(Deserialize, TS)]
+pub struct Drawing {
+    /// In pixels, or in steps.
     width: f64,
 }
 
-pub fn parallelism(request: &Request<'_>) -> Result<Json, Failure> {
-    let (build, Drawing { width }) = (request.analysis.build(&request.selection)?, request.read()?);
-    Ok(json!(build.parallelism(request.selection.range(), width as usize)))
+pub fn parallelism(request: &Request<'_>, Drawing { width }: Drawing) -> Result<Timeline> {
+    let build = request.subject.analysis.build(&request.selection)?;
+    Ok(build.parallelism(request.selection.range(), width as usize))
 }
 
-pub fn bars(request: &Request<'_>) -> Result<Json, Failure> {
-    let (build, Drawing { width }) = (request.analysis.build(&request.selection)?, request.read()?);
-    Ok(json!(build.bars(request.selection.range(), width as usize, &request.page)))
+pub fn bars(request: &Request<'_>, Drawing { width }: Drawing) -> Result<Bars> {
+    let build = request.subject.analysis.build(&request.selection)?;
+    Ok(build.bars(request.selection.range(), width as usize, &request.page))
 }
 
-pub fn compare(request: &Request<'_>) -> Result<Json, Failure> {
-    let [base, test] = &request.viewer.documents[..] else { return Err("there is no second trace".into()) };
-    let (base, test, builds) = (base.loaded(), test.loaded(), request.unconditional());
-    let all = base.results.get(("build", &builds), || {
-        Ok(build::compare(&*base.analysis.build(&builds)?, &*test.analysis.build(&builds)?, builds.range()))
-    })?;
-    page_of(request, &all)
+pub fn compare(request: &Request<'_>, _: Nothing) -> Result<Table> {
+    request.matching_page_of(request.open.pair()?.builds(&request.selection)?)
 }

@@ -1,45 +1,44 @@
-//! The page for a set of traces. Its stacks are those of the view `costs`.
+//! The page for a set of traces. In its requests `traces` are conditions on the traces, and `where` on the answer's rows.
 
+use anyhow::Result;
 use serde::Deserialize;
-use serde_json::Value as Json;
-use tracewell_analysis::{Result, Rows, Selection};
+use tracewell_answers::Question;
+use ts_rs::TS;
 
-use super::{Request, page_of};
-use crate::Failure;
+use super::request::Request;
+use super::table::Table;
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-struct Query {
-    /// Conditions on the traces; `where` chooses among the answer's rows.
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+pub struct TrendRequest {
     traces: Vec<String>,
-    focus: Option<String>,
     by: String,
+    focus: Option<String>,
+}
+
+pub fn trend(request: &Request<'_>, TrendRequest { traces, by, focus }: TrendRequest) -> Result<Table> {
+    request.matching_page_of(request.subject.rows(&Question::Trend { traces, focus, by })?)
+}
+
+#[derive(Deserialize, TS)]
+pub struct OutlierRequest {
+    traces: Vec<String>,
+}
+
+pub fn outliers(request: &Request<'_>, OutlierRequest { traces }: OutlierRequest) -> Result<Table> {
+    request.matching_page_of(request.subject.rows(&Question::Outliers { traces })?)
+}
+
+#[derive(Deserialize, TS)]
+pub struct DifferenceRequest {
+    traces: Vec<String>,
     base: Vec<String>,
     test: Vec<String>,
 }
 
-fn answer(
+pub fn difference(
     request: &Request<'_>,
-    route: &str,
-    rows: impl FnOnce(&Query, &Selection) -> Result<Rows>,
-) -> std::result::Result<Json, Failure> {
-    let query: Query = request.read()?;
-    let selection = Selection { conditions: query.traces.clone(), ..Selection::default() };
-    page_of(request, &*request.loaded.results.get((route, &query), || rows(&query, &selection))?)
-}
-
-pub fn trend(request: &Request<'_>) -> std::result::Result<Json, Failure> {
-    answer(request, "trend", |query, selection| {
-        request.analysis.trend(selection, query.focus.as_deref(), &query.by)
-    })
-}
-
-pub fn outliers(request: &Request<'_>) -> std::result::Result<Json, Failure> {
-    answer(request, "outliers", |_, selection| request.analysis.outliers(selection))
-}
-
-pub fn difference(request: &Request<'_>) -> std::result::Result<Json, Failure> {
-    answer(request, "difference", |query, selection| {
-        request.analysis.compare_groups(selection, &query.base, &query.test)
-    })
+    DifferenceRequest { traces, base, test }: DifferenceRequest,
+) -> Result<Table> {
+    request.matching_page_of(request.subject.rows(&Question::Difference { traces, base, test })?)
 }

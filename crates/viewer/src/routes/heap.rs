@@ -1,42 +1,43 @@
 //! The Heap page. Its trees are stack views like any other.
 
+use anyhow::Result;
 use serde::Deserialize;
-use serde_json::{Value as Json, json};
-use tracewell_analysis::Error;
-use tracewell_analysis::heap::{DEFAULT_PRIORITIES, Priorities, Target};
+use tracewell_analysis::heap::Target;
+use tracewell_answers::Question;
+use ts_rs::TS;
 
-use super::{Request, page_of};
-use crate::Failure;
+use super::request::{Nothing, Request};
+use super::table::Table;
 
-pub fn types(request: &Request<'_>) -> Result<Json, Failure> {
-    let selection = request.unconditional();
-    page_of(
-        request,
-        &*request.loaded.results.get(("heap", &selection), || request.analysis.heap_types(&selection))?,
-    )
+pub fn types(request: &Request<'_>, _: Nothing) -> Result<Table> {
+    request
+        .matching_page_of(request.subject.rows(&Question::HeapTypes(request.selection.without_conditions()))?)
 }
 
-pub fn object(request: &Request<'_>) -> Result<Json, Failure> {
-    #[derive(Deserialize)]
-    struct Which {
-        object: String,
-    }
-    let (selection, target) = (request.unconditional(), Target::parse(&request.read::<Which>()?.object));
-    let inspect = || request.analysis.inspect(&selection, &target);
-    page_of(request, &*request.loaded.results.get((&target, &selection), inspect)?)
+#[derive(Deserialize, TS)]
+pub struct ObjectRequest {
+    /// A number, an address or a type.
+    object: String,
 }
 
-/// Chooses the owners anew in every open trace; with no list, says what the usual one is.
-pub fn priorities(request: &Request<'_>) -> Result<Json, Failure> {
-    #[derive(Deserialize)]
-    struct Rules {
-        list: Option<String>,
+pub fn object(request: &Request<'_>, ObjectRequest { object }: ObjectRequest) -> Result<Table> {
+    let question = Question::HeapObject {
+        target: Target::parse(&object),
+        selection: request.selection.without_conditions(),
+    };
+    request.matching_page_of(request.subject.rows(&question)?)
+}
+
+#[derive(Deserialize, TS)]
+pub struct PriorityRequest {
+    /// These rules go before the usual ones.
+    list: String,
+}
+
+/// Chooses the owners anew in every open trace.
+pub fn priorities(request: &Request<'_>, PriorityRequest { list }: PriorityRequest) -> Result<()> {
+    for (trace, subject) in request.open.subjects.iter().enumerate() {
+        request.viewer.replace(trace, subject.with_priorities(&list)?);
     }
-    if let Some(list) = request.read::<Rules>()?.list {
-        let rules = Priorities::parse(&list).map_err(Error::from)?;
-        for document in &request.viewer.documents {
-            document.replace(document.loaded().analysis.with_priorities(&rules)?);
-        }
-    }
-    Ok(json!({ "default": DEFAULT_PRIORITIES }))
+    Ok(())
 }

@@ -3,296 +3,246 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde::Deserialize;
-use serde_json::{Value as Json, json};
-use tracewell_analysis::relation::Scan;
-use tracewell_analysis::stacks::{
-    Arrangement, Comparison, Direction, Drill, FileCosts, NodeKey, Patterns, Run, StackSource, StackView,
-    Stacks, search_pattern,
-};
-use tracewell_analysis::{Relation, Result};
-use tracewell_engine::Symbolizer;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tracewell_analysis::stacks::{Arrangement, Drill, Flame, NodeKey, Patterns, search_pattern};
+use tracewell_analysis::views;
+use tracewell_answers::SourceFile;
+use tracewell_answers::stacks::{Shape, StackAnswer, StackQuery, Trees};
+use tracewell_query::{Scan, Unit};
+use ts_rs::TS;
 
-use super::{Request, joined};
-use crate::{Document, Failure};
-
-type Answered<T> = std::result::Result<T, Failure>;
+use super::request::Request;
+use super::table::Table;
 
 /// Lines shown around each one that has a cost.
 const CONTEXT_LINES: u32 = 12;
+const MAX_FLAME_PIXELS: f64 = 16_384.0;
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-struct PatternBoxes {
-    group: Vec<String>,
-    fold: String,
-    include: String,
-    exclude: String,
-    fold_percent: Option<f64>,
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+pub struct StackRequest {
+    /// A view; by default the main one.
+    source: Option<String>,
+    weight: Option<String>,
+    event: Option<String>,
+    #[ts(type = "Partial<Patterns>", optional)]
+    patterns: Option<Patterns>,
+    drills: Option<Vec<Drill>>,
+    flatten: Option<bool>,
+    /// The second trace less the first.
+    diff: Option<bool>,
+    shape: Option<Shape>,
+    focus: Option<String>,
 }
 
-impl From<PatternBoxes> for Patterns {
-    fn from(PatternBoxes { group, fold, include, exclude, fold_percent }: PatternBoxes) -> Self {
-        Self { group, fold, include, exclude, fold_percent: fold_percent.unwrap_or(0.0) }
+impl StackRequest {
+    fn is_diff(&self, request: &Request<'_>) -> bool {
+        self.diff == Some(true) && request.open.pair().is_ok()
+    }
+
+    fn answer(self, request: &Request<'_>, usual_shape: Shape) -> Result<Arc<StackAnswer>> {
+        let is_diff = self.is_diff(request);
+        let query = StackQuery {
+            source: self.source.as_deref().map(views::find).transpose()?,
+            weight: self.weight,
+            event: self.event,
+            selection: request.selection.clone(),
+            arrangement: Arrangement {
+                patterns: self.patterns.unwrap_or_default(),
+                drills: self.drills.unwrap_or_default(),
+                flatten: self.flatten == Some(true),
+                ..Arrangement::default()
+            },
+            shape: self.shape.unwrap_or(usual_shape),
+            focus: self.focus,
+            with_when: true,
+        };
+        Ok(if is_diff { request.open.pair()?.stacks(&query)? } else { request.subject.stacks(&query)? })
     }
 }
 
-#[derive(Clone, Deserialize)]
-struct DrillStep {
-    patterns: PatternBoxes,
-    name: String,
-    only_exclusive: bool,
+#[derive(Serialize, TS)]
+pub struct StackInfo {
+    unit: Unit,
+    total_metric: f64,
+    count: f64,
+    broken_percent: f64,
+    /// The sampling event that is shown, then the others.
+    events: Vec<String>,
+    /// The conditions that it took to leave only rows that add up.
+    narrowed_to: Vec<String>,
+    when_range: (i64, i64),
 }
 
-#[derive(Deserialize)]
+impl StackInfo {
+    fn new(answer: &StackAnswer) -> Self {
+        let view = answer.view();
+        let stacks = &answer.stacks;
+        Self {
+            unit: view.unit,
+            total_metric: view.tree.total.metric,
+            count: view.tree.total.count,
+            broken_percent: stacks.broken_percent(),
+            events: stacks.events.clone(),
+            narrowed_to: stacks.narrowed_to.clone(),
+            when_range: view.when_range(),
+        }
+    }
+}
+
+#[derive(Deserialize, TS)]
+pub struct PresetRequest {
+    name: String,
+}
+
+#[derive(Serialize, TS)]
+pub struct PresetRules {
+    rules: String,
+}
+
+pub fn preset(request: &Request<'_>, PresetRequest { name }: PresetRequest) -> Result<PresetRules> {
+    Ok(PresetRules { rules: request.subject.analysis.preset_rules(&name, &request.selection)? })
+}
+
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+pub struct StackTableRequest {
+    #[serde(flatten)]
+    stacks: StackRequest,
+    /// A regular expression for the names.
+    search: Option<String>,
+}
+
+#[derive(Serialize, TS)]
+pub struct StackTable {
+    #[serde(flatten)]
+    info: StackInfo,
+    #[serde(flatten)]
+    table: Table,
+}
+
+pub fn table(
+    request: &Request<'_>,
+    StackTableRequest { stacks, search }: StackTableRequest,
+) -> Result<StackTable> {
+    let answer = stacks.answer(request, Shape::ByName)?;
+    let mut scan = Scan::new(answer.rows()?);
+    if let Some(pattern) = search.as_deref().map(search_pattern).transpose()? {
+        scan.keep(scan.relation.find("name")?, move |names, row| {
+            names.text(row).is_some_and(|name| pattern.is_match(&name))
+        });
+    }
+    Ok(StackTable { info: StackInfo::new(&answer), table: request.page_of(&scan)? })
+}
+
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
 struct Find {
     pattern: String,
     after: Option<u32>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Query {
-    source: Option<String>,
-    weight: Option<String>,
-    event: Option<String>,
-    patterns: PatternBoxes,
-    drills: Vec<DrillStep>,
-    flatten: bool,
-    diff: bool,
-    view: String,
-    tree: String,
-    focus: Option<String>,
-    search: Option<String>,
+/// Node 0 is the top, and the numbers of nodes hold for one query.
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+pub struct TreeRequest {
+    #[serde(flatten)]
+    stacks: StackRequest,
     open: Vec<u32>,
+    /// Also opens the hottest path below this node.
     hot: Option<u32>,
+    /// Also opens the way to the next match.
     find: Option<Find>,
+}
+
+#[derive(Serialize, TS)]
+struct Found {
+    node: u32,
+    row: usize,
+}
+
+/// The rows that show. They also have `node`, `depth` and `expandable`.
+#[derive(Serialize, TS)]
+pub struct StackTree {
+    #[serde(flatten)]
+    rows: StackTable,
+    open: Vec<u32>,
+    found: Option<Found>,
+}
+
+pub fn tree(request: &Request<'_>, asked: TreeRequest) -> Result<StackTree> {
+    let answer = asked.stacks.answer(request, Shape::Tree)?;
+    let view = answer.view();
+    let mut open: BTreeSet<NodeKey> = asked.open.iter().filter_map(|&number| view.node(number)).collect();
+    if let Some(node) = asked.hot.and_then(|number| view.node(number)) {
+        open.extend(view.hottest_path(node));
+    }
+    let path = match asked.find {
+        Some(Find { pattern, after }) => view.find(&pattern, after.and_then(|number| view.node(number)))?,
+        None => Vec::new(),
+    };
+    open.extend(path.iter().skip(1));
+    let visible = view.visible(&open);
+    let found = path
+        .first()
+        .and_then(|found| Some(Found { node: found.0, row: visible.iter().position(|node| node == found)? }));
+    let table = Table::new(&view.page_of(&visible, &request.page), visible.len());
+    Ok(StackTree {
+        rows: StackTable { info: StackInfo::new(&answer), table },
+        open: open.iter().map(|node| node.0).collect(),
+        found,
+    })
+}
+
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+pub struct FlameRequest {
+    #[serde(flatten)]
+    stacks: StackRequest,
+    /// The node that fills the graph.
     node: u32,
     width: f64,
+    search: Option<String>,
 }
 
-/// What a query is about: one trace's stacks, or two traces' compared.
-struct Subject {
-    query: Query,
-    /// Names the question, for the caches.
-    key: String,
-    stacks: Arc<Stacks>,
-    views: Views,
-}
-
-enum Views {
-    One(Arc<StackView>),
-    Two(Arc<Comparison>),
-}
-
-impl Subject {
-    fn new(request: &Request<'_>, by_line: bool) -> Answered<Self> {
-        let query: Query = request.read()?;
-        let source = StackSource {
-            view: query.source.clone().unwrap_or_else(|| request.analysis.main_stack_source().into()),
-            weight: query.weight.clone(),
-            event: query.event.clone(),
-            selection: request.selection.clone(),
-            by_line: by_line || query.view == "line",
-            with_when: true,
-        };
-        let drill = |step: &DrillStep| Drill {
-            patterns: step.patterns.clone().into(),
-            name: step.name.clone(),
-            only_exclusive: step.only_exclusive,
-        };
-        let arrangement = Arrangement {
-            drills: query.drills.iter().map(drill).collect(),
-            patterns: query.patterns.clone().into(),
-            flatten: query.flatten,
-            by_module: query.view == "module",
-            ..Arrangement::default()
-        };
-        let stacks_of = |document: &Document| {
-            let loaded = document.loaded();
-            loaded.stacks.get(&source, || loaded.analysis.stacks(&source))
-        };
-        // Loading symbols replaces a trace, and with it what its stacks are called.
-        let traces: Vec<_> = request
-            .viewer
-            .documents
-            .iter()
-            .map(|document| Arc::as_ptr(&document.loaded().analysis.trace))
-            .collect();
-        let (loaded, key) = (&request.loaded, format!("{:?}", (&source, &arrangement, query.diff, traces)));
-        let (stacks, views) = match &request.viewer.documents[..] {
-            [base, test] if query.diff => {
-                let run = |document: &Document| {
-                    Result::Ok([Run {
-                        name: document.title.clone(),
-                        stacks: Stacks::clone(&*stacks_of(document)?),
-                    }])
-                };
-                (
-                    stacks_of(test)?,
-                    Views::Two(
-                        loaded
-                            .comparisons
-                            .get(&key, || Comparison::new(&run(base)?, &run(test)?, &arrangement, false))?,
-                    ),
-                )
-            }
-            _ => {
-                let stacks = stacks_of(request.document)?;
-                let view = loaded.views.get(&key, || stacks.arranged(&arrangement))?;
-                (stacks, Views::One(view))
-            }
-        };
-        Ok(Self { query, key, stacks, views })
-    }
-
-    fn view(&self) -> &StackView {
-        match &self.views {
-            Views::One(view) => view,
-            Views::Two(comparison) => &comparison.change,
-        }
-    }
-
-    /// Calls `answer` with the tree that the query asks for, made from `view`, which `side` tells from others.
-    fn with_tree<T>(
-        &self,
-        request: &Request<'_>,
-        side: &str,
-        view: &StackView,
-        answer: impl FnOnce(&StackView) -> Result<T>,
-    ) -> Result<T> {
-        let (tree, focus) = (self.query.tree.as_str(), self.query.focus.as_deref());
-        let derive = || match (tree, focus) {
-            ("callers", Some(focus)) => view.around(focus, Direction::Callers),
-            ("callees", Some(focus)) => view.around(focus, Direction::Callees),
-            _ => Ok(view.inverted()),
-        };
-        match (tree, focus) {
-            ("inverted", _) | ("callers" | "callees", Some(_)) => {
-                answer(&*request.loaded.views.get((&self.key, side, tree, focus), derive)?)
-            }
-            _ => answer(view),
-        }
-    }
-}
-
-pub fn with_info(stacks: &Stacks, view: &StackView, answer: Json) -> Json {
-    let total = view.tree.total;
-    let info = json!({
-        "unit": view.unit, "count": total.count, "events": stacks.events, "when_range": view.when_range(),
-        "broken_percent": 100.0 * stacks.broken_count / stacks.count.max(1.0),
-        "total_metric": total.metric,
-    });
-    joined(info, answer)
-}
-
-pub fn preset(request: &Request<'_>) -> Answered<Json> {
-    #[derive(Deserialize)]
-    struct Preset {
-        name: String,
-    }
-    Ok(
-        json!({ "rules": request.analysis.preset_rules(&request.read::<Preset>()?.name, &request.selection)? }),
-    )
-}
-
-pub fn table(request: &Request<'_>) -> Answered<Json> {
-    let subject = Subject::new(request, false)?;
-    let (query, view) = (&subject.query, subject.view());
-    let all = request.loaded.results.get((&subject.key, &query.view, &query.focus), || {
-        Ok(match (query.view.as_str(), &subject.views) {
-            ("caller-callee", _) => view.caller_callee(query.focus.as_deref().unwrap_or_default())?,
-            ("line", _) => view.by_line(&subject.stacks, query.focus.as_deref())?.0,
-            ("overweight", Views::Two(comparison)) => comparison.overweight(),
-            (_, Views::Two(comparison)) => comparison.by_name(),
-            (_, Views::One(view)) => view.by_name(),
-        })
-    })?;
-    let mut scan = Scan::all(&*all);
-    if let Some(pattern) = query.search.as_deref().map(search_pattern).transpose()? {
-        scan.keep(vec![all.find("name")?], move |columns, row| {
-            columns[0].text(row).is_some_and(|name| pattern.is_match(&name))
-        });
-    }
-    let (rows, total) = scan.page(&request.analysis, &all.offered(), &request.page)?;
-    Ok(with_info(&subject.stacks, view, super::table(&request.analysis, &rows, total)))
-}
-
-pub fn tree(request: &Request<'_>) -> Answered<Json> {
-    let subject = Subject::new(request, false)?;
-    let query = &subject.query;
-    Ok(subject.with_tree(request, "", subject.view(), |view| {
-        let mut open: BTreeSet<NodeKey> = query.open.iter().filter_map(|&number| view.node(number)).collect();
-        open.extend(
-            query
-                .hot
-                .and_then(|number| view.node(number))
-                .into_iter()
-                .flat_map(|node| view.hottest_path(node)),
-        );
-        let path = query
-            .find
-            .as_ref()
-            .map(|find| view.find(&find.pattern, find.after.and_then(|number| view.node(number))));
-        let path = path.transpose()?.unwrap_or_default();
-        open.extend(path.iter().skip(1));
-        let visible = view.visible(&open);
-        let found = path
-            .first()
-            .map(|found| json!({ "node": found.0, "row": visible.iter().position(|node| node == found) }));
-        let rows = super::table(&request.analysis, &view.page_of(&visible, &request.page), visible.len());
-        Ok(with_info(
-            &subject.stacks,
-            view,
-            joined(
-                rows,
-                json!({ "open": open.iter().map(|node| node.0).collect::<Vec<_>>(), "found": found }),
-            ),
-        ))
-    })?)
+#[derive(Serialize, TS)]
+pub struct FlameAnswer {
+    #[serde(flatten)]
+    info: StackInfo,
+    #[serde(flatten)]
+    flame: Flame,
 }
 
 /// In a diff, widths are the later trace's.
-pub fn flame(request: &Request<'_>) -> Answered<Json> {
-    let subject = Subject::new(request, false)?;
-    let query = &subject.query;
-    let draw = |view: &StackView, base: Option<&StackView>| {
-        let top = view.node(query.node).unwrap_or(NodeKey::ROOT);
-        let (frames, matched) =
-            view.flame(top, query.width.clamp(1.0, 16_384.0) as usize, query.search.as_deref(), base)?;
-        Ok(with_info(&subject.stacks, view, json!({ "frames": frames, "matched": matched })))
+pub fn flame(request: &Request<'_>, asked: FlameRequest) -> Result<FlameAnswer> {
+    let answer = asked.stacks.answer(request, Shape::Tree)?;
+    let (view, base) = match &answer.trees {
+        Trees::One(view) => (&**view, None),
+        Trees::Two(comparison) => (&comparison.test, Some(&comparison.base)),
     };
-    Ok(match &subject.views {
-        Views::One(view) => subject.with_tree(request, "", view, |view| draw(view, None)),
-        Views::Two(comparison) => subject.with_tree(request, "test", &comparison.test, |test| {
-            subject
-                .with_tree(request, "base", &comparison.base, |base| draw(test, Some(base)))
-                .or_else(|_| draw(test, None))
-        }),
-    }?)
+    let top = view.node(asked.node).unwrap_or(NodeKey::ROOT);
+    let flame =
+        view.flame(top, asked.width.clamp(1.0, MAX_FLAME_PIXELS) as usize, asked.search.as_deref(), base)?;
+    let total = view.tree.total;
+    Ok(FlameAnswer {
+        info: StackInfo { total_metric: total.metric, count: total.count, ..StackInfo::new(&answer) },
+        flame,
+    })
 }
 
-/// The request names a function, never a file: only files that its frames name are looked for.
-pub fn source(request: &Request<'_>) -> Answered<Json> {
-    let subject = Subject::new(request, true)?;
-    let document = if let (Views::Two(_), [_, test]) = (&subject.views, &request.viewer.documents[..]) {
-        test
-    } else {
-        request.document
-    };
-    let trace = document.loaded().analysis.trace.clone();
-    let symbolizer = Symbolizer::new(&trace, &document.files, &request.viewer.symbols);
-    let lines =
-        subject.view().by_line(&subject.stacks, Some(subject.query.focus.as_deref().unwrap_or_default()))?;
-    let files = FileCosts::split(&lines)?.into_iter().map(|file| {
-        let (place, mut log) = (file.place, Vec::new());
-        let source = symbolizer.source(place.module.map(|module| &trace.names.modules[module]), &place.file, &mut log);
-        let source = source.as_ref();
-        json!({
-            "file": place.file, "origin": source.map(|source| &source.origin), "matches": source.and_then(|source| source.matches),
-            "tried": log.iter().map(ToString::to_string).collect::<Vec<_>>(),
-            "lines": file.annotate(source.map(|source| &*source.text), CONTEXT_LINES),
-        })
-    });
-    Ok(with_info(&subject.stacks, subject.view(), json!({ "files": files.collect::<Vec<_>>() })))
+#[derive(Serialize, TS)]
+pub struct SourceAnswer {
+    #[serde(flatten)]
+    info: StackInfo,
+    files: Vec<SourceFile>,
+}
+
+/// The request names a function as its `focus`, and never a file.
+pub fn source(request: &Request<'_>, asked: StackRequest) -> Result<SourceAnswer> {
+    let subject = if asked.is_diff(request) { &request.open.pair()?.test } else { &request.subject };
+    let focus = Some(asked.focus.clone().unwrap_or_default());
+    let answer = StackRequest { shape: None, focus, ..asked }.answer(request, Shape::Line)?;
+    let files = subject.source_files(&answer.lines()?, &request.viewer.symbols, CONTEXT_LINES);
+    Ok(SourceAnswer { info: StackInfo::new(&answer), files })
 }

@@ -19,7 +19,7 @@ async function start(root: Element): Promise<void> {
   const embedded = document.getElementById("report")?.textContent;
   if (embedded) {
     const report = JSON.parse(embedded) as Report;
-    document.title = `${report.summary.titles.join(", ")} – Tracewell`;
+    document.title = `${report.title} – Tracewell`;
     render(<ReportPage report={report} />, root);
     return;
   }

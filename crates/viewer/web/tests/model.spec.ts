@@ -1,15 +1,17 @@
 // Geometry and state, with no browser.
 
 import { expect, test } from "@playwright/test";
-import { counterUnit, splitCounter } from "../src/model/counters";
+import type { Field } from "../src/api/types";
+import { splitCounter } from "../src/model/counters";
 import { type Frame, labelsOf, matchedShare, zoomFrames } from "../src/model/flame";
 import {
-  briefStack,
+  MIXED,
   columnTitle,
   formatBytes,
+  formatCell,
   formatDuration,
   formatRange,
-  formatCell,
+  numbersIn,
   proseParts,
   signed,
 } from "../src/model/format";
@@ -18,7 +20,7 @@ import { type Group, type Groups, PAGE_ROWS, layOut, lineAt, pageKey, withOpen }
 import { type Range, parseRange, ticks, zoomed } from "../src/model/range";
 import { scrollGeometry } from "../src/model/scroll";
 import { closedLine } from "../src/model/series";
-import { placed, toTabbedText, typedCondition } from "../src/model/table";
+import { Row, placed, toTabbedText, typedCondition } from "../src/model/table";
 import { levels } from "../src/model/trend";
 import { INITIAL, decode, encode } from "../src/state/layout";
 
@@ -36,36 +38,30 @@ test("times are read as people type and paste them", () => {
     ["1,5", null],
     ["20 30", null],
     ["soon", null],
+    ["1e3ms to 3 sec", [1e9, 3e9]],
   ];
-  for (const [text, range] of cases) expect(parseRange(text, 10e9), text).toEqual(range);
+  for (const [text, range] of cases) expect(parseRange(text, [0, 10e9]), text).toEqual(range);
 });
 
 test("times in a long trace read as a clock does", () => {
   const night: Range = [599.9996e9, 27_345.25e9];
   expect(formatRange(night)).toBe("0:10:00 – 7:35:45");
   expect(formatRange([3599.5e9, 3600.25e9])).toBe("0:59:59.500 – 1:00:00.250");
-  expect(parseRange("0:59:59.500 – 1:00:00.250", night[1])).toEqual([3599.5e9, 3600.25e9]);
+  expect(parseRange("0:59:59.500 – 1:00:00.250", [0, night[1]])).toEqual([3599.5e9, 3600.25e9]);
   expect(ticks(night, 20).step).toBe(1800e9);
 });
 
-test("a counter's name gives its title and its unit", () => {
+test("a counter's name gives its title", () => {
   const name = String.raw`\\HOST\LogicalDisk(C:\mnt)\% Idle Time`;
   expect(splitCounter(name)).toEqual({ title: "% Idle Time", owner: String.raw`LogicalDisk(C:\mnt) · HOST` });
-  const titles = ["Available Bytes", "Available MBytes", "% Committed Bytes In Use", "Pages/sec"];
-  expect(titles.map((title) => counterUnit(`\\Memory\\${title}`))).toEqual([
-    "bytes",
-    "count",
-    "percent",
-    "count",
-  ]);
-  expect(counterUnit("disk_read_bytes_per_second")).toBe("bytes");
   expect(closedLine([1, null, 2, null, null, null])).toEqual([1, null, 2, null, 2, null, null]);
 });
 
 test("zooming keeps the anchor still and stays in the trace", () => {
-  expect(zoomed([0, 8000], 0.5, 0.25, 8000)).toEqual([1000, 5000]);
-  expect(zoomed([6000, 8000], 2, 0, 8000)).toEqual([4000, 8000]);
-  expect(zoomed([0, 8000], 9, 0.5, 8000)).toEqual([0, 8000]);
+  expect(zoomed([0, 8000], 0.5, 0.25, [0, 8000])).toEqual([1000, 5000]);
+  expect(zoomed([6000, 8000], 2, 0, [0, 8000])).toEqual([4000, 8000]);
+  expect(zoomed([0, 8000], 9, 0.5, [0, 8000])).toEqual([0, 8000]);
+  expect(zoomed([5000, 6000], 9, 0.5, [3000, 8000])).toEqual([3000, 8000]);
   expect(ticks([130, 1010], 5).times).toEqual([200, 400, 600, 800, 1000]);
 });
 
@@ -79,7 +75,7 @@ test("values have units, and columns have titles", () => {
     "12m 34s",
     "8h 20m",
   ]);
-  expect([0, 999, 2_097_152].map(formatBytes)).toEqual(["0 B", "999 B", "2.10 MB"]);
+  expect([0, 999, 2_097_152].map(formatBytes)).toEqual(["0", "999 B", "2.10 MB"]);
   expect(["waker_tid", "sum(cpu_ns)", "exc_percent"].map(columnTitle)).toEqual([
     "Waker TID",
     "Total CPU",
@@ -168,18 +164,46 @@ test("a layout holds only its changes, and bad parts fall back", () => {
   expect(decode('{"page":')).toBeNull();
 });
 
-test("a stack is told briefly, and an event's durations have units", () => {
-  const wait = ["app!main", "app!?", "app!?", "libc!wait4", "kernel!do_wait", "kernel!schedule"];
-  expect(briefStack(wait)).toBe("kernel ← libc!wait4 ← app!? ← app!main");
-  expect(briefStack(["BROKEN", ...wait.slice(-2)])).toBe("kernel!schedule ← kernel!do_wait ← BROKEN");
-  const written = [
-    "app!Handle()",
-    ...["EventSource", "EventProvider"].map(
-      (type) => `corelib!System.Diagnostics.Tracing.${type}.WriteEvent()`,
-    ),
+const field = (name: string, rest: Partial<Field>): Field => ({
+  name,
+  description: "",
+  kind: "number",
+  unit: null,
+  role: null,
+  ...rest,
+});
+
+test("a member of an event's fields is a duration where a view declares it so", () => {
+  const declared = [field("duration_ns", { unit: "duration" })];
+  expect(formatCell({ duration_ns: 25_277, bytes: 4096 }, MIXED, declared)).toBe(
+    "duration=25.3 µs  bytes=4096",
+  );
+  expect(formatCell({ clock_ns: 25_277 })).toBe("clock_ns=25277");
+});
+
+test("a cell keeps every digit, and a mixed one shows as what it is", () => {
+  const long = "9007199254740993";
+  expect(formatCell(long, numbersIn("count"))).toBe("9,007,199,254,740,993");
+  expect(formatCell(`-${long}`, numbersIn("identifier"))).toBe(`-${long}`);
+  expect(formatCell(long, numbersIn("bytes"))).toBe("9007.2 TB");
+  expect(formatCell(long, { kind: "text", unit: null })).toBe(long);
+  expect([long, 2716, 0.1234567, "busy", ["a", "b"]].map((cell) => formatCell(cell, MIXED))).toEqual([
+    long,
+    "2716",
+    "0.1234567",
+    "busy",
+    '["a","b"]',
+  ]);
+});
+
+test("a row's time comes from its columns' roles, whatever they are called", () => {
+  const fields = [
+    field("seen", { unit: "time" }),
+    field("at", { unit: "time", role: "start" }),
+    field("took", { unit: "duration", role: "length" }),
   ];
-  expect(briefStack(written)).toBe("EventSource ← app!Handle()");
-  expect(formatCell({ duration_ns: 25_277, bytes: 4096 })).toBe("duration=25.3 µs  bytes=4096");
+  expect(new Row(fields, [1, 20, 5]).range()).toEqual([20, 25]);
+  expect(new Row([field("time_ns", {})], [1]).range()).toBeNull();
 });
 
 test("words typed into a filter are sought, and conditions stay as they are", () => {

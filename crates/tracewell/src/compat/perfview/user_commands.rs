@@ -5,11 +5,12 @@ use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tracewell_analysis::stacks::{Arrangement, StackSource};
-use tracewell_analysis::views::ALL_EVENTS;
-use tracewell_analysis::{Relation, Rows, Selection};
+use tracewell_analysis::Selection;
+use tracewell_analysis::views::all_events::ALL_EVENTS;
+use tracewell_answers::stacks::StackQuery;
 use tracewell_base::Replacing;
 use tracewell_engine::{OpenOptions, Overwriting, StagedFiles};
+use tracewell_query::Relation;
 
 use crate::compat::{cells, check_text, force_options, number, open, print, run_own, unsupported};
 use crate::output;
@@ -43,16 +44,16 @@ fn save(
 
 /// PerfView's metric is milliseconds.
 fn write_by_name(trace: &String, processes: &[String], out: &mut dyn Write) -> Result<()> {
-    let analysis = open(std::slice::from_ref(trace), true, &[])?;
-    let source = StackSource {
+    let subject = open(std::slice::from_ref(trace), true, &[])?;
+    let query = StackQuery {
         selection: Selection { processes: processes.to_vec(), ..Selection::default() },
-        ..StackSource::default()
+        ..StackQuery::default()
     };
-    let rows = analysis.stacks(&source)?.arranged(&Arrangement::default())?.by_name();
+    let rows = subject.stacks(&query)?.rows()?;
     let positions =
         ["exc", "exc_percent", "inc", "inc_percent", "first_ns", "last_ns"].map(|name| rows.find(name));
     let (positions, name) = (positions.into_iter().collect::<Result<Vec<_>, _>>()?, rows.find("name")?);
-    let lines = cells(&analysis, &rows).map(|row| {
+    let lines = cells(&rows).map(|row| {
         let amounts = positions
             .iter()
             .zip([1e6, 1.0, 1e6, 1.0, 1e6, 1e6])
@@ -83,16 +84,16 @@ fn write_events(trace: &String, out: &mut dyn Write) -> Result<()> {
         ("event", "EventName"),
         ("fields", ""),
     ];
-    let analysis = open(std::slice::from_ref(trace), false, &[])?;
-    let opened = ALL_EVENTS.open(&analysis, &Selection::default(), &[])?;
+    let analysis = open(std::slice::from_ref(trace), false, &[])?.analysis;
+    let opened = ALL_EVENTS.scan(&analysis, &Selection::default(), &[])?;
     let positions =
         COLUMNS.iter().map(|(name, _)| opened.relation.find(name)).collect::<Result<Vec<_>, _>>()?;
-    let render = |batch| {
-        let rows = Rows {
-            fields: positions.iter().map(|&position| opened.relation.fields()[position].clone()).collect(),
-            batch,
+    let render = |batch: tracewell_model::Batch| {
+        let cells = |row| {
+            let columns = positions.iter().zip(&batch.columns);
+            Vec::from_iter(columns.map(|(&field, column)| opened.field(field).value(column, row)))
         };
-        let element = |row: Vec<tracewell_analysis::Value<'_>>| {
+        let element = |row: Vec<tracewell_query::Value<'_>>| {
             let mut all: serde_json::Map<_, _> =
                 (1..6).map(|at| (COLUMNS[at].1.into(), row[at].to_string().into())).collect();
             for (name, value) in
@@ -106,12 +107,12 @@ fn write_events(trace: &String, out: &mut dyn Write) -> Result<()> {
             });
             format!("  <Event MSec=\"{:.4}\"{}/>\n", number(&row[0]) / 1e6, attributes.collect::<String>())
         };
-        cells(&analysis, &rows).map(element).collect::<String>()
+        (0..batch.rows).map(cells).map(element).collect::<String>()
     };
     writeln!(out, "<Events>")?;
     let write =
         |text: String| out.write_all(text.as_bytes()).map_or_else(ControlFlow::Break, ControlFlow::Continue);
-    opened.scan()?.run(&positions, render, write)?.map_or(Ok(()), Err)?;
+    opened.run(&positions, render, write)?.map_or(Ok(()), Err)?;
     Ok(writeln!(out, "</Events>")?)
 }
 

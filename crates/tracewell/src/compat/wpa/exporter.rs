@@ -6,11 +6,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use tracewell_analysis::{Analysis, Selection, Value, views};
+use tracewell_analysis::{Analysis, Selection, views};
 use tracewell_base::Replacing;
 use tracewell_engine::{Overwriting, StagedFiles};
 use tracewell_model::TimeRange;
 use tracewell_model::tables::Mark;
+use tracewell_query::Value;
 
 use super::profile::{self, Preset, Shown};
 use super::tables::{Form, Table};
@@ -129,7 +130,8 @@ fn write(
         unit(shown).map_or(name.to_string(), |(unit, _)| format!("{name} ({unit})"))
     }))?;
     let text = |(value, shown): (&Value<'_>, &Shown)| match value {
-        Value::Text(frames) if shown.column.form == Form::Stack => {
+        Value::Stack(frames) => frames.iter().fold("[Root]".into(), |path, frame| format!("{path}/{frame}")),
+        Value::Text(frames) | Value::Json(frames) if shown.column.form == Form::Stack => {
             serde_json::from_str::<Vec<String>>(frames)
                 .unwrap_or_default()
                 .iter()
@@ -141,8 +143,7 @@ fn write(
             .map_or(json.to_string(), |text| output::inert(&text).into_owned()),
         other => other.to_string(),
     };
-    cells(analysis, &rows)
-        .try_for_each(|row| file.write_record(row.iter().zip(&preset.columns).map(text)))?;
+    cells(&rows).try_for_each(|row| file.write_record(row.iter().zip(&preset.columns).map(text)))?;
     Ok(file.flush()?)
 }
 
@@ -191,7 +192,9 @@ pub fn export(words: &[String]) -> Result<ExitCode> {
     let Some(profile) = profile.filter(|_| !files.is_empty()) else {
         return Err(wrong("give a trace, and a profile with -profile"));
     };
-    let (presets, analysis) = (profile::read(profile.as_ref())?, open(&files, with_symbols, &regions)?);
+    let presets = profile::read(profile.as_ref())?;
+    let subject = open(&files, with_symbols, &regions)?;
+    let analysis = &subject.analysis;
     if let Some([first, second]) = marks {
         let all = analysis.trace.rows::<Mark>()?;
         let time = |text| {
@@ -219,8 +222,8 @@ pub fn export(words: &[String]) -> Result<ExitCode> {
             names.find(|name| taken.insert(name.clone())).unwrap_or_default()
         ));
         check_text(&overwriting, &path, "an export of this table", |head| is_export_of(preset.table, head))?;
-        save(&mut staged, &path, |out| write(&analysis, preset, range, out, delimiter))?;
-        output::explain_gaps(views::find(preset.table.view)?, &analysis, false)?;
+        save(&mut staged, &path, |out| write(analysis, preset, range, out, delimiter))?;
+        output::notes(&subject.gaps(views::find(preset.table.view)?, false)?);
         paths.push(path);
     }
     staged.commit()?;

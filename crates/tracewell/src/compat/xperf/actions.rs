@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
-use tracewell_analysis::Value;
+use tracewell_query::Value;
 
 use super::report::{Report, header, inert, line, microseconds, process_label, quoted};
 use crate::compat::{cells, number, unsupported, wrong};
@@ -60,7 +60,7 @@ pub fn tracestats(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
     if report.has("detail") {
         writeln!(out)?;
         header(out, "TotalCount, Provider, Name")?;
-        for row in cells(report.analysis, &report.pivot("all_events", &[], "provider event", "count")?) {
+        for row in cells(&report.pivot("all_events", &[], "provider event", "count")?) {
             line(out, &[&row[2], &row[0], &row[1]])?;
         }
     }
@@ -190,9 +190,7 @@ pub fn heap(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
     let (mut sums, pids) = (BTreeMap::<String, [f64; 4]>::new(), report.arguments("pid"));
     for (first, condition) in [(0, "count = 1"), (2, "unmatched = 0")] {
         let rows = report.pivot("net_heap", &[condition], "pid stack", "sum(count) sum(bytes)")?;
-        for row in
-            cells(report.analysis, &rows).filter(|row| pids.is_empty() || pids.contains(&row[0].to_string()))
-        {
+        for row in cells(&rows).filter(|row| pids.is_empty() || pids.contains(&row[0].to_string())) {
             let own = &mut sums.entry(row[1].to_string()).or_default()[first..];
             own.iter_mut().zip(&row[2..]).for_each(|(sum, amount)| *sum += number(amount));
         }

@@ -5,11 +5,12 @@ use std::io::Write;
 use anyhow::Result;
 use regex::RegexBuilder;
 use tracewell_analysis::stacks::{Arrangement, StackSource};
-use tracewell_analysis::{Relation, Rows};
+use tracewell_analysis::views;
+use tracewell_query::{Relation, Rows};
 
 use super::report::Report;
-use crate::compat::{cells, number, wrong};
-use crate::output::human::printable;
+use crate::compat::{number, wrong};
+use tracewell_base::printable;
 
 const DEFAULT_LEAST_HITS: f64 = 10.0;
 /// What xperf calls the events of each view that has stacks. The first is the default.
@@ -32,15 +33,14 @@ struct Function {
     role: String,
 }
 
-fn functions(report: &Report<'_>, rows: &Rows) -> Result<Vec<Function>> {
-    let [name, exclusive, inclusive] = [rows.find("name")?, rows.find("exc_count")?, rows.find("inc_count")?];
-    let function = |row: Vec<tracewell_analysis::Value<'_>>| Function {
-        name: row[name].to_string(),
-        exclusive: number(&row[exclusive]),
-        inclusive: number(&row[inclusive]),
-        role: rows.position("role").map_or(String::new(), |role| row[role].to_string()),
+fn functions(rows: &Rows) -> Vec<Function> {
+    let function = |row: tracewell_query::Row<'_>| Function {
+        name: row.value("name").to_string(),
+        exclusive: number(&row.value("exc_count")),
+        inclusive: number(&row.value("inc_count")),
+        role: rows.position("role").and_then(|_| row.text("role")).unwrap_or_default(),
     };
-    Ok(cells(report.analysis, rows).map(function).collect())
+    rows.iter().map(function).collect()
 }
 
 fn table(
@@ -84,10 +84,12 @@ fn source(report: &Report<'_>) -> Result<StackSource> {
     ));
     selection.processes = report.arguments("pid").to_vec();
     Ok(StackSource {
-        view: (*view).into(),
+        view: views::find(view)?,
         weight: Some("count".into()),
         selection,
-        ..StackSource::default()
+        event: None,
+        by_line: false,
+        with_when: false,
     })
 }
 
@@ -108,7 +110,7 @@ pub fn run(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
             || name.starts_with("Process") && name.contains(" Args:")
     };
     let (owners, mut code): (Vec<_>, Vec<_>) =
-        functions(report, &view.by_name())?.into_iter().partition(|row| is_owner(&row.name));
+        functions(&view.by_name()).into_iter().partition(|row| is_owner(&row.name));
     code.retain(|row| row.inclusive >= least);
     let share = |hits: f64| format!("{:.2}%", 100.0 * hits / stacks.count.max(1.0));
     let exclusive = |row: &Function| {
@@ -129,7 +131,7 @@ pub fn run(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
         &format!("process, {by_inclusive}"),
         processes.map(inclusive),
     )?;
-    let modules = functions(report, &stacks.arranged(&by_module)?.by_name())?;
+    let modules = functions(&stacks.arranged(&by_module)?.by_name());
     let modules = modules.iter().filter(|row| !is_owner(&row.name));
     table(
         out,
@@ -155,7 +157,7 @@ pub fn run(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
     )?;
     let mut wings = Vec::new();
     for focus in &code {
-        let around = functions(report, &view.caller_callee(&focus.name)?)?;
+        let around = functions(&view.caller_callee(&focus.name)?);
         for (role, arrow) in [("focus", ""), ("caller", "<-- "), ("callee", "--> ")] {
             let rows = around.iter().filter(|row| row.role == role).map(inclusive);
             wings.extend(rows.map(|mut row| (row[0].insert_str(0, arrow), row).1));

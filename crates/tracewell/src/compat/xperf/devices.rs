@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Write;
 
 use anyhow::Result;
-use tracewell_analysis::Value;
+use tracewell_query::Value;
 
 use super::report::{Report, header, inert, line, microseconds, process_label, quoted};
 use super::usage::{Intervals, percent};
@@ -74,10 +74,7 @@ fn disk_detail(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
 
 fn disk_summary(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
     let mut files: BTreeMap<String, [f64; 10]> = BTreeMap::new();
-    for row in cells(
-        report.analysis,
-        &report.pivot("disk_io", &[], "path operation", "count bytes service_ns duration_ns")?,
-    ) {
+    for row in cells(&report.pivot("disk_io", &[], "path operation", "count bytes service_ns duration_ns")?) {
         let (sums, amounts) = (
             files.entry(quoted(&row[0])).or_default(),
             [number(&row[2]), number(&row[3]), number(&row[4]) / 1e3],
@@ -128,8 +125,7 @@ pub fn filename(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
     let mut paths = BTreeSet::new();
     for view in ["disk_io", "file_io", "faults"] {
         paths.extend(
-            cells(report.analysis, &report.pivot(view, &["path != null"], "path", "count")?)
-                .map(|row| quoted(&row[0])),
+            cells(&report.pivot(view, &["path != null"], "path", "count")?).map(|row| quoted(&row[0])),
         );
     }
     header(out, "FileName")?;
@@ -138,7 +134,7 @@ pub fn filename(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
 
 pub fn hardfault(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
     let sums = report.pivot("faults", &["kind = hard"], "process pid path", "count bytes duration_ns")?;
-    let mut rows: Vec<_> = cells(report.analysis, &sums).collect();
+    let mut rows: Vec<_> = cells(&sums).collect();
     if report.has("bytes") {
         rows.sort_by(|one, other| number(&other[4]).total_cmp(&number(&one[4])));
     }
@@ -161,13 +157,12 @@ pub fn hardfault(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
 }
 
 pub fn registry(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
-    crate::output::explain_gaps(tracewell_analysis::views::find("registry")?, report.analysis, false)?;
     if report.has("counts") {
         return counts(report, "registry", out);
     }
     header(out, "PROC, Operation, Count, ElapsedTime, Key")?;
-    cells(report.analysis, &report.pivot("registry", &[], "process pid operation key", "count duration_ns")?)
-        .try_for_each(|row| {
+    cells(&report.pivot("registry", &[], "process pid operation key", "count duration_ns")?).try_for_each(
+        |row| {
             line(
                 out,
                 &[
@@ -178,7 +173,8 @@ pub fn registry(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
                     &quoted(&row[3]),
                 ],
             )
-        })
+        },
+    )
 }
 
 /// Counts of lengths, in steps that double from 1 µs.

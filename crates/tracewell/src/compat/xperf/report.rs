@@ -7,11 +7,11 @@ use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tracewell_analysis::pivot::Measure;
-use tracewell_analysis::{Analysis, Rows, Selection, Value, views};
+use tracewell_analysis::{Analysis, Selection, views};
 use tracewell_base::Replacing;
 use tracewell_engine::{OpenOptions, Overwriting, StagedFiles};
 use tracewell_model::tables::Module;
+use tracewell_query::{Rows, Value};
 
 use super::{TOOL, actions, butterfly, devices, dumper, earlier_report, usage};
 use crate::compat::clauses::Clause;
@@ -101,10 +101,9 @@ impl Report<'_> {
 
     /// `by` and `measures` have spaces between their words.
     pub fn pivot(&self, view: &str, conditions: &[&str], by: &str, measures: &str) -> Result<Rows> {
-        let opened = views::find(view)?.open(self.analysis, &self.with_conditions(conditions), &[])?;
-        let (by, measures): (Vec<_>, Vec<_>) =
-            (by.split_whitespace().collect(), measures.split(' ').collect());
-        Ok(self.analysis.pivot(&opened.scan()?, &by, &Measure::parse_all(&measures)?, usize::MAX)?)
+        let scan = views::find(view)?.scan(self.analysis, &self.with_conditions(conditions), &[])?;
+        let by: Vec<_> = by.split_whitespace().collect();
+        Ok(scan.sum_up(&by, &measures.split(' ').collect::<Vec<_>>())?)
     }
 
     /// Gives `visit` these columns of each selected row, in order.
@@ -115,18 +114,19 @@ impl Report<'_> {
         columns: &str,
         mut visit: impl FnMut(&[Value<'_>]) -> Result<()>,
     ) -> Result<()> {
-        let opened = views::find(view)?.open(self.analysis, &self.with_conditions(conditions), &[])?;
+        let scan = views::find(view)?.scan(self.analysis, &self.with_conditions(conditions), &[])?;
         let positions =
-            columns.split(' ').map(|name| opened.relation.find(name)).collect::<Result<Vec<_>, _>>()?;
-        let fields: Vec<_> =
-            positions.iter().map(|&position| opened.relation.fields()[position].clone()).collect();
-        let visit_batch = |batch| {
-            let rows = Rows { fields: fields.clone(), batch };
-            crate::compat::cells(self.analysis, &rows)
-                .try_for_each(|row| visit(&row))
+            columns.split(' ').map(|name| scan.relation.find(name)).collect::<Result<Vec<_>, _>>()?;
+        let visit_batch = |batch: tracewell_model::Batch| {
+            let cells = |row| {
+                let columns = positions.iter().zip(&batch.columns);
+                Vec::from_iter(columns.map(|(&field, column)| scan.field(field).value(column, row)))
+            };
+            (0..batch.rows)
+                .try_for_each(|row| visit(&cells(row)))
                 .map_or_else(ControlFlow::Break, ControlFlow::Continue)
         };
-        opened.scan()?.run(&positions, std::convert::identity, visit_batch)?.map_or(Ok(()), Err)
+        scan.run(&positions, std::convert::identity, visit_batch)?.map_or(Ok(()), Err)
     }
 
     /// A module's file name, from the short name that views give it.
@@ -163,7 +163,7 @@ pub fn inert(text: &str) -> Cow<'_, str> {
         let content = cell.trim_start_matches([' ', '"']);
         let is_number = content.trim_end().parse::<f64>().is_ok();
         let marked = if is_number { content.into() } else { output::inert(content) };
-        format!("{}{}", &cell[..cell.len() - content.len()], output::human::printable(&marked))
+        format!("{}{}", &cell[..cell.len() - content.len()], tracewell_base::printable(&marked))
     };
     text.split(',').map(cell).collect::<Vec<_>>().join(",").into()
 }
@@ -227,12 +227,13 @@ pub fn run(clauses: &[Clause]) -> Result<ExitCode> {
     for path in own_files.map(Clause::one).chain(output.map(Ok)) {
         check_text(&overwriting, path?.as_ref(), "a report of xperf's", earlier_report::recognises)?;
     }
-    let analysis = &open(&files, with_symbols, &[])?;
+    let subject = open(&files, with_symbols, &[])?;
+    let analysis = &subject.analysis;
     let mut own_outputs = StagedFiles::default();
     let write_all = |shared: &mut dyn Write| {
         for ((name, _, action), options) in &actions {
             if let Some(view) = view_behind(name).map(views::find).transpose()? {
-                output::explain_gaps(view, analysis, false)?;
+                output::notes(&subject.gaps(view, false)?);
                 // A table of zeros would say that the CPUs were idle.
                 if ["profile", "cswitch"].contains(name) && view.is_empty(analysis)? {
                     continue;

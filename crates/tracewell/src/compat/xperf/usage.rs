@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
-use tracewell_analysis::Value;
+use tracewell_query::Value;
 
 use super::report::{Report, header, line, microseconds, process_label};
 use crate::compat::{cells, number, wrong};
@@ -131,9 +131,7 @@ pub fn profile(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
     if report.has("detail") {
         header(out, "PROC, Weight, Usage %, Module Name!Function Name")?;
         let idle = report.pivot("samples", &[of_timer, "idle = true"], "", "weight")?;
-        for idle_ns in
-            cells(report.analysis, &idle).map(|row| number(&row[0])).filter(|&idle_ns| idle_ns > 0.0)
-        {
+        for idle_ns in cells(&idle).map(|row| number(&row[0])).filter(|&idle_ns| idle_ns > 0.0) {
             line(
                 out,
                 &[
@@ -144,10 +142,9 @@ pub fn profile(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
                 ],
             )?;
         }
-        for row in cells(
-            report.analysis,
-            &report.pivot("cpu_sampled", &[of_timer], "process pid module function", "weight")?,
-        ) {
+        for row in
+            cells(&report.pivot("cpu_sampled", &[of_timer], "process pid module function", "weight")?)
+        {
             let function = if row[3] == Value::Null { String::new() } else { format!("!{}", row[3]) };
             let (weight_ns, name) = (number(&row[4]), report.module_file(&row[2]) + &function);
             line(
@@ -179,18 +176,18 @@ pub fn cswitch(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
         header(out, "CPU Time (us), PROC")?;
         let (sums, [from_ns, to_ns]) =
             (report.pivot("slices", &[], "process pid", "duration_ns")?, report.span());
-        let busy_ns: f64 = cells(report.analysis, &sums).map(|row| number(&row[2])).sum();
+        let busy_ns: f64 = cells(&sums).map(|row| number(&row[2])).sum();
         let idle_ns = ((to_ns - from_ns) as f64 * report.cpus() as f64 - busy_ns).max(0.0);
-        if sums.batch.rows > 0 {
+        if !sums.is_empty() {
             line(out, &[&microseconds(idle_ns), &process_label("Idle", 0)])?;
         }
-        cells(report.analysis, &sums).try_for_each(|row| {
+        cells(&sums).try_for_each(|row| {
             line(out, &[&microseconds(number(&row[2])), &process_label(&row[0], &row[1])])
         })?;
     }
     if report.has("thread") {
         header(out, "CPU Time (us), PROC, ThreadID")?;
-        for row in cells(report.analysis, &report.pivot("slices", &[], "process pid tid", "duration_ns")?) {
+        for row in cells(&report.pivot("slices", &[], "process pid tid", "duration_ns")?) {
             line(out, &[&microseconds(number(&row[3])), &process_label(&row[0], &row[1]), &row[2]])?;
         }
     }
@@ -223,5 +220,5 @@ pub fn readythread(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
         &format!("{THREADS}{}", if report.has("stacks") { " waker_stack" } else { "" }),
         "count",
     )?;
-    cells(report.analysis, &counts).try_for_each(|row| print(&row[row.len() - 1], &row, out))
+    cells(&counts).try_for_each(|row| print(&row[row.len() - 1], &row, out))
 }

@@ -118,10 +118,9 @@ fn the_viewer_opens_with_a_profiles_panels() {
     let sandbox = trace();
     sandbox.write("p.wpaProfile", WPA_PROFILE);
     let viewer = crate::viewer::Viewer::with(sandbox, &["--profile", "p.wpaProfile"]);
-    let layout: serde_json::Value = serde_json::from_str(
-        viewer.ask("summary", &serde_json::json!({}))["saved"]["layout"].as_str().unwrap(),
-    )
-    .unwrap();
+    let layout: serde_json::Value =
+        serde_json::from_str(viewer.ask("summary", &serde_json::json!({}))["layout"].as_str().unwrap())
+            .unwrap();
     let panel = &layout["panels"][0];
     assert_eq!(
         ["view", "by", "measures", "where"].map(|key| panel[key].to_string()),

@@ -4,19 +4,13 @@ import { signal } from "@preact/signals";
 import type { ApiError, Routes } from "./types";
 
 export type Route = keyof Routes;
-/** Limits a query to the rows under one pivot node. */
-export interface PivotNode {
-  by?: string[];
-  path?: string[];
-}
-export type Request<R extends Route> = Routes[R][0] &
-  (R extends "rows" | "timeline" | "lanes" ? PivotNode : unknown);
+export type Request<R extends Route> = Routes[R][0];
 export type Answer<R extends Route> = Routes[R][1];
 
 export class Failure extends Error {
   readonly pattern: ApiError["pattern"];
 
-  constructor({ error, pattern }: ApiError) {
+  constructor(error: string, pattern: ApiError["pattern"] = null) {
     super(pattern ? `In the pattern ${pattern.list}, at character ${pattern.column + 1}: ${error}` : error);
     this.pattern = pattern;
   }
@@ -37,7 +31,7 @@ export async function untilIdle(): Promise<void> {
 export function toFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   const stopped = "Tracewell is not answering. If it was stopped, run `tracewell view` again.";
-  return new Failure({ error: error instanceof TypeError ? stopped : String(error) });
+  return new Failure(error instanceof TypeError ? stopped : String(error));
 }
 
 export async function ask<R extends Route>(
@@ -55,7 +49,8 @@ export async function ask<R extends Route>(
     });
     if (!response.ok) {
       const plain = { error: `The server answered ${response.status} ${response.statusText}.` };
-      throw new Failure((await response.json().catch(() => plain)) as ApiError);
+      const { error, pattern } = (await response.json().catch(() => plain)) as ApiError;
+      throw new Failure(error, pattern);
     }
     return (await (route === "export" || route === "save" ? response.blob() : response.json())) as Answer<R>;
   } finally {

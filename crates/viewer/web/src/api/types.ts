@@ -1,309 +1,524 @@
-// The viewer's data routes. Internal: they change with the program. Each is POST api/NAME (relative to the page,
-// whose path holds the token) with a JSON body. A failure is a status of 400 or more with an ApiError.
-// Aborting a request cancels its work.
+// Generated from the Rust types by src/routes/typescript.rs. Do not edit.
 
-export type Unit = "identifier" | "count" | "time" | "duration" | "bytes" | "percent"; // time and duration are ns
-export interface Field {
-  name: string;
-  description: string;
-  kind: "number" | "bool" | "address" | "text" | "json" | "stack";
-  unit: Unit | null;
-}
-export type Cell =
-  null | boolean | number | string | string[] /* a stack, outermost first */ | { [field: string]: unknown };
-export interface Table {
-  fields: Field[];
-  rows: Cell[][];
-  total: number;
-}
-export interface ApiError {
-  error: string;
-  pattern?: { list: string; column: number };
-}
-export interface Page {
-  offset?: number;
-  limit?: number;
-  sort?: { column: string; descending: boolean };
-}
+export type Advice = { why: string,
+/**
+ * A sentence that holds the commands.
+ */
+remedy: string, commands: Array<string>, };
 
-/** Which rows. `trace` is 1 for the second of two traces opened with --compare. Conditions are ANDed, and are
- * written `COLUMN OP VALUE` with OP one of = != < <= > >= ~ !~ (regular expression) contains; a leading `not ` negates. */
-export interface Scope {
-  trace?: number;
-  from_ns?: number;
-  to_ns?: number;
-  processes?: string[] /* pids or names */;
-  where?: string[];
-}
+export type AnnotatedLine = { line: number, text: string | null, exc: number | null, inc: number | null, };
 
-/** `traces` are conditions on a set's traces, and `where` on the answer's rows. */
-export type SetScope = Pick<Scope, "trace" | "where"> & { traces: string[] };
+/**
+ * The body of an answer whose status is 400 or more.
+ */
+export type ApiError = { error: string, pattern: PatternFault | null, };
 
-export interface Advice {
-  why: string;
-  remedy: string;
-  commands: string[];
-}
-export interface View {
-  name: string;
-  title: string;
-  question: string;
-  group: string;
-  rows: number;
-  /** Whether `rows` is only a bound, as counting would be slow. */
-  is_estimate: boolean;
-  empty: Advice | null;
-  caveats: Advice[];
-  has_stacks: boolean; // whether stacks were really recorded
-  fields: Field[];
-  main_columns: string[];
-  default_by: string[];
-  default_measures: string[];
-  graph: { kind: "area" | "line" | "lanes" | "marks"; by: string | null } | null; // area and line: `timeline`; lanes: `lanes`; marks: `rows`
-}
-export type BuildView = Pick<View, "name" | "title" | "question" | "main_columns" | "fields">;
-/** A `count` above 1 stands for processes too short to draw apart, named after the longest. */
-export interface ProcessBar {
-  from_ns: number;
-  to_ns: number;
-  name: string;
-  pid: number | null;
-  count: number;
-  on_chain: boolean;
-  detail?: string; // the end of the arguments, for wide bars
-}
-export interface Link {
-  page: "view" | "stacks" | "chain" | "overview" | "build";
-  view?: string;
-  process?: string;
-  tid?: number;
-  from_ns?: number;
-  to_ns?: number;
-  focus?: string;
-}
-export interface Finding {
-  kind: string;
-  severity: "problem" | "note";
-  title: string;
-  evidence: string;
-  command: string;
-  link: Link;
-}
+/**
+ * A process, or the longest of several that are too short to draw apart.
+ */
+export type Bar = { from_ns: number, to_ns: number, name: string, pid: number | null, count: number, on_chain: boolean,
+/**
+ * The end of its arguments, which is where compilers have their files.
+ */
+detail?: string, };
 
-export interface Patterns {
-  group?: string[] /* lists, applied as one */;
-  fold?: string;
-  include?: string;
-  exclude?: string;
-  fold_percent?: number;
-}
-export interface StackQuery extends Scope {
-  source?: string /* a view with stacks, or thread_time; default samples */;
-  weight?: string;
-  event?: string;
-  patterns?: Patterns;
-  flatten?: boolean;
-  drills?: { patterns: Patterns; name: string; only_exclusive: boolean }[]; // the patterns under which the row had that name
-  diff?: boolean; // trace 1 less trace 0
-}
-export interface Tree {
-  tree: "tree" | "callers" | "callees" | "inverted" /* from the leaves */;
-  focus?: string;
-}
-/** Stack tables have: name exc inc exc_percent inc_percent exc_count inc_count fold fold_count first_ns last_ns, and `when` or for a set `which`. */
-export interface StackInfo {
-  unit: Unit;
-  total_metric: number;
-  count: number;
-  broken_percent: number;
-  events: string[];
-  when_range: [number, number];
-}
+export type Bars = { total_rows: number, rows: Array<Array<Bar>>, };
+
+export type Branch = { key: string, label: Cell, column: string, condition: string,
+/**
+ * If not, it has only plain rows under it.
+ */
+expandable: boolean, values: Array<Cell>, };
+
+/**
+ * The children of one node.
+ */
+export type Branches = {
+/**
+ * Each is named as it was asked for.
+ */
+measures: Array<Field>, total: number, totals: Array<Cell>, rows: Array<Branch>, };
+
+/**
+ * A stack is its names, outermost first. A whole number that JavaScript would round is its digits, as text.
+ */
+export type Cell = null | boolean | number | string | string[] | { [field: string]: unknown };
+
+export type ChainAnswer = { verdict: string,
+/**
+ * In tree order. A row of the kind `thread` says who was waited for; the others, how its parent spent that time.
+ */
+steps: Table, };
+
+export type ChainRequest = { tid?: number, };
+
+export type DifferenceRequest = { traces: Array<string>, base: Array<string>, test: Array<string>, };
+
+export type Drawing = {
+/**
+ * In pixels, or in steps.
+ */
+width: number, };
+
+/**
+ * Keeps only the samples of one row. They get their whole stacks back, to be grouped afresh.
+ */
+export type Drill = {
+/**
+ * The patterns under which the row has its name.
+ */
+patterns: Partial<Patterns>, name: string, only_exclusive: boolean, };
+
+/**
+ * Rows as CSV, or with `measures` a flat list of groups.
+ */
+export type ExportRequest = { view: string, by?: Array<string>, measures?: Array<string>, columns?: Array<string>, };
+
+export type Field = { name: string, description: string, kind: FieldKind, unit: Unit | null, role: Role | null, };
+
+export type FieldKind = "number" | "bool" | "address" | "text" | "json" | "stack" | "mixed";
+
+export type Find = { pattern: string, after?: number, };
+
+export type Finding = { kind: string, severity: FindingSeverity, title: string, evidence: string,
+/**
+ * As it would be typed into a shell.
+ */
+command: string, link: Link, };
+
+export type FindingSeverity = "note" | "problem";
+
+export type FlameAnswer = { unit: Unit, total_metric: number, count: number, broken_percent: number,
+/**
+ * The sampling event that is shown, then the others.
+ */
+events: Array<string>,
+/**
+ * The conditions that it took to leave only rows that add up.
+ */
+narrowed_to: Array<string>, when_range: [number, number],
+/**
+ * The callers of the node that fills the graph, that node, and what is wide enough of its subtree.
+ */
+frames: Array<FlameFrame>,
+/**
+ * The cost under that node that matches the search.
+ */
+matched: number, };
+
+export type FlameFrame = { node: number, depth: number,
+/**
+ * Its left edge and its width, as shares of the node that fills the graph.
+ */
+x: number, width: number, name: string, inc: number, exc: number, matches: boolean,
+/**
+ * In a diff, by how much `inc` grew.
+ */
+change: number | null, };
+
+export type FlameRequest = {
+/**
+ * The node that fills the graph.
+ */
+node: number, width: number, search?: string,
+/**
+ * A view; by default the main one.
+ */
+source?: string, weight?: string, event?: string, patterns?: Partial<Patterns>, drills?: Array<Drill>, flatten?: boolean,
+/**
+ * The second trace less the first.
+ */
+diff?: boolean, shape?: Shape, focus?: string, };
+
+export type Found = { node: number, row: number, };
+
+/**
+ * What the frames of its stacks are.
+ */
+export type Frames = "code" | "types" | "names";
+
+export type Graph = { kind: GraphKind, by: string | null,
+/**
+ * For lanes: the label of the last part of a row, where that is drawn apart.
+ */
+tail: string | null, };
+
+export type GraphKind = "area" | "line" | "lanes" | "marks";
+
+/**
+ * Each is the name of a view.
+ */
+export type Landmarks = { processes: string, marks: string, counters: string,
+/**
+ * Records of every kind.
+ */
+records: string, samples: string, sampled_cpu: string, scheduled_cpu: string, waits: string, thread_states: string, heap_by_owner: string, heap_by_dominator: string, set_costs: string, build_overview: string, build_serial: string, build_steps: string, };
+
+export type Lane = { name: string, condition: string,
+/**
+ * Each with its start, its end and its position in `labels`.
+ */
+segments: Array<[number, number, number]>, };
+
+export type Lanes = { total: number, labels: Array<string>, lanes: Array<Lane>, };
+
+export type LanesRequest = {
+/**
+ * Neighbours are merged at this many pixels.
+ */
+width: number, view: string,
+/**
+ * A stack column takes one level for each frame.
+ */
+by?: Array<string>,
+/**
+ * The keys of the groups from the top down.
+ */
+path?: Array<string>, };
+
+/**
+ * Where the viewer shows more.
+ */
+export type Link = { page: LinkedPage, view: string | null, pid: number | null, tid: number | null, focus: string | null, };
+
+export type LinkedPage = "overview" | "view" | "stacks" | "chain" | "heap" | "build";
+
+export type Machine = { name: string | null,
+/**
+ * The system and its version, such as `Windows 10.0.19045` or `Linux 6.1.0`.
+ */
+os: string | null, arch: string | null, cpus: number | null, memory_bytes: number | null, };
+
+/**
+ * For a route whose request has no members of its own.
+ */
+export type Nothing = unknown;
+
+export type ObjectRequest = {
+/**
+ * A number, an address or a type.
+ */
+object: string, };
+
+export type OutlierRequest = { traces: Array<string>, };
+
+export type Page = { offset?: number, limit?: number, sort?: Sort, };
+
+export type PatternFault = { list: string, column: number, };
+
+/**
+ * PerfView's GroupPats, FoldPats, IncPats, ExcPats and Fold%.
+ */
+export type Patterns = {
+/**
+ * Lists of rules, applied as one. Each may begin with a `[comment]`.
+ */
+group: Array<string>, fold: string, include: string, exclude: string, fold_percent: number, };
+
+/**
+ * `sort.column` is one of the measures; any other name sorts by the labels.
+ */
+export type PivotRequest = { measures: Array<string>, view: string,
+/**
+ * A stack column takes one level for each frame.
+ */
+by?: Array<string>,
+/**
+ * The keys of the groups from the top down.
+ */
+path?: Array<string>, };
+
+export type Preset = { name: string, description: string, };
+
+export type PresetRequest = { name: string, };
+
+export type PresetRules = { rules: string, };
+
+export type PriorityRequest = {
+/**
+ * These rules go before the usual ones.
+ */
+list: string, };
+
+/**
+ * This is in the JSON of `tracewell info` too.
+ */
+export type Problem = { name: string, severity: "info" | "warning" | "loss", count: number, message: string, remedy: string | null, start_ns: number | null, end_ns: number | null, };
+
+export type ProcessCost = { name: string | null, pid: number | null, cpu_ns: number | null, command_line: string | null, };
+
+export type Progress = { stage: string, done: number, total: number, };
+
+/**
+ * The JSON in `<script type="application/json" id="report">`. The page then makes no request.
+ */
+export type Report = { title: string, machine: Machine, command: string | null, origin_unix_ns: number | null, duration_ns: number, records: number, lost_events: number, diagnostics: Array<Problem>, findings: Array<ReportedFinding>, cpu: Timeline, processes: Array<ProcessCost>, unit: Unit, total_metric: number, frames: Array<FlameFrame>, };
+
+export type ReportedFinding = { severity: FindingSeverity, title: string, evidence: string, command: string, };
+
+/**
+ * The part that a column plays in its row. A table has at most one column in each role.
+ */
+export type Role = "start" | "end" | "length" | "end_of_interval" | "spread" | "weight" | "reading" | "count" | "stack" | "thread" | "process" | "sample_kind" | "idle" | "event_fields" | "action" | "object_type" | "large_object" | "scenario" | "depth";
+
+export type RowsRequest = { columns?: Array<string>, view: string,
+/**
+ * A stack column takes one level for each frame.
+ */
+by?: Array<string>,
+/**
+ * The keys of the groups from the top down.
+ */
+path?: Array<string>, };
+
+export type SaveRequest = { layout: string, notes: string, };
+
+/**
+ * Which rows.
+ */
+export type Scope = {
+/**
+ * 1 for the second of two traces that are compared.
+ */
+trace?: number, from_ns?: number, to_ns?: number,
+/**
+ * Pids or names.
+ */
+processes?: Array<string>,
+/**
+ * Each `COLUMN OP VALUE`, as on the command line. A leading `not ` negates one.
+ */
+where?: Array<string>, };
+
+export type Series = { name: string,
+/**
+ * For filtering to its rows; none for the rest together.
+ */
+condition: string | null,
+/**
+ * A line has none where there is no reading.
+ */
+values: Array<number | null>, };
+
+export type Shape = "by-name" | "tree" | "inverted" | "callers" | "callees" | "caller-callee" | "module" | "line" | "overweight";
+
+export type Sort = { column: string, descending: boolean, };
+
+export type SourceAnswer = { files: Array<SourceFile>, unit: Unit, total_metric: number, count: number, broken_percent: number,
+/**
+ * The sampling event that is shown, then the others.
+ */
+events: Array<string>,
+/**
+ * The conditions that it took to leave only rows that add up.
+ */
+narrowed_to: Array<string>, when_range: [number, number], };
+
+export type SourceFile = { function: string,
+/**
+ * As the compiler saw it.
+ */
+file: string,
+/**
+ * Where it was found, if it was.
+ */
+origin: string | null,
+/**
+ * Whether it is the version that was compiled, where that can be told.
+ */
+matches: boolean | null, tried: Array<string>, lines: Array<AnnotatedLine>, };
+
+export type SqlRequest = { query: string, };
+
+export type StackRequest = {
+/**
+ * A view; by default the main one.
+ */
+source?: string, weight?: string, event?: string, patterns?: Partial<Patterns>, drills?: Array<Drill>, flatten?: boolean,
+/**
+ * The second trace less the first.
+ */
+diff?: boolean, shape?: Shape, focus?: string, };
+
+export type StackTable = { unit: Unit, total_metric: number, count: number, broken_percent: number,
+/**
+ * The sampling event that is shown, then the others.
+ */
+events: Array<string>,
+/**
+ * The conditions that it took to leave only rows that add up.
+ */
+narrowed_to: Array<string>, when_range: [number, number], fields: Array<Field>, rows: Array<Array<Cell>>,
+/**
+ * How many rows there are on all pages.
+ */
+total: number, };
+
+export type StackTableRequest = {
+/**
+ * A regular expression for the names.
+ */
+search?: string,
+/**
+ * A view; by default the main one.
+ */
+source?: string, weight?: string, event?: string, patterns?: Partial<Patterns>, drills?: Array<Drill>, flatten?: boolean,
+/**
+ * The second trace less the first.
+ */
+diff?: boolean, shape?: Shape, focus?: string, };
+
+/**
+ * The rows that show. They also have `node`, `depth` and `expandable`.
+ */
+export type StackTree = { open: Array<number>, found: Found | null, unit: Unit, total_metric: number, count: number, broken_percent: number,
+/**
+ * The sampling event that is shown, then the others.
+ */
+events: Array<string>,
+/**
+ * The conditions that it took to leave only rows that add up.
+ */
+narrowed_to: Array<string>, when_range: [number, number], fields: Array<Field>, rows: Array<Array<Cell>>,
+/**
+ * How many rows there are on all pages.
+ */
+total: number, };
+
+export type Summary = {
+/**
+ * One for each open trace.
+ */
+titles: Array<string>, diagnostics: Array<Problem>, views: Array<View>,
+/**
+ * Their `processes` choose the roots of the build.
+ */
+build_views: Array<TableView>, landmarks: Landmarks,
+/**
+ * The view whose stacks show first.
+ */
+main_source: string, presets: Array<Preset>,
+/**
+ * From an earlier `save`.
+ */
+layout: string | null, source: string, machine: Machine, command: string | null, notes: string | null, origin_unix_ns: number | null,
+/**
+ * Where a trimmed trace begins; `duration_ns` still counts from the origin.
+ */
+start_ns: number, duration_ns: number, records: number, lost_events: number, enabled: Array<string> | null, sample_interval_ns: number | null, };
+
+/**
+ * It is answered when the search is done. Poll `progress` meanwhile.
+ */
+export type SymbolRequest = { microsoft: boolean, symbol_path: string, };
+
+export type Table = { fields: Array<Field>, rows: Array<Array<Cell>>,
+/**
+ * How many rows there are on all pages.
+ */
+total: number, };
+
+/**
+ * What a table of a view needs.
+ */
+export type TableView = { name: string, title: string, question: string, fields: Array<Field>, main_columns: Array<string>, };
+
+export type Timeline = { from_ns: number, to_ns: number,
+/**
+ * What the values are, such as "CPUs busy".
+ */
+label: string, unit: Unit, series: Array<Series>, };
+
+export type TimelineRequest = {
+/**
+ * How many steps.
+ */
+width: number, split?: string | null,
+/**
+ * So many of the largest series come first, then the rest as one.
+ */
+top?: number | null, view: string,
+/**
+ * A stack column takes one level for each frame.
+ */
+by?: Array<string>,
+/**
+ * The keys of the groups from the top down.
+ */
+path?: Array<string>, };
+
+/**
+ * Node 0 is the top, and the numbers of nodes hold for one query.
+ */
+export type TreeRequest = { open: Array<number>,
+/**
+ * Also opens the hottest path below this node.
+ */
+hot?: number,
+/**
+ * Also opens the way to the next match.
+ */
+find?: Find,
+/**
+ * A view; by default the main one.
+ */
+source?: string, weight?: string, event?: string, patterns?: Partial<Patterns>, drills?: Array<Drill>, flatten?: boolean,
+/**
+ * The second trace less the first.
+ */
+diff?: boolean, shape?: Shape, focus?: string, };
+
+export type TrendRequest = { traces: Array<string>, by: string, focus?: string, };
+
+export type Unit = "identifier" | "count" | "time" | "duration" | "bytes" | "percent";
+
+export type View = { group: string, rows: number,
+/**
+ * `rows` is only a guess, since counting would be slow.
+ */
+is_estimate: boolean, empty: Advice | null, caveats: Array<Advice>,
+/**
+ * Whether its rows were really recorded with stacks.
+ */
+has_stacks: boolean,
+/**
+ * Whether the stack window lists it as a source.
+ */
+offers_stacks: boolean, frames: Frames,
+/**
+ * The view whose graph shows when the cost of its stacks fell.
+ */
+stack_graph: string,
+/**
+ * The levels of its tree of groups.
+ */
+default_by: Array<string>, default_measures: Array<string>, graph: Graph | null, name: string, title: string, question: string, fields: Array<Field>, main_columns: Array<string>, };
 
 export interface Routes {
-  summary: [
-    { trace?: number },
-    {
-      titles: string[]; // one for each open trace
-      machine: {
-        name: string | null;
-        os: string | null;
-        arch: string | null;
-        cpus: number | null;
-        memory_bytes: number | null;
-      };
-      source: string;
-      command: string | null;
-      origin_unix_ms: number | null;
-      duration_ns: number;
-      records: number;
-      lost_events: number;
-      diagnostics: {
-        name: string;
-        severity: "info" | "warning" | "loss";
-        count: number;
-        message: string;
-        remedy: string | null;
-        start_ns: number | null;
-        end_ns: number | null;
-      }[];
-      views: View[];
-      main_source: string; // the view whose stacks show first
-      build_views: BuildView[]; // for `rows` and `export`; `processes` chooses the roots of the build
-      presets: { name: string; description: string }[];
-      saved: { layout: string; notes: string } | null; // from an earlier `save`
-    },
-  ];
-  findings: [Scope, Finding[]];
-  /** `view` may also be "all_events": the rows of every table in time order, as time_ns process pid tid cpu provider event fields stack.
-   * Where a view has `fields`, any member of it may be used as a column, here and in conditions, keys and measures. */
-  rows: [Scope & Page & { view: string; columns?: string[] }, Table];
-  /** The children of one pivot node; `path` holds the keys from the top down to it. A stack column takes one level for each frame.
-   * Measures are count, sum(COL), min(COL), max(COL), mean(COL), p50(COL), p99(COL) and so on; sort.column is a measure or "name".
-   * A row that is not expandable has only plain rows under it: ask `rows` with the same `by` and its `path`. */
-  pivot: [
-    Scope & Page & { view: string; by: string[]; measures: string[]; path: string[] },
-    {
-      measures: Field[];
-      total: number;
-      totals: Cell[];
-      rows: {
-        key: string;
-        label: Cell;
-        column: string;
-        condition: string;
-        expandable: boolean;
-        values: Cell[];
-      }[];
-    },
-  ];
-  // `rows`, `timeline` and `lanes` also take { by: string[]; path: string[] }, to cover only a pivot node: use it to highlight a selection.
-  /** The largest `top` series by `split`, then "other". `label` says what the values are, such as "CPUs busy" or "bytes per second".
-   * A line has null where there is no reading. */
-  timeline: [
-    Scope & { view: string; buckets: number; split?: string | null; top?: number },
-    {
-      from_ns: number;
-      to_ns: number;
-      label: string;
-      unit: Unit;
-      series: { name: string; condition: string | null; values: (number | null)[] }[];
-    },
-  ];
-  /** A lane for each value of `split` (the busiest `limit` from `offset`), with neighbours merged at a resolution of `width` pixels.
-   * A segment is [start_ns, end_ns, index in labels]. slices by cpu are labelled with processes; cpu_precise by tid with running, ready or waiting. */
-  lanes: [
-    Scope & { view: string; width: number; split: string; offset?: number; limit?: number },
-    {
-      total: number;
-      labels: string[];
-      lanes: { name: string; condition: string; segments: [number, number, number][] }[];
-    },
-  ];
-  build_parallelism: [Scope & { buckets: number }, Routes["timeline"][1]];
-  /** The descendants of a process are packed in the rows beneath it. */
-  build_bars: [
-    Scope & { width: number; offset: number; limit: number },
-    { total_rows: number; rows: ProcessBar[][] },
-  ];
-  /** Trace 0 against trace 1. */
-  build_compare: [Scope & Page, Table];
-  /** A row for each value of the label `by`: that label, traces inc spread exc inc_percent. */
-  fleet_trend: [SetScope & Page & { by: string; focus?: string }, Table];
-  /** trace host build date name cost usual */
-  fleet_outliers: [SetScope & Page, Table];
-  /** name base test change change_percent noise significant. `base` and `test` are conditions on the traces. */
-  fleet_difference: [SetScope & Page & { base: string[]; test: string[] }, Table];
-  /** type count bytes retained_bytes retained_percent */
-  heap_types: [Scope & Page, Table];
-  /** `object` is a number, an address or a type. `role` is owner, object, referrer or referent. */
-  heap_object: [Scope & Page & { object: string }, Table];
-  /** A `list` replaces the usual rules, which are the answer. */
-  heap_priorities: [{ list?: string }, { default: string }];
-  preset: [Scope & { name: string }, { rules: string }];
-  /** caller-callee adds `role`; line adds `file` and `line`; in a diff by-name adds base_exc test_exc base_inc test_inc. `search` is a regular expression. */
-  stack_table: [
-    StackQuery &
-      Page & {
-        view: "by-name" | "module" | "line" | "caller-callee" | "overweight";
-        focus?: string;
-        search?: string;
-      },
-    StackInfo & Table,
-  ];
-  /** The visible rows of a tree, given the open nodes; adds `node`, `depth` and `expandable`. Node 0 is the top, and ids hold for one query.
-   * `hot` also opens the hottest path below that node; `find` also opens the way to the next match after `after`, and gives its row. */
-  stack_tree: [
-    StackQuery & Tree & Page & { open: number[]; hot?: number; find?: { pattern: string; after?: number } },
-    StackInfo & Table & { open: number[]; found: { node: number; row: number } | null },
-  ];
-  /** The callers of `node` and its subtree, without what is under a pixel. x and width are shares of `node`. */
-  flame: [
-    StackQuery & Tree & { node: number; width: number; search?: string },
-    StackInfo & {
-      matched: number;
-      frames: {
-        node: number;
-        depth: number;
-        x: number;
-        width: number;
-        name: string;
-        inc: number;
-        exc: number;
-        matches: boolean;
-        change: number | null; /* in a diff: of inc */
-      }[];
-    },
-  ];
-  source: [
-    StackQuery & { focus: string },
-    StackInfo & {
-      files: {
-        file: string;
-        origin: string | null;
-        matches: boolean | null;
-        tried: string[];
-        lines: { line: number; text: string | null; exc: number | null; inc: number | null }[];
-      }[];
-    },
-  ];
-  /** Looks up symbols again, and answers when it is done; poll `progress` meanwhile. */
-  load_symbols: [
-    { trace?: number; microsoft: boolean; symbol_path: string },
-    Table /* module path samples frames named_frames symbol_file tried */,
-  ];
-  progress: [Record<string, never>, { stage: string; done: number; total: number }];
-  /** Rows in tree order. A `thread` row says who was waited for; the others say how its parent thread spent that time. */
-  chain: [
-    Scope & { tid?: number },
-    {
-      verdict: string;
-      steps: {
-        depth: number;
-        kind: "thread" | "running" | "ready" | "blocked" | "unknown";
-        what: string;
-        process: string | null;
-        pid: number | null;
-        tid: number | null;
-        duration_ns: number;
-        percent: number;
-        stack: string[] | null;
-      }[];
-    },
-  ];
-  /** Tables and columns for completion are the views and their fields. */
-  sql: [Scope & { query: string } & Page, Table];
-  /** These answer with a file. export takes the body of `rows`, or with `measures` a flat pivot, and gives CSV. save gives a .twl. */
-  export: [Scope & { view: string; by?: string[]; measures?: string[]; columns?: string[] }, Blob];
-  save: [{ trace?: number; layout: string; notes: string }, Blob];
-}
-
-/** `convert -o report.html` inlines the same script and style, with this as JSON in <script type="application/json" id="report">.
- * The page then makes no request, and shows the overview, the findings and the flame graph (which zooms and searches on its own). */
-export interface Report {
-  summary: Routes["summary"][1];
-  findings: Finding[];
-  cpu: Routes["timeline"][1];
-  processes: Table;
-  flame: Routes["flame"][1];
+  summary: [Scope & Page & Nothing, Summary];
+  findings: [Scope & Page & Nothing, Array<Finding>];
+  chain: [Scope & Page & ChainRequest, ChainAnswer];
+  load_symbols: [Scope & Page & SymbolRequest, Table];
+  progress: [Scope & Page & Nothing, Progress];
+  rows: [Scope & Page & RowsRequest, Table];
+  pivot: [Scope & Page & PivotRequest, Branches];
+  timeline: [Scope & Page & TimelineRequest, Timeline];
+  lanes: [Scope & Page & LanesRequest, Lanes];
+  sql: [Scope & Page & SqlRequest, Table];
+  build_parallelism: [Scope & Page & Drawing, Timeline];
+  build_bars: [Scope & Page & Drawing, Bars];
+  build_compare: [Scope & Page & Nothing, Table];
+  fleet_trend: [Scope & Page & TrendRequest, Table];
+  fleet_outliers: [Scope & Page & OutlierRequest, Table];
+  fleet_difference: [Scope & Page & DifferenceRequest, Table];
+  heap_types: [Scope & Page & Nothing, Table];
+  heap_object: [Scope & Page & ObjectRequest, Table];
+  heap_priorities: [Scope & Page & PriorityRequest, null];
+  preset: [Scope & Page & PresetRequest, PresetRules];
+  stack_table: [Scope & Page & StackTableRequest, StackTable];
+  stack_tree: [Scope & Page & TreeRequest, StackTree];
+  flame: [Scope & Page & FlameRequest, FlameAnswer];
+  source: [Scope & Page & StackRequest, SourceAnswer];
+  export: [Scope & Page & ExportRequest, Blob];
+  save: [Scope & Page & SaveRequest, Blob];
 }

@@ -1,17 +1,16 @@
 // One of the build's reports, or the comparison of two builds.
 
 import { useState } from "preact/hooks";
-import type { BuildView, Field } from "../api/types";
+import type { Field, Sort, TableView } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { Bar, fieldColumn } from "../grid/cells";
 import { type Column, Grid } from "../grid/Grid";
-import { rangeOf, rowActions } from "../grid/RowDetails";
+import { rowActions } from "../grid/RowDetails";
 import { usePage } from "../grid/usePage";
 import { formatTime, signed } from "../model/format";
 import { CLOCK_FROM_NS } from "../model/range";
 import { type Row, rowAt, rowsOf } from "../model/table";
-import type { Sort } from "../state/layout";
-import { duration, layout } from "../state/store";
+import { layout, wholeRange } from "../state/store";
 import { buildScope, pickedRow } from "./query";
 
 const MILLISECOND_NS = 1e6;
@@ -32,7 +31,7 @@ const COMPARED = [
 function column(field: Field, sample: Row[]): Column<Row> {
   const plain = fieldColumn(field, sample);
   const value = (row: Row) => row.number(field.name) ?? 0;
-  if (field.name === "percent")
+  if (field.unit === "percent")
     return {
       ...plain,
       width: 110,
@@ -42,7 +41,7 @@ function column(field: Field, sample: Row[]): Column<Row> {
   if (field.unit === "time")
     return {
       ...plain,
-      text: (row) => formatTime(value(row), MILLISECOND_NS, duration.value >= CLOCK_FROM_NS),
+      text: (row) => formatTime(value(row), MILLISECOND_NS, wholeRange.value[1] >= CLOCK_FROM_NS),
     };
   if (!field.name.endsWith("change_ns")) return plain;
   const text = (row: Row) => signed(plain.text(row));
@@ -52,7 +51,7 @@ function column(field: Field, sample: Row[]): Column<Row> {
 
 interface Props {
   /** Without one, the two traces are compared. */
-  view?: BuildView;
+  view?: TableView;
   where: string[];
   onZoom: (row: Row) => void;
 }
@@ -86,7 +85,7 @@ export function BuildTable({ view, where, onZoom }: Props) {
       onActivate={onZoom}
       menu={(row) => [
         [
-          rangeOf(row) !== null && { label: "Zoom to it", aside: "Enter", run: () => onZoom(row) },
+          row.range() !== null && { label: "Zoom to it", aside: "Enter", run: () => onZoom(row) },
           ...rowActions(row),
         ],
       ]}

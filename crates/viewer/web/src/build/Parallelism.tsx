@@ -4,27 +4,26 @@ import { useQuery } from "../api/useQuery";
 import { Chart, Legend, chartTooltip } from "../graphs/Chart";
 import { BUCKETS } from "../graphs/SeriesGraph";
 import { type Point, TimeSurface, placement } from "../graphs/TimeSurface";
-import { rangeOf } from "../grid/RowDetails";
 import { formatDuration } from "../model/format";
 import { span } from "../model/range";
 import { rowsOf } from "../model/table";
-import { graphScope, scopeOf, update, visibleRange } from "../state/store";
+import { graphScope, landmark, scopeOf, update, visibleRange } from "../state/store";
 import { Pending } from "../ui/messages";
 import { TooltipLine } from "../ui/Tooltip";
 
 const MOST_SHADED = 300;
 
 export function Parallelism({ yieldsWheel }: { yieldsWheel?: boolean }) {
-  const { data, error } = useQuery("build_parallelism", { ...graphScope.value, buckets: BUCKETS });
+  const { data, error } = useQuery("build_parallelism", { ...graphScope.value, width: BUCKETS });
   const serial = useQuery("rows", {
     ...scopeOf(null),
-    view: "build_serial",
+    view: landmark("build_serial"),
     columns: ["name", "start_ns", "end_ns"],
     sort: { column: "duration_ns", descending: true },
     limit: MOST_SHADED,
   }).data;
   const stretches = (serial ? rowsOf(serial) : []).flatMap((row) => {
-    const range = rangeOf(row);
+    const range = row.range();
     return range ? [{ range, name: row.text("name") }] : [];
   });
   const stretchAt = (time: number) => stretches.find(({ range }) => time >= range[0] && time < range[1]);

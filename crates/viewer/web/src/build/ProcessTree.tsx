@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ask } from "../api/client";
-import type { ProcessBar, Scope } from "../api/types";
+import type { Bar, Scope } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { RowsTrack } from "../graphs/RowsTrack";
 import { type Point, TimeSurface } from "../graphs/TimeSurface";
@@ -10,7 +10,7 @@ import { toolColor } from "../model/colors";
 import { formatDuration, formatRange } from "../model/format";
 import { type Range, shareOf } from "../model/range";
 import { type Row, rowsOf } from "../model/table";
-import { graphScope, scopeOf, update, visibleRange } from "../state/store";
+import { graphScope, landmark, scopeOf, update, visibleRange } from "../state/store";
 import { isDark, themeValue } from "../state/theme";
 import { Tabs } from "../ui/controls";
 import { NARROWEST_LABELLED_PX, fillClipped, useCanvas, useSize } from "../ui/hooks";
@@ -32,9 +32,9 @@ const LETTER_PX = 6.4;
 const REACH_PX = 2;
 const CHAIN_COLOR = "#c8432f";
 
-const lifeOf = (bar: ProcessBar): Range => [bar.from_ns, bar.to_ns];
+const lifeOf = (bar: Bar): Range => [bar.from_ns, bar.to_ns];
 /** A pid may be reused, so the times must meet too. */
-const isOf = (bar: ProcessBar, row: Row | null) =>
+const isOf = (bar: Bar, row: Row | null) =>
   row !== null &&
   bar.pid !== null &&
   bar.pid === row.number("pid") &&
@@ -50,14 +50,14 @@ interface Look {
 }
 
 /** The name, and as much of the end of the arguments as there is room for: compilers have their files there. */
-function labelOf({ name, count, detail = "" }: ProcessBar, room: number): string {
+function labelOf({ name, count, detail = "" }: Bar, room: number): string {
   if (count > 1) return `${name} and others`;
   const letters = Math.floor(room / LETTER_PX) - name.length - 4;
   if (detail.length <= letters) return `${name}  ${detail}`.trim();
   return letters > 4 ? `${name}  …${detail.slice(-letters)}` : name;
 }
 
-function paintRow(context: CanvasRenderingContext2D, bars: ProcessBar[], y: number, look: Look) {
+function paintRow(context: CanvasRenderingContext2D, bars: Bar[], y: number, look: Look) {
   const { range, rowPx, width } = look;
   const ink = context.strokeStyle;
   let current = "";
@@ -78,7 +78,7 @@ function paintRow(context: CanvasRenderingContext2D, bars: ProcessBar[], y: numb
   }
 }
 
-function BarTooltip({ bar }: { bar: ProcessBar }) {
+function BarTooltip({ bar }: { bar: Bar }) {
   const name =
     bar.count > 1 ? `${bar.count} processes, the longest ${bar.name}` : `${bar.name} (${bar.pid ?? "?"})`;
   return (
@@ -92,10 +92,10 @@ function BarTooltip({ bar }: { bar: ProcessBar }) {
   );
 }
 
-async function showStep(bar: ProcessBar): Promise<void> {
+async function showStep(bar: Bar): Promise<void> {
   const steps = await ask("rows", {
     ...scopeOf(lifeOf(bar)),
-    view: "build_steps",
+    view: landmark("build_steps"),
     where: [`pid = ${bar.pid}`],
     limit: 1,
   });

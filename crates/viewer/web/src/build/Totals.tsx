@@ -21,7 +21,7 @@ export function Totals({ total }: { total?: Row }) {
           total?.cell(name) !== null && (
             <div key={name} data-figure={name}>
               <dt>{title}</dt>
-              <dd>{formatCell(total?.cell(name), field?.unit) || "–"}</dd>
+              <dd>{formatCell(total?.cell(name), field) || "–"}</dd>
             </div>
           )
         );

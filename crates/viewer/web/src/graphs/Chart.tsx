@@ -3,10 +3,11 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import uPlot from "uplot";
+import type { Timeline } from "../api/types";
 import { colorOf } from "../model/colors";
 import { formatNumber, formatRound, formatTime } from "../model/format";
 import type { Range } from "../model/range";
-import { type Timeline, type Values, bucketAt, closedLine, edges, extent, stacked } from "../model/series";
+import { type Values, bucketAt, closedLine, edges, extent, stacked } from "../model/series";
 import { useSize } from "../ui/hooks";
 import { TooltipLine } from "../ui/Tooltip";
 

@@ -1,18 +1,19 @@
 // Counters differ in size by many powers of ten, so each has a row and a scale of its own.
 
 import { useMemo, useState } from "preact/hooks";
-import type { Page } from "../api/types";
+import type { Page, Timeline, View } from "../api/types";
 import { useQuery } from "../api/useQuery";
-import { counterUnit, splitCounter } from "../model/counters";
-import { escapeRegex, formatCell } from "../model/format";
-import type { Timeline } from "../model/series";
-import { duration, scopeOf, settledRange, visibleRange } from "../state/store";
+import { splitCounter } from "../model/counters";
+import { MIXED, escapeRegex, formatCell } from "../model/format";
+import { fieldInRole, hasField } from "../model/table";
+import { scopeOf, settledRange, visibleRange, wholeRange } from "../state/store";
 import { Pending, Placeholder } from "../ui/messages";
 import { useScroll } from "../ui/useScroll";
 import { Chart, Legend, chartTooltip } from "./Chart";
 import { RowsTrack } from "./RowsTrack";
 import type { GraphProps } from "./SeriesGraph";
 import { type Point, TimeSurface } from "./TimeSurface";
+import { useCounterUnits } from "./useCounterUnits";
 
 const ROW_PX = 40;
 const FETCH_STEP = 8;
@@ -22,30 +23,38 @@ const MOST_PROCESSES = 6;
 const BUCKETS = 600;
 const USUAL_INTERVAL_NS = 1e9;
 
-type Props = Omit<GraphProps, "split">;
+type Props = Omit<GraphProps, "view" | "split"> & { view: View };
+
+/** The column that tells one counter from another. */
+const nameColumn = (view: View) => view.graph?.by ?? "";
 
 /** The counters in name order, and a scope wide enough to hold the readings on either side of what is in view. */
 function useCounters({ view, where, highlight }: Props, page: Page) {
   const { by = [], path = [] } = highlight ?? {};
+  const time = fieldInRole(view.fields, "start")?.name ?? "";
+  const ofProcesses = hasField(view.fields, "pid") ? ["max(pid)"] : [];
   const list = useQuery("pivot", {
     ...scopeOf(null),
-    ...{ view, where, path, ...page },
-    by: [...by.slice(0, path.length), "name"],
-    measures: ["max(pid)", "count", "min(time_ns)", "max(time_ns)"],
+    ...{ view: view.name, where, path, ...page },
+    by: [...by.slice(0, path.length), nameColumn(view)],
+    measures: ["count", `min(${time})`, `max(${time})`, ...ofProcesses],
     sort: { column: "name", descending: false },
   });
-  const counters = (list.data?.rows ?? []).map(({ label, condition, values: [pid, count, first, last] }) => ({
-    name: formatCell(label),
-    note: pid === null ? "" : "mean of the processes",
-    condition,
-    interval: (Number(last) - Number(first)) / Math.max(1, Number(count) - 1),
-  }));
+  const counters = (list.data?.rows ?? []).map(
+    ({ label, condition, values: [count, first, last, pid = null] }) => ({
+      name: formatCell(label, MIXED),
+      note: pid === null ? "" : "mean of the processes",
+      condition,
+      interval: (Number(last) - Number(first)) / Math.max(1, Number(count) - 1),
+    }),
+  );
   const margin = Math.round(2 * Math.max(USUAL_INTERVAL_NS, ...counters.map(({ interval }) => interval)));
+  const [start, end] = wholeRange.value;
   const [from, to] = settledRange.value;
   return {
     list,
     counters,
-    scope: scopeOf([Math.max(0, from - margin), Math.min(duration.value + 1, to + margin)]),
+    scope: scopeOf([Math.max(start, from - margin), Math.min(end + 1, to + margin)]),
   };
 }
 
@@ -66,18 +75,23 @@ function EveryCounter({ view, where = [], onFilter, yieldsWheel }: Props) {
   const limit = Math.min(MOST_SERIES, FETCH_STEP + Math.ceil(scroll.height / ROW_PX) + 1);
   const { list, counters, scope } = useCounters({ view, where }, { offset, limit });
   if (list.data && list.data.total !== total) setTotal(list.data.total);
-  const listed = `name ~ ^(${counters.map(({ name }) => escapeRegex(name)).join("|")})$`;
-  const question = { ...scope, view, where: [...where, listed], split: "name", buckets: BUCKETS };
+  const units = useCounterUnits(view);
+  const split = nameColumn(view);
+  const listed = `${split} ~ ^(${counters.map(({ name }) => escapeRegex(name)).join("|")})$`;
+  const question = { ...scope, view: view.name, where: [...where, listed], split, width: BUCKETS };
   const { data, error } = useQuery(
     "timeline",
-    counters.length > 0 ? { ...question, top: MOST_SERIES } : null,
+    counters.length > 0 && units ? { ...question, top: MOST_SERIES } : null,
   );
   const timelines = useMemo(
     () =>
       new Map<string, Timeline>(
-        data?.series.map((one) => [one.name, { ...data, unit: counterUnit(one.name), series: [one] }]),
+        data?.series.map((one) => [
+          one.name,
+          { ...data, unit: units?.get(one.name) ?? data.unit, series: [one] },
+        ]),
       ),
-    [data],
+    [data, units],
   );
 
   const counterAt = (index: number) => counters[index - (list.asked?.offset ?? 0)];
@@ -125,25 +139,26 @@ function EveryCounter({ view, where = [], onFilter, yieldsWheel }: Props) {
 /** The counter of the selected row, with a line for each of the largest processes if it describes processes. */
 function OneCounter({ view, where, highlight }: Props) {
   const { list, counters, scope } = useCounters({ view, where, highlight }, { limit: 1 });
+  const units = useCounterUnits(view);
   const name = counters[0]?.name ?? "";
   const question = {
     ...scope,
     ...highlight,
-    view,
+    view: view.name,
     where,
-    buckets: BUCKETS,
-    split: "process",
+    width: BUCKETS,
+    split: hasField(view.fields, "process") ? "process" : nameColumn(view),
     top: MOST_PROCESSES,
   };
-  const { data, error } = useQuery("timeline", list.loading ? null : question);
+  const { data, error } = useQuery("timeline", list.loading || !units ? null : question);
   const timeline = useMemo(
     () =>
       data && {
         ...data,
-        unit: counterUnit(name),
+        unit: units?.get(name) ?? data.unit,
         series: data.series.map((one) => (one.name === "unknown" ? { ...one, name } : one)),
       },
-    [data, name],
+    [data, name, units],
   );
   return (
     <div class="track one-counter">
@@ -163,5 +178,9 @@ function OneCounter({ view, where, highlight }: Props) {
 
 export function Counters(props: Props) {
   const { by, path = [] } = props.highlight ?? {};
-  return by?.slice(0, path.length).includes("name") ? <OneCounter {...props} /> : <EveryCounter {...props} />;
+  return by?.slice(0, path.length).includes(nameColumn(props.view)) ? (
+    <OneCounter {...props} />
+  ) : (
+    <EveryCounter {...props} />
+  );
 }

@@ -1,12 +1,13 @@
 // A lane for each CPU, thread, process or kind of span.
 
 import { useRef, useState } from "preact/hooks";
-import type { Routes } from "../api/types";
+import type { Lane, View } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { Path } from "../grid/cells";
 import { colorOf } from "../model/colors";
 import { columnTitle, formatDuration, formatRange } from "../model/format";
 import { type Range, shareOf } from "../model/range";
+import { fieldInRole } from "../model/table";
 import { showChain } from "../state/navigate";
 import { graphScope, update, visibleRange } from "../state/store";
 import { fillClipped, useCanvas, useSize } from "../ui/hooks";
@@ -16,9 +17,6 @@ import { useScroll } from "../ui/useScroll";
 import { RowsTrack } from "./RowsTrack";
 import type { GraphProps } from "./SeriesGraph";
 import { type Point, TimeSurface } from "./TimeSurface";
-
-type Answer = Routes["lanes"][1];
-type Lane = Answer["lanes"][number];
 
 const LANE_PX = 18;
 const FETCH_STEP = 16;
@@ -49,8 +47,8 @@ function paintLane(
   }
 }
 
-interface Props extends GraphProps {
-  split: string;
+interface Props extends Omit<GraphProps, "view" | "split"> {
+  view: View;
   /** The condition of the lane to mark. */
   current?: string;
   /** Shown in place of a lane's name. */
@@ -69,14 +67,17 @@ export function ThreadStateKey() {
   );
 }
 
-export function Lanes({ view, split, where, highlight, onFilter, current, caption }: Props) {
+export function Lanes({ view, where, highlight, onFilter, current, caption }: Props) {
+  const split = view.graph?.by ?? "";
+  // The names of actions are often paths or URLs.
+  const keepsEnds = fieldInRole(view.fields, "action")?.name === split;
   const [total, setTotal] = useState(0);
   const scroll = useScroll(total, LANE_PX);
   const surface = useRef<HTMLDivElement>(null);
   const { width } = useSize(surface);
   const offset = Math.floor(scroll.first / FETCH_STEP) * FETCH_STEP;
   const limit = FETCH_STEP + Math.ceil(scroll.height / LANE_PX / FETCH_STEP + 0.1) * FETCH_STEP;
-  const question = { ...graphScope.value, view, where, split, width: Math.ceil(width / 100) * 100 };
+  const question = { ...graphScope.value, view: view.name, where, width: Math.ceil(width / 100) * 100 };
   const { data, asked, error } = useQuery("lanes", width > 0 ? { ...question, offset, limit } : null);
   const part = useQuery(
     "lanes",
@@ -143,7 +144,7 @@ export function Lanes({ view, split, where, highlight, onFilter, current, captio
       disabled={!onFilter}
       onClick={() => lane && onFilter?.(lane.condition)}
     >
-      {lane && (caption ?? (split === "name" ? <Path text={lane.name} /> : nameOf(lane)))}
+      {lane && (caption ?? (keepsEnds ? <Path text={lane.name} /> : nameOf(lane)))}
     </button>
   ));
 

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
 import { formatTime } from "../model/format";
 import { CLOCK_FROM_NS, type Range, shareOf, ticks } from "../model/range";
-import { summary, visibleRange } from "../state/store";
+import { landmarkView, summary, visibleRange } from "../state/store";
 import { useSize } from "../ui/hooks";
 import { isNear, markLines, useMarks } from "./marks";
 import { type Point, TimeSurface, placement } from "./TimeSurface";
@@ -25,7 +25,7 @@ export function Ticks({ range }: { range: Range }) {
 
 /** The time axis, with the trace's marks. `children` fill the corner beside it. */
 export function Ruler({ children, yieldsWheel }: { children?: ComponentChildren; yieldsWheel?: boolean }) {
-  const { marks } = useMarks("marks");
+  const { marks } = useMarks(landmarkView("marks"));
   const tooltip = (point: Point) => {
     const loss = summary.value.diagnostics.find(
       ({ severity, start_ns, end_ns }) =>

@@ -1,4 +1,4 @@
-import type { PivotNode } from "../api/client";
+import type { PivotNode } from "../api/parts";
 import { useQuery } from "../api/useQuery";
 import { graphScope, visibleRange } from "../state/store";
 import { Pending } from "../ui/messages";
@@ -18,10 +18,20 @@ export interface GraphProps {
 
 interface Props extends GraphProps {
   top?: number;
+  kind?: "area" | "line";
 }
 
-export function SeriesGraph({ view, split, where, highlight, onFilter, top = 6, yieldsWheel }: Props) {
-  const question = { ...graphScope.value, view, where, split, top, buckets: BUCKETS };
+export function SeriesGraph({
+  view,
+  split,
+  where,
+  highlight,
+  onFilter,
+  top = 6,
+  kind = "area",
+  yieldsWheel,
+}: Props) {
+  const question = { ...graphScope.value, view, where, split, top, width: BUCKETS };
   const { data, error } = useQuery("timeline", question);
   const part = useQuery("timeline", highlight ? { ...question, ...highlight } : null);
   return (
@@ -32,7 +42,7 @@ export function SeriesGraph({ view, split, where, highlight, onFilter, top = 6, 
         tooltip={data && (({ time, pixel }) => chartTooltip(data, time, pixel))}
       >
         {data ? (
-          <Chart timeline={data} kind="area" range={visibleRange.value} highlight={part.data} />
+          <Chart timeline={data} kind={kind} range={visibleRange.value} highlight={part.data} />
         ) : (
           <Pending error={error} />
         )}

@@ -6,13 +6,13 @@ import { formatDuration } from "../model/format";
 import { type Range, clamp, ordered, panned, shareOf, span, timeAt, zoomed } from "../model/range";
 import {
   draftSelection,
-  duration,
   layout,
   moveTo,
   showEverything,
   summary,
   update,
   visibleRange,
+  wholeRange,
   zoomToSelection,
 } from "../state/store";
 import { drag } from "../ui/hooks";
@@ -93,8 +93,8 @@ export function TimeSurface({ isRuler, yieldsWheel, tooltip, onPick, children }:
     const { box, share } = locate(event);
     const sideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
     const range = visibleRange.peek();
-    if (sideways) moveTo(panned(range, (event.deltaX || event.deltaY) / box.width, duration.value));
-    else moveTo(zoomed(range, Math.exp(clamp(event.deltaY, -200, 200) / 400), share, duration.value));
+    if (sideways) moveTo(panned(range, (event.deltaX || event.deltaY) / box.width, wholeRange.value));
+    else moveTo(zoomed(range, Math.exp(clamp(event.deltaY, -200, 200) / 400), share, wholeRange.value));
   };
 
   const onPointerDown = (down: PointerEvent) => {
@@ -103,7 +103,7 @@ export function TimeSurface({ isRuler, yieldsWheel, tooltip, onPick, children }:
     if (down.button === 1 || (down.button === 0 && down.shiftKey)) {
       down.preventDefault();
       drag(({ clientX }) =>
-        moveTo(panned(range, (down.clientX - clientX) / start.box.width, duration.value)),
+        moveTo(panned(range, (down.clientX - clientX) / start.box.width, wholeRange.value)),
       );
     } else if (down.button === 0) {
       const follow = (event: PointerEvent) => {

@@ -9,7 +9,7 @@ import { type Point, TimeSurface, placement } from "./TimeSurface";
 
 type Props = Omit<GraphProps, "view" | "split">;
 
-function Marks({ view, where }: Props & { view: string }) {
+function Marks({ view, where }: Props & { view: View }) {
   const { marks, total } = useMarks(view, where);
   const tooltip = (point: Point) => markLines(marks, point);
   const onPick = ({ time }: Point) => {
@@ -40,8 +40,8 @@ function Marks({ view, where }: Props & { view: string }) {
 export function ViewGraph({ view, split, ...rest }: Props & { view: View; split?: string }) {
   if (!view.graph || !hasTime()) return null;
   const { kind, by } = view.graph;
-  if (kind === "marks") return <Marks view={view.name} {...rest} />;
-  if (kind === "lanes") return <Lanes view={view.name} split={by ?? "process"} {...rest} />;
-  if (kind === "line") return <Counters view={view.name} {...rest} />;
-  return <SeriesGraph view={view.name} split={split ?? by} {...rest} />;
+  if (kind === "marks") return <Marks view={view} {...rest} />;
+  if (kind === "lanes") return <Lanes view={view} {...rest} />;
+  if (kind === "line" && by !== null) return <Counters view={view} {...rest} />;
+  return <SeriesGraph view={view.name} split={split ?? by} kind={kind} {...rest} />;
 }

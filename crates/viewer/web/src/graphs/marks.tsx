@@ -1,7 +1,8 @@
+import type { View } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { formatTime } from "../model/format";
 import { rowsOf } from "../model/table";
-import { graphScope, viewNamed } from "../state/store";
+import { graphScope } from "../state/store";
 import { TooltipLine } from "../ui/Tooltip";
 import type { Point } from "./TimeSurface";
 
@@ -13,12 +14,13 @@ interface Mark {
   text: string;
 }
 
-export function useMarks(view: string, where?: string[]): { marks: Mark[]; total: number } {
-  const question = { ...graphScope.value, processes: [], view, where, limit: MOST_DRAWN };
-  const { data } = useQuery("rows", viewNamed(view)?.rows ? question : null);
+export function useMarks(view: View | undefined, where?: string[]): { marks: Mark[]; total: number } {
+  const question = { ...graphScope.value, processes: [], where, limit: MOST_DRAWN };
+  const { data } = useQuery("rows", view?.rows ? { ...question, view: view.name } : null);
+  const label = view?.fields.find(({ name, kind }) => kind === "text" && view.main_columns.includes(name));
   const marks = (data ? rowsOf(data) : []).map((row) => ({
-    time: row.number("time_ns") ?? 0,
-    text: row.text("text"),
+    time: row.range()?.[0] ?? 0,
+    text: row.text(label?.name ?? ""),
   }));
   return { marks, total: data?.total ?? 0 };
 }

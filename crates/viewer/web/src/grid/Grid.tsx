@@ -2,10 +2,10 @@
 
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useState } from "preact/hooks";
+import type { Sort } from "../api/types";
 import { formatCount } from "../model/format";
 import { clamp } from "../model/range";
 import { toTabbedText } from "../model/table";
-import type { Sort } from "../state/layout";
 import { useKeyedState } from "../ui/hooks";
 import { type Sections, openMenu } from "../ui/Menu";
 import { Pending, Placeholder } from "../ui/messages";
@@ -26,6 +26,8 @@ export interface Column<R> {
   /** Whether it takes spare room. */
   grows?: boolean;
   isNumeric?: boolean;
+  /** Where each cell has a type of its own. */
+  isNumericIn?: (row: R) => boolean;
   isSortable?: boolean;
   isDraggable?: boolean;
   text: (row: R) => string;
@@ -164,7 +166,9 @@ export function Grid<R>(props: GridProps<R>) {
           columns.map((column) => (
             <div
               key={column.id}
-              class={column.isNumeric ? "cell clipped numeric" : "cell clipped"}
+              class={
+                (column.isNumericIn?.(item) ?? column.isNumeric) ? "cell clipped numeric" : "cell clipped"
+              }
               role="gridcell"
               data-column={column.id}
               onContextMenu={(event) => showMenu(event, index, column)}

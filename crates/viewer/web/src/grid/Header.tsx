@@ -1,4 +1,4 @@
-import type { Sort } from "../state/layout";
+import type { Sort } from "../api/types";
 import { drag } from "../ui/hooks";
 import { Icon } from "../ui/Icon";
 import type { Column } from "./Grid";

@@ -1,6 +1,6 @@
-import { columnTitle, formatCell, formatMember, frameRuns } from "../model/format";
-import type { Range } from "../model/range";
-import type { Row } from "../model/table";
+import { readingUnit, variesInUnit } from "../model/counters";
+import { columnTitle, formatCell, formatMember, frameRuns, numbersIn } from "../model/format";
+import { type Row, fieldInRole, hasField } from "../model/table";
 import { showChain } from "../state/navigate";
 import { update } from "../state/store";
 import { Button } from "../ui/controls";
@@ -8,17 +8,11 @@ import type { Action } from "../ui/Menu";
 import { copy } from "../ui/output";
 import { FrameName, declaredMembers } from "./cells";
 
-/** When a row happened: an interval, a lifetime or a moment. */
-export function rangeOf(row: Row): Range | null {
-  const from = row.number("time_ns") ?? row.number("start_ns");
-  return from === null ? null : [from, row.number("end_ns") ?? from + (row.number("duration_ns") ?? 0)];
-}
-
 export function rowActions(row: Row): Action[] {
-  const range = rangeOf(row);
+  const range = row.range();
   if (!range || range[1] <= range[0]) return [];
   const select = { label: "Select its time", run: () => update({ selection: range }) };
-  const isWait = row.fields.some((field) => field.name === "waker_tid");
+  const isWait = hasField(row.fields, "waker_tid");
   return isWait
     ? [{ label: "Walk the wait chain", run: () => showChain(row.number("tid"), range) }, select]
     : [select];
@@ -58,11 +52,17 @@ export function RowDetails({ row, onColumn, onZoom, onClose }: Props) {
   const members = filled.flatMap(({ field, cell }) =>
     field.kind === "json" && typeof cell === "object" ? Object.entries(cell ?? {}) : [],
   );
+  // A column that was made of a member only repeats it.
   const scalars = filled.filter(
-    ({ field, cell }) => typeof cell !== "object" && !members.some(([name]) => name === field.name),
+    ({ field, cell }) => typeof cell !== "object" && !(field.kind === "mixed" && members.length > 0),
   );
+  const holder = fieldInRole(row.fields, "event_fields");
+  const columnFor = (member: string) => {
+    const isTaken = row.fields.some(({ name, kind }) => name === member && kind !== "mixed");
+    return isTaken && holder ? `${holder.name}.${member}` : member;
+  };
   const actions = [
-    ...(onZoom && rangeOf(row) ? [{ label: "Zoom to it", run: onZoom }] : []),
+    ...(onZoom && row.range() ? [{ label: "Zoom to it", run: onZoom }] : []),
     ...rowActions(row),
   ];
   return (
@@ -86,15 +86,19 @@ export function RowDetails({ row, onColumn, onZoom, onClose }: Props) {
             <dt class="clipped" data-hint={field.description}>
               {columnTitle(field.name)}
             </dt>
-            <dd>{formatCell(cell, field.unit)}</dd>
+            <dd>{formatCell(cell, variesInUnit(field) ? numbersIn(readingUnit(row)) : field)}</dd>
           </div>
         ))}
         {members.map(([name, value]) => (
           <div key={name}>
-            <dt class="clipped">{formatMember(name, value)[0]}</dt>
+            <dt class="clipped">{formatMember(name, value, declaredMembers(row))[0]}</dt>
             <dd>{formatMember(name, value, declaredMembers(row))[1]}</dd>
             {onColumn && (
-              <Button icon="columns" hint={`Show ${name} as a column`} onClick={() => onColumn(name)} />
+              <Button
+                icon="columns"
+                hint={`Show ${name} as a column`}
+                onClick={() => onColumn(columnFor(name))}
+              />
             )}
           </div>
         ))}

@@ -1,10 +1,9 @@
 // The plain rows of a view, beside the details of the selected one.
 
 import { useQuery } from "../api/useQuery";
-import type { Field } from "../api/types";
+import type { Field, Sort } from "../api/types";
 import { columnTitle } from "../model/format";
-import { type Row, negated, rowAt, rowsOf } from "../model/table";
-import type { Sort } from "../state/layout";
+import { type Row, fieldInRole, negated, rowAt, rowsOf } from "../model/table";
 import { tableScope } from "../state/store";
 import { useKeyedState } from "../ui/hooks";
 import type { Sections } from "../ui/Menu";
@@ -54,15 +53,17 @@ export function RowsTable({
   const shown = columns.flatMap(
     (name) => (data?.fields ?? fields).find((field) => field.name === name) ?? [],
   );
-  const isTree = !sort && fields.some(({ name }) => name === "depth");
+  // Rows in their own order may form a tree, which the first text of each shows.
+  const depth = sort ? undefined : fieldInRole(fields, "depth");
+  const indented = shown.find(({ kind }) => kind === "text");
   const column = (field: Field): Column<Row> => {
     const plain = fieldColumn(field, sample);
-    if (!isTree || field.name !== "name") return plain;
+    if (!depth || field !== indented) return plain;
     return {
       ...plain,
       width: 300,
       narrowest: undefined,
-      render: (row) => <TreeCell depth={row.number("depth") ?? 0}>{plain.text(row)}</TreeCell>,
+      render: (row) => <TreeCell depth={row.number(depth.name) ?? 0}>{plain.text(row)}</TreeCell>,
     };
   };
   const menu = (row: Row, _: Row[], column = ""): Sections => {

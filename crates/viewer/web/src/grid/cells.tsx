@@ -1,11 +1,12 @@
+import { computed } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import type { Field } from "../api/types";
-import { counterUnit, isReading } from "../model/counters";
-import { briefStack, columnTitle, formatCell } from "../model/format";
+import { readingUnit, variesInUnit } from "../model/counters";
+import { briefStack, columnTitle, formatCell, numbersIn } from "../model/format";
 import { splitFrame } from "../model/patterns";
 import { clamp } from "../model/range";
-import type { Row } from "../model/table";
-import { viewNamed } from "../state/store";
+import { type Row, fieldInRole, isNumber } from "../model/table";
+import { summary, viewNamed } from "../state/store";
 import { Icon } from "../ui/Icon";
 import type { Column } from "./Grid";
 
@@ -99,15 +100,25 @@ const NARROWEST_LONG_PX = 190;
 const CHARACTER_PX = 7.8;
 export const widthFor = (characters: number) => Math.ceil(characters * CHARACTER_PX) + 22;
 
-/** Among all records, a row of a table has that table as its provider, and its columns as its fields. */
-export const declaredMembers = (row: Row) => viewNamed(row.text("provider"))?.fields;
+const lengths = computed(() =>
+  summary.value.views.flatMap(({ fields }) => fieldInRole(fields, "length") ?? []),
+);
+
+/**
+ * Among all records, a row of a table has that table as its provider, and its columns as its fields. Where no view
+ * has the table's name, only its length is known, which every view calls the same.
+ */
+export function declaredMembers(row: Row): Field[] {
+  const view = viewNamed(row.text("provider"));
+  return view?.fields ?? lengths.value;
+}
 
 /** A column for a field, wide enough for most of `sample`. */
 export function fieldColumn(field: Field, sample: Row[], title = columnTitle(field.name)): Column<Row> {
   const text = (row: Row) =>
     formatCell(
       row.cell(field.name),
-      isReading(field) ? counterUnit(row.text("name")) : field.unit,
+      variesInUnit(field) ? numbersIn(readingUnit(row)) : field,
       field.kind === "json" ? declaredMembers(row) : undefined,
     );
   const longest = Math.max(title.length + 1, ...sample.slice(0, 100).map((row) => text(row).length));
@@ -116,6 +127,8 @@ export function fieldColumn(field: Field, sample: Row[], title = columnTitle(fie
     const frames = row.cell(field.name);
     return Array.isArray(frames) && briefStack(frames);
   };
+  const holdsNumber = (row: Row) => isNumber(row.cell(field.name));
+  const isMixed = field.kind === "mixed";
   const width = isLong ? 220 : widthFor(longest);
   return {
     id: field.name,
@@ -125,7 +138,8 @@ export function fieldColumn(field: Field, sample: Row[], title = columnTitle(fie
     narrowest: isLong ? NARROWEST_LONG_PX : field.kind === "text" ? NARROWEST_TEXT_PX : width,
     render: field.kind === "stack" ? brief : undefined,
     grows: isLong,
-    isNumeric: field.kind === "number",
+    isNumeric: isMixed ? sample.some(holdsNumber) : field.kind === "number",
+    isNumericIn: isMixed ? holdsNumber : undefined,
     isSortable: field.kind !== "stack" && field.kind !== "json",
     text,
   };

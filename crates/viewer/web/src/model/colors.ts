@@ -47,7 +47,7 @@ const MODULE_HUES = [60, 245, 160, 90, 300, 200, 30, 130, 270, 350];
 
 /** Frames of a module share a hue. What is not code is grey. */
 export function frameColor(module: string | null, name: string, isDark: boolean): string {
-  if (module === null && /^(ROOT$|BROKEN$|Process|Thread)/.test(name)) return mutedColor(isDark);
+  if (module === null && /^(ROOT$|BROKEN$|Process\d* |Thread )/.test(name)) return mutedColor(isDark);
   const hue = MODULE_HUES[hash(module ?? name) % MODULE_HUES.length] ?? 0;
   const shade = hash(name) % 7;
   return isDark ? `oklch(${40 + shade}% 0.07 ${hue})` : `oklch(${84 + shade}% 0.07 ${hue})`;

@@ -1,6 +1,7 @@
-// What a counter's name says about it.
+// Counters' names and units.
 
 import type { Field, Unit } from "../api/types";
+import type { Row } from "./table";
 
 /** Splits perfmon's `\\HOST\Object(instance)\Counter`. Any other name is all title. */
 export function splitCounter(name: string): { title: string; owner: string } {
@@ -8,15 +9,13 @@ export function splitCounter(name: string): { title: string; owner: string } {
   return { title: title ?? name, owner: [object, host].filter(Boolean).join(" · ") };
 }
 
-/** Whether a column, or an aggregate of one, holds readings. Those of different counters have no total. */
-export const holdsReadings = ({ name }: Field) => /^(value|\w+\(value\))$/.test(name);
+/** The column that gives each row's unit, beside readings that have several. */
+export const UNIT_COLUMN = "unit";
+/** What that column holds where a reading is not a plain count. */
+export const READING_UNITS: Unit[] = ["bytes", "percent", "duration"];
 
-/** Whether it holds readings whose unit is that of each row's counter. */
-export const isReading = (field: Field) => holdsReadings(field) && (field.unit ?? "count") === "count";
+/** Whether its cells are in the unit of each row's counter. */
+export const variesInUnit = (field: Field) => field.role === "reading" && (field.unit ?? "count") === "count";
 
-export function counterUnit(name: string): Unit {
-  const { title } = splitCounter(name);
-  if (/^%|_percent$/.test(title)) return "percent";
-  if (title.endsWith("_ns")) return "duration";
-  return /(\b|_)bytes(\b|_)|^working set|^commit limit/i.test(title) ? "bytes" : "count";
-}
+export const readingUnit = (row: Row): Unit =>
+  READING_UNITS.find((unit) => unit === row.text(UNIT_COLUMN)) ?? "count";

@@ -1,9 +1,9 @@
 // The geometry of a flame graph.
 
-import type { Routes } from "../api/types";
+import type { FlameFrame } from "../api/types";
 import { splitFrame } from "./patterns";
 
-export type Frame = Routes["flame"][1]["frames"][number];
+export type Frame = FlameFrame;
 
 const EPSILON = 1e-9;
 const covers = (outer: Frame, inner: Frame) =>

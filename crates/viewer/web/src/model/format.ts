@@ -1,35 +1,60 @@
 // Values as people read them. Nanoseconds and bytes never show raw.
+//
+// Counts, durations, bytes and brief stacks follow analysis/src/human.rs. Both are tested against formatting.json.
 
 import type { Cell, Field, Unit } from "../api/types";
 import { CLOCK_FROM_NS, type Range, clamp, span } from "./range";
+import { isLongWhole, isNumber } from "./table";
 
-const counts = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
-export const formatCount = (value: number) => counts.format(value);
+const DECIMALS = 3;
+/** A small number gets more decimals, so as to keep this many digits. */
+const SIGNIFICANT_DIGITS = 3;
+const MOST_DECIMALS = 12;
+
+/** As `toFixed`, but a value that lies just halfway goes to the even digit, as in Rust. */
+function fixed(value: number, decimals: number): string {
+  const isHalfway = Math.abs(value * 2 ** (decimals + 1)) % 2 === 1;
+  if (!isHalfway) return value.toFixed(decimals);
+  const cut = value.toFixed(decimals + 1).replace(/\.?5$/, "");
+  return /[02468]$/.test(cut) ? cut : value.toFixed(decimals);
+}
+
+const thousands = new Intl.NumberFormat("en-US");
+const withThousands = (digits: number | string) => thousands.format(BigInt(digits));
+
+export function formatCount(value: number): string {
+  if (!Number.isFinite(value)) return String(value);
+  if (Number.isInteger(value)) return withThousands(value);
+  const size = Math.abs(value);
+  const needed = SIGNIFICANT_DIGITS - 1 - Math.floor(Math.log10(size));
+  const [whole = "", fraction = ""] = fixed(size, clamp(needed, DECIMALS, MOST_DECIMALS)).split(".");
+  const digits = `${withThousands(whole)}.${fraction}`.replace(/\.?0*$/, "");
+  return value < 0 && digits !== "0" ? `-${digits}` : digits;
+}
+
 export const plural = (count: number, noun: string) =>
   `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-function scaled(value: number, unit: string): string {
-  const size = Math.abs(value);
-  return `${value.toFixed(size >= 10 ? 1 : 2)} ${unit}`;
+const NEARLY_ONE = 0.99995;
+
+/** In the largest unit that it fills once it is rounded. Each unit is a thousand of the one before. */
+function scaled(value: number, units: string[]): string {
+  if (value === 0) return "0";
+  const filled = units.findLastIndex((_, power) => Math.abs(value) >= NEARLY_ONE * 1000 ** power);
+  const power = Math.max(0, filled);
+  const amount = value / 1000 ** power;
+  const decimals = Math.abs(amount) < 10 ? 2 : 1;
+  return `${fixed(amount, power === 0 ? 0 : decimals)} ${units[power] ?? ""}`;
 }
 
 export function formatDuration(ns: number): string {
-  const size = Math.abs(ns);
-  if (size === 0) return "0";
-  if (size < 1e3) return `${Math.round(ns)} ns`;
-  if (size < 1e6) return scaled(ns / 1e3, "µs");
-  if (size < 1e9) return scaled(ns / 1e6, "ms");
-  const seconds = Math.round(size / 1e9);
-  if (seconds < 600) return scaled(ns / 1e9, "s");
+  const seconds = Math.round(Math.abs(ns) / 1e9);
+  if (seconds < 600) return scaled(ns, ["ns", "µs", "ms", "s"]);
   const [whole, large, small] = seconds < 3600 ? [seconds, "m", "s"] : [Math.floor(seconds / 60), "h", "m"];
   return `${ns < 0 ? "-" : ""}${Math.floor(whole / 60)}${large} ${String(whole % 60).padStart(2, "0")}${small}`;
 }
 
-export function formatBytes(bytes: number): string {
-  const power = clamp(Math.floor(Math.log10(Math.abs(bytes)) / 3), 0, 4);
-  const unit = ["B", "kB", "MB", "GB", "TB"][power] ?? "B";
-  return power === 0 ? `${Math.round(bytes)} B` : scaled(bytes / 1000 ** power, unit);
-}
+export const formatBytes = (bytes: number) => scaled(bytes, ["B", "kB", "MB", "GB", "TB"]);
 
 /** Time from the start, with the digits needed to tell moments `resolution` nanoseconds apart. */
 export function formatTime(ns: number, resolution = 1e3, isClock = ns >= CLOCK_FROM_NS): string {
@@ -48,7 +73,7 @@ export function formatRange(range: Range): string {
   return range.map((time) => formatTime(time, resolution, isClock)).join(" – ");
 }
 
-export const formatPercent = (percent: number) => `${percent.toFixed(1)}%`;
+export const formatPercent = (percent: number) => `${fixed(percent, 1)}%`;
 
 /** A change, from its text. One that was rounded to nothing has no sign. */
 export function signed(text: string): string {
@@ -82,14 +107,14 @@ export const proseParts = (text: string) => text.split(/(?<!\w)`([^`]*)`/);
 
 const asText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
 
-/** The name and value of a member of an event's fields. It is a duration if `declared` or its name says so. */
+/** The name and value of a member of an event's fields. It is a duration if `declared` says so. */
 export function formatMember(
   name: string,
   value: unknown,
   declared: Field[] = [],
 ): [name: string, value: string] {
   const unit = declared.find((field) => field.name === name)?.unit;
-  const isDuration = typeof value === "number" && (name.endsWith("_ns") || unit === "duration");
+  const isDuration = typeof value === "number" && unit === "duration";
   return isDuration ? [name.replace(/_ns$/, ""), formatDuration(value)] : [name, asText(value)];
 }
 
@@ -104,28 +129,51 @@ export function frameRuns(outermostFirst: string[]): { name: string; count: numb
   return runs;
 }
 
-/** The frames with which most stacks begin: the kernel's, or those of .NET that write an event. */
-const PLUMBING = {
-  kernel: /^(kernel|ntoskrnl|[^!]*\.sys)!/i,
-  EventSource: /!System\.(Diagnostics\.Tracing\.|Threading\.Tasks\.TplEventSource)/,
-};
+/** Stands for frames that are left out. */
+const GAP = "…";
+const KERNEL = /^(kernel|ntoskrnl|[^!]*\.sys)!/i;
+const SCHEDULER = /schedule|KiSwap|SwapContext/;
+/** The frames of .NET that write an event. */
+const EVENT_SOURCE = /!System\.(Diagnostics\.Tracing\.|Threading\.Tasks\.TplEventSource)/;
 
-/** A stack for one line of a table, in which the plumbing becomes one frame. */
-export function briefStack(outermostFirst: string[]): string {
-  const names = frameRuns(outermostFirst).map(({ name }) => name);
-  for (const [kind, pattern] of Object.entries(PLUMBING)) {
-    const caller = names.findIndex((name) => !pattern.test(name));
-    if (caller > 1 && names[caller] !== "BROKEN") return [kind, ...names.slice(caller)].join(" ← ");
-  }
-  return names.join(" ← ");
+function withoutPlumbing(frames: string[]): string[] {
+  const callersOf = (inner: RegExp) => frames.slice(0, frames.findLastIndex((name) => !inner.test(name)) + 1);
+  const user = callersOf(KERNEL);
+  const kernel = frames.slice(user.length);
+  const telling = kernel.findLastIndex((name) => !SCHEDULER.test(name));
+  if (user.length > 0 && telling >= 0) return [...user, ...(telling > 0 ? [GAP] : []), kernel[telling] ?? ""];
+  const beforeEvent = callersOf(EVENT_SOURCE);
+  return beforeEvent.length > 0 && beforeEvent.length < frames.length ? [...beforeEvent, GAP] : frames;
 }
 
-export function formatCell(cell: Cell | undefined, unit: Unit | null = null, members?: Field[]): string {
+/**
+ * A stack for one line of a table, from the innermost frame. Under user code, one frame stands for the kernel's: the
+ * innermost that is not the scheduler's. Those that only write an event are left out, and repeats are counted.
+ */
+export function briefStack(outermostFirst: string[]): string {
+  const runs = frameRuns(withoutPlumbing(outermostFirst));
+  return runs.map(({ name, count }) => (count > 1 ? `${name} ×${count}` : name)).join(" ← ");
+}
+
+/** What it takes to show a column's cells. */
+export type CellType = Pick<Field, "kind" | "unit">;
+export const numbersIn = (unit: Unit | null): CellType => ({ kind: "number", unit });
+/** One of an event's own fields. */
+export const MIXED: CellType = { kind: "mixed", unit: null };
+
+/** An identifier or a count keeps every digit. So does an event's field, which may be either. */
+function formatNumberCell(cell: number | string, type: CellType): string {
+  const unit = type.unit ?? (type.kind === "mixed" ? "identifier" : "count");
+  if (unit === "identifier") return String(cell);
+  return unit === "count" && isLongWhole(cell) ? withThousands(cell) : formatNumber(Number(cell), unit);
+}
+
+export function formatCell(cell: Cell | undefined, type = numbersIn(null), members?: Field[]): string {
   if (cell === null || cell === undefined) return "";
-  if (typeof cell === "number") return formatNumber(cell, unit);
   if (typeof cell === "boolean") return cell ? "yes" : "no";
-  if (typeof cell === "string") return cell;
-  if (Array.isArray(cell)) return cell.toReversed().map(asText).join(" ← ");
+  if (typeof cell !== "object")
+    return isNumber(cell) && type.kind !== "text" ? formatNumberCell(cell, type) : String(cell);
+  if (Array.isArray(cell)) return type.kind === "stack" ? cell.toReversed().join(" ← ") : asText(cell);
   return Object.entries(cell)
     .map(([name, value]) => formatMember(name, value, members).join("="))
     .join("  ");

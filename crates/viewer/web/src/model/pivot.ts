@@ -1,13 +1,13 @@
 // Lays out a pivot tree of any size from the few pages of it that have been fetched.
 
-import type { Routes, Table } from "../api/types";
+import type { Branch, Branches, Table } from "../api/types";
 import type { Row } from "./table";
 import { rowAt } from "./table";
 
 export const PAGE_ROWS = 200;
 
-export type Groups = Routes["pivot"][1];
-export type Group = Groups["rows"][number];
+export type Groups = Branches;
+export type Group = Branch;
 /** The open nodes under one node, by key. `plain` is set where rows lie under it, and not further groups. */
 export interface OpenNode {
   key: string;

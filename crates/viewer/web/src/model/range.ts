@@ -15,27 +15,27 @@ export const ordered = (a: number, b: number): Range => [
   Math.round(Math.max(a, b)),
 ];
 
-/** Moves a range, and shrinks it if it must, so that it lies in the trace. */
-export function fit(range: Range, duration: number): Range {
-  const width = Math.min(Math.max(Math.round(span(range)), NARROWEST_NS), duration);
-  const from = clamp(Math.round(range[0]), 0, duration - width);
+/** Moves a range, and shrinks it if it must, so that it lies in the `whole` trace. */
+export function fit(range: Range, whole: Range): Range {
+  const width = Math.min(Math.max(Math.round(span(range)), NARROWEST_NS), span(whole));
+  const from = clamp(Math.round(range[0]), whole[0], whole[1] - width);
   return [from, from + width];
 }
 
 /** Scales a range, keeping still the moment at `anchor`, a share of its width. */
-export function zoomed(range: Range, factor: number, anchor: number, duration: number): Range {
+export function zoomed(range: Range, factor: number, anchor: number, whole: Range): Range {
   const width = Math.max(span(range) * factor, NARROWEST_NS);
   const from = timeAt(range, anchor) - anchor * width;
-  return fit([from, from + width], duration);
+  return fit([from, from + width], whole);
 }
 
 /** A range with some of its surroundings. */
-export function withMargin(range: Range, duration: number): Range {
-  return fit([timeAt(range, -0.5), timeAt(range, 1.5)], duration);
+export function withMargin(range: Range, whole: Range): Range {
+  return fit([timeAt(range, -0.5), timeAt(range, 1.5)], whole);
 }
 
-export function panned(range: Range, share: number, duration: number): Range {
-  return fit([timeAt(range, share), timeAt(range, 1 + share)], duration);
+export function panned(range: Range, share: number, whole: Range): Range {
+  return fit([timeAt(range, share), timeAt(range, 1 + share)], whole);
 }
 
 /** The least of 1, 2 or 5 times a power of ten that is at least `value`. */
@@ -61,26 +61,40 @@ export function ticks(range: Range, most: number): { step: number; times: number
   return { step, times: Array.from({ length }, (_, index) => (first + index) * step) };
 }
 
-const UNIT_NS: Record<string, number> = {
-  ns: 1,
-  us: 1e3,
-  µs: 1e3,
-  μs: 1e3,
-  ms: 1e6,
-  s: 1e9,
-  m: 6e10,
-  min: 6e10,
-  h: 36e11,
-};
+const UNIT_NS = new Map(
+  Object.entries({
+    ns: 1,
+    us: 1e3,
+    µs: 1e3,
+    μs: 1e3,
+    ms: 1e6,
+    "": 1e9,
+    s: 1e9,
+    sec: 1e9,
+    m: 6e10,
+    min: 6e10,
+    h: 36e11,
+  }),
+);
+const LONGEST_NS = 9e18;
+
+/** Nanoseconds, from seconds or from a number with a unit, as the command line reads them. */
+export function parseTime(text: string): number | null {
+  const [, digits, unit = ""] =
+    /^([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(\p{L}*)$/u.exec(text.trim().toLowerCase()) ?? [];
+  const ns = Number(digits) * (UNIT_NS.get(unit) ?? NaN);
+  return Math.abs(ns) < LONGEST_NS ? Math.sign(ns) * Math.round(Math.abs(ns)) : null;
+}
+
 const CLOCK = /(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)/g;
-const TIME = /(\d+(?:,\d{3})*(?:\.\d*)?|\.\d+)\s*(ns|[uµμ]s|ms|s|min|m|h)?/g;
+const TIME = /((?:\d+(?:,\d{3})*(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*(ns|[uµμ]s|ms|sec|s|min|m|h)?/g;
 
 /**
  * Reads typed or pasted times: two, or a start alone. A time with no unit takes the other's, or seconds, and 7:30 is minutes and seconds.
  *
  * Gives null if the text is anything else.
  */
-export function parseRange(text: string, duration: number): Range | null {
+export function parseRange(text: string, whole: Range): Range | null {
   const lower = text
     .toLowerCase()
     .replace(
@@ -93,10 +107,10 @@ export function parseRange(text: string, duration: number): Range | null {
   const isAmbiguous = /\d,(?!\d{3}(?!\d))\d/.test(lower);
   if (isAmbiguous || found.length > 2 || !/^(\s|to|[-–—,;.])*$/.test(lower.replace(TIME, ""))) return null;
   const shared = found.findLast((match) => match[2])?.[2] ?? "s";
-  const [from, to = duration] = found.map(
-    ([, digits = "", unit = shared]) => Number(digits.replaceAll(",", "")) * (UNIT_NS[unit] ?? 1),
+  const [from = null, to = whole[1]] = found.map(([, digits = "", unit = shared]) =>
+    parseTime(digits.replaceAll(",", "") + unit),
   );
-  if (from === undefined) return null;
-  const range = ordered(Math.min(from, duration), Math.min(to, duration));
+  if (from === null || to === null) return null;
+  const range = ordered(clamp(from, ...whole), clamp(to, ...whole));
   return span(range) > 0 ? range : null;
 }

@@ -1,8 +1,7 @@
 // Turns a timeline's buckets into what a chart draws.
 
-import type { Routes } from "../api/types";
+import type { Timeline } from "../api/types";
 
-export type Timeline = Routes["timeline"][1];
 export type Values = (number | null)[];
 
 export const bucketCount = (timeline: Timeline) => timeline.series[0]?.values.length ?? 0;

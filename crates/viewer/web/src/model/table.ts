@@ -1,4 +1,14 @@
-import type { Cell, Field, Table } from "../api/types";
+import type { Cell, Field, Role, Table } from "../api/types";
+import type { Range } from "./range";
+
+export const fieldInRole = (fields: Field[], role: Role) => fields.find((field) => field.role === role);
+export const hasField = (fields: Field[], name: string) => fields.some((field) => field.name === name);
+
+/** A whole number that JavaScript would round comes as its digits. */
+export const isLongWhole = (cell: unknown): cell is string =>
+  typeof cell === "string" && /^-?[1-9]\d*$/.test(cell) && !Number.isSafeInteger(Number(cell));
+export const isNumber = (cell: unknown): cell is number | string =>
+  typeof cell === "number" || isLongWhole(cell);
 
 /** A row whose cells are found by their columns' names. */
 export class Row {
@@ -11,9 +21,22 @@ export class Row {
     return this.cells[this.fields.findIndex((field) => field.name === name)] ?? null;
   }
 
+  /** For arithmetic: it rounds a long whole number. */
   number(name: string): number | null {
     const cell = this.cell(name);
-    return typeof cell === "number" ? cell : null;
+    return isNumber(cell) ? Number(cell) : null;
+  }
+
+  /** When it happened: an interval, a lifetime or a moment. Where no roles are declared, its times are its bounds. */
+  range(): Range | null {
+    const numberIn = (field?: Field) => (field ? this.number(field.name) : null);
+    const start = fieldInRole(this.fields, "start");
+    const [first, last] = start
+      ? [start, fieldInRole(this.fields, "end")]
+      : this.fields.filter(({ unit }) => unit === "time");
+    const from = numberIn(first);
+    if (from === null) return null;
+    return [from, numberIn(last) ?? from + (numberIn(fieldInRole(this.fields, "length")) ?? 0)];
   }
 
   text(name: string): string {

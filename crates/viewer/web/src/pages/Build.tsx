@@ -9,14 +9,13 @@ import { Totals } from "../build/Totals";
 import { Ruler } from "../graphs/Ruler";
 import { markedRange } from "../graphs/TimeSurface";
 import { FilterBox, FilterChips } from "../grid/Filters";
-import { RowDetails, rangeOf } from "../grid/RowDetails";
+import { RowDetails } from "../grid/RowDetails";
 import { withMargin } from "../model/range";
 import type { Row } from "../model/table";
-import { duration, layout, summaries, summary, update } from "../state/store";
+import { landmark, layout, summaries, summary, update, wholeRange } from "../state/store";
 import { Button, Tabs } from "../ui/controls";
 import { download } from "../ui/output";
 
-const DIGEST = "build";
 const COMPARISON = {
   value: "compare",
   label: "Base against test",
@@ -29,11 +28,11 @@ export function Build() {
   const [sought, setSought] = useState<{ row: Row } | null>(null);
   const picked = pickedRow.value;
   useEffect(() => {
-    markedRange.value = picked && rangeOf(picked);
+    markedRange.value = picked?.range() ?? null;
   }, [picked]);
   useEffect(() => () => void (pickedRow.value = markedRange.value = null), []);
 
-  const views = summary.value.build_views.filter(({ name }) => name !== DIGEST);
+  const views = summary.value.build_views.filter(({ name }) => name !== landmark("build_overview"));
   const tabs = [
     ...(summaries.value.length > 1 ? [COMPARISON] : []),
     ...views.map(({ name, title, question }) => ({ value: name, label: title, hint: question })),
@@ -43,9 +42,9 @@ export function Build() {
   const { where } = build;
   const filter = (next: string[]) => update({ build: { ...build, where: next } });
   const zoomTo = (row: Row) => {
-    const range = rangeOf(row);
+    const range = row.range();
     if (!range) return;
-    update({ zoom: withMargin(range, duration.value) });
+    update({ zoom: withMargin(range, wholeRange.value) });
     if (row.number("pid") !== null) setSought({ row });
   };
 

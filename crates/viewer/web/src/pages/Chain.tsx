@@ -1,6 +1,6 @@
 // Why a thread was not running: who it waited for, who they waited for, and what ended the chain.
 
-import type { Routes } from "../api/types";
+import { useMemo } from "preact/hooks";
 import { useQuery } from "../api/useQuery";
 import { Lanes, ThreadStateKey } from "../graphs/Lanes";
 import { Ruler } from "../graphs/Ruler";
@@ -9,14 +9,27 @@ import { type Column, Grid } from "../grid/Grid";
 import { StackList } from "../grid/RowDetails";
 import { colorOf } from "../model/colors";
 import { formatDuration, formatPercent } from "../model/format";
+import { type Row, rowsOf } from "../model/table";
 import { Caveats } from "../panels/Caveats";
 import { showChain } from "../state/navigate";
-import { layout, tableScope, viewNamed } from "../state/store";
+import { landmarkView, layout, tableScope } from "../state/store";
 import { Button, TextBox } from "../ui/controls";
 import { useKeyedState } from "../ui/hooks";
 import { EmptyView, Placeholder, Prose } from "../ui/messages";
 
-type Step = Routes["chain"][1]["steps"][number];
+function stepOf(row: Row) {
+  const stack = row.cell("stack");
+  return {
+    depth: row.number("depth") ?? 0,
+    kind: row.text("kind"),
+    what: row.text("what"),
+    tid: row.number("tid"),
+    duration_ns: row.number("duration_ns") ?? 0,
+    percent: row.number("percent") ?? 0,
+    stack: Array.isArray(stack) ? stack : null,
+  };
+}
+type Step = ReturnType<typeof stepOf>;
 
 const COLUMNS: Column<Step>[] = [
   {
@@ -59,9 +72,12 @@ const COLUMNS: Column<Step>[] = [
 
 export function Chain() {
   const tid = layout.value.chainThread;
-  const advice = viewNamed("waits")?.empty;
+  const waits = landmarkView("waits");
+  const threads = landmarkView("thread_states");
+  const advice = waits?.empty;
   const question = { ...tableScope.value, tid: tid ?? undefined };
   const { data, error, loading } = useQuery("chain", advice ? null : question);
+  const steps = useMemo(() => data && rowsOf(data.steps).map(stepOf), [data]);
   const identity = JSON.stringify(question);
   const [picked, setPicked] = useKeyedState<Step | null>(identity, null);
   if (advice)
@@ -71,24 +87,24 @@ export function Chain() {
       </div>
     );
 
-  const step = picked ?? data?.steps.find((each) => each.stack);
-  const followed = tid ?? data?.steps[0]?.tid;
+  const step = picked ?? steps?.find((each) => each.stack);
+  const followed = tid ?? steps?.[0]?.tid;
   const walk = (from: Step) => showChain(from.tid ?? tid);
   return (
     <div class="page">
-      <Caveats view={viewNamed("waits")} />
+      <Caveats view={waits} />
       <Ruler>Click a wait to explain it</Ruler>
-      <Lanes
-        view="cpu_precise"
-        split="tid"
-        current={`tid = ${followed}`}
-        onFilter={(condition) => showChain(Number(/\d+$/.exec(condition)?.[0]) || null)}
-      />
-      {typeof followed === "number" && (
+      {threads && (
+        <Lanes
+          view={threads}
+          current={`tid = ${followed}`}
+          onFilter={(condition) => showChain(Number(/\d+$/.exec(condition)?.[0]) || null)}
+        />
+      )}
+      {threads && typeof followed === "number" && (
         <div class="followed">
           <Lanes
-            view="cpu_precise"
-            split="tid"
+            view={threads}
             where={[`tid = ${followed}`]}
             current={`tid = ${followed}`}
             caption={`Following thread ${followed}`}
@@ -114,8 +130,8 @@ export function Chain() {
         <Grid
           label="Wait chain"
           columns={COLUMNS}
-          count={data?.steps.length}
-          row={(index) => data?.steps[index]}
+          count={steps?.length}
+          row={(index) => steps?.[index]}
           empty="This thread did not wait in this range."
           isCurrent={(each) => each === step}
           onSelect={setPicked}

@@ -2,27 +2,27 @@
 
 import { useEffect, useState } from "preact/hooks";
 import { ask } from "../api/client";
+import type { Sort } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { Ruler } from "../graphs/Ruler";
 import { SeriesGraph } from "../graphs/SeriesGraph";
 import { markedRange } from "../graphs/TimeSurface";
 import { ColumnChooser, FilterBox, FilterChips, withCondition } from "../grid/Filters";
-import { rangeOf } from "../grid/RowDetails";
 import { RowsTable } from "../grid/RowsTable";
-import { formatCell } from "../model/format";
-import { placed, toggled } from "../model/table";
-import { INITIAL, type Layout, type Sort, mainColumns } from "../state/layout";
+import { MIXED, formatCell } from "../model/format";
+import { fieldInRole, placed, toggled } from "../model/table";
+import { INITIAL, type Layout, mainColumns } from "../state/layout";
 import { showStacks } from "../state/navigate";
-import { layout, summary, tableScope, trace, update, viewNamed } from "../state/store";
+import { landmark, layout, summary, tableScope, trace, update, viewNamed } from "../state/store";
 import { Button, Select } from "../ui/controls";
 import { openMenu } from "../ui/Menu";
 import { Pending } from "../ui/messages";
 import { download, notifyFailure } from "../ui/output";
 
-const ALL = INITIAL.events.view;
 const ALL_COLUMNS = ["time_ns", "process", "tid", "provider", "event", "fields", "stack"];
 
-function EventList({ view: name, where, columns: chosen }: Layout["events"]) {
+function EventList({ view: wanted, where, columns: chosen }: Layout["events"]) {
+  const name = wanted || landmark("records");
   const view = viewNamed(name);
   const shape = useQuery("rows", view ? null : { trace: trace.value, view: name, limit: 0 });
   const fields = view?.fields ?? shape.data?.fields;
@@ -33,11 +33,12 @@ function EventList({ view: name, where, columns: chosen }: Layout["events"]) {
   const filter = (condition: string) => change({ where: withCondition(where, condition) });
   useEffect(() => () => void (markedRange.value = null), []);
 
+  // Rows that have an end are lifetimes, and not records.
   const timed = summary.value.views.filter(
-    (each) => each.rows > 0 && each.fields.some((field) => field.name === "time_ns"),
+    (each) => each.rows > 0 && fieldInRole(each.fields, "start") && !fieldInRole(each.fields, "end"),
   );
   const choices = [
-    { value: ALL, label: "All records" },
+    { value: landmark("records"), label: "All records" },
     ...timed.map((each) => ({ value: each.name, label: each.title })),
   ];
   const chooseEvent = (event: MouseEvent) => {
@@ -53,7 +54,7 @@ function EventList({ view: name, where, columns: chosen }: Layout["events"]) {
       ({ rows }) =>
         openMenu(event, [
           rows.map((row) => ({
-            label: formatCell(row.label),
+            label: formatCell(row.label, MIXED),
             aside: formatCell(row.values[0]),
             run: () => filter(row.condition),
           })),
@@ -120,11 +121,11 @@ function EventList({ view: name, where, columns: chosen }: Layout["events"]) {
                 : placed(
                     columns,
                     column,
-                    columns.find((each) => each === "fields"),
+                    columns.find((each) => each === fieldInRole(fields, "event_fields")?.name),
                   ),
             })
           }
-          onSelect={(row) => (markedRange.value = row && rangeOf(row))}
+          onSelect={(row) => (markedRange.value = row?.range() ?? null)}
         />
       ) : (
         <Pending error={shape.error} />

@@ -3,7 +3,7 @@
 import { signal } from "@preact/signals";
 import { useState } from "preact/hooks";
 import { ask, generation } from "../api/client";
-import type { Table } from "../api/types";
+import type { Sort, Table } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { Bar, fieldColumn } from "../grid/cells";
 import { FilterBox, FilterChips } from "../grid/Filters";
@@ -11,9 +11,9 @@ import { type Column, Grid } from "../grid/Grid";
 import { usePage } from "../grid/usePage";
 import { splitFrame } from "../model/patterns";
 import { type Row, rowAt, rowsOf } from "../model/table";
-import type { Layout, Sort } from "../state/layout";
+import type { Layout } from "../state/layout";
 import { showStacks } from "../state/navigate";
-import { layout, scopeOf, update } from "../state/store";
+import { landmark, layout, scopeOf, update } from "../state/store";
 import { Button, TextBox } from "../ui/controls";
 import { Placeholder } from "../ui/messages";
 import { notifyFailure } from "../ui/output";
@@ -63,10 +63,10 @@ function Types({ where, object }: Layout["heap"]) {
         <FilterBox fields={data?.fields ?? []} where={where} onChange={filter} />
         <FilterChips where={where} onChange={filter} />
         <span class="spread" />
-        <Button icon="stack" kind="quiet" onClick={() => showStacks("heap_objects", [])}>
+        <Button icon="stack" kind="quiet" onClick={() => showStacks(landmark("heap_by_owner"), [])}>
           Owners
         </Button>
-        <Button icon="stack" kind="quiet" onClick={() => showStacks("heap_retained", [])}>
+        <Button icon="stack" kind="quiet" onClick={() => showStacks(landmark("heap_by_dominator"), [])}>
           Dominators
         </Button>
       </div>
@@ -116,8 +116,7 @@ function References({ object }: { object: string }) {
 const priorities = signal("");
 
 async function chooseOwners(list: string): Promise<void> {
-  const usual = (await ask("heap_priorities", {})).default;
-  await ask("heap_priorities", { list: list.trim() ? `${list};${usual}` : usual });
+  await ask("heap_priorities", { list });
   priorities.value = list;
   generation.value++;
 }

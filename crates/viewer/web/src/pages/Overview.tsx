@@ -1,3 +1,5 @@
+import { useState } from "preact/hooks";
+import type { View } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { Parallelism } from "../build/Parallelism";
 import { hasProcessTree, isOverviewOnly, useTotals } from "../build/query";
@@ -5,13 +7,18 @@ import { Totals } from "../build/Totals";
 import { Counters } from "../graphs/Counters";
 import { Ruler } from "../graphs/Ruler";
 import { SeriesGraph } from "../graphs/SeriesGraph";
+import { span } from "../model/range";
 import { Flame } from "../stacks/Flame";
+import { Narrowing } from "../stacks/Narrowing";
+import type { Outcome } from "../stacks/query";
 import { INITIAL } from "../state/layout";
-import { CPU_VIEW, follow, showStacks, showView } from "../state/navigate";
+import { follow, showStacks, showView } from "../state/navigate";
 import {
   hasHeap,
   hasProcesses,
   hasTime,
+  landmark,
+  landmarkView,
   layout,
   notes,
   summary,
@@ -19,12 +26,13 @@ import {
   trace,
   update,
   viewNamed,
+  wholeRange,
 } from "../state/store";
 import { Button } from "../ui/controls";
 import { EmptyView, Pending } from "../ui/messages";
 import { Card, Diagnostics, Facts, Findings, TopProcesses, processCosts } from "./cards";
 
-const cpuView = () => [CPU_VIEW, "slices"].map(viewNamed).find((each) => each?.rows);
+const cpuView = () => [landmarkView("sampled_cpu"), landmarkView("scheduled_cpu")].find((each) => each?.rows);
 
 function BuildButton() {
   return (
@@ -36,7 +44,7 @@ function BuildButton() {
 
 function CpuCard() {
   const view = cpuView();
-  const advice = viewNamed("samples")?.empty;
+  const advice = landmarkView("samples")?.empty;
   const links = view && (
     <>
       <Button kind="quiet" onClick={() => showView(view.name)}>
@@ -77,30 +85,30 @@ function BuildCard() {
   );
 }
 
-function CountersCard() {
+function CountersCard({ view }: { view: View }) {
   return (
     <Card
       title="Counters"
       aside={
-        <Button kind="quiet" onClick={() => showView("counters")}>
+        <Button kind="quiet" onClick={() => showView(view.name)}>
           Open in the timeline
         </Button>
       }
     >
       <div class="card-graph">
         <Ruler yieldsWheel />
-        <Counters view="counters" yieldsWheel />
+        <Counters view={view} yieldsWheel />
       </div>
     </Card>
   );
 }
 
-const ignore = () => undefined;
-
 function FlameCard({ source }: { source: string }) {
   const settings = { ...INITIAL.stacks, inverted: layout.value.stacks.inverted };
+  const [outcome, setOutcome] = useState<Outcome>({});
   const links = (
     <>
+      <Narrowing info={outcome.data} />
       <Button icon="stack" kind="quiet" onClick={() => showStacks(source, [])}>
         Stacks
       </Button>
@@ -114,7 +122,7 @@ function FlameCard({ source }: { source: string }) {
   return (
     <Card title={viewNamed(source)?.title ?? "Stacks"} aside={links}>
       <div class="card-flame fixed">
-        <Flame query={{ ...tableScope.value, source }} settings={settings} onOutcome={ignore} />
+        <Flame query={{ ...tableScope.value, source }} settings={settings} onOutcome={setOutcome} />
       </div>
     </Card>
   );
@@ -126,23 +134,28 @@ function FirstCard() {
   if (!hasTime() && viewNamed(main_source)?.has_stacks) return <FlameCard source={main_source} />;
   if (cpuView()) return <CpuCard />;
   if (hasProcessTree()) return <BuildCard />;
-  return viewNamed("counters")?.rows ? <CountersCard /> : <CpuCard />;
+  const counters = landmarkView("counters");
+  return counters?.rows ? <CountersCard view={counters} /> : <CpuCard />;
 }
 
 export function Overview() {
   const findings = useQuery("findings", tableScope.value, true);
-  const processes = useQuery("rows", { trace: trace.value, view: "processes", limit: 11 });
+  const processes = useQuery("rows", { trace: trace.value, view: landmark("processes"), limit: 11 });
   const pick = (pid: number) =>
     update({
       processes: [String(pid)],
-      page: isOverviewOnly() ? "build" : viewNamed("samples")?.rows ? "stacks" : "timeline",
+      page: isOverviewOnly() ? "build" : landmarkView("samples")?.rows ? "stacks" : "timeline",
     });
 
   const isNarrowed = layout.value.selection ?? layout.value.zoom;
   return (
     <div class="page scrolls">
       <div class="overview">
-        <Facts summary={summary.value} title={summary.value.titles[trace.value] ?? ""} />
+        <Facts
+          {...summary.value}
+          title={summary.value.titles[trace.value] ?? ""}
+          duration_ns={hasTime() ? span(wholeRange.value) : 0}
+        />
         {notes.value && (
           <Card title="Notes">
             <p class="notes">{notes.value}</p>
@@ -158,12 +171,12 @@ export function Overview() {
                 <Pending error={findings.error} />
               )}
             </Card>
-            <Diagnostics summary={summary.value} />
+            <Diagnostics diagnostics={summary.value.diagnostics} />
           </div>
           {hasProcesses() && hasTime() && (
             <Card
               title={
-                processes.data && !processCosts(processes.data).some(({ cpu }) => cpu)
+                processes.data && !processCosts(processes.data).some(({ cpu_ns }) => cpu_ns)
                   ? "Processes"
                   : "Top processes"
               }
@@ -172,14 +185,14 @@ export function Overview() {
                   {(isNarrowed ?? layout.value.processes.length > 0) && (
                     <span class="muted">In the whole trace</span>
                   )}
-                  <Button kind="quiet" onClick={() => showView("processes")}>
+                  <Button kind="quiet" onClick={() => showView(landmark("processes"))}>
                     All processes
                   </Button>
                 </>
               }
             >
               {processes.data ? (
-                <TopProcesses table={processes.data} onPick={pick} />
+                <TopProcesses costs={processCosts(processes.data)} onPick={pick} />
               ) : (
                 <Pending error={processes.error} />
               )}

@@ -41,10 +41,10 @@ function CpuCard({ cpu }: { cpu: Report["cpu"] }) {
   );
 }
 
-function FlameCard({ flame }: { flame: Report["flame"] }) {
+function FlameCard({ report }: { report: Report }) {
   const [node, setNode] = useState(0);
   const [search, setSearch] = useState("");
-  const all = flame.frames.map((frame) => ({
+  const all = report.frames.map((frame) => ({
     ...frame,
     matches: search !== "" && frame.name.toLowerCase().includes(search.toLowerCase()),
   }));
@@ -69,7 +69,7 @@ function FlameCard({ flame }: { flame: Report["flame"] }) {
     <Card title="Flame graph" aside={controls}>
       <div class="card-flame" style={{ height: `${(depth + 1) * FLAME_ROW_PX + 2}px` }}>
         <FlameCanvas
-          info={flame}
+          info={report}
           frames={zoomFrames(all, node)}
           isSearching={search !== ""}
           onZoom={setNode}
@@ -80,7 +80,7 @@ function FlameCard({ flame }: { flame: Report["flame"] }) {
 }
 
 export function ReportPage({ report }: { report: Report }) {
-  const { summary, cpu, flame } = report;
+  const { cpu } = report;
   return (
     <>
       <header class="top-bar">
@@ -92,22 +92,22 @@ export function ReportPage({ report }: { report: Report }) {
       </header>
       <main class="page scrolls">
         <div class="overview">
-          <Facts summary={summary} title={summary.titles[0] ?? ""} />
+          <Facts {...report} />
           {cpu.series.length > 0 && cpu.to_ns > cpu.from_ns && <CpuCard cpu={cpu} />}
           <div class="columns">
             <div>
               <Card title="Findings">
                 <Findings findings={report.findings} />
               </Card>
-              <Diagnostics summary={summary} />
+              <Diagnostics diagnostics={report.diagnostics} />
             </div>
-            {summary.duration_ns > 0 && (
+            {report.duration_ns > 0 && (
               <Card title="Top processes">
-                <TopProcesses table={report.processes} />
+                <TopProcesses costs={report.processes} />
               </Card>
             )}
           </div>
-          {flame.frames.length > 1 && <FlameCard flame={flame} />}
+          {report.frames.length > 1 && <FlameCard report={report} />}
         </div>
       </main>
       <Tooltip />

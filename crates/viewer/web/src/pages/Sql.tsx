@@ -6,11 +6,12 @@ import { Grid } from "../grid/Grid";
 import { usePage } from "../grid/usePage";
 import { plural } from "../model/format";
 import { rowAt, rowsOf } from "../model/table";
-import { layout, summary, trace, update } from "../state/store";
+import { landmark, layout, summary, trace, update } from "../state/store";
 import { Button } from "../ui/controls";
 import { SqlEditor } from "./SqlEditor";
 
-const EXAMPLE = "SELECT name, pid, cpu_ns, command_line\nFROM processes\nORDER BY cpu_ns DESC";
+const example = () =>
+  `SELECT name, pid, cpu_ns, command_line\nFROM ${landmark("processes")}\nORDER BY cpu_ns DESC`;
 
 function Results({ query }: { query: string }) {
   const { page, onScroll } = usePage();
@@ -33,7 +34,7 @@ function Results({ query }: { query: string }) {
 
 export function Sql() {
   const editor = useRef<EditorView>(null);
-  const query = layout.value.sql || EXAMPLE;
+  const query = layout.value.sql || example();
   const { views } = summary.value;
   const run = () => update({ sql: editor.current?.state.doc.toString() ?? "" });
   const insert = (text: string) => {

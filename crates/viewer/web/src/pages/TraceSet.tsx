@@ -10,9 +10,8 @@ import { Outliers } from "../set/Outliers";
 import { type Groups, LABELS, namedGroups, setScope, updateSet, useGroups } from "../set/query";
 import { Traces } from "../set/Traces";
 import { Trend } from "../set/Trend";
-import { COSTS_VIEW } from "../state/layout";
 import { showStacks } from "../state/navigate";
-import { layout, notes, summary, trace, viewNamed } from "../state/store";
+import { landmarkView, layout, notes, summary, trace } from "../state/store";
 import { Button, Tabs } from "../ui/controls";
 import { Caveat, Pending, Prose } from "../ui/messages";
 
@@ -75,7 +74,7 @@ export function TraceSet() {
   const { groups, error } = useGroups();
   const filtered: string[] = ["trace", ...LABELS];
   const fields = filtered.flatMap(
-    (name) => viewNamed(COSTS_VIEW)?.fields.find((field) => field.name === name) ?? [],
+    (name) => landmarkView("set_costs")?.fields.find((field) => field.name === name) ?? [],
   );
   return (
     <div class="page trace-set">

@@ -1,11 +1,10 @@
 // The parts of the overview, which the stand-alone report shares.
 
 import type { ComponentChildren } from "preact";
-import type { Finding, Link, Table } from "../api/types";
+import type { Link, Problem, ProcessCost, Report, ReportedFinding, Table } from "../api/types";
 import { Bar } from "../grid/cells";
-import { formatBytes, formatCount, formatDuration, plural } from "../model/format";
+import { formatBytes, formatCount, formatDuration, formatRange, formatTime, plural } from "../model/format";
 import { rowsOf } from "../model/table";
-import type { Summary } from "../state/store";
 import { Button } from "../ui/controls";
 import { Icon } from "../ui/Icon";
 import { Command, Prose } from "../ui/messages";
@@ -32,11 +31,24 @@ export function Card({
 }
 
 /** Not every loss can be counted, as when a file is cut short. */
-export const hasLoss = ({ lost_events, diagnostics }: Summary) =>
+export const hasLoss = ({ lost_events, diagnostics }: Pick<Report, "lost_events" | "diagnostics">) =>
   lost_events > 0 || diagnostics.some(({ severity }) => severity === "loss");
 
-export function Facts({ summary, title }: { summary: Summary; title: string }) {
-  const { machine, origin_unix_ms, lost_events } = summary;
+/** `duration_ns` is how long the trace lasts, wherever it begins. */
+type FactsProps = Pick<
+  Report,
+  | "title"
+  | "machine"
+  | "command"
+  | "origin_unix_ns"
+  | "duration_ns"
+  | "records"
+  | "lost_events"
+  | "diagnostics"
+>;
+
+export function Facts(summary: FactsProps) {
+  const { title, machine, origin_unix_ns, lost_events } = summary;
   const hardware = [
     machine.cpus && plural(machine.cpus, "CPU"),
     machine.memory_bytes && formatBytes(machine.memory_bytes),
@@ -48,8 +60,8 @@ export function Facts({ summary, title }: { summary: Summary; title: string }) {
     System: machine.os,
     Hardware: hardware.filter(Boolean).join(" · "),
     Recorded:
-      origin_unix_ms &&
-      new Date(origin_unix_ms).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" }),
+      origin_unix_ns &&
+      new Date(origin_unix_ns / 1e6).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" }),
     Records: summary.records > 0 && formatCount(summary.records),
     "Lost events": lost_events > 0 ? formatCount(lost_events) : hasLoss(summary) ? "Unknown" : "None",
   };
@@ -74,8 +86,13 @@ export function Facts({ summary, title }: { summary: Summary; title: string }) {
   );
 }
 
+interface FindingsProps {
+  findings: (ReportedFinding & { link?: Link })[];
+  onFollow?: (link: Link) => void;
+}
+
 /** Without `onFollow`, each finding shows the command that gives its evidence. */
-export function Findings({ findings, onFollow }: { findings: Finding[]; onFollow?: (link: Link) => void }) {
+export function Findings({ findings, onFollow }: FindingsProps) {
   if (findings.length === 0) return <p class="muted">Nothing stands out.</p>;
   return (
     <ul class="findings">
@@ -84,7 +101,7 @@ export function Findings({ findings, onFollow }: { findings: Finding[]; onFollow
           <Icon name={severity === "problem" ? "warning" : "info"} />
           <div>
             <h3>
-              {onFollow && link.page !== "overview" ? (
+              {onFollow && link && link.page !== "overview" ? (
                 <Button kind="link" onClick={() => onFollow(link)}>
                   {title}
                 </Button>
@@ -106,29 +123,24 @@ export function Findings({ findings, onFollow }: { findings: Finding[]; onFollow
   );
 }
 
-export interface ProcessCost {
-  name: string;
-  pid: number | null;
-  cpu: number | null;
-  command: string;
-}
+export const processName = ({ name }: ProcessCost) => name || "(unknown)";
 
 export function processCosts(table: Table): ProcessCost[] {
   return rowsOf(table)
     .map((row) => ({
-      name: row.text("name") || "(unknown)",
+      name: row.text("name"),
       pid: row.number("pid"),
-      cpu: row.number("cpu_ns"),
-      command: row.text("command_line"),
+      cpu_ns: row.number("cpu_ns"),
+      command_line: row.text("command_line"),
     }))
     .filter(({ pid }) => pid !== 0);
 }
 
-export function TopProcesses({ table, onPick }: { table: Table; onPick?: (pid: number) => void }) {
-  const all = processCosts(table).slice(0, 10);
-  const processes = all.some(({ cpu }) => cpu) ? all.filter(({ cpu }) => cpu) : all;
+export function TopProcesses({ costs, onPick }: { costs: ProcessCost[]; onPick?: (pid: number) => void }) {
+  const all = costs.slice(0, 10);
+  const processes = all.some(({ cpu_ns }) => cpu_ns) ? all.filter(({ cpu_ns }) => cpu_ns) : all;
   if (processes.length === 0) return <p class="muted">This trace names no processes.</p>;
-  const most = Math.max(1, ...processes.map(({ cpu }) => cpu ?? 0));
+  const most = Math.max(1, ...processes.map(({ cpu_ns }) => cpu_ns ?? 0));
   return (
     <table class="plain">
       <thead>
@@ -139,49 +151,63 @@ export function TopProcesses({ table, onPick }: { table: Table; onPick?: (pid: n
         </tr>
       </thead>
       <tbody>
-        {processes.map(({ name, pid, cpu, command }, index) => (
-          <tr key={index}>
-            <td class="clipped name" data-hint={command}>
-              {onPick && pid !== null ? (
-                <Button kind="link" onClick={() => onPick(pid)}>
-                  {name}
-                </Button>
-              ) : (
-                name
-              )}
-            </td>
-            <td class="numeric muted">{pid}</td>
-            <td class="numeric">
-              {cpu === null ? "–" : <Bar share={cpu / most}>{formatDuration(cpu)}</Bar>}
-            </td>
-          </tr>
-        ))}
+        {processes.map((process, index) => {
+          const { pid, cpu_ns, command_line } = process;
+          return (
+            <tr key={index}>
+              <td class="clipped name" data-hint={command_line ?? undefined}>
+                {onPick && pid !== null ? (
+                  <Button kind="link" onClick={() => onPick(pid)}>
+                    {processName(process)}
+                  </Button>
+                ) : (
+                  processName(process)
+                )}
+              </td>
+              <td class="numeric muted">{pid}</td>
+              <td class="numeric">
+                {cpu_ns === null ? "–" : <Bar share={cpu_ns / most}>{formatDuration(cpu_ns)}</Bar>}
+              </td>
+            </tr>
+          );
+        })}
       </tbody>
     </table>
   );
 }
 
-export function Diagnostics({ summary }: { summary: Summary }) {
+/** Its name, as `tracewell info` gives it, and when it happened. */
+function problemHint({ name, start_ns, end_ns }: Problem): string {
+  if (start_ns === null) return name;
+  return `${name}, at ${end_ns !== null && end_ns > start_ns ? formatRange([start_ns, end_ns]) : formatTime(start_ns)}`;
+}
+
+export function Diagnostics({ diagnostics }: { diagnostics: Problem[] }) {
   const order = ["loss", "warning", "info"];
-  const all = summary.diagnostics.toSorted((a, b) => order.indexOf(a.severity) - order.indexOf(b.severity));
+  const all = diagnostics.toSorted((a, b) => order.indexOf(a.severity) - order.indexOf(b.severity));
   return (
     all.length > 0 && (
       <Card title="Loss and caveats">
         <ul class="findings">
-          {all.map(({ name, severity, count, message, remedy }) => (
-            <li key={name} class={severity === "loss" ? "problem" : severity}>
-              <Icon name={severity === "info" ? "info" : "warning"} />
-              <div>
-                <Prose text={message} />
-                {remedy && (
-                  <p>
-                    <Prose text={remedy} />
-                  </p>
-                )}
-              </div>
-              <span class="muted">{formatCount(count)} ×</span>
-            </li>
-          ))}
+          {all.map((problem) => {
+            const { name, severity, count, message, remedy } = problem;
+            return (
+              <li key={name} class={severity === "loss" ? "problem" : severity}>
+                <Icon name={severity === "info" ? "info" : "warning"} />
+                <div>
+                  <Prose text={message} />
+                  {remedy && (
+                    <p>
+                      <Prose text={remedy} />
+                    </p>
+                  )}
+                </div>
+                <span class="muted" data-hint={problemHint(problem)}>
+                  {formatCount(count)} ×
+                </span>
+              </li>
+            );
+          })}
         </ul>
       </Card>
     )

@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import type { Field, View } from "../api/types";
 import { COLUMN_DRAG } from "../grid/Header";
 import { columnTitle, isQuantity } from "../model/format";
-import { placed, toggled } from "../model/table";
+import { fieldInRole, placed, toggled } from "../model/table";
 import type { Panel } from "../state/layout";
 import { updatePanel } from "../state/navigate";
 import { Button, Chip } from "../ui/controls";
@@ -49,13 +49,14 @@ export function Grouping({ view, panel }: { view: View; panel: Panel }) {
     ...view.fields.filter((field) => field.kind !== "json").map((field) => field.name),
     ...panel.columns.filter((name) => !described(name)),
   ]);
+  const stack = fieldInRole(view.fields, "stack")?.name;
   const additions = [...names]
     .filter((name) => !by.includes(name))
     // Nothing is of use below a stack, which ends in a single function.
     .map((name) => ({
       label: columnTitle(name),
       hint: described(name),
-      run: () => regroup(placed(by, name, by.at(-1) === "stack" ? "stack" : undefined)),
+      run: () => regroup(placed(by, name, by.at(-1) === stack ? stack : undefined)),
     }));
 
   return (

@@ -1,16 +1,17 @@
 import { useState } from "preact/hooks";
 import { ask } from "../api/client";
-import type { Cell, Field, View } from "../api/types";
+import type { Cell, Field, Unit, View } from "../api/types";
 import { markedRange } from "../graphs/TimeSurface";
+import { useCounterUnits } from "../graphs/useCounterUnits";
 import { Bar, FrameName, INDENT_PX, TreeCell, treeKey, widthFor } from "../grid/cells";
 import { withCondition } from "../grid/Filters";
 import { type Column, Grid } from "../grid/Grid";
-import { RowDetails, rangeOf, rowActions } from "../grid/RowDetails";
+import { RowDetails, rowActions } from "../grid/RowDetails";
 import { usePage } from "../grid/usePage";
-import { counterUnit, holdsReadings, isReading } from "../model/counters";
-import { columnTitle, formatCell } from "../model/format";
+import { readingUnit, variesInUnit } from "../model/counters";
+import { MIXED, columnTitle, formatCell, numbersIn } from "../model/format";
 import { type Group, type Line, pathOf, withOpen } from "../model/pivot";
-import { type Row, negated } from "../model/table";
+import { type Row, isNumber, negated } from "../model/table";
 import type { Panel } from "../state/layout";
 import { panels, showStacks, updatePanel } from "../state/navigate";
 import { tableScope } from "../state/store";
@@ -37,15 +38,28 @@ async function hottestPath(question: PivotQuestion, groups: Group[]): Promise<Gr
   return path;
 }
 
-function measureColumn(field: Field, index: number, name: string, total: Cell | undefined): Column<Line> {
-  const source = /\((.*)\)/.exec(name)?.[1];
-  const unitOf = (groups: Group[]) =>
-    isReading(field)
-      ? counterUnit(formatCell(groups.find(({ column }) => column === "name")?.label))
-      : field.unit;
-  const text = ({ plain, groups }: Line) =>
-    formatCell(plain ? (source ? plain.cell(source) : 1) : groups.at(-1)?.values[index], unitOf(groups));
-  const addsUp = index === 0 && /^(count|sum)/.test(name) && typeof total === "number" && total !== 0;
+/** The column that a measure such as `mean(bytes)` is of. */
+const measuredIn = (measure: Field) => /\((.*)\)/.exec(measure.name)?.[1];
+
+interface Measure {
+  field: Field;
+  index: number;
+  total: Cell | undefined;
+  /** For readings, whose unit is that of each line's counter. It gives null while that is not known. */
+  unitOf?: (line: Line) => Unit | null;
+}
+
+function measureColumn({ field, index, total, unitOf }: Measure): Column<Line> {
+  const { name } = field;
+  const source = measuredIn(field);
+  const text = (line: Line) => {
+    const { plain, groups } = line;
+    const cell = plain ? (source ? plain.cell(source) : 1) : groups.at(-1)?.values[index];
+    if (!unitOf) return formatCell(cell, field);
+    const unit = unitOf(line);
+    return unit === null ? "" : formatCell(cell, numbersIn(unit));
+  };
+  const addsUp = index === 0 && /^(count|sum)/.test(name) && isNumber(total) && total !== 0;
   const title = columnTitle(name);
   return {
     id: name,
@@ -54,14 +68,14 @@ function measureColumn(field: Field, index: number, name: string, total: Cell | 
     width: Math.max(
       addsUp ? 120 : 90,
       widthFor(title.length + 1),
-      widthFor(isReading(field) ? READING_CHARACTERS : formatCell(total, field.unit).length + 1),
+      widthFor(unitOf ? READING_CHARACTERS : formatCell(total, field).length + 1),
     ),
     isNumeric: true,
     isSortable: true,
     text,
     render: (line) =>
       addsUp && !line.plain ? (
-        <Bar share={Number(line.groups.at(-1)?.values[0]) / total}>{text(line)}</Bar>
+        <Bar share={Number(line.groups.at(-1)?.values[0]) / Number(total)}>{text(line)}</Bar>
       ) : (
         text(line)
       ),
@@ -96,7 +110,7 @@ export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
   };
   const showDetails = (row: Row | null) => {
     setDetails(row);
-    markedRange.value = row && rangeOf(row);
+    markedRange.value = row?.range() ?? null;
   };
   const onSelect = ({ groups, plain }: Line) => {
     showDetails(plain ?? null);
@@ -106,10 +120,10 @@ export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
   const fieldNamed = (name: string | undefined) => view.fields.find((field) => field.name === name);
   const nameOf = ({ groups, plain }: Line) => {
     const group = groups.at(-1);
-    if (!plain) return formatCell(group?.label, fieldNamed(group?.column)?.unit ?? "identifier") || "(none)";
+    if (!plain) return formatCell(group?.label, fieldNamed(group?.column) ?? MIXED) || "(none)";
     return panel.columns
-      .filter((name) => !by.includes(name) && name !== "stack" && plain.cell(name) !== null)
-      .map((name) => `${columnTitle(name)} ${formatCell(plain.cell(name), fieldNamed(name)?.unit)}`)
+      .filter((name) => !by.includes(name) && fieldNamed(name)?.kind !== "stack" && plain.cell(name) !== null)
+      .map((name) => `${columnTitle(name)} ${formatCell(plain.cell(name), fieldNamed(name) ?? MIXED)}`)
       .join("  ·  ");
   };
   const renderName = (each: Line) => {
@@ -128,10 +142,18 @@ export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
   };
   const deepest = (nodes: Panel["open"]): number =>
     Math.max(0, ...nodes.map((node) => 1 + deepest(node.open)));
+  const counterUnits = useCounterUnits(view);
+  const unitOf = ({ groups, plain }: Line) => {
+    if (plain) return readingUnit(plain);
+    const counter = groups.find(({ column }) => column === view.graph?.by);
+    return counterUnits && (counterUnits.get(formatCell(counter?.label, MIXED)) ?? "count");
+  };
   const columns: Column<Line>[] = [
-    ...(top?.measures ?? []).map((field, index) =>
-      measureColumn(field, index, measures[index] ?? field.name, top?.totals[index]),
-    ),
+    ...(top?.measures ?? []).map((field, index) => {
+      const measured = fieldNamed(measuredIn(field));
+      const varies = measured !== undefined && variesInUnit(measured);
+      return measureColumn({ field, index, total: top?.totals[index], unitOf: varies ? unitOf : undefined });
+    }),
     {
       id: "name",
       title: by.map(columnTitle).join(" › "),
@@ -201,10 +223,10 @@ export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
       <footer class="status" aria-label="Totals">
         {top?.measures.map(
           (field, index) =>
-            !holdsReadings(field) && (
+            // The readings of different counters have no total.
+            fieldNamed(measuredIn(field))?.role !== "reading" && (
               <span key={field.name}>
-                {columnTitle(measures[index] ?? field.name)}{" "}
-                <b>{formatCell(top.totals[index], field.unit) || "–"}</b>
+                {columnTitle(field.name)} <b>{formatCell(top.totals[index], field) || "–"}</b>
               </span>
             ),
         )}

@@ -5,10 +5,8 @@ import { ask, untilIdle } from "../api/client";
 import type { View } from "../api/types";
 import { stacked } from "../model/series";
 import { panels, showView } from "../state/navigate";
-import { hasTime, isSet, layout, summary, trace } from "../state/store";
+import { hasTime, isSet, landmarkView, layout, summary, trace } from "../state/store";
 
-/** The others follow as they are declared, and groups of only empty views come last. */
-const FIRST_GROUP = "Computation";
 const BUCKETS = 32;
 const compact = new Intl.NumberFormat("en-US", { notation: "compact" });
 
@@ -22,7 +20,7 @@ function previewOf(trace: number, view: string): Promise<number[]> {
     previews.get(key) ??
     queue
       .then(untilIdle)
-      .then(() => ask("timeline", { trace, view, buckets: BUCKETS, split: null }))
+      .then(() => ask("timeline", { trace, view, width: BUCKETS, split: null }))
       .then(
         (timeline) => stacked(timeline).at(-1) ?? [],
         () => [],
@@ -67,7 +65,9 @@ export function ViewList() {
   // A set keeps only costs, so no recording would fill its other views.
   const all = summary.value.views.filter((view) => !view.empty || !isSet());
   const isFilled = (group: string) => all.some((view) => view.group === group && !view.empty);
-  const groups = [...new Set([FIRST_GROUP, ...all.map((view) => view.group)])].sort(
+  // The others follow as they are declared, and groups of only empty views come last.
+  const first = landmarkView("sampled_cpu")?.group ?? "";
+  const groups = [...new Set([first, ...all.map((view) => view.group)])].sort(
     (a, b) => Number(isFilled(b)) - Number(isFilled(a)),
   );
   return (

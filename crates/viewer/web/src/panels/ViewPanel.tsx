@@ -6,7 +6,6 @@ import { ThreadStateKey } from "../graphs/Lanes";
 import { markedRange } from "../graphs/TimeSurface";
 import { ViewGraph } from "../graphs/ViewGraph";
 import { ColumnChooser, FilterBox, FilterChips, withCondition } from "../grid/Filters";
-import { rangeOf } from "../grid/RowDetails";
 import { RowsTable } from "../grid/RowsTable";
 import { toggled } from "../model/table";
 import { type Panel, mainColumns } from "../state/layout";
@@ -63,7 +62,7 @@ function PanelTable({ view, panel }: Props) {
           onSort={(rowSort) => change({ rowSort })}
           onFilter={(condition) => change({ where: withCondition(where, condition) })}
           onColumn={(name) => change({ columns: toggled(columns, name) })}
-          onSelect={(row) => (markedRange.value = row && rangeOf(row))}
+          onSelect={(row) => (markedRange.value = row?.range() ?? null)}
         />
       )}
     </>
@@ -90,7 +89,7 @@ export function ViewPanel({ view, panel, isFirst }: Props & { isFirst: boolean }
         <span class="muted clipped spread">{view.question}</span>
         {!view.empty && (
           <>
-            {view.name === "cpu_precise" && <ThreadStateKey />}
+            {view.graph?.tail && <ThreadStateKey />}
             {shows === "graph" && (
               <FilterChips where={where} onChange={(next) => updatePanel(view.name, { where: next })} />
             )}

@@ -1,12 +1,12 @@
 // Two labelled groups of traces, function by function, and which changes exceed the noise.
 
 import { useState } from "preact/hooks";
+import type { Sort } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { type Column, Grid } from "../grid/Grid";
 import { usePage } from "../grid/usePage";
 import { columnTitle, plural, signed } from "../model/format";
 import { type Row, rowAt, rowsOf } from "../model/table";
-import type { Sort } from "../state/layout";
 import { layout } from "../state/store";
 import { Select } from "../ui/controls";
 import { Placeholder, Prose } from "../ui/messages";

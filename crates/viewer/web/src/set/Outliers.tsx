@@ -1,11 +1,11 @@
 // The traces in which a function costs far more or less than usual.
 
 import { useState } from "preact/hooks";
+import type { Sort } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { Grid } from "../grid/Grid";
 import { usePage } from "../grid/usePage";
 import { type Row, rowAt } from "../model/table";
-import type { Sort } from "../state/layout";
 import { setColumns } from "./columns";
 import { type Groups, labelled, setScope, showStacksWhere, updateSet, varyingLabels } from "./query";
 

@@ -1,20 +1,21 @@
 // A set's traces, with their labels and totals. Those that are ticked are the stack window's.
 
 import { useState } from "preact/hooks";
+import type { Sort } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { Bar } from "../grid/cells";
 import { withCondition } from "../grid/Filters";
 import { type Column, Grid } from "../grid/Grid";
 import { usePage } from "../grid/usePage";
-import { formatCell } from "../model/format";
+import { formatCell, numbersIn } from "../model/format";
 import { type Row, negated, rowAt, rowsOf, toggled } from "../model/table";
-import type { Sort } from "../state/layout";
-import { layout, trace } from "../state/store";
+import { landmark, layout, trace } from "../state/store";
 import type { Sections } from "../ui/Menu";
 import { setColumns } from "./columns";
 import { type Groups, LABELS, costUnit, labelled, namedGroups, showStacksWhere, updateSet } from "./query";
 
-const QUERY = "select scenario, trace, build, host, date, sum(weight) as total from costs group by scenario";
+const totalsQuery = () =>
+  `select scenario, trace, build, host, date, sum(weight) as total from ${landmark("set_costs")} group by scenario`;
 const HINTS: Record<string, string> = {
   trace: "The file, or the scenario's name.",
   build: "The build that it ran.",
@@ -28,7 +29,7 @@ export function Traces({ groups }: { groups: Groups }) {
   const { where, ticked } = layout.value.set;
   const [sort, setSort] = useState<Sort | null>(null);
   const { page, onScroll } = usePage();
-  const all = { trace: trace.value, query: QUERY, where };
+  const all = { trace: trace.value, query: totalsQuery(), where };
   const question = { ...all, sort: sort ?? undefined };
   const { data, asked, error, loading } = useQuery("sql", { ...question, ...page });
   const costliest = useQuery("sql", { ...all, sort: { column: "total", descending: true }, limit: 1 }).data;
@@ -54,7 +55,7 @@ export function Traces({ groups }: { groups: Groups }) {
       </label>
     ),
   };
-  const cost = (row: Row) => formatCell(row.cell("total"), costUnit(groups));
+  const cost = (row: Row) => formatCell(row.cell("total"), numbersIn(costUnit(groups)));
   const total: Column<Row> = {
     id: "total",
     title: "Total",

@@ -5,8 +5,7 @@ import { useQuery } from "../api/useQuery";
 import { Grid } from "../grid/Grid";
 import { columnTitle, formatCount, formatPercent } from "../model/format";
 import { type Row, rowsOf } from "../model/table";
-import { COSTS_VIEW } from "../state/layout";
-import { layout, trace } from "../state/store";
+import { landmark, layout, trace } from "../state/store";
 import { Button, Tabs, TextBox } from "../ui/controls";
 import { useKeyedState } from "../ui/hooks";
 import { openMenu } from "../ui/Menu";
@@ -32,9 +31,9 @@ function chooseFunction(event: MouseEvent): void {
   const { where } = layout.value.set;
   ask("stack_table", {
     trace: trace.value,
-    source: COSTS_VIEW,
+    source: landmark("set_costs"),
     where,
-    view: "by-name",
+    shape: "by-name",
     limit: LISTED_FUNCTIONS,
   }).then((table) => {
     const functions = rowsOf(table).map((row) => ({

@@ -3,20 +3,21 @@ import { useQuery } from "../api/useQuery";
 import { formatDuration, formatRange, plural } from "../model/format";
 import { parseRange } from "../model/range";
 import { toggled } from "../model/table";
-import { hasLoss, processCosts } from "../pages/cards";
+import { hasLoss, processCosts, processName } from "../pages/cards";
 import type { PageName } from "../state/layout";
 import {
   draftSelection,
-  duration,
   hasProcesses,
   hasTime,
   isSet,
+  landmark,
   layout,
   showEverything,
   summary,
   trace,
   update,
   visibleRange,
+  wholeRange,
   zoomToSelection,
 } from "../state/store";
 import { toggleTheme } from "../state/theme";
@@ -49,18 +50,20 @@ const MOST_PROCESSES = 20_000;
 function ProcessPicker() {
   const { processes, page } = layout.value;
   const [only = ""] = processes;
-  const question = { trace: trace.value, view: "processes", columns: ["name", "pid", "cpu_ns"] };
+  const question = { trace: trace.value, view: landmark("processes"), columns: ["name", "pid", "cpu_ns"] };
   const named = useQuery("rows", processes.length === 1 ? { ...question, processes, limit: 1 } : null).data;
   const name = named && processCosts(named)[0]?.name;
 
   const choose = (event: MouseEvent) => {
     ask("rows", { ...question, limit: MOST_PROCESSES }).then((table) => {
-      const actions = processCosts(table).map(({ name, pid, cpu }) => {
+      const actions = processCosts(table).map((process) => {
+        const { pid, cpu_ns } = process;
+        const name = processName(process);
         // Two runs of a program share its name, but not its pid.
         const key = page === "compare" ? name : String(pid ?? name);
         return {
           label: `${name} (${pid ?? "?"})`,
-          aside: cpu ? formatDuration(cpu) : "",
+          aside: cpu_ns ? formatDuration(cpu_ns) : "",
           checked: processes.includes(key),
           run: () => update({ processes: toggled(processes, key) }),
         };
@@ -90,14 +93,14 @@ function TimeControls() {
   const { selection, zoom } = layout.value;
   const shown = formatRange(draftSelection.value ?? selection ?? visibleRange.value);
   const commit = (text: string, box: HTMLInputElement) => {
-    const range = parseRange(text, duration.value);
+    const range = parseRange(text, wholeRange.value);
     if (text === shown) return;
     if (!text.trim()) showEverything();
     else if (range)
       update({ selection: range, zoom: zoom && range[0] >= zoom[0] && range[1] <= zoom[1] ? zoom : null });
     else
       notify(
-        `Give a start and an end within ${formatDuration(duration.value)}, such as “1.5 2” or “200ms to 350ms”.`,
+        `Give a start and an end within ${formatRange(wholeRange.value)}, such as “1.5 2” or “200ms to 350ms”.`,
       );
     box.value = shown;
   };

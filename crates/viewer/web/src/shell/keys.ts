@@ -6,7 +6,6 @@ import { pointerShare } from "../graphs/TimeSurface";
 import { panned, zoomed } from "../model/range";
 import { PAGES, type PageName } from "../state/layout";
 import {
-  duration,
   hasHeap,
   hasTime,
   moveTo,
@@ -14,6 +13,7 @@ import {
   summaries,
   update,
   visibleRange,
+  wholeRange,
   zoomToSelection,
 } from "../state/store";
 import { toggleTheme } from "../state/theme";
@@ -66,8 +66,8 @@ const NEEDS: Partial<Record<PageName, () => boolean>> = {
 export const availablePages = (): PageName[] => PAGES.filter((page) => NEEDS[page]?.() ?? true);
 
 const zoom = (factor: number) => () =>
-  moveTo(zoomed(visibleRange.value, factor, pointerShare.value ?? 0.5, duration.value));
-const pan = (share: number) => () => moveTo(panned(visibleRange.value, share, duration.value));
+  moveTo(zoomed(visibleRange.value, factor, pointerShare.value ?? 0.5, wholeRange.value));
+const pan = (share: number) => () => moveTo(panned(visibleRange.value, share, wholeRange.value));
 const focus = (selector: string) => () => document.querySelector<HTMLInputElement>(selector)?.select();
 
 const ACTIONS: Record<string, () => void> = {

@@ -3,7 +3,7 @@
 import { signal } from "@preact/signals";
 import { useLayoutEffect, useMemo } from "preact/hooks";
 import { type Request, generation } from "../api/client";
-import type { Tree } from "../api/types";
+import type { Shape } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { FrameName, INDENT_PX, TreeCell, treeKey } from "../grid/cells";
 import { Grid } from "../grid/Grid";
@@ -20,23 +20,23 @@ import { useOutcome } from "./useOutcome";
 /** Rises each time that Enter is pressed again in the Find box. */
 export const findNext = signal(0);
 
-type Shape = Pick<Request<"stack_tree">, "open" | "hot" | "find">;
+type Opening = Pick<Request<"stack_tree">, "open" | "hot" | "find">;
 
 const nodeOf = (row: Row) => row.number("node") ?? 0;
 const depthOf = (row: Row) => row.number("depth") ?? 0;
 
-export function CallTree({ query, settings, onOutcome, tree }: TabProps & Pick<Tree, "tree">) {
-  const isFocused = tree === "callers" || tree === "callees";
-  const question = { ...query, tree, focus: isFocused ? settings.focus || "ROOT" : undefined };
+export function CallTree({ query, settings, onOutcome, shape }: TabProps & { shape: Shape }) {
+  const isFocused = shape === "callers" || shape === "callees";
+  const question = { ...query, shape, focus: isFocused ? settings.focus || "ROOT" : undefined };
   const wanted = settings.find || (!isFocused && settings.focus ? `^${escapeRegex(settings.focus)}$` : "");
   // Node ids hold for one question only.
   const identity = JSON.stringify([question, wanted, generation.value]);
-  const [shape, setShape] = useKeyedState<Shape>(
+  const [opening, setOpening] = useKeyedState<Opening>(
     identity,
     wanted ? { open: [0], find: { pattern: wanted } } : { open: [0], hot: 0 },
   );
   const { page, onScroll } = usePage();
-  const result = useQuery("stack_tree", { ...question, ...shape, ...page });
+  const result = useQuery("stack_tree", { ...question, ...opening, ...page });
   const { data, asked, error, loading } = result;
   useOutcome(result, onOutcome);
 
@@ -51,7 +51,7 @@ export function CallTree({ query, settings, onOutcome, tree }: TabProps & Pick<T
   const presses = findNext.value;
   useLayoutEffect(() => {
     if (data && !loading && settings.find)
-      setShape({ open, find: { pattern: settings.find, after: found?.node } });
+      setOpening({ open, find: { pattern: settings.find, after: found?.node } });
     // eslint-disable-next-line react-hooks/exhaustive-deps -- only a press moves on
   }, [presses]);
   const isMissed = !loading && !!settings.find && !!asked?.find && !found;
@@ -60,8 +60,8 @@ export function CallTree({ query, settings, onOutcome, tree }: TabProps & Pick<T
   }, [isMissed]);
 
   const isOpen = (row: Row) => (row.cell("expandable") ? open.includes(nodeOf(row)) : undefined);
-  const toggle = (row: Row) => setShape({ open: toggled(open, nodeOf(row)) });
-  const openHottest = (row: Row) => setShape({ open, hot: nodeOf(row) });
+  const toggle = (row: Row) => setOpening({ open: toggled(open, nodeOf(row)) });
+  const openHottest = (row: Row) => setOpening({ open, hot: nodeOf(row) });
   const row = (index: number) => rowAt(data, asked?.offset, index);
   const depthAt = (index: number) => row(index)?.number("depth") ?? undefined;
 

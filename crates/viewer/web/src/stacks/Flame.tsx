@@ -24,7 +24,7 @@ const DIRECTIONS = [
 export function Flame({ query, settings, onOutcome }: TabProps) {
   const element = useRef<HTMLDivElement>(null);
   const width = Math.ceil(useSize(element).width / 200) * 200;
-  const question = { ...query, tree: settings.inverted ? ("inverted" as const) : ("tree" as const) };
+  const question = { ...query, shape: settings.inverted ? ("inverted" as const) : ("tree" as const) };
   const [node, setNode] = useKeyedState(JSON.stringify([question, generation.value]), 0);
   const focus = settings.focus === "ROOT" ? "" : settings.focus;
   const search = settings.find || (focus ? `^${escapeRegex(focus)}$` : undefined);

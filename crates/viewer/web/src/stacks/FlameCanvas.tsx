@@ -1,7 +1,7 @@
 // Draws a flame graph, with the root on top. Only the rows on screen are painted.
 
 import { useState } from "preact/hooks";
-import type { StackInfo } from "../api/types";
+import type { StackInfo } from "../api/parts";
 import { FrameName } from "../grid/cells";
 import { changeColor, frameColor, mutedColor } from "../model/colors";
 import { type Frame, frameAt, labelsOf, neighbour } from "../model/flame";
@@ -14,8 +14,10 @@ import { useScroll } from "../ui/useScroll";
 
 export const FLAME_ROW_PX = 19;
 
+type Whole = Pick<StackInfo, "unit" | "total_metric">;
+
 interface Props {
-  info: StackInfo;
+  info: Whole;
   frames: Frame[];
   isSearching: boolean;
   onZoom: (node: number) => void;
@@ -29,7 +31,7 @@ function fillOf(frame: Frame, isSearching: boolean, dark: boolean): string {
   return frameColor(splitFrame(frame.name).module, frame.name, dark);
 }
 
-function describe({ name, inc, exc, change }: Frame, { unit, total_metric: total }: StackInfo) {
+function describe({ name, inc, exc, change }: Frame, { unit, total_metric: total }: Whole) {
   const cost = (value: number) =>
     formatNumber(value, unit) +
     (change === null && total ? `  ·  ${formatPercent((100 * value) / Math.abs(total))}` : "");

@@ -2,11 +2,11 @@
 
 import { useMemo, useState } from "preact/hooks";
 import type { Request } from "../api/client";
+import type { Sort } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { Grid } from "../grid/Grid";
 import { usePage } from "../grid/usePage";
 import { type Row, rowAt, rowsOf } from "../model/table";
-import type { Sort } from "../state/layout";
 import { Pending } from "../ui/messages";
 import { stackColumns } from "./columns";
 import { nameMenu, showIn } from "./menu";
@@ -27,22 +27,22 @@ export function NameTable({
   query,
   settings,
   onOutcome,
-  view,
-}: TabProps & { view: "by-name" | "module" | "overweight" }) {
+  shape,
+}: TabProps & { shape: "by-name" | "module" | "overweight" }) {
   const { page, onScroll } = usePage();
   const [sort, setSort] = useState<Sort | null>(null);
-  const question = { ...query, view, search: settings.find || undefined, sort: sort ?? undefined };
+  const question = { ...query, shape, search: settings.find || undefined, sort: sort ?? undefined };
   const result = useQuery("stack_table", { ...question, ...page });
   const { data, asked, error, loading } = result;
   useOutcome(result, onOutcome);
 
   const [arrival] = useState(settings.focus);
-  const focusRow = useFocusRow(view === "by-name" ? question : null, arrival);
+  const focusRow = useFocusRow(shape === "by-name" ? question : null, arrival);
   const isReady = data !== undefined;
   const jump = useMemo(() => (isReady && focusRow >= 0 ? { index: focusRow } : null), [isReady, focusRow]);
 
-  const usual = query.diff && view === "by-name" ? CHANGES : [...COSTS, ...settings.columns];
-  const names = view === "overweight" ? (data?.fields.map((field) => field.name) ?? []) : usual;
+  const usual = query.diff && shape === "by-name" ? CHANGES : [...COSTS, ...settings.columns];
+  const names = shape === "overweight" ? (data?.fields.map((field) => field.name) ?? []) : usual;
   return (
     <Grid
       label="Functions"
@@ -50,11 +50,11 @@ export function NameTable({
       count={data?.total}
       row={(index) => rowAt(data, asked?.offset, index)}
       empty={settings.find ? "No name matches." : "No samples match the time range and patterns."}
-      sort={sort ?? (view === "overweight" ? null : { column: "exc", descending: true })}
+      sort={sort ?? (shape === "overweight" ? null : { column: "exc", descending: true })}
       onSort={setSort}
       identity={JSON.stringify(question)}
       {...{ error, loading, onScroll, jump }}
-      {...(view === "module" ? {} : BEHAVIOUR)}
+      {...(shape === "module" ? {} : BEHAVIOUR)}
     />
   );
 }
@@ -80,7 +80,7 @@ const ROLES = { caller: "Callers", focus: "Function", callee: "Callees" };
 export function CallerCallee({ query, settings, onOutcome }: TabProps) {
   const result = useQuery("stack_table", {
     ...query,
-    view: "caller-callee",
+    shape: "caller-callee",
     focus: settings.focus || "ROOT",
     limit: 100_000,
   });

@@ -1,7 +1,8 @@
 // A function's source, with the cost of each line.
 
 import { useMemo } from "preact/hooks";
-import type { Routes, StackInfo } from "../api/types";
+import type { StackInfo } from "../api/parts";
+import type { AnnotatedLine, SourceFile } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { Bar } from "../grid/cells";
 import { type Column, Grid } from "../grid/Grid";
@@ -12,18 +13,15 @@ import { Caveat, Pending, Placeholder } from "../ui/messages";
 import type { TabProps } from "./query";
 import { useOutcome } from "./useOutcome";
 
-type File = Routes["source"][1]["files"][number];
-type Line = File["lines"][number];
-
-function SourceFile({ file, info }: { file: File; info: StackInfo }) {
+function Listing({ file, info }: { file: SourceFile; info: StackInfo }) {
   const { lines } = file;
   const most = lines.reduce((peak, { inc }) => Math.max(peak, Math.abs(inc ?? 0)), 0);
   const jump = useMemo(
     () => ({ index: lines.findIndex(({ inc }) => Math.abs(inc ?? 0) === most) }),
     [lines, most],
   );
-  const cost = (id: "inc" | "exc", title: string, hint: string): Column<Line> => {
-    const text = (line: Line) => (line[id] ? formatNumber(line[id], info.unit) : "");
+  const cost = (id: "inc" | "exc", title: string, hint: string): Column<AnnotatedLine> => {
+    const text = (line: AnnotatedLine) => (line[id] ? formatNumber(line[id], info.unit) : "");
     return {
       id,
       title,
@@ -34,7 +32,7 @@ function SourceFile({ file, info }: { file: File; info: StackInfo }) {
       render: (line) => !!line[id] && <Bar share={line[id] / most}>{text(line)}</Bar>,
     };
   };
-  const columns: Column<Line>[] = [
+  const columns: Column<AnnotatedLine>[] = [
     cost("inc", "Inc", "The cost of the line and what it calls."),
     cost("exc", "Exc", "The cost of the line itself."),
     {
@@ -91,7 +89,7 @@ export function Source({ query, settings: { focus }, onOutcome }: TabProps) {
   return (
     <div class="stacked source">
       {data.files.map((file) => (
-        <SourceFile key={file.file} file={file} info={data} />
+        <Listing key={file.file} file={file} info={data} />
       ))}
     </div>
   );

@@ -1,17 +1,17 @@
 // PerfView's stack window: one set of samples and patterns, seen in several ways.
 
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { StackQuery } from "../api/types";
+import type { StackQuery } from "../api/parts";
 import { isOverviewOnly } from "../build/query";
 import { Ruler } from "../graphs/Ruler";
 import { SeriesGraph } from "../graphs/SeriesGraph";
 import { FilterChips } from "../grid/Filters";
 import { columnTitle, formatCount, formatNumber, formatPercent, isQuantity, signed } from "../model/format";
-import { toggled } from "../model/table";
+import { fieldInRole, hasField, toggled } from "../model/table";
 import { ChosenChips } from "../set/ChosenChips";
 import { INITIAL, type StackSettings, type StackTab } from "../state/layout";
 import { updateStacks } from "../state/navigate";
-import { hasTime, isSet, layout, summary, tableScope, update, viewNamed } from "../state/store";
+import { hasTime, isSet, layout, summary, tableScope, update } from "../state/store";
 import { Button, Chip, type Choice, Select, Tabs, TextBox } from "../ui/controls";
 import { openDialog } from "../ui/Dialog";
 import { openMenu } from "../ui/Menu";
@@ -19,10 +19,10 @@ import { EmptyView } from "../ui/messages";
 import { CallTree, findNext } from "./CallTree";
 import { Flame } from "./Flame";
 import { CallerCallee, NameTable } from "./NameTable";
+import { Narrowing } from "./Narrowing";
 import { PatternBar } from "./PatternBar";
 import {
   type Outcome,
-  THREAD_TIME,
   type TabProps,
   graphOf,
   hasCode,
@@ -30,6 +30,7 @@ import {
   isOfHeap,
   picked,
   sourceOf,
+  sourceView,
   stackQuery,
   stackSources,
 } from "./query";
@@ -67,7 +68,7 @@ function Tab({ tab, ...props }: TabProps & { tab: StackTab }) {
     case "tree":
     case "callers":
     case "callees":
-      return <CallTree tree={tab} {...props} />;
+      return <CallTree shape={tab} {...props} />;
     case "caller-callee":
       return <CallerCallee {...props} />;
     case "flame":
@@ -75,7 +76,7 @@ function Tab({ tab, ...props }: TabProps & { tab: StackTab }) {
     case "source":
       return <Source {...props} />;
     default:
-      return <NameTable view={tab} {...props} />;
+      return <NameTable shape={tab} {...props} />;
   }
 }
 
@@ -109,6 +110,7 @@ function Side({
             >
               Broken stacks <b>{formatPercent(data.broken_percent)}</b>
             </span>
+            <Narrowing info={data} />
           </>
         )}
       </footer>
@@ -136,14 +138,19 @@ function SourceBar({
   isComparing: boolean;
 }) {
   const source = sourceOf(settings);
-  const quantities =
-    viewNamed(source)?.fields.filter(
-      (field) => isQuantity(field) && field.unit !== "time" && !["count", "spread_ns"].includes(field.name),
-    ) ?? [];
+  const fields = sourceView(settings)?.fields ?? [];
+  const quantities = fields.filter(
+    (field) =>
+      isQuantity(field) && field.unit !== "time" && field.role !== "count" && field.role !== "spread",
+  );
+  // A view with no stack column draws on other views, and weighs each of them in its own way.
+  const takesWeight = fieldInRole(fields, "stack") !== undefined;
   const weights = [
     { value: "", label: "Default" },
     { value: "count", label: "Count" },
-    ...quantities.map(({ name }) => ({ value: name, label: columnTitle(name) })),
+    ...quantities
+      .filter(({ name }) => name !== "count")
+      .map(({ name }) => ({ value: name, label: columnTitle(name) })),
   ];
   const { drills, where, flatten, sideBySide } = settings;
   const changeSource = (next: string) => {
@@ -163,7 +170,7 @@ function SourceBar({
         />
       )}
       <Select label="Stacks of" choices={stackSources()} value={source} onChange={changeSource} />
-      {source !== THREAD_TIME && (
+      {takesWeight && (
         <Select
           label="Weight"
           choices={weights}
@@ -205,7 +212,7 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
   }, [settings.focus]);
 
   const source = sourceOf(settings);
-  const advice = viewNamed(source)?.empty;
+  const advice = sourceView(settings)?.empty;
   if (advice && stackSources().every(({ value }) => value === source))
     return (
       <div class="page centred">
@@ -218,6 +225,7 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
   const tabs = isDiff ? DIFF_TABS : hasCode(settings) ? TABS : WITHOUT_SOURCE;
   const tab = tabs.some(({ value }) => value === settings.tab) ? settings.tab : "by-name";
   const query: StackQuery = { ...tableScope.value, ...stackQuery(settings) };
+  const graph = graphOf(settings);
   const [base = "", test = ""] = summary.value.titles;
   const first = { tab, settings, outcome, onOutcome: setOutcome };
   const columnActions = OPTIONAL_COLUMNS.filter((name) => hasTime() || !name.endsWith("_ns")).map((name) => ({
@@ -232,10 +240,15 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
   return (
     <div class="page">
       <SourceBar settings={settings} events={outcome.data?.events ?? []} isComparing={isComparing} />
-      {!isComparing && hasTime() && (
+      {!isComparing && hasTime() && graph && (
         <div class="strip">
           <Ruler />
-          <SeriesGraph view={graphOf(settings, source)} split="process" top={2} where={settings.where} />
+          <SeriesGraph
+            view={graph.name}
+            split={hasField(graph.fields, "process") ? "process" : (graph.graph?.by ?? null)}
+            top={2}
+            where={settings.where}
+          />
         </div>
       )}
       <PatternBar settings={settings} error={outcome.error} />

@@ -1,7 +1,8 @@
 // The columns that the stack window's tables share.
 
 import { useState } from "preact/hooks";
-import type { StackInfo, StackQuery, Table } from "../api/types";
+import type { StackInfo, StackQuery } from "../api/parts";
+import type { Table } from "../api/types";
 import { Bar, FrameName, fieldColumn } from "../grid/cells";
 import type { Column } from "../grid/Grid";
 import { formatCell, formatPercent, signed } from "../model/format";
@@ -117,7 +118,7 @@ export function stackColumns(
         render: (row) => <When text={row.text(id)} range={table.when_range} />,
       };
     }
-    if (id.endsWith("_percent")) {
+    if (field.unit === "percent") {
       const text = (row: Row) => (row.number(id) === null ? "" : formatPercent(row.number(id) ?? 0));
       return {
         ...column,
@@ -127,7 +128,7 @@ export function stackColumns(
       };
     }
     const render = (row: Row) =>
-      row.number(id) === 0 ? <span class="faint">0</span> : formatCell(row.cell(id), field.unit);
+      row.number(id) === 0 ? <span class="faint">0</span> : formatCell(row.cell(id), field);
     if (diff && (id === "exc" || id === "inc" || id === "delta")) {
       const change = (row: Row) => {
         const value = row.number(id) ?? 0;

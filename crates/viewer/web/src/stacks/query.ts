@@ -1,36 +1,23 @@
 // From the stack window's settings to the question that the server is asked.
 
 import { signal } from "@preact/signals";
-import type { Patterns, StackInfo, StackQuery } from "../api/types";
+import type { StackInfo, StackQuery } from "../api/parts";
+import type { Patterns, View } from "../api/types";
 import type { Failure } from "../api/client";
+import { fieldInRole } from "../model/table";
 import { chosenConditions } from "../set/query";
 import type { StackSettings } from "../state/layout";
-import { CPU_VIEW } from "../state/navigate";
-import { isSet, layout, summary } from "../state/store";
+import { isSet, layout, summary, viewNamed } from "../state/store";
 
 /** The name last clicked. It becomes the focus on going to another tab. */
 export const picked = signal("");
 
-export const THREAD_TIME = "thread_time";
-
-/** These hold the rows of other sources, so they are listed only when a panel opened them. */
-const REPEATS = ["cpu_sampled", "cpu_precise", THREAD_TIME];
-
+/** A view that repeats the stacks of others is listed only when its panel opened it. */
 export function stackSources(): { value: string; label: string }[] {
-  const { views } = summary.value;
   const current = layout.value.stacks.source;
-  const sources = views.filter(({ name, has_stacks, rows }) =>
-    name === current
-      ? name !== THREAD_TIME
-      : name === "samples"
-        ? rows > 0
-        : has_stacks && !REPEATS.includes(name),
-  );
-  const hasWaits = views.some((view) => view.name === "waits" && view.rows > 0);
-  return [
-    ...sources.map((view) => ({ value: view.name, label: view.title })),
-    ...(hasWaits ? [{ value: THREAD_TIME, label: "Thread time" }] : []),
-  ];
+  return summary.value.views
+    .filter(({ name, offers_stacks }) => offers_stacks || name === current)
+    .map((view) => ({ value: view.name, label: view.title }));
 }
 
 export function sourceOf({ source }: StackSettings): string {
@@ -39,14 +26,20 @@ export function sourceOf({ source }: StackSettings): string {
   return source || (all.includes(main_source) ? main_source : (all[0] ?? main_source));
 }
 
-export const isOfHeap = (settings: StackSettings) => sourceOf(settings).startsWith("heap_");
-/** A set keeps only names, and a heap's frames are types. Neither has symbols to load or source to show. */
-export const hasCode = (settings: StackSettings) => !isSet() && !isOfHeap(settings);
+export const sourceView = (settings: StackSettings) => viewNamed(sourceOf(settings));
 
-/** The view whose graph shows when a source's cost fell. */
-export function graphOf({ event }: StackSettings, source: string): string {
-  if (source === THREAD_TIME) return "slices";
-  return source === "samples" && !event ? CPU_VIEW : source;
+export const isOfHeap = (settings: StackSettings) => sourceView(settings)?.frames === "types";
+/** Mere names and types have no symbols to load or source to show. */
+export const hasCode = (settings: StackSettings) => sourceView(settings)?.frames === "code";
+
+/** The view whose graph shows when a source's cost fell, if its rows have times. */
+export function graphOf(settings: StackSettings): View | undefined {
+  const source = sourceView(settings);
+  if (!source) return undefined;
+  // The declared graph is of the usual sampling event alone.
+  const isOtherEvent = settings.event !== "" && fieldInRole(source.fields, "sample_kind") !== undefined;
+  const view = isOtherEvent ? source : viewNamed(source.stack_graph);
+  return view && fieldInRole(view.fields, "start") && view;
 }
 
 export function patternsOf({ group, fold, include, exclude, foldPercent }: StackSettings): Patterns {

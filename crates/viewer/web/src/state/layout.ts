@@ -1,8 +1,9 @@
 // Everything about an investigation that is worth a link: it lives in the URL, and is what a saved trace holds.
 
-import type { Page, StackQuery, View } from "../api/types";
+import type { Drill, Sort, View } from "../api/types";
 import type { OpenNode } from "../model/pivot";
 import type { Range } from "../model/range";
+import { fieldInRole } from "../model/table";
 
 export const PAGES = [
   "overview",
@@ -28,7 +29,6 @@ export const STACK_TABS = [
 ] as const;
 export type PageName = (typeof PAGES)[number];
 export type StackTab = (typeof STACK_TABS)[number];
-export type Sort = NonNullable<Page["sort"]>;
 
 export interface Panel {
   view: string;
@@ -57,7 +57,7 @@ const STACKS = {
   find: "",
   inverted: false,
   flatten: false,
-  drills: [] as NonNullable<StackQuery["drills"]>,
+  drills: [] as Drill[],
   sideBySide: false,
   /** Shown after the name, the cost and its share. */
   columns: ["exc_count", "inc_count", "when"],
@@ -74,7 +74,8 @@ export const INITIAL = {
   panels: null as Panel[] | null,
   stacks: STACKS,
   chainThread: null as number | null,
-  events: { view: "all_events", where: [] as string[], columns: null as string[] | null },
+  /** With no view, records of every kind. */
+  events: { view: "", where: [] as string[], columns: null as string[] | null },
   sql: "",
   build: { tab: "", where: [] as string[] },
   heap: { object: "", where: [] as string[] },
@@ -85,32 +86,28 @@ export type Layout = typeof INITIAL;
 
 /** The stack column is there from the start wherever stacks were recorded. */
 function withStack(view: View, columns: string[]): string[] {
-  if (!view.has_stacks) return columns.filter((column) => column !== "stack");
-  const hasColumn = view.fields.some((field) => field.name === "stack");
-  return hasColumn && !columns.includes("stack") ? [...columns, "stack"] : columns;
+  const stack = fieldInRole(view.fields, "stack")?.name;
+  if (stack === undefined) return columns;
+  if (!view.has_stacks) return columns.filter((column) => column !== stack);
+  return columns.includes(stack) ? columns : [...columns, stack];
 }
 
 /** A user's own view names no main columns. */
 export const mainColumns = (view: View): string[] =>
   withStack(view, view.main_columns.length > 0 ? view.main_columns : view.fields.map(({ name }) => name));
 
-export const COSTS_VIEW = "costs";
-
 export function newPanel(view: View): Panel {
-  const isGrouped = view.default_by.length > 0;
-  // A trace has one of each label, so in a tree most of the usual levels would have one child.
-  const usual = view.name === COSTS_VIEW ? ["build", "trace"] : view.default_by;
-  const by = isGrouped ? withStack(view, usual) : [];
+  const by = view.default_by;
   return {
     view: view.name,
-    shows: view.graph?.kind === "marks" ? "graph" : isGrouped ? "groups" : "rows",
-    // What follows a stack only repeats its last frame.
-    by: by.slice(0, by.indexOf("stack") + 1 || undefined),
+    shows: view.graph?.kind === "marks" ? "graph" : by.length > 0 ? "groups" : "rows",
+    by,
     measures: view.default_measures.length > 0 ? view.default_measures : ["count"],
     columns: mainColumns(view),
     where: [],
     // Counters are listed as their graphs are.
-    groupSort: view.graph?.kind === "line" && by[0] === "name" ? { column: "name", descending: false } : null,
+    groupSort:
+      view.graph?.kind === "line" && by[0] === view.graph.by ? { column: "name", descending: false } : null,
     rowSort: null,
     open: [],
     selected: null,

@@ -4,15 +4,14 @@ import { computed } from "@preact/signals";
 import type { Link } from "../api/types";
 import { type Range, span, withMargin } from "../model/range";
 import { INITIAL, type Panel, type StackSettings, newPanel } from "./layout";
-import { duration, layout, summary, update, viewNamed } from "./store";
-
-/** CPU samples, without the idle ones. */
-export const CPU_VIEW = "cpu_sampled";
+import { landmark, layout, summary, update, viewNamed, wholeRange } from "./store";
 
 export const panels = computed<Panel[]>(() => {
   const filled = summary.value.views.filter((view) => view.rows > 0);
   const first =
-    [CPU_VIEW, summary.value.main_source, "counters"].map(viewNamed).find((view) => view?.rows) ??
+    [landmark("sampled_cpu"), summary.value.main_source, landmark("counters")]
+      .map(viewNamed)
+      .find((view) => view?.rows) ??
     filled.find((view) => view.graph) ??
     filled[0];
   return layout.value.panels ?? (first ? [newPanel(first)] : []);
@@ -48,21 +47,19 @@ export function showStacks(source: string, where: string[]): void {
 }
 
 /** Selects a range, with a margin of its surroundings in view. */
-const around = (range: Range) => ({ selection: range, zoom: withMargin(range, duration.value) });
+const around = (range: Range) => ({ selection: range, zoom: withMargin(range, wholeRange.value) });
 
 export function showChain(tid: number | null, range?: Range): void {
   update({ page: "chain", chainThread: tid, ...(range && span(range) > 0 && around(range)) });
 }
 
 /** Opens the evidence for a finding. */
-export function follow({ page, view, process, tid, from_ns, to_ns, focus }: Link): void {
-  const range = from_ns !== undefined && to_ns !== undefined && from_ns < to_ns && around([from_ns, to_ns]);
-  const scope = {
-    ...(process && { processes: [process] }),
-    ...range,
-  };
-  if (page === "view") update({ ...scope, page: "timeline", panels: panelsWith(view ?? CPU_VIEW) });
-  else if (page === "chain") update({ ...scope, page, chainThread: tid ?? null });
+export function follow({ page, view, pid, tid, focus }: Link): void {
+  const scope = pid === null ? {} : { processes: [String(pid)] };
+  if (page === "view")
+    update({ ...scope, page: "timeline", panels: panelsWith(view ?? landmark("sampled_cpu")) });
+  else if (page === "chain") update({ ...scope, page, chainThread: tid });
+  else if (page === "heap") update({ ...scope, page, heap: { ...INITIAL.heap, object: focus ?? "" } });
   else if (page === "overview" || page === "build") update({ ...scope, page });
   else {
     const tab = focus ? "caller-callee" : "by-name";

@@ -1,12 +1,10 @@
 // The open traces and the current layout, kept in step with the URL and the browser's history.
 
 import { computed, signal } from "@preact/signals";
-import type { Routes, Scope, View } from "../api/types";
+import type { Landmarks, Scope, Summary, View } from "../api/types";
 import { type Range, fit, span } from "../model/range";
 import { notify } from "../ui/Toast";
-import { COSTS_VIEW, INITIAL, type Layout, decode, encode } from "./layout";
-
-export type Summary = Routes["summary"][1];
+import { INITIAL, type Layout, decode, encode } from "./layout";
 
 export const summaries = signal<Summary[]>([]);
 export const layout = signal(INITIAL);
@@ -21,20 +19,26 @@ export const summary = computed(() => {
 export const viewNamed = (name: string): View | undefined =>
   summary.value.views.find((view) => view.name === name);
 
-export const hasHeap = () => !!viewNamed("heap_objects")?.rows;
-export const isSet = () => summary.value.main_source === COSTS_VIEW;
+/** The name of a view that a page is built on. */
+export const landmark = (which: keyof Landmarks): string => summary.value.landmarks[which];
+export const landmarkView = (which: keyof Landmarks) => viewNamed(landmark(which));
+
+export const hasHeap = () => !!landmarkView("heap_by_owner")?.rows;
+export const isSet = () => summary.value.main_source === landmark("set_costs");
 /** A folded file, a heap snapshot or a set has none. */
 export const hasTime = () => summary.value.duration_ns > 0;
-export const hasProcesses = () => !!viewNamed("processes")?.rows;
+export const hasProcesses = () => !!landmarkView("processes")?.rows;
 
-export const duration = computed(() => {
+/** A trimmed trace keeps its times, so it begins later than 0. */
+export const wholeRange = computed<Range>(() => {
   const shown = layout.value.page === "compare" ? summaries.value : [summary.value];
-  return Math.max(1, ...shown.map((each) => each.duration_ns));
+  const from = Math.min(...shown.map((each) => each.start_ns));
+  return [from, Math.max(from + 1, ...shown.map((each) => each.duration_ns))];
 });
 
 /** What graphs are fetched for. */
 export const settledRange = computed<Range>(() =>
-  fit(layout.value.zoom ?? [0, duration.value], duration.value),
+  fit(layout.value.zoom ?? wholeRange.value, wholeRange.value),
 );
 const movingRange = signal<Range | null>(null);
 /** What graphs show. It runs ahead of `settledRange` while the wheel turns. */
@@ -68,7 +72,10 @@ export function moveTo(range: Range): void {
   movingRange.value = range;
   clearTimeout(settling);
   settling = window.setTimeout(() => {
-    update({ zoom: span(range) < duration.peek() ? range : null }, performance.now() - lastMove < GESTURE_MS);
+    update(
+      { zoom: span(range) < span(wholeRange.peek()) ? range : null },
+      performance.now() - lastMove < GESTURE_MS,
+    );
     movingRange.value = null;
     lastMove = performance.now();
   }, SETTLE_MS);
@@ -76,7 +83,7 @@ export function moveTo(range: Range): void {
 
 export function zoomToSelection(): void {
   const { selection } = layout.peek();
-  if (selection) update({ zoom: fit(selection, duration.peek()), selection: null });
+  if (selection) update({ zoom: fit(selection, wholeRange.peek()), selection: null });
 }
 
 export function showEverything(): void {
@@ -94,7 +101,7 @@ function load(text: string): void {
 /** Starts from the layout in the URL, or else from the one saved in the trace. */
 export function open(opened: Summary[]): void {
   summaries.value = opened;
-  const saved = opened[0]?.saved;
+  const [saved] = opened;
   notes.value = saved?.notes ?? "";
   const restore = () => {
     const linked = new URLSearchParams(`layout=${location.hash.slice(1)}`).get("layout") ?? "";

@@ -10,7 +10,7 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tracewell_analysis::views::ALL_EVENTS;
+use tracewell_analysis::views::all_events::ALL_EVENTS;
 use tracewell_model::{Batch, FrameId, Id, ModuleId, Names, ProcessId, StackId};
 
 use super::actions::lost_buffers;
@@ -350,16 +350,12 @@ pub fn run(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
         dumper.push_lifetimes();
     }
 
-    let opened = ALL_EVENTS.open(analysis, &report.with_conditions(&conditions), &[])?;
+    let opened = ALL_EVENTS.scan(analysis, &report.with_conditions(&conditions), &[])?;
     let positions = COLUMNS.iter().map(|name| opened.relation.find(name)).collect::<Result<Vec<_>, _>>()?;
     let read = |batch: Batch| {
         let row = |row| {
             let cell = |column: usize| {
-                json!(opened.relation.fields()[positions[column]].value(
-                    analysis,
-                    &batch.columns[column],
-                    row
-                ))
+                json!(opened.relation.fields()[positions[column]].value(&batch.columns[column], row))
             };
             let fields: Fields = (0..7).map(|column| (COLUMNS[column].into(), cell(column))).collect();
             (fields, object(cell(7)), batch.columns[8].int(row).map(|stack| StackId::new(stack as usize)))
@@ -379,6 +375,6 @@ pub fn run(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
         anyhow::Ok(())
     };
     let visit = |batch| write_batch(batch).map_or_else(ControlFlow::Break, ControlFlow::Continue);
-    opened.scan()?.run(&positions, std::convert::identity, visit)?.map_or(Ok(()), Err)?;
+    opened.run(&positions, std::convert::identity, visit)?.map_or(Ok(()), Err)?;
     dumper.write_before(i64::MAX, out)
 }

@@ -1,0 +1,127 @@
+//! What a build is made of. The other modules each work out a part of it.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use tracewell_model::tables::Process;
+use tracewell_model::{ProcessId, TimeRange, Trace};
+
+/// A process that is on a CPU for less of its time than this is only waiting, as `tee` and `sleep` are.
+const WORKING_SHARE: f64 = 0.02;
+
+/// One process. The first step stands for the whole build, and is the parent of its outermost processes.
+pub(super) struct Step {
+    pub(super) process: Option<ProcessId>,
+    pub(super) parent: usize,
+    pub(super) life: TimeRange,
+    pub(super) cpu_ns: Option<i64>,
+    /// With its descendants.
+    pub(super) total_cpu_ns: Option<i64>,
+    /// It outlives its parent, as a compiler server does, so nothing waited for it.
+    pub(super) is_background: bool,
+    /// In the order in which they started.
+    pub(super) children: Vec<usize>,
+    /// Its part of `Build::own_times`.
+    pub(super) own: Range<usize>,
+}
+
+/// A stretch of time that is put down to one step. The links of a chain cover the build exactly.
+pub(super) struct Link {
+    pub step: usize,
+    pub time: TimeRange,
+}
+
+/// How many things were in progress, on average, in each equal tick of the build.
+#[derive(Default)]
+pub(super) struct Load {
+    pub(super) from_ns: i64,
+    pub(super) tick_ns: i64,
+    pub(super) working: Vec<f64>,
+    /// `None` if the trace holds no CPU time.
+    pub(super) cpus: Option<Vec<f64>>,
+}
+
+pub(super) struct Layout {
+    /// The steps of each row, in the order of time. They do not overlap.
+    pub(super) rows: Vec<Vec<usize>>,
+    pub(super) is_on_chain: Vec<bool>,
+}
+
+pub struct Build {
+    pub(super) trace: Arc<Trace>,
+    /// A parent comes before its children.
+    pub(super) steps: Vec<Step>,
+    pub(super) own_times: Vec<TimeRange>,
+    pub(super) load: Load,
+    pub(super) chain: Vec<Link>,
+    pub(super) commands: OnceLock<Vec<u64>>,
+    pub(super) layout: OnceLock<Layout>,
+}
+
+pub(super) fn length_ns(range: TimeRange) -> i64 {
+    range.to_ns - range.from_ns
+}
+
+pub(super) fn overlap_ns(a: TimeRange, b: TimeRange) -> i64 {
+    a.to_ns.min(b.to_ns).saturating_sub(a.from_ns.max(b.from_ns)).max(0)
+}
+
+pub(super) fn add(sum: Option<i64>, part: Option<i64>) -> Option<i64> {
+    sum.zip(part).map(|(sum, part)| sum.saturating_add(part)).or(sum).or(part)
+}
+
+pub(super) fn is_idle(cpu_ns: Option<i64>, over_ns: i64) -> bool {
+    cpu_ns.is_some_and(|cpu_ns| (cpu_ns as f64) < WORKING_SHARE * over_ns as f64)
+}
+
+impl Build {
+    pub(super) fn process(&self, step: usize) -> Option<&Process> {
+        self.steps[step].process.map(|process| &self.trace.names.processes[process])
+    }
+
+    pub(super) fn name(&self, step: usize) -> &str {
+        self.process(step).map_or("(nothing ran)", |process| process.name.as_deref().unwrap_or("(unknown)"))
+    }
+
+    pub(super) fn own_times(&self, step: usize) -> &[TimeRange] {
+        &self.own_times[self.steps[step].own.clone()]
+    }
+
+    pub(super) fn own_ns(&self, step: usize, range: TimeRange) -> i64 {
+        self.own_times(step).iter().map(|&own| overlap_ns(own, range)).sum()
+    }
+
+    /// Whether it did work in its own time, and did not just wait.
+    pub(super) fn is_working(&self, step: usize) -> bool {
+        match self.steps[step].cpu_ns {
+            None => !self.steps[step].is_background,
+            cpu_ns => !is_idle(cpu_ns, self.own_ns(step, TimeRange::ALL)),
+        }
+    }
+
+    /// The processes that lived in `range`.
+    pub(super) fn steps_in(&self, range: TimeRange) -> impl Iterator<Item = usize> {
+        (1..self.steps.len())
+            .filter(move |&step| range.overlaps(self.steps[step].life.from_ns, self.steps[step].life.to_ns))
+    }
+
+    /// The part of a step's CPU time that falls in `range`, as if it were spread evenly.
+    pub(super) fn cpu_in(&self, step: usize, cpu_ns: Option<i64>, range: TimeRange) -> Option<i64> {
+        let life = self.steps[step].life;
+        let (inside_ns, life_ns) = (overlap_ns(life, range), length_ns(life));
+        cpu_ns.map(|cpu_ns| {
+            if inside_ns == life_ns {
+                cpu_ns
+            } else {
+                (cpu_ns as f64 * inside_ns as f64 / life_ns as f64) as i64
+            }
+        })
+    }
+
+    /// The part of the build's time that lies in `range`.
+    pub(super) fn span(&self, range: TimeRange) -> TimeRange {
+        let life = self.steps[0].life;
+        let from_ns = range.from_ns.clamp(life.from_ns, life.to_ns);
+        TimeRange { from_ns, to_ns: range.to_ns.clamp(from_ns, life.to_ns) }
+    }
+}

@@ -1,0 +1,74 @@
+//! From a question about stacks to their profile.
+
+use tracewell_query::Unit;
+use tracewell_stacks::{ProfileBuilder, TimeAxis};
+
+use super::feed::{Sum, Sums};
+use super::tasks::task_stacks;
+use super::{StackSource, Stacks};
+use crate::views::{Feed, StackFeed};
+use crate::{Analysis, Error, Result};
+
+impl Analysis {
+    pub fn stacks(&self, source: &StackSource) -> Result<Stacks> {
+        let mut sums = Sums::default();
+        match source.view.stacks {
+            StackFeed::Tasks if source.weight.is_none() && source.selection.conditions.is_empty() => {
+                return task_stacks(self, source);
+            }
+            StackFeed::Feeds(_) if source.weight.is_some() => {
+                return Err(Error::Request(format!(
+                    "the stacks of `{}` weigh their time, and nothing else",
+                    source.view.name
+                )));
+            }
+            StackFeed::Feeds(feeds) => {
+                feeds.iter().try_for_each(|feed| self.add_feed(&mut sums, source, feed, None))?
+            }
+            StackFeed::Rows | StackFeed::Repeats | StackFeed::Tasks => {
+                let feed = Feed { view: source.view, condition: None, part: None, leaf: None };
+                self.add_feed(&mut sums, source, &feed, source.weight.as_deref())?;
+            }
+        }
+        if source.event.is_some() && sums.events.is_empty() {
+            return Err(Error::Request(format!(
+                "`{}` has no sampling events to choose among",
+                source.view.name
+            )));
+        }
+        Ok(self.name_sums(sums, source))
+    }
+
+    /// Gives each sum its stack.
+    fn name_sums(&self, mut sums: Sums, source: &StackSource) -> Stacks {
+        let mut builder = sums.builder.unwrap_or_else(|| ProfileBuilder::new(TimeAxis::NONE));
+        let mut translator = self.translator(source);
+        for sum in sums.all.iter().filter(|sum| sum.is_cpu_time) {
+            translator.add_cpu(sum.owner.thread, builder.cost(sum.slot).metric);
+        }
+        sums.all.sort_by_key(|sum| sum.owner.thread);
+        let mut count = 0.0;
+        let mut broken_count = 0.0;
+        for Sum { owner, slot, leaf, .. } in sums.all {
+            let translated = translator.translate(&mut builder, owner.thread, owner.stack);
+            let type_name =
+                owner.object.map(|object| format!("Type {}", self.trace.names.text(object.type_name)));
+            let large = owner.object.is_some_and(|object| object.is_large).then_some("LargeObject");
+            let stack = [type_name.as_deref(), large, leaf].into_iter().flatten().fold(
+                translated.stack,
+                |caller, leaf| {
+                    let frame = builder.marker(leaf);
+                    builder.stack(caller, frame)
+                },
+            );
+            builder.set_stack(slot, stack);
+            count += builder.cost(slot).count;
+            if translated.is_broken {
+                broken_count += builder.cost(slot).count;
+            }
+        }
+        let lines = self.source_lines(&builder, &translator);
+        let stacks = self.finish_stacks(builder, sums.unit.unwrap_or(Unit::Count), count);
+        Stacks { broken_count, events: sums.events, narrowed_to: sums.narrowed_to, lines, ..stacks }
+    }
+}

@@ -1,0 +1,50 @@
+//! The sums that findings, chains and computed views start from.
+
+use tracewell_model::tables::{Sample, Slice};
+use tracewell_model::{Row, Table, TimeRange};
+use tracewell_query::{Condition, Scan, Value};
+
+use crate::{Analysis, Result, Selection};
+
+/// Rows that say who used a CPU.
+pub(crate) struct CpuTime {
+    pub scan: Scan,
+    /// The column that says for how long.
+    pub used: &'static str,
+}
+
+impl Analysis {
+    /// The selected time that lies within the trace.
+    pub fn span(&self, selection: &Selection) -> TimeRange {
+        self.trace.manifest.covered(selection.range())
+    }
+
+    /// `range` with an open end at the trace's own, and never empty.
+    pub fn drawn(&self, range: TimeRange) -> TimeRange {
+        drawn(self.trace.manifest.duration_ns, range)
+    }
+
+    /// The rows of a stored table over a time, for every process.
+    pub(crate) fn rows_in(&self, table: &'static Table, range: TimeRange) -> Scan {
+        let mut scan = Scan::new(self.stored(table));
+        scan.keep_within(range);
+        scan
+    }
+
+    /// From context switches if there are any, and else from samples.
+    pub(crate) fn cpu_time(&self, range: TimeRange) -> Result<CpuTime> {
+        if self.trace.row_count(Slice::TABLE) > 0 {
+            return Ok(CpuTime { scan: self.rows_in(Slice::TABLE, range), used: "duration_ns" });
+        }
+        let timer =
+            self.trace.names.sample_kinds.iter().find(|kind| kind.is_time()).map_or("", |kind| &kind.name);
+        let conditions = ["idle = false".into(), Condition::equal_to("event", &Value::Text(timer.into()))];
+        Ok(CpuTime { scan: self.rows_in(Sample::TABLE, range).matching(&conditions)?, used: "weight" })
+    }
+}
+
+pub(crate) fn drawn(duration_ns: i64, range: TimeRange) -> TimeRange {
+    let from_ns = if range.from_ns == i64::MIN { 0 } else { range.from_ns };
+    let to_ns = if range.to_ns == i64::MAX { duration_ns } else { range.to_ns };
+    TimeRange { from_ns, to_ns: to_ns.max(from_ns.saturating_add(1)) }
+}

@@ -1,0 +1,190 @@
+//! From a view's declaration to its rows.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tracewell_base::FastMap;
+use tracewell_query::{Condition, Field, Relation, Role, Rows, Scan};
+
+use super::event_columns::with_event_fields;
+use super::view::{Source, View};
+use crate::build::tables;
+use crate::{Analysis, Error, Result, Selection};
+
+/// Counting the rows of a view may read fewer stored rows than this.
+const MOST_ROWS_COUNTED: usize = 1 << 20;
+
+/// A view's rows, with a selection that is yet to be applied to them.
+pub struct Opened {
+    pub relation: Arc<dyn Relation>,
+    pub selection: Selection,
+}
+
+impl Opened {
+    pub fn scan(&self, analysis: &Analysis) -> Result<Scan> {
+        let mut scan = Scan::new(self.relation.clone());
+        scan.keep_within(self.selection.range());
+        if let Some(chosen) = self.selection.chosen_processes(&analysis.trace.names)? {
+            let Some(field) = self.relation.role(Role::Process) else {
+                return Err(Error::Request("these rows belong to no process, so none can be chosen".into()));
+            };
+            scan.keep_marked(field, chosen.into());
+        }
+        scan.matching(&self.selection.conditions)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct RowCount {
+    pub rows: usize,
+    /// It is a guess, since counting would read a large table.
+    pub is_estimate: bool,
+}
+
+/// By the names of their views.
+#[derive(Default)]
+struct KeptRows(Mutex<FastMap<&'static str, Arc<dyn Relation>>>);
+
+impl Analysis {
+    /// The rows of a view that are the same for every question, which are made once.
+    pub(super) fn kept(
+        &self,
+        view: &'static str,
+        make: impl FnOnce() -> Result<Arc<dyn Relation>>,
+    ) -> Result<Arc<dyn Relation>> {
+        let kept = self.known.get::<KeptRows>();
+        let views = || kept.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = views().get(view) {
+            return Ok(known.clone());
+        }
+        let rows = make()?;
+        views().insert(view, rows.clone());
+        Ok(rows)
+    }
+}
+
+impl View {
+    /// Whether symbols make any difference to it.
+    pub fn shows_frames(&self) -> bool {
+        match self.source {
+            Source::Table(table) => table.role(Role::Stack).is_some(),
+            Source::Events(_)
+            | Source::Pairs(_)
+            | Source::Derived(_)
+            | Source::DerivedWithFields(_)
+            | Source::Query(_) => true,
+            Source::Names(_)
+            | Source::Processes(_)
+            | Source::Totals(..)
+            | Source::BuildOverview
+            | Source::BuildSection(_) => false,
+        }
+    }
+
+    fn relation(
+        &self,
+        analysis: &Analysis,
+        selection: &Selection,
+        named: &[&str],
+    ) -> Result<Arc<dyn Relation>> {
+        let relation = match self.source {
+            Source::Table(table) => analysis.stored(table),
+            Source::Events(events) => analysis.kept(self.name, || events.rows(analysis).map(Rows::shared))?,
+            Source::Pairs(pairs) => analysis.kept(self.name, || pairs.rows(analysis).map(Rows::shared))?,
+            Source::Derived(derive) => analysis.kept(self.name, || derive(analysis))?,
+            Source::DerivedWithFields(derive) => return derive(analysis, named),
+            Source::Names(list) => analysis.kept(self.name, || Ok(list(analysis).shared()))?,
+            Source::Processes(list) => {
+                analysis.kept(self.name, || analysis.with_command_lines(list(analysis)))?
+            }
+            Source::Totals(sum_up, _) => sum_up(analysis, selection)?.shared(),
+            Source::BuildOverview => {
+                analysis.with_command_lines(tables::rows_of(analysis, None, selection)?)?
+            }
+            Source::BuildSection(section) => {
+                analysis.with_command_lines(tables::rows_of(analysis, Some(section), selection)?)?
+            }
+            Source::Query(query) => query.run(self.name, analysis, &selection.without_conditions())?,
+        };
+        with_event_fields(relation, named)
+    }
+
+    /// `columns` are those that will be asked for, of which any may be one of an event's own fields.
+    pub fn open(&self, analysis: &Analysis, selection: &Selection, columns: &[&str]) -> Result<Opened> {
+        let mut named = columns.to_vec();
+        for condition in &selection.conditions {
+            named.push(Condition::parse(condition)?.column);
+        }
+        let relation = self.relation(analysis, selection, &named)?;
+        let mut selection = match self.source {
+            // The time and the processes have chosen what the rows are made from, and do not choose among them.
+            Source::BuildOverview | Source::BuildSection(_) | Source::Query(_) => {
+                Selection::of_conditions(&selection.conditions)
+            }
+            _ => selection.clone(),
+        };
+        selection.conditions.extend(self.conditions.iter().map(|&condition| condition.into()));
+        Ok(Opened { relation, selection })
+    }
+
+    /// The selected rows.
+    pub fn scan(&self, analysis: &Analysis, selection: &Selection, columns: &[&str]) -> Result<Scan> {
+        self.open(analysis, selection, columns)?.scan(analysis)
+    }
+
+    pub fn whole(&self, analysis: &Analysis) -> Result<Scan> {
+        self.scan(analysis, &Selection::default(), &[])
+    }
+
+    /// What is wrong with a user's query. Such a view counts as empty, so that it spoils no summary.
+    pub(super) fn fault(&self, analysis: &Analysis) -> Option<Error> {
+        if let Source::Query(_) = self.source { self.whole(analysis).err() } else { None }
+    }
+
+    pub fn row_count(&self, analysis: &Analysis) -> Result<RowCount> {
+        let exactly = |rows| Ok(RowCount { rows, is_estimate: false });
+        let about = |rows| Ok(RowCount { rows, is_estimate: true });
+        if self.is_empty(analysis)? {
+            return exactly(0);
+        }
+        let trace = &analysis.trace;
+        if let Source::Processes(_) = self.source {
+            return exactly(trace.names.processes.len());
+        } else if let Source::Totals(_, tables) = self.source
+            && tables.iter().map(|table| trace.row_count(table)).sum::<usize>() >= MOST_ROWS_COUNTED
+        {
+            return about(trace.names.threads.len());
+        }
+        let scan = self.whole(analysis)?;
+        match scan.relation.row_count() {
+            stored @ MOST_ROWS_COUNTED.. if !self.conditions.is_empty() => about(stored),
+            _ => exactly(scan.count()?),
+        }
+    }
+
+    /// The columns that users are shown. Totals are taken over no time for this.
+    pub fn columns(&self, analysis: &Analysis) -> Result<Vec<Field>> {
+        let selection = match self.source {
+            _ if self.fault(analysis).is_some() => return Ok(Vec::new()),
+            // A query's columns get their kinds from their values.
+            Source::Query(_) => Selection::default(),
+            _ => Selection { from_ns: Some(0), to_ns: Some(0), ..Selection::default() },
+        };
+        let relation = self.open(analysis, &selection, &[])?.relation;
+        Ok(relation.fields().iter().filter(|field| field.is_offered()).cloned().collect())
+    }
+
+    /// Without reading any rows, where that can be told.
+    pub fn is_empty(&self, analysis: &Analysis) -> Result<bool> {
+        Ok(match self.source {
+            Source::Totals(_, tables) => tables.iter().all(|table| analysis.trace.row_count(table) == 0),
+            Source::Processes(_) | Source::BuildOverview | Source::BuildSection(_) => {
+                analysis.trace.names.processes.is_empty()
+            }
+            _ if self.fault(analysis).is_some() => true,
+            _ => {
+                let scan = self.whole(analysis)?;
+                scan.relation.row_count() == 0 || scan.is_empty()?
+            }
+        })
+    }
+}

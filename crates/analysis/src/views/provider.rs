@@ -1,0 +1,266 @@
+//! Views whose rows are made from a provider's events: one for each event, or one for each start and its stop.
+
+use tracewell_base::{FastMap, parse_whole};
+use tracewell_model::tables::Event;
+use tracewell_model::{Batch, Column, Id, Row, StackId, ThreadId};
+use tracewell_query::event_fields::{self, Key};
+use tracewell_query::{
+    ColumnValue, Condition, Field, FieldKind, Number, Picks, Role, Rows, Scan, Unit, Value, mixed,
+};
+
+use crate::{Analysis, Result, THREAD_ID};
+
+/// A column that is filled from events' fields.
+pub struct FieldColumn {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// `None` for text.
+    pub unit: Option<Unit>,
+    pub role: Option<Role>,
+    /// The fields that may hold it. The first event of a row that has one gives the value.
+    pub fields: &'static [&'static str],
+    /// Events that give it by their names alone, each with its value.
+    pub implied: &'static [(&'static str, &'static str)],
+}
+
+impl FieldColumn {
+    pub const fn text(
+        name: &'static str,
+        description: &'static str,
+        fields: &'static [&'static str],
+    ) -> Self {
+        Self { name, description, unit: None, role: None, fields, implied: &[] }
+    }
+
+    pub const fn number(
+        name: &'static str,
+        unit: Unit,
+        description: &'static str,
+        fields: &'static [&'static str],
+    ) -> Self {
+        Self { unit: Some(unit), ..Self::text(name, description, fields) }
+    }
+
+    fn value_in(&self, event: &Seen<'_>) -> Option<Value<'static>> {
+        let implied = self.implied.iter().find(|(name, _)| *name == event.name);
+        let given = self.fields.iter().map(|field| event.field(field)).find(|value| !value.is_null());
+        given.map(Value::into_owned).or(implied.map(|&(_, text)| Value::Text(text.into())))
+    }
+
+    fn finish<'a>(
+        &self,
+        values: impl Iterator<Item = Option<&'a Value<'static>>> + Clone,
+    ) -> (Field, Column) {
+        // Layouts write some numbers in hex.
+        let number = |value: Option<&Value<'_>>| match value? {
+            Value::Text(text) => parse_whole(text).map(Number::Whole),
+            other => other.as_number(),
+        };
+        let (kind, column) = match self.unit {
+            None => (FieldKind::Text, String::column(values.map(|value| value?.to_text()))),
+            Some(unit) => {
+                let mut cells = mixed::Builder::default();
+                values.for_each(|value| cells.push(&number(value).map_or(Value::Null, Value::Number)));
+                mixed::narrowed(cells.finish(), Some(unit))
+            }
+        };
+        (Field::new(self.name, self.description, kind).in_role(self.role), column)
+    }
+}
+
+/// The rows have `time_ns`, the event's process and thread, `event`, the `columns` and `stack`.
+pub struct Events {
+    pub provider: &'static str,
+    /// With none, every event of the provider.
+    pub names: &'static [&'static str],
+    pub columns: &'static [FieldColumn],
+}
+
+/// The rows have `time_ns`, `duration_ns`, the owner's process and thread, the `columns` and `stack`.
+///
+/// An event belongs to the latest start that shares a key with it. A start whose stop is missing has no duration.
+pub struct Pairs {
+    pub provider: &'static str,
+    pub starts: &'static [&'static str],
+    pub stops: &'static [&'static str],
+    /// The fields of a start, and of any later event, whose values are keys.
+    pub start_keys: &'static [&'static str],
+    pub later_keys: &'static [&'static str],
+    /// The first of these events gives the row its thread and its stack; without one, the start does.
+    pub owners: &'static [&'static str],
+    pub columns: &'static [FieldColumn],
+}
+
+/// One event, with the fields that were asked for.
+struct Seen<'a> {
+    time_ns: i64,
+    name: &'a str,
+    thread: Option<ThreadId>,
+    stack: Option<StackId>,
+    field_names: &'a [&'static str],
+    fields: &'a [Column],
+    row: usize,
+}
+
+impl Seen<'_> {
+    fn field(&self, name: &str) -> Value<'_> {
+        let position = self.field_names.iter().position(|known| *known == name);
+        position.map_or(Value::Null, |position| mixed::value(&self.fields[position], self.row))
+    }
+
+    /// A key of nothing but zeros stands for none.
+    fn keys(&self, fields: &[&str]) -> Vec<String> {
+        let is_set = |key: &String| key.contains(|letter| !matches!(letter, '0' | 'x' | '-' | '{' | '}'));
+        fields.iter().filter_map(|field| self.field(field).to_text()).filter(is_set).collect()
+    }
+}
+
+/// Calls `visit` with each event of a provider, in time order.
+fn each_event(
+    analysis: &Analysis,
+    provider: &str,
+    field_names: &[&'static str],
+    mut visit: impl FnMut(&Seen<'_>),
+) -> Result<()> {
+    if analysis.trace.names.event_types.iter().all(|kind| !kind.provider.eq_ignore_ascii_case(provider)) {
+        return Ok(());
+    }
+    let only_its = Condition::equal_to("provider", &Value::Text(provider.into()));
+    let scan = Scan::new(analysis.stored(Event::TABLE)).matching(&[only_its])?;
+    let mut picks = Picks::default();
+    let mut pick = |name| scan.relation.find(name).map(|field| picks.add(field));
+    let time = pick("time_ns")?;
+    let name = pick("event")?;
+    let thread = pick(THREAD_ID)?;
+    let stack = pick("stack")?;
+    let objects = pick("fields")?;
+    let name_field = scan.field(scan.relation.find("event")?);
+    let keys: Vec<Key> = field_names.iter().map(|name| Key::new(name)).collect();
+
+    let decode = |batch: Batch| (event_fields::decode(&batch[objects], &keys), batch);
+    scan.map_each(picks.fields(), decode, |(fields, batch)| {
+        for row in 0..batch.rows {
+            let Value::Text(name) = name_field.value(&batch[name], row) else { continue };
+            visit(&Seen {
+                time_ns: batch[time].int(row).unwrap_or(0),
+                name: &name,
+                thread: batch[thread].int(row).map(|id| ThreadId::new(id as usize)),
+                stack: batch[stack].int(row).map(|id| StackId::new(id as usize)),
+                field_names,
+                fields: &fields,
+                row,
+            });
+        }
+    })
+}
+
+/// A row so far.
+struct Draft {
+    time_ns: i64,
+    duration_ns: Option<i64>,
+    thread: Option<ThreadId>,
+    stack: Option<StackId>,
+    has_owner: bool,
+    /// One for each of the view's columns.
+    values: Vec<Option<Value<'static>>>,
+}
+
+impl Draft {
+    fn new(event: &Seen<'_>, columns: &[FieldColumn]) -> Self {
+        let values = columns.iter().map(|column| column.value_in(event)).collect();
+        Self {
+            time_ns: event.time_ns,
+            duration_ns: None,
+            thread: event.thread,
+            stack: event.stack,
+            has_owner: false,
+            values,
+        }
+    }
+}
+
+fn field_names(columns: &[FieldColumn]) -> Vec<&'static str> {
+    columns.iter().flat_map(|column| column.fields).copied().collect()
+}
+
+fn with_times(drafts: &[Draft], description: &'static str) -> Rows {
+    let times = drafts.iter().map(|draft| Some(draft.time_ns));
+    Rows::default().with_numbers("time_ns", Unit::Time, description, times).in_role(Role::Start)
+}
+
+fn with_own_columns(analysis: &Analysis, mut rows: Rows, drafts: &[Draft], columns: &[FieldColumn]) -> Rows {
+    for (position, column) in columns.iter().enumerate() {
+        let (field, values) = column.finish(drafts.iter().map(|draft| draft.values[position].as_ref()));
+        rows.push(field, values);
+    }
+    let stack = Field::new("stack", "The calls that led to it.", analysis.stack_kind()).in_role(Role::Stack);
+    rows.with_ids(stack, drafts.iter().map(|draft| draft.stack))
+}
+
+impl Events {
+    pub(super) fn rows(&self, analysis: &Analysis) -> Result<Rows> {
+        let mut drafts = Vec::new();
+        let mut names = Vec::new();
+        each_event(analysis, self.provider, &field_names(self.columns), |event| {
+            if self.names.is_empty() || self.names.contains(&event.name) {
+                drafts.push(Draft::new(event, self.columns));
+                names.push(Some(event.name.to_owned()));
+            }
+        })?;
+        let rows = analysis
+            .with_threads(with_times(&drafts, "When it happened."), drafts.iter().map(|draft| draft.thread));
+        Ok(with_own_columns(
+            analysis,
+            rows.with("event", "The name of the event.", names),
+            &drafts,
+            self.columns,
+        ))
+    }
+}
+
+impl Pairs {
+    fn add_to(&self, draft: &mut Draft, event: &Seen<'_>) {
+        for (value, column) in draft.values.iter_mut().zip(self.columns) {
+            if value.is_none() {
+                *value = column.value_in(event);
+            }
+        }
+        if !draft.has_owner && self.owners.contains(&event.name) {
+            draft.thread = event.thread;
+            draft.stack = event.stack;
+            draft.has_owner = true;
+        }
+        if self.stops.contains(&event.name) {
+            draft.duration_ns = Some(event.time_ns.saturating_sub(draft.time_ns));
+        }
+    }
+
+    pub(super) fn rows(&self, analysis: &Analysis) -> Result<Rows> {
+        let fields = [&field_names(self.columns), self.start_keys, self.later_keys].concat();
+        let mut drafts: Vec<Draft> = Vec::new();
+        let mut draft_of_key: FastMap<String, usize> = FastMap::default();
+        each_event(analysis, self.provider, &fields, |event| {
+            if self.starts.contains(&event.name) {
+                draft_of_key.extend(event.keys(self.start_keys).into_iter().map(|key| (key, drafts.len())));
+                drafts.push(Draft::new(event, self.columns));
+                return;
+            }
+            let started =
+                event.keys(self.later_keys).into_iter().filter_map(|key| draft_of_key.get(&key).copied());
+            if let Some(open) = started.filter(|&draft| drafts[draft].duration_ns.is_none()).max() {
+                self.add_to(&mut drafts[open], event);
+            }
+        })?;
+        let durations = drafts.iter().map(|draft| draft.duration_ns);
+        let rows = with_times(&drafts, "When it began.")
+            .with_numbers(
+                "duration_ns",
+                Unit::Duration,
+                "How long it took; null if its end was not seen.",
+                durations,
+            )
+            .in_role(Role::Length);
+        let rows = analysis.with_threads(rows, drafts.iter().map(|draft| draft.thread));
+        Ok(with_own_columns(analysis, rows, &drafts, self.columns))
+    }
+}

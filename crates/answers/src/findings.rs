@@ -1,0 +1,151 @@
+//! Findings, each with the command and the link that show more.
+
+use serde::Serialize;
+use tracewell_analysis::Selection;
+use tracewell_analysis::findings::{FollowUp, Listing, Severity};
+use tracewell_analysis::stacks::Direction;
+use tracewell_base::shell_words;
+use tracewell_query::Sort;
+use ts_rs::TS;
+
+use crate::{LANDMARKS, Result, Subject};
+
+#[derive(Serialize, TS)]
+#[ts(rename = "Finding")]
+pub struct Reported {
+    pub kind: &'static str,
+    pub severity: Severity,
+    pub title: String,
+    pub evidence: String,
+    /// As it would be typed into a shell.
+    pub command: String,
+    pub link: Link,
+}
+
+#[derive(Clone, Copy, Default, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum LinkedPage {
+    #[default]
+    Overview,
+    View,
+    Stacks,
+    Chain,
+    Heap,
+    Build,
+}
+
+/// Where the viewer shows more.
+#[derive(Default, Serialize, TS)]
+pub struct Link {
+    pub page: LinkedPage,
+    pub view: Option<&'static str>,
+    pub pid: Option<u32>,
+    pub tid: Option<u32>,
+    pub focus: Option<String>,
+}
+
+impl Link {
+    fn new(follow_up: &FollowUp) -> Self {
+        let to = |page| Self { page, ..Self::default() };
+        match follow_up {
+            FollowUp::Summary => to(LinkedPage::Overview),
+            FollowUp::Symbols => to(LinkedPage::Stacks),
+            FollowUp::Table(listing) => {
+                Self { view: Some(listing.view.name), pid: listing.pid, ..to(LinkedPage::View) }
+            }
+            FollowUp::Around { frame, .. } => Self { focus: Some(frame.clone()), ..to(LinkedPage::Stacks) },
+            FollowUp::CallTree { view, pid } => {
+                Self { view: Some(view.name), pid: *pid, ..to(LinkedPage::Stacks) }
+            }
+            FollowUp::Chain { tid } => Self { tid: *tid, ..to(LinkedPage::Chain) },
+            FollowUp::HeapObject(object) => Self { focus: Some(object.to_string()), ..to(LinkedPage::Heap) },
+            FollowUp::SerialStretches => to(LinkedPage::Build),
+            FollowUp::BeforeMark(_) => Self { view: Some(LANDMARKS.marks), ..to(LinkedPage::View) },
+        }
+    }
+}
+
+/// The words of a command of ours.
+struct Command(Vec<String>);
+
+impl Command {
+    fn new(words: &[&str], files: &[String]) -> Self {
+        Self(
+            ["tracewell"].iter().chain(words).map(|&word| word.into()).chain(files.iter().cloned()).collect(),
+        )
+    }
+
+    fn with(mut self, option: &str, value: impl ToString) -> Self {
+        match value.to_string() {
+            // Apart from its option, it would be read as another one.
+            value if value.starts_with('-') => self.0.push(format!("{option}={value}")),
+            value => self.0.extend([option.into(), value]),
+        }
+        self
+    }
+
+    fn with_any(self, option: &str, value: Option<impl ToString>) -> Self {
+        match value {
+            Some(value) => self.with(option, value),
+            None => self,
+        }
+    }
+
+    fn within(self, from_ns: Option<i64>, to_ns: Option<i64>) -> Self {
+        let spelled = |time_ns: i64| format!("{time_ns}ns");
+        self.with_any("--from", from_ns.map(spelled)).with_any("--to", to_ns.map(spelled))
+    }
+
+    fn of_listing(Listing { view, by, measures, sort, pid }: &Listing, files: &[String]) -> Self {
+        let list = |names: &[&str]| (!names.is_empty()).then(|| names.join(","));
+        let order = |Sort { column, descending }: &Sort| {
+            if *descending { format!("-{column}") } else { column.clone() }
+        };
+        Self::new(&["report", view.name], files)
+            .with_any("--by", list(by))
+            .with_any("--measure", list(measures))
+            .with_any("--sort", sort.as_ref().map(order))
+            .with_any("--process", *pid)
+    }
+
+    fn of(follow_up: &FollowUp, files: &[String]) -> Self {
+        let command = |name| Self::new(&[name], files);
+        match follow_up {
+            FollowUp::Summary => command("info"),
+            FollowUp::Symbols => command("symbols"),
+            FollowUp::Table(listing) => Self::of_listing(listing, files),
+            FollowUp::Around { frame, direction } => {
+                let view = if *direction == Direction::Callers { "callers" } else { "callees" };
+                command("stacks").with("--view", view).with("--focus", frame)
+            }
+            FollowUp::CallTree { view, pid } => command("stacks")
+                .with("--source", view.name)
+                .with("--view", "tree")
+                .with_any("--process", *pid),
+            FollowUp::Chain { tid } => command("chain").with_any("--thread", *tid),
+            FollowUp::HeapObject(object) => command("heap").with("--object", object),
+            FollowUp::SerialStretches => Self::new(&["report", LANDMARKS.build_serial], files),
+            FollowUp::BeforeMark(range) => command("explain").within(Some(range.from_ns), Some(range.to_ns)),
+        }
+    }
+}
+
+impl Subject {
+    /// The most important first.
+    pub fn findings(&self, selection: &Selection) -> Result<Vec<Reported>> {
+        let files: Vec<String> = self.files.iter().map(|file| file.display().to_string()).collect();
+        let reported = self.analysis.findings(selection)?.into_iter().map(|found| {
+            let Command(words) =
+                Command::of(&found.follow_up, &files).within(selection.from_ns, selection.to_ns);
+            Reported {
+                kind: found.kind,
+                severity: found.severity,
+                title: found.title,
+                evidence: found.evidence,
+                command: shell_words(words.iter().map(String::as_bytes)),
+                link: Link::new(&found.follow_up),
+            }
+        });
+        Ok(reported.collect())
+    }
+}

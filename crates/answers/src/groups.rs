@@ -1,0 +1,132 @@
+//! A view as a tree of groups that is opened a level at a time, and the graphs of any of its nodes.
+
+use std::sync::Arc;
+
+use tracewell_analysis::Selection;
+use tracewell_analysis::views::View;
+use tracewell_model::TimeRange;
+use tracewell_query::graph::{Graph, GraphSummary, LaneStyle, Lanes, TILE_STEPS, Timeline};
+use tracewell_query::pivot::{Branches, Measure, Node, Tallies};
+use tracewell_query::{Page, Rows, Scan};
+
+use crate::recent::Recent;
+use crate::{Result, Subject};
+
+/// One node of a view's tree. With no `path`, all the selected rows.
+#[derive(Clone, PartialEq)]
+pub struct GroupPath {
+    pub view: &'static View,
+    pub selection: Selection,
+    pub by: Vec<String>,
+    /// The keys of the groups from the top down.
+    pub path: Vec<String>,
+}
+
+impl GroupPath {
+    pub fn whole(view: &'static View) -> Self {
+        Self { view, selection: Selection::default(), by: Vec::new(), path: Vec::new() }
+    }
+
+    fn over(&self, range: Option<TimeRange>) -> Self {
+        let selection = Selection {
+            from_ns: range.map(|range| range.from_ns),
+            to_ns: range.map(|range| range.to_ns),
+            ..self.selection.clone()
+        };
+        Self { selection, ..self.clone() }
+    }
+}
+
+pub struct TimelineQuery {
+    /// There is a series for each value of this column.
+    pub split: Option<String>,
+    pub steps: usize,
+    /// The rest are one series.
+    pub series: usize,
+}
+
+#[derive(Clone, PartialEq)]
+struct TallyKey {
+    at_any_time: GroupPath,
+    measures: Vec<String>,
+}
+
+#[derive(Clone, PartialEq)]
+struct TileKey {
+    over_the_tile: GroupPath,
+    split: Option<String>,
+}
+
+#[derive(Default)]
+struct Kept {
+    tallies: Recent<TallyKey, Tallies, 64>,
+    tiles: Recent<TileKey, GraphSummary, 24>,
+}
+
+impl Subject {
+    /// `columns` are those that will be read, beside the ones that it is grouped by.
+    fn node(&self, at: &GroupPath, columns: &[&str]) -> Result<Node> {
+        let named: Vec<&str> = at.by.iter().map(String::as_str).chain(columns.iter().copied()).collect();
+        Node::at(at.view.scan(&self.analysis, &at.selection, &named)?, &at.by, &at.path)
+    }
+
+    /// A page of a node's plain rows, and how many it has in all.
+    pub fn page_of_rows(&self, at: &GroupPath, columns: &[String], page: &Page) -> Result<(Rows, usize)> {
+        let named: Vec<&str> =
+            columns.iter().chain(page.sort.as_ref().map(|sort| &sort.column)).map(String::as_str).collect();
+        let scan = self.node(at, &named)?.scan;
+        scan.page(&scan.relation.find_all(columns)?, page)
+    }
+
+    pub fn branches(&self, at: &GroupPath, measures: &[String], page: &Page) -> Result<Branches> {
+        let parsed = Measure::parse_all(measures)?;
+        let measured: Vec<&str> = parsed.iter().filter_map(|measure| measure.column.as_deref()).collect();
+        let node = self.node(at, &measured)?;
+        if at.view.source.depends_on_selection() {
+            return node.branches(measures, page, None);
+        }
+        let key = TallyKey { at_any_time: at.over(None), measures: measures.into() };
+        let tallies = self.kept.get::<Kept>().tallies.get(&key, || Ok(Tallies::default()))?;
+        node.branches(measures, page, Some(&tallies))
+    }
+
+    pub fn timeline(&self, at: &GroupPath, query: &TimelineQuery) -> Result<Timeline> {
+        let chart = at.view.graph.unwrap_or(Graph::Marks).chart();
+        let split = query.split.as_deref();
+        let rows_of = |at: &GroupPath| -> Result<Scan> { Ok(self.node(at, split.as_slice())?.scan) };
+        let scan = rows_of(at)?;
+        let range = self.analysis.drawn(at.selection.range());
+        let summary =
+            match chart.tile_for(&scan, range, self.analysis.trace.manifest.duration_ns, query.steps) {
+                None => Arc::new(GraphSummary::new(&scan, chart, split, range, query.steps)?),
+                Some(tile) => {
+                    let key = TileKey { over_the_tile: at.over(Some(tile)), split: query.split.clone() };
+                    let summarize = || {
+                        GraphSummary::new(
+                            &rows_of(&key.over_the_tile)?,
+                            chart,
+                            split,
+                            self.analysis.drawn(tile),
+                            TILE_STEPS,
+                        )
+                    };
+                    self.kept.get::<Kept>().tiles.get(&key, summarize)?
+                }
+            };
+        Ok(summary.timeline(range, query.steps, query.series))
+    }
+
+    /// For a view that is drawn as lanes.
+    pub fn lanes(&self, at: &GroupPath, width: usize, page: &Page) -> Result<Lanes> {
+        let Some(Graph::Lanes(style)) = at.view.graph else {
+            return Err(crate::Error::Request(format!("`{}` is not drawn as lanes", at.view.name)));
+        };
+        let LaneStyle { by, label, .. } = style;
+        self.node(at, &[by, label])?.scan.lanes(
+            &style,
+            self.analysis.drawn(at.selection.range()),
+            width,
+            page,
+        )
+    }
+}

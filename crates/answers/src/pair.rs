@@ -1,0 +1,40 @@
+//! An earlier trace and a later one, compared.
+
+use std::sync::Arc;
+
+use tracewell_analysis::stacks::Run;
+use tracewell_analysis::{Selection, build};
+use tracewell_query::Rows;
+
+use crate::recent::Recent;
+use crate::stacks::{StackAnswer, StackQuery};
+use crate::{Result, Subject, title};
+
+pub struct Pair {
+    pub base: Arc<Subject>,
+    pub test: Arc<Subject>,
+    stacks: Recent<StackQuery, StackAnswer>,
+    builds: Recent<Selection, Rows>,
+}
+
+impl Pair {
+    pub fn new(base: Arc<Subject>, test: Arc<Subject>) -> Self {
+        Self { base, test, stacks: Recent::default(), builds: Recent::default() }
+    }
+
+    pub fn stacks(&self, query: &StackQuery) -> Result<Arc<StackAnswer>> {
+        let run =
+            |subject: &Subject| subject.sums(query).map(|stacks| Run { name: title(&subject.files), stacks });
+        self.stacks
+            .get(query, || StackAnswer::of_runs(query, &[run(&self.base)?], &[run(&self.test)?], false))
+    }
+
+    /// What changed from one build to the other. The selection's conditions play no part.
+    pub fn builds(&self, selection: &Selection) -> Result<Arc<Rows>> {
+        self.builds.get(&selection.without_conditions(), || {
+            let base = self.base.analysis.build(selection)?;
+            let test = self.test.analysis.build(selection)?;
+            Ok(build::compare(&base, &test, selection.range()))
+        })
+    }
+}

@@ -1,0 +1,48 @@
+//! Questions about stacks: which of them, grouped how, and in what shape.
+
+mod answer;
+mod folded;
+mod query;
+
+use std::sync::Arc;
+
+use tracewell_analysis::stacks::{Arrangement, StackSource, StackView, Stacks};
+
+use crate::recent::Recent;
+use crate::{Result, Subject};
+pub use answer::{StackAnswer, Trees};
+pub use folded::write_folded;
+pub use query::{Shape, StackQuery};
+
+#[derive(Clone, PartialEq)]
+struct ViewKey {
+    source: StackSource,
+    arrangement: Arrangement,
+}
+
+#[derive(Default)]
+struct Kept {
+    sums: Recent<StackSource, Stacks>,
+    views: Recent<ViewKey, StackView>,
+    answers: Recent<StackQuery, StackAnswer>,
+}
+
+impl Subject {
+    /// The stacks that a query chooses, before any grouping.
+    pub fn sums(&self, query: &StackQuery) -> Result<Arc<Stacks>> {
+        let source = query.source_in(&self.analysis);
+        self.kept.get::<Kept>().sums.get(&source, || self.analysis.stacks(&source))
+    }
+
+    pub fn stacks(&self, query: &StackQuery) -> Result<Arc<StackAnswer>> {
+        self.kept.get::<Kept>().answers.get(query, || {
+            let stacks = self.sums(query)?;
+            let key = ViewKey {
+                source: query.source_in(&self.analysis),
+                arrangement: query.arrangement_for_shape(),
+            };
+            let view = self.kept.get::<Kept>().views.get(&key, || stacks.arranged(&key.arrangement))?;
+            StackAnswer::new(query, stacks, Trees::One(view))
+        })
+    }
+}

@@ -1,0 +1,24 @@
+//! Lets a front end withdraw a question. Scans look between row groups, on the thread that asked.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::{Error, Result};
+
+thread_local! {
+    static IS_CANCELLED: RefCell<Option<Arc<AtomicBool>>> = const { RefCell::new(None) };
+}
+
+/// Runs `work`, whose questions fail with [`Error::Cancelled`] once `is_cancelled` is set.
+pub fn with_cancellation<T>(is_cancelled: Arc<AtomicBool>, work: impl FnOnce() -> T) -> T {
+    IS_CANCELLED.set(Some(is_cancelled));
+    let result = work();
+    IS_CANCELLED.set(None);
+    result
+}
+
+pub fn check_cancelled() -> Result<()> {
+    let is_cancelled = IS_CANCELLED.with_borrow(|flag| flag.as_ref().is_some_and(|flag| flag.load(Relaxed)));
+    if is_cancelled { Err(Error::Cancelled) } else { Ok(()) }
+}

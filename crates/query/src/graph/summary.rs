@@ -1,0 +1,277 @@
+//! A chart's rows summed by series and step of time.
+//!
+//! A summary with many more steps than a screen can stand in for the rows at every zoom within it. So time is cut
+//! into tiles, at resolutions that are sixteen times apart, and the summaries of those that are drawn can be kept.
+
+use tracewell_model::{Batch, Column, TimeRange};
+
+use super::steps::{Extent, Steps, Stretch, TILE_STEPS};
+use crate::pivot::groups::{Groups, Split};
+use crate::pivot::key::Key;
+use crate::{Field, Number, Picks, Result, Scan, Unit};
+
+const TILE_SCALE: i64 = 16;
+/// A drawing covers at least a thirty-second of its tile, and takes at least two of its steps for each of its own.
+const MAX_STEPS_FROM_A_TILE: usize = TILE_STEPS / (4 * TILE_SCALE as usize);
+/// Fewer row groups than this are read as quickly as a summary is.
+const MIN_GROUPS_FOR_A_TILE: usize = 16;
+
+/// What the height of a series is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Chart {
+    /// How many rows are in progress, and what they are called in that state.
+    Busy { label: &'static str },
+    /// The sum of a column for each second, or with none the rows.
+    Rate { column: Option<&'static str> },
+    /// The sum of a column so far.
+    Level { column: &'static str },
+    /// Readings, which do not add up.
+    Line { column: &'static str },
+}
+
+impl Chart {
+    fn column(self) -> Option<&'static str> {
+        match self {
+            Self::Busy { .. } => None,
+            Self::Rate { column } => column,
+            Self::Level { column } | Self::Line { column } => Some(column),
+        }
+    }
+
+    pub(super) fn is_line(self) -> bool {
+        matches!(self, Self::Line { .. })
+    }
+
+    pub(super) fn label(self) -> String {
+        match self {
+            Self::Busy { label } => label.into(),
+            Self::Rate { column: Some(column) } => format!("{column} per second"),
+            Self::Rate { column: None } => "per second".into(),
+            Self::Level { .. } => "outstanding".into(),
+            Self::Line { column } => column.into(),
+        }
+    }
+
+    /// The tile whose summary can stand in for the rows of `scan` in `range`, if they are many.
+    pub fn tile_for(
+        self,
+        scan: &Scan,
+        range: TimeRange,
+        duration_ns: i64,
+        step_count: usize,
+    ) -> Option<TimeRange> {
+        let whole = TimeRange { from_ns: 0, to_ns: duration_ns };
+        if let Self::Level { .. } = self {
+            // A level follows from every earlier row.
+            return Some(whole);
+        }
+        let is_worth_it =
+            step_count <= MAX_STEPS_FROM_A_TILE && scan.relation.groups(range).len() >= MIN_GROUPS_FOR_A_TILE;
+        if !is_worth_it || range.from_ns < 0 || range.to_ns > duration_ns {
+            return None;
+        }
+
+        // Tiles overlap by half, so any range up to half their width lies within one.
+        let mut width_ns = duration_ns;
+        while width_ns / TILE_SCALE / 2 >= (range.to_ns - range.from_ns).max(1) {
+            width_ns /= TILE_SCALE;
+        }
+        if width_ns == duration_ns {
+            return Some(whole);
+        }
+        let from_ns = range.from_ns - range.from_ns % (width_ns / 2).max(1);
+        Some(TimeRange { from_ns, to_ns: from_ns.saturating_add(width_ns) })
+    }
+}
+
+/// The height of one series in one step. `carry` counts for this step and every later one, so that a long interval
+/// costs no more than a short one. For a line it counts the readings instead.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Height {
+    pub own: f64,
+    pub carry: f64,
+}
+
+impl std::ops::AddAssign for Height {
+    fn add_assign(&mut self, other: Self) {
+        self.own += other.own;
+        self.carry += other.carry;
+    }
+}
+
+impl Height {
+    /// A rise by `height`, at a place within `step`.
+    #[inline]
+    fn rise(step: usize, place: f64, height: f64) -> Self {
+        Self { own: (step as f64 - place) * height, carry: height }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Point {
+    series: u32,
+    step: u32,
+    height: Height,
+}
+
+/// One point for each series and step, by step.
+fn merged(mut points: Vec<Point>) -> Vec<Point> {
+    points.sort_by_key(|point| (point.step, point.series));
+    points.dedup_by(|next, kept| {
+        let is_same = next.series == kept.series && next.step == kept.step;
+        if is_same {
+            kept.height += next.height;
+        }
+        is_same
+    });
+    points
+}
+
+/// Rows come in time order, and so mostly add to their series' newest point.
+struct Points {
+    points: Vec<Point>,
+    newest: Vec<usize>,
+}
+
+impl Points {
+    fn new(series_count: usize) -> Self {
+        Self { points: Vec::new(), newest: vec![usize::MAX; series_count] }
+    }
+
+    #[inline]
+    fn add(&mut self, series: u32, step: usize, height: Height) {
+        let step = step as u32;
+        match self.points.get_mut(self.newest[series as usize]).filter(|point| point.step == step) {
+            Some(point) => point.height += height,
+            None => {
+                self.newest[series as usize] = self.points.len();
+                self.points.push(Point { series, step, height });
+            }
+        }
+    }
+}
+
+/// The points of one batch. Starts and ends each keep to their own order.
+struct Plot {
+    chart: Chart,
+    steps: Steps,
+    starts: Points,
+    ends: Points,
+}
+
+impl Plot {
+    #[inline]
+    fn add(&mut self, series: u32, stretch: &Stretch, value: f64) {
+        let start = self.steps.place(stretch.start_ns);
+        let first = self.steps.index(start);
+        let height = match self.chart {
+            Chart::Busy { .. } => {
+                let end = self.steps.place(stretch.end_ns);
+                let last = self.steps.index(end);
+                if first == last {
+                    Height { own: (end - start) * stretch.height, carry: 0.0 }
+                } else {
+                    self.ends.add(series, last, Height::rise(last, end, -stretch.height));
+                    Height::rise(first, start, stretch.height)
+                }
+            }
+            Chart::Rate { .. } => Height { own: value * 1e9 / self.steps.step_ns, carry: 0.0 },
+            Chart::Level { .. } => Height::rise(first, start, value),
+            Chart::Line { .. } => Height { own: value, carry: 1.0 },
+        };
+        self.starts.add(series, first, height);
+    }
+
+    fn finish(mut self) -> Vec<Point> {
+        self.starts.points.append(&mut self.ends.points);
+        merged(self.starts.points)
+    }
+}
+
+pub struct GraphSummary {
+    steps: Steps,
+    points: Vec<Point>,
+    pub(super) chart: Chart,
+    pub(super) unit: Unit,
+    pub(super) series_count: usize,
+    /// The column that splits it, with each series' value.
+    pub(super) split: Option<(Field, Column)>,
+}
+
+impl GraphSummary {
+    /// Sums the rows over `range`, in a series for each value of the column `by`.
+    pub fn new(
+        scan: &Scan,
+        chart: Chart,
+        by: Option<&str>,
+        range: TimeRange,
+        step_count: usize,
+    ) -> Result<Self> {
+        let steps = Steps::new(range, step_count);
+        let mut picks = Picks::default();
+        let extent = Extent::pick(scan, &mut picks)?;
+        let chart = match chart {
+            Chart::Busy { .. } if !extent.has_length() => Chart::Rate { column: None },
+            other => other,
+        };
+        let measured = chart.column().map(|name| scan.relation.find(name)).transpose()?;
+        let values = measured.map(|field| (scan.field(field), picks.add(field)));
+        let key = by.map(|name| Key::new(scan, name, 1)).transpose()?;
+        let keys = key.as_ref().map(|key| (key, picks.add(key.position)));
+
+        let plot_batch = |batch: Batch| {
+            let key_values = keys.map(|(key, pick)| key.values(&batch[pick]));
+            let split = Split::new(key_values.as_slice(), batch.rows);
+            let series_count = split.keys.len();
+            let mut plot =
+                Plot { chart, steps, starts: Points::new(series_count), ends: Points::new(series_count) };
+            for (row, &series) in split.group_of_row.iter().enumerate() {
+                let value = match values {
+                    Some((field, pick)) => field.number(&batch[pick], row).map(Number::as_f64),
+                    None => Some(1.0),
+                };
+                if let Some(value) = value {
+                    plot.add(series, &extent.of_row(&batch, row), value);
+                }
+            }
+            (split.keys, plot.finish())
+        };
+        let mut groups = Groups::default();
+        let mut all = Vec::new();
+        scan.map_each(picks.fields(), plot_batch, |(names, points)| {
+            let positions: Vec<u32> = names.iter().map(|name| groups.position(name) as u32).collect();
+            all.extend(
+                points.into_iter().map(|point| Point { series: positions[point.series as usize], ..point }),
+            );
+        })?;
+
+        let split = key.map(|Key { field, .. }| {
+            let values = groups.column(0, &field.kind);
+            (field, values)
+        });
+        let unit = values.and_then(|(field, _)| field.unit()).unwrap_or(Unit::Count);
+        Ok(Self { steps, points: merged(all), chart, unit, series_count: groups.len(), split })
+    }
+
+    /// Calls `visit` with a series, a step and a part of its height, for `steps` that lie within its own and are no finer.
+    pub(super) fn resample(&self, steps: &Steps, mut visit: impl FnMut(usize, usize, Height)) {
+        let scale = self.steps.step_ns / steps.step_ns;
+        let shift = (self.steps.range.from_ns as f64 - steps.range.from_ns as f64) / steps.step_ns;
+        for &Point { series, step, height } in &self.points {
+            let start = f64::from(step) * scale + shift;
+            if start >= steps.count as f64 {
+                break;
+            } else if self.chart.is_line() {
+                let middle = start + scale / 2.0;
+                if (0.0..steps.count as f64).contains(&middle) {
+                    visit(series as usize, middle as usize, height);
+                }
+            } else if start + scale > 0.0 || height.carry != 0.0 {
+                for (place, rise) in [(start, height.own + height.carry), (start + scale, -height.own)] {
+                    let place = place.clamp(0.0, steps.count as f64);
+                    visit(series as usize, steps.index(place), Height::rise(steps.index(place), place, rise));
+                }
+            }
+        }
+    }
+}

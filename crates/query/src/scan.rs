@@ -1,0 +1,268 @@
+//! Reads the selected rows of a relation: groups in parallel, delivered in order, a few in memory at a time.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use tracewell_model::{Batch, Column, NULL, TimeRange};
+
+use crate::{Field, Relation, Result, Role, Rows, check_cancelled};
+
+/// How many groups each thread reads before any of them is delivered.
+const GROUPS_PER_THREAD: usize = 4;
+
+/// Given the columns of a test's fields.
+type Retain = dyn Fn(&[Column], &mut Chosen) + Send + Sync;
+
+/// Keeps some rows, by looking at some fields.
+#[derive(Clone)]
+struct Test {
+    fields: Vec<usize>,
+    /// For a test of time, the groups that reach outside the range, in order. The others pass whole.
+    cut_groups: Option<Vec<usize>>,
+    retain: Arc<Retain>,
+}
+
+impl Test {
+    fn cuts(&self, group: usize) -> Option<bool> {
+        self.cut_groups.as_ref().map(|groups| groups.binary_search(&group).is_ok())
+    }
+}
+
+/// The rows of a group that have passed so far. Most groups pass whole, and need no list.
+enum Chosen {
+    All(usize),
+    These(Vec<usize>),
+}
+
+impl Chosen {
+    #[inline]
+    fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+        if let Self::All(count) = *self {
+            *self = Self::These((0..count).collect());
+        }
+        if let Self::These(rows) = self {
+            // With no branch, which the CPU would often guess wrong.
+            let mut kept = 0;
+            for at in 0..rows.len() {
+                rows[kept] = rows[at];
+                kept += usize::from(keep(rows[at]));
+            }
+            rows.truncate(kept);
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Scan {
+    pub relation: Arc<dyn Relation>,
+    /// Groups outside it are not read.
+    pub(crate) range: TimeRange,
+    tests: Vec<Test>,
+}
+
+impl From<Rows> for Scan {
+    fn from(rows: Rows) -> Self {
+        Self::new(rows.shared())
+    }
+}
+
+impl Scan {
+    /// Selects every row.
+    pub fn new(relation: Arc<dyn Relation>) -> Self {
+        Self { relation, range: TimeRange::ALL, tests: Vec::new() }
+    }
+
+    pub fn field(&self, position: usize) -> &Field {
+        &self.relation.fields()[position]
+    }
+
+    /// Keeps the rows for which `keep` holds, given the column of `field` and a row number.
+    pub fn keep(&mut self, field: usize, keep: impl Fn(&Column, usize) -> bool + Send + Sync + 'static) {
+        self.add_test(vec![field], move |columns, rows| {
+            if let [column] = columns {
+                rows.retain(|row| keep(column, row));
+            }
+        });
+    }
+
+    pub fn keep_ints(&mut self, field: usize, keep: impl Fn(i64) -> bool + Send + Sync + 'static) {
+        self.add_test(vec![field], move |columns, rows| {
+            let values = columns.first().map(Column::ints).unwrap_or_default();
+            if values.is_empty() || !values.iter().all(|&value| keep(value)) {
+                rows.retain(|row| keep(values.get(row).copied().unwrap_or(NULL)));
+            }
+        });
+    }
+
+    /// Keeps the rows whose id in `field` is marked in `is_kept`.
+    pub fn keep_marked(&mut self, field: usize, is_kept: Vec<bool>) {
+        self.keep_ints(field, move |id| is_kept.get(id as usize) == Some(&true));
+    }
+
+    fn add_test(
+        &mut self,
+        fields: Vec<usize>,
+        retain: impl Fn(&[Column], &mut Chosen) + Send + Sync + 'static,
+    ) {
+        self.tests.push(Test { fields, cut_groups: None, retain: Arc::new(retain) });
+    }
+
+    /// Keeps the rows that overlap `range`. A missing start or end of a lifetime lies outside the trace.
+    pub fn keep_within(&mut self, range: TimeRange) {
+        if range == TimeRange::ALL {
+            return;
+        }
+        self.skip_groups_outside(range);
+        let Some(start) = self.relation.role(Role::Start) else { return };
+        let length = self.relation.role(Role::Length).or(self.relation.role(Role::Spread));
+        if let Some(length) = length {
+            self.add_test(vec![start, length], move |columns, rows| {
+                let [starts, lengths] = columns else { return };
+                rows.retain(|row| {
+                    let start_ns = starts.int(row).unwrap_or(0);
+                    range.overlaps(start_ns, start_ns.saturating_add(lengths.int(row).unwrap_or(0)))
+                });
+            });
+        } else if let Some(end) = self.relation.role(Role::End) {
+            self.add_test(vec![start, end], move |columns, rows| {
+                let [starts, ends] = columns else { return };
+                rows.retain(|row| {
+                    range.overlaps(starts.int(row).unwrap_or(i64::MIN), ends.int(row).unwrap_or(i64::MAX))
+                });
+            });
+        } else {
+            self.keep_ints(start, move |time_ns| range.overlaps(time_ns, time_ns));
+        }
+        let before = range.from_ns.checked_sub(1).map(|to_ns| TimeRange { to_ns, ..TimeRange::ALL });
+        let after = range.to_ns.checked_add(1).map(|from_ns| TimeRange { from_ns, ..TimeRange::ALL });
+        let mut cut: Vec<usize> =
+            before.into_iter().chain(after).flat_map(|outside| self.relation.groups(outside)).collect();
+        cut.sort_unstable();
+        if let Some(test) = self.tests.last_mut() {
+            test.cut_groups = Some(cut);
+        }
+    }
+
+    /// For a reader that decides by itself which rows of the other groups count.
+    pub fn skip_groups_outside(&mut self, range: TimeRange) {
+        self.range.from_ns = self.range.from_ns.max(range.from_ns);
+        self.range.to_ns = self.range.to_ns.min(range.to_ns);
+    }
+
+    /// Whether the range of time may leave out some of a group.
+    pub(crate) fn cuts(&self, group: usize) -> bool {
+        self.tests.iter().any(|test| test.cuts(group) == Some(true))
+    }
+
+    /// The groups that may hold selected rows.
+    pub fn groups(&self) -> Vec<usize> {
+        self.relation.groups(self.range)
+    }
+
+    /// The selected rows of one group.
+    pub fn read(&self, group: usize, fields: &[usize]) -> Result<Batch> {
+        self.read_numbered(group, fields).map(|(batch, _)| batch)
+    }
+
+    /// The same, and unless they are all of its rows, their numbers in the group.
+    pub(crate) fn read_numbered(
+        &self,
+        group: usize,
+        fields: &[usize],
+    ) -> Result<(Batch, Option<Vec<usize>>)> {
+        let tests = || self.tests.iter().filter(|test| test.cuts(group) != Some(false));
+        let mut needed = fields.to_vec();
+        needed.extend(tests().flat_map(|test| &test.fields));
+        let mut batch = self.relation.read(group, &needed)?;
+
+        let mut rows = Chosen::All(batch.rows);
+        let mut tested = &batch.columns[fields.len()..];
+        for test in tests() {
+            let (own, later) = tested.split_at(test.fields.len());
+            (test.retain)(own, &mut rows);
+            tested = later;
+        }
+        batch.columns.truncate(fields.len());
+        Ok(match rows {
+            Chosen::These(rows) if rows.len() < batch.rows => (batch.take(&rows), Some(rows)),
+            _ => (batch, None),
+        })
+    }
+
+    /// Applies `map` to the groups in parallel, and gives the results to `visit` in order, until it breaks.
+    pub fn run<T: Send, B>(
+        &self,
+        fields: &[usize],
+        map: impl Fn(Batch) -> T + Sync,
+        visit: impl FnMut(T) -> ControlFlow<B>,
+    ) -> Result<Option<B>> {
+        self.each_group(|group| self.read(group, fields).map(&map), visit)
+    }
+
+    /// [`Self::run`], for a `map` that takes a group's number and reads what it needs.
+    pub(crate) fn each_group<T: Send, B>(
+        &self,
+        map: impl Fn(usize) -> Result<T> + Sync,
+        mut visit: impl FnMut(T) -> ControlFlow<B>,
+    ) -> Result<Option<B>> {
+        let read = |groups: &[usize]| -> Result<Vec<T>> {
+            groups.par_iter().with_max_len(1).map(|&group| map(group)).collect()
+        };
+        let groups = self.groups();
+        // Most breaks come in the first groups, so those are few.
+        let (first, later) = groups.split_at(groups.len().min(rayon::current_num_threads()));
+        check_cancelled()?;
+        let mut flow = read(first)?.into_iter().try_for_each(&mut visit);
+
+        // Each later window is read while the one before it is visited.
+        let windows = later.chunks(rayon::current_num_threads() * GROUPS_PER_THREAD);
+        let mut ready = Ok(Vec::new());
+        for window in windows.chain([&[][..]]) {
+            if flow.is_break() {
+                break;
+            }
+            check_cancelled()?;
+            let before = std::mem::replace(&mut ready, Ok(Vec::new()))?;
+            flow = rayon::in_place_scope(|scope| {
+                if !window.is_empty() {
+                    scope.spawn(|_| ready = read(window));
+                }
+                before.into_iter().try_for_each(&mut visit)
+            });
+        }
+        Ok(flow.break_value())
+    }
+
+    /// [`Self::run`] to the end.
+    pub fn map_each<T: Send>(
+        &self,
+        fields: &[usize],
+        map: impl Fn(Batch) -> T + Sync,
+        mut visit: impl FnMut(T),
+    ) -> Result<()> {
+        let visit_all = |result| {
+            visit(result);
+            ControlFlow::<()>::Continue(())
+        };
+        self.run(fields, map, visit_all).map(drop)
+    }
+
+    pub fn is_empty(&self) -> Result<bool> {
+        for group in self.groups() {
+            if self.read(group, &[])?.rows > 0 {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    pub fn count(&self) -> Result<usize> {
+        if self.tests.is_empty() {
+            return Ok(self.relation.row_count());
+        }
+        let mut count = 0;
+        self.map_each(&[], |batch| batch.rows, |rows| count += rows)?;
+        Ok(count)
+    }
+}

@@ -1,0 +1,138 @@
+//! SQL over relations, by SQLite. A query can read the tables of its [`Catalog`] and nothing else.
+
+mod functions;
+mod limits;
+mod plan;
+mod schema;
+mod stacks;
+mod table;
+
+use std::sync::Arc;
+
+use rusqlite::config::DbConfig;
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, Statement};
+use tracewell_model::Column;
+
+pub use schema::{Catalog, Table};
+
+use crate::{ColumnValue, Error, Field, FieldKind, Result, Rows, Value, mixed};
+use limits::Limits;
+use schema::Schema;
+
+/// What a query gave.
+pub struct Answer {
+    /// A column that is just one of a table's has its unit and its role. Any other has neither. A stack is JSON.
+    pub rows: Rows,
+    /// For each column, whether it is just one of a table's.
+    pub is_declared: Vec<bool>,
+    schema: Arc<Schema>,
+}
+
+impl Answer {
+    /// Turns a column of stacks as JSON back into the stacks that they stand for.
+    pub fn restore_stacks(&mut self, position: usize) -> Result<()> {
+        let field = &mut self.rows.fields[position];
+        let column = &mut self.rows.batch.columns[position];
+        let Some(ids) = self.schema.stacks.ids_of(column) else {
+            return Err(Error::Request(format!(
+                "`{}` holds something other than the trace's stacks",
+                field.name
+            )));
+        };
+        if let Some(names) = self.schema.stack_names() {
+            field.kind = FieldKind::Stack(names);
+            *column = usize::column(ids.into_iter());
+        }
+        Ok(())
+    }
+}
+
+fn connect(schema: &Arc<Schema>, limits: &Limits) -> rusqlite::Result<Connection> {
+    let mut database = Connection::open_in_memory()?;
+    // Otherwise a misspelt column in double quotes is taken for a text.
+    database.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+    table::register_all(&database, schema)?;
+    functions::register(&database, &schema.stacks, limits)?;
+    limits.impose(&mut database)?;
+    database.authorizer(Some(|context: AuthContext<'_>| match context.action {
+        AuthAction::Attach { .. } | AuthAction::Pragma { .. } => Authorization::Deny,
+        _ => Authorization::Allow,
+    }))?;
+    Ok(database)
+}
+
+/// SQLite gives a column of a union the declared type of just one of its parts.
+fn has_union(database: &Connection, query: &str) -> rusqlite::Result<bool> {
+    let mut plan = database.prepare(&format!("explain query plan {query}"))?;
+    let steps: Vec<String> =
+        plan.query_map([], |step| step.get("detail"))?.collect::<rusqlite::Result<_>>()?;
+    Ok(steps.iter().any(|step| ["COMPOUND", "MERGE", "RECURSIVE"].iter().any(|word| step.starts_with(word))))
+}
+
+/// Each column of the result, with every cell in the type that SQLite gave it.
+fn fetch(statement: &mut Statement<'_>, limits: &Limits) -> rusqlite::Result<Vec<Column>> {
+    let mut columns: Vec<mixed::Builder> =
+        (0..statement.column_count()).map(|_| Default::default()).collect();
+    let mut results = statement.query([])?;
+    while let Some(row) = results.next()? {
+        for (position, column) in columns.iter_mut().enumerate() {
+            let before = column.size_bytes();
+            column.push(&match row.get_ref(position)? {
+                ValueRef::Null => Value::Null,
+                ValueRef::Integer(value) => Value::whole(value),
+                ValueRef::Real(value) => Value::real(value),
+                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Value::Text(String::from_utf8_lossy(bytes)),
+            });
+            limits.keep(column.size_bytes() - before)?;
+        }
+    }
+    Ok(columns.into_iter().map(mixed::Builder::finish).collect())
+}
+
+fn answer(schema: &Arc<Schema>, query: &str, limits: &Limits) -> rusqlite::Result<Option<Answer>> {
+    let database = connect(schema, limits)?;
+    // Preparing a query opens the tables that it reads.
+    drop(database.prepare(query)?);
+    schema.copy_small_tables(&database)?;
+    let mut statement = database.prepare(query)?;
+    if !statement.readonly() || statement.column_count() == 0 {
+        return Ok(None);
+    }
+    let is_union = statement.is_explain() == 0 && has_union(&database, query)?;
+    let columns = fetch(&mut statement, limits)?;
+
+    let mut answer = Answer { rows: Rows::default(), is_declared: Vec::new(), schema: schema.clone() };
+    for (column, cells) in statement.columns().zip(columns) {
+        let source = column.decl_type().and_then(|declared| schema.field_declared_as(declared));
+        let is_json = matches!(source, Some(Field { kind: FieldKind::Json | FieldKind::Stack(_), .. }));
+        let source = source.filter(|_| !is_union);
+        let (mut kind, cells) = mixed::narrowed(cells, source.as_ref().and_then(Field::unit));
+        if matches!(kind, FieldKind::Text) && (is_json || schema.stacks.ids_of(&cells).is_some()) {
+            kind = FieldKind::Json;
+        }
+        answer.is_declared.push(source.is_some());
+        let (description, role) =
+            source.map_or(("".into(), None), |source| (source.description, source.role));
+        answer.rows.push(Field::new(column.name().to_owned(), description, kind).in_role(role), cells);
+    }
+    Ok(Some(answer))
+}
+
+/// Runs one query.
+pub fn run(catalog: Arc<dyn Catalog>, query: &str) -> Result<Answer> {
+    limits::check_length(query)?;
+    let schema = Arc::new(Schema::new(catalog));
+    let limits = Limits::default();
+    match answer(&schema, query, &limits) {
+        Ok(Some(answer)) => Ok(answer),
+        Ok(None) => Err(Error::Request("SQL: only a query that reads is allowed".into())),
+        Err(cause) => Err(schema.take_failure().or_else(|| limits.explain(&cause)).unwrap_or_else(|| {
+            Error::Request(match cause {
+                rusqlite::Error::SqlInputError { msg, .. } => format!("SQL: {msg}; {}", schema.hint()),
+                other => format!("SQL: {other}"),
+            })
+        })),
+    }
+}

@@ -1,0 +1,95 @@
+//! The arguments that `report` and `events` share.
+
+use anyhow::Result;
+use tracewell_analysis::Selection;
+use tracewell_analysis::views::View;
+use tracewell_answers::{Grouping, TableQuery};
+use tracewell_query::Sort;
+use tracewell_query::pivot::Measure;
+
+use crate::arguments::TraceArgs;
+use crate::output::{self, Format, FormatArgs, Listing};
+
+/// Which rows, and how they are arranged.
+#[derive(clap::Args)]
+pub struct RowArgs {
+    /// Keep the rows for which COLUMN OP VALUE holds, with OP one of = != < <= > >= ~ !~ contains; may be repeated
+    #[arg(long = "where", value_name = "CONDITION")]
+    pub conditions: Vec<String>,
+    /// Group by these columns
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    by: Vec<String>,
+    /// What to say of each group: count, sum(COLUMN), min, max, mean, or a percentile such as p99(COLUMN)
+    #[arg(long, value_name = "MEASURES", value_delimiter = ',')]
+    measure: Vec<String>,
+    /// Group stacks by only their outermost N frames
+    #[arg(long, value_name = "N")]
+    depth: Option<std::num::NonZeroUsize>,
+    /// List the rows of a view that is otherwise grouped
+    #[arg(long, conflicts_with_all = ["by", "measure", "depth"])]
+    rows: bool,
+    /// Show only these columns
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// Sort by this column; a leading `-` puts the largest first
+    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
+    sort: Option<String>,
+    #[command(flatten)]
+    pub format: FormatArgs,
+}
+
+impl RowArgs {
+    /// Whether it is for people, with no rows, columns or order asked for.
+    pub fn is_plain_table(&self) -> bool {
+        let lists = [&self.conditions, &self.by, &self.measure, &self.columns];
+        self.format.format == Format::Table && self.sort.is_none() && lists.iter().all(|list| list.is_empty())
+    }
+
+    fn sort(&self) -> Option<Sort> {
+        self.sort.as_ref().map(|text| Sort {
+            column: text.trim_start_matches('-').into(),
+            descending: text.starts_with('-'),
+        })
+    }
+
+    /// Sorts the rows, and prints the chosen columns.
+    pub fn print_rows(&self, listing: Listing) -> Result<()> {
+        self.format.print(&listing.sorted(self.sort())?.with_only(&self.columns))
+    }
+
+    fn query(&self, view: &'static View, selection: Selection) -> TableQuery {
+        let grouping = Grouping {
+            by: self.by.clone(),
+            measures: self.measure.clone(),
+            depth: self.depth.map(Into::into),
+        };
+        let query = if self.rows {
+            TableQuery::rows(view, selection)
+        } else {
+            TableQuery::usual(view, selection, grouping)
+        };
+        TableQuery { columns: self.columns.clone(), sort: self.sort(), ..query }
+    }
+
+    /// People are shown `also_shown` beside the main columns. `conditions` are in addition to those of `--where`.
+    pub fn print(
+        &self,
+        view: &'static View,
+        trace: &TraceArgs,
+        also_shown: Option<&str>,
+        conditions: Vec<String>,
+    ) -> Result<()> {
+        // A wrong measure is found before a long import.
+        Measure::parse_all(&self.measure)?;
+        let subject = if view.shows_frames() { trace.open() } else { trace.open_without_symbols() }?;
+        let conditions = [conditions, self.conditions.clone()].concat();
+        let query = self.query(view, Selection { conditions, ..trace.selection(&subject)? });
+        let mut table = subject.table(&query)?;
+        if let (Some(column), None) = (also_shown, &query.grouping) {
+            table.listing = table.listing.with_main(column);
+        }
+        self.format.print(&table.listing)?;
+        output::notes(&subject.notes_on_table(&query, &table)?);
+        Ok(())
+    }
+}

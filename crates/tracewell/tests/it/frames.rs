@@ -1,0 +1,44 @@
+//! A frame's kind does not follow from how its name reads, and every output names frames alike.
+
+use serde_json::json;
+
+use crate::compat::words;
+use crate::scene::Scene;
+use crate::support::{Sandbox, row};
+
+fn hot_path(sandbox: &Sandbox, file: &str) -> String {
+    row(&sandbox.rows(&["explain", file]), "kind", "hot_path")["evidence"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_function_is_not_taken_for_a_process_or_a_thread() {
+    let sandbox = Sandbox::with("a", "start;ProcessQueue(Job next, int most);Thread pool;shop!price 700\n");
+    assert_eq!(
+        hot_path(&sandbox, "a"),
+        "700 in the function itself, called from Thread pool < ProcessQueue < start."
+    );
+
+    let mut scene = Scene::new();
+    let thread = scene.thread("shop", 10, 10);
+    scene.run(thread, 0..900, "ProcessQueue(Job next, int most);shop!price");
+    assert!(hot_path(&scene.save(), "a.twl").contains("mostly in shop (10), called from ProcessQueue."));
+}
+
+#[test]
+fn both_ways_to_folded_stacks_give_the_same_lines() {
+    let events = json!([
+        {"name": "bell\u{7};ring", "ph": "X", "pid": 1, "ts": 0, "dur": 5},
+        {"name": "work", "ph": "X", "pid": 2, "tid": 3, "ts": 0, "dur": 9},
+    ]);
+    let sandbox = Sandbox::with("a", events.to_string());
+    let lines = |command: &str| {
+        let mut lines: Vec<String> = sandbox.text(&words(command)).lines().map(Into::into).collect();
+        lines.sort();
+        lines
+    };
+    for option in ["", " --command-lines"] {
+        let shown = lines(&format!("stacks a --format folded{option}"));
+        assert_eq!(shown.len(), 2);
+        assert_eq!(shown, lines(&format!("convert a --format folded -o -{option}")));
+    }
+}
