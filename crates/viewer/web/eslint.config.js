@@ -20,4 +20,9 @@ export default typescript.config(
       ],
     },
   },
+  {
+    // The generator writes every request in one form.
+    files: ["src/api/types.ts"],
+    rules: { "@typescript-eslint/no-redundant-type-constituents": "off" },
+  },
 );

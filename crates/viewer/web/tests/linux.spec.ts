@@ -189,6 +189,13 @@ test("a growing process leads to the call that keeps its memory", async ({ page,
   const added = only(kept(...viewer.selection()), { name: leaker }).inc;
   expect(added).toBeLessThan(120 * 100_000);
   await expectFigure(cell(viewer.row(leaker), "inc"), added);
+
+  // Frees are not added to allocations, and the totals say so.
+  await expect(page.getByLabel("Totals")).not.toContainText("Only rows where");
+  await viewer.select("Stacks of", "allocations");
+  await expect(viewer.total("Only rows where")).toContainText("operation");
+  const allocated = answer("stacks", trace, "--source", "allocations", ...viewer.selection());
+  await expectFigure(viewer.total("Total"), only(allocated, { name: "ROOT" }).inc);
 });
 
 test("a ring that a trigger stopped shows the spike before it, and the interrupts", async ({

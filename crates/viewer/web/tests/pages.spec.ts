@@ -58,6 +58,21 @@ test("the report needs nothing else, and its flame graph searches and zooms", as
   expect(requests.filter((url) => !url.startsWith("data:"))).toHaveLength(1);
 });
 
+test("the report has a program's arguments only if they are asked for", async ({ page, viewer }) => {
+  const secret = "password-of-the-day";
+  const trace = record("cpu", ["cpu", "50", secret]);
+  run("convert", trace, "-o", scratch("plain.html"));
+  expect(readFileSync(scratch("plain.html"), "utf8")).not.toContain(secret);
+  await page.goto(pathToFileURL(scratch("plain.html")).href);
+  await expect(page.getByRole("cell", { name: "workload" })).toBeVisible();
+
+  run("convert", trace, "-o", scratch("full.html"), "--command-lines");
+  await viewer.page.goto(pathToFileURL(scratch("full.html")).href);
+  await expect(page.locator(".facts")).toContainText(secret);
+  await page.getByRole("cell", { name: "workload" }).hover();
+  await expect(page.getByRole("tooltip")).toContainText(secret);
+});
+
 test("a pivot is regrouped, filtered, copied and exported", async ({ page, viewer }) => {
   const trace = corpus(TRACE);
   await viewer.open(trace);
@@ -249,7 +264,10 @@ test("one of thousands of perfmon's counters is found and read in its own unit",
   const name = String.raw`\\E5270\Memory\Available Bytes`;
   const available = only(answer("report", "counters", log, "--by", "name"), { name });
   await viewer.open(log);
-  await expect(page.getByRole("button", { name: "Memory use" }).locator("small")).toHaveText("≤ 92K");
+  const [memory] = answer("sql", "SELECT count(*) AS count FROM memory", log);
+  await expect(page.getByRole("button", { name: "Memory use" }).locator("small")).toHaveText(
+    `${Math.round(Number(memory?.count) / 1000)}K`,
+  );
   await viewer.click("button", "Open in the timeline");
   await viewer.type("Filter", String.raw`\Memory\Available`);
   await expect(page.locator(".counter-name span")).toHaveText([

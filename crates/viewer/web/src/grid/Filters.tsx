@@ -29,18 +29,17 @@ export const withCondition = (where: string[], ...conditions: string[]) => [
   ...new Set([...where, ...conditions]),
 ];
 
-/** Plain words are sought in one of the `main` columns, if those are given. */
+/** Plain words are sought in one of the `main` columns, if those are given: a usual one, or else the first. */
 export function FilterBox({
   where,
   onChange,
   fields,
   main,
 }: FilterProps & { fields: Field[]; main?: string[] }) {
-  const texts = fields
-    .filter(({ name, kind }) =>
-      main ? main.includes(name) && (kind === "text" || kind === "stack") : kind === "text",
-    )
-    .map(({ name }) => name);
+  const holdsWords = (name: string) =>
+    fields.some((field) => field.name === name && (field.kind === "text" || field.kind === "stack"));
+  const texts =
+    main?.filter(holdsWords) ?? fields.filter(({ kind }) => kind === "text").map(({ name }) => name);
   const example = SOUGHT_IN.find((name) => texts.includes(name)) ?? texts[0] ?? "name";
   const add = (text: string, box: HTMLInputElement) => {
     if (text.trim()) onChange(withCondition(where, typedCondition(text.trim(), example)));

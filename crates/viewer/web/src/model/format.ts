@@ -187,7 +187,7 @@ export function columnTitle(name: string): string {
     .replace(/(_ns|(?<=memory|retained|before|after|promoted|allocated)_bytes)$/, "")
     .replace(/_percent$/, " %")
     .replaceAll("_", " ")
-    .replace(/\b(cpu|pid|tid|id|pdb|guid|gc|il|os|clr)\b/g, (word) => word.toUpperCase())
+    .replace(/\b(cpu|pid|tid|id|pdb|guid|gc|il|os|clr|url)\b/g, (word) => word.toUpperCase())
     .replace(/\bio\b/, "I/O")
     .replace("aspnet", "ASP.NET");
   return words.charAt(0).toUpperCase() + words.slice(1);

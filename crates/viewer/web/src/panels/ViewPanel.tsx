@@ -35,7 +35,7 @@ function PanelTable({ view, panel }: Props) {
         <FilterChips where={where} onChange={(next) => change({ where: next })} />
         <FilterBox
           fields={view.fields}
-          main={[...mainColumns(view), ...view.default_by]}
+          main={[...view.default_by, ...mainColumns(view)]}
           where={where}
           onChange={(next) => change({ where: next })}
         />
