@@ -36,7 +36,8 @@ impl ColumnCache {
     }
 
     fn keep(&self, key: Key, column: Arc<Column>) {
-        let (bytes, kept) = (size_bytes(&column), &mut *self.kept());
+        let bytes = size_bytes(&column);
+        let kept = &mut *self.kept();
         if kept.columns.insert(key, column).is_none() {
             kept.bytes += bytes;
             kept.oldest_first.push_back(key);

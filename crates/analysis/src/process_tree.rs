@@ -35,7 +35,8 @@ pub(crate) fn members(names: &Names) -> Vec<Member> {
     let mut all = Vec::with_capacity(processes.len());
     while let Some(member) = pending.pop() {
         if !std::mem::replace(&mut is_listed[member.process], true) {
-            let (parent, depth) = (Some(all.len()), member.depth + 1);
+            let parent = Some(all.len());
+            let depth = member.depth + 1;
             pending.extend(children[member.process].iter().rev().map(|&process| Member {
                 process,
                 parent,

@@ -32,7 +32,8 @@ impl Selection {
 
     /// Reversed ends are swapped.
     pub fn range(&self) -> TimeRange {
-        let (from_ns, to_ns) = (self.from_ns.unwrap_or(i64::MIN), self.to_ns.unwrap_or(i64::MAX));
+        let from_ns = self.from_ns.unwrap_or(i64::MIN);
+        let to_ns = self.to_ns.unwrap_or(i64::MAX);
         TimeRange { from_ns: from_ns.min(to_ns), to_ns: from_ns.max(to_ns) }
     }
 

@@ -41,12 +41,16 @@ impl Visit {
 
 /// In the order of time.
 pub(super) fn find(steps: &[Step]) -> Vec<Link> {
-    let (mut links, mut now_ns) = (Vec::new(), steps[0].life.to_ns);
+    let mut links = Vec::new();
+    let mut now_ns = steps[0].life.to_ns;
     let mut path = vec![Visit::new(steps, 0)];
     while let Some(visit) = path.last_mut() {
-        let (step, child) = (visit.step, visit.awaited(steps, now_ns));
+        let step = visit.step;
+        let child = visit.awaited(steps, now_ns);
         let from_ns = child.map_or(steps[step].life.from_ns, |child| steps[child].life.to_ns).min(now_ns);
-        links.extend((from_ns < now_ns).then_some(Link { step, time: TimeRange { from_ns, to_ns: now_ns } }));
+        if from_ns < now_ns {
+            links.push(Link { step, time: TimeRange { from_ns, to_ns: now_ns } });
+        }
         now_ns = from_ns;
         match child {
             Some(child) => path.push(Visit::new(steps, child)),

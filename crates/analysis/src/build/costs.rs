@@ -31,7 +31,9 @@ fn hash_word(word: &str, hasher: &mut impl Hasher) {
     let is_temporary =
         TEMPORARY_FOLDERS.iter().any(|end| folder.ends_with(end) || is_gccs && folder.contains(end));
     let word = if is_temporary { file.rsplit_once('.').map_or("", |(_, extension)| extension) } else { word };
-    let (bytes, mut kept, mut run) = (word.as_bytes(), 0, 0);
+    let bytes = word.as_bytes();
+    let mut kept = 0;
+    let mut run = 0;
     for end in 0..=bytes.len() {
         if bytes.get(end).is_some_and(u8::is_ascii_hexdigit) {
             continue;

@@ -25,7 +25,8 @@ use crate::{Analysis, Result, Selection, process_tree};
 
 /// The chosen processes with their descendants; with no choice, those that started during the trace.
 fn steps(trace: &Trace, selection: &Selection) -> Result<Vec<Step>> {
-    let (names, end_ns) = (&trace.names, trace.manifest.duration_ns.max(0));
+    let names = &trace.names;
+    let end_ns = trace.manifest.duration_ns.max(0);
     let chosen = selection.chosen_processes(names)?;
     let step = |process, parent, life, cpu_ns| Step {
         process,
@@ -59,7 +60,8 @@ fn relate(steps: &mut [Step], names: &Names) {
     let row = |step: &Step| step.process.map(|process| &names.processes[process]);
     let any_ended = steps.iter().filter_map(row).any(|process| process.end_ns.is_some());
     for child in (1..steps.len()).rev() {
-        let (parent, process) = (steps[child].parent, row(&steps[child]));
+        let parent = steps[child].parent;
+        let process = row(&steps[child]);
         // Windows starts a console's host as a child of the program that it serves.
         let is_console = process
             .and_then(|process| process.name.as_deref())
@@ -90,12 +92,15 @@ fn relate(steps: &mut [Step], names: &Names) {
 fn own_times(steps: &mut [Step]) -> Vec<TimeRange> {
     let mut all = Vec::new();
     for position in 1..steps.len() {
-        let (step, first) = (&steps[position], all.len());
+        let step = &steps[position];
+        let first = all.len();
         let waited = step.children.iter().map(|&child| &steps[child]).filter(|child| !child.is_background);
         let end = TimeRange { from_ns: step.life.to_ns, to_ns: step.life.to_ns };
         let mut from_ns = step.life.from_ns;
         for busy in waited.map(|child| child.life).chain([end]) {
-            all.extend((busy.from_ns > from_ns).then_some(TimeRange { from_ns, to_ns: busy.from_ns }));
+            if busy.from_ns > from_ns {
+                all.push(TimeRange { from_ns, to_ns: busy.from_ns });
+            }
             from_ns = from_ns.max(busy.to_ns);
         }
         steps[position].own = first..all.len();

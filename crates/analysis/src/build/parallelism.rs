@@ -105,7 +105,8 @@ impl Load {
     }
 
     fn mean(&self, heights: &[f64], range: TimeRange) -> f64 {
-        let (from, to) = (self.place(range.from_ns), self.place(range.to_ns));
+        let from = self.place(range.from_ns);
+        let to = self.place(range.to_ns);
         let ticks = from as usize..(to.ceil() as usize).min(heights.len());
         let sum: f64 =
             ticks.map(|tick| heights[tick] * (to.min(tick as f64 + 1.0) - from.max(tick as f64))).sum();

@@ -108,7 +108,8 @@ impl Build {
     /// The part of a step's CPU time that falls in `range`, as if it were spread evenly.
     pub(super) fn cpu_in(&self, step: usize, cpu_ns: Option<i64>, range: TimeRange) -> Option<i64> {
         let life = self.steps[step].life;
-        let (inside_ns, life_ns) = (overlap_ns(life, range), length_ns(life));
+        let inside_ns = overlap_ns(life, range);
+        let life_ns = length_ns(life);
         cpu_ns.map(|cpu_ns| {
             if inside_ns == life_ns {
                 cpu_ns

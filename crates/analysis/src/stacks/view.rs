@@ -58,7 +58,9 @@ impl StackView {
             profile = profile.drill_into(&tree, find_name(&tree, &drill.name)?, drill.only_exclusive);
         }
         let mut patterns = arrangement.patterns.clone();
-        patterns.group.extend(arrangement.by_module.then(|| BY_MODULE.into()));
+        if arrangement.by_module {
+            patterns.group.push(BY_MODULE.into());
+        }
         let mut filter = Filter::new(&patterns)?;
         filter.keep_recursion = arrangement.keep_recursion;
         filter.hide_arguments = arrangement.hide_arguments;

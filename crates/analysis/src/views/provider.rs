@@ -264,3 +264,51 @@ impl Pairs {
         Ok(with_own_columns(analysis, rows, &drafts, self.columns))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tracewell_model::TraceWriter;
+    use tracewell_model::tables::EventType;
+
+    use super::*;
+
+    const LOOKUPS: Events = Events {
+        provider: "resolver",
+        names: &["Stop"],
+        columns: &[
+            FieldColumn::text("host", "", &["Name", "Alias"]),
+            FieldColumn::number("status", Unit::Identifier, "", &["Status"]),
+        ],
+    };
+
+    #[test]
+    fn each_named_event_of_the_provider_is_a_row_with_its_fields() {
+        let mut writer = TraceWriter::default();
+        let events = [
+            ("Resolver", "Start", r#"{"Name":"early"}"#),
+            ("Resolver", "Stop", r#"{"Name":"one","Status":"0x10"}"#),
+            ("Other", "Stop", r#"{"Name":"foreign"}"#),
+            ("Resolver", "Stop", r#"{"Alias":"two"}"#),
+        ];
+        for (time_ns, (provider, name, fields)) in (0..).zip(events) {
+            let event = writer.event_type(&EventType {
+                provider: provider.into(),
+                name: name.into(),
+                ..EventType::default()
+            });
+            writer.push(&Event {
+                time_ns,
+                thread: None,
+                cpu: None,
+                event,
+                fields: Some(fields.into()),
+                payload: None,
+                stack: None,
+            });
+        }
+        let rows = LOOKUPS.rows(&Analysis::new(writer.seal().unwrap())).unwrap();
+        let cells: Vec<_> =
+            rows.iter().map(|row| (row.int("time_ns"), row.text("host"), row.int("status"))).collect();
+        assert_eq!(cells, [(Some(1), Some("one".into()), Some(16)), (Some(3), Some("two".into()), None)]);
+    }
+}

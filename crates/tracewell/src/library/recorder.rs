@@ -135,7 +135,8 @@ impl Recorder {
     pub fn run(&self, output: impl AsRef<Path>, started: impl FnOnce()) -> Result<Option<Recorded>> {
         let options =
             self.options(output.as_ref()).map_err(|problem| Error::new(ErrorKind::Request, problem))?;
-        let (mut started, mut warnings) = (Some(started), Vec::new());
+        let mut started = Some(started);
+        let mut warnings = Vec::new();
         let mut notify = |notice| match notice {
             Notice::Started { problems, .. } => {
                 warnings.extend(problems);

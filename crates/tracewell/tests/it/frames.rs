@@ -1,6 +1,8 @@
 //! A frame's kind does not follow from how its name reads, and every output names frames alike.
 
 use serde_json::json;
+use tracewell_model::TraceWriter;
+use tracewell_model::tables::{Frame, Module, Process, Sample, SampleKind, Thread};
 
 use crate::compat::words;
 use crate::scene::Scene;
@@ -41,4 +43,20 @@ fn both_ways_to_folded_stacks_give_the_same_lines() {
         assert_eq!(shown.len(), 2);
         assert_eq!(shown, lines(&format!("convert a --format folded -o -{option}")));
     }
+}
+
+#[test]
+fn a_windows_trace_that_was_stored_without_capabilities_keeps_its_broken_stacks() {
+    let mut writer = TraceWriter::default();
+    writer.manifest.source = "etl".into();
+    let process = Some(writer.add_process(Process { pid: Some(8), is_windows: true, ..Process::default() }));
+    let thread = Some(writer.add_thread(Thread { process, ..Thread::default() }));
+    let kind = writer.sample_kind(&SampleKind::cpu());
+    for (path, weight) in [(r"C:\Windows\ntdll.dll", 3.0), (r"C:\work.dll", 1.0)] {
+        let module = Some(writer.module(&Module::at(path)));
+        let frame = writer.frame(Frame { module, ..Frame::default() });
+        let stack = writer.stack_of(None, [frame]);
+        writer.push(&Sample { thread, stack, ..Sample::new(0, kind, weight) });
+    }
+    assert_eq!(row(&Scene { writer }.save().rows(&["stacks", "a.twl"]), "name", "BROKEN")["inc"], 1);
 }
