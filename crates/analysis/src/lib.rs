@@ -11,6 +11,7 @@ pub mod findings;
 pub mod fleet;
 pub mod heap;
 pub mod human;
+pub mod intervals;
 mod naming;
 mod process_tree;
 mod selection;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tracewell_query::sql::{self, Answer, Catalog, Table};
-use tracewell_query::{Field, Role, Rows};
+use tracewell_query::{Field, Relation, Role, Rows};
 
 use crate::views::{self, View};
 use crate::{Analysis, Error, Result, Selection};
@@ -57,7 +57,21 @@ impl Catalog for Views {
 impl Analysis {
     /// Runs one query. Each view is a table, holding the rows that `selection` chooses.
     pub fn sql(&self, query: &str, selection: &Selection) -> Result<Rows> {
-        let mut rows = self.sql_over(views::all().collect(), query, selection)?.rows;
+        self.sql_with_stacks(query, selection, &[])
+    }
+
+    /// The same, with these columns of the result as stacks, and not as their JSON.
+    pub fn sql_with_stacks(
+        &self,
+        query: &str,
+        selection: &Selection,
+        stack_columns: &[String],
+    ) -> Result<Rows> {
+        let mut answer = self.sql_over(views::all().collect(), query, selection)?;
+        for name in stack_columns {
+            answer.restore_stacks(answer.rows.find(name)?)?;
+        }
+        let mut rows = answer.rows;
         // Its rows are a new table, which is neither cut by time nor drawn as a tree.
         rows.fields_mut().iter_mut().for_each(|field| field.role = None);
         Ok(rows)

@@ -7,7 +7,7 @@ use tracewell_model::tables::{Frame, SampleKind};
 use tracewell_model::{
     Batch, Column, ColumnDef, Id, Kind, NULL, Names, RowStore, Table, Target, TimeRange, Trace,
 };
-use tracewell_query::{Field, FieldKind, Part, Relation, Role, Unit, distinct_labels};
+use tracewell_query::{Computed, Field, FieldKind, Part, Relation, Role, Unit, distinct_labels};
 
 use crate::{Analysis, Result};
 
@@ -236,6 +236,17 @@ impl Stored {
 
     fn store(&self) -> &dyn RowStore {
         self.rows.as_deref().unwrap_or(&*self.trace.store)
+    }
+}
+
+impl Analysis {
+    /// A column to add to a stored table, from a value for each of its rows in order.
+    pub(crate) fn column_for(&self, table: &'static Table, values: Vec<i64>) -> Computed {
+        let mut rest = values.into_iter();
+        let groups = self.trace.store.groups(table).iter();
+        let columns: Vec<Column> =
+            groups.map(|group| Column::Int(rest.by_ref().take(group.rows).collect())).collect();
+        Computed::from_batch(Vec::new(), move |group, _| Ok(columns[group].clone()))
     }
 }
 

@@ -31,14 +31,32 @@ impl Analysis {
         scan
     }
 
+    /// The condition that a sample weighs time.
+    pub fn of_cpu_timer(&self) -> String {
+        let timer = self.trace.names.sample_kinds.iter().find(|kind| kind.is_time());
+        Condition::equal_to("event", &Value::Text(timer.map_or("", |kind| &kind.name).into()))
+    }
+
+    /// The selected time of all CPUs together, if the trace says how many there were.
+    pub fn cpu_capacity_ns(&self, selection: &Selection) -> Option<f64> {
+        let span = self.span(selection);
+        let cpus = self.trace.manifest.machine.cpus.filter(|&cpus| cpus > 0)?;
+        Some((span.to_ns - span.from_ns).max(1) as f64 * f64::from(cpus))
+    }
+
+    /// The part of that in which no thread of the trace ran.
+    pub fn idle_ns(&self, selection: &Selection) -> Result<Option<i64>> {
+        let CpuTime { scan, used } = self.cpu_time(self.span(selection))?;
+        let used_ns = scan.sum_up(&[], &[used])?.first().and_then(|sums| sums.number(used)).unwrap_or(0.0);
+        Ok(self.cpu_capacity_ns(selection).map(|all_ns| (all_ns - used_ns).max(0.0) as i64))
+    }
+
     /// From context switches if there are any, and else from samples.
     pub(crate) fn cpu_time(&self, range: TimeRange) -> Result<CpuTime> {
         if self.trace.row_count(Slice::TABLE) > 0 {
             return Ok(CpuTime { scan: self.rows_in(Slice::TABLE, range), used: "duration_ns" });
         }
-        let timer =
-            self.trace.names.sample_kinds.iter().find(|kind| kind.is_time()).map_or("", |kind| &kind.name);
-        let conditions = ["idle = false".into(), Condition::equal_to("event", &Value::Text(timer.into()))];
+        let conditions = ["idle = false".into(), self.of_cpu_timer()];
         Ok(CpuTime { scan: self.rows_in(Sample::TABLE, range).matching(&conditions)?, used: "weight" })
     }
 }

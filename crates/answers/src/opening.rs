@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use tracewell_analysis::{Analysis, Selection, human};
-use tracewell_base::Progress;
-use tracewell_engine::{CopyOptions, OpenOptions, SymbolOptions};
+use tracewell_base::{Progress, Replacing};
+use tracewell_engine::{CopyOptions, OpenOptions, Overwriting, SymbolOptions};
 use tracewell_model::{Severity, Trace};
 
 use crate::{Naming, Subject};
@@ -32,6 +32,11 @@ impl Opening {
             .iter()
             .map(|file| tracewell_record::unsaved_recording(file).unwrap_or_else(|| file.clone()))
             .collect()
+    }
+
+    /// What a command that reads these files may write over.
+    pub fn overwriting(&self, files: &[PathBuf], replacing: Replacing) -> Overwriting {
+        Overwriting::new(replacing, &[&Self::places(files), files].concat(), &self.options)
     }
 
     /// Reads files as one trace.

@@ -1,12 +1,13 @@
 //! Some of a scan's rows, perhaps sorted, with memory for little more than those.
 
 use std::cmp::Ordering;
+use std::ops::ControlFlow;
 
 use serde::Deserialize;
 use tracewell_model::{Batch, Column};
 use ts_rs::TS;
 
-use crate::{Field, FieldKind, Number, Result, Rows, Scan, Value};
+use crate::{Error, Field, FieldKind, Number, Result, Row, Rows, Scan, Value};
 
 /// The candidates for a sorted page are thinned out when they are this many times as many as it needs.
 const SLACK: usize = 4;
@@ -136,6 +137,31 @@ impl Scan {
     /// Every selected row, with these fields.
     pub fn to_rows(&self, fields: &[usize]) -> Result<Rows> {
         self.page(fields, &Page::default()).map(|(rows, _)| rows)
+    }
+
+    /// Applies `map` to these columns of each group in parallel, and gives the results to `visit` in order.
+    pub fn map_rows<T: Send, E: From<Error>>(
+        &self,
+        columns: &[&str],
+        map: impl Fn(Rows) -> T + Sync,
+        mut visit: impl FnMut(T) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let positions: Vec<usize> =
+            columns.iter().map(|name| self.relation.find(name)).collect::<Result<_>>()?;
+        let fields: Vec<Field> = positions.iter().map(|&position| self.field(position).clone()).collect();
+        let map_batch = |batch| map(Rows { fields: fields.clone(), batch });
+        let visit_until_failure =
+            |mapped| visit(mapped).map_or_else(ControlFlow::Break, ControlFlow::Continue);
+        self.run(&positions, map_batch, visit_until_failure)?.map_or(Ok(()), Err)
+    }
+
+    /// Gives `visit` these columns of every selected row in order, with only a few groups in memory.
+    pub fn for_each_row<E: From<Error>>(
+        &self,
+        columns: &[&str],
+        mut visit: impl FnMut(Row<'_>) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        self.map_rows(columns, |rows| rows, |rows| rows.iter().try_for_each(&mut visit))
     }
 
     fn unsorted_page(&self, fields: &[usize], page: &Page) -> Result<(Batch, usize)> {

@@ -13,7 +13,7 @@ use tracewell_model::Trace;
 use crate::output;
 use crate::symbol_arguments::SymbolArgs;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct TraceArgs {
     /// Traces of any supported format; several are one trace on one clock, and `-` is standard input
     #[arg(required = true, value_name = "FILE")]
@@ -23,7 +23,7 @@ pub struct TraceArgs {
 }
 
 /// How traces are read, and which part of them is wanted.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Choosing the data")]
 pub struct ReadingArgs {
     /// Only this process, by pid or name; may be repeated
@@ -43,7 +43,7 @@ pub struct ReadingArgs {
     counter_logs: LogArgs,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Windows traces")]
 struct EtlArgs {
     /// An instrumentation manifest that describes a provider's events, or a folder of them; may be repeated
@@ -60,7 +60,7 @@ struct EtlArgs {
     all_records: bool,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Counter logs in CSV or TSV")]
 struct LogArgs {
     /// The zone of the log's times, as +09:00 or Asia/Tokyo
@@ -134,6 +134,11 @@ impl ReadingArgs {
 }
 
 impl TraceArgs {
+    /// With no option given.
+    pub fn of(files: &[PathBuf]) -> Self {
+        Self { files: files.into(), ..Self::default() }
+    }
+
     pub fn open(&self) -> Result<Subject> {
         self.reading.open(&self.files)
     }
@@ -154,11 +159,17 @@ pub fn load(opening: &Opening, files: &[PathBuf]) -> Result<Loaded> {
     Ok(loaded)
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct ForceArgs {
     /// Replace the output even if it is an input, or a file of another kind
     #[arg(long)]
     force: bool,
+}
+
+impl From<Replacing> for ForceArgs {
+    fn from(replacing: Replacing) -> Self {
+        Self { force: replacing == Replacing::Anything }
+    }
 }
 
 impl ForceArgs {

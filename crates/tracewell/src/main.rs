@@ -4,8 +4,8 @@
 mod allocator;
 mod arguments;
 mod commands;
-mod compat;
 mod extensions;
+mod other_tools;
 mod output;
 mod record_arguments;
 mod row_arguments;
@@ -26,7 +26,7 @@ const WRONG_COMMAND_LINE: u8 = 2;
 
 /// Records what a program or a machine is doing, and shows where the time and memory went.
 #[derive(Parser)]
-#[command(name = "tracewell", version, max_term_width = 110, after_help = compat::HELP)]
+#[command(name = "tracewell", version, max_term_width = 110, after_help = other_tools::HELP)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
@@ -54,7 +54,7 @@ fn main() -> ExitCode {
     allocator::tune();
     tracewell_base::silence_contained_panics();
     extensions::declare_views();
-    compat::run_if_named().unwrap_or_else(run).unwrap_or_else(|error| {
+    other_tools::run_if_named().unwrap_or_else(run).unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, is no failure.
         if error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;

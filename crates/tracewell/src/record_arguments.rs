@@ -168,7 +168,7 @@ impl RecordArgs {
         options.use_preset(preset);
         events.provider.into_iter().for_each(|provider| options.add_provider(provider));
         for profile in &events.profile {
-            crate::compat::add_profile(profile, &mut options)?;
+            tracewell_compat::add_profile(profile, &mut options)?;
         }
         Ok(options)
     }

@@ -11,7 +11,7 @@ use crate::arguments::TraceArgs;
 use crate::output::{self, Format, FormatArgs, Listing};
 
 /// Which rows, and how they are arranged.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct RowArgs {
     /// Keep the rows for which COLUMN OP VALUE holds, with OP one of = != < <= > >= ~ !~ contains; may be repeated
     #[arg(long = "where", value_name = "CONDITION")]

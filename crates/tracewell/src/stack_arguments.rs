@@ -58,7 +58,7 @@ impl SourceArgs {
 }
 
 /// Each list of patterns may be given several times.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Grouping and folding, with PerfView's patterns")]
 pub struct PatternArgs {
     /// GroupPats, such as '{%}!=>module $1'

@@ -9,7 +9,7 @@ use tracewell_engine::SymbolOptions;
 
 use crate::output::{self, human};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Symbols")]
 pub struct SymbolArgs {
     /// Look up no symbols; names held in the trace stay

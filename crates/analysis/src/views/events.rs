@@ -9,7 +9,7 @@ use super::view::{Source, View};
 
 pub const VIEWS: &[View] = &[EVENTS, SPANS, MARKS];
 
-const EVENTS: View = View {
+pub const EVENTS: View = View {
     name: "events",
     title: "Generic events",
     question: "What did providers report?",
@@ -20,7 +20,7 @@ const EVENTS: View = View {
     ..View::PLAIN
 };
 
-const SPANS: View = View {
+pub const SPANS: View = View {
     name: "spans",
     title: "Spans",
     question: "How long did things with a start and a stop take?",

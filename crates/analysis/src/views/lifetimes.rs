@@ -35,7 +35,7 @@ pub const PROCESSES: View = View {
     ..View::SECONDARY
 };
 
-const PROCESS_TREE: View = View {
+pub const PROCESS_TREE: View = View {
     name: "process_tree",
     title: "Process tree",
     question: "Which process started which?",

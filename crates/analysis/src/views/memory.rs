@@ -23,7 +23,7 @@ const MEMORY: View = View {
     ..COUNTERS
 };
 
-const FAULTS: View = View {
+pub const FAULTS: View = View {
     name: "faults",
     title: "Page faults",
     group: group::MEMORY,
@@ -37,7 +37,7 @@ const FAULTS: View = View {
     ..View::PLAIN
 };
 
-pub(super) const ALLOCATIONS: View = View {
+pub const ALLOCATIONS: View = View {
     name: "allocations",
     title: "Allocations",
     group: group::MEMORY,

@@ -6,6 +6,7 @@ pub mod builds;
 pub mod configuration;
 pub mod counters;
 pub mod cpu;
+pub mod detailed;
 pub mod events;
 pub mod heap;
 pub mod lifetimes;

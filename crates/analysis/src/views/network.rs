@@ -7,7 +7,9 @@ use tracewell_query::graph::Graph;
 use super::needs::Needs;
 use super::view::{Source, View, group};
 
-pub const VIEWS: &[View] = &[View {
+pub const VIEWS: &[View] = &[NETWORK];
+
+pub const NETWORK: View = View {
     name: "network",
     title: "Network",
     group: group::NETWORK,
@@ -31,4 +33,4 @@ pub const VIEWS: &[View] = &[View {
     // xperf has no names for the stacks of sending and receiving.
     needs: Needs::kernel(&["NETWORKTRACE"], &["0x060A", "0x061A", "0x080A", "0x081A"], "--preset network"),
     ..View::PLAIN
-}];
+};

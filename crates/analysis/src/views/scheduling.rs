@@ -67,7 +67,7 @@ pub const INTERRUPTS: View = View {
     ..View::PLAIN
 };
 
-const SYSCALLS: View = View {
+pub const SYSCALLS: View = View {
     name: "syscalls",
     title: "System calls",
     group: group::COMPUTATION,

@@ -5,10 +5,10 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use tracewell_base::FastMap;
+use tracewell_model::Row;
 use tracewell_model::tables::{DiskIo, FileIo, Registry};
-use tracewell_model::{Column, Row};
 use tracewell_query::graph::Graph;
-use tracewell_query::{Computed, Extended, Field, FieldKind, Relation, Role, Unit};
+use tracewell_query::{Extended, Field, FieldKind, Relation, Role, Unit};
 
 use super::needs::Needs;
 use super::view::{Source, View, group};
@@ -123,13 +123,7 @@ fn with_queues(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
     })?;
     queues.values_mut().for_each(|queue| queue.complete_until(i64::MAX, &mut service_ns));
 
-    let in_groups = |values: Vec<i64>| {
-        let mut rest = values.into_iter();
-        let groups = analysis.trace.store.groups(DiskIo::TABLE).iter();
-        let columns: Vec<Column> =
-            groups.map(|group| Column::Int(rest.by_ref().take(group.rows).collect())).collect();
-        Computed::from_batch(Vec::new(), move |group, _| Ok(columns[group].clone()))
-    };
+    let in_groups = |values| analysis.column_for(DiskIo::TABLE, values);
     let mut requests = Extended::new(analysis.stored(DiskIo::TABLE));
     let served = "The last part of the duration, in which the disk had finished with earlier requests.";
     requests.add(

@@ -143,6 +143,11 @@ impl Module {
     pub fn short_name(&self) -> &str {
         self.long_name().rsplit(['/', '\\']).next().unwrap_or_default()
     }
+
+    /// Its path without the folder.
+    pub fn file_name(&self) -> &str {
+        self.path.rsplit(['/', '\\']).next().unwrap_or_default()
+    }
 }
 
 table! {

@@ -74,7 +74,7 @@ pub fn serve() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct NameArgs {
     /// Which recording, if there are several
     #[arg(long, value_parser = control::parse_name)]
@@ -177,7 +177,7 @@ pub fn cancel(which: &NameArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct StatusArgs {
     #[command(flatten)]
     which: NameArgs,

@@ -3,8 +3,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use tracewell_answers::Opening;
-use tracewell_engine::{Contents, Export, OutputKind, Overwriting};
+use tracewell_engine::{Contents, Export, OutputKind};
 
 use crate::arguments::{ForceArgs, TraceArgs, load};
 use crate::output;
@@ -106,9 +105,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let mut opening = args.trace.reading.opening();
     if args.output != Path::new("-") {
-        let inputs = [&Opening::places(&args.trace.files)[..], &args.trace.files].concat();
-        Overwriting::new(args.force.replacing(), &inputs, &opening.options)
-            .check(&args.output, format.kind())?;
+        opening.overwriting(&args.trace.files, args.force.replacing()).check(&args.output, format.kind())?;
     }
 
     // Other tools' formats hold a trace's text as it is, with any escape sequences in it.

@@ -5,6 +5,7 @@ use anyhow::Result;
 use tracewell_analysis::heap::{INSPECTED_COLUMNS, TYPE_COLUMNS, Target};
 use tracewell_analysis::views::heap::HEAP_OBJECTS;
 use tracewell_answers::Question;
+use tracewell_base::Replacing;
 use tracewell_engine::{OutputKind, Overwriting};
 
 use crate::arguments::{ForceArgs, ReadingArgs};
@@ -12,7 +13,7 @@ use crate::output::parts::{Part, print_parts};
 use crate::output::{self, Format, FormatArgs, Listing};
 use crate::stack_arguments::PriorityArgs;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(after_help = "\
 `stacks` shows a snapshot as a tree of owners, or with `--source heap_retained` of dominators. `diff` compares two.")]
 pub struct Args {
@@ -36,6 +37,12 @@ pub struct Args {
     files: Vec<PathBuf>,
     #[command(flatten)]
     reading: ReadingArgs,
+}
+
+impl Args {
+    pub fn of_process(pid: u32, file: PathBuf, replacing: Replacing) -> Self {
+        Self { pid: Some(pid), output: Some(file), force: replacing.into(), ..Self::default() }
+    }
 }
 
 fn print_object(listing: &Listing, format: &FormatArgs) -> Result<()> {

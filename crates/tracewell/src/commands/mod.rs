@@ -8,18 +8,18 @@ mod diff;
 mod events;
 mod explain;
 mod fleet;
-mod heap;
+pub mod heap;
 mod info;
 pub mod record;
 mod report;
 mod setup;
-mod size;
-mod sources;
+pub mod size;
+pub mod sources;
 mod sql;
 mod stacks;
-mod symbols;
+pub mod symbols;
 #[cfg(feature = "viewer")]
-mod view;
+pub mod view;
 
 use std::process::ExitCode;
 

@@ -12,7 +12,7 @@ use crate::arguments::ForceArgs;
 use crate::output;
 use crate::symbol_arguments::SymbolArgs;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Args {
     /// A folder, by path and extension; or an ELF or PE image, by section and symbol
     path: PathBuf,
@@ -25,6 +25,12 @@ pub struct Args {
     view: ViewArgs,
     #[command(flatten)]
     symbols: SymbolArgs,
+}
+
+impl Args {
+    pub fn of(path: PathBuf) -> Self {
+        Self { path, ..Self::default() }
+    }
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {

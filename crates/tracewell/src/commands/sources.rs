@@ -40,7 +40,7 @@ pub fn doctor(format: &PlainArgs) -> Result<ExitCode> {
     Ok(if can_sample { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct ProviderArgs {
     /// Only those of this kind, or whose name holds this text; `*` and `?` are wildcards
     #[arg(value_name = "TEXT")]

@@ -12,9 +12,10 @@ use crate::output::{self, human};
 use crate::stack_arguments::{PatternArgs, SourceArgs};
 use crate::symbol_arguments::SymbolArgs;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum View {
     /// A row for each function
+    #[default]
     ByName,
     /// The call tree, from the top
     Tree,
@@ -44,10 +45,10 @@ impl View {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct ViewArgs {
     /// How to arrange the stacks
-    #[arg(long, value_enum, ignore_case = true, default_value = "by-name")]
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
     view: View,
     /// The function in the middle of the view: its whole name, or enough of it
     #[arg(long, value_name = "NAME", required_if_eq_any([("view", "callers"), ("view", "callees"), ("view", "caller-callee")]))]

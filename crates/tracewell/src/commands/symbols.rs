@@ -11,7 +11,7 @@ use tracewell_model::Names;
 use crate::arguments::{ForceArgs, ReadingArgs, load};
 use crate::output::{self, Format, Listing, human};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Args {
     /// The trace. A .twl is replaced with one that holds the names; any other is left as it is
     file: PathBuf,
@@ -25,6 +25,12 @@ pub struct Args {
     format: Format,
     #[command(flatten)]
     reading: ReadingArgs,
+}
+
+impl Args {
+    pub fn of(file: PathBuf) -> Self {
+        Self { file, ..Self::default() }
+    }
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {

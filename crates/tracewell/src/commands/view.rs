@@ -11,7 +11,7 @@ use tracewell_viewer::{Server, Viewer};
 use crate::arguments::{TraceArgs, load};
 use crate::output;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Args {
     /// A later trace, to show as a diff and side by side
     #[arg(long, value_name = "FILE")]
@@ -29,13 +29,21 @@ pub struct Args {
     trace: TraceArgs,
 }
 
+impl Args {
+    pub fn of(files: &[PathBuf]) -> Self {
+        Self { trace: TraceArgs::of(files), ..Self::default() }
+    }
+}
+
 fn subject(args: &Args, files: &[PathBuf]) -> Result<Subject> {
     let reading = &args.trace.reading;
     let whole = load(&reading.opening(), files)?;
     let selection = reading.selection(&whole.trace)?;
     let mut loaded = output::with_progress(|progress| whole.narrowed(&selection, false, progress))?;
     if let Some(profile) = &args.profile {
-        loaded.trace.manifest.layout = Some(crate::compat::layout_of_profile(profile)?);
+        let layout = tracewell_compat::layout_of_profile(profile)?;
+        output::notes(&layout.notes);
+        loaded.trace.manifest.layout = Some(layout.json);
     }
     Ok(loaded.into_browsed_subject())
 }

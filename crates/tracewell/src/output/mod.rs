@@ -33,7 +33,7 @@ pub enum Format {
     Json,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct FormatArgs {
     /// How to print it
     #[arg(long, value_enum, ignore_case = true, default_value_t)]

@@ -15,7 +15,7 @@ pub enum PlainFormat {
     Json,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct PlainArgs {
     /// How to print it
     #[arg(long, value_enum, ignore_case = true, default_value_t)]

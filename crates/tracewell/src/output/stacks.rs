@@ -14,9 +14,10 @@ use super::{Format, Listing, human};
 /// A tree for people leaves out calls under this share, unless they ask for a number of rows.
 const TREE_MIN_PERCENT: f64 = 1.0;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum StackFormat {
     /// For people: the main columns of the top rows
+    #[default]
     Table,
     /// Every column of every row
     Csv,
@@ -28,10 +29,10 @@ pub enum StackFormat {
     Svg,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct StackFormatArgs {
     /// How to print it
-    #[arg(long, value_enum, ignore_case = true, default_value = "table")]
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub format: StackFormat,
     /// Print only the first rows; 0 is all. Without it, only a table is cut short
     #[arg(long, value_name = "N")]

@@ -171,3 +171,55 @@ fn perfviews_user_commands_write_their_files() {
     let stacks = sandbox.rows(&["stacks", "a.perfView.xml.zip"]);
     assert_eq!(crate::support::row(&stacks, "name", "helper!feed")["exc_count"], 100);
 }
+
+#[test]
+fn what_is_made_for_sending_holds_no_arguments() {
+    let sandbox = trace();
+    assert!(sandbox.text(&words("stacks a.twl --format csv")).contains("--fast"));
+    sandbox.text(&words("perfview UserCommand SaveCPUStacks a.twl"));
+    let read = |line: &str| std::fs::read_to_string(sandbox.path(sandbox.text(&words(line)).trim())).unwrap();
+    for text in [
+        sandbox.text(&words("xperf -i a.twl -a stack -butterfly")),
+        sandbox.text(&words("stacks a.perfView.xml.zip --format csv")),
+        read("perfview UserCommand SaveCPUStacksAsCsv a.twl"),
+        read("perfview UserCommand NetperfToSpeedScope a.twl"),
+    ] {
+        assert!(text.contains("app") && !text.contains("--fast"), "{text}");
+    }
+}
+
+#[test]
+fn saved_stacks_that_weigh_no_time_keep_their_counts() {
+    let sandbox = Sandbox::with("a.folded", "main;work 30\nmain 10\n");
+    let file = sandbox.text(&words("perfview UserCommand SaveCPUStacksAsCsv a.folded"));
+    let table = std::fs::read_to_string(sandbox.path(file.trim())).unwrap();
+    assert!(table.contains("\nwork,30.000,75.000,30.000,75.000,"), "{table}");
+}
+
+#[test]
+fn an_events_field_that_is_named_like_an_attribute_is_kept() {
+    let mut scene = Scene::new();
+    let thread = Some(scene.thread("app", 10, 11));
+    let event = scene.writer.event_type(&EventType { provider: "Shop".into(), ..EventType::default() });
+    let fields = Some(r#"{"PID":77,"MSec":5,"a b":"<\"","a-b":2}"#.into());
+    scene.writer.push(&Event { time_ns: 0, thread, cpu: None, event, fields, payload: None, stack: None });
+    let sandbox = scene.save();
+    sandbox.text(&words("perfview UserCommand DumpEventsAsXml a.twl"));
+    let events = std::fs::read_to_string(sandbox.path("a.etl.xml")).unwrap();
+    assert!(events.contains(r#" PID_2="77" MSec_2="5" a_b="&lt;&quot;" a_b_2="2"/>"#), "{events}");
+}
+
+#[test]
+fn perfviews_log_is_added_only_to_text_that_is_no_input() {
+    let sandbox = trace();
+    sandbox.write("b.folded", "main 1\n");
+    for file in ["a.twl", "b.folded"] {
+        let before = std::fs::read(sandbox.path(file)).unwrap();
+        let outcome = sandbox.run(&words(&format!("perfview /LogFile:{file} UserCommand JITStats b.folded")));
+        assert_ne!(outcome.code, Some(0));
+        assert_eq!(std::fs::read(sandbox.path(file)).unwrap(), before, "{file}");
+    }
+    sandbox.write("build.log", "built\n");
+    sandbox.text(&words("perfview /LogFile:build.log UserCommand JITStats b.folded"));
+    assert!(std::fs::read_to_string(sandbox.path("build.log")).unwrap().starts_with("built\n[DONE SUCCESS"));
+}

@@ -112,16 +112,92 @@ fn the_exporter_writes_each_table_and_names_what_has_no_equivalent() {
     );
 }
 
+/// The processes of the samples that pass `filter`, and then a table of every event.
+fn filtered_profile(filter: &str) -> String {
+    let filter = filter.replace('<', "&lt;");
+    format!(
+        r#"<WpaProfile><View>
+        <Graph Guid="b855361e"><Preset Name="Some" KeyColumnCount="1" InitialFilterShouldKeep="true" InitialFilterQuery='{filter}'>
+          <Column Name="Process Name" IsVisible="true" SortOrder="Ascending"/></Preset></Graph>
+        <Graph Guid="04f69f98"><Preset Name="All"><Column Name="Task Name" IsVisible="true"/></Preset></Graph>
+        </View></WpaProfile>"#
+    )
+}
+
+const FILTERED_FILE: &str = "CPU_Usage_(Sampled)_Some.csv";
+
+#[test]
+fn a_filter_keeps_just_its_rows() {
+    let sandbox = trace();
+    for (filter, expected) in [
+        ("[PID]:=10 OR [PID]:=20 AND [Thread]:=0", "app.exe"),
+        ("([PID]:=10 OR [PID]:=20) NOT [Process]:~<APP", "helper"),
+        (r#"([DPC/ISR]:="Regular CPU Usage" AND [Thread ID]:=21) OR Count:=0"#, "helper"),
+        ("[DPC/ISR]:~=ISR OR [Function]:~>feed", "helper"),
+        // Neither a word nor a missing value is the number 0.
+        ("[Function]:=0 OR [Module]:=0", ""),
+        ("[Module]:<>0 [TimeStamp]:>0.9", "pool"),
+    ] {
+        sandbox.write("p", filtered_profile(filter));
+        sandbox.text(&words("wpaexporter a.twl -profile p"));
+        let table = std::fs::read_to_string(sandbox.path(FILTERED_FILE)).unwrap();
+        assert_eq!(Vec::from_iter(table.lines().skip(1)).join(" "), expected, "{filter}");
+    }
+}
+
+#[test]
+fn a_table_whose_filter_cannot_be_applied_is_not_exported() {
+    let sandbox = trace();
+    for (filter, reason) in [
+        ("[Ideal Cpu]:=1", "no equivalent of [Ideal Cpu]"),
+        ("[Weight]:>1ms", "`1ms` is not a plain one"),
+        ("([PID]:=10", "`)` is missing"),
+        ("[PID]:=10 OR", "a term is missing"),
+        ("helper", "`helper` is not understood"),
+        (&"(".repeat(100_000), "past the limit"),
+    ] {
+        sandbox.write("p", filtered_profile(filter));
+        let outcome = sandbox.run(&words("wpaexporter a.twl -profile p"));
+        assert!(outcome.code == Some(1) && outcome.stderr.contains(reason), "{}", outcome.stderr);
+        assert_eq!(outcome.stdout, "Generic_Events_All.csv\n");
+        assert!(!sandbox.path(FILTERED_FILE).exists());
+    }
+}
+
+#[cfg(feature = "viewer")]
+fn panels_of(profile: &str) -> serde_json::Value {
+    let sandbox = trace();
+    sandbox.write("p.wpaProfile", profile);
+    let viewer = crate::viewer::Viewer::with(sandbox, &["--profile", "p.wpaProfile"]);
+    let summary = viewer.ask("summary", &serde_json::json!({}));
+    let layout: serde_json::Value = serde_json::from_str(summary["layout"].as_str().unwrap()).unwrap();
+    layout["panels"].clone()
+}
+
+#[test]
+#[cfg(feature = "viewer")]
+fn a_panel_has_its_filter_or_is_left_out() {
+    for (filter, expected) in [
+        ("[Function]:~>feed OR [Function]:=pool!main", "helper pool"),
+        (r#"[Process]:="app.exe (10)""#, "app"),
+        (r#"[Process]:="app.exe (11)""#, ""),
+    ] {
+        let panels = panels_of(&filtered_profile(filter));
+        let condition = panels[0]["where"][0].as_str().unwrap();
+        let rows = trace().rows(&["report", "cpu_sampled", "a.twl", "--by", "process", "--where", condition]);
+        let processes = Vec::from_iter(rows.iter().map(|row| row["process"].as_str().unwrap()));
+        assert_eq!(processes.join(" "), expected, "{filter}");
+    }
+    for filter in ["[Ideal Cpu]:=1", "[PID]:=10 OR [Thread]:=21"] {
+        assert_eq!(panels_of(&filtered_profile(filter))[0]["view"], "events");
+    }
+}
+
 #[test]
 #[cfg(feature = "viewer")]
 fn the_viewer_opens_with_a_profiles_panels() {
-    let sandbox = trace();
-    sandbox.write("p.wpaProfile", WPA_PROFILE);
-    let viewer = crate::viewer::Viewer::with(sandbox, &["--profile", "p.wpaProfile"]);
-    let layout: serde_json::Value =
-        serde_json::from_str(viewer.ask("summary", &serde_json::json!({}))["layout"].as_str().unwrap())
-            .unwrap();
-    let panel = &layout["panels"][0];
+    let panels = panels_of(WPA_PROFILE);
+    let panel = &panels[0];
     assert_eq!(
         ["view", "by", "measures", "where"].map(|key| panel[key].to_string()),
         [
@@ -148,7 +224,14 @@ fn every_real_profile_is_read() {
         assert!(sandbox.text(&["wpr", "-profiles", file]).contains('\t'), "{file}");
     }
     let export = |file: &PathBuf| {
-        sandbox.text(&["wpaexporter", "a.twl", "-profile", file.to_str().unwrap()]).lines().count()
+        let outcome = sandbox.run(&["wpaexporter", "a.twl", "-profile", file.to_str().unwrap()]);
+        let refusals = Vec::from_iter(outcome.stderr.lines().filter(|line| line.starts_with("tracewell:")));
+        assert!(
+            refusals.iter().all(|line| line.contains("is not exported: there is no equivalent")),
+            "{refusals:?}"
+        );
+        assert_eq!(outcome.code, Some(i32::from(!refusals.is_empty())));
+        outcome.stdout.lines().count() + refusals.len()
     };
     assert!(viewing.iter().map(export).sum::<usize>() >= 60);
 }

@@ -1,6 +1,11 @@
 //! Each of xperf's actions, and its lists.
 
+use tracewell_model::Address;
+use tracewell_model::tables::{DiskIo, Fault, Frame, Module, Network, Sample, SampleKind};
+
 use super::{trace, words};
+use crate::scene::{MS, Scene};
+use crate::support::Sandbox;
 
 /// The output with no padding, and with `|` between its fields.
 fn unpadded(text: &str) -> String {
@@ -33,11 +38,8 @@ fn each_action_has_its_columns_and_values() {
             "process -withcmdline",
             "Start Time|End Time|Process|DataPtr|Process Name ( PID)|ParentPID|SessionID|UniqueKey|Command Line",
         ),
-        (
-            "process -withcmdline",
-            "0|MAX|Process|0x0000000000000000|app.exe ( 10)|20|0|0x0000000000000000|app --fast",
-        ),
-        ("process -thread", "MIN|MAX|Thread|0x0000000000000000|helper ( 20)|21"),
+        ("process -withcmdline", "0|MAX|Process||app.exe ( 10)|20|||app --fast"),
+        ("process -thread", "MIN|MAX|Thread||helper ( 20)|21"),
         (
             "profile -util 0.5",
             "StartTime|EndTime|Cpu 0|Cpu 1\n0|500000|80.00|0.00\n500000|1000000|20.20|0.00",
@@ -63,8 +65,8 @@ fn each_action_has_its_columns_and_values() {
         (
             "diskio -detail",
             "IO Type|Start Time|End Time|IO Time|Disk SrvT|IO Size|Byte Offset|Pri|QD/I|QD/C|IBCB|IBCA|IACB|Process Name ( PID)|Disk|Filename\n\
-             Read|100000|130000|30000|10000|0x00001000|0x0000000200|0|0|0|0|0|1|app.exe ( 10)|0|\"C:\\a.dat\"\n\
-             Write|110000|120000|10000|10000|0x00001000|0x0000000200|0|1|1|0|1|0|app.exe ( 10)|0|\"C:\\a.dat\"",
+             Read|100000|130000|30000|10000|0x00001000|0x0000000200||0|0|0|0|1|app.exe ( 10)|0|\"C:\\a.dat\"\n\
+             Write|110000|120000|10000|10000|0x00001000|0x0000000200||1|1|0|1|0|app.exe ( 10)|0|\"C:\\a.dat\"",
         ),
         ("filename", "FileName\n\"C:\\a.dat\""),
         (
@@ -93,11 +95,98 @@ fn each_action_has_its_columns_and_values() {
     }
 }
 
+fn report(sandbox: &Sandbox, action: &str) -> String {
+    unpadded(&sandbox.text(&words(&format!("xperf -i a.twl -a {action}"))))
+}
+
+#[test]
+fn advice_on_an_empty_view_is_given_once() {
+    let sandbox = Sandbox::with("a.folded", "main;work 1\n");
+    for action in ["registry", "registry -counts", "diskio -summary -detail", "hardfault", "dpcisr"] {
+        let advice = sandbox.run(&words(&format!("xperf -i a.folded -a {action}"))).stderr;
+        assert_eq!(advice.matches(" is empty.").count(), 1, "{action}: {advice}");
+    }
+}
+
+#[test]
+fn what_the_trace_does_not_hold_is_an_empty_cell_and_never_a_zero() {
+    // It says neither how many CPUs there were, nor which took the sample.
+    let mut scene = Scene { writer: Default::default() };
+    scene.writer.manifest.duration_ns = 1000 * MS;
+    let thread = Some(scene.thread("app", 10, 11));
+    let woken = scene.thread("app", 10, 12);
+    scene.wait(woken, 0..5, "app!sleep", None);
+    let writer = &mut scene.writer;
+    let timer = writer.sample_kind(&SampleKind::cpu());
+    writer.push(&Sample { thread, ..Sample::new(0, timer, 100e6) });
+    let kind = Some(writer.name("hard"));
+    writer.push(&Fault { thread, kind, ..Fault::default() });
+    let sandbox = scene.save();
+    for (action, expected) in [
+        ("process", "MIN|MAX|Process||app ( 10)|||"),
+        ("profile", "StartTime|EndTime|Cpu 0|Any Cpu\n0|1000000||10.00"),
+        ("profile -detail", "app ( 10)|100000||\"Unknown\""),
+        ("hardfault", "app ( 10)|1|||\"Unknown\""),
+        ("readythread", "1|\"Unknown\" ( -1)||app ( 10)|12"),
+        ("heap", "||||TOTAL"),
+        ("dpcisr -dpc", "Total =\nTotal|\n\nStartTime|EndTime|Cpu 0\n0|1000000|"),
+        ("dumper", "HardFault|0|app ( 10)|11||||||\"Unknown\""),
+        ("dumper", "SampledProfile|0|app ( 10)|11|||||1|Unbatched"),
+    ] {
+        assert_holds(&report(&sandbox, action), expected);
+    }
+    assert!(report(&sandbox, "dumper").contains("|Trace Start:|Trace Length: 1 sec|PointerSize:|"));
+}
+
+#[test]
+fn a_row_is_never_printed_as_another_kind_or_under_another_file() {
+    let mut scene = Scene::new();
+    let thread = Some(scene.thread("app", 10, 11));
+    let writer = &mut scene.writer;
+    let timer = writer.sample_kind(&SampleKind::cpu());
+    for (path, weight_ns) in [(r"C:\app.exe", 2e6), (r"C:\app.dll", 7e6)] {
+        let module = Some(writer.module(&Module::at(path)));
+        let frame = writer.frame(Frame { module, address: Some(Address(16)), name: None });
+        let stack = writer.stack_of(None, [frame]);
+        writer.push(&Sample { thread, stack, ..Sample::new(0, timer, weight_ns) });
+    }
+    let [discard, udp, connect] = ["discard", "udp", "connect"].map(|text| Some(writer.name(text)));
+    writer.push(&DiskIo { thread, operation: discard, ..DiskIo::default() });
+    writer.push(&Network { thread, protocol: udp, operation: connect, ..Network::default() });
+    let sandbox = scene.save();
+    assert_holds(&report(&sandbox, "profile -detail"), "app ( 10)|7000||app.dll\napp ( 10)|2000||app.exe");
+    let dump = report(&sandbox, "dumper");
+    let (_, rows) = dump.split_once("EndHeader").unwrap();
+    assert!(rows.contains("\nDiskOther|") && rows.contains("\nUdpOther|"), "{rows}");
+    assert!(!rows.contains("\nDiskWrite") && !rows.contains("\nTcp"), "{rows}");
+}
+
+#[test]
+fn a_range_hides_none_of_the_requests_that_were_queued_with_one() {
+    let detail = report(&trace(), "diskio -detail -range 125ms 200ms");
+    assert!(detail.contains("|0x0000000200||0|0|0|0|1|app.exe") && !detail.contains("Write"), "{detail}");
+}
+
+#[test]
+fn stacks_can_be_of_several_threads() {
+    let page = trace().text(&words("xperf -i a.twl -a stack -tid 11 21"));
+    assert!(page.contains("app!main") && page.contains("helper!feed") && !page.contains("pool"), "{page}");
+}
+
+#[test]
+fn two_reports_are_never_sent_to_one_file() {
+    let sandbox = trace();
+    for line in ["-a marks -ao x.txt -a process -ao ./x.txt", "-o x.txt -a marks -a process -ao x.txt"] {
+        let outcome = sandbox.run(&words(&format!("xperf -i a.twl {line}")));
+        assert!(outcome.code == Some(2) && outcome.stderr.contains("two outputs"), "{}", outcome.stderr);
+    }
+}
+
 #[test]
 fn the_dumper_prints_every_event_in_order_under_its_heading() {
     let text = trace().text(&words("xperf -i a.twl"));
     assert!(
-        text.contains("\n         SampledProfile,          0,          app.exe (  10),         11, 0x"),
+        text.contains("\n         SampledProfile,          0,          app.exe (  10),         11, "),
         "{text:.9000}"
     );
     let text = unpadded(&text);
@@ -110,13 +199,13 @@ fn the_dumper_prints_every_event_in_order_under_its_heading() {
         assert!(std::mem::replace(&mut last_us, row[1].parse().unwrap()) <= last_us, "{row:?}");
     }
     for expected in [
-        "P-Start|0|app.exe ( 10)|20|0|0|0|0|0|app --fast",
+        "P-Start|0|app.exe ( 10)|20||||||app --fast",
         "Shop/Sale/Info|50000|app.exe ( 10)|11|0|||||'=pen|3",
-        "DiskRead|130000|app.exe ( 10)|11|0|0x0000000000000200|0x00001000|30000|0|0|10000|0|0|0|\"C:\\a.dat\"",
-        "CSwitch|300000|helper ( 20)|21||-1|0|0|app.exe ( 10)|11||-1|Waiting||0|300000|0|0|0|0|0",
-        "ReadyThread|400000|helper ( 20)|21|app.exe ( 10)|11|0|0|\nStack|400000|21|1|0x0000000000000000|helper!feed",
-        "CSwitch|400000|Idle ( 0)|0|0|-1|0|0|helper ( 20)|21||-1|Running||0|100000|0|0|0|0|0",
-        "CSwitch|500000|app.exe ( 10)|11||-1|200000|100000|Idle ( 0)|0|0|-1|Running||0|0|0|0|0|0|0\nStack|500000|11|1|0x0000000000000000|\"Unknown\"!app!read",
+        "DiskRead|130000|app.exe ( 10)|11||0x0000000000000200|0x00001000|30000|0||10000||||\"C:\\a.dat\"",
+        "CSwitch|300000|helper ( 20)|21||-1|||app.exe ( 10)|11||-1|Waiting|||300000|0||||",
+        "ReadyThread|400000|helper ( 20)|21|app.exe ( 10)|11|||\nStack|400000|21|1||helper!feed",
+        "CSwitch|400000|Idle ( 0)|0|0|-1|||helper ( 20)|21||-1||||100000|0||||",
+        "CSwitch|500000|app.exe ( 10)|11||-1|200000|100000|Idle ( 0)|0|0|-1|Running||||0||||\nStack|500000|11|1||\"Unknown\"!app!read",
         "Mark|550000|end",
     ] {
         let kind = expected.split('|').next().unwrap();

@@ -1,0 +1,113 @@
+//! WPR's built-in profiles. What they hold differs between versions of Windows, so these give what each is for.
+
+use tracewell_record::Options;
+use tracewell_record::flags::Flags;
+use tracewell_record::provider::{Provider, Source};
+
+type Words = &'static [&'static str];
+
+const CPU: Words = &["PROFILE", "CSWITCH", "DISPATCHER"];
+const GRAPHICS: Words =
+    &["Microsoft-Windows-DxgKrnl", "Microsoft-Windows-DXGI", "Microsoft-Windows-Dwm-Core"];
+
+pub struct BuiltIn {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// These get stacks, unless the profile is light.
+    main_flags: Words,
+    other_flags: Words,
+    providers: Words,
+}
+
+const fn profile(name: &'static str, description: &'static str, main_flags: Words) -> BuiltIn {
+    BuiltIn { name, description, main_flags, other_flags: &[], providers: &[] }
+}
+
+pub const PROFILES: [BuiltIn; 25] = [
+    profile("GeneralProfile", "First level triage", CPU).and_flags(&[
+        "DISK_IO",
+        "HARD_FAULTS",
+        "DPC",
+        "INTERRUPT",
+        "MEMINFO",
+        "MEMINFO_WS",
+    ]),
+    profile("CPU", "CPU usage", CPU),
+    profile("DiskIO", "Disk I/O activity", &["DISK_IO", "HARD_FAULTS"]),
+    profile("FileIO", "File I/O activity", &["FILE_IO", "DISK_IO"]),
+    profile("Registry", "Registry I/O activity", &["REGISTRY"]).and_flags(&["REG_HIVE"]),
+    profile("Network", "Networking I/O activity", &["PROFILE"])
+        .and_flags(&["NETWORKTRACE"])
+        .and_providers(&["Microsoft-Windows-TCPIP", "Microsoft-Windows-Winsock-AFD"]),
+    profile("Heap", "Heap usage", &["HEAP", "VIRT_ALLOC"]),
+    profile("Pool", "Pool usage", &["POOL"]),
+    profile("VirtualAllocation", "VirtualAlloc usage", &["VIRT_ALLOC"]).and_flags(&["MEMINFO", "MEMINFO_WS"]),
+    profile("Audio", "Audio glitches", CPU)
+        .and_flags(&["DPC", "INTERRUPT"])
+        .and_providers(&["Microsoft-Windows-Audio"]),
+    profile("Video", "Video glitches", CPU).and_flags(&["DPC", "INTERRUPT"]).and_providers(GRAPHICS),
+    profile("Power", "Power usage", CPU)
+        .and_flags(&["POWER", "IDLE_STATES"])
+        .and_providers(&["Microsoft-Windows-Kernel-Power"]),
+    profile("InternetExplorer", "Internet Explorer", CPU).and_providers(&["Microsoft-Windows-WinINet"]),
+    profile("EdgeBrowser", "Edge browser", CPU).and_providers(&["*Microsoft.MSEdgeStable"]),
+    profile("Minifilter", "Minifilter I/O activity", &["FLT_IO_INIT", "FILE_IO"]).and_flags(&[
+        "FLT_IO",
+        "FLT_FASTIO",
+        "FLT_IO_FAILURE",
+    ]),
+    profile("GPU", "GPU activity", CPU).and_providers(GRAPHICS),
+    profile("Handle", "Handle usage", &["OB_HANDLE"]),
+    profile("XAMLActivity", "XAML activity", &["PROFILE"]).and_providers(&["Microsoft-Windows-XAML"]),
+    profile("HTMLActivity", "HTML activity", &["PROFILE"]).and_providers(&["Microsoft-Windows-WinINet"]),
+    profile("DesktopComposition", "Desktop composition activity", &["PROFILE"]).and_providers(GRAPHICS),
+    profile("XAMLAppResponsiveness", "XAML app responsiveness", CPU)
+        .and_flags(&["DISK_IO"])
+        .and_providers(&["Microsoft-Windows-XAML"]),
+    profile("HTMLResponsiveness", "HTML responsiveness", CPU)
+        .and_flags(&["DISK_IO"])
+        .and_providers(&["Microsoft-Windows-WinINet"]),
+    profile("ReferenceSet", "Reference set analysis", &["VIRT_ALLOC", "REFSET"]).and_flags(&[
+        "HARD_FAULTS",
+        "MEMORY",
+        "FOOTPRINT",
+        "VAMAP",
+        "MEMINFO",
+        "MEMINFO_WS",
+    ]),
+    profile("ResidentSet", "Resident set analysis", &["VIRT_ALLOC"]).and_flags(&[
+        "DISK_IO",
+        "HARD_FAULTS",
+        "MEMORY",
+        "VAMAP",
+        "MEMINFO",
+    ]),
+    profile("DotNET", ".NET activity", &["PROFILE"])
+        .and_providers(&["Microsoft-Windows-DotNETRuntime:4c14fccbd:5"]),
+];
+
+pub fn find(name: &str) -> Option<&'static BuiltIn> {
+    PROFILES.iter().find(|profile| profile.name.eq_ignore_ascii_case(name))
+}
+
+impl BuiltIn {
+    const fn and_flags(self, other_flags: Words) -> Self {
+        Self { other_flags, ..self }
+    }
+
+    const fn and_providers(self, providers: Words) -> Self {
+        Self { providers, ..self }
+    }
+
+    pub fn add_to(&self, options: &mut Options, is_light: bool) {
+        let main_flags = Flags::of(self.main_flags.iter().copied());
+        options.flags.extend(&main_flags);
+        options.flags.extend(&Flags::of(self.other_flags.iter().copied()));
+        if !is_light {
+            options.stacks.extend(&main_flags);
+        }
+        for source in self.providers.iter().copied().flat_map(Source::parse_etw) {
+            options.add_provider(Provider::from(source));
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! WPR's command line.
+
+mod built_in;
+mod choice;
+mod profile;
+
+use std::fmt::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use tracewell_base::{Replacing, xml};
+use tracewell_record::control::{self, Named, State};
+use tracewell_record::{DEFAULT_HZ, Options};
+
+use crate::clauses::{self, Clause};
+use crate::host::{Command, Host};
+use crate::tool::{Tool, wrong};
+use crate::{recordings, xperf};
+pub use choice::add_profile;
+
+const SMALLEST_RING_BYTES: u64 = 64 << 20;
+const DEFAULT_RING_BYTES: u64 = 512 << 20;
+const HELP: &str = "\
+tracewell wpr takes WPR's command line.
+
+  -start PROFILE [-start PROFILE]... [-filemode]   PROFILE is [FILE.wprp!]NAME[.light|.verbose], or FILE.wprp.
+                                                   Without -filemode, only the latest events are kept
+  -stop FILE [DESCRIPTION]    -cancel    -status    -marker TEXT
+  -profiles [FILE.wprp]    -profiledetails PROFILE[+PROFILE]    -providers    -pmcsources
+  -setprofint N    -profint    -resetprofint       The sampling interval of later recordings, in units of 100 ns
+  -instancename NAME                               With any of these, to run several recordings at once
+";
+
+fn start(host: &dyn Host, name: &str, clauses: &[Clause]) -> Result<ExitCode> {
+    let mut profiles = Vec::new();
+    let mut folder = "";
+    let mut is_in_memory = true;
+    for clause in clauses {
+        match &*clause.name {
+            "start" => profiles.push(clause.one()?),
+            "recordtempto" => folder = clause.one()?,
+            "filemode" => is_in_memory = false,
+            other => return Err(Tool::Wpr.unsupported(format_args!("-{other} with -start"))),
+        }
+    }
+    let mut options = recordings::new_options(name.into(), Path::new(folder).join(format!("{name}.etl")));
+    let ring_bytes = match choice::add_all(profiles, is_in_memory, &mut options)? {
+        0 => DEFAULT_RING_BYTES,
+        asked => asked.max(SMALLEST_RING_BYTES),
+    };
+    options.buffers.hold_the_ring = is_in_memory;
+    options.ring_bytes = is_in_memory.then_some(ring_bytes);
+    let instance = recordings::session_in(Tool::Wpr, name);
+    let instance = instance.map_or(String::new(), |instance| format!(" -instancename {instance}"));
+    let how_to_stop = &format!("`tracewell wpr -stop FILE{instance}` saves it.");
+    host.run(Command::Start { options: &options, how_to_stop })
+}
+
+fn running(name: &str) -> Result<Named> {
+    recordings::find(name).context("there are no trace profiles running (0xc5583000)")
+}
+
+fn stop(host: &dyn Host, name: &str, arguments: &[String], replacing: Replacing) -> Result<ExitCode> {
+    let [file, description @ ..] = arguments else { return Err(wrong("-stop takes the file to save")) };
+    let recording = running(name)?;
+    if !description.is_empty() && matches!(recording.state(), State::Recording(_)) {
+        recording.mark(&description.join(" "))?;
+    }
+    host.run(Command::Describe(&host.stop(recording, Some(file.as_ref()), replacing)?))?;
+    host.print("The trace was successfully saved.\n")
+}
+
+fn status(name: &str) -> String {
+    let Some(recording) = recordings::find(name) else { return "WPR is not recording\n".into() };
+    let State::Recording(so_far) = recording.state() else {
+        return "WPR is not recording, and has a trace that `wpr -stop FILE` saves\n".into();
+    };
+    let seconds = so_far.duration_ns / 1_000_000_000;
+    format!(
+        "WPR recording is in progress...\n\nTime since start        : {:02}:{:02}:{:02}\nDropped event           : {}\n\
+         Logging mode            : {}\nKernel flags            : {}\n",
+        seconds / 3600,
+        seconds / 60 % 60,
+        seconds % 60,
+        so_far.lost_events,
+        if recording.note.ring_bytes.is_some() { "Memory" } else { "File" },
+        recording.note.flags.join("+"),
+    )
+}
+
+/// Those of a file, or with none the built-in ones.
+fn list_profiles(file: Option<&str>) -> Result<String> {
+    let mut text = String::from("\n");
+    let mut add = |name: &str, description: &str| text += &format!("\t{name:<27} {description}\n");
+    let Some(file) = file else {
+        built_in::PROFILES.iter().for_each(|profile| add(profile.name, profile.description));
+        return Ok(text);
+    };
+    choice::with_profiles(file, |profiles| {
+        let mut last_name = None;
+        for &profile in &profiles.all {
+            // This finds its faults.
+            profiles.add_to(profile, &mut Options::new(""))?;
+            let name = xml::attribute(profile, "Name").unwrap_or_default();
+            if last_name.replace(name) != Some(name) {
+                add(name, xml::attribute(profile, "Description").unwrap_or_default());
+            }
+        }
+        Ok(())
+    })?;
+    Ok(text)
+}
+
+fn describe(profiles: &str) -> Result<String> {
+    let mut options = Options::new("");
+    choice::add_all(profiles.split('+'), false, &mut options)?;
+    let flags = options.all_flags();
+    let mut text = String::new();
+    for (label, items) in [
+        ("Kernel flags", flags.to_vec()),
+        ("Stacks", flags.with_stacks(&options.stacks).to_vec()),
+        ("Counters", options.pmc),
+        ("Providers", options.providers.iter().map(|provider| provider.source.to_string()).collect()),
+        ("Left out", options.left_out),
+    ] {
+        writeln!(text, "{}", format!("{label:<24}: {}", items.join(", ")).trim_end())?;
+    }
+    Ok(text)
+}
+
+/// `name` is that of the recording.
+fn run_one(host: &dyn Host, name: &str, clause: &Clause, replacing: Replacing) -> Result<ExitCode> {
+    match &*clause.name {
+        "stop" => return stop(host, name, &clause.arguments, replacing),
+        "cancel" => running(name)?.cancel()?,
+        "marker" | "markerflush" => running(name)?.mark(&clause.arguments.join(" "))?,
+        "setprofint" => control::remember_hz(recordings::rate_of(clause.one()?)?)?,
+        "resetprofint" => control::remember_hz(DEFAULT_HZ)?,
+        "status" => return host.print(&status(name)),
+        "profiles" => return host.print(&list_profiles(clause.optional()?)?),
+        "profiledetails" => return host.print(&describe(clause.one()?)?),
+        "providers" => return host.print(&xperf::lists::providers(&[])?),
+        "pmcsources" => return host.print(&recordings::describe_counters()),
+        "profint" => return host.print(&recordings::describe_rate()),
+        "help" | "?" => return host.print(HELP),
+        "" => return Err(wrong(format!("`{}` belongs to no option", clause.arguments.join(" ")))),
+        other => return Err(Tool::Wpr.unsupported(format_args!("-{other}"))),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn run(host: &dyn Host, words: &[String]) -> Result<ExitCode> {
+    // WPR's own `-force` only allows a name that does not end in `.etl`.
+    let replacing = Replacing::from_force(words.iter().any(|word| word == "--force"));
+    let mut clauses = clauses::parse(words);
+    let instance = clauses.extract_if(.., |clause| clause.name == "instancename").last();
+    let name = recordings::name_of(Tool::Wpr, instance.as_ref().map(Clause::one).transpose()?);
+    // These choose how WPR itself merges.
+    clauses.retain(|clause| !["compress", "skippdbgen", "force"].contains(&&*clause.name));
+    match &clauses[..] {
+        _ if clauses.iter().any(|clause| clause.name == "start") => start(host, &name, &clauses),
+        [] => host.print(HELP),
+        [only] => run_one(host, &name, only, replacing),
+        [first, second, ..] => {
+            Err(Tool::Wpr.unsupported(format_args!("-{} after -{}", second.name, first.name)))
+        }
+    }
+}
