@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tracewell_query::sql::{self, Answer, Catalog, Table};
-use tracewell_query::{Field, Relation, Role, Rows};
+use tracewell_query::{Extended, Field, Relation, Role, Rows};
 
 use crate::views::{self, View};
 use crate::{Analysis, Error, Result, Selection};
@@ -46,6 +46,12 @@ impl Catalog for Views {
         if opened.relation.role(Role::Process).is_none() {
             opened.selection.processes.clear();
         }
+        // A user's view that selects these columns must keep its rows apart in the same way.
+        let mut marked = Extended::new(opened.relation.clone());
+        for name in view.unlike {
+            marked.field_mut(opened.relation.find(name)?).marks_unlike_rows = true;
+        }
+        opened.relation = Arc::new(marked);
         Ok(Table { scan: opened.scan(&self.analysis)?, is_small: view.source.is_held_in_memory() })
     }
 

@@ -82,7 +82,7 @@ impl Subject {
             words(&by).chain(measures.iter().filter_map(|measure| measure.column.as_deref())).collect();
         let scan = view.scan(&self.analysis, &query.selection, &named)?;
         if measures.iter().any(Measure::is_sum) {
-            by.extend(view.mixed(&scan, &by)?.into_iter().map(String::from));
+            by.extend(view.mixed(&scan, &by)?);
         }
         let groups = scan.pivot(&by, &measures, grouping.depth.unwrap_or(WHOLE_STACKS))?;
         // The keys are of any length, so they come last.

@@ -46,6 +46,8 @@ pub struct Field {
     pub description: Cow<'static, str>,
     pub kind: FieldKind,
     pub role: Option<Role>,
+    /// Whether rows that differ in it do not add up.
+    pub marks_unlike_rows: bool,
 }
 
 impl Field {
@@ -54,7 +56,13 @@ impl Field {
         description: impl Into<Cow<'static, str>>,
         kind: FieldKind,
     ) -> Self {
-        Self { name: name.into(), description: description.into(), kind, role: None }
+        Self {
+            name: name.into(),
+            description: description.into(),
+            kind,
+            role: None,
+            marks_unlike_rows: false,
+        }
     }
 
     pub fn in_role(self, role: impl Into<Option<Role>>) -> Self {

@@ -5,25 +5,37 @@ use tracewell_query::{Condition, FieldKind, Role, Scan};
 use super::view::View;
 use crate::{Analysis, Result};
 
+fn has_several_values(scan: &Scan, column: &str) -> Result<bool> {
+    let kind = &scan.field(scan.relation.find(column)?).kind;
+    Ok(!matches!(kind, FieldKind::Label(labels) if labels.count() < 2)
+        && scan.sum_up(&[column], &[])?.len() > 1)
+}
+
 impl View {
-    /// Those of its [`View::unlike`] columns, other than `known`, in which the rows of `scan` differ.
-    pub fn mixed(&self, scan: &Scan, known: &[impl AsRef<str>]) -> Result<Vec<&'static str>> {
+    /// The columns, other than `known`, whose different values in `scan` mark rows that do not add up.
+    pub fn mixed(&self, scan: &Scan, known: &[impl AsRef<str>]) -> Result<Vec<String>> {
         let mut mixed = Vec::new();
-        for &name in self.unlike {
-            let is_known = known.iter().any(|known| known.as_ref().eq_ignore_ascii_case(name));
-            let has_one_value = matches!(&scan.field(scan.relation.find(name)?).kind, FieldKind::Label(labels) if labels.count() < 2);
-            if !is_known && !has_one_value && scan.sum_up(&[name], &[])?.len() > 1 {
+        for name in self.unlike_columns(scan) {
+            if !known.iter().any(|known| known.as_ref().eq_ignore_ascii_case(&name))
+                && has_several_values(scan, &name)?
+            {
                 mixed.push(name);
             }
         }
         Ok(mixed)
     }
 
+    fn unlike_columns(&self, scan: &Scan) -> Vec<String> {
+        let inherited =
+            scan.relation.fields().iter().filter(|field| field.marks_unlike_rows).map(|field| &*field.name);
+        self.unlike.iter().copied().chain(inherited).map(String::from).collect()
+    }
+
     /// Narrows `scan` to rows that add up, and returns the conditions that this took.
     pub(crate) fn narrow_to_like_rows(&self, scan: &mut Scan) -> Result<Vec<String>> {
         let mut conditions = Vec::new();
-        for &name in self.unlike {
-            if self.mixed(scan, &[] as &[&str])?.iter().all(|&mixed| mixed != name) {
+        for name in self.unlike_columns(scan).iter().map(String::as_str) {
+            if !has_several_values(scan, name)? {
                 continue;
             }
             let most_rows = scan.sum_up(&[name], &["count"])?;
@@ -62,11 +74,12 @@ impl View {
         let usual = self.tree_by.unwrap_or(self.default_by);
         let Some(first) = usual.first() else { return Ok(Vec::new()) };
         let mut by = Vec::new();
-        if !self.unlike.is_empty() {
+        if !self.unlike.is_empty() || self.columns(analysis)?.iter().any(|field| field.marks_unlike_rows) {
             by = self.mixed(&self.whole(analysis)?, &[first])?;
         }
-        by.extend(usual.iter().filter(|name| !by.contains(name)).collect::<Vec<_>>());
-        let mut by: Vec<String> = by.into_iter().map(String::from).collect();
+        let others: Vec<String> =
+            usual.iter().map(|&name| name.into()).filter(|name| !by.contains(name)).collect();
+        by.extend(others);
         if let Some(stack) = self.stack_column(analysis)? {
             if self.has_stacks(analysis)? {
                 by.truncate(by.iter().position(|name| *name == stack).unwrap_or(by.len()));

@@ -116,6 +116,10 @@ impl View {
         }
         let relation = self.relation(analysis, selection, &named)?;
         let mut selection = match self.source {
+            // Its rows may reach beyond the range, to which their sums are cut.
+            Source::Query(_) if relation.role(Role::Start).is_some() => {
+                Selection { processes: Vec::new(), ..selection.clone() }
+            }
             // The time and the processes have chosen what the rows are made from, and do not choose among them.
             Source::BuildOverview | Source::BuildSection(_) | Source::Query(_) => {
                 Selection::of_conditions(&selection.conditions)

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use tracewell_query::Role;
 use tracewell_query::graph::{Chart, Graph, LaneStyle};
+use tracewell_query::pivot::Measure;
 
 use super::own_query::Query;
 use super::view::{Source, View};
@@ -30,8 +31,10 @@ impl Remarks {
         Self(pairs.map(|(key, value)| (plain(key), value.trim())).collect())
     }
 
+    /// `group by` may also be spelled `groupby` or `group_by`, and `measures` `measure`.
     fn get(&self, wanted: &str) -> Option<&'static str> {
-        self.0.iter().find(|(key, _)| key == wanted).map(|&(_, value)| value)
+        let squeezed = |key: &str| key.trim_end_matches('s').replace([' ', '_', '-'], "");
+        self.0.iter().find(|(key, _)| squeezed(key) == squeezed(wanted)).map(|&(_, value)| value)
     }
 
     fn list(&self, wanted: &str) -> Option<&'static [&'static str]> {
@@ -76,12 +79,18 @@ fn view(name: String, text: &str) -> Result<View, String> {
         .0
         .iter()
         .filter_map(|(key, value)| Some((key.strip_prefix("column ")?.into(), (*value).into())));
+    let graph = graph.transpose()?;
+    let default_by = remarks.list("group by").unwrap_or_default();
+    let default_measures = remarks.list("measures").unwrap_or(View::PLAIN.default_measures);
+    let measures = Measure::parse_all(default_measures).map_err(|problem| problem.to_string())?;
+    let named =
+        default_by.iter().copied().chain(graph.into_iter().flat_map(Graph::columns)).map(String::from);
     let query = Query {
+        needed: named.chain(measures.into_iter().filter_map(|measure| measure.column)).collect(),
         text: text.into(),
         descriptions: descriptions.collect(),
         roles: ROLES.iter().filter_map(|&(key, role)| Some((remarks.get(key)?.into(), role))).collect(),
     };
-    let default_by = remarks.list("group by").unwrap_or_default();
     Ok(View {
         name,
         title: remarks.get("title").unwrap_or(name),
@@ -89,9 +98,9 @@ fn view(name: String, text: &str) -> Result<View, String> {
         question: remarks.get("question").unwrap_or_default(),
         source: Source::Query(Box::leak(Box::new(query))),
         default_by,
-        default_measures: remarks.list("measures").unwrap_or(View::PLAIN.default_measures),
+        default_measures,
         is_pivot: !default_by.is_empty(),
-        graph: graph.transpose()?,
+        graph,
         ..View::SECONDARY
     })
 }

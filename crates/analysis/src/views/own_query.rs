@@ -13,10 +13,12 @@ pub struct Query {
     /// By the names of their columns.
     pub(super) descriptions: Vec<(String, String)>,
     pub(super) roles: Vec<(String, Role)>,
+    /// The columns that its grouping, its measures and its graph name.
+    pub(super) needed: Vec<String>,
 }
 
 impl Query {
-    /// A column that is just one of a table's keeps its unit and its place in time. The others say theirs by name.
+    /// A column that is just one of a table's keeps its unit and its role. The others say their units by name.
     fn describe(&self, answer: &mut Answer) {
         for (field, &is_declared) in answer.rows.fields_mut().iter_mut().zip(&answer.is_declared) {
             if let (FieldKind::Number(unit), false) = (&mut field.kind, is_declared) {
@@ -27,11 +29,7 @@ impl Query {
             {
                 field.description = description.clone().into();
             }
-            let is_kept = |role: &Role| {
-                matches!(role, Role::Start | Role::End | Role::Length | Role::Weight | Role::EventFields)
-                    && self.roles.iter().all(|(_, declared)| declared != role)
-            };
-            field.role = field.role.filter(is_kept);
+            field.role = field.role.filter(|role| self.roles.iter().all(|(_, declared)| declared != role));
         }
     }
 
@@ -43,12 +41,22 @@ impl Query {
             let field = &mut answer.rows.fields_mut()[position];
             field.role = Some(*role);
             match (role, &mut field.kind) {
-                (Role::Stack, _) => answer.restore_stacks(position)?,
+                (Role::Stack, _) => {}
                 (Role::Start, FieldKind::Number(unit)) => *unit = Unit::Time,
                 (Role::Length, FieldKind::Number(unit)) => *unit = Unit::Duration,
                 (_, FieldKind::Number(_)) => {}
                 _ => return Err(Error::Request(format!("`{name}` holds something other than numbers"))),
             }
+        }
+        if let Some(position) = answer.rows.role(Role::Stack) {
+            answer.restore_stacks(position)?;
+        }
+        if let Some(position) = answer.rows.role(Role::SampleKind) {
+            answer.restore_labels(position);
+        }
+        // Any other name may be one of an event's fields.
+        if answer.rows.role(Role::EventFields).is_none() {
+            answer.rows.find_all(&self.needed)?;
         }
         Ok(answer.rows.shared())
     }

@@ -18,7 +18,7 @@ pub const VIEWS: &[View] = &[View {
     default_measures: &["sum(duration_ns)", "count", "mean(duration_ns)", "max(duration_ns)"],
     graph: Some(Graph::rows_per_second("status")),
     needs: Needs::other(
-        "Microsoft-Windows-HttpService reported no request.",
+        "The trace has none of Microsoft-Windows-HttpService's events for a request's arrival, which are the System process's.",
         &[
             "xperf -start Http -on Microsoft-Windows-HttpService",
             "tracewell record --provider etw:Microsoft-Windows-HttpService --all",

@@ -21,6 +21,9 @@ use crate::outline::Note;
 use crate::source::push_lasting;
 use crate::tree::Tree;
 
+/// A clock that began with its machine reads more than this.
+const MIN_UPTIME_NS: i64 = 5_000_000_000;
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Arguments<'a> {
@@ -320,12 +323,14 @@ impl<'a> Reader<'a> {
     }
 
     fn write(self, samples: Vec<Sample>, writer: &mut TraceWriter) {
-        // Events about the whole trace have the time 0, long before the others.
         let of_events = self.others.iter().map(|event| event.time_ns).filter(|&time_ns| time_ns != 0);
         let of_spans = self.spans.iter().filter(|span| span.duration_ns > 0).map(|span| span.time_ns);
         let of_counters = self.counters.iter().map(|reading| reading.time_ns);
         let of_samples = samples.iter().map(|sample| sample.time_ns);
-        let origin_ns = of_events.chain(of_spans).chain(of_counters).chain(of_samples).min().unwrap_or(0);
+        let first_ns = of_events.chain(of_spans).chain(of_counters).chain(of_samples).min().unwrap_or(0);
+        // Events about the whole trace have the time 0, long before the others. Otherwise 0 is a time like any other.
+        let begins_at_zero = first_ns < MIN_UPTIME_NS && self.others.iter().any(|event| event.time_ns == 0);
+        let origin_ns = if begins_at_zero { first_ns.min(0) } else { first_ns };
         let since_origin = |time_ns: i64| time_ns.saturating_sub(origin_ns).max(0);
         for sample in samples {
             push_lasting(&Sample { time_ns: since_origin(sample.time_ns), ..sample }, writer);

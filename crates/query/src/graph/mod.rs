@@ -43,6 +43,15 @@ impl Graph {
         Self::Chart { chart: Chart::Line { column }, by: Some(by) }
     }
 
+    /// The columns that it names.
+    pub fn columns(self) -> Vec<&'static str> {
+        match self {
+            Self::Chart { chart, by } => chart.column().into_iter().chain(by).collect(),
+            Self::Lanes(style) => vec![style.by, style.label],
+            Self::Marks => Vec::new(),
+        }
+    }
+
     /// The chart that shows its rows, also where they are otherwise drawn as lanes or marks.
     pub fn chart(self) -> Chart {
         match self {

@@ -30,7 +30,7 @@ pub enum Chart {
 }
 
 impl Chart {
-    fn column(self) -> Option<&'static str> {
+    pub(super) fn column(self) -> Option<&'static str> {
         match self {
             Self::Busy { .. } => None,
             Self::Rate { column } => column,

@@ -17,7 +17,7 @@ use tracewell_model::Column;
 
 pub use schema::{Catalog, Table};
 
-use crate::{ColumnValue, Error, Field, FieldKind, Result, Rows, Value, mixed};
+use crate::{ColumnValue, Error, Field, FieldKind, Result, Rows, Value, distinct_labels, mixed};
 use limits::Limits;
 use schema::Schema;
 
@@ -31,6 +31,15 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// Turns a column of texts into positions in a list of them.
+    pub fn restore_labels(&mut self, position: usize) {
+        let column = &mut self.rows.batch.columns[position];
+        let texts: Vec<_> = (0..column.len()).map(|row| column.text(row)).collect();
+        let (kind, labels) = distinct_labels(texts.iter().map(Option::as_deref));
+        self.rows.fields[position].kind = kind;
+        *column = Column::Int(labels);
+    }
+
     /// Turns a column of stacks as JSON back into the stacks that they stand for.
     pub fn restore_stacks(&mut self, position: usize) -> Result<()> {
         let field = &mut self.rows.fields[position];
@@ -63,12 +72,21 @@ fn connect(schema: &Arc<Schema>, limits: &Limits) -> rusqlite::Result<Connection
     Ok(database)
 }
 
-/// SQLite gives a column of a union the declared type of just one of its parts.
+/// SQLite gives a column of a union the declared type of just one of its parts. One that only lists the values for an
+/// `in` gives no column.
 fn has_union(database: &Connection, query: &str) -> rusqlite::Result<bool> {
     let mut plan = database.prepare(&format!("explain query plan {query}"))?;
-    let steps: Vec<String> =
-        plan.query_map([], |step| step.get("detail"))?.collect::<rusqlite::Result<_>>()?;
-    Ok(steps.iter().any(|step| ["COMPOUND", "MERGE", "RECURSIVE"].iter().any(|word| step.starts_with(word))))
+    let mut steps = plan.query([])?;
+    let mut within_lists: Vec<i64> = Vec::new();
+    while let Some(step) = steps.next()? {
+        let detail: String = step.get("detail")?;
+        if detail.contains("LIST SUBQUERY") || within_lists.contains(&step.get("parent")?) {
+            within_lists.push(step.get("id")?);
+        } else if ["COMPOUND", "MERGE", "RECURSIVE"].iter().any(|word| detail.starts_with(word)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Each column of the result, with every cell in the type that SQLite gave it.
@@ -113,9 +131,12 @@ fn answer(schema: &Arc<Schema>, query: &str, limits: &Limits) -> rusqlite::Resul
             kind = FieldKind::Json;
         }
         answer.is_declared.push(source.is_some());
-        let (description, role) =
-            source.map_or(("".into(), None), |source| (source.description, source.role));
-        answer.rows.push(Field::new(column.name().to_owned(), description, kind).in_role(role), cells);
+        let name = column.name().to_owned();
+        let field = match source {
+            Some(source) => Field { name: name.into(), kind, ..source },
+            None => Field::new(name, "", kind),
+        };
+        answer.rows.push(field, cells);
     }
     Ok(Some(answer))
 }

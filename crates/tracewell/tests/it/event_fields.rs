@@ -60,3 +60,36 @@ fn the_page_gets_what_it_would_round_as_digits() {
     let digits = BEYOND_FLOATS.to_string();
     assert!(answer["rows"][0][0] == digits && answer["rows"][0][1]["handle"] == digits, "{answer}");
 }
+
+#[test]
+fn a_condition_means_what_it_spells() {
+    let events = [
+        json!({"code": "007", "n": -1, "user id": 1, "a=b": 2}),
+        json!({"code": 7, "n": 2000}),
+        json!({"code": "zz"}),
+    ];
+    let event = |(time, args)| json!({"name": "e", "ph": "i", "pid": 4, "tid": 5, "ts": time, "args": args});
+    let sandbox = Sandbox::with("a", json!((0..).zip(events).map(event).collect::<Vec<_>>()).to_string());
+    for (condition, times_ns) in [
+        ("code = 7", json!([0, 1000])),
+        ("code = '007'", json!([0])),
+        ("code = '7'", json!([])),
+        ("code > z", json!([2000])),
+        ("n = -0x1", json!([0])),
+        ("n = '2000'", json!([1000])),
+        ("user id = 1", json!([0])),
+        ("'a=b' = 2", json!([0])),
+    ] {
+        assert_eq!(
+            column(&sandbox.rows(&["events", "a", "--where", condition]), "time_ns"),
+            times_ns,
+            "{condition}"
+        );
+    }
+    let mistyped = sandbox.run(&["events", "a", "--where", "n > 1,000"]);
+    assert!(
+        mistyped.code == Some(2) && mistyped.stderr.contains("`1,000` is not one"),
+        "{}",
+        mistyped.stderr
+    );
+}

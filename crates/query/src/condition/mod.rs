@@ -1,92 +1,43 @@
 //! `COLUMN OP VALUE`, as in `size >= 4kB`, `file ~ \.dll$` or `not calls contains malloc`.
 
+mod syntax;
+
 use std::cmp::Ordering;
-use std::sync::LazyLock;
+use std::ops::ControlFlow;
 
 use regex::{Regex, RegexBuilder};
 use tracewell_base::{natural_order, parse_amount, parse_time, parse_whole};
-use tracewell_model::NULL;
+use tracewell_model::{Batch, NULL};
 
 use crate::{Error, Field, FieldKind, Number, Result, Scan, Unit, Value};
+pub use syntax::Condition;
+use syntax::{Comparison, Operator};
 
 /// Each may hold a regular expression, which takes far more memory than its text.
 const MAX_CONDITIONS: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Comparison {
-    Equal,
-    Less,
-    AtMost,
-    Greater,
-    AtLeast,
-}
-
-impl Comparison {
-    #[inline]
-    fn accepts(self, order: Ordering) -> bool {
-        match self {
-            Self::Equal => order.is_eq(),
-            Self::Less => order.is_lt(),
-            Self::AtMost => order.is_le(),
-            Self::Greater => order.is_gt(),
-            Self::AtLeast => order.is_ge(),
-        }
+/// `build 9` comes before `build 10`, and digits before letters.
+fn order_of_texts(text: &str, other: &str) -> Ordering {
+    let begins_with_digit = |text: &str| text.starts_with(|letter: char| letter.is_ascii_digit());
+    if begins_with_digit(text) == begins_with_digit(other) {
+        natural_order(text).cmp(&natural_order(other))
+    } else {
+        text.cmp(other)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Operator {
-    Compare(Comparison),
-    Matches,
-    Contains,
+/// Whether any row of a relation, selected or not, has such a value in a field.
+fn has_value(scan: &Scan, position: usize, is_it: impl Fn(Value<'_>) -> bool + Sync) -> Result<bool> {
+    let field = scan.field(position);
+    let has_one = |batch: Batch| {
+        batch.columns.iter().any(|column| (0..batch.rows).any(|row| is_it(field.value(column, row))))
+    };
+    let stop_if = |is_found| if is_found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+    Ok(Scan::new(scan.relation.clone()).run(&[position], has_one, stop_if)?.is_some())
 }
 
-struct Spelling {
-    text: &'static str,
-    operator: Operator,
-    negates: bool,
-}
-
-const fn spelling(text: &'static str, operator: Operator) -> Spelling {
-    Spelling { text, operator, negates: false }
-}
-
-const fn negated(text: &'static str, operator: Operator) -> Spelling {
-    Spelling { text, operator, negates: true }
-}
-
-/// Each comes before any that it begins with.
-const SPELLINGS: [Spelling; 11] = [
-    spelling("==", Operator::Compare(Comparison::Equal)),
-    negated("!=", Operator::Compare(Comparison::Equal)),
-    negated("<>", Operator::Compare(Comparison::Equal)),
-    spelling("<=", Operator::Compare(Comparison::AtMost)),
-    spelling(">=", Operator::Compare(Comparison::AtLeast)),
-    negated("!~", Operator::Matches),
-    spelling("=", Operator::Compare(Comparison::Equal)),
-    spelling("<", Operator::Compare(Comparison::Less)),
-    spelling(">", Operator::Compare(Comparison::Greater)),
-    spelling("~", Operator::Matches),
-    spelling("contains ", Operator::Contains),
-];
-
-/// A value that goes on as if another condition followed.
-static JOINED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i-u)\s(and|or|&&)\s+(not\s+)?\w+\s*([=!<>~]|contains\s)").expect("a fixed pattern")
-});
-
-#[derive(Clone, Debug)]
-pub struct Condition<'a> {
-    pub column: &'a str,
-    operator: Operator,
-    is_negated: bool,
-    /// `None` for an unquoted `null`.
-    value: Option<&'a str>,
-}
-
-fn strip_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
-    let (start, rest) = text.split_at_checked(word.len())?;
-    start.eq_ignore_ascii_case(word).then_some(rest)
+fn not_a_number(field: &Field, value: &str) -> Error {
+    Error::Request(format!("`{}` holds numbers, and `{value}` is not one", field.name))
 }
 
 /// Tests text, ignoring case.
@@ -103,7 +54,7 @@ impl TextTest {
                 text.chars().flat_map(char::to_lowercase).eq(wanted.chars())
             }
             Self::Compare(comparison, wanted) => {
-                comparison.accepts(natural_order(&text.to_lowercase()).cmp(&natural_order(wanted)))
+                comparison.accepts(order_of_texts(&text.to_lowercase(), wanted))
             }
             Self::Pattern(pattern) => pattern.is_match(text),
         }
@@ -126,8 +77,9 @@ fn parse_number(text: &str, unit: Option<Unit>) -> Option<Number> {
         _ if unit == Some(Unit::Percent) => text.trim_end_matches('%'),
         _ => text,
     };
-    if let Some(whole) = parse_whole(plain) {
-        return Some(Number::Whole(whole));
+    let (sign, digits) = plain.strip_prefix('-').map_or((1, plain), |digits| (-1, digits));
+    if let Some(whole) = parse_whole::<u64>(digits) {
+        return Some(Number::Whole(sign * i128::from(whole)));
     }
     if let Ok(real) = plain.trim().parse() {
         return Number::of_real(real);
@@ -141,47 +93,7 @@ fn parse_number(text: &str, unit: Option<Unit>) -> Option<Number> {
     }
 }
 
-impl<'a> Condition<'a> {
-    pub fn parse(text: &'a str) -> Result<Self> {
-        let after_not = strip_word(text.trim(), "not ");
-        let rest = after_not.unwrap_or(text).trim();
-        let (column, rest) = rest.split_at(rest.find([' ', '=', '!', '<', '>', '~']).unwrap_or(rest.len()));
-        let found = SPELLINGS
-            .iter()
-            .find_map(|spelling| Some((spelling, strip_word(rest.trim_start(), spelling.text)?.trim())));
-        let Some((spelling, value)) = found.filter(|_| !column.is_empty()) else {
-            return Err(Error::Request(format!(
-                "`{text}` is not COLUMN OP VALUE, with OP one of = != < <= > >= ~ !~ contains"
-            )));
-        };
-        let unquoted = ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
-        if unquoted.is_none() && JOINED.is_match(value) {
-            return Err(Error::Request(format!(
-                "`{text}` holds several conditions. Give each apart, as all must hold; for either value, write `COLUMN ~ a|b`; for this very text, quote it"
-            )));
-        }
-        let value = match unquoted {
-            None if value.eq_ignore_ascii_case("null") => None,
-            None => Some(value),
-            quoted => quoted,
-        };
-        Ok(Self {
-            column,
-            operator: spelling.operator,
-            is_negated: after_not.is_some() != spelling.negates,
-            value,
-        })
-    }
-
-    /// The text of a condition that holds for just this value.
-    pub fn equal_to(column: &str, value: &Value<'_>) -> String {
-        match value {
-            Value::Null => format!("{column} = null"),
-            Value::Bool(_) | Value::Number(_) => format!("{column} = {value}"),
-            _ => format!("{column} = \"{value}\""),
-        }
-    }
-
+impl Condition<'_> {
     fn text_test(&self, value: &str) -> Result<TextTest> {
         let pattern = match self.operator {
             Operator::Compare(comparison) => {
@@ -223,10 +135,8 @@ impl<'a> Condition<'a> {
     ) -> Result<()> {
         let field = scan.field(position);
         self.require_unit(field, value)?;
-        let wanted =
-            parse_number(value, Some(field.unit().unwrap_or(Unit::Identifier))).ok_or_else(|| {
-                Error::Request(format!("`{}` holds numbers, and `{value}` is not one", field.name))
-            })?;
+        let wanted = parse_number(value, Some(field.unit().unwrap_or(Unit::Identifier)))
+            .ok_or_else(|| not_a_number(field, value))?;
         // A column's 64 bits may be written with or without a sign. Addresses are ordered without one.
         let bits = match wanted {
             Number::Whole(whole) => {
@@ -253,7 +163,8 @@ impl<'a> Condition<'a> {
         Ok(())
     }
 
-    /// Each cell is compared as what it is: a number with a number, and a text with a text.
+    /// Each cell is compared as what it is: a number with a number, and a text with a text. Where there are texts,
+    /// a value in quotes means only those.
     fn compare_mixed(
         &self,
         scan: &mut Scan,
@@ -263,6 +174,15 @@ impl<'a> Condition<'a> {
     ) -> Result<()> {
         let field = scan.field(position).clone();
         let wanted = parse_number(value, field.unit());
+        let is_text = |cell: Value<'_>| matches!(cell, Value::Text(_) | Value::Json(_));
+        if self.is_quoted && has_value(scan, position, is_text)? {
+            let test = self.text_test(value)?;
+            let is_negated = self.is_negated;
+            scan.keep(position, move |column, row| {
+                (field.number(column, row).is_none() && test.holds_of(field.value(column, row))) != is_negated
+            });
+            return Ok(());
+        }
         if wanted.is_none()
             && field.unit().is_none()
             && comparison != Comparison::Equal
@@ -272,6 +192,9 @@ impl<'a> Condition<'a> {
             return Err(Error::Request(format!(
                 "the trace does not say what unit `{name}` is in, so it cannot be compared with {value}; give a plain number"
             )));
+        }
+        if wanted.is_none() && !has_value(scan, position, is_text)? {
+            return Err(not_a_number(&field, value));
         }
         let test = self.text_test(value)?;
         let is_negated = self.is_negated;

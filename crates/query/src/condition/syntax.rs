@@ -1,0 +1,143 @@
+//! How a condition is written.
+
+use std::cmp::Ordering;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::{Error, Result, Value};
+
+const QUOTES: [char; 2] = ['"', '\''];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Comparison {
+    Equal,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+}
+
+impl Comparison {
+    #[inline]
+    pub fn accepts(self, order: Ordering) -> bool {
+        match self {
+            Self::Equal => order.is_eq(),
+            Self::Less => order.is_lt(),
+            Self::AtMost => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::AtLeast => order.is_ge(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Operator {
+    Compare(Comparison),
+    Matches,
+    Contains,
+}
+
+struct Spelling {
+    text: &'static str,
+    operator: Operator,
+    negates: bool,
+}
+
+const fn spelling(text: &'static str, operator: Operator) -> Spelling {
+    Spelling { text, operator, negates: false }
+}
+
+const fn negated(text: &'static str, operator: Operator) -> Spelling {
+    Spelling { text, operator, negates: true }
+}
+
+/// Each comes before any that it begins with.
+const SPELLINGS: [Spelling; 11] = [
+    spelling("==", Operator::Compare(Comparison::Equal)),
+    negated("!=", Operator::Compare(Comparison::Equal)),
+    negated("<>", Operator::Compare(Comparison::Equal)),
+    spelling("<=", Operator::Compare(Comparison::AtMost)),
+    spelling(">=", Operator::Compare(Comparison::AtLeast)),
+    negated("!~", Operator::Matches),
+    spelling("=", Operator::Compare(Comparison::Equal)),
+    spelling("<", Operator::Compare(Comparison::Less)),
+    spelling(">", Operator::Compare(Comparison::Greater)),
+    spelling("~", Operator::Matches),
+    spelling("contains ", Operator::Contains),
+];
+
+/// A value that goes on as if another condition followed.
+static JOINED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i-u)\s(and|or|&&)\s+(not\s+)?\w+\s*([=!<>~]|contains\s)").expect("a fixed pattern")
+});
+
+#[derive(Clone, Debug)]
+pub struct Condition<'a> {
+    pub column: &'a str,
+    pub(super) operator: Operator,
+    pub(super) is_negated: bool,
+    pub(super) is_quoted: bool,
+    /// `None` for an unquoted `null`.
+    pub(super) value: Option<&'a str>,
+}
+
+fn strip_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
+    let (start, rest) = text.split_at_checked(word.len())?;
+    start.eq_ignore_ascii_case(word).then_some(rest)
+}
+
+/// The column that a condition begins with, and the rest. It needs quotes only if it holds an operator.
+fn split_column(text: &str) -> (&str, &str) {
+    let quoted = QUOTES.iter().find_map(|&quote| text.strip_prefix(quote)?.split_once(quote));
+    quoted.unwrap_or_else(|| {
+        let ends = [text.find(['=', '!', '<', '>', '~']), text.to_ascii_lowercase().find(" contains ")];
+        let (column, rest) = text.split_at(ends.into_iter().flatten().min().unwrap_or(text.len()));
+        (column.trim_end(), rest)
+    })
+}
+
+impl<'a> Condition<'a> {
+    pub fn parse(text: &'a str) -> Result<Self> {
+        let after_not = strip_word(text.trim(), "not ");
+        let rest = after_not.unwrap_or(text).trim();
+        let (column, rest) = split_column(rest);
+        let found = SPELLINGS
+            .iter()
+            .find_map(|spelling| Some((spelling, strip_word(rest.trim_start(), spelling.text)?.trim())));
+        let Some((spelling, value)) = found.filter(|_| !column.is_empty()) else {
+            return Err(Error::Request(format!(
+                "`{text}` is not COLUMN OP VALUE, with OP one of = != < <= > >= ~ !~ contains"
+            )));
+        };
+        let unquoted = QUOTES.iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
+        if unquoted.is_none() && JOINED.is_match(value) {
+            return Err(Error::Request(format!(
+                "`{text}` holds several conditions. Give each apart, as all must hold; for either value, write `COLUMN ~ a|b`; for this very text, quote it"
+            )));
+        }
+        let value = match unquoted {
+            None if value.eq_ignore_ascii_case("null") => None,
+            None => Some(value),
+            quoted => quoted,
+        };
+        Ok(Self {
+            column,
+            operator: spelling.operator,
+            is_negated: after_not.is_some() != spelling.negates,
+            is_quoted: unquoted.is_some(),
+            value,
+        })
+    }
+
+    /// The text of a condition that holds for just this value.
+    pub fn equal_to(column: &str, value: &Value<'_>) -> String {
+        let is_plain = split_column(column) == (column, "") && strip_word(column, "not ").is_none();
+        let column = if is_plain { column.into() } else { format!("'{column}'") };
+        match value {
+            Value::Null => format!("{column} = null"),
+            Value::Bool(_) | Value::Number(_) => format!("{column} = {value}"),
+            _ => format!("{column} = \"{value}\""),
+        }
+    }
+}
