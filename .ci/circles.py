@@ -1,7 +1,8 @@
 """Fails if files under a crate's `src` import each other in a circle: python3 .ci/circles.py crates/NAME...
 
 A file depends on the file that defines each item which it names through `crate::`, `super::` or a module
-of its own, however many re-exports lie between. Tests are left out.
+of its own, however many re-exports lie between. Tests are left out, and so are the `$crate` paths of
+a macro, which mean nothing until another file expands it.
 """
 
 import graphlib
@@ -12,6 +13,8 @@ from pathlib import Path
 
 Route = tuple[str, ...]
 USE = re.compile(r"^ *(?:pub(?:\(\w+\))? )?use ([^;]+);", re.MULTILINE)
+# An item, or a row type in the model's `table!`.
+DEFINITION = re.compile(r"\b(?:struct|enum|trait|type|fn|const|static) (?!fn\b)(\w+)|(\w+) in \"")
 
 
 def leaves(tree: str) -> Iterator[Route]:
@@ -36,7 +39,7 @@ class Crate:
         self.texts: dict[Route, str] = {}
         for file in source.rglob("*.rs"):
             parts = file.relative_to(source).with_suffix("").parts
-            text = re.sub(r"//.*", "", file.read_text()).split("#[cfg(test)]\nmod tests {")[0]
+            text = re.sub(r"//.*|\$crate(::\w+)+", "", file.read_text()).split("#[cfg(test)]\nmod tests {")[0]
             if parts[-1] != "tests":
                 self.texts[parts[:-1] if parts[-1] in ("mod", "lib") else parts] = text
         # `use linux as system`: the first of several stands for them all.
@@ -47,6 +50,15 @@ class Crate:
             module: [path for tree in USE.findall(text) for path in leaves(tree)]
             for module, text in self.texts.items()
         }
+        # `pub use child::*` passes on what the child defines.
+        for module in self.texts:
+            for glob in [path for path in self.uses[module] if path[-1] == "*"]:
+                if (target := self.home(module, glob[:-1])) is not None and (*module, glob[0]) in self.texts:
+                    self.uses[module].remove(glob)
+                    self.uses[module] += [(*glob[:-1], name) for name in self.defined(target)]
+
+    def defined(self, module: Route) -> set[str]:
+        return {item or row for item, row in DEFINITION.findall(self.texts[module])}
 
     def home(self, module: Route, path: Route) -> Route | None:
         """The module that defines what `path` means in `module`, if it is of this crate."""

@@ -89,6 +89,7 @@ impl Loaded {
         let keep = CopyOptions {
             range: selection.range(),
             processes: selection.chosen_processes(&self.trace.names)?,
+            ..CopyOptions::default()
         };
         if scrubs {
             self.trace = tracewell_engine::scrub(self.trace)?;

@@ -23,7 +23,8 @@ impl Allowance {
 
     pub fn spend(&mut self, bytes: u64) -> io::Result<()> {
         self.left = self.left.checked_sub(bytes).ok_or_else(|| {
-            let (ratio, least) = (self.ratio, LEAST_BYTES >> 20);
+            let ratio = self.ratio;
+            let least = LEAST_BYTES >> 20;
             io::Error::other(format!(
                 "it unpacks past the limit of {ratio} times its size, or {least} MiB if that is more"
             ))

@@ -58,7 +58,8 @@ impl Input {
     /// The part that begins at `offset`, cut at the end of the input.
     pub fn slice(&self, name: impl Into<String>, offset: u64, len: u64) -> Self {
         let offset = offset.min(self.len);
-        let (start, len) = (self.start + offset, len.min(self.len - offset));
+        let start = self.start + offset;
+        let len = len.min(self.len - offset);
         Self { name: name.into(), source: self.source.clone(), start, len }
     }
 

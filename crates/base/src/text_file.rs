@@ -11,8 +11,8 @@ const MAX_BYTES: u64 = 64 << 20;
 
 /// UTF-8, or what a byte order mark says.
 pub fn decode_text(bytes: impl Read) -> io::Result<String> {
-    let (text, mut decoded) =
-        (DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes), Vec::new());
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    let mut decoded = Vec::new();
     if text.take(MAX_BYTES + 1).read_to_end(&mut decoded)? as u64 > MAX_BYTES {
         return Err(io::Error::other(format!("it is over the limit of {} MiB", MAX_BYTES >> 20)));
     }

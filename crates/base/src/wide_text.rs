@@ -18,7 +18,8 @@ pub fn push_utf16(text: &mut String, bytes: &[u8]) {
     let (mut units, mut narrow) = (bytes.as_chunks::<2>().0, [0; 16 * STEP]);
     // Nearly all text is ASCII.
     while !units.is_empty() {
-        let (part, mut all) = (&units[..units.len().min(narrow.len())], 0);
+        let part = &units[..units.len().min(narrow.len())];
+        let mut all = 0;
         for (byte, &unit) in narrow.iter_mut().zip(part) {
             all |= u16::from_le_bytes(unit);
             *byte = u16::from_le_bytes(unit) as u8;

@@ -20,7 +20,9 @@ pub fn parse(text: &str) -> Result<Document<'_>, String> {
 /// roxmltree has no limit on depth and cannot be stopped, so this pass, which builds nothing, comes first.
 fn depth(text: &str) -> usize {
     use quick_xml::events::Event;
-    let (mut reader, mut depth, mut deepest) = (quick_xml::Reader::from_str(text), 0usize, 0);
+    let mut reader = quick_xml::Reader::from_str(text);
+    let mut depth = 0usize;
+    let mut deepest = 0;
     loop {
         match reader.read_event() {
             Ok(Event::Start(_)) => depth += 1,

@@ -21,7 +21,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let [path, events] = &arguments[..] else {
         return Err("usage: generate_nettrace OUT.nettrace EVENTS".into());
     };
-    let (mut writer, mut random) = (Writer::new(1000), fastrand::Rng::with_seed(1));
+    let mut writer = Writer::new(1000);
+    let mut random = fastrand::Rng::with_seed(1);
     let sample = writer.define("Microsoft-DotNETCore-SampleProfiler", (0, 0), "", &[]);
     let [load, tick, suspend, suspended, restart, restarted] =
         [143, 10, 9, 8, 7, 3].map(|id| writer.define(Provider::Runtime.name(), (id, 1), "", &[]));

@@ -123,7 +123,9 @@ fn write_method_name(name: &mut String, mut names: Cursor) {
     let signature = names.utf16_bytes();
     name.clear();
     push_utf16(name, class);
-    name.extend((!class.is_empty()).then_some('.'));
+    if !class.is_empty() {
+        name.push('.');
+    }
     push_utf16(name, method);
     if let Some(start) = signature.as_chunks().0.iter().position(|unit| unit == b"(\0") {
         push_utf16(name, &signature[2 * start..]);

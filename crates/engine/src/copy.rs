@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use tracewell_base::{FastMap, Progress};
-use tracewell_model::tables::{Mapping, Process, TIMED, Thread};
+use tracewell_model::tables::{Counter, Mapping, Process, TIMED, Thread};
 use tracewell_model::*;
 
 use crate::same_data::Contents;
@@ -16,11 +16,15 @@ pub struct CopyOptions {
     pub range: TimeRange,
     /// For a single trace, whether to keep each process.
     pub processes: Option<IdVec<ProcessId, bool>>,
+    /// Whether counters that are of no process stay when processes are chosen.
+    pub keeps_machine_counters: bool,
+    /// For a single trace, whether to keep the events of each type.
+    pub event_types: Option<IdVec<EventTypeId, bool>>,
 }
 
 impl Default for CopyOptions {
     fn default() -> Self {
-        Self { range: TimeRange::ALL, processes: None }
+        Self { range: TimeRange::ALL, processes: None, keeps_machine_counters: false, event_types: None }
     }
 }
 
@@ -51,9 +55,16 @@ pub(crate) fn copy_into_one(
     let rows = traces().flat_map(|trace| TIMED.iter().map(|table| trace.row_count(table) as u64));
     progress.begin("Merging", rows.sum());
 
-    let mut manifests = traces().map(|trace| &trace.manifest);
-    writer.manifest = manifests.next().cloned().unwrap_or_default();
-    manifests.for_each(|next| add_manifest(&mut writer.manifest, next));
+    let repeats_totals = repeated_totals(all);
+    writer.manifest = traces().next().map(|first| first.manifest.clone()).unwrap_or_default();
+    for (next, &is_repeated) in traces().zip(&repeats_totals).skip(1) {
+        add_manifest(&mut writer.manifest, &next.manifest);
+        if !is_repeated {
+            writer.manifest.records = writer.manifest.records.saturating_add(next.manifest.records);
+            writer.manifest.lost_events =
+                writer.manifest.lost_events.saturating_add(next.manifest.lost_events);
+        }
+    }
     writer.manifest.part = None;
     writer.manifest.origin_unix_ns = origin;
     writer.manifest.start_ns = traces().map(start_of).min().unwrap_or(0).max(options.range.from_ns);
@@ -73,7 +84,7 @@ pub(crate) fn copy_into_one(
         copier.processes(&mut shared);
         copier.threads(&mut shared);
         mappings.extend(copier.mappings());
-        copier.diagnostics();
+        copier.diagnostics(repeats_totals[position]);
         for (place, table) in TIMED.iter().enumerate() {
             copier.rows(place, |rows, row| contents.is_repeated(&repeated, table, rows, row), progress)?;
         }
@@ -81,6 +92,17 @@ pub(crate) fn copy_into_one(
     }
     writer.names.mappings = mappings;
     writer.seal()
+}
+
+/// For each trace, whether an earlier one has given its totals. A trimmed trace keeps those of its original.
+fn repeated_totals(all: &[Contents<'_>]) -> Vec<bool> {
+    let mut counted = BTreeSet::new();
+    let is_repeated = |contents: &Contents<'_>| {
+        let before = counted.len();
+        counted.extend(contents.originals());
+        counted.len() == before && !contents.trace.manifest.made_from.is_empty()
+    };
+    all.iter().map(is_repeated).collect()
 }
 
 fn add_manifest(all: &mut Manifest, next: &Manifest) {
@@ -91,8 +113,6 @@ fn add_manifest(all: &mut Manifest, next: &Manifest) {
         all.machine = next.machine.clone();
     }
     all.capabilities.merge(&next.capabilities);
-    all.records = all.records.saturating_add(next.records);
-    all.lost_events = all.lost_events.saturating_add(next.lost_events);
     all.sample_interval_ns = all.sample_interval_ns.or(next.sample_interval_ns);
     let unite = |all: &mut Vec<String>, next: &[String]| {
         all.extend(next.iter().filter(|flag| !all.contains(flag)).cloned().collect::<Vec<_>>());
@@ -119,12 +139,12 @@ struct Copier<'a> {
     writer: &'a mut TraceWriter,
     options: &'a CopyOptions,
     shift_ns: i64,
-    ids: Translator<'a>,
+    ids: IdTranslator<'a>,
 }
 
 impl<'a> Copier<'a> {
     fn new(trace: &'a Trace, writer: &'a mut TraceWriter, options: &'a CopyOptions, shift_ns: i64) -> Self {
-        Self { trace, ids: Translator::new(&trace.names, writer), writer, options, shift_ns }
+        Self { trace, ids: IdTranslator::new(&trace.names, writer), writer, options, shift_ns }
     }
 
     fn shift(&self, time_ns: Option<i64>) -> Option<i64> {
@@ -136,11 +156,13 @@ impl<'a> Copier<'a> {
     }
 
     fn processes(&mut self, shared: &mut SharedProcesses) {
-        let (names, manifest) = (&self.trace.names, &self.trace.manifest);
+        let names = &self.trace.names;
+        let manifest = &self.trace.manifest;
         let machine = manifest.machine.name.as_ref().filter(|_| manifest.origin_unix_ns.is_some());
         let first_process = self.writer.names.processes.len();
         for (id, process) in names.processes.entries() {
-            let (start_ns, end_ns) = (self.shift(process.start_ns), self.shift(process.end_ns));
+            let start_ns = self.shift(process.start_ns);
+            let end_ns = self.shift(process.end_ns);
             if !self.is_in_range(start_ns, end_ns)
                 || self.options.processes.as_ref().is_some_and(|keep| !keep[id])
             {
@@ -195,7 +217,8 @@ impl<'a> Copier<'a> {
             let same = key
                 .and_then(|key| shared.threads.get(&key).copied())
                 .filter(|same| same.index() < first_thread);
-            let (start_ns, end_ns) = (self.shift(thread.start_ns), self.shift(thread.end_ns));
+            let start_ns = self.shift(thread.start_ns);
+            let end_ns = self.shift(thread.end_ns);
             let copy = same.unwrap_or_else(|| {
                 self.writer.names.threads.push(Thread { process, start_ns, end_ns, ..thread.clone() })
             });
@@ -209,7 +232,8 @@ impl<'a> Copier<'a> {
     fn mappings(&mut self) -> Vec<Mapping> {
         let trace = self.trace;
         let copy = |mapping: &Mapping| {
-            let (start_ns, end_ns) = (self.shift(mapping.start_ns), self.shift(mapping.end_ns));
+            let start_ns = self.shift(mapping.start_ns);
+            let end_ns = self.shift(mapping.end_ns);
             let process =
                 mapping.process.map_or(Some(None), |process| self.ids.processes[process].map(Some))?;
             let module =
@@ -229,18 +253,32 @@ impl<'a> Copier<'a> {
         }
     }
 
-    fn diagnostics(&mut self) {
+    fn diagnostics(&mut self, are_repeated: bool) {
         for diagnostic in &self.trace.names.diagnostics {
-            let (start_ns, end_ns) = (self.shift(diagnostic.start_ns), self.shift(diagnostic.end_ns));
+            let start_ns = self.shift(diagnostic.start_ns);
+            let end_ns = self.shift(diagnostic.end_ns);
             let rows = &mut self.writer.names.diagnostics;
             match rows.iter_mut().find(|row| row.name == diagnostic.name) {
                 Some(row) => {
-                    row.add(diagnostic.count, start_ns);
+                    row.add(if are_repeated { 0 } else { diagnostic.count }, start_ns);
                     row.add(0, end_ns);
                 }
                 None => rows.push(tables::Diagnostic { start_ns, end_ns, ..diagnostic.clone() }),
             }
         }
+    }
+
+    /// A row that stays may hold the stack of a thread that does not: its waker's, or the one that it interrupted.
+    fn clear_stacks_of_others(&self, table: &Table, rows: &mut Batch) {
+        let is_unowned = table.position("process").or(table.position("thread")).is_none();
+        let Some(column) = table.position(if is_unowned { "stack" } else { "waker_stack" }) else { return };
+        let waker = table.position("waker");
+        let stack_if_kept = |row: usize| {
+            let thread = rows.columns[waker?].int(row)?;
+            self.ids.threads[ThreadId::new(thread as usize)].and(rows.columns[column].int(row))
+        };
+        let stacks = (0..rows.rows).map(|row| stack_if_kept(row).unwrap_or(NULL)).collect();
+        rows.columns[column] = Column::Int(stacks);
     }
 
     fn rows(
@@ -250,8 +288,9 @@ impl<'a> Copier<'a> {
         progress: &Progress,
     ) -> Result<()> {
         let table = TIMED[position];
-        let (duration, [process, thread]) =
-            (table.length_column(), ["process", "thread"].map(|name| table.position(name)));
+        let duration = table.length_column();
+        let [process, thread] = ["process", "thread"].map(|name| table.position(name));
+        let event_type = table.columns.iter().position(|column| column.kind == Kind::Id(Target::EventType));
         for group in 0..self.trace.store.groups(table).len() {
             let all = self.trace.store.read(table, group, &table.all_columns())?;
             let is_kept = |&row: &usize| {
@@ -261,15 +300,56 @@ impl<'a> Copier<'a> {
                 // Rows that never have an owner, such as marks, describe the whole machine.
                 let is_chosen = self.options.processes.is_none()
                     || process.or(thread).is_none()
-                    || cell(process)
-                        .is_some_and(|id| self.ids.processes[ProcessId::new(id as usize)].is_some())
-                    || cell(thread).is_some_and(|id| self.ids.threads[ThreadId::new(id as usize)].is_some());
-                is_chosen && self.is_in_range(start_ns, end_ns) && !is_repeated(&all, row)
+                    || match (cell(process), cell(thread)) {
+                        (Some(id), _) => self.ids.processes[ProcessId::new(id as usize)].is_some(),
+                        (None, Some(id)) => self.ids.threads[ThreadId::new(id as usize)].is_some(),
+                        (None, None) => self.options.keeps_machine_counters && position == Counter::INDEX,
+                    };
+                let chosen_types = self.options.event_types.as_ref().zip(cell(event_type));
+                let is_of_chosen_type =
+                    chosen_types.is_none_or(|(keep, id)| keep[EventTypeId::new(id as usize)]);
+                is_chosen
+                    && is_of_chosen_type
+                    && self.is_in_range(start_ns, end_ns)
+                    && !is_repeated(&all, row)
             };
-            let kept = all.take(&(0..all.rows).filter(is_kept).collect::<Vec<_>>());
+            let mut kept = all.take(&(0..all.rows).filter(is_kept).collect::<Vec<_>>());
+            if self.options.processes.is_some() {
+                self.clear_stacks_of_others(table, &mut kept);
+            }
             self.ids.copy_rows(position, kept, self.shift_ns, self.writer);
             progress.advance(all.rows as u64);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tracewell_model::tables::Mark;
+
+    use super::*;
+
+    #[test]
+    fn the_totals_of_a_trace_count_once_when_its_trims_are_merged() {
+        const LOST: DiagnosticKind =
+            DiagnosticKind { name: "lost", severity: Severity::Loss, message: "Lost.", remedy: None };
+        let scratch = std::env::temp_dir();
+        let trim = |from_ns, to_ns| {
+            let mut writer = TraceWriter::new(scratch.clone());
+            writer.manifest = Manifest { records: 50, lost_events: 7, ..Manifest::default() };
+            writer.diagnose(&LOST, 7, None);
+            for time_ns in [10, 30] {
+                writer.push(&Mark { time_ns, text: "mark".into() });
+            }
+            let options = CopyOptions { range: TimeRange { from_ns, to_ns }, ..CopyOptions::default() };
+            combine(&[writer.seal().unwrap()], &options, &scratch, &Progress::default()).unwrap()
+        };
+        let merged =
+            combine(&[trim(0, 15), trim(20, 40)], &CopyOptions::default(), &scratch, &Progress::default())
+                .unwrap();
+        assert_eq!(merged.row_count(Mark::TABLE), 2);
+        assert_eq!((merged.manifest.records, merged.manifest.lost_events), (50, 7));
+        assert_eq!(merged.names.diagnostics[0].count, 7);
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use regex::RegexBuilder;
 use tracewell_base::{FastMap, Input, Progress, decode_text};
 use tracewell_model::tables::{Cost, Sample};
-use tracewell_model::{Trace, TraceWriter, Translator};
+use tracewell_model::{IdTranslator, Trace, TraceWriter};
 
 use crate::error::{Error, InFile, Result};
 use crate::import::open_files;
@@ -93,7 +93,7 @@ pub fn open_scenarios(
             }
         };
         let (mut ids, mut sums) =
-            (Translator::new(&member.names, &mut writer), FastMap::<_, (f64, f64)>::default());
+            (IdTranslator::new(&member.names, &mut writer), FastMap::<_, (f64, f64)>::default());
         let add = |sample: Sample| {
             let sum = sums.entry(sample.stack).or_default();
             *sum = (sum.0 + sample.weight, sum.1 + f64::from(sample.count));

@@ -102,8 +102,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             // Each thread keeps to one CPU, so that none runs on two at once.
             let new = tid(process, cpu.into());
             let old = std::mem::replace(&mut running[usize::from(cpu)], new);
-            let (woken_ns, switched_ns, waker) =
-                (time_ns - 9000, time_ns - 5000, &trees[(old / 1000).max(1) as usize - 1]);
+            let woken_ns = time_ns - 9000;
+            let switched_ns = time_ns - 5000;
+            let waker = &trees[(old / 1000).max(1) as usize - 1];
             etl.at(woken_ns)
                 .by(old / 1000 * 1000, old)
                 .ready(new)

@@ -22,7 +22,8 @@ fn files(etl: &mut EtlWriter<File>, count: u64, random: &mut Rng) {
     let mut turn = 0;
     while etl.records() < count {
         turn += 1;
-        let (cpu, irp) = (random.u16(..CPUS), random.u64(1..=4));
+        let cpu = random.u16(..CPUS);
+        let irp = random.u64(1..=4);
         let file = FileHandles { object: 0x100 + u64::from(cpu), key: 0x200 + u64::from(cpu) };
         let path = format!(r"\Device\HarddiskVolume2\src\project\module{}\file.cpp", random.u32(..100_000));
         etl.at(turn * STEP_NS).on_cpu(cpu).by(PID, tid(cpu, 0));

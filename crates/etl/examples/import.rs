@@ -13,9 +13,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     let [file, rounds] = &std::env::args().skip(1).collect::<Vec<_>>()[..] else {
         return Err("usage: import FILE ROUNDS".into());
     };
-    let (inputs, mut records, mut times) = ([Input::open(file.as_ref())?], 0, Vec::new());
+    let inputs = [Input::open(file.as_ref())?];
+    let mut records = 0;
+    let mut times = Vec::new();
     for _ in 0..rounds.parse::<u32>()?.max(1) {
-        let (start, mut writer) = (Instant::now(), TraceWriter::default());
+        let start = Instant::now();
+        let mut writer = TraceWriter::default();
         tracewell_etl::import(&inputs, &Decoding::default(), &mut writer, &Progress::default())?;
         let trace = writer.seal()?;
         times.push(start.elapsed());

@@ -1,8 +1,7 @@
 //! What a kernel session is told: its eight group masks, as the flags that xperf users know, and classes of events.
 
 use tracewell_base::Guid;
-
-use crate::kernel_flags::*;
+use tracewell_model::flags::*;
 
 /// The groups that only a recorder needs a class for.
 const MORE_CLASSES: [(u8, u128); 6] = [

@@ -11,7 +11,6 @@ mod error;
 mod events;
 mod ids;
 pub mod kernel;
-pub mod kernel_flags;
 mod options;
 mod regions;
 mod schemas;

@@ -13,8 +13,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [file, objects] = &std::env::args().skip(1).collect::<Vec<_>>()[..] else {
         return Err("usage: heap FILE OBJECTS".into());
     };
-    let (mut snapshot, mut random, entries) =
-        (Snapshot::new(0), fastrand::Rng::with_seed(1), objects.parse::<u32>()? / PARTS);
+    let mut snapshot = Snapshot::new(0);
+    let mut random = fastrand::Rng::with_seed(1);
+    let entries = objects.parse::<u32>()? / PARTS;
     let names = ["[.NET Roots]", "Entry[]", "Entry", "System.String", "System.Byte[]"].map(String::from);
     let names = names.into_iter().chain((0..SESSION_TYPES).map(|kind| format!("Session{kind}")));
     snapshot.types = names.map(|name| HeapType { name, ..HeapType::default() }).collect();

@@ -128,8 +128,8 @@ impl<'a> Outline<'a> {
 
     pub fn task(&self, thread: Option<ThreadId>) -> Task<'a> {
         let names = &self.trace.names;
-        let (row, process) =
-            (thread.map(|id| &names.threads[id]), thread.and_then(|id| names.process_of(id)));
+        let row = thread.map(|id| &names.threads[id]);
+        let process = thread.and_then(|id| names.process_of(id));
         Task {
             process_row: row.and_then(|row| row.process).map(Id::index),
             pid: process.and_then(|process| process.pid),

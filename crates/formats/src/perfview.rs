@@ -75,10 +75,10 @@ impl Document {
             b"sample" => {
                 let metric = number(element, "Metric", 1.0)?;
                 let weight = if self.kind.unit == "ns" { (metric * NS_PER_MS).round() } else { metric };
-                let (time_ns, kind) =
-                    (whole_ns(number(element, "Time", 0.0)? * NS_PER_MS), writer.sample_kind(&self.kind));
-                let (count, stack) =
-                    (number(element, "Count", 1.0)? as i32, stack_of(text.split(['\n', '\r']), writer));
+                let time_ns = whole_ns(number(element, "Time", 0.0)? * NS_PER_MS);
+                let kind = writer.sample_kind(&self.kind);
+                let count = number(element, "Count", 1.0)? as i32;
+                let stack = stack_of(text.split(['\n', '\r']), writer);
                 let sample = Sample { count, stack, ..Sample::new(time_ns, kind, weight) };
                 self.samples.push((sample, Some(id("StackID")?).filter(|&id| id >= 0)));
             }
@@ -92,9 +92,12 @@ pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
     writer.manifest.source = "perfview".into();
     let (frames, stacks, samples) = Default::default();
     let mut document = Document { kind: unknown_kind(), frames, stacks, samples };
-    let (mut reader, mut buffer) = (Reader::from_reader(text), Vec::new());
+    let mut reader = Reader::from_reader(text);
+    let mut buffer = Vec::new();
     reader.config_mut().expand_empty_elements = true;
-    let (mut open, mut content, mut depth) = (None, String::new(), 0_usize);
+    let mut open = None;
+    let mut content = String::new();
+    let mut depth = 0_usize;
     let damage = loop {
         buffer.clear();
         match reader.read_event_into(&mut buffer) {
@@ -161,12 +164,15 @@ pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
     }
     writeln!(out, "  </Frames>\n  <Stacks Count=\"{}\">", outline.calls.len())?;
     for (position, call) in outline.calls.iter().enumerate() {
-        let (caller, frame) = (id(call.caller), call.function);
+        let caller = id(call.caller);
+        let frame = call.function;
         writeln!(out, "   <Stack ID=\"{position}\" CallerID=\"{caller}\" FrameID=\"{frame}\"/>")?;
     }
     writeln!(out, "  </Stacks>\n  <Samples Count=\"{}\">", outline.leaves.len())?;
     for (position, (sample, call)) in outline.leaves.iter().enumerate() {
-        let (time, stack, metric) = (sample.time_ns as f64 / NS_PER_MS, id(*call), sample.weight / scale);
+        let time = sample.time_ns as f64 / NS_PER_MS;
+        let stack = id(*call);
+        let metric = sample.weight / scale;
         let count = if sample.count == 1 { String::new() } else { format!(" Count=\"{}\"", sample.count) };
         writeln!(
             out,

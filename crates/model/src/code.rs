@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tracewell_base::FastMap;
 
 use crate::tables::{Frame, Mapping};
-use crate::{Address, FrameId, Id, ModuleId, NameId, ProcessId, TraceWriter};
+use crate::{Address, FrameId, Id, ModuleId, NameId, ProcessId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
@@ -205,9 +205,49 @@ impl AddressSpaces {
         &mut self.0[position]
     }
 
+    pub fn load(&mut self, process: Option<ProcessId>, region: Region, time_ns: Option<i64>) {
+        self.get_mut(process).load(region, time_ns);
+    }
+
+    pub fn unload(&mut self, process: Option<ProcessId>, region: Region, time_ns: i64) {
+        self.get_mut(process).unload(region, time_ns);
+    }
+
+    #[inline]
+    pub fn epoch(&self, process: Option<ProcessId>) -> u64 {
+        let changes = |position: usize| self.0.get(position).map_or(0, |space| space.changes_ns.len() as u64);
+        changes(0) + changes(Self::position(process))
+    }
+
+    /// The frame for an address in code that is known to have been loaded at that time.
+    pub fn known_frame(&self, process: Option<ProcessId>, address: u64, time_ns: i64) -> Option<Frame> {
+        let own = self.0.get(Self::position(process));
+        let load = own.and_then(|space| space.find(address)).or_else(|| self.0[0].find(address))?;
+        (load.start_ns <= Some(time_ns)).then(|| load.region.frame(address))
+    }
+
+    /// The frame that stands for any other address until sealing. `add` makes one if there is none yet.
+    pub fn provisional_frame(
+        &mut self,
+        process: Option<ProcessId>,
+        address: u64,
+        time_ns: i64,
+        add: impl FnOnce() -> FrameId,
+    ) -> FrameId {
+        let space = self.get_mut(process);
+        let epoch = space.changes_ns.partition_point(|&change_ns| change_ns < time_ns);
+        *space.provisional_ids.entry((address, epoch)).or_insert_with(|| {
+            let frame = add();
+            space.provisional.push((time_ns, address, frame));
+            space.unknown.insert(address);
+            frame
+        })
+    }
+
     /// Gives each provisional frame that lay in known code its meaning, and lists the images' mappings.
     pub fn seal(mut self, mut settled: impl FnMut(FrameId, Frame)) -> Vec<Mapping> {
-        let (mut mappings, mut unsettled) = (Vec::new(), Vec::new());
+        let mut mappings = Vec::new();
+        let mut unsettled = Vec::new();
         for (position, space) in self.0.iter_mut().enumerate() {
             let mut open = std::mem::take(&mut space.provisional);
             space.settle(&mut open, &mut settled);
@@ -227,46 +267,5 @@ impl AddressSpaces {
         }
         self.0[0].settle(&mut unsettled, &mut settled);
         mappings
-    }
-}
-
-/// In these calls a `process` of `None` is the kernel, whose code lies in every process.
-impl TraceWriter {
-    /// Notes code that was loaded at `time_ns`, or with `None` code that rundown found already there.
-    /// Noting what is already loaded changes nothing.
-    pub fn load(&mut self, process: Option<ProcessId>, region: Region, time_ns: Option<i64>) {
-        self.spaces.get_mut(process).load(region, time_ns);
-    }
-
-    /// Notes an unload, also of code whose load was not seen.
-    pub fn unload(&mut self, process: Option<ProcessId>, region: Region, time_ns: i64) {
-        self.spaces.get_mut(process).unload(region, time_ns);
-    }
-
-    /// Changes whenever an address in this process may have changed its meaning: a key for caches of stacks.
-    #[inline]
-    pub fn epoch(&self, process: Option<ProcessId>) -> u64 {
-        let changes =
-            |position: usize| self.spaces.0.get(position).map_or(0, |space| space.changes_ns.len() as u64);
-        changes(0) + changes(AddressSpaces::position(process))
-    }
-
-    /// The frame for an address at a time, which may be in the past.
-    pub fn frame_at(&mut self, process: Option<ProcessId>, address: u64, time_ns: i64) -> FrameId {
-        let own = self.spaces.0.get(AddressSpaces::position(process));
-        let load = own.and_then(|space| space.find(address)).or_else(|| self.spaces.0[0].find(address));
-        if let Some(load) = load.filter(|load| load.start_ns <= Some(time_ns)) {
-            let frame = load.region.frame(address);
-            return self.frame(frame);
-        }
-
-        let space = self.spaces.get_mut(process);
-        let epoch = space.changes_ns.partition_point(|&change_ns| change_ns < time_ns);
-        *space.provisional_ids.entry((address, epoch)).or_insert_with(|| {
-            let frame = self.names.frames.push(Frame { address: Some(Address(address)), ..Frame::default() });
-            space.provisional.push((time_ns, address, frame));
-            space.unknown.insert(address);
-            frame
-        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::schema::Kind;
+use crate::kind::Kind;
 
 /// An integer that was not observed. As an address it is not canonical on any supported CPU.
 pub const NULL: i64 = i64::MIN;

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::num::NonZeroU32;
 use std::ops::{Deref, DerefMut, Index, IndexMut};
 
-use crate::schema::Target;
+use crate::kind::Target;
 
 /// A row number in one of the name tables.
 pub trait Id: Copy {

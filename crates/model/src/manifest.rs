@@ -34,6 +34,9 @@ pub struct Manifest {
     /// Its place among the files of a recording that saved several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub part: Option<Part>,
+    /// In the journal of a recording that sees more processes than it was asked for: which ones saving keeps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub followed: Option<Followed>,
     /// What someone who looked at it wrote down.
     pub notes: Option<String>,
     /// The viewer's state when they did, in the viewer's own terms.
@@ -46,6 +49,28 @@ pub struct Part {
     pub run: u64,
     /// As in the file's name, and 0 for the first.
     pub number: u32,
+}
+
+/// The processes that a recording is of, with those that they start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Followed {
+    /// The pid of the command that was launched, and that of the recorder, which is its parent.
+    pub command: Option<(u32, u32)>,
+    /// What was running when the recording began.
+    pub at_start: Vec<PidHolder>,
+}
+
+/// The process that had a pid when a recording began.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PidHolder {
+    pub pid: u32,
+    pub is_followed: bool,
+    /// When it started, on a clock that serves only to order these processes.
+    pub created: u64,
+    /// When it was seen to have ended. From then on its pid may be another's.
+    pub ended_unix_ns: Option<i64>,
 }
 
 impl Manifest {

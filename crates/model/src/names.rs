@@ -1,7 +1,9 @@
 //! The name tables of a trace, in memory.
 
 use crate::tables::*;
-use crate::*;
+use crate::{
+    EventTypeId, FrameId, IdVec, ModuleId, NameId, ProcessId, SampleKindId, StackId, Target, ThreadId,
+};
 
 /// Once a trace is sealed or opened, every id in it is in range, and may index these without a check.
 #[derive(Clone, Debug, Default, PartialEq)]

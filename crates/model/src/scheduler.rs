@@ -4,7 +4,7 @@
 //! filtered or lossy trace, the time is in neither: it is unknown.
 
 use crate::tables::{Slice, Wait};
-use crate::{Id, NameId, RowRef, StackId, ThreadId, TraceWriter, Translator};
+use crate::{Id, IdTranslator, NameId, RowRef, StackId, ThreadId, TraceWriter};
 
 /// Why and where a thread left its CPU.
 #[derive(Clone, Copy, Debug, Default)]
@@ -87,7 +87,8 @@ impl Scheduler {
         from_ns: i64,
         to_ns: i64,
     ) -> Option<(i64, i64)> {
-        let (life, tracked) = (&writer.names.threads[thread], grown(&mut self.threads, thread.index()));
+        let life = &writer.names.threads[thread];
+        let tracked = grown(&mut self.threads, thread.index());
         let from_ns = from_ns.max(life.start_ns.max(tracked.accounted_ns).unwrap_or(i64::MIN));
         let to_ns = to_ns.min(life.end_ns.unwrap_or(i64::MAX));
         (from_ns <= to_ns).then(|| (from_ns, tracked.accounted_ns.insert(to_ns).saturating_sub(from_ns)))
@@ -234,7 +235,7 @@ impl Scheduler {
     }
 
     /// Goes on in another writer, with the threads that `translator` knows there.
-    pub fn carry(&mut self, translator: &mut Translator<'_>, writer: &mut TraceWriter) {
+    pub fn carry(&mut self, translator: &mut IdTranslator<'_>, writer: &mut TraceWriter) {
         self.running.iter_mut().for_each(|thread| *thread = thread.and_then(|id| translator.threads[id]));
         for (index, mut tracked) in std::mem::take(&mut self.threads).into_iter().enumerate() {
             let Some(thread) = translator.threads[ThreadId::new(index)] else { continue };

@@ -1,87 +1,24 @@
 //! How a table is declared: one struct gives its row type, its columns and their descriptions.
 
 use crate::column::{Column, NULL};
-use crate::meaning::{Role, Unit};
+use crate::kind::Kind;
+use crate::meaning::Unit;
 use crate::rows::RowBlock;
-
-/// The name table that an id column points into.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Target {
-    Name,
-    Process,
-    Thread,
-    Module,
-    Frame,
-    Stack,
-    EventType,
-    SampleKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Bool,
-    Int32,
-    Int64,
-    /// The bits of a `u64`, shown in hex.
-    Address,
-    Float,
-    Text,
-    Bytes,
-    Id(Target),
-}
-
-#[derive(Debug)]
-pub struct ColumnDef {
-    pub name: &'static str,
-    pub kind: Kind,
-    /// Every number has one.
-    pub unit: Option<Unit>,
-    pub role: Option<Role>,
-    pub nullable: bool,
-    pub doc: &'static str,
-}
-
-impl ColumnDef {
-    pub fn description(&self) -> &'static str {
-        self.doc.trim()
-    }
-}
-
-#[derive(Debug)]
-pub struct Table {
-    pub name: &'static str,
-    pub doc: &'static str,
-    pub columns: &'static [ColumnDef],
-}
-
-impl Table {
-    pub fn description(&self) -> &'static str {
-        self.doc.trim()
-    }
-
-    pub fn position(&self, column: &str) -> Option<usize> {
-        self.columns.iter().position(|candidate| candidate.name == column)
-    }
-
-    pub fn role(&self, role: Role) -> Option<usize> {
-        self.columns.iter().position(|column| column.role == Some(role))
-    }
-
-    /// The column that says how long after its start a row ends.
-    pub fn length_column(&self) -> Option<usize> {
-        self.role(Role::Length).or(self.role(Role::Spread))
-    }
-
-    pub fn all_columns(&self) -> Vec<usize> {
-        (0..self.columns.len()).collect()
-    }
-}
+use crate::table::Table;
 
 pub trait Row: Sized + Send + Sync {
     const TABLE: &'static Table;
     fn encode(&self, block: &mut RowBlock);
     /// `columns` holds all of the table's columns.
     fn decode(columns: &[Column], row: usize) -> Self;
+}
+
+impl RowBlock {
+    pub fn from_rows<R: Row>(rows: &[R]) -> Self {
+        let mut block = Self::new(R::TABLE);
+        rows.iter().for_each(|row| row.encode(&mut block));
+        block
+    }
 }
 
 /// A row whose first column is `time_ns`.

@@ -8,7 +8,10 @@ use crate::rows::SortedRows;
 use crate::stack_tree::StackMap;
 use crate::tables::{Event, Sample, TIMED};
 use crate::writer::RowIndex;
-use crate::*;
+use crate::{
+    Batch, Column, FrameId, GroupInfo, Id, IdVec, Kind, ModuleId, NULL, Result, Row, RowBlock, RowStore,
+    Table, Target, TimedRow, Trace, TraceWriter,
+};
 
 impl TraceWriter {
     pub fn seal(self) -> Result<Trace> {

@@ -3,7 +3,7 @@
 use tracewell_base::FastMap;
 
 use crate::tables::Stack;
-use crate::{FrameId, Id, IdVec, StackId, TraceWriter};
+use crate::{FrameId, Id, IdVec, StackId};
 
 /// Ids from here on index `deferred`. They still fit the positive half of a stored INT32.
 const FIRST_DEFERRED: usize = 1 << 30;
@@ -29,44 +29,9 @@ fn deferred_index(stack: StackId) -> Option<usize> {
     stack.index().checked_sub(FIRST_DEFERRED)
 }
 
-impl TraceWriter {
-    /// The stack of `frame` called by `parent`, which must not be a deferred stack.
-    #[inline]
-    pub fn stack(&mut self, parent: Option<StackId>, frame: FrameId) -> StackId {
-        self.stacks.intern(parent, frame)
-    }
-
-    /// The stack of `frames`, outermost first, called by `parent`.
-    pub fn stack_of(
-        &mut self,
-        parent: Option<StackId>,
-        frames: impl IntoIterator<Item = FrameId>,
-    ) -> Option<StackId> {
-        frames.into_iter().fold(parent, |parent, frame| Some(self.stack(parent, frame)))
-    }
-
-    /// An id for a stack that [`Self::define_stack`] gives later. One that is never defined is empty.
-    pub fn defer_stack(&mut self) -> StackId {
-        self.stacks.defer(Deferred::Undefined)
-    }
-
-    /// `stack` may be deferred too.
-    pub fn define_stack(&mut self, deferred: StackId, stack: StackId) {
-        if let Some(index) = deferred_index(deferred) {
-            self.stacks.deferred[index] = Deferred::Is(stack);
-        }
-    }
-
-    /// The frames of `outer` followed by those of `inner`, as a user half and a kernel half are. Either may
-    /// be deferred.
-    pub fn join_stacks(&mut self, outer: StackId, inner: StackId) -> StackId {
-        self.stacks.join(outer, inner)
-    }
-}
-
 impl StackTree {
     #[inline]
-    fn intern(&mut self, parent: Option<StackId>, frame: FrameId) -> StackId {
+    pub fn intern(&mut self, parent: Option<StackId>, frame: FrameId) -> StackId {
         let node = Stack { parent, frame };
         let next = parent.map_or(0, |parent| parent.index() + 1);
         match self.nodes.get(next) {
@@ -82,7 +47,17 @@ impl StackTree {
         StackId::new(FIRST_DEFERRED + self.deferred.len() - 1)
     }
 
-    fn join(&mut self, outer: StackId, inner: StackId) -> StackId {
+    pub fn reserve(&mut self) -> StackId {
+        self.defer(Deferred::Undefined)
+    }
+
+    pub fn define(&mut self, deferred: StackId, stack: StackId) {
+        if let Some(index) = deferred_index(deferred) {
+            self.deferred[index] = Deferred::Is(stack);
+        }
+    }
+
+    pub fn join(&mut self, outer: StackId, inner: StackId) -> StackId {
         if let Some(&known) = self.joins.get(&(outer, inner)) {
             return known;
         }

@@ -2,9 +2,12 @@
 //! other trace holds nothing that it does not use.
 
 use crate::tables::{Frame, FrameSymbol};
-use crate::*;
+use crate::{
+    Batch, Column, EventTypeId, FrameId, Id, IdVec, Kind, ModuleId, NULL, NameId, Names, ProcessId,
+    SampleKindId, StackId, Target, ThreadId, TraceWriter, tables,
+};
 
-pub struct Translator<'a> {
+pub struct IdTranslator<'a> {
     names: &'a Names,
     /// Which rows are the same process is for the caller to say. One that it leaves out becomes null.
     pub processes: IdVec<ProcessId, Option<ProcessId>>,
@@ -16,7 +19,7 @@ pub struct Translator<'a> {
     sample_kinds: IdVec<SampleKindId, SampleKindId>,
 }
 
-impl<'a> Translator<'a> {
+impl<'a> IdTranslator<'a> {
     pub fn new(names: &'a Names, writer: &mut TraceWriter) -> Self {
         Self {
             names,
@@ -57,7 +60,8 @@ impl<'a> Translator<'a> {
         };
         let copy = writer.frame(frame);
         for symbol in names.symbols(id) {
-            let (name, file) = (self.name(symbol.name, writer), symbol.file.map(|id| self.name(id, writer)));
+            let name = self.name(symbol.name, writer);
+            let file = symbol.file.map(|id| self.name(id, writer));
             writer.names.frame_symbols.push(FrameSymbol { frame: copy, name, file, ..*symbol });
         }
         *self.frames[id].insert(copy)

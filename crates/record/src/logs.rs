@@ -4,6 +4,10 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::path::Path;
 
+/// Why a recording of a command or of some pids is not saved as a log.
+pub const HOLDS_EVERY_PROCESS: &str = "an ETL file would hold every process of the machine. \
+    Name a .twl file to keep only the processes that are recorded, or record with --all";
+
 fn ends_with(output: &Path, ending: &str) -> bool {
     output.to_string_lossy().to_lowercase().ends_with(ending)
 }

@@ -86,6 +86,8 @@ pub struct Options {
     pub decay_ns: Option<i64>,
     /// How many times a trigger saves a file before the recording ends.
     pub captures: u32,
+    /// On Windows, whether the file keeps every process whatever the scope, as those of PerfView do.
+    pub keeps_whole_log: bool,
     /// Run by the shell after each file is saved.
     pub stop_command: Option<String>,
     /// More variables for its environment.
@@ -119,7 +121,9 @@ impl Options {
             _ if cfg!(windows) => self.providers.push(provider),
             (_, Some(flag)) => {
                 self.flags.add(flag);
-                self.stacks.extend(&Flags::of(provider.has_stacks.then_some(flag)));
+                if provider.has_stacks {
+                    self.stacks.extend(&Flags::of([flag]));
+                }
             }
             _ if provider.source.dotnet_name().is_some() => {
                 if provider.etw.events.is_some() {

@@ -50,7 +50,7 @@ fn seal(recorded: &Recorded, scratch: &Path, progress: &Progress) -> tracewell_s
     let generated = crate::generated_code::take_frames(&mut writer);
     crate::dotnet::logs::add(&mut writer, &recorded.logs, &generated, progress);
     crate::perf_maps::add(&mut writer, &recorded.logs, &generated);
-    Ok(Sealed { trace: writer.seal()?, log: None })
+    Ok(Sealed { trace: writer.seal()?, log: crate::sealed::Log::None })
 }
 
 fn end_of(manifest: &Manifest) -> SystemTime {

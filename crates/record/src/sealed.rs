@@ -12,8 +12,17 @@ use crate::{logs, sudo};
 
 pub struct Sealed {
     pub trace: Trace,
-    /// On Windows, the merged ETL that the trace was read from.
-    pub log: Option<File>,
+    pub log: Log,
+}
+
+/// The ETL that a trace was read from.
+#[allow(dead_code, reason = "each system makes only some of these")]
+pub enum Log {
+    /// The system has no such logs.
+    None,
+    Merged(File),
+    /// It holds processes that the trace leaves out.
+    Withheld,
 }
 
 impl Sealed {
@@ -25,8 +34,12 @@ impl Sealed {
         binaries: &[HeldBinary],
         progress: &Progress,
     ) -> tracewell_store::Result<()> {
-        if let Some(log) = self.log.as_mut().filter(|_| logs::names_a_log(name)) {
-            return Ok(logs::save(log, name, file)?);
+        if logs::names_a_log(name) {
+            match &mut self.log {
+                Log::Merged(log) => return Ok(logs::save(log, name, file)?),
+                Log::Withheld => return Err(std::io::Error::other(logs::HOLDS_EVERY_PROCESS).into()),
+                Log::None => {}
+            }
         }
         tracewell_engine::store_local_symbols(&mut self.trace, binaries, progress)?;
         tracewell_base::write_atomically(file, |file| {

@@ -1,6 +1,6 @@
 //! The kernel events that xperf's `-stackwalk` names, each with the flag that makes it occur.
 
-use tracewell_etl::kernel_flags::*;
+use tracewell_model::flags::*;
 
 use crate::flags::source_of;
 

@@ -25,7 +25,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .map(|index| builder.frame(&tracewell_stacks::FrameName::from_foreign(&name(index))))
         .collect();
 
-    let (mut paths, mut slots) = (vec![vec![StackKey::EMPTY]], Vec::new());
+    let mut paths = vec![vec![StackKey::EMPTY]];
+    let mut slots = Vec::new();
     for _ in 0..stack_count {
         let mut path = paths[random.usize(..paths.len())].clone();
         path.truncate(1 + random.usize(..=2 * shared).min(DEPTH - 1));
@@ -44,7 +45,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     let profile = builder.finish();
 
-    let (mut nodes, mut slowest_ms) = (0, 0.0_f64);
+    let mut nodes = 0;
+    let mut slowest_ms = 0.0_f64;
     for grouping in GROUPINGS {
         let mut runs = Vec::new();
         for _ in 0..7 {

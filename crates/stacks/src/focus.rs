@@ -41,8 +41,8 @@ impl CallTree {
         let mut path_ends = FastMap::default();
         for (position, node) in self.nodes.iter().enumerate() {
             let above = occurrences.get(node.parent.0 as usize).copied().flatten();
-            let (occurrence, leaves) =
-                ((node.name == focus).then_some(position).or(above), self.own_leaves(node));
+            let occurrence = (node.name == focus).then_some(position).or(above);
+            let leaves = self.own_leaves(node);
             if let Some(occurrence) = occurrence.filter(|_| !leaves.is_empty()) {
                 let path_end = *path_ends.entry(occurrence).or_insert_with(|| {
                     let callers = std::iter::successors(Some(&self.nodes[occurrence]), |node| {
@@ -82,7 +82,8 @@ impl CallTree {
         }
         let mut shares = vec![Cost::NONE; self.nodes.len()];
         let mut focus_row = NameRow::empty(focus);
-        let (mut callers, mut callees) = (FastMap::default(), FastMap::default());
+        let mut callers = FastMap::default();
+        let mut callees = FastMap::default();
         for (position, node) in
             self.nodes.iter().enumerate().rev().filter(|&(position, _)| occurrences[position] > 0)
         {

@@ -4,7 +4,10 @@
 
 use std::ops::Range;
 
-use crate::BROKEN;
+/// The name of the top of every tree.
+pub const ROOT: &str = "ROOT";
+/// The frame under a thread whose stack walk stopped short.
+const BROKEN: &str = "BROKEN";
 
 /// A function or a module that is not known.
 const UNKNOWN: &str = "?";

@@ -9,6 +9,7 @@
 
 mod budget;
 mod by_name;
+mod cells;
 mod cost;
 mod filter;
 mod focus;
@@ -19,21 +20,20 @@ mod overweight;
 mod pattern;
 mod profile;
 mod tags;
+mod time_axis;
 mod tree;
 mod trie;
 mod when;
 
 pub use by_name::NameRow;
+pub use cells::BUCKETS;
 pub use cost::Cost;
 pub use filter::{Filter, Patterns};
 pub use focus::CallerCallee;
-pub use frame_name::{FrameKind, FrameName};
+pub use frame_name::{FrameKind, FrameName, ROOT};
 pub use overweight::{Overweight, overweight};
-pub use profile::{FrameKey, Profile, ProfileBuilder, Slot, StackKey, TimeAxis};
+pub use profile::{FrameKey, Profile, ProfileBuilder, Slot, StackKey};
 pub use tags::{Entrypoint, Hint, StackTag};
+pub use time_axis::TimeAxis;
 pub use tree::{CallTree, NameKey, Node, NodeKey};
-pub use when::{BUCKETS, Histogram, When};
-
-pub const ROOT: &str = "ROOT";
-/// The frame under a thread whose stack walk stopped short.
-const BROKEN: &str = "BROKEN";
+pub use when::{Histogram, When};

@@ -21,7 +21,8 @@ pub struct Overweight<'a> {
 
 /// Compares inclusive costs. The most interesting names come first, then those found on one side only.
 pub fn overweight<'a>(base: &'a CallTree, test: &'a CallTree) -> Vec<Overweight<'a>> {
-    let (base_total, test_total) = (base.total.metric, test.total.metric);
+    let base_total = base.total.metric;
+    let test_total = test.total.metric;
     if base_total == test_total {
         return Vec::new();
     }
@@ -36,7 +37,8 @@ pub fn overweight<'a>(base: &'a CallTree, test: &'a CallTree) -> Vec<Overweight<
         let responsibility_percent = 100.0 * (test - base) / (test_total - base_total);
         let overweight_percent =
             (base != 0.0 && test != 0.0).then(|| responsibility_percent * base_total / base);
-        let (responsibility, share) = (responsibility_percent.abs(), test / test_total);
+        let responsibility = responsibility_percent.abs();
+        let share = test / test_total;
         let signs = [
             overweight_percent.is_some_and(|percent| percent.abs() > 110.0),
             responsibility > 5.0,

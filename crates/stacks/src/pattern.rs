@@ -56,7 +56,8 @@ pub(crate) fn compile(list: &str, pattern: &str, budget: &Budget) -> Result<Rege
 }
 
 fn translate(list: &str, pattern: &str) -> Result<String, PatternError> {
-    let (mut expression, mut open) = (String::new(), Vec::new());
+    let mut expression = String::new();
+    let mut open = Vec::new();
     for (offset, character) in pattern.char_indices() {
         match character {
             '*' => expression.push_str("(?s:.*)"),

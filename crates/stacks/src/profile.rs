@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tracewell_base::FastMap;
 
+use crate::cells::{Cell, Cells};
 use crate::trie::{Trie, TrieNode};
-use crate::when::{Cell, Cells};
-use crate::{CallTree, Cost, FrameName, NameKey, NodeKey};
+use crate::{CallTree, Cost, FrameName, NameKey, NodeKey, TimeAxis};
 
 /// Few enough for the first cache to hold what they touch.
 const FETCHED_AT_ONCE: usize = 128;
@@ -35,47 +35,6 @@ impl StackKey {
 /// Where samples are summed. It can be filled before its stack is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(u32);
-
-/// The times that a profile covers.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct TimeAxis {
-    /// Samples outside this are left out.
-    pub selected: (i64, i64),
-    /// What the When column spans.
-    pub shown: (i64, i64),
-    /// Whether the metric is nanoseconds, so that a sample lasts as long as its metric and is clipped.
-    pub metric_is_time: bool,
-    /// If there are any, a sample's time is its scenario's place among them, and the When column is Which.
-    pub scenarios: usize,
-}
-
-impl TimeAxis {
-    /// For samples that have no times.
-    pub const NONE: Self =
-        Self { selected: (i64::MIN, i64::MAX), shown: (0, 0), metric_is_time: false, scenarios: 0 };
-    /// Times that were copied with three decimals of a millisecond still select their samples.
-    const SLACK_NS: i64 = 600;
-
-    /// `selected` is what the user chose, and `whole` what the trace spans.
-    pub fn new(selected: (i64, i64), whole: (i64, i64), metric_is_time: bool) -> Self {
-        let selected = (selected.0.saturating_sub(Self::SLACK_NS), selected.1.saturating_add(Self::SLACK_NS));
-        let shown = (
-            if selected.0 == i64::MIN { whole.0 } else { selected.0 },
-            if selected.1 == i64::MAX { whole.1 } else { selected.1 },
-        );
-        Self { selected, shown, metric_is_time, scenarios: 0 }
-    }
-
-    /// The part of a sample that is selected.
-    #[inline]
-    pub fn clip(&self, time_ns: i64, metric: f64, count: f64) -> Option<Cost> {
-        let end_ns = if self.metric_is_time { time_ns.saturating_add(metric.abs() as i64) } else { time_ns };
-        let (first_ns, last_ns) = (time_ns.max(self.selected.0), end_ns.min(self.selected.1));
-        let is_whole = (first_ns, last_ns) == (time_ns, end_ns);
-        let metric = if is_whole { metric } else { (last_ns.abs_diff(first_ns) as f64).copysign(metric) };
-        (is_whole || first_ns < last_ns).then_some(Cost { metric, count, first_ns, last_ns })
-    }
-}
 
 #[derive(Clone)]
 pub struct Profile {

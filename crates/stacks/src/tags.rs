@@ -69,7 +69,8 @@ impl Profile {
         };
         let tag_of_frame: Vec<Option<&StackTag>> = self.frames.par_iter().map(tag_of_frame).collect();
 
-        let (mut builder, mut frames) = (ProfileBuilder::new(self.axis), Vec::new());
+        let mut builder = ProfileBuilder::new(self.axis);
+        let mut frames = Vec::new();
         for &(stack, cost) in &self.slots {
             frames.clear();
             frames.extend(self.walk(stack));

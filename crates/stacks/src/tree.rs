@@ -84,7 +84,8 @@ impl Draft {
 
     /// Nodes that no sample passes through are dropped, unless `keep_empty`.
     pub fn finish(self, names: Arc<[FrameName]>, total: Option<Cost>, keep_empty: bool) -> CallTree {
-        let (grown, mut leaves) = (self.trie.nodes, self.leaves);
+        let grown = self.trie.nodes;
+        let mut leaves = self.leaves;
 
         let mut sums = vec![Sums { metric: 0.0, size: u32::from(keep_empty), children: 0 }; grown.len()];
         sums[0].size = 1;
@@ -97,7 +98,8 @@ impl Draft {
             first_ns[leaf.node as usize] = first_ns[leaf.node as usize].min(leaf.cost.first_ns)
         });
         for node in (1..grown.len()).rev() {
-            let (own, parent) = (sums[node], grown[node].parent as usize);
+            let own = sums[node];
+            let parent = grown[node].parent as usize;
             if own.size > 0 {
                 let above = &mut sums[parent];
                 *above = Sums {
@@ -221,7 +223,8 @@ impl CallTree {
         if let Some(top) = self.top_exc {
             return if node.depth == 0 { top } else { (Cost::NONE, Cost::NONE) };
         }
-        let (mut exc, mut fold) = (Cost::NONE, Cost::NONE);
+        let mut exc = Cost::NONE;
+        let mut fold = Cost::NONE;
         for leaf in &self.leaves[self.own_leaves(node)] {
             exc.add(&leaf.cost);
             if leaf.is_folded {

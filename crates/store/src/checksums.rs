@@ -57,8 +57,8 @@ struct Checked {
 
 impl ReadAt for Checked {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-        let (first, skipped) =
-            ((offset / BLOCK_BYTES as u64) as usize, (offset % BLOCK_BYTES as u64) as usize);
+        let first = (offset / BLOCK_BYTES as u64) as usize;
+        let skipped = (offset % BLOCK_BYTES as u64) as usize;
         let blocks = self
             .table
             .read_at_most(offset - skipped as u64, (skipped + buffer.len()).next_multiple_of(BLOCK_BYTES))?;
@@ -76,6 +76,7 @@ impl ReadAt for Checked {
 
 /// The same bytes, where a read of any that have changed fails.
 pub fn checked(table: Input, sums: &Input) -> io::Result<Input> {
-    let (name, len) = (table.name().to_owned(), table.len());
+    let name = table.name().to_owned();
+    let len = table.len();
     Ok(Input::from_source(name, Checked { table, sums: sums.read_at_most(0, usize::MAX)? }, len))
 }

@@ -105,7 +105,8 @@ fn decode(reader: ColumnReader, rows: usize) -> Result<Column> {
 
 /// The values that are not null and, if there are nulls, a 1 or 0 for each row.
 fn read<T: DataType>(mut reader: ColumnReaderImpl<T>, rows: usize) -> Result<(Vec<T::T>, Vec<i16>)> {
-    let (mut values, mut present) = (Vec::with_capacity(rows), Vec::new());
+    let mut values = Vec::with_capacity(rows);
+    let mut present = Vec::new();
     let (found, ..) = reader.read_records(rows, Some(&mut present), None, &mut values)?;
     if found != rows {
         return invalid(format!("a column has {found} rows where {rows} were expected"));

@@ -36,7 +36,8 @@ pub fn save_table<R: Row>(rows: &[R], path: &Path) -> Result<()> {
 /// For a table with no columns of ids. Another program may have written it.
 pub fn load_table<R: Row>(path: &Path) -> Result<Vec<R>> {
     let unreadable = |error| Error::from(damaged(R::TABLE.name, error));
-    let (file, mut rows) = (Decoder::new(Input::open(path)?).map_err(unreadable)?, Vec::new());
+    let file = Decoder::new(Input::open(path)?).map_err(unreadable)?;
+    let mut rows = Vec::new();
     for group in 0..file.group_rows().count() {
         let batch = file.read(group, R::TABLE.columns.iter()).map_err(unreadable)?;
         rows.extend((0..batch.rows).map(|row| R::decode(&batch.columns, row)));

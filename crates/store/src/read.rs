@@ -12,7 +12,8 @@ use tracewell_model::{
 };
 
 use crate::decode::Decoder;
-use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, checksums, entry_name};
+use crate::layout::{FORMAT_VERSION, MANIFEST, MARKER, StoredManifest, entry_name};
+use crate::{Error, Result, checksums};
 
 type ModelResult<T> = tracewell_model::Result<T>;
 
@@ -43,7 +44,7 @@ pub fn open(input: &Input) -> Result<Trace> {
         let entry = match [entry_name, checksums::entry_name].map(|name| entries.remove(&name(table.name))) {
             [None, None] => return Ok(None),
             [None, Some(_)] => return Err(damaged(table.name, "it is missing")),
-            [Some(entry), None] => entry,
+            [Some(_), None] => return Err(damaged(table.name, "its checksums are missing")),
             [Some(entry), Some(sums)] => {
                 checksums::checked(entry, &sums).map_err(|error| damaged(table.name, error))?
             }
@@ -51,7 +52,8 @@ pub fn open(input: &Input) -> Result<Trace> {
         Decoder::new(entry).map(Some).map_err(|error| damaged(table.name, error))
     };
 
-    let (mut names, mut highest_ids) = (Names::default(), Vec::new());
+    let mut names = Names::default();
+    let mut highest_ids = Vec::new();
     each_name_table!(&mut names, |rows| {
         if let Some(file) = decoder(table_of(rows))? {
             *rows = read_names(&file, &mut highest_ids)?.into_iter().collect();

@@ -16,7 +16,8 @@ use zip::write::SimpleFileOptions;
 
 use crate::checksums::{self, Summing};
 use crate::encode::{Encoder, append};
-use crate::{Error, FORMAT_VERSION, MANIFEST, MARKER, Result, StoredManifest, entry_name};
+use crate::layout::{FORMAT_VERSION, MANIFEST, MARKER, StoredManifest, entry_name};
+use crate::{Error, Result};
 
 pub(crate) const NAME_GROUP_ROWS: usize = 1 << 15;
 

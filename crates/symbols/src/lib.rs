@@ -2,30 +2,29 @@
 //!
 //! Internal to Tracewell: nothing here is a stable interface.
 
+mod attempt;
+mod binary;
 mod demangle;
 pub mod elf;
 mod jit;
 mod kallsyms;
+mod paths;
 mod pdb;
 mod search;
 mod sizes;
 mod source;
+mod source_facts;
+mod symbol;
 mod table;
 
+pub use attempt::Attempt;
+pub use binary::{Binary, KernelPlace, PdbId, Place};
 pub use demangle::demangle;
 pub use jit::{perf_map_line, read_perf_map};
 pub use kallsyms::KernelSymbols;
+pub use search::linux::perfs_copies;
 pub use search::{
-    Archived, Attempt, Binary, HeldBinary, KernelPlace, MICROSOFT_SERVER, Patience, PdbId, Place, Search,
-    Store, parse_symbol_path, perfs_copies, without_password,
+    Archived, HeldBinary, MICROSOFT_SERVER, Patience, Search, Store, parse_symbol_path, without_password,
 };
 pub use source::{Source, SourcePath, checksum_of_source};
-
-/// One function that covers an address. A look-up gives a list of these, outermost first, since functions
-/// can be inlined into each other; the list is empty where nothing is known.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Symbol {
-    pub name: String,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-}
+pub use symbol::Symbol;

@@ -7,28 +7,10 @@ use std::time::{Duration, SystemTime};
 use md5::Digest;
 use percent_encoding::utf8_percent_encode;
 
-use crate::search::{URL_SEGMENT, join_ignoring_case, local_path, note, try_file};
+use crate::attempt::{note, try_file};
+use crate::paths::{URL_SEGMENT, join_ignoring_case, local_path};
+use crate::source_facts::{Algorithm, MAX_SOURCE_BYTES, SourceFacts};
 use crate::{Attempt, Binary, Patience, Search};
-
-pub(crate) const MAX_SOURCE_BYTES: u64 = 64 << 20;
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Algorithm {
-    Md5,
-    Sha1,
-    Sha256,
-    /// Of [`checksum_of_source`].
-    Recorded,
-}
-
-/// What a PDB says of one source file.
-#[derive(Default)]
-pub(crate) struct SourceFacts {
-    pub checksum: Option<(Algorithm, Vec<u8>)>,
-    pub embedded: Option<Vec<u8>>,
-    /// JSON documents.
-    pub source_links: Vec<Vec<u8>>,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct SourcePath {

@@ -100,7 +100,7 @@ impl Registers {
 
 /// A frame that is about to be walked.
 #[derive(Clone, Copy)]
-pub struct Cursor {
+pub struct WalkState {
     pub registers: Registers,
     /// The address is where a call will return, and not an interrupted instruction.
     pub is_caller: bool,
@@ -109,7 +109,7 @@ pub struct Cursor {
 pub enum End {
     ThreadStart,
     /// This frame's caller lies in memory that we do not have. The frame is the last of those given.
-    OutOfBytes(Cursor),
+    OutOfBytes(WalkState),
     Lost,
 }
 
@@ -130,7 +130,7 @@ impl Unwinder {
     pub fn walk(
         &mut self,
         space: &impl CodeMap,
-        mut cursor: Cursor,
+        mut cursor: WalkState,
         copy: impl StackBytes,
         mut read: impl FnMut(u64) -> Option<u64>,
         places: &mut Vec<Place>,
@@ -150,7 +150,7 @@ impl Unwinder {
                     arch::SIGNAL_RETURN_CODE,
                 )
             {
-                cursor = Cursor { registers, is_caller: false };
+                cursor = WalkState { registers, is_caller: false };
                 continue;
             }
 
@@ -174,7 +174,7 @@ impl Unwinder {
             });
             match step {
                 Ok(Some(pc)) if !lacked_bytes => {
-                    cursor = Cursor { registers: Registers { pc, ..next }, is_caller: true };
+                    cursor = WalkState { registers: Registers { pc, ..next }, is_caller: true };
                 }
                 _ if code.is_some_and(|(code, address)| code.is_entry(address)) => return End::ThreadStart,
                 _ if lacked_bytes => return End::OutOfBytes(cursor),

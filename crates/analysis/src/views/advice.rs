@@ -1,12 +1,13 @@
 //! Why a view has no rows, no stacks or no names, from the trace's own record of what was enabled.
 
 use serde::Serialize;
+use tracewell_model::flags;
 use tracewell_model::tables::{Sample, SampleKind, Slice, Wait};
 use tracewell_model::{Id, NULL, Row, StackId, TimeRange, Trace};
 use tracewell_query::{Relation, Role};
 use ts_rs::TS;
 
-use super::needs::{DISPATCHER, Needs, PROFILE};
+use super::needs::Needs;
 use super::view::{Source, View};
 use crate::{Analysis, Result, human};
 
@@ -39,7 +40,7 @@ impl std::fmt::Display for Advice {
 fn has_wakers(analysis: &Analysis) -> Result<bool> {
     let trace = &analysis.trace;
     if trace.manifest.enabled.is_some() {
-        return Ok(trace.manifest.is_enabled(DISPATCHER));
+        return Ok(trace.manifest.is_enabled(flags::DISPATCHER));
     } else if trace.row_count(Wait::TABLE) == 0 {
         return Ok(true);
     }
@@ -90,11 +91,11 @@ impl View {
 
     fn why_no_kernel_events(&self, analysis: &Analysis) -> Advice {
         /// What xperf's groups Diag and DiagEasy have, which users expect to include sampling.
-        const DIAG_FLAGS: [&str; 4] = ["CSWITCH", "DPC", "INTERRUPT", "DISK_IO"];
+        const DIAG_FLAGS: [&str; 4] = [flags::CSWITCH, flags::DPC, flags::INTERRUPT, flags::DISK_IO];
         let manifest = &analysis.trace.manifest;
         let flag = self.needs.main_flag().unwrap_or_default();
         let commands = self.needs.commands();
-        if flag == PROFILE && manifest.is_enabled(flag) && manifest.capabilities.samples_idle_cpus {
+        if flag == flags::PROFILE && manifest.is_enabled(flag) && manifest.capabilities.samples_idle_cpus {
             let why = "PROFILE was enabled, but no sample arrived: another program, such as an antivirus, may have held the sampling timer.";
             return Advice::new(why, "Stop that program or restart the machine, then record with", commands);
         } else if let Some(doubt) = self.doubt(analysis) {
@@ -108,7 +109,7 @@ impl View {
         }
         let why = if manifest.requested.iter().any(|name| name == flag) {
             format!("{flag} was asked for, but the system could not give it; the diagnostics say why.")
-        } else if flag == PROFILE && DIAG_FLAGS.iter().all(|flag| manifest.is_enabled(flag)) {
+        } else if flag == flags::PROFILE && DIAG_FLAGS.iter().all(|flag| manifest.is_enabled(flag)) {
             "PROFILE was not enabled; xperf's groups Diag and DiagEasy do not include it.".into()
         } else if manifest.enabled.is_some() {
             format!("{flag} was not enabled when this trace was recorded.")
@@ -146,7 +147,7 @@ impl View {
         let kinds = &analysis.trace.names.sample_kinds;
         let is_total = matches!(self.source, Source::Totals(..));
         let is_of_switches = is_total && analysis.trace.row_count(Slice::TABLE) > 0;
-        if self.needs.main_flag() != Some(PROFILE) || kinds.is_empty() || is_of_switches {
+        if self.needs.main_flag() != Some(flags::PROFILE) || kinds.is_empty() || is_of_switches {
             None
         } else if kinds.iter().any(|kind| kind.name == SampleKind::THREAD_TIME) {
             let why =
@@ -173,7 +174,9 @@ impl View {
         let flag = self.needs.main_flag().unwrap_or_default();
         let has_stacks = self.has_stacks(analysis)?;
         if !has_stacks {
-            if flag == PROFILE && names.sample_kinds.iter().any(|kind| kind.name == SampleKind::MEASURED) {
+            if flag == flags::PROFILE
+                && names.sample_kinds.iter().any(|kind| kind.name == SampleKind::MEASURED)
+            {
                 add("CPU time was measured for each process, and not sampled, so it has no stacks.");
             } else if analysis.trace.manifest.is_enabled(flag) {
                 add(&format!("{flag} was enabled without stacks."));
@@ -181,13 +184,13 @@ impl View {
                 add("These rows have no stacks.");
             }
         }
-        if self.needs.flags().contains(&DISPATCHER) && !has_wakers(analysis)? {
+        if self.needs.flags().contains(&flags::DISPATCHER) && !has_wakers(analysis)? {
             add(
                 "No wake-ups were recorded (DISPATCHER), so a wait names no waker and a chain ends at its first thread.",
             );
         }
         let has_addresses = names.frames.iter().any(|frame| frame.name.is_none());
-        if (has_stacks || flag == PROFILE) && has_addresses && names.modules.is_empty() {
+        if (has_stacks || flag == flags::PROFILE) && has_addresses && names.modules.is_empty() {
             add(
                 "The trace has no process or image events (PROC_THREAD+LOADER), so no symbols can be found for its addresses.",
             );

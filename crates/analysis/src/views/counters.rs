@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tracewell_base::FastMap;
+use tracewell_model::flags;
 use tracewell_model::tables::Counter;
 use tracewell_model::{Column, Id, NameId, Row, Trace};
 use tracewell_query::graph::Graph;
@@ -24,7 +25,7 @@ pub const COUNTERS: View = View {
     default_measures: &["count", "mean(value)", "min(value)", "max(value)"],
     unlike: &["name"],
     graph: Some(Graph::line("value", "name")),
-    needs: Needs::kernel(&["MEMINFO", "MEMINFO_WS"], &[], "--preset memory"),
+    needs: Needs::kernel(&[flags::MEMINFO, flags::MEMINFO_WS], &[], "--preset memory"),
     ..View::PLAIN
 };
 

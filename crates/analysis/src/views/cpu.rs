@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::{Arc, OnceLock};
 
+use tracewell_model::flags;
 use tracewell_model::tables::{Sample, Slice, Thread, Wait};
 use tracewell_model::{Column, Id, IdVec, ProcessId, Row, ThreadId};
 use tracewell_query::graph::{Graph, LaneStyle, LaneTitle};
@@ -10,7 +11,7 @@ use tracewell_query::{
     ColumnValue, Computed, Extended, Field, FieldKind, Merged, Relation, Rows, Unit, distinct_labels,
 };
 
-use super::needs::{Needs, PROFILE};
+use super::needs::Needs;
 use super::scheduling::{SLICES, WAITS};
 use super::view::{Feed, NextStep, Source, StackFeed, View, WaitPart, group};
 use crate::columns::{StoredColumns, of_processes};
@@ -19,7 +20,7 @@ use crate::{Analysis, PROCESS_ID, Result, Selection, THREAD_ID};
 
 pub const VIEWS: &[View] = &[CPU_SAMPLED, CPU_PRECISE, THREAD_TIME, UTILIZATION, SAMPLES];
 
-const SAMPLING: Needs = Needs::kernel(&[PROFILE], &["Profile"], "--preset cpu");
+const SAMPLING: Needs = Needs::kernel(&[flags::PROFILE], &["Profile"], "--preset cpu");
 
 pub const CPU_SAMPLED: View = View {
     name: "cpu_sampled",

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use tracewell_model::ProcessId;
+use tracewell_model::flags;
 use tracewell_model::tables::{Mapping, Module, Process, Thread};
 use tracewell_query::graph::{Graph, LaneStyle, LaneTitle};
 use tracewell_query::{Role, Rows, Unit};
@@ -28,7 +29,7 @@ pub const PROCESSES: View = View {
         largest_by: Some("cpu_ns"),
         ..LaneStyle::by("pid")
     })),
-    needs: Needs::kernel(&["PROC_THREAD"], &[], "--preset cpu"),
+    needs: Needs::kernel(&[flags::PROC_THREAD], &[], "--preset cpu"),
     note_on_range: Some(
         "These figures are of each process's whole life; `report utilization` gives the CPU time in a range.",
     ),
@@ -70,7 +71,7 @@ pub const IMAGES: View = View {
     main_columns: &["process", "pid", "address", "bytes", "start_ns", "end_ns", "path"],
     default_by: &["process"],
     default_measures: &["count", "sum(bytes)"],
-    needs: Needs::kernel(&["LOADER"], &[], "--preset cpu"),
+    needs: Needs::kernel(&[flags::LOADER], &[], "--preset cpu"),
     ..View::SECONDARY
 };
 

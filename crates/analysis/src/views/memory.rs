@@ -1,6 +1,7 @@
 //! How much memory was held, page faults and allocations.
 
 use tracewell_model::Row;
+use tracewell_model::flags;
 use tracewell_model::tables::{Allocation, Fault};
 use tracewell_query::graph::Graph;
 
@@ -33,7 +34,7 @@ pub const FAULTS: View = View {
     default_by: &["process", "kind", "path"],
     default_measures: &["count", "sum(duration_ns)", "sum(bytes)"],
     graph: Some(Graph::rows_per_second("process")),
-    needs: Needs::kernel(&["HARD_FAULTS"], &["HardFault"], "--on HARD_FAULTS --stacks HARD_FAULTS"),
+    needs: Needs::kernel(&[flags::HARD_FAULTS], &["HardFault"], "--on HARD_FAULTS --stacks HARD_FAULTS"),
     ..View::PLAIN
 };
 
@@ -49,6 +50,6 @@ pub const ALLOCATIONS: View = View {
     unlike: &["kind", "operation"],
     preferred: &["kind = managed", "kind = heap", "operation = allocate"],
     graph: Some(Graph::rate("bytes", "operation")),
-    needs: Needs::kernel(&["VIRT_ALLOC"], &["VirtualAlloc"], "--preset memory"),
+    needs: Needs::kernel(&[flags::VIRT_ALLOC], &["VirtualAlloc"], "--preset memory"),
     ..View::PLAIN
 };

@@ -1,10 +1,9 @@
 //! What must be recorded for a view to have rows.
 
-/// xperf's flags for the sources that more than one rule speaks of.
-pub(super) const PROFILE: &str = "PROFILE";
-pub(super) const DISPATCHER: &str = "DISPATCHER";
+use tracewell_model::flags;
+
 /// Every xperf command that is suggested has these.
-const BASIC_FLAGS: [&str; 2] = ["PROC_THREAD", "LOADER"];
+const BASIC_FLAGS: [&str; 2] = [flags::PROC_THREAD, flags::LOADER];
 
 #[derive(Clone, Copy)]
 pub enum Needs {

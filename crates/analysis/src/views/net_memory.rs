@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tracewell_base::FastMap;
+use tracewell_model::flags;
 use tracewell_model::tables::Allocation;
 use tracewell_model::{Address, NameId, ProcessId, Row, StackId, ThreadId, TraceWriter};
 use tracewell_query::graph::Graph;
@@ -36,7 +37,7 @@ pub const NET_HEAP: View = View {
             "xperf -start Heap -heap -pids PID -stackwalk HeapAlloc+HeapRealloc",
         ],
         if_enabled: Some(&IfEnabled {
-            flag: "HEAP",
+            flag: flags::HEAP,
             why: "HEAP was enabled, but no allocation was seen: the program may be linked statically, or have its own `malloc`.",
             instead: "See its pages with",
             command: "tracewell stacks FILE --source net_virtual",

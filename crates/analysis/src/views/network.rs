@@ -1,6 +1,7 @@
 //! TCP and UDP.
 
 use tracewell_model::Row;
+use tracewell_model::flags;
 use tracewell_model::tables::Network;
 use tracewell_query::graph::Graph;
 
@@ -31,6 +32,10 @@ pub const NETWORK: View = View {
     default_measures: &["sum(bytes)", "count"],
     graph: Some(Graph::rate("bytes", "process")),
     // xperf has no names for the stacks of sending and receiving.
-    needs: Needs::kernel(&["NETWORKTRACE"], &["0x060A", "0x061A", "0x080A", "0x081A"], "--preset network"),
+    needs: Needs::kernel(
+        &[flags::NETWORKTRACE],
+        &["0x060A", "0x061A", "0x080A", "0x081A"],
+        "--preset network",
+    ),
     ..View::PLAIN
 };

@@ -1,10 +1,11 @@
 //! What threads and CPUs were doing between samples.
 
 use tracewell_model::Row;
+use tracewell_model::flags;
 use tracewell_model::tables::{Interrupt, Slice, Syscall, Wait};
 use tracewell_query::graph::{Graph, LaneStyle, LaneTitle};
 
-use super::needs::{DISPATCHER, Needs};
+use super::needs::Needs;
 use super::view::{NextStep, Source, View, group};
 
 pub const VIEWS: &[View] = &[SLICES, WAITS, INTERRUPTS, SYSCALLS];
@@ -23,7 +24,7 @@ pub const SLICES: View = View {
         label: "process",
         ..LaneStyle::by("cpu")
     })),
-    needs: Needs::kernel(&["CSWITCH"], &[], "--preset waits"),
+    needs: Needs::kernel(&[flags::CSWITCH], &[], "--preset waits"),
     ..View::PLAIN
 };
 
@@ -48,7 +49,7 @@ pub const WAITS: View = View {
     default_by: &["process", "tid", "stack"],
     default_measures: &["sum(duration_ns)", "count", "max(duration_ns)", "sum(ready_ns)"],
     graph: Some(Graph::busy("threads waiting", "process")),
-    needs: Needs::kernel(&["CSWITCH", DISPATCHER], &["CSwitch", "ReadyThread"], "--preset waits"),
+    needs: Needs::kernel(&[flags::CSWITCH, flags::DISPATCHER], &["CSwitch", "ReadyThread"], "--preset waits"),
     next_step: NextStep::Chain,
     ..View::PLAIN
 };
@@ -63,7 +64,7 @@ pub const INTERRUPTS: View = View {
     default_by: &["kind", "module", "name"],
     default_measures: &["sum(duration_ns)", "count", "max(duration_ns)"],
     graph: Some(Graph::busy("CPUs busy", "kind")),
-    needs: Needs::kernel(&["INTERRUPT", "DPC"], &[], "--on INTERRUPT+DPC"),
+    needs: Needs::kernel(&[flags::INTERRUPT, flags::DPC], &[], "--on INTERRUPT+DPC"),
     ..View::PLAIN
 };
 
@@ -77,6 +78,6 @@ pub const SYSCALLS: View = View {
     default_by: &["process", "name", "function"],
     default_measures: &["count", "sum(duration_ns)"],
     graph: Some(Graph::rows_per_second("process")),
-    needs: Needs::kernel(&["SYSCALL"], &["SyscallEnter"], "--on SYSCALL --stacks SYSCALL"),
+    needs: Needs::kernel(&[flags::SYSCALL], &["SyscallEnter"], "--on SYSCALL --stacks SYSCALL"),
     ..View::PLAIN
 };

@@ -5,8 +5,8 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use tracewell_base::FastMap;
-use tracewell_model::Row;
 use tracewell_model::tables::{DiskIo, FileIo, Registry};
+use tracewell_model::{Row, flags};
 use tracewell_query::graph::Graph;
 use tracewell_query::{Extended, Field, FieldKind, Relation, Role, Unit};
 
@@ -37,7 +37,7 @@ pub const DISK_IO: View = View {
     default_measures: &["sum(bytes)", "count", "sum(duration_ns)", "sum(service_ns)", "max(queue_depth)"],
     graph: Some(Graph::rate("bytes", "process")),
     needs: Needs::kernel(
-        &["DISK_IO", "DISK_IO_INIT"],
+        &[flags::DISK_IO, flags::DISK_IO_INIT],
         &["DiskReadInit", "DiskWriteInit", "DiskFlushInit"],
         "--preset io",
     ),
@@ -55,7 +55,7 @@ pub const FILE_IO: View = View {
     default_measures: &["count", "sum(bytes)", "sum(duration_ns)"],
     graph: Some(Graph::rows_per_second("process")),
     needs: Needs::kernel(
-        &["FILE_IO_INIT", "FILE_IO", "FILENAME"],
+        &[flags::FILE_IO_INIT, flags::FILE_IO, flags::FILENAME],
         &["FileCreate", "FileRead", "FileWrite"],
         "--preset io",
     ),
@@ -73,7 +73,7 @@ pub const REGISTRY: View = View {
     default_measures: &["count", "sum(duration_ns)"],
     graph: Some(Graph::rows_per_second("process")),
     needs: Needs::Kernel {
-        flags: &["REGISTRY"],
+        flags: &[flags::REGISTRY],
         stack_flags: &["RegOpenKey", "RegQueryValue", "RegSetValue"],
         options: None,
     },

@@ -209,6 +209,7 @@ pub fn options(qualifiers: &Qualifiers, name: String, output: PathBuf) -> Result
     add_providers_and_counters(qualifiers, &mut options)?;
     set_limits(qualifiers, &mut options)?;
     options.scope = qualifiers.number("FocusProcess")?.map_or(Scope::All, |pid| Scope::Processes(vec![pid]));
+    options.keeps_whole_log = true;
     triggers::add(qualifiers, &mut options)?;
     Ok(options)
 }

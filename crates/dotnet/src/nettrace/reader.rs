@@ -172,7 +172,8 @@ impl<R: Read> Reader<R> {
     }
 
     fn read_block(&mut self, visit: &mut impl FnMut(Event)) -> io::Result<bool> {
-        let (offset, (block, size)) = (self.position, self.next_block()?);
+        let offset = self.position;
+        let (block, size) = self.next_block()?;
         if block == Block::SequencePoint {
             self.contents.window.deliver(&self.header, &self.contents.kinds, visit);
         }

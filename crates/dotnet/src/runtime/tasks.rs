@@ -90,8 +90,8 @@ impl<S: Copy> Tasks<S> {
     /// Ends a thread's present stretch, since its work is about to change.
     fn worker(&mut self, writer: &mut TraceWriter, thread: ThreadId, time_ns: i64) -> &mut Worker {
         let worker = self.workers.entry(thread).or_default();
-        let (Work { task_id, activity, .. }, since_ns) =
-            (worker.current, std::mem::replace(&mut worker.since_ns, time_ns));
+        let Work { task_id, activity, .. } = worker.current;
+        let since_ns = std::mem::replace(&mut worker.since_ns, time_ns);
         if time_ns > since_ns && (task_id.is_some() || activity.is_some()) {
             let row = Task { task_id, ..row(writer, "running", since_ns, thread, activity) };
             writer.push(&until(row, time_ns));

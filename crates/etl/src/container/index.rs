@@ -143,8 +143,9 @@ impl<'a> Index<'a> {
             count += 1;
         }
         let lacks_buffers = file.header.buffers_in_file().is_some_and(|expected| count < expected);
-        self.cut_files
-            .extend((is_cut || offset > file.input.len() || lacks_buffers).then_some(file.input.len()));
+        if is_cut || offset > file.input.len() || lacks_buffers {
+            self.cut_files.push(file.input.len());
+        }
         if file.header.mode & MODE_CIRCULAR != 0 {
             let data_buffers = self.buffers.get(first_buffer + 1..).unwrap_or_default();
             let has_overwritten = u64::from(file.header.buffers_written) > count;

@@ -39,6 +39,7 @@ pub struct LogfileHeader {
     pub ticks_per_second: Option<u64>,
     zone: Zone,
     pub is_counter_log: bool,
+    pub is_64_bit: bool,
 }
 
 impl LogfileHeader {
@@ -94,6 +95,7 @@ impl LogfileHeader {
             ticks_per_second: (rate > 0).then_some(rate),
             zone,
             is_counter_log: false,
+            is_64_bit: record.is_64_bit,
         })
     }
 

@@ -11,7 +11,8 @@ use crate::ids::hook;
 use crate::stacks::Ticket;
 
 pub(super) fn interrupt(sink: &mut Sink, id: u16, event: &Event, fields: &Decoded) -> Option<Outcome> {
-    let (routine, (time_ns, duration_ns)) = (fields.int("Routine")?, event.since(fields.int("InitialTime")?));
+    let routine = fields.int("Routine")?;
+    let (time_ns, duration_ns) = event.since(fields.int("InitialTime")?);
     let row = Interrupt {
         time_ns,
         duration_ns,

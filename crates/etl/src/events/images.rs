@@ -7,7 +7,7 @@ use tracewell_model::{Code, ModuleId, ProcessId, Region, TraceWriter};
 
 use super::event::Event;
 use crate::ids::{IDLE, Phase, SYSTEM};
-use crate::stacks::is_kernel_address;
+use crate::stacks::KernelStart;
 
 /// What merging says about an image, just before the image's own record and with the same time.
 #[derive(Default)]
@@ -73,7 +73,8 @@ impl Images {
 
         // A 32-bit process may own addresses above 2 GB, so there the address alone does not tell.
         let may_be_driver = record.is_64_bit || pid == SYSTEM;
-        let is_kernel = pid == IDLE || may_be_driver && is_kernel_address(start, record.is_64_bit);
+        let is_kernel =
+            pid == IDLE || may_be_driver && KernelStart::default().is_kernel_address(start, record.is_64_bit);
         let process = (!is_kernel).then(|| writer.process(pid));
         if let Some(process) = process.filter(|_| file_name(&path).eq_ignore_ascii_case("wow64.dll")) {
             writer.names.processes[process].bits = Some(32);

@@ -18,7 +18,7 @@ use crate::diagnostics;
 use crate::ids::{self, class, hook};
 use crate::options::Decoding;
 use crate::schemas::Schemas;
-use crate::stacks::{Addresses, StackRecord};
+use crate::stacks::{Addresses, StackRecord, find_kernel_start};
 
 /// What the parallel stage makes of a record.
 pub enum Prepared {
@@ -106,8 +106,10 @@ impl<'a> Importer<'a> {
         for problem in &decoding.regions.unsupported {
             writer.diagnose_with(&diagnostics::UNSUPPORTED_REGIONS, None, || problem.clone());
         }
+        let mut sink = Sink::new(writer);
+        sink.stacks.kernel_start = find_kernel_start(index);
         Self {
-            sink: Sink::new(writer),
+            sink,
             families: Default::default(),
             kinds: kinds::Kinds::new(Schemas::new(&decoding.schemas, index)),
             rows: Default::default(),

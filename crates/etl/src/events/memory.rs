@@ -32,7 +32,8 @@ pub(super) fn hard_fault(
     event: &Event,
     fields: &Decoded,
 ) -> Option<Outcome> {
-    let (bytes, (time_ns, duration_ns)) = (fields.int("ByteCount")?, event.since(fields.int("InitialTime")?));
+    let bytes = fields.int("ByteCount")?;
+    let (time_ns, duration_ns) = event.since(fields.int("InitialTime")?);
     let path = paths.of_handle(fields.int("FileObject")?);
     let row = Fault {
         time_ns,

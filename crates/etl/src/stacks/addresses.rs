@@ -5,9 +5,21 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::ids::Half;
 
-/// 32-bit Windows is taken to split its address space in the middle, as it does by default.
-pub fn is_kernel_address(address: u64, is_64_bit: bool) -> bool {
-    address >> if is_64_bit { 63 } else { 31 } != 0
+/// The lowest address of a 32-bit kernel. It is 2 GB, unless the machine was booted with `/3GB` or `increaseuserva`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct KernelStart(pub u32);
+
+impl Default for KernelStart {
+    fn default() -> Self {
+        Self(2 << 30)
+    }
+}
+
+impl KernelStart {
+    #[inline]
+    pub fn is_kernel_address(self, address: u64, is_64_bit: bool) -> bool {
+        address >= if is_64_bit { 1 << 63 } else { u64::from(self.0) }
+    }
 }
 
 /// Addresses of one width, innermost first.
@@ -15,13 +27,19 @@ pub fn is_kernel_address(address: u64, is_64_bit: bool) -> bool {
 pub struct Addresses<'a> {
     bytes: &'a [u8],
     is_64_bit: bool,
+    kernel_start: KernelStart,
 }
 
 impl<'a> Addresses<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8], is_64_bit: bool) -> Self {
-        let all = Self { bytes, is_64_bit };
-        Self { bytes: &bytes[..all.len() << all.shift()], is_64_bit }
+        let all = Self { bytes, is_64_bit, kernel_start: KernelStart::default() };
+        Self { bytes: &bytes[..all.len() << all.shift()], ..all }
+    }
+
+    #[inline]
+    pub fn split_at(self, kernel_start: KernelStart) -> Self {
+        Self { kernel_start, ..self }
     }
 
     #[inline]
@@ -45,7 +63,11 @@ impl<'a> Addresses<'a> {
 
     #[inline]
     pub fn half_at(self, position: usize) -> Option<Half> {
-        Some(if is_kernel_address(self.get(position)?, self.is_64_bit) { Half::Kernel } else { Half::User })
+        Some(if self.kernel_start.is_kernel_address(self.get(position)?, self.is_64_bit) {
+            Half::Kernel
+        } else {
+            Half::User
+        })
     }
 
     /// The half that these addresses are, or `None` if they run from the kernel into user code.

@@ -6,6 +6,7 @@
 
 mod addresses;
 mod intern;
+mod kernel_start;
 mod keys;
 mod owners;
 mod tickets;
@@ -13,8 +14,9 @@ mod tickets;
 use tracewell_base::{Cursor, FastMap};
 use tracewell_model::{Id, ProcessId, RowRef, StackId, ThreadId, TraceWriter};
 
-pub use addresses::{Addresses, is_kernel_address};
+pub use addresses::{Addresses, KernelStart};
 use intern::{Interner, Place, single_frame};
+pub use kernel_start::find_kernel_start;
 pub use owners::Owner;
 use tickets::Tickets;
 pub use tickets::{Target, Ticket};
@@ -149,6 +151,7 @@ struct Part {
 
 #[derive(Default)]
 pub struct Stacks {
+    pub kernel_start: KernelStart,
     owners: owners::Owners,
     in_kernel: InKernel,
     interner: Interner,
@@ -195,7 +198,7 @@ impl Stacks {
         self.interner.anticipate(stack.hash(), if stack.half == Some(Half::Kernel) { 0 } else { stack.pid });
     }
 
-    /// Takes a stack record. `record` is called only if its addresses are new.
+    /// Takes a stack record. `record` is called only if its addresses are needed.
     #[inline]
     pub fn add<'a>(
         &mut self,
@@ -203,24 +206,30 @@ impl Stacks {
         stack: &StackRecord,
         thread: Option<ThreadId>,
         time_ns: i64,
-        record: impl FnOnce() -> Option<Record<'a>>,
+        record: impl Fn() -> Option<Record<'a>>,
     ) {
-        let owner = self.owners.find(stack.owner_ns, thread, stack.half);
+        let kernel_start = self.kernel_start;
+        let addresses = || {
+            let bytes = record().and_then(|record| record.payload.get(OWNER_BYTES..));
+            Addresses::new(bytes.unwrap_or_default(), stack.is_64_bit).split_at(kernel_start)
+        };
+        // Parsing knows only the usual start of the kernel.
+        let is_known = stack.is_64_bit || stack.is_key || kernel_start == KernelStart::default();
+        let half = if is_known { stack.half } else { addresses().half() };
+        let owner = self.owners.find(stack.owner_ns, thread, half);
         // A late walk sees code that was loaded after its event, so its addresses are of its own time.
-        let place = Place::now(writer, process_of(writer, thread, stack.half), time_ns);
-        let id = if let Some(half) = stack.half.filter(|_| stack.is_key) {
-            let in_half =
-                |&address: &u64| is_kernel_address(address, stack.is_64_bit) == (half == Half::Kernel);
+        let place = Place::now(writer, process_of(writer, thread, half), time_ns);
+        let id = if let Some(half) = half.filter(|_| stack.is_key) {
+            let in_half = |&address: &u64| {
+                kernel_start.is_kernel_address(address, stack.is_64_bit) == (half == Half::Kernel)
+            };
             let innermost = owner.as_ref().and_then(|owner| owner.address).filter(in_half);
             Some(self.keys.refer(writer, (stack.identity[0], half), place, innermost))
         } else {
-            self.interner.hashed(writer, place, stack.hash(), || {
-                let bytes = record().and_then(|record| record.payload.get(OWNER_BYTES..));
-                Addresses::new(bytes.unwrap_or_default(), stack.is_64_bit)
-            })
+            self.interner.hashed(writer, place, stack.hash(), addresses)
         };
         let Some(id) = id else { return };
-        if !self.in_kernel.attach(writer, owner, Part { stack: id, half: stack.half, thread }) {
+        if !self.in_kernel.attach(writer, owner, Part { stack: id, half, thread }) {
             writer.diagnose(&diagnostics::ORPHAN_STACKS, 1, Some(stack.owner_ns));
         }
     }
@@ -231,7 +240,7 @@ impl Stacks {
         let narrow = || Some(Cursor::new(record.item(item::STACK_32)?).with_64_bit_pointers(false));
         let Some(mut fields) = wide.or_else(narrow) else { return };
         let Some(match_id) = fields.u64() else { return };
-        let addresses = Addresses::rest_of(fields);
+        let addresses = Addresses::rest_of(fields).split_at(self.kernel_start);
         // A match id says that the other half comes with another event.
         let half = addresses.half().filter(|_| match_id != 0);
         let thread = owner.thread;
@@ -250,13 +259,14 @@ impl Stacks {
         addresses: Addresses,
         time_ns: i64,
     ) {
+        let addresses = addresses.split_at(self.kernel_start);
         if let Some(stack) = self.interner.intern(writer, Place::now(writer, process, time_ns), addresses) {
             self.in_kernel.tickets.set_stack(writer, target, stack);
         }
     }
 
     pub fn define_key(&mut self, writer: &mut TraceWriter, key: u64, addresses: Addresses) {
-        self.keys.define(writer, &mut self.interner, key, addresses);
+        self.keys.define(writer, &mut self.interner, key, addresses.split_at(self.kernel_start));
     }
 
     /// A sample that got no stack gets one frame: the instruction that it interrupted.

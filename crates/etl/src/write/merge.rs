@@ -88,8 +88,8 @@ impl<W: Write + Seek> EtlWriter<W> {
 
     /// A mark, as WPR writes one.
     pub fn mark(&mut self, text: &str) -> &mut Self {
-        let ((group, opcode), text) =
-            (ids::group_and_opcode(hook::MARK), &text[..text.floor_char_boundary(60_000)]);
+        let (group, opcode) = ids::group_and_opcode(hook::MARK);
+        let text = &text[..text.floor_char_boundary(60_000)];
         self.classic(group.map(|group| group.2).unwrap_or_default(), opcode, 0, &self.payload().utf8(text))
     }
 }

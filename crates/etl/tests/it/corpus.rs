@@ -47,7 +47,8 @@ fn processes_and_their_samples_equal_perfviews() {
         }
         let described = trace.names.processes.entries().filter(|(_, process)| process.name.is_some());
         let ours = described.map(|(id, process)| {
-            let (name, command_line) = (process.name.clone().unwrap(), process.command_line.clone());
+            let name = process.name.clone().unwrap();
+            let command_line = process.command_line.clone();
             let count = counts.remove(&id).unwrap_or(0);
             assert_eq!(process.cpu_ns, Some(i64::from(count) * MS));
             format!("{} {name} {} {count}", process.pid.unwrap(), command_line.unwrap_or_default())

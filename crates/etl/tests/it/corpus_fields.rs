@@ -50,7 +50,8 @@ fn agrees_with_libtrace(ours: &Value, name: &str, theirs: &Value) -> bool {
     let renamed = || member(ours, RENAMED.iter().find(|pair| pair.0 == name)?.1);
     let counter = || ours["Counters"].get(name.strip_prefix("Counter")?.parse::<usize>().ok()? - 1);
     let own = member(ours, name).or_else(renamed).or_else(counter).unwrap_or(&Value::Null);
-    let (own_text, number) = (own.as_str().unwrap_or_default(), integer(theirs).unwrap_or_default());
+    let own_text = own.as_str().unwrap_or_default();
+    let number = integer(theirs).unwrap_or_default();
     match name {
         "TimeZoneInformation" => ["Bias", "StandardName", "DaylightName"]
             .iter()
@@ -166,7 +167,8 @@ const KNOWN_DIFFERENCES: [&str; 8] = [
 #[test]
 #[ignore = "needs the corpus"]
 fn fields_agree_with_perfviews_dumps() {
-    let (mut compared, mut wrong) = (0, Vec::new());
+    let mut compared = 0;
+    let mut wrong = Vec::new();
     for name in ["net.4.5.2.x64", "net.4.5.x86", "gcevents", "gcrundownevents", "primitive-types"] {
         let trace = real(&format!("etl/microsoft-perfview/{name}.etl.zip"), &all_records());
         let events = trace.rows::<Event>().unwrap();
@@ -200,7 +202,9 @@ fn fields_agree_with_perfviews_dumps() {
             let best = best.unwrap_or_else(|| panic!("{name} lacks {line}"));
             compared += best.len();
             wrong.extend(best.iter().filter(|verdict| !verdict.0).map(|verdict| verdict.1.clone()));
-            wrong.extend((best.is_empty() && !values.is_empty()).then(|| format!("{title} has no fields")));
+            if best.is_empty() && !values.is_empty() {
+                wrong.push(format!("{title} has no fields"));
+            }
         }
     }
     wrong.retain(|text| {

@@ -92,7 +92,8 @@ fn random_damage_never_panics() {
             // Most kinds of record are near the start.
             let reach = if random.bool() { bytes.len() } else { 3 * BUFFER };
             for _ in 0..random.usize(1..12) {
-                let (at, any) = (random.usize(..reach - 8), random.u8(..));
+                let at = random.usize(..reach - 8);
+                let any = random.u8(..);
                 bytes[at..at + random.usize(1..=8)].fill([0, 0x7F, 0x80, 0xFF, any][random.usize(..5)]);
             }
             if let Ok(trace) = try_import(&[input(bytes)]) {

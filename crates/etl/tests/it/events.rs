@@ -9,7 +9,8 @@ use crate::support::*;
 fn processes(trace: &Trace) -> Vec<String> {
     let rows = trace.names.processes.iter().map(|row| {
         let [start, end, cpu] = [row.start_ns, row.end_ns, row.cpu_ns].map(|ns| ns.map_or(-1, |ns| ns / MS));
-        let (name, parent) = (row.name.as_deref().unwrap_or("?"), row.parent.map(Id::index));
+        let name = row.name.as_deref().unwrap_or("?");
+        let parent = row.parent.map(Id::index);
         format!(
             "{} {name} parent {parent:?} {start}..{end} cpu {cpu} exit {:?}",
             row.pid.unwrap(),
@@ -67,7 +68,8 @@ fn a_thread_attached_to_another_process_stays_in_its_own() {
 
 #[test]
 fn images_have_their_identity_and_the_paths_that_users_know() {
-    let (mut etl, range) = (app(Options::default()), 0x1000..0x3000);
+    let mut etl = app(Options::default());
+    let range = 0x1000..0x3000;
     etl.image_id(PID, range.clone(), 0x5F00_0001, "lib.dll");
     etl.image_pdb(PID, range.start, Guid::from_u128(0x0a020304_0506_0708_090a_0b0c0d0e0f10), 2, "lib.pdb");
     etl.image(Phase::Start, PID, range.clone(), r"\Device\HarddiskVolume2\lib.dll");
@@ -97,7 +99,8 @@ fn the_manifest_says_what_was_recorded_and_where() {
     etl.machine("BUILD-7", 4096).group_masks([0x17, 2, 0, 0, 0, 0, 0, 0]).group_masks([0; 8]);
     etl.at(MS).sample(APP).sample_interval(125_000).at(2 * MS).sample(APP);
     let trace = import(etl);
-    let (manifest, machine) = (&trace.manifest, &trace.manifest.machine);
+    let manifest = &trace.manifest;
+    let machine = &trace.manifest.machine;
     assert_eq!(manifest.enabled.as_ref().unwrap().join("+"), "PROC_THREAD+LOADER+PROFILE+CSWITCH");
     assert_eq!(samples(&trace).iter().map(|sample| sample.weight).collect::<Vec<_>>(), [1e6, 125e3]);
     assert_eq!((machine.name.as_deref(), machine.memory_bytes), (Some("BUILD-7"), Some(4 << 30)));

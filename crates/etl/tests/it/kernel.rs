@@ -11,7 +11,8 @@ const FILE: FileHandles = FileHandles { object: 0x10, key: 0x20 };
 
 fn file_rows(trace: &Trace) -> Vec<String> {
     let rows = trace.rows::<FileIo>().unwrap().into_iter().map(|row| {
-        let (operation, path) = (text(trace, row.operation), text(trace, row.path));
+        let operation = text(trace, row.operation);
+        let path = text(trace, row.path);
         format!("{operation} {path} {:?} {:?}", row.bytes, row.duration_ns.map(|ns| ns / MS))
     });
     rows.collect()
@@ -120,7 +121,8 @@ fn the_local_end_of_a_packet_depends_on_its_protocol() {
 #[test]
 fn calls_are_paired_through_switches_and_interrupts_know_their_driver() {
     let mut etl = app(Options::default());
-    let (routine, status) = (etl.payload().pointer(KERNEL + 16), etl.payload().u32(0x102));
+    let routine = etl.payload().pointer(KERNEL + 16);
+    let status = etl.payload().u32(0x102);
     etl.at(MS).switch_from(0, Leaves::Preempted).at(2 * MS).kernel(Perfinfo, 0x0F33, 2, &routine);
     etl.at(3 * MS).by(0, 0).switch_from(TID, Leaves::Waiting("UserRequest"));
     let dpc = etl.payload().u64(etl.ticks(4 * MS)).pointer(KERNEL + 32);
@@ -145,10 +147,8 @@ fn calls_are_paired_through_switches_and_interrupts_know_their_driver() {
 #[test]
 fn a_heap_block_that_grows_in_place_is_freed_and_allocated_on_one_stack() {
     let mut etl = app(Options::default());
-    let (commit, grow) = (
-        etl.payload().pointers(&[0x9000, 8192]).u32(PID).u32(0x3000),
-        etl.payload().pointers(&[1, 64, 64, 30, 10]).u32(0),
-    );
+    let commit = etl.payload().pointers(&[0x9000, 8192]).u32(PID).u32(0x3000);
+    let grow = etl.payload().pointers(&[1, 64, 64, 30, 10]).u32(0);
     etl.at(MS)
         .kernel(System, 0x0262, 2, &commit)
         .at(2 * MS)

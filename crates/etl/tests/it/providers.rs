@@ -43,7 +43,8 @@ fn orders() -> Etl {
 
 /// Options that name these files, in a folder that lasts as long as the first result.
 fn given(files: &[(&str, &str)]) -> (tempfile::TempDir, tracewell_etl::Options) {
-    let (folder, mut options) = (tempfile::tempdir().unwrap(), tracewell_etl::Options::default());
+    let folder = tempfile::tempdir().unwrap();
+    let mut options = tracewell_etl::Options::default();
     for (name, text) in files {
         std::fs::write(folder.path().join(name), text).unwrap();
         match name.rsplit('.').next() {
@@ -62,8 +63,9 @@ fn import_given(etl: Etl, files: &[(&str, &str)]) -> Trace {
 
 fn spans(trace: &Trace) -> Vec<String> {
     let rows = trace.rows::<Span>().unwrap().into_iter().map(|row| {
-        let (name, detail, clipped) =
-            (text(trace, row.name), text(trace, row.detail), if row.clipped { "+" } else { "" });
+        let name = text(trace, row.name);
+        let detail = text(trace, row.detail);
+        let clipped = if row.clipped { "+" } else { "" };
         format!(
             "{name} {detail} {}..{}{clipped} {}",
             row.time_ns / MS,

@@ -11,7 +11,8 @@ fn started() -> Etl {
 
 #[test]
 fn halves_join_however_they_arrive() {
-    let (kernel, user) = ([KERNEL + 1, KERNEL + 3], [APP + 5, APP + 7]);
+    let kernel = [KERNEL + 1, KERNEL + 3];
+    let user = [APP + 5, APP + 7];
     let mut etl = started();
     etl.at(MS).sample_with_stack(&[kernel, user].concat());
     etl.at(2 * MS).sample_with_stack(&kernel).at(400 * MS).on_cpu(1).stack(2 * MS, &user);
@@ -27,6 +28,20 @@ fn halves_join_however_they_arrive() {
     let trace = import(etl);
     assert_eq!(sample_stacks(&trace), ["app+6 app+5 ntoskrnl+2 ntoskrnl+1"; 5]);
     assert_eq!(diagnostics(&trace), []);
+}
+
+#[test]
+fn a_32_bit_process_may_have_code_above_2_gb() {
+    let mut etl = EtlWriter::in_memory(Options { is_64_bit: false, ..Options::default() });
+    etl.process(Phase::AtStart, PID, 4, "app.exe", "app").thread(Phase::AtStart, PID, TID, "");
+    etl.image(Phase::AtStart, PID, 0x9000_0000..0x9001_0000, r"C:\app.exe");
+    etl.at(MS)
+        .by(PID, TID)
+        .sample_with_stack(&[0xE080_0001])
+        .at(2 * MS)
+        .stack(MS, &[0x9000_0005, 0x9000_0008]);
+    etl.at(3 * MS).image(Phase::AtEnd, 0, 0xE080_0000..0xE0A0_0000, r"C:\Windows\ntoskrnl.exe");
+    assert_eq!(sample_stacks(&import(etl)), ["app+7 app+5 ntoskrnl+1"]);
 }
 
 #[test]
@@ -78,7 +93,8 @@ fn closing_rundown_alone_names_samples_with_and_without_stacks() {
 
 #[test]
 fn an_address_means_the_image_that_was_there_at_the_time() {
-    let (mut etl, plugin) = (started(), 0x900_0000);
+    let mut etl = started();
+    let plugin = 0x900_0000;
     for (time_ns, name) in [(MS, "first.dll"), (5 * MS, "second.dll")] {
         etl.at(time_ns).image(Phase::Start, PID, plugin..plugin + 16, name);
         etl.at(time_ns + MS).sample_with_stack(&[plugin]);

@@ -25,11 +25,13 @@ pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
     let names: Vec<String> = names.map(|name| Value::from(name).to_string()).collect();
     write!(out, r#"{{"otherData":{},"traceEvents":["#, json!({ "tracewell": outline.note(ns_per_unit) }))?;
 
-    let (mut separator, mut taken) = ("", FastSet::default());
+    let mut separator = "";
+    let mut taken = FastSet::default();
     let mut spare_tids = (1..i32::MAX as u32).rev();
     for (task, leaves) in outline.threads() {
         // A reused tid gets another number, or two threads would share a track.
-        let (pid, tid) = (task.pid.unwrap_or(0), task.tid.unwrap_or(0));
+        let pid = task.pid.unwrap_or(0);
+        let tid = task.tid.unwrap_or(0);
         let tid = if taken.insert((pid, tid)) { tid } else { spare_tids.next().unwrap_or(tid) };
         let mut event = |fields: std::fmt::Arguments<'_>| {
             write!(
@@ -55,7 +57,8 @@ pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
         };
         let mut now_ns = None;
         for (sample, call) in leaves.into_iter().filter(|(sample, _)| sample.weight > 0.0) {
-            let (time_ns, length_ns) = (sample.time_ns.max(0) as f64, sample.weight * ns_per_unit);
+            let time_ns = sample.time_ns.max(0) as f64;
+            let length_ns = sample.weight * ns_per_unit;
             // A gap shorter than a sample is the timer's jitter, and not a pause.
             let start_ns = now_ns.filter(|&now_ns| time_ns < now_ns + length_ns).unwrap_or(time_ns);
             if let Some(now_ns) = now_ns.filter(|&now_ns| now_ns < start_ns) {

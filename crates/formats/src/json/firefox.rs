@@ -62,7 +62,8 @@ fn stacks(
 fn thread_of(thread: &Value, writer: &mut TraceWriter) -> Option<ThreadId> {
     // An id that was reused has `.1` added.
     let id = |name: &str| key(&thread[name]).split('.').next()?.parse().ok();
-    let (process, tid) = (writer.process(id("pid")?), id("tid")?);
+    let process = writer.process(id("pid")?);
+    let tid = id("tid")?;
     let row = writer.thread_in(process, tid);
     writer.names.processes[process].name = thread["processName"].as_str().map(Into::into);
     writer.names.threads[row].name = thread["name"].as_str().map(Into::into);
@@ -127,9 +128,11 @@ pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
     let mut profile = Profile::new(&outline.kind.name, origin, interval);
     profile.set_symbolicated(true);
     let at = |time_ns: i64| Timestamp::from_nanos_since_reference(time_ns.max(0) as u64);
-    let (mut processes, mut weights) = (FastMap::default(), Vec::new());
+    let mut processes = FastMap::default();
+    let mut weights = Vec::new();
     for (task, leaves) in outline.threads() {
-        let (pid, name) = (task.pid.unwrap_or(0), task.process.unwrap_or("unknown"));
+        let pid = task.pid.unwrap_or(0);
+        let name = task.process.unwrap_or("unknown");
         let process =
             *processes.entry(task.process_row).or_insert_with(|| profile.add_process(name, pid, at(0)));
         let thread = profile.add_thread(process, task.tid.unwrap_or(0), at(0), task.tid == task.pid);

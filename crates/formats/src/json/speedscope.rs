@@ -57,7 +57,8 @@ impl Profile {
 
     /// The start, the length and the stack of each stretch, in the profile's unit.
     fn stretches(&self, frames: &[FrameId], writer: &mut TraceWriter) -> Vec<(f64, f64, Option<StackId>)> {
-        let (mut stretches, mut now) = (Vec::new(), self.start_value.0);
+        let mut stretches = Vec::new();
+        let mut now = self.start_value.0;
         for (position, sample) in self.samples.iter().enumerate() {
             let weight = self.weights.get(position).copied().unwrap_or(1.0);
             match sample.iter().all(|&frame| frame < frames.len()) {

@@ -107,7 +107,9 @@ impl<'a> Profile<'a> {
                 line_number: node.line_number.map(|line| line.saturating_sub(1)),
             });
             let Some(id) = node.id else { continue };
-            idle.extend((call.function_name == "(idle)").then_some(id));
+            if call.function_name == "(idle)" {
+                idle.insert(id);
+            }
             tree.add(id, node.parent.or(parents.get(&id).copied()), call.frame(writer));
         }
         (tree, idle)

@@ -28,7 +28,8 @@ impl Strings {
 
 fn add_code(outline: &Outline<'_>, profile: &mut Profile, strings: &mut Strings) {
     let names = &outline.trace.names;
-    let (mut mappings, mut functions) = (BTreeMap::new(), FastMap::default());
+    let mut mappings = BTreeMap::new();
+    let mut functions = FastMap::default();
     for (id, origin) in (1..).zip(&outline.functions) {
         let module = origin.module.map(|module| &names.modules[module]);
         let own_name =
@@ -49,14 +50,15 @@ fn add_code(outline: &Outline<'_>, profile: &mut Profile, strings: &mut Strings)
         profile.locations.push(Location { id, mapping, address: 0, lines: line.into_iter().collect() });
     }
     for (id, module) in mappings {
-        let (path, build_id) =
-            (strings.id(&module.path), strings.id(module.build_id.as_deref().unwrap_or("")));
+        let path = strings.id(&module.path);
+        let build_id = strings.id(module.build_id.as_deref().unwrap_or(""));
         profile.mappings.push(Mapping { id, path, build_id, has_functions: true, ..Mapping::default() });
     }
 }
 
 pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
-    let (mut profile, mut strings) = (Profile::default(), Strings::default());
+    let mut profile = Profile::default();
+    let mut strings = Strings::default();
     strings.id("");
     let has_counts = outline.kind.name != SampleKind::COUNTED;
     let weight = (&*outline.kind.name, if outline.is_time() { "nanoseconds" } else { &outline.kind.unit });
@@ -73,7 +75,8 @@ pub fn write(outline: &Outline<'_>, out: &mut dyn Write) -> Result<()> {
     // Values are whole numbers. What rounding takes from one goes to the next, so that the total holds.
     let mut owed = 0.0;
     for ((thread, call), (count, weight)) in totals {
-        let (task, value) = (outline.task(thread), (weight + owed).round());
+        let task = outline.task(thread);
+        let value = (weight + owed).round();
         owed += weight - value;
         let mut labels = Vec::new();
         for (id_key, id, name_key, name) in

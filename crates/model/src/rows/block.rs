@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::column::{Column, NULL};
-use crate::schema::{Kind, Row, Table};
+use crate::kind::Kind;
+use crate::table::Table;
 
 /// Marks a null in place of a heap value's length.
 const NO_VALUE: u32 = u32::MAX;
@@ -43,12 +44,6 @@ impl RowBlock {
     pub fn new(table: &'static Table) -> Self {
         let width = cell_offset(table, table.columns.len());
         Self { table, width, cells: Vec::new(), heap: Vec::new(), heap_start: 0 }
-    }
-
-    pub fn from_rows<R: Row>(rows: &[R]) -> Self {
-        let mut block = Self::new(R::TABLE);
-        rows.iter().for_each(|row| row.encode(&mut block));
-        block
     }
 
     #[inline]
@@ -184,7 +179,8 @@ impl RowBlock {
     pub(super) fn extend(&mut self, source: &Self, rows: impl Iterator<Item = usize>) {
         let heap_cells = self.heap_cells();
         for row in rows {
-            let (row, start) = (&source.cells[row * self.width..][..self.width], self.cells.len());
+            let row = &source.cells[row * self.width..][..self.width];
+            let start = self.cells.len();
             self.cells.extend_from_slice(row);
             for &offset in &heap_cells {
                 self.cells[start + offset..][..4].copy_from_slice(&(self.heap.len() as u32).to_le_bytes());

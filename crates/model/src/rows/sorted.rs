@@ -105,7 +105,9 @@ fn choose_cuts(chunks: &[Chunk]) -> Vec<Key> {
         .flat_map(|(position, chunk)| chunk.sampled_times.iter().map(move |&time| (time, position)))
         .collect();
     keys.sort_unstable();
-    let (mut cuts, mut rows, mut bytes) = (Vec::new(), 0, 0);
+    let mut cuts = Vec::new();
+    let mut rows = 0;
+    let mut bytes = 0;
     for key in keys {
         if rows >= BLOCK_ROWS || bytes >= BLOCK_BYTES {
             cuts.push(key);
@@ -130,7 +132,8 @@ fn split(chunk: &mut Chunk, position: usize, cuts: &[Key], spill: &Spill) -> io:
     let block = spill.load(&chunk.stored, 0..chunk.rows)?.sorted();
     let times = block.column(0);
     let times = times.ints();
-    let (mut pieces, mut start) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut start = 0;
     while let Some(&first_ns) = times.get(start) {
         let group = group_of(first_ns);
         let end = start + times[start..].partition_point(|&time| group_of(time) == group);

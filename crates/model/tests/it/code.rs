@@ -16,7 +16,8 @@ fn at(writer: &mut TraceWriter, process: Option<ProcessId>, address: u64, time_n
 fn a_reused_address_means_what_was_loaded_at_the_time() {
     let w = &mut TraceWriter::default();
     let process = Some(w.process(7));
-    let (old, new) = (image(w, r"C:\old.DLL", 0x1000, 0x100), image(w, r"C:\new.dll", 0x1000, 0x100));
+    let old = image(w, r"C:\old.DLL", 0x1000, 0x100);
+    let new = image(w, r"C:\new.dll", 0x1000, 0x100);
     w.load(process, old, Some(10));
     let during_old = at(w, process, 0x1004, 15);
     let epoch = w.epoch(process);
@@ -36,7 +37,8 @@ fn rundown_and_unloads_name_earlier_addresses() {
     let gone = image(w, "gone", 0x1000, 0x100);
     w.unload(process, gone, 5);
     let stacks = [first, at(w, process, 0x1004, 6), at(w, process, 0xF008, 6), at(w, process, 0x2002, 6)];
-    let (stayed, kernel) = (image(w, "stayed", 0x1000, 0x100), image(w, "kernel", 0xF000, 0x100));
+    let stayed = image(w, "stayed", 0x1000, 0x100);
+    let kernel = image(w, "kernel", 0xF000, 0x100);
     let method = Region { start: 0x2000, size: 8, code: Code::Method { module: None, name: w.name("Run") } };
     w.load(process, stayed, None);
     w.load(None, kernel, None);
@@ -48,7 +50,8 @@ fn rundown_and_unloads_name_earlier_addresses() {
 fn a_mapping_over_part_of_another_leaves_the_rest() {
     let w = &mut TraceWriter::default();
     let process = Some(w.process(7));
-    let (wide, narrow) = (image(w, "wide", 0x1000, 0x300), image(w, "narrow", 0x1100, 0x100));
+    let wide = image(w, "wide", 0x1000, 0x300);
+    let narrow = image(w, "narrow", 0x1100, 0x100);
     w.load(process, wide, Some(0));
     w.load(process, narrow, Some(1));
     let stacks = [0x1001, 0x1101, 0x1201].map(|address| at(w, process, address, 2));

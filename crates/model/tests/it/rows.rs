@@ -73,7 +73,8 @@ fn a_failure_to_spill_names_the_folder() {
 #[test]
 fn a_name_can_come_after_its_rows_or_never() {
     let mut writer = TraceWriter::default();
-    let (late, never) = (writer.defer_name(), writer.defer_name());
+    let late = writer.defer_name();
+    let never = writer.defer_name();
     for path in [late, never] {
         writer.push(&FileIo { path: Some(path), ..FileIo::default() });
     }

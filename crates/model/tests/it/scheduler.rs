@@ -3,12 +3,15 @@ use tracewell_model::{Departure, Scheduler, TraceWriter, Wake};
 
 #[test]
 fn a_wait_runs_from_switch_out_to_switch_in_and_names_its_waker() {
-    let (w, mut scheduler) = (&mut TraceWriter::default(), Scheduler::default());
-    let (thread, waker) = (w.thread(1), Some(w.thread(2)));
+    let w = &mut TraceWriter::default();
+    let mut scheduler = Scheduler::default();
+    let thread = w.thread(1);
+    let waker = Some(w.thread(2));
     scheduler.switch_out(w, 10, 0, thread, Departure::default());
     scheduler.wake(18, thread, Wake { waker, ..Wake::default() });
     scheduler.wake(19, thread, Wake::default());
-    let (wait, stack) = (scheduler.switch_in(w, 20, 1, thread, None).unwrap(), w.broken_root());
+    let wait = scheduler.switch_in(w, 20, 1, thread, None).unwrap();
+    let stack = w.broken_root();
     w.set_stack(wait.stack_column("waker_stack"), stack);
     scheduler.switch_out(w, 21, 1, thread, Departure { preempted: true, ..Departure::default() });
     scheduler.finish(w, 30);
@@ -33,14 +36,16 @@ fn a_wait_runs_from_switch_out_to_switch_in_and_names_its_waker() {
 #[test]
 fn whatever_is_missing_a_threads_rows_never_overlap_or_leave_its_life() {
     for seed in 0..50 {
-        let (w, mut scheduler, mut random) =
-            (&mut TraceWriter::default(), Scheduler::default(), fastrand::Rng::with_seed(seed));
+        let w = &mut TraceWriter::default();
+        let mut scheduler = Scheduler::default();
+        let mut random = fastrand::Rng::with_seed(seed);
         let lives = [(None, None), (Some(100), None), (None, Some(700)), (Some(200), Some(600))];
         let threads =
             lives.map(|(start_ns, end_ns)| w.add_thread(Thread { start_ns, end_ns, ..Thread::default() }));
         for step in 0..200 {
-            let (time_ns, cpu, thread) =
-                (step * 5 + random.i64(0..8), random.u16(..2), threads[random.usize(..4)]);
+            let time_ns = step * 5 + random.i64(0..8);
+            let cpu = random.u16(..2);
+            let thread = threads[random.usize(..4)];
             match random.u8(..3) {
                 0 => scheduler.switch_out(
                     w,

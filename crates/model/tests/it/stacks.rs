@@ -34,8 +34,11 @@ fn named(writer: &mut TraceWriter, names: &str) -> StackId {
 #[test]
 fn halves_join_whenever_they_are_defined() {
     let mut writer = TraceWriter::default();
-    let (user, kernel) = (named(&mut writer, "main read"), named(&mut writer, "sys copy"));
-    let (late, alias, never) = (writer.defer_stack(), writer.defer_stack(), writer.defer_stack());
+    let user = named(&mut writer, "main read");
+    let kernel = named(&mut writer, "sys copy");
+    let late = writer.defer_stack();
+    let alias = writer.defer_stack();
+    let never = writer.defer_stack();
     let stacks = [
         writer.join_stacks(user, kernel),
         writer.join_stacks(late, kernel),
@@ -50,7 +53,8 @@ fn halves_join_whenever_they_are_defined() {
 #[test]
 fn definitions_that_go_round_in_a_circle_end() {
     let mut writer = TraceWriter::default();
-    let (first, second) = (writer.defer_stack(), writer.defer_stack());
+    let first = writer.defer_stack();
+    let second = writer.defer_stack();
     writer.define_stack(first, second);
     writer.define_stack(second, first);
     assert_eq!(describe(writer, &[first, second]), ["", ""]);

@@ -4,7 +4,8 @@ use tracewell_model::tables::Process;
 #[test]
 fn a_reused_pid_ends_its_earlier_holder_and_links_to_the_current_parent() {
     let mut writer = TraceWriter::default();
-    let (parent, earlier) = (writer.process(1), writer.process(7));
+    let parent = writer.process(1);
+    let earlier = writer.process(7);
     let later = writer.add_process(Process {
         pid: Some(7),
         parent_pid: Some(1),
@@ -19,7 +20,8 @@ fn a_reused_pid_ends_its_earlier_holder_and_links_to_the_current_parent() {
 #[test]
 fn a_thread_learns_its_process_once_and_its_tid_can_move_on() {
     let mut writer = TraceWriter::default();
-    let (first, second) = (writer.process(1), writer.process(2));
+    let first = writer.process(1);
+    let second = writer.process(2);
     let unknown = writer.thread(9);
     assert_eq!(writer.thread_in(first, 9), unknown);
     assert_ne!(writer.thread_in(second, 9), unknown);

@@ -11,6 +11,7 @@ pub mod doctor;
 pub mod images;
 pub mod live;
 pub mod logger;
+mod narrowing;
 mod plan;
 pub mod polling;
 pub mod saving;
@@ -47,6 +48,8 @@ pub struct Event {
 pub struct Reading {
     pub pid: u32,
     pub name: String,
+    /// When it started, as a `FILETIME`.
+    pub created: u64,
     pub cpu_ns: i64,
     pub working_set_bytes: u64,
     /// Known from Windows 10 22H2 on.

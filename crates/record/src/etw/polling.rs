@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use tracewell_model::tables::{Counter, Process};
-use tracewell_model::{ProcessId, TraceWriter, Translator};
+use tracewell_model::{IdTranslator, ProcessId, TraceWriter};
 
-use super::Windows;
+use super::{Reading, Windows};
 use crate::flags::{self, Flags};
 use crate::trigger::watch::Triggers;
 use crate::{Options, counters};
@@ -58,6 +58,7 @@ impl Polling {
     pub fn read(
         &mut self,
         windows: &dyn Windows,
+        readings: &[Reading],
         now_ns: i64,
         writer: &mut TraceWriter,
         triggers: &mut Triggers,
@@ -82,7 +83,7 @@ impl Polling {
         }
 
         let since_ns = self.read_ns.replace(now_ns);
-        for reading in windows.processes() {
+        for reading in readings {
             let known = self.known.entry(reading.pid).or_insert_with(|| {
                 let process = Process {
                     pid: Some(reading.pid),
@@ -121,7 +122,7 @@ impl Polling {
         self.known.values().map(|known| known.row).collect()
     }
 
-    pub fn carry(&mut self, ids: &Translator<'_>) {
+    pub fn carry(&mut self, ids: &IdTranslator<'_>) {
         self.known.retain(|_, known| ids.processes[known.row].map(|row| known.row = row).is_some());
     }
 }

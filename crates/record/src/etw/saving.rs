@@ -9,9 +9,10 @@ use tracewell_model::tables::{Counter, Mark, Sample, SampleKind, Thread};
 use tracewell_model::{DiagnosticKind, ProcessId, Row, Severity, Trace, TraceWriter};
 use tracewell_store::Result;
 
+use super::narrowing::narrowed;
 use crate::flags;
 use crate::recorded::Recorded;
-use crate::sealed::Sealed;
+use crate::sealed::{Log, Sealed};
 
 pub const NO_SAMPLES: DiagnosticKind = DiagnosticKind {
     name: "no_samples",
@@ -68,8 +69,8 @@ fn add_polled(polled: &Trace, writer: &mut TraceWriter) -> Result<()> {
         writer.push(&Sample { thread, ..Sample::new(time_ns, kind, row.weight) });
     })?;
     writer.names.diagnostics.extend(polled.names.diagnostics.iter().cloned());
-    (writer.manifest.command, writer.manifest.requested) =
-        (polled.manifest.command.clone(), polled.manifest.requested.clone());
+    writer.manifest.command.clone_from(&polled.manifest.command);
+    writer.manifest.requested.clone_from(&polled.manifest.requested);
     Ok(())
 }
 
@@ -100,5 +101,8 @@ pub fn seal(
         noted.diagnose(&NO_SAMPLES, 1, None);
         trace.names.diagnostics.extend(noted.into_names().diagnostics);
     }
-    Ok(Sealed { trace, log: Some(merged) })
+    Ok(match &polled.manifest.followed {
+        Some(followed) => Sealed { trace: narrowed(trace, followed, scratch, progress)?, log: Log::Withheld },
+        None => Sealed { trace, log: Log::Merged(merged) },
+    })
 }

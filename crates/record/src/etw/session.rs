@@ -12,13 +12,14 @@ use tracewell_store::journal::Journal;
 use super::Windows;
 use super::live::Live;
 use super::logger::{self, Logger};
+use super::narrowing;
 use super::plan::{self, Plan};
 use super::polling::Polling;
 use super::structures::{at, mode};
 use crate::capture::{Capture, Occasion};
 use crate::trigger::Trigger;
 use crate::trigger::watch::Triggers;
-use crate::{Ending, Error, Options, Scope};
+use crate::{Ending, Error, Options, Scope, logs};
 
 const ROUND: Duration = Duration::from_millis(50);
 const POLL_EVERY_NS: i64 = 1_000_000_000;
@@ -71,6 +72,9 @@ pub fn start<'a>(
 ) -> Result<Box<dyn Capture + 'a>, Error> {
     if matches!(options.scope, Scope::Cgroup(_)) {
         return Err(Error::Unavailable { what: "a cgroup".into(), problem: "Windows has none".into() });
+    }
+    if narrowing::is_needed(options) && logs::names_a_log(&options.output) {
+        return Err(Error::cannot_write(&options.output, io::Error::other(logs::HOLDS_EVERY_PROCESS)));
     }
     for log in options.triggers.iter().filter_map(Trigger::event_log) {
         let refuse = |cause: io::Error| Error::Unavailable {
@@ -144,7 +148,14 @@ impl Session<'_> {
                 command.stdin(Stdio::null()).stdout(Stdio::null());
             }
             let child = command.args(arguments).spawn();
-            self.child = Some(child.map_err(|cause| Error::Launch { program: program.into(), cause })?);
+            let child = child.map_err(|cause| Error::Launch { program: program.into(), cause })?;
+            if let Some(followed) = &mut self.writer.manifest.followed
+                && self.options.scope == Scope::Command
+            {
+                followed.command = Some((child.id(), std::process::id()));
+                followed.at_start.retain(|holder| holder.pid != child.id());
+            }
+            self.child = Some(child);
         }
         Ok(())
     }
@@ -195,7 +206,14 @@ impl Session<'_> {
     fn poll(&mut self) {
         let now_ns = self.time_of(Instant::now());
         self.poll_ns = now_ns + POLL_EVERY_NS;
-        self.polling.read(self.windows, now_ns, &mut self.writer, &mut self.triggers);
+        let readings = self.windows.processes();
+        if narrowing::is_needed(self.options) {
+            let manifest = &mut self.writer.manifest;
+            let followed =
+                manifest.followed.get_or_insert_with(|| narrowing::followed(&self.options.scope, &readings));
+            narrowing::note_ends(followed, &readings, manifest.origin_unix_ns.unwrap_or(0) + now_ns);
+        }
+        self.polling.read(self.windows, &readings, now_ns, &mut self.writer, &mut self.triggers);
         for log in self.options.triggers.iter().filter_map(Trigger::event_log) {
             let messages = self.windows.read_event_log(log).unwrap_or_default();
             messages.iter().for_each(|message| self.triggers.event_log(now_ns, log, message));

@@ -14,7 +14,7 @@ use super::*;
 use crate::flags::{self, Flags, Preset};
 use crate::life::Life;
 use crate::part_size::PartSize;
-use crate::{Options, journals};
+use crate::{Options, Scope, journals};
 
 const SHOP: Guid = Guid::from_u128(0x77765ec1_a648_502a_0ba0_2beb13633b47);
 const PDB: Guid = Guid::from_u128(0xAB);
@@ -36,6 +36,8 @@ struct Fake {
     polls: Mutex<i64>,
     refusal: Option<i32>,
     has_no_timer: bool,
+    /// Whether other programs run too.
+    is_busy: bool,
 }
 
 fn now_ns() -> i64 {
@@ -66,8 +68,30 @@ impl Fake {
         if word_at(properties, at::MODE + 8) & 2 != 0 && !self.has_no_timer {
             etl.sample_with_stack(&[0x40_1000]);
         }
+        if self.is_busy {
+            add_others(&mut etl);
+        }
         std::fs::write(file, etl.into_bytes()).unwrap();
     }
+}
+
+/// Two descendants of `app`, and three strangers that only a pid connects with it.
+fn add_others(etl: &mut EtlWriter<io::Cursor<Vec<u8>>>) {
+    let run = |etl: &mut EtlWriter<io::Cursor<Vec<u8>>>, phase, pid: u32, parent, name: &str| {
+        etl.process(phase, pid, parent, name, &format!("{name} --word")).thread(phase, pid, pid + 1, name);
+        etl.image(phase, pid, 0x40_0000..0x50_0000, &format!(r"C:\{name}\{name}.dll"));
+        etl.by(pid, pid + 1).sample_with_stack(&[0x40_2000]).file_open(pid.into(), pid.into(), name);
+    };
+    run(etl.at(301_000_000), Phase::AtStart, 200, 100, "secret-orphan");
+    run(etl.at(302_000_000), Phase::AtStart, 300, 100, "worker");
+    run(etl.at(303_000_000), Phase::Start, 400, 300, "helper");
+    etl.at(304_000_000).exit(400, 300, "helper", 0);
+    run(etl.at(305_000_000), Phase::Start, 400, 200, "secret-heir");
+    run(etl.at(306_000_000), Phase::Start, 500, 400, "secret-child");
+    etl.at(307_000_000).by(100, 101).switch_from(0, write::Leaves::Preempted);
+    etl.at(308_000_000).by(500, 501).switch_from(101, write::Leaves::Preempted);
+    etl.at(309_000_000).ready(101).stack(309_000_000, &[0x40_3000]);
+    etl.at(310_000_000).by(100, 101).switch_from(501, write::Leaves::Preempted);
 }
 
 impl Annotator for Fake {
@@ -188,13 +212,19 @@ impl Windows for Fake {
     fn processes(&self) -> Vec<Reading> {
         let mut polls = self.polls.lock().unwrap();
         *polls += 1;
-        vec![Reading {
-            pid: 100,
-            name: "app".into(),
+        let reading = |pid, name: &str, created| Reading {
+            pid,
+            name: name.into(),
+            created,
             cpu_ns: *polls * 1_000_000,
             working_set_bytes: 4096,
             ..Default::default()
-        }]
+        };
+        let mut readings = vec![reading(100, "app", 20)];
+        if self.is_busy {
+            readings.extend([reading(200, "secret-orphan", 10), reading(300, "worker", 30)]);
+        }
+        readings
     }
 
     fn is_interrupted(&self) -> bool {
@@ -334,6 +364,49 @@ fn the_file_decodes_elsewhere_whatever_its_name() {
                 .any(|event| event.fields.as_deref() == Some(r#"{"Price":42}"#))
         );
     }
+}
+
+#[test]
+fn a_recording_of_a_pid_holds_its_descendants_and_nothing_of_other_processes() {
+    let windows = Fake { is_busy: true, ..Fake::default() };
+    let of = |scope| record(&windows, Options { scope, is_overview: true, ..options("waits") }).0;
+    assert!(format!("{:?}", of(Scope::All).names).contains("secret-child"));
+
+    let trace = of(Scope::Processes(vec![100]));
+    let names: Vec<_> = trace.names.processes.iter().map(|process| process.name.as_deref()).collect();
+    assert_eq!(names, [Some("app"), Some("worker"), Some("helper")]);
+    assert_eq!(trace.rows::<Sample>().unwrap().len(), 3);
+    let everything = format!("{:?} {:?} {:?}", trace.manifest, trace.names, trace.rows::<Event>().unwrap());
+    assert!(!everything.contains("secret"), "{everything}");
+}
+
+#[test]
+fn a_command_is_known_by_its_parent_and_never_saved_as_a_log() {
+    let mut etl = EtlWriter::in_memory(write::Options::default());
+    etl.process(Phase::AtStart, 50, 100, "orphan", "");
+    etl.at(1000).process(Phase::Start, 100, 8, "earlier", "").at(2000).exit(100, 8, "earlier", 0);
+    etl.at(3000).process(Phase::Start, 100, 9, "app", "").at(4000).process(
+        Phase::Start,
+        200,
+        100,
+        "child",
+        "",
+    );
+    let folder = tempfile::tempdir().unwrap();
+    let progress = Progress::default();
+    let log = saving::import(Input::from_bytes("log", etl.into_bytes()), folder.path(), &progress).unwrap();
+    let followed = tracewell_model::Followed { command: Some((100, 9)), at_start: Vec::new() };
+    let trace = narrowing::narrowed(log.seal().unwrap(), &followed, folder.path(), &progress).unwrap();
+    let names: Vec<_> = trace.names.processes.iter().map(|process| process.name.as_deref()).collect();
+    assert_eq!(names, [Some("app"), Some("child")]);
+
+    let output = folder.path().join("trace.etl");
+    let mut sealed = crate::sealed::Sealed { trace, log: crate::sealed::Log::Withheld };
+    assert!(sealed.write(&output, &output, &[], &progress).is_err() && !output.exists());
+    let windows = Fake::default();
+    let asked = Options { scope: Scope::Command, output, ..options("cpu") };
+    let refusal = session::start(&windows, &asked, folder.path()).err().unwrap();
+    assert!(refusal.to_string().contains("--all") && windows.calls.lock().unwrap().is_empty());
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use tracewell_etl::kernel_flags::*;
+use tracewell_model::flags::*;
 
 /// Always recorded, since nothing has a name without them.
 pub const ALWAYS: [&str; 2] = [PROC_THREAD, LOADER];

@@ -124,10 +124,12 @@ fn read_process(pid: u32, (process, name): &(OwnedHandle, String)) -> Reading {
         GetProcessTimes(process, &mut start, &mut end, &mut kernel, &mut user);
         (has_ended, is_whole)
     };
-    let in_ns = |time: FILETIME| 100 * (i64::from(time.dwHighDateTime) << 32 | i64::from(time.dwLowDateTime));
+    let in_ticks = |time: FILETIME| u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime);
+    let in_ns = |time: FILETIME| 100 * in_ticks(time) as i64;
     Reading {
         pid,
         name: name.clone(),
+        created: in_ticks(start),
         cpu_ns: in_ns(kernel) + in_ns(user),
         working_set_bytes: memory.WorkingSetSize as u64,
         private_bytes: Some(memory.PrivateWorkingSetSize as u64).filter(|&bytes| is_whole && bytes > 0),

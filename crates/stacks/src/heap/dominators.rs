@@ -39,7 +39,8 @@ struct Walk {
 impl Graph {
     fn walk(&self, tops: impl Iterator<Item = u32>) -> Walk {
         let count = self.object_count();
-        let (mut objects, mut links) = (Vec::with_capacity(count + 1), Vec::with_capacity(count + 1));
+        let mut objects = Vec::with_capacity(count + 1);
+        let mut links = Vec::with_capacity(count + 1);
         objects.push(NO_OBJECT);
         links.push(Link { ancestor: 0, least: (0, 0) });
         let (mut places, mut pending) = (vec![0; count], Vec::new());
@@ -65,7 +66,8 @@ impl Graph {
         let tops =
             owners.order.iter().copied().filter(|&object| owners.parents[object as usize] == NO_OBJECT);
         let Walk { mut objects, mut places, mut links } = self.walk(tops);
-        let (count, last_reachable) = (objects.len(), owners.reachable_count as u32);
+        let count = objects.len();
+        let last_reachable = owners.reachable_count as u32;
 
         // The reference from an object's parent in the walk is already counted in its link.
         let other_references: Vec<(u32, u32)> = (self.references())

@@ -96,7 +96,9 @@ impl Graph {
     /// The objects not yet placed that no other such object reaches, and one of each such cycle.
     fn tops_of_the_rest(&self, placed: &[bool]) -> Vec<u32> {
         let starts_of_walks = |candidates: &mut dyn Iterator<Item = u32>| {
-            let (mut seen, mut pending, mut starts) = (placed.to_vec(), Vec::new(), Vec::new());
+            let mut seen = placed.to_vec();
+            let mut pending = Vec::new();
+            let mut starts = Vec::new();
             for candidate in candidates {
                 if !std::mem::replace(&mut seen[candidate as usize], true) {
                     starts.push(candidate);

@@ -18,7 +18,8 @@ fn reached_without(graph: &Graph, left_out: u32) -> Vec<bool> {
 
 #[test]
 fn priorities_choose_between_two_owners() {
-    let (graph, names) = (graph(4, &[(0, 1), (0, 2), (1, 3), (2, 3)]), ["root", "app!A", "app!B", "app!X"]);
+    let graph = graph(4, &[(0, 1), (0, 2), (1, 3), (2, 3)]);
+    let names = ["root", "app!A", "app!B", "app!X"];
     let owner = |list: &str| {
         let priorities = Priorities::parse(list).unwrap();
         names[graph.owners(|object| priorities.of(names[object as usize])).parents[3] as usize]

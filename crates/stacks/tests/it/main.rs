@@ -30,7 +30,8 @@ fn key(tree: &CallTree, name: &str) -> NameKey {
 
 /// Each stack at which samples end, in the notation of [`profile`], sorted.
 fn stacks(tree: &CallTree) -> Vec<String> {
-    let (mut path, mut lines) = (Vec::new(), Vec::new());
+    let mut path = Vec::new();
+    let mut lines = Vec::new();
     for (_, node) in tree.entries() {
         path.truncate(node.depth as usize);
         path.push(tree.name(node.name));

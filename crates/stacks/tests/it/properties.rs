@@ -7,7 +7,8 @@ use crate::{stacks, tree};
 
 fn random_case(seed: u64) -> (Profile, Patterns, f64) {
     let mut random = Rng::with_seed(seed);
-    let (mut builder, mut total) = (ProfileBuilder::new(TimeAxis::NONE), 0.0);
+    let mut builder = ProfileBuilder::new(TimeAxis::NONE);
+    let mut total = 0.0;
     for _ in 0..200 {
         let frames: Vec<_> =
             (0..random.usize(..9)).map(|_| format!("d/m{}!f{}", random.u8(..4), random.u8(..5))).collect();

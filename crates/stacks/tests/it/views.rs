@@ -33,7 +33,8 @@ fn caller_callee_splits_a_recursive_sample() {
 #[test]
 fn callers_and_callees_use_the_innermost_occurrence() {
     let tree = plain(RECURSIVE);
-    let (callers, callees) = (tree.callers(key(&tree, "A")), tree.callees(key(&tree, "A")));
+    let callers = tree.callers(key(&tree, "A"));
+    let callees = tree.callees(key(&tree, "A"));
     assert_eq!(first_level(&callers), [("B", 10.0), ("main", 2.0)]);
     assert_eq!(first_level(&callees), [("C", 10.0), ("B", 0.0)]);
     let exclusive: Vec<f64> =
@@ -81,7 +82,8 @@ fn a_diff_is_the_test_less_the_base() {
 
 #[test]
 fn overweight_ranks_what_grew_faster_than_the_whole() {
-    let (base, test) = (plain("main > f =20 + main > g =80"), plain("main > f =40 + main > g =80"));
+    let base = plain("main > f =20 + main > g =80");
+    let test = plain("main > f =40 + main > g =80");
     let rows: Vec<_> = overweight(&base, &test)
         .iter()
         .map(|row| (row.name, row.responsibility_percent, row.overweight_percent, row.interest))

@@ -38,7 +38,9 @@ fn pid_of(step: usize) -> u32 {
 
 impl Night {
     fn start(&mut self, number: usize, step: Step) {
-        let (pid, name, start_ns) = (Some(pid_of(number)), Some(step.name().to_owned()), Some(step.start_ns));
+        let pid = Some(pid_of(number));
+        let name = Some(step.name().to_owned());
+        let start_ns = Some(step.start_ns);
         let row = self.writer.add_process(Process {
             pid,
             parent_pid: Some(step.parent.map_or(1, pid_of)),
@@ -60,8 +62,10 @@ impl Night {
 
     /// Brings a process up to `now_ns`, and returns the CPU time that it used.
     fn advance(&mut self, process: &mut Running, now_ns: i64) -> i64 {
-        let (Running { step, row, thread, read_ns, .. }, random) = (&*process, &mut self.random);
-        let (has_ended, passed_ns) = (step.end_ns <= now_ns, step.end_ns.min(now_ns) - read_ns);
+        let Running { step, row, thread, read_ns, .. } = &*process;
+        let random = &mut self.random;
+        let has_ended = step.end_ns <= now_ns;
+        let passed_ns = step.end_ns.min(now_ns) - read_ns;
         let worked_ns = (passed_ns as f64 * step.busy * (0.97 + 0.03 * random.f64())) as i64;
         let used_ns = if has_ended {
             worked_ns + random.i64(500_000..1_500_000)
@@ -72,7 +76,9 @@ impl Night {
             + if process.resident_bytes == 0 { random.i64(400..900) } else { 0 };
         let resident_bytes =
             process.resident_bytes + grown * PAGE_BYTES * i64::from(process.resident_bytes < 3 << 30);
-        let (row, thread, time_ns) = (*row, *thread, *read_ns);
+        let row = *row;
+        let thread = *thread;
+        let time_ns = *read_ns;
 
         let described = &mut self.writer.names.processes[row];
         let cpu_ns = described.cpu_ns.unwrap_or(0) + used_ns;
@@ -179,7 +185,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut night =
         Night { writer: TraceWriter::for_journal(), random: Rng::with_seed(2), running: Vec::new() };
     night.writer.manifest = manifest();
-    let (mut waiting, mut now_ns) = (steps.into_iter().enumerate().peekable(), 0);
+    let mut waiting = steps.into_iter().enumerate().peekable();
+    let mut now_ns = 0;
     while now_ns < duration_ns {
         now_ns = (now_ns + SECOND_NS + night.random.i64(0..1_000_000)).min(duration_ns);
         while let Some((number, step)) = waiting.next_if(|(_, step)| step.start_ns < now_ns) {
@@ -188,7 +195,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         night.read_counters(now_ns);
         night.flush(&mut journal);
     }
-    let (parts, progress) = (journal.snapshot()?, Progress::default());
+    let parts = journal.snapshot()?;
+    let progress = Progress::default();
     println!("journal: {} bytes", journal.sizes().on_disk());
     peak_memory().inspect(|peak| println!("peak memory before sealing: {peak}"));
 

@@ -69,14 +69,16 @@ impl Step {
     }
 
     pub fn command_line(&self) -> String {
-        let (component, file) = (&mut Rng::with_seed(self.component), &mut Rng::with_seed(self.file));
+        let component = &mut Rng::with_seed(self.component);
+        let file = &mut Rng::with_seed(self.file);
         let path = words(component, 2, "/");
         let includes =
             String::from_iter((0..13).map(|_| format!(" -I{TOP}/src/{}/include", words(component, 2, "/"))));
         let defines = String::from_iter(
             (0..4).map(|_| format!(" -DWITH_{}=1", words(component, 2, "_").to_uppercase())),
         );
-        let (unit, scratch) = (words(file, 3, "_"), String::from_iter((0..6).map(|_| file.alphanumeric())));
+        let unit = words(file, 3, "_");
+        let scratch = String::from_iter((0..6).map(|_| file.alphanumeric()));
         let source = format!("{TOP}/src/{path}/{unit}.cpp");
         let compile = format!("g++{defines}{includes} {OPTIONS} -MD -MF {unit}.d -o {unit}.o -c {source}");
         let mut link = |program: &str| {
@@ -169,8 +171,8 @@ impl Planner {
             }
             free_ns.sort_unstable();
             let slot = free_ns.iter().position(|&time_ns| time_ns >= compiled_ns).unwrap_or(0);
-            let (work, start_ns) =
-                ([(Tool::Linker, 2.0 + 12.0 * self.random.f64())], self.after(free_ns[slot]));
+            let work = [(Tool::Linker, 2.0 + 12.0 * self.random.f64())];
+            let start_ns = self.after(free_ns[slot]);
             free_ns[slot] = self.wrapped(part, [Tool::LinkDriver, Tool::Collect], start_ns, &work);
             end_ns = end_ns.max(self.end(part, free_ns[slot]));
         }

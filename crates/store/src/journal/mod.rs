@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 
 use tracewell_model::tables::{Mapping, Module, Process, Thread};
-use tracewell_model::{Id, ProcessId, Row, RowBlock, ThreadId, TraceWriter, Translator};
+use tracewell_model::{Id, IdTranslator, ProcessId, Row, RowBlock, ThreadId, TraceWriter};
 
 use files::{Files, Flush, Job};
 pub use files::{Owner, Parts, Sizes, give_to, is_growing, recognises};
@@ -148,13 +148,13 @@ impl Journal {
         &mut self,
         writer: &mut TraceWriter,
         (processes, threads): (&[ProcessId], &[ThreadId]),
-        carry: impl FnOnce(&mut Translator<'_>, &mut TraceWriter),
+        carry: impl FnOnce(&mut IdTranslator<'_>, &mut TraceWriter),
     ) {
         let earlier = std::mem::replace(writer, TraceWriter::for_journal());
         writer.manifest = earlier.manifest.clone();
         (writer.manifest.records, writer.manifest.lost_events) = (0, 0);
         let names = earlier.into_names();
-        let mut ids = Translator::new(&names, writer);
+        let mut ids = IdTranslator::new(&names, writer);
         for &id in processes {
             ids.processes[id] = Some(writer.add_process(names.processes[id].clone()));
         }

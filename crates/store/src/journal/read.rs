@@ -160,7 +160,7 @@ impl Replay {
         };
         self.writer.names.configuration.clone_from(&names.configuration);
 
-        let mut ids = Translator::new(names, &mut self.writer);
+        let mut ids = IdTranslator::new(names, &mut self.writer);
         self.add_tasks(generation, &mut ids, start_ns);
         let writer = &mut self.writer;
         for mapping in names.mappings.iter().skip(if follows { heading.carried_mappings } else { 0 }) {
@@ -196,7 +196,7 @@ impl Replay {
     }
 
     /// A later generation's row replaces an earlier one's.
-    fn add_tasks(&mut self, generation: &Generation<'_>, ids: &mut Translator<'_>, start_ns: i64) {
+    fn add_tasks(&mut self, generation: &Generation<'_>, ids: &mut IdTranslator<'_>, start_ns: i64) {
         let Generation { heading, names, .. } = generation;
         let all = &mut self.writer.names;
         let is_over = |end_ns: Option<i64>| end_ns.is_some_and(|end_ns| end_ns < start_ns);

@@ -10,7 +10,8 @@ const STEP_NS: i64 = 1_000_000;
 /// A server that waits from the start, and in each step a short process with 100 samples in its own function.
 fn record(folder: &Path, ring_bytes: Option<u64>, steps: i64) -> Journal {
     let mut journal = Journal::create(folder.into(), ring_bytes, None).unwrap();
-    let (writer, mut scheduler) = (&mut TraceWriter::for_journal(), Scheduler::default());
+    let writer = &mut TraceWriter::for_journal();
+    let mut scheduler = Scheduler::default();
     let mut random = fastrand::Rng::with_seed(1);
     let mut server =
         writer.add_process(Process { pid: Some(1), name: Some("server".into()), ..Process::default() });
@@ -18,9 +19,12 @@ fn record(folder: &Path, ring_bytes: Option<u64>, steps: i64) -> Journal {
     let frame = writer.named_frame("sleep");
     scheduler.block(0, sleeper, Departure { stack: Some(writer.stack(None, frame)), ..Departure::default() });
     for step in 0..steps {
-        let (start_ns, end_ns, name) = (step * STEP_NS, (step + 1) * STEP_NS, format!("step {step}"));
+        let start_ns = step * STEP_NS;
+        let end_ns = (step + 1) * STEP_NS;
+        let name = format!("step {step}");
         let frame = writer.named_frame(&name);
-        let (stack, kind) = (Some(writer.stack(None, frame)), writer.sample_kind(&SampleKind::cpu()));
+        let stack = Some(writer.stack(None, frame));
+        let kind = writer.sample_kind(&SampleKind::cpu());
         let child = Process {
             parent: Some(server),
             name: Some(name),
@@ -51,7 +55,8 @@ fn read(folder: &Path) -> tracewell_store::Result<Trace> {
 
 /// Returns the number of steps that the trace holds.
 fn assert_consistent(trace: &Trace) -> i64 {
-    let (names, duration_ns) = (&trace.names, trace.manifest.duration_ns);
+    let names = &trace.names;
+    let duration_ns = trace.manifest.duration_ns;
     let steps = duration_ns / STEP_NS;
     assert_eq!(
         (names.processes.len() as i64, names.processes.first().unwrap().cpu_ns),
@@ -98,7 +103,8 @@ fn a_journal_is_its_owners_alone_and_follows_no_link_put_in_its_place() {
     use std::os::unix::fs::{PermissionsExt, symlink};
     let parent = tempfile::tempdir().unwrap();
     let [folder, moved, other] = ["journal", "moved", "other"].map(|name| parent.path().join(name));
-    let (mut journal, first) = (record(&folder, None, 5), "00000000.generation");
+    let mut journal = record(&folder, None, 5);
+    let first = "00000000.generation";
     let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!([mode(&folder), mode(&folder.join(first))], [0o700, 0o600]);
 

@@ -44,7 +44,8 @@ fn edited(file: Vec<u8>, edit: impl Fn(&str, Vec<u8>) -> Option<Vec<u8>>) -> Vec
     let mut archive = zip::ZipArchive::new(Cursor::new(file)).unwrap();
     let mut out = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for index in 0..archive.len() {
-        let (mut entry, mut content) = (archive.by_index(index).unwrap(), Vec::new());
+        let mut entry = archive.by_index(index).unwrap();
+        let mut content = Vec::new();
         entry.read_to_end(&mut content).unwrap();
         let name = entry.name().unwrap().into_owned();
         if let Some(content) = edit(&name, content) {
@@ -102,10 +103,13 @@ fn a_changed_byte_is_refused_or_changes_nothing() {
         let rows = (trace.rows::<Sample>().ok()?, trace.rows::<Event>().ok()?);
         Some(format!("{:?}", (trace.manifest, trace.names.processes, trace.names.strings, rows)))
     };
-    let (file, mut random, mut refused) = (bytes(&trace(100)), fastrand::Rng::with_seed(1), 0);
+    let file = bytes(&trace(100));
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut refused = 0;
     let whole = content(file.clone()).unwrap();
     for _ in 0..600 {
-        let (mut changed, offset) = (file.clone(), random.usize(..file.len()));
+        let mut changed = file.clone();
+        let offset = random.usize(..file.len());
         changed[offset] ^= random.u8(1..);
         match content(changed) {
             Some(read) => assert!(read == whole, "{offset}"),

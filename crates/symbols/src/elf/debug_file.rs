@@ -5,8 +5,6 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
 
-use super::Elf;
-
 /// Where distributions install debug files.
 pub const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
 
@@ -20,38 +18,31 @@ impl DebugLink {
     pub fn new(file_name: &[u8], crc: u32) -> Self {
         Self { file_name: String::from_utf8_lossy(file_name).into_owned(), crc }
     }
+
+    /// Whether the file has the checksum that the link gives.
+    pub fn names(&self, file: &File) -> bool {
+        checksum(file).is_ok_and(|sum| sum == self.crc)
+    }
 }
 
-impl Elf {
-    /// Reads a separate debug file, if it is of this build.
-    pub(crate) fn read_debug_file(&self, file: File) -> Result<(Self, File), String> {
-        let debug = Self::from_file(&file).map_err(|cause| cause.to_string())?;
-        let is_same_build = match (&self.build_id, &self.debug_link) {
-            (Some(_), _) => self.build_id == debug.build_id,
-            (None, link) => {
-                link.as_ref().is_some_and(|link| checksum(&file).is_ok_and(|sum| sum == link.crc))
-            }
-        };
-        if !is_same_build {
-            return Err("it does not match: it is of another build".into());
-        }
-        if debug.has_all_names || debug.has_dwarf { Ok((debug, file)) } else { Err("it is stripped".into()) }
+pub(super) fn candidates(
+    build_id: Option<&[u8]>,
+    link: Option<&DebugLink>,
+    path: &Path,
+    debug_folders: &[&Path],
+) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    if let Some(name) = build_id.and_then(name_by_build_id) {
+        paths.extend(debug_folders.iter().map(|folder| folder.join(&name)));
     }
-
-    pub(crate) fn debug_file_candidates(&self, path: &Path, debug_folders: &[&Path]) -> Vec<PathBuf> {
-        let mut paths = Vec::new();
-        if let Some(name) = self.build_id.as_deref().and_then(name_by_build_id) {
-            paths.extend(debug_folders.iter().map(|folder| folder.join(&name)));
-        }
-        if let (Some(link), Some(beside)) = (&self.debug_link, path.parent()) {
-            let mirrored = beside.strip_prefix("/").unwrap_or(beside);
-            let folders = [beside.to_owned(), beside.join(".debug")].into_iter();
-            let folders =
-                folders.chain(debug_folders.iter().flat_map(|folder| [folder.join(mirrored), folder.into()]));
-            paths.extend(folders.map(|folder| folder.join(&link.file_name)));
-        }
-        paths
+    if let (Some(link), Some(beside)) = (link, path.parent()) {
+        let mirrored = beside.strip_prefix("/").unwrap_or(beside);
+        let folders = [beside.to_owned(), beside.join(".debug")].into_iter();
+        let folders =
+            folders.chain(debug_folders.iter().flat_map(|folder| [folder.join(mirrored), folder.into()]));
+        paths.extend(folders.map(|folder| folder.join(&link.file_name)));
     }
+    paths
 }
 
 pub(super) fn name_by_build_id(build_id: &[u8]) -> Option<String> {

@@ -20,7 +20,7 @@ use object::{
 };
 
 use crate::Symbol;
-use crate::search::try_file;
+use crate::attempt::try_file;
 use crate::table::{Binding, Function, SymbolTable, name_only};
 use debug_file::DebugLink;
 pub use debug_file::SYSTEM_DEBUG_FOLDER;
@@ -123,6 +123,23 @@ impl Elf {
         if let Some((debug, _)) = self.debug_file_candidates(path, debug_folders).iter().find_map(read) {
             self.take_names_from(debug);
         }
+    }
+
+    /// Reads a separate debug file, if it is of this build.
+    pub(crate) fn read_debug_file(&self, file: File) -> Result<(Self, File), String> {
+        let debug = Self::from_file(&file).map_err(|cause| cause.to_string())?;
+        let is_same_build = match (&self.build_id, &self.debug_link) {
+            (Some(_), _) => self.build_id == debug.build_id,
+            (None, link) => link.as_ref().is_some_and(|link| link.names(&file)),
+        };
+        if !is_same_build {
+            return Err("it does not match: it is of another build".into());
+        }
+        if debug.has_all_names || debug.has_dwarf { Ok((debug, file)) } else { Err("it is stripped".into()) }
+    }
+
+    pub(crate) fn debug_file_candidates(&self, path: &Path, debug_folders: &[&Path]) -> Vec<PathBuf> {
+        debug_file::candidates(self.build_id.as_deref(), self.debug_link.as_ref(), path, debug_folders)
     }
 
     pub(crate) fn take_names_from(&mut self, debug: Self) {

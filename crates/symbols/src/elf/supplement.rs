@@ -8,7 +8,7 @@ use addr2line::gimli::{EndianSlice, LittleEndian, Reader};
 use object::{Object, ObjectSection, ReadCache};
 
 use super::debug_file::name_by_build_id;
-use crate::search::file_name;
+use crate::paths::file_name;
 
 pub(crate) struct Supplement {
     path: String,

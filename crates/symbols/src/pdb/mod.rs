@@ -8,7 +8,7 @@ use std::io::{Read, Seek};
 
 use tracewell_base::contained;
 
-use crate::source::SourceFacts;
+use crate::source_facts::SourceFacts;
 use crate::{PdbId, Place, Symbol};
 
 pub(crate) enum Pdb {

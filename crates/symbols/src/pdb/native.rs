@@ -7,7 +7,7 @@ use std::fs::File;
 use pdb_addr2line::pdb::{self, FallibleIterator, FileChecksum, PDB, SymbolData};
 use pdb_addr2line::{ContextPdbData, TypeFormatterFlags};
 
-use crate::source::{Algorithm, SourceFacts};
+use crate::source_facts::{Algorithm, SourceFacts};
 use crate::{Place, Symbol, demangle};
 
 pub(crate) struct Native(PDB<'static, File>);

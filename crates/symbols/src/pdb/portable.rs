@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use tracewell_base::Cursor;
 
-use crate::source::{Algorithm, MAX_SOURCE_BYTES, SourceFacts};
+use crate::source_facts::{Algorithm, MAX_SOURCE_BYTES, SourceFacts};
 use crate::{Place, Symbol};
 
 const DOCUMENT: usize = 0x30;

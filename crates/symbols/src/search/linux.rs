@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 
 use tracewell_base::hex;
 
-use super::{Attempt, Binary, KernelPlace, Search, file_name, local_path, note, try_file};
+use super::Search;
+use crate::attempt::{Attempt, note, try_file};
 use crate::elf::{Elf, SYSTEM_DEBUG_FOLDER, Supplement, add_dwarf};
-use crate::{KernelSymbols, Symbol, jit};
+use crate::paths::{file_name, local_path};
+use crate::{Binary, KernelPlace, KernelSymbols, Symbol, jit};
 
 type Names = Vec<Vec<Symbol>>;
 

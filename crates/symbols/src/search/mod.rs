@@ -7,7 +7,8 @@
 
 mod downloads;
 mod http;
-mod linux;
+pub(crate) mod linux;
+mod resolve;
 mod symbol_path;
 mod windows;
 
@@ -18,60 +19,9 @@ use std::sync::Arc;
 
 use downloads::{Downloads, MOST_CACHED_BYTES};
 pub use http::{Http, Patience, without_password};
-pub use linux::perfs_copies;
 pub use symbol_path::{MICROSOFT_SERVER, Store, parse_symbol_path};
 
-pub(crate) use windows::URL_SEGMENT;
-
-use crate::Symbol;
-
-/// What a trace says of a binary.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Binary<'a> {
-    pub path: &'a str,
-    pub build_id: Option<&'a str>,
-    pub pdb: Option<PdbId<'a>>,
-    /// For the Linux kernel or one of its modules: where it lay, and where the kernel itself did.
-    pub kernel: Option<KernelPlace>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct PdbId<'a> {
-    pub path: &'a str,
-    /// 32 hex digits.
-    pub guid: &'a str,
-    pub age: u32,
-    /// The size in memory of the image that it describes.
-    pub image_bytes: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct KernelPlace {
-    pub address: u64,
-    pub kernel_address: u64,
-}
-
-/// A place in a binary.
-#[derive(Clone, Copy, Debug)]
-pub enum Place {
-    /// As the `frames` table has it.
-    Address(u64),
-    /// In a managed method, whose name is known already.
-    Managed { token: u32, il_offset: u32 },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Attempt {
-    pub place: String,
-    /// Why it did not serve; `None` if it did.
-    pub problem: Option<String>,
-}
-
-impl std::fmt::Display for Attempt {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{}: {}", self.place, self.problem.as_deref().unwrap_or("used"))
-    }
-}
+use crate::attempt::{Attempt, note, try_file};
 
 /// A file inside an archive, which is unpacked only if it is wanted.
 pub struct Archived {
@@ -108,23 +58,6 @@ pub struct Search {
 }
 
 impl Search {
-    /// The functions at each place, or `None` if no symbols were found.
-    pub fn resolve(
-        &self,
-        binary: &Binary<'_>,
-        places: &[Place],
-        log: &mut Vec<Attempt>,
-    ) -> Option<Vec<Vec<Symbol>>> {
-        match binary.pdb {
-            Some(id) => self.with_pdb(binary.path, id, log, |pdb| pdb.lookup(places, id.image_bytes)),
-            None => {
-                let address =
-                    |place: &Place| if let Place::Address(address) = *place { address } else { u64::MAX };
-                self.resolve_linux(binary, &places.iter().map(address).collect::<Vec<_>>(), log)
-            }
-        }
-    }
-
     fn folders(&self) -> impl Iterator<Item = &Path> {
         self.stores
             .iter()
@@ -179,54 +112,4 @@ impl Search {
         };
         note(log, without_password(url), download())
     }
-}
-
-pub(crate) fn note<T>(log: &mut Vec<Attempt>, place: impl ToString, outcome: Result<T, String>) -> Option<T> {
-    log.push(Attempt { place: place.to_string(), problem: outcome.as_ref().err().cloned() });
-    outcome.ok()
-}
-
-pub(crate) fn try_file<T>(
-    path: &Path,
-    log: &mut Vec<Attempt>,
-    read: impl FnOnce(File) -> Result<T, String>,
-) -> Option<T> {
-    let place = path.display().to_string();
-    if log.iter().any(|attempt| attempt.place == place) {
-        return None;
-    }
-    // Opening anything but a regular file could block for ever.
-    let file = if path.is_file() {
-        File::open(path).map_err(|cause| cause.to_string())
-    } else {
-        Err("not found".into())
-    };
-    note(log, place, file.and_then(read))
-}
-
-/// The last part of a path from any system, if it is safe to put under a folder of ours.
-pub(crate) fn file_name(path: &str) -> Option<&str> {
-    path.rsplit(['/', '\\'])
-        .next()
-        .filter(|name| !matches!(*name, "" | "." | "..") && !name.contains([':', '\0']))
-}
-
-/// A path from a trace, if it is on this machine. Opening a share would send credentials to whoever it names.
-pub(crate) fn local_path(path: &str) -> Option<&Path> {
-    Some(Path::new(path)).filter(|local| local.is_absolute() && !path.replace('\\', "/").starts_with("//"))
-}
-
-/// Joins parts that were written on Windows, whose letter case need not be that of the files here.
-pub(crate) fn join_ignoring_case<'a>(folder: &Path, parts: impl IntoIterator<Item = &'a str>) -> PathBuf {
-    parts.into_iter().fold(folder.to_owned(), |folder, part| {
-        let exact = folder.join(part);
-        if exact.exists() {
-            return exact;
-        }
-        let mut entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-        let part = part.to_lowercase();
-        entries
-            .find(|entry| entry.file_name().to_string_lossy().to_lowercase() == part)
-            .map_or(exact, |entry| entry.path())
-    })
 }

@@ -2,12 +2,13 @@
 
 use std::fs::File;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 
-use super::{Attempt, PdbId, Search, Store, file_name, join_ignoring_case, local_path, note, try_file};
+use super::{Search, Store};
+use crate::PdbId;
+use crate::attempt::{Attempt, note, try_file};
+use crate::paths::{URL_SEGMENT, file_name, join_ignoring_case, local_path};
 use crate::pdb::Pdb;
-
-pub(crate) const URL_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 impl Search {
     /// Gives `read` the first PDB that has this identity.

@@ -51,7 +51,8 @@ fn names_functions_and_stubs_however_the_program_is_linked() {
 fn a_stripped_binary_keeps_its_exports_and_does_not_lend_them_to_neighbours() {
     let folder = build("cc -rdynamic a.c -o whole; strip whole -o a");
     let read = |name| Elf::from_bytes(&fs::read(folder.path().join(name)).unwrap()).unwrap();
-    let (whole, stripped) = (read("whole"), read("a"));
+    let whole = read("whole");
+    let stripped = read("a");
     assert!(names(&folder).contains("public_step"));
     for offset in 0..1 << 16 {
         assert!(stripped.lookup(offset).iter().all(|symbol| whole.lookup(offset).contains(symbol)));

@@ -9,7 +9,7 @@ use tracewell_model::tables::Module;
 use tracewell_model::{Id, ModuleId, TraceWriter};
 use tracewell_symbols::elf::Elf;
 use tracewell_unwind::{
-    Code, CodeMap, Cursor, End, Place, Registers, SAMPLED_REGISTERS, StackBytes, Unwinder,
+    Code, CodeMap, End, Place, Registers, SAMPLED_REGISTERS, StackBytes, Unwinder, WalkState,
 };
 
 use super::attr::{Attr, RawSample, words};
@@ -111,7 +111,7 @@ impl Walker {
             let binaries = &self.binaries;
             let moment = Moment { space, layers, time: sample.time, modules, binaries };
             let copy = StackCopy(registers.sp(), sample.stack);
-            let leaf = Cursor { registers, is_caller: false };
+            let leaf = WalkState { registers, is_caller: false };
             let unwinder = self.unwinder.get_or_insert_default();
             let end = unwinder.walk(&moment, leaf, copy, |address| copy.word(address), &mut self.places);
             is_whole = matches!(end, End::ThreadStart);

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 use tracewell_base::shell_words;
-use tracewell_model::{Address, ProcessId, ThreadId, TraceWriter, Translator, tables};
+use tracewell_model::{Address, IdTranslator, ProcessId, ThreadId, TraceWriter, tables};
 
 use super::process::Process;
 use crate::generated_code::Owner;
@@ -229,7 +229,7 @@ impl Tasks {
         (rows.iter().copied().collect(), threads.map(|(id, _)| id).collect())
     }
 
-    pub fn carry(&mut self, ids: &Translator<'_>) {
+    pub fn carry(&mut self, ids: &IdTranslator<'_>) {
         self.processes.retain(|_, process| {
             process.threads.retain(|_, thread| ids.threads[thread.row].map(|row| thread.row = row).is_some());
             ids.processes[process.row].map(|row| process.row = row).is_some()

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use aya::maps::MapData;
 use foldhash::HashMap;
-use tracewell_unwind::{Cursor, End, StackBytes, Unwinder};
+use tracewell_unwind::{End, StackBytes, Unwinder, WalkState};
 
 use crate::linux::address_space::AddressSpace;
 use crate::linux::os;
@@ -75,7 +75,7 @@ pub struct CutShort<'a> {
     pub space: &'a AddressSpace,
     pub copy: StackCopy<'a>,
     /// The outermost frame that it reached, and the words that it had read, each after its address.
-    pub last: Cursor,
+    pub last: WalkState,
     pub words: &'a [(u64, u64)],
 }
 

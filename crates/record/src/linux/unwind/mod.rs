@@ -3,7 +3,7 @@
 pub mod deep;
 mod quirks;
 
-use tracewell_unwind::{Cursor, End, StackBytes, Unwinder};
+use tracewell_unwind::{End, StackBytes, Unwinder, WalkState};
 
 use super::address_space::AddressSpace;
 use super::stack_copy::{StackCopy, Walked};
@@ -18,7 +18,7 @@ pub fn unwind(
         let read = |address| copy.word(address).inspect(|&value| words.push((address, value)));
         unwinder.walk(space, from, copy, read, places)
     };
-    let end = walk(Cursor { registers: copy.user.registers, is_caller: false }, walked);
+    let end = walk(WalkState { registers: copy.user.registers, is_caller: false }, walked);
     if matches!(end, End::ThreadStart) {
         return end;
     }

@@ -1,6 +1,6 @@
 //! Gets a walk past two places in glibc on x86-64 whose tables depend on registers that the unwinder does not follow.
 
-use tracewell_unwind::{CodeMap, Cursor, Place, Registers, StackBytes};
+use tracewell_unwind::{CodeMap, Place, Registers, StackBytes, WalkState};
 
 use crate::linux::address_space::AddressSpace;
 use crate::linux::stack_copy::{StackCopy, Walked};
@@ -13,7 +13,7 @@ const BINDING: &[u8] = &[0x48, 0x8b, 0x73, 0x10, 0x48, 0x8b, 0x7b, 0x08, 0xe8];
 const BINDING_FRAME_BYTES: std::ops::Range<u64> = 512..16 << 10;
 
 /// If a failed walk came through one of those places, drops what it found beyond, and returns the true caller.
-pub(super) fn resume(space: &AddressSpace, copy: StackCopy<'_>, walked: &mut Walked) -> Option<Cursor> {
+pub(super) fn resume(space: &AddressSpace, copy: StackCopy<'_>, walked: &mut Walked) -> Option<WalkState> {
     cfg!(target_arch = "x86_64").then_some(())?;
     let user = copy.user;
     let follows = |place: Place, code: &[u8], gap: u64| {
@@ -50,5 +50,5 @@ pub(super) fn resume(space: &AddressSpace, copy: StackCopy<'_>, walked: &mut Wal
     walked.places.truncate(depth + 1);
     // These words alone would not tell this stack from another.
     walked.words.clear();
-    Some(Cursor { registers: Registers::from_sample(registers.into_iter())?, is_caller: true })
+    Some(WalkState { registers: Registers::from_sample(registers.into_iter())?, is_caller: true })
 }

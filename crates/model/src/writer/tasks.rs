@@ -3,16 +3,8 @@
 //! Calls come in time order, so an id means the latest task that had it, also just after that task's end.
 //! A task that is used before it is described gets a row at once, which a later record can complete.
 
-use tracewell_base::FastMap;
-
 use crate::tables::{Process, Thread};
 use crate::{ProcessId, ThreadId, TraceWriter};
-
-#[derive(Default)]
-pub(crate) struct Tasks {
-    processes: FastMap<u32, ProcessId>,
-    threads: FastMap<u32, ThreadId>,
-}
 
 impl TraceWriter {
     #[inline]
@@ -30,7 +22,8 @@ impl TraceWriter {
     /// Starts a row, which takes over its pid. If its start is known, its parent is looked up by `parent_pid`,
     /// and an earlier holder of the pid that has not ended ends now.
     pub fn add_process(&mut self, mut process: Process) -> ProcessId {
-        let (pid, start_ns) = (process.pid, process.start_ns);
+        let pid = process.pid;
+        let start_ns = process.start_ns;
         if start_ns.is_some() && process.parent.is_none() {
             process.parent = process.parent_pid.and_then(|pid| self.find_process(pid));
         }
@@ -66,7 +59,8 @@ impl TraceWriter {
 
     /// Starts a row, which takes over its tid. An earlier holder that has not ended ends at its start.
     pub fn add_thread(&mut self, thread: Thread) -> ThreadId {
-        let (tid, start_ns) = (thread.tid, thread.start_ns);
+        let tid = thread.tid;
+        let start_ns = thread.start_ns;
         let id = self.names.threads.push(thread);
         if let Some(earlier) = tid.and_then(|tid| self.tasks.threads.insert(tid, id)) {
             let end_ns = &mut self.names.threads[earlier].end_ns;

@@ -1,9 +1,16 @@
 //! The one way into a trace. Rows may come in any order and name things that are defined later.
 
+mod code;
+mod late;
+mod stacks;
+mod tasks;
+
 use std::hash::{BuildHasher, Hash};
 use std::path::PathBuf;
 
 use hashbrown::HashTable;
+
+use tracewell_base::FastMap;
 
 use crate::code::AddressSpaces;
 use crate::late_fields::LateFields;
@@ -11,8 +18,10 @@ use crate::late_names::LateNames;
 use crate::rows::RowBuffer;
 use crate::stack_tree::StackTree;
 use crate::tables::*;
-use crate::tasks::Tasks;
-use crate::*;
+use crate::{
+    Column, DiagnosticKind, EventTypeId, FrameId, Id, IdVec, Manifest, ModuleId, NameId, Names, ProcessId,
+    RowRef, SampleKindId, StackId, ThreadId, TimedRow,
+};
 
 /// The name of the outermost frame of a stack whose walk did not reach the start of its thread.
 pub const BROKEN: &str = "BROKEN";
@@ -70,6 +79,13 @@ impl Default for TraceWriter {
     fn default() -> Self {
         Self::new(std::env::temp_dir())
     }
+}
+
+/// The latest holder of each pid and tid.
+#[derive(Default)]
+pub(crate) struct Tasks {
+    processes: FastMap<u32, ProcessId>,
+    threads: FastMap<u32, ThreadId>,
 }
 
 impl TraceWriter {

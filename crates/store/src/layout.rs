@@ -1,0 +1,28 @@
+//! The entries of the archive, and the format's version.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tracewell_model::{GroupInfo, Manifest};
+
+/// Raised only by a change that older readers would misread. New tables and columns are not one.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// The first entry of the archive, by which the format is recognised. It comes first because the manifest
+/// cannot: that describes the row groups, so it is written last.
+pub(crate) const MARKER: &str = "tracewell";
+pub(crate) const MANIFEST: &str = "manifest.json";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredManifest {
+    pub format_version: u32,
+    #[serde(flatten)]
+    pub trace: Manifest,
+    /// For each table of rows in time, what each Parquet row group covers.
+    #[serde(default)]
+    pub row_groups: BTreeMap<String, Vec<GroupInfo>>,
+}
+
+pub(crate) fn entry_name(table: &str) -> String {
+    format!("{table}.parquet")
+}
