@@ -31,6 +31,8 @@ pub enum Source {
     Lifetime,
     /// One of an event's own fields, counted from 0.
     EventField(u32),
+    /// The GUID of an event's provider.
+    ProviderId,
     /// The rest are of the wait that came before a thread ran. This is one of its columns.
     OfWait(&'static str),
     Waker,

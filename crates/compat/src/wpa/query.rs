@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use tracewell_analysis::{Analysis, Selection};
-use tracewell_model::TimeRange;
+use tracewell_model::{Names, TimeRange};
 use tracewell_query::Rows;
 
 use super::columns::{Column, Form, Source};
@@ -58,14 +58,27 @@ fn from_clause(preset: &Preset, filter: Option<&Filter>) -> String {
     format!("(select * from (select {columns} from {view}) where state = 'running')")
 }
 
-/// The figures that a query's text holds.
-struct Bounds {
+fn provider_id(names: &Names) -> String {
+    let known =
+        names.event_types.iter().filter_map(|kind| Some((&*kind.provider, kind.provider_guid.as_deref()?)));
+    let cases: BTreeSet<String> =
+        known.map(|(name, guid)| format!("when {} then {}", literal(name), literal(guid))).collect();
+    if cases.is_empty() {
+        "null".into()
+    } else {
+        format!("case provider {} end", Vec::from_iter(cases).join(" "))
+    }
+}
+
+/// What a query's text holds of the trace, and of the selected time.
+struct Facts<'a> {
+    names: &'a Names,
     range: TimeRange,
     trace_end_ns: i64,
     cpu_capacity_ns: Option<f64>,
 }
 
-impl Bounds {
+impl Facts<'_> {
     /// What a cell holds, before any unit.
     fn value(&self, column: &Column) -> String {
         let whole = match column.source {
@@ -76,6 +89,7 @@ impl Bounds {
             Source::EventField(position) => {
                 format!("select value from json_each(fields) limit 1 offset {position}")
             }
+            Source::ProviderId => provider_id(self.names),
             Source::OfWait(field) => format!("wait_{field}"),
             Source::Waker => process_label("wait_waker_process", "wait_waker_pid"),
             Source::WasBlocked => "wait_preempted = 0".into(),
@@ -173,7 +187,8 @@ pub fn rows(analysis: &Analysis, preset: &Preset, filter: Option<&Filter>, range
         conditions: preset.table.conditions.iter().map(|&condition| condition.into()).collect(),
         ..Selection::default()
     };
-    let bounds = Bounds {
+    let facts = Facts {
+        names: &analysis.trace.names,
         range,
         trace_end_ns: analysis.trace.manifest.duration_ns,
         cpu_capacity_ns: analysis.cpu_capacity_ns(&selection),
@@ -186,5 +201,5 @@ pub fn rows(analysis: &Analysis, preset: &Preset, filter: Option<&Filter>, range
             stack_columns.push(result_name(position));
         }
     }
-    Ok(analysis.sql_with_stacks(&bounds.query(preset, filter), &selection, &stack_columns)?)
+    Ok(analysis.sql_with_stacks(&facts.query(preset, filter), &selection, &stack_columns)?)
 }

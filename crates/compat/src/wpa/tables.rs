@@ -216,6 +216,7 @@ const TABLES: &[Table] = &[
         rows: RowKind::Events,
         columns: &[
             column(&["Provider Name"], Value, Field("provider")),
+            column(&["Provider Id"], Value, Source::ProviderId),
             column(&["Event Name"], Value, Field("event")),
             column(&["Task Name"], Value, Formula("substr(event, 1, instr(event || '/', '/') - 1)")),
             column(&["Opcode Name"], Value, Formula("substr(event, instr(event || '/', '/') + 1)")),
@@ -235,7 +236,7 @@ const TABLES: &[Table] = &[
             column(&["Instance Name"], Value, Field("detail")),
             column(&["Start Process"], Value, OWN_PROCESS),
             column(&["Start Thread"], Value, Field("tid")),
-            column(&["Start Process Name"], Value, Field("process")),
+            column(&["Start Process Name", "Start Process (Name)"], Value, Field("process")),
             column(&["Duration"], Duration, LENGTH),
             column(&["Start Time"], Time, START),
             column(&["Stop Time"], Time, END),

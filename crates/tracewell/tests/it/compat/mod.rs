@@ -99,6 +99,7 @@ pub fn trace() -> Sandbox {
     let event = writer.event_type(&EventType {
         provider: "Shop".into(),
         name: "Sale/Info".into(),
+        provider_guid: Some("0a1b2c3d-0000-4000-8000-000000000001".into()),
         ..EventType::default()
     });
     let fields = Some(r#"{"Item":"=pen","Price":3}"#.into());

@@ -146,6 +146,18 @@ fn a_filter_keeps_just_its_rows() {
 }
 
 #[test]
+fn events_can_be_filtered_by_their_providers_guid() {
+    let sandbox = trace();
+    for (last_digit, expected) in [(1, "Task Name\nSale\n"), (2, "Task Name\n")] {
+        let filter = format!("[Provider Id]:=0A1B2C3D-0000-4000-8000-00000000000{last_digit}");
+        let preset = format!(r#"Name="All" InitialFilterShouldKeep="true" InitialFilterQuery="{filter}""#);
+        sandbox.write("p", filtered_profile("").replace(r#"Name="All""#, &preset));
+        sandbox.text(&words("wpaexporter a.twl -profile p"));
+        assert_eq!(std::fs::read_to_string(sandbox.path("Generic_Events_All.csv")).unwrap(), expected);
+    }
+}
+
+#[test]
 fn a_table_whose_filter_cannot_be_applied_is_not_exported() {
     let sandbox = trace();
     for (filter, reason) in [
