@@ -145,13 +145,22 @@ impl Verbs<'_> {
     }
 }
 
+/// A log may hold a terminal's colours.
+fn is_plain_text(head: &str) -> bool {
+    head.chars().all(|letter| !letter.is_control() || letter.is_whitespace() || letter == '\u{1b}')
+}
+
 /// The file of `/LogFile`. A line is added to it, which spoils an input, and anything but text.
 fn log_file(line: &CommandLine) -> Result<Option<TextFile<'_>>> {
     let Some(path) = line.qualifiers.text("LogFile") else { return Ok(None) };
-    // The command that `run` starts may well be told of the same log.
-    let inputs = if line.has_verb("run") { &[] } else { &line.words[..] };
-    let overwriting = Overwriting::of_files(line.qualifiers.replacing(), inputs);
-    TextFile::check(&overwriting, path.as_ref(), "a log in plain text", |head| !head.contains('\0')).map(Some)
+    let mut inputs: Vec<&str> = line.words.iter().map(String::as_str).collect();
+    if line.has_verb("run") {
+        // The program after the verb is an input, and its arguments may well name the same log.
+        inputs.truncate(2);
+    }
+    inputs.extend(line.qualifiers.text("DataFile"));
+    let overwriting = Overwriting::of_files(line.qualifiers.replacing(), &inputs);
+    TextFile::check(&overwriting, path.as_ref(), "a log in plain text", is_plain_text).map(Some)
 }
 
 pub fn run(host: &dyn Host, words: &[String]) -> Result<ExitCode> {

@@ -33,7 +33,7 @@ fn logs_of_one_machine_become_one_log_and_others_a_twl() {
         ("xperf -merge x.kernel.etl x.etl small.etl -compress", "small.etl", true),
         ("xperf -merge x.kernel.etl x.etl both.twl", "both.twl", false),
         ("perfview /Zip merge x.etl", "x.etl.zip", false),
-        ("perfview unzip x.etl.zip", "x.etl", true),
+        ("perfview /Force unzip x.etl.zip", "x.etl", true),
     ] {
         sandbox.text(&words(line));
         assert_eq!(tracewell_etl::recognises(&std::fs::read(sandbox.path(file)).unwrap()), is_log, "{line}");
@@ -41,6 +41,21 @@ fn logs_of_one_machine_become_one_log_and_others_a_twl() {
     }
     sandbox.write("other.etl", log(300, Options { cpus: 8, ..Options::default() }));
     assert!(sandbox.run(&words("xperf -merge x.etl other.etl mixed.etl")).stderr.contains("one boot"));
+}
+
+#[test]
+fn unzipping_never_replaces_another_recording() {
+    let sandbox = Sandbox::with("x.etl", log(100, Options::default()));
+    sandbox.text(&words("perfview /Zip merge x.etl"));
+    let other = log(200, Options::default());
+    sandbox.write("x.etl", &other);
+    let outcome = sandbox.run(&words("perfview unzip x.etl.zip"));
+    assert!(outcome.code == Some(1) && outcome.stderr.contains("x.etl"), "{}", outcome.stderr);
+    assert!(std::fs::read(sandbox.path("x.etl")).unwrap() == other);
+    sandbox.text(&words("perfview /Force unzip x.etl.zip"));
+    assert!(std::fs::read(sandbox.path("x.etl")).unwrap() != other);
+    // An identical file is no loss.
+    sandbox.text(&words("perfview unzip x.etl.zip"));
 }
 
 #[test]

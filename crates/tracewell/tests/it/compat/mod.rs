@@ -220,6 +220,8 @@ fn perfviews_log_is_added_only_to_text_that_is_no_input() {
         assert_ne!(outcome.code, Some(0));
         assert_eq!(std::fs::read(sandbox.path(file)).unwrap(), before, "{file}");
     }
+    sandbox.write("work.sh", "true\n");
+    assert!(sandbox.run(&words("perfview /LogFile:work.sh run ./work.sh")).stderr.contains("also an input"));
     sandbox.write("build.log", "built\n");
     sandbox.text(&words("perfview /LogFile:build.log UserCommand JITStats b.folded"));
     assert!(std::fs::read_to_string(sandbox.path("build.log")).unwrap().starts_with("built\n[DONE SUCCESS"));
