@@ -83,6 +83,7 @@ impl Loaded {
         progress: &Progress,
     ) -> anyhow::Result<Self> {
         if *selection == Selection::default() && !scrubs {
+            tracewell_engine::mark_as_copy(&mut self.trace)?;
             return Ok(self);
         }
         // Scrubbing changes the names by which processes are chosen.

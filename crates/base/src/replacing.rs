@@ -22,6 +22,8 @@ pub enum Refusal {
     IsInput(PathBuf),
     #[error("{} exists and is not {kind}. Choose another output, or replace it with --force", .path.display())]
     OtherKind { path: PathBuf, kind: String },
+    #[error("{} is read-only. Choose another output, or replace it with --force", .0.display())]
+    ReadOnly(PathBuf),
     #[error("{} holds other files and is not a set. Choose another folder, or use it with --force", .0.display())]
     FolderInUse(PathBuf),
 }
@@ -46,6 +48,9 @@ impl Replacing {
         }
         if inputs.iter().any(|input| is_same_file(input, output).unwrap_or(false)) {
             return Err(Refusal::IsInput(output.into()));
+        }
+        if output.metadata().is_ok_and(|existing| existing.permissions().readonly()) {
+            return Err(Refusal::ReadOnly(output.into()));
         }
         if Input::open(output).is_ok_and(|existing| is_of_kind(&existing)) {
             return Ok(());

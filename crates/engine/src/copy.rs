@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use tracewell_base::{FastMap, Progress};
-use tracewell_model::tables::{Counter, Mapping, Process, TIMED, Thread};
+use tracewell_model::tables::{Counter, Mapping, Process, Setting, TIMED, Thread};
 use tracewell_model::*;
 
 use crate::same_data::Contents;
+use crate::same_process::{self, ProcessKey, Sighting};
 
 /// What to keep. Times are on the combined clock.
 #[derive(Clone, Debug)]
@@ -74,11 +75,13 @@ pub(crate) fn copy_into_one(
 
     let mut mappings = Vec::new();
     let mut shared = SharedProcesses::default();
-    for (position, contents) in all.iter().enumerate() {
+    let mut in_order: Vec<(usize, &Contents<'_>)> = all.iter().enumerate().collect();
+    in_order.sort_by_key(|(_, contents)| start_of(contents.trace));
+    let mut before = Vec::new();
+    for (position, contents) in in_order {
         let trace = contents.trace;
-        let is_before = |&other: &usize| (start_of(all[other].trace), other) < (start_of(trace), position);
-        let before: Vec<_> = (0..all.len()).filter(is_before).map(|other| &all[other]).collect();
         let repeated = contents.rows_before_cut(&before)?;
+        before.push(contents);
 
         let mut copier = Copier::new(trace, &mut writer, options, shift_of(trace));
         copier.processes(&mut shared);
@@ -89,9 +92,13 @@ pub(crate) fn copy_into_one(
             copier.rows(place, |rows, row| contents.is_repeated(&repeated, table, rows, row), progress)?;
         }
         copier.methods();
+        copier.configuration();
     }
     writer.names.mappings = mappings;
-    writer.seal()
+    let mut trace = writer.seal()?;
+    // A row that crosses the cut is kept whole, and must not move the end.
+    trace.manifest.duration_ns = trace.manifest.duration_ns.min(options.range.to_ns);
+    Ok(trace)
 }
 
 /// For each trace, whether an earlier one has given its totals. A trimmed trace keeps those of its original.
@@ -123,14 +130,10 @@ fn add_manifest(all: &mut Manifest, next: &Manifest) {
     }
 }
 
-/// The machine, the pid and the name.
-type ProcessKey = (String, u32, Option<String>);
-
 /// The processes and threads copied so far, so that two recordings of one machine share those that both saw.
 #[derive(Default)]
 struct SharedProcesses {
-    /// With the time in which each is known to have lived.
-    processes: FastMap<ProcessKey, Vec<(ProcessId, TimeRange)>>,
+    processes: FastMap<ProcessKey, Vec<Sighting>>,
     threads: FastMap<(ProcessId, u32), ThreadId>,
 }
 
@@ -159,6 +162,7 @@ impl<'a> Copier<'a> {
         let names = &self.trace.names;
         let manifest = &self.trace.manifest;
         let machine = manifest.machine.name.as_ref().filter(|_| manifest.origin_unix_ns.is_some());
+        let run = manifest.part.as_ref().map(|part| part.run);
         let first_process = self.writer.names.processes.len();
         for (id, process) in names.processes.entries() {
             let start_ns = self.shift(process.start_ns);
@@ -175,23 +179,23 @@ impl<'a> Copier<'a> {
             };
             let key =
                 machine.cloned().zip(process.pid).map(|(machine, pid)| (machine, pid, process.name.clone()));
-            let known = key.map(|key| shared.processes.entry(key).or_default());
-            let same = known.iter().flat_map(|known| known.iter()).find(|(other, other_life)| {
-                other.index() < first_process && life.overlaps(other_life.from_ns, other_life.to_ns)
-            });
+            let mut known = key.map(|key| shared.processes.entry(key).or_default());
+            let process = Process { parent: None, start_ns, end_ns, ..process.clone() };
             let rows = &mut self.writer.names.processes;
-            let copy = if let Some(&(same, _)) = same {
-                let row = &mut rows[same];
-                row.start_ns = row.start_ns.or(start_ns);
-                row.end_ns = row.end_ns.or(end_ns);
-                row.cpu_ns = row.cpu_ns.max(process.cpu_ns);
-                row.exit_code = row.exit_code.or(process.exit_code);
-                row.command_line = row.command_line.take().or_else(|| process.command_line.clone());
-                same
+            let earlier = known.iter_mut().flat_map(|known| known.iter_mut());
+            let same = earlier.filter(|seen| seen.process.index() < first_process).find_map(|seen| {
+                let relation = seen.relation(&rows[seen.process], &process, life, run)?;
+                Some((seen, relation))
+            });
+            let copy = if let Some((seen, relation)) = same {
+                same_process::join(&mut rows[seen.process], &process, relation);
+                seen.life.to_ns = seen.life.to_ns.max(life.to_ns);
+                seen.run = run;
+                seen.process
             } else {
-                let copy = rows.push(Process { parent: None, start_ns, end_ns, ..process.clone() });
+                let copy = rows.push(process);
                 if let Some(known) = known {
-                    known.push((copy, life));
+                    known.push(Sighting { process: copy, life, run });
                 }
                 copy
             };
@@ -222,6 +226,8 @@ impl<'a> Copier<'a> {
             let copy = same.unwrap_or_else(|| {
                 self.writer.names.threads.push(Thread { process, start_ns, end_ns, ..thread.clone() })
             });
+            let row = &mut self.writer.names.threads[copy];
+            row.end_ns = row.end_ns.or(end_ns);
             if let Some(key) = key {
                 shared.threads.insert(key, copy);
             }
@@ -251,6 +257,17 @@ impl<'a> Copier<'a> {
                 self.writer.names.methods.push(tables::Method { module, name, ..method.clone() });
             }
         }
+    }
+
+    /// What no earlier trace has said. Services are other programs, so they go when processes are chosen.
+    fn configuration(&mut self) {
+        let key = |row: &Setting| [&row.category, &row.item, &row.property, &row.value].map(String::clone);
+        let rows = &mut self.writer.names.configuration;
+        let known: BTreeSet<_> = rows.iter().map(key).collect();
+        let is_kept = |row: &&Setting| {
+            !known.contains(&key(row)) && (self.options.processes.is_none() || row.category != "service")
+        };
+        rows.extend(self.trace.names.configuration.iter().filter(is_kept).cloned());
     }
 
     fn diagnostics(&mut self, are_repeated: bool) {

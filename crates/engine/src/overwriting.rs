@@ -1,7 +1,7 @@
 //! Keeps commands from destroying the user's files.
 //!
 //! A file is replaced only if its content shows it to be an earlier output of the same kind, and if it is not being
-//! read. A command with several outputs stages them, so that a failure replaces none.
+//! read. A recording cannot be made again, so it is no earlier output. A command with several outputs stages them, so that a failure replaces none.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -13,6 +13,7 @@ use tracewell_formats::Export;
 use crate::error::{InFile, Result};
 use crate::format::{self, Format, HEAD_BYTES};
 use crate::options::OpenOptions;
+use crate::same_data::is_original_recording;
 use crate::scenarios::scenario_files;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,8 +30,8 @@ pub enum OutputKind {
 impl OutputKind {
     fn description(self) -> &'static str {
         match self {
-            Self::Trace => "a Tracewell trace",
-            Self::Log => "an ETL file or a Tracewell trace",
+            Self::Trace => "a trace that Tracewell converted",
+            Self::Log => "an ETL file or a trace that Tracewell converted",
             Self::Sizes => "sizes that Tracewell saved",
             Self::HeapSnapshot => "a heap snapshot",
             Self::Export(Export::Folded) => "folded stacks",
@@ -39,25 +40,27 @@ impl OutputKind {
         }
     }
 
-    fn matches(self, file: &Input) -> io::Result<bool> {
+    fn matches(self, path: &Path, file: &Input) -> io::Result<bool> {
         let head = file.read_at_most(0, HEAD_BYTES)?;
         let format = format::of_head(&head);
         let is_twl = format == Some(Format::Twl);
         let comes_from =
             |source| is_twl && tracewell_store::open(file).is_ok_and(|trace| trace.manifest.source == source);
+        let is_recording =
+            || tracewell_store::open(file).is_ok_and(|trace| is_original_recording(&trace.manifest));
         Ok(match self {
-            Self::Trace => is_twl,
+            Self::Trace => is_twl && !is_recording(),
             Self::Sizes => comes_from("size"),
             Self::HeapSnapshot => tracewell_formats::heap::gcdump::recognises(&head) || comes_from("gcdump"),
             Self::HtmlReport => is_html_report(&head),
-            Self::Log if is_twl => true,
+            Self::Log if is_twl => !is_recording(),
             Self::Log => with_content(file, format, |content| {
                 let mut head = Vec::new();
                 content.take(HEAD_BYTES as u64).read_to_end(&mut head)?;
                 Ok(tracewell_etl::recognises(&head))
             })?,
             Self::Export(export) => with_content(file, format, |content| {
-                tracewell_formats::is_export(export, BufReader::new(content))
+                tracewell_formats::is_export(export, path, BufReader::new(content))
             })?,
         })
     }
@@ -116,7 +119,7 @@ impl Overwriting {
 
     /// Call it before the work begins. A device and a pipe hold nothing to lose.
     pub fn check(&self, output: &Path, kind: OutputKind) -> std::result::Result<(), Refusal> {
-        self.check_with(output, kind.description(), |file| kind.matches(file).unwrap_or(false))
+        self.check_with(output, kind.description(), |file| kind.matches(output, file).unwrap_or(false))
     }
 
     /// The same, for a kind of text that `is_of_kind` knows by how it begins.

@@ -2,6 +2,7 @@
 //! is left of a run, so it does not pass for one.
 
 use std::io::{self, BufRead, Read};
+use std::path::Path;
 
 use prost::encoding::decode_varint;
 
@@ -14,10 +15,10 @@ const MAX_LINE_BYTES: u64 = 256 << 20;
 const MAX_PPROF_BYTES: u64 = 1 << 30;
 
 /// `content` is unpacked.
-pub fn is_export(format: Export, content: impl BufRead) -> io::Result<bool> {
+pub fn is_export(format: Export, path: &Path, content: impl BufRead) -> io::Result<bool> {
     // How each begins, and something that only we write.
     let (start, mark) = match format {
-        Export::Folded => return is_folded(content),
+        Export::Folded => return is_folded(path, content),
         Export::Pprof => return is_pprof(content),
         Export::Speedscope => (r#"{"$schema":"https://www.speedscope.app/"#, r#""exporter":"tracewell@"#),
         Export::Firefox => ("{", r#""preprocessedProfileVersion":"#),
@@ -32,7 +33,9 @@ pub fn is_export(format: Export, content: impl BufRead) -> io::Result<bool> {
 }
 
 /// The format has no mark, and a list such as `eggs 12` fits it. So every line must fit, and one must hold a call.
-fn is_folded(mut content: impl BufRead) -> io::Result<bool> {
+fn is_folded(path: &Path, mut content: impl BufRead) -> io::Result<bool> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_named_so = name.contains(".folded") || name.contains(".collapsed");
     let mut has_calls = false;
     let mut line = String::new();
     while content.by_ref().take(MAX_LINE_BYTES).read_line(&mut line)? > 0 {
@@ -43,10 +46,21 @@ fn is_folded(mut content: impl BufRead) -> io::Result<bool> {
             return Ok(false);
         }
         // Prose has a space after its semicolons.
-        has_calls |= stack.contains(';') && !stack.contains("; ");
+        has_calls |= stack.contains(';')
+            && !stack.contains("; ")
+            && (is_named_so || stack.split(';').any(is_plainly_a_frame));
         line.clear();
     }
     Ok(has_calls)
+}
+
+/// A list such as `eggs;large 12` has only plain words.
+fn is_plainly_a_frame(name: &str) -> bool {
+    name == "main"
+        || name.starts_with("Process ")
+        || name.starts_with("Thread")
+        || name.contains(['!', '(', '_', '`'])
+        || name.contains("::")
 }
 
 /// Profilers state their sampling period, and we have none to state.

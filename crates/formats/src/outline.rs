@@ -1,6 +1,7 @@
 //! What every export is made from: one event's samples, over a tree of named calls.
 
 use serde::{Deserialize, Serialize};
+use tracewell_base::without_options;
 use tracewell_frames::{Detail, FrameNames, Origin, Translator};
 use tracewell_model::tables::{Sample, SampleKind};
 use tracewell_model::{Id, SampleKindId, ThreadId, Trace};
@@ -40,6 +41,7 @@ pub struct Outline<'a> {
     pub calls: Vec<Call>,
     /// In time order.
     pub leaves: Vec<Leaf>,
+    drops_arguments: bool,
 }
 
 fn choose_kind<'a>(trace: &'a Trace, event: Option<&str>) -> Result<(SampleKindId, &'a SampleKind)> {
@@ -91,7 +93,14 @@ impl<'a> Outline<'a> {
         let calls = builder
             .stacks()
             .map(|(caller, frame)| Call { caller: call_of(caller), function: frame.index() as usize });
-        Ok(Self { trace, kind: kind.clone(), functions: functions.collect(), calls: calls.collect(), leaves })
+        Ok(Self {
+            trace,
+            kind: kind.clone(),
+            functions: functions.collect(),
+            calls: calls.collect(),
+            leaves,
+            drops_arguments: detail.drops_arguments,
+        })
     }
 
     /// The short name of each of its functions.
@@ -130,12 +139,13 @@ impl<'a> Outline<'a> {
         let names = &self.trace.names;
         let row = thread.map(|id| &names.threads[id]);
         let process = thread.and_then(|id| names.process_of(id));
+        let public = |name: &'a str| if self.drops_arguments { without_options(name) } else { name };
         Task {
             process_row: row.and_then(|row| row.process).map(Id::index),
             pid: process.and_then(|process| process.pid),
             tid: row.and_then(|row| row.tid),
-            process: process.and_then(|process| process.name.as_deref()),
-            thread: row.and_then(|row| row.name.as_deref()),
+            process: process.and_then(|process| process.name.as_deref()).map(public),
+            thread: row.and_then(|row| row.name.as_deref()).map(public),
         }
     }
 

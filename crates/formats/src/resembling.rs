@@ -8,7 +8,7 @@ const PPROF: &str = "`pprof -proto PROGRAM FILE` turns it into a profile that Tr
 const NO_ADVICE: &str = "Tracewell does not read that format";
 
 /// How each begins, what it is, and what to do.
-const KINDS: [(&str, &str, &str); 8] = [
+const KINDS: [(&str, &str, &str); 11] = [
     (
         r"\A--- (?:contention|mutex|heap|growth|thread|symbol)\w*\b",
         "a pprof profile in its legacy text form",
@@ -25,6 +25,17 @@ const KINDS: [(&str, &str, &str); 8] = [
     (r"\AFilename: .*\s+Duration: [\d.]+\s", "Very Sleepy's summary", NO_ADVICE),
     (r"\A# callgrind format|(?m)^events: .+\n(?s:.*)^fn=", "a callgrind profile", NO_ADVICE),
     (r"\A# tracer: \w+", "ftrace's text", NO_ADVICE),
+    (
+        r"\A(?:[^\n]*;[^\n ]+ \d+ \d+\r?\n){2}(?:[^\n]+ \d+ \d+\r?\n)*[^\n]*\z",
+        "folded stacks with two counts, as difffolded.pl writes",
+        "Give `tracewell diff` the two files that it was made from",
+    ),
+    (r#"\A# (?:HELP|TYPE) \w+ |\A\w+\{\w+="[^\n]*"\} "#, "Prometheus's text", NO_ADVICE),
+    (
+        r"\A(?:Attaching \d+ probes?\.\.\.\s+)?@\w*\[",
+        "a map that bpftrace printed",
+        "stackcollapse-bpftrace.pl turns its stacks into folded ones",
+    ),
 ];
 
 static STARTS: LazyLock<RegexSet> =

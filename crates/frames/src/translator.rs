@@ -168,8 +168,8 @@ impl<'a> Translator<'a> {
     }
 
     fn in_detail(&self, name: &FrameName) -> FrameName {
-        let name = if self.detail.drops_folders { name.shortened() } else { name.clone() };
-        if self.detail.drops_arguments { name.without_arguments() } else { name }
+        let name = if self.detail.drops_arguments { name.without_arguments() } else { name.clone() };
+        if self.detail.drops_folders { name.shortened() } else { name }
     }
 
     /// The stack that has only the frame of a thread's process, if that is known.
@@ -189,7 +189,8 @@ impl<'a> Translator<'a> {
         let mut root = self.process_root(builder, id);
         // A row that only stands for its process, as that of all outside a recording does, has no frame.
         if thread.tid.is_some() || thread.name.is_some() || process.is_none() {
-            root = builder.call(root, &thread_frame(thread, self.cpu_ns.get(&id).copied().unwrap_or(0.0)));
+            let cpu_ns = self.cpu_ns.get(&id).copied().unwrap_or(0.0);
+            root = builder.call(root, &self.in_detail(&thread_frame(thread, cpu_ns)));
         }
         self.roots.insert(id, root);
         root

@@ -4,6 +4,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <malloc.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <unistd.h>
@@ -69,18 +70,25 @@ static inline int replace(size_t set, uintptr_t old, uintptr_t new) {
     return 0;
 }
 
+static inline __attribute__((always_inline)) void choose(void *block, size_t bytes) {
+    if (replace(set_of(block), 0, (uintptr_t)block)) tracewell_heap_note(block, bytes < INTERVAL ? INTERVAL : bytes);
+}
+
 static inline __attribute__((always_inline)) void *taken(void *block, size_t bytes) {
     // Each thread's numbers differ by the address of its state.
     random_state = random_state * 6364136223846793005ULL + ((uintptr_t)&random_state | 1);
     if (LIKELY((random_state >> 40) % INTERVAL >= bytes)) return block;
-    if (block && replace(set_of(block), 0, (uintptr_t)block)) tracewell_heap_note(block, bytes < INTERVAL ? INTERVAL : bytes);
+    if (block) choose(block, bytes);
     return block;
 }
 
-static inline __attribute__((always_inline)) void giving_back(void *block) {
+// Tells whether the block was a chosen one.
+static inline __attribute__((always_inline)) int giving_back(void *block) {
     size_t set = set_of(block);
-    if (LIKELY(!__atomic_load_n(&counts[set], __ATOMIC_RELAXED))) return;
-    if (block && replace(set, (uintptr_t)block, 0)) tracewell_heap_note(block, 0);
+    if (LIKELY(!__atomic_load_n(&counts[set], __ATOMIC_RELAXED))) return 0;
+    if (!block || !replace(set, (uintptr_t)block, 0)) return 0;
+    tracewell_heap_note(block, 0);
+    return 1;
 }
 
 void *malloc(size_t bytes) { return is_ready() ? taken(next.malloc(bytes), bytes) : take_early(bytes); }
@@ -95,8 +103,13 @@ void *realloc(void *block, size_t bytes) {
         for (size_t at = 0; copy && at < bytes && is_early(old + at); at++) copy[at] = old[at];
         return copy;
     }
-    giving_back(block);
-    return taken(next.realloc(block, bytes), bytes);
+    // Before the call, after which another thread may be given the same address.
+    int was_chosen = giving_back(block);
+    void *moved = next.realloc(block, bytes);
+    if (LIKELY(moved || !bytes)) return taken(moved, bytes);
+    // It failed, so the old block lives on.
+    if (was_chosen) choose(block, malloc_usable_size(block));
+    return NULL;
 }
 
 void free(void *block) {
@@ -125,6 +138,13 @@ void *reallocarray(void *block, size_t count, size_t each) {
 }
 
 void *valloc(size_t bytes) { return memalign(getpagesize(), bytes); }
+
+void *pvalloc(size_t bytes) {
+    size_t page = getpagesize(), rounded;
+    if (!__builtin_add_overflow(bytes, page - 1, &rounded)) return memalign(page, rounded & ~(page - 1));
+    errno = ENOMEM;
+    return NULL;
+}
 
 // The usual `new`, `delete` and `strdup` call the functions above. Those of jemalloc, tcmalloc and mimalloc do not, so
 // they are stood in front of too. None takes more than three arguments, each a word.

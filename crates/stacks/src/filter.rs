@@ -102,17 +102,16 @@ impl Filter {
         })
     }
 
-    /// The part of a frame's long name that may be shown.
-    fn quotable<'a>(&self, frame: &'a FrameName) -> &'a str {
-        if self.hide_arguments { frame.public_part() } else { frame.long() }
-    }
-
     fn identify<'a>(&self, frame: &'a FrameName, names: &Budget) -> Result<Identity<'a>, PatternError> {
+        let public = (self.hide_arguments && !self.group.is_empty()).then(|| frame.without_arguments());
+        let quotable = public.as_ref().unwrap_or(frame).long();
+        // A group's name is cut from the public text at the places that matched.
+        let matched = if frame.long().starts_with(quotable) { frame.long() } else { quotable };
         let mut group: Option<(String, &GroupRule)> = None;
         for rule in &self.group {
             let renamed = match &group {
                 Some((name, _)) => rule.apply(name, name)?,
-                None => rule.apply(frame.long(), self.quotable(frame))?,
+                None => rule.apply(matched, quotable)?,
             };
             let Some(name) = renamed else { continue };
             let is_last = name.is_empty() || rule.is_entry;

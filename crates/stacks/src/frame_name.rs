@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use tracewell_base::{without_options, without_url_secrets};
+
 /// The name of the top of every tree.
 pub const ROOT: &str = "ROOT";
 /// The frame under a thread whose stack walk stopped short.
@@ -51,6 +53,15 @@ fn id_in(text: &str) -> Option<Range<usize>> {
         let (digits, _) = text[start + opening.len()..].split_once(')')?;
         digits.parse::<u32>().ok().map(|_| start..start + opening.len() + digits.len() + ")".len())
     })
+}
+
+/// `process 123:"python app.py"`.
+fn py_spy_process(text: &str) -> Option<Parts> {
+    let (pid, command) = text.strip_prefix("process ")?.split_once(":\"")?;
+    pid.parse::<u32>().ok()?;
+    let start = text.len() - command.len();
+    let end = start + command.find([' ', '"']).unwrap_or(command.len());
+    Some(Parts::Process { program: start..end, arguments_start: end })
 }
 
 impl FrameName {
@@ -112,6 +123,7 @@ impl FrameName {
                     _ => None,
                 }
             }
+            Some(("process", _)) => py_spy_process(text),
             Some(("Thread", rest)) if id_in(text).is_some() || rest.starts_with("CPU=") => {
                 Some(Parts::Thread { varies: true })
             }
@@ -201,8 +213,26 @@ impl FrameName {
         }
     }
 
+    /// As it may be sent: without a process's arguments, options in a task's name, or the secrets of a URL.
     pub fn without_arguments(&self) -> Self {
-        Self { text: self.public_part().into(), parts: self.parts.clone() }
+        let text = &*self.text;
+        match self.parts {
+            Parts::Process { ref program, arguments_start } => {
+                let program_end = program.start + without_options(&text[program.clone()]).len();
+                let text = format!("{}{}", &text[..program_end], &text[program.end..arguments_start]);
+                let parts =
+                    Parts::Process { program: program.start..program_end, arguments_start: text.len() };
+                Self { text: text.into(), parts }
+            }
+            Parts::Thread { .. } if without_options(text) != text => {
+                Self { text: format!("{})", without_options(text)).into(), parts: self.parts.clone() }
+            }
+            Parts::Code { function_start, .. } if function_start > 0 && text.contains("://") => {
+                let module = without_url_secrets(&text[..function_start - "!".len()]);
+                Self::code(Some(&module), Some(&without_url_secrets(&text[function_start..])))
+            }
+            _ => Self { text: without_url_secrets(text).into(), parts: self.parts.clone() },
+        }
     }
 
     /// Without what differs from run to run. Folders need no such care, since views join frames by their short names.
@@ -218,6 +248,7 @@ impl FrameName {
 
     /// The same code at one line of its source.
     pub fn at_line(&self, file: &str, line: u32) -> Self {
+        let file = without_url_secrets(file);
         let file_name = file.rsplit(['/', '\\']).next().unwrap_or_default();
         Self { text: format!("{} ({file_name}:{line})", self.text).into(), parts: self.parts.clone() }
     }

@@ -10,7 +10,9 @@ use tracewell_analysis::stacks::{Arrangement, FlameFrame, NodeKey};
 use tracewell_analysis::views::{cpu, lifetimes};
 use tracewell_answers::stacks::{Shape, StackQuery};
 use tracewell_answers::{Facts, GroupPath, Problem, Subject, TimelineQuery};
+use tracewell_base::{without_options, without_url_secrets};
 use tracewell_model::Machine;
+use tracewell_model::Trace;
 use tracewell_query::graph::Timeline;
 use tracewell_query::{Page, Unit};
 use ts_rs::TS;
@@ -86,11 +88,13 @@ impl Report {
     fn new(subject: &Subject, title: &str, has_command_lines: bool) -> Result<Self> {
         let Facts { machine, command, origin_unix_ns, start_ns, duration_ns, records, lost_events, .. } =
             subject.facts();
+        let public =
+            |text: String| if has_command_lines { text } else { without_url_secrets(&text).into_owned() };
         let findings = subject.findings(&Default::default())?.into_iter().map(|found| ReportedFinding {
             severity: found.severity,
-            title: found.title,
-            evidence: found.evidence,
-            command: found.command,
+            title: public(found.title),
+            evidence: public(found.evidence),
+            command: public(found.command),
         });
         let by_process = TimelineQuery { split: Some("process".into()), steps: STEPS, series: SERIES };
         let arrangement = Arrangement { hide_arguments: !has_command_lines, ..Arrangement::default() };
@@ -119,8 +123,14 @@ impl Report {
 }
 
 /// The commands that it suggests call the trace `title`, and so name no folder.
-pub fn report(analysis: Analysis, title: &str, has_command_lines: bool) -> Result<String> {
-    let report = Report::new(&Subject::new(analysis, vec![title.into()]), title, has_command_lines)?;
+pub fn report(mut trace: Trace, title: &str, has_command_lines: bool) -> Result<String> {
+    if !has_command_lines {
+        let processes = trace.names.processes.iter_mut().map(|process| &mut process.name);
+        let threads = trace.names.threads.iter_mut().map(|thread| &mut thread.name);
+        processes.chain(threads).flatten().for_each(|name| name.truncate(without_options(name).len()));
+    }
+    let report =
+        Report::new(&Subject::new(Analysis::new(trace), vec![title.into()]), title, has_command_lines)?;
     Ok(format!(
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\

@@ -4,6 +4,7 @@
 //!
 //! - they have the same rows altogether;
 //! - one is an export of the other, with the same cost in each stack;
+//! - one is another tool's text of the other, with samples at the same intervals on the same threads;
 //! - they are on one clock, and have rows in common where they overlap; or
 //! - they have no clock, and where they overlap one has no row that the other lacks.
 //!
@@ -11,15 +12,17 @@
 
 mod keys;
 mod profiles;
+mod rhythm;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use tracewell_base::FastSet;
 use tracewell_model::tables::{Sample, TIMED};
-use tracewell_model::{Batch, Result, Table, TimeRange, Trace};
+use tracewell_model::{Batch, Manifest, Result, Table, TimeRange, Trace};
 
 use keys::{RowKey, RowKeys, mix, of_text};
+use rhythm::Rhythm;
 
 /// How many rows of a table are compared, from where two traces begin to overlap.
 const COMPARED_ROWS: usize = 4096;
@@ -74,6 +77,11 @@ impl<'a> Contents<'a> {
         if made_from.is_empty() { vec![self.fingerprint()] } else { made_from.clone() }
     }
 
+    /// The same for a recording and another tool's text of it.
+    pub fn family_of_samples(&self) -> Result<Option<String>> {
+        Ok(Rhythm::of(self.trace)?.family().map(|family| format!("samples {family:016x}")))
+    }
+
     fn has_rows(&self) -> bool {
         self.first_rows.iter().any(|window| !window.rows.is_empty())
     }
@@ -92,6 +100,9 @@ impl<'a> Contents<'a> {
             if self.profiles()?.iter().any(|profile| profiles.contains(profile)) {
                 return Ok(true);
             }
+        }
+        if own.source != theirs.source && Rhythm::of(self.trace)?.matches(&Rhythm::of(other.trace)?) {
+            return Ok(true);
         }
         let originals = other.originals();
         let is_related = self.originals().iter().any(|original| originals.contains(original));
@@ -262,6 +273,18 @@ fn window(trace: &Trace, keys: &RowKeys<'_>, table: &Table, from_ns: i64) -> Res
     }
     window.rows.sort_unstable();
     Ok(window)
+}
+
+/// Tells a whole copy of a recording from the original, which nothing replaces unasked.
+pub fn mark_as_copy(trace: &mut Trace) -> Result<()> {
+    if is_original_recording(&trace.manifest) {
+        trace.manifest.made_from = Contents::of(trace)?.originals();
+    }
+    Ok(())
+}
+
+pub fn is_original_recording(manifest: &Manifest) -> bool {
+    manifest.source == "recording" && manifest.made_from.is_empty()
 }
 
 /// A short name for some text, which may be a file's.

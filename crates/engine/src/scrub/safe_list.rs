@@ -81,13 +81,12 @@ const TABLES: &[(&str, Columns)] = &[
 ];
 
 /// The fields of Windows', Linux's and .NET's own events whose text is a name.
-pub const NAME_FIELDS: [&str; 12] = [
+pub const NAME_FIELDS: [&str; 11] = [
     "ImageFileName",
     "ExceptionType",
     "TypeName",
     "MethodNamespace",
     "MethodName",
-    "Reason",
     "HttpVerb",
     "Verb",
     "comm",

@@ -73,6 +73,11 @@ pub fn name(text: &str) -> Option<String> {
         return Some(format!("{} {}{pid} Args: ", &frame["kind"], code(&frame["name"])));
     }
     let text = before(&OPTION, text);
+    // V8 calls a compiled regular expression after its own text.
+    let text = text
+        .find("RegExp:")
+        .filter(|&start| !text[start..].starts_with("RegExp::"))
+        .map_or(text, |start| &text[..start + "RegExp".len()]);
     let is_module = |module: &str| {
         let is_path =
             LOCATION.find(module).is_some_and(|found| found.start() == 0) && !module.contains("://");
@@ -235,6 +240,7 @@ mod tests {
     fn names_of_code_stay_whole() {
         for text in [
             "main",
+            "v8::internal::RegExp::Compile",
             "app!main",
             "?!?",
             "std::vector<int, std::allocator<int> >::push_back(int const&) const",
@@ -283,6 +289,7 @@ mod tests {
             ("login(the password is x)", "login"),
             ("query(\"select 1\")", "query("),
             ("token=x", "token"),
+            ("[jit]!RegExp:x[a-f]word", "[jit]!RegExp"),
             ("Process64 app (7) Args: --token x", "Process64 app (7) Args: "),
         ] {
             assert_eq!(name(text).as_deref(), Some(expected), "{text}");

@@ -1,7 +1,8 @@
 //! Keeps the same data from entering a set twice.
 //!
-//! Traces that may share data are of one **family**: they started at the same moment on one machine, or were made
-//! from one trace. `families/FAMILY/TRACE` holds a note on each member, so a new trace is compared with few others.
+//! Traces that may share data are of one **family**: they started at the same moment on one machine, were made
+//! from one trace, or have as many samples on the same threads.
+//! `families/FAMILY/TRACE` holds a note on each member, so a new trace is compared with few others.
 
 use std::path::{Path, PathBuf};
 
@@ -37,6 +38,7 @@ struct Note {
     end_ns: i64,
     is_derived: bool,
     rows: usize,
+    source: String,
 }
 
 impl Note {
@@ -54,7 +56,8 @@ impl Note {
     fn may_be_part_or_whole_of(&self, other: &Self) -> bool {
         let overlaps = self.start_ns <= other.end_ns && other.start_ns <= self.end_ns;
         let has_other_ends = (self.start_ns, self.end_ns) != (other.start_ns, other.end_ns);
-        overlaps && (has_other_ends || self.is_derived || other.is_derived)
+        let is_of_other_source = !other.source.is_empty() && self.source != other.source;
+        is_of_other_source || overlaps && (has_other_ends || self.is_derived || other.is_derived)
     }
 }
 
@@ -89,11 +92,13 @@ impl Set {
             end_ns: manifest.duration_ns,
             is_derived: !manifest.made_from.is_empty(),
             rows: TIMED.iter().map(|table| trace.row_count(table)).sum(),
+            source: manifest.source.clone(),
         };
         let identity =
             serde_json::json!([note.fingerprint, note.machine, labels.host, labels.build, labels.date]);
         row.content = Some(digest(&identity.to_string()));
         let mut families = contents.originals();
+        families.extend(contents.family_of_samples().in_file(&row.name)?);
         if let Some(origin_ns) = manifest.origin_unix_ns {
             families.push(digest(&origin_ns.to_string()));
         }

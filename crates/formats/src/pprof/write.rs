@@ -6,7 +6,7 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
-use tracewell_base::FastMap;
+use tracewell_base::{FastMap, without_options, without_url_secrets};
 use tracewell_model::Id;
 use tracewell_model::tables::SampleKind;
 
@@ -40,7 +40,7 @@ fn add_code(outline: &Outline<'_>, profile: &mut Profile, strings: &mut Strings)
         let line = own_name.map(|own_name| {
             let name = strings.id(own_name);
             let (file, line) = origin.file_and_line.map_or(("", 0), |(file, line)| (names.text(file), line));
-            let file = strings.id(file);
+            let file = strings.id(&without_url_secrets(file));
             let known = *functions.entry((name, file)).or_insert_with(|| {
                 profile.functions.push(Function { id, name, system_name: name, file });
                 id
@@ -50,7 +50,7 @@ fn add_code(outline: &Outline<'_>, profile: &mut Profile, strings: &mut Strings)
         profile.locations.push(Location { id, mapping, address: 0, lines: line.into_iter().collect() });
     }
     for (id, module) in mappings {
-        let path = strings.id(&module.path);
+        let path = strings.id(&without_url_secrets(without_options(&module.path)));
         let build_id = strings.id(module.build_id.as_deref().unwrap_or(""));
         profile.mappings.push(Mapping { id, path, build_id, has_functions: true, ..Mapping::default() });
     }

@@ -57,6 +57,15 @@ impl UnseenHeaps {
         self.sampling == Sampling::Preloaded && !space.has_heap_sampler()
     }
 
+    /// For a library that is being loaded. The first to define `malloc` gets the calls.
+    pub fn comes_before_sampler(&self, binary: &Binary, space: &AddressSpace) -> bool {
+        // An older loader has a `malloc` that only it uses.
+        let is_loader =
+            binary.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"));
+        let is_other = !(binary.is_heap_sampler || is_loader || is_c_library(binary));
+        is_other && self.lacks_sampler(space) && binary.file().is_some_and(exports_malloc)
+    }
+
     pub fn sees_new_processes(&self) -> bool {
         self.sampling == Sampling::Preloaded
     }
@@ -66,6 +75,13 @@ pub fn is_c_library(binary: &Binary) -> bool {
     binary.path.file_name().is_some_and(|name| {
         let name = name.as_encoded_bytes();
         name.starts_with(b"libc.so") || name.starts_with(b"libc-2.")
+    })
+}
+
+fn exports_malloc(file: &File) -> bool {
+    let cache = ReadCache::new(file);
+    ElfFile64::<object::Endianness, _>::parse(&cache).is_ok_and(|elf| {
+        elf.dynamic_symbols().any(|symbol| symbol.is_definition() && symbol.name() == Ok("malloc"))
     })
 }
 

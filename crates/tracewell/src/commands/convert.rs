@@ -19,10 +19,10 @@ pub struct Args {
     /// Which sampling event to export; by default the first. A .twl keeps them all
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
-    /// Drop command lines, the machine's name, undecoded events' bytes, and all folders but the system's
+    /// Keep only what is known to be safe to send: times, numbers, and the names of programs and code
     #[arg(long)]
     scrub: bool,
-    /// Keep programs' arguments in an export, which is made for sending. A .twl always keeps them
+    /// Keep programs' arguments in an export that has a place for them. A .twl always keeps them
     #[arg(long, conflicts_with = "scrub")]
     command_lines: bool,
     #[command(flatten)]

@@ -37,14 +37,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let files = std::slice::from_ref(&args.file);
     let is_twl =
         tracewell_engine::is_twl(&args.file) && tracewell_record::unsaved_recording(&args.file).is_none();
-    if let Some(output) = &args.output {
-        // Adding names to a .twl in place is this command's job, and loses nothing.
-        let inputs = if is_twl { &[] } else { files };
-        Overwriting::new(args.force.replacing(), inputs, &args.reading.open_options())
+    // Adding names to a .twl in place is this command's job, and loses nothing.
+    let is_in_place =
+        |output: &PathBuf| is_twl && output.canonicalize().ok() == args.file.canonicalize().ok();
+    let copy = args.output.as_ref().filter(|output| !is_in_place(output));
+    if let Some(output) = copy {
+        Overwriting::new(args.force.replacing(), files, &args.reading.open_options())
             .check(output, OutputKind::Trace)?;
     }
     let mut loaded = load(&Opening { symbols: None, ..args.reading.opening() }, files)?;
     let trace = &mut loaded.trace;
+    if copy.is_some() {
+        tracewell_engine::mark_as_copy(trace)?;
+    }
     let known = trace.names.frame_symbols.clone();
     let options = SymbolOptions { retries_missing: true, ..args.reading.symbols.options() };
     let naming = output::with_progress(|progress| Naming::apply(trace, files, &options, progress))?;

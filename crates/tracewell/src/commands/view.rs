@@ -3,7 +3,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use tracewell_analysis::Analysis;
 use tracewell_answers::Subject;
 use tracewell_model::Trace;
 use tracewell_viewer::{Server, Viewer};
@@ -73,7 +72,7 @@ pub fn open(file: &Path) -> Result<()> {
 
 /// Writes one page that needs nothing else.
 pub fn save_report(trace: Trace, title: &str, has_command_lines: bool, path: &Path) -> Result<()> {
-    let page = tracewell_viewer::report(Analysis::new(trace), title, has_command_lines)?;
+    let page = tracewell_viewer::report(trace, title, has_command_lines)?;
     if path == Path::new("-") {
         return output::to_stdout(|out| Ok(out.write_all(page.as_bytes())?));
     }

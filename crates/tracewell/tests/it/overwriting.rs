@@ -64,6 +64,8 @@ fn convert_replaces_only_its_own_kind() {
         assert_guarded(&sandbox, &format!("convert a.twl -o {output}"), output);
     }
     assert_spared(&sandbox, "convert a.twl --format speedscope -o o.json", "o.json", "is not");
+    sandbox.write("list.txt", "eggs;large 12\nmilk;whole 2\n");
+    assert_spared(&sandbox, "convert a.twl -o list.txt", "list.txt", "is not");
     let stacks = read(&sandbox, "o.txt");
     for archive in [zip_of(&[("o.folded", &stacks), ("notes", b"mine")]), zip_of(&[("notes", b"mine")])] {
         sandbox.write("o.folded.zip", archive);
@@ -165,4 +167,24 @@ fn a_folder_of_other_files_is_not_made_a_set() {
     assert!(outcome.stderr.contains("is not a set"), "{}", outcome.stderr);
     assert!(!sandbox.path("tracewell-set.json").exists());
     sandbox.text(&words("fleet import a.twl -o . --force"));
+}
+
+#[test]
+fn a_recording_and_a_read_only_file_are_spared_and_a_copy_is_not() {
+    let sandbox = trace();
+    let mut scene = crate::scene::Scene::new();
+    let thread = scene.thread("app", 10, 11);
+    scene.run(thread, 0..30, "main;parse");
+    scene.writer.manifest.source = "recording".into();
+    sandbox.write("run.twl", read(&scene.save(), "a.twl"));
+    for line in ["convert a.twl -o run.twl", "xperf -merge a.twl run.twl", "symbols a.twl -o run.twl"] {
+        assert_spared(&sandbox, line, "run.twl", "that Tracewell converted");
+    }
+    for line in ["convert run.twl -o copy.twl", "symbols run.twl -o copy.twl", "convert a.twl -o copy.twl"] {
+        sandbox.text(&words(line));
+    }
+    let mut permissions = sandbox.path("copy.twl").metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(sandbox.path("copy.twl"), permissions).unwrap();
+    assert_spared(&sandbox, "convert a.twl -o copy.twl", "copy.twl", "read-only");
 }

@@ -196,3 +196,77 @@ fn a_change_that_keeps_a_files_size_and_time_is_seen() {
     drop(file);
     assert_eq!(totals(), [6009, 6009]);
 }
+
+#[test]
+fn a_recording_is_refused_beside_its_text_which_has_other_names_and_times() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "a.twl", "one", Some(HOUR_NS), 400);
+    let text = |step_us: i64| -> String {
+        let sample = |index: i64| {
+            let seconds = 5239.0 + (index * step_us) as f64 / 1e6;
+            format!("app 10/11 {seconds:.6}: 1000000 cpu-clock:\n\t4010 [unknown] (/bin/app)\n\n")
+        };
+        (0..400).map(sample).collect()
+    };
+    sandbox.write("same.txt", text(1000));
+    sandbox.write("other.txt", text(1001));
+    assert_refused(&sandbox, "stacks a.twl same.txt");
+    assert_eq!(total(&sandbox, "a.twl other.txt"), 800e6);
+    sandbox.text(&words("fleet import a.twl same.txt other.txt -o set"));
+    assert_eq!(total(&sandbox, "set"), 800e6);
+}
+
+/// A part of a rotated recording, in which `app` uses 100 ms.
+fn save_part(sandbox: &Sandbox, number: u32) {
+    let mut scene = Scene { writer: Default::default() };
+    let thread = scene.thread("app", 10, 11);
+    scene.run(thread, 0..100, &format!("main;step{number}"));
+    let process = scene.writer.names.threads[thread].process.unwrap();
+    let process = &mut scene.writer.names.processes[process];
+    process.start_ns = (number == 0).then_some(0);
+    process.end_ns = (number == 2).then_some(100_000_000);
+    process.cpu_ns = Some(100_000_000);
+    process.read_bytes = Some(5);
+    process.peak_memory_bytes = Some(1000 + i64::from(number));
+    let manifest = &mut scene.writer.manifest;
+    manifest.part = Some(tracewell_model::Part { run: 7, number });
+    manifest.origin_unix_ns = Some(HOUR_NS + i64::from(number) * 103_000_000);
+    manifest.machine.name = Some("one".into());
+    tracewell_store::save(scene.writer, &sandbox.path(format!("{number}.twl")), &Progress::default())
+        .unwrap();
+}
+
+#[test]
+fn a_process_that_lives_through_parts_is_one_with_the_sum_of_their_totals() {
+    let sandbox = Sandbox::new();
+    (0..3).for_each(|number| save_part(&sandbox, number));
+    for files in ["0.twl 1.twl 2.twl", "2.twl 0.twl 1.twl"] {
+        let sql = "select count(*) as rows, max(cpu_ns) as cpu, max(read_bytes) as read, \
+                   max(peak_memory_bytes) as peak, max(end_ns) as last from processes";
+        let rows = sandbox.rows(&[&["sql", sql], &words(files)[..]].concat());
+        let expected =
+            serde_json::json!({"rows": 1, "cpu": 300_000_000, "read": 15, "peak": 1002, "last": 306_000_000});
+        assert_eq!(rows, [expected], "{files}");
+    }
+}
+
+#[test]
+fn a_trimmed_trace_ends_at_the_cut_though_a_wait_crosses_it() {
+    let mut scene = Scene::new();
+    let thread = scene.thread("app", 10, 11);
+    scene.run(thread, 0..100, "main").wait(thread, 100..1000, "main", None);
+    let sandbox = scene.save();
+    sandbox.text(&words("convert a.twl --to 0.4 -o cut.twl"));
+    assert_eq!(sandbox.json(&["info", "cut.twl"])["duration_ns"], 400_000_000);
+}
+
+#[test]
+fn trims_keep_the_machines_configuration_and_merge_it_once() {
+    let sandbox = crate::compat::trace();
+    sandbox.text(&words("convert a.twl --to 0.2 -o start.twl"));
+    sandbox.text(&words("convert a.twl --from 0.6 -o end.twl"));
+    let settings =
+        |files| sandbox.rows(&[&["sql", "select * from configuration"], &words(files)[..]].concat());
+    assert!(!settings("a.twl").is_empty());
+    assert_eq!(settings("start.twl end.twl"), settings("a.twl"));
+}

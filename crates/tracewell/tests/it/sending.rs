@@ -116,3 +116,19 @@ fn a_report_holds_no_notes_layout_or_folders() {
     let page = output(&sandbox, "convert zq7place/a.twl -o o.html --command-lines", Some("o.html"));
     assert!(page.contains("tool!main") && !page.contains("zq7"));
 }
+
+#[test]
+fn nor_does_one_in_a_url_or_in_the_name_of_a_task() {
+    let mut scene = Scene::new();
+    let thread = scene.thread(&format!("tool --key {ARGUMENT}"), 3, 4);
+    scene.writer.names.threads[thread].name = Some(format!("pool -k {ARGUMENT}"));
+    let url = format!("https://ann:{ARGUMENT}@shop.example/app.js?token={ARGUMENT}");
+    scene.run(thread, 0..900, &format!("tool!main;[jit]!JS:*draw {url}:3:7"));
+    scene.run(thread, 900..950, &format!("process 7:\"python app.py -p {ARGUMENT}\";load {url}"));
+    scene.wait(thread, 950..1000, "tool!main", None);
+    let sandbox = scene.save();
+    for (command, file) in outputs() {
+        let text = output(&sandbox, command, file);
+        assert!(text.contains("https://shop.example/app.js:3:7") && !text.contains(ARGUMENT), "{command}");
+    }
+}

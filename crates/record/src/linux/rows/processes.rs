@@ -80,6 +80,7 @@ impl Rows {
                 if is_c_library(&binary) {
                     self.look_for_heap_sampler(mmap.pid);
                 }
+                self.look_for_earlier_allocator(mmap.pid, &binary);
                 self.add_mapping(&mmap, binary, Some(time_ns));
             }
             Observation::CommandLine { pid, since_ns, words } => {
@@ -106,6 +107,15 @@ impl Rows {
             self.note_unseen_heap(format!(
                 "{name}, pid {pid}, did not load the library that LD_PRELOAD names"
             ));
+        }
+    }
+
+    fn look_for_earlier_allocator(&mut self, pid: u32, library: &Binary) {
+        if let Some((heaps, process)) = self.unseen_heaps.as_ref().zip(self.tasks.get(pid))
+            && !process.space.is_empty()
+            && heaps.comes_before_sampler(library, &process.space)
+        {
+            self.note_unseen_heap(format!("{} comes first in LD_PRELOAD", library.path.display()));
         }
     }
 

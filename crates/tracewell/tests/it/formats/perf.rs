@@ -39,6 +39,7 @@ fn top_functions_agree_with_perf_report() {
         );
         let report = shell(&sandbox, "perf report -i data -q --stdio --no-children -g none -F sample,sym");
         shell(&sandbox, "perf script -i data > text");
+        assert!(sandbox.run(&["stacks", "data", "text"]).stderr.contains("counted twice"), "{options}");
         for file in ["data", "text"] {
             let rows = sandbox.rows(&["stacks", file]);
             let count = |name: &str, column: &str| row(&rows, "name", name)[column].as_f64().unwrap();

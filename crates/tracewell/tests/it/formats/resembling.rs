@@ -39,5 +39,8 @@ fn pprofs_text_and_other_tables_of_numbers_are_refused() {
     );
     assert_refused_as("heap profile: 1: 64 [1: 64] @ heap/2\n1: 64 [1: 64] @ 0x4010\n", "pprof");
     assert_refused_as("events: Ir\nfn=main(a;b) 1\n16 20\n", "callgrind");
+    assert_refused_as("main;parse 10 20\nmain;draw 30 5\n", "two counts");
+    assert_refused_as("# HELP hits All hits\nhits{code=\"200\"} 1027\n", "Prometheus");
+    assert_refused_as("@[bash]: 12\n@[sshd]: 7\n", "bpftrace");
     assert_refused_as("rows since reset = 12\n   100   20\n   300   40\n", "not a trace");
 }

@@ -141,5 +141,26 @@ fn a_heap_that_cannot_be_sampled_is_said_to_be_unseen() {
         &["-Wl,--no-as-needed", "-ljemalloc"],
     );
     assert!(warning(&["./direct"]).contains("by their own names"));
+    let first = warning(&["sh", "-c", "LD_PRELOAD=libjemalloc.so.2:$LD_PRELOAD sleep 0.2"]);
+    assert!(first.contains("comes first in LD_PRELOAD"), "{first}");
     assert!(warning(&["env", "-i", "/bin/sleep", "0.2"]).contains("did not load the library"));
+}
+
+#[test]
+#[ignore = "needs root and gcc"]
+fn a_block_outlives_a_failed_realloc_and_whole_pages_are_seen() {
+    let scene = Scene::new();
+    let program = r#"#include <malloc.h>
+        void *volatile block;
+        int main(void) {
+            block = malloc(10000000);
+            if (realloc(block, (size_t)1 << 60)) return 1;
+            block = pvalloc(4096 * 2500);
+            return 0;
+        }"#;
+    scene.compile("keeper", program, &[]);
+    scene.trace_after(&scene.run(&["--on", "HEAP", "--stacks", "HEAP", "--", "./keeper"]));
+    let rows = scene.0.rows(&["stacks", "trace.twl", "--source", "net_heap"]);
+    let kept = row(&rows, "name", "keeper!main")["inc"].as_f64().unwrap();
+    assert!((20.24e6..20.25e6).contains(&kept), "{kept}");
 }
