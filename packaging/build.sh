@@ -16,7 +16,7 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 usr=$stage/deb/usr
 install -D -s "$program" "$usr/bin/tracewell"
-install -D -m 644 -t "$usr/share/doc/tracewell" README.md ARCHITECTURE.md LICENSE-*
+install -D -m 644 -t "$usr/share/doc/tracewell" README.md ARCHITECTURE.md CHANGELOG.md LICENSE-*
 cp -r docs spark "$usr/share/doc/tracewell"
 "$program" setup man "$usr/share/man/man1"
 gzip -9n "$usr"/share/man/man1/*
