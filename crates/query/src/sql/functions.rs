@@ -63,16 +63,13 @@ impl Aggregate<Gathered, Cell> for Percentile {
 }
 
 /// Adds a function whose first argument is a stack. It gives null for a null.
-fn add_stack_function<T: ToSql>(
+fn add_stack_function<T: ToSql + 'static>(
     database: &Connection,
     stacks: &Arc<StackTexts>,
     name: &str,
     argument_count: i32,
     answer: fn(&[&str], &Context<'_>) -> Result<Option<T>>,
-) -> Result<()>
-where
-    T: 'static,
-{
+) -> Result<()> {
     let stacks = AssertUnwindSafe(stacks.clone());
     database.create_scalar_function(name, argument_count, PURE, move |call| match call.get_raw(0) {
         ValueRef::Null => Ok(None),

@@ -8,7 +8,7 @@ use tracewell_etl::write::{EtlWriter, Event, Options, Payload};
 
 use crate::compat::words;
 use crate::scene::{MS, Scene};
-use crate::support::{Sandbox, column, corpus, row};
+use crate::support::{Sandbox, column, corpus};
 
 const HTTP_SERVICE: Guid = Guid::from_u128(0xdd5ef90a_6398_47a4_ad34_4dcecdef795f);
 
@@ -61,7 +61,10 @@ fn the_viewer_draws_them() {
     sandbox.text(&words("convert a.etl -o a.twl"));
     let viewer = crate::viewer::Viewer::of(sandbox);
     let summary = viewer.ask("summary", &json!({}));
-    assert_eq!(row(summary["views"].as_array().unwrap(), "name", "requests")["graph"]["by"], "status");
+    assert_eq!(
+        crate::support::row(summary["views"].as_array().unwrap(), "name", "requests")["graph"]["by"],
+        "status"
+    );
     let graph = viewer.ask("timeline", &json!({"view": "requests", "split": "status", "width": 10}));
     assert_eq!(graph["series"].as_array().unwrap().len(), 3);
 }
