@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -115,12 +116,23 @@ fn files<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<PathBuf>> {
 fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Subject)> {
     let mut runs = Vec::new();
     let mut last = None;
+    let mut names_by_time = BTreeMap::new();
     for file in files {
         drop(last.take());
         let name = file.display().to_string();
         let subject = args.source.priority.apply(args.reading.open(std::slice::from_ref(file))?)?;
         let query = args.source.query(args.reading.selection(&subject.analysis.trace)?)?;
         let stacks = subject.sums(&query).with_context(|| name.clone())?;
+        // A copy would pass for a second run that agrees, and so hide the noise.
+        let manifest = &subject.analysis.trace.manifest;
+        if let Some(origin_ns) = manifest.origin_unix_ns {
+            let run = (origin_ns, manifest.start_ns, manifest.duration_ns, stacks.count.to_bits());
+            if let Some(earlier) = names_by_time.insert(run, name.clone()) {
+                bail!(
+                    "{name}: it is the same run as {earlier}, which would be counted twice. Give only one of them"
+                );
+            }
+        }
         if stacks.count == 0.0 {
             output::note(format_args!("warning: {name} has no {}", query.view_in(&subject.analysis).name));
         }

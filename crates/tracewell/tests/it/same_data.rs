@@ -270,3 +270,13 @@ fn trims_keep_the_machines_configuration_and_merge_it_once() {
     assert!(!settings("a.twl").is_empty());
     assert_eq!(settings("start.twl end.twl"), settings("a.twl"));
 }
+
+#[test]
+fn a_copy_is_no_second_run_in_a_comparison() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "a.twl", "one", Some(HOUR_NS), 400);
+    record(&sandbox, "b.twl", "one", Some(2 * HOUR_NS), 400);
+    std::fs::copy(sandbox.path("a.twl"), sandbox.path("copy.twl")).unwrap();
+    assert_refused(&sandbox, "diff --base a.twl copy.twl --test b.twl");
+    sandbox.text(&words("diff --base a.twl b.twl --test copy.twl"));
+}
