@@ -13,7 +13,8 @@ from harness import TRACEWELL, example, median, report
 FRAME = "step_17_of"
 IN_DUCKDB = """
 import duckdb, sys
-duckdb.execute("select fields ->> 'Status', count(*) from read_parquet(?) group by 1", [sys.argv[1]]).fetchall()
+query = "select fields ->> 'Status', count(*) from read_parquet(?) group by 1"
+duckdb.execute(query, [sys.argv[1]]).fetchall()
 """
 
 

@@ -66,7 +66,7 @@ def replace_sums(output: Path, written: Path) -> None:
     """Moves the files under `written` into `output`, in place of the earlier sums."""
     old = [file for file in earlier_sums(output) if file != output / RECEIPT]
     new = [file.relative_to(written) for file in files_under(written)]
-    # The receipt comes first and the marker last: a result that is half moved does not open, and can be replaced.
+    # The receipt comes first and the marker last, so a half-moved result does not open and can be replaced.
     output.mkdir(exist_ok=True)
     names = [file.relative_to(output) for file in old] + new
     (output / RECEIPT).write_text(json.dumps([name.as_posix() for name in names]))

@@ -39,6 +39,9 @@ impl StagedFile {
             return Err(io::Error::other("it exists and is not an ordinary file").into());
         }
         let folder = crate::folder_of(path);
+        if !folder.exists() {
+            return Err(io::Error::new(io::ErrorKind::NotFound, "its folder does not exist").into());
+        }
         #[cfg(target_os = "linux")]
         if let Some((mut file, handle)) = unnamed_file(folder) {
             write(&mut file)?;

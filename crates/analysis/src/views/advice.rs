@@ -100,6 +100,12 @@ impl View {
             return Advice::new(why, "Stop that program or restart the machine, then record with", commands);
         } else if let Some(doubt) = self.doubt(analysis) {
             return doubt;
+        } else if let (Source::Table(table), [_, ..]) = (self.source, self.conditions)
+            && analysis.trace.row_count(table) > 0
+        {
+            let why =
+                format!("{flag} was recorded, but gave no row where {}.", self.conditions.join(" and "));
+            return Advice::with_one(why, "See what the trace holds with", "tracewell info FILE");
         } else if manifest.is_enabled(flag) {
             return Advice::with_one(
                 format!("{flag} was enabled, but nothing that it reports happened."),

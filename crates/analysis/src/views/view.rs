@@ -117,19 +117,24 @@ pub enum NextStep {
 
 #[derive(Clone, Copy)]
 pub struct View {
+    /// What `report` and SQL call it.
     pub name: &'static str,
+    /// What the viewer calls it.
     pub title: &'static str,
+    /// One of [`group`].
     pub group: &'static str,
     /// The question that it answers.
     pub question: &'static str,
     pub source: Source,
-    /// Conditions that its rows always meet.
+    /// Conditions that its rows always meet, as `--where` takes them.
     pub conditions: &'static [&'static str],
     /// The columns that a person sees first; with none, all of them. Programs get all of them.
     pub main_columns: &'static [&'static str],
+    /// The columns that it is grouped by unless the user chooses.
     pub default_by: &'static [&'static str],
     /// In place of `default_by`, for a tree that is opened level by level.
     pub tree_by: Option<&'static [&'static str]>,
+    /// As `--measure` takes them.
     pub default_measures: &'static [&'static str],
     /// Whether it is shown grouped even when no grouping is asked for.
     pub is_pivot: bool,
@@ -137,14 +142,17 @@ pub struct View {
     pub unlike: &'static [&'static str],
     /// Conditions on those columns. Where a stack view must choose among unlike rows, it takes the first that has any.
     pub preferred: &'static [&'static str],
+    /// What the viewer draws over time.
     pub graph: Option<Graph>,
     pub stacks: StackFeed,
     pub frames: Frames,
     /// The view whose graph shows when its stacks' cost fell, if not its own.
     pub stack_graph: Option<&'static View>,
+    /// What to say when it is empty, and how to record what it shows.
     pub needs: Needs,
     /// What to know of its figures when a range of time is chosen.
     pub note_on_range: Option<&'static str>,
+    /// Whether `record` suggests it. A view that repeats the rows of another starts from [`Self::SECONDARY`].
     pub next_step: NextStep,
 }
 

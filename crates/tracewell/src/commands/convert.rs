@@ -22,7 +22,7 @@ pub struct Args {
     /// Keep only what is known to be safe to send: times, numbers, and the names of programs and code
     #[arg(long)]
     scrub: bool,
-    /// Keep programs' arguments in an export that has a place for them. A .twl always keeps them
+    /// Keep programs' arguments in an export that has a place for them. A .twl keeps them unless it is scrubbed
     #[arg(long, conflicts_with = "scrub")]
     command_lines: bool,
     #[command(flatten)]
