@@ -169,6 +169,10 @@ impl<'de> Visitor<'de> for MemberVisitor {
     }
 }
 
+#[derive(serde::Deserialize)]
+#[serde(transparent)]
+struct MemberName<'a>(#[serde(borrow)] Cow<'a, str>);
+
 /// The best member so far for one key.
 struct Found<'a> {
     fit: Fit,
@@ -189,7 +193,7 @@ impl<'de> Visitor<'de> for ObjectVisitor<'_, 'de> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> std::result::Result<(), A::Error> {
-        while let Some(Member::Plain(Value::Text(name))) = members.next_key()? {
+        while let Some(MemberName(name)) = members.next_key()? {
             if self.keys.iter().all(|key| key.fit(&name) == Fit::None) {
                 members.next_value::<IgnoredAny>()?;
                 continue;

@@ -85,31 +85,39 @@ impl Decoder {
 
 fn decode(reader: ColumnReader, rows: usize) -> Result<Column> {
     Ok(match reader {
-        ColumnReader::BoolColumnReader(reader) => Column::Int(spread(read(reader, rows)?, NULL, i64::from)),
-        ColumnReader::Int32ColumnReader(reader) => Column::Int(spread(read(reader, rows)?, NULL, i64::from)),
-        ColumnReader::Int64ColumnReader(reader) => {
-            Column::Int(spread(read(reader, rows)?, NULL, |value| value))
+        ColumnReader::BoolColumnReader(mut reader) => {
+            Column::Int(spread(read(&mut reader, rows)?, NULL, i64::from))
         }
-        ColumnReader::DoubleColumnReader(reader) => {
-            Column::Float(spread(read(reader, rows)?, f64::NAN, |value| value))
+        ColumnReader::Int32ColumnReader(mut reader) => {
+            Column::Int(spread(read(&mut reader, rows)?, NULL, i64::from))
         }
-        ColumnReader::ByteArrayColumnReader(reader) => {
-            let values = spread(read(reader, rows)?, None, Some);
-            Column::Bytes(
-                values.iter().map(|value| value.as_ref().map(|value| value.data())).collect::<ByteColumn>(),
-            )
+        ColumnReader::Int64ColumnReader(mut reader) => {
+            Column::Int(spread(read(&mut reader, rows)?, NULL, |value| value))
+        }
+        ColumnReader::DoubleColumnReader(mut reader) => {
+            Column::Float(spread(read(&mut reader, rows)?, f64::NAN, |value| value))
+        }
+        ColumnReader::ByteArrayColumnReader(mut reader) => {
+            // A few at a time, so that a page is copied while it is in the cache, and its memory serves the next.
+            const ROWS_AT_ONCE: usize = 512;
+            let mut column = ByteColumn::default();
+            for first in (0..rows).step_by(ROWS_AT_ONCE) {
+                let values = spread(read(&mut reader, ROWS_AT_ONCE.min(rows - first))?, None, Some);
+                values.iter().for_each(|value| column.push(value.as_ref().map(|value| value.data())));
+            }
+            Column::Bytes(column)
         }
         _ => return invalid("a column has a type that no table uses".into()),
     })
 }
 
 /// The values that are not null and, if there are nulls, a 1 or 0 for each row.
-fn read<T: DataType>(mut reader: ColumnReaderImpl<T>, rows: usize) -> Result<(Vec<T::T>, Vec<i16>)> {
+fn read<T: DataType>(reader: &mut ColumnReaderImpl<T>, rows: usize) -> Result<(Vec<T::T>, Vec<i16>)> {
     let mut values = Vec::with_capacity(rows);
     let mut present = Vec::new();
     let (found, ..) = reader.read_records(rows, Some(&mut present), None, &mut values)?;
     if found != rows {
-        return invalid(format!("a column has {found} rows where {rows} were expected"));
+        return invalid("a column has fewer rows than its group".into());
     }
     if values.len() == rows {
         present.clear();

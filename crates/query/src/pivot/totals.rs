@@ -131,6 +131,19 @@ fn sum_in_lanes<T: Copy + Default + AddAssign>(
     })
 }
 
+/// The value that `choose` prefers in each group.
+fn extremes<'a>(
+    rows: impl Iterator<Item = (usize, &'a i64)>,
+    groups: usize,
+    choose: impl Fn(i64, i64) -> i64,
+) -> impl Iterator<Item = Option<Number>> {
+    let mut extremes = vec![None; groups];
+    for (group, &value) in rows.filter(|(_, value)| **value != NULL) {
+        extremes[group] = Some(extremes[group].map_or(value, |extreme| choose(extreme, value)));
+    }
+    extremes.into_iter().map(|extreme| extreme.map(|value| Number::Whole(value.into())))
+}
+
 impl Function {
     pub(super) fn no_totals(self) -> Totals {
         match self {
@@ -170,6 +183,12 @@ impl Function {
             (Self::Sum | Self::Mean, Column::Float(values)) => {
                 let known = each_group.zip(values.iter().copied()).filter(|(_, value)| !value.is_nan());
                 sum_in_lanes(known, groups).map(of_reals).collect()
+            }
+            (Self::Min, Column::Int(values)) => {
+                extremes(each_group.zip(values), groups, i64::min).map(Totals::Least).collect()
+            }
+            (Self::Max, Column::Int(values)) => {
+                extremes(each_group.zip(values), groups, i64::max).map(Totals::Most).collect()
             }
             _ => {
                 let mut totals = vec![self.no_totals(); groups];
