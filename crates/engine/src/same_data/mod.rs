@@ -44,6 +44,7 @@ pub struct Contents<'a> {
     /// Of each table in [`TIMED`].
     first_rows: Vec<Window>,
     fingerprint: u64,
+    rhythm: Rhythm,
     profiles: OnceCell<Vec<u64>>,
 }
 
@@ -58,12 +59,14 @@ impl<'a> Contents<'a> {
             fingerprint =
                 window.rows.iter().fold(fingerprint, |all, row| mix(mix(all, row.time_ns as u64), row.whole));
         }
+        let mut rhythm = Rhythm::default();
         trace.for_each(|sample: Sample| {
+            rhythm.add(&sample, &trace.names);
             let stack = sample.stack.map_or(0, |stack| keys.stack(stack));
             fingerprint =
                 fingerprint.wrapping_add(mix(stack ^ sample.time_ns as u64, sample.weight.to_bits()));
         })?;
-        Ok(Self { trace, keys, first_rows, fingerprint, profiles: OnceCell::new() })
+        Ok(Self { trace, keys, first_rows, fingerprint, rhythm, profiles: OnceCell::new() })
     }
 
     /// The same for every whole copy of the trace, in any release.
@@ -78,8 +81,8 @@ impl<'a> Contents<'a> {
     }
 
     /// The same for a recording and another tool's text of it.
-    pub fn family_of_samples(&self) -> Result<Option<String>> {
-        Ok(Rhythm::of(self.trace)?.family().map(|family| format!("samples {family:016x}")))
+    pub fn family_of_samples(&self) -> Option<String> {
+        self.rhythm.family().map(|family| format!("samples {family:016x}"))
     }
 
     fn has_rows(&self) -> bool {
@@ -101,7 +104,7 @@ impl<'a> Contents<'a> {
                 return Ok(true);
             }
         }
-        if own.source != theirs.source && Rhythm::of(self.trace)?.matches(&Rhythm::of(other.trace)?) {
+        if own.source != theirs.source && self.rhythm.matches(&other.rhythm) {
             return Ok(true);
         }
         let originals = other.originals();

@@ -1,8 +1,8 @@
 //! When a trace's first samples came, and on which threads. Another tool's text of a recording keeps that, though it
 //! has its own clock and its own names for the frames.
 
+use tracewell_model::Names;
 use tracewell_model::tables::Sample;
-use tracewell_model::{Result, Trace};
 
 use super::keys::mix;
 
@@ -15,24 +15,20 @@ const ROUNDING_NS: u64 = 2000;
 #[derive(Default)]
 pub struct Rhythm {
     sample_count: u64,
+    origin_ns: Option<i64>,
     /// Each one's thread id and time, in that order, since rounding may swap the samples of two threads.
     first: Vec<(Option<u32>, i64)>,
 }
 
 impl Rhythm {
-    pub fn of(trace: &Trace) -> Result<Self> {
-        let mut rhythm = Self::default();
-        let mut origin_ns = None;
-        trace.for_each(|sample: Sample| {
-            rhythm.sample_count += 1;
-            if rhythm.first.len() < COMPARED_SAMPLES {
-                let tid = sample.thread.and_then(|thread| trace.names.threads[thread].tid);
-                let since_first_ns = sample.time_ns.saturating_sub(*origin_ns.get_or_insert(sample.time_ns));
-                rhythm.first.push((tid, since_first_ns));
-            }
-        })?;
-        rhythm.first.sort_unstable();
-        Ok(rhythm)
+    /// Samples come in time order.
+    pub fn add(&mut self, sample: &Sample, names: &Names) {
+        self.sample_count += 1;
+        if self.first.len() < COMPARED_SAMPLES {
+            let tid = sample.thread.and_then(|thread| names.threads[thread].tid);
+            let beat = (tid, sample.time_ns.saturating_sub(*self.origin_ns.get_or_insert(sample.time_ns)));
+            self.first.insert(self.first.partition_point(|earlier| *earlier <= beat), beat);
+        }
     }
 
     fn is_telling(&self) -> bool {

@@ -98,7 +98,7 @@ impl Set {
             serde_json::json!([note.fingerprint, note.machine, labels.host, labels.build, labels.date]);
         row.content = Some(digest(&identity.to_string()));
         let mut families = contents.originals();
-        families.extend(contents.family_of_samples().in_file(&row.name)?);
+        families.extend(contents.family_of_samples());
         if let Some(origin_ns) = manifest.origin_unix_ns {
             families.push(digest(&origin_ns.to_string()));
         }
