@@ -1,7 +1,8 @@
 //! Keeps commands from destroying the user's files.
 //!
 //! A file is replaced only if its content shows it to be an earlier output of the same kind, and if it is not being
-//! read. A recording cannot be made again, so it is no earlier output. A command with several outputs stages them, so that a failure replaces none.
+//! read. A recording cannot be made again, so it is no earlier output. A command with several outputs stages them, so
+//! that a failure replaces none.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -46,14 +47,15 @@ impl OutputKind {
         let is_twl = format == Some(Format::Twl);
         let comes_from =
             |source| is_twl && tracewell_store::open(file).is_ok_and(|trace| trace.manifest.source == source);
-        let is_recording =
-            || tracewell_store::open(file).is_ok_and(|trace| is_original_recording(&trace.manifest));
+        // One that does not open may be a recording, damaged or of a later release.
+        let is_converted =
+            || tracewell_store::open(file).is_ok_and(|trace| !is_original_recording(&trace.manifest));
         Ok(match self {
-            Self::Trace => is_twl && !is_recording(),
+            Self::Trace => is_twl && is_converted(),
             Self::Sizes => comes_from("size"),
             Self::HeapSnapshot => tracewell_formats::heap::gcdump::recognises(&head) || comes_from("gcdump"),
             Self::HtmlReport => is_html_report(&head),
-            Self::Log if is_twl => !is_recording(),
+            Self::Log if is_twl => is_converted(),
             Self::Log => with_content(file, format, |content| {
                 let mut head = Vec::new();
                 content.take(HEAD_BYTES as u64).read_to_end(&mut head)?;

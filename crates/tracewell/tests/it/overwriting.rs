@@ -183,6 +183,9 @@ fn a_recording_and_a_read_only_file_are_spared_and_a_copy_is_not() {
     for line in ["convert run.twl -o copy.twl", "symbols run.twl -o copy.twl", "convert a.twl -o copy.twl"] {
         sandbox.text(&words(line));
     }
+    let recording = read(&sandbox, "run.twl");
+    sandbox.write("cut.twl", &recording[..recording.len() / 2]);
+    assert_spared(&sandbox, "convert a.twl -o cut.twl", "cut.twl", "that Tracewell converted");
     let mut permissions = sandbox.path("copy.twl").metadata().unwrap().permissions();
     permissions.set_readonly(true);
     std::fs::set_permissions(sandbox.path("copy.twl"), permissions).unwrap();
