@@ -6,6 +6,8 @@ use std::time::Duration;
 use tracewell_base::{Cursor, Guid};
 
 const MAGIC: &[u8] = b"DOTNET_IPC_V1\0";
+/// What a runtime sends first when it connects to a port.
+pub const GREETING_MARK: &[u8; 8] = b"ADVR_V1\0";
 const HEADER_BYTES: usize = 20;
 const STOP_TRACING: [u8; 2] = [2, 1];
 const COLLECT_TRACING: [u8; 2] = [2, 3];
@@ -87,16 +89,14 @@ impl Connection {
         Self::over(pid, connect(pid)?)
     }
 
-    /// Takes a connection that a runtime made to the port in its `DOTNET_DiagnosticPorts`. It makes another after
-    /// each command, with the same GUID.
-    pub fn accept(channel: Channel) -> Option<(Guid, Self)> {
-        let mut connection = Self::over(0, channel).ok()?;
-        let mut greeting = [0; 34];
+    /// Takes a connection that the runtime `pid` made to the port in its `DOTNET_DiagnosticPorts`, from which
+    /// [`GREETING_MARK`] has been read. It makes another after each command, with the same GUID.
+    pub fn accept(pid: u32, channel: Channel) -> Option<(Guid, Self)> {
+        let mut connection = Self::over(pid, channel).ok()?;
+        // After the GUID comes the pid that it knows itself by, which may be of another namespace.
+        let mut greeting = [0; 26];
         connection.channel.read_exact(&mut greeting).ok()?;
-        let mut fields = Cursor::new(greeting.strip_prefix(b"ADVR_V1\0")?);
-        let runtime = fields.guid()?;
-        connection.pid = fields.u32()?;
-        Some((runtime, connection))
+        Some((Cursor::new(&greeting).guid()?, connection))
     }
 
     pub fn pid(&self) -> u32 {

@@ -1,13 +1,15 @@
 //! .NET's events. On Windows ETW gives them. Elsewhere each runtime streams them over its diagnostics socket into
 //! a file in the journal's folder, and those files join the trace as it is sealed.
 
+#[cfg(target_os = "linux")]
+mod gate;
 #[cfg(unix)]
 pub(crate) mod logs;
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod port;
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 pub(crate) mod runtimes;
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod stream;
 
 use tracewell_dotnet::runtime::TASKS_PROVIDER;

@@ -1,11 +1,11 @@
 //! Begins a stream with each runtime that is found, or that connects.
 //!
-//! A launched runtime connects to our port as it starts. It is not told to wait for us, so that nothing which
-//! happens to the recorder can leave it suspended.
+//! A launched runtime connects to our port as it starts, and waits at the [`Gate`] until its stream has begun.
 
 use std::collections::HashMap;
-use std::io;
-use std::os::unix::net::UnixListener;
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
@@ -17,17 +17,21 @@ use tracewell_dotnet::nettrace::Event;
 use tracewell_dotnet::runtime::counter_reading;
 use tracewell_model::tables::Process;
 
+use super::gate::{self, Gate};
 use super::stream::Stream;
 use super::{COUNTERS, INTERVAL_KEY, logs};
 use crate::provider::{Provider, Source};
 use crate::sudo;
 
+const PORTS_VARIABLE: &str = "DOTNET_DiagnosticPorts";
 /// A runtime takes only as much of this as it needs.
 const BUFFER_MB: u32 = 256;
 
 pub(super) enum News {
     Began(Stream),
     Failed(ipc::Error),
+    /// The process with this pid ran on without waiting for its stream.
+    Unheld(u32),
     /// Times are on the wall clock.
     Event {
         unix_ns: i64,
@@ -133,22 +137,45 @@ impl Plan {
     }
 
     fn serve(self: Arc<Self>, port: UnixListener) {
+        let mut gate = Gate::default();
         // A runtime connects again after each command, and over and over if that connection is closed.
         let mut idle = HashMap::new();
         for channel in port.incoming().map_while(Result::ok).take_while(|_| !self.is_over.load(Relaxed)) {
-            let Some((runtime, connection)) = Connection::accept(channel) else { continue };
-            idle.retain(|_, (pid, _)| Path::new(&format!("/proc/{pid}")).exists());
-            if let Some((_, held)) = idle.get_mut(&runtime) {
-                *held = Some(connection);
-                continue;
+            let Ok((pid, mark)) = caller(&channel) else { continue };
+            match &mark {
+                gate::KNOCK => gate.knock(pid, channel),
+                ipc::GREETING_MARK => {
+                    let Some((runtime, connection)) = Connection::accept(pid, channel) else { continue };
+                    idle.retain(|_, (pid, _)| Path::new(&format!("/proc/{pid}")).exists());
+                    if let Some((_, held)) = idle.get_mut(&runtime) {
+                        *held = Some(connection);
+                        continue;
+                    }
+                    idle.insert(runtime, (pid, None));
+                    let begun = self.begin(connection);
+                    gate.open_for(pid);
+                    match begun {
+                        Ok(Some(stream)) => _ = self.news.send(News::Began(stream)),
+                        Ok(None) => {}
+                        Err(cause) => _ = self.news.send(News::Failed(cause)),
+                    }
+                }
+                _ => {}
             }
-            idle.insert(runtime, (connection.pid(), None));
-            let news = self
-                .begin(connection)
-                .map_or_else(|cause| Some(News::Failed(cause)), |stream| stream.map(News::Began));
-            news.into_iter().for_each(|news| _ = self.news.send(news));
+        }
+        for pid in gate.into_unheld() {
+            _ = self.news.try_send(News::Unheld(pid));
         }
     }
+}
+
+/// Its pid in our namespace, and the first bytes that it sends.
+fn caller(mut channel: &UnixStream) -> io::Result<(u32, [u8; 8])> {
+    let pid = rustix::net::sockopt::socket_peercred(channel)?.pid.as_raw_pid().cast_unsigned();
+    let mut mark = [0; 8];
+    channel.set_read_timeout(Some(ipc::PATIENCE))?;
+    channel.read_exact(&mut mark)?;
+    Ok((pid, mark))
 }
 
 /// Where launched runtimes connect.
@@ -162,6 +189,7 @@ impl Port {
         let folder = tempfile::Builder::new().prefix("tracewell-").tempdir()?;
         std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
         let listener = UnixListener::bind(Self::path(&folder))?;
+        gate::install(folder.path())?;
         if let Some((user, group)) = sudo::caller().filter(|_| as_caller) {
             [&*Self::path(&folder), folder.path()]
                 .into_iter()
@@ -171,6 +199,19 @@ impl Port {
             folder,
             server: std::thread::Builder::new().name("dotnet".into()).spawn(|| plan.serve(listener))?,
         })
+    }
+
+    /// For the environment of the command.
+    pub(super) fn variables(&self) -> Vec<(&'static str, OsString)> {
+        let path = Self::path(&self.folder);
+        let mut ports = path.clone().into_os_string();
+        ports.push(",connect,nosuspend");
+        if let Some(others) = std::env::var_os(PORTS_VARIABLE) {
+            ports.extend([";".into(), others]);
+        }
+        let mut variables = gate::variables(self.folder.path(), &path).to_vec();
+        variables.push((PORTS_VARIABLE, ports));
+        variables
     }
 
     pub(super) fn path(folder: &tempfile::TempDir) -> PathBuf {

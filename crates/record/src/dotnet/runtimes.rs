@@ -18,7 +18,6 @@ use crate::capture::Occasion;
 use crate::trigger::watch::{Occurrence, Triggers};
 use crate::{Error, Options, Scope};
 
-const PORTS_VARIABLE: &str = "DOTNET_DiagnosticPorts";
 const MOST_WAITING: usize = 1 << 16;
 
 const NO_RUNTIME: DiagnosticKind = DiagnosticKind {
@@ -33,6 +32,15 @@ const NOT_FOLLOWED: DiagnosticKind = DiagnosticKind {
     severity: Severity::Loss,
     message: "A .NET process's events could not be recorded.",
     remedy: None,
+};
+
+const UNHELD: DiagnosticKind = DiagnosticKind {
+    name: "dotnet_start_missed",
+    severity: Severity::Warning,
+    message: "A .NET process did not wait for the recorder as it started, so its first events may be missing.",
+    remedy: Some(
+        "It must be .NET 6 or later, with profilers not turned off, and TMPDIR a folder that programs may be run from.",
+    ),
 };
 
 pub struct Runtimes {
@@ -121,11 +129,8 @@ impl Runtimes {
     }
 
     /// For the environment of the command.
-    pub fn variable(&self) -> Option<(&'static str, OsString)> {
-        let mut ports = Port::path(&self.port.as_ref()?.folder).into_os_string();
-        ports.push(",connect,nosuspend");
-        std::env::var_os(PORTS_VARIABLE).into_iter().for_each(|others| ports.extend([";".into(), others]));
-        Some((PORTS_VARIABLE, ports))
+    pub fn variables(&self) -> Vec<(&'static str, OsString)> {
+        self.port.as_ref().map(Port::variables).unwrap_or_default()
     }
 
     /// Shows the triggers the events that have come, and keeps the files within the ring.
@@ -150,6 +155,7 @@ impl Runtimes {
             match news {
                 News::Began(stream) => self.open.push(stream),
                 News::Failed(cause) => writer.diagnose_with(&NOT_FOLLOWED, None, || cause.to_string()),
+                News::Unheld(pid) => writer.diagnose_with(&UNHELD, None, || format!("pid {pid}")),
                 News::Counter { unix_ns, pid, name, value } => {
                     triggers.counter(unix_ns - self.origin_ns, &name, process(pid), value)
                 }

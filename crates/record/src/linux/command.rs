@@ -29,10 +29,10 @@ pub struct Command {
 }
 
 impl Command {
-    /// With no command there are only the signals. It gets `variable`, and `files` as its limit on open files.
+    /// With no command there are only the signals. It gets `variables`, and `files` as its limit on open files.
     pub fn start(
         options: &Options,
-        variable: Option<(&str, OsString)>,
+        variables: Vec<(&str, OsString)>,
         files: Rlimit,
         route: &mut dyn Route,
     ) -> Result<Self, Error> {
@@ -45,7 +45,7 @@ impl Command {
         let signals = SignalDelivery::with_pipe(reader, writer, WithRawSiginfo, wanted)?;
         let spawn = |(program, arguments): (&OsString, &[OsString])| {
             let mut command = std::process::Command::new(program);
-            command.envs(variable);
+            command.envs(variables);
             if options.in_background {
                 command.stdin(Stdio::null()).stdout(Stdio::null());
             }

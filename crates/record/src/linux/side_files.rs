@@ -23,8 +23,8 @@ impl SideFiles {
     }
 
     /// For the environment of the command.
-    pub fn variable(&self) -> Option<(&'static str, OsString)> {
-        self.runtimes.as_ref()?.variable()
+    pub fn variables(&self) -> Vec<(&'static str, OsString)> {
+        self.runtimes.as_ref().map(Runtimes::variables).unwrap_or_default()
     }
 
     pub fn advance(&mut self, rows: &mut Rows) {

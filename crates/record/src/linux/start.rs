@@ -43,7 +43,7 @@ pub fn start<'a>(options: &'a Options, journal: &Path) -> Result<Box<dyn Capture
     note_threads(0, options, &mut *route, &mut rows);
 
     let side_files = SideFiles::start(options, journal, &running.pids, &rows)?;
-    let command = Command::start(options, side_files.variable(), files, &mut *route)?;
+    let command = Command::start(options, side_files.variables(), files, &mut *route)?;
     os::favour_this_thread();
     let launched = command.pid().filter(|_| matches!(bounds.kind, Kind::Command | Kind::Namespace));
     if let Some((pid, program)) = launched.zip(options.command.first()) {

@@ -102,6 +102,55 @@ fn a_launched_program_shows_its_hot_method_exceptions_requests_and_collections()
     assert!(!scene.path("trace.twl.journal").exists());
 }
 
+fn assert_start_was_seen(scene: &Scene) {
+    row(&report(scene, "jit"), "method", "Program.Main(class System.String[])");
+    assert_eq!(scene.trace().diagnostic("dotnet_start_missed"), 0);
+}
+
+#[test]
+#[ignore = "needs root and the .NET SDK"]
+fn a_launched_program_waits_for_a_recorder_that_is_late() {
+    let scene = Scene::new();
+    // The recorder goes on once the program has loaded the gate, or without one has done its first work.
+    let command = format!(
+        r#"kill -STOP $PPID
+        {} > served & shop=$!
+        until grep -qs libtracewell-gate /proc/$shop/maps || test -s served; do sleep 0.02; done
+        sleep 0.3; kill -CONT $PPID; wait $shop"#,
+        *SHOP
+    );
+    scene.0.write("late.sh", command);
+    scene.script("tw record --preset dotnet -- sh late.sh");
+    assert_start_was_seen(&scene);
+}
+
+#[test]
+#[ignore = "needs root and the .NET SDK"]
+fn a_program_in_a_pid_namespace_of_its_own_keeps_its_events() {
+    let scene = Scene::new();
+    scene.script(&format!("tw record --preset dotnet -- unshare --pid --fork --mount-proc {}", *SHOP));
+    assert_start_was_seen(&scene);
+    assert_hot_method_is_named(&scene);
+    assert!(report(&scene, "exceptions").iter().all(|row| row["process"] == "dotnet"));
+}
+
+#[test]
+#[ignore = "needs root and the .NET SDK"]
+fn a_program_that_starts_after_the_recorder_was_killed_runs() {
+    let scene = Scene::new();
+    scene.0.write("orphan.sh", format!("kill -KILL $PPID; {} > served", *SHOP));
+    scene
+        .script("TMPDIR=$PWD tw record --preset dotnet -- sh orphan.sh || true; await grep -qs /long served");
+}
+
+#[test]
+#[ignore = "needs root and the .NET SDK"]
+fn a_program_that_could_not_be_held_is_named() {
+    let scene = Scene::new();
+    scene.script(&format!("DOTNET_EnableDiagnostics_Profiler=0 tw record --preset dotnet -- {}", *SHOP));
+    assert_eq!(scene.trace().diagnostic("dotnet_start_missed"), 1);
+}
+
 #[test]
 #[ignore = "needs root and the .NET SDK"]
 fn a_running_program_is_attached_to_and_each_trigger_fires() {
