@@ -100,3 +100,13 @@ static __always_inline void end_network_call(struct thread *thread, u8 shape, u6
         send_socket_event(ids_of(thread), (u64)BPF_CORE_READ(socket, sk), shape == ACCEPTS ? ACCEPT : CONNECT, 0, 0);
     }
 }
+
+// `splice` takes a connection's bytes without passing the tracepoint of other reads.
+SHARED int end_copy_from(u64 ids, u32 descriptor, u64 bytes) {
+    struct file *file = file_of(descriptor);
+    if (!file || type_of(file) != SOCKET) return 0;
+    struct socket *socket = BPF_CORE_READ(file, private_data);
+    struct sock *connection = BPF_CORE_READ(socket, sk);
+    if (BPF_CORE_READ(connection, sk_protocol) != TCP) return 0;
+    return send_socket_event(ids, (u64)connection, RECEIVE, bytes, 0);
+}

@@ -103,6 +103,8 @@ SEC("raw_tp") int on_return(u64 *arguments) {
     struct call call = describe(thread->call);
     struct draft *draft;
     if (IS_ON(SYSCALL) && (draft = begin_call(SYSCALL, thread, result))) send_with_user_stack(draft, SYSCALL);
+    if (IS_ON(NETWORK) && call.shape == COPIES && result > 0)
+        end_copy_from(ids_of(thread), argument_at_return(thread, registers, call.descriptor), result);
 
     if (call.shape >= CONNECTS) {
         if (IS_ON(NETWORK)) end_network_call(thread, call.shape, registers, result);

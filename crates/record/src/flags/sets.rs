@@ -28,7 +28,7 @@ pub const ON_LINUX: [(&str, &str); 23] = [
     (SYSCALL, "System calls, with results and durations"),
     (DPC, "Soft interrupts"),
     (INTERRUPT, "Hard interrupts"),
-    (VIRT_ALLOC, "Address space taken and given back: mmap, munmap, mremap and brk"),
+    (VIRT_ALLOC, "Address space taken and given back: mmap, munmap, mremap, mprotect and brk"),
     (HEAP, "Blocks from malloc and their frees, sampled by bytes, in a command or with --pid"),
     (MEMINFO, "The machine's memory, each second"),
     (MEMINFO_WS, "Each process's memory, each second"),

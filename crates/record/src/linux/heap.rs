@@ -110,7 +110,7 @@ impl Preload {
 
 /// Probes this process alone, in whichever of its binaries have an allocator.
 pub fn attach(pid: u32, programs: &mut Programs) -> Result<(), Problem> {
-    let mut binaries = procfs::code_mappings(pid, pid);
+    let mut binaries = procfs::Maps::read(pid, pid).code;
     binaries.retain(|mmap| {
         mmap.inode != 0
             && !mmap.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"))

@@ -23,6 +23,7 @@ mod heap;
 mod known_stacks;
 mod observer;
 mod os;
+mod pages;
 mod perf;
 mod procfs;
 mod providers;

@@ -5,6 +5,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -170,9 +171,25 @@ pub fn working_folder(pid: u32) -> Option<String> {
     Some(fs::read_link(folder_of(pid)?.join("cwd")).ok()?.to_string_lossy().into_owned())
 }
 
-/// The code that a process has mapped, as one of its living threads sees it.
-pub fn code_mappings(pid: u32, tid: u32) -> Vec<Mmap> {
-    let mapping = |line: &[u8]| {
+/// What a process has mapped, as one of its living threads sees it.
+#[derive(Default)]
+pub struct Maps {
+    pub code: Vec<Mmap>,
+    pub without_access: Vec<Range<u64>>,
+}
+
+impl Maps {
+    pub fn read(pid: u32, tid: u32) -> Self {
+        let mut maps = Self::default();
+        let text = file_of(pid, tid, "maps").and_then(bytes).unwrap_or_default();
+        for line in text.split(|&byte| byte == b'\n') {
+            maps.add(pid, line);
+        }
+        maps
+    }
+
+    fn add(&mut self, pid: u32, line: &[u8]) -> Option<()> {
+        let hex = |text| u64::from_str_radix(text, 16).ok();
         let mut parts = line.splitn(6, |&byte| byte == b' ');
         let mut word = || str::from_utf8(parts.next()?).ok();
         let (start, end) = word()?.split_once('-')?;
@@ -180,23 +197,22 @@ pub fn code_mappings(pid: u32, tid: u32) -> Vec<Mmap> {
         let offset = word()?;
         let _device = word()?;
         let inode = word()?;
-        let hex = |text| u64::from_str_radix(text, 16).ok();
-        access.contains('x').then_some(())?;
-        let inode = inode.parse().ok()?;
-        let path = OsStr::from_bytes(parts.next().unwrap_or_default().trim_ascii_start()).into();
-        Some(Mmap {
-            pid,
-            start: hex(start)?,
-            end: hex(end)?,
-            file_offset: hex(offset)?,
-            device: 0,
-            inode,
-            inode_generation: 0,
-            path,
-        })
-    };
-    let maps = file_of(pid, tid, "maps").and_then(bytes).unwrap_or_default();
-    maps.split(|&byte| byte == b'\n').filter_map(mapping).collect()
+        if access.starts_with("---") {
+            self.without_access.push(hex(start)?..hex(end)?);
+        } else if access.contains('x') {
+            self.code.push(Mmap {
+                pid,
+                start: hex(start)?,
+                end: hex(end)?,
+                file_offset: hex(offset)?,
+                device: 0,
+                inode: inode.parse().ok()?,
+                inode_generation: 0,
+                path: OsStr::from_bytes(parts.next().unwrap_or_default().trim_ascii_start()).into(),
+            });
+        }
+        Some(())
+    }
 }
 
 pub struct Mount {

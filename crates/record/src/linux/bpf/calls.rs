@@ -61,7 +61,7 @@ const MEANINGS: &[(&str, Shape, &str, u8, u8)] = &[
     ("renameat renameat2", Shape::OnPath, "rename", 1, 2),
     ("mkdir", Shape::OnPath, "create_folder", 0, 1),
     ("mkdirat", Shape::OnPath, "create_folder", 1, 2),
-    ("mmap munmap mremap", Shape::OnMemory, "", 0, 0),
+    ("mmap munmap mremap mprotect pkey_mprotect", Shape::OnMemory, "", 0, 0),
     ("brk", Shape::MovesHeap, "", 0, 0),
     ("connect", Shape::Connects, "", 0, 0),
     ("accept accept4", Shape::Accepts, "", 0, 0),
@@ -73,7 +73,8 @@ const MEANINGS: &[(&str, Shape, &str, u8, u8)] = &[
 pub fn table(flags: &Flags) -> Vec<Call> {
     let is_needed = |shape| match shape {
         Shape::OnDescriptor => flags.has(flags::FILE_IO) || flags.has(flags::DISK_IO),
-        Shape::Copies | Shape::Closes | Shape::OnPath | Shape::Opens => flags.has(flags::FILE_IO),
+        Shape::Copies => flags.has(flags::FILE_IO) || flags.has(flags::NETWORKTRACE),
+        Shape::Closes | Shape::OnPath | Shape::Opens => flags.has(flags::FILE_IO),
         Shape::OnMemory | Shape::MovesHeap => flags.has(flags::VIRT_ALLOC),
         _ => flags.has(flags::NETWORKTRACE),
     };

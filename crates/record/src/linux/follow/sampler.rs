@@ -134,7 +134,7 @@ impl Sampler {
         }
         process.mapped_bytes = process.virtual_bytes;
         let known = std::mem::take(&mut process.mappings);
-        for mmap in procfs::code_mappings(pid, tid) {
+        for mmap in procfs::Maps::read(pid, tid).code {
             let key = [mmap.start, mmap.end, mmap.inode];
             process.mappings.push(key);
             if known.binary_search(&key).is_err() {

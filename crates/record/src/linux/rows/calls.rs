@@ -10,6 +10,7 @@ use tracewell_model::tables::{Allocation, FileIo, Network, Syscall};
 use super::Rows;
 use crate::linux::bpf::calls::{Call, Shape};
 use crate::linux::bpf::{Event, Task, take_path};
+use crate::linux::pages::Operation;
 
 /// In the order of `enum operation`.
 const SOCKET_OPERATIONS: [&str; 6] = ["send", "receive", "connect", "accept", "disconnect", "retransmit"];
@@ -97,52 +98,46 @@ impl Rows {
     }
 
     pub(super) fn add_allocation(&mut self, event: &Event<'_>) -> Option<()> {
+        let Task::Known { pid, .. } = event.task else { return None };
         let mut data = Cursor::new(event.data);
-        let result = event.values[1];
-        let [first, second, third] = [data.u64()?, data.u64()?, data.u64()?];
-        let changes: &[_] = match self.call(event).name? {
-            "mmap" if third as i32 == libc::PROT_NONE => &[("reserve", result, second)],
-            "mmap" => &[("allocate", result, second)],
-            "munmap" => &[("free", first, second)],
-            "mremap" => &[("free", first, second), ("allocate", result, third)],
-            _ if result < first => &[("free", result, first - result)],
-            _ => &[("allocate", first, result - first)],
-        };
-        let changes = changes.iter().copied().filter(|(.., bytes)| *bytes > 0);
-        self.add_memory_changes(event, self.interval(event).0, "virtual", changes);
+        let arguments = [data.u64()?, data.u64()?, data.u64()?, data.u64()?];
+        let call = self.call(event).name?;
+        let changes =
+            self.tasks.process(pid, &mut self.writer).reserved.apply(call, arguments, event.values[1]);
+        let (start_ns, _) = self.interval(event);
+        for (operation, range) in changes {
+            // So that an address is always freed before another thread gets it.
+            let time_ns = if operation == Operation::Free { start_ns } else { self.tasks.now_ns };
+            let row = Allocation { time_ns, ..self.allocation(event, "virtual", operation) };
+            self.push_allocation(row, range.start, range.end - range.start);
+        }
         Some(())
     }
 
     pub(super) fn add_heap_block(&mut self, event: &Event<'_>) {
         let [address, bytes, ..] = event.values;
-        let change = (if bytes > 0 { "allocate" } else { "free" }, address, bytes);
-        self.add_memory_changes(event, self.tasks.now_ns, "heap", [change].into_iter());
+        let operation = if bytes > 0 { Operation::Allocate } else { Operation::Free };
+        let row = self.allocation(event, "heap", operation);
+        self.push_allocation(row, address, bytes);
     }
 
-    /// Each is an operation, an address and a size, which is 0 if it is not known.
-    fn add_memory_changes(
-        &mut self,
-        event: &Event<'_>,
-        time_ns: i64,
-        kind: &str,
-        changes: impl Iterator<Item = (&'static str, u64, u64)>,
-    ) {
+    fn allocation(&mut self, event: &Event<'_>, kind: &str, operation: Operation) -> Allocation {
         let thread = self.thread(event.task, event.cpu);
-        let stack = self.stack(event);
-        for (operation, address, bytes) in changes {
-            let row = Allocation {
-                time_ns,
-                process: thread.and_then(|thread| self.writer.names.threads[thread].process),
-                thread,
-                kind: Some(self.writer.name(kind)),
-                operation: Some(self.writer.name(operation)),
-                address: Some(Address(address)),
-                bytes: bytes.try_into().ok().filter(|&bytes| bytes > 0),
-                stack,
-                ..Allocation::default()
-            };
-            self.writer.push(&row);
+        Allocation {
+            time_ns: self.tasks.now_ns,
+            process: thread.and_then(|thread| self.writer.names.threads[thread].process),
+            thread,
+            kind: Some(self.writer.name(kind)),
+            operation: Some(self.writer.name(operation.name())),
+            stack: self.stack(event),
+            ..Allocation::default()
         }
+    }
+
+    /// `bytes` is 0 if the size is not known.
+    fn push_allocation(&mut self, row: Allocation, address: u64, bytes: u64) {
+        let bytes = bytes.try_into().ok().filter(|&bytes| bytes > 0);
+        self.writer.push(&Allocation { address: Some(Address(address)), bytes, ..row });
     }
 
     pub(super) fn add_network(&mut self, event: &Event<'_>) -> Option<()> {

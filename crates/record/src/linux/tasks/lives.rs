@@ -7,6 +7,7 @@ use super::table::{LINGER_NS, Tasks, owner};
 use crate::linux::address_space::AddressSpace;
 use crate::linux::changes::TaskChange;
 use crate::linux::os;
+use crate::linux::pages::Reserved;
 
 impl Tasks {
     /// `name` stands until its exec is seen, which polling may never do.
@@ -68,6 +69,7 @@ impl Tasks {
         let owner = owner(pid, time_ns, writer);
         let space = parent.map(|parent| parent.space.clone()).unwrap_or_default().for_owner(owner);
         let mut process = Process::new(row, space, time_ns, self.record_time(time_ns));
+        process.reserved = parent.map(|parent| parent.reserved.clone()).unwrap_or_default();
         process.has_generated_code = parent.is_some_and(|parent| parent.has_generated_code);
         if process.has_generated_code {
             self.compilers.push(owner);
@@ -124,6 +126,7 @@ impl Tasks {
         row.peak_memory_bytes = None;
         process.account.forget_threads_but(pid);
         process.space = AddressSpace::default().for_owner(owner(pid, time_ns, writer));
+        process.reserved = Reserved::default();
         process.earlier_peak_bytes = None;
         process.has_generated_code = false;
         process.is_starting = true;

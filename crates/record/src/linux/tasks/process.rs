@@ -10,6 +10,7 @@ use tracewell_model::{ProcessId, ThreadId, TraceWriter};
 use super::usage::Account;
 use crate::linux::address_space::AddressSpace;
 use crate::linux::os::{Fate, ProcessHandle};
+use crate::linux::pages::Reserved;
 use crate::linux::unwind::deep::OuterSlots;
 use crate::linux::{diagnostics, os, procfs};
 
@@ -29,6 +30,7 @@ impl Thread {
 pub struct Process {
     pub row: ProcessId,
     pub space: AddressSpace,
+    pub reserved: Reserved,
     pub threads: HashMap<u32, Thread>,
     /// No sample has yet found the thread in its new program.
     pub is_starting: bool,
@@ -53,6 +55,7 @@ impl Process {
         Self {
             row,
             space,
+            reserved: Reserved::default(),
             threads: HashMap::default(),
             is_starting: false,
             alive_ns,

@@ -7,6 +7,7 @@ use super::table::{Tasks, set_command_line};
 use super::usage::Account;
 use crate::linux::changes::{Mmap, Usage};
 use crate::linux::os;
+use crate::linux::pages::Reserved;
 use crate::linux::procfs::{self, Stat};
 
 /// Finer readings would only make the file larger. What is left over is placed later.
@@ -20,6 +21,7 @@ pub struct Found {
     command_line: Vec<u8>,
     working_folder: Option<String>,
     clock_ns: u64,
+    reserved: Reserved,
     pub mappings: Vec<Mmap>,
 }
 
@@ -32,12 +34,14 @@ impl Found {
         };
         let threads: Vec<_> = procfs::tids(pid).into_iter().filter_map(describe).collect();
         let &(living_tid, ..) = threads.first()?;
+        let maps = if with_mappings { procfs::Maps::read(pid, living_tid) } else { procfs::Maps::default() };
         let found = Self {
             threads,
             command_line: procfs::command_line(pid, living_tid),
             working_folder: procfs::working_folder(pid),
             clock_ns: os::cpu_time_ns(pid).unwrap_or(0),
-            mappings: if with_mappings { procfs::code_mappings(pid, living_tid) } else { Vec::new() },
+            reserved: maps.without_access.into_iter().collect(),
+            mappings: maps.code,
         };
         procfs::was_born_by(pid, alive_ns).then_some(found)
     }
@@ -68,6 +72,7 @@ impl Tasks {
         }
         let usages = found.threads.iter().map(|&(tid, _, usage)| (tid, usage));
         process.account = Account::found(found.clock_ns as i64, usages);
+        process.reserved = found.reserved.clone();
         process.exec_ns = Some(0);
         process.found_ns = Some(now_ns);
         process.earlier_peak_bytes = None;

@@ -143,6 +143,68 @@ fn loopback_traffic_has_addresses_bytes_and_the_calling_function() {
 
 #[test]
 #[ignore = "needs root"]
+fn bytes_that_are_spliced_are_sent_and_received_once() {
+    let r = Scene::with(
+        "#include <arpa/inet.h>
+         #include <fcntl.h>
+         char data[1234];
+         int main(void) {
+             struct sockaddr_in at = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+             socklen_t length = sizeof at;
+             int server = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0), ends[2];
+             bind(server, (void *)&at, length), getsockname(server, (void *)&at, &length), listen(server, 1);
+             connect(client, (void *)&at, length), server = accept(server, 0, 0), pipe(ends);
+             write(client, data, sizeof data);
+             splice(server, 0, ends[1], 0, sizeof data, 0);
+             splice(ends[0], 0, server, 0, sizeof data, 0);
+             read(client, data, sizeof data);
+         }",
+    )
+    .record_with(&["--on", "networktrace"]);
+    for operation in ["send", "receive"] {
+        let rows = r.rows(|row: &Network| r.text(row.operation) == operation);
+        assert_eq!(rows.iter().map(|row| row.bytes).collect::<Vec<_>>(), [Some(1234); 2], "{operation}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn reserved_pages_are_outstanding_while_they_may_be_accessed() {
+    let scene = Scene::with(
+        "#include <sys/mman.h>
+         #include <sys/wait.h>
+         #define MB (1 << 20)
+         #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
+         char *space;
+         KEEP void reserve(void) { space = mmap(0, 64 * MB, PROT_NONE, ANONYMOUS, -1, 0); }
+         KEEP void commit(void) { mprotect(space, 8 * MB, PROT_READ | PROT_WRITE); }
+         KEEP void grow(void) { mprotect(space, 10 * MB, PROT_READ | PROT_WRITE); }
+         KEEP void seal(void) { mprotect(space, 4 * MB, PROT_READ); }
+         KEEP void shrink(void) {
+             mprotect(space, MB, PROT_NONE);
+             mmap(space + MB, 2 * MB, PROT_NONE, ANONYMOUS | MAP_FIXED, -1, 0);
+         }
+         KEEP void inherit(void) { mprotect(space + 32 * MB, MB, PROT_READ); }
+         KEEP void briefly(void) { munmap(mmap(0, MB, PROT_READ, ANONYMOUS, -1, 0), MB - 100); }
+         int main(void) {
+             reserve(), commit(), grow(), seal(), shrink(), briefly();
+             if (fork()) wait(0); else inherit();
+         }",
+    );
+    scene.record_with(&["--on", "VIRT_ALLOC", "--stacks", "all"]);
+    let rows = scene.0.rows(&["stacks", "trace.twl", "--source", "net_virtual"]);
+    let megabytes = |function: &str| {
+        let row = rows.iter().find(|row| row["name"] == format!("program!{function}"));
+        row.map_or(0.0, |row| row["inc"].as_f64().unwrap() / f64::from(1 << 20))
+    };
+    assert_eq!(
+        ["reserve", "commit", "grow", "seal", "inherit", "briefly"].map(megabytes),
+        [0.0, 5.0, 2.0, 0.0, 1.0, 0.0]
+    );
+}
+
+#[test]
+#[ignore = "needs root"]
 fn memory_calls_faults_interrupts_and_counters_are_found() {
     let r = Scene::with(
         "#include <sys/mman.h>
