@@ -66,6 +66,9 @@ pub(crate) fn copy_into_one(
                 writer.manifest.lost_events.saturating_add(next.manifest.lost_events);
         }
     }
+    if all.len() > 1 {
+        writer.manifest.origin_on_own_clock_ns = None;
+    }
     writer.manifest.part = None;
     writer.manifest.origin_unix_ns = origin;
     writer.manifest.start_ns = traces().map(start_of).min().unwrap_or(0).max(options.range.from_ns);
@@ -86,7 +89,7 @@ pub(crate) fn copy_into_one(
         let mut copier = Copier::new(trace, &mut writer, options, shift_of(trace));
         copier.processes(&mut shared);
         copier.threads(&mut shared);
-        mappings.extend(copier.mappings());
+        add_mappings(&mut mappings, copier.mappings());
         copier.diagnostics(repeats_totals[position]);
         for (place, table) in TIMED.iter().enumerate() {
             copier.rows(place, |rows, row| contents.is_repeated(&repeated, table, rows, row), progress)?;
@@ -110,6 +113,25 @@ fn repeated_totals(all: &[Contents<'_>]) -> Vec<bool> {
         counted.len() == before && !contents.trace.manifest.made_from.is_empty()
     };
     all.iter().map(is_repeated).collect()
+}
+
+/// A binary that stays loaded from one part of a recording to the next is in both.
+fn add_mappings(all: &mut Vec<Mapping>, next: Vec<Mapping>) {
+    let place = |row: &Mapping| (row.process, row.module, row.address.0, row.bytes, row.module_address.0);
+    let mut earlier: FastMap<_, Vec<usize>> = FastMap::default();
+    for (position, row) in all.iter().enumerate() {
+        earlier.entry(place(row)).or_default().push(position);
+    }
+    for row in next {
+        let is_same = |known: &Mapping| {
+            known.start_ns == row.start_ns || row.start_ns.is_none() && known.end_ns.is_none()
+        };
+        let mut candidates = earlier.get(&place(&row)).into_iter().flatten().rev();
+        match candidates.find(|&&position| is_same(&all[position])) {
+            Some(&position) => all[position].end_ns = all[position].end_ns.or(row.end_ns),
+            None => all.push(row),
+        }
+    }
 }
 
 fn add_manifest(all: &mut Manifest, next: &Manifest) {

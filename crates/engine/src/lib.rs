@@ -33,7 +33,7 @@ pub use open::open;
 pub use options::OpenOptions;
 pub use overwriting::{OutputKind, Overwriting, StagedFiles};
 pub use own_views::own_views;
-pub use same_data::mark_as_copy;
+pub use same_data::{Likeness, RunIdentity, mark_as_copy};
 pub use scrub::scrub;
 pub use size::measure_size;
 pub use stack_tags::read_stack_tags;

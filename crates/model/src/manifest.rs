@@ -13,6 +13,9 @@ pub struct Manifest {
     pub capabilities: Capabilities,
     /// The wall-clock time of `time_ns` 0, in nanoseconds since 1970 UTC.
     pub origin_unix_ns: Option<i64>,
+    /// The time of `time_ns` 0 on the clock of the tool that recorded it, which is the same in each of its outputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin_on_own_clock_ns: Option<i64>,
     /// Where a trimmed trace begins. Trimming changes no row's time.
     pub start_ns: i64,
     /// Sealing raises it to the end of the last row.

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use tracewell_analysis::Selection;
-use tracewell_base::{Progress, file_stamp};
+use tracewell_base::{FastMap, Progress, file_stamp};
 use tracewell_engine::set::{Added, Labels, NewTrace, Set, files_under};
 use tracewell_model::tables::{SampleKind, SetTrace};
 use xxhash_rust::xxh3::xxh3_64;
@@ -22,7 +22,10 @@ pub struct Import {
 }
 
 pub enum Outcome {
-    Imported,
+    /// With the names of the traces whose place it took.
+    Imported {
+        replaced: Vec<String>,
+    },
     UpToDate,
     /// The set has its data already, from the file of this name.
     Repeated(String),
@@ -121,7 +124,7 @@ impl Import {
         };
         let new = NewTrace { trace: &analysis.trace, labels: &labels, row, stacks: stack_rows(id, &stacks) };
         Ok(match set.add(new, &self.opening.options)? {
-            Added::Yes => Outcome::Imported,
+            Added::Yes { replaced } => Outcome::Imported { replaced },
             Added::Repeats(other) => Outcome::Repeated(other),
         })
     }
@@ -146,6 +149,22 @@ impl Import {
                 });
             }
         });
+        mark_replaced(files, &mut outcomes);
         Ok(outcomes)
+    }
+}
+
+/// A file that entered the set may have given way to a larger one since.
+fn mark_replaced(files: &[PathBuf], outcomes: &mut [Outcome]) {
+    let mut successors = FastMap::default();
+    for (file, outcome) in files.iter().zip(&*outcomes) {
+        if let Outcome::Imported { replaced } = outcome {
+            successors.extend(replaced.iter().map(|name| (name.clone(), file)));
+        }
+    }
+    for (file, outcome) in files.iter().zip(outcomes) {
+        if let Some(successor) = successors.get(&file.display().to_string()) {
+            *outcome = Outcome::Repeated(successor.display().to_string());
+        }
     }
 }

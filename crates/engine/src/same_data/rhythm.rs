@@ -15,7 +15,8 @@ const ROUNDING_NS: u64 = 2000;
 #[derive(Default)]
 pub struct Rhythm {
     sample_count: u64,
-    origin_ns: Option<i64>,
+    /// The time of the first sample.
+    pub origin_ns: Option<i64>,
     /// Each one's thread id and time, in that order, since rounding may swap the samples of two threads.
     first: Vec<(Option<u32>, i64)>,
 }

@@ -120,6 +120,7 @@ pub fn of_manifest(whole: &Manifest) -> Manifest {
             ..Machine::default()
         },
         origin_unix_ns: whole.origin_unix_ns,
+        origin_on_own_clock_ns: whole.origin_on_own_clock_ns,
         start_ns: whole.start_ns,
         duration_ns: whole.duration_ns,
         records: whole.records,

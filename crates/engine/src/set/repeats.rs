@@ -1,7 +1,7 @@
 //! Keeps the same data from entering a set twice.
 //!
 //! Traces that may share data are of one **family**: they started at the same moment on one machine, were made
-//! from one trace, or have as many samples on the same threads.
+//! from one trace, have as many samples on the same threads, or have the same cost in each stack.
 //! `families/FAMILY/TRACE` holds a note on each member, so a new trace is compared with few others.
 
 use std::path::{Path, PathBuf};
@@ -21,7 +21,8 @@ const FAMILIES: &str = "families";
 
 /// What came of adding a trace.
 pub enum Added {
-    Yes,
+    /// With the names of the traces that left the set, since this one holds their data and more.
+    Yes { replaced: Vec<String> },
     /// The set has its data already, from the file of this name.
     Repeats(String),
 }
@@ -39,6 +40,8 @@ struct Note {
     is_derived: bool,
     rows: usize,
     source: String,
+    profiles: Vec<u64>,
+    has_own_clock: bool,
 }
 
 impl Note {
@@ -53,11 +56,17 @@ impl Note {
             || differs(&self.labels.date, &other.labels.date)
     }
 
+    fn is_export_or_source_of(&self, other: &Self) -> bool {
+        self.source != other.source && self.profiles.iter().any(|own| other.profiles.contains(own))
+    }
+
     fn may_be_part_or_whole_of(&self, other: &Self) -> bool {
         let overlaps = self.start_ns <= other.end_ns && other.start_ns <= self.end_ns;
         let has_other_ends = (self.start_ns, self.end_ns) != (other.start_ns, other.end_ns);
         let is_of_other_source = !other.source.is_empty() && self.source != other.source;
-        is_of_other_source || overlaps && (has_other_ends || self.is_derived || other.is_derived)
+        is_of_other_source
+            || self.has_own_clock && other.has_own_clock
+            || overlaps && (has_other_ends || self.is_derived || other.is_derived)
     }
 }
 
@@ -93,12 +102,15 @@ impl Set {
             is_derived: !manifest.made_from.is_empty(),
             rows: TIMED.iter().map(|table| trace.row_count(table)).sum(),
             source: manifest.source.clone(),
+            profiles: contents.profiles().in_file(&row.name)?.to_vec(),
+            has_own_clock: manifest.origin_on_own_clock_ns.is_some(),
         };
         let identity =
             serde_json::json!([note.fingerprint, note.machine, labels.host, labels.build, labels.date]);
         row.content = Some(digest(&identity.to_string()));
         let mut families = contents.originals();
-        families.extend(contents.family_of_samples());
+        families.extend(contents.families_of_samples());
+        families.extend(note.profiles.iter().map(|profile| format!("profile {profile:016x}")));
         if let Some(origin_ns) = manifest.origin_unix_ns {
             families.push(digest(&origin_ns.to_string()));
         }
@@ -111,19 +123,21 @@ impl Set {
                 continue;
             }
             let is_copy = other_note.fingerprint.is_empty() || other_note.fingerprint == note.fingerprint;
-            if is_copy || note.may_be_part_or_whole_of(&other_note) && shares_data(&contents, &other, options)
+            if is_copy
+                || note.is_export_or_source_of(&other_note)
+                || note.may_be_part_or_whole_of(&other_note) && shares_data(&contents, &other, options)
             {
                 if is_copy || other_note.rows >= note.rows {
                     self.remove(row.trace)?;
                     return Ok(Added::Repeats(other.name));
                 }
-                smaller.push(other.trace);
+                smaller.push(other);
             }
         }
         families.iter().try_for_each(|family| self.write_note(family, row.trace, &note))?;
         self.put(&row, &stacks)?;
-        smaller.into_iter().try_for_each(|trace| self.remove(trace))?;
-        Ok(Added::Yes)
+        smaller.iter().try_for_each(|other| self.remove(other.trace))?;
+        Ok(Added::Yes { replaced: smaller.into_iter().map(|other| other.name).collect() })
     }
 
     fn family_folder(&self, family: &str) -> PathBuf {

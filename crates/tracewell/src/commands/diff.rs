@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -7,6 +6,7 @@ use tracewell_analysis::stacks::{Comparison, Judgement, Run, Verdict};
 use tracewell_answers::Subject;
 use tracewell_answers::stacks::{Shape, StackAnswer, StackQuery, Trees};
 use tracewell_engine::set::Set;
+use tracewell_engine::{Likeness, RunIdentity};
 use tracewell_query::Unit;
 
 use crate::arguments::ReadingArgs;
@@ -112,31 +112,42 @@ fn files<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// A copy would pass for a second run that agrees, and so hide the noise.
+fn is_new_run(name: &str, subject: &Subject, earlier_runs: &mut Vec<(String, RunIdentity)>) -> Result<bool> {
+    let identity = RunIdentity::of(&subject.analysis.trace).with_context(|| name.to_owned())?;
+    for (earlier, known) in earlier_runs.iter() {
+        match identity.likeness(known) {
+            Some(Likeness::SameRun) => bail!(
+                "{name}: it is the same run as {earlier}, which would be counted twice. Give only one of them"
+            ),
+            Some(Likeness::Equal) => {
+                output::note(format_args!("warning: {name} has the same rows as {earlier}, and is left out"));
+                return Ok(false);
+            }
+            None => {}
+        }
+    }
+    earlier_runs.push((name.into(), identity));
+    Ok(true)
+}
+
 /// Reads one trace at a time, and returns the last too.
 fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Subject)> {
     let mut runs = Vec::new();
     let mut last = None;
-    let mut names_by_time = BTreeMap::new();
+    let mut earlier_runs = Vec::new();
     for file in files {
         drop(last.take());
         let name = file.display().to_string();
         let subject = args.source.priority.apply(args.reading.open(std::slice::from_ref(file))?)?;
         let query = args.source.query(args.reading.selection(&subject.analysis.trace)?)?;
         let stacks = subject.sums(&query).with_context(|| name.clone())?;
-        // A copy would pass for a second run that agrees, and so hide the noise.
-        let manifest = &subject.analysis.trace.manifest;
-        if let Some(origin_ns) = manifest.origin_unix_ns {
-            let run = (origin_ns, manifest.start_ns, manifest.duration_ns, stacks.count.to_bits());
-            if let Some(earlier) = names_by_time.insert(run, name.clone()) {
-                bail!(
-                    "{name}: it is the same run as {earlier}, which would be counted twice. Give only one of them"
-                );
-            }
-        }
         if stacks.count == 0.0 {
             output::note(format_args!("warning: {name} has no {}", query.view_in(&subject.analysis).name));
         }
-        runs.push(Run { name, stacks });
+        if files.len() == 1 || is_new_run(&name, &subject, &mut earlier_runs)? {
+            runs.push(Run { name, stacks });
+        }
         last = Some(subject);
     }
     Ok((runs, last.context("each side needs a trace")?))

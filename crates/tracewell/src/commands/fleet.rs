@@ -90,7 +90,7 @@ pub struct ImportArgs {
 
 fn status(outcome: &Outcome) -> &'static str {
     match outcome {
-        Outcome::Imported => "imported",
+        Outcome::Imported { .. } => "imported",
         Outcome::UpToDate => "up to date",
         Outcome::Repeated(_) => "repeated",
         Outcome::Failed(_) => "failed",
@@ -99,7 +99,7 @@ fn status(outcome: &Outcome) -> &'static str {
 
 fn problem(outcome: &Outcome) -> Option<String> {
     match outcome {
-        Outcome::Imported | Outcome::UpToDate => None,
+        Outcome::Imported { .. } | Outcome::UpToDate => None,
         Outcome::Repeated(other) => Some(format!("the set has this data already, from {other}")),
         Outcome::Failed(problem) => Some(problem.clone()),
     }
@@ -136,7 +136,8 @@ fn import(args: &ImportArgs) -> Result<()> {
         args.format.print(&Listing::of(rows, &[]))?;
     }
     let count = |is_it: fn(&Outcome) -> bool| outcomes.iter().filter(|outcome| is_it(outcome)).count();
-    let imported = human::counted(count(|outcome| matches!(outcome, Outcome::Imported)) as f64, "trace");
+    let imported =
+        human::counted(count(|outcome| matches!(outcome, Outcome::Imported { .. })) as f64, "trace");
     let current = count(|outcome| matches!(outcome, Outcome::UpToDate));
     let failed = count(|outcome| matches!(outcome, Outcome::Failed(_)));
     let repeats = match count(|outcome| matches!(outcome, Outcome::Repeated(_))) {

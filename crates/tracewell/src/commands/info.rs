@@ -86,10 +86,14 @@ fn write_facts(out: &mut dyn Write, facts: &Facts) -> Result<()> {
         ("Command", facts.command.clone()),
         ("Notes", facts.notes.clone()),
         ("Started", started.map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())),
-        ("Duration", Some(human::duration(facts.duration_ns as f64))),
+        ("Duration", Some(human::duration((facts.duration_ns - facts.start_ns) as f64))),
         (
             "Trimmed",
-            (facts.start_ns > 0).then(|| format!("from {} on", human::duration(facts.start_ns as f64))),
+            (facts.start_ns > 0).then(|| {
+                let [from, to] =
+                    [facts.start_ns, facts.duration_ns].map(|time_ns| human::duration(time_ns as f64));
+                format!("from {from} to {to}")
+            }),
         ),
         ("Records", Some(human::count(facts.records as f64))),
         ("Lost events", Some(human::count(facts.lost_events as f64))),

@@ -213,7 +213,8 @@ fn a_trimmed_trace_gives_the_shares_of_the_part_that_it_kept() {
         sandbox.rows(&["report", "utilization", "part.twl"]),
         sandbox.rows(&["report", "utilization", "a.twl", "--from", "500ms"])
     );
-    assert!(sandbox.text(&["info", "part.twl"]).contains("Trimmed      from 500"));
+    let info = sandbox.text(&["info", "part.twl"]);
+    assert!(info.contains("Trimmed      from 500") && info.contains("Duration     500"), "{info}");
 }
 
 #[test]

@@ -5,6 +5,8 @@ use std::io::{Seek, SeekFrom, Write};
 use serde_json::{Value, json};
 use tracewell_base::Progress;
 use tracewell_etl::write::{EtlWriter, Options, Phase};
+use tracewell_model::Address;
+use tracewell_model::tables::{Mapping, Module};
 
 use crate::compat::words;
 use crate::scene::Scene;
@@ -279,4 +281,98 @@ fn a_copy_is_no_second_run_in_a_comparison() {
     std::fs::copy(sandbox.path("a.twl"), sandbox.path("copy.twl")).unwrap();
     assert_refused(&sandbox, "diff --base a.twl copy.twl --test b.twl");
     sandbox.text(&words("diff --base a.twl b.twl --test copy.twl"));
+}
+
+#[test]
+fn nor_is_an_export_or_a_copy_with_no_clock() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "a.twl", "one", Some(HOUR_NS), 400);
+    record(&sandbox, "b.twl", "one", Some(2 * HOUR_NS), 500);
+    sandbox.text(&words("convert a.twl -o a.pprof"));
+    assert_refused(&sandbox, "diff --base a.twl a.pprof --test b.twl");
+
+    for (name, weight) in [("a", 10), ("copy", 10), ("b", 40), ("c", 70)] {
+        sandbox.write(&format!("{name}.folded"), format!("main {weight}\n"));
+    }
+    let compared = |files: &str| sandbox.rows(&words(&format!("diff --base {files} --test c.folded")));
+    assert_eq!(compared("a.folded copy.folded b.folded"), compared("a.folded b.folded"));
+}
+
+/// As `perf script` prints these of a run's samples, whose times are a little irregular.
+fn perf_text(run: u64, samples: std::ops::Range<usize>, decimals: usize, frame: &str) -> String {
+    let mut random = fastrand::Rng::with_seed(run);
+    let sample = |index: u64| {
+        let nanoseconds = format!("{:09}", index * 1_000_000 + random.u64(..20_000));
+        format!(
+            "app 10/11 5239.{}: 1000000 cpu-clock:\n\t4010 {frame} (/bin/app)\n\n",
+            &nanoseconds[..decimals]
+        )
+    };
+    (0..900).map(sample).collect::<Vec<_>>()[samples].concat()
+}
+
+#[test]
+fn texts_of_one_perf_recording_are_refused_together_where_they_overlap() {
+    let sandbox = Sandbox::with("whole", perf_text(1, 0..900, 6, "main"));
+    sandbox.write("exact", perf_text(1, 0..900, 9, "main"));
+    sandbox.write("head", perf_text(1, 0..300, 6, "[unknown]"));
+    sandbox.write("tail", perf_text(1, 300..900, 9, "main"));
+    sandbox.write("other", perf_text(2, 0..900, 6, "main"));
+    for files in ["whole exact", "head whole", "whole tail", "tail exact"] {
+        assert_refused(&sandbox, &format!("stacks {files}"));
+    }
+    assert_eq!(total(&sandbox, "head tail"), 900e6);
+    assert_eq!(total(&sandbox, "whole other"), 1800e6);
+
+    let outcomes = sandbox.rows(&words("fleet import head whole -o set"));
+    assert_eq!(column(&outcomes, "status"), json!(["repeated", "imported"]));
+    sandbox.text(&words("fleet import exact -o set"));
+    assert_eq!(total(&sandbox, "set"), 900e6);
+}
+
+#[test]
+fn an_export_of_a_part_is_known_by_its_times() {
+    let sandbox = Sandbox::with("whole", perf_text(1, 0..900, 9, "main"));
+    sandbox.write("other", perf_text(2, 0..900, 9, "main"));
+    for part in ["part.perfView.xml", "part.firefox.json"] {
+        sandbox.text(&words(&format!("convert whole --from 0.2 --to 0.6 -o {part}")));
+        assert_refused(&sandbox, &format!("stacks whole {part}"));
+        sandbox.text(&words(&format!("info other {part}")));
+    }
+}
+
+#[test]
+fn a_set_takes_no_export_of_a_trace_that_it_has() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "a.twl", "one", Some(HOUR_NS), 400);
+    let exports = ["a.folded", "a.pprof", "a.speedscope.json"];
+    for export in exports {
+        sandbox.text(&["convert", "a.twl", "-o", export]);
+    }
+    let outcomes = sandbox.rows(&[&["fleet", "import", "-o", "set", "a.twl"], &exports[..]].concat());
+    assert_eq!(column(&outcomes, "status"), json!(["repeated", "repeated", "repeated", "imported"]));
+    assert_eq!(total(&sandbox, "set"), 400e6);
+}
+
+#[test]
+fn merged_parts_list_each_image_once() {
+    let sandbox = Sandbox::new();
+    let mut scene = Scene::new();
+    let thread = scene.thread("app", 10, 11);
+    scene.run(thread, 0..1000, "main");
+    scene.writer.manifest.origin_unix_ns = Some(HOUR_NS);
+    scene.writer.manifest.machine.name = Some("one".into());
+    let process = scene.writer.names.threads[thread].process;
+    let module = scene.writer.module(&Module { path: "/lib/plugin.so".into(), ..Module::default() });
+    for (start_ns, end_ns) in [(None, Some(600_000_000)), (Some(700_000_000), None)] {
+        let [address, module_address] = [Address(0x1000), Address(0)];
+        let mapping = Mapping { process, module, address, bytes: 4096, module_address, start_ns, end_ns };
+        scene.writer.names.mappings.push(mapping);
+    }
+    tracewell_store::save(scene.writer, &sandbox.path("a.twl"), &Progress::default()).unwrap();
+    sandbox.text(&words("convert a.twl --to 0.5 -o start.twl"));
+    sandbox.text(&words("convert a.twl --from 0.5 -o end.twl"));
+    let images = |files| sandbox.rows(&words(&format!("report images {files}")));
+    assert_eq!(images("a.twl").len(), 2);
+    assert_eq!(images("start.twl end.twl"), images("a.twl"));
 }

@@ -117,6 +117,7 @@ fn survey(
         duration_ns: tasks.trace_time(last),
         lost_events: survey.lost_records.max(survey.lost_samples),
         origin_unix_ns: header.wall_offset_ns.and_then(|offset_ns| offset_ns.checked_add_unsigned(first)),
+        origin_on_own_clock_ns: first.try_into().ok().filter(|&first| first > 0),
         ..std::mem::take(&mut header.manifest)
     };
     if writer.manifest.lost_events > 0 {

@@ -220,6 +220,7 @@ impl Reader<'_> {
         let times = || samples.iter().map(|sample| sample.time_ns).filter(|&time_ns| time_ns != UNDATED);
         let origin_ns = times().min().unwrap_or(0);
         let end_ns = times().max().unwrap_or(0);
+        writer.manifest.origin_on_own_clock_ns = Some(origin_ns).filter(|&origin_ns| origin_ns > 0);
         samples.iter_mut().for_each(|sample| sample.time_ns = sample.time_ns.min(end_ns) - origin_ns);
         let mut of_counters =
             samples.iter().filter(|sample| !events[sample.kind.index()].is_tracepoint).peekable();
