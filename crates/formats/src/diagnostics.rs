@@ -86,6 +86,20 @@ pub const TIMES_WITHOUT_SECONDS: DiagnosticKind = DiagnosticKind {
     remedy: Some("If a spreadsheet saved it, give its first column a format with seconds, and save it again"),
 };
 
+pub const CLOCK_CHANGED: DiagnosticKind = DiagnosticKind {
+    name: "clock_changed",
+    severity: Severity::Info,
+    message: "The counter log's times jump by an hour, as when summer time begins or ends, and were corrected",
+    remedy: None,
+};
+
+pub const REPEATED_ROWS: DiagnosticKind = DiagnosticKind {
+    name: "repeated_rows",
+    severity: Severity::Info,
+    message: "Rows with the same time and readings as an earlier one count once",
+    remedy: None,
+};
+
 pub const ONLY_IDLE: DiagnosticKind = DiagnosticKind {
     name: "only_idle_samples",
     severity: Severity::Warning,

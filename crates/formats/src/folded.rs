@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, Write};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use tracewell_model::TraceWriter;
 use tracewell_model::tables::{Sample, SampleKind};
 
@@ -16,6 +18,22 @@ fn split(line: &str) -> Option<(&str, f64)> {
     (!line.starts_with("# ")).then_some((stack, text::finite(number)?))
 }
 
+/// Whether one of its first words holds a time of day, and more words follow.
+fn is_log_entry(line: &str) -> bool {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:[^ ;]+ +){0,3}[^ ;]*[0-9]:[0-9]{2}:[0-9]{2}[^ ;]* [^;]").expect("it is a constant")
+    });
+    START.is_match(line)
+}
+
+/// Whether the first line is a header, with as many semicolons as each row.
+fn is_table<'a>(mut lines: impl Iterator<Item = &'a str>) -> bool {
+    let Some(header) = lines.next().filter(|line| split(line).is_none()) else { return false };
+    let separators = header.matches(';').count();
+    let mut rows = lines.peekable();
+    separators > 0 && rows.peek().is_some() && rows.all(|row| row.matches(';').count() == separators)
+}
+
 /// The format has no mark of its own, so most lines must fit it.
 pub fn recognises(head: &str) -> bool {
     const LONG_LINE_BYTES: usize = 16 << 10;
@@ -24,13 +42,14 @@ pub fn recognises(head: &str) -> bool {
         head.rsplit_once('\n').filter(|_| head.len() > LONG_LINE_BYTES).map_or(head, |(whole, _)| whole);
     let lines = || head.lines().filter(|line| !text::is_blank_or_comment(line));
     let is_cut_stack = |line: &str| line.len() > LONG_LINE_BYTES && line.contains(';');
-    let fitting = lines().filter(|line| split(line).is_some() || is_cut_stack(line)).count();
+    let fitting =
+        lines().filter(|line| (split(line).is_some() || is_cut_stack(line)) && !is_log_entry(line)).count();
     // Prose and logs have lines that end in numbers too.
     let has_calls =
         lines().any(|line| split(line).is_some_and(|(stack, _)| stack.contains(';')) || is_cut_stack(line));
     let is_name = |(name, _): (&str, f64)| !name.trim_end().contains(' ') || name.contains(['!', '(']);
     let is_flat = fitting == lines().count() && lines().filter_map(split).any(is_name);
-    !head.contains('\0') && (is_flat || (has_calls && 2 * fitting >= lines().count()))
+    !head.contains('\0') && !is_table(lines()) && (is_flat || (has_calls && 2 * fitting >= lines().count()))
 }
 
 pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
@@ -39,7 +58,7 @@ pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
     Ok(text::each_line(text, |number, line| match split(line) {
         Some((frames, weight)) => {
             let mut stack = None;
-            for name in frames.split(';').filter(|_| !frames.is_empty()) {
+            for name in frames.split_terminator(';') {
                 let frame = writer.named_frame(name);
                 stack = Some(writer.stack(stack, frame));
             }

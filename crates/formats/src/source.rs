@@ -42,9 +42,18 @@ pub fn ns_in(unit: &str) -> Option<f64> {
     }
 }
 
-/// A time as the model keeps it: whole, and small enough to add to another.
+/// Two such times can be added.
+const MOST_NS: i64 = 4_000_000_000_000_000_000;
+
+/// A time as the model keeps it.
 pub fn whole_ns(time_ns: f64) -> i64 {
-    time_ns.round().clamp(-4e18, 4e18) as i64
+    (time_ns.round() as i64).clamp(-MOST_NS, MOST_NS)
+}
+
+/// A time in another unit. Its whole part is scaled apart, since a float has too few digits for a date in nanoseconds.
+pub fn scaled_ns(time: f64, ns_per_unit: f64) -> i64 {
+    let of_whole_units = (time.trunc() as i64).saturating_mul(ns_per_unit as i64);
+    of_whole_units.clamp(-MOST_NS, MOST_NS) + (time.fract() * ns_per_unit).round() as i64
 }
 
 /// Adds a sample that, if its weight is a time, stands for that much from its start: the trace lasts as long.

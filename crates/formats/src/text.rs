@@ -53,7 +53,8 @@ pub fn each_line(mut text: impl BufRead, mut visit: impl FnMut(u64, &str)) -> io
     while text.read_until(b'\n', &mut line)? > 0 {
         for line in String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).split('\r') {
             number += 1;
-            visit(number, line);
+            // Files that were joined keep their byte order marks.
+            visit(number, line.trim_start_matches('\u{FEFF}'));
         }
         line.clear();
     }

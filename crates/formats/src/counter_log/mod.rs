@@ -3,25 +3,28 @@
 //! A spreadsheet changes how dates and numbers are spelled, and one row may not show how. So the file is read
 //! twice: once to settle that, and once for the values.
 
+mod clock;
+mod lines;
 mod numbers;
 mod times;
 
 use std::io::BufRead;
 
-use jiff::tz::Offset;
-use tracewell_base::{Input, Progress};
-use tracewell_model::TraceWriter;
+use tracewell_base::{FastSet, Input, Progress};
 use tracewell_model::tables::Counter;
+use tracewell_model::{Id, TraceWriter};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub use encoding_rs::Encoding;
 pub use jiff::tz::TimeZone;
+pub use lines::recognises;
 pub use times::DateOrder;
 
 use crate::error::{Error, Result};
 use crate::{diagnostics, text};
+use clock::Clock;
+use lines::{Header, Line, each_line};
 use times::{DateEvidence, Stamp};
-
-const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
 /// What a log may leave unsaid.
 #[derive(Clone, Debug, Default)]
@@ -56,86 +59,80 @@ pub fn parse_encoding(text: &str) -> std::result::Result<&'static Encoding, Stri
         .ok_or_else(|| "give a code page such as 932 or 1251, or a name such as shift_jis".into())
 }
 
-struct Header {
-    separator: char,
-    time_column: usize,
-    /// The heading of that column.
-    marker: String,
-    /// Each counter's column and path.
-    counters: Vec<(usize, String)>,
+/// What the first reading of a file shows.
+#[derive(Default)]
+struct Survey {
+    /// Each header, with the times of its rows.
+    logs: Vec<(Header, Vec<Option<Stamp>>)>,
+    dates: DateEvidence,
+    marks: numbers::Evidence,
 }
 
-fn is_path(cell: &str) -> bool {
-    cell.strip_prefix('\\').is_some_and(|rest| rest.trim_start_matches('\\').contains('\\'))
-}
-
-fn is_marker(cell: &str) -> bool {
-    cell.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("(PDH-"))
-}
-
-/// perfmon does not escape the quotes in a description, so no quote reaches past its own line.
-fn cells(line: &str, separator: char) -> Vec<&str> {
-    let mut is_quoted = false;
-    let ends_cell = |c| {
-        is_quoted ^= c == '"';
-        c == separator && !is_quoted
-    };
-    line.split(ends_cell).map(|cell| cell.trim().trim_matches('"').trim()).collect()
-}
-
-impl Header {
-    /// The header is the line with a counter's path after its first cell.
-    fn parse(line: &str) -> Option<Self> {
-        let separator = line[..line.find('\\')?].trim_end_matches(['"', ' ']).chars().next_back();
-        let separator = separator.filter(|separator| SEPARATORS.contains(separator))?;
-        let cells = cells(line, separator);
-        let paths = cells.iter().enumerate().filter(|(_, cell)| is_path(cell));
-        let counters: Vec<_> = paths.map(|(column, &path)| (column, path.to_owned())).collect();
-        let time_column =
-            cells.iter().position(|cell| is_marker(cell)).or(counters.first()?.0.checked_sub(1))?;
-        Some(Self { separator, time_column, marker: cells[time_column].into(), counters })
-    }
-
-    /// The marker ends in the minutes that take local time to UTC, as in `(Tokyo Standard Time)(-540)`.
-    fn time_zone(&self) -> Option<TimeZone> {
-        let (_, bias) = self.marker.strip_suffix(')')?.rsplit_once('(')?;
-        Some(Offset::from_seconds(bias.parse::<i32>().ok()?.checked_mul(-60)?).ok()?.to_time_zone())
-    }
-
-    fn machine(&self) -> Option<&str> {
-        self.counters.iter().find_map(|(_, path)| path.strip_prefix(r"\\")?.split('\\').next())
-    }
-}
-
-pub fn recognises(head: &str) -> bool {
-    const TITLE_LINES: usize = 20;
-    let is_own = |header: Header| is_marker(&header.marker) || header.machine().is_some();
-    // A semicolon before a Windows path is also how folded stacks look.
-    let is_stack = |line: &str| {
-        !line.contains("(PDH-") && line.rsplit_once(' ').is_some_and(|(_, end)| text::finite(end).is_some())
-    };
-    head.lines().take(TITLE_LINES).filter(|line| !is_stack(line)).filter_map(Header::parse).any(is_own)
-}
-
-/// Calls `visit` with the line number, the time and the cells of each row that has readings, which typeperf's closing
-/// remarks have not.
-fn each_row(text: impl BufRead, mut visit: impl FnMut(&Header, u64, &str, &[&str])) -> Result<Header> {
-    let mut found: Option<Header> = None;
-    text::each_line(text, |number, line| {
-        let Some(header) = &found else {
-            found = Header::parse(line);
-            return;
-        };
-        let row = cells(line, header.separator);
-        let time = row.get(header.time_column).copied().unwrap_or("");
-        let mut readings = header.counters.iter().filter_map(|(column, _)| row.get(*column));
-        let has_digits = readings.clone().any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
-        let mut has_words = || readings.any(|cell| !cell.is_empty()) && Stamp::parse(time).is_some();
-        if !is_marker(time) && (has_digits || has_words()) {
-            visit(header, number, time, &row);
+impl Survey {
+    fn of(text: impl BufRead) -> Result<Self> {
+        let mut survey = Self::default();
+        let mut too_wide = None;
+        each_line(text, |line| match (line, survey.logs.last_mut()) {
+            (Line::Header(header), _) => survey.logs.push((header.clone(), Vec::new())),
+            (Line::Row(row), Some((_, stamps))) => {
+                stamps.push(survey.dates.read(row.line, row.time));
+                row.readings().for_each(|cell| survey.marks.note(row.line, cell));
+                if row.is_too_wide() {
+                    too_wide.get_or_insert(row.line);
+                }
+            }
+            (Line::Row(_), None) => {}
+        })?;
+        match too_wide {
+            Some(line) => Err(Error::Invalid(format!(
+                "line {line} has more numbers than its header has columns; if they have commas within them, put \
+                 them in quotes, or save it with semicolons between its columns"
+            ))),
+            None => Ok(survey),
         }
-    })?;
-    found.ok_or_else(|| Error::Invalid("it has no header with the paths of counters".into()))
+    }
+
+    /// The time of each row since 1970. A log whose zone is not known is taken to be in `usual_zone`.
+    fn times_ns(
+        &self,
+        options: &LogOptions,
+        usual_zone: &TimeZone,
+        writer: &mut TraceWriter,
+    ) -> Result<Vec<Option<i64>>> {
+        let order = self.dates.order(options.date_order)?;
+        let mut times_ns = Vec::new();
+        for (header, stamps) in &self.logs {
+            let zone = options.time_zone.clone().or_else(|| header.time_zone());
+            let mut clock = Clock::new(zone.unwrap_or_else(|| usual_zone.clone()));
+            times_ns.extend(stamps.iter().map(|stamp| clock.unix_ns(stamp.as_ref()?.local_time(order)?)));
+            if clock.changes > 0 {
+                writer.diagnose(&diagnostics::CLOCK_CHANGED, clock.changes, None);
+            }
+        }
+        Ok(times_ns)
+    }
+
+    fn describe(&self, has_zone: bool, writer: &mut TraceWriter) {
+        let headers = || self.logs.iter().map(|(header, _)| header);
+        writer.manifest.machine.name = headers().find_map(Header::machine).map(Into::into);
+        writer.manifest.source = "counter log".into();
+        let mut paths = headers().flat_map(|header| &header.counters).map(|(_, path)| path);
+        for (holds, doubt) in [
+            (paths.any(|path| path.contains(char::REPLACEMENT_CHARACTER)), &diagnostics::UNKNOWN_ENCODING),
+            (!has_zone, &diagnostics::UNKNOWN_TIME_ZONE),
+            (self.dates.lack_seconds(), &diagnostics::TIMES_WITHOUT_SECONDS),
+        ] {
+            if holds {
+                writer.diagnose(doubt, 1, None);
+            }
+        }
+    }
+}
+
+/// It does not depend on the order of the columns.
+fn hash_of(readings: &[Counter]) -> u64 {
+    let of_one = |row: &Counter| xxh3_64_with_seed(&row.value.to_le_bytes(), row.name.index() as u64);
+    readings.iter().map(of_one).fold(0, u64::wrapping_add)
 }
 
 pub fn read(
@@ -146,59 +143,51 @@ pub fn read(
 ) -> Result<()> {
     progress.begin("Reading", 2 * input.len());
     let open = || text::open_as(input, options.encoding, progress);
-    let mut dates = DateEvidence::default();
-    let mut marks = numbers::Evidence::default();
-    let header = each_row(open(), |header, line, time, row| {
-        dates.note(line, time);
-        header
-            .counters
-            .iter()
-            .filter_map(|&(column, _)| row.get(column))
-            .for_each(|cell| marks.note(line, cell));
-    })?;
-    let columns: Vec<_> = header.counters.iter().map(|(column, path)| (*column, writer.name(path))).collect();
-    let order = dates.order(options.date_order)?;
-    let mark = marks.mark(header.separator)?;
-    let zone = options.time_zone.clone().or_else(|| header.time_zone());
-    describe(&header, zone.is_some(), &dates, writer);
+    let survey = Survey::of(open())?;
+    let Some((first_header, _)) = survey.logs.first() else {
+        return Err(Error::Invalid("it has no header with the paths of counters".into()));
+    };
+    let zone =
+        options.time_zone.clone().or_else(|| survey.logs.iter().find_map(|(header, _)| header.time_zone()));
+    let times_ns = survey.times_ns(options, zone.as_ref().unwrap_or(&TimeZone::UTC), writer)?;
+    let mark = survey.marks.mark(first_header.separator)?;
+    survey.describe(zone.is_some(), writer);
+    let origin_ns = times_ns.iter().flatten().min().copied();
+    writer.manifest.origin_unix_ns = zone.and(origin_ns);
 
-    let local_zone = zone.clone().unwrap_or(TimeZone::UTC);
-    let unix_ns = |time: &str| Stamp::parse(time)?.unix_ns(order, &local_zone);
-    let origin_ns = dates.day_starts().filter_map(unix_ns).min();
-    each_row(open(), |_, line, time, row| {
-        let Some(time_ns) = unix_ns(time).zip(origin_ns).map(|(own, origin)| own.saturating_sub(origin))
-        else {
+    let mut times_ns = times_ns.into_iter().map(|time_ns| Some(time_ns?.saturating_sub(origin_ns?)));
+    let mut names = Vec::new();
+    let mut seen = FastSet::default();
+    each_line(open(), |line| {
+        let row = match line {
+            Line::Header(header) => {
+                names = header.counters.iter().map(|(_, path)| writer.name(path)).collect();
+                return;
+            }
+            Line::Row(row) => row,
+        };
+        let Some(time_ns) = times_ns.next().flatten() else {
             return writer.diagnose_with(&diagnostics::UNREAD_LINES, None, || {
-                format!("`{time}` on line {line} is not a date and time")
+                format!("`{}` on line {} is not a date and time", row.time, row.line)
             });
         };
-        writer.manifest.records += 1;
-        for &(column, name) in &columns {
-            let cell = row.get(column).copied().unwrap_or("");
+        let mut readings = Vec::new();
+        for (cell, &name) in row.readings().zip(&names) {
             match mark.parse(cell) {
-                Some(value) => _ = writer.push(&Counter { time_ns, process: None, name, value }),
+                Some(value) => readings.push(Counter { time_ns, process: None, name, value }),
                 None if cell.is_empty() => {}
                 None => writer.diagnose_with(&diagnostics::UNREAD_VALUES, Some(time_ns), || {
-                    format!("`{cell}` on line {line}")
+                    format!("`{cell}` on line {}", row.line)
                 }),
             }
         }
-    })?;
-    writer.manifest.origin_unix_ns = zone.and(origin_ns);
-    Ok(())
-}
-
-fn describe(header: &Header, has_zone: bool, dates: &DateEvidence, writer: &mut TraceWriter) {
-    writer.manifest.machine.name = header.machine().map(Into::into);
-    writer.manifest.source = "counter log".into();
-    let is_garbled = header.counters.iter().any(|(_, path)| path.contains(char::REPLACEMENT_CHARACTER));
-    for (holds, doubt) in [
-        (is_garbled, &diagnostics::UNKNOWN_ENCODING),
-        (!has_zone, &diagnostics::UNKNOWN_TIME_ZONE),
-        (dates.lack_seconds(), &diagnostics::TIMES_WITHOUT_SECONDS),
-    ] {
-        if holds {
-            writer.diagnose(doubt, 1, None);
+        // Without seconds, equal rows of one minute are separate readings.
+        if !seen.insert((time_ns, hash_of(&readings))) && !survey.dates.lack_seconds() {
+            return writer.diagnose(&diagnostics::REPEATED_ROWS, 1, Some(time_ns));
         }
-    }
+        writer.manifest.records += 1;
+        for reading in &readings {
+            writer.push(reading);
+        }
+    })
 }

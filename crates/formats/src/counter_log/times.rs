@@ -1,7 +1,6 @@
 //! Dates and times, in perfmon's spelling or a spreadsheet's.
 
-use jiff::civil::{Date, Time};
-use jiff::tz::TimeZone;
+use jiff::civil::{Date, DateTime, Time};
 use jiff::{SignedDuration, Span};
 
 use crate::error::{Error, Result};
@@ -69,7 +68,7 @@ impl Stamp {
         Some(Self { date, order: Some(DateOrder::YearFirst), time, has_seconds: true })
     }
 
-    pub fn unix_ns(&self, order: DateOrder, zone: &TimeZone) -> Option<i64> {
+    pub fn local_time(&self, order: DateOrder) -> Option<DateTime> {
         let [year, month, day] = match order {
             DateOrder::MonthFirst => [2, 0, 1],
             DateOrder::DayFirst => [2, 1, 0],
@@ -78,7 +77,7 @@ impl Stamp {
         .map(|part| self.date[part]);
         let year = if year < 100 { year + 2000 } else { year };
         let date = Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()?;
-        zone.to_timestamp(date.to_datetime(self.time)).ok()?.as_nanosecond().try_into().ok()
+        Some(date.to_datetime(self.time))
     }
 }
 
@@ -113,29 +112,27 @@ pub struct DateEvidence {
     /// The first that could be two different days, and the first that is no time at all, with their lines.
     ambiguous: Option<(u64, String)>,
     unread: Option<(u64, String)>,
-    /// The earliest time of each date. Which date is the earliest depends on the order.
-    earliest: tracewell_base::FastMap<[i16; 3], (Time, String)>,
+    has_times: bool,
     has_seconds: bool,
 }
 
 impl DateEvidence {
-    pub fn note(&mut self, line: u64, text: &str) {
+    pub fn read(&mut self, line: u64, text: &str) -> Option<Stamp> {
         let Some(stamp) = Stamp::parse(text) else {
             self.unread.get_or_insert_with(|| (line, text.into()));
-            return;
+            return None;
         };
+        self.has_times = true;
         self.order = self.order.or(stamp.order);
         self.has_seconds |= stamp.has_seconds;
         if stamp.date[0] != stamp.date[1] && !is_perfmons_own(text) {
             self.ambiguous.get_or_insert_with(|| (line, text.into()));
         }
-        if self.earliest.get(&stamp.date).is_none_or(|(time, _)| stamp.time < *time) {
-            self.earliest.insert(stamp.date, (stamp.time, text.into()));
-        }
+        Some(stamp)
     }
 
     pub fn order(&self, chosen: Option<DateOrder>) -> Result<DateOrder> {
-        if let Some((line, text)) = self.unread.as_ref().filter(|_| self.earliest.is_empty()) {
+        if let Some((line, text)) = self.unread.as_ref().filter(|_| !self.has_times) {
             return Err(Error::Invalid(format!(
                 "`{text}` on line {line} is not a date and time; if a spreadsheet saved this, give its first column \
                  a format that shows both, and save it again"
@@ -149,12 +146,7 @@ impl DateEvidence {
         }
     }
 
-    /// One of these is the log's earliest time.
-    pub fn day_starts(&self) -> impl Iterator<Item = &str> {
-        self.earliest.values().map(|(_, text)| text.as_str())
-    }
-
     pub fn lack_seconds(&self) -> bool {
-        !self.has_seconds && !self.earliest.is_empty()
+        !self.has_seconds && self.has_times
     }
 }

@@ -2,14 +2,38 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::values::{Number, key};
-use crate::source::whole_ns;
+use crate::source::scaled_ns;
+use crate::text;
 
 const NS_PER_MICROSECOND: f64 = 1e3;
+
+/// Microseconds, bare or in quotes. They may count from 1970, and then a float would lose their fraction.
+#[derive(Clone, Copy, Default)]
+struct Time {
+    ns: i64,
+}
+
+impl Time {
+    fn parse(text: &str) -> Option<Self> {
+        let point = text.find('.').filter(|_| !text.contains(['e', 'E', '-'])).unwrap_or(text.len());
+        let (whole, fraction) = text.split_at(point);
+        let fraction_ns = scaled_ns(text::finite(fraction).unwrap_or(0.0), NS_PER_MICROSECOND);
+        Some(Self { ns: scaled_ns(text::finite(whole)?, NS_PER_MICROSECOND) + fraction_ns })
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = <&RawValue>::deserialize(deserializer)?.get();
+        Self::parse(text.trim_matches('"'))
+            .ok_or_else(|| serde::de::Error::custom(format!("{text} is not a number")))
+    }
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -28,9 +52,9 @@ pub struct TraceEvent<'a> {
     pub sf: Value,
     /// Names of frames, outermost first.
     pub stack: Value,
-    ts: Number,
-    dur: Option<Number>,
-    tdur: Option<Number>,
+    ts: Time,
+    dur: Option<Time>,
+    tdur: Option<Time>,
     args: Option<&'a RawValue>,
 }
 
@@ -40,11 +64,11 @@ impl<'a> TraceEvent<'a> {
     }
 
     pub fn time_ns(&self) -> i64 {
-        whole_ns(self.ts.0 * NS_PER_MICROSECOND)
+        self.ts.ns
     }
 
     pub fn length_ns(&self) -> i64 {
-        whole_ns(self.dur.or(self.tdur).unwrap_or_default().0 * NS_PER_MICROSECOND)
+        self.dur.or(self.tdur).unwrap_or_default().ns
     }
 
     /// As JSON.

@@ -16,7 +16,7 @@ use super::values::{Fields, key};
 use crate::diagnostics;
 use crate::error::{Error, Result};
 use crate::outline::{Note, Outline};
-use crate::source::{push_lasting, whole_ns};
+use crate::source::{push_lasting, scaled_ns};
 use crate::tree::Tree;
 
 const NS_PER_MS: f64 = 1e6;
@@ -103,7 +103,7 @@ pub(super) fn read(file: &Fields<'_>, writer: &mut TraceWriter) -> Result<()> {
                 .unwrap_or(time + samples["timeDeltas"][row].as_f64().unwrap_or(0.0));
             let weight = samples["weight"][row].as_f64().unwrap_or(1.0);
             let weight = if is_time { (weight * NS_PER_MS).round() } else { weight };
-            let sample = Sample::new(whole_ns(time * NS_PER_MS), kind, weight);
+            let sample = Sample::new(scaled_ns(time, NS_PER_MS), kind, weight);
             match position(stack).map_or(Some(None), |stack| tree.stack(&stack, writer)) {
                 Some(stack) => rows.push(Sample { thread, stack, ..sample }),
                 None => writer.diagnose(&diagnostics::BAD_RECORDS, 1, None),

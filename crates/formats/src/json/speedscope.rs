@@ -11,7 +11,7 @@ use super::values::{Fields, Number};
 use crate::diagnostics;
 use crate::error::Result;
 use crate::outline::{Note, Outline};
-use crate::source::{self, push_lasting, whole_ns};
+use crate::source::{self, push_lasting, scaled_ns, whole_ns};
 
 #[derive(Default, Deserialize)]
 struct Shared {
@@ -58,7 +58,8 @@ impl Profile {
     /// The start, the length and the stack of each stretch, in the profile's unit.
     fn stretches(&self, frames: &[FrameId], writer: &mut TraceWriter) -> Vec<(f64, f64, Option<StackId>)> {
         let mut stretches = Vec::new();
-        let mut now = self.start_value.0;
+        // Counted from the profile's start, since sums would be rounded if that is a date.
+        let mut now = 0.0;
         for (position, sample) in self.samples.iter().enumerate() {
             let weight = self.weights.get(position).copied().unwrap_or(1.0);
             match sample.iter().all(|&frame| frame < frames.len()) {
@@ -79,7 +80,7 @@ impl Profile {
             now = if open.is_empty() { until } else { until.max(now) };
         };
         for event in &self.events {
-            pass(event.at, &open);
+            pass(event.at - self.start_value.0, &open);
             match (event.r#type, frames.get(event.frame)) {
                 ('O', Some(&frame)) => {
                     open.push((event.frame, writer.stack(open.last().map(|top| top.1), frame)))
@@ -88,7 +89,7 @@ impl Profile {
                 _ => writer.diagnose(&diagnostics::BAD_RECORDS, 1, None),
             }
         }
-        pass(self.end_value.0, &open);
+        pass(self.end_value.0 - self.start_value.0, &open);
         stretches
     }
 }
@@ -120,19 +121,20 @@ pub(super) fn read(file: &Fields<'_>, writer: &mut TraceWriter) -> Result<()> {
         source::frame(writer, None, &frame.name, frame.file.as_deref().unwrap_or(""), line)
     };
     let frames: Vec<FrameId> = shared.frames.iter().map(frame).collect();
-    let start_ns = |profile: &Profile| Some(profile.start_value.0 * source::ns_in(&profile.unit)?);
-    let origin_ns = profiles.iter().filter_map(start_ns).reduce(f64::min).unwrap_or(0.0);
+    let start_ns = |profile: &Profile| Some(scaled_ns(profile.start_value.0, source::ns_in(&profile.unit)?));
+    let origin_ns = profiles.iter().filter_map(start_ns).min().unwrap_or(0);
     for profile in &profiles {
         writer.manifest.records += (profile.samples.len() + profile.events.len()) as u64;
         let kind = writer.sample_kind(&note.as_ref().map_or_else(|| profile.kind(), Note::kind));
         let thread = needs_threads
             .then(|| writer.add_thread(Thread { name: profile.name.clone(), ..Thread::default() }));
         let scale = source::ns_in(&profile.unit);
+        let offset_ns = start_ns(profile).map_or(0, |start_ns| start_ns - origin_ns);
         for (start, length, stack) in profile.stretches(&frames, writer) {
             let (time_ns, weight) = scale.map_or((0, length), |scale| {
                 // Rounding both ends keeps the sum of many stretches exact.
-                let [from_ns, to_ns] = [start, start + length].map(|time| whole_ns(time * scale - origin_ns));
-                (from_ns.max(0), (to_ns - from_ns) as f64)
+                let [from_ns, to_ns] = [start, start + length].map(|time| scaled_ns(time, scale));
+                (whole_ns(from_ns.saturating_add(offset_ns) as f64).max(0), (to_ns - from_ns) as f64)
             });
             push_lasting(&Sample { thread, stack, ..Sample::new(time_ns, kind, weight) }, writer);
         }

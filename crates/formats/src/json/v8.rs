@@ -7,7 +7,7 @@ use tracewell_model::tables::{Sample, SampleKind};
 use tracewell_model::{FrameId, ThreadId, TraceWriter};
 
 use crate::error::{Error, Result};
-use crate::source::{self, push_lasting, whole_ns};
+use crate::source::{self, push_lasting, scaled_ns};
 use crate::tree::Tree;
 
 /// Each level of a nested tree is read again, so its depth multiplies the time.
@@ -118,8 +118,8 @@ impl<'a> Profile<'a> {
     /// The samples, on the profile's own clock.
     pub fn into_samples(mut self, thread: Option<ThreadId>, writer: &mut TraceWriter) -> Result<Vec<Sample>> {
         let ns_per_unit = if self.head.is_some() { 1e9 } else { 1e3 };
-        let start_ns = whole_ns(self.start_time * ns_per_unit);
-        let end_ns = self.end_time.map(|end| whole_ns(end * ns_per_unit));
+        let start_ns = scaled_ns(self.start_time, ns_per_unit);
+        let end_ns = self.end_time.map(|end| scaled_ns(end, ns_per_unit));
         self.flatten()?;
         let (mut tree, idle) = self.tree(writer);
         if self.timestamps.is_empty() {
@@ -153,7 +153,7 @@ impl<'a> Profile<'a> {
             } else {
                 let timed = self.timestamps.iter().zip(&self.samples);
                 let mut timed: Vec<_> = timed
-                    .map(|(time, id)| (whole_ns(time * 1e3), id.get().parse().unwrap_or(i64::MIN)))
+                    .map(|(&time, id)| (scaled_ns(time, 1e3), id.get().parse().unwrap_or(i64::MIN)))
                     .collect();
                 let rows =
                     with_intervals(&mut timed, end_ns).map(|(time_ns, &id, weight)| (time_ns, id, weight, 1));

@@ -64,6 +64,44 @@ fn a_log_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn joined_logs_are_read_each_by_its_own_header_and_repeated_rows_count_once() {
+    let second = format!(
+        "\u{FEFF}(PDH-CSV 4.0) (UTC)(0),{FREE},{CPU}\n04/03/2024 15:00:01.000,1234,12.5\n04/03/2024 15:00:02.000,7,8\n"
+    );
+    let (readings, origin_ns, _) = read(perfmon() + &second, &[]);
+    let mut expected = clean().0.as_array().unwrap().clone();
+    expected.extend([json!([3_500_000_000_i64, FREE, 7]), json!([3_500_000_000_i64, CPU, 8])]);
+    assert_eq!((readings, origin_ns), (expected.into(), ORIGIN_NS.into()));
+}
+
+#[test]
+fn commas_both_within_and_between_numbers_are_refused() {
+    let text = saved(",", ["2024-04-03 23:59:58", "2024-04-04 00:00:01"], ["1234567", "12,5", "1234"]);
+    let refused = Sandbox::with("log", text).run(&["info", "log"]);
+    assert!(
+        refused.code == Some(1) && refused.stderr.contains("line 3 has more numbers"),
+        "{}",
+        refused.stderr
+    );
+}
+
+#[test]
+fn a_change_of_summer_time_moves_no_reading() {
+    let minutes = |date: &str, times: &str, options: &[&str]| -> Vec<i64> {
+        let rows = times.split(' ').map(|time| format!("{date} {time}:00.000,1\n"));
+        let text = format!("(PDH-CSV 4.0) (Berlin)(-120),{CPU}\n{}", rows.collect::<String>());
+        let (readings, ..) = read(text, options);
+        readings.as_array().unwrap().iter().map(|row| row[0].as_i64().unwrap() / 60_000_000_000).collect()
+    };
+    for options in [&[][..], &["--time-zone", "Europe/Berlin"]] {
+        let autumn = minutes("10/27/2024", "02:20 02:40 02:00 02:20 02:40 03:00 03:20", options);
+        assert_eq!(autumn, [0, 20, 40, 60, 80, 100, 120]);
+        assert_eq!(minutes("03/31/2024", "01:20 01:40 03:00 03:20", options), [0, 20, 40, 60]);
+        assert_eq!(minutes("03/31/2024", "09:20 09:40 11:00 11:20", options), [0, 20, 100, 120]);
+    }
+}
+
+#[test]
 fn what_is_ambiguous_names_the_option_that_settles_it() {
     let swapped = saved(",", ["3/4/2024 23:59:58.5", "4/4/2024 0:00:01"], ["1234567", "12.5", "1234"]);
     let refused = Sandbox::with("log", &swapped).run(&["info", "log"]);

@@ -84,3 +84,26 @@ fn a_firefox_profile_starts_at_its_first_sample_and_may_give_callers_as_distance
         json!([[0, ["main", "main"]], [2_000_000, ["main", "libz.so!0x1f"]]])
     );
 }
+
+#[test]
+fn times_that_count_from_1970_keep_their_nanoseconds() {
+    let events = r#"[{"name": "a", "ph": "B", "pid": 1, "tid": 1, "ts": 1700000000000001},
+        {"ph": "E", "pid": 1, "tid": 1, "ts": 1700000000000002},
+        {"name": "b", "ph": "X", "pid": 1, "tid": 1, "ts": "1700000000000003.007", "dur": 1.5e-2}]"#;
+    let spans = Sandbox::with("a", events).rows(&["sql", "select time_ns, duration_ns from spans", "a"]);
+    assert_eq!(
+        spans,
+        [json!({"time_ns": 0, "duration_ns": 1000}), json!({"time_ns": 2007, "duration_ns": 15})]
+    );
+
+    let profile = json!({
+        "$schema": "https://www.speedscope.app/file-format-schema.json",
+        "shared": {"frames": [{"name": "main"}]},
+        "profiles": [{"type": "sampled", "unit": "nanoseconds", "startValue": 1.7e18, "endValue": 1.7e18,
+            "samples": [[0], [0], [0]], "weights": [1000, 1000, 1000]}],
+    });
+    assert_eq!(
+        Sandbox::with("a", profile.to_string()).text(&["stacks", "a", "--format", "folded"]),
+        "main 3000\n"
+    );
+}

@@ -44,3 +44,20 @@ fn pprofs_text_and_other_tables_of_numbers_are_refused() {
     assert_refused_as("@[bash]: 12\n@[sshd]: 7\n", "bpftrace");
     assert_refused_as("rows since reset = 12\n   100   20\n   300   40\n", "not a trace");
 }
+
+#[test]
+fn logs_and_tables_whose_lines_end_in_numbers_are_no_folded_stacks() {
+    for line in [
+        r#"127.0.0.1 - - [10/Oct/2024:13:55:36 -0700] "GET /a;b=(1) HTTP/1.1" 200 2326"#,
+        "Jan  5 12:00:00 host cron(7): started; took 12",
+    ] {
+        assert_refused_as(format!("{line}\n").repeat(3), "not a trace");
+    }
+    assert_refused_as("name;place;cost\npen;shop;EUR 5\nink;shop;EUR 7\n", "not a trace");
+}
+
+#[test]
+fn a_byte_order_mark_within_folded_stacks_or_a_last_semicolon_is_no_name() {
+    let sandbox = Sandbox::with("joined", "\u{FEFF}main;parse 5\n\u{FEFF}main;parse; 2\n");
+    assert_eq!(sandbox.text(&["stacks", "joined", "--format", "folded"]), "main;parse 7\n");
+}
