@@ -2,27 +2,50 @@
 
 use std::borrow::Cow;
 
-/// A script's functions are named after its URL, whose account, query and fragment often hold a key.
+const SCRIPT_ENDINGS: [&str; 12] =
+    [".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".sh", ".ps1", ".jar", ".exe"];
+
+/// Scripts' functions and requests are named after a URL, whose account, query and fragment often hold a key.
 pub fn without_url_secrets(text: &str) -> Cow<'_, str> {
-    if !text.contains("://") {
+    if !text.contains("://") && !text.split_whitespace().any(has_query) {
         return text.into();
     }
     let mut kept = String::new();
-    let mut rest = text;
-    while let Some((before, after)) = rest.split_once("://") {
-        let url_end = after.find(char::is_whitespace).unwrap_or(after.len());
-        kept += before;
-        kept += "://";
-        kept += &public_url(&after[..url_end]);
-        rest = &after[url_end..];
+    for word_and_space in text.split_inclusive(char::is_whitespace) {
+        let word = word_and_space.trim_end();
+        match word.split_once("://") {
+            Some((scheme, url)) if !has_query(scheme) => {
+                kept += &format!("{scheme}://{}", without_query(without_account(url)));
+            }
+            _ if has_query(word) => kept += &without_query(word),
+            _ => kept += word,
+        }
+        kept += &word_and_space[word.len()..];
     }
-    (kept + rest).into()
+    kept.into()
 }
 
-/// `url` is without its scheme, and may end in a line, a column and a closing bracket or quote.
-fn public_url(url: &str) -> String {
+/// Whether it is a URL without a host, such as `/login?abc` or `app.js?key=abc`. Names of code have these signs too.
+fn has_query(word: &str) -> bool {
+    word.match_indices(['?', '#']).any(|(position, sign)| {
+        let query = &word[position + sign.len()..];
+        let is_in_key = |letter: char| letter.is_alphanumeric() || "_-.%[]".contains(letter);
+        let has_key = query.split_once('=').is_some_and(|(key, value)| {
+            !key.is_empty() && key.chars().all(is_in_key) && value.starts_with(is_in_key)
+        });
+        let follows_path = sign == "?" && word[..position].contains('/') && !word[..position].ends_with('!');
+        has_key || follows_path && query.starts_with(char::is_alphanumeric)
+    })
+}
+
+/// `url` is without its scheme.
+fn without_account(url: &str) -> &str {
     let host_end = url.find(['/', '?', '#']).unwrap_or(url.len());
-    let url = &url[url[..host_end].rfind('@').map_or(0, |sign| sign + 1)..];
+    &url[url[..host_end].rfind('@').map_or(0, |sign| sign + 1)..]
+}
+
+/// `url` may end in a line, a column and a closing bracket or quote.
+fn without_query(url: &str) -> String {
     let Some((place, query)) = url.split_once(['?', '#']) else { return url.into() };
     let mut secret = query.trim_end_matches([')', ']', '\'', '"']);
     for _line_and_column in 0..2 {
@@ -34,9 +57,60 @@ fn public_url(url: &str) -> String {
     format!("{place}{}", &query[secret.len()..])
 }
 
+fn is_argument(word: &str) -> bool {
+    let is_option =
+        word.strip_prefix('-').is_some_and(|rest| rest.starts_with(|c: char| c == '-' || c.is_alphabetic()));
+    let is_path = word.len() > 1 && ["/", "./", "../", "~/"].iter().any(|start| word.starts_with(start));
+    is_option
+        || is_path
+        || word.contains('=')
+        || word.contains(":\\")
+        || word.contains("://")
+        || has_query(word)
+}
+
 /// A program may give itself or a thread its command line for a name.
 pub fn without_options(name: &str) -> &str {
-    let is_option = |rest: &str| rest.starts_with(|letter: char| letter == '-' || letter.is_alphabetic());
-    let first = name.match_indices(" -").find(|(start, dash)| is_option(&name[start + dash.len()..]));
-    first.map_or(name, |(start, _)| &name[..start])
+    let begins_arguments = |&space: &usize| {
+        let next_word = name[space + 1..].split(' ').next().unwrap_or_default();
+        is_argument(next_word) || SCRIPT_ENDINGS.iter().any(|ending| name[..space].ends_with(ending))
+    };
+    let first = name.match_indices(' ').map(|(space, _)| space).find(begins_arguments);
+    first.map_or(name, |space| &name[..space])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn queries_go_and_names_of_code_stay() {
+        for (text, public) in [
+            ("GET /login?token=abc done", "GET /login done"),
+            ("load (app.js?key=abc:3:7)", "load (app.js:3:7)"),
+            ("/go?to=https://shop.example/abc", "/go"),
+            ("/share?abc", "/share"),
+            ("https://ann:abc@shop.example/#abc", "https://shop.example/"),
+        ] {
+            assert_eq!(without_url_secrets(text), public);
+        }
+        for code in
+            ["lib/a.rb:Array#empty?", "Point#x=", "Hash#[]=", "/bin/app!?run@@YAXXZ", "main::{closure#0}"]
+        {
+            assert_eq!(without_url_secrets(code), code);
+        }
+    }
+
+    #[test]
+    fn a_title_ends_where_arguments_begin() {
+        for (title, public) in [
+            ("python app.py abc", "python app.py"),
+            ("node /srv/app abc", "node"),
+            ("worker token=abc", "worker"),
+            ("C2 Compiler - 1 / 2", "C2 Compiler - 1 / 2"),
+            (r"C:\Program Files\tool.exe", r"C:\Program Files\tool.exe"),
+        ] {
+            assert_eq!(without_options(title), public);
+        }
+    }
 }

@@ -14,6 +14,7 @@ const BROKEN: &str = "BROKEN";
 /// A function or a module that is not known.
 const UNKNOWN: &str = "?";
 const ARGUMENTS: &str = " Args:";
+const COST: &str = " CPU=";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameKind {
@@ -85,7 +86,7 @@ impl FrameName {
             text += &format!(" ({tid})");
         }
         if cpu_ns > 0.0 {
-            text += &format!(" CPU={:.0}ms", cpu_ns / 1e6);
+            text += &format!("{COST}{:.0}ms", cpu_ns / 1e6);
         }
         if let Some(name) = name.filter(|name| !name.is_empty()) {
             text += &format!(" ({name})");
@@ -224,10 +225,14 @@ impl FrameName {
                     Parts::Process { program: program.start..program_end, arguments_start: text.len() };
                 Self { text: text.into(), parts }
             }
-            Parts::Thread { .. } if without_options(text) != text => {
-                Self { text: format!("{})", without_options(text)).into(), parts: self.parts.clone() }
+            Parts::Thread { .. } => {
+                let cost_end = text.find(COST).map_or(0, |start| start + COST.len());
+                let public = &text[..cost_end + without_options(&text[cost_end..]).len()];
+                let is_open = public.len() < text.len() && public.rfind('(') > public.rfind(')');
+                let text = format!("{}{}", without_url_secrets(public), if is_open { ")" } else { "" });
+                Self { text: text.into(), parts: self.parts.clone() }
             }
-            Parts::Code { function_start, .. } if function_start > 0 && text.contains("://") => {
+            Parts::Code { function_start, .. } if function_start > 0 && without_url_secrets(text) != text => {
                 let module = without_url_secrets(&text[..function_start - "!".len()]);
                 Self::code(Some(&module), Some(&without_url_secrets(&text[function_start..])))
             }

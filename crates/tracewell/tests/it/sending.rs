@@ -132,3 +132,20 @@ fn nor_does_one_in_a_url_or_in_the_name_of_a_task() {
         assert!(text.contains("https://shop.example/app.js:3:7") && !text.contains(ARGUMENT), "{command}");
     }
 }
+
+#[test]
+fn nor_in_a_query_with_no_host_or_a_title_with_no_options() {
+    let mut scene = Scene::new();
+    let thread = scene.thread(&format!("python app.py {ARGUMENT}"), 3, 4);
+    scene.writer.names.threads[thread].name = Some(format!("pool key={ARGUMENT}"));
+    scene.run(
+        thread,
+        0..900,
+        &format!("tool!main;GET /login?token={ARGUMENT};[jit]!draw app.js?k={ARGUMENT}:3"),
+    );
+    let sandbox = scene.save();
+    for (command, file) in outputs().filter(|(command, _)| !command.contains("thread_time")) {
+        let text = output(&sandbox, command, file);
+        assert!(text.contains("app.js:3") && !text.contains(ARGUMENT), "{command}");
+    }
+}
