@@ -31,6 +31,8 @@ fn whole_numbers_stay_exact() {
     let sum = sandbox.rows(&words("events a --name open --measure handle"));
     assert_eq!(sum, [json!({"handle": 2 * BEYOND_FLOATS - 1})]);
     assert!(sandbox.text(&words("events a --columns handle")).contains(&BEYOND_FLOATS.to_string()));
+    let in_sql = sandbox.rows(&["sql", "select fields->>'handle' as handle from events", "a"]);
+    assert_eq!(column(&in_sql, "handle"), json!([BEYOND_FLOATS, BEYOND_FLOATS - 1, u64::MAX.to_string()]));
 }
 
 #[test]
