@@ -21,6 +21,13 @@ const ROLES: [(&str, Role); 4] = [
     ("weight column", Role::Weight),
 ];
 
+const OTHER_KEYS: [&str; 5] = ["title", "question", "graph", "group by", "measures"];
+
+/// `group by` may also be spelled `groupby` or `group_by`, and `measures` `measure`.
+fn squeezed(key: &str) -> String {
+    key.trim_end_matches('s').replace([' ', '_', '-'], "")
+}
+
 /// The comments such as `-- title: Slow reads`, each as its key in lower case and its value.
 struct Remarks(Vec<(String, &'static str)>);
 
@@ -31,9 +38,18 @@ impl Remarks {
         Self(pairs.map(|(key, value)| (plain(key), value.trim())).collect())
     }
 
-    /// `group by` may also be spelled `groupby` or `group_by`, and `measures` `measure`.
+    /// Each key that is nearly one that means something, with that one.
+    fn slips(&self) -> impl Iterator<Item = (&str, &'static str)> {
+        self.0.iter().filter_map(|(key, _)| {
+            let known = OTHER_KEYS.into_iter().chain(ROLES.map(|(key, _)| key));
+            let distances =
+                known.map(|known| (strsim::osa_distance(&squeezed(key), &squeezed(known)), known));
+            let (distance, nearest) = distances.min()?;
+            (1..=squeezed(nearest).len() / 4).contains(&distance).then_some((key.as_str(), nearest))
+        })
+    }
+
     fn get(&self, wanted: &str) -> Option<&'static str> {
-        let squeezed = |key: &str| key.trim_end_matches('s').replace([' ', '_', '-'], "");
         self.0.iter().find(|(key, _)| squeezed(key) == squeezed(wanted)).map(|&(_, value)| value)
     }
 
@@ -66,10 +82,13 @@ fn parse_graph(text: &'static str) -> Option<Graph> {
     Some(Graph::Chart { chart, by })
 }
 
-fn view(name: String, text: &str) -> Result<View, String> {
+fn view(name: String, text: &str, problems: &mut Vec<String>) -> Result<View, String> {
     let name: &'static str = name.leak();
     let text: &'static str = text.replace('\r', "\n").leak();
     let remarks = Remarks::of(text);
+    for (key, meant) in remarks.slips() {
+        problems.push(format!("in the view `{name}`, `{key}:` is only a comment; did you mean `{meant}:`?"));
+    }
     let graph = remarks.get("graph").map(|graph| {
         parse_graph(graph).ok_or_else(|| {
             format!("its graph `{graph}` is not count, sum(COLUMN), level(COLUMN), line(COLUMN) or busy, which `by COLUMN` may follow, or `lanes by COLUMN`")
@@ -118,7 +137,7 @@ pub(super) fn declare(files: Vec<(String, String)>, is_built_in: impl Fn(&str) -
         } else if views.iter().any(|view| view.name == name) {
             continue;
         } else {
-            view(name.clone(), &text)
+            view(name.clone(), &text, &mut problems)
         };
         match declared {
             Ok(view) => views.push(view),

@@ -33,6 +33,15 @@ fn a_file_of_sql_is_a_view_and_a_faulty_one_spoils_nothing() {
 }
 
 #[test]
+fn a_slip_in_a_views_comment_is_named() {
+    let sandbox = Sandbox::with("a.etl", small_etl("other.exe"));
+    std::fs::create_dir(sandbox.path("views")).unwrap();
+    sandbox.write("views/mine.sql", "-- gruop by: process\n-- note: Mine.\nselect process from samples");
+    let said = sandbox.run(&["report", "mine", "a.etl"]).stderr;
+    assert!(said.contains("did you mean `group by:`") && !said.contains("note"), "{said}");
+}
+
+#[test]
 #[cfg(unix)]
 fn a_program_on_the_path_is_a_command() {
     let sandbox = Sandbox::new();
