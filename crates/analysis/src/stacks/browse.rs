@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use regex::{Regex, RegexBuilder};
 use serde::Serialize;
 use tracewell_query::{Page, Rows, Unit};
-use tracewell_stacks::{CallTree, NameKey, Node, NodeKey};
+use tracewell_stacks::{CallTree, FrameKind, NameKey, Node, NodeKey, ROOT};
 use ts_rs::TS;
 
 use super::StackView;
@@ -27,6 +27,8 @@ pub struct FlameFrame {
     pub x: f64,
     pub width: f64,
     pub name: String,
+    /// Whether it says where the code ran: the root, a process, a thread or `BROKEN`.
+    pub is_context: bool,
     pub inc: f64,
     pub exc: f64,
     pub matches: bool,
@@ -139,12 +141,15 @@ impl StackView {
         let frame = |key: NodeKey, twin: Option<NodeKey>, x, width| {
             let node = tree.node(key);
             let (exc, _) = tree.exc_and_fold(node);
+            let name = tree.frame(node.name);
+            let is_task = matches!(name.kind(), FrameKind::Process | FrameKind::Thread);
             FlameFrame {
                 node: key.0,
                 depth: node.depth,
                 x,
                 width,
-                name: tree.name(node.name).into(),
+                name: name.short().into(),
+                is_context: is_task || name.is_broken() || name.long() == ROOT,
                 inc: node.inc.metric,
                 exc: exc.metric,
                 matches: matches(node.name),

@@ -10,7 +10,7 @@ use crate::pivot::Measure;
 use crate::pivot::aggregate::aggregate;
 use crate::pivot::groups::{Groups, KeyCell, Split};
 use crate::pivot::key::Key;
-use crate::{Condition, Page, Pick, Picks, Result, Role, Rows, Scan};
+use crate::{Condition, Number, Page, Pick, Picks, Result, Role, Rows, Scan, Value};
 
 const MAX_LANES: usize = 512;
 /// The label of the end of an interval, where that is drawn apart.
@@ -58,6 +58,8 @@ impl LaneStyle {
 
 #[derive(Debug, Serialize, TS)]
 pub struct Lanes {
+    /// The column whose values the lanes stand for.
+    pub by: String,
     pub total: usize,
     pub labels: Vec<String>,
     pub lanes: Vec<Lane>,
@@ -66,6 +68,8 @@ pub struct Lanes {
 #[derive(Debug, Serialize, TS)]
 pub struct Lane {
     pub name: String,
+    /// Its value, if that is a number.
+    pub id: Option<u32>,
     pub condition: String,
     /// Each with its start, its end and its position in `labels`.
     pub segments: Vec<(i64, i64, usize)>,
@@ -216,8 +220,17 @@ impl Scan {
                 LaneTitle::After(word) => format!("{word} {}", name_of(&value)),
                 LaneTitle::With(column) => format!("{} ({})", name_of(&row.value(column)), name_of(&value)),
             };
-            Lane { name, condition: Condition::equal_to(by, &value), segments: canvas.segments(tail_label) }
+            let id = match value {
+                Value::Number(Number::Whole(id)) => id.try_into().ok(),
+                _ => None,
+            };
+            Lane {
+                name,
+                id,
+                condition: Condition::equal_to(by, &value),
+                segments: canvas.segments(tail_label),
+            }
         });
-        Ok(Lanes { total: shown.total, labels, lanes: lanes.collect() })
+        Ok(Lanes { by: by.to_string(), total: shown.total, labels, lanes: lanes.collect() })
     }
 }

@@ -136,6 +136,7 @@ test("a flame graph zooms, and counts nested matches once", () => {
     x,
     width,
     name: "",
+    is_context: false,
     inc: 0,
     exc: 0,
     matches: depth > 0 && x > 0,

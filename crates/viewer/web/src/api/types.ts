@@ -110,7 +110,11 @@ export type FlameFrame = { node: number, depth: number,
 /**
  * Its left edge and its width, as shares of the node that fills the graph.
  */
-x: number, width: number, name: string, inc: number, exc: number, matches: boolean,
+x: number, width: number, name: string,
+/**
+ * Whether it says where the code ran: the root, a process, a thread or `BROKEN`.
+ */
+is_context: boolean, inc: number, exc: number, matches: boolean,
 /**
  * In a diff, by how much `inc` grew.
  */
@@ -154,13 +158,21 @@ export type Landmarks = { processes: string, marks: string, counters: string,
  */
 records: string, samples: string, sampled_cpu: string, scheduled_cpu: string, waits: string, thread_states: string, heap_by_owner: string, heap_by_dominator: string, set_costs: string, build_overview: string, build_serial: string, build_steps: string, };
 
-export type Lane = { name: string, condition: string,
+export type Lane = { name: string,
+/**
+ * Its value, if that is a number.
+ */
+id: number | null, condition: string,
 /**
  * Each with its start, its end and its position in `labels`.
  */
 segments: Array<[number, number, number]>, };
 
-export type Lanes = { total: number, labels: Array<string>, lanes: Array<Lane>, };
+export type Lanes = {
+/**
+ * The column whose values the lanes stand for.
+ */
+by: string, total: number, labels: Array<string>, lanes: Array<Lane>, };
 
 export type LanesRequest = {
 /**

@@ -108,7 +108,7 @@ export function Lanes({ view, where, highlight, onFilter, current, caption }: Pr
     const segment = within(0) ?? within(2 * pixel);
     if (!lane || !segment) return null;
     const label = data?.labels[segment[2]] ?? "";
-    const tid = label === "waiting" ? /\btid ?= ?(\d+)/.exec(lane.condition)?.[1] : undefined;
+    const tid = label === "waiting" && data?.by === "tid" ? lane.id : null;
     return { lane, label, tid, range: [segment[0], segment[1]] as Range };
   };
   const tooltip = (point: Point) => {
@@ -123,14 +123,14 @@ export function Lanes({ view, where, highlight, onFilter, current, caption }: Pr
             value={formatDuration(found.range[1] - found.range[0])}
           />
           <div class="muted">{formatRange(found.range)}</div>
-          {found.tid && <div>Click to see who woke it</div>}
+          {found.tid !== null && <div>Click to see who woke it</div>}
         </>
       )
     );
   };
   const onPick = (point: Point) => {
     const found = segmentAt(point);
-    if (found?.tid) showChain(Number(found.tid), found.range);
+    if (found?.tid) showChain(found.tid, found.range);
     else if (found && found.range[1] > found.range[0]) update({ selection: found.range });
     return found !== null;
   };
@@ -142,7 +142,7 @@ export function Lanes({ view, where, highlight, onFilter, current, caption }: Pr
       class="lane-name clipped"
       aria-current={lane && lane.condition === current}
       disabled={!onFilter}
-      onClick={() => lane && onFilter?.(lane.condition)}
+      onClick={() => lane && onFilter?.(lane.condition, lane.id)}
     >
       {lane && (caption ?? (keepsEnds ? <Path text={lane.name} /> : nameOf(lane)))}
     </button>

@@ -12,7 +12,8 @@ export interface GraphProps {
   split: string | null;
   where?: string[];
   highlight?: PivotNode;
-  onFilter?: (condition: string) => void;
+  /** `id` is the value that was chosen, if it is a number. */
+  onFilter?: (condition: string, id?: number | null) => void;
   yieldsWheel?: boolean;
 }
 

@@ -45,9 +45,8 @@ function hash(text: string): number {
 
 const MODULE_HUES = [60, 245, 160, 90, 300, 200, 30, 130, 270, 350];
 
-/** Frames of a module share a hue. What is not code is grey. */
+/** Frames of a module share a hue. */
 export function frameColor(module: string | null, name: string, isDark: boolean): string {
-  if (module === null && /^(ROOT$|BROKEN$|Process\d* |Thread )/.test(name)) return mutedColor(isDark);
   const hue = MODULE_HUES[hash(module ?? name) % MODULE_HUES.length] ?? 0;
   const shade = hash(name) % 7;
   return isDark ? `oklch(${40 + shade}% 0.07 ${hue})` : `oklch(${84 + shade}% 0.07 ${hue})`;

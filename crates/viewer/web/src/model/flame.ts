@@ -36,10 +36,10 @@ export function matchedShare(frames: Frame[]): number {
 }
 
 /** What a frame may be called, the longest first: then without its module, its parameters and its namespaces. */
-export function labelsOf(name: string): string[] {
+export function labelsOf(name: string, isContext = false): string[] {
+  if (isContext) return [name, name.replace(/^Process\d* /, "")];
   const { module, rest } = splitFrame(name);
-  if (rest === "?") return [name];
-  if (module === null) return [name, name.replace(/^Process\d* /, "")];
+  if (rest === "?" || module === null) return [name];
   const bare = rest.endsWith(")") ? (rest.split(/(?<=\w)\(/)[0] ?? rest) : rest;
   // A number or a word such as `cold` after a dot is the compiler's suffix, and no method.
   const [, type = "", method] =

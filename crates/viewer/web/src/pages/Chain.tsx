@@ -98,7 +98,7 @@ export function Chain() {
         <Lanes
           view={threads}
           current={`tid = ${followed}`}
-          onFilter={(condition) => showChain(Number(/\d+$/.exec(condition)?.[0]) || null)}
+          onFilter={(_condition, id) => showChain(id ?? null)}
         />
       )}
       {threads && typeof followed === "number" && (

@@ -28,6 +28,7 @@ interface Props {
 function fillOf(frame: Frame, isSearching: boolean, dark: boolean): string {
   if (isSearching) return frame.matches ? (dark ? "#8e4bb8" : "#e2a8f5") : mutedColor(dark);
   if (frame.change !== null) return changeColor(frame.change / (Math.abs(frame.inc) || 1), dark);
+  if (frame.is_context) return mutedColor(dark);
   return frameColor(splitFrame(frame.name).module, frame.name, dark);
 }
 
@@ -64,7 +65,7 @@ export function FlameCanvas({ info, frames, isSearching, onZoom, onSelect, onMen
       context.fillRect(x, y, Math.max(0.5, room - 1), FLAME_ROW_PX - 1);
       context.fillStyle = ink;
       if (room < NARROWEST_LABELLED_PX) continue;
-      const labels = labelsOf(frame.name);
+      const labels = labelsOf(frame.name, frame.is_context);
       const label = labels.find((each) => context.measureText(each).width <= room - 8) ?? labels.at(-1) ?? "";
       fillClipped(context, label, x + 4, y + FLAME_ROW_PX / 2, room - 8);
     }
