@@ -1,7 +1,7 @@
 // TCP and UDP. Transfers are seen in the calling thread, so they have its stack.
 
 enum operation { SEND, RECEIVE, CONNECT, ACCEPT, DISCONNECT, RETRANSMIT };
-enum { AF_INET = 2, AF_INET6 = 10, TCP = 6, UDP = 17, TCP_CLOSE = 7, MSG_PEEK = 2 };
+enum { AF_INET = 2, AF_INET6 = 10, TCP = 6, UDP = 17, TCP_CLOSE = 7, MSG_PEEK = 2, MSG_ERRQUEUE = 0x2000 };
 
 struct endpoints {
     u16 family, protocol, local_port, remote_port;
@@ -52,7 +52,7 @@ SHARED int send_socket_event(u64 ids, u64 socket, u32 operation, u64 bytes, u64 
 static __always_inline int on_transfer(u64 *arguments, enum operation operation) {
     struct sock *socket = (void *)arguments[0];
     int bytes = arguments[1];
-    struct thread *thread = bytes > 0 && !(arguments[2] & MSG_PEEK) ? current_thread() : 0;
+    struct thread *thread = bytes > 0 && !(arguments[2] & (MSG_PEEK | MSG_ERRQUEUE)) ? current_thread() : 0;
     if (!thread) return 0;
     u8 shape = thread->call_ns ? describe(thread->call).shape : PLAIN;
     if (shape < WITH_ADDRESS || BPF_CORE_READ(socket, sk_protocol) != UDP)

@@ -62,6 +62,7 @@ impl Reserved {
             }
             "mmap" => vec![self.reserve(pages(result, bytes))],
             "munmap" => vec![(Operation::Free, given)],
+            "mremap" if flags as i32 & libc::MREMAP_DONTUNMAP != 0 => vec![self.take(pages(result, third))],
             "mremap" if self.0.contains(&address) => {
                 vec![(Operation::Free, given), self.reserve(pages(result, third))]
             }

@@ -147,6 +147,7 @@ fn bytes_that_are_spliced_are_sent_and_received_once() {
     let r = Scene::with(
         "#include <arpa/inet.h>
          #include <fcntl.h>
+         #include <linux/net_tstamp.h>
          char data[1234];
          int main(void) {
              struct sockaddr_in at = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
@@ -154,7 +155,11 @@ fn bytes_that_are_spliced_are_sent_and_received_once() {
              int server = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0), ends[2];
              bind(server, (void *)&at, length), getsockname(server, (void *)&at, &length), listen(server, 1);
              connect(client, (void *)&at, length), server = accept(server, 0, 0), pipe(ends);
+             // What was sent then comes back with a time, on the queue of errors.
+             int stamps = SOF_TIMESTAMPING_TX_SCHED | SOF_TIMESTAMPING_SOFTWARE;
+             setsockopt(client, SOL_SOCKET, SO_TIMESTAMPING, &stamps, sizeof stamps);
              write(client, data, sizeof data);
+             if (recv(client, data, sizeof data, MSG_ERRQUEUE) <= 0) return 1;
              splice(server, 0, ends[1], 0, sizeof data, 0);
              splice(ends[0], 0, server, 0, sizeof data, 0);
              read(client, data, sizeof data);
@@ -186,8 +191,11 @@ fn reserved_pages_are_outstanding_while_they_may_be_accessed() {
          }
          KEEP void inherit(void) { mprotect(space + 32 * MB, MB, PROT_READ); }
          KEEP void briefly(void) { munmap(mmap(0, MB, PROT_READ, ANONYMOUS, -1, 0), MB - 100); }
+         KEEP void twice(void) {
+             mremap(mmap(0, MB, PROT_READ, ANONYMOUS, -1, 0), MB, MB, MREMAP_MAYMOVE | MREMAP_DONTUNMAP, 0);
+         }
          int main(void) {
-             reserve(), commit(), grow(), seal(), shrink(), briefly();
+             reserve(), commit(), grow(), seal(), shrink(), briefly(), twice();
              if (fork()) wait(0); else inherit();
          }",
     );
@@ -198,8 +206,8 @@ fn reserved_pages_are_outstanding_while_they_may_be_accessed() {
         row.map_or(0.0, |row| row["inc"].as_f64().unwrap() / f64::from(1 << 20))
     };
     assert_eq!(
-        ["reserve", "commit", "grow", "seal", "inherit", "briefly"].map(megabytes),
-        [0.0, 5.0, 2.0, 0.0, 1.0, 0.0]
+        ["reserve", "commit", "grow", "seal", "inherit", "briefly", "twice"].map(megabytes),
+        [0.0, 5.0, 2.0, 0.0, 1.0, 0.0, 2.0]
     );
 }
 
