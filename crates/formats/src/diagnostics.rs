@@ -88,7 +88,7 @@ pub const TIMES_WITHOUT_SECONDS: DiagnosticKind = DiagnosticKind {
 
 pub const CLOCK_CHANGED: DiagnosticKind = DiagnosticKind {
     name: "clock_changed",
-    severity: Severity::Info,
+    severity: Severity::Warning,
     message: "The counter log's times jump by an hour, as when summer time begins or ends, and were corrected",
     remedy: None,
 };

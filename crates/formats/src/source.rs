@@ -43,7 +43,7 @@ pub fn ns_in(unit: &str) -> Option<f64> {
 }
 
 /// Two such times can be added.
-const MOST_NS: i64 = 4_000_000_000_000_000_000;
+pub const MOST_NS: i64 = 4_000_000_000_000_000_000;
 
 /// A time as the model keeps it.
 pub fn whole_ns(time_ns: f64) -> i64 {

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 
 use tracewell_base::FastSet;
 use tracewell_model::tables::{Sample, TIMED};
-use tracewell_model::{Batch, Result, Table, TimeRange, Trace};
+use tracewell_model::{Batch, Manifest, Result, Table, TimeRange, Trace};
 
 use super::keys::{RowKey, RowKeys, mix};
 use super::rhythm::Rhythm;
@@ -40,7 +40,8 @@ impl<'a> Contents<'a> {
         let keys = RowKeys::new(&trace.names);
         let first_rows =
             TIMED.iter().map(|table| window(trace, &keys, table, i64::MIN)).collect::<Result<Vec<_>>>()?;
-        let mut fingerprint = trace.manifest.origin_unix_ns.unwrap_or(0) as u64;
+        let mut fingerprint =
+            trace.manifest.origin_unix_ns.or(trace.manifest.origin_on_own_clock_ns).unwrap_or(0) as u64;
         for (table, window) in TIMED.iter().zip(&first_rows).filter(|(_, window)| !window.rows.is_empty()) {
             fingerprint = mix(fingerprint, trace.row_count(table) as u64);
             fingerprint =
@@ -106,7 +107,7 @@ impl<'a> Contents<'a> {
         // trace shares those with the part before it.
         let start_ns = own.start_ns.max(theirs.start_ns.saturating_add(shift_ns));
         let from_ns = if is_related && start_ns == 0 { 0 } else { start_ns.saturating_add(1) };
-        if is_related || (own.origin_unix_ns.is_some() && theirs.origin_unix_ns.is_some()) {
+        if is_related || origins_on_one_clock(own, theirs).is_some() {
             self.has_rows_of(other, shift_ns, from_ns)
         } else {
             self.is_part_or_whole_of(other, from_ns)
@@ -122,12 +123,7 @@ impl<'a> Contents<'a> {
         {
             return None;
         }
-        Some(
-            theirs
-                .origin_unix_ns
-                .zip(own.origin_unix_ns)
-                .map_or(0, |(theirs, own)| theirs.saturating_sub(own)),
-        )
+        Some(origins_on_one_clock(own, theirs).map_or(0, |(own, theirs)| theirs.saturating_sub(own)))
     }
 
     /// The same for a trace and a whole export of it.
@@ -246,6 +242,11 @@ impl<'a> Contents<'a> {
         let key = self.keys.row(table, rows, row);
         repeated.0.contains(&(key.time_ns, key.whole))
     }
+}
+
+fn origins_on_one_clock(one: &Manifest, other: &Manifest) -> Option<(i64, i64)> {
+    let on_own_clock = one.origin_on_own_clock_ns.zip(other.origin_on_own_clock_ns);
+    one.origin_unix_ns.zip(other.origin_unix_ns).or(on_own_clock)
 }
 
 /// By their time and key.

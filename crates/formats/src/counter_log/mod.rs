@@ -24,6 +24,7 @@ use crate::error::{Error, Result};
 use crate::{diagnostics, text};
 use clock::Clock;
 use lines::{Header, Line, each_line};
+use numbers::DecimalMark;
 use times::{DateEvidence, Stamp};
 
 /// What a log may leave unsaid.
@@ -59,13 +60,18 @@ pub fn parse_encoding(text: &str) -> std::result::Result<&'static Encoding, Stri
         .ok_or_else(|| "give a code page such as 932 or 1251, or a name such as shift_jis".into())
 }
 
+/// The rows under one header.
+struct Log {
+    header: Header,
+    stamps: Vec<Option<Stamp>>,
+    marks: numbers::Evidence,
+}
+
 /// What the first reading of a file shows.
 #[derive(Default)]
 struct Survey {
-    /// Each header, with the times of its rows.
-    logs: Vec<(Header, Vec<Option<Stamp>>)>,
+    logs: Vec<Log>,
     dates: DateEvidence,
-    marks: numbers::Evidence,
 }
 
 impl Survey {
@@ -73,10 +79,14 @@ impl Survey {
         let mut survey = Self::default();
         let mut too_wide = None;
         each_line(text, |line| match (line, survey.logs.last_mut()) {
-            (Line::Header(header), _) => survey.logs.push((header.clone(), Vec::new())),
-            (Line::Row(row), Some((_, stamps))) => {
-                stamps.push(survey.dates.read(row.line, row.time));
-                row.readings().for_each(|cell| survey.marks.note(row.line, cell));
+            (Line::Header(header), _) => survey.logs.push(Log {
+                header: header.clone(),
+                stamps: Vec::new(),
+                marks: Default::default(),
+            }),
+            (Line::Row(row), Some(log)) => {
+                log.stamps.push(survey.dates.read(row.line, row.time));
+                row.readings().for_each(|cell| log.marks.note(row.line, cell));
                 if row.is_too_wide() {
                     too_wide.get_or_insert(row.line);
                 }
@@ -96,14 +106,14 @@ impl Survey {
     fn times_ns(
         &self,
         options: &LogOptions,
-        usual_zone: &TimeZone,
+        usual_zone: Option<&TimeZone>,
         writer: &mut TraceWriter,
     ) -> Result<Vec<Option<i64>>> {
         let order = self.dates.order(options.date_order)?;
         let mut times_ns = Vec::new();
-        for (header, stamps) in &self.logs {
+        for Log { header, stamps, .. } in &self.logs {
             let zone = options.time_zone.clone().or_else(|| header.time_zone());
-            let mut clock = Clock::new(zone.unwrap_or_else(|| usual_zone.clone()));
+            let mut clock = Clock::new(zone.or_else(|| usual_zone.cloned()));
             times_ns.extend(stamps.iter().map(|stamp| clock.unix_ns(stamp.as_ref()?.local_time(order)?)));
             if clock.changes > 0 {
                 writer.diagnose(&diagnostics::CLOCK_CHANGED, clock.changes, None);
@@ -113,7 +123,7 @@ impl Survey {
     }
 
     fn describe(&self, has_zone: bool, writer: &mut TraceWriter) {
-        let headers = || self.logs.iter().map(|(header, _)| header);
+        let headers = || self.logs.iter().map(|log| &log.header);
         writer.manifest.machine.name = headers().find_map(Header::machine).map(Into::into);
         writer.manifest.source = "counter log".into();
         let mut paths = headers().flat_map(|header| &header.counters).map(|(_, path)| path);
@@ -144,24 +154,27 @@ pub fn read(
     progress.begin("Reading", 2 * input.len());
     let open = || text::open_as(input, options.encoding, progress);
     let survey = Survey::of(open())?;
-    let Some((first_header, _)) = survey.logs.first() else {
+    if survey.logs.is_empty() {
         return Err(Error::Invalid("it has no header with the paths of counters".into()));
-    };
+    }
     let zone =
-        options.time_zone.clone().or_else(|| survey.logs.iter().find_map(|(header, _)| header.time_zone()));
-    let times_ns = survey.times_ns(options, zone.as_ref().unwrap_or(&TimeZone::UTC), writer)?;
-    let mark = survey.marks.mark(first_header.separator)?;
+        options.time_zone.clone().or_else(|| survey.logs.iter().find_map(|log| log.header.time_zone()));
+    let times_ns = survey.times_ns(options, zone.as_ref(), writer)?;
+    let marks = survey.logs.iter().map(|log| log.marks.mark(log.header.separator));
+    let mut marks = marks.collect::<Result<Vec<_>>>()?.into_iter();
     survey.describe(zone.is_some(), writer);
     let origin_ns = times_ns.iter().flatten().min().copied();
     writer.manifest.origin_unix_ns = zone.and(origin_ns);
 
     let mut times_ns = times_ns.into_iter().map(|time_ns| Some(time_ns?.saturating_sub(origin_ns?)));
     let mut names = Vec::new();
+    let mut mark = DecimalMark::Point;
     let mut seen = FastSet::default();
     each_line(open(), |line| {
         let row = match line {
             Line::Header(header) => {
                 names = header.counters.iter().map(|(_, path)| writer.name(path)).collect();
+                mark = marks.next().unwrap_or(mark);
                 return;
             }
             Line::Row(row) => row,

@@ -18,11 +18,13 @@ use super::values::{Fields, key};
 use crate::diagnostics;
 use crate::error::{Error, Result};
 use crate::outline::Note;
-use crate::source::push_lasting;
+use crate::source::{MOST_NS, push_lasting};
 use crate::tree::Tree;
 
 /// A clock that began with its machine reads more than this.
 const MIN_UPTIME_NS: i64 = 5_000_000_000;
+/// No machine has been up for 30 years, so such a clock began in 1970.
+const MIN_DATE_NS: i64 = 1_000_000_000_000_000_000;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -331,6 +333,11 @@ impl<'a> Reader<'a> {
         // Events about the whole trace have the time 0, long before the others. Otherwise 0 is a time like any other.
         let begins_at_zero = first_ns < MIN_UPTIME_NS && self.others.iter().any(|event| event.time_ns == 0);
         let origin_ns = if begins_at_zero { first_ns.min(0) } else { first_ns };
+        if (MIN_DATE_NS..MOST_NS).contains(&origin_ns) {
+            writer.manifest.origin_unix_ns = Some(origin_ns);
+        } else if (MIN_UPTIME_NS..MIN_DATE_NS).contains(&origin_ns) {
+            writer.manifest.origin_on_own_clock_ns = Some(origin_ns);
+        }
         let since_origin = |time_ns: i64| time_ns.saturating_sub(origin_ns).max(0);
         for sample in samples {
             push_lasting(&Sample { time_ns: since_origin(sample.time_ns), ..sample }, writer);

@@ -2,38 +2,13 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::values::{Number, key};
-use crate::source::scaled_ns;
-use crate::text;
+use super::values::{Number, Time, key};
 
 const NS_PER_MICROSECOND: f64 = 1e3;
-
-/// Microseconds, bare or in quotes. They may count from 1970, and then a float would lose their fraction.
-#[derive(Clone, Copy, Default)]
-struct Time {
-    ns: i64,
-}
-
-impl Time {
-    fn parse(text: &str) -> Option<Self> {
-        let point = text.find('.').filter(|_| !text.contains(['e', 'E', '-'])).unwrap_or(text.len());
-        let (whole, fraction) = text.split_at(point);
-        let fraction_ns = scaled_ns(text::finite(fraction).unwrap_or(0.0), NS_PER_MICROSECOND);
-        Some(Self { ns: scaled_ns(text::finite(whole)?, NS_PER_MICROSECOND) + fraction_ns })
-    }
-}
-
-impl<'de> Deserialize<'de> for Time {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = <&RawValue>::deserialize(deserializer)?.get();
-        Self::parse(text.trim_matches('"'))
-            .ok_or_else(|| serde::de::Error::custom(format!("{text} is not a number")))
-    }
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -64,11 +39,11 @@ impl<'a> TraceEvent<'a> {
     }
 
     pub fn time_ns(&self) -> i64 {
-        self.ts.ns
+        self.ts.in_ns(NS_PER_MICROSECOND)
     }
 
     pub fn length_ns(&self) -> i64 {
-        self.dur.or(self.tdur).unwrap_or_default().ns
+        self.dur.or(self.tdur).unwrap_or_default().in_ns(NS_PER_MICROSECOND)
     }
 
     /// As JSON.

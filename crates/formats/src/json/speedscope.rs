@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tracewell_model::tables::{Sample, SampleKind, Thread};
 use tracewell_model::{FrameId, StackId, TraceWriter};
 
-use super::values::{Fields, Number};
+use super::values::{Fields, Time};
 use crate::diagnostics;
 use crate::error::Result;
 use crate::outline::{Note, Outline};
@@ -30,8 +30,8 @@ struct Frame {
 struct Profile {
     name: Option<String>,
     unit: String,
-    start_value: Number,
-    end_value: Number,
+    start_value: Time,
+    end_value: Time,
     events: Vec<Event>,
     samples: Vec<Vec<usize>>,
     weights: Vec<f64>,
@@ -41,7 +41,7 @@ struct Profile {
 struct Event {
     /// `O` opens the frame and `C` closes it.
     r#type: char,
-    at: f64,
+    at: Time,
     frame: usize,
 }
 
@@ -80,7 +80,7 @@ impl Profile {
             now = if open.is_empty() { until } else { until.max(now) };
         };
         for event in &self.events {
-            pass(event.at - self.start_value.0, &open);
+            pass(event.at.since(self.start_value), &open);
             match (event.r#type, frames.get(event.frame)) {
                 ('O', Some(&frame)) => {
                     open.push((event.frame, writer.stack(open.last().map(|top| top.1), frame)))
@@ -89,7 +89,7 @@ impl Profile {
                 _ => writer.diagnose(&diagnostics::BAD_RECORDS, 1, None),
             }
         }
-        pass(self.end_value.0 - self.start_value.0, &open);
+        pass(self.end_value.since(self.start_value), &open);
         stretches
     }
 }
@@ -121,7 +121,7 @@ pub(super) fn read(file: &Fields<'_>, writer: &mut TraceWriter) -> Result<()> {
         source::frame(writer, None, &frame.name, frame.file.as_deref().unwrap_or(""), line)
     };
     let frames: Vec<FrameId> = shared.frames.iter().map(frame).collect();
-    let start_ns = |profile: &Profile| Some(scaled_ns(profile.start_value.0, source::ns_in(&profile.unit)?));
+    let start_ns = |profile: &Profile| Some(profile.start_value.in_ns(source::ns_in(&profile.unit)?));
     let origin_ns = profiles.iter().filter_map(start_ns).min().unwrap_or(0);
     for profile in &profiles {
         writer.manifest.records += (profile.samples.len() + profile.events.len()) as u64;

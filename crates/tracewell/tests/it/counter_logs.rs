@@ -75,6 +75,13 @@ fn joined_logs_are_read_each_by_its_own_header_and_repeated_rows_count_once() {
 }
 
 #[test]
+fn each_of_joined_logs_has_its_own_decimal_mark() {
+    let text =
+        format!("{MARKER};{CPU}\n2024-04-03 12:00:00;0,5\n{MARKER},{CPU}\n2024-04-03 12:00:00,1.125\n");
+    assert_eq!(read(text, &[]).0, json!([[0, CPU, 0.5], [0, CPU, 1.125]]));
+}
+
+#[test]
 fn commas_both_within_and_between_numbers_are_refused() {
     let text = saved(",", ["2024-04-03 23:59:58", "2024-04-04 00:00:01"], ["1234567", "12,5", "1234"]);
     let refused = Sandbox::with("log", text).run(&["info", "log"]);
@@ -89,7 +96,8 @@ fn commas_both_within_and_between_numbers_are_refused() {
 fn a_change_of_summer_time_moves_no_reading() {
     let minutes = |date: &str, times: &str, options: &[&str]| -> Vec<i64> {
         let rows = times.split(' ').map(|time| format!("{date} {time}:00.000,1\n"));
-        let text = format!("(PDH-CSV 4.0) (Berlin)(-120),{CPU}\n{}", rows.collect::<String>());
+        let bias = if date.starts_with("10") { -120 } else { -60 };
+        let text = format!("(PDH-CSV 4.0) (Berlin)({bias}),{CPU}\n{}", rows.collect::<String>());
         let (readings, ..) = read(text, options);
         readings.as_array().unwrap().iter().map(|row| row[0].as_i64().unwrap() / 60_000_000_000).collect()
     };
@@ -98,7 +106,9 @@ fn a_change_of_summer_time_moves_no_reading() {
         assert_eq!(autumn, [0, 20, 40, 60, 80, 100, 120]);
         assert_eq!(minutes("03/31/2024", "01:20 01:40 03:00 03:20", options), [0, 20, 40, 60]);
         assert_eq!(minutes("03/31/2024", "09:20 09:40 11:00 11:20", options), [0, 20, 100, 120]);
+        assert_eq!(minutes("03/24/2024", "01:20 01:40 03:00 03:20", options), [0, 20, 100, 120]);
     }
+    assert_eq!(minutes("03/31/2024", "01:20 01:40 03:00", &["--time-zone", "+09:00"]), [0, 20, 100]);
 }
 
 #[test]

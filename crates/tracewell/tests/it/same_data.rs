@@ -376,3 +376,24 @@ fn merged_parts_list_each_image_once() {
     assert_eq!(images("a.twl").len(), 2);
     assert_eq!(images("start.twl end.twl"), images("a.twl"));
 }
+
+#[test]
+fn chrome_traces_are_compared_on_their_clock() {
+    const DATE_US: i64 = 1_735_689_600_000_000;
+    let sandbox = Sandbox::new();
+    let write = |name: &str, origin_us: i64, steps: std::ops::Range<i64>| {
+        let span = |step| json!({"name": "a", "ph": "X", "pid": 1, "tid": 1, "ts": origin_us + step * 1000, "dur": 500 + step});
+        sandbox.write(name, steps.map(span).collect::<Value>().to_string());
+    };
+    for origin_us in [90_000_000, DATE_US] {
+        write("whole", origin_us, 0..6);
+        write("later", origin_us + 86_400_000_000, 0..6);
+        write("start", origin_us, 0..3);
+        write("end", origin_us, 3..6);
+        assert_refused(&sandbox, "stacks whole end");
+        assert_eq!(total(&sandbox, "start end"), 3_015_000);
+        assert_eq!(total(&sandbox, "whole later"), 6_030_000);
+    }
+    let last = sandbox.rows(&["sql", "select max(time_ns) as last from spans", "start", "end"]);
+    assert_eq!(last, [json!({"last": 5_000_000})]);
+}

@@ -149,7 +149,10 @@ pub fn recognises(head: &str) -> bool {
         let is_frame = |line: &&str| {
             // In an indented table of numbers, the second is no symbol.
             let is_symbol = |symbol: &str| !symbol.starts_with(|first: char| first.is_ascii_digit());
+            // In folded stacks, a space and a number are the samples that have no stack.
+            let is_bare_count = line.strip_prefix(' ').is_some_and(|rest| is_digits(rest.trim_end()));
             line.starts_with(['\t', ' '])
+                && !is_bare_count
                 && FrameLine::parse(line)
                     .is_some_and(|frame| frame.address.is_some() && is_symbol(frame.symbol))
         };

@@ -107,3 +107,18 @@ fn times_that_count_from_1970_keep_their_nanoseconds() {
         "main 3000\n"
     );
 }
+
+#[test]
+fn speedscopes_events_do_too() {
+    let start = 1_735_689_600_000_000_001_u64;
+    let profile = json!({
+        "$schema": "https://www.speedscope.app/file-format-schema.json",
+        "shared": {"frames": [{"name": "main"}]},
+        "profiles": [{"type": "evented", "unit": "nanoseconds", "startValue": start, "endValue": start + 999,
+            "events": [{"type": "O", "frame": 0, "at": start}, {"type": "C", "frame": 0, "at": start + 999}]}],
+    });
+    assert_eq!(
+        Sandbox::with("a", profile.to_string()).text(&["stacks", "a", "--format", "folded"]),
+        "main 999\n"
+    );
+}

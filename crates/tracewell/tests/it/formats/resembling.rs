@@ -61,3 +61,10 @@ fn a_byte_order_mark_within_folded_stacks_or_a_last_semicolon_is_no_name() {
     let sandbox = Sandbox::with("joined", "\u{FEFF}main;parse 5\n\u{FEFF}main;parse; 2\n");
     assert_eq!(sandbox.text(&["stacks", "joined", "--format", "folded"]), "main;parse 7\n");
 }
+
+#[test]
+fn py_spys_samples_with_no_stack_do_not_make_perf_script() {
+    let sandbox =
+        Sandbox::with("a", "<module> (a.py:1);f (a.py:3) 10\n 4\n<module> (a.py:1);g (a.py:5) 20\n");
+    assert_eq!(crate::support::row(&sandbox.rows(&["stacks", "a"]), "name", "ROOT")["inc"], 34);
+}
