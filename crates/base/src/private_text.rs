@@ -11,16 +11,27 @@ pub fn without_url_secrets(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let mut kept = String::new();
-    for word_and_space in text.split_inclusive(char::is_whitespace) {
-        let word = word_and_space.trim_end();
-        match word.split_once("://") {
+    let mut rest = text;
+    while let Some(word) = rest.split_inclusive(char::is_whitespace).next() {
+        let place = match word.split_once("://") {
             Some((scheme, url)) if !has_query(scheme) => {
-                kept += &format!("{scheme}://{}", without_query(without_account(url)));
+                kept += scheme;
+                kept += "://";
+                without_account(url)
             }
-            _ if has_query(word) => kept += &without_query(word),
-            _ => kept += word,
+            _ if has_query(word) => word,
+            _ => {
+                kept += word;
+                rest = &rest[word.len()..];
+                continue;
+            }
+        };
+        let query_start = place.find(['?', '#', ';']).unwrap_or(place.len());
+        kept += &place[..query_start];
+        rest = &rest[word.len() - place.len() + query_start..];
+        if query_start < place.len() {
+            rest = after_query(rest);
         }
-        kept += &word_and_space[word.len()..];
     }
     kept.into()
 }
@@ -38,23 +49,38 @@ fn has_query(word: &str) -> bool {
     })
 }
 
-/// `url` is without its scheme.
+/// `url` is without its scheme. A password may hold any sign, where no one has escaped it.
 fn without_account(url: &str) -> &str {
-    let host_end = url.find(['/', '?', '#']).unwrap_or(url.len());
+    let mut host_end = url.find(['/', '?', '#']).unwrap_or(url.len());
+    let is_port = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let has_password = url[..host_end].split_once(':').is_some_and(|(_, after)| !is_port(after));
+    if has_password && !url.starts_with('[') && !url[..host_end].contains('@') {
+        host_end = url.len();
+    }
     &url[url[..host_end].rfind('@').map_or(0, |sign| sign + 1)..]
 }
 
-/// `url` may end in a line, a column and a closing bracket or quote.
-fn without_query(url: &str) -> String {
-    let Some((place, query)) = url.split_once(['?', '#']) else { return url.into() };
-    let mut secret = query.trim_end_matches([')', ']', '\'', '"']);
-    for _line_and_column in 0..2 {
-        if let Some((before, _)) = secret.rsplit_once(':').filter(|(_, number)| number.parse::<u32>().is_ok())
-        {
-            secret = before;
+/// What follows the query that `text` begins with. Spaces may be part of it, so only a word that ends in a line's
+/// number or a closing bracket ends it.
+fn after_query(text: &str) -> &str {
+    let last_key = text.rfind('&');
+    let mut position = 0;
+    for word in text.split_inclusive(char::is_whitespace) {
+        let mut secret = word.trim_end().trim_end_matches([')', ']', '\'', '"']);
+        for _line_and_column in 0..2 {
+            if let Some((before, _)) =
+                secret.rsplit_once(':').filter(|(_, number)| number.parse::<u32>().is_ok())
+            {
+                secret = before;
+            }
         }
+        let has_more_keys = last_key.is_some_and(|last| last >= position + word.len());
+        if secret.len() < word.trim_end().len() && !has_more_keys {
+            return &text[position + secret.len()..];
+        }
+        position += word.len();
     }
-    format!("{place}{}", &query[secret.len()..])
+    ""
 }
 
 fn is_argument(word: &str) -> bool {
@@ -73,7 +99,8 @@ fn is_argument(word: &str) -> bool {
 pub fn without_options(name: &str) -> &str {
     let begins_arguments = |&space: &usize| {
         let next_word = name[space + 1..].split(' ').next().unwrap_or_default();
-        is_argument(next_word) || SCRIPT_ENDINGS.iter().any(|ending| name[..space].ends_with(ending))
+        let follows_script = SCRIPT_ENDINGS.iter().any(|ending| name[..space].ends_with(ending));
+        is_argument(next_word) || follows_script && !name[..space].ends_with("Node.js")
     };
     let first = name.match_indices(' ').map(|(space, _)| space).find(begins_arguments);
     first.map_or(name, |space| &name[..space])
@@ -86,7 +113,12 @@ mod tests {
     #[test]
     fn queries_go_and_names_of_code_stay() {
         for (text, public) in [
-            ("GET /login?token=abc done", "GET /login done"),
+            ("GET /login?token=abc", "GET /login"),
+            ("GET https://shop.example/s?q=red (big) shoes&key=abc", "GET https://shop.example/s"),
+            ("f (https://shop.example/a.js?abc:3) is hot", "f (https://shop.example/a.js:3) is hot"),
+            ("open postgres://ann:a/b#c@db/x", "open postgres://db/x"),
+            ("jdbc:sqlserver://db:1433;password=abc", "jdbc:sqlserver://db:1433"),
+            ("http://shop.example:80/@scope/a.js", "http://shop.example:80/@scope/a.js"),
             ("load (app.js?key=abc:3:7)", "load (app.js:3:7)"),
             ("/go?to=https://shop.example/abc", "/go"),
             ("/share?abc", "/share"),
@@ -107,6 +139,7 @@ mod tests {
             ("python app.py abc", "python app.py"),
             ("node /srv/app abc", "node"),
             ("worker token=abc", "worker"),
+            ("Node.js worker", "Node.js worker"),
             ("C2 Compiler - 1 / 2", "C2 Compiler - 1 / 2"),
             (r"C:\Program Files\tool.exe", r"C:\Program Files\tool.exe"),
         ] {

@@ -178,7 +178,9 @@ fn without_folders(word: &str) -> &str {
     let bare = last
         .trim_end_matches([')', ']'])
         .trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == ':');
-    let is_file = EXTENSION.find(bare).is_some_and(|ending| !ending.as_str().contains(char::is_uppercase));
+    // Java calls a lambda's class `Outer$$Lambda/0x1234`.
+    let is_file = !(folders.contains("$$Lambda") && last.starts_with("0x"))
+        && EXTENSION.find(bare).is_some_and(|ending| !ending.as_str().contains(char::is_uppercase));
     let is_member = last.contains('.') || last.contains("::");
     if is_file {
         last
@@ -255,6 +257,7 @@ mod tests {
             "memcpy@plt",
             "net/http.(*conn).serve",
             "java/lang/String.hashCode",
+            "com.shop.Cart$$Lambda$14/0x0000000800c03000.run",
             "shop!Shop.Order.Add(class System.String, int32)",
             "shop!Shop.Open(class System.String,value class Shop.Options,value class System.Guid)",
             "ProcessOrder(int id, Cart cart)",
