@@ -1,6 +1,7 @@
 //! SQL over relations, by SQLite. A query can read the tables of its [`Catalog`] and nothing else.
 
 mod functions;
+mod large_numbers;
 mod limits;
 mod plan;
 mod schema;
@@ -101,7 +102,9 @@ fn fetch(statement: &mut Statement<'_>, limits: &Limits) -> rusqlite::Result<Vec
                 ValueRef::Null => Value::Null,
                 ValueRef::Integer(value) => Value::whole(value),
                 ValueRef::Real(value) => Value::real(value),
-                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Value::Text(String::from_utf8_lossy(bytes)),
+                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+                    large_numbers::restored(String::from_utf8_lossy(bytes))
+                }
             });
             limits.keep(column.size_bytes() - before)?;
         }
@@ -146,7 +149,7 @@ pub fn run(catalog: Arc<dyn Catalog>, query: &str) -> Result<Answer> {
     limits::check_length(query)?;
     let schema = Arc::new(Schema::new(catalog));
     let limits = Limits::default();
-    match answer(&schema, query, &limits) {
+    match answer(&schema, &large_numbers::quoted_in_query(query), &limits) {
         Ok(Some(answer)) => Ok(answer),
         Ok(None) => Err(Error::Request("SQL: only a query that reads is allowed".into())),
         Err(cause) => Err(schema.take_failure().or_else(|| limits.explain(&cause)).unwrap_or_else(|| {

@@ -1,14 +1,13 @@
 //! The tables that one query has opened, and the meaning of their columns.
 
-use std::borrow::Cow;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use regex::{Captures, Regex};
 use rusqlite::Connection;
 use rusqlite::types::Value as Cell;
 use rusqlite::vtab::escape_double_quote;
 use tracewell_model::Column;
 
+use super::large_numbers;
 use super::stacks::StackTexts;
 use crate::{Error, Field, FieldKind, Number, Result, Scan, StackNames, Value};
 
@@ -38,20 +37,6 @@ pub(super) struct Schema {
     catalog: Arc<dyn Catalog>,
     opened: Mutex<Opened>,
     pub stacks: Arc<StackTexts>,
-}
-
-/// SQLite would round a whole number that does not fit in 63 bits, and so make two handles or hashes equal.
-fn with_large_numbers_quoted(json: &str) -> Cow<'_, str> {
-    const FEWEST_DIGITS: usize = 19;
-    static TEXT_OR_NUMBER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|[-0-9][-+.0-9eE]*"#).expect("it is a constant"));
-    if !json.as_bytes().split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() >= FEWEST_DIGITS) {
-        return json.into();
-    }
-    TEXT_OR_NUMBER.replace_all(json, |found: &Captures<'_>| match found[0].parse::<i128>() {
-        Ok(whole) if i64::try_from(whole).is_err() => format!("\"{whole}\""),
-        _ => found[0].to_owned(),
-    })
 }
 
 impl Schema {
@@ -126,11 +111,11 @@ impl Schema {
             Value::Null => Cell::Null,
             Value::Bool(value) => Cell::Integer(value.into()),
             Value::Number(Number::Whole(value)) => {
-                value.try_into().map_or_else(|_| Cell::Text(value.to_string()), Cell::Integer)
+                value.try_into().map_or_else(|_| Cell::Text(large_numbers::as_text(value)), Cell::Integer)
             }
             Value::Number(Number::Real(value)) => Cell::Real(value),
             Value::Text(text) => Cell::Text(text.into()),
-            Value::Json(text) => Cell::Text(with_large_numbers_quoted(&text).into()),
+            Value::Json(text) => Cell::Text(large_numbers::quoted_in_json(&text).into()),
             Value::Stack(frames) => Cell::Text(serde_json::Value::from(frames).to_string()),
         }
     }

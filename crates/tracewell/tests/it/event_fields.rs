@@ -32,7 +32,21 @@ fn whole_numbers_stay_exact() {
     assert_eq!(sum, [json!({"handle": 2 * BEYOND_FLOATS - 1})]);
     assert!(sandbox.text(&words("events a --columns handle")).contains(&BEYOND_FLOATS.to_string()));
     let in_sql = sandbox.rows(&["sql", "select fields->>'handle' as handle from events", "a"]);
-    assert_eq!(column(&in_sql, "handle"), json!([BEYOND_FLOATS, BEYOND_FLOATS - 1, u64::MAX.to_string()]));
+    assert_eq!(column(&in_sql, "handle"), json!([BEYOND_FLOATS, BEYOND_FLOATS - 1, u64::MAX]));
+}
+
+#[test]
+fn sql_compares_and_sorts_the_largest_numbers_exactly() {
+    let ids = [u64::MAX - 1, 1 << 63, u64::MAX, 7];
+    let event = |id| json!({"name": "open", "ph": "i", "pid": 4, "tid": 5, "ts": 1, "args": {"id": id}});
+    let sandbox = Sandbox::with("a", ids.map(event).into_iter().collect::<Value>().to_string());
+    let ask = |query: &str| column(&sandbox.rows(&["sql", query, "a"]), "id");
+    assert_eq!(
+        ask("select fields->>'id' id from events order by 1"),
+        json!([7, 1_u64 << 63, u64::MAX - 1, u64::MAX])
+    );
+    let one = format!("select fields id from events -- it's one\n where fields->>'id' = {}", u64::MAX - 1);
+    assert_eq!(ask(&one), json!([{"id": u64::MAX - 1}]));
 }
 
 #[test]
