@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tracewell_model::Address;
-use tracewell_model::tables::Allocation;
+use tracewell_model::tables::{Allocation, Counter};
 
 use crate::explain::first_finding;
 use crate::scene::{MS, Scene};
@@ -12,6 +12,10 @@ use crate::support::{Sandbox, row};
 type Step<'a> = (i64, &'a str, u64, Option<i64>, &'a str);
 
 fn trace<'a>(kind: &str, steps: impl IntoIterator<Item = Step<'a>>) -> Sandbox {
+    scene(kind, steps).save()
+}
+
+fn scene<'a>(kind: &str, steps: impl IntoIterator<Item = Step<'a>>) -> Scene {
     let mut scene = Scene::new();
     let thread = scene.thread("app", 10, 10);
     for (ms, operation, address, bytes, frames) in steps {
@@ -30,7 +34,7 @@ fn trace<'a>(kind: &str, steps: impl IntoIterator<Item = Step<'a>>) -> Sandbox {
             ..Allocation::default()
         });
     }
-    scene.save()
+    scene
 }
 
 fn net(sandbox: &Sandbox, view: &str, options: &[&str]) -> Vec<String> {
@@ -88,4 +92,32 @@ fn steady_growth_is_a_leak_and_a_start_up_is_not() {
     assert!(
         trace("heap", blocks(1)).rows(&["explain", "a.twl"]).iter().all(|finding| finding["kind"] != "leak")
     );
+}
+
+#[test]
+fn a_process_that_replaces_its_earlier_memory_does_not_leak() {
+    let has_leak =
+        |sandbox: Sandbox| sandbox.rows(&["explain", "a.twl"]).iter().any(|found| found["kind"] == "leak");
+    let taken = |at: i64| (at * 10, "allocate", (1000 + at as u64) << 20, Some(100_000), "app!main");
+    let freed = |at: i64| (at * 10, "free", (1 + at as u64) << 20, Some(100_000), "app!main");
+    assert!(has_leak(trace("virtual", (0..100).map(taken))));
+    assert!(!has_leak(trace("virtual", (0..100).flat_map(|at| [freed(at), taken(at)]))));
+
+    for (resident_bytes, is_leak) in [(50e6, false), (60e6, true)] {
+        let mut scene = scene("heap", (0..100).map(taken));
+        let process = scene.writer.find_process(10);
+        let name = scene.writer.name("working_set_bytes");
+        for (time_ns, value) in [(0, 50e6), (990 * MS, resident_bytes)] {
+            scene.writer.push(&Counter { time_ns, process, name, value });
+        }
+        assert_eq!(has_leak(scene.save()), is_leak);
+    }
+}
+
+#[test]
+fn a_leak_is_not_charged_to_the_entry_point_or_the_c_library() {
+    let stack = "app!_start;libscript!grow_list;libc.so.6!malloc";
+    let blocks = (0..100).map(|at: i64| (at * 10, "allocate", 1 + at as u64, Some(100_000), stack));
+    let told = first_finding(&trace("heap", blocks), "a.twl", "leak");
+    assert!(told.contains("in libscript!grow_list"), "{told}");
 }
