@@ -97,7 +97,10 @@ impl Judgement {
         let noise = noise(&base, &test);
         let is_over = rise > base.mean.abs() * percent / 100.0;
         let verdict = if let Some(name) = base.empty_run.as_ref().or(test.empty_run.as_ref()) {
-            Verdict::Untrustworthy(format!("{name} has nothing to measure"))
+            Verdict::Untrustworthy(match focus {
+                Some(focus) => format!("{name} has no cost in a function called `{focus}`"),
+                None => format!("{name} has nothing to measure"),
+            })
         } else if is_over && rise > noise {
             Verdict::Regressed
         } else if let Some((name, loss)) = lossy {

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use tracewell_analysis::stacks::{Comparison, Judgement, Run, Verdict};
+use tracewell_analysis::stacks::{Comparison, Direction, Judgement, Run, Verdict};
 use tracewell_answers::Subject;
 use tracewell_answers::stacks::{Shape, StackAnswer, StackQuery, Trees};
 use tracewell_engine::set::Set;
@@ -180,7 +180,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let Some(percent) = args.fail_over else { return printed.map(|()| ExitCode::SUCCESS) };
     let arrangement = query.arrangement_for_shape();
     let judgement = Judgement::new(&base, &test, &arrangement, args.focus.as_deref(), percent)?;
-    let code = announce(&judgement, &Comparison::new(&base, &test, &arrangement, args.keep_ids)?, percent)?;
+    let mut comparison = Comparison::new(&base, &test, &arrangement, args.keep_ids)?;
+    if let (Some(focus), Verdict::Regressed) = (&args.focus, &judgement.verdict) {
+        comparison = comparison.around(focus, Direction::Callees)?;
+    }
+    let code = announce(&judgement, &comparison, percent)?;
     if code == ExitCode::SUCCESS { printed.map(|()| code) } else { Ok(code) }
 }
 

@@ -184,6 +184,21 @@ fn the_gate_fails_only_on_a_rise_beyond_the_limit_and_the_noise() {
 }
 
 #[test]
+fn a_gate_on_one_function_blames_only_what_that_calls() {
+    let sandbox = Sandbox::with("base", "main;parse;scan 4000\nmain;draw 4000\n");
+    sandbox.write("test", "main;parse;scan 6000\nmain;draw 9000\n");
+    let gate = |focus| sandbox.run(&["diff", "base", "test", "--fail-over", "5", "--focus", focus]);
+    let outcome = gate("parse");
+    assert!(
+        outcome.code == Some(3) && outcome.stderr.contains("scan grew most, by 2,000"),
+        "{}",
+        outcome.stderr
+    );
+    let outcome = gate("prase");
+    assert!(outcome.code == Some(1) && outcome.stderr.contains("called `prase`"), "{}", outcome.stderr);
+}
+
+#[test]
 fn a_lossy_trace_does_not_pass_the_gate() {
     let (sandbox, whole) = (Sandbox::with("whole", small_etl("other")), small_etl("other"));
     let last_record = whole.iter().rposition(|&byte| byte == b'e').unwrap();
