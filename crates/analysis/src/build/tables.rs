@@ -46,7 +46,7 @@ pub(crate) const SERIAL: Section = Section {
 };
 pub(crate) const CHAIN: Section = Section {
     name: "chain",
-    title: "The chain that set the total time",
+    title: "Critical path: the chain that set the total time",
     columns: &["start_ns", "duration_ns", "percent", "pid", "name", "command_line"],
     lines: chain,
 };
