@@ -58,10 +58,13 @@ impl Clock {
         let database = jiff::tz::db();
         let mut places = database.available().filter_map(|name| database.get(name.as_str()).ok());
         places.any(|place| match place.to_ambiguous_timestamp(local).offset() {
-            AmbiguousOffset::Gap { before, .. } => self
-                .zone
-                .as_ref()
-                .is_none_or(|zone| zone.to_timestamp(local).ok() == before.to_timestamp(local).ok()),
+            AmbiguousOffset::Gap { before, after }
+                if after.duration_since(before) == SignedDuration::from_hours(1) =>
+            {
+                self.zone
+                    .as_ref()
+                    .is_none_or(|zone| zone.to_timestamp(local).ok() == before.to_timestamp(local).ok())
+            }
             _ => false,
         })
     }

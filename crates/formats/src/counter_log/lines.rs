@@ -40,10 +40,14 @@ fn cells(line: &str, separator: char) -> Vec<&str> {
 }
 
 impl Header {
-    /// The header is the line with a counter's path after its first cell.
+    /// The header is the line with a counter's path or the marker after its first cell.
     fn parse(line: &str) -> Option<Self> {
-        let separator = line[..line.find('\\')?].trim_end_matches(['"', ' ']).chars().next_back();
-        let separator = separator.filter(|separator| SEPARATORS.contains(separator))?;
+        let separator_before = |start: usize| {
+            let last = line[..start].trim_end_matches(['"', ' ']).chars().next_back();
+            last.filter(|separator| SEPARATORS.contains(separator))
+        };
+        let separator =
+            separator_before(line.find('\\')?).or_else(|| separator_before(line.find("(PDH-")?))?;
         let cells = cells(line, separator);
         let paths = cells.iter().enumerate().filter(|(_, cell)| is_path(cell));
         let counters: Vec<_> = paths.map(|(column, &path)| (column, path.to_owned())).collect();

@@ -58,6 +58,7 @@ fn a_log_reads_the_same_however_it_was_saved() {
         saved(",", ["2024-04-03T23:59:58.5", "2024/4/4 0:00:01"], ["\"1,234,567\"", "1.25E+01", "\"1,234\""]),
         saved("\t", ["3-Apr-24 11:59:58.5 PM", "4-Apr-24 12:00:01 AM"], plain),
         saved(",", ["45385.99998264", "45386.00001157"], plain),
+        format!("{CPU},{FREE},{MARKER}\n,1234567,2024-04-03 23:59:58.5\n12.5,1234,2024-04-04 00:00:01\n"),
     ] {
         assert_eq!(read(&text, &[]), clean(), "{text}");
     }
@@ -108,7 +109,9 @@ fn a_change_of_summer_time_moves_no_reading() {
         assert_eq!(minutes("03/31/2024", "09:20 09:40 11:00 11:20", options), [0, 20, 100, 120]);
         assert_eq!(minutes("03/24/2024", "01:20 01:40 03:00 03:20", options), [0, 20, 100, 120]);
     }
-    assert_eq!(minutes("03/31/2024", "01:20 01:40 03:00", &["--time-zone", "+09:00"]), [0, 20, 100]);
+    for zone in ["+09:00", "UTC"] {
+        assert_eq!(minutes("03/31/2024", "01:20 01:40 03:00", &["--time-zone", zone]), [0, 20, 100]);
+    }
 }
 
 #[test]
