@@ -1,20 +1,26 @@
 //! Takes from a name the parts that are a run's own values, for what is made for sending.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 const SCRIPT_ENDINGS: [&str; 12] =
     [".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".sh", ".ps1", ".jar", ".exe"];
 
 /// Scripts' functions and requests are named after a URL, whose account, query and fragment often hold a key.
 pub fn without_url_secrets(text: &str) -> Cow<'_, str> {
-    if !text.contains("://") && !text.split_whitespace().any(has_query) {
+    let may_hold_secret = |word: &str| has_query(word) || database_account(word).is_some();
+    if !text.contains("://") && !text.split_whitespace().any(may_hold_secret) {
         return text.into();
     }
     let mut kept = String::new();
     let mut rest = text;
     while let Some(word) = rest.split_inclusive(char::is_whitespace).next() {
-        let place = match word.split_once("://") {
-            Some((scheme, url)) if !has_query(scheme) => {
+        let place = match (database_account(word), word.split_once("://")) {
+            (Some(account), _) => {
+                kept += &word[..account.start];
+                &word[account.end..]
+            }
+            (_, Some((scheme, url))) if !has_query(scheme) => {
                 kept += scheme;
                 kept += "://";
                 without_account(url)
@@ -47,6 +53,17 @@ fn has_query(word: &str) -> bool {
         let follows_path = sign == "?" && word[..position].contains('/') && !word[..position].ends_with('!');
         has_key || follows_path && query.starts_with(char::is_alphanumeric)
     })
+}
+
+/// Two drivers take an account with no `://` before it: `jdbc:oracle:thin:NAME/KEY@host` and `NAME:KEY@tcp(host)`.
+fn database_account(word: &str) -> Option<Range<usize>> {
+    const ORACLE: &str = "jdbc:oracle:";
+    if let Some(scheme) = word.find(ORACLE) {
+        let driver = scheme + ORACLE.len();
+        let start = driver + word[driver..].find(':')? + ":".len();
+        return Some(start..start + word[start..].rfind('@')?);
+    }
+    Some(0..word.rfind("@tcp(").or_else(|| word.rfind("@unix("))?)
 }
 
 /// `url` is without its scheme. A password may hold any sign, where no one has escaped it.
@@ -93,6 +110,7 @@ fn is_argument(word: &str) -> bool {
         || word.contains(":\\")
         || word.contains("://")
         || has_query(word)
+        || database_account(word).is_some()
 }
 
 /// A program may give itself or a thread its command line for a name.
@@ -118,6 +136,8 @@ mod tests {
             ("f (https://shop.example/a.js?abc:3) is hot", "f (https://shop.example/a.js:3) is hot"),
             ("open postgres://ann:a/b#c@db/x", "open postgres://db/x"),
             ("jdbc:sqlserver://db:1433;password=abc", "jdbc:sqlserver://db:1433"),
+            ("open jdbc:oracle:thin:ann/a@bc@//db:1521/x", "open jdbc:oracle:thin:@//db:1521/x"),
+            ("open ann:abc@tcp(db:3306)/x?tls=abc", "open @tcp(db:3306)/x"),
             ("http://shop.example:80/@scope/a.js", "http://shop.example:80/@scope/a.js"),
             ("load (app.js?key=abc:3:7)", "load (app.js:3:7)"),
             ("/go?to=https://shop.example/abc", "/go"),
