@@ -217,6 +217,9 @@ impl Reader<'_> {
             writer.sample_kind(&event.sample_kind());
         }
         let kinds: Vec<_> = events.iter().map(|event| writer.sample_kind(&event.sample_kind())).collect();
+        if has_delta_times(&samples) {
+            add_up_times(&mut samples);
+        }
         let times = || samples.iter().map(|sample| sample.time_ns).filter(|&time_ns| time_ns != UNDATED);
         let origin_ns = times().min().unwrap_or(0);
         let end_ns = times().max().unwrap_or(0);
@@ -235,6 +238,21 @@ impl Reader<'_> {
         for sample in samples {
             writer.push(&Sample { kind: kinds[sample.kind.index()], ..sample });
         }
+    }
+}
+
+/// `--deltatime` prints the time since the sample before. True times are in order, but for where texts were joined.
+fn has_delta_times(samples: &[Sample]) -> bool {
+    let steps_back = samples.windows(2).filter(|pair| pair[1].time_ns < pair[0].time_ns).count();
+    let starts_at_zero = samples.first().is_some_and(|first| first.time_ns == 0);
+    starts_at_zero && steps_back > 1 && 10 * steps_back >= samples.len()
+}
+
+fn add_up_times(samples: &mut [Sample]) {
+    let mut time_ns = 0_i64;
+    for sample in samples.iter_mut().filter(|sample| sample.time_ns != UNDATED) {
+        time_ns = time_ns.saturating_add(sample.time_ns);
+        sample.time_ns = time_ns;
     }
 }
 

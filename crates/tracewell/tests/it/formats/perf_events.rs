@@ -101,6 +101,21 @@ fn a_bracket_in_a_commands_name_is_no_cpu() {
 }
 
 #[test]
+fn times_since_the_sample_before_are_added_up() {
+    for (printed, expected) in [
+        ([0, 5, 4, 6, 3], [0, 5, 9, 15, 18]),
+        // Two texts of `--reltime`, joined.
+        ([0, 5, 9, 0, 4], [0, 0, 4, 5, 9]),
+    ] {
+        let script = printed.map(|micros| format!("a 7 0.{micros:06}: 1 cycles: 10 f (a)\n")).concat();
+        assert_eq!(
+            answer(script, "report samples a", "time_ns"),
+            json!(expected.map(|micros| [micros * 1000]))
+        );
+    }
+}
+
+#[test]
 fn a_tracepoint_with_no_system_has_its_fields() {
     let script = "app 5 [001] 1.5: kmalloc: ptr=(nil) bytes_req=64\n";
     assert_eq!(
