@@ -1,7 +1,8 @@
 //! Writes a large kernel trace for benchmarks: CPU samples, each with a 30-frame stack.
 //!
-//! Usage: `generate OUT.etl MEGABYTES STACK_NODES [switches]`. It prints the number of records. With `switches`,
-//! each sample comes with a wake-up and a context switch, which have stacks too.
+//! Usage: `generate OUT.etl MEGABYTES STACK_NODES [switches] [run=N]`. It prints the number of records. With
+//! `switches`, each sample comes with a wake-up and a context switch, which have stacks too. Each `run` has the same
+//! program, an hour later and with other samples.
 //!
 //! Stacks are drawn evenly from a random call tree, with no relation between one sample and the next. That
 //! is harder on an importer's caches than a real program is.
@@ -20,6 +21,7 @@ const IMAGES_PER_PROCESS: u64 = 40;
 const CALL_SITES_PER_IMAGE: u64 = 500;
 const DEPTH: usize = 30;
 const INTERVAL_NS: u32 = 1_000_000;
+const HOUR_NS: i64 = 3_600_000_000_000;
 /// A sample record and a stack record.
 const BYTES_PER_SAMPLE: u64 = 32 + 32 + 8 * DEPTH as u64;
 
@@ -77,17 +79,21 @@ fn rundown(etl: &mut EtlWriter<File>, phase: Phase) {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [path, megabytes, nodes, switches @ ..] = &arguments[..] else {
-        return Err("usage: generate OUT.etl MEGABYTES STACK_NODES [switches]".into());
+    let [path, megabytes, nodes, options @ ..] = &arguments[..] else {
+        return Err("usage: generate OUT.etl MEGABYTES STACK_NODES [switches] [run=N]".into());
     };
-    let has_switches = !switches.is_empty();
+    let has_switches = options.iter().any(|option| option == "switches");
+    let run: u32 = options.iter().find_map(|option| option.strip_prefix("run=")).unwrap_or("0").parse()?;
     let bytes_per_sample = if has_switches { 3 * BYTES_PER_SAMPLE + 16 } else { BYTES_PER_SAMPLE };
     let samples = megabytes.parse::<u64>()? * 1_000_000 / bytes_per_sample;
     let nodes_per_process = nodes.parse::<usize>()? / PROCESSES as usize;
     let mut random = Rng::with_seed(1);
     let trees: Vec<_> = (0..PROCESSES).map(|_| call_tree(nodes_per_process, &mut random)).collect();
+    random.seed(random.get_seed().wrapping_add(run.into()));
 
-    let mut etl = EtlWriter::new(File::create(path)?, Options { cpus: CPUS, ..Options::default() });
+    let start_unix_ns = Options::default().start_unix_ns + i64::from(run) * HOUR_NS;
+    let mut etl =
+        EtlWriter::new(File::create(path)?, Options { cpus: CPUS, start_unix_ns, ..Options::default() });
     rundown(etl.sample_interval(INTERVAL_NS), Phase::AtStart);
     let step_ns = i64::from(INTERVAL_NS) / i64::from(CPUS);
     let mut running = [0; CPUS as usize];
