@@ -2,7 +2,7 @@
 //!
 //! Traces that may share data are of one **family**: they started at the same moment on one machine, were made
 //! from one trace, have as many samples on the same threads, or have the same cost in each stack.
-//! `families/FAMILY/TRACE` holds a note on each member, so a new trace is compared with few others.
+//! Each family is a folder under `families` with a note on each member, so a new trace is compared with few others.
 
 use std::path::{Path, PathBuf};
 
@@ -18,6 +18,8 @@ use crate::options::OpenOptions;
 use crate::same_data::{Contents, digest};
 
 const FAMILIES: &str = "families";
+/// Within that, the families of traces that came with no note.
+const BY_COSTS: &str = "by-costs";
 
 /// What came of adding a trace.
 pub enum Added {
@@ -110,15 +112,26 @@ impl Set {
         row.content = Some(digest(&identity.to_string()));
         let mut families = contents.originals();
         families.extend(contents.families_of_samples());
-        families.extend(note.profiles.iter().map(|profile| format!("profile {profile:016x}")));
         if let Some(origin_ns) = manifest.origin_unix_ns {
             families.push(digest(&origin_ns.to_string()));
         }
+        let mut joined: Vec<PathBuf> = families.iter().map(|family| self.family_folder(family)).collect();
 
         let _turn = self.take_turn();
         self.note_unknown_traces()?;
+        let mut searched = joined.clone();
+        // Many runs may cost the same, but only a trace of another source is an export of this one, or its original.
+        for profile in &note.profiles {
+            let sources = self.family_folder(&format!("profile {profile:016x}"));
+            let own = sources.join(digest(&note.source));
+            searched.extend(entries_of(&sources).filter(|source| *source != own));
+            joined.push(own);
+        }
+        if self.folder_by_costs().is_dir() {
+            searched.push(self.folder_by_costs().join(family_of_costs(&stacks)));
+        }
         let mut smaller = Vec::new();
-        for (other, other_note) in self.members_of(families.iter().chain([&family_of_costs(&stacks)])) {
+        for (other, other_note) in self.members_of(&searched) {
             if other.trace == row.trace || note.is_of_another_run(&other_note) {
                 continue;
             }
@@ -134,7 +147,7 @@ impl Set {
                 smaller.push(other);
             }
         }
-        families.iter().try_for_each(|family| self.write_note(family, row.trace, &note))?;
+        joined.iter().try_for_each(|family| write_note(family, row.trace, &note))?;
         self.put(&row, &stacks)?;
         smaller.iter().try_for_each(|other| self.remove(other.trace))?;
         Ok(Added::Yes { replaced: smaller.into_iter().map(|other| other.name).collect() })
@@ -145,21 +158,18 @@ impl Set {
         self.folder().join(FAMILIES).join(digest(family))
     }
 
-    fn write_note(&self, family: &str, trace: i64, note: &Note) -> Result<()> {
-        let folder = self.family_folder(family);
-        std::fs::create_dir_all(&folder).in_file(folder.display())?;
-        let write = |file: &mut std::fs::File| std::io::Write::write_all(file, &serde_json::to_vec(note)?);
-        write_atomically(&folder.join(trace.to_string()), write).in_file(folder.display())
+    fn folder_by_costs(&self) -> PathBuf {
+        self.folder().join(FAMILIES).join(BY_COSTS)
     }
 
-    fn members_of<'a>(&self, families: impl Iterator<Item = &'a String>) -> Vec<(SetTrace, Note)> {
+    fn members_of(&self, families: &[PathBuf]) -> Vec<(SetTrace, Note)> {
         let read = |path: &Path| {
             let row = self.find(path.file_name()?.to_str()?.parse().ok()?)?;
             let note: Note = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
             (note.version == row.version).then_some((row, note))
         };
-        let entries = families.flat_map(|family| self.family_folder(family).read_dir()).flatten().flatten();
-        let mut members: Vec<_> = entries.filter_map(|entry| read(&entry.path())).collect();
+        let notes = families.iter().flat_map(|family| entries_of(family));
+        let mut members: Vec<_> = notes.filter_map(|path| read(&path)).collect();
         members.sort_by_key(|(row, _)| row.trace);
         members.dedup_by_key(|(row, _)| row.trace);
         members
@@ -174,11 +184,22 @@ impl Set {
             if let Some(stacks) = self.stacks_of(&row) {
                 let labels = Labels { host: row.host, build: row.build, date: None };
                 let note = Note { version: row.version, labels, ..Note::default() };
-                self.write_note(&family_of_costs(&stacks), row.trace, &note)?;
+                write_note(&self.folder_by_costs().join(family_of_costs(&stacks)), row.trace, &note)?;
             }
         }
         Ok(())
     }
+}
+
+/// A family with no members has no folder.
+fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn write_note(family: &Path, trace: i64, note: &Note) -> Result<()> {
+    std::fs::create_dir_all(family).in_file(family.display())?;
+    let write = |file: &mut std::fs::File| std::io::Write::write_all(file, &serde_json::to_vec(note)?);
+    write_atomically(&family.join(trace.to_string()), write).in_file(family.display())
 }
 
 /// A relative whose file is gone cannot be compared. It overlaps this trace, so it is taken to share data.
