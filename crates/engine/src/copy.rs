@@ -9,6 +9,7 @@ use tracewell_model::tables::{Counter, Mapping, Process, Setting, TIMED, Thread}
 use tracewell_model::*;
 
 use crate::same_data::Contents;
+use crate::same_mapping::MergedMappings;
 use crate::same_process::{self, ProcessKey, Sighting};
 
 /// What to keep. Times are on the combined clock.
@@ -76,7 +77,7 @@ pub(crate) fn copy_into_one(
     let originals: BTreeSet<String> = all.iter().flat_map(Contents::originals).collect();
     writer.manifest.made_from = originals.into_iter().collect();
 
-    let mut mappings = Vec::new();
+    let mut mappings = MergedMappings::default();
     let mut shared = SharedProcesses::default();
     let mut in_order: Vec<(usize, &Contents<'_>)> = all.iter().enumerate().collect();
     in_order.sort_by_key(|(_, contents)| start_of(contents.trace));
@@ -89,7 +90,7 @@ pub(crate) fn copy_into_one(
         let mut copier = Copier::new(trace, &mut writer, options, shift_of(trace));
         copier.processes(&mut shared);
         copier.threads(&mut shared);
-        add_mappings(&mut mappings, copier.mappings());
+        mappings.add_trace(copier.mappings());
         copier.diagnostics(repeats_totals[position]);
         for (place, table) in TIMED.iter().enumerate() {
             copier.rows(place, |rows, row| contents.is_repeated(&repeated, table, rows, row), progress)?;
@@ -97,7 +98,7 @@ pub(crate) fn copy_into_one(
         copier.methods();
         copier.configuration();
     }
-    writer.names.mappings = mappings;
+    writer.names.mappings = mappings.rows;
     let mut trace = writer.seal()?;
     // A row that crosses the cut is kept whole, and must not move the end.
     trace.manifest.duration_ns = trace.manifest.duration_ns.min(options.range.to_ns);
@@ -113,25 +114,6 @@ fn repeated_totals(all: &[Contents<'_>]) -> Vec<bool> {
         counted.len() == before && !contents.trace.manifest.made_from.is_empty()
     };
     all.iter().map(is_repeated).collect()
-}
-
-/// A binary that stays loaded from one part of a recording to the next is in both.
-fn add_mappings(all: &mut Vec<Mapping>, next: Vec<Mapping>) {
-    let place = |row: &Mapping| (row.process, row.module, row.address.0, row.bytes, row.module_address.0);
-    let mut earlier: FastMap<_, Vec<usize>> = FastMap::default();
-    for (position, row) in all.iter().enumerate() {
-        earlier.entry(place(row)).or_default().push(position);
-    }
-    for row in next {
-        let is_same = |known: &Mapping| {
-            known.start_ns == row.start_ns || row.start_ns.is_none() && known.end_ns.is_none()
-        };
-        let mut candidates = earlier.get(&place(&row)).into_iter().flatten().rev();
-        match candidates.find(|&&position| is_same(&all[position])) {
-            Some(&position) => all[position].end_ns = all[position].end_ns.or(row.end_ns),
-            None => all.push(row),
-        }
-    }
 }
 
 fn add_manifest(all: &mut Manifest, next: &Manifest) {

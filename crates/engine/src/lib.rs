@@ -15,6 +15,7 @@ mod options;
 mod overwriting;
 mod own_views;
 mod same_data;
+mod same_mapping;
 mod same_process;
 mod scenarios;
 mod scrub;
