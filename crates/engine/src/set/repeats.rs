@@ -47,6 +47,23 @@ struct Note {
 }
 
 impl Note {
+    fn of(contents: &Contents<'_>, labels: &Labels, row: &SetTrace) -> Result<Self> {
+        let manifest = &contents.trace.manifest;
+        Ok(Self {
+            version: row.version.clone(),
+            fingerprint: contents.fingerprint(),
+            machine: manifest.machine.name.clone(),
+            labels: labels.clone(),
+            start_ns: manifest.start_ns,
+            end_ns: manifest.duration_ns,
+            is_derived: !manifest.made_from.is_empty(),
+            rows: TIMED.iter().map(|table| contents.trace.row_count(table)).sum(),
+            source: manifest.source.clone(),
+            profiles: contents.profiles().in_file(&row.name)?.to_vec(),
+            has_own_clock: manifest.origin_on_own_clock_ns.is_some(),
+        })
+    }
+
     /// Equal rows are two runs if the user or the traces say that they are of two hosts, builds or days.
     fn is_of_another_run(&self, other: &Self) -> bool {
         let differs = |own: &Option<String>, theirs: &Option<String>| {
@@ -79,6 +96,14 @@ fn family_of_costs(stacks: &[SetStack]) -> String {
     digest(&costs.join("\n"))
 }
 
+/// The folders of a new trace's families.
+struct Families {
+    /// Those that get a note on it.
+    joined: Vec<PathBuf>,
+    /// Those whose members may share its data.
+    searched: Vec<PathBuf>,
+}
+
 /// A trace on its way into a set.
 pub struct NewTrace<'a> {
     pub trace: &'a Trace,
@@ -93,43 +118,14 @@ impl Set {
     pub fn add(&self, new: NewTrace<'_>, options: &OpenOptions) -> Result<Added> {
         let NewTrace { trace, labels, mut row, stacks } = new;
         let contents = Contents::of(trace).in_file(&row.name)?;
-        let manifest = &trace.manifest;
-        let note = Note {
-            version: row.version.clone(),
-            fingerprint: contents.fingerprint(),
-            machine: manifest.machine.name.clone(),
-            labels: labels.clone(),
-            start_ns: manifest.start_ns,
-            end_ns: manifest.duration_ns,
-            is_derived: !manifest.made_from.is_empty(),
-            rows: TIMED.iter().map(|table| trace.row_count(table)).sum(),
-            source: manifest.source.clone(),
-            profiles: contents.profiles().in_file(&row.name)?.to_vec(),
-            has_own_clock: manifest.origin_on_own_clock_ns.is_some(),
-        };
+        let note = Note::of(&contents, labels, &row)?;
         let identity =
             serde_json::json!([note.fingerprint, note.machine, labels.host, labels.build, labels.date]);
         row.content = Some(digest(&identity.to_string()));
-        let mut families = contents.originals();
-        families.extend(contents.families_of_samples());
-        if let Some(origin_ns) = manifest.origin_unix_ns {
-            families.push(digest(&origin_ns.to_string()));
-        }
-        let mut joined: Vec<PathBuf> = families.iter().map(|family| self.family_folder(family)).collect();
 
         let _turn = self.take_turn();
         self.note_unknown_traces()?;
-        let mut searched = joined.clone();
-        // Many runs may cost the same, but only a trace of another source is an export of this one, or its original.
-        for profile in &note.profiles {
-            let sources = self.family_folder(&format!("profile {profile:016x}"));
-            let own = sources.join(digest(&note.source));
-            searched.extend(entries_of(&sources).filter(|source| *source != own));
-            joined.push(own);
-        }
-        if self.folder_by_costs().is_dir() {
-            searched.push(self.folder_by_costs().join(family_of_costs(&stacks)));
-        }
+        let Families { joined, searched } = self.families_of(&contents, &note, &stacks);
         let mut smaller = Vec::new();
         for (other, other_note) in self.members_of(&searched) {
             if other.trace == row.trace || note.is_of_another_run(&other_note) {
@@ -151,6 +147,27 @@ impl Set {
         self.put(&row, &stacks)?;
         smaller.iter().try_for_each(|other| self.remove(other.trace))?;
         Ok(Added::Yes { replaced: smaller.into_iter().map(|other| other.name).collect() })
+    }
+
+    fn families_of(&self, contents: &Contents<'_>, note: &Note, stacks: &[SetStack]) -> Families {
+        let mut names = contents.originals();
+        names.extend(contents.families_of_samples());
+        if let Some(origin_ns) = contents.trace.manifest.origin_unix_ns {
+            names.push(digest(&origin_ns.to_string()));
+        }
+        let mut joined: Vec<PathBuf> = names.iter().map(|family| self.family_folder(family)).collect();
+        let mut searched = joined.clone();
+        // Many runs may cost the same, but only a trace of another source is an export of this one, or its original.
+        for profile in &note.profiles {
+            let sources = self.family_folder(&format!("profile {profile:016x}"));
+            let own = sources.join(digest(&note.source));
+            searched.extend(entries_of(&sources).filter(|source| *source != own));
+            joined.push(own);
+        }
+        if self.folder_by_costs().is_dir() {
+            searched.push(self.folder_by_costs().join(family_of_costs(stacks)));
+        }
+        Families { joined, searched }
     }
 
     fn family_folder(&self, family: &str) -> PathBuf {
