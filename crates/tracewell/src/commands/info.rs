@@ -86,7 +86,7 @@ fn write_facts(out: &mut dyn Write, facts: &Facts) -> Result<()> {
         ("Command", facts.command.clone()),
         ("Notes", facts.notes.clone()),
         ("Started", started.map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())),
-        ("Duration", Some(human::duration((facts.duration_ns - facts.start_ns) as f64))),
+        ("Duration", Some(human::duration(facts.duration_ns.saturating_sub(facts.start_ns) as f64))),
         (
             "Trimmed",
             (facts.start_ns > 0).then(|| {
