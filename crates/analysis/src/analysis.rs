@@ -50,6 +50,11 @@ impl Analysis {
         (Self::of(trace), outcome)
     }
 
+    /// For something that this one keeps, and that could not keep this one in turn without never being dropped.
+    pub(crate) fn unkept(&self) -> Self {
+        Self { known: Arc::default(), ..self.clone() }
+    }
+
     pub(crate) fn named_stacks(&self) -> &NamedStacks {
         self.naming.named_stacks()
     }

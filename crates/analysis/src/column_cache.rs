@@ -75,6 +75,10 @@ impl RowStore for ColumnCache {
         let columns = found.into_iter().flatten().map(Arc::unwrap_or_clone).collect();
         Ok(Batch { rows: self.groups(table)[group].rows, columns })
     }
+
+    fn read_once(&self, table: &Table, group: usize, columns: &[usize]) -> Result<Batch> {
+        self.source.read_once(table, group, columns)
+    }
 }
 
 /// The rows of another trace.
@@ -87,5 +91,9 @@ impl RowStore for SharedRows {
 
     fn read(&self, table: &Table, group: usize, columns: &[usize]) -> Result<Batch> {
         self.0.store.read(table, group, columns)
+    }
+
+    fn read_once(&self, table: &Table, group: usize, columns: &[usize]) -> Result<Batch> {
+        self.0.store.read_once(table, group, columns)
     }
 }

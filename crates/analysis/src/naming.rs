@@ -78,10 +78,3 @@ impl Labels for Naming {
         self.trace.names.text(NameId::new(position))
     }
 }
-
-impl NamedStacks {
-    /// The frames of a node, innermost first.
-    pub fn walk(&self, node: u32) -> impl Iterator<Item = &FrameName> {
-        self.tree.walk(node).map(|node| &self.frames[self.tree.nodes[node as usize].name as usize])
-    }
-}

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tracewell_analysis::views::{
-    all_events, builds, counters, cpu, events, heap, lifetimes, scheduling, sets,
+    all_events, builds, counters, cpu, events, heap, lifetimes, locks, scheduling, sets,
 };
 use ts_rs::TS;
 
@@ -19,6 +19,8 @@ pub struct Landmarks {
     pub scheduled_cpu: &'static str,
     pub waits: &'static str,
     pub thread_states: &'static str,
+    pub locks: &'static str,
+    pub lock_holders: &'static str,
     pub heap_by_owner: &'static str,
     pub heap_by_dominator: &'static str,
     pub set_costs: &'static str,
@@ -37,6 +39,8 @@ pub const LANDMARKS: Landmarks = Landmarks {
     scheduled_cpu: scheduling::SLICES.name,
     waits: scheduling::WAITS.name,
     thread_states: cpu::CPU_PRECISE.name,
+    locks: locks::LOCKS.name,
+    lock_holders: locks::LOCK_HOLDERS.name,
     heap_by_owner: heap::HEAP_OBJECTS.name,
     heap_by_dominator: heap::HEAP_RETAINED.name,
     set_costs: sets::COSTS.name,

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use tracewell_analysis::Selection;
-use tracewell_analysis::chain::Chain;
 use tracewell_analysis::heap::Target;
 use tracewell_query::Rows;
 
@@ -52,10 +51,5 @@ impl Subject {
                 analysis.compare_groups(&Selection::of_conditions(traces), base, test)
             }
         })
-    }
-
-    /// Who held up the thread with this tid; or with none, the thread whose waits for others matter most.
-    pub fn chain(&self, tid: Option<u32>, selection: &Selection) -> Result<Chain> {
-        self.analysis.chain(self.analysis.choose_thread(tid, selection)?, selection.range())
     }
 }

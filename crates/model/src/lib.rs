@@ -41,7 +41,7 @@ pub use manifest::{Followed, Machine, Manifest, Part, PidHolder};
 pub use meaning::{Role, Unit};
 pub use names::Names;
 pub use rows::{RowBlock, RowRef};
-pub use scheduler::{Departure, Scheduler, Wake};
+pub use scheduler::{Awaited, Departure, Scheduler, Wake};
 pub use schema::{Address, Cell, Row, TimedRow};
 pub use table::{ColumnDef, Table};
 pub use time_range::TimeRange;

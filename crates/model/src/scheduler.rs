@@ -4,7 +4,24 @@
 //! filtered or lossy trace, the time is in neither: it is unknown.
 
 use crate::tables::{Slice, Wait};
-use crate::{Id, IdTranslator, NameId, RowRef, StackId, ThreadId, TraceWriter};
+use crate::{Address, Id, IdTranslator, NameId, RowRef, StackId, ThreadId, TraceWriter};
+
+/// What a thread waits on, as the columns of [`Wait`] have it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Awaited {
+    pub kind: Option<NameId>,
+    pub address: Option<Address>,
+    pub name: Option<NameId>,
+    pub holder: Option<ThreadId>,
+}
+
+impl Awaited {
+    fn carry(&mut self, translator: &mut IdTranslator<'_>, writer: &mut TraceWriter) {
+        self.kind = self.kind.map(|id| translator.name(id, writer));
+        self.name = self.name.map(|id| translator.name(id, writer));
+        self.holder = self.holder.and_then(|id| translator.threads[id]);
+    }
+}
 
 /// Why and where a thread left its CPU.
 #[derive(Clone, Copy, Debug, Default)]
@@ -12,6 +29,9 @@ pub struct Departure {
     pub preempted: bool,
     pub reason: Option<NameId>,
     pub stack: Option<StackId>,
+    pub call: Option<NameId>,
+    pub awaited: Awaited,
+    pub serving: Option<bool>,
 }
 
 /// What made a thread ready to run.
@@ -20,6 +40,9 @@ pub struct Wake {
     pub waker: Option<ThreadId>,
     pub woken_by: Option<NameId>,
     pub stack: Option<StackId>,
+    pub signal: Option<i32>,
+    /// Which it was, of several things that the thread waited on.
+    pub awaited: Option<Awaited>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -121,6 +144,7 @@ impl Scheduler {
                 let (time_ns, duration_ns) = self.claim(writer, thread, since_ns, time_ns)?;
                 let ready_from_ns = if departure.preempted { Some(time_ns) } else { woken_ns };
                 let wake = wake.filter(|_| !departure.preempted).unwrap_or_default();
+                let awaited = wake.awaited.unwrap_or(departure.awaited);
                 Some(writer.push(&Wait {
                     time_ns,
                     duration_ns,
@@ -136,6 +160,13 @@ impl Scheduler {
                     clipped,
                     stack: departure.stack,
                     waker_stack: wake.stack,
+                    call: departure.call,
+                    awaited: awaited.kind,
+                    address: awaited.address,
+                    object: awaited.name,
+                    holder: awaited.holder,
+                    serving: departure.serving,
+                    signal: wake.signal,
                 }))
             }
             State::NotYetSeen | State::Unknown => None,
@@ -242,11 +273,14 @@ impl Scheduler {
             if let State::Off { departure, .. } = &mut tracked.state {
                 departure.reason = departure.reason.map(|id| translator.name(id, writer));
                 departure.stack = departure.stack.and_then(|id| translator.stack(id, writer));
+                departure.call = departure.call.map(|id| translator.name(id, writer));
+                departure.awaited.carry(translator, writer);
             }
             if let Some((_, wake)) = &mut tracked.wake {
                 wake.waker = wake.waker.and_then(|id| translator.threads[id]);
                 wake.woken_by = wake.woken_by.map(|id| translator.name(id, writer));
                 wake.stack = wake.stack.and_then(|id| translator.stack(id, writer));
+                wake.awaited.iter_mut().for_each(|awaited| awaited.carry(translator, writer));
             }
             *grown(&mut self.threads, thread.index()) = tracked;
         }

@@ -21,6 +21,11 @@ pub trait RowStore: Send + Sync {
     /// Reads columns by their position in `table`. Every id in the result is in range.
     fn read(&self, table: &Table, group: usize, columns: &[usize]) -> Result<Batch>;
 
+    /// The same, for columns that are not worth keeping.
+    fn read_once(&self, table: &Table, group: usize, columns: &[usize]) -> Result<Batch> {
+        self.read(table, group, columns)
+    }
+
     fn row_count(&self, table: &Table) -> usize {
         self.groups(table).iter().map(|group| group.rows).sum()
     }

@@ -5,6 +5,11 @@ enum shape {
     CONNECTS, ACCEPTS, WITH_ADDRESS, WITH_MESSAGE,
 };
 
+// What a thread waits on when it blocks in a call.
+enum blocks {
+    ON_NOTHING_KNOWN, ON_FUTEX, ON_SEMAPHORE, ON_FILE_LOCK, ON_RANGE_LOCK, ON_FIRST_DESCRIPTOR, ON_POLLED, ON_ANY_DESCRIPTOR,
+};
+
 // Arguments are counted from 1, and 0 means none.
 struct call {
     u8 shape;
@@ -12,7 +17,7 @@ struct call {
     u8 descriptor;
     // The path, the offset, or the descriptor that is copied to.
     u8 other;
-    u8 unused;
+    u8 blocks;
 };
 
 #define CALLS 512
@@ -23,7 +28,7 @@ const volatile u64 native_mode = 0, native_mode_mask = 0;
 static __always_inline struct call describe(u64 number) {
     OPAQUE(number);
     if (number >= CALLS) return (struct call){};
-    return (struct call){calls[number].shape, calls[number].descriptor, calls[number].other};
+    return (struct call){calls[number].shape, calls[number].descriptor, calls[number].other, calls[number].blocks};
 }
 
 static __always_inline int is_native(u64 registers) {

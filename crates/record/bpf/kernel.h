@@ -18,7 +18,9 @@ struct pid_namespace { struct ns_common ns; };
 struct upid { int nr; struct pid_namespace *ns; };
 struct pid { u32 level; struct upid numbers[1]; };
 typedef struct { int counter; } atomic_t;
-struct signal_struct { atomic_t live; int group_exit_code; u32 flags; unsigned long maxrss; };
+typedef struct { unsigned long sig[1]; } sigset_t;
+struct sigpending { sigset_t signal; };
+struct signal_struct { atomic_t live; struct sigpending shared_pending; int group_exit_code; u32 flags; unsigned long maxrss; };
 struct percpu_counter { s64 count; };
 struct task_io_accounting { u64 rchar, wchar; };
 struct mm_struct { unsigned long arg_start, arg_end, end_code, start_stack, brk, hiwater_rss; struct percpu_counter rss_stat[4]; };
@@ -36,7 +38,19 @@ struct css_set { struct cgroup *dfl_cgrp; };
 struct hlist_node { struct hlist_node *next; };
 struct hlist_head { struct hlist_node *first; };
 struct super_block { u32 s_dev; };
-struct inode { u16 i_mode; struct hlist_head i_dentry; struct super_block *i_sb; };
+struct list_head { struct list_head *next; };
+struct file_lock_context { struct list_head flc_flock, flc_posix; };
+struct file_lock_core { struct list_head flc_list; int flc_pid; };
+struct file_lock { struct file_lock_core c; s64 fl_start, fl_end; };
+struct file_lock___flat { struct list_head fl_list; u32 fl_pid; };
+struct inode {
+    u16 i_mode;
+    unsigned long i_ino;
+    s64 i_size;
+    struct hlist_head i_dentry;
+    struct super_block *i_sb;
+    struct file_lock_context *i_flctx;
+};
 struct qstr { const unsigned char *name; };
 struct dentry { struct dentry *d_parent; struct qstr d_name; struct inode *d_inode; struct hlist_node d_alias; };
 struct dentry___with_union { union { struct hlist_node d_alias; } d_u; };
@@ -60,6 +74,8 @@ struct task_struct {
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
     struct signal_struct *signal;
+    struct sigpending pending;
+    sigset_t blocked;
     struct files_struct *files;
     struct fs_struct *fs;
     struct css_set *cgroups;
@@ -82,10 +98,14 @@ struct in6_addr { u8 bytes[16]; };
 struct sock_common {
     u32 skc_daddr, skc_rcv_saddr;
     u16 skc_dport, skc_num, skc_family;
+    u8 skc_state;
     struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
 };
-struct sock { struct sock_common __sk_common; u16 sk_protocol; };
-struct socket { struct sock *sk; };
+struct sock { struct sock_common __sk_common; u16 sk_protocol; u32 sk_max_ack_backlog; struct socket *sk_socket; };
+struct socket { struct sock *sk; struct file *file; };
+struct sockaddr_un { char sun_path[108]; };
+struct unix_address { struct sockaddr_un name[0]; };
+struct unix_sock { struct unix_address *addr; struct sock *peer; };
 
 struct bpf_iter_meta { struct seq_file *seq; };
 struct bpf_iter__task { struct bpf_iter_meta *meta; struct task_struct *task; };
@@ -121,3 +141,6 @@ static __always_inline u64 word_at(u64 address) {
     bpf_probe_read_kernel(&word, sizeof word, (void *)address);
     return word;
 }
+
+// For a function that can be given only numbers.
+static __always_inline u64 as_number(u64 pointer) { return word_at((u64)&pointer); }

@@ -37,13 +37,15 @@ static __always_inline void add_path_of(struct draft *draft, struct file *file) 
     add_path(draft->number, (u64)BPF_CORE_READ(file, f_path.dentry), (u64)BPF_CORE_READ(file, f_path.mnt));
 }
 
-static __always_inline struct file *file_of(u32 descriptor) {
-    struct fdtable *table = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), files, fdt);
+static __always_inline struct file *file_in(struct task_struct *task, u32 descriptor) {
+    struct fdtable *table = BPF_CORE_READ(task, files, fdt);
     if (descriptor >= BPF_CORE_READ(table, max_fds)) return 0;
     return (void *)word_at((u64)BPF_CORE_READ(table, fd) + 8 * (u64)descriptor);
 }
 
-enum file_type { FOLDER = 4, BLOCK_DEVICE = 6, REGULAR = 8, SOCKET = 12 };
+static __always_inline struct file *file_of(u32 descriptor) { return file_in((void *)bpf_get_current_task(), descriptor); }
+
+enum file_type { PIPE = 1, CHARACTER_DEVICE = 2, FOLDER = 4, BLOCK_DEVICE = 6, REGULAR = 8, SOCKET = 12 };
 
 static __always_inline u32 type_of(struct file *file) { return BPF_CORE_READ(file, f_inode, i_mode) >> 12; }
 

@@ -28,7 +28,7 @@ SEC("perf_event") int on_counter_sample(void *context) {
 }
 
 // Where a field's value is. `offset` is within the tracepoint's record, or within the registers.
-enum source { IN_CONTEXT, AT_DATA_LOC, AT_REL_LOC, AT_USER_ADDRESS, USER_TEXT };
+enum source { IN_CONTEXT, AT_DATA_LOC, AT_REL_LOC, AT_USER_ADDRESS, USER_TEXT, USER_TEXT_FROM_MEMORY };
 struct field { u16 source, offset; u32 bytes; s64 displacement; };
 
 #define MOST_FIELDS 48
@@ -39,6 +39,12 @@ struct layout {
 MAP(layouts, ARRAY, 1, u32, struct layout);
 
 #define LONGEST_VALUE 2048
+
+// Where the text of a field begins, given the word at its offset; null if it is no such text.
+static __always_inline void *text_of(struct field *field, u64 word) {
+    if (field->source == USER_TEXT_FROM_MEMORY) bpf_probe_read_user(&word, sizeof word, (void *)word + field->displacement);
+    return field->source >= USER_TEXT ? (void *)word : 0;
+}
 
 // Adds a value after its length, which has two bytes. One that cannot be read is empty.
 SHARED int add_field(u32 number, u64 context, struct field *field) {
@@ -53,8 +59,8 @@ SHARED int add_field(u32 number, u64 context, struct field *field) {
     OPAQUE(bytes);
     if (bytes > LONGEST_VALUE) bytes = LONGEST_VALUE;
     long length = bytes;
-    if (field->source == USER_TEXT)
-        length = bpf_probe_read_user_str(end + 2, LONGEST_VALUE, (void *)word);
+    if (field->source >= USER_TEXT)
+        length = bpf_probe_read_user_str(end + 2, LONGEST_VALUE, text_of(field, word));
     else if (field->source == AT_USER_ADDRESS ? bpf_probe_read_user(end + 2, bytes, (void *)word + field->displacement)
                                               : bpf_probe_read_kernel(end + 2, bytes, (void *)place))
         length = 0;
@@ -65,6 +71,7 @@ SHARED int add_field(u32 number, u64 context, struct field *field) {
     return 0;
 }
 
+// The values are the thread's stack pointer, and the word there: on entry to a function, where it will return to.
 static __always_inline void send_fields(void *context) {
     u32 provider = bpf_get_attach_cookie(context);
     struct layout *layout = bpf_map_lookup_elem(&layouts, &provider);
@@ -74,8 +81,10 @@ static __always_inline void send_fields(void *context) {
     struct draft *draft = begin(PROVIDER, ids);
     if (!draft) return;
     draft->header.detail = provider;
-    u64 address;
-    bpf_probe_read_kernel(&address, sizeof address, &context);
+    u64 *values = draft->header.values;
+    if (ids) values[0] = register_in(user_registers(), SP);
+    if (ids) bpf_probe_read_user(&values[1], sizeof *values, (void *)values[0]);
+    u64 address = as_number((u64)context);
     for (u32 index = 0; index < MOST_FIELDS && index < layout->count; index++)
         add_field(draft->number, address, &layout->fields[index]);
     if (ids && layout->wants_stack) {
@@ -88,3 +97,19 @@ static __always_inline void send_fields(void *context) {
 // Any other answer than 1 would hide the tracepoint from other tools.
 SEC("tracepoint") int on_tracepoint(void *context) { return send_fields(context), 1; }
 SEC("uprobe") int on_probe(void *context) { return send_fields(context), 1; }
+
+#define MOST_ARGUMENTS 12
+
+// A constant's page is not mapped until it is first read, and only a program that may sleep can have it mapped.
+SEC("uprobe.s") int on_probe_with_text(void *context) {
+    u32 provider = bpf_get_attach_cookie(context);
+    struct layout *layout = bpf_map_lookup_elem(&layouts, &provider);
+    if (!layout || !current_thread()) return 1;
+    u64 address = as_number((u64)context);
+    for (u32 index = 0; index < MOST_ARGUMENTS && index < layout->count; index++) {
+        struct field *field = &layout->fields[index];
+        char letter, *text = text_of(field, word_at(address + field->offset));
+        if (text) bpf_copy_from_user(&letter, sizeof letter, text);
+    }
+    return send_fields(context), 1;
+}

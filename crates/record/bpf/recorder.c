@@ -8,9 +8,11 @@
 #include "paths.h"
 #include "calls.h"
 
+#include "network.h"
+#include "exchanges.h"
+#include "awaited.h"
 #include "tasks.h"
 #include "scheduling.h"
-#include "network.h"
 #include "syscalls.h"
 #include "disks.h"
 #include "providers.h"

@@ -6,6 +6,8 @@ enum softirq { TIMER_SOFTIRQ = 1, NET_TX_SOFTIRQ, NET_RX_SOFTIRQ, BLOCK_SOFTIRQ,
 // What a CPU is serving. The kernel's own count of that is out of a program's reach.
 struct cpu {
     u64 interrupt_ns, softirq_ns;
+    // The socket that was last given data, and when. Its readers are woken next.
+    u64 readied, readied_ns;
     u8 in_interrupt, in_softirq, in_timer;
     // The running thread has sent a packet to this machine, so the delivery is that thread's doing.
     u8 has_looped_back;
@@ -43,7 +45,7 @@ SHARED int send_unseen_arrival(u64 ids, u64 address, u64 left_ns) {
 }
 
 // Values: the next thread, its priority, whether the last one was preempted, and the unseen switches of the last and
-// of the next, in a half each. `detail` is the last one's state.
+// of the next, in a half each. `detail` is the last one's state. If it blocks, the data is what it waits for.
 SEC("raw_tp") int on_switch(u64 *arguments) {
     struct task_struct *last = (void *)arguments[1], *next = (void *)arguments[2];
     u32 state = BPF_CORE_READ(last, __state);
@@ -71,6 +73,8 @@ SEC("raw_tp") int on_switch(u64 *arguments) {
     draft->header.values[1] = to && to != ANONYMOUS ? BPF_CORE_READ(next, prio) : 0;
     draft->header.values[2] = (u8)arguments[0];
     draft->header.values[3] = unseen;
+    if (leaving && state && state != TASK_DEAD && !(u8)arguments[0] && has_user_stack(last))
+        leaving->is_polling = add_awaited(draft->number, (u64)last, as_number(user_registers()), is_serving(leaving));
     return last_ids && state != TASK_DEAD ? send_with_stack(arguments, draft, SWITCH) : send(draft->number);
 }
 
@@ -80,10 +84,21 @@ static __always_inline u64 ids_of_outside_waker(u64 task) {
     return (u64)number_of(task) << 32 | (u32)number_of(leader_of(task));
 }
 
-// Values: the thread that is woken, and a waker that is outside the scope.
+SEC("raw_tp") int on_data_ready(u64 *arguments) {
+    THIS_CPU;
+    cpu->readied = arguments[0];
+    cpu->readied_ns = bpf_ktime_get_ns();
+    return 0;
+}
+
+// A socket that was given data longer ago than this had no reader to wake.
+#define READYING_NS 20000
+
+// Values: the thread that is woken, a waker that is outside the scope, and the signals that it is woken for.
 SEC("raw_tp") int on_wake(u64 *arguments) {
-    u64 woken = ids_of(recorded_thread(arguments[0]));
-    if (!woken) return 0;
+    struct thread *thread = recorded_thread(arguments[0]);
+    if (!thread) return 0;
+    u64 woken = ids_of(thread);
     THIS_CPU;
     u32 by = cpu->in_timer ? BY_TIMER : cpu->in_interrupt ?: cpu->in_softirq;
     if (by == BY_NETWORK && cpu->has_looped_back) by = BY_THREAD;
@@ -92,6 +107,9 @@ SEC("raw_tp") int on_wake(u64 *arguments) {
     if (!draft) return 0;
     draft->header.detail = by;
     draft->header.values[0] = woken;
+    draft->header.values[2] = signals_for((void *)arguments[0]);
+    if (thread->is_polling && by != BY_TIMER && draft->header.time_ns - cpu->readied_ns < READYING_NS)
+        add_readied(draft->number, cpu->readied, woken);
     if (by == BY_THREAD && !waker) draft->header.values[1] = ids_of_outside_waker(bpf_get_current_task());
     return waker ? send_with_stack(arguments, draft, WAKE) : send(draft->number);
 }

@@ -32,6 +32,8 @@ struct thread {
     u64 before[2];
     // A datagram whose peer is known only once the call returns.
     u64 socket, socket_bytes;
+    // The connection whose request it has read, and whether its latest wait was for any of several descriptors.
+    u64 served, served_inode, is_polling;
     u64 fault_ns;
     // The allocation in progress: what it stands for if it was chosen, and where its address will be stored.
     u64 is_allocating, block_bytes, block_place;
@@ -43,6 +45,8 @@ MAP(strangers, LRU_HASH, 8192, u64, u64);
 // The processes of a command's or a process's tree: by pid, the start time, or LISTED.
 MAP(members, HASH, 32768, u32, u64);
 #define LISTED 0
+// The first thread of each recorded process, by its pid in the outermost namespace. A file's lock names its holder so.
+MAP(leaders, LRU_HASH, 4096, u32, u64);
 
 // Its id in the recorder's namespace; 0 outside it.
 SHARED int number_of(u64 task) {
@@ -115,6 +119,8 @@ SHARED int meet(u64 task, u64 born_ns) {
     }
     if (scope <= SCOPE_PROCESSES && !is_member(thread.pid, thread.process_born_ns)) enrol(thread.pid, thread.process_born_ns);
     thread.tid = number_of(task);
+    u32 outermost_pid = BPF_CORE_READ((struct task_struct *)task, tgid);
+    if (task == process) bpf_map_update_elem(&leaders, &outermost_pid, &task, BPF_ANY);
     // Another CPU may be meeting it too.
     long failure = bpf_map_update_elem(&threads, &task, &thread, earlier ? BPF_ANY : BPF_NOEXIST);
     if (failure && (int)failure != -EEXIST) return __sync_fetch_and_add(&lost.events, 1), 0;
@@ -134,6 +140,14 @@ static __always_inline struct thread *recorded_thread(u64 task) {
 }
 
 static __always_inline struct thread *current_thread(void) { return recorded_thread(bpf_get_current_task()); }
+
+// As the recorder's namespace numbers it; 0 if that process is not recorded.
+static __always_inline u32 recorded_pid_of(u32 outermost_pid) {
+    u64 *leader = bpf_map_lookup_elem(&leaders, &outermost_pid), task = leader ? *leader : 0;
+    struct thread *thread = bpf_map_lookup_elem(&threads, &task);
+    int is_same = thread && thread->born_ns == birth_of(task) && BPF_CORE_READ((struct task_struct *)task, tgid) == outermost_pid;
+    return is_same ? thread->pid : 0;
+}
 
 static __always_inline void forget(struct thread *thread, u64 task) {
     u32 pid = thread->pid;

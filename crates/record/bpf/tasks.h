@@ -114,12 +114,12 @@ SEC("raw_tp") int on_exit(u64 *arguments) {
 #define DEEPEST_BLOCKED_STACK (4 << 20)
 
 // Lists the recorded threads. The recorder itself reads the user stacks of those that are blocked.
-// Values: its count of switches, whether one of them was missed, and where its stack ends, if that is known.
+// Values: its count of switches, whether one of them was missed, and where its stack ends, if that is known. The data
+// is what it waits for.
 SEC("iter/task") int list_threads(struct bpf_iter__task *context) {
     struct task_struct *task = context->task;
     if (!task) return 0;
-    u64 address;
-    bpf_probe_read_kernel(&address, sizeof address, (void *)&task);
+    u64 address = as_number((u64)task);
     struct thread *thread = recorded_thread(address);
     struct draft *draft = thread ? begin(THREAD_STATE, ids_of(thread)) : 0;
     if (!thread || !draft) return 0;
@@ -129,11 +129,16 @@ SEC("iter/task") int list_threads(struct bpf_iter__task *context) {
     header->values[1] = thread->step && thread->step < step_of(header->values[0], 0);
     header->values[2] = stack_end((void *)address, register_in(bpf_task_pt_regs(task), SP), DEEPEST_BLOCKED_STACK);
     if (!(task->flags & PF_EXITING)) {
-        long bytes = header->detail ? bpf_get_task_stack(task, draft->body, KERNEL_STACK, 0) : 0;
-        u64 used = bytes > 0 ? bytes : 0;
+        if (header->detail && has_user_stack((void *)address))
+            thread->is_polling = add_awaited(draft->number, address, as_number(bpf_task_pt_regs(task)), is_serving(thread));
+        u64 used = (header->data_bytes + 7) & ~7;
         OPAQUE(used);
-        if (used > KERNEL_STACK) used = 0;
-        header->kernel_bytes = used;
+        if (used > MOST_DATA) used = header->data_bytes = 0;
+        long bytes = header->detail ? bpf_get_task_stack(task, draft->body + used, KERNEL_STACK, 0) : 0;
+        OPAQUE(bytes);
+        if (bytes < 0 || bytes > KERNEL_STACK) bytes = 0;
+        header->kernel_bytes = bytes;
+        used += bytes;
         read_position((void *)draft->body + used, bpf_task_pt_regs(task));
         if (header->detail && has_user_stack((void *)address)) {
             header->user_bytes = sizeof(struct position);

@@ -1,4 +1,4 @@
-//! Sources of events other than the flags', as typed: `SOURCE[;stacks][;process=PID|NAME]`.
+//! Sources of events other than the flags', as typed: `SOURCE[;SETTING]…`.
 
 use std::str::FromStr;
 
@@ -203,6 +203,12 @@ pub struct Provider {
     pub source: Source,
     pub has_stacks: bool,
     pub processes: ProcessFilter,
+    /// The fields that point to text.
+    #[serde(default)]
+    pub texts: Vec<String>,
+    /// Whether the probe at the end of each call is wanted too.
+    #[serde(default)]
+    pub has_spans: bool,
     pub etw: EtwSettings,
 }
 
@@ -247,7 +253,14 @@ pub struct EtwSettings {
 
 impl From<Source> for Provider {
     fn from(source: Source) -> Self {
-        Self { source, has_stacks: false, processes: ProcessFilter::default(), etw: EtwSettings::default() }
+        Self {
+            source,
+            has_stacks: false,
+            processes: ProcessFilter::default(),
+            texts: Vec::new(),
+            has_spans: false,
+            etw: EtwSettings::default(),
+        }
     }
 }
 
@@ -257,12 +270,23 @@ impl FromStr for Provider {
     fn from_str(text: &str) -> Result<Self, String> {
         let (source, settings) = split_settings(text);
         let mut provider = Self::from(source.parse::<Source>()?);
+        let is_probe = matches!(provider.source, Source::Function { .. } | Source::Usdt { .. });
         for setting in settings {
             match setting {
                 ("stacks" | "stack", "") => provider.has_stacks = true,
                 ("process", process) if !process.is_empty() => provider.processes.0.push(process.into()),
                 ("events", ids) if matches!(provider.source, Source::Etw { .. }) => {
                     provider.etw.events = Some(Choice::parse(true, ids)?)
+                }
+                ("span" | "spans", "") if is_probe => provider.has_spans = true,
+                ("text", fields) if is_probe && !fields.trim().is_empty() => {
+                    let fields = fields.split([' ', ',']).filter(|field| !field.is_empty());
+                    provider.texts.extend(fields.map(str::to_lowercase))
+                }
+                (key, _) if is_probe => {
+                    return Err(format!(
+                        "`{key}` is not `stacks`, `span`, `text=FIELD` or `process=PID|NAME`"
+                    ));
                 }
                 (key, _) => return Err(format!("`{key}` is not `stacks` or `process=PID|NAME`")),
             }

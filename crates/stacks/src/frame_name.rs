@@ -56,6 +56,28 @@ fn id_in(text: &str) -> Option<Range<usize>> {
     })
 }
 
+/// Where a function's parameters begin, or else its end. Brackets within a template's arguments, around a namespace or
+/// in `operator()` are a part of its name.
+fn parameters_start(function: &str) -> usize {
+    let mut depth = 0_usize;
+    for (position, letter) in function.char_indices() {
+        let before = &function[..position];
+        match letter {
+            '<' | '{' if !before.ends_with("operator") && !before.ends_with("operator<") => depth += 1,
+            '>' | '}' => depth = depth.saturating_sub(1),
+            '(' if depth == 0
+                && !before.is_empty()
+                && !before.ends_with("operator")
+                && !before.ends_with([':', '.']) =>
+            {
+                return position;
+            }
+            _ => {}
+        }
+    }
+    function.len()
+}
+
 /// `process 123:"python app.py"`.
 fn py_spy_process(text: &str) -> Option<Parts> {
     let (pid, command) = text.strip_prefix("process ")?.split_once(":\"")?;
@@ -178,7 +200,7 @@ impl FrameName {
     /// The function without its parameters; for any other frame, its short name.
     pub fn bare(&self) -> &str {
         let Some(function) = self.function() else { return self.short() };
-        function.split('(').next().filter(|bare| !bare.is_empty()).unwrap_or(function)
+        &function[..parameters_start(function)]
     }
 
     /// The short name without a function's parameters.

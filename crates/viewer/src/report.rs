@@ -35,6 +35,8 @@ struct ReportedFinding {
     severity: Severity,
     title: String,
     evidence: String,
+    cost: Option<String>,
+    next_step: String,
     command: String,
 }
 
@@ -93,7 +95,9 @@ impl Report {
         let findings = subject.findings(&Default::default())?.into_iter().map(|found| ReportedFinding {
             severity: found.severity,
             title: public(found.title),
-            evidence: public(found.evidence),
+            evidence: if has_command_lines { found.evidence } else { public(found.public_evidence) },
+            cost: found.cost,
+            next_step: found.next_step,
             command: public(found.command),
         });
         let by_process = TimelineQuery { split: Some("process".into()), steps: STEPS, series: SERIES };

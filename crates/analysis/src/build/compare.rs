@@ -73,7 +73,7 @@ pub fn compare(base: &Build, test: &Build, range: TimeRange) -> Rows {
         }),
         total("serial stretches", &|build| Cost {
             own_ns: build.serial_ns(range),
-            count: build.serial_stretches(range).iter().map(|stretch| stretch.count).sum(),
+            count: build.serial_stretches(range).iter().map(|stretch| stretch.members.len()).sum(),
             ..Cost::default()
         }),
     ];
@@ -100,7 +100,7 @@ pub fn compare(base: &Build, test: &Build, range: TimeRange) -> Rows {
         .with_numbers(
             "base_ns",
             Unit::Duration,
-            "How long it took in the first build, without waiting for children.",
+            "How long it took in the first build, without waiting for other steps.",
             before().map(|cost| Some(cost.own_ns)),
         )
         .with_numbers(

@@ -66,7 +66,7 @@ impl Build {
         Cost {
             example: step,
             count: 1,
-            own_ns: self.own_ns(step, range),
+            own_ns: self.taken_ns(step, range),
             cpu_ns: self.cpu_in(step, self.steps[step].cpu_ns, range),
             peak_memory_bytes: self.process(step).and_then(|process| process.peak_memory_bytes),
         }

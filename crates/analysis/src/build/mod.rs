@@ -1,7 +1,7 @@
 //! A tree of processes as a build, from their lifetimes and CPU time alone: no build system helps.
 //!
 //! A parent is taken to wait while a child runs. What is left of its life is its **own time**, which is what makes
-//! a compiler a long step, and the `make` above it a short one.
+//! a compiler a long step, and the `make` above it a short one. Its CPU time then shows when it really **worked**.
 
 mod chain;
 mod compare;
@@ -10,6 +10,8 @@ mod layout;
 mod parallelism;
 mod steps;
 pub(crate) mod tables;
+mod target;
+mod work;
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -37,6 +39,7 @@ fn steps(trace: &Trace, selection: &Selection) -> Result<Vec<Step>> {
         is_background: false,
         children: Vec::new(),
         own: 0..0,
+        work: 0..0,
     };
     let mut steps = vec![step(None, 0, TimeRange { from_ns: 0, to_ns: 0 }, None)];
     let mut step_of_member: Vec<Option<usize>> = Vec::new();
@@ -114,8 +117,11 @@ impl Build {
             trace: analysis.trace.clone(),
             steps: Vec::new(),
             own_times: Vec::new(),
+            work_times: Vec::new(),
+            bin_ns: 1,
             load: Load::default(),
             chain: Vec::new(),
+            waits_on_chain: Vec::new(),
             commands: OnceLock::new(),
             layout: OnceLock::new(),
         }
@@ -124,12 +130,9 @@ impl Build {
     fn new(analysis: &Analysis, selection: &Selection) -> Result<Self> {
         let mut steps = steps(&analysis.trace, selection)?;
         relate(&mut steps, &analysis.trace.names);
-        let mut build = Self {
-            own_times: own_times(&mut steps),
-            chain: chain::find(&steps),
-            steps,
-            ..Self::empty(analysis)
-        };
+        let mut build = Self { own_times: own_times(&mut steps), steps, ..Self::empty(analysis) };
+        build.find_work(analysis)?;
+        build.find_chain(analysis)?;
         build.load = Load::of(&build, analysis)?;
         Ok(build)
     }

@@ -1,13 +1,14 @@
 //! How much went on at once, and the stretches in which that was one thing or none.
 
-use tracewell_base::FastMap;
-use tracewell_model::{Batch, Id, TimeRange};
+use tracewell_base::{FastMap, FastSet};
+use tracewell_model::{ProcessId, TimeRange};
+use tracewell_query::Unit;
 use tracewell_query::graph::{MAX_STEPS, Series, Timeline};
-use tracewell_query::{Picks, Role, Unit, spread};
 
-use super::steps::{Build, Load, length_ns, overlap_ns};
-use crate::sums::{CpuTime, drawn};
-use crate::{Analysis, PROCESS_ID, Result};
+use super::steps::{Build, Link, Load, length_ns, overlap_ns};
+use super::work::each_use_of_cpu;
+use crate::sums::drawn;
+use crate::{Analysis, Result};
 
 /// Below this, on average over a tick, the build is serial.
 const PARALLEL: f64 = 1.5;
@@ -19,6 +20,7 @@ const MAX_TICKS: i64 = 1 << 20;
 /// A serial stretch is reported if it lasts this long, or this part of the build.
 const NOTABLE_NS: i64 = 5_000_000_000;
 const NOTABLE_PART: i64 = 50;
+const TOOLS_NAMED: usize = 4;
 
 /// Sums heights over ranges, in time that does not depend on their lengths.
 struct Heights<'a> {
@@ -53,29 +55,12 @@ impl<'a> Heights<'a> {
 
 /// From context switches or samples if there are any, and else with each process's total spread over its life.
 fn add_cpus(build: &Build, analysis: &Analysis, heights: &mut Heights<'_>) -> Result<()> {
-    let CpuTime { mut scan, used } = analysis.cpu_time(TimeRange::ALL)?;
-    if scan.relation.row_count() == 0 {
+    if !each_use_of_cpu(&build.steps, analysis, |_, time, height| heights.add(time, height))? {
         for step in build.steps.iter().filter(|step| length_ns(step.life) > 0) {
             heights.add(step.life, step.cpu_ns.unwrap_or(0) as f64 / length_ns(step.life) as f64);
         }
-        return Ok(());
     }
-    let mut is_in = vec![false; analysis.trace.names.processes.len()];
-    build.steps.iter().filter_map(|step| step.process).for_each(|process| is_in[process.index()] = true);
-    scan.keep_marked(scan.relation.find(PROCESS_ID)?, is_in);
-    let mut picks = Picks::default();
-    let start = picks.add(scan.relation.find("time_ns")?);
-    let used = picks.add(scan.relation.find(used)?);
-    let spread = picks.add_optional(scan.relation.role(Role::Spread));
-    scan.map_each(picks.fields(), std::convert::identity, |batch: Batch| {
-        for row in 0..batch.rows {
-            let from_ns = batch[start].int(row).unwrap_or(0);
-            let used_ns = batch[used].number(row).unwrap_or(0.0).max(0.0);
-            let spread_ns = spread.and_then(|spread| batch[spread].number(row));
-            let (length_ns, height) = spread::length_and_height(used_ns, spread_ns);
-            heights.add(TimeRange { from_ns, to_ns: from_ns.saturating_add(length_ns as i64) }, height);
-        }
-    })
+    Ok(())
 }
 
 impl Load {
@@ -87,9 +72,7 @@ impl Load {
 
         let mut working = Heights::new(&grid, ticks);
         let mut cpus = Heights::new(&grid, ticks);
-        for step in (1..build.steps.len()).filter(|&step| build.is_working(step)) {
-            build.own_times(step).iter().for_each(|&own| working.add(own, 1.0));
-        }
+        build.work_times.iter().for_each(|&work| working.add(work, 1.0));
         add_cpus(build, analysis, &mut cpus)?;
         let working = working.finish();
         let cpus = cpus.finish();
@@ -126,10 +109,40 @@ pub(super) struct Stretch {
     pub time: TimeRange,
     /// The step that it is best put down to.
     pub leader: usize,
-    /// How many processes had own time in it.
-    pub count: usize,
+    /// The steps that worked in it, or were waited for, and for how long.
+    pub members: FastMap<usize, i64>,
     /// Each tool's own time in it, the largest first.
     pub tools: Vec<(String, i64)>,
+}
+
+impl Stretch {
+    /// `ld 80%, ar 20%`.
+    pub fn tools_in_words(&self) -> String {
+        let shares = self
+            .tools
+            .iter()
+            .map(|(name, own_ns)| (name, 100.0 * *own_ns as f64 / length_ns(self.time).max(1) as f64));
+        let named = shares.take(TOOLS_NAMED).filter(|&(_, share)| share >= 1.0);
+        named.map(|(name, share)| format!("{name} {:.0}%", share.min(100.0))).collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// What a finding says of the serial stretches.
+pub(crate) struct Serial {
+    pub total_ns: i64,
+    pub share: f64,
+    pub longest: TimeRange,
+    /// These four are of the longest stretch.
+    pub tool: String,
+    pub tools: String,
+    pub target: Option<String>,
+    pub leader: Option<ProcessId>,
+    /// The share of the build's time that that process took.
+    pub largest_step_share: f64,
+    /// Those that did most of their work in any such stretch.
+    pub processes: FastSet<ProcessId>,
+    /// Whether something worked in it, and at other times several processes did.
+    pub is_work: bool,
 }
 
 /// `span` in equal parts.
@@ -166,13 +179,13 @@ impl Build {
     pub(super) fn serial_stretches(&self, range: TimeRange) -> Vec<Stretch> {
         let times = self.serial_times(self.span(range));
         let mut members: Vec<FastMap<usize, i64>> = vec![FastMap::default(); times.len()];
-        for step in 1..self.steps.len() {
-            for &own in self.own_times(step) {
-                let first = times.partition_point(|time| time.to_ns <= own.from_ns);
-                let overlapped = times[first..].iter().take_while(|time| time.from_ns < own.to_ns);
-                for (&time, members) in overlapped.zip(&mut members[first..]) {
-                    *members.entry(step).or_default() += overlap_ns(own, time);
-                }
+        let work = (1..self.steps.len())
+            .flat_map(|step| self.work_times(step).iter().map(move |&time| Link { step, time }));
+        for Link { step, time: own } in work.chain(self.waits_on_chain.iter().copied()) {
+            let first = times.partition_point(|time| time.to_ns <= own.from_ns);
+            let overlapped = times[first..].iter().take_while(|time| time.from_ns < own.to_ns);
+            for (&time, members) in overlapped.zip(&mut members[first..]) {
+                *members.entry(step).or_default() += overlap_ns(own, time);
             }
         }
         let mut stretches: Vec<Stretch> =
@@ -182,15 +195,7 @@ impl Build {
     }
 
     fn describe(&self, time: TimeRange, mut members: FastMap<usize, i64>) -> Stretch {
-        // A process that only waits is a cause if nothing worked, and if it did not wait before and after as well.
-        let working_ns: i64 =
-            members.iter().filter(|&(&step, _)| self.is_working(step)).map(|(_, own_ns)| own_ns).sum();
-        let is_cause = |step: usize, own_ns: i64| {
-            working_ns < length_ns(time) / 10 * 9
-                && !self.steps[step].is_background
-                && own_ns > self.own_ns(step, TimeRange::ALL) / 2
-        };
-        members.retain(|&step, own_ns| self.is_working(step) || is_cause(step, *own_ns));
+        members.remove(&0);
         let mut tools = FastMap::<&str, i64>::default();
         members.iter().for_each(|(&step, own_ns)| *tools.entry(self.name(step)).or_default() += own_ns);
         let mut tools: Vec<(String, i64)> =
@@ -198,7 +203,32 @@ impl Build {
         tools.sort_by(|a, b| b.1.cmp(&a.1).then(a.0.cmp(&b.0)));
         let of_first_tool = members.iter().filter(|&(&step, _)| self.name(step) == tools[0].0);
         let leader = of_first_tool.max_by_key(|&(step, own_ns)| (own_ns, step)).map_or(0, |(&step, _)| step);
-        Stretch { time, leader, count: members.len(), tools }
+        Stretch { time, leader, members, tools }
+    }
+
+    /// `None` if nothing was serial.
+    pub(crate) fn serial_summary(&self, range: TimeRange) -> Option<Serial> {
+        let stretches = self.serial_stretches(range);
+        let longest = stretches.first().filter(|longest| longest.leader > 0)?;
+        let total_ns = stretches.iter().map(|stretch| length_ns(stretch.time)).sum();
+        let span = self.span(range);
+        let steps = stretches.iter().flat_map(|stretch| &stretch.members);
+        let parallel_ticks = self.load.working.iter().filter(|&&working| working >= PARALLEL).count();
+        Some(Serial {
+            total_ns,
+            share: total_ns as f64 / length_ns(span).max(1) as f64,
+            longest: longest.time,
+            tool: self.name(longest.leader).into(),
+            tools: longest.tools_in_words(),
+            target: self.target(longest.leader).map(Into::into),
+            leader: self.steps[longest.leader].process,
+            largest_step_share: self.taken_ns(longest.leader, range) as f64 / length_ns(span).max(1) as f64,
+            processes: steps
+                .filter(|&(&step, &ns)| 2 * ns > self.taken_ns(step, range))
+                .filter_map(|(&step, _)| self.steps[step].process)
+                .collect(),
+            is_work: self.load.working(longest.time) >= 0.5 && parallel_ticks >= self.load.working.len() / 10,
+        })
     }
 
     /// Working processes and busy CPUs over `range`.

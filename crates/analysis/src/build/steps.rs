@@ -7,7 +7,7 @@ use tracewell_model::tables::Process;
 use tracewell_model::{ProcessId, TimeRange, Trace};
 
 /// A process that is on a CPU for less of its time than this is only waiting, as `tee` and `sleep` are.
-const WORKING_SHARE: f64 = 0.02;
+pub(super) const WORKING_SHARE: f64 = 0.02;
 
 /// One process. The first step stands for the whole build, and is the parent of its outermost processes.
 pub(super) struct Step {
@@ -23,9 +23,12 @@ pub(super) struct Step {
     pub(super) children: Vec<usize>,
     /// Its part of `Build::own_times`.
     pub(super) own: Range<usize>,
+    /// Its part of `Build::work_times`.
+    pub(super) work: Range<usize>,
 }
 
 /// A stretch of time that is put down to one step. The links of a chain cover the build exactly.
+#[derive(Clone, Copy)]
 pub(super) struct Link {
     pub step: usize,
     pub time: TimeRange,
@@ -52,8 +55,13 @@ pub struct Build {
     /// A parent comes before its children.
     pub(super) steps: Vec<Step>,
     pub(super) own_times: Vec<TimeRange>,
+    pub(super) work_times: Vec<TimeRange>,
+    /// How exactly it is known when a long-lived process worked.
+    pub(super) bin_ns: i64,
     pub(super) load: Load,
     pub(super) chain: Vec<Link>,
+    /// The parts of the chain in which its step did not work, by step.
+    pub(super) waits_on_chain: Vec<Link>,
     pub(super) commands: OnceLock<Vec<u64>>,
     pub(super) layout: OnceLock<Layout>,
 }
@@ -91,12 +99,19 @@ impl Build {
         self.own_times(step).iter().map(|&own| overlap_ns(own, range)).sum()
     }
 
-    /// Whether it did work in its own time, and did not just wait.
-    pub(super) fn is_working(&self, step: usize) -> bool {
-        match self.steps[step].cpu_ns {
-            None => !self.steps[step].is_background,
-            cpu_ns => !is_idle(cpu_ns, self.own_ns(step, TimeRange::ALL)),
-        }
+    pub(super) fn work_times(&self, step: usize) -> &[TimeRange] {
+        &self.work_times[self.steps[step].work.clone()]
+    }
+
+    pub(super) fn work_ns(&self, step: usize, range: TimeRange) -> i64 {
+        self.work_times(step).iter().map(|&work| overlap_ns(work, range)).sum()
+    }
+
+    /// How long it took: while it worked, and while it waited for something other than the build's own work.
+    pub(super) fn taken_ns(&self, step: usize, range: TimeRange) -> i64 {
+        let first = self.waits_on_chain.partition_point(|link| link.step < step);
+        let waits = self.waits_on_chain[first..].iter().take_while(|link| link.step == step);
+        self.work_ns(step, range) + waits.map(|link| overlap_ns(link.time, range)).sum::<i64>()
     }
 
     /// The processes that lived in `range`.

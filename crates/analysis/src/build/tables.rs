@@ -14,7 +14,6 @@ use crate::{Analysis, Result, Selection, human};
 
 pub const OVERVIEW_ROWS: usize = 10;
 const PERIODS: usize = 12;
-const TOOLS_NAMED: usize = 4;
 
 /// One kind of row.
 pub struct Section {
@@ -41,19 +40,28 @@ const PARALLELISM: Section = Section {
 pub(crate) const SERIAL: Section = Section {
     name: "serial",
     title: "Serial stretches",
-    columns: &["start_ns", "duration_ns", "percent", "count", "detail", "command_line"],
+    columns: &["start_ns", "duration_ns", "percent", "count", "detail", "target", "command_line"],
     lines: serial,
 };
 pub(crate) const CHAIN: Section = Section {
     name: "chain",
     title: "Critical path: the chain that set the total time",
-    columns: &["start_ns", "duration_ns", "percent", "pid", "name", "command_line"],
+    columns: &["start_ns", "duration_ns", "percent", "pid", "name", "target", "command_line"],
     lines: chain,
 };
 pub(crate) const STEPS: Section = Section {
     name: "step",
     title: "Longest steps",
-    columns: &["start_ns", "duration_ns", "cpu_ns", "peak_memory_bytes", "pid", "name", "command_line"],
+    columns: &[
+        "start_ns",
+        "duration_ns",
+        "cpu_ns",
+        "peak_memory_bytes",
+        "pid",
+        "name",
+        "target",
+        "command_line",
+    ],
     lines: steps,
 };
 pub(crate) const TOOLS: Section = Section {
@@ -65,7 +73,7 @@ pub(crate) const TOOLS: Section = Section {
 pub(crate) const COMMANDS: Section = Section {
     name: "command",
     title: "Cost per command",
-    columns: &["cpu_ns", "percent", "duration_ns", "count", "peak_memory_bytes", "command_line"],
+    columns: &["cpu_ns", "percent", "duration_ns", "count", "peak_memory_bytes", "target", "command_line"],
     lines: |build, range| costs(build, range, build.command_costs(range), true),
 };
 
@@ -122,14 +130,10 @@ fn periods(build: &Build, range: TimeRange) -> Vec<Line> {
 fn serial(build: &Build, range: TimeRange) -> Vec<Line> {
     let lines = build.serial_stretches(range).into_iter().map(|stretch| {
         let stretch_ns = length_ns(stretch.time);
-        let shares =
-            stretch.tools.iter().map(|(name, own_ns)| (name, percent(*own_ns, stretch_ns).unwrap_or(0.0)));
-        let named = shares.take(TOOLS_NAMED).filter(|&(_, share)| share >= 1.0);
-        let named: Vec<String> = named.map(|(name, share)| format!("{name} {share:.0}%")).collect();
         let line = Line {
             percent: percent(stretch_ns, length_ns(build.span(range))),
-            count: Some(stretch.count),
-            detail: Some(named.join(", ")),
+            count: Some(stretch.members.len()),
+            detail: Some(stretch.tools_in_words()),
             ..Line::of_step(stretch.leader)
         };
         line.over(build, stretch.time)
@@ -155,9 +159,9 @@ fn chain(build: &Build, range: TimeRange) -> Vec<Line> {
 }
 
 fn steps(build: &Build, range: TimeRange) -> Vec<Line> {
-    let is_step = |&step: &usize| !build.steps[step].is_background || build.is_working(step);
+    let is_step = |&step: &usize| !build.steps[step].is_background || !build.work_times(step).is_empty();
     let mut own: Vec<(i64, usize)> =
-        build.steps_in(range).filter(is_step).map(|step| (build.own_ns(step, range), step)).collect();
+        build.steps_in(range).filter(is_step).map(|step| (build.taken_ns(step, range), step)).collect();
     own.sort_unstable_by_key(|&(own_ns, step)| (-own_ns, step));
     let lines = own.into_iter().map(|(duration_ns, step)| Line {
         time: Some(build.steps[step].life),
@@ -241,6 +245,7 @@ fn rows(build: &Build, all: &[(&'static str, Line)]) -> Rows {
             "The program; for a serial stretch, the one that ran longest in it.",
             lines().map(|line| Some(build.name(line.named_by?))),
         )
+        .with("target", "The source file that it worked on, or else what it made.", lines().map(|line| build.target(line.step.filter(|&step| step > 0)?)))
         .with_numbers("pid", Unit::Identifier,
             "The process; where the row stands for several, the longest of them.",
             lines().map(|line| build.process(line.step?)?.pid),
@@ -248,7 +253,7 @@ fn rows(build: &Build, all: &[(&'static str, Line)]) -> Rows {
         .with_numbers("start_ns", Unit::Time, "When it began.", lines().map(|line| Some(line.time?.from_ns)))
         .with_numbers("end_ns", Unit::Time, "When it ended.", lines().map(|line| Some(line.time?.to_ns)))
         .with_numbers("duration_ns", Unit::Duration,
-            "How long it took. Of processes, only the time in which they were not waiting for a child.",
+            "How long it took. Of processes, only the time in which they worked, or kept the whole build waiting.",
             lines().map(|line| Some(line.duration_ns)),
         )
         .with_numbers("cpu_ns", Unit::Duration, "CPU time, without that of children.", lines().map(|line| line.cost?.cpu_ns))

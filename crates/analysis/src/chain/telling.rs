@@ -1,246 +1,220 @@
-//! A chain in words and in rows.
+//! A chain's tree in words.
 
 use std::cmp::Reverse;
 
 use tracewell_base::FastMap;
-use tracewell_model::tables::Module;
-use tracewell_model::{FrameId, StackId, ThreadId};
-use tracewell_query::{Field, Role, Rows, Unit};
-use tracewell_stacks::FrameName;
+use tracewell_model::{StackId, ThreadId, TimeRange};
 
 use super::node::{Cause, Node};
-use crate::columns::of_processes;
+use super::steps::{Chain, Step, StepKind};
+use crate::schedule::Schedule;
 use crate::{Analysis, human};
 
-/// The `woken_by` of a wait that a disk ended.
-const DISK: &str = "disk";
+/// Parts under one hundredth of the whole are shown together.
+const PARTS_OF_WHOLE: i64 = 100;
+/// A thread's own running is the verdict only if its worst hold-up is under this part of that.
+const PARTS_OF_RUNNING: i64 = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StepKind {
-    /// The thread at the top, or one that its parent waited for.
-    Thread,
-    Running,
-    Ready,
-    Blocked,
-    Unknown,
+fn within(function: Option<&str>) -> String {
+    function.map_or(String::new(), |name| format!(" in {name}"))
 }
 
-impl StepKind {
-    fn word(self) -> &'static str {
-        match self {
-            Self::Thread => "thread",
-            Self::Running => "running",
-            Self::Ready => "ready",
-            Self::Blocked => "blocked",
-            Self::Unknown => "unknown",
+/// The ends of a chain that tell the same, in whichever thread.
+#[derive(Default)]
+struct Tally {
+    total_ns: i64,
+    threads: Vec<ThreadId>,
+    /// The longest of them, and its node.
+    longest: (i64, Reverse<usize>),
+}
+
+struct Teller<'a> {
+    analysis: &'a Analysis,
+    schedule: &'a Schedule,
+    nodes: &'a [Node<'a>],
+    parents: Vec<usize>,
+}
+
+impl Teller<'_> {
+    fn words(&self, position: usize) -> (StepKind, String) {
+        let node = &self.nodes[position];
+        match &node.cause {
+            Cause::Thread { .. } if position == 0 => {
+                (StepKind::Thread, self.analysis.describe_thread(node.thread))
+            }
+            Cause::Thread { lock, is_circular, .. } => {
+                let thread = self.analysis.describe_thread(node.thread);
+                let held = lock.map(|lock| format!(", which held {}", self.schedule.lock(lock).described()));
+                let circle = if *is_circular { ", which closes a circle" } else { "" };
+                (StepKind::Thread, format!("waiting for {thread}{}{circle}", held.unwrap_or_default()))
+            }
+            Cause::Running { function } => (StepKind::Running, format!("running{}", within(*function))),
+            Cause::Ready => (StepKind::Ready, "ready, with no CPU free".into()),
+            Cause::Blocked { words, function, is_to_the_end, is_for_outsider, .. } => {
+                let place = within(*function);
+                let place = if words.ends_with(&place) { "" } else { &place };
+                let until = match (is_to_the_end, is_for_outsider) {
+                    (true, _) => " to the end",
+                    (false, true) => " (ended from outside the recording)",
+                    (false, false) => "",
+                };
+                (StepKind::Blocked, format!("{words}{place}{until}"))
+            }
+            Cause::NotRecorded => (StepKind::Unknown, "not recorded".into()),
+            Cause::NotStarted => (StepKind::Unknown, "not yet started".into()),
+            Cause::Ended => (StepKind::Unknown, "ending, or gone".into()),
         }
     }
-}
 
-#[derive(Clone, Debug)]
-pub struct Step {
-    pub depth: usize,
-    pub kind: StepKind,
-    pub what: String,
-    pub is_for_disk: bool,
-    pub thread: ThreadId,
-    pub duration_ns: i64,
-    /// Where most of that time was spent; for a thread that was waited for, where its parent waited.
-    pub stack: Option<StackId>,
-}
-
-pub struct Chain {
-    /// A parent comes first, then its children, the longest first.
-    pub steps: Vec<Step>,
-    /// The step, other than a thread, that accounts for most of the waiting.
-    pub culprit: Option<usize>,
-    pub verdict: String,
-}
-
-fn is_of_the_system(module: &Module) -> bool {
-    const STARTS: [&str; 5] = ["lib", "ld-", "[", "System.", "Microsoft."];
-    module.is_kernel
-        || STARTS.iter().any(|start| module.short_name().starts_with(start))
-        || module.path.to_lowercase().contains(r"\windows\")
-}
-
-impl Analysis {
-    /// `name (pid) thread tid`.
-    pub fn describe_thread(&self, thread: ThreadId) -> String {
-        let names = &self.trace.names;
-        let row = &names.threads[thread];
-        let process = names.process_of(thread);
-        let name = process.and_then(|process| process.name.as_deref()).unwrap_or("an unknown process");
-        let pid = process.and_then(|process| process.pid).map_or(String::new(), |pid| format!(" ({pid})"));
-        format!("{name}{pid}{}", row.tid.map_or(String::new(), |tid| format!(" thread {tid}")))
-    }
-
-    fn name_of(&self, frame: FrameId) -> &FrameName {
-        self.frame_names().innermost(frame)
-    }
-
-    /// The innermost named frame of the program itself, or else of other code that is not the system's.
-    pub(crate) fn users_frame(&self, thread: ThreadId, stack: StackId) -> Option<&str> {
-        let names = &self.trace.names;
-        let named = || {
-            let frames = names.walk(stack).filter(|&frame| !self.name_of(frame).is_unnamed());
-            frames.filter_map(|frame| Some((frame, &names.modules[names.frames[frame].module?])))
-        };
-        let own = named().find(|(_, module)| self.is_program_of(thread, module));
-        let (frame, _) = own.or_else(|| named().find(|(_, module)| !is_of_the_system(module)))?;
-        Some(self.name_of(frame).short())
-    }
-
-    fn is_program_of(&self, thread: ThreadId, module: &Module) -> bool {
-        let program = self.trace.names.process_of(thread).and_then(|process| process.name.as_deref());
-        program.is_some_and(|name| module.short_name().starts_with(name))
-    }
-
-    /// The frame that tells a user most: one of theirs if there is one, else any outside the kernel.
-    pub(crate) fn telling_frame(&self, thread: ThreadId, stack: StackId) -> &str {
-        let names = &self.trace.names;
-        let module = |&frame: &_| names.frames[frame].module.map(|module| &names.modules[module]);
-        self.users_frame(thread, stack).unwrap_or_else(|| {
-            let is_own = |frame: &_| module(frame).is_some_and(|module| self.is_program_of(thread, module));
-            let in_user_mode =
-                || names.walk(stack).find(|frame| module(frame).is_none_or(|module| !module.is_kernel));
-            self.name_of(
-                names.walk(stack).find(is_own).or_else(in_user_mode).unwrap_or(names.stacks[stack].frame),
-            )
-            .short()
-        })
-    }
-
-    fn step(&self, node: &Node, depth: usize) -> Step {
-        let names = &self.trace.names;
-        // Stacks that differ only in addresses are one.
+    /// Stacks that differ only in addresses are one.
+    fn main_stack(&self, node: &Node<'_>) -> Option<StackId> {
         let mut by_names: FastMap<Vec<&str>, (i64, StackId)> = FastMap::default();
         for (&stack, &weight) in &node.stacks {
-            let (total, first) = by_names.entry(self.stack_names(stack)).or_insert((0, stack));
+            let (total, first) = by_names.entry(self.analysis.stack_names(stack)).or_insert((0, stack));
             *total += weight;
             *first = stack.min(*first);
         }
-        let stack = by_names.into_values().max().map(|(_, stack)| stack);
-        let place =
-            stack.map_or(String::new(), |stack| format!(" in {}", self.telling_frame(node.thread, stack)));
-        let (kind, what) = match node.cause {
-            Cause::Thread(thread) if depth == 0 => (StepKind::Thread, self.describe_thread(thread)),
-            Cause::Thread(thread) => {
-                let circle = if node.is_circular { ", which closes a circle" } else { "" };
-                (StepKind::Thread, format!("waiting for {}{circle}", self.describe_thread(thread)))
-            }
-            Cause::Running => (StepKind::Running, format!("running{place}")),
-            Cause::Ready => (StepKind::Ready, "ready, with no CPU free".into()),
-            Cause::NeverWoken => (StepKind::Blocked, format!("blocked{place} to the end")),
-            Cause::Unknown => (StepKind::Unknown, "not recorded".into()),
-            Cause::Blocked { woken_by, reason, .. } => {
-                let source = match woken_by.map(|name| names.text(name)) {
-                    Some("timer") => " for a timer".into(),
-                    Some(device @ (DISK | "network")) => format!(" for the {device}"),
-                    Some(_) => " for an interrupt".into(),
-                    None => String::new(),
-                };
-                (
-                    StepKind::Blocked,
-                    format!(
-                        "waiting{source}{place}{}",
-                        reason.map_or(String::new(), |name| format!(" ({})", names.text(name)))
-                    ),
-                )
-            }
-        };
-        let is_for_disk =
-            matches!(node.cause, Cause::Blocked { woken_by: Some(name), .. } if names.text(name) == DISK);
-        Step {
-            depth,
-            kind,
-            what,
-            is_for_disk,
-            thread: node.thread,
-            duration_ns: node.times.total_ns(),
-            stack,
-        }
+        by_names.into_values().max().map(|(_, stack)| stack)
     }
 
-    pub(super) fn tell(&self, nodes: &[Node]) -> Chain {
-        let mut steps = Vec::new();
-        let mut pending = vec![(0, 0)];
-        while let Some((node, depth)) = pending.pop() {
-            steps.push(self.step(&nodes[node], depth));
-            let mut children: Vec<usize> =
-                (node + 1..nodes.len()).filter(|&child| nodes[child].parent == node).collect();
-            children.sort_by_key(|&child| (nodes[child].times.total_ns(), Reverse(nodes[child].cause)));
-            pending.extend(children.into_iter().map(|child| (child, depth + 1)));
+    /// From the top's child down to this node.
+    fn path_to(&self, node: usize) -> Vec<usize> {
+        let mut path: Vec<usize> = std::iter::successors(Some(node), |&node| Some(self.parents[node]))
+            .take_while(|&node| node > 0)
+            .collect();
+        path.reverse();
+        path
+    }
+
+    /// What most of the time came down to.
+    fn main_end(&self) -> Option<Tally> {
+        // A thread's own running counts as one, in whichever function.
+        let running = Cause::Running { function: None };
+        let mut tallies: FastMap<(bool, &Cause<'_>), Tally> = FastMap::default();
+        for (position, node) in
+            self.nodes.iter().enumerate().skip(1).filter(|(_, node)| node.children.is_empty())
+        {
+            let is_own = self.parents[position] == 0;
+            let cause =
+                if is_own && matches!(node.cause, Cause::Running { .. }) { &running } else { &node.cause };
+            let tally = tallies.entry((is_own, cause)).or_default();
+            tally.total_ns += node.total_ns;
+            tally.threads.push(node.thread);
+            tally.longest = tally.longest.max((node.total_ns, Reverse(position)));
         }
-        let causes = steps.iter().enumerate().filter(|(_, step)| step.kind != StepKind::Thread);
-        let culprit = causes
-            .filter(|(_, step)| step.depth > 1 || step.kind != StepKind::Running)
-            .min_by_key(|(_, step)| Reverse(step.duration_ns));
-        let verdict = match culprit {
-            None => format!("{} did not wait in this time.", steps[0].what),
-            Some((_, step)) => {
-                let share = format!(
-                    "{} of {}",
-                    human::duration(step.duration_ns as f64),
-                    human::duration(steps[0].duration_ns as f64)
-                );
-                match step.depth {
-                    1 => format!("{} was {} for {share}.", steps[0].what, step.what),
-                    _ => format!(
-                        "{} was held up for {share} by {}, which was {}.",
-                        steps[0].what,
-                        self.describe_thread(step.thread),
-                        step.what
-                    ),
-                }
-            }
+        let rank = |((is_own, cause), tally): &((bool, &Cause<'_>), Tally)| {
+            let is_no_hold_up =
+                *is_own && matches!(cause, Cause::Running { .. } | Cause::Blocked { is_idle: true, .. });
+            (tally.total_ns / if is_no_hold_up { PARTS_OF_RUNNING } else { 1 }, tally.longest)
         };
-        Chain { culprit: culprit.map(|(position, _)| position), steps, verdict }
+        tallies.into_iter().max_by_key(rank).map(|(_, tally)| tally)
+    }
+
+    fn deadlock(&self, top: &str, path: &[usize]) -> String {
+        let nodes = || path.iter().map(|&node| &self.nodes[node]);
+        let waiters = std::iter::once(self.nodes[0].thread).chain(nodes().map(|node| node.thread));
+        let closer = nodes().next_back().map(|node| node.thread);
+        let circle = waiters.zip(nodes()).skip_while(|(waiter, _)| Some(*waiter) != closer);
+        let links = circle.filter_map(|(waiter, node)| {
+            let Cause::Thread { function, lock, .. } = node.cause else { return None };
+            let held = lock.map(|lock| format!("{}, held by ", self.schedule.lock(lock).described()));
+            let [waiter, holder] = [waiter, node.thread].map(|thread| self.analysis.describe_thread(thread));
+            Some(format!("{waiter} waited{} for {}{holder}", within(function), held.unwrap_or_default()))
+        });
+        format!("{top} by a deadlock: {}.", links.collect::<Vec<_>>().join("; "))
+    }
+
+    fn verdict(&self, mut end: Tally) -> String {
+        let (_, Reverse(last)) = end.longest;
+        let [(_, top), (kind, what)] = [0, last].map(|node| self.words(node));
+        let [part, whole] = [end.total_ns, self.nodes[0].total_ns].map(|ns| human::duration(ns as f64));
+        let path = self.path_to(last);
+        let held_up = format!("{top} was held up for {part} of {whole}");
+        if kind == StepKind::Thread {
+            return self.deadlock(&held_up, &path);
+        } else if let (Cause::Running { function }, 1) = (&self.nodes[last].cause, path.len()) {
+            let most = function.map_or(String::new(), |name| format!(", most of all in {name}"));
+            return format!("{top} was running for {part} of {whole}{most}.");
+        } else if path.len() == 1 {
+            return format!("{top} was {what} for {part} of {whole}.");
+        }
+        end.threads.sort_unstable();
+        end.threads.dedup();
+        let others = match end.threads.len() - 1 {
+            0 => ", which was".into(),
+            count => format!(" and {}, which were", human::counted(count as f64, "other thread")),
+        };
+        let lock = path.iter().rev().find_map(|&node| match self.nodes[node].cause {
+            Cause::Thread { lock, .. } => Some((lock?, self.nodes[node].thread)),
+            _ => None,
+        });
+        let over = lock.map(|(lock, holder)| {
+            let other = (holder != self.nodes[last].thread)
+                .then(|| format!(", held by {}", self.analysis.describe_thread(holder)));
+            format!(
+                " The wait was for {}{}.",
+                self.schedule.lock(lock).described(),
+                other.unwrap_or_default()
+            )
+        });
+        let culprit = self.analysis.describe_thread(self.nodes[last].thread);
+        format!("{held_up} by {culprit}{others} {what}.{}", over.unwrap_or_default())
     }
 }
 
-impl Chain {
-    pub fn rows(&self, analysis: &Analysis) -> Rows {
-        let names = &analysis.trace.names;
-        let steps = || self.steps.iter();
-        let whole_ns = self.steps[0].duration_ns.max(1) as f64;
-        let stack = Field::new(
-            "stack",
-            "Where most of it was spent; for a thread, where it was waited for.",
-            analysis.stack_kind(),
-        );
-        of_processes(names, steps().map(|step| names.threads[step.thread].process))
-            .with_numbers(
-                "tid",
-                Unit::Identifier,
-                "The id of the thread.",
-                steps().map(|step| names.threads[step.thread].tid),
-            )
-            .with_numbers(
-                "depth",
-                Unit::Identifier,
-                "How many rows lie above it in the tree.",
-                steps().map(|step| Some(step.depth)),
-            )
-            .in_role(Role::Depth)
-            .with(
-                "kind",
-                "`thread` for one that was waited for; else `running`, `ready`, `blocked` or `unknown`.",
-                steps().map(|step| Some(step.kind.word())),
-            )
-            .with("what", "The same in words.", steps().map(|step| Some(&*step.what)))
-            .with_numbers(
-                "duration_ns",
-                Unit::Duration,
-                "How much of the top thread's time it accounts for.",
-                steps().map(|step| Some(step.duration_ns)),
-            )
-            .with_numbers(
-                "percent",
-                Unit::Percent,
-                "That as a share.",
-                steps().map(|step| Some((1e4 * step.duration_ns as f64 / whole_ns).round() / 1e2)),
-            )
-            .with_ids(stack, steps().map(|step| step.stack))
+pub(super) fn tell(analysis: &Analysis, schedule: &Schedule, nodes: &[Node<'_>], time: TimeRange) -> Chain {
+    let mut parents = vec![0; nodes.len()];
+    for (position, node) in nodes.iter().enumerate() {
+        node.children.iter().for_each(|&child| parents[child] = position);
     }
+    let teller = Teller { analysis, schedule, nodes, parents };
+    let end = teller.main_end();
+    let path = end.as_ref().map(|end| teller.path_to(end.longest.1.0)).unwrap_or_default();
+    let mut is_on_path = vec![false; nodes.len()];
+    path.iter().for_each(|&node| is_on_path[node] = true);
+
+    /// What is still to be listed.
+    enum Pending {
+        Node(usize),
+        Other(Step),
+    }
+    let mut steps = Vec::new();
+    let mut culprit = None;
+    let mut pending = vec![(Pending::Node(0), 0)];
+    while let Some((next, depth)) = pending.pop() {
+        let position = match next {
+            Pending::Node(position) => position,
+            Pending::Other(step) => {
+                steps.push(step);
+                continue;
+            }
+        };
+        let node = &nodes[position];
+        let (kind, what) = teller.words(position);
+        culprit = culprit.or((path.last() == Some(&position)).then_some(steps.len()));
+        let step = Step {
+            depth,
+            kind,
+            what,
+            thread: node.thread,
+            duration_ns: node.total_ns,
+            stack: teller.main_stack(node),
+        };
+
+        let is_shown =
+            |&child: &usize| is_on_path[child] || nodes[child].total_ns >= nodes[0].total_ns / PARTS_OF_WHOLE;
+        let (mut shown, small): (Vec<usize>, Vec<usize>) = node.children.iter().copied().partition(is_shown);
+        if let duration_ns @ 1.. = small.iter().map(|&child| nodes[child].total_ns).sum::<i64>() {
+            let what = human::counted(small.len() as f64, "smaller part");
+            let other =
+                Step { depth: depth + 1, kind: StepKind::Other, what, duration_ns, stack: None, ..step };
+            pending.push((Pending::Other(other), depth + 1));
+        }
+        shown.sort_by_key(|&child| (nodes[child].total_ns, Reverse(child)));
+        pending.extend(shown.into_iter().map(|child| (Pending::Node(child), depth + 1)));
+        steps.push(step);
+    }
+    let verdict = end
+        .map_or_else(|| format!("{} did not live in this time.", steps[0].what), |end| teller.verdict(end));
+    Chain { steps, culprit, verdict, time }
 }

@@ -1,13 +1,12 @@
-//! What a rule finds, and what it looks at.
+//! What a rule finds.
 
 use serde::Serialize;
-use tracewell_model::{IdVec, ProcessId, Table, ThreadId, TimeRange};
-use tracewell_query::{Scan, Sort};
+use tracewell_model::TimeRange;
+use tracewell_query::Sort;
 use ts_rs::TS;
 
 use crate::stacks::Direction;
 use crate::views::View;
-use crate::{Analysis, Selection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -51,65 +50,78 @@ pub enum FollowUp {
     },
     Chain {
         tid: Option<u32>,
+        /// If not the selected time.
+        time: Option<TimeRange>,
     },
+    /// The waits for the lock with this name.
+    Lock(String),
     HeapObject(u32),
     SerialStretches,
     /// The findings for what led up to a mark.
     BeforeMark(TimeRange),
 }
 
+/// What it costs, by which findings are ranked.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cost {
+    /// It is about the trace, and not about the program.
+    None,
+    /// A share of a whole that is not the user's time, as in a profile with no times.
+    Share(f64),
+    Time {
+        ns: f64,
+    },
+    /// A leak or a deadlock gets worse for as long as the program runs.
+    Unbounded,
+}
+
+impl Cost {
+    pub fn time_ns(self) -> Option<f64> {
+        if let Self::Time { ns } = self { Some(ns) } else { None }
+    }
+
+    /// Of a time of this length. What has no bound is more than all of it.
+    pub fn share_of(self, whole_ns: f64) -> Option<f64> {
+        match self {
+            Self::None => None,
+            Self::Share(share) => Some(share),
+            Self::Time { ns } => Some((ns / whole_ns).min(1.0)),
+            Self::Unbounded => Some(f64::INFINITY),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub kind: &'static str,
     pub severity: Severity,
+    pub cost: Cost,
     pub title: String,
     pub evidence: String,
+    /// More evidence, taken from command lines or from a probe's arguments, which a page that is sent on leaves out.
+    pub private_evidence: Option<String>,
+    /// What to try.
+    pub next_step: String,
     pub follow_up: FollowUp,
-    /// Roughly the share of the selected time that it cost.
-    pub(super) weight: f64,
 }
 
 impl Finding {
-    pub(super) fn problem(
-        kind: &'static str,
-        weight: f64,
-        title: String,
-        evidence: String,
-        follow_up: FollowUp,
-    ) -> Self {
-        Self { kind, severity: Severity::Problem, title, evidence, follow_up, weight }
+    /// A problem with nothing said of it yet, to complete with `..`.
+    pub(super) fn new(kind: &'static str, cost: Cost, follow_up: FollowUp) -> Self {
+        Self {
+            kind,
+            severity: Severity::Problem,
+            cost,
+            title: String::new(),
+            evidence: String::new(),
+            private_evidence: None,
+            next_step: String::new(),
+            follow_up,
+        }
     }
 
     /// Only a note, unless `is_problem`.
     pub(super) fn note_unless(self, is_problem: bool) -> Self {
         if is_problem { self } else { Self { severity: Severity::Note, ..self } }
-    }
-}
-
-/// What every rule looks at.
-pub(super) struct Scope<'a> {
-    pub analysis: &'a Analysis,
-    pub selection: &'a Selection,
-    pub span: TimeRange,
-    pub chosen: Option<IdVec<ProcessId, bool>>,
-}
-
-impl Scope<'_> {
-    pub fn span_ns(&self) -> f64 {
-        (self.span.to_ns - self.span.from_ns).max(1) as f64
-    }
-
-    /// A table's rows in the selected time, for every process.
-    pub fn rows(&self, table: &'static Table) -> Scan {
-        self.analysis.rows_in(table, self.span)
-    }
-
-    pub fn has_process(&self, process: ProcessId) -> bool {
-        self.chosen.as_ref().is_none_or(|chosen| chosen[process])
-    }
-
-    pub fn has(&self, thread: ThreadId) -> bool {
-        let process = self.analysis.trace.names.threads[thread].process;
-        process.map_or(self.chosen.is_none(), |process| self.has_process(process))
     }
 }

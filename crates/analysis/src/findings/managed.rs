@@ -1,12 +1,13 @@
-//! Garbage collection and locks that hold a .NET program up.
+//! Garbage collection that holds a .NET program up.
 
-use tracewell_model::tables::{Allocation, Contention, Gc};
+use tracewell_model::tables::{Allocation, Gc};
 use tracewell_model::{Id, ProcessId, Row, Table};
-use tracewell_query::Sort;
 
-use super::finding::{Finding, FollowUp, Listing, Scope};
-use crate::views::managed::{CONTENTIONS, GC_SUMMARY, MANAGED_ALLOCATIONS};
-use crate::{PROCESS_ID, Result, THREAD_ID, human};
+use super::finding::{Cost, Finding, FollowUp, Listing};
+use super::scope::Scope;
+use super::tally::Tally;
+use crate::views::managed::{GC_SUMMARY, MANAGED_ALLOCATIONS};
+use crate::{PROCESS_ID, Result, human};
 
 /// A process is under pressure if it was paused for this share of the time, and for this long in all.
 const PAUSED_SHARE: f64 = 0.1;
@@ -50,35 +51,26 @@ pub(super) fn gc_pressure(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     if let Some((name, bytes)) = &allocated {
         evidence += &format!(" The type allocated most is {name}: {}.", human::bytes(*bytes));
     }
+    let mut by_stack = Tally::default();
+    scope.analysis.trace.for_each(|row: Allocation| {
+        if row.process == Some(id) && row.r#type.is_some() && scope.span.overlaps(row.time_ns, row.time_ns) {
+            by_stack.add(row.stack, row.bytes.unwrap_or(0) as f64);
+        }
+    })?;
+    if let Some((stack @ Some(_), _)) = by_stack.largest() {
+        evidence += &format!(" Most is allocated{}.", scope.analysis.place(stack).in_full());
+    }
     let process = &scope.analysis.trace.names.processes[id];
     let name = process.name.as_deref().unwrap_or("Process");
     let pid = process.pid.unwrap_or_default();
     let title = format!("{name} ({pid}) was paused for garbage collection {:.0}% of the time", 100.0 * share);
     let view = if allocated.is_some() { &MANAGED_ALLOCATIONS } else { &GC_SUMMARY };
     let listing = Listing { pid: process.pid, ..Listing::of(view) };
-    Ok(vec![Finding::problem(
-        "gc_pressure",
-        (4.0 * share).min(2.0),
+    let next_step = "Allocate less there, or keep and reuse the largest objects.".into();
+    Ok(vec![Finding {
         title,
         evidence,
-        FollowUp::Table(listing),
-    )])
-}
-
-pub(super) fn contention(scope: &Scope<'_>) -> Result<Vec<Finding>> {
-    let sums = scope.rows(Contention::TABLE).sum_up(&[THREAD_ID], &["duration_ns", "count"])?;
-    let mut threads = sums.iter().filter_map(|row| Some((row.id(THREAD_ID)?, row)));
-    let Some((thread, waits)) = threads.find(|&(thread, _)| scope.has(thread)) else { return Ok(Vec::new()) };
-    let waited_ns = waits.number("duration_ns").unwrap_or(0.0);
-    let share = waited_ns / scope.span_ns();
-    if share < PAUSED_SHARE || waited_ns < MIN_PAUSED_NS {
-        return Ok(Vec::new());
-    }
-    let title =
-        format!("{} waited {} for locks", scope.analysis.describe_thread(thread), human::duration(waited_ns));
-    let count = human::counted(waits.number("count").unwrap_or(0.0), "wait");
-    let evidence = format!("That is {:.0}% of the time, in {count}.", 100.0 * share);
-    let sort = Some(Sort { column: "duration_ns".into(), descending: true });
-    let listing = Listing { sort, ..Listing::of(&CONTENTIONS) };
-    Ok(vec![Finding::problem("lock_contention", 2.0 * share, title, evidence, FollowUp::Table(listing))])
+        next_step,
+        ..Finding::new("gc_pressure", Cost::Time { ns: paused_ns }, FollowUp::Table(listing))
+    }])
 }

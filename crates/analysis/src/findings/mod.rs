@@ -1,21 +1,33 @@
-//! The few things in a trace that matter most, each with its evidence and the way to more.
+//! The few things in a trace that matter most, each with its evidence, its cost and the way to more.
 //!
-//! Each kind has a threshold under which it says nothing, and a weight by which kinds are compared: roughly the
-//! share of the selected time that it cost. A cause outweighs its effects, and doubt about the data outweighs both.
+//! The ledger charges each moment of the user's time once, `causes` says what each charge is down to, and a file for each
+//! kind of cause puts that in words. Other rules read tables of their own. All are ranked by what a fix would save.
 
 mod builds;
-mod cpu;
-mod devices;
+mod causes;
 mod finding;
-mod held_up;
+mod growth;
+mod interrupts;
+mod leaks;
+mod ledger;
+mod locks;
 mod managed;
-mod memory;
+mod profile;
+mod retainers;
+mod scope;
+mod starvation;
+mod storage;
+mod stuck;
+mod tally;
 mod trigger;
 mod trust;
 mod waits;
+mod work;
 
-use finding::Scope;
-pub use finding::{Finding, FollowUp, Listing, Severity};
+use causes::Sorter;
+pub use finding::{Cost, Finding, FollowUp, Listing, Severity};
+use ledger::Ledger;
+use scope::Scope;
 
 use crate::{Analysis, Result, Selection};
 
@@ -23,33 +35,57 @@ const MAX_FINDINGS: usize = 8;
 
 type Rule = fn(&Scope<'_>) -> Result<Vec<Finding>>;
 
+/// Of equal costs, the earlier rule's finding comes first.
 const RULES: &[Rule] = &[
-    trust::lost_events,
-    cpu::of_samples,
-    cpu::starvation,
-    waits::long_waits,
+    leaks::growing,
+    retainers::largest,
     managed::gc_pressure,
-    managed::contention,
-    devices::slow_disks,
-    devices::slow_files,
-    devices::interrupt_storms,
+    interrupts::storms,
+    waits::slowest_span,
     trigger::cause_of_stop,
-    builds::serial_stretches,
-    memory::growth,
-    memory::large_retainers,
+    trust::lost_events,
+    profile::of_samples,
 ];
 
+fn of_ledger(scope: &Scope<'_>, ledger: &Ledger) -> Result<Vec<Finding>> {
+    let mut sorter = Sorter::new(scope);
+    let mut causes = sorter.causes(&ledger.charges);
+    let crowding = starvation::crowding(scope, ledger, &causes, &mut sorter)?;
+    let mut stuck = stuck::find(scope);
+    let mut findings = std::mem::take(&mut stuck.findings);
+    findings.extend(builds::serial_stretches(scope, &mut causes, &mut sorter)?);
+    findings.extend(locks::contended(scope, &causes, &stuck));
+    findings.extend(locks::off_the_path(scope, &causes, &stuck, &mut sorter)?);
+    findings.extend(waits::delays(scope, &causes, &stuck));
+    findings.extend(storage::slow(scope, &causes)?);
+    findings.extend(work::functions(scope, &causes, &crowding)?);
+    findings.extend(crowding.findings);
+    findings.extend(waits::sleeps(scope, ledger));
+    Ok(findings)
+}
+
 impl Analysis {
-    /// The most important first.
+    /// Problems first, and then notes; each the dearest first.
     pub fn findings(&self, selection: &Selection) -> Result<Vec<Finding>> {
         let chosen = selection.chosen_processes(&self.trace.names)?;
-        let scope = Scope { analysis: self, selection, span: self.span(selection), chosen };
+        let schedule = &*self.schedule()?;
+        let mut scope =
+            Scope { analysis: self, schedule, selection, span: self.span(selection), chosen, busy_ns: 0.0 };
+        let is_chosen = |thread| scope.has(thread);
+        let ledger = Ledger::new(self, scope.span.into(), scope.chosen.as_ref().map(|_| &is_chosen as _))?;
+        scope.busy_ns = ledger.charges.iter().map(|charge| charge.cost_ns).sum();
+
         let mut findings = Vec::new();
         for rule in RULES {
             findings.extend(rule(&scope)?);
         }
-        findings.sort_by(|a, b| b.severity.cmp(&a.severity).then(b.weight.total_cmp(&a.weight)));
-        findings.truncate(MAX_FINDINGS);
+        findings.extend(of_ledger(&scope, &ledger)?);
+        let rank = |finding: &Finding| finding.cost.share_of(scope.span_ns()).unwrap_or(0.0);
+        findings.sort_by(|a, b| b.severity.cmp(&a.severity).then(rank(b).total_cmp(&rank(a))));
+        let is_healthy = findings.iter().all(|finding| finding.severity == Severity::Note);
+        let unseen = is_healthy.then(|| trust::not_recorded(&scope)).flatten();
+        findings.truncate(MAX_FINDINGS - usize::from(unseen.is_some()));
+        findings.extend(unseen);
         Ok(findings)
     }
 }

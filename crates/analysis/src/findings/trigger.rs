@@ -3,7 +3,8 @@
 use tracewell_model::TimeRange;
 use tracewell_model::tables::{Mark, Span};
 
-use super::finding::{Finding, FollowUp, Scope};
+use super::finding::{Cost, Finding, FollowUp};
+use super::scope::Scope;
 use crate::{Result, human};
 
 /// How much of what led up to it the suggested command looks at.
@@ -30,5 +31,11 @@ pub(super) fn cause_of_stop(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     })?;
     let title = format!("A trigger fired at {}", human::duration(to_ns as f64));
     let follow_up = FollowUp::BeforeMark(TimeRange { from_ns, to_ns });
-    Ok(vec![Finding::problem("trigger", 0.2, title, format!("It was {cause}."), follow_up)])
+    let next_step = "Explain the time that led up to it.".into();
+    Ok(vec![Finding {
+        title,
+        evidence: format!("It was {cause}."),
+        next_step,
+        ..Finding::new("trigger", Cost::None, follow_up)
+    }])
 }

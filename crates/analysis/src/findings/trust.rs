@@ -1,13 +1,16 @@
 //! Reasons to doubt the rest.
 
-use tracewell_model::{BROKEN, Severity};
+use tracewell_model::tables::{Allocation, FileIo, HeapObject, Sample, Wait};
+use tracewell_model::{BROKEN, Row, Severity, flags};
 
-use super::finding::{Finding, FollowUp, Scope};
+use super::finding::{Cost, Finding, FollowUp};
+use super::scope::Scope;
 use crate::stacks::{Direction, StackView, Stacks};
 use crate::{Result, human};
 
 /// Fewer samples than this say nothing about a share.
 pub(super) const MIN_SAMPLES: f64 = 50.0;
+const LOST_SHARE: f64 = 0.01;
 const BROKEN_SHARE: f64 = 0.2;
 const UNNAMED_SHARE: f64 = 0.3;
 
@@ -34,8 +37,10 @@ pub(super) fn lost_events(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         .map(|sentence| format!("{}.", sentence.trim_end_matches('.')))
         .collect::<Vec<_>>()
         .join(" ");
-    let weight = if share >= 0.01 { 100.0 } else { 0.1 };
-    Ok(vec![Finding::problem("lost_events", weight, title, evidence, FollowUp::Summary)])
+    let next_step = "Record again with a larger `--buffer`, or with fewer flags.".into();
+    let finding =
+        Finding { title, evidence, next_step, ..Finding::new("lost_events", Cost::None, FollowUp::Summary) };
+    Ok(vec![finding.note_unless(lost == 0.0 || share >= LOST_SHARE)])
 }
 
 pub(super) fn broken_stacks(stacks: &Stacks) -> Option<Finding> {
@@ -45,8 +50,12 @@ pub(super) fn broken_stacks(stacks: &Stacks) -> Option<Finding> {
                     and JIT-compiled code.";
     let title = format!("{:.0}% of CPU stacks are broken", 100.0 * share);
     let follow_up = FollowUp::Around { frame: BROKEN.into(), direction: Direction::Callees };
-    (share >= BROKEN_SHARE)
-        .then(|| Finding::problem("broken_stacks", 1.5 * share, title, evidence.into(), follow_up))
+    (share >= BROKEN_SHARE).then(|| Finding {
+        title,
+        evidence: evidence.into(),
+        next_step: "Record with stacks, and build that code with unwind tables or frame pointers.".into(),
+        ..Finding::new("broken_stacks", Cost::None, follow_up)
+    })
 }
 
 pub(super) fn missing_symbols(view: &StackView) -> Option<Finding> {
@@ -68,6 +77,38 @@ pub(super) fn missing_symbols(view: &StackView) -> Option<Finding> {
             evidence += " That is as a rule JIT-compiled, and is named if its runtime writes a perf map, as \
                          `node --perf-basic-prof` and `python -X perf` do.";
         }
-        Finding::problem("missing_symbols", 1.2 * share, title, evidence, FollowUp::Symbols)
+        let next_step = "Get its debug symbols, or build it with them.".into();
+        Finding {
+            title,
+            evidence,
+            next_step,
+            ..Finding::new("missing_symbols", Cost::None, FollowUp::Symbols)
+        }
     })
+}
+
+/// What kinds of problem this trace could not have shown.
+pub(super) fn not_recorded(scope: &Scope<'_>) -> Option<Finding> {
+    let trace = &scope.analysis.trace;
+    let has = |table, flag| trace.row_count(table) > 0 || trace.manifest.is_enabled(flag);
+    let has_waits = has(Wait::TABLE, flags::CSWITCH);
+    let kinds = [
+        (has(Sample::TABLE, flags::PROFILE) && !trace.names.frames.is_empty(), "hot functions", "cpu"),
+        (has_waits, "locks, slow replies or waits for a CPU", "waits"),
+        (has_waits || has(FileIo::TABLE, flags::FILE_IO), "slow files", "io"),
+        (has(Allocation::TABLE, flags::HEAP) || trace.row_count(HeapObject::TABLE) > 0, "leaks", "memory"),
+    ];
+    let unseen: Vec<_> = kinds.into_iter().filter(|(is_seen, ..)| !is_seen).collect();
+    let problems: Vec<&str> = unseen.iter().map(|(_, problems, _)| *problems).collect();
+    let presets: Vec<String> = unseen.iter().map(|(.., preset)| format!("`--preset {preset}`")).collect();
+    let finding = Finding {
+        title: format!("This trace could not show {}", problems.join("; ")),
+        evidence: "It holds no such events, and nothing of other programs or of other times than its own."
+            .into(),
+        next_step: format!("If one of those is the trouble, record with {}.", presets.join(" or ")),
+        ..Finding::new("not_recorded", Cost::None, FollowUp::Summary)
+    };
+    // A heap snapshot or a set is of no one time.
+    (!unseen.is_empty() && (trace.manifest.duration_ns > 0 || trace.row_count(Sample::TABLE) > 0))
+        .then(|| finding.note_unless(false))
 }

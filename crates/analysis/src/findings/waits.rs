@@ -1,78 +1,119 @@
-//! Long waits and their causes.
+//! Slow replies and sleeps: time in which somebody waited and nothing ran.
 
 use tracewell_model::ThreadId;
 
-use super::finding::{Finding, FollowUp, Scope, Severity};
-use super::held_up::{HeldUp, Hold};
-use crate::chain::StepKind;
-use crate::views::scheduling::WAITS;
+use super::causes::{Cause, Causes, Sorted, cost_of};
+use super::finding::{Cost, Finding, FollowUp, Severity};
+use super::ledger::{Activity, Ledger};
+use super::scope::Scope;
+use super::stuck::Stuck;
+use super::tally::Tally;
+use crate::schedule::{Need, Stretch};
 use crate::{Result, human};
 
-const CHAINS_WALKED: usize = 4;
-
-fn stuck_threads(scope: &Scope<'_>, stuck: &[HeldUp]) -> Option<Finding> {
-    let longest_ns = stuck.first()?.blocked_ns;
-    let site = |wait: &HeldUp| format!("{}{}", scope.analysis.describe_thread(wait.thread), wait.place);
-    let sites: Vec<String> = stuck.iter().take(CHAINS_WALKED).map(site).collect();
-    let title = format!("{} waited for a lock to the end", human::counted(stuck.len() as f64, "thread"));
-    let evidence =
-        format!("For up to {}, which may be a deadlock: {}.", human::duration(longest_ns), sites.join("; "));
-    let follow_up = FollowUp::CallTree { view: &WAITS, pid: None };
-    Some(Finding::problem("long_wait", 2.0 * longest_ns / scope.span_ns(), title, evidence, follow_up))
-}
-
-/// A wait, told by the chain that explains it.
-struct Told {
-    culprit: ThreadId,
-    depth: usize,
-    finding: Finding,
-}
-
-impl Told {
-    /// Threads along one chain all wait for the same culprit; the longest chain tells it best.
-    fn rank(&self) -> (Severity, usize) {
-        (self.finding.severity, self.depth)
-    }
-}
-
-fn tell(scope: &Scope<'_>, wait: &HeldUp) -> Result<Option<Told>> {
-    let analysis = scope.analysis;
-    let chain = analysis.chain(wait.thread, scope.span)?;
-    let Some(culprit) = chain.culprit.map(|step| &chain.steps[step]) else { return Ok(None) };
-    // With neither a waker nor a place in the user's code, there is nothing to tell.
-    if wait.hold == Hold::Expected && culprit.depth == 1 && !wait.is_users {
-        return Ok(None);
-    }
-    let title = format!(
-        "{} waited {}{}",
-        analysis.describe_thread(wait.thread),
-        human::duration(wait.blocked_ns),
-        wait.place
+fn delay<'a>(scope: &Scope<'a>, charges: &[Sorted<'a>]) -> Option<Finding> {
+    let (analysis, schedule) = (scope.analysis, scope.schedule);
+    let cost_ns = cost_of(charges);
+    let is_stall = scope.is_stall(cost_ns, charges.iter().map(|sorted| sorted.charge.longest_ns).max()?);
+    (is_stall || scope.is_worth_noting(cost_ns)).then_some(())?;
+    let typical = scope.typical(charges)?;
+    let Activity::Blocked(manner) = typical.activity else { return None };
+    let (thread, wait, place) = (
+        analysis.describe_thread(typical.thread),
+        analysis.describe_wait(schedule, manner),
+        scope.place_of(&typical),
     );
-    let weight = 1.3 * culprit.duration_ns as f64 / scope.span_ns();
-    let follow_up = FollowUp::Chain { tid: analysis.trace.names.threads[wait.thread].tid };
-    // A thread that waits for one that sleeps, or is idle, has as a rule just nothing to do.
-    let is_busy = matches!(culprit.kind, StepKind::Running | StepKind::Ready) || culprit.is_for_disk;
-    let is_substantial = culprit.duration_ns as f64 >= wait.blocked_ns / 2.0;
-    let is_problem = wait.hold == Hold::ByThread && is_substantial && (is_busy || wait.is_for_lock);
-    let finding = Finding::problem("long_wait", weight, title, chain.verdict.clone(), follow_up)
-        .note_unless(is_problem);
-    Ok(Some(Told { culprit: culprit.thread, depth: culprit.depth, finding }))
+    let (asker, lasted) = (scope.asker_of(charges), human::duration(cost_ns));
+    let need = schedule.manner(manner).need;
+    let title = match asker {
+        Some((asker, _)) => format!(
+            "{} waited {lasted} for {thread}, which was {wait}{}",
+            analysis.describe_thread(asker),
+            place.within()
+        ),
+        None if schedule.manner(manner).is_mid_request => {
+            format!("A request was held up for {lasted} by {thread}, which was {wait}{}", place.within())
+        }
+        None => format!("{thread} spent {lasted} {wait}{}", place.within()),
+    };
+    let next_step = match need {
+        Need::Sleep => {
+            "Shorten or remove that sleep, wait for an event in its place, or take it off the path of the request."
+        }
+        Need::Work => {
+            "If this is a poll for work, nothing is wrong. Otherwise find why the other side put its answer off."
+        }
+        _ => {
+            "The other side is not in the trace, or never answered. Record it too, or ask it less often or without waiting."
+        }
+    };
+    let plain = scope.finding(
+        "long_wait",
+        cost_ns,
+        scope.chain_from(asker.map_or(typical.thread, |(asker, _)| asker)),
+    );
+    let severity = if is_stall { Severity::Problem } else { plain.severity };
+    let evidence = format!("It was blocked{}.{}", place.in_full(), scope.kept_waiting(charges));
+    Some(
+        Finding { severity, title, evidence, next_step: next_step.into(), ..plain }
+            .note_unless(need != Need::Work),
+    )
 }
 
-pub(super) fn long_waits(scope: &Scope<'_>) -> Result<Vec<Finding>> {
-    let mut held = scope.analysis.held_up_threads(scope.span)?;
-    held.retain(|wait| scope.has(wait.thread));
-    let (stuck, others) = held.split_at(held.partition_point(|wait| wait.hold == Hold::Stuck));
+pub(super) fn delays<'a>(scope: &Scope<'a>, causes: &Causes<'a>, stuck: &Stuck) -> Vec<Finding> {
+    let is_told =
+        |charges: &[Sorted<'_>]| charges.iter().all(|sorted| stuck.threads.contains(&sorted.charge.thread));
+    let delays =
+        causes.iter().filter(|(cause, charges)| matches!(cause, Cause::Delay(_)) && !is_told(charges));
+    delays.filter_map(|(_, charges)| delay(scope, charges)).collect()
+}
 
-    let mut all_told: Vec<Told> = Vec::new();
-    for wait in others.iter().take(CHAINS_WALKED) {
-        let Some(told) = tell(scope, wait)? else { continue };
-        match all_told.iter_mut().find(|earlier| earlier.culprit == told.culprit) {
-            Some(earlier) if earlier.rank() < told.rank() => *earlier = told,
-            Some(_) => {}
-            None => all_told.push(told),
-        }
-    }
-    Ok(stuck_threads(scope, stuck).into_iter().chain(all_told.into_iter().map(|told| told.finding)).collect())
+/// A sleep that holds up nobody else may well be meant, so it is only a note.
+pub(super) fn sleeps(scope: &Scope<'_>, ledger: &Ledger) -> Option<Finding> {
+    let place_of = |manner| scope.analysis.place(scope.schedule.facts(manner).stack);
+    let by_function: Tally<_> =
+        ledger.sleeps.iter().map(|&(_, manner, ns)| (place_of(manner).name(), ns)).collect();
+    let (function, cost_ns) = by_function.largest().filter(|&(_, ns)| scope.is_substantial(ns))?;
+    let alike = ledger.sleeps.iter().filter(|&&(_, manner, _)| place_of(manner).name() == function);
+    let &(thread, manner, _) = alike.max_by(|a, b| a.2.total_cmp(&b.2))?;
+    let finding = Finding {
+        title: format!("{} slept for {}{}", scope.analysis.describe_thread(thread), human::duration(cost_ns), place_of(manner).within()),
+        evidence: format!("The command's end waited for these sleeps{}, and nothing else had work meanwhile.", place_of(manner).in_full()),
+        next_step: "If they set its pace on purpose, nothing is wrong. If they poll or retry, wait for the event itself.".into(),
+        ..scope.finding("long_wait", cost_ns, scope.chain_from(thread))
+    };
+    Some(finding.note_unless(false))
+}
+
+/// What the longest span waited for.
+pub(super) fn slowest_span(scope: &Scope<'_>) -> Result<Vec<Finding>> {
+    let analysis = scope.analysis;
+    let is_wanted = |thread: ThreadId| scope.has(thread) && !scope.schedule.tracks[thread].is_outside;
+    let longest =
+        if scope.has_waits() { analysis.longest_span("", scope.span.into(), is_wanted)? } else { None };
+    let Some((span, thread)) = longest.and_then(|span| Some((span, span.thread?))) else {
+        return Ok(Vec::new());
+    };
+    let chain = analysis.chain_of(
+        thread,
+        Stretch { from_ns: span.time_ns, to_ns: span.time_ns.saturating_add(span.duration_ns) },
+    )?;
+    let names = &analysis.trace.names;
+    let follow_up = FollowUp::Chain { tid: names.threads[thread].tid, time: Some(chain.time) };
+    let finding = Finding {
+        title: format!(
+            "The slowest {} took {}",
+            span.name.map_or("span", |name| names.text(name)),
+            human::duration(span.duration_ns as f64)
+        ),
+        evidence: chain.verdict,
+        private_evidence: span.detail.map(|_| format!("It was {}.", analysis.describe_span(&span))),
+        next_step: "Walk its chain for the stacks, and list the others with `tracewell report spans`.".into(),
+        ..Finding::new(
+            "slow_span",
+            Cost::Time { ns: scope.span.overlap_ns(span.time_ns, span.duration_ns) as f64 },
+            follow_up,
+        )
+    };
+    Ok(vec![finding.note_unless(false)])
 }

@@ -38,7 +38,7 @@ impl Target {
 
 /// What an object is to the one that is inspected, in the order in which they are listed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Tie {
+enum Tie {
     Owner,
     Itself,
     Referrer,
@@ -56,10 +56,10 @@ impl Tie {
     }
 }
 
-pub(crate) struct Line {
-    pub tie: Tie,
+struct Line {
+    tie: Tie,
     object: u32,
-    pub field: Option<NameId>,
+    field: Option<NameId>,
     /// How many objects in a row it stands for.
     count: usize,
 }
@@ -115,25 +115,29 @@ impl Objects {
         best.map(|(.., Reverse(object))| object).ok_or_else(|| Error::NoMatch(missing.into()))
     }
 
-    /// From the top down to `object`. A run of one type, such as a list's nodes, is one line.
+    /// From the top down to `object`.
     fn path(&self, object: u32) -> Vec<Line> {
-        let mut lines = vec![Line { tie: Tie::Itself, object, field: None, count: 1 }];
-        for owner in
-            std::iter::successors(self.owner(object), |&below| self.owner(below)).take(self.types.len())
-        {
-            match lines.last_mut() {
-                Some(run)
-                    if run.tie == Tie::Owner
-                        && self.types[run.object as usize] == self.types[owner as usize] =>
-                {
-                    run.object = owner;
-                    run.count += 1;
-                }
-                _ => lines.push(Line { tie: Tie::Owner, object: owner, field: None, count: 1 }),
-            }
-        }
+        let owners =
+            std::iter::successors(self.owner(object), |&below| self.owner(below)).take(self.types.len());
+        let line = |tie, object| Line { tie, object, field: None, count: 1 };
+        let mut lines: Vec<Line> = [line(Tie::Itself, object)]
+            .into_iter()
+            .chain(owners.map(|owner| line(Tie::Owner, owner)))
+            .collect();
         lines.reverse();
         lines
+    }
+
+    /// Makes one line of a list's nodes: owners of one type, each held by the same field of the one before.
+    fn shortened(&self, mut path: Vec<Line>) -> Vec<Line> {
+        path.dedup_by(|next, run| {
+            let is_alike = next.tie == Tie::Owner
+                && next.field == run.field
+                && self.types[next.object as usize] == self.types[run.object as usize];
+            run.count += usize::from(is_alike);
+            is_alike
+        });
+        path
     }
 
     fn rows_of(&self, trace: &Trace, lines: &[Line]) -> Result<Vec<HeapObject>> {
@@ -164,7 +168,7 @@ impl Objects {
 }
 
 impl Analysis {
-    pub(crate) fn ties_of(&self, selection: &Selection, target: &Target) -> Result<Vec<(Line, HeapObject)>> {
+    fn ties_of(&self, selection: &Selection, target: &Target) -> Result<Vec<(Line, HeapObject)>> {
         let trace = &*self.trace;
         let all = self.snapshots()?;
         let objects = self
@@ -187,10 +191,27 @@ impl Analysis {
                 lines.push(Line { tie: Tie::Referent, object: target, field, count: 1 });
             }
         })?;
+        let neighbours = lines.split_off(path_length);
+        let mut lines = objects.shortened(lines);
+        let path_length = lines.len();
+        lines.extend(neighbours);
         let rows = objects.rows_of(trace, &lines)?;
         let mut lines: Vec<(Line, HeapObject)> = lines.into_iter().zip(rows).collect();
         lines[path_length..].sort_by_key(|(line, row)| (line.tie, Reverse(row.retained_bytes)));
         Ok(lines)
+    }
+
+    /// `global → app: Object → rows: Rows`.
+    pub(crate) fn path_in_words(&self, selection: &Selection, target: &Target) -> Result<String> {
+        let names = &self.trace.names;
+        let ties = self.ties_of(selection, target)?;
+        let path = ties.iter().filter(|(line, _)| matches!(line.tie, Tie::Owner | Tie::Itself));
+        let steps = path.map(|(line, object)| {
+            let field = line.field.map(|field| format!("{}: ", names.text(field)));
+            let count = (line.count > 1).then(|| format!(" ×{}", line.count));
+            format!("{}{}{}", field.unwrap_or_default(), names.text(object.r#type), count.unwrap_or_default())
+        });
+        Ok(steps.collect::<Vec<_>>().join(" → "))
     }
 
     /// In the latest snapshot of the selection.

@@ -5,7 +5,6 @@ mod objects;
 mod priorities;
 mod retainers;
 
-pub(crate) use inspect::Tie;
 pub use inspect::{INSPECTED_COLUMNS, Target};
 pub(crate) use objects::Objects;
 pub use retainers::TYPE_COLUMNS;

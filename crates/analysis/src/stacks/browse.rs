@@ -127,6 +127,25 @@ impl StackView {
         matched
     }
 
+    /// For each node under `top`, what was taken below it and what was given back, together. Drawn by their sum, the two
+    /// would hide each other.
+    fn turnovers(&self, top: NodeKey) -> Vec<f64> {
+        let tree = &self.tree;
+        let mut keys = vec![top];
+        let mut next = 0;
+        while let Some(&key) = keys.get(next) {
+            keys.extend(tree.children(key));
+            next += 1;
+        }
+        let mut sizes = vec![0.0; keys.iter().map(|key| key.0 as usize + 1).max().unwrap_or(0)];
+        for &key in keys.iter().rev() {
+            let below: f64 = tree.children(key).map(|child| tree.node(child).inc.metric).sum();
+            let children: f64 = tree.children(key).map(|child| sizes[child.0 as usize]).sum();
+            sizes[key.0 as usize] = (tree.node(key).inc.metric - below).abs() + children;
+        }
+        sizes
+    }
+
     /// The graph that `top` fills, `pixels` wide.
     pub fn flame(
         &self,
@@ -164,12 +183,15 @@ impl StackView {
             twin = self.twin_in(base, twin, key);
             frames.push(frame(key, twin, 0.0, 1.0));
         }
-        let whole = tree.node(top).inc.metric.abs();
+        // Only amounts that can be given back have two signs.
+        let turnovers = (self.unit != Unit::Duration).then(|| self.turnovers(top));
+        let size =
+            |key| turnovers.as_ref().map_or(tree.node(key).inc.metric.abs(), |sizes| sizes[key.0 as usize]);
+        let whole = size(top);
         let mut pending = vec![(top, twin, 0.0)];
         while let Some((parent, twin, mut x)) = pending.pop() {
-            let widths =
-                tree.children(parent).map(|child| (child, tree.node(child).inc.metric.abs() / whole));
-            for (child, width) in widths.take_while(|(_, width)| width * pixels as f64 >= 1.0) {
+            let widths = tree.children(parent).map(|child| (child, size(child) / whole));
+            for (child, width) in widths.filter(|(_, width)| width * pixels as f64 >= 1.0) {
                 let twin = self.twin_in(base, twin, child);
                 frames.push(frame(child, twin, x, width));
                 pending.push((child, twin, x));

@@ -15,7 +15,16 @@ pub const BUILD: View = View {
     group: "Build",
     question: "Where did a build's time go? The first rows of each view below",
     source: Source::BuildOverview,
-    main_columns: &["section", "start_ns", "duration_ns", "cpu_ns", "count", "name", "command_line"],
+    main_columns: &[
+        "section",
+        "start_ns",
+        "duration_ns",
+        "cpu_ns",
+        "count",
+        "name",
+        "target",
+        "command_line",
+    ],
     default_measures: &["sum(duration_ns)", "sum(cpu_ns)"],
     unlike: &["section"],
     needs: PROCESSES.needs,
@@ -35,13 +44,14 @@ const fn of(section: &'static Section, name: &'static str, question: &'static st
 
 pub const BUILD_SERIAL: View = of(&SERIAL, "build_serial", "When did only one thing run, and what was it?");
 pub const BUILD_STEPS: View = of(&STEPS, "build_steps", "Which processes took longest?");
+pub const BUILD_TOOLS: View = of(&TOOLS, "build_tools", "What did each program cost?");
 
 pub const VIEWS: &[View] = &[
     BUILD,
     BUILD_SERIAL,
     of(&CHAIN, "build_chain", "Which processes set the total time?"),
     BUILD_STEPS,
-    of(&TOOLS, "build_tools", "What did each program cost?"),
+    BUILD_TOOLS,
     of(&COMMANDS, "build_commands", "What did each distinct command cost?"),
 ];
 

@@ -63,7 +63,7 @@ pub const CPU_PRECISE: View = View {
     default_measures: &["sum(running_ns)", "sum(ready_ns)", "sum(waiting_ns)", "count"],
     is_pivot: true,
     graph: Some(Graph::Lanes(LaneStyle {
-        title: LaneTitle::With("process"),
+        title: LaneTitle::Between { first: "process", word: "thread", second: "thread" },
         label: "state",
         largest_by: Some("running_ns"),
         tail: Some("ready"),

@@ -10,6 +10,7 @@ pub mod detailed;
 pub mod events;
 pub mod heap;
 pub mod lifetimes;
+pub mod locks;
 pub mod managed;
 pub mod memory;
 pub mod net_memory;
@@ -20,6 +21,7 @@ pub mod sets;
 pub mod storage;
 
 mod advice;
+mod chunked;
 mod event_columns;
 mod grouping;
 mod needs;
@@ -44,6 +46,7 @@ const SUBJECTS: &[&[View]] = &[
     cpu::VIEWS,
     sets::VIEWS,
     scheduling::VIEWS,
+    locks::VIEWS,
     storage::VIEWS,
     network::VIEWS,
     requests::VIEWS,

@@ -38,7 +38,7 @@ pub const NET_HEAP: View = View {
         ],
         if_enabled: Some(&IfEnabled {
             flag: flags::HEAP,
-            why: "HEAP was enabled, but no allocation was seen: the program may be linked statically, or have its own `malloc`.",
+            why: "HEAP was enabled, but no allocation was seen: the program may have taken too little to be sampled, be linked statically, or have its own `malloc`.",
             instead: "See its pages with",
             command: "tracewell stacks FILE --source net_virtual",
         }),

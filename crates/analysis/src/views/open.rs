@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tracewell_base::FastMap;
+use tracewell_model::{Table, TraceWriter};
 use tracewell_query::{Condition, Field, Relation, Role, Rows, Scan};
 
 use super::event_columns::with_event_fields;
@@ -44,7 +45,15 @@ pub struct RowCount {
 #[derive(Default)]
 struct KeptRows(Mutex<FastMap<&'static str, Arc<dyn Relation>>>);
 
+fn stored_rows(analysis: &Analysis, tables: &[&Table]) -> usize {
+    tables.iter().map(|table| analysis.trace.row_count(table)).sum()
+}
+
 impl Analysis {
+    fn has_kept(&self, view: &str) -> bool {
+        self.known.get::<KeptRows>().0.lock().unwrap_or_else(PoisonError::into_inner).contains_key(view)
+    }
+
     /// The rows of a view that are the same for every question, which are made once.
     pub(super) fn kept(
         &self,
@@ -71,6 +80,7 @@ impl View {
             | Source::Pairs(_)
             | Source::Derived(_)
             | Source::DerivedWithFields(_)
+            | Source::Worked(..)
             | Source::Query(_) => true,
             Source::Names(_)
             | Source::Processes(_)
@@ -90,7 +100,9 @@ impl View {
             Source::Table(table) => analysis.stored(table),
             Source::Events(events) => analysis.kept(self.name, || events.rows(analysis).map(Rows::shared))?,
             Source::Pairs(pairs) => analysis.kept(self.name, || pairs.rows(analysis).map(Rows::shared))?,
-            Source::Derived(derive) => analysis.kept(self.name, || derive(analysis))?,
+            Source::Derived(derive) | Source::Worked(derive, _) => {
+                analysis.kept(self.name, || derive(analysis))?
+            }
             Source::DerivedWithFields(derive) => return derive(analysis, named),
             Source::Names(list) => analysis.kept(self.name, || Ok(list(analysis).shared()))?,
             Source::Processes(list) => {
@@ -154,9 +166,14 @@ impl View {
         if let Source::Processes(_) = self.source {
             return exactly(trace.names.processes.len());
         } else if let Source::Totals(_, tables) = self.source
-            && tables.iter().map(|table| trace.row_count(table)).sum::<usize>() >= MOST_ROWS_COUNTED
+            && stored_rows(analysis, tables) >= MOST_ROWS_COUNTED
         {
             return about(trace.names.threads.len());
+        } else if let Source::Worked(_, tables) = self.source
+            && let stored @ MOST_ROWS_COUNTED.. = stored_rows(analysis, tables)
+            && !analysis.has_kept(self.name)
+        {
+            return about(stored);
         }
         let scan = self.whole(analysis)?;
         match scan.relation.row_count() {
@@ -167,6 +184,10 @@ impl View {
 
     /// The columns that users are shown. Totals are taken over no time for this.
     pub fn columns(&self, analysis: &Analysis) -> Result<Vec<Field>> {
+        if let Source::Worked(derive, _) = self.source {
+            let rows = derive(&Analysis::new(TraceWriter::default().seal()?))?;
+            return Ok(rows.fields().iter().filter(|field| field.is_offered()).cloned().collect());
+        }
         let selection = match self.source {
             _ if self.fault(analysis).is_some() => return Ok(Vec::new()),
             // A query's columns get their kinds from their values.
@@ -180,7 +201,12 @@ impl View {
     /// Without reading any rows, where that can be told.
     pub fn is_empty(&self, analysis: &Analysis) -> Result<bool> {
         Ok(match self.source {
-            Source::Totals(_, tables) => tables.iter().all(|table| analysis.trace.row_count(table) == 0),
+            Source::Totals(_, tables) => stored_rows(analysis, tables) == 0,
+            Source::Worked(_, tables)
+                if stored_rows(analysis, tables) >= MOST_ROWS_COUNTED && !analysis.has_kept(self.name) =>
+            {
+                false
+            }
             Source::Processes(_) | Source::BuildOverview | Source::BuildSection(_) => {
                 analysis.trace.names.processes.is_empty()
             }

@@ -41,6 +41,7 @@ pub const WAITS: View = View {
         "process",
         "tid",
         "reason",
+        "object",
         "waker_process",
         "waker_tid",
         "woken_by",

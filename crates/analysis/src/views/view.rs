@@ -38,6 +38,8 @@ pub enum Source {
     Derived(Derive),
     /// The same, for one that makes columns of the event fields with these names by itself.
     DerivedWithFields(DeriveWithFields),
+    /// Rows that take a study of all that these tables hold, which a count of rows is not worth if they are large.
+    Worked(Derive, &'static [&'static Table]),
     /// Rows made from the names alone.
     Names(fn(&Analysis) -> Rows),
     /// The same, of processes. They get their command lines as they are read.
@@ -53,7 +55,7 @@ pub enum Source {
 
 impl Source {
     pub fn is_held_in_memory(self) -> bool {
-        !matches!(self, Self::Table(_) | Self::Derived(_) | Self::DerivedWithFields(_))
+        !matches!(self, Self::Table(_) | Self::Derived(_) | Self::DerivedWithFields(_) | Self::Worked(..))
     }
 
     /// Whether the selection goes into making its rows, and does not just choose among them.

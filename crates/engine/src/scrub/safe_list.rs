@@ -47,7 +47,16 @@ const TABLES: &[(&str, Columns)] = &[
     ("samples", &[("context", Name)]),
     ("events", &[("fields", Fields)]),
     ("slices", &[]),
-    ("waits", &[("reason", Name), ("woken_by", Name)]),
+    (
+        "waits",
+        &[
+            ("reason", Name),
+            ("woken_by", Name),
+            ("call", Name),
+            ("awaited", Name),
+            ("object", Alias("object")),
+        ],
+    ),
     ("interrupts", &[("kind", Name), ("name", Name)]),
     ("syscalls", &[("name", Name)]),
     ("disk_io", &[("operation", Name), ("disk", Name), ("path", FileAlias)]),

@@ -83,6 +83,12 @@ fn type_name(kind: &str, name: &str) -> String {
     }
 }
 
+/// V8 gives a WeakMap's value two edges with one name, which ends in the id of the map's table: from that table, and from
+/// the key. The value lives only as long as its key does.
+fn weak_table_of(edge_name: &str) -> Option<u64> {
+    edge_name.strip_suffix(')')?.rsplit_once(" pair in WeakMap (table @")?.1.parse().ok()
+}
+
 fn graph(file: &File, writer: &mut TraceWriter) -> Option<Snapshot> {
     let meta = &file.snapshot.meta;
     let position = |fields: &[String], name| fields.iter().position(|field| field == name);
@@ -116,8 +122,13 @@ fn graph(file: &File, writer: &mut TraceWriter) -> Option<Snapshot> {
                 _ => {
                     let text = &file.strings.get(edge[label] as usize)?.0;
                     let is_index = text.bytes().all(|byte| byte.is_ascii_digit());
+                    let name = match weak_table_of(text) {
+                        Some(table) if table == node[id] => continue,
+                        Some(_) => "(its value in a WeakMap)",
+                        None => text,
+                    };
                     (!is_index)
-                        .then(|| *fields[edge[label] as usize].get_or_insert_with(|| writer.name(text)))
+                        .then(|| *fields[edge[label] as usize].get_or_insert_with(|| writer.name(name)))
                 }
             };
             snapshot.graph.refer_to(edge[target] / meta.node_fields.len() as u32);

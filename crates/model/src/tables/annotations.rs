@@ -63,6 +63,13 @@ table! {
     }
 }
 
+impl Counter {
+    /// The CPU time that a process's cgroup may use; 100 is one CPU.
+    pub const CPU_LIMIT: &str = "cpu_limit_percent";
+    /// For how much of the time since the reading before that cgroup was stopped, having used up its limit.
+    pub const CPU_THROTTLED: &str = "cpu_throttled_percent";
+}
+
 impl Mark {
     /// How the text begins of one that a trigger set.
     pub const OF_TRIGGER: &str = "Trigger: ";

@@ -1,7 +1,7 @@
 //! What threads and CPUs were doing between samples. [`crate::Scheduler`] fills the first two.
 
 use crate::schema::table;
-use crate::{FrameId, NameId, StackId, ThreadId};
+use crate::{Address, FrameId, NameId, StackId, ThreadId};
 
 table! {
     /// A row for each stretch that a thread ran on a CPU. Idle time has none.
@@ -24,7 +24,7 @@ table! {
 
 table! {
     /// A row for each stretch that a thread was off the CPU, blocked or preempted.
-    #[derive(Copy)]
+    #[derive(Copy, Default)]
     Wait in "waits" {
         /// When it was switched out.
         time_ns: i64 [Time] => Start,
@@ -48,7 +48,45 @@ table! {
         stack: Option<StackId> => Stack,
         /// Where its waker was.
         waker_stack: Option<StackId>,
+        /// The system call that it blocked in.
+        call: Option<NameId>,
+        /// What it waited on: `mutex`, `rwlock`, `lock_word`, `futex`, `semaphore`, `flock`, `fcntl`, `thread`, `file`,
+        /// `pipe`, `terminal` or `socket`; or on a socket, a client's `request` or the `reply` to its own.
+        awaited: Option<NameId>,
+        /// Where that lies, if it is in the memory of this process alone.
+        address: Option<Address>,
+        /// Its variable, its file or the other end of its socket.
+        object: Option<NameId>,
+        /// The thread that held the lock when the wait began, where the lock says; or the thread whose end it awaited.
+        holder: Option<ThreadId>,
+        /// Whether it had read a request from a socket, and had not yet answered.
+        serving: Option<bool>,
+        /// The signal that ended the wait. It is 9 for any that ended the process.
+        signal: Option<i32> [Identifier],
     }
+}
+
+/// The words of `Wait::awaited`.
+pub mod awaited {
+    pub const MUTEX: &str = "mutex";
+    pub const RWLOCK: &str = "rwlock";
+    /// A futex that had the value which most mutexes have while they are contended.
+    pub const LOCK_WORD: &str = "lock_word";
+    pub const FUTEX: &str = "futex";
+    pub const SEMAPHORE: &str = "semaphore";
+    pub const FLOCK: &str = "flock";
+    pub const FCNTL: &str = "fcntl";
+    pub const THREAD: &str = "thread";
+    pub const FILE: &str = "file";
+    pub const PIPE: &str = "pipe";
+    pub const TERMINAL: &str = "terminal";
+    pub const SOCKET: &str = "socket";
+    pub const REQUEST: &str = "request";
+    pub const REPLY: &str = "reply";
+}
+
+impl Wait {
+    pub const FATAL_SIGNAL: i32 = 9;
 }
 
 table! {

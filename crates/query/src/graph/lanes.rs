@@ -26,6 +26,12 @@ pub enum LaneTitle {
     After(&'static str),
     /// Another column, then the value in brackets.
     With(&'static str),
+    /// A column, a word and the value, and then in quotes a second column if that says more than the first.
+    Between {
+        first: &'static str,
+        word: &'static str,
+        second: &'static str,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,8 +154,12 @@ struct Shown {
 impl Shown {
     fn choose(scan: &Scan, style: &LaneStyle, page: &Page) -> Result<Self> {
         let mut keys = vec![Key::new(scan, style.by, 1)?];
-        if let LaneTitle::With(column) = style.title {
-            keys.push(Key::new(scan, column, 1)?);
+        match style.title {
+            LaneTitle::With(column) => keys.push(Key::new(scan, column, 1)?),
+            LaneTitle::Between { first, second, .. } => {
+                keys.extend([Key::new(scan, first, 1)?, Key::new(scan, second, 1)?])
+            }
+            LaneTitle::Value | LaneTitle::After(_) => {}
         }
         let all = aggregate(scan, &keys, &Measure::parse_all(style.largest_by.as_slice())?, None)?.rows;
         let end = page.offset.saturating_add(page.limit.min(MAX_LANES));
@@ -219,6 +229,12 @@ impl Scan {
                 LaneTitle::Value => name_of(&value),
                 LaneTitle::After(word) => format!("{word} {}", name_of(&value)),
                 LaneTitle::With(column) => format!("{} ({})", name_of(&row.value(column)), name_of(&value)),
+                LaneTitle::Between { first, word, second } => {
+                    let first = name_of(&row.value(first));
+                    let second = row.text(second).filter(|second| !first.starts_with(second));
+                    let second = second.map_or(String::new(), |second| format!(" \"{second}\""));
+                    format!("{first} {word} {}{second}", name_of(&value))
+                }
             };
             let id = match value {
                 Value::Number(Number::Whole(id)) => id.try_into().ok(),

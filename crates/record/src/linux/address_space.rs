@@ -66,6 +66,13 @@ impl AddressSpace {
         })
     }
 
+    /// The global variable at an address. A binary's data lies after its code.
+    pub fn variable_at(&self, address: u64) -> Option<String> {
+        let before = &self.mappings[..self.mappings.partition_point(|mapping| mapping.end <= address)];
+        let code = before.last()?;
+        code.binary.variables()?.name_at(code.file_offset, address - code.start)
+    }
+
     /// `place` must come from this address space as it is now.
     pub fn binary(&self, place: Place) -> &Binary {
         &self.mappings[place.mapping].binary

@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 use foldhash::HashMap;
 use tracewell_symbols::HeldBinary;
-use tracewell_symbols::elf::{Elf, SYSTEM_DEBUG_FOLDER};
+use tracewell_symbols::elf::{Elf, SYSTEM_DEBUG_FOLDER, Variables};
 use tracewell_unwind::Code;
 
 use super::changes::Mmap;
@@ -59,6 +59,7 @@ pub struct Binary {
     pub is_heap_sampler: bool,
     content: Content,
     code: OnceCell<Option<Code>>,
+    variables: OnceCell<Option<Variables>>,
     last_mapped: Cell<u64>,
 }
 
@@ -73,6 +74,10 @@ impl Binary {
 
     pub fn code(&self) -> Option<&Code> {
         self.code.get_or_init(|| self.read()).as_ref()
+    }
+
+    pub fn variables(&self) -> Option<&Variables> {
+        self.variables.get_or_init(|| Variables::read(self.file()?).filter(|_| !self.is_gone())).as_ref()
     }
 
     fn read(&self) -> Option<Code> {

@@ -19,6 +19,7 @@ mod diagnostics;
 mod doctor;
 mod follow;
 mod frames;
+mod futexes;
 mod heap;
 mod known_stacks;
 mod observer;
@@ -39,6 +40,7 @@ mod stack_copy;
 mod stacks;
 mod start;
 mod tasks;
+mod throttling;
 mod unseen_heaps;
 mod unwind;
 

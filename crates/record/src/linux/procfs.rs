@@ -215,6 +215,19 @@ impl Maps {
     }
 }
 
+/// The file that a process shares at an address, and the offset in it.
+pub fn shared_file_at(pid: u32, address: u64) -> Option<(String, u64)> {
+    let hex = |text| u64::from_str_radix(text, 16).ok();
+    text(file_of(pid, pid, "maps")?)?.lines().find_map(|line| {
+        let [range, access, offset, _, _, path] = line.splitn(6, ' ').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let (start, end) = range.split_once('-')?;
+        let is_there = (hex(start)?..hex(end)?).contains(&address) && access.ends_with('s');
+        is_there.then_some((path.trim().into(), hex(offset)?.wrapping_add(address.wrapping_sub(hex(start)?))))
+    })
+}
+
 pub struct Mount {
     /// As the kernel numbers devices inside.
     pub device: u64,

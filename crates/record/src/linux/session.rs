@@ -18,6 +18,7 @@ use super::route::Route;
 use super::rows::Rows;
 use super::scope::{Bounds, Kind};
 use super::side_files::SideFiles;
+use super::throttling::Throttling;
 use super::{diagnostics, os, procfs};
 use crate::capture::{Capture, Occasion};
 use crate::trigger::watch::Triggers;
@@ -33,6 +34,9 @@ pub struct Session<'a> {
     pub bounds: Bounds,
     pub route: Box<dyn Route>,
     pub counters: Counters,
+    pub throttling: Throttling,
+    /// When the CPU time of processes is next given its place in time.
+    pub placing_due_ns: i64,
     pub rows: Rows,
     pub command: Command,
     pub side_files: SideFiles,
@@ -72,8 +76,8 @@ impl Session<'_> {
             // Early rounds come sooner, to find out whether a short run has deep stacks.
             _ => Duration::from_nanos(now_ns as u64 / 2).clamp(SHORT_WAIT, LONG_WAIT),
         };
-        let others =
-            [self.route.patience(), self.options.duration_ns.map(until), Some(until(self.counters.due_ns()))];
+        let due_ns = self.counters.due_ns().min(self.placing_due_ns);
+        let others = [self.route.patience(), self.options.duration_ns.map(until), Some(until(due_ns))];
         others.into_iter().flatten().fold(usual, Duration::min)
     }
 
@@ -103,7 +107,21 @@ impl Session<'_> {
                 rows.add_reading(now_ns, reading);
             }
         }
+    }
+
+    /// Often at first, so that the phases of a short run stay apart.
+    fn place_cpu_times(&mut self) {
+        let now_ns = self.time_of(Instant::now());
+        self.placing_due_ns = now_ns + (now_ns / 40).clamp(50_000_000, 1_000_000_000);
+        let rows = &mut self.rows;
         rows.tasks.place_cpu_times(now_ns, &mut rows.writer);
+    }
+
+    fn read_throttling(&mut self) {
+        let now_ns = self.time_of(Instant::now());
+        for reading in self.throttling.read(now_ns, &self.rows.tasks.running()) {
+            self.rows.add_reading(now_ns, reading);
+        }
     }
 
     /// Each thread's own timer starts afresh, so a workload of very short processes can hide from those.
@@ -143,8 +161,15 @@ impl Capture for Session<'_> {
         }
         let ending = self.command.ending(&*self.route)?;
         self.drain();
-        if self.rows.writer.manifest.duration_ns >= self.counters.due_ns() {
+        let now_ns = self.rows.writer.manifest.duration_ns;
+        if now_ns >= self.counters.due_ns() {
             self.read_counters();
+        }
+        if now_ns >= self.placing_due_ns {
+            self.place_cpu_times();
+        }
+        if now_ns >= self.throttling.due_ns {
+            self.read_throttling();
         }
         self.side_files.advance(&mut self.rows);
         Ok(ending.or(self.has_outlived_its_processes().then_some(Ending::Stopped)))
@@ -179,6 +204,7 @@ impl Capture for Session<'_> {
         let rows = &mut self.rows;
         self.route.finish(&self.bounds, ending, rows);
         rows.note_loss();
+        rows.cut_all_open_calls();
         if self.route.reports_usage() {
             rows.tasks.report_for_running_threads(&mut rows.writer);
         }

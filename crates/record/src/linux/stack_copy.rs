@@ -1,5 +1,6 @@
 //! A thread's registers and stack, as they were copied at one moment.
 
+use tracewell_model::StackId;
 use tracewell_unwind::{Registers, StackBytes};
 
 use super::ring_bytes::RecordBytes;
@@ -44,6 +45,18 @@ impl<'a> UserStack<'a> {
             outer: OuterWords::default(),
         })
     }
+}
+
+/// A probed call that has yet to return. The kernel has put an address of its own in place of its return address.
+pub struct OpenCall {
+    /// The number of the point at which it was entered.
+    pub point: usize,
+    pub time_ns: i64,
+    pub sp: u64,
+    /// What `sp` pointed to, if that was its return address.
+    pub return_address: Option<u64>,
+    pub detail: Option<String>,
+    pub stack: Option<StackId>,
 }
 
 /// All that is known of a stack, by address.

@@ -201,9 +201,12 @@ impl Stacks {
 
     fn walk(&mut self, user: &UserStack<'_>, at: Moment, process: &mut Process) -> bool {
         let space = &process.space;
-        let slots = process.threads.get_mut(&at.tid).map(|thread| &mut thread.outer_slots);
+        let thread = process.threads.get_mut(&at.tid);
+        let (slots, open_calls) =
+            thread.map(|thread| (&mut thread.outer_slots, &thread.open_calls[..])).unzip();
         let outer_slots = slots.as_ref().map_or(&[][..], |slots| slots.list(user.outer.version));
-        let end = unwind(&mut self.unwinder, space, StackCopy { user, outer_slots }, &mut self.walked);
+        let copy = StackCopy { user, outer_slots };
+        let end = unwind(&mut self.unwinder, space, copy, open_calls.unwrap_or_default(), &mut self.walked);
         if let (End::OutOfBytes(last), Some(slots), Some(deep)) = (&end, slots, &mut self.deep) {
             let copy = StackCopy { user, outer_slots: &[] };
             let walk =

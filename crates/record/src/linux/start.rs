@@ -20,6 +20,7 @@ use super::scope::{Bounds, Kind};
 use super::session::{Session, note_threads};
 use super::side_files::SideFiles;
 use super::tasks::Tasks;
+use super::throttling::Throttling;
 use super::unseen_heaps::UnseenHeaps;
 use super::{bpf, diagnostics, os, procfs, providers, remedy};
 use crate::capture::Capture;
@@ -52,7 +53,20 @@ pub fn start<'a>(options: &'a Options, journal: &Path) -> Result<Box<dyn Capture
     route.begin(&running, launched);
     let wakers = gather_wakers(&*route, &command)?;
     let counters = Counters::new(&options.all_flags());
-    let mut session = Session { options, bounds, route, counters, rows, command, side_files, wakers };
+    let throttling = Throttling::new(&rows.meanings.mounts);
+    let placing_due_ns = if rows.tasks.places_cpu_time { 0 } else { i64::MAX };
+    let mut session = Session {
+        options,
+        bounds,
+        route,
+        counters,
+        throttling,
+        placing_due_ns,
+        rows,
+        command,
+        side_files,
+        wakers,
+    };
     // Polling can see a brief command only until it has been waited for.
     session.drain();
     Ok(Box::new(session))

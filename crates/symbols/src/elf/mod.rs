@@ -7,6 +7,7 @@ mod debug_file;
 mod dwarf;
 mod plt;
 mod supplement;
+mod variables;
 
 use std::fs::File;
 use std::ops::Range;
@@ -27,6 +28,7 @@ pub use debug_file::SYSTEM_DEBUG_FOLDER;
 pub(crate) use dwarf::add_dwarf;
 use plt::Stubs;
 pub(crate) use supplement::Supplement;
+pub use variables::Variables;
 
 #[derive(Debug, thiserror::Error)]
 #[error("not a readable ELF file: {0}")]

@@ -2,9 +2,10 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use tracewell_analysis::Analysis;
-use tracewell_analysis::chain::Chain;
+use tracewell_analysis::chain::{Chain, Start};
+use tracewell_analysis::views::locks::LOCKS;
 use tracewell_analysis::views::scheduling::WAITS;
+use tracewell_analysis::{Analysis, Moment};
 use tracewell_base::printable;
 
 use crate::arguments::TraceArgs;
@@ -12,9 +13,15 @@ use crate::output::{self, Format, Listing, human};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The thread to follow; by default the one that other threads held up most
+    /// The thread to follow, by its tid or its name; by default the one that others held up most
     #[arg(long, visible_alias = "tid", value_name = "TID")]
-    thread: Option<u32>,
+    thread: Option<String>,
+    /// Walk only the one wait that was in progress at this time
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true, conflicts_with = "span")]
+    at: Option<Moment>,
+    /// Walk only the longest span; with a text, the longest whose name or detail holds it
+    #[arg(long, value_name = "TEXT", num_args = 0..=1, default_missing_value = "", require_equals = true)]
+    span: Option<String>,
     /// How to print it
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     format: Format,
@@ -48,10 +55,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let subject = args.trace.open()?;
     let analysis = &subject.analysis;
     let selection = args.trace.selection(&subject)?;
-    if WAITS.is_empty(analysis)? {
+    if WAITS.is_empty(analysis)? && LOCKS.is_empty(analysis)? {
         bail!("there are no waits to follow. {}", WAITS.why_empty(analysis));
     }
-    let chain = subject.chain(args.thread, &selection)?;
+    let at_ns = args.at.as_ref().map(|moment| moment.time_in(&analysis.trace)).transpose()?;
+    let chain =
+        analysis.chain(&Start { thread: args.thread.clone(), at_ns, span: args.span.clone() }, &selection)?;
     let listing = Listing::of(chain.rows(analysis), &["percent", "duration_ns", "what"]);
     output::to_stdout(|out| {
         if args.format != Format::Table {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use tracewell_analysis::findings::Severity;
 use tracewell_answers::Reported;
 use tracewell_base::printable;
-use tracewell_query::Rows;
+use tracewell_query::{Rows, Unit};
 
 use crate::arguments::TraceArgs;
 use crate::output::{self, Format, Listing};
@@ -28,6 +28,19 @@ fn rows(findings: &[Reported]) -> Rows {
         .with("title", "What was found.", each().map(|finding| Some(&*finding.title)))
         .with("evidence", "What shows it.", each().map(|finding| Some(&*finding.evidence)))
         .with("command", "What shows more.", each().map(|finding| Some(&*finding.command)))
+        .with_numbers(
+            "cost_ns",
+            Unit::Duration,
+            "The time that a fix would save.",
+            each().map(|finding| finding.cost_ns),
+        )
+        .with_numbers(
+            "percent",
+            Unit::Percent,
+            "That as a share of the time waited.",
+            each().map(|finding| finding.percent),
+        )
+        .with("next_step", "What to try.", each().map(|finding| Some(&*finding.next_step)))
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -45,9 +58,16 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         }
         for (finding, number) in findings.iter().zip(1..) {
             let lead = if finding.severity == Severity::Note { "Note: " } else { "" };
-            let [title, evidence, command] = [&finding.title, &finding.evidence, &finding.command]
-                .map(|text| printable(text).into_owned());
-            writeln!(out, "{number}. {lead}{title}\n   {evidence}\n   {command}\n")?;
+            writeln!(
+                out,
+                "{number}. {lead}{}\n   {}",
+                printable(&finding.title),
+                printable(&finding.evidence)
+            )?;
+            if let Some(cost) = &finding.cost {
+                writeln!(out, "   Cost: {cost}")?;
+            }
+            writeln!(out, "   Next: {}\n   {}\n", finding.next_step, printable(&finding.command))?;
         }
         Ok(())
     })?;

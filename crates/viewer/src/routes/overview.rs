@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use tracewell_analysis::chain::Start;
 use tracewell_answers::{Reported, symbol_rows};
 use tracewell_engine::SymbolOptions;
 use ts_rs::TS;
@@ -16,19 +17,35 @@ pub fn findings(request: &Request<'_>, _: Nothing) -> Result<Vec<Reported>> {
 #[derive(Deserialize, TS)]
 #[ts(optional_fields)]
 pub struct ChainRequest {
-    tid: Option<u32>,
+    /// A tid, or a thread's name.
+    thread: Option<String>,
+    /// Only the wait that was in progress then.
+    at_ns: Option<f64>,
 }
 
 #[derive(Serialize, TS)]
 pub struct ChainAnswer {
     verdict: String,
+    /// The time that was walked.
+    from_ns: i64,
+    to_ns: i64,
+    /// The row that the verdict tells of.
+    culprit: Option<usize>,
     /// In tree order. A row of the kind `thread` says who was waited for; the others, how its parent spent that time.
     steps: Table,
 }
 
-pub fn chain(request: &Request<'_>, ChainRequest { tid }: ChainRequest) -> Result<ChainAnswer> {
-    let chain = request.subject.chain(tid, &request.selection)?;
-    Ok(ChainAnswer { steps: Table::whole(&chain.rows(&request.subject.analysis)), verdict: chain.verdict })
+pub fn chain(request: &Request<'_>, ChainRequest { thread, at_ns }: ChainRequest) -> Result<ChainAnswer> {
+    let analysis = &request.subject.analysis;
+    let start = Start { thread, at_ns: at_ns.map(|time_ns| time_ns.round() as i64), span: None };
+    let chain = analysis.chain(&start, &request.selection)?;
+    Ok(ChainAnswer {
+        steps: Table::whole(&chain.rows(analysis)),
+        from_ns: chain.time.from_ns,
+        to_ns: chain.time.to_ns,
+        culprit: chain.culprit,
+        verdict: chain.verdict,
+    })
 }
 
 /// It is answered when the search is done. Poll `progress` meanwhile.

@@ -151,7 +151,7 @@ impl Scheduling {
                     [None, Some("interrupt"), Some("dpc"), Some("disk"), Some("timer")][cause as usize];
                 let known = &mut self.causes[cause as usize];
                 let woken_by = name.map(|name| *known.get_or_insert_with(|| sink.writer.name(name)));
-                self.scheduler.wake(time_ns, thread, Wake { waker, woken_by, stack: None });
+                self.scheduler.wake(time_ns, thread, Wake { waker, woken_by, ..Wake::default() });
                 if self.scheduler.pending_wake(thread).is_some_and(|wake| wake.0 == time_ns) {
                     tracked.wake = Some((time_ns, ticket));
                 }
@@ -201,7 +201,13 @@ impl Scheduling {
         {
             self.forget_unsampled(writer, thread);
         }
-        self.scheduler.switch_out(writer, time_ns, cpu, thread, Departure { preempted, reason, stack: None });
+        self.scheduler.switch_out(
+            writer,
+            time_ns,
+            cpu,
+            thread,
+            Departure { preempted, reason, ..Departure::default() },
+        );
         if leaving.state == state::TERMINATED {
             self.scheduler.forget(thread);
         }

@@ -25,9 +25,42 @@ pub enum Shape {
     WithMessage,
 }
 
+/// What a thread waits on when it blocks in a call. In the order of `enum blocks`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum BlocksOn {
+    #[default]
+    NothingKnown,
+    Futex,
+    Semaphore,
+    FileLock,
+    RangeLock,
+    FirstDescriptor,
+    Polled,
+    AnyDescriptor,
+}
+
+const BLOCKING: &[(&str, BlocksOn)] = &[
+    ("futex", BlocksOn::Futex),
+    ("semop semtimedop", BlocksOn::Semaphore),
+    ("flock", BlocksOn::FileLock),
+    ("fcntl", BlocksOn::RangeLock),
+    ("read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2", BlocksOn::FirstDescriptor),
+    (
+        "fsync fdatasync sync_file_range sync_file_range2 syncfs ftruncate fallocate",
+        BlocksOn::FirstDescriptor,
+    ),
+    (
+        "accept accept4 connect recvfrom recvmsg recvmmsg sendto sendmsg sendmmsg sendfile",
+        BlocksOn::FirstDescriptor,
+    ),
+    ("poll ppoll", BlocksOn::Polled),
+    ("select pselect6 epoll_wait epoll_pwait epoll_pwait2", BlocksOn::AnyDescriptor),
+];
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Call {
     pub name: Option<&'static str>,
+    pub blocks_on: BlocksOn,
     pub shape: Shape,
     /// What `file_io` calls it.
     pub operation: &'static str,
@@ -81,9 +114,13 @@ pub fn table(flags: &Flags) -> Vec<Call> {
     let call = |number| {
         let name = Sysno::new(number).map(|call| call.name());
         let mut meanings = MEANINGS.iter().filter(|meaning| is_needed(meaning.1));
-        meanings.find(|meaning| meaning.0.split(' ').any(|known| Some(known) == name)).map_or(
-            Call { name, ..Call::default() },
-            |&(_, shape, operation, descriptor, other)| Call { name, shape, operation, descriptor, other },
+        let is_among = |names: &str| names.split(' ').any(|known| Some(known) == name);
+        let blocking = BLOCKING.iter().find(|(names, _)| is_among(names));
+        let plain =
+            Call { name, blocks_on: blocking.map(|(_, on)| *on).unwrap_or_default(), ..Call::default() };
+        meanings.find(|meaning| is_among(meaning.0)).map_or(
+            plain,
+            |&(_, shape, operation, descriptor, other)| Call { shape, operation, descriptor, other, ..plain },
         )
     };
     (0..CALLS).map(call).collect()
@@ -91,6 +128,6 @@ pub fn table(flags: &Flags) -> Vec<Call> {
 
 impl Call {
     pub fn to_bytes(self) -> [u8; 4] {
-        [self.shape as u8, self.descriptor, self.other, 0]
+        [self.shape as u8, self.descriptor, self.other, self.blocks_on as u8]
     }
 }

@@ -128,6 +128,7 @@ fn load_object(settings: &Settings<'_>) -> Result<Ebpf, Problem> {
         .map_max_entries("events", settings.ring_bytes)
         .map_max_entries("drafts", (u32::from(highest_cpu) + 1) * DRAFTS_PER_CPU)
         .map_max_entries("layouts", settings.providers.max(1) as u32)
+        .map_max_entries("clients", if flags.has(flags::DISPATCHER) { MOST_CONNECTIONS } else { 1 })
         .map_max_entries("connections", if flags.has(flags::NETWORKTRACE) { MOST_CONNECTIONS } else { 1 });
     loader.load(OBJECT).map_err(|error| refusal("cannot load the BPF programs", &error))
 }
@@ -193,6 +194,10 @@ impl Programs {
             .map_err(|error| refusal(format_args!("cannot use the tracepoint {tracepoint}"), &error))?;
         self.attached.push(pair);
         Ok(())
+    }
+
+    pub fn can_load(&mut self, name: &str) -> bool {
+        self.program(name).is_ok()
     }
 
     /// Runs a program whenever `event` fires. The program learns `number`.

@@ -75,6 +75,11 @@ impl Programs {
         // These two only refine what woke a thread.
         _ = self.attach("on_packet_queued", "netif_rx");
         _ = self.attach("on_disk_interrupt", "block_rq_complete");
+        // These tell replies from requests, from Linux 6.3 on.
+        if self.attach("on_message_received", "sock_recv_length").is_ok() {
+            _ = self.attach("on_message_sent", "sock_send_length");
+            _ = self.attach("on_data_ready", "sk_data_ready");
+        }
         self.attach("on_wake", "sched_wakeup_new")?;
         self.attach("on_wake", "sched_waking")
     }

@@ -4,11 +4,12 @@
 
 mod point;
 mod probes;
+mod spans;
 mod tracepoints;
 
 use crate::provider::{Provider, Source};
 use crate::{Error, Options};
-pub use point::Point;
+pub use point::{Edge, Point};
 pub use probes::{find_functions, list_probes};
 use tracepoints::Tracefs;
 pub use tracepoints::list_tracepoints;
@@ -19,7 +20,12 @@ const MOST_POINTS: usize = 1000;
 /// which may be any task's.
 pub fn resolve(options: &Options, may_name_anyone: bool) -> Result<Vec<Point>, Error> {
     let mut points: Vec<Point> = Vec::new();
-    for Provider { source, has_stacks, processes, .. } in options.all_providers() {
+    let mut providers = Vec::new();
+    for provider in options.all_providers() {
+        let exit = provider.has_spans.then(|| spans::exit_of(&provider)).transpose()?;
+        providers.extend([provider].into_iter().chain(exit));
+    }
+    for Provider { source, has_stacks, processes, texts, .. } in providers {
         let unavailable = |problem: String| Error::Unavailable { what: source.to_string(), problem };
         let found = match &source {
             _ if source.dotnet_name().is_some() => continue,
@@ -47,6 +53,10 @@ pub fn resolve(options: &Options, may_name_anyone: bool) -> Result<Vec<Point>, E
                 )));
             }
         }
+        if let Some(name) = texts.iter().find(|name| !found.iter().any(|point| point.has_field(name))) {
+            let known = found[0].field_names().join(", ");
+            return Err(unavailable(format!("it has no field `{name}` to read as text, only: {known}")));
+        }
         for point in found {
             let position = points.iter().position(|known| known.is_at(&point)).unwrap_or(points.len());
             if position == points.len() {
@@ -56,7 +66,9 @@ pub fn resolve(options: &Options, may_name_anyone: bool) -> Result<Vec<Point>, E
             point.sources.push(source.clone());
             point.filters.push(processes.clone());
             point.has_stacks |= has_stacks;
+            texts.iter().for_each(|name| point.read_as_text(name));
         }
     }
+    spans::pair(&mut points);
     Ok(points)
 }

@@ -23,6 +23,7 @@ pub(super) enum Place {
     AtRelLoc,
     AtUserAddress,
     UserText,
+    UserTextFromMemory,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,11 +58,21 @@ pub(super) enum Hook {
     Probe { binary: CString, file_offset: u64, semaphore_offset: u64, at_return: bool },
 }
 
+/// A point's part in a span, with the number of the point that stands for that kind of span.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Edge {
+    Entry(usize),
+    Exit(usize),
+}
+
 /// One place where events arise.
 pub struct Point {
     pub provider: String,
     pub name: String,
-    hook: Hook,
+    pub(super) hook: Hook,
+    pub edge: Option<Edge>,
+    /// Whether it is the first instruction of a function.
+    pub is_function: bool,
     pub(super) fields: Vec<Field>,
     pub fields_left_out: usize,
     /// The sources that it was asked for as, and for which processes.
@@ -77,6 +88,8 @@ impl Point {
             provider,
             name,
             hook,
+            edge: None,
+            is_function: false,
             fields,
             fields_left_out,
             sources: Vec::new(),
@@ -87,6 +100,25 @@ impl Point {
 
     pub(super) fn field_names(&self) -> Vec<String> {
         self.fields.iter().map(|field| field.name.clone()).collect()
+    }
+
+    pub(super) fn has_field(&self, name: &str) -> bool {
+        self.fields.iter().any(|field| field.name == name)
+    }
+
+    /// Has a field read as the text that it points to.
+    pub(super) fn read_as_text(&mut self, name: &str) {
+        if let Some(field) = self.fields.iter_mut().find(|field| field.name == name)
+            && let Form::Integer { .. } | Form::Address = field.form
+        {
+            field.form = Form::Text;
+            field.place =
+                if field.place == Place::AtUserAddress { Place::UserTextFromMemory } else { Place::UserText };
+        }
+    }
+
+    fn has_text(&self) -> bool {
+        self.fields.iter().any(|field| field.form == Form::Text)
     }
 
     /// `struct layout`.
@@ -119,7 +151,12 @@ impl Point {
 
     pub fn attach(&self, number: u32, cpu: Option<u16>, programs: &mut Programs) -> Result<(), Problem> {
         programs.set_layout(number, self.layout())?;
-        let program = if let Hook::Tracepoint(_) = self.hook { "on_tracepoint" } else { "on_probe" };
+        let program = match self.hook {
+            Hook::Tracepoint(_) => "on_tracepoint",
+            // Linux has such programs from 6.0 on.
+            _ if self.has_text() && programs.can_load("on_probe_with_text") => "on_probe_with_text",
+            _ => "on_probe",
+        };
         let event = self.open(Target::Everything, cpu).map_err(|cause| remedy::probe_refused(&cause))?;
         programs.attach_to_event(program, event, number.into())
     }

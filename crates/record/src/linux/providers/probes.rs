@@ -132,7 +132,10 @@ impl Binary<'_> {
         found.dedup();
         let point = |(name, address): (String, u64)| {
             let name = if at_return { format!("{name}:return") } else { name };
-            Some(Point::new(self.name.clone(), name, self.hook(address, 0, at_return)?, fields.clone()))
+            let mut point =
+                Point::new(self.name.clone(), name, self.hook(address, 0, at_return)?, fields.clone());
+            point.is_function = !at_return;
+            Some(point)
         };
         found.into_iter().filter_map(point).collect()
     }

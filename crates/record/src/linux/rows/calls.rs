@@ -16,7 +16,7 @@ use crate::linux::pages::Operation;
 const SOCKET_OPERATIONS: [&str; 6] = ["send", "receive", "connect", "accept", "disconnect", "retransmit"];
 
 /// An IPv4 address in an IPv6 socket is shown as the one that it is.
-fn address(family: u16, bytes: &[u8]) -> Option<IpAddr> {
+pub(super) fn address(family: u16, bytes: &[u8]) -> Option<IpAddr> {
     match family.into() {
         libc::AF_INET => Some(Ipv4Addr::from(*bytes.first_chunk::<4>()?).into()),
         libc::AF_INET6 => Some(Ipv6Addr::from(*bytes.first_chunk::<16>()?).to_canonical()),

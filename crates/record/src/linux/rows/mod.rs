@@ -1,10 +1,12 @@
 //! Turns records, given in time order, into rows. Each family of events has a file.
 
+mod awaited;
 mod calls;
 mod devices;
 mod followed;
 mod loss;
 mod processes;
+mod provided;
 mod samples;
 mod scheduling;
 
@@ -18,6 +20,7 @@ use super::bpf::calls::Call;
 use super::bpf::{Event, Kind, Task};
 use super::counters::Reading;
 use super::diagnostics;
+use super::futexes::FutexNames;
 use super::perf::Counter;
 use super::procfs::Mount;
 use super::providers::Point;
@@ -63,6 +66,7 @@ pub struct Rows {
     unproven: HashSet<u32>,
     last_sample_ns: Option<i64>,
     scheduler: Scheduler,
+    futex_names: FutexNames,
     /// By pid and tid; those with no pid stand for a CPU.
     outsiders: HashMap<(u32, u32), ThreadId>,
     /// Threads that were blocked at the start, with their count of switches then.
@@ -95,6 +99,7 @@ impl Rows {
             unnoted_loss: None,
             unproven: HashSet::default(),
             scheduler: Scheduler::default(),
+            futex_names: FutexNames::default(),
             outsiders: HashMap::default(),
             blocked_at_start: HashMap::default(),
             has_fresh_states: false,
@@ -225,6 +230,9 @@ impl Rows {
             self.scheduler.carry(ids, writer);
             self.outsiders
                 .retain(|_, thread| ids.threads[*thread].map(|carried| *thread = carried).is_some());
+            for call in self.tasks.open_calls() {
+                call.stack = call.stack.and_then(|id| ids.stack(id, writer));
+            }
             for row in self.disk_requests.values_mut() {
                 row.thread = row.thread.and_then(|id| ids.threads[id]);
                 row.stack = row.stack.and_then(|id| ids.stack(id, writer));

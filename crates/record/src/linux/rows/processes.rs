@@ -73,6 +73,9 @@ impl Rows {
                 {
                     self.note_unseen_heap(format!("pid {pid} started after the probes were set"));
                 }
+                if let TaskChange::Exit { pid, tid } = change {
+                    self.cut_open_calls(pid, tid, time_ns);
+                }
                 self.tasks.change(change, &mut self.writer);
             }
             Observation::Handle { pid, handle } => self.tasks.hold(pid, handle, &mut self.writer),

@@ -1,15 +1,13 @@
-//! Samples, and the events of tracepoints and probes.
+//! Samples of a timer or of a counter.
 
-use serde_json::Value;
 use tracewell_model::DiagnosticKind;
-use tracewell_model::tables::{self, EventType, SampleKind};
+use tracewell_model::tables::{self, SampleKind};
 
 use super::Rows;
-use crate::linux::bpf::{Event, Kind, Task};
+use crate::linux::bpf::{Event, Kind};
 use crate::linux::diagnostics;
 use crate::linux::perf::{Body, Sample};
 use crate::linux::stacks::Moment;
-use crate::trigger::watch::Occurrence;
 
 impl Rows {
     /// `loss` says what a loss means in the ring that the record came from.
@@ -61,51 +59,5 @@ impl Rows {
         let thread = self.thread(event.task, event.cpu);
         let stack = self.stack(event);
         self.writer.push(&tables::Sample { thread, cpu: Some(event.cpu), stack, ..row });
-    }
-
-    pub(super) fn add_provided(&mut self, event: &Event<'_>) {
-        let time_ns = self.tasks.now_ns;
-        let thread = self.thread(event.task, event.cpu);
-        let stack = self.stack(event);
-        let writer = &mut self.writer;
-        let Some(point) = self.meanings.points.get(event.detail as usize) else { return };
-        let process = thread.and_then(|thread| writer.names.process_of(thread));
-        if !point.filters.iter().any(|filter| filter.passes(process)) {
-            return;
-        }
-        let fields = point.decode(event.data);
-        let tid = if let Task::Known { tid, .. } = event.task { tid } else { 0 };
-        if let Some(start_ns) = self.triggers.event(&Occurrence {
-            time_ns,
-            sources: &point.sources,
-            process,
-            tid,
-            fields: &fields,
-        }) {
-            let name = Some(writer.name(&point.name));
-            writer.push(&tables::Span {
-                time_ns: start_ns,
-                duration_ns: time_ns - start_ns,
-                thread,
-                name,
-                stack,
-                ..Default::default()
-            });
-        }
-        let kind = writer.event_type(&EventType {
-            provider: point.provider.clone(),
-            name: point.name.clone(),
-            ..Default::default()
-        });
-        let fields = Some(Value::Object(fields).to_string());
-        writer.push(&tables::Event {
-            time_ns,
-            thread,
-            cpu: Some(event.cpu),
-            event: kind,
-            fields,
-            payload: None,
-            stack,
-        });
     }
 }

@@ -29,6 +29,12 @@ fn state_name(state: u32) -> &'static str {
     NAMES.iter().find(|(bits, _)| state & bits != 0).map_or("running", |(_, name)| name)
 }
 
+/// Of signals given as bits, the one that takes effect. The kernel adds SIGKILL to any that ends the process.
+fn first_signal(signals: u64) -> Option<i32> {
+    let is_fatal = signals >> (libc::SIGKILL - 1) & 1 != 0;
+    (signals != 0).then(|| if is_fatal { libc::SIGKILL } else { signals.trailing_zeros() as i32 + 1 })
+}
+
 impl Rows {
     pub(super) fn add_switch(&mut self, event: &Event<'_>) {
         let [next, priority, was_preempted, unseen] = event.values;
@@ -42,7 +48,8 @@ impl Rows {
                 let preempted = was_preempted != 0 || event.detail == 0;
                 let reason =
                     Some(self.writer.name(if preempted { "preempted" } else { state_name(event.detail) }));
-                let departure = Departure { preempted, reason, stack: self.stack(event) };
+                let departure =
+                    Departure { preempted, reason, stack: self.stack(event), ..self.blocking(event) };
                 self.scheduler.switch_out(&mut self.writer, time_ns, cpu, thread, departure);
             }
             None => {}
@@ -85,7 +92,7 @@ impl Rows {
     }
 
     pub(super) fn add_wake(&mut self, event: &Event<'_>) {
-        let [woken, outside_waker, ..] = event.values;
+        let [woken, outside_waker, signals, _] = event.values;
         let waker = match (event.task, outside_waker.into()) {
             (Task::None, Task::Anonymous) => Some(self.outsider(0, 0)),
             (Task::None, Task::Known { pid, tid }) => Some(self.outsider(pid, tid)),
@@ -93,7 +100,9 @@ impl Rows {
         };
         let woken_by =
             WAKERS.get(event.detail as usize).copied().flatten().map(|name| self.writer.name(name));
-        let wake = Wake { waker, woken_by, stack: self.stack(event) };
+        let stack = self.stack(event);
+        let wake =
+            Wake { waker, woken_by, stack, signal: first_signal(signals), awaited: self.readied(event) };
         let woken = self.checked(woken.into());
         if let Some(woken) = self.thread(woken, event.cpu) {
             self.scheduler.wake(self.tasks.now_ns, woken, wake);
@@ -148,7 +157,8 @@ impl Rows {
         self.add_state(time_ns, Some(thread), state, stack);
         if time_ns == 0 && event.detail != 0 {
             let reason = Some(self.writer.name(state));
-            self.scheduler.block(0, thread, Departure { preempted: false, reason, stack });
+            let departure = Departure { reason, stack, ..self.blocking(event) };
+            self.scheduler.block(0, thread, departure);
             self.blocked_at_start.insert(tid, switches);
         } else if has_unseen_switches != 0
             || !self.meanings.has_switches

@@ -11,6 +11,7 @@ use super::usage::Account;
 use crate::linux::address_space::AddressSpace;
 use crate::linux::os::{Fate, ProcessHandle};
 use crate::linux::pages::Reserved;
+use crate::linux::stack_copy::OpenCall;
 use crate::linux::unwind::deep::OuterSlots;
 use crate::linux::{diagnostics, os, procfs};
 
@@ -19,11 +20,13 @@ pub struct Thread {
     pub outer_slots: OuterSlots,
     /// The weight of its samples since it last reported its CPU time.
     pub sampled_ns: i64,
+    /// Probed calls that have not returned, outermost first.
+    pub open_calls: Vec<OpenCall>,
 }
 
 impl Thread {
     pub(super) fn new(row: ThreadId, sampled_ns: i64) -> Self {
-        Self { row, outer_slots: OuterSlots::default(), sampled_ns }
+        Self { row, outer_slots: OuterSlots::default(), sampled_ns, open_calls: Vec::new() }
     }
 }
 

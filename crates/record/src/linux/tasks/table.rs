@@ -16,6 +16,7 @@ use crate::linux::binaries::Binary;
 use crate::linux::changes::{Mmap, Usage};
 use crate::linux::frames::Frames;
 use crate::linux::os::{self, ProcessHandle};
+use crate::linux::stack_copy::OpenCall;
 
 /// A process's CPU time and exit code come after its exit.
 pub(super) const LINGER_NS: i64 = 100_000_000;
@@ -86,6 +87,11 @@ impl Tasks {
         });
         process.seen_ns = self.now_ns;
         process
+    }
+
+    pub fn open_calls(&mut self) -> impl Iterator<Item = &mut OpenCall> {
+        let threads = self.processes.values_mut().flat_map(|process| process.threads.values_mut());
+        threads.flat_map(|thread| &mut thread.open_calls)
     }
 
     pub fn is_running(&self, pid: u32) -> bool {

@@ -8,7 +8,7 @@ import { colorOf } from "../model/colors";
 import { columnTitle, formatDuration, formatRange } from "../model/format";
 import { type Range, shareOf } from "../model/range";
 import { fieldInRole } from "../model/table";
-import { showChain } from "../state/navigate";
+import { showWait } from "../state/navigate";
 import { graphScope, update, visibleRange } from "../state/store";
 import { fillClipped, useCanvas, useSize } from "../ui/hooks";
 import { Pending, Placeholder } from "../ui/messages";
@@ -130,7 +130,8 @@ export function Lanes({ view, where, highlight, onFilter, current, caption }: Pr
   };
   const onPick = (point: Point) => {
     const found = segmentAt(point);
-    if (found?.tid) showChain(found.tid, found.range);
+    // A segment is drawn from pixels, and may stand for many waits.
+    if (found?.tid) showWait(found.tid, Math.min(Math.max(point.time, found.range[0]), found.range[1]));
     else if (found && found.range[1] > found.range[0]) update({ selection: found.range });
     return found !== null;
   };

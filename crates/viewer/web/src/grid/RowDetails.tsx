@@ -12,7 +12,7 @@ export function rowActions(row: Row): Action[] {
   const range = row.range();
   if (!range || range[1] <= range[0]) return [];
   const select = { label: "Select its time", run: () => update({ selection: range }) };
-  const isWait = hasField(row.fields, "waker_tid");
+  const isWait = ["waker_tid", "holder_tid"].some((name) => hasField(row.fields, name));
   return isWait
     ? [{ label: "Walk the wait chain", run: () => showChain(row.number("tid"), range) }, select]
     : [select];

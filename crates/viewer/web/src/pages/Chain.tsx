@@ -1,19 +1,21 @@
 // Why a thread was not running: who it waited for, who they waited for, and what ended the chain.
 
-import { useMemo } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
 import { useQuery } from "../api/useQuery";
 import { Lanes, ThreadStateKey } from "../graphs/Lanes";
 import { Ruler } from "../graphs/Ruler";
+import { markedRange } from "../graphs/TimeSurface";
 import { Bar, TreeCell } from "../grid/cells";
 import { type Column, Grid } from "../grid/Grid";
 import { StackList } from "../grid/RowDetails";
 import { colorOf } from "../model/colors";
-import { formatDuration, formatPercent } from "../model/format";
+import { formatDuration, formatPercent, formatRange } from "../model/format";
+import type { Range } from "../model/range";
 import { type Row, rowsOf } from "../model/table";
 import { Caveats } from "../panels/Caveats";
 import { showChain } from "../state/navigate";
 import { landmarkView, layout, tableScope } from "../state/store";
-import { Button, TextBox } from "../ui/controls";
+import { Button, Chip, TextBox } from "../ui/controls";
 import { useKeyedState } from "../ui/hooks";
 import { EmptyView, Placeholder, Prose } from "../ui/messages";
 
@@ -30,6 +32,9 @@ function stepOf(row: Row) {
   };
 }
 type Step = ReturnType<typeof stepOf>;
+
+/** Deeper steps are told apart by a number, so that their words stay in view. */
+const DEEPEST_INDENTED = 12;
 
 const COLUMNS: Column<Step>[] = [
   {
@@ -57,7 +62,8 @@ const COLUMNS: Column<Step>[] = [
     grows: true,
     text: (step) => step.what,
     render: ({ depth, kind, what }) => (
-      <TreeCell depth={depth * 1.5}>
+      <TreeCell depth={Math.min(depth, DEEPEST_INDENTED) * 1.5}>
+        {depth > DEEPEST_INDENTED && <span class="muted">{depth} </span>}
         {kind === "thread" ? (
           <b>{what}</b>
         ) : (
@@ -71,15 +77,20 @@ const COLUMNS: Column<Step>[] = [
 ];
 
 export function Chain() {
-  const tid = layout.value.chainThread;
+  const { chainThread, chainAt } = layout.value;
   const waits = landmarkView("waits");
   const threads = landmarkView("thread_states");
-  const advice = waits?.empty;
-  const question = { ...tableScope.value, tid: tid ?? undefined };
+  const advice = landmarkView("locks")?.rows ? null : waits?.empty;
+  const question = { ...tableScope.value, thread: chainThread?.toString(), at_ns: chainAt ?? undefined };
   const { data, error, loading } = useQuery("chain", advice ? null : question);
   const steps = useMemo(() => data && rowsOf(data.steps).map(stepOf), [data]);
   const identity = JSON.stringify(question);
   const [picked, setPicked] = useKeyedState<Step | null>(identity, null);
+  const oneWait = useMemo(() => (data && chainAt !== null ? ([data.from_ns, data.to_ns] as Range) : null), [data, chainAt]);
+  useEffect(() => {
+    markedRange.value = oneWait;
+    return () => void (markedRange.value = null);
+  }, [oneWait]);
   if (advice)
     return (
       <div class="page centred">
@@ -87,9 +98,9 @@ export function Chain() {
       </div>
     );
 
-  const step = picked ?? steps?.find((each) => each.stack);
-  const followed = tid ?? steps?.[0]?.tid;
-  const walk = (from: Step) => showChain(from.tid ?? tid);
+  const step = picked ?? steps?.[data?.culprit ?? 0];
+  const followed = typeof chainThread === "number" ? chainThread : steps?.[0]?.tid;
+  const walk = (from: Step) => showChain(from.tid ?? chainThread, oneWait);
   return (
     <div class="page">
       <Caveats view={waits} />
@@ -117,12 +128,13 @@ export function Chain() {
           <TextBox
             class="short"
             label="Thread"
-            value={String(tid ?? "")}
+            value={String(chainThread ?? "")}
             placeholder={String(followed ?? "TID")}
-            hint="A thread's id. Leave it empty to have one chosen."
-            onCommit={(text) => showChain(Number.parseInt(text) || null)}
+            hint="A thread's id or name. Leave it empty to have one chosen."
+            onCommit={(text) => showChain(/^\d+$/.test(text.trim()) ? Number(text) : text.trim() || null)}
           />
         </label>
+        {oneWait && <Chip text={`The wait of ${formatRange(oneWait)}`} onRemove={() => showChain(chainThread)} />}
         <p class="verdict spread">{data && <Prose text={data.verdict} />}</p>
         <ThreadStateKey />
       </div>

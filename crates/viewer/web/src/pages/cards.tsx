@@ -96,7 +96,7 @@ export function Findings({ findings, onFollow }: FindingsProps) {
   if (findings.length === 0) return <p class="muted">Nothing stands out.</p>;
   return (
     <ul class="findings">
-      {findings.map(({ severity, title, evidence, command, link }, index) => (
+      {findings.map(({ severity, title, evidence, cost, next_step, command, link }, index) => (
         <li key={index} class={severity}>
           <Icon name={severity === "problem" ? "warning" : "info"} />
           <div>
@@ -111,6 +111,10 @@ export function Findings({ findings, onFollow }: FindingsProps) {
             </h3>
             <p>
               <Prose text={evidence} />
+            </p>
+            <p>
+              {cost && (<><b>Cost:</b> {cost} </>)}
+              <b>Next:</b> <Prose text={next_step} />
             </p>
             {!onFollow && command && <Command text={command} />}
           </div>

@@ -69,7 +69,8 @@ function PanelTable({ view, panel }: Props) {
   );
 }
 
-export function ViewPanel({ view, panel, isFirst }: Props & { isFirst: boolean }) {
+/** Without `isFirst`, it cannot be moved or closed. */
+export function ViewPanel({ view, panel, isFirst }: Props & { isFirst?: boolean }) {
   const { by, measures, columns, where, selected, shows } = panel;
   const choices: Choice<Panel["shows"]>[] = [
     ...(by.length > 0 ? [{ value: "groups" as const, label: "Groups" }] : []),
@@ -115,8 +116,10 @@ export function ViewPanel({ view, panel, isFirst }: Props & { isFirst: boolean }
             <Button icon="download" hint="Export as CSV" onClick={exportCsv} />
           </>
         )}
+        {isFirst !== undefined && (<>
         <Button icon="up" hint="Move to the top" disabled={isFirst} onClick={() => showView(view.name)} />
         <Button icon="close" hint="Close the panel" onClick={() => closePanel(view.name)} />
+        </>)}
       </header>
       {view.empty ? (
         <EmptyView advice={view.empty} />

@@ -3,6 +3,7 @@ import { Build } from "../pages/Build";
 import { Chain } from "../pages/Chain";
 import { Events } from "../pages/Events";
 import { Heap } from "../pages/Heap";
+import { Locks } from "../pages/Locks";
 import { Overview } from "../pages/Overview";
 import { Sql } from "../pages/Sql";
 import { Timeline } from "../pages/Timeline";
@@ -31,6 +32,7 @@ function Page() {
       {page === "timeline" && <Timeline />}
       {(page === "stacks" || page === "compare") && <StackWindow key={page} isComparing={isComparing} />}
       {page === "chain" && <Chain />}
+      {page === "locks" && <Locks />}
       {page === "events" && <Events />}
       {page === "sql" && <Sql />}
       {page === "heap" && <Heap />}

@@ -34,6 +34,7 @@ const PAGE_TITLES: Record<PageName, string> = {
   timeline: "Timeline",
   stacks: "Stacks",
   chain: "Wait chain",
+  locks: "Locks",
   events: "Events",
   sql: "SQL",
   build: "Build",

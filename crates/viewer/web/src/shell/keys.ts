@@ -8,6 +8,7 @@ import { PAGES, type PageName } from "../state/layout";
 import {
   hasHeap,
   hasTime,
+  landmarkView,
   moveTo,
   showEverything,
   summaries,
@@ -58,6 +59,7 @@ export const SHORTCUTS: Record<string, [keys: string[], effect: string][]> = {
 /** The pages that only some traces have. */
 const NEEDS: Partial<Record<PageName, () => boolean>> = {
   chain: hasTime,
+  locks: () => !!landmarkView("locks")?.rows,
   events: hasTime,
   build: hasProcessTree,
   heap: hasHeap,

@@ -29,6 +29,8 @@ function fillOf(frame: Frame, isSearching: boolean, dark: boolean): string {
   if (isSearching) return frame.matches ? (dark ? "#8e4bb8" : "#e2a8f5") : mutedColor(dark);
   if (frame.change !== null) return changeColor(frame.change / (Math.abs(frame.inc) || 1), dark);
   if (frame.is_context) return mutedColor(dark);
+  // More was given back under it than was taken.
+  if (frame.inc < 0) return changeColor(-1, dark);
   return frameColor(splitFrame(frame.name).module, frame.name, dark);
 }
 

@@ -10,6 +10,7 @@ export const PAGES = [
   "timeline",
   "stacks",
   "chain",
+  "locks",
   "events",
   "sql",
   "build",
@@ -73,7 +74,12 @@ export const INITIAL = {
   /** Null until the user changes them: the trace then decides. */
   panels: null as Panel[] | null,
   stacks: STACKS,
-  chainThread: null as number | null,
+  /** A tid, or a thread's name. */
+  chainThread: null as number | string | null,
+  /** The time of the one wait to walk. */
+  chainAt: null as number | null,
+  /** The waiters and the holders on the page of locks. Null until the user changes them. */
+  lockPanels: null as Panel[] | null,
   /** With no view, records of every kind. */
   events: { view: "", where: [] as string[], columns: null as string[] | null },
   sql: "",

@@ -4,9 +4,22 @@ import { computed } from "@preact/signals";
 import type { Link } from "../api/types";
 import { type Range, span, withMargin } from "../model/range";
 import { INITIAL, type Panel, type StackSettings, newPanel } from "./layout";
-import { landmark, layout, summary, update, viewNamed, wholeRange } from "./store";
+import { landmark, landmarkView, layout, summary, update, viewNamed, wholeRange } from "./store";
 
+/** The panels of waiters and of holders, for every lock or for the one that meets a condition. */
+function lockPanels(condition: string | null): Panel[] {
+  const groupings = [
+    { view: landmarkView("locks"), by: ["held_in", "stack"] },
+    { view: landmarkView("lock_holders"), by: ["state", "stack"] },
+  ];
+  return groupings.flatMap(({ view, by }) =>
+    view ? { ...newPanel(view), ...(condition ? { by, where: [condition] } : { by: ["lock", ...by] }) } : [],
+  );
+}
+
+/** Those of the page that is shown. */
 export const panels = computed<Panel[]>(() => {
+  if (layout.value.page === "locks") return layout.value.lockPanels ?? lockPanels(null);
   const filled = summary.value.views.filter((view) => view.rows > 0);
   const first =
     [landmark("sampled_cpu"), summary.value.main_source, landmark("counters")]
@@ -18,10 +31,8 @@ export const panels = computed<Panel[]>(() => {
 });
 
 export function updatePanel(view: string, change: Partial<Panel>, minor = false): void {
-  update(
-    { panels: panels.value.map((panel) => (panel.view === view ? { ...panel, ...change } : panel)) },
-    minor,
-  );
+  const changed = panels.value.map((panel) => (panel.view === view ? { ...panel, ...change } : panel));
+  update(layout.value.page === "locks" ? { lockPanels: changed } : { panels: changed }, minor);
 }
 
 export function closePanel(view: string): void {
@@ -49,16 +60,23 @@ export function showStacks(source: string, where: string[]): void {
 /** Selects a range, with a margin of its surroundings in view. */
 const around = (range: Range) => ({ selection: range, zoom: withMargin(range, wholeRange.value) });
 
-export function showChain(tid: number | null, range?: Range): void {
-  update({ page: "chain", chainThread: tid, ...(range && span(range) > 0 && around(range)) });
+export function showChain(thread: number | string | null, range?: Range | null): void {
+  update({ page: "chain", chainThread: thread, chainAt: null, ...(range && span(range) > 0 && around(range)) });
 }
 
+/** Walks the one wait that a thread was in at a time. */
+export const showWait = (tid: number, time: number) =>
+  update({ page: "chain", chainThread: tid, chainAt: Math.round(time) });
+
+export const showLock = (condition: string | null) => update({ page: "locks", lockPanels: lockPanels(condition) });
+
 /** Opens the evidence for a finding. */
-export function follow({ page, view, pid, tid, focus }: Link): void {
+export function follow({ page, view, pid, tid, focus, range }: Link): void {
   const scope = pid === null ? {} : { processes: [String(pid)] };
   if (page === "view")
     update({ ...scope, page: "timeline", panels: panelsWith(view ?? landmark("sampled_cpu")) });
-  else if (page === "chain") update({ ...scope, page, chainThread: tid });
+  else if (page === "chain") showChain(tid, range);
+  else if (page === "locks") showLock(focus);
   else if (page === "heap") update({ ...scope, page, heap: { ...INITIAL.heap, object: focus ?? "" } });
   else if (page === "overview" || page === "build") update({ ...scope, page });
   else {

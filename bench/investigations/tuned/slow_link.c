@@ -1,0 +1,8 @@
+// `ninja` builds objects in parallel.
+#include "common.h"
+
+int main(int count, char **words) {
+    long units = atol(words[1]);
+    WORK(units);
+    fclose(fopen(words[2], "w"));
+}

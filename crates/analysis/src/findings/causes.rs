@@ -1,0 +1,321 @@
+//! Puts each charge down to the one cause whose fix would save it.
+
+use std::collections::BTreeMap;
+
+use tracewell_base::FastMap;
+use tracewell_model::{ProcessId, StackId, ThreadId};
+
+use super::ledger::{Activity, Charge, Via};
+use super::scope::Scope;
+use super::tally::Tally;
+use crate::place::Origin;
+use crate::schedule::{FLUSHING_CALLS, LockId, MannerId, Need, Stretch};
+
+/// A process that lives for less than this spends most of that in starting and ending.
+const SHORT_LIFE_NS: i64 = 20_000_000;
+const FEWEST_SHORT_LIVES: usize = 50;
+/// Replies that come quicker than this, on average, cost by their number.
+const QUICK_REPLY_NS: i64 = 300_000;
+
+const FAULT_FRAMES: &[&str] =
+    &["exc_page_fault", "do_page_fault", "do_mem_abort", "KiPageFault", "MmAccessFault"];
+const ENTRY_FRAMES: &[&str] = &[
+    "entry_SYSCALL",
+    "do_syscall_",
+    "syscall_exit",
+    "syscall_return",
+    "x64_sys_call",
+    "el0_svc",
+    "el0t_64_sync",
+    "KiSystemService",
+    "KiSystemCall",
+];
+const CALL_PREFIXES: &[&str] = &["__x64_sys_", "__arm64_sys_", "__do_sys_", "__se_sys_", "ksys_"];
+const MAPPING_CALLS: &[&str] = &["mmap", "mmap_pgoff", "munmap", "mremap", "mprotect", "madvise", "brk"];
+
+/// What the kernel was doing for a thread.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum KernelWork<'a> {
+    None,
+    /// A page fault, or a change of mappings that leads to more of them.
+    Paging,
+    /// `is_overhead` if it was only on its way in or out.
+    Call {
+        name: Option<&'a str>,
+        is_overhead: bool,
+    },
+}
+
+/// A function of the user's own; or where there is none, a program and its call into a library.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Code<'a> {
+    Function { name: &'a str, whole_name: &'a str },
+    Unnamed { program: &'a str, call: Option<&'a str> },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Cause<'a> {
+    Lock(LockId),
+    Work(Code<'a>),
+    /// The process that started them.
+    ShortProcesses(ProcessId),
+    NoCpu,
+    Storage(Code<'a>),
+    /// Somebody waited, and at the end of the chain nothing ran.
+    Delay(Code<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Sorted<'a> {
+    pub charge: Charge,
+    /// What it would be put down to if no lock were involved.
+    pub own_cause: Option<Cause<'a>>,
+    pub kernel: KernelWork<'a>,
+}
+
+pub(super) type Causes<'a> = BTreeMap<Cause<'a>, Vec<Sorted<'a>>>;
+
+pub(super) fn cost_of(charges: &[Sorted<'_>]) -> f64 {
+    charges.iter().map(|sorted| sorted.charge.cost_ns).sum()
+}
+
+#[derive(Clone, Copy)]
+struct Studied<'a> {
+    function: Option<Code<'a>>,
+    call: Option<&'a str>,
+    kernel: KernelWork<'a>,
+}
+
+/// What is known of stacks and threads, which many charges share.
+pub(super) struct Sorter<'a, 'b> {
+    scope: &'b Scope<'a>,
+    stacks: FastMap<StackId, Studied<'a>>,
+    spawners: FastMap<ProcessId, ProcessId>,
+    quick_replies: FastMap<(ThreadId, MannerId), bool>,
+}
+
+/// For each of many short-lived processes, the long-lived one that they descend from.
+fn spawners(scope: &Scope<'_>) -> FastMap<ProcessId, ProcessId> {
+    let processes = &scope.analysis.trace.names.processes;
+    let is_short = |id: ProcessId| {
+        processes[id]
+            .start_ns
+            .zip(processes[id].end_ns)
+            .is_some_and(|(from, to)| to.saturating_sub(from) < SHORT_LIFE_NS)
+    };
+    let spawner_of =
+        |id| std::iter::successors(Some(id), |&id| processes[id].parent).take(16).find(|&id| !is_short(id));
+    let mut all: FastMap<ProcessId, ProcessId> = processes
+        .entries()
+        .filter(|&(id, _)| is_short(id))
+        .filter_map(|(id, _)| Some((id, spawner_of(id)?)))
+        .collect();
+    let counts: Tally<ProcessId> = all.values().map(|&spawner| (spawner, 1.0)).collect();
+    all.retain(|_, spawner| counts.get(spawner) >= FEWEST_SHORT_LIVES as f64);
+    all
+}
+
+impl<'a, 'b> Sorter<'a, 'b> {
+    pub fn new(scope: &'b Scope<'a>) -> Self {
+        Self {
+            scope,
+            stacks: FastMap::default(),
+            spawners: spawners(scope),
+            quick_replies: FastMap::default(),
+        }
+    }
+
+    fn kernel_work(scope: &Scope<'a>, stack: StackId) -> KernelWork<'a> {
+        let calls = scope.analysis.calls(stack);
+        let in_kernel = calls.iter().take_while(|call| call.origin == Origin::Kernel);
+        let names: Vec<&str> = in_kernel.filter_map(|call| call.name.function()).collect();
+        let is_any = |name: &str, parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        let call = names.iter().rev().find_map(|name| {
+            CALL_PREFIXES
+                .iter()
+                .find_map(|prefix| name.strip_prefix(prefix))
+                .or(name.starts_with("Nt").then_some(name))
+        });
+        if call.is_some_and(|call| MAPPING_CALLS.contains(&call)) {
+            KernelWork::Paging
+        } else if names.iter().any(|name| is_any(name, ENTRY_FRAMES)) {
+            KernelWork::Call { name: call, is_overhead: call.is_none() }
+        } else if names.iter().any(|name| is_any(name, FAULT_FRAMES)) {
+            KernelWork::Paging
+        } else {
+            KernelWork::None
+        }
+    }
+
+    pub fn code_of(&mut self, thread: ThreadId, stack: Option<StackId>) -> (Code<'a>, KernelWork<'a>) {
+        let scope = self.scope;
+        let study = |stack: StackId| {
+            let place = scope.analysis.place(Some(stack));
+            let call = place.call.map(|call| call.without_parameters());
+            // Such a function stands only for where the names give out.
+            let function = place.function.filter(|name| !(place.is_above_unnamed && name.bare() == "main"));
+            let function = function
+                .map(|name| Code::Function { name: name.without_parameters(), whole_name: name.short() });
+            Studied { function, call, kernel: Self::kernel_work(scope, stack) }
+        };
+        let known = stack.map(|stack| *self.stacks.entry(stack).or_insert_with(|| study(stack)));
+        let Studied { function, call, kernel } =
+            known.unwrap_or(Studied { function: None, call: None, kernel: KernelWork::None });
+        (function.unwrap_or(Code::Unnamed { program: scope.program_of(thread), call }), kernel)
+    }
+
+    fn is_quick_reply(&mut self, asker: ThreadId, manner: MannerId) -> bool {
+        let scope = self.scope;
+        *self.quick_replies.entry((asker, manner)).or_insert_with(|| {
+            const MOST_STUDIED: usize = 5000;
+            let pauses = scope.schedule.pauses(asker, Stretch::from(scope.span));
+            let stack = scope.schedule.facts(manner).stack;
+            let alike = pauses
+                .iter()
+                .filter(|pause| scope.schedule.facts(pause.manner).stack == stack)
+                .take(MOST_STUDIED);
+            let lengths: Vec<i64> = alike.map(|pause| pause.blocked().length_ns()).collect();
+            lengths.iter().sum::<i64>() < QUICK_REPLY_NS * lengths.len() as i64
+        })
+    }
+
+    fn sort(&mut self, charge: Charge) -> Sorted<'a> {
+        let schedule = self.scope.schedule;
+        let (mut code, mut kernel) = self.code_of(charge.thread, self.scope.stack_of(charge.activity));
+        let switching = KernelWork::Call { name: None, is_overhead: true };
+        if let Activity::HandOver(_) = charge.activity {
+            kernel = switching;
+        }
+        // Of many quick exchanges, what the other side spends in passing messages is the asker's doing.
+        if let (Via::Reply { asker, manner }, KernelWork::Call { .. }) = (charge.via, kernel)
+            && matches!(charge.activity, Activity::Running(_) | Activity::HandOver(_))
+            && self.is_quick_reply(asker, manner)
+        {
+            (code, kernel) = (self.code_of(asker, schedule.facts(manner).stack).0, switching);
+        }
+        let spawner = self.scope.process_of(charge.thread).and_then(|process| self.spawners.get(&process));
+        let is_flushing =
+            matches!(kernel, KernelWork::Call { name: Some(name), .. } if FLUSHING_CALLS.contains(&name));
+        let own_cause = match charge.activity {
+            Activity::Running(None) | Activity::Unheld | Activity::NotRecorded => None,
+            Activity::Ready(_) => Some(Cause::NoCpu),
+            Activity::Running(_) if is_flushing => Some(Cause::Storage(code)),
+            Activity::Blocked(manner) | Activity::HandOver(manner) => match schedule.manner(manner).need {
+                Need::Storage => Some(Cause::Storage(code)),
+                Need::Lock(lock) => Some(Cause::Lock(lock)),
+                _ if charge.activity == Activity::Blocked(manner) => Some(Cause::Delay(code)),
+                _ => Some(spawner.map_or(Cause::Work(code), |&process| Cause::ShortProcesses(process))),
+            },
+            Activity::Running(_) => {
+                Some(spawner.map_or(Cause::Work(code), |&process| Cause::ShortProcesses(process)))
+            }
+        };
+        Sorted { charge, own_cause, kernel }
+    }
+
+    pub fn causes(&mut self, charges: &[Charge]) -> Causes<'a> {
+        let mut causes = Causes::new();
+        for &charge in charges {
+            let sorted = self.sort(charge);
+            let cause = if let Via::Lock { lock, .. } = charge.via {
+                Some(Cause::Lock(lock))
+            } else {
+                sorted.own_cause
+            };
+            cause.into_iter().for_each(|cause| causes.entry(cause).or_default().push(sorted));
+        }
+        self.add_lock_calls(&mut causes);
+        add_own_turns(&mut causes);
+        causes
+    }
+
+    /// The time that threads spend in the kernel to sleep on a lock, and to wake each other, is that lock's.
+    fn add_lock_calls(&self, causes: &mut Causes<'a>) {
+        let locks = causes.iter().filter_map(|(cause, charges)| match cause {
+            Cause::Lock(lock) => Some((*lock, cost_of(charges))),
+            _ => None,
+        });
+        let Some((id, _)) = locks.collect::<Tally<LockId>>().largest() else { return };
+        let is_for_it = |sorted: &mut Sorted<'_>| {
+            let call = self.stacks.get(&self.scope.stack_of(sorted.charge.activity)?)?.call?.to_lowercase();
+            let is_locking = ["lock", "sem_"].iter().any(|part| call.replace("clock", "").contains(part));
+            Some(is_locking && self.scope.schedule.lock(id).waiters.contains(&sorted.charge.thread))
+        };
+        let work = causes.iter_mut().filter(|(cause, _)| matches!(cause, Cause::Work(_)));
+        let moved: Vec<Sorted<'a>> = work
+            .flat_map(|(_, charges)| {
+                charges.extract_if(.., |sorted| is_for_it(sorted) == Some(true)).collect::<Vec<_>>()
+            })
+            .collect();
+        causes
+            .entry(Cause::Lock(id))
+            .or_default()
+            .extend(moved.into_iter().map(|sorted| Sorted { own_cause: None, ..sorted }));
+    }
+}
+
+/// In a convoy each thread also has its own turn, in which it does what it waited for the others to do.
+fn add_own_turns(causes: &mut Causes<'_>) {
+    /// The lock must have cost this share of what the same code cost without it.
+    const LEAST_SHARE: f64 = 1.0 / 3.0;
+    let locks: Vec<Cause<'_>> =
+        causes.keys().copied().filter(|cause| matches!(cause, Cause::Lock(_))).collect();
+    for lock in locks {
+        let held_in =
+            causes[&lock].iter().filter_map(|sorted| Some((sorted.own_cause?, sorted.charge.cost_ns)));
+        let Some((own, _)) = held_in.collect::<Tally<Cause<'_>>>().largest() else { continue };
+        let is_mergeable = !matches!(own, Cause::Lock(_) | Cause::NoCpu);
+        if is_mergeable
+            && causes.get(&own).is_some_and(|other| cost_of(&causes[&lock]) >= LEAST_SHARE * cost_of(other))
+        {
+            let moved = causes.remove(&own).unwrap_or_default();
+            causes.entry(lock).or_default().extend(moved);
+        }
+    }
+}
+
+impl<'a> Scope<'a> {
+    /// The dearest of some charges, where those with one stack count together.
+    pub(super) fn typical(&self, charges: &[Sorted<'a>]) -> Option<Charge> {
+        let stack_of = |sorted: &Sorted<'_>| self.stack_of(sorted.charge.activity);
+        let key_of = |sorted: &Sorted<'_>| {
+            let place = self.analysis.place(stack_of(sorted));
+            (
+                place.call.map(|call| call.short()),
+                place.callers.iter().take(3).map(|name| name.short()).collect::<Vec<_>>(),
+            )
+        };
+        let keys: Vec<_> = charges.iter().map(key_of).collect();
+        let costs = keys.iter().zip(charges).map(|(key, sorted)| (key, sorted.charge.cost_ns));
+        let (dearest, _) = costs.collect::<Tally<_>>().largest()?;
+        let alike =
+            keys.iter().zip(charges).filter(|(key, _)| *key == dearest).map(|(_, sorted)| sorted.charge);
+        alike.max_by(|a, b| a.cost_ns.total_cmp(&b.cost_ns))
+    }
+
+    /// Who was kept waiting, if that was so for most of these charges: the thread, and the way in which it waited.
+    pub(super) fn asker_of(&self, charges: &[Sorted<'a>]) -> Option<(ThreadId, MannerId)> {
+        let askers = charges.iter().filter_map(|sorted| match sorted.charge.via {
+            Via::Reply { asker, manner } => Some(((asker, manner), sorted.charge.cost_ns)),
+            _ => None,
+        });
+        let askers: Tally<(ThreadId, MannerId)> = askers.collect();
+        askers.largest().filter(|_| askers.total() >= cost_of(charges) / 3.0).map(|(asker, _)| asker)
+    }
+
+    /// A sentence that says so, or nothing.
+    pub(super) fn kept_waiting(&self, charges: &[Sorted<'a>]) -> String {
+        self.asker_of(charges).map_or(String::new(), |(asker, manner)| {
+            let place = self.analysis.place(self.schedule.facts(manner).stack);
+            format!(" It kept {} waiting{}.", self.analysis.describe_thread(asker), place.in_full())
+        })
+    }
+}
+
+impl<'a> Code<'a> {
+    pub fn name(self) -> &'a str {
+        match self {
+            Self::Function { name, .. } | Self::Unnamed { program: name, .. } => name,
+        }
+    }
+}
