@@ -32,6 +32,8 @@ class Failure(Exception):
 def run_script(script: str, examples: Path, program: Path) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory(prefix="tracewell-guide-") as name:
         scratch = Path(name)
+        # The database runs as another user.
+        scratch.chmod(0o711)
         (scratch / "tracewell").symlink_to(program)
         shutil.copytree(examples, scratch / "examples")
         folders = {"TRACEWELL_CACHE": f"{name}/cache", "TRACEWELL_RUNTIME": f"{name}/run", "TMPDIR": name}

@@ -61,6 +61,7 @@ const RUNTIME_FUNCTIONS: &[&str] =
     &["std::", "core::", "alloc::", "runtime.", "sync.", "syscall.", "__", "_IO_", "_int_", "pthread_"];
 const RUNTIME_SOURCES: &[&str] = &["/usr/include/", "/usr/lib/gcc/", "/rustc/", "/.cargo/registry/"];
 const SYSTEM_FOLDERS: &[&str] = &["/usr/lib", "/lib/", "/lib64/"];
+const WRAPPER_PARTS: &[&str] = &["malloc", "calloc", "realloc", "palloc", "strdup"];
 const CALLERS_SHOWN: usize = 3;
 
 /// `std::sort<…>` for a name that fills a line.
@@ -205,7 +206,26 @@ impl Analysis {
     }
 
     pub(crate) fn place(&self, stack: Option<StackId>) -> Place<'_> {
-        let calls = stack.map(|stack| self.calls(stack)).unwrap_or_default();
+        self.place_among(&stack.map(|stack| self.calls(stack)).unwrap_or_default())
+    }
+
+    /// A program's own wrappers of `malloc` say nothing of who wanted the memory.
+    pub(crate) fn place_of_allocation(&self, stack: Option<StackId>) -> Place<'_> {
+        let mut calls = stack.map(|stack| self.calls(stack)).unwrap_or_default();
+        let is_wrapper = |call: &Call<'_>| {
+            let name = call.name.bare().to_lowercase();
+            name.ends_with("alloc") || WRAPPER_PARTS.iter().any(|part| name.contains(part))
+        };
+        let inner = calls
+            .iter()
+            .take_while(|call| call.origin < Origin::Library || call.name.is_unnamed() || is_wrapper(call));
+        let count =
+            inner.enumerate().filter(|(_, call)| is_wrapper(call)).last().map_or(0, |(last, _)| last + 1);
+        calls[..count].iter_mut().for_each(|call| call.origin = call.origin.min(Origin::Runtime));
+        self.place_among(&calls)
+    }
+
+    fn place_among<'a>(&'a self, calls: &[Call<'a>]) -> Place<'a> {
         let is_named = |call: &&Call<'_>| call.name.function().is_some();
         let innermost_of = |origin| calls.iter().position(|call| call.origin == origin && is_named(&call));
         let found = innermost_of(Origin::Own).or_else(|| innermost_of(Origin::Library));
@@ -229,7 +249,9 @@ impl Analysis {
             is_above_unnamed: function.is_some_and(|function| {
                 below.iter().any(|call| call.name.is_unnamed() && call.name.module() == function.module())
             }),
-            innermost: innermost.or(in_user_mode().next()).or(calls.first()).map(|call| call.name),
+            innermost: (innermost.into_iter().chain(in_user_mode()).chain(calls))
+                .map(|call| call.name)
+                .find(|name| name.kind() == FrameKind::Code),
         }
     }
 }

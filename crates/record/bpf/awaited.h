@@ -52,21 +52,46 @@ SHARED int find_asked(u64 descriptors, u64 count, u64 waiter) {
 #define OFFSET_OF(type, field) __builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
 #define MOST_FILE_LOCKS 16
 
+#define MOST_DESCRIPTORS 256
+
+struct file_search { struct task_struct *task; u64 file, is_found; };
+
+static long look_at_descriptor(u64 descriptor, struct file_search *search) {
+    if ((u64)file_in(search->task, descriptor) != search->file) return 0;
+    search->is_found = 1;
+    return 1;
+}
+
+// The recorded process that holds a lock which this one took. In a script, `flock` takes it for its shell, and ends.
+SHARED int holder_of(u32 outermost_pid, u64 file) {
+    struct lineage *lineage = bpf_map_lookup_elem(&lineages, &outermost_pid);
+    if (!lineage) return 0;
+    struct task_struct *leader = (void *)lineage->leader;
+    u32 taker = pid_if_recorded((u64)leader);
+    if (taker && BPF_CORE_READ(leader, tgid) == outermost_pid) return taker;
+    struct file_search search = {(void *)lineage->parent, file};
+    bpf_loop(MOST_DESCRIPTORS, look_at_descriptor, &search, 0);
+    return search.is_found ? pid_if_recorded((u64)search.task) : 0;
+}
+
 // The pid of another recorded process whose lock in this list overlaps these bytes; 0 if there is none.
 SHARED int find_file_holder(u64 list, s64 first, s64 last, u32 own_pid) {
     u64 entry = word_at(list);
     for (int index = 0; index < MOST_FILE_LOCKS && entry && entry != list; index++, entry = word_at(entry)) {
         struct file_lock *lock;
+        struct file *file;
         u32 pid;
         if (bpf_core_type_exists(struct file_lock_core)) {
             lock = (void *)entry - OFFSET_OF(struct file_lock, c.flc_list);
             pid = BPF_CORE_READ(lock, c.flc_pid);
+            file = BPF_CORE_READ(lock, c.flc_file);
         } else {
             lock = (void *)entry - OFFSET_OF(struct file_lock___flat, fl_list);
             pid = BPF_CORE_READ((struct file_lock___flat *)lock, fl_pid);
+            file = BPF_CORE_READ((struct file_lock___flat *)lock, fl_file);
         }
         if (pid != own_pid && BPF_CORE_READ(lock, fl_start) <= last && BPF_CORE_READ(lock, fl_end) >= first)
-            return recorded_pid_of(pid);
+            return holder_of(pid, (u64)file);
     }
     return 0;
 }

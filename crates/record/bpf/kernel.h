@@ -40,9 +40,9 @@ struct hlist_head { struct hlist_node *first; };
 struct super_block { u32 s_dev; };
 struct list_head { struct list_head *next; };
 struct file_lock_context { struct list_head flc_flock, flc_posix; };
-struct file_lock_core { struct list_head flc_list; int flc_pid; };
+struct file_lock_core { struct list_head flc_list; int flc_pid; struct file *flc_file; };
 struct file_lock { struct file_lock_core c; s64 fl_start, fl_end; };
-struct file_lock___flat { struct list_head fl_list; u32 fl_pid; };
+struct file_lock___flat { struct list_head fl_list; u32 fl_pid; struct file *fl_file; };
 struct inode {
     u16 i_mode;
     unsigned long i_ino;

@@ -45,8 +45,10 @@ MAP(strangers, LRU_HASH, 8192, u64, u64);
 // The processes of a command's or a process's tree: by pid, the start time, or LISTED.
 MAP(members, HASH, 32768, u32, u64);
 #define LISTED 0
-// The first thread of each recorded process, by its pid in the outermost namespace. A file's lock names its holder so.
-MAP(leaders, LRU_HASH, 4096, u32, u64);
+// The first thread of each recorded process and of its parent, by its pid in the outermost namespace. A file's lock
+// names its taker so.
+struct lineage { u64 leader, parent; };
+MAP(lineages, LRU_HASH, 4096, u32, struct lineage);
 
 // Its id in the recorder's namespace; 0 outside it.
 SHARED int number_of(u64 task) {
@@ -120,7 +122,8 @@ SHARED int meet(u64 task, u64 born_ns) {
     if (scope <= SCOPE_PROCESSES && !is_member(thread.pid, thread.process_born_ns)) enrol(thread.pid, thread.process_born_ns);
     thread.tid = number_of(task);
     u32 outermost_pid = BPF_CORE_READ((struct task_struct *)task, tgid);
-    if (task == process) bpf_map_update_elem(&leaders, &outermost_pid, &task, BPF_ANY);
+    struct lineage lineage = {task, leader_of(parent_of(task))};
+    if (task == process) bpf_map_update_elem(&lineages, &outermost_pid, &lineage, BPF_ANY);
     // Another CPU may be meeting it too.
     long failure = bpf_map_update_elem(&threads, &task, &thread, earlier ? BPF_ANY : BPF_NOEXIST);
     if (failure && (int)failure != -EEXIST) return __sync_fetch_and_add(&lost.events, 1), 0;
@@ -141,12 +144,10 @@ static __always_inline struct thread *recorded_thread(u64 task) {
 
 static __always_inline struct thread *current_thread(void) { return recorded_thread(bpf_get_current_task()); }
 
-// As the recorder's namespace numbers it; 0 if that process is not recorded.
-static __always_inline u32 recorded_pid_of(u32 outermost_pid) {
-    u64 *leader = bpf_map_lookup_elem(&leaders, &outermost_pid), task = leader ? *leader : 0;
+// For a task that may have ended since its address was noted; 0 unless it is a recorded one.
+static __always_inline u32 pid_if_recorded(u64 task) {
     struct thread *thread = bpf_map_lookup_elem(&threads, &task);
-    int is_same = thread && thread->born_ns == birth_of(task) && BPF_CORE_READ((struct task_struct *)task, tgid) == outermost_pid;
-    return is_same ? thread->pid : 0;
+    return thread && thread->born_ns == birth_of(task) ? thread->pid : 0;
 }
 
 static __always_inline void forget(struct thread *thread, u64 task) {

@@ -34,7 +34,7 @@ fn is_temporary(path: &str) -> bool {
 
 fn target_of<'a>(program: &str, arguments: &'a str) -> Option<&'a str> {
     let words: Vec<&str> =
-        arguments.split_whitespace().map(|word| word.trim_matches(['"', '\'', ';'])).collect();
+        arguments.split_whitespace().map(|word| word.trim_matches(['"', '\'', ';', '<', '>'])).collect();
     let after = |option: &str| words.windows(2).find(|pair| pair[0] == option).map(|pair| pair[1]);
     let is_value = |position: usize| {
         position > 0 && (OPTIONS_WITH_VALUES.contains(&words[position - 1]) || words[position - 1] == "-o")

@@ -4,7 +4,7 @@ use tracewell_base::FastMap;
 use tracewell_model::tables::Span;
 use tracewell_model::{NameId, ThreadId};
 
-use crate::schedule::{Need, Schedule, Stretch};
+use crate::schedule::{Need, Schedule, State, Stretch};
 use crate::{Analysis, Error, Result, Selection, human};
 
 /// A thread counts as held up if it was so for this part of the time.
@@ -61,6 +61,27 @@ fn most_held_up(schedule: &Schedule, threads: &[ThreadId], time: Stretch) -> Opt
         (own.held_ns - own.awaited_ns.min(own.held_ns) / 2, own.all_ns, std::cmp::Reverse(*thread))
     };
     all.into_iter().max_by_key(rank)
+}
+
+/// Where nothing shows who was held up: the thread whose longest wait came down to most running.
+fn most_behind_work(schedule: &Schedule, threads: &[ThreadId], time: Stretch) -> Option<ThreadId> {
+    const MOST_STUDIED: usize = 64;
+    let longest_of = |&thread: &ThreadId| {
+        let woken = schedule.pauses(thread, time).iter().filter(|pause| pause.waker.is_some());
+        Some((thread, woken.map(|pause| pause.blocked().within(time)).max_by_key(|wait| wait.length_ns())?))
+    };
+    let mut longest: Vec<(ThreadId, Stretch)> = threads.iter().filter_map(longest_of).collect();
+    longest.sort_by_key(|(_, wait)| -wait.length_ns());
+    let behind_work = longest.into_iter().take(MOST_STUDIED).map(|(thread, wait)| {
+        let mut running_ns = 0;
+        schedule.descend(thread, wait, (), |(), part| {
+            running_ns += if let State::Running = part.state { part.time.length_ns() } else { 0 };
+            Some(())
+        });
+        (running_ns, thread)
+    });
+    let (running_ns, thread) = behind_work.max()?;
+    (running_ns >= time.length_ns() / PARTS_OF_TIME).then_some(thread)
 }
 
 impl Analysis {
@@ -149,8 +170,8 @@ impl Analysis {
             None => span,
         };
         let is_open = start.at_ns.is_none() && waiting.held_ns < span.length_ns() / PARTS_OF_TIME;
-        let command =
-            schedule.command_thread(&self.trace).filter(|thread| is_open && threads.contains(thread));
-        Ok(Chosen { thread: command.unwrap_or(most), time, lead: String::new() })
+        let command = || schedule.command_thread(&self.trace).filter(|thread| threads.contains(thread));
+        let other = is_open.then(|| command().or_else(|| most_behind_work(&schedule, &threads, span)));
+        Ok(Chosen { thread: other.flatten().unwrap_or(most), time, lead: String::new() })
     }
 }

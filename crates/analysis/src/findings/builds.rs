@@ -8,9 +8,10 @@ use super::scope::Scope;
 use super::tally::Tally;
 use crate::{Result, human};
 
-/// Fewer processes than this that came and went are no build. Where waits were recorded, they tell a few processes' story better.
+/// Fewer processes than this that came and went are no build. It takes many to tell one with no known tool, unless the
+/// trace is an overview, which is made for builds.
 const FEWEST_PROCESSES: usize = 4;
-const FEWEST_BESIDE_WAITS: usize = 8;
+const FEWEST_WITHOUT_TOOL: usize = 100;
 const SHORTEST_NS: f64 = 0.5e9;
 /// A build that is serial for more than this never was parallel, which only a build tool could have made it.
 const NEVER_PARALLEL_SHARE: f64 = 0.9;
@@ -50,9 +51,9 @@ pub(super) fn serial_stretches<'a>(
     let has_tool = processes().any(|process| TOOLS.iter().any(|tool| process.is_called(tool)));
     let passing =
         processes().filter(|process| process.start_ns.is_some() && process.end_ns.is_some()).count();
-    if passing < if scope.has_waits() && !has_tool { FEWEST_BESIDE_WAITS } else { FEWEST_PROCESSES }
-        || trace.manifest.machine.cpus == Some(1)
-    {
+    let is_overview = trace.names.frames.is_empty() && !scope.has_waits();
+    let fewest = if has_tool || is_overview { FEWEST_PROCESSES } else { FEWEST_WITHOUT_TOOL };
+    if passing < fewest || trace.manifest.machine.cpus == Some(1) {
         return Ok(Vec::new());
     }
     let build = scope.analysis.build(scope.selection)?;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use tracewell_base::FastMap;
 use tracewell_model::{ProcessId, StackId, ThreadId};
 
+use super::kernel_work::KernelWork;
 use super::ledger::{Activity, Charge, Via};
 use super::scope::Scope;
 use super::tally::Tally;
-use crate::place::Origin;
 use crate::schedule::{FLUSHING_CALLS, LockId, MannerId, Need, Stretch};
 
 /// A process that lives for less than this spends most of that in starting and ending.
@@ -16,35 +16,6 @@ const SHORT_LIFE_NS: i64 = 20_000_000;
 const FEWEST_SHORT_LIVES: usize = 50;
 /// Replies that come quicker than this, on average, cost by their number.
 const QUICK_REPLY_NS: i64 = 300_000;
-
-const FAULT_FRAMES: &[&str] =
-    &["exc_page_fault", "do_page_fault", "do_mem_abort", "KiPageFault", "MmAccessFault"];
-const ENTRY_FRAMES: &[&str] = &[
-    "entry_SYSCALL",
-    "do_syscall_",
-    "syscall_exit",
-    "syscall_return",
-    "x64_sys_call",
-    "el0_svc",
-    "el0t_64_sync",
-    "KiSystemService",
-    "KiSystemCall",
-];
-const CALL_PREFIXES: &[&str] = &["__x64_sys_", "__arm64_sys_", "__do_sys_", "__se_sys_", "ksys_"];
-const MAPPING_CALLS: &[&str] = &["mmap", "mmap_pgoff", "munmap", "mremap", "mprotect", "madvise", "brk"];
-
-/// What the kernel was doing for a thread.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum KernelWork<'a> {
-    None,
-    /// A page fault, or a change of mappings that leads to more of them.
-    Paging,
-    /// `is_overhead` if it was only on its way in or out.
-    Call {
-        name: Option<&'a str>,
-        is_overhead: bool,
-    },
-}
 
 /// A function of the user's own; or where there is none, a program and its call into a library.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -125,28 +96,6 @@ impl<'a, 'b> Sorter<'a, 'b> {
         }
     }
 
-    fn kernel_work(scope: &Scope<'a>, stack: StackId) -> KernelWork<'a> {
-        let calls = scope.analysis.calls(stack);
-        let in_kernel = calls.iter().take_while(|call| call.origin == Origin::Kernel);
-        let names: Vec<&str> = in_kernel.filter_map(|call| call.name.function()).collect();
-        let is_any = |name: &str, parts: &[&str]| parts.iter().any(|part| name.contains(part));
-        let call = names.iter().rev().find_map(|name| {
-            CALL_PREFIXES
-                .iter()
-                .find_map(|prefix| name.strip_prefix(prefix))
-                .or(name.starts_with("Nt").then_some(name))
-        });
-        if call.is_some_and(|call| MAPPING_CALLS.contains(&call)) {
-            KernelWork::Paging
-        } else if names.iter().any(|name| is_any(name, ENTRY_FRAMES)) {
-            KernelWork::Call { name: call, is_overhead: call.is_none() }
-        } else if names.iter().any(|name| is_any(name, FAULT_FRAMES)) {
-            KernelWork::Paging
-        } else {
-            KernelWork::None
-        }
-    }
-
     pub fn code_of(&mut self, thread: ThreadId, stack: Option<StackId>) -> (Code<'a>, KernelWork<'a>) {
         let scope = self.scope;
         let study = |stack: StackId| {
@@ -156,7 +105,7 @@ impl<'a, 'b> Sorter<'a, 'b> {
             let function = place.function.filter(|name| !(place.is_above_unnamed && name.bare() == "main"));
             let function = function
                 .map(|name| Code::Function { name: name.without_parameters(), whole_name: name.short() });
-            Studied { function, call, kernel: Self::kernel_work(scope, stack) }
+            Studied { function, call, kernel: KernelWork::of(scope.analysis, stack) }
         };
         let known = stack.map(|stack| *self.stacks.entry(stack).or_insert_with(|| study(stack)));
         let Studied { function, call, kernel } =
@@ -271,44 +220,6 @@ fn add_own_turns(causes: &mut Causes<'_>) {
             let moved = causes.remove(&own).unwrap_or_default();
             causes.entry(lock).or_default().extend(moved);
         }
-    }
-}
-
-impl<'a> Scope<'a> {
-    /// The dearest of some charges, where those with one stack count together.
-    pub(super) fn typical(&self, charges: &[Sorted<'a>]) -> Option<Charge> {
-        let stack_of = |sorted: &Sorted<'_>| self.stack_of(sorted.charge.activity);
-        let key_of = |sorted: &Sorted<'_>| {
-            let place = self.analysis.place(stack_of(sorted));
-            (
-                place.call.map(|call| call.short()),
-                place.callers.iter().take(3).map(|name| name.short()).collect::<Vec<_>>(),
-            )
-        };
-        let keys: Vec<_> = charges.iter().map(key_of).collect();
-        let costs = keys.iter().zip(charges).map(|(key, sorted)| (key, sorted.charge.cost_ns));
-        let (dearest, _) = costs.collect::<Tally<_>>().largest()?;
-        let alike =
-            keys.iter().zip(charges).filter(|(key, _)| *key == dearest).map(|(_, sorted)| sorted.charge);
-        alike.max_by(|a, b| a.cost_ns.total_cmp(&b.cost_ns))
-    }
-
-    /// Who was kept waiting, if that was so for most of these charges: the thread, and the way in which it waited.
-    pub(super) fn asker_of(&self, charges: &[Sorted<'a>]) -> Option<(ThreadId, MannerId)> {
-        let askers = charges.iter().filter_map(|sorted| match sorted.charge.via {
-            Via::Reply { asker, manner } => Some(((asker, manner), sorted.charge.cost_ns)),
-            _ => None,
-        });
-        let askers: Tally<(ThreadId, MannerId)> = askers.collect();
-        askers.largest().filter(|_| askers.total() >= cost_of(charges) / 3.0).map(|(asker, _)| asker)
-    }
-
-    /// A sentence that says so, or nothing.
-    pub(super) fn kept_waiting(&self, charges: &[Sorted<'a>]) -> String {
-        self.asker_of(charges).map_or(String::new(), |(asker, manner)| {
-            let place = self.analysis.place(self.schedule.facts(manner).stack);
-            format!(" It kept {} waiting{}.", self.analysis.describe_thread(asker), place.in_full())
-        })
     }
 }
 

@@ -164,10 +164,12 @@ fn tell(scope: &Scope<'_>, process: ProcessId, all: &[&Kept], goes_on: bool) -> 
     let largest = all.iter().max_by(|a, b| a.growth.bytes.total_cmp(&b.growth.bytes))?;
     let by_function: Tally<&str> = all
         .iter()
-        .map(|kept| (analysis.place(kept.stack).name().unwrap_or("an unknown place"), kept.growth.bytes))
+        .map(|kept| {
+            (analysis.place_of_allocation(kept.stack).name().unwrap_or("an unknown place"), kept.growth.bytes)
+        })
         .collect();
     let bytes = Some(by_function.total()).filter(|&bytes| bytes >= MIN_BYTES)?;
-    let (place, life) = (analysis.place(largest.stack), life_of(scope, process));
+    let (place, life) = (analysis.place_of_allocation(largest.stack), life_of(scope, process));
     let [from, to] = [largest.growth.from, largest.growth.to].map(|step| {
         human::duration(life.from_ns as f64 + life.length_ns() as f64 * step as f64 / STEPS as f64)
     });
@@ -232,7 +234,8 @@ pub(super) fn growing(scope: &Scope<'_>) -> Result<Vec<Finding>> {
             let calls = kept.stack.map(|stack| scope.analysis.calls(stack)).unwrap_or_default();
             let is_allocator = |name: &str| ALLOCATORS.iter().any(|part| name.contains(part));
             kept.view == &NET_VIRTUAL
-                && calls.iter().filter_map(|call| call.name.function()).any(is_allocator)
+                && (calls.is_empty()
+                    || calls.iter().filter_map(|call| call.name.function()).any(is_allocator))
         };
         let bytes_of = |is_counted: &dyn Fn(&Kept) -> bool| {
             all.iter().filter(|kept| is_counted(kept)).map(|kept| kept.growth.bytes).sum::<f64>()

@@ -8,6 +8,7 @@ mod causes;
 mod finding;
 mod growth;
 mod interrupts;
+mod kernel_work;
 mod leaks;
 mod ledger;
 mod locks;
@@ -22,6 +23,7 @@ mod tally;
 mod trigger;
 mod trust;
 mod waits;
+mod witnesses;
 mod work;
 
 use causes::Sorter;

@@ -78,6 +78,10 @@ impl<'a> Scope<'a> {
         FollowUp::Chain { tid: self.analysis.trace.names.threads[thread].tid, time: None }
     }
 
+    pub fn share_in_words(&self, cost_ns: f64) -> String {
+        format!("{:.0}% of the time", (100.0 * cost_ns / self.span_ns()).min(100.0))
+    }
+
     pub fn is_substantial(&self, cost_ns: f64) -> bool {
         cost_ns >= SHORTEST_NS.max(PROBLEM_SHARE * self.span_ns())
     }

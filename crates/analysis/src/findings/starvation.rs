@@ -207,6 +207,10 @@ pub(super) fn crowding<'a>(
         let is_own = running.get(&code) / all_running_ns >= ns / whole_ns / 2.0;
         if is_own { &mut crowding.own } else { &mut foreign }.add(code, starved_ns * ns / whole_ns);
     }
+    // The first sample after a wait can seem to have been taken during it.
+    if crowding.own.total() < starved_ns / 100.0 {
+        crowding.own = Tally::default();
+    }
     let foreign_ns = starved_ns - crowding.own.total();
     let is_crowded_by_itself = crowding.own.total() > foreign_ns;
     let blamed = if is_crowded_by_itself { &crowding.own } else { &foreign };

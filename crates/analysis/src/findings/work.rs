@@ -2,8 +2,9 @@
 
 use tracewell_model::{ProcessId, ThreadId};
 
-use super::causes::{Cause, Causes, Code, KernelWork, Sorted, cost_of};
+use super::causes::{Cause, Causes, Code, Sorted, cost_of};
 use super::finding::{Finding, FollowUp, Listing};
+use super::kernel_work::KernelWork;
 use super::ledger::Activity;
 use super::scope::Scope;
 use super::starvation::Crowding;
@@ -65,7 +66,7 @@ fn of_calls(scope: &Scope<'_>, charges: &[Sorted<'_>], thread: ThreadId) -> Resu
     let on_file = on_file.map(|calls| format!(" {}", calls.sentence(scope)));
     Ok(Some(Nature {
         kind: "system_calls",
-        how: format!(" in very many short system calls: {}", main.join(", ")),
+        how: format!(", in very many short system calls: {}", main.join(", ")),
         evidence: format!(
             " The calls, and the switches between threads that they cause, are {:.0}% of that.{}",
             100.0 * calling,
@@ -80,7 +81,7 @@ fn nature(scope: &Scope<'_>, charges: &[Sorted<'_>], thread: ThreadId) -> Result
     if paging >= PAGING_SHARE {
         return Ok(Nature {
             kind: "page_faults",
-            how: " in a storm of page faults".into(),
+            how: ", in a storm of page faults".into(),
             evidence: format!(
                 " Faults, and mapping and unmapping memory, are {:.0}% of that.",
                 100.0 * paging
@@ -90,7 +91,7 @@ fn nature(scope: &Scope<'_>, charges: &[Sorted<'_>], thread: ThreadId) -> Result
     }
     Ok(of_calls(scope, charges, thread)?.unwrap_or(Nature {
         kind: "hot_path",
-        how: " on a CPU".into(),
+        how: ", on a CPU".into(),
         evidence: String::new(),
         next_step: "Call it less often, or make it cheaper. `tracewell source` shows its dearest lines.",
     }))
@@ -135,7 +136,7 @@ fn hot<'a>(
         scope.analysis.place(scope.schedule.facts(manner).stack).name() != Some(code.name())
     });
     let finding = Finding {
-        title: format!("{}{below} spends {}{}", code.name(), human::duration(cost_ns), nature.how),
+        title: format!("{}{below} takes {}{}", code.name(), scope.share_in_words(cost_ns), nature.how),
         evidence: format!(
             "Most of it is in {},{}.{}{queued}{}",
             scope.analysis.describe_process(process),
@@ -209,7 +210,7 @@ fn spread<'a>(scope: &Scope<'a>, causes: &Causes<'a>) -> Option<Finding> {
     let ((name, whole_name), cost_ns) =
         large.max_by(|a, b| (depths.get(&a.0) / a.1).total_cmp(&(depths.get(&b.0) / b.1)))?;
     let finding = Finding {
-        title: format!("{name}, with all that it calls, spends {} on a CPU", human::duration(cost_ns)),
+        title: format!("{name}, with all that it calls, takes {}, on a CPU", scope.share_in_words(cost_ns)),
         evidence: "No one function below it stands out.".into(),
         next_step: "See whether it is called more often, or on more data, than it need be.".into(),
         ..scope.finding(

@@ -3,11 +3,12 @@
 //! Chains, locks, findings and a build's critical path are all read from this. It is made in steps:
 //!
 //! ```text
-//! read ─► signs ─► needs ─► conversations ─► locks ─► turns
+//! read ─► signs ─► needs ─► conversations ─► locks ─► turns ─► children
 //! ```
 //!
 //! Each later step decides only what the evidence of the earlier ones left open.
 
+mod children;
 mod conversations;
 mod locks;
 mod needs;
@@ -52,6 +53,7 @@ impl Analysis {
         conversations::find(&mut schedule, &signs, &self.trace.names);
         locks::find(&mut schedule, &signs, self);
         needs::settle(&mut schedule, &signs);
+        children::find(&mut schedule, &self.trace.names);
         Ok(kept.0.lock().unwrap_or_else(PoisonError::into_inner).insert(Arc::new(schedule)).clone())
     }
 }

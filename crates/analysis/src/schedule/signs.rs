@@ -175,11 +175,15 @@ impl Evidence<'_> {
         let awaits_one_thing =
             is_lock || ["futex", "read", "recvfrom", "recvmsg", "write"].contains(&self.call);
         let is_by_signal = self.facts.signal.is_some() || waker_names.has("send_signal");
+        let is_interrupted_parent =
+            ENDING_CALLS.contains(&self.call) && self.facts.signal.is_some_and(|signal| signal != SIGCHLD);
         if self.facts.signal == Some(Wait::FATAL_SIGNAL) || waker_names.has_any(KILLS) {
             Ending::Killed
         } else if self.woken_by == "timer" {
             Ending::Timer
-        } else if is_by_signal && (awaits_one_thing || self.names.has("pthread_join")) {
+        } else if is_interrupted_parent
+            || is_by_signal && (awaits_one_thing || self.names.has("pthread_join"))
+        {
             Ending::Signal
         } else if self.facts.was_woken {
             Ending::Woken

@@ -99,7 +99,7 @@ impl Schedule {
                 );
             }
             (Need::Storage | Need::Sleep, _) => None,
-            (_, Ending::Woken | Ending::Timer) => pause.waker.or(named),
+            (Need::End, _) | (_, Ending::Woken | Ending::Timer) => pause.waker.or(named),
             (_, Ending::Signal | Ending::Killed | Ending::Unseen) => named,
         };
         (blamed, pause.woken_ns)

@@ -60,7 +60,10 @@ impl Bounds {
             }
             Scope::All if pid_namespace == FIRST_PID_NAMESPACE => of_kind(Kind::Machine),
             Scope::All => of_kind(Kind::Namespace),
-            Scope::Processes(pids) => Self { members: with_descendants(pids)?, ..of_kind(Kind::Processes) },
+            Scope::Processes(pids) => {
+                check_processes(pids)?;
+                Self { members: with_descendants(pids), ..of_kind(Kind::Processes) }
+            }
             Scope::Cgroup(path) => {
                 let (path, folder) = open_cgroup(path)?;
                 Self {
@@ -77,12 +80,18 @@ impl Bounds {
         match (self.kind, &self.cgroup) {
             (Kind::Namespace | Kind::Machine, _) => (procfs::pids(), os::monotonic_ns()),
             (_, Some((folder, _))) => (pids_in_cgroup(folder), os::monotonic_ns()),
-            _ => (self.members.clone(), self.listed_ns),
+            (Kind::Processes, _) => {
+                // They may have started more while the recorder was getting ready.
+                let is_still_there = |pid: &u32| procfs::was_born_by(*pid, self.listed_ns);
+                let members: Vec<u32> = self.members.iter().copied().filter(is_still_there).collect();
+                (with_descendants(&members), os::monotonic_ns())
+            }
+            _ => (Vec::new(), self.listed_ns),
         }
     }
 }
 
-fn with_descendants(pids: &[u32]) -> Result<Vec<u32>, Error> {
+fn check_processes(pids: &[u32]) -> Result<(), Error> {
     for &pid in pids {
         let status = procfs::text(format!("/proc/{pid}/status")).filter(|_| pid != std::process::id());
         let problem = match status.and_then(|status| procfs::field(&status, "Tgid")) {
@@ -92,6 +101,11 @@ fn with_descendants(pids: &[u32]) -> Result<Vec<u32>, Error> {
         };
         return Err(Error::Unavailable { what: format!("pid {pid}"), problem });
     }
+    Ok(())
+}
+
+/// Parents come before their children.
+fn with_descendants(pids: &[u32]) -> Vec<u32> {
     let stats: HashMap<u32, procfs::Stat> =
         procfs::pids().into_iter().filter_map(|pid| Some((pid, procfs::stat(pid, pid)?))).collect();
     let mut children: HashMap<u32, Vec<u32>> = HashMap::default();
@@ -103,14 +117,14 @@ fn with_descendants(pids: &[u32]) -> Result<Vec<u32>, Error> {
     }
     children.values_mut().for_each(|pids| pids.sort_unstable());
     let mut members = pids.to_vec();
-    members.sort_unstable();
+    members.sort_unstable_by_key(|pid| (stats.get(pid).map(|stat| stat.start_ticks), *pid));
     members.dedup();
     let mut next = 0;
     while let Some(&pid) = members.get(next) {
         members.extend(children.remove(&pid).unwrap_or_default());
         next += 1;
     }
-    Ok(members)
+    members
 }
 
 /// `path` is a folder, or a name as /proc/PID/cgroup gives it.

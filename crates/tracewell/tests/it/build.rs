@@ -1,12 +1,15 @@
 //! `report build`.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 use tracewell_base::Progress;
 use tracewell_etl::write::{EtlWriter, Options, Phase};
 use tracewell_model::TraceWriter;
-use tracewell_model::tables::Process;
+use tracewell_model::tables::{Process, Sample, SampleKind};
 
 use crate::explain::first_finding;
+use crate::scene::Scene;
 use crate::support::{Sandbox, row};
 
 const S: i64 = 1_000_000_000;
@@ -159,17 +162,7 @@ fn two_nights_are_compared_whatever_their_temporary_files_are_called() {
         .iter()
         .map(|row| format!("{} {}", row["section"].as_str().unwrap(), row["name"].as_str().unwrap()))
         .collect();
-    assert_eq!(
-        names,
-        [
-            "total whole build",
-            "total serial stretches",
-            "tool protoc",
-            "tool tee",
-            "command protoc",
-            "command tee"
-        ]
-    );
+    assert_eq!(names, ["total whole build", "total serial stretches", "tool protoc", "command protoc"]);
     assert_eq!([&changes[2]["change_ns"], &changes[2]["cpu_change_ns"]], [15 * S, 15 * S]);
     assert!(
         sandbox
@@ -245,8 +238,62 @@ fn a_long_serial_stretch_is_the_first_finding_and_a_parallel_build_has_none() {
         save(&sandbox, file, &runs);
     }
     let told = first_finding(&sandbox, "serial.twl", "serial_build");
-    assert!(told.contains("30.0 s from 25.0 s on: protoc"), "{told}");
+    assert!(told.contains("30.0 s from 25 s on: protoc") && told.contains("protoc on big.proto"), "{told}");
     assert!(
         sandbox.rows(&["explain", "parallel.twl"]).iter().all(|finding| finding["severity"] != "problem")
     );
+}
+
+#[test]
+fn a_pools_workers_count_while_they_are_busy_and_a_poller_and_a_copier_never() {
+    let mut scene = Scene { writer: TraceWriter::default() };
+    let kind = scene.writer.sample_kind(&SampleKind::new(SampleKind::MEASURED, "ns"));
+    let halves = [0..2, 7..10];
+    let members: [(u32, &str, &[Range<i64>], f64); 5] = [
+        (1, "python3 build.py", &[2..4, 4..7], 1.0),
+        (2, "worker", &halves, 0.6),
+        (3, "worker", &halves, 0.6),
+        (4, "watch", &[0..5, 5..10], 0.08),
+        (5, "tee log", &[0..5, 5..10], 0.3),
+    ];
+    for (pid, command, busy, cpus) in members {
+        let copied = (pid == 5).then_some(1 << 20);
+        let process = scene.writer.add_process(Process {
+            pid: Some(pid),
+            parent_pid: Some(if pid == 1 { 999 } else { 1 }),
+            name: command.split(' ').next().map(Into::into),
+            command_line: Some(command.into()),
+            start_ns: Some(pid.into()),
+            end_ns: Some(10 * S - i64::from(pid)),
+            cpu_ns: Some(
+                (busy.iter().map(|seconds| seconds.end - seconds.start).sum::<i64>() as f64 * cpus * 1e9)
+                    as i64,
+            ),
+            read_bytes: copied,
+            written_bytes: copied.map(|bytes| 2 * bytes),
+            ..Process::default()
+        });
+        let thread = Some(scene.writer.thread_in(process, pid));
+        for second in busy.iter().cloned().flatten() {
+            scene.writer.push(&Sample {
+                thread,
+                spread_ns: Some(S),
+                ..Sample::new(second * S, kind, cpus * 1e9)
+            });
+        }
+    }
+    let sandbox = scene.save();
+    let seconds = |view| {
+        let rows = sandbox.rows(&["report", view, "a.twl"]);
+        let line = |row: &Value| {
+            format!("{} {:.0}", row["name"].as_str().unwrap(), row["duration_ns"].as_f64().unwrap() / 1e9)
+        };
+        rows.iter().map(line).filter(|line| !line.ends_with(" 0")).collect::<Vec<_>>()
+    };
+    assert_eq!(seconds("build_serial"), ["python3 5"]);
+    assert_eq!(seconds("build_chain"), ["python3 5", "worker 5"]);
+    let mut steps = seconds("build_steps");
+    steps.sort();
+    assert_eq!(steps, ["python3 5", "worker 5", "worker 5"]);
+    assert_eq!(sandbox.rows(&["report", "build_serial", "a.twl"])[0]["target"], "build.py");
 }

@@ -178,7 +178,7 @@ fn ask(subject: &Subject) -> tracewell_answers::Result<bool> {
             answer.rows()?;
         }
     }
-    _ = subject.chain(None, &everything);
+    _ = subject.analysis.chain(&Default::default(), &everything);
     Ok(tracewell_model::tables::TIMED.iter().any(|table| subject.analysis.trace.row_count(table) > 0))
 }
 

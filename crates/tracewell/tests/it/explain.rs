@@ -41,6 +41,11 @@ fn a_healthy_trace_raises_no_alarm() {
     let sandbox = scene.save();
     assert!(sandbox.rows(&["explain", "a.twl"]).iter().all(|finding| finding["severity"] == "note"));
     assert!(sandbox.text(&["explain", "a.twl"]).starts_with("No problem stands out"));
+    let unseen = row(&sandbox.rows(&["explain", "a.twl"]), "kind", "not_recorded").clone();
+    assert!(
+        unseen["title"] == "This trace could not show leaks"
+            && unseen["next_step"].to_string().contains("--preset memory")
+    );
 }
 
 #[test]
@@ -52,16 +57,12 @@ fn each_fault_of_the_program_or_the_machine_ranks_first() {
 
     let told = planted("cpu_starvation", |scene, main| {
         let other = scene.thread("other", 20, 20);
-        for (thread, running, ready) in [(main, 0..500, 500..1000), (other, 500..1000, 0..500)] {
-            let wait = Wait {
-                preempted: true,
-                ready_ns: Some(500 * MS),
-                ..scene.blocked(thread, ready, "app!spin")
-            };
-            scene.run(thread, running, "app!spin").writer.push(&wait);
-        }
+        let wait =
+            Wait { preempted: true, ready_ns: Some(800 * MS), ..scene.blocked(main, 0..800, "app!mix") };
+        scene.run(main, 800..1000, "app!mix").run(other, 0..800, "other!scan").writer.push(&wait);
+        scene.launch(main);
     });
-    assert!(told.contains("2 threads waited 1.00 s for a CPU"), "{told}");
+    assert!(told.contains("thread 10 waited 800.0 ms for a CPU, taken by other!scan"), "{told}");
 
     let told = planted("slow_disk", |scene, main| {
         let [disk, path, woken_by] = ["sda", "/data/big", "disk"].map(|name| Some(scene.writer.name(name)));
@@ -78,7 +79,7 @@ fn each_fault_of_the_program_or_the_machine_ranks_first() {
             scene.writer.push(&wait);
         }
     });
-    assert!(told.contains("sda was busy 80%") && told.contains("app, /data/big"), "{told}");
+    assert!(told.contains("app!main waits 800.0 ms for the disk") && told.contains("libc!read"), "{told}");
 
     let told = planted("slow_file", |scene, main| {
         for (thread, operation, path) in
@@ -95,7 +96,7 @@ fn each_fault_of_the_program_or_the_machine_ranks_first() {
             (0..100).for_each(|step| _ = scene.writer.push(&FileIo { time_ns: step * 10 * MS, ..call }));
         }
     });
-    assert!(told.contains("flush /data/log took 60%") && told.contains("600.0 ms in 100 calls"), "{told}");
+    assert!(told.contains("waits 600.0 ms for fsync of /data/log") && told.contains("100 calls"), "{told}");
 
     let told = planted("trigger", |scene, _| {
         _ = scene.writer.push(&Mark { time_ns: 900 * MS, text: "Trigger: log:a.log~late".into() })
@@ -103,7 +104,7 @@ fn each_fault_of_the_program_or_the_machine_ranks_first() {
     assert!(told.contains("900.0 ms") && told.contains("log:a.log~late"), "{told}");
 
     let told = planted("interrupt_storm", |scene, main| {
-        let name = Some(scene.run(main, 0..1000, "app!main").writer.name("eth0"));
+        let name = Some(scene.run(main, 0..200, "app!main").writer.name("eth0"));
         (0..1000).for_each(|ms| {
             _ = scene.writer.push(&Interrupt {
                 time_ns: ms * MS,
@@ -121,7 +122,7 @@ fn each_fault_of_the_program_or_the_machine_ranks_first() {
             let wait = Wait {
                 clipped: true,
                 ready_ns: None,
-                ..scene.blocked(thread, 100..1000, &format!("libc!pthread_mutex_lock;{site}"))
+                ..scene.blocked(thread, 100..1000, &format!("{site};libc!pthread_mutex_lock"))
             };
             scene.writer.push(&wait);
         }
@@ -130,20 +131,19 @@ fn each_fault_of_the_program_or_the_machine_ranks_first() {
 }
 
 #[test]
-fn each_doubt_about_the_data_ranks_first() {
-    let told = planted("lost_events", |scene, main| {
-        let manifest = &mut scene.run(main, 0..1000, "app!main").writer.manifest;
-        (manifest.records, manifest.lost_events) = (900, 100);
-    });
-    assert!(told.contains("100 events lost (10.0%"), "{told}");
-    assert!(
-        planted("broken_stacks", |scene, main| _ = scene.run(main, 0..1000, "BROKEN;app!work"))
-            .contains("100% of CPU stacks")
-    );
-    assert!(
-        planted("missing_symbols", |scene, main| _ = scene.run(main, 0..1000, "app!main;plugin!?"))
-            .contains("plugin (100%)")
-    );
+fn each_doubt_about_the_data_is_a_problem_beside_the_causes() {
+    let doubt = |kind: &str, frames: &str, lost_events| {
+        let mut scene = Scene::new();
+        let main = scene.thread("app", 10, 10);
+        let manifest = &mut scene.run(main, 0..1000, frames).writer.manifest;
+        (manifest.records, manifest.lost_events) = (900, lost_events);
+        let found = row(&scene.save().rows(&["explain", "a.twl"]), "kind", kind).clone();
+        assert_eq!(found["severity"], "problem");
+        format!("{} {}", found["title"], found["evidence"])
+    };
+    assert!(doubt("lost_events", "app!main", 100).contains("100 events lost (10.0%"));
+    assert!(doubt("broken_stacks", "BROKEN;app!work", 0).contains("100% of CPU stacks"));
+    assert!(doubt("missing_symbols", "app!main;plugin!?", 0).contains("plugin (100%)"));
 }
 
 #[test]
@@ -166,12 +166,13 @@ fn a_chain_leads_through_processes_to_the_one_that_was_spinning() {
         "1 91 waiting for middle (20) thread 20",
         "2 90 waiting for back (30) thread 30",
         "3 90 running in back!spin",
+        "2 1 running in middle!reply",
         "1 9 waiting for a timer in front!nap",
     ];
     assert_eq!(lines, expected);
     let verdict = "front (10) thread 10 was held up for 900.0 ms of 1.00 s by back (30) thread 30, which was running in back!spin.";
     assert!(sandbox.text(&["chain", "a.twl"]).starts_with(verdict));
-    assert!(first_finding(&sandbox, "a.twl", "long_wait").contains(verdict));
+    assert!(first_finding(&sandbox, "a.twl", "hot_path").contains("back!spin takes 90%"));
     assert!(
         sandbox
             .text(&["chain", "a.twl", "--thread", "10", "--from", "0.92"])

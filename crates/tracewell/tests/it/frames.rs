@@ -23,7 +23,9 @@ fn a_function_is_not_taken_for_a_process_or_a_thread() {
     let mut scene = Scene::new();
     let thread = scene.thread("shop", 10, 10);
     scene.run(thread, 0..900, "ProcessQueue(Job next, int most);shop!price");
-    assert!(hot_path(&scene.save(), "a.twl").contains("mostly in shop (10), called from ProcessQueue."));
+    assert!(
+        hot_path(&scene.save(), "a.twl").contains("in shop (10), in shop!price, called from ProcessQueue.")
+    );
 }
 
 #[test]

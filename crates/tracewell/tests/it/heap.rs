@@ -173,3 +173,30 @@ fn real_snapshots_give_perfviews_totals_and_trees() {
         assert!(differing.is_empty(), "{name}: {differing:?}");
     }
 }
+
+#[test]
+#[ignore = "needs node"]
+fn a_path_has_every_field_and_leads_through_a_weak_maps_key() {
+    let script = r#"class Note {} class Link {}
+        (() => {
+            globalThis.notes = new WeakMap();
+            let key = new Link();
+            notes.set(key, new Note());
+            for (let count = 0; count < 50; count++) key = Object.assign(new Link(), { next: key });
+            globalThis.shop = { tills: { first: { queue: key } } };
+        })();
+        setTimeout(() => require("v8").writeHeapSnapshot("a.heapsnapshot"));"#;
+    let sandbox = Sandbox::new();
+    sandbox.tool("node", &["-e", script]);
+    let ties = sandbox.rows(&["heap", "a.heapsnapshot", "--object", "Note"]);
+    let path: Vec<Value> = ties.into_iter().skip_while(|tie| tie["field"] != "shop").take(6).collect();
+    let expected = json!([
+        ["shop", null],
+        ["tills", null],
+        ["first", null],
+        ["queue", null],
+        ["next", 50],
+        ["(its value in a WeakMap)", null]
+    ]);
+    assert_eq!(cells(&path, &["field", "count"]), expected);
+}

@@ -1,6 +1,7 @@
 //! Tests of the built program.
 
 mod build;
+mod chains;
 mod commands;
 mod compat;
 mod counter_logs;
@@ -24,6 +25,7 @@ mod inert;
 mod library;
 #[cfg(target_os = "linux")]
 mod limits;
+mod locks;
 mod misleading;
 mod net_memory;
 mod old_formats;

@@ -47,7 +47,7 @@ fn a_long_wait_for_a_managed_lock_is_a_finding() {
     let findings = scene.save().rows(&["explain", "a.twl"]);
     assert_eq!(
         row(&findings, "kind", "lock_contention")["title"],
-        "app (10) thread 10 waited 300.0 ms for locks"
+        "app (10) thread 10 waited 300.0 ms for the monitor in an unknown place"
     );
 }
 
@@ -74,9 +74,12 @@ fn pages_that_grow_well_beyond_the_heap_are_a_leak_of_their_own() {
                 });
             }
         }
-        scene.save().rows(&["explain", "a.twl"]).iter().filter(|finding| finding["kind"] == "leak").count()
+        let found = row(&scene.save().rows(&["explain", "a.twl"]), "kind", "leak").clone();
+        ["title", "command"].map(|column| found[column].as_str().unwrap().to_owned()).join(" ")
     };
-    assert_eq!([102_400, 409_600].map(leaks), [1, 2]);
+    let [of_heap, of_pages] = [102_400, 409_600].map(leaks);
+    assert!(of_heap.contains("kept 10.0 MB") && of_heap.contains("net_heap"), "{of_heap}");
+    assert!(of_pages.contains("kept 41.0 MB") && of_pages.contains("net_virtual"), "{of_pages}");
 }
 
 #[test]

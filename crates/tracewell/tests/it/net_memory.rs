@@ -81,14 +81,17 @@ fn pages_count_once_and_each_freed_part_goes_back_to_its_own_stack() {
 fn steady_growth_is_a_leak_and_a_start_up_is_not() {
     let blocks = |spacing: i64| {
         (0..100).map(move |at: i64| {
-            (at * spacing, "allocate", 1 + at as u64, Some(100_000), "app!main;app!hoard;libc!malloc")
+            (
+                at * spacing,
+                "allocate",
+                1 + at as u64,
+                Some(100_000),
+                "app!main;app!hoard;app!xmalloc;libc!malloc",
+            )
         })
     };
     let told = first_finding(&trace("heap", blocks(10)), "a.twl", "leak");
-    assert!(
-        told.contains("app (10) kept 10.0 MB more heap memory") && told.contains("in app!hoard"),
-        "{told}"
-    );
+    assert!(told.contains("app (10) kept 10.0 MB more memory") && told.contains("in app!hoard"), "{told}");
     assert!(
         trace("heap", blocks(1)).rows(&["explain", "a.twl"]).iter().all(|finding| finding["kind"] != "leak")
     );
@@ -120,4 +123,17 @@ fn a_leak_is_not_charged_to_the_entry_point_or_the_c_library() {
     let blocks = (0..100).map(|at: i64| (at * 10, "allocate", 1 + at as u64, Some(100_000), stack));
     let told = first_finding(&trace("heap", blocks), "a.twl", "leak");
     assert!(told.contains("in libscript!grow_list"), "{told}");
+}
+
+#[test]
+fn a_leak_is_found_beside_a_large_start_and_a_large_free() {
+    let table =
+        [(0, "allocate", 1, Some(90_000_000), "app!main;app!load"), (600, "free", 1, None, "app!main")];
+    let leaked = (200..1000).map(|at| (at, "allocate", at as u64 + 2, Some(10_000), "app!main;app!remember"));
+    let sandbox = trace("heap", table.into_iter().chain(leaked));
+    let told = first_finding(&sandbox, "a.twl", "leak");
+    assert!(
+        told.contains("kept 8.00 MB more memory in app!remember") && !told.contains("app!load"),
+        "{told}"
+    );
 }

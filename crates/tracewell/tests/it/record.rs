@@ -10,6 +10,7 @@ mod flags;
 mod heap;
 mod life;
 mod limits;
+mod locks;
 mod loss;
 mod names;
 mod overview;
@@ -17,6 +18,7 @@ mod processes;
 mod providers;
 mod purity;
 mod scopes;
+mod spans;
 mod stacks;
 mod unprivileged;
 

@@ -61,13 +61,8 @@ impl Scene {
             duration_ns: (ms.end - ms.start) * MS,
             thread: Some(thread),
             ready_ns: Some(0),
-            preempted: false,
-            reason: None,
-            waker: None,
-            woken_by: None,
-            clipped: false,
             stack: self.stack(frames),
-            waker_stack: None,
+            ..Wait::default()
         }
     }
 
@@ -83,6 +78,14 @@ impl Scene {
         let wait = Wait { waker, woken_by, ..self.blocked(thread, ms, frames) };
         self.writer.push(&wait);
         self
+    }
+
+    /// Makes this thread the command that was recorded.
+    pub fn launch(&mut self, thread: ThreadId) {
+        let names = &mut self.writer.names;
+        names.threads[thread].start_ns = Some(0);
+        names.processes[names.threads[thread].process.unwrap()].start_ns = Some(0);
+        self.writer.manifest.command = Some("app".into());
     }
 
     /// As `a.twl`.

@@ -1,5 +1,6 @@
 // A program with one known cause for each investigation. Usage: workload cpu|hang|network|io|leak|spike [ARGUMENT]
 
+#define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -88,11 +89,39 @@ int serve_with_spike(const char *path) {
   return 0;
 }
 
+pthread_mutex_t document = PTHREAD_MUTEX_INITIALIZER;
+void quick_save(void) { usleep(1000); }
+void slow_save(void) { usleep(600000); }
+
+void *save_often(void *unused) {
+  for (int round = 0; round < 200; round++) {
+    pthread_mutex_lock(&document);
+    (round == 100 ? slow_save : quick_save)();
+    pthread_mutex_unlock(&document);
+    usleep(2000);
+  }
+  return unused;
+}
+
+// Very many short waits for a lock, and one long one.
+int draw_frames(void) {
+  pthread_t saver;
+  if (pthread_create(&saver, NULL, save_often, NULL)) return 1;
+  pthread_setname_np(saver, "saver");
+  while (pthread_tryjoin_np(saver, NULL)) {
+    pthread_mutex_lock(&document);
+    pthread_mutex_unlock(&document);
+    usleep(500);
+  }
+  return 0;
+}
+
 int main(int count, char **arguments) {
   const char *mode = count > 1 ? arguments[1] : "";
   if (!strcmp(mode, "hang")) return wait_for_index();
   if (!strcmp(mode, "network")) return talk_to_itself();
   if (!strcmp(mode, "leak")) return serve_and_leak();
+  if (!strcmp(mode, "lock")) return draw_frames();
   if (count < 3) return 2;
   if (!strcmp(mode, "spike")) return serve_with_spike(arguments[2]);
   if (!strcmp(mode, "io")) return save_cache(arguments[2]);

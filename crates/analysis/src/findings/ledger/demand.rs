@@ -2,7 +2,7 @@
 
 use tracewell_model::{StackId, ThreadId};
 
-use crate::schedule::{LockId, MannerId, Need, Part, Pause, Schedule, State, Stretch};
+use crate::schedule::{LockId, MannerId, Need, Part, Pause, Schedule, State, Stretch, turns_in};
 
 /// A thread that is woken runs within this if a CPU is free.
 const HAND_OVER_NS: i64 = 200_000;
@@ -126,4 +126,58 @@ pub(super) fn follow(
         }
         below
     });
+}
+
+/// Calls `visit` with all that had work to do, and with how many threads wanted each done.
+pub(super) fn each_demand(
+    schedule: &Schedule,
+    span: Stretch,
+    is_chosen: &dyn Fn(ThreadId) -> bool,
+    mut visit: impl FnMut(&End, f64),
+) {
+    let mut unless_at_rest = |end: End, weight| {
+        if !end.is_rest {
+            visit(&end, weight);
+        }
+    };
+    let recorded = |thread: &ThreadId| !schedule.tracks[*thread].is_outside;
+    for (thread, track) in schedule.tracks.entries().filter(|&(thread, _)| is_chosen(thread)) {
+        for part in schedule.parts(thread, track.life.within(span)) {
+            match part.state {
+                State::Blocked(pause) if matches!(schedule.need(pause), Need::Lock(_)) => {}
+                State::Blocked(pause) if schedule.need(pause) == Need::Reply => {
+                    match schedule.blame(thread, pause, part.time.from_ns).0.filter(recorded) {
+                        Some(other) => {
+                            let via = Via::Reply { asker: thread, manner: pause.manner };
+                            follow(schedule, other, part.time, (via, Reach::UpToHoldUps), |end| {
+                                unless_at_rest(end, 1.0)
+                            });
+                        }
+                        None => unless_at_rest(end_of(schedule, Via::Nothing, &part), 1.0),
+                    }
+                }
+                _ => unless_at_rest(end_of(schedule, Via::Nothing, &part), 1.0),
+            }
+        }
+    }
+    for (id, lock) in
+        schedule.locks().filter(|(_, lock)| lock.waiters.iter().any(|&thread| is_chosen(thread)))
+    {
+        let via = Via::Lock { lock: id, holder_wait: None };
+        let busy_ns: f64 = lock.queues.iter().flatten().map(|turn| turn.time.length_ns() as f64).sum();
+        let waiters = lock.waited_ns as f64 / busy_ns.max(1.0);
+        for turn in lock.queues.iter().flat_map(|queue| turns_in(queue, span)) {
+            let time = turn.time.within(span);
+            match (turn.holder.filter(recorded), lock.waiters.iter().min()) {
+                (Some(holder), _) => follow(schedule, holder, time, (via, Reach::UpToHoldUps), |end| {
+                    unless_at_rest(end, waiters)
+                }),
+                (None, Some(&thread)) => unless_at_rest(
+                    End { via, thread, time, activity: Activity::Unheld, is_rest: false },
+                    waiters,
+                ),
+                (None, None) => {}
+            }
+        }
+    }
 }

@@ -181,6 +181,7 @@ impl Rows {
             (Kind::Provider, _) => self.add_provided(event),
             (Kind::CommandLine, Task::Known { pid, .. }) => self.add_command_line(pid, event),
             (Kind::Exit, Task::Known { pid, .. }) => {
+                self.cut_open_calls_of_process(pid, self.tasks.now_ns);
                 self.tasks.exited(pid, Some(event.detail.cast_signed()), &mut self.writer)
             }
             (Kind::Usage, Task::Known { pid, tid }) => self.add_usage(pid, tid, event),

@@ -77,12 +77,16 @@ impl Rows {
         }
     }
 
+    pub(super) fn cut_open_calls_of_process(&mut self, pid: u32, end_ns: i64) {
+        let threads = self.tasks.get(pid).into_iter().flat_map(|process| process.threads.keys());
+        for tid in threads.copied().collect::<Vec<u32>>() {
+            self.cut_open_calls(pid, tid, end_ns);
+        }
+    }
+
     pub fn cut_all_open_calls(&mut self) {
         for (pid, _) in self.tasks.running() {
-            let threads = self.tasks.get(pid).into_iter().flat_map(|process| process.threads.keys());
-            for tid in threads.copied().collect::<Vec<u32>>() {
-                self.cut_open_calls(pid, tid, self.writer.manifest.duration_ns);
-            }
+            self.cut_open_calls_of_process(pid, self.writer.manifest.duration_ns);
         }
     }
 

@@ -134,6 +134,10 @@ impl Rows {
             {
                 continue;
             }
+            // Its stack needs its mappings.
+            if time_ns == 0 && self.tasks.get(pid).is_none() {
+                self.describe(pid, os::monotonic_ns());
+            }
             let UserHalf::Copied(user) = event.user else {
                 self.add_thread_state(&event, time_ns, with_stacks);
                 continue;

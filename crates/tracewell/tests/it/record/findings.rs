@@ -89,5 +89,43 @@ fn a_recorded_deadlock_ranks_above_idle_pool_threads() {
         told.contains("program!forward") && told.contains("program!backward") && !told.contains("idle"),
         "{told}"
     );
-    assert!(scene.0.text(&["chain", "trace.twl"]).contains("ward to the end"));
+    assert!(scene.0.text(&["chain", "trace.twl"]).contains("by a deadlock"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn time_in_the_kernel_goes_to_the_function_that_caused_it() {
+    let scene = Scene::with(
+        r#"#include <sys/mman.h>
+        KEEP void log_byte(int file) { write(file, "x", 1); }
+        KEEP void decode(void) { munmap(memset(mmap(0, 1 << 20, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 1 << 20), 1 << 20); }
+        int main(int count, char **words) {
+            int file = open("/dev/null", O_WRONLY);
+            while (clock() < CLOCKS_PER_SEC) for (int i = 0; i < 100; i++) count > 1 ? decode() : log_byte(file);
+        }"#,
+    );
+    for (command, kind, function) in
+        [(&["./program"][..], "system_calls", "log_byte"), (&["./program", "map"], "page_faults", "decode")]
+    {
+        scene.record(command);
+        let first = &scene.0.rows(&["explain", "trace.twl"])[0];
+        assert!(
+            first["kind"] == kind
+                && first["title"].to_string().contains(&format!("program!{function} takes")),
+            "{first}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs root, and cgroups with the CPU controller"]
+fn a_cgroups_limit_is_named_as_the_cause() {
+    let scene = Scene::with("KEEP void score(void) { spin(200); } int main(void) { score(); }");
+    scene.script(
+        r#"top=$(findmnt -nt cgroup -O cpu -o TARGET | head -1); group=$(mktemp -d -p "${top:-/sys/fs/cgroup}"); trap 'rmdir $group' EXIT
+        if [ "$top" ]; then echo 10000 >$group/cpu.cfs_quota_us; else echo 10000 >$group/cpu.max; fi
+        tw record --preset waits -- sh -c "echo \$\$ >$group/cgroup.procs; exec ./program""#,
+    );
+    let told = first_finding(&scene.0, "trace.twl", "cpu_throttling");
+    assert!(told.contains("The limit is 10% of a CPU") && told.contains("program!score"), "{told}");
 }

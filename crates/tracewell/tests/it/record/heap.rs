@@ -45,7 +45,7 @@ fn a_launched_programs_leak_is_found_and_its_resident_memory_divided() {
     let scene = Scene::with(LEAKER);
     scene.trace_after(&scene.run(&["--preset", "memory", "--", "sh", "-c", "./program; true"]));
     assert_leak_is_found(&scene);
-    assert!(first_finding(&scene.0, "trace.twl", "leak").contains("allocated in program!hoard"));
+    assert!(first_finding(&scene.0, "trace.twl", "leak").contains("in program!hoard"));
 
     let parts = scene.0.rows(&["report", "memory", "trace.twl", "--process", "program"]);
     let most =

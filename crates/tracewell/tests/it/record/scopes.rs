@@ -84,3 +84,17 @@ fn under_sudo_the_command_and_the_file_can_be_the_callers() {
         ("65534\n", 65534)
     );
 }
+
+#[test]
+#[ignore = "needs root"]
+fn children_that_start_while_the_recorder_gets_ready_have_their_stacks() {
+    let scene = Scene::with(
+        r#"KEEP void rest(void) { pause(); }
+        int main(void) { creat("ready", 0600); for (;; usleep(20000)) if (!fork()) rest(); }"#,
+    );
+    scene.script("./program & await rm ready; tw record --preset waits --pid $! --duration 0.3");
+    let r = scene.trace();
+    let earlier = r.rows(|wait: &Wait| wait.time_ns == 0 && r.calls(wait.stack).contains("sys_pause"));
+    assert!(earlier.len() > 2);
+    earlier.iter().for_each(|wait| assert!(r.is_under(wait.stack, "main;rest"), "{}", r.calls(wait.stack)));
+}

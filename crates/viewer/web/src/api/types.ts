@@ -46,11 +46,27 @@ export type Cell = null | boolean | number | string | string[] | { [field: strin
 
 export type ChainAnswer = { verdict: string,
 /**
+ * The time that was walked.
+ */
+from_ns: number, to_ns: number,
+/**
+ * The row that the verdict tells of.
+ */
+culprit: number | null,
+/**
  * In tree order. A row of the kind `thread` says who was waited for; the others, how its parent spent that time.
  */
 steps: Table, };
 
-export type ChainRequest = { tid?: number, };
+export type ChainRequest = {
+/**
+ * A tid, or a thread's name.
+ */
+thread?: string,
+/**
+ * Only the wait that was in progress then.
+ */
+at_ns?: number, };
 
 export type DifferenceRequest = { traces: Array<string>, base: Array<string>, test: Array<string>, };
 
@@ -81,6 +97,18 @@ export type FieldKind = "number" | "bool" | "address" | "text" | "json" | "stack
 export type Find = { pattern: string, after?: number, };
 
 export type Finding = { kind: string, severity: FindingSeverity, title: string, evidence: string,
+/**
+ * The time that a fix would save, where that can be told.
+ */
+cost_ns: number | null,
+/**
+ * That as a share of the time that the user waited, or of a profile's whole.
+ */
+percent: number | null,
+/**
+ * Both in words.
+ */
+cost: string | null, next_step: string,
 /**
  * As it would be typed into a shell.
  */
@@ -156,7 +184,7 @@ export type Landmarks = { processes: string, marks: string, counters: string,
 /**
  * Records of every kind.
  */
-records: string, samples: string, sampled_cpu: string, scheduled_cpu: string, waits: string, thread_states: string, heap_by_owner: string, heap_by_dominator: string, set_costs: string, build_overview: string, build_serial: string, build_steps: string, };
+records: string, samples: string, sampled_cpu: string, scheduled_cpu: string, waits: string, thread_states: string, locks: string, lock_holders: string, heap_by_owner: string, heap_by_dominator: string, set_costs: string, build_overview: string, build_serial: string, build_steps: string, };
 
 export type Lane = { name: string,
 /**
@@ -191,9 +219,17 @@ path?: Array<string>, };
 /**
  * Where the viewer shows more.
  */
-export type Link = { page: LinkedPage, view: string | null, pid: number | null, tid: number | null, focus: string | null, };
+export type Link = { page: LinkedPage, view: string | null, pid: number | null, tid: number | null,
+/**
+ * A frame, an object, or the condition that chooses a lock.
+ */
+focus: string | null,
+/**
+ * Its start and its end.
+ */
+range: [number, number] | null, };
 
-export type LinkedPage = "overview" | "view" | "stacks" | "chain" | "heap" | "build";
+export type LinkedPage = "overview" | "view" | "stacks" | "chain" | "locks" | "heap" | "build";
 
 export type Machine = { name: string | null,
 /**
@@ -266,7 +302,7 @@ export type Progress = { stage: string, done: number, total: number, };
  */
 export type Report = { title: string, machine: Machine, command: string | null, origin_unix_ns: number | null, duration_ns: number, records: number, lost_events: number, diagnostics: Array<Problem>, findings: Array<ReportedFinding>, cpu: Timeline, processes: Array<ProcessCost>, unit: Unit, total_metric: number, frames: Array<FlameFrame>, };
 
-export type ReportedFinding = { severity: FindingSeverity, title: string, evidence: string, command: string, };
+export type ReportedFinding = { severity: FindingSeverity, title: string, evidence: string, cost: string | null, next_step: string, command: string, };
 
 /**
  * The part that a column plays in its row. A table has at most one column in each role.

@@ -86,7 +86,10 @@ export function Chain() {
   const steps = useMemo(() => data && rowsOf(data.steps).map(stepOf), [data]);
   const identity = JSON.stringify(question);
   const [picked, setPicked] = useKeyedState<Step | null>(identity, null);
-  const oneWait = useMemo(() => (data && chainAt !== null ? ([data.from_ns, data.to_ns] as Range) : null), [data, chainAt]);
+  const oneWait = useMemo(
+    () => (data && chainAt !== null ? ([data.from_ns, data.to_ns] as Range) : null),
+    [data, chainAt],
+  );
   useEffect(() => {
     markedRange.value = oneWait;
     return () => void (markedRange.value = null);
@@ -134,7 +137,9 @@ export function Chain() {
             onCommit={(text) => showChain(/^\d+$/.test(text.trim()) ? Number(text) : text.trim() || null)}
           />
         </label>
-        {oneWait && <Chip text={`The wait of ${formatRange(oneWait)}`} onRemove={() => showChain(chainThread)} />}
+        {oneWait && (
+          <Chip text={`The wait of ${formatRange(oneWait)}`} onRemove={() => showChain(chainThread)} />
+        )}
         <p class="verdict spread">{data && <Prose text={data.verdict} />}</p>
         <ThreadStateKey />
       </div>

@@ -79,7 +79,7 @@ export function Locks() {
           empty="No thread waited for a lock in this range."
           identity={JSON.stringify(question)}
           isCurrent={(lock) => chosen.includes(lock.condition)}
-          onSelect={(lock) => showLock(lock?.condition ?? null)}
+          onSelect={(lock) => showLock(lock.condition)}
           {...{ error, loading, onScroll }}
         />
       </div>

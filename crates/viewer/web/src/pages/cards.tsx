@@ -113,7 +113,11 @@ export function Findings({ findings, onFollow }: FindingsProps) {
               <Prose text={evidence} />
             </p>
             <p>
-              {cost && (<><b>Cost:</b> {cost} </>)}
+              {cost && (
+                <>
+                  <b>Cost:</b> {cost}{" "}
+                </>
+              )}
               <b>Next:</b> <Prose text={next_step} />
             </p>
             {!onFollow && command && <Command text={command} />}

@@ -116,10 +116,12 @@ export function ViewPanel({ view, panel, isFirst }: Props & { isFirst?: boolean 
             <Button icon="download" hint="Export as CSV" onClick={exportCsv} />
           </>
         )}
-        {isFirst !== undefined && (<>
-        <Button icon="up" hint="Move to the top" disabled={isFirst} onClick={() => showView(view.name)} />
-        <Button icon="close" hint="Close the panel" onClick={() => closePanel(view.name)} />
-        </>)}
+        {isFirst !== undefined && (
+          <>
+            <Button icon="up" hint="Move to the top" disabled={isFirst} onClick={() => showView(view.name)} />
+            <Button icon="close" hint="Close the panel" onClick={() => closePanel(view.name)} />
+          </>
+        )}
       </header>
       {view.empty ? (
         <EmptyView advice={view.empty} />

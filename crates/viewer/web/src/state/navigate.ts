@@ -61,14 +61,20 @@ export function showStacks(source: string, where: string[]): void {
 const around = (range: Range) => ({ selection: range, zoom: withMargin(range, wholeRange.value) });
 
 export function showChain(thread: number | string | null, range?: Range | null): void {
-  update({ page: "chain", chainThread: thread, chainAt: null, ...(range && span(range) > 0 && around(range)) });
+  update({
+    page: "chain",
+    chainThread: thread,
+    chainAt: null,
+    ...(range && span(range) > 0 && around(range)),
+  });
 }
 
 /** Walks the one wait that a thread was in at a time. */
 export const showWait = (tid: number, time: number) =>
   update({ page: "chain", chainThread: tid, chainAt: Math.round(time) });
 
-export const showLock = (condition: string | null) => update({ page: "locks", lockPanels: lockPanels(condition) });
+export const showLock = (condition: string | null) =>
+  update({ page: "locks", lockPanels: lockPanels(condition) });
 
 /** Opens the evidence for a finding. */
 export function follow({ page, view, pid, tid, focus, range }: Link): void {

@@ -1,0 +1,121 @@
+//! Locks that only their behaviour or their names show, and waits that are no hold-up.
+
+use tracewell_model::tables::{Contention, Wait};
+use tracewell_model::{Address, ThreadId};
+
+use crate::explain::first_finding;
+use crate::scene::{MS, Scene};
+use crate::support::{Sandbox, column, row};
+
+fn has_problem(sandbox: &Sandbox) -> bool {
+    sandbox.rows(&["explain", "a.twl"]).iter().any(|finding| finding["severity"] == "problem")
+}
+
+/// Four threads, each of which waits in `waiting` until the one before it has slept in `holding`.
+fn convoy(waiting: &str, holding: &str) -> Sandbox {
+    let mut scene = Scene::new();
+    let threads: Vec<ThreadId> = (11..15).map(|tid| scene.thread("app", 10, tid)).collect();
+    for turn in 0..20_usize {
+        let (thread, start) = (threads[turn % 4], turn as i64 * 50);
+        if turn > 0 {
+            scene.wait(thread, (start - 150).max(0)..start, waiting, Some(threads[(turn + 3) % 4]));
+        }
+        scene.wait(thread, start..start + 50, holding, None);
+    }
+    scene.save()
+}
+
+#[test]
+fn threads_that_hand_something_on_to_each_other_queue_for_a_lock() {
+    for (waiting, lock) in [
+        ("app!serve;app!enter;libc!syscall", "the lock in app!enter"),
+        ("app!serve;ntdll!RtlEnterCriticalSection", "the mutex in app!serve"),
+    ] {
+        let sandbox = convoy(waiting, "app!serve;app!fetch;libc!nanosleep");
+        let told = first_finding(&sandbox, "a.twl", "long_wait");
+        assert!(told.contains(&format!("4 threads waited 2.70 s for {lock}, held in app!fetch")), "{told}");
+        let locks = sandbox.rows(&["report", "locks", "a.twl"]);
+        assert_eq!(
+            (column(&locks, "duration_ns"), column(&locks, "count")),
+            ([2700 * MS].into(), [19].into())
+        );
+        let holders = sandbox.rows(&["stacks", "a.twl", "--source", "lock_holders"]);
+        assert_eq!(row(&holders, "name", "app!fetch")["inc"], 950 * MS);
+    }
+}
+
+#[test]
+fn workers_that_queue_for_their_turn_to_be_idle_are_not_held_up() {
+    assert!(!has_problem(&convoy("app!serve;libc!pthread_mutex_lock", "app!serve;kernel!inet_csk_accept")));
+}
+
+#[test]
+fn two_locks_that_are_waited_for_in_one_place_keep_their_own_holders() {
+    let mut scene = Scene::new();
+    let [holder, victim, one, other] = [11, 12, 13, 14].map(|tid| scene.thread("db", 10, tid));
+    let waiting = "db!lock_row;ntdll!RtlEnterCriticalSection";
+    scene.run(holder, 0..900, "db!report").wait(victim, 0..900, waiting, Some(holder));
+    for turn in 0..18 {
+        let (running, waiter) = if turn % 2 == 0 { (one, other) } else { (other, one) };
+        let ms = turn * 50..turn * 50 + 50;
+        scene.run(running, ms.clone(), "db!update").wait(waiter, ms, waiting, Some(running));
+    }
+    let verdict = scene.save().text(&["chain", "a.twl", "--thread", "12", "--at", "0.5"]);
+    assert!(
+        verdict.contains("for 900.0 ms of 900.0 ms by db (10) thread 11, which was running in db!report"),
+        "{verdict}"
+    );
+}
+
+/// One thread asks over a pipe, and the other answers; each sleeps for so many of each exchange's 100 ms.
+fn exchanges(asker_ms: i64, answerer_ms: i64) -> Sandbox {
+    let mut scene = Scene::new();
+    let [asker, answerer] = [10, 20].map(|pid| scene.thread("app", pid, pid));
+    [asker, answerer].into_iter().for_each(|thread| scene.writer.names.threads[thread].start_ns = Some(0));
+    let read = |scene: &mut Scene, thread, ms, frames, waker: Option<ThreadId>| {
+        let [call, awaited] = ["read", "pipe"].map(|name| Some(scene.writer.name(name)));
+        let wait = Wait { call, awaited, waker, ..scene.blocked(thread, ms, frames) };
+        scene.writer.push(&wait);
+    };
+    for start in (0..900).step_by(100) {
+        let asked = start + asker_ms;
+        scene.wait(asker, start + 1..asked, "app!pace;libc!nanosleep", None);
+        read(&mut scene, answerer, start + 1..asked, "app!listen;libc!read", Some(asker));
+        scene.wait(answerer, asked..asked + answerer_ms, "app!look_up;libc!nanosleep", None);
+        read(&mut scene, asker, asked..asked + answerer_ms, "app!ask;libc!read", Some(answerer));
+    }
+    read(&mut scene, answerer, 900..1000, "app!listen;libc!read", None);
+    scene.save()
+}
+
+#[test]
+fn a_slow_reply_is_a_problem_and_a_slow_asker_is_not() {
+    let told = first_finding(&exchanges(5, 95), "a.twl", "long_wait");
+    assert!(
+        told.contains("thread 10 waited 855.0 ms for app (20) thread 20") && told.contains("app!look_up"),
+        "{told}"
+    );
+    assert!(!has_problem(&exchanges(95, 5)));
+}
+
+#[test]
+fn a_monitor_has_its_owner_with_no_context_switches() {
+    let mut scene = Scene::new();
+    let [owner, waiter] = [11, 12].map(|tid| Some(scene.thread("app", 10, tid)));
+    let stack = scene.stack("app!Cart.Add");
+    let (duration_ns, lock) = (Some(400 * MS), Some(Address(0x7f00)));
+    scene.writer.push(&Contention {
+        time_ns: 100 * MS,
+        duration_ns,
+        thread: waiter,
+        kind: None,
+        lock,
+        owner,
+        stack,
+    });
+    scene.run(owner.unwrap(), 0..500, "app!Cart.Save");
+    let sandbox = scene.save();
+    let told = first_finding(&sandbox, "a.twl", "lock_contention");
+    assert!(told.contains("the monitor 0x7f00, held in app!Cart.Save"), "{told}");
+    assert_eq!(sandbox.rows(&["report", "locks", "a.twl", "--by", "holder_tid"])[0]["holder_tid"], 11);
+}

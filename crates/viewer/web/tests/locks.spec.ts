@@ -1,0 +1,33 @@
+// Locks and single waits, in a recording of a program whose behaviour is known. Recording needs root.
+
+import { expect } from "@playwright/test";
+import { answer, cell, expectFigure, info, only, record, test } from "./viewer";
+
+test("a finding leads to its lock, with its waiters and what its holder did", async ({ page, viewer }) => {
+  const trace = record("waits", ["lock"]);
+  await viewer.open(trace);
+  await viewer.click("button", /for the mutex document, held in workload!slow_save/);
+  const lock = only(answer("report", "locks", trace, "--by", "lock"), { lock: "document" });
+  const row = viewer.row("document", page.getByRole("grid", { name: "Locks", exact: true }));
+  await expectFigure(cell(row, "waited"), lock.duration_ns);
+  await expectFigure(cell(row, "waits"), lock.count);
+  await expectFigure(cell(row, "longest"), lock.max_duration_ns);
+  await expect(page.getByRole("region", { name: "Lock waits" })).toContainText("workload!draw_frames");
+  await expect(page.getByRole("region", { name: "Lock holders" })).toContainText("workload!slow_save");
+});
+
+test("a click on one wait walks that wait alone", async ({ page, viewer }) => {
+  const trace = record("waits", ["lock"]);
+  const waits = answer("sql", "select * from locks order by duration_ns desc limit 1", trace);
+  const wait = only(waits, { lock: "document" });
+  const middleNs = Number(wait.time_ns) + Number(wait.duration_ns) / 2;
+  await viewer.open(trace);
+  await viewer.click("tab", "Wait chain");
+  const lanes = page.locator(".lanes .surface").first();
+  const width = (await lanes.boundingBox())?.width ?? 0;
+  await lanes.click({ position: { x: (width * middleNs) / info(trace).duration_ns, y: 27 } });
+  await expect(page.locator(".verdict")).toContainText(
+    '"saver", which was waiting for a timer in workload!slow_save',
+  );
+  await expectFigure(cell(viewer.rows().first(), "duration"), wait.duration_ns);
+});
