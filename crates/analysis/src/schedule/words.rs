@@ -76,7 +76,10 @@ impl Analysis {
                 _ if manner.ending == Ending::Timer => " until a time-out".into(),
                 Some("network") => " for the network".into(),
                 Some(_) => " for an interrupt".into(),
-                None => String::new(),
+                // Windows gives a reason where Linux gives a call.
+                None => text(facts.reason)
+                    .filter(|reason| reason.starts_with(char::is_uppercase))
+                    .map_or(String::new(), |reason| format!(" ({reason})")),
             },
         };
         format!("waiting{}", wanted.trim_end_matches(','))

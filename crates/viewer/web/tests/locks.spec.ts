@@ -12,8 +12,14 @@ test("a finding leads to its lock, with its waiters and what its holder did", as
   await expectFigure(cell(row, "waited"), lock.duration_ns);
   await expectFigure(cell(row, "waits"), lock.count);
   await expectFigure(cell(row, "longest"), lock.max_duration_ns);
-  await expect(page.getByRole("region", { name: "Lock waits" })).toContainText("workload!draw_frames");
-  await expect(page.getByRole("region", { name: "Lock holders" })).toContainText("workload!slow_save");
+  for (const [name, where] of [
+    ["Lock waits", "workload!draw_frames"],
+    ["Lock holders", "workload!slow_save"],
+  ] as const) {
+    const panel = page.getByRole("region", { name });
+    await viewer.choose(viewer.rows(panel).first(), /^Expand the hottest path/);
+    await expect(panel.locator(".rows")).toContainText(where);
+  }
 });
 
 test("a click on one wait walks that wait alone", async ({ page, viewer }) => {
@@ -25,7 +31,10 @@ test("a click on one wait walks that wait alone", async ({ page, viewer }) => {
   await viewer.click("tab", "Wait chain");
   const lanes = page.locator(".lanes .surface").first();
   const width = (await lanes.boundingBox())?.width ?? 0;
-  await lanes.click({ position: { x: (width * middleNs) / info(trace).duration_ns, y: 27 } });
+  const lane = (await page.locator(".lane-name").allInnerTexts()).findIndex((name) =>
+    name.includes(String(wait.tid)),
+  );
+  await lanes.click({ position: { x: (width * middleNs) / info(trace).duration_ns, y: 9 + 18 * lane } });
   await expect(page.locator(".verdict")).toContainText(
     '"saver", which was waiting for a timer in workload!slow_save',
   );
