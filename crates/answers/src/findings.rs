@@ -162,7 +162,7 @@ fn cost_in_words(cost: Cost, span_ns: f64) -> Option<String> {
         Cost::Time { ns } => {
             let percent = 100.0 * cost.share_of(span_ns)?;
             let percent = if percent < 1.0 { "under 1".into() } else { format!("{percent:.0}") };
-            Some(format!("{}, {percent}% of the {} waited.", human::duration(ns), human::duration(span_ns)))
+            Some(format!("{}, {percent}% of {}.", human::duration(ns), human::duration(span_ns)))
         }
         Cost::Unbounded => Some("It has no bound: it gets worse for as long as the program runs.".into()),
         Cost::Share(_) | Cost::None => None,

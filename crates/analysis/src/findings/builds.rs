@@ -85,7 +85,7 @@ pub(super) fn serial_stretches<'a>(
     };
     Ok(vec![Finding {
         title: format!(
-            "The build did one thing at a time for {}, most of all {}",
+            "The build did one thing at a time for {}, mostly running {}",
             human::duration(serial_ns),
             serial.tool
         ),

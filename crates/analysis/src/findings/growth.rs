@@ -21,6 +21,16 @@ pub(super) struct Growth {
     pub goes_on: bool,
 }
 
+impl Growth {
+    /// How far other levels fell meanwhile; 0 if that was mostly in one step.
+    pub fn steady_fall(&self, levels: &[f64]) -> f64 {
+        let fall = levels[self.from] - levels[self.to];
+        let largest =
+            levels[self.from..=self.to].windows(2).map(|pair| pair[0] - pair[1]).fold(0.0, f64::max);
+        if largest <= LARGEST_STEP * fall { fall } else { 0.0 }
+    }
+}
+
 /// `levels` are at equal distances over a process's time, and begin with 0.
 pub(super) fn find(levels: &[f64]) -> Option<Growth> {
     let steps = levels.len().checked_sub(1)?;

@@ -20,6 +20,8 @@ const MIN_BYTES: f64 = 2e6;
 const OWN_SERIES_BYTES: f64 = 1e6;
 /// Less than this is too short to tell a leak from a start-up.
 const MIN_GROWING_NS: i64 = 700_000_000;
+/// Where other stacks give back as much, bit by bit, a cache is replacing its entries.
+const REPLACED_SHARES: std::ops::Range<f64> = 0.7..1.3;
 const STEPS: usize = 100;
 const MOST_NAMED: usize = 5;
 const ALLOCATORS: &[&str] =
@@ -60,11 +62,18 @@ fn each_row(
     })
 }
 
-/// Also adds up how many rows each process has in each step.
+/// What is known of a process beside its growths.
+#[derive(Default)]
+struct Background {
+    /// How many rows it has in each step.
+    activity: Vec<f64>,
+    heap_peak_bytes: f64,
+}
+
 fn kept_in(
     scope: &Scope<'_>,
     view: &'static View,
-    activity: &mut FastMap<ProcessId, Vec<f64>>,
+    backgrounds: &mut FastMap<ProcessId, Background>,
 ) -> Result<Vec<(ProcessId, Kept)>> {
     /// What a stack took in all, and what it has left.
     type Totals = (f64, f64);
@@ -79,14 +88,25 @@ fn kept_in(
         if life_of(scope, process).length_ns() >= MIN_GROWING_NS {
             let own = (totals[&(process, stack)].0 >= OWN_SERIES_BYTES).then_some(stack);
             series.entry((process, own)).or_insert_with(|| vec![0.0; STEPS + 1])[step + 1] += bytes;
-            activity.entry(process).or_insert_with(|| vec![0.0; STEPS])[step] += 1.0;
+            let activity = &mut backgrounds.entry(process).or_default().activity;
+            activity.resize(STEPS, 0.0);
+            activity[step] += 1.0;
         }
     })?;
-    let kept = series.into_iter().filter_map(|((process, own), mut levels)| {
+    for (&(process, _), levels) in &mut series {
         (1..levels.len()).for_each(|step| levels[step] += levels[step - 1]);
+        if view == &NET_HEAP {
+            backgrounds.entry(process).or_default().heap_peak_bytes +=
+                levels.iter().copied().fold(0.0, f64::max);
+        }
+    }
+    let kept = series.iter().filter_map(|(&(process, own), levels)| {
         let step_ns = life_of(scope, process).length_ns() / STEPS as i64;
-        let growth = growth::find(&levels)
+        let growth = growth::find(levels)
             .filter(|growth| (growth.to - growth.from) as i64 * step_ns >= MIN_GROWING_NS * 9 / 10)?;
+        let siblings = series.range((process, None)..).take_while(|((owner, _), _)| *owner == process);
+        let given_back: f64 = siblings.map(|(_, levels)| growth.steady_fall(levels)).sum();
+        (!REPLACED_SHARES.contains(&(given_back / growth.bytes))).then_some(())?;
         let stack = own.unwrap_or_else(|| {
             let small = totals
                 .iter()
@@ -195,7 +215,13 @@ fn tell(scope: &Scope<'_>, process: ProcessId, all: &[&Kept], goes_on: bool) -> 
         ),
         row.start_ns.is_none().then(|| "What it freed of its earlier memory is not subtracted.".into()),
     ];
+    let is_of_threads = place.call.is_some_and(|call| call.bare().contains("pthread_create"));
     let (how, cost, next_step) = match goes_on {
+        true if is_of_threads => (
+            "in the stacks of threads",
+            Cost::Unbounded,
+            "Join or detach those threads. Until then each keeps its stack, mostly as untouched address space.",
+        ),
         true => (
             "which may be a leak",
             Cost::Unbounded,
@@ -220,15 +246,16 @@ fn tell(scope: &Scope<'_>, process: ProcessId, all: &[&Kept], goes_on: bool) -> 
 }
 
 pub(super) fn growing(scope: &Scope<'_>) -> Result<Vec<Finding>> {
-    let mut activity = FastMap::default();
+    let mut backgrounds = FastMap::default();
     let mut by_process: BTreeMap<ProcessId, Vec<Kept>> = BTreeMap::new();
     for view in [&NET_HEAP, &NET_VIRTUAL] {
-        kept_in(scope, view, &mut activity)?
+        kept_in(scope, view, &mut backgrounds)?
             .into_iter()
             .for_each(|(process, kept)| by_process.entry(process).or_default().push(kept));
     }
     let mut findings = Vec::new();
     for (process, mut all) in by_process {
+        let background = &backgrounds[&process];
         // A heap's growth shows in its pages too, and its own stacks say more. So its pages count only well beyond that.
         let is_heaps_pages = |kept: &Kept| {
             let calls = kept.stack.map(|stack| scope.analysis.calls(stack)).unwrap_or_default();
@@ -237,17 +264,15 @@ pub(super) fn growing(scope: &Scope<'_>) -> Result<Vec<Finding>> {
                 && (calls.is_empty()
                     || calls.iter().filter_map(|call| call.name.function()).any(is_allocator))
         };
-        let bytes_of = |is_counted: &dyn Fn(&Kept) -> bool| {
-            all.iter().filter(|kept| is_counted(kept)).map(|kept| kept.growth.bytes).sum::<f64>()
-        };
-        let has_more_pages =
-            bytes_of(&is_heaps_pages) >= 2.0 * MIN_BYTES + 2.0 * bytes_of(&|kept| kept.view == &NET_HEAP);
+        let pages_bytes: f64 =
+            all.iter().filter(|kept| is_heaps_pages(kept)).map(|kept| kept.growth.bytes).sum();
+        let has_more_pages = pages_bytes >= 2.0 * MIN_BYTES + 2.0 * background.heap_peak_bytes;
         all.retain(|kept| if has_more_pages { kept.view == &NET_VIRTUAL } else { !is_heaps_pages(kept) });
 
         let (mut leaking, mut level) = (Vec::new(), Vec::new());
         for kept in &all {
             let goes_on =
-                kept.growth.goes_on || ends_with_load(scope, process, &kept.growth, &activity[&process])?;
+                kept.growth.goes_on || ends_with_load(scope, process, &kept.growth, &background.activity)?;
             if goes_on { &mut leaking } else { &mut level }.push(kept);
         }
         let leaked_bytes: f64 = leaking.iter().map(|kept| kept.growth.bytes).sum();

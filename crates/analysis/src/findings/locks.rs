@@ -60,8 +60,12 @@ fn holding<'a>(scope: &Scope<'a>, charges: &[Sorted<'a>]) -> Holding {
     let of_holders = || charges.iter().filter(|sorted| matches!(sorted.charge.via, Via::Lock { .. }));
     let causes: Tally<Option<Cause<'a>>> =
         of_holders().map(|sorted| (sorted.own_cause, sorted.charge.cost_ns)).collect();
-    let known =
-        causes.ranked().into_iter().find(|&(cause, ns)| cause.is_some() && ns >= causes.total() / 10.0);
+    let unheld = of_holders().filter(|sorted| sorted.charge.activity == Activity::Unheld);
+    let is_mostly_seen = unheld.map(|sorted| sorted.charge.cost_ns).sum::<f64>() < causes.total() / 2.0;
+    let known = causes
+        .ranked()
+        .into_iter()
+        .find(|&(cause, ns)| is_mostly_seen && cause.is_some() && ns >= causes.total() / 10.0);
     let alike: Vec<Sorted<'a>> = of_holders()
         .filter(|sorted| Some(sorted.own_cause) == known.map(|(cause, _)| cause))
         .copied()
@@ -136,7 +140,18 @@ fn tell<'a>(scope: &Scope<'a>, id: LockId, charges: &[Sorted<'a>], queue: &Queue
         count => human::counted(count as f64, "thread"),
     };
     let holding = holding(scope, charges);
-    let held = if holding.within.is_empty() { String::new() } else { format!(", held{}", holding.within) };
+    // Nobody holds these: one waits there for what another does.
+    let is_meeting = matches!(lock.kind, "barrier" | "once");
+    let held = match (holding.within.as_str(), is_meeting) {
+        ("", _) => String::new(),
+        (within, true) => format!(", kept there by work{within}"),
+        (within, false) => format!(", held{within}"),
+    };
+    let next_step = if is_meeting {
+        "Shorten that work, share it out more evenly, or do it earlier."
+    } else {
+        holding.next_step
+    };
     let longest = human::duration(queue.longest_ns as f64);
     let waits = match (queue.count, queue.timed_out) {
         (1, 0) => "It was one wait".into(),
@@ -175,7 +190,7 @@ fn tell<'a>(scope: &Scope<'a>, id: LockId, charges: &[Sorted<'a>], queue: &Queue
             holding.sentence,
             taking.unwrap_or_default()
         ),
-        next_step: holding.next_step.into(),
+        next_step: next_step.into(),
         ..plain
     })
 }

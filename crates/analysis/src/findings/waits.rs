@@ -11,6 +11,9 @@ use super::tally::Tally;
 use crate::schedule::{Need, Stretch};
 use crate::{Result, human};
 
+/// How long Linux puts off an acknowledgement, with the timer's slack.
+const DELAYED_ACK_NS: std::ops::Range<i64> = 38_000_000..60_000_000;
+
 fn delay<'a>(scope: &Scope<'a>, charges: &[Sorted<'a>]) -> Option<Finding> {
     let (analysis, schedule) = (scope.analysis, scope.schedule);
     let cost_ns = cost_of(charges);
@@ -36,7 +39,14 @@ fn delay<'a>(scope: &Scope<'a>, charges: &[Sorted<'a>]) -> Option<Finding> {
         }
         None => format!("{thread} spent {lasted} {wait}{}", place.within()),
     };
+    let is_held_back = need == Need::Work
+        && schedule.manner(manner).is_for_arrival
+        && schedule.facts(manner).woken_by.is_some_and(|name| analysis.trace.names.text(name) == "network")
+        && DELAYED_ACK_NS.contains(&typical.longest_ns);
     let next_step = match need {
+        _ if is_held_back => {
+            "Each request arrived some 40 ms after it was sent, as when TCP holds back a second small write. Send it in one write, or set `TCP_NODELAY`."
+        }
         Need::Sleep => {
             "Shorten or remove that sleep, wait for an event in its place, or take it off the path of the request."
         }
@@ -56,7 +66,7 @@ fn delay<'a>(scope: &Scope<'a>, charges: &[Sorted<'a>]) -> Option<Finding> {
     let evidence = format!("It was blocked{}.{}", place.in_full(), scope.kept_waiting(charges));
     Some(
         Finding { severity, title, evidence, next_step: next_step.into(), ..plain }
-            .note_unless(need != Need::Work),
+            .note_unless(need != Need::Work || is_held_back),
     )
 }
 

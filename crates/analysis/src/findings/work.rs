@@ -23,6 +23,7 @@ const CALLING_SHARE: f64 = 0.5;
 /// Calls are short if this share of their time goes to entering and leaving the kernel, or to switching threads.
 const OVERHEAD_SHARE: f64 = 0.03;
 const TINY_BYTES: f64 = 1024.0;
+const MANY_CALLS: f64 = 1000.0;
 
 fn share_of(charges: &[Sorted<'_>], is_counted: impl Fn(KernelWork<'_>) -> bool) -> f64 {
     let counted = charges.iter().filter(|sorted| is_counted(sorted.kernel));
@@ -57,9 +58,9 @@ fn of_calls(scope: &Scope<'_>, charges: &[Sorted<'_>], thread: ThreadId) -> Resu
         .map(|(name, _)| name)
         .collect();
     let Some(first) = main.first().filter(|_| is_mostly_calls) else { return Ok(None) };
-    let on_file = calls_on_file(scope, thread, first)?;
-    let is_tiny =
-        on_file.as_ref().is_some_and(|calls| calls.count >= 1000.0 && calls.bytes < TINY_BYTES * calls.count);
+    // A few calls on some file are not those that took the time.
+    let on_file = calls_on_file(scope, thread, first)?.filter(|calls| calls.count >= MANY_CALLS);
+    let is_tiny = on_file.as_ref().is_some_and(|calls| calls.bytes < TINY_BYTES * calls.count);
     if !is_tiny && overhead < OVERHEAD_SHARE * calling {
         return Ok(None);
     }
@@ -72,7 +73,12 @@ fn of_calls(scope: &Scope<'_>, charges: &[Sorted<'_>], thread: ThreadId) -> Resu
             100.0 * calling,
             on_file.unwrap_or_default()
         ),
-        next_step: "Make fewer and larger calls: buffer the data, send requests in batches, or keep the result.",
+        next_step: match *first {
+            "sched_yield" => "It spins while it waits. Block on a lock or a condition instead.",
+            _ => {
+                "Make fewer and larger calls: buffer the data, send requests in batches, or keep the result."
+            }
+        },
     }))
 }
 
@@ -93,7 +99,7 @@ fn nature(scope: &Scope<'_>, charges: &[Sorted<'_>], thread: ThreadId) -> Result
         kind: "hot_path",
         how: ", on a CPU".into(),
         evidence: String::new(),
-        next_step: "Call it less often, or make it cheaper. `tracewell source` shows its dearest lines.",
+        next_step: "Call it less often, or make it cheaper. `tracewell stacks --view line` shows its dearest lines.",
     }))
 }
 
@@ -116,8 +122,6 @@ fn hot<'a>(
         Code::Function { whole_name, .. } => {
             FollowUp::Around { frame: whole_name.into(), direction: Direction::Callers }
         }
-        // The finding about symbols tells of that.
-        Code::Unnamed { call: None, .. } if nature.kind == "hot_path" => return Ok(None),
         Code::Unnamed { .. } => FollowUp::CallTree {
             view: &SAMPLES,
             pid: process.and_then(|id| scope.analysis.trace.names.processes[id].pid),
@@ -131,7 +135,17 @@ fn hot<'a>(
     } else {
         String::new()
     };
-    let below = if place.is_above_unnamed { ", with the code below it that has no names," } else { "" };
+    let is_unnamed = matches!(code, Code::Unnamed { call: None, .. });
+    let below = match (is_unnamed, place.is_above_unnamed) {
+        (true, _) => ", in code that has no names,",
+        (false, true) => ", with the code below it that has no names,",
+        (false, false) => "",
+    };
+    let next_step = if is_unnamed {
+        "Give that program less to do, or get its symbols to see where the time goes."
+    } else {
+        nature.next_step
+    };
     let asker = scope.asker_of(charges).filter(|&(_, manner)| {
         scope.analysis.place(scope.schedule.facts(manner).stack).name() != Some(code.name())
     });
@@ -144,7 +158,7 @@ fn hot<'a>(
             nature.evidence,
             asker.map_or(String::new(), |_| scope.kept_waiting(charges))
         ),
-        next_step: nature.next_step.into(),
+        next_step: next_step.into(),
         ..scope.finding(nature.kind, cost_ns, follow_up)
     };
     Ok(Some(finding.note_unless(cost_ns >= HOT_SHARE * scope.span_ns())))

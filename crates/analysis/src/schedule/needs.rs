@@ -6,6 +6,9 @@ use tracewell_model::{StackId, ThreadId};
 use super::signs::Signs;
 use super::tracks::{Ending, Manner, Need, Pause, Schedule};
 
+/// A thread that waits again within this did nothing meanwhile.
+const IN_VAIN_NS: i64 = 100_000;
+
 /// A thread that never answers, as a collector of logs does not, always has a request unanswered: also where it waits
 /// for the next one.
 fn answers_requests(pauses: &[Pause], is_serving_at_arrival: impl Fn(&Pause) -> Option<bool>) -> bool {
@@ -63,9 +66,11 @@ pub(super) fn settle(schedule: &mut Schedule, signs: &[Signs<'_>]) {
             open.filter(|manner| manner.ending == Ending::Woken).map(site_of).collect();
         // From the last one back, so that a wait which timed out and was taken up again learns who ended it.
         let mut later: Option<(Manner, Option<ThreadId>)> = None;
+        let mut later_from_ns = i64::MAX;
         for pause in track.pauses.iter_mut().rev() {
             let mut manner = manners.get(pause.manner);
-            if manner.need == Need::Cpu {
+            if matches!(manner.need, Need::Cpu | Need::Lock(_)) {
+                later_from_ns -= pause.to_ns - pause.from_ns;
                 continue;
             }
             let is_timed_out = manner.ending == Ending::Timer;
@@ -85,6 +90,15 @@ pub(super) fn settle(schedule: &mut Schedule, signs: &[Signs<'_>]) {
                 _ => manners.set_need(pause, if manner.is_mid_request { Need::Reply } else { Need::Work }),
             }
             manner = manners.get(pause.manner);
+            // Woken for nothing, it went straight back to the same condition.
+            if let Some((again, waker @ Some(_))) = later.filter(|_| later_from_ns - pause.to_ns < IN_VAIN_NS)
+                && (manner.need, again.need) == (Need::Work, Need::Work)
+                && site_of(again) == site_of(manner)
+                && signs[manner.facts as usize].kind == "condition"
+            {
+                pause.waker = waker;
+            }
+            later_from_ns = pause.from_ns;
             later = Some((
                 manner,
                 pause.waker.filter(|_| matches!(manner.ending, Ending::Woken | Ending::Timer)),

@@ -18,6 +18,7 @@ const LOCKS: &[(&str, &str)] = &[
     ("mutex_clocklock", "mutex"),
     ("lll_lock_wait", "mutex"),
     ("lock_contended", "mutex"),
+    ("pthread_once", "once"),
     ("criticalsection", "mutex"),
     ("awarelock", "monitor"),
     ("monitor.enter", "monitor"),

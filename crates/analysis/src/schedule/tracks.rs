@@ -120,7 +120,7 @@ pub(crate) struct Pause {
     pub from_ns: i64,
     pub woken_ns: i64,
     pub to_ns: i64,
-    /// For a wait that timed out and was taken up again, the thread that ended it at last. For a child that never
+    /// For a wait that ended for nothing and was taken up again, the thread that ended it at last. For a child that never
     /// ended, that child.
     pub waker: Option<ThreadId>,
     pub manner: MannerId,

@@ -14,6 +14,7 @@ impl Lock {
             "rwlock" => "reader-writer lock",
             "condition" => "condition variable",
             "futex" => "lock",
+            "once" => "one-time initialisation",
             kind => kind,
         };
         format!("the {kind} {}", self.name)

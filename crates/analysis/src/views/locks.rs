@@ -46,7 +46,7 @@ pub const LOCKS: View = View {
         ],
         if_enabled: Some(&IfEnabled {
             flag: flags::DISPATCHER,
-            why: "No thread had to wait for a lock.",
+            why: "No wait was seen to be for a lock.",
             instead: "See what they did wait for with",
             command: "tracewell report waits FILE --by stack",
         }),

@@ -119,3 +119,77 @@ fn a_monitor_has_its_owner_with_no_context_switches() {
     assert!(told.contains("the monitor 0x7f00, held in app!Cart.Save"), "{told}");
     assert_eq!(sandbox.rows(&["report", "locks", "a.twl", "--by", "holder_tid"])[0]["holder_tid"], 11);
 }
+
+#[test]
+fn the_last_reader_is_not_blamed_for_what_it_did_before() {
+    let mut scene = Scene::new();
+    let [writer, reader] = [11, 12].map(|tid| scene.thread("app", 10, tid));
+    scene.wait(reader, 0..960, "app!nap", None).wait(reader, 960..1000, "app!peek", None);
+    let [call, awaited] = ["futex", "rwlock"].map(|name| Some(scene.writer.name(name)));
+    let blocked = scene.blocked(writer, 0..1000, "app!update");
+    scene.writer.push(&Wait {
+        call,
+        awaited,
+        address: Some(Address(64)),
+        waker: Some(reader),
+        ready_ns: Some(0),
+        ..blocked
+    });
+    let sandbox = scene.save();
+    let told = first_finding(&sandbox, "a.twl", "long_wait");
+    assert!(told.contains("does not show who held it") && !told.contains("nap"), "{told}");
+    let holders = sandbox.rows(&["stacks", "a.twl", "--source", "lock_holders"]);
+    assert_eq!(row(&holders, "name", "ROOT")["inc"], 40 * MS);
+}
+
+#[test]
+fn threads_that_rest_at_a_barrier_are_not_held_up() {
+    assert!(!has_problem(&convoy("app!step;libc!pthread_barrier_wait", "app!step;libc!nanosleep")));
+}
+
+#[test]
+fn a_wait_that_is_woken_in_vain_is_for_whoever_ends_it() {
+    let mut scene = Scene::new();
+    let [main, heartbeat, shard] = [10, 11, 12].map(|tid| scene.thread("app", 10, tid));
+    scene.run(shard, 0..1000, "app!search").wait(heartbeat, 0..1000, "app!beat;libc!nanosleep", None);
+    for start in (0..1000).step_by(10) {
+        let waker = if start == 990 { shard } else { heartbeat };
+        scene.wait(main, start..start + 10, "app!gather;libc!pthread_cond_wait", Some(waker));
+    }
+    let verdict = scene.save().text(&["chain", "a.twl", "--thread", "10"]);
+    assert!(verdict.contains("for 1.00 s of 1.00 s by app (10) thread 12"), "{verdict}");
+}
+
+#[test]
+fn a_request_that_mostly_waited_in_time_outs_waited_for_a_lock() {
+    let mut scene = Scene::new();
+    let [holder, victim] = [11, 12].map(|pid| scene.thread("db", pid, pid));
+    let timer = Some(scene.writer.name("timer"));
+    for (thread, ms, frames, waker) in [
+        (holder, 0..990, "db!report", None),
+        (victim, 0..900, "db!lock_row", None),
+        (victim, 900..1000, "db!lock_row", Some(holder)),
+    ] {
+        let (blocked, woken_by) = (scene.blocked(thread, ms, frames), timer.filter(|_| waker.is_none()));
+        scene.writer.push(&Wait { serving: Some(true), waker, woken_by, ready_ns: Some(0), ..blocked });
+    }
+    assert_eq!(scene.save().rows(&["report", "locks", "a.twl", "--by", "lock"])[0]["duration_ns"], 1000 * MS);
+}
+
+#[test]
+fn a_request_that_tcp_holds_back_is_a_problem_of_its_sender() {
+    let mut scene = Scene::new();
+    let [client, server] = [11, 12].map(|pid| scene.thread("app", pid, pid));
+    let [reply, request, network] = ["reply", "request", "network"].map(|name| Some(scene.writer.name(name)));
+    for start in (0..960).step_by(40) {
+        let asking = scene.blocked(client, start..start + 40, "app!call");
+        scene.writer.push(&Wait { awaited: reply, waker: Some(server), ready_ns: Some(0), ..asking });
+        let serving = scene.blocked(server, start..start + 40, "app!serve");
+        scene.writer.push(&Wait { awaited: request, woken_by: network, ready_ns: Some(0), ..serving });
+    }
+    let first = &scene.save().rows(&["explain", "a.twl"])[0];
+    assert!(
+        first["severity"] == "problem" && first["next_step"].to_string().contains("TCP_NODELAY"),
+        "{first}"
+    );
+}

@@ -137,3 +137,16 @@ fn a_leak_is_found_beside_a_large_start_and_a_large_free() {
         "{told}"
     );
 }
+
+#[test]
+fn a_cache_that_replaces_its_entries_from_another_stack_does_not_leak() {
+    let loaded = (0..100).map(|at: i64| (0, "allocate", 1 + at as u64, Some(100_000), "app!load"));
+    let replaced = (0..100).flat_map(|at: i64| {
+        [
+            (10 + at * 10, "free", 1 + at as u64, None, "app!refresh"),
+            (10 + at * 10, "allocate", 1000 + at as u64, Some(100_000), "app!refresh"),
+        ]
+    });
+    let findings = trace("heap", loaded.chain(replaced)).rows(&["explain", "a.twl"]);
+    assert!(findings.iter().all(|finding| finding["kind"] != "leak"), "{findings:?}");
+}

@@ -41,10 +41,15 @@ impl Finder<'_> {
     /// Whether its turns are mostly those of peers that had something to do.
     pub fn behaves_as_lock(&self, schedule: &Schedule, group: &Group, members: &Members) -> bool {
         const MOST_TURNS_STUDIED: usize = 2000;
+        const MOST_TIME_OUTS: usize = 1000;
+        let is_barrier =
+            members.example.is_some_and(|(_, id)| schedule.signs(self.signs, id).kind == "barrier");
         let is_busy = |turn: &Turn| {
             let middle_ns = turn.time.middle_ns();
             let pause = turn.holder.and_then(|holder| schedule.pause_at(holder, middle_ns));
             pause.is_none_or(|pause| match schedule.need(pause) {
+                // A barrier guards nothing, so those who wait there while another sleeps are idle.
+                Need::Sleep if is_barrier => false,
                 Need::Open => {
                     let manner = schedule.manner(pause.manner);
                     manner.ending == Ending::Timer || schedule.signs(self.signs, pause.manner).lock.is_some()
@@ -56,12 +61,19 @@ impl Finder<'_> {
         let total_ns: i64 = members.turns().map(|turn| turn.time.length_ns()).fold(0, i64::saturating_add);
         let step_ns = (total_ns / MOST_TURNS_STUDIED as i64).max(1);
         let (mut passed_ns, mut balance) = (0_i64, 0);
-        for turn in members.turns() {
+        let with_later =
+            members.queues.iter().flat_map(|turns| (0..turns.len()).map(|first| &turns[first..]));
+        for turns in with_later {
+            let turn = &turns[0];
             let before = passed_ns / step_ns;
             passed_ns = passed_ns.saturating_add(turn.time.length_ns());
             if let picks @ 1.. = passed_ns / step_ns - before {
+                // A turn that a time-out ended goes on until its holder lets go.
+                let mut of_holder =
+                    turns.iter().take(MOST_TIME_OUTS).take_while(|later| later.holder == turn.holder);
+                let release = of_holder.find(|later| later.next.is_some()).unwrap_or(turn);
                 let is_held =
-                    (members.is_mid_request || is_busy(turn)) && self.is_peer(schedule, members, turn);
+                    (members.is_mid_request || is_busy(turn)) && self.is_peer(schedule, members, release);
                 balance += if is_held { picks } else { -picks };
             }
         }

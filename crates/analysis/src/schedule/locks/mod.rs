@@ -4,6 +4,7 @@ mod behaviour;
 mod groups;
 mod members;
 mod names;
+mod readers;
 
 use tracewell_base::FastMap;
 use tracewell_model::{Id, ThreadId};
@@ -29,10 +30,15 @@ pub(super) fn find(schedule: &mut Schedule, signs: &[Signs<'_>], analysis: &Anal
         if group.sure_kind.is_some() || finder.behaves_as_lock(schedule, &group, &members) {
             ids.insert(group, LockId(locks.len() as u32));
             queue_numbers.push(members.queue_numbers.into_iter());
+            let kind = group.sure_kind.unwrap_or(schedule.signs(signs, example).kind);
+            let mut queues = members.queues;
+            if kind == "rwlock" && schedule.names_calls() {
+                queues.iter_mut().for_each(|turns| *turns = readers::doubt(schedule, turns));
+            }
             locks.push(Lock {
                 name: finder.name_of(schedule, group.key, example),
-                kind: group.sure_kind.unwrap_or(schedule.signs(signs, example).kind),
-                queues: members.queues,
+                kind,
+                queues,
                 waiters: members.waiters,
                 waited_ns: members.waited_ns,
                 keeps_clients_waiting: members.is_mid_request,

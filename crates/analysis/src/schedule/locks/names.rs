@@ -7,6 +7,16 @@ use super::groups::{Finder, Key};
 use crate::Analysis;
 use crate::schedule::tracks::{Lock, MannerId, Schedule};
 
+/// The futex of a barrier or of a condition variable lies some way into it.
+fn without_inner_offset<'a>(name: &'a str, kind: &str) -> &'a str {
+    const LARGEST_BYTES: u64 = 48;
+    let is_inner = |offset: &str| u64::from_str_radix(offset, 16).is_ok_and(|offset| offset < LARGEST_BYTES);
+    match name.rsplit_once("+0x") {
+        Some((variable, offset)) if matches!(kind, "barrier" | "condition") && is_inner(offset) => variable,
+        _ => name,
+    }
+}
+
 impl Finder<'_> {
     pub fn name_of(&self, schedule: &Schedule, key: Key, example: MannerId) -> String {
         let facts = schedule.facts(example);
@@ -17,7 +27,11 @@ impl Finder<'_> {
                     format!("in {}", self.analysis.place(facts.stack).name().unwrap_or("an unknown place"))
                 }
             },
-            (Key::Named(name), _) | (_, Some(name)) => self.analysis.trace.names.text(name).into(),
+            (Key::Named(name), _) | (_, Some(name)) => without_inner_offset(
+                self.analysis.trace.names.text(name),
+                schedule.signs(self.signs, example).kind,
+            )
+            .into(),
             (Key::Address(_, Address(address)), None) => format!("{address:#x}"),
         }
     }
