@@ -73,37 +73,69 @@ def record(workload: Workload, trace: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="tracewell-workload-") as scratch:
         folder = Path(scratch)
         folder.chmod(0o777)
-        for source in [*workload.path.parent.glob(f"{workload.path.stem}.*"), *workload.path.parent.glob("*.h")]:
+        for source in [
+            *workload.path.parent.glob(f"{workload.path.stem}.*"),
+            *workload.path.parent.glob("*.h"),
+        ]:
             shutil.copy(source, folder)
         scope = f'--pid "$(cat {workload.attach})"' if workload.attach else ""
         script = f"""ip link set lo up
             sh -e -c {shlex.quote(workload.setup)}
             {shlex.join([str(TRACEWELL), "record", "-o", str(trace)])} {workload.record} {scope} \\
                 -- sh -e -c {shlex.quote(workload.run)} || true"""
-        isolated = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--net", "sh", "-e", "-c", script]
-        done = subprocess.run(isolated, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
+        isolated = [
+            "unshare",
+            "--pid",
+            "--fork",
+            "--kill-child",
+            "--mount-proc",
+            "--net",
+            "sh",
+            "-e",
+            "-c",
+            script,
+        ]
+        done = subprocess.run(
+            isolated, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=120
+        )
         if not trace.exists():
             raise RuntimeError(f"{workload.name} left no trace: {done.stderr.decode(errors='replace')}")
 
 
 def explain(trace: Path) -> list[Finding]:
-    rows = json.loads(subprocess.check_output([TRACEWELL, "explain", trace, "--format", "json"], stderr=subprocess.DEVNULL))
+    rows = json.loads(
+        subprocess.check_output([TRACEWELL, "explain", trace, "--format", "json"], stderr=subprocess.DEVNULL)
+    )
     return [
-        Finding(row["kind"], row["severity"] == "problem", f"{row['title']}. {row['evidence']}", row["command"])
+        Finding(
+            row["kind"], row["severity"] == "problem", f"{row['title']}. {row['evidence']}", row["command"]
+        )
         for row in rows
     ]
 
 
-def report_scores(what: str, results: list[tuple[Workload, list[Finding]]], has_targets: bool = False) -> None:
+def report_scores(
+    what: str, results: list[tuple[Workload, list[Finding]]], has_targets: bool = False
+) -> None:
     planted = [(workload, found) for workload, found in results if workload.causes]
     right = [found[0] for workload, found in planted if found and found[0].names_cause_of(workload)]
     healthy = [found for workload, found in results if not workload.causes]
     if planted:
         score = 100 * len(right) / len(planted)
-        report(f"{what}: the first finding names the cause, {len(right)} of {len(planted)}", score, "%", at_least=90 if has_targets else None)
+        report(
+            f"{what}: the first finding names the cause, {len(right)} of {len(planted)}",
+            score,
+            "%",
+            at_least=90 if has_targets else None,
+        )
         report(f"{what}: of those, it is only a note in", sum(not first.is_problem for first in right), "")
     alarms = sum(any(finding.is_problem for finding in found) for found in healthy)
-    report(f"{what}: of {len(healthy)} healthy ones, a problem is reported in", alarms, "", at_most=1 if has_targets else None)
+    report(
+        f"{what}: of {len(healthy)} healthy ones, a problem is reported in",
+        alarms,
+        "",
+        at_most=1 if has_targets else None,
+    )
 
 
 def run(scratch: Path) -> None:
@@ -119,7 +151,9 @@ def run(scratch: Path) -> None:
         found = explain(trace)
         results.append((workload, found))
         first = found[0] if found else None
-        is_right = first and first.names_cause_of(workload) if workload.causes else not (first and first.is_problem)
+        is_right = (
+            first and first.names_cause_of(workload) if workload.causes else not (first and first.is_problem)
+        )
         if not is_right:
             print(f"  MISSED {workload.name}: {first.text if first else 'no finding'}", flush=True)
     for part in sorted({workload.path.parent.name for workload, _ in results}):

@@ -114,12 +114,15 @@ impl Schedule {
         context: C,
         mut meet: impl FnMut(C, &Part<'a>) -> Option<C>,
     ) {
-        let mut path = vec![(self.cursor(thread, time), context)];
-        let mut on_path = FastSet::from_iter([thread]);
-        while let Some((cursor, context)) = path.last_mut() {
+        // Most walks never leave the first thread, and so allocate nothing.
+        let mut top = (self.cursor(thread, time), context);
+        let mut path = Vec::new();
+        let mut on_path = FastSet::default();
+        loop {
+            let (cursor, context) = path.last_mut().unwrap_or(&mut top);
             let Some(mut part) = self.first_part(cursor) else {
-                on_path.remove(&cursor.thread);
-                path.pop();
+                let Some((done, _)) = path.pop() else { return };
+                on_path.remove(&done.thread);
                 continue;
             };
             match part.state {
@@ -131,9 +134,11 @@ impl Schedule {
                 State::NotStarted => part.blamed = self.tracks[part.thread].creator,
                 _ => {}
             }
-            part.closes_circle = part.blamed.is_some_and(|blamed| on_path.contains(&blamed));
+            part.closes_circle =
+                part.blamed.is_some_and(|blamed| blamed == thread || on_path.contains(&blamed));
             cursor.rest.from_ns = part.time.to_ns;
             if let Some((below, blamed)) = meet(*context, &part).zip(part.blamed)
+                && blamed != thread
                 && on_path.insert(blamed)
             {
                 path.push((self.cursor(blamed, part.time), below));

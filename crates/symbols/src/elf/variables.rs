@@ -43,7 +43,7 @@ impl Variables {
         let variable = before.last().filter(|variable| address - variable.address < variable.bytes)?;
         let name = demangle(&variable.raw_name);
         Some(match address - variable.address {
-            0 => name.into(),
+            0 => name,
             offset => format!("{name}+{offset:#x}"),
         })
     }

@@ -1,10 +1,11 @@
 //! Adds up what the ends of chains cost.
 
-use tracewell_base::FastMap;
+use rayon::prelude::*;
+use tracewell_base::{FastMap, FastSet};
 use tracewell_model::tables::Gc;
 use tracewell_model::{ProcessId, ThreadId};
 
-use super::demand::{Activity, End, Via, each_demand};
+use super::demand::{Activity, End, IsChosen, SHARES, Via, each_demand};
 use super::rests::Rests;
 use super::ticks::{Heights, Ticks};
 use crate::schedule::{Lock, LockId, Samples, Schedule, Stretch, turns_in};
@@ -39,13 +40,14 @@ fn collections(analysis: &Analysis) -> Result<FastMap<ProcessId, Vec<Stretch>>> 
     Ok(all)
 }
 
+#[derive(Clone)]
 pub(super) struct Clerk<'a> {
     analysis: &'a Analysis,
     samples: &'a Samples,
     /// Each process's pauses for garbage collection, in order. They have a finding of their own.
     collections: FastMap<ProcessId, Vec<Stretch>>,
-    /// The locks that threads waited for during much of the time.
-    crowded: Vec<(LockId, &'a Lock)>,
+    /// The locks that threads waited for during much of the time, with all their holders.
+    crowded: Vec<(LockId, &'a Lock, FastSet<ThreadId>)>,
     sums: FastMap<(Via, ThreadId, Activity), (f64, i64)>,
     starvation: Ticks,
 }
@@ -57,11 +59,14 @@ impl<'a> Clerk<'a> {
         samples: &'a Samples,
         span: Stretch,
     ) -> Result<Self> {
+        let with_holders = |(id, lock): (LockId, &'a Lock)| {
+            (id, lock, lock.queues.iter().flatten().filter_map(|turn| turn.holder).collect())
+        };
         Ok(Self {
             analysis,
             samples,
             collections: collections(analysis)?,
-            crowded: crowded_locks(schedule, span),
+            crowded: crowded_locks(schedule, span).into_iter().map(with_holders).collect(),
             sums: FastMap::default(),
             starvation: Ticks::new(span.from_ns, span.to_ns),
         })
@@ -98,8 +103,9 @@ impl<'a> Clerk<'a> {
                 .iter()
                 .any(|queue| turns_in(queue, now).iter().any(|turn| turn.holder == Some(end.thread)))
         };
-        match self.crowded.iter().find(|(_, lock)| !matches!(end.via, Via::Lock { .. }) && holds(lock)) {
-            Some(&(lock, _)) => Via::Lock { lock, holder_wait: None },
+        let mut candidates = self.crowded.iter().filter(|_| !matches!(end.via, Via::Lock { .. }));
+        match candidates.find(|(_, lock, holders)| holders.contains(&end.thread) && holds(lock)) {
+            Some(&(lock, ..)) => Via::Lock { lock, holder_wait: None },
             None => end.via,
         }
     }
@@ -139,13 +145,46 @@ impl<'a> Clerk<'a> {
         self.add(end, end.time.middle_ns(), end.activity, cost_ns);
     }
 
+    fn absorb(&mut self, other: Self) {
+        for (key, (cost_ns, longest_ns)) in other.sums {
+            let own = self.sums.entry(key).or_default();
+            *own = (own.0 + cost_ns, own.1.max(longest_ns));
+        }
+        self.starvation.absorb(&other.starvation);
+    }
+
+    fn add_load(&self, load: &mut Ticks, rests: &Rests, end: &End, weight: f64) {
+        if end.activity == Activity::NotRecorded && !matches!(end.via, Via::Lock { .. }) {
+            for taken in self.samples.of(end.thread, end.time) {
+                if let (place_ns, true) = rests.place(taken.time_ns) {
+                    load.add(place_ns, place_ns.saturating_add(taken.weight_ns.into()), weight);
+                }
+            }
+        } else {
+            let time = rests.of(end.time);
+            load.add(time.from_ns, time.to_ns, weight);
+        }
+    }
+
+    /// `prices` says, along the rests, what one thread's wish costs.
+    fn charge_in_rests(&mut self, prices: &Heights, rests: &Rests, end: &End, weight: f64) {
+        let time = rests.of(end.time);
+        let height = |time_ns| match rests.place(time_ns) {
+            (place_ns, true) => weight * prices.at(place_ns),
+            (_, false) => 0.0,
+        };
+        if time.length_ns() > 0 {
+            self.charge(end, weight * prices.area(time.from_ns, time.to_ns), height);
+        }
+    }
+
     /// Returns how many had work to do, along the rests.
     pub fn divide_rests(
         &mut self,
         schedule: &Schedule,
         span: Stretch,
         rests: &Rests,
-        is_chosen: &dyn Fn(ThreadId) -> bool,
+        is_chosen: IsChosen<'_>,
     ) -> Ticks {
         /// Less of the time than this part could change no finding.
         const NEGLIGIBLE_PART: i64 = 200;
@@ -153,29 +192,27 @@ impl<'a> Clerk<'a> {
         if rests.total_ns <= span.length_ns() / NEGLIGIBLE_PART {
             return load;
         }
-        each_demand(schedule, span, is_chosen, |end, weight| {
-            if end.activity == Activity::NotRecorded && !matches!(end.via, Via::Lock { .. }) {
-                for taken in self.samples.of(end.thread, end.time) {
-                    if let (place_ns, true) = rests.place(taken.time_ns) {
-                        load.add(place_ns, place_ns.saturating_add(taken.weight_ns.into()), weight);
-                    }
-                }
-            } else {
-                let time = rests.of(end.time);
-                load.add(time.from_ns, time.to_ns, weight);
-            }
+        let mut loads = vec![load.clone(); SHARES];
+        loads.par_iter_mut().enumerate().for_each(|(share, own)| {
+            each_demand(schedule, (span, share), is_chosen, |end, weight| {
+                self.add_load(own, rests, end, weight)
+            });
         });
-        let shares = load.heights(|load| 1.0 / load.max(1.0));
-        each_demand(schedule, span, is_chosen, |end, weight| {
-            let time = rests.of(end.time);
-            let height = |time_ns| match rests.place(time_ns) {
-                (place_ns, true) => weight * shares.at(place_ns),
-                (_, false) => 0.0,
-            };
-            if time.length_ns() > 0 {
-                self.charge(end, weight * shares.area(time.from_ns, time.to_ns), height);
-            }
+        loads.iter().for_each(|own| load.absorb(own));
+
+        let prices = load.heights(|load| 1.0 / load.max(1.0));
+        let blank = Self {
+            sums: FastMap::default(),
+            starvation: Ticks::new(span.from_ns, span.to_ns),
+            ..self.clone()
+        };
+        let mut clerks = vec![blank; SHARES];
+        clerks.par_iter_mut().enumerate().for_each(|(share, own)| {
+            each_demand(schedule, (span, share), is_chosen, |end, weight| {
+                own.charge_in_rests(&prices, rests, end, weight)
+            });
         });
+        clerks.into_iter().for_each(|own| self.absorb(own));
         load
     }
 }

@@ -128,11 +128,16 @@ pub(super) fn follow(
     });
 }
 
-/// Calls `visit` with all that had work to do, and with how many threads wanted each done.
+/// The demands are taken in this many shares at once, on any machine, so that sums come out the same.
+pub(super) const SHARES: usize = 4;
+
+pub(super) type IsChosen<'a> = &'a (dyn Fn(ThreadId) -> bool + Sync);
+
+/// Calls `visit` with one share of all that had work to do, and with how many threads wanted each done.
 pub(super) fn each_demand(
     schedule: &Schedule,
-    span: Stretch,
-    is_chosen: &dyn Fn(ThreadId) -> bool,
+    (span, share): (Stretch, usize),
+    is_chosen: IsChosen<'_>,
     mut visit: impl FnMut(&End, f64),
 ) {
     let mut unless_at_rest = |end: End, weight| {
@@ -141,7 +146,8 @@ pub(super) fn each_demand(
         }
     };
     let recorded = |thread: &ThreadId| !schedule.tracks[*thread].is_outside;
-    for (thread, track) in schedule.tracks.entries().filter(|&(thread, _)| is_chosen(thread)) {
+    let own = schedule.tracks.entries().skip(share).step_by(SHARES);
+    for (thread, track) in own.filter(|&(thread, _)| is_chosen(thread)) {
         for part in schedule.parts(thread, track.life.within(span)) {
             match part.state {
                 State::Blocked(pause) if matches!(schedule.need(pause), Need::Lock(_)) => {}
@@ -166,9 +172,13 @@ pub(super) fn each_demand(
         let via = Via::Lock { lock: id, holder_wait: None };
         let busy_ns: f64 = lock.queues.iter().flatten().map(|turn| turn.time.length_ns() as f64).sum();
         let waiters = lock.waited_ns as f64 / busy_ns.max(1.0);
-        for turn in lock.queues.iter().flat_map(|queue| turns_in(queue, span)) {
+        let first_waiter = lock.waiters.iter().min();
+        let queues = lock.queues.iter().map(|queue| turns_in(queue, span));
+        for turn in
+            queues.flat_map(|turns| &turns[turns.len() * share / SHARES..turns.len() * (share + 1) / SHARES])
+        {
             let time = turn.time.within(span);
-            match (turn.holder.filter(recorded), lock.waiters.iter().min()) {
+            match (turn.holder.filter(recorded), first_waiter) {
                 (Some(holder), _) => follow(schedule, holder, time, (via, Reach::UpToHoldUps), |end| {
                     unless_at_rest(end, waiters)
                 }),

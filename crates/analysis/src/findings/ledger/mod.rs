@@ -14,7 +14,7 @@ use tracewell_model::ThreadId;
 use clerk::Clerk;
 pub(super) use clerk::{Charge, crowded_locks};
 pub(super) use demand::{Activity, Via};
-use demand::{Reach, follow};
+use demand::{IsChosen, Reach, follow};
 use rests::Rests;
 use ticks::Heights;
 
@@ -31,11 +31,7 @@ pub(super) struct Ledger {
 
 impl Ledger {
     /// With `is_chosen`, only some processes are asked about, and the command has no say.
-    pub fn new(
-        analysis: &Analysis,
-        span: Stretch,
-        is_chosen: Option<&dyn Fn(ThreadId) -> bool>,
-    ) -> Result<Self> {
+    pub fn new(analysis: &Analysis, span: Stretch, is_chosen: Option<IsChosen<'_>>) -> Result<Self> {
         let (schedule, samples) = (&*analysis.schedule()?, &*analysis.samples()?);
         let mut clerk = Clerk::new(analysis, schedule, samples, span)?;
         let mut rests = Vec::new();

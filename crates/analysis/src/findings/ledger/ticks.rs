@@ -2,6 +2,7 @@
 
 const TICKS: usize = 4096;
 
+#[derive(Clone)]
 pub(crate) struct Ticks {
     from_ns: f64,
     tick_ns: f64,
@@ -35,6 +36,11 @@ impl Ticks {
             self.changes[tick] += change * (1.0 - part);
             self.changes[tick + 1] += change * part;
         }
+    }
+
+    /// `other` must cover the same time.
+    pub fn absorb(&mut self, other: &Self) {
+        self.changes.iter_mut().zip(&other.changes).for_each(|(own, change)| *own += change);
     }
 
     /// With `map` applied to the height of each tick.
