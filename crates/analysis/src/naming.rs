@@ -54,11 +54,10 @@ impl Naming {
 
 impl StackNames for Naming {
     fn frames(&self, stack: usize) -> Vec<&str> {
-        let frames = self
-            .trace
-            .names
-            .walk(StackId::new(stack))
-            .flat_map(|frame| self.frame_names().get(frame).iter().rev());
+        let (stacks, frame_names) = (&self.trace.names.stacks, self.frame_names());
+        let callers = std::iter::successors(Some(StackId::new(stack)), |&stack| stacks[stack].parent);
+        let shown = callers.filter(|&stack| !frame_names.is_plumbing(stack));
+        let frames = shown.flat_map(|stack| frame_names.get(stacks[stack].frame).iter().rev());
         let mut names: Vec<&str> = frames.map(FrameName::short).collect();
         names.reverse();
         names

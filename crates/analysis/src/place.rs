@@ -35,6 +35,11 @@ const RUNTIME_MODULES: &[&str] = &[
     "libtcmalloc_minimal",
     "libmimalloc",
     "[vdso]",
+    "libjava",
+    "libjli",
+    "libnet",
+    "libnio",
+    "libzip",
     "libcoreclr",
     "libclrjit",
     "libsystem",
@@ -57,9 +62,22 @@ const RUNTIME_MODULES: &[&str] = &[
     "microsoft",
 ];
 /// How the names of runtimes' functions begin, which are linked or inlined into a program.
-const RUNTIME_FUNCTIONS: &[&str] =
-    &["std::", "core::", "alloc::", "runtime.", "sync.", "syscall.", "__", "_IO_", "_int_", "pthread_"];
+const RUNTIME_FUNCTIONS: &[&str] = &[
+    "std::",
+    "core::",
+    "alloc::",
+    "runtime.",
+    "sync.",
+    "syscall.",
+    "internal/",
+    "__",
+    "_IO_",
+    "_int_",
+    "pthread_",
+];
 const RUNTIME_SOURCES: &[&str] = &["/usr/include/", "/usr/lib/gcc/", "/rustc/", "/.cargo/registry/"];
+const PACKAGE_FOLDERS: &[&str] = &["/site-packages/", "/dist-packages/"];
+const JAVA_PACKAGES: &[&str] = &["java.", "javax.", "jdk.", "sun."];
 const SYSTEM_FOLDERS: &[&str] = &["/usr/lib", "/lib/", "/lib64/"];
 const WRAPPER_PARTS: &[&str] = &["malloc", "calloc", "realloc", "palloc", "strdup"];
 const CALLERS_SHOWN: usize = 3;
@@ -82,7 +100,28 @@ fn is_runtimes(function: &str) -> bool {
     begins(head) || begins(name) || function == "_start" || function.ends_with("@plt")
 }
 
+/// For code of Python or Java, and for the binaries that come with it.
+fn origin_in_language(name: &FrameName, module: &Module) -> Option<Origin> {
+    let (path, function) = (&module.path, name.function().unwrap_or_default());
+    let is_script = module.has_role(Module::SCRIPT);
+    if module.has_role(Module::INTERPRETER) {
+        Some(Origin::Runtime)
+    } else if PACKAGE_FOLDERS.iter().any(|folder| path.contains(folder)) {
+        Some(Origin::Library)
+    } else if path.contains("/lib/python3")
+        || is_script
+            && (path.starts_with("<frozen") || JAVA_PACKAGES.iter().any(|start| function.starts_with(start)))
+    {
+        Some(Origin::Runtime)
+    } else {
+        is_script.then_some(Origin::Own)
+    }
+}
+
 fn origin_of(name: &FrameName, module: Option<&Module>, file: Option<&str>) -> Origin {
+    if let Some(origin) = module.and_then(|module| origin_in_language(name, module)) {
+        return origin;
+    }
     let short = name.module().unwrap_or_default().to_lowercase();
     let stem = short.split(['.', '-']).next().unwrap_or_default();
     let is_library = match module {
@@ -243,7 +282,12 @@ impl Analysis {
         let innermost = above.first().filter(|_| end.is_some()).or(in_user_mode().find(is_named));
         Place {
             function,
-            call: below.iter().filter(outside_kernel).rfind(is_named).map(|call| call.name),
+            call: below
+                .iter()
+                .filter(outside_kernel)
+                .filter(|call| !self.frame_names().is_plumbing(call.stack))
+                .rfind(is_named)
+                .map(|call| call.name),
             callers,
             line: found.and_then(|position| self.line_of(&calls[position])),
             is_above_unnamed: function.is_some_and(|function| {

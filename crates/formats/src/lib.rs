@@ -47,6 +47,7 @@ pub fn export(format: Export, trace: &Trace, contents: Contents<'_>, out: &mut d
         // The other formats have a place of their own for threads.
         has_task_frames: matches!(format, Export::Folded | Export::PerfViewXml),
         has_lines: format == Export::Pprof,
+        has_interpreter: false,
         drops_folders: false,
         drops_arguments: !contents.has_command_lines,
     };

@@ -12,6 +12,8 @@ pub struct Detail {
     pub has_task_frames: bool,
     /// Each source line is a frame of its own.
     pub has_lines: bool,
+    /// An interpreter's own frames stay among those of its scripts.
+    pub has_interpreter: bool,
     /// The same code from two folders is one frame.
     pub drops_folders: bool,
     /// A process's frame is without its arguments.
@@ -119,7 +121,9 @@ impl<'a> Translator<'a> {
             }
             // In another tool's export, the mark comes after the frames of the process and the thread.
             translated.is_broken |= self.frame_names.outermost(node.frame).is_broken();
-            translated.stack = self.call(builder, translated.stack, node.frame);
+            if self.detail.has_interpreter || !self.frame_names.is_plumbing(stack) {
+                translated.stack = self.call(builder, translated.stack, node.frame);
+            }
             self.latest[stack] = Some(found);
         }
         found.translated

@@ -5,7 +5,7 @@
 enum kind {
     COMMAND_LINE, EXIT, USAGE, SWITCH, WAKE, SYSCALL, FILE_IO, MEMORY, NETWORK, DISK_START, DISK_END,
     HARD_FAULT, SOFT_FAULT, INTERRUPT, SOFTIRQ, COUNTER_SAMPLE, ANONYMOUS_SAMPLE, PROVIDER, THREAD_STATE, FOLDER_PATH,
-    HEAP, HEAP_FREE, TIMER_SAMPLE,
+    HEAP, HEAP_FREE, TIMER_SAMPLE, PYTHON_CODE,
 };
 
 // A bit for each kind.
@@ -31,11 +31,12 @@ struct header {
 #define KERNEL_STACK (127 * 8)
 #define USER_STACK (16 * PAGE)
 #define MOST_OUTER_WORDS 2048
+#define MOST_SCRIPT_FRAMES 1024
 
 struct draft {
     u32 is_taken, number;
     struct header header;
-    u8 body[MOST_DATA + LONGEST_TEXT + KERNEL_STACK + 8 * MOST_OUTER_WORDS + USER_STACK + PAGE];
+    u8 body[MOST_DATA + LONGEST_TEXT + KERNEL_STACK + 8 * MOST_OUTER_WORDS + USER_STACK + PAGE + 32 * MOST_SCRIPT_FRAMES];
 };
 
 // A program can be interrupted or preempted by another, so each CPU has several drafts. The last is kept for

@@ -9,12 +9,12 @@ SEC("perf_event") int filter_samples(void *context) {
         if (draft) send(draft->number);
         return 0;
     }
-    // Perf cannot add the outer words of a deep stack, so such a sample is ours to send.
-    if (!slots_if_deep(ids, register_in(user_registers(), SP))) return 1;
+    // Perf cannot add Python's frames or the outer words of a deep stack, so such a sample is ours to send.
+    if (!runs_python(ids) && !slots_if_deep(ids, register_in(user_registers(), SP))) return 1;
     struct draft *draft = begin(TIMER_SAMPLE, ids);
     if (!draft) return 0;
     add_kernel_stack(context, draft);
-    add_user_stack(draft->number);
+    add_user_half(draft);
     send(draft->number);
     return 0;
 }
@@ -89,7 +89,7 @@ static __always_inline void send_fields(void *context) {
         add_field(draft->number, address, &layout->fields[index]);
     if (ids && layout->wants_stack) {
         add_kernel_stack(context, draft);
-        add_user_stack(draft->number);
+        add_user_half(draft);
     }
     send(draft->number);
 }

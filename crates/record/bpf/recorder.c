@@ -5,6 +5,8 @@
 #include "scope.h"
 #include "event.h"
 #include "stacks.h"
+#include "python.h"
+#include "sending.h"
 #include "paths.h"
 #include "calls.h"
 

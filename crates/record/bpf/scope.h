@@ -35,6 +35,8 @@ struct thread {
     // The connection whose request it has read, and whether its latest wait was for any of several descriptors.
     u64 served, served_inode, is_polling;
     u64 fault_ns;
+    // Where its Python interpreter last had its state.
+    u64 python_state;
     // The allocation in progress: what it stands for if it was chosen, and where its address will be stored.
     u64 is_allocating, block_bytes, block_place;
 };

@@ -5,7 +5,7 @@
 // a stack lie; while those words are unchanged, an event carries only that stack's number.
 //
 // A stack can be deeper than the copy. The recorder then tells us which words beyond it a walk needs, and those are
-// read along with the copy:  position | outer words | copy.
+// read along with the copy:  position | outer words | copy | a script's frames (see python.h).
 
 // Where `struct pt_regs` has each register, in words. One object serves every architecture.
 enum reg { PC, SP, FP, SPARE, CALL_NUMBER, CALL_MODE, CALL_ARGUMENTS, REGISTERS = CALL_ARGUMENTS + 6 };
@@ -14,7 +14,9 @@ const volatile u32 register_words[REGISTERS] = {};
 static __always_inline u64 user_registers(void) { return bpf_task_pt_regs(bpf_get_current_task_btf()); }
 static __always_inline u64 register_in(u64 registers, enum reg name) { return word_at(registers + 8 * register_words[name]); }
 
-struct position { u64 pc, sp, fp, spare; u32 outer_words, outer_version; };
+// STANDING is for a blocked thread, whose script's frames the recorder reads itself.
+enum script_reading { NOT_READ, WHOLE, CUT_SHORT, TORN, STANDING };
+struct position { u64 pc, sp, fp, spare, thread_pointer; u32 outer_words, outer_version, script_records, script_reading; };
 
 static __always_inline void read_position(struct position *position, u64 registers) {
     *position = (struct position){
@@ -49,11 +51,16 @@ SHARED int recognise(u32 slot, u32 pid, u64 pc, u64 sp) {
     return *(volatile u32 *)&known->number == number ? number : 0;
 }
 
+static __always_inline u64 thread_pointer(u64 address) {
+    struct task_struct *task = (void *)address;
+    return bpf_core_field_exists(task->thread.fsbase) ? BPF_CORE_READ(task, thread.fsbase) : 0;
+}
+
 // Where the stack that holds `sp` ends, or 0. A thread's own data lies just above its stack.
 static __always_inline u64 stack_end(struct task_struct *task, u64 sp, u64 farthest) {
     u64 end = BPF_CORE_READ(task, mm, start_stack);
     if (end - sp < farthest) return end + 8;
-    end = bpf_core_field_exists(task->thread.fsbase) ? BPF_CORE_READ(task, thread.fsbase) : 0;
+    end = thread_pointer((u64)task);
     return end - sp < farthest ? end : 0;
 }
 
@@ -166,19 +173,4 @@ static __always_inline void add_kernel_stack(void *context, struct draft *draft)
     if (used > MOST_DATA) return;
     long bytes = bpf_get_stack(context, draft->body + used, KERNEL_STACK, 0);
     if (bytes > 0) draft->header.kernel_bytes = bytes;
-}
-
-// Sends an event of the current thread, which must be recorded.
-static __always_inline int send_with_stack(void *context, struct draft *draft, enum kind kind) {
-    if (with_stacks >> kind & 1) {
-        add_kernel_stack(context, draft);
-        add_user_stack(draft->number);
-    }
-    return send(draft->number);
-}
-
-// The same at the end of a system call, when the kernel's stack has nothing left to say.
-static __always_inline int send_with_user_stack(struct draft *draft, enum kind kind) {
-    if (with_stacks >> kind & 1) add_user_stack(draft->number);
-    return send(draft->number);
 }

@@ -139,7 +139,10 @@ SEC("iter/task") int list_threads(struct bpf_iter__task *context) {
         if (bytes < 0 || bytes > KERNEL_STACK) bytes = 0;
         header->kernel_bytes = bytes;
         used += bytes;
-        read_position((void *)draft->body + used, bpf_task_pt_regs(task));
+        struct position *position = (void *)draft->body + used;
+        read_position(position, bpf_task_pt_regs(task));
+        position->thread_pointer = thread_pointer(address);
+        position->script_reading = STANDING;
         if (header->detail && has_user_stack((void *)address)) {
             header->user_bytes = sizeof(struct position);
             used += sizeof(struct position);

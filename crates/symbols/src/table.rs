@@ -67,8 +67,12 @@ impl SymbolTable {
 
 /// The name at `offset` of a string table, less any version suffix such as `@@GLIBC_2.34`.
 pub(crate) fn string_at(strings: &[u8], offset: usize) -> &[u8] {
-    let rest = strings.get(offset..).unwrap_or_default();
-    rest.split(|&byte| byte == 0 || byte == b'@').next().unwrap_or_default()
+    text_at(strings, offset).split(|&byte| byte == b'@').next().unwrap_or_default()
+}
+
+/// The bytes from `offset` up to a NUL.
+pub(crate) fn text_at(strings: &[u8], offset: usize) -> &[u8] {
+    strings.get(offset..).unwrap_or_default().split(|&byte| byte == 0).next().unwrap_or_default()
 }
 
 /// The answer to a look-up for which only a name is known.

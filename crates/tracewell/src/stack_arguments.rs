@@ -33,6 +33,9 @@ pub struct SourceArgs {
     /// The sampling event, where a trace has several
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
+    /// Show the C functions of Python's interpreter and of the JVM among those of their programs
+    #[arg(long)]
+    interpreter: bool,
     /// Keep the rows for which COLUMN OP VALUE holds; may be repeated
     #[arg(long = "where", value_name = "CONDITION")]
     conditions: Vec<String>,
@@ -51,6 +54,7 @@ impl SourceArgs {
             source: self.source.as_deref().map(views::find).transpose()?,
             weight: self.weight.clone(),
             event: self.event.clone(),
+            with_interpreter: self.interpreter,
             selection: Selection { conditions: self.conditions.clone(), ..selection },
             ..StackQuery::default()
         })

@@ -37,6 +37,10 @@ impl Registers {
         Some(Self::new(saved(29)?, saved(30)?, saved(31)?, saved(32)?))
     }
 
+    pub fn frame_pointer(&self) -> u64 {
+        self.rest.fp()
+    }
+
     pub(crate) fn set_frame_pointer(&mut self, value: u64) {
         self.rest.set_fp(value);
     }

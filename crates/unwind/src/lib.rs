@@ -1,5 +1,5 @@
 //! Walks a copy of a user stack by the binaries' call frame information, so that no frame pointers are
-//! needed. Where code has no such information, as JIT code and Go do not, it follows frame pointers.
+//! needed. Where code has no such information, as JIT code has not, it follows frame pointers. Go has a table of its own.
 //!
 //! Each binary is unwound in its own link-time addresses, not a process's. What is learnt about a return
 //! address in one compiler process then serves every later one, wherever the binary is loaded.
@@ -14,7 +14,7 @@ use framehop::{
     CacheNative, ExplicitModuleSectionInfo, FrameAddress, MayAllocateDuringUnwind, Module, Unwinder as _,
     UnwinderNative,
 };
-use tracewell_symbols::elf::{Elf, Section, UnwindTables};
+use tracewell_symbols::elf::{Elf, GoFrame, Section, UnwindTables};
 
 pub use arch::{Registers, SAMPLED_REGISTERS};
 
@@ -62,11 +62,28 @@ pub struct Place {
 pub struct Code {
     pub elf: Elf,
     rules: UnwindRules,
+    /// Where a binary has both kinds of table: the addresses that `.debug_frame` covers, in order, and its rules.
+    debug_ranges: Vec<std::ops::Range<u64>>,
+    debug_rules: UnwindRules,
 }
 
 impl Code {
     pub fn new(mut elf: Elf) -> Self {
-        Self { rules: UnwindRules::new(std::mem::take(&mut elf.unwind_tables)), elf }
+        let mut tables = std::mem::take(&mut elf.unwind_tables);
+        let debug_frame = tables.debug_frame.take_if(|_| tables.eh_frame.is_some());
+        let debug_ranges = debug_frame.as_ref().map(Section::ranges_of_debug_frame).unwrap_or_default();
+        let debug_rules = UnwindRules::new(UnwindTables { debug_frame, ..UnwindTables::default() });
+        Self { rules: UnwindRules::new(tables), debug_ranges, debug_rules, elf }
+    }
+
+    fn rules_at(&self, address: u64) -> &UnwindRules {
+        let range = self.debug_ranges.get(self.debug_ranges.partition_point(|range| range.end <= address));
+        if range.is_some_and(|range| range.start <= address) { &self.debug_rules } else { &self.rules }
+    }
+
+    /// Elsewhere than on x86-64, the return address can be in a register.
+    fn go_frame_at(&self, address: u64) -> Option<GoFrame> {
+        self.elf.go.as_ref().filter(|_| cfg!(target_arch = "x86_64"))?.frame_at(address)
     }
 
     /// Whether an address lies in the few instructions with which a program starts. Those of the dynamic
@@ -110,7 +127,27 @@ pub enum End {
     ThreadStart,
     /// This frame's caller lies in memory that we do not have. The frame is the last of those given.
     OutOfBytes(WalkState),
+    /// This frame is in no known code, and is not among those given.
+    Unmapped(WalkState),
     Lost,
+}
+
+fn go_caller(
+    frame: GoFrame,
+    from: WalkState,
+    mut read: impl FnMut(u64) -> Option<u64>,
+) -> Result<WalkState, End> {
+    match frame {
+        GoFrame::Outermost => Err(End::ThreadStart),
+        GoFrame::Switched => Err(End::Lost),
+        GoFrame::Called { bytes, is_interruption } => {
+            let slot = from.registers.sp().saturating_add(bytes);
+            let pc = read(slot).ok_or(End::OutOfBytes(from))?;
+            let values = [from.registers.frame_pointer(), slot + 8, pc];
+            let registers = Registers::from_sample(values.into_iter()).ok_or(End::Lost)?;
+            Ok(WalkState { registers, is_caller: !is_interruption })
+        }
+    }
 }
 
 pub struct Unwinder {
@@ -126,22 +163,22 @@ impl Default for Unwinder {
 }
 
 impl Unwinder {
-    /// Appends frames to `places`, innermost first. `read` gives the words of `copy`, and may know more.
+    /// Gives `visit` each frame and its stack pointer, innermost first. `read` gives the words of `copy`, and may know more.
     pub fn walk(
         &mut self,
         space: &impl CodeMap,
         mut cursor: WalkState,
         copy: impl StackBytes,
         mut read: impl FnMut(u64) -> Option<u64>,
-        places: &mut Vec<Place>,
+        mut visit: impl FnMut(Place, u64),
     ) -> End {
-        while places.len() < MOST_FRAMES {
+        for _ in 0..MOST_FRAMES {
             // A call can be a function's last instruction, so the address before the return is the one inside it.
             let back = u64::from(cursor.is_caller);
             let Some(place) = space.place_of(cursor.registers.pc.wrapping_sub(back)) else {
-                return End::Lost;
+                return End::Unmapped(cursor);
             };
-            places.push(place);
+            visit(place, cursor.registers.sp());
             if cursor.is_caller
                 && let Some(registers) =
                     Registers::from_signal_frame(cursor.registers.rest.sp(), |at| copy.word(at))
@@ -156,8 +193,15 @@ impl Unwinder {
 
             let code =
                 space.code(place).and_then(|code| Some((code, code.elf.address_of(place.file_offset)?)));
+            if let Some(frame) = code.and_then(|(code, address)| code.go_frame_at(address)) {
+                match go_caller(frame, cursor, &mut read) {
+                    Ok(caller) => cursor = caller,
+                    Err(end) => return end,
+                }
+                continue;
+            }
             let (rules, address) =
-                code.map_or((&self.frame_pointers_only, 1), |(code, at)| (&code.rules, at));
+                code.map_or((&self.frame_pointers_only, 1), |(code, at)| (code.rules_at(at), at));
             let frame = match FrameAddress::from_return_address(address.wrapping_add(1)) {
                 Some(caller) if cursor.is_caller => caller,
                 _ => FrameAddress::from_instruction_pointer(address),

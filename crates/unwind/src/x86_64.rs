@@ -38,6 +38,10 @@ impl Registers {
         Some(Self::new(saved(16)?, saved(15)?, saved(10)?))
     }
 
+    pub fn frame_pointer(&self) -> u64 {
+        self.rest.bp()
+    }
+
     pub(crate) fn set_frame_pointer(&mut self, value: u64) {
         self.rest.set_bp(value);
     }

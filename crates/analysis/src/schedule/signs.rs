@@ -23,13 +23,14 @@ const LOCKS: &[(&str, &str)] = &[
     ("awarelock", "monitor"),
     ("monitor.enter", "monitor"),
     ("objectmonitor::enter", "monitor"),
+    ("reentrantlock.lock", "lock"),
     ("sys_flock", "flock"),
     ("fcntl_setlk", "fcntl"),
 ];
 const CONDITIONS: &[&str] = &["pthread_cond_", "condvar", "condition_variable", "sleepconditionvariable"];
 const JOINS: &[&str] =
     &["do_wait", "wait4", "waitpid", "waitid", "pthread_join", "pthread_clockjoin", "vfork", "thread::join"];
-const SLEEPS: &[&str] = &["nanosleep", "delayexecution"];
+const SLEEPS: &[&str] = &["nanosleep", "delayexecution", "lang.thread.sleep"];
 const STORAGE: &[&str] = &["io_schedule", "jbd2_", "folio_wait", "fsync", "flushbuffersfile"];
 const ARRIVALS: &[&str] = &[
     "inet_csk_accept",

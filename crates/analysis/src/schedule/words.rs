@@ -10,6 +10,7 @@ impl Lock {
     /// `the mutex m`, or `the monitor in app!save`.
     pub fn described(&self) -> String {
         let kind = match self.kind {
+            "mutex" if self.name.starts_with("GIL") => return format!("the {}", self.name),
             "flock" | "fcntl" => "lock on",
             "rwlock" => "reader-writer lock",
             "condition" => "condition variable",

@@ -18,6 +18,8 @@ pub struct StackSource {
     pub selection: Selection,
     /// Whether each source line is a frame of its own.
     pub by_line: bool,
+    /// Whether an interpreter's own frames stay among those of its scripts.
+    pub with_interpreter: bool,
     /// Whether to keep what the When column needs, which about doubles the work.
     pub with_when: bool,
 }
@@ -30,6 +32,7 @@ impl Default for StackSource {
             event: None,
             selection: Selection::default(),
             by_line: false,
+            with_interpreter: false,
             with_when: false,
         }
     }
@@ -51,7 +54,12 @@ impl Analysis {
     }
 
     pub(super) fn translator(&self, source: &StackSource) -> Translator<'_> {
-        let detail = Detail { has_task_frames: true, has_lines: source.by_line, ..Detail::default() };
+        let detail = Detail {
+            has_task_frames: true,
+            has_lines: source.by_line,
+            has_interpreter: source.with_interpreter,
+            ..Detail::default()
+        };
         Translator::new(&self.trace, self.frame_names(), detail)
     }
 }

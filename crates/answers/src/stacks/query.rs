@@ -49,6 +49,8 @@ pub struct StackQuery {
     pub focus: Option<String>,
     /// Whether to keep what the When column needs, which about doubles the work.
     pub with_when: bool,
+    /// Whether an interpreter's own frames stay among those of its scripts.
+    pub with_interpreter: bool,
 }
 
 impl StackQuery {
@@ -64,6 +66,7 @@ impl StackQuery {
             selection: self.selection.clone(),
             by_line: self.shape == Shape::Line,
             with_when: self.with_when,
+            with_interpreter: self.with_interpreter,
         }
     }
 

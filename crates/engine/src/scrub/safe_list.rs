@@ -35,7 +35,10 @@ type Columns = &'static [(&'static str, Keep)];
 const TABLES: &[(&str, Columns)] = &[
     ("processes", &[("name", Name)]),
     ("threads", &[("name", Name)]),
-    ("modules", &[("path", Binary), ("build_id", Hex), ("pdb_path", Binary), ("pdb_guid", Hex)]),
+    (
+        "modules",
+        &[("path", Binary), ("build_id", Hex), ("pdb_path", Binary), ("pdb_guid", Hex), ("role", Name)],
+    ),
     ("mappings", &[]),
     ("frames", &[("name", Name)]),
     ("frame_symbols", &[("name", Name), ("file", Binary)]),

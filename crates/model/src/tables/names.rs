@@ -114,10 +114,19 @@ table! {
         pdb_guid: Option<String>,
         /// The age of its PDB.
         pdb_age: Option<u32> [Identifier],
+        /// `interpreter` for a binary that runs another language, and `script` for code in that language.
+        role: Option<String>,
     }
 }
 
 impl Module {
+    pub const INTERPRETER: &str = "interpreter";
+    pub const SCRIPT: &str = "script";
+
+    pub fn has_role(&self, role: &str) -> bool {
+        self.role.as_deref() == Some(role)
+    }
+
     pub fn at(path: impl Into<String>) -> Self {
         Self { path: path.into(), ..Self::default() }
     }
@@ -176,8 +185,8 @@ table! {
     Frame in "frames" {
         /// The binary that holds the code.
         module: Option<ModuleId>,
-        /// The relative address in a PE image, the file offset in an ELF one, the offset in a JIT-compiled method, or
-        /// with no module and no name the address in the process. A caller's is one below its return address.
+        /// The relative address in a PE image, the file offset in an ELF one, the offset in a JIT-compiled method, the
+        /// line in a script, or with no module and no name the address in the process. A caller's is one below its return address.
         address: Option<Address>,
         /// The name, where the source gives one and no symbols are needed.
         name: Option<NameId>,

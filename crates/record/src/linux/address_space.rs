@@ -17,6 +17,13 @@ pub struct Mapping {
     pub binary: Rc<Binary>,
 }
 
+impl Mapping {
+    /// Where a global variable of its binary lies.
+    pub fn address_of(&self, variable: &str) -> Option<u64> {
+        Some(self.start.wrapping_add(self.binary.variables()?.distance_to(self.file_offset, variable)?))
+    }
+}
+
 /// Sorted, and never overlapping.
 #[derive(Clone, Default)]
 pub struct AddressSpace {
@@ -51,6 +58,11 @@ impl AddressSpace {
 
     pub fn is_empty(&self) -> bool {
         self.mappings.is_empty()
+    }
+
+    /// The code of interpreters and virtual machines.
+    pub fn of_runtimes(&self) -> impl Iterator<Item = &Mapping> {
+        self.mappings.iter().filter(|mapping| mapping.binary.language.is_some())
     }
 
     pub fn has_heap_sampler(&self) -> bool {

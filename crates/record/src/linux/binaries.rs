@@ -51,12 +51,29 @@ enum Content {
     Gone,
 }
 
+/// What a binary runs, where it is an interpreter or a virtual machine.
+#[derive(Clone, Copy, Debug)]
+pub enum Language {
+    Python,
+    Java,
+}
+
+impl Language {
+    fn of_file(path: &str) -> Option<Self> {
+        let name = path.rsplit('/').next()?;
+        let version = name.trim_start_matches("lib").strip_prefix("python");
+        let is_python = version.is_some_and(|version| version.is_empty() || version.starts_with('3'));
+        is_python.then_some(Self::Python).or((name == "libjvm.so").then_some(Self::Java))
+    }
+}
+
 #[derive(Default)]
 pub struct Binary {
     /// Tells binaries apart; 0 for memory that has no name.
     pub number: u64,
     pub path: PathBuf,
     pub is_heap_sampler: bool,
+    pub language: Option<Language>,
     content: Content,
     code: OnceCell<Option<Code>>,
     variables: OnceCell<Option<Variables>>,
@@ -184,7 +201,14 @@ fn open(mmap: &Mmap, when: SystemTime, process: Option<&Path>, number: u64) -> B
         None => Content::Gone,
     };
     let is_heap_sampler = name.ends_with(HEAP_SAMPLER);
-    let binary = Binary { number, path: name.into(), is_heap_sampler, content, ..Binary::default() };
+    let binary = Binary {
+        number,
+        path: name.into(),
+        is_heap_sampler,
+        language: Language::of_file(name),
+        content,
+        ..Binary::default()
+    };
     if binary.bytes() <= READ_AT_ONCE_BYTES
         && !["/usr/", "/lib", VDSO].iter().any(|prefix| name.starts_with(prefix))
     {

@@ -35,6 +35,13 @@ pub const UNREADABLE_RECORDS: DiagnosticKind = DiagnosticKind {
     remedy: None,
 };
 
+pub const RUNTIME_NOT_READ: DiagnosticKind = DiagnosticKind {
+    name: "runtime_not_read",
+    severity: Warning,
+    message: "Stacks lack the functions of a language's own code.",
+    remedy: Some("Record as root. For a version that is not read, have the runtime write a perf map."),
+};
+
 pub const USER_MODE_ONLY: DiagnosticKind = DiagnosticKind {
     name: "user_mode_only",
     severity: Warning,

@@ -14,6 +14,7 @@ use tracewell_unwind::Place;
 use super::address_space::AddressSpace;
 use super::binaries::Binary;
 use super::diagnostics;
+use super::runtimes::Call;
 use crate::generated_code::Owner;
 
 /// How the functions begin that lie between a tracepoint and our program.
@@ -59,6 +60,8 @@ pub struct Frames {
     modules: HashMap<u64, ModuleId>,
     in_binaries: HashMap<(u64, u64), FrameId>,
     generated: HashMap<(Owner, u64), FrameId>,
+    /// By the number of the function, and the line.
+    in_scripts: HashMap<(u64, Option<u32>), FrameId>,
     in_kernel: HashMap<u64, FrameId>,
     unnamed: Vec<(u64, FrameId)>,
 }
@@ -67,7 +70,8 @@ impl Frames {
     /// None for memory that has no name.
     pub fn module(&mut self, binary: &Binary, writer: &mut TraceWriter) -> Option<ModuleId> {
         // Not interned: its build id is added once it has been read, and may set it apart from a namesake.
-        let add = || writer.names.modules.push(Module::at(binary.path.to_string_lossy()));
+        let role = binary.language.map(|_| Module::INTERPRETER.into());
+        let add = || writer.names.modules.push(Module { role, ..Module::at(binary.path.to_string_lossy()) });
         (!binary.is_anonymous()).then(|| *self.modules.entry(binary.number).or_insert_with(add))
     }
 
@@ -89,6 +93,22 @@ impl Frames {
         let frame = new_frame(binary, self.module(binary, writer), file_offset, writer);
         self.in_binaries.insert((binary.number, file_offset), frame);
         frame
+    }
+
+    pub fn of_call(&mut self, Call { function, line }: &Call, writer: &mut TraceWriter) -> FrameId {
+        *self.in_scripts.entry((function.number, *line)).or_insert_with(|| {
+            let module = Some(
+                writer.module(&Module { role: Some(Module::SCRIPT.into()), ..Module::at(&function.module) }),
+            );
+            let name = Some(writer.name(&function.name));
+            let frame = writer.frame(Frame { module, address: line.map(|line| Address(line.into())), name });
+            add_symbols(
+                frame,
+                &[Symbol { name: function.name.clone(), file: function.file.clone(), line: *line }],
+                writer,
+            );
+            frame
+        })
     }
 
     pub fn in_kernel(&mut self, address: u64, writer: &mut TraceWriter) -> FrameId {

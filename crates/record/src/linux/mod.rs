@@ -33,6 +33,7 @@ mod resident;
 mod ring_bytes;
 mod route;
 mod rows;
+mod runtimes;
 mod scope;
 mod session;
 mod side_files;

@@ -26,8 +26,8 @@ use crate::{Ending, Options, Scope, flags};
 
 const SHORT_WAIT: Duration = Duration::from_millis(5);
 const LONG_WAIT: Duration = Duration::from_millis(100);
-/// Rounds come often for this long after a deep stack, since only a round can tell the kernel more about it.
-const DEEP_STACKS_NS: i64 = 1_000_000_000;
+/// Rounds come often for this long after a walk had to read a process, which may change or end meanwhile.
+const HURRIED_NS: i64 = 1_000_000_000;
 
 pub struct Session<'a> {
     pub options: &'a Options,
@@ -71,8 +71,8 @@ impl Session<'_> {
     fn patience(&self) -> Duration {
         let now_ns = self.rows.writer.manifest.duration_ns;
         let until = |due_ns: i64| Duration::from_nanos((due_ns - now_ns).max(0) as u64);
-        let usual = match self.rows.stacks.last_deep_ns {
-            Some(then_ns) if now_ns - then_ns < DEEP_STACKS_NS => SHORT_WAIT,
+        let usual = match self.rows.stacks.last_look_ns {
+            Some(then_ns) if now_ns - then_ns < HURRIED_NS => SHORT_WAIT,
             // Early rounds come sooner, to find out whether a short run has deep stacks.
             _ => Duration::from_nanos(now_ns as u64 / 2).clamp(SHORT_WAIT, LONG_WAIT),
         };

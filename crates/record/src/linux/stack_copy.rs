@@ -22,6 +22,24 @@ pub struct UserStack<'a> {
     /// From the stack pointer up, as far as the kernel could and would copy it.
     pub bytes: RecordBytes<'a>,
     pub outer: OuterWords<'a>,
+    pub script: ScriptFrames<'a>,
+}
+
+/// The frames that an interpreter keeps apart from the stack.
+#[derive(Clone, Copy)]
+pub enum ScriptFrames<'a> {
+    NotRead,
+    /// At the same moment as the copy, as `bpf/python.h` writes them.
+    Read {
+        records: RecordBytes<'a>,
+        is_whole: bool,
+    },
+    /// They were being changed.
+    Torn,
+    /// The thread is blocked, so they can still be read.
+    Standing {
+        thread_pointer: u64,
+    },
 }
 
 /// Words from beyond the copy, read at the same moment.
@@ -43,6 +61,7 @@ impl<'a> UserStack<'a> {
             is_32_bit: sp <= u32::MAX.into(),
             bytes: RecordBytes::new(bytes, &[]),
             outer: OuterWords::default(),
+            script: ScriptFrames::NotRead,
         })
     }
 }
@@ -78,13 +97,4 @@ impl StackBytes for StackCopy<'_> {
             self.user.outer.values.word(8 * index).filter(|&word| word != UNREADABLE_WORD)
         })
     }
-}
-
-/// What a walk found.
-#[derive(Default)]
-pub struct Walked {
-    /// Innermost first.
-    pub places: Vec<tracewell_unwind::Place>,
-    /// The words of the copy that it read, each after its address.
-    pub words: Vec<(u64, u64)>,
 }

@@ -13,10 +13,11 @@ use super::frames::{Frames, KernelNames};
 use super::known_stacks::KnownStacks;
 use super::perf::{Sample, addresses_in};
 use super::ring_bytes::RecordBytes;
-use super::stack_copy::{StackCopy, UserStack, Walked};
+use super::runtimes::{Runtimes, Walked};
+use super::stack_copy::{StackCopy, UserStack};
 use super::tasks::Process;
 use super::unwind::deep::{CutShort, DeepStacks};
-use super::unwind::unwind;
+use super::unwind::{unwind, unwind_through};
 
 /// Whose stack it is, and when on the trace's clock.
 #[derive(Clone, Copy)]
@@ -31,8 +32,9 @@ pub struct Stacks {
     pub kernel_names: KernelNames,
     /// Numbers the times that the rings were drained.
     pub round: u64,
-    /// When the kernel was last told more about a deep stack.
-    pub last_deep_ns: Option<i64>,
+    /// When a walk last read a running process: to study a deep stack, or for a runtime's tables.
+    pub last_look_ns: Option<i64>,
+    pub runtimes: Runtimes,
     unwinder: Unwinder,
     known: Option<KnownStacks>,
     deep: Option<DeepStacks>,
@@ -50,7 +52,8 @@ impl Stacks {
             frames: Frames::default(),
             kernel_names,
             round: 0,
-            last_deep_ns: None,
+            last_look_ns: None,
+            runtimes: Runtimes::default(),
             unwinder: Unwinder::default(),
             known,
             deep,
@@ -93,8 +96,10 @@ impl Stacks {
             UserHalf::Copied(user) => {
                 let is_in_kernel = !is_timer_sample || addresses_in(kernel_half).next().is_some();
                 let (stack, is_whole) = self.of_user(user, is_in_kernel, at, process, writer);
-                // Samples seldom come twice from one instruction.
-                if let Some(stack) = stack.filter(|_| is_whole && !is_timer_sample) {
+                // Samples seldom come twice from one instruction, and return addresses do not tell a runtime's frames.
+                if let Some(stack) =
+                    stack.filter(|_| is_whole && !is_timer_sample && process.runtime.is_none())
+                {
                     self.note_sighting(event.time_ns, at.pid, user, stack, &process.space);
                 }
                 stack
@@ -132,7 +137,7 @@ impl Stacks {
         space: &AddressSpace,
     ) {
         let Some(known) = &mut self.known else { return };
-        let Walked { places, words } = &mut self.walked;
+        let Walked { places, words, .. } = &mut self.walked;
         words.retain(|&(_, value)| space.place_of(value).is_some());
         // Otherwise some caller was found in another way, which the kernel could not check.
         if words.len() + 1 == places.len() {
@@ -162,6 +167,7 @@ impl Stacks {
         }
         let inside =
             known.addresses.iter().enumerate().map(|(depth, address)| address - u64::from(depth > 0));
+        self.walked.clear();
         self.walked.places = inside.map_while(|address| space.place_of(address)).collect();
         let is_broken = self.walked.places.len() < known.addresses.len();
         let stack = self.intern(space, is_broken, writer);
@@ -178,8 +184,7 @@ impl Stacks {
         process: &mut Process,
         writer: &mut TraceWriter,
     ) -> (Option<StackId>, bool) {
-        self.walked.places.clear();
-        self.walked.words.clear();
+        self.walked.clear();
         let leaf = process.space.place_of(user.registers.pc);
         // While the kernel loads a program the thread has no user stack, only the old program's registers.
         process.is_starting &= leaf.is_none() || user.bytes.len() == 0;
@@ -193,6 +198,9 @@ impl Stacks {
         } else {
             self.walk(user, at, process)
         };
+        if let Some(problem) = process.runtime.as_mut().and_then(|runtime| runtime.take_problem()) {
+            writer.diagnose_with(&diagnostics::RUNTIME_NOT_READ, None, || problem);
+        }
         if !is_whole {
             writer.diagnose(&diagnostics::BROKEN_STACKS, 1, Some(at.time_ns));
         }
@@ -206,35 +214,55 @@ impl Stacks {
             thread.map(|thread| (&mut thread.outer_slots, &thread.open_calls[..])).unzip();
         let outer_slots = slots.as_ref().map_or(&[][..], |slots| slots.list(user.outer.version));
         let copy = StackCopy { user, outer_slots };
+        if let Some(runtime) = process.runtime.as_mut().filter(|runtime| runtime.generates_code()) {
+            self.last_look_ns = Some(at.time_ns);
+            return unwind_through(
+                &mut **runtime,
+                &mut self.unwinder,
+                space,
+                copy,
+                at.time_ns,
+                &mut self.walked,
+            );
+        }
         let end = unwind(&mut self.unwinder, space, copy, open_calls.unwrap_or_default(), &mut self.walked);
         if let (End::OutOfBytes(last), Some(slots), Some(deep)) = (&end, slots, &mut self.deep) {
             let copy = StackCopy { user, outer_slots: &[] };
             let walk =
                 CutShort { pid: at.pid, tid: at.tid, space, copy, last: *last, words: &self.walked.words };
             if deep.study(&walk, slots, self.round, &mut self.unwinder) {
-                self.last_deep_ns = Some(at.time_ns);
+                self.last_look_ns = Some(at.time_ns);
             }
         }
-        matches!(end, End::ThreadStart)
+        let is_whole = matches!(end, End::ThreadStart);
+        process
+            .runtime
+            .as_mut()
+            .is_none_or(|runtime| runtime.interleave(user, space, &mut self.walked, is_whole))
+            && is_whole
     }
 
     /// The stack of the places that were walked.
     fn intern(&mut self, space: &AddressSpace, is_broken: bool, writer: &mut TraceWriter) -> Option<StackId> {
-        // The library that samples heaps is no part of the program's calls.
-        let mut places =
-            self.walked.places.iter().rev().filter(|&&place| !space.binary(place).is_heap_sampler);
-        let mut broken = is_broken.then(|| writer.named_frame(tracewell_model::BROKEN));
+        let mut frames = Vec::with_capacity(1 + self.walked.places.len() + self.walked.calls.len());
+        frames.extend(is_broken.then(|| writer.named_frame(tracewell_model::BROKEN)));
+        let mut calls = self.walked.calls.iter().rev().peekable();
+        for position in (0..=self.walked.places.len()).rev() {
+            // The library that samples heaps is no part of the program's calls.
+            let place =
+                self.walked.places.get(position).filter(|&&place| !space.binary(place).is_heap_sampler);
+            frames.extend(place.map(|&place| self.frames.at(space, place, writer)));
+            while let Some((_, call)) = calls.next_if(|(within, _)| *within >= position) {
+                frames.push(self.frames.of_call(call, writer));
+            }
+        }
         let mut stack = None;
-        let mut depth = 0;
-        while let Some(frame) =
-            broken.take().or_else(|| places.next().map(|&place| self.frames.at(space, place, writer)))
-        {
+        for (depth, frame) in frames.into_iter().enumerate() {
             if self.previous.get(depth).is_none_or(|&(known, _)| known != frame) {
                 self.previous.truncate(depth);
                 self.previous.push((frame, writer.stack(stack, frame)));
             }
             stack = Some(self.previous[depth].1);
-            depth += 1;
         }
         stack
     }

@@ -5,11 +5,13 @@
 
 mod debug_file;
 mod dwarf;
+mod go;
 mod plt;
 mod supplement;
 mod variables;
 
 use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -26,6 +28,7 @@ use crate::table::{Binding, Function, SymbolTable, name_only};
 use debug_file::DebugLink;
 pub use debug_file::SYSTEM_DEBUG_FOLDER;
 pub(crate) use dwarf::add_dwarf;
+pub use go::{GoFrame, GoTable};
 use plt::Stubs;
 pub(crate) use supplement::Supplement;
 pub use variables::Variables;
@@ -38,6 +41,28 @@ pub struct Error(#[from] object::Error);
 pub struct Section {
     pub address: u64,
     pub bytes: Vec<u8>,
+}
+
+impl Section {
+    /// The code that it describes, in order.
+    pub fn ranges_of_debug_frame(&self) -> Vec<Range<u64>> {
+        use addr2line::gimli::{BaseAddresses, CieOrFde, DebugFrame, NativeEndian, UnwindSection};
+        let (section, bases) =
+            (DebugFrame::new(&self.bytes, NativeEndian::default()), BaseAddresses::default());
+        let mut entries = section.entries(&bases);
+        let mut ranges = Vec::new();
+        while let Ok(Some(entry)) = entries.next() {
+            // The linker leaves the entries of functions that it dropped at address 0.
+            if let CieOrFde::Fde(partial) = entry
+                && let Ok(function) = partial.parse(DebugFrame::cie_from_offset)
+                && function.initial_address() != 0
+            {
+                ranges.push(function.initial_address()..function.end_address());
+            }
+        }
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges
+    }
 }
 
 /// The call frame information of a binary.
@@ -58,10 +83,13 @@ pub struct Elf {
     pub build_id: Option<Vec<u8>>,
     pub entry_address: u64,
     pub unwind_tables: UnwindTables,
+    pub go: Option<GoTable>,
     segments: Vec<Segment>,
     functions: SymbolTable,
     /// Whether `functions` came from `.symtab`. A stripped binary has only its exported names.
     has_all_names: bool,
+    /// The other names of a stripped binary, from its MiniDebugInfo.
+    packed_functions: SymbolTable,
     pub(crate) has_dwarf: bool,
     stubs: Stubs,
     debug_link: Option<DebugLink>,
@@ -97,15 +125,19 @@ impl Elf {
         let has_all_names = !all.is_empty();
         let exported =
             || functions(file, file.dynamic_symbol_table(), file.elf_dynamic_symbol_table().string_section());
-        let eh_frame = section(".eh_frame");
+        let packed = section(".gnu_debugdata")
+            .filter(|_| !has_all_names)
+            .and_then(|section| packed_functions(&section.bytes));
         Self {
             build_id: file.build_id().ok().flatten().map(<[u8]>::to_vec),
             entry_address: file.entry(),
             unwind_tables: UnwindTables {
                 eh_frame_hdr: section(".eh_frame_hdr"),
-                debug_frame: if eh_frame.is_none() { section(".debug_frame") } else { None },
-                eh_frame,
+                debug_frame: section(".debug_frame"),
+                eh_frame: section(".eh_frame"),
             },
+            go: GoTable::find(file),
+            packed_functions: packed.unwrap_or_default(),
             segments: segments.collect(),
             functions: if has_all_names { all } else { exported() },
             has_all_names,
@@ -156,13 +188,25 @@ impl Elf {
         segment.address.checked_add(file_offset - segment.file_range.start)
     }
 
-    /// The function whose code lies at `file_offset`.
+    /// The function whose code lies at `file_offset`; in Go, also those inlined there.
     pub fn lookup(&self, file_offset: u64) -> Vec<Symbol> {
-        name_only(self.address_of(file_offset).and_then(|address| {
-            (self.stubs.name_at(address, &self.functions))
-                .or_else(|| self.functions.name_at(address).map(str::to_owned))
-        }))
+        let Some(address) = self.address_of(file_offset) else { return Vec::new() };
+        self.go.as_ref().and_then(|go| go.lookup(address)).unwrap_or_else(|| {
+            let listed = || {
+                [&self.packed_functions, &self.functions].into_iter().find_map(|table| table.name_at(address))
+            };
+            name_only(self.stubs.name_at(address, &self.functions).or_else(|| listed().map(str::to_owned)))
+        })
     }
+}
+
+/// MiniDebugInfo is an ELF file with nothing but a symbol table, compressed with xz.
+fn packed_functions(packed: &[u8]) -> Option<SymbolTable> {
+    const MOST_BYTES: u64 = 256 << 20;
+    let mut bytes = Vec::new();
+    lzma_rust2::XzReader::new(packed, false).take(MOST_BYTES).read_to_end(&mut bytes).ok()?;
+    let file = ElfFile::<FileHeader64<Endianness>, _>::parse(&*bytes).ok()?;
+    Some(functions(&file, file.symbol_table(), file.elf_symbol_table().string_section()))
 }
 
 fn functions<'d, H: FileHeader, R: ReadRef<'d>>(

@@ -1,6 +1,7 @@
-//! The global variables of a binary, by which locks get their names.
+//! The global variables of a binary, by which locks get their names and a runtime's state is found.
 
 use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSegment, ObjectSymbol, ReadCache, SymbolKind};
@@ -13,9 +14,15 @@ struct Variable {
     raw_name: Box<str>,
 }
 
+struct Segment {
+    file_range: std::ops::Range<u64>,
+    /// What the linker added to its file offsets.
+    shift: u64,
+    is_code: bool,
+}
+
 pub struct Variables {
-    /// What the linker added to the file offsets of its code.
-    code_shift: u64,
+    segments: Vec<Segment>,
     by_address: Vec<Variable>,
 }
 
@@ -23,7 +30,14 @@ impl Variables {
     pub fn read(file: &File) -> Option<Self> {
         let cache = ReadCache::new(file);
         let elf = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
-        let code = elf.segments().filter(|segment| segment.permissions().executable()).last()?;
+        let segments = elf.segments().map(|segment| {
+            let (offset, bytes) = segment.file_range();
+            Segment {
+                file_range: offset..offset.saturating_add(bytes),
+                shift: segment.address().wrapping_sub(offset),
+                is_code: segment.permissions().executable(),
+            }
+        });
         let symbols = elf.symbols().chain(elf.dynamic_symbols());
         let variables = symbols.filter(|symbol| symbol.kind() == SymbolKind::Data && symbol.size() > 0);
         let mut by_address: Vec<Variable> = variables
@@ -33,12 +47,39 @@ impl Variables {
             })
             .collect();
         by_address.sort_by_key(|variable| variable.address);
-        Some(Self { code_shift: code.address().wrapping_sub(code.file_range().0), by_address })
+        Some(Self { segments: segments.collect(), by_address })
+    }
+
+    /// A mapping may begin before its segment, at the start of a page.
+    fn address_of_code(&self, code_offset: u64) -> Option<u64> {
+        let segment =
+            self.segments.iter().find(|segment| segment.is_code && code_offset < segment.file_range.end)?;
+        Some(code_offset.wrapping_add(segment.shift))
+    }
+
+    fn address_of(&self, name: &str) -> Option<u64> {
+        self.by_address.iter().find(|variable| *variable.raw_name == *name).map(|variable| variable.address)
+    }
+
+    /// How far a variable lies after the place where the code at `code_offset` is loaded.
+    pub fn distance_to(&self, code_offset: u64, name: &str) -> Option<u64> {
+        Some(self.address_of(name)?.wrapping_sub(self.address_of_code(code_offset)?))
+    }
+
+    /// What a variable begins with, before the program runs.
+    pub fn first_bytes<const N: usize>(&self, mut file: &File, name: &str) -> Option<[u8; N]> {
+        let address = self.address_of(name)?;
+        let offset_in = |segment: &Segment| {
+            Some(address.wrapping_sub(segment.shift)).filter(|offset| segment.file_range.contains(offset))
+        };
+        file.seek(SeekFrom::Start(self.segments.iter().find_map(offset_in)?)).ok()?;
+        let mut bytes = [0; N];
+        file.read_exact(&mut bytes).ok().map(|()| bytes)
     }
 
     /// `name` or `name+0x28`, for what lies `distance` after the place where the code at `code_offset` is loaded.
     pub fn name_at(&self, code_offset: u64, distance: u64) -> Option<String> {
-        let address = code_offset.wrapping_add(self.code_shift).wrapping_add(distance);
+        let address = self.address_of_code(code_offset)?.wrapping_add(distance);
         let before = &self.by_address[..self.by_address.partition_point(|known| known.address <= address)];
         let variable = before.last().filter(|variable| address - variable.address < variable.bytes)?;
         let name = demangle(&variable.raw_name);

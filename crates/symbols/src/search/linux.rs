@@ -160,6 +160,8 @@ impl Search {
             let supplement =
                 Supplement::of(&file).and_then(|wanted| self.find_supplement(&wanted, &path, log));
             let places = offsets.iter().map(|&offset| elf.address_of(offset)).zip(&mut names);
+            // Go's own table has given its lines.
+            let places = places.filter(|(_, symbols)| symbols.iter().all(|symbol| symbol.line.is_none()));
             if let Err(cause) = add_dwarf(&file, supplement.as_ref(), places) {
                 note::<()>(log, binary.path, Err(format!("its DWARF cannot be read: {cause}")));
             }

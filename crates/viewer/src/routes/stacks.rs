@@ -30,6 +30,7 @@ pub struct StackRequest {
     patterns: Option<Patterns>,
     drills: Option<Vec<Drill>>,
     flatten: Option<bool>,
+    interpreter: Option<bool>,
     /// The second trace less the first.
     diff: Option<bool>,
     shape: Option<Shape>,
@@ -47,6 +48,7 @@ impl StackRequest {
             source: self.source.as_deref().map(views::find).transpose()?,
             weight: self.weight,
             event: self.event,
+            with_interpreter: self.interpreter == Some(true),
             selection: request.selection.clone(),
             arrangement: Arrangement {
                 patterns: self.patterns.unwrap_or_default(),

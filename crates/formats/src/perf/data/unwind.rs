@@ -113,7 +113,13 @@ impl Walker {
             let copy = StackCopy(registers.sp(), sample.stack);
             let leaf = WalkState { registers, is_caller: false };
             let unwinder = self.unwinder.get_or_insert_default();
-            let end = unwinder.walk(&moment, leaf, copy, |address| copy.word(address), &mut self.places);
+            let end = unwinder.walk(
+                &moment,
+                leaf,
+                copy,
+                |address| copy.word(address),
+                |place, _| self.places.push(place),
+            );
             is_whole = matches!(end, End::ThreadStart);
             // Past a binary that is missing, the walk was a guess.
             let is_missing = |&place: &Place| {

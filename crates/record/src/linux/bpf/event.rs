@@ -4,7 +4,7 @@ use tracewell_base::Cursor;
 
 use crate::flags::{self, Flags};
 use crate::linux::ring_bytes::RecordBytes;
-use crate::linux::stack_copy::{OuterWords, UserStack};
+use crate::linux::stack_copy::{OuterWords, ScriptFrames, UserStack};
 
 /// In the order of `enum kind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,12 +32,13 @@ pub enum Kind {
     Heap,
     HeapFree,
     TimerSample,
+    PythonCode,
 }
 
 impl Kind {
     fn numbered(number: u16) -> Option<Self> {
         use Kind::*;
-        const ALL: [Kind; 23] = [
+        const ALL: [Kind; 24] = [
             CommandLine,
             Exit,
             Usage,
@@ -61,6 +62,7 @@ impl Kind {
             Heap,
             HeapFree,
             TimerSample,
+            PythonCode,
         ];
         ALL.get(usize::from(number)).copied()
     }
@@ -169,10 +171,25 @@ impl<'a> Event<'a> {
 
 fn user_stack(mut copy: Cursor<'_>) -> Option<UserStack<'_>> {
     let registers = [copy.u64()?, copy.u64()?, copy.u64()?, copy.u64()?];
-    let outer_words = copy.u32()? as usize;
-    let outer =
-        OuterWords { version: copy.u32()?, values: RecordBytes::new(copy.bytes(8 * outer_words)?, &[]) };
-    Some(UserStack { outer, ..UserStack::new(registers, copy.rest())? })
+    let thread_pointer = copy.u64()?;
+    let [outer_words, version, script_records, script_reading] =
+        [copy.u32()?, copy.u32()?, copy.u32()?, copy.u32()?];
+    let outer = OuterWords { version, values: RecordBytes::new(copy.bytes(8 * outer_words as usize)?, &[]) };
+    let bytes = copy.bytes(copy.rest().len().checked_sub(16 * script_records as usize)?)?;
+    let records = RecordBytes::new(copy.rest(), &[]);
+    // In the order of `enum script_reading`.
+    let readings = [
+        ScriptFrames::NotRead,
+        ScriptFrames::Read { records, is_whole: true },
+        ScriptFrames::Read { records, is_whole: false },
+        ScriptFrames::Torn,
+        ScriptFrames::Standing { thread_pointer },
+    ];
+    Some(UserStack {
+        outer,
+        script: *readings.get(script_reading as usize)?,
+        ..UserStack::new(registers, bytes)?
+    })
 }
 
 /// Reads a path as `bpf/paths.h` writes it.

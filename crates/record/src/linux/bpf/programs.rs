@@ -14,7 +14,6 @@ use super::{calls, event, registers};
 use crate::Problem;
 use crate::flags::{self, Flags};
 use crate::linux::scope::Bounds;
-use crate::linux::unwind::deep::SlotList;
 use crate::linux::{os, perf, procfs, remedy};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/recorder.o");
@@ -214,12 +213,8 @@ impl Programs {
         layouts.set(provider, layout, 0).map_err(|error| refusal("cannot describe a provider", &error))
     }
 
-    pub fn take_known_stacks(&mut self) -> Option<HashMap<MapData, u32, KnownStack>> {
-        self.object.take_map("known_stacks")?.try_into().ok()
-    }
-
-    pub fn take_outer_slots(&mut self) -> Option<HashMap<MapData, u64, SlotList>> {
-        self.object.take_map("outer_slots")?.try_into().ok()
+    pub fn take_map<K: aya::Pod, V: aya::Pod>(&mut self, name: &str) -> Option<HashMap<MapData, K, V>> {
+        self.object.take_map(name)?.try_into().ok()
     }
 
     /// An event for each recorded thread.

@@ -127,6 +127,7 @@ fn parse_sample(mut fields: RecordBytes<'_>) -> Option<Sample<'_>> {
         frame_pointer,
         is_32_bit,
         bytes: stack,
+        script: crate::linux::stack_copy::ScriptFrames::NotRead,
         outer: OuterWords::default(),
     });
     Some(Sample { pid, tid, cpu, kernel_chain, user })

@@ -15,6 +15,7 @@ use crate::linux::heap::{self, Preload};
 use crate::linux::known_stacks::KnownStacks;
 use crate::linux::perf::{Counter, Sources};
 use crate::linux::providers::Point;
+use crate::linux::runtimes::{KernelTables, Runtimes};
 use crate::linux::scope::{Bounds, Kind};
 use crate::linux::stacks::Stacks;
 use crate::linux::unseen_heaps::Sampling;
@@ -136,11 +137,15 @@ impl<'a> Wanted<'a> {
         }
         sources.sample_each_cpu(|timer| programs.attach_to_event("filter_samples", timer, 0).is_ok());
         note_limits(&sources, writer);
-        let known = programs.take_known_stacks().map(KnownStacks::new);
-        let deep = programs.take_outer_slots().map(DeepStacks::new);
+        let known = programs.take_map("known_stacks").map(KnownStacks::new);
+        let deep = programs.take_map("outer_slots").map(DeepStacks::new);
+        let tables = programs.take_map("pythons").zip(programs.take_map("sent_codes"));
+        let mut stacks = Stacks::new(kernel_names, known, deep);
+        stacks.runtimes =
+            Runtimes::new(tables.map(|(processes, sent_codes)| KernelTables { processes, sent_codes }));
         Ok(Chosen {
             route: Box::new(BpfRoute::new(PerfRoute::new(sources, true), programs, ring, preload)),
-            stacks: Stacks::new(kernel_names, known, deep),
+            stacks,
             failed,
             period_ns: self.period_ns(self.options.hz),
             follows_mappings: true,

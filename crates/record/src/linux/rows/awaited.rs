@@ -113,6 +113,15 @@ impl Rows {
             return Some(Awaited { holder, ..self.named(found.kind, None) });
         }
         let name = self.futex_names.get(pid, &process.space, found.address, wait.may_be_shared()).clone();
+        // The only futexes in Python's global state are the parts of its one big lock.
+        let in_runtime = name
+            .text
+            .as_deref()
+            .and_then(|text| u64::from_str_radix(text.strip_prefix("_PyRuntime+0x")?, 16).ok());
+        if let Some(offset) = in_runtime {
+            let address = Some(Address(found.address - offset));
+            return Some(Awaited { address, ..self.named(awaited::MUTEX, Some("GIL".into())) });
+        }
         let address = (!name.is_shared).then_some(Address(found.address));
         Some(Awaited { address, holder, ..self.named(found.kind, name.text) })
     }

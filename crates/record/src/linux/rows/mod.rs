@@ -185,6 +185,7 @@ impl Rows {
                 self.tasks.exited(pid, Some(event.detail.cast_signed()), &mut self.writer)
             }
             (Kind::Usage, Task::Known { pid, tid }) => self.add_usage(pid, tid, event),
+            (Kind::PythonCode, Task::Known { pid, .. }) => self.add_runtimes_code(pid, event),
             (Kind::Folder, Task::Known { pid, .. }) => self.add_folder(pid, event),
             _ => self.writer.diagnose(&diagnostics::UNREADABLE_RECORDS, 1, None),
         }

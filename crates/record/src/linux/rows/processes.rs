@@ -76,7 +76,13 @@ impl Rows {
                 if let TaskChange::Exit { pid, tid } = change {
                     self.cut_open_calls(pid, tid, time_ns);
                 }
+                let forked = if let TaskChange::Fork { pid, tid, .. } = change {
+                    (pid == tid).then_some(pid)
+                } else {
+                    None
+                };
                 self.tasks.change(change, &mut self.writer);
+                forked.into_iter().for_each(|pid| self.look_for_runtime(pid));
             }
             Observation::Handle { pid, handle } => self.tasks.hold(pid, handle, &mut self.writer),
             Observation::Mapped(mmap, binary) => {
@@ -99,7 +105,25 @@ impl Rows {
         {
             self.note_unseen_heap(reason);
         }
+        let is_of_runtime = binary.language.is_some();
         self.tasks.map(mmap, binary, time_ns, &mut self.stacks.frames, &mut self.writer);
+        if is_of_runtime {
+            self.look_for_runtime(mmap.pid);
+        }
+    }
+
+    fn look_for_runtime(&mut self, pid: u32) {
+        let process = self.tasks.process(pid, &mut self.writer);
+        if process.runtime.is_none() && self.meanings.with_mappings {
+            process.runtime =
+                process.space.of_runtimes().find_map(|mapping| self.stacks.runtimes.open(pid, mapping));
+        }
+    }
+
+    pub(super) fn add_runtimes_code(&mut self, pid: u32, event: &Event<'_>) {
+        if let Some(runtime) = &mut self.tasks.process(pid, &mut self.writer).runtime {
+            runtime.learn(event);
+        }
     }
 
     fn look_for_heap_sampler(&mut self, pid: u32) {

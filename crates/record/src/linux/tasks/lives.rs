@@ -126,6 +126,7 @@ impl Tasks {
         row.peak_memory_bytes = None;
         process.account.forget_threads_but(pid);
         process.space = AddressSpace::default().for_owner(owner(pid, time_ns, writer));
+        process.runtime = None;
         process.reserved = Reserved::default();
         process.earlier_peak_bytes = None;
         process.has_generated_code = false;

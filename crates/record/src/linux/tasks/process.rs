@@ -11,6 +11,7 @@ use super::usage::Account;
 use crate::linux::address_space::AddressSpace;
 use crate::linux::os::{Fate, ProcessHandle};
 use crate::linux::pages::Reserved;
+use crate::linux::runtimes::Runtime;
 use crate::linux::stack_copy::OpenCall;
 use crate::linux::unwind::deep::OuterSlots;
 use crate::linux::{diagnostics, os, procfs};
@@ -33,6 +34,7 @@ impl Thread {
 pub struct Process {
     pub row: ProcessId,
     pub space: AddressSpace,
+    pub runtime: Option<Box<dyn Runtime>>,
     pub reserved: Reserved,
     pub threads: HashMap<u32, Thread>,
     /// No sample has yet found the thread in its new program.
@@ -58,6 +60,7 @@ impl Process {
         Self {
             row,
             space,
+            runtime: None,
             reserved: Reserved::default(),
             threads: HashMap::default(),
             is_starting: false,

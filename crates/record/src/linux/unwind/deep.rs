@@ -97,7 +97,7 @@ impl CutShort<'_> {
                 page.get((address - start) as usize..)?.first_chunk().copied().map(u64::from_le_bytes)
             })
         };
-        let end = unwinder.walk(self.space, self.last, self.copy, read, &mut Vec::new());
+        let end = unwinder.walk(self.space, self.last, self.copy, read, |_, _| {});
         slots.retain(|slot| slot.is_multiple_of(8));
         matches!(end, End::ThreadStart).then_some(slots)
     }

@@ -3,7 +3,8 @@
 use tracewell_unwind::{CodeMap, Place, Registers, StackBytes, WalkState};
 
 use crate::linux::address_space::AddressSpace;
-use crate::linux::stack_copy::{StackCopy, Walked};
+use crate::linux::runtimes::Walked;
+use crate::linux::stack_copy::StackCopy;
 
 /// `pop %rdi; mov $58, %eax; syscall`: the child of vfork may overwrite the stack, so DI holds the return address.
 const VFORK: &[u8] = &[0x5f, 0xb8, 0x3a, 0, 0, 0, 0x0f, 0x05];
@@ -47,7 +48,7 @@ pub(super) fn resume(space: &AddressSpace, copy: StackCopy<'_>, walked: &mut Wal
         let restored = walked.words[..read].iter().rfind(|&&(_, value)| space.place_of(value).is_none());
         (depth, [restored.map_or(user.frame_pointer, |&(_, value)| value), sp, pc])
     };
-    walked.places.truncate(depth + 1);
+    walked.keep_innermost(depth + 1);
     // These words alone would not tell this stack from another.
     walked.words.clear();
     Some(WalkState { registers: Registers::from_sample(registers.into_iter())?, is_caller: true })
