@@ -76,7 +76,7 @@ const RUNTIME_FUNCTIONS: &[&str] = &[
     "pthread_",
 ];
 const RUNTIME_SOURCES: &[&str] = &["/usr/include/", "/usr/lib/gcc/", "/rustc/", "/.cargo/registry/"];
-const PACKAGE_FOLDERS: &[&str] = &["/site-packages/", "/dist-packages/"];
+const PACKAGE_FOLDERS: &[&str] = &["/site-packages/", "/dist-packages/", "/node_modules/"];
 const JAVA_PACKAGES: &[&str] = &["java.", "javax.", "jdk.", "sun."];
 const SYSTEM_FOLDERS: &[&str] = &["/usr/lib", "/lib/", "/lib64/"];
 const WRAPPER_PARTS: &[&str] = &["malloc", "calloc", "realloc", "palloc", "strdup"];
@@ -100,7 +100,7 @@ fn is_runtimes(function: &str) -> bool {
     begins(head) || begins(name) || function == "_start" || function.ends_with("@plt")
 }
 
-/// For code of Python or Java, and for the binaries that come with it.
+/// For code of Python, Java or Node, and for the binaries that come with it.
 fn origin_in_language(name: &FrameName, module: &Module) -> Option<Origin> {
     let (path, function) = (&module.path, name.function().unwrap_or_default());
     let is_script = module.has_role(Module::SCRIPT);
@@ -110,7 +110,9 @@ fn origin_in_language(name: &FrameName, module: &Module) -> Option<Origin> {
         Some(Origin::Library)
     } else if path.contains("/lib/python3")
         || is_script
-            && (path.starts_with("<frozen") || JAVA_PACKAGES.iter().any(|start| function.starts_with(start)))
+            && (path.starts_with("<frozen")
+                || path.starts_with("node:")
+                || JAVA_PACKAGES.iter().any(|start| function.starts_with(start)))
     {
         Some(Origin::Runtime)
     } else {

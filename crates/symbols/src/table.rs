@@ -47,6 +47,14 @@ impl SymbolTable {
             .map(|function| function.start)
     }
 
+    /// From the first function whose name begins so to the start of the last.
+    pub fn extent_of(&self, prefix: &str) -> Option<std::ops::Range<u64>> {
+        let has_prefix = |function: &&Function| {
+            self.strings.get(function.name..).is_some_and(|name| name.starts_with(prefix.as_bytes()))
+        };
+        Some(self.functions.iter().find(has_prefix)?.start..self.functions.iter().rfind(has_prefix)?.start)
+    }
+
     pub fn name_at(&self, address: u64) -> Option<&str> {
         let last = self.functions.partition_point(|function| function.start <= address).checked_sub(1)?;
         let start = self.functions[last].start;

@@ -33,7 +33,7 @@ pub struct SourceArgs {
     /// The sampling event, where a trace has several
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
-    /// Show the C functions of Python's interpreter and of the JVM among those of their programs
+    /// Show the own functions of Python's interpreter, the JVM and Node among those of their programs
     #[arg(long)]
     interpreter: bool,
     /// Keep the rows for which COLUMN OP VALUE holds; may be repeated

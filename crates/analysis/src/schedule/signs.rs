@@ -89,7 +89,14 @@ struct SystemCalls(Vec<String>);
 impl SystemCalls {
     fn of(calls: &[Call<'_>]) -> Self {
         let below = calls.iter().take_while(|call| call.origin != Origin::Own);
-        Self(below.filter_map(|call| call.name.function()).map(str::to_lowercase).collect())
+        Self(
+            below
+                .filter_map(|call| call.name.function())
+                .map(str::to_lowercase)
+                // Python also waits for queues and events on its mutexes.
+                .filter(|name| !name.contains("pymutex"))
+                .collect(),
+        )
     }
 
     fn has(&self, part: &str) -> bool {

@@ -56,6 +56,7 @@ enum Content {
 pub enum Language {
     Python,
     Java,
+    Node,
 }
 
 impl Language {
@@ -63,7 +64,12 @@ impl Language {
         let name = path.rsplit('/').next()?;
         let version = name.trim_start_matches("lib").strip_prefix("python");
         let is_python = version.is_some_and(|version| version.is_empty() || version.starts_with('3'));
-        is_python.then_some(Self::Python).or((name == "libjvm.so").then_some(Self::Java))
+        match name {
+            "libjvm.so" => Some(Self::Java),
+            "node" | "nodejs" => Some(Self::Node),
+            _ if name.starts_with("libnode.so") => Some(Self::Node),
+            _ => is_python.then_some(Self::Python),
+        }
     }
 }
 

@@ -42,6 +42,13 @@ pub const RUNTIME_NOT_READ: DiagnosticKind = DiagnosticKind {
     remedy: Some("Record as root. For a version that is not read, have the runtime write a perf map."),
 };
 
+pub const STOPPED_FOR_FRAMES: DiagnosticKind = DiagnosticKind {
+    name: "stopped_for_frames",
+    severity: Info,
+    message: "Python's frames were read by stopping its running threads for a moment, at most 200 times a second.",
+    remedy: Some("As root they are read in each sample, with no stop."),
+};
+
 pub const USER_MODE_ONLY: DiagnosticKind = DiagnosticKind {
     name: "user_mode_only",
     severity: Warning,

@@ -83,7 +83,7 @@ impl Session<'_> {
 
     pub fn drain(&mut self) {
         let rows = &mut self.rows;
-        rows.stacks.round += 1;
+        rows.stacks.begin_round();
         let until_ns = self.route.drain(&self.bounds, rows);
         rows.end_round(until_ns);
         for (pid, alive_ns) in std::mem::take(&mut rows.tasks.strangers) {

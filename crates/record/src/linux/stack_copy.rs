@@ -36,7 +36,7 @@ pub enum ScriptFrames<'a> {
     },
     /// They were being changed.
     Torn,
-    /// The thread is blocked, so they can still be read.
+    /// The thread is blocked or stopped, so they can still be read.
     Standing {
         thread_pointer: u64,
     },

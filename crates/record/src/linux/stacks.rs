@@ -8,16 +8,17 @@ use tracewell_unwind::{End, Unwinder};
 
 use super::address_space::AddressSpace;
 use super::bpf::{Event, Kind, UserHalf};
-use super::diagnostics;
+use super::follow::Standstill;
 use super::frames::{Frames, KernelNames};
 use super::known_stacks::KnownStacks;
 use super::perf::{Sample, addresses_in};
 use super::ring_bytes::RecordBytes;
 use super::runtimes::{Runtimes, Walked};
-use super::stack_copy::{StackCopy, UserStack};
+use super::stack_copy::{ScriptFrames, StackCopy, UserStack};
 use super::tasks::Process;
 use super::unwind::deep::{CutShort, DeepStacks};
 use super::unwind::{unwind, unwind_through};
+use super::{diagnostics, os};
 
 /// Whose stack it is, and when on the trace's clock.
 #[derive(Clone, Copy)]
@@ -31,7 +32,10 @@ pub struct Stacks {
     pub frames: Frames,
     pub kernel_names: KernelNames,
     /// Numbers the times that the rings were drained.
-    pub round: u64,
+    round: u64,
+    pub may_stop_threads: bool,
+    /// By tid, in this round.
+    retaken: HashMap<u32, Option<StackId>>,
     /// When a walk last read a running process: to study a deep stack, or for a runtime's tables.
     pub last_look_ns: Option<i64>,
     pub runtimes: Runtimes,
@@ -52,6 +56,8 @@ impl Stacks {
             frames: Frames::default(),
             kernel_names,
             round: 0,
+            may_stop_threads: false,
+            retaken: HashMap::default(),
             last_look_ns: None,
             runtimes: Runtimes::default(),
             unwinder: Unwinder::default(),
@@ -65,7 +71,7 @@ impl Stacks {
 
     /// For a new writer.
     pub fn forget_ids(&mut self) {
-        (self.frames, self.previous, self.joined) = Default::default();
+        (self.frames, self.previous, self.joined, self.retaken) = Default::default();
         self.known.iter_mut().for_each(KnownStacks::forget_ids);
     }
 
@@ -76,10 +82,58 @@ impl Stacks {
         process: &mut Process,
         writer: &mut TraceWriter,
     ) -> Option<StackId> {
+        if let Some(stack) = sample.user.and_then(|user| self.retaken(&user, at, process, writer)) {
+            return Some(stack);
+        }
         let addresses: Vec<_> = sample.kernel_addresses().collect();
         let user =
             sample.user.and_then(|user| self.of_user(&user, !addresses.is_empty(), at, process, writer).0);
         self.with_kernel(user, &addresses, true, writer)
+    }
+
+    /// Where a runtime needs that, a thread is stopped once a round, and its stack then stands for its samples of that round.
+    fn retaken(
+        &mut self,
+        sampled: &UserStack<'_>,
+        at: Moment,
+        process: &mut Process,
+        writer: &mut TraceWriter,
+    ) -> Option<StackId> {
+        /// How much deeper than in the sample the stack may be by now.
+        const MORE_BYTES: usize = 32 << 10;
+        process.runtime.as_ref().filter(|runtime| runtime.needs_standstill())?;
+        self.last_look_ns = Some(at.time_ns);
+        if let Some(&known) = self.retaken.get(&at.tid) {
+            return known;
+        }
+        let refused = || std::io::Error::other("that needs perf events and ptrace");
+        let standstill = if self.may_stop_threads { Standstill::of(at.pid, at.tid) } else { Err(refused()) };
+        let stack = match standstill {
+            Ok(standstill) => standstill.and_then(|standstill| {
+                let (position @ [_, sp, ..], thread_pointer) = standstill.position()?;
+                let bytes = os::copy_memory(at.tid, sp, sampled.bytes.len() + MORE_BYTES);
+                let user = UserStack {
+                    script: ScriptFrames::Standing { thread_pointer },
+                    ..UserStack::new(position, &bytes)?
+                };
+                writer.diagnose(&diagnostics::STOPPED_FOR_FRAMES, 1, None);
+                self.of_user(&user, false, at, process, writer).0
+            }),
+            Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => None,
+            Err(cause) => {
+                writer.diagnose_with(&diagnostics::RUNTIME_NOT_READ, None, || {
+                    format!("Python's, since its threads cannot be stopped: {cause}")
+                });
+                None
+            }
+        };
+        self.retaken.insert(at.tid, stack);
+        stack
+    }
+
+    pub fn begin_round(&mut self) {
+        self.round += 1;
+        self.retaken.clear();
     }
 
     pub fn of_event(

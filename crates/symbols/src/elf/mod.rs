@@ -188,6 +188,11 @@ impl Elf {
         segment.address.checked_add(file_offset - segment.file_range.start)
     }
 
+    /// The addresses of the functions whose names begin so.
+    pub fn extent_of(&self, prefix: &str) -> Option<Range<u64>> {
+        self.functions.extent_of(prefix)
+    }
+
     /// The function whose code lies at `file_offset`; in Go, also those inlined there.
     pub fn lookup(&self, file_offset: u64) -> Vec<Symbol> {
         let Some(address) = self.address_of(file_offset) else { return Vec::new() };

@@ -4,10 +4,12 @@ mod news;
 mod poller;
 mod ptrace;
 mod sampler;
+mod standstill;
 mod tracer;
 
 pub use news::{News, Snapshot};
 pub use poller::Poller;
 pub use ptrace::try_tracing;
 pub use sampler::HIGHEST_HZ;
+pub use standstill::Standstill;
 pub use tracer::Tracer;

@@ -30,12 +30,21 @@ macro_rules! request {
     }};
 }
 
-pub fn seize(pid: u32) -> io::Result<()> {
-    if request!(PTRACE_SEIZE, pid, 0, OPTIONS as usize) == 0 {
+fn seize_with(tid: u32, options: i32) -> io::Result<()> {
+    if request!(PTRACE_SEIZE, tid, 0, options as usize) == 0 {
         Ok(())
     } else {
         Err(io::Error::last_os_error())
     }
+}
+
+pub fn seize(pid: u32) -> io::Result<()> {
+    seize_with(pid, OPTIONS)
+}
+
+/// Without the threads and processes that it starts.
+pub fn seize_alone(tid: u32) -> io::Result<()> {
+    seize_with(tid, libc::PTRACE_O_TRACEEXEC | libc::PTRACE_O_TRACEEXIT)
 }
 
 /// Finds out whether children can be traced, on one that does nothing.
@@ -92,16 +101,26 @@ pub enum Stop {
 /// Waits for a thread to stop or end, and gives `None` after a tick. The report is left in place: a signal that we
 /// had collected would be lost if we died before passing it on, and a thread that has ended can still be read.
 pub fn next_stop() -> io::Result<Option<(u32, Stop)>> {
+    look_for_stop(libc::P_ALL, 0, 0)
+}
+
+/// The same for one thread, without waiting.
+pub fn stop_of(tid: u32) -> io::Result<Option<Stop>> {
+    Ok(look_for_stop(libc::P_PID, tid, libc::WNOHANG)?.map(|(_, stop)| stop))
+}
+
+fn look_for_stop(kind: libc::idtype_t, id: u32, options: i32) -> io::Result<Option<(u32, Stop)>> {
     // SAFETY: the structure holds only integers, and the call fills in those that are read here.
     let (tid, code, status) = unsafe {
         let mut info: libc::siginfo_t = std::mem::zeroed();
-        if libc::waitid(libc::P_ALL, 0, &mut info, libc::WEXITED | libc::WNOWAIT | WHOSE) != 0 {
+        if libc::waitid(kind, id, &mut info, libc::WEXITED | libc::WNOWAIT | WHOSE | options) != 0 {
             let error = io::Error::last_os_error();
             return if error.kind() == io::ErrorKind::Interrupted { Ok(None) } else { Err(error) };
         }
         (info.si_pid().cast_unsigned(), info.si_code, info.si_status())
     };
     let stop = match (code, status >> 8, status & 0xff) {
+        _ if tid == 0 => return Ok(None),
         (libc::CLD_EXITED, _, code) => Stop::Ended { wait_status: code << 8 },
         (libc::CLD_KILLED | libc::CLD_DUMPED, _, signal) => Stop::Ended { wait_status: signal },
         (_, 0, signal) => Stop::Signal(signal),
@@ -132,6 +151,12 @@ pub fn release(tid: u32, stop: &Stop) {
         }
         _ => _ = request!(PTRACE_CONT, tid, 0, 0),
     }
+}
+
+/// Lets a stopped thread go for good, with the signal that it was about to take.
+pub fn detach(tid: u32, stop: &Stop) {
+    let signal = if let Stop::Signal(signal) = *stop { signal } else { 0 };
+    request!(PTRACE_DETACH, tid, 0, signal as usize);
 }
 
 pub fn interrupt(tid: u32) {

@@ -81,7 +81,8 @@ impl<'a> Wanted<'a> {
         }
         note_limits(&sources, writer);
         let route = Box::new(PerfRoute::new(sources, false));
-        let stacks = Stacks::new(kernel_names, None, None);
+        let mut stacks = Stacks::new(kernel_names, None, None);
+        stacks.may_stop_threads = !options.avoids_ptrace;
         Ok(Chosen { stacks, ..self.without_programs(route, self.period_ns(options.hz), &refusal) })
     }
 

@@ -1,15 +1,19 @@
 //! Languages whose functions are in no binary. Each has a module here, behind [`Runtime`].
 
 mod call;
+mod checked;
+mod frame;
 mod hotspot;
 mod memory;
 mod python;
 mod runtime;
+mod v8;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 pub use call::Call;
+pub use frame::Frame;
 pub use python::KernelTables;
 pub use runtime::{Runtime, Walked};
 
@@ -35,6 +39,7 @@ impl Runtimes {
         let opened = match language {
             Language::Python => python::open(pid, mapping, self.pythons.as_ref()).transpose()?,
             Language::Java => hotspot::open(pid, mapping),
+            Language::Node => v8::open(pid, mapping).transpose()?,
         };
         let checked = opened.and_then(|runtime| match cfg!(target_arch = "x86_64") {
             true => Ok(runtime),

@@ -1,8 +1,9 @@
 //! What the recorder asks of a runtime.
 
-use tracewell_unwind::{Place, WalkState};
+use tracewell_unwind::Place;
 
 use super::call::Call;
+use super::frame::Frame;
 use crate::linux::address_space::AddressSpace;
 use crate::linux::binaries::Language;
 use crate::linux::bpf::Event;
@@ -33,9 +34,6 @@ impl Walked {
     }
 }
 
-/// The words of a stack, by address.
-pub type Words<'a> = &'a dyn Fn(u64) -> Option<u64>;
-
 /// One process's. It either generates code, and walks the frames of that, or keeps its frames apart from the stack.
 pub trait Runtime {
     /// If so, its tables are read some time after a sample, and are gone once it ends.
@@ -43,15 +41,25 @@ pub trait Runtime {
         false
     }
 
-    /// Adds the calls in one frame of generated code, and gives its caller. `None` if anything about it is in doubt.
-    fn walk_frame(
+    /// Whether frames at a place are for it to walk.
+    fn walks(&self, space: &AddressSpace, place: Place) -> bool {
+        space.binary(place).is_anonymous()
+    }
+
+    /// Adds the calls in one such frame, and gives its caller. `None` if anything about it is in doubt.
+    fn walk_frame<'s>(
         &mut self,
-        _frame: WalkState,
-        _stack: Words<'_>,
+        _frame: Frame<'s>,
+        _space: &AddressSpace,
         _time_ns: i64,
         _calls: &mut Vec<Call>,
-    ) -> Option<WalkState> {
+    ) -> Option<Frame<'s>> {
         None
+    }
+
+    /// Whether its frames can be had only by stopping the thread.
+    fn needs_standstill(&self) -> bool {
+        false
     }
 
     /// Puts its frames among those of a finished walk, and tells whether none is missing.

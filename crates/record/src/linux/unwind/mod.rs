@@ -6,7 +6,7 @@ mod quirks;
 use tracewell_unwind::{Code, CodeMap, End, Place, StackBytes, Unwinder, WalkState};
 
 use super::address_space::AddressSpace;
-use super::runtimes::{Runtime, Walked};
+use super::runtimes::{Frame, Runtime, Walked};
 use super::stack_copy::{OpenCall, StackCopy};
 
 /// The return address that the kernel took from this place of the stack, if `found` is what it put there.
@@ -44,12 +44,12 @@ pub fn unwind(
     quirks::resume(space, copy, walked).map_or(end, |caller| walk(caller, walked))
 }
 
-/// An address space without its generated code, at which a walk then stops.
-struct OnlyBinaries<'a>(&'a AddressSpace);
+/// An address space without the code that its runtime walks, at which the unwinder then stops.
+struct NativeCode<'a>(&'a AddressSpace, &'a dyn Runtime);
 
-impl CodeMap for OnlyBinaries<'_> {
+impl CodeMap for NativeCode<'_> {
     fn place_of(&self, address: u64) -> Option<Place> {
-        self.0.place_of(address).filter(|&place| !self.0.binary(place).is_anonymous())
+        self.0.place_of(address).filter(|&place| !self.1.walks(self.0, place))
     }
 
     fn code(&self, place: Place) -> Option<&Code> {
@@ -76,12 +76,13 @@ pub fn unwind_through(
     let mut calls = Vec::new();
     for _ in 0..MOST_FRAMES {
         let generated = match unwinder
-            .walk(&OnlyBinaries(space), from, copy, read, |place, _| walked.places.push(place))
+            .walk(&NativeCode(space, runtime), from, copy, read, |place, _| walked.places.push(place))
         {
             End::Unmapped(frame) => frame,
             end => return matches!(end, End::ThreadStart),
         };
-        let caller = runtime.walk_frame(generated, &read, time_ns, &mut calls);
+        let caller = runtime.walk_frame(Frame::new(generated, &read), space, time_ns, &mut calls);
+        let caller = caller.filter(|caller| caller.sp > generated.registers.sp()).and_then(Frame::state);
         let is_unnamed = caller.is_none() && calls.is_empty();
         walked.calls.extend(calls.drain(..).map(|call| (walked.places.len(), call)));
         let Some(caller) = caller else {

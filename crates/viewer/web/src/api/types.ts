@@ -156,7 +156,7 @@ node: number, width: number, search?: string,
 /**
  * A view; by default the main one.
  */
-source?: string, weight?: string, event?: string, patterns?: Partial<Patterns>, drills?: Array<Drill>, flatten?: boolean,
+source?: string, weight?: string, event?: string, patterns?: Partial<Patterns>, drills?: Array<Drill>, flatten?: boolean, interpreter?: boolean,
 /**
  * The second trace less the first.
  */
@@ -382,7 +382,7 @@ export type StackRequest = {
 /**
  * A view; by default the main one.
  */
-source?: string, weight?: string, event?: string, patterns?: Partial<Patterns>, drills?: Array<Drill>, flatten?: boolean,
+source?: string, weight?: string, event?: string, patterns?: Partial<Patterns>, drills?: Array<Drill>, flatten?: boolean, interpreter?: boolean,
 /**
  * The second trace less the first.
  */
@@ -410,7 +410,7 @@ search?: string,
 /**
  * A view; by default the main one.
  */
-source?: string, weight?: string, event?: string, patterns?: Partial<Patterns>, drills?: Array<Drill>, flatten?: boolean,
+source?: string, weight?: string, event?: string, patterns?: Partial<Patterns>, drills?: Array<Drill>, flatten?: boolean, interpreter?: boolean,
 /**
  * The second trace less the first.
  */
@@ -510,7 +510,7 @@ find?: Find,
 /**
  * A view; by default the main one.
  */
-source?: string, weight?: string, event?: string, patterns?: Partial<Patterns>, drills?: Array<Drill>, flatten?: boolean,
+source?: string, weight?: string, event?: string, patterns?: Partial<Patterns>, drills?: Array<Drill>, flatten?: boolean, interpreter?: boolean,
 /**
  * The second trace less the first.
  */

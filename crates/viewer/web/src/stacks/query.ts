@@ -50,13 +50,14 @@ export function patternsOf({ group, fold, include, exclude, foldPercent }: Stack
 export const isNarrowedSet = () => isSet() && layout.value.page !== "compare";
 
 export function stackQuery(settings: StackSettings): StackQuery {
-  const { weight, event, where, flatten, drills } = settings;
+  const { weight, event, where, flatten, interpreter, drills } = settings;
   return {
     source: sourceOf(settings),
     weight: weight || undefined,
     event: event || undefined,
     where: isNarrowedSet() ? [...chosenConditions(), ...where] : where,
     flatten,
+    interpreter,
     drills,
     patterns: patternsOf(settings),
   };

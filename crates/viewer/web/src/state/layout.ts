@@ -58,6 +58,7 @@ const STACKS = {
   find: "",
   inverted: false,
   flatten: false,
+  interpreter: false,
   drills: [] as Drill[],
   sideBySide: false,
   /** Shown after the name, the cost and its share. */

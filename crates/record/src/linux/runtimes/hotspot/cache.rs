@@ -1,4 +1,4 @@
-//! What has been read of one virtual machine. It outlasts the process, whose last samples are walked after its end.
+//! What has been read of one virtual machine.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -9,28 +9,11 @@ use super::blobs::{self, Blob, Kind};
 use super::layout::Layout;
 use super::methods::Method;
 use crate::linux::runtimes::call::Call;
+use crate::linux::runtimes::checked::Checked;
 use crate::linux::runtimes::memory::Memory;
 
-/// Code and classes are unloaded, and their memory is reused. So what was read is checked again after this long.
-const TRUSTED_NS: i64 = 50_000_000;
 const MOST_BLOB_BYTES: u64 = 64 << 20;
 const MOST_METHODS: usize = 1 << 17;
-
-struct Checked<T> {
-    item: Rc<T>,
-    at_ns: i64,
-}
-
-impl<T> Checked<T> {
-    /// `has_changed` gives `None` if the process is gone.
-    fn get(&mut self, now_ns: i64, has_changed: impl FnOnce(&T) -> Option<bool>) -> Option<Rc<T>> {
-        if now_ns - self.at_ns >= TRUSTED_NS {
-            (has_changed(&self.item) != Some(true)).then_some(())?;
-            self.at_ns = now_ns;
-        }
-        Some(self.item.clone())
-    }
-}
 
 pub(super) struct Cache {
     memory: Memory,

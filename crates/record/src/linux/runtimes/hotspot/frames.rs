@@ -1,12 +1,10 @@
 //! Walks one frame of HotSpot's code on x86-64. Compiled methods have no frame pointer, and use that register for anything.
 
-use tracewell_unwind::{Registers, WalkState};
-
 use super::blobs::{Blob, Kind};
 use super::cache::Cache;
 use super::edges::{self, Built};
 use crate::linux::runtimes::call::Call;
-use crate::linux::runtimes::runtime::Words;
+use crate::linux::runtimes::frame::Frame;
 
 /// How far below an interpreted frame's pointer these lie.
 const CALLERS_SP: u64 = 8;
@@ -16,35 +14,12 @@ const BYTECODE_POINTER: u64 = 64;
 const LARGEST_INTERPRETED_BYTES: u64 = 4096;
 const LARGEST_STUB_BYTES: u64 = 512;
 
-#[derive(Clone, Copy)]
-struct Frame {
-    pc: u64,
-    sp: u64,
-    fp: u64,
-}
-
-struct Walker<'a> {
+struct Walker<'a, 's> {
     cache: &'a mut Cache,
-    stack: Words<'a>,
-    frame: Frame,
-    is_caller: bool,
+    frame: Frame<'s>,
 }
 
-impl Walker<'_> {
-    /// The caller of a frame that holds nothing but its return address, at `sp`.
-    fn bare(&self, sp: u64) -> Option<Frame> {
-        Some(Frame { pc: (self.stack)(sp)?, sp: sp + 8, fp: self.frame.fp })
-    }
-
-    /// The caller whose frame pointer is saved at `link`, below the return address.
-    fn linked(&self, link: u64) -> Option<Frame> {
-        Some(Frame { fp: (self.stack)(link)?, ..self.bare(link + 8)? })
-    }
-
-    fn sized(&self, bytes: u64) -> Option<Frame> {
-        self.linked(self.frame.sp.checked_add(bytes.checked_sub(16)?)?)
-    }
-
+impl<'s> Walker<'_, 's> {
     fn returns_to_compiled_code(&mut self, address: u64) -> bool {
         let blob = self.cache.blob_at(address).filter(|blob| blob.kind == Kind::Compiled);
         blob.is_some_and(|blob| {
@@ -65,31 +40,33 @@ impl Walker<'_> {
     /// On the way into a method, the frame pointer is still that of the last caller that had one.
     fn has_own_frame_pointer(&mut self) -> bool {
         let Frame { sp, fp, .. } = self.frame;
-        let stack = self.stack;
+        let stack = self.frame.stack;
         fp.wrapping_sub(sp) <= LARGEST_INTERPRETED_BYTES
             && !(sp..fp).step_by(8).filter_map(stack).any(|word| self.returns_to_compiled_code(word))
     }
 
-    fn interpreted(&mut self, calls: &mut Vec<Call>) -> Option<Frame> {
+    fn interpreted(&mut self, calls: &mut Vec<Call>) -> Option<Frame<'s>> {
         let Frame { sp, fp, .. } = self.frame;
-        (self.is_caller || self.has_own_frame_pointer()).then_some(())?;
-        let caller = self.linked(fp)?;
+        (self.frame.is_caller || self.has_own_frame_pointer()).then_some(())?;
+        let caller = self.frame.linked(fp)?;
         if fp.checked_sub(sp)? < BYTECODE_POINTER {
             // Its frame is not yet built. Only an interpreted caller needs nothing from it.
             return self.is_interpreters(caller.pc).then_some(caller);
         }
-        let method = self.cache.method_at((self.stack)(fp - METHOD)?)?;
+        let method = self.cache.method_at(self.frame.slot(METHOD)?)?;
         // The innermost frame has this in a register.
-        let pointer = (self.stack)(fp - BYTECODE_POINTER)
-            .filter(|pointer| self.is_caller && method.bytecode.contains(pointer));
+        let pointer = self
+            .frame
+            .slot(BYTECODE_POINTER)
+            .filter(|pointer| self.frame.is_caller && method.bytecode.contains(pointer));
         calls.push(method.call_at(pointer.map(|pointer| (pointer - method.bytecode.start).cast_signed())));
-        Some(Frame { sp: (self.stack)(fp - CALLERS_SP)?, ..caller })
+        Some(Frame { sp: self.frame.slot(CALLERS_SP)?, ..caller })
     }
 
     fn built(&self, blob: &Blob, frame_bytes: u64) -> Option<Built> {
         let (fields, pc) = (&self.cache.layout.blob, self.frame.pc);
         let (before, after) = blob.split_at(pc)?;
-        if self.is_caller {
+        if self.frame.is_caller {
             return Some(Built::Whole);
         }
         if pc >= blob.word(fields.code)?.checked_add(blob.number(fields.frame_complete)?)? {
@@ -99,54 +76,47 @@ impl Walker<'_> {
         Some(edges::on_entry(before.get(before.len().checked_sub(done)?..)?, frame_bytes))
     }
 
-    fn compiled(&mut self, blob: &Blob, calls: &mut Vec<Call>) -> Option<Frame> {
-        let Frame { mut pc, sp, fp } = self.frame;
+    fn compiled(&mut self, blob: &Blob, calls: &mut Vec<Call>) -> Option<Frame<'s>> {
+        let Frame { mut pc, sp, fp, .. } = self.frame;
         let layout = &self.cache.layout;
         // A frame that is to be deoptimised returns to a handler, and keeps its true place within itself.
-        if self.is_caller && Some(pc) == blob.word(layout.blob.deopt_handler) {
-            pc = (self.stack)(sp.checked_add(blob.number(layout.blob.original_pc)?)?)?;
+        if self.frame.is_caller && Some(pc) == blob.word(layout.blob.deopt_handler) {
+            pc = (self.frame.stack)(sp.checked_add(blob.number(layout.blob.original_pc)?)?)?;
         }
         let frame_bytes = blob.frame_bytes(layout);
         let built = self.built(blob, frame_bytes)?;
-        let instruction_end = (built == Built::Whole).then(|| pc.saturating_add(u64::from(!self.is_caller)));
+        let instruction_end =
+            (built == Built::Whole).then(|| pc.saturating_add(u64::from(!self.frame.is_caller)));
         calls.extend_from_slice(self.cache.calls_at(blob, instruction_end)?);
         let caller = match built {
-            Built::Nothing => self.bare(sp),
-            Built::Link => self.linked(sp),
-            Built::Room => self.sized(frame_bytes).map(|caller| Frame { fp, ..caller }),
-            Built::Whole if frame_bytes == 0 => self.bare(sp),
-            Built::Whole => self.sized(frame_bytes),
+            Built::Nothing => self.frame.bare(sp),
+            Built::Link => self.frame.linked(sp),
+            Built::Room => self.frame.sized(frame_bytes).map(|caller| Frame { fp, ..caller }),
+            Built::Whole if frame_bytes == 0 => self.frame.bare(sp),
+            Built::Whole => self.frame.sized(frame_bytes),
         };
-        caller.filter(|caller| self.is_caller || self.is_return_address(caller.pc))
+        caller.filter(|caller| self.frame.is_caller || self.is_return_address(caller.pc))
     }
 
     /// Stubs are no part of the program, so they add no call.
-    fn stub(&mut self, blob: &Blob) -> Option<Frame> {
+    fn stub(&mut self, blob: &Blob) -> Option<Frame<'s>> {
         let Frame { sp, fp, .. } = self.frame;
-        let sized = self.sized(blob.frame_bytes(&self.cache.layout));
-        if self.is_caller {
-            return sized.or_else(|| self.linked(fp));
+        let sized = self.frame.sized(blob.frame_bytes(&self.cache.layout));
+        if self.frame.is_caller {
+            return sized.or_else(|| self.frame.linked(fp));
         }
-        let near = self.linked(fp).filter(|_| fp.wrapping_sub(sp) <= LARGEST_STUB_BYTES);
-        let callers = [self.bare(sp), self.linked(sp), sized, near];
+        let near = self.frame.linked(fp).filter(|_| fp.wrapping_sub(sp) <= LARGEST_STUB_BYTES);
+        let callers = [self.frame.bare(sp), self.frame.linked(sp), sized, near];
         callers.into_iter().flatten().find(|caller| self.is_return_address(caller.pc))
     }
 }
 
-pub(super) fn walk(
-    cache: &mut Cache,
-    from: WalkState,
-    stack: Words<'_>,
-    calls: &mut Vec<Call>,
-) -> Option<WalkState> {
-    let frame = Frame { pc: from.registers.pc, sp: from.registers.sp(), fp: from.registers.frame_pointer() };
+pub(super) fn walk<'s>(cache: &mut Cache, frame: Frame<'s>, calls: &mut Vec<Call>) -> Option<Frame<'s>> {
     let blob = cache.blob_at(frame.pc)?;
-    let mut walker = Walker { cache, stack, frame, is_caller: from.is_caller };
-    let caller = match blob.kind {
+    let mut walker = Walker { cache, frame };
+    match blob.kind {
         Kind::Interpreter => walker.interpreted(calls),
         Kind::Compiled => walker.compiled(&blob, calls),
         Kind::Stub => walker.stub(&blob),
-    };
-    let Frame { pc, sp, fp } = caller.filter(|caller| caller.sp > frame.sp)?;
-    Some(WalkState { registers: Registers::from_sample([fp, sp, pc].into_iter())?, is_caller: true })
+    }
 }

@@ -8,15 +8,14 @@ mod frames;
 mod layout;
 mod methods;
 
-use tracewell_unwind::WalkState;
-
 use cache::Cache;
 use layout::Layout;
 
 use super::call::Call;
+use super::frame::Frame;
 use super::memory::Memory;
-use super::runtime::{Runtime, Unreadable, Words};
-use crate::linux::address_space::Mapping;
+use super::runtime::{Runtime, Unreadable};
+use crate::linux::address_space::{AddressSpace, Mapping};
 use crate::linux::binaries::Language;
 
 const RETRY_NS: i64 = 10_000_000;
@@ -56,19 +55,19 @@ impl Runtime for HotSpot {
         !matches!(self, Self::Unreadable(_))
     }
 
-    fn walk_frame(
+    fn walk_frame<'s>(
         &mut self,
-        frame: WalkState,
-        stack: Words<'_>,
+        frame: Frame<'s>,
+        _: &AddressSpace,
         time_ns: i64,
         calls: &mut Vec<Call>,
-    ) -> Option<WalkState> {
+    ) -> Option<Frame<'s>> {
         if let Self::Starting(..) = self {
             *self = std::mem::replace(self, Self::Unreadable(Unreadable::default())).started(time_ns);
         }
         let Self::Running(cache) = self else { return None };
         cache.now_ns = time_ns;
-        frames::walk(cache, frame, stack, calls)
+        frames::walk(cache, frame, calls)
     }
 
     fn take_problem(&mut self) -> Option<String> {

@@ -9,7 +9,7 @@ use super::layout::Layout;
 use super::lines;
 use crate::linux::runtimes::call::{Call, Function};
 
-const LENGTH_OF_OBJECT: usize = 16;
+pub(super) const LENGTH_OF_OBJECT: usize = 16;
 /// A `bytes` has its content here, and a `str` its flags.
 const BODY_OF_OBJECT: usize = 32;
 const IS_ASCII: u8 = 1 << 6;

@@ -1,10 +1,11 @@
-//! CPython. Its frames lie apart from the stack, and `bpf/python.h` reads them at each event's own moment.
+//! CPython. Its frames lie apart from the stack, and `bpf/python.h` reads them at each event's own moment. Without BPF,
+//! the thread must be stopped for that.
 
-mod blocked;
 mod code;
 mod layout;
 mod lines;
 mod placing;
+mod standing;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -18,6 +19,7 @@ use tracewell_unwind::Place;
 use code::Code;
 use layout::{Addresses, Anchoring, Description, Layout, RUNTIME};
 use placing::Step;
+use standing::Reader;
 
 use super::memory::Memory;
 use super::runtime::{Runtime, Walked};
@@ -83,10 +85,11 @@ impl Shared {
 
 struct Python {
     pid: u32,
-    addresses: Addresses,
+    layout: Layout,
     /// A recorder that only has the capabilities for BPF may not open it.
-    memory: Option<Memory>,
-    shared: Rc<RefCell<Shared>>,
+    reader: Option<Reader>,
+    /// Only with BPF.
+    shared: Option<Rc<RefCell<Shared>>>,
     /// The number of the interpreter's binary, and for places in it whether they are in its main loop.
     binary: u64,
     runners: HashMap<u64, bool>,
@@ -104,16 +107,22 @@ pub(super) fn open(
     };
     let layout = Layout::of(binary, variables)?;
     let code_type = mapping.address_of("PyCode_Type").ok_or("it has no symbol `PyCode_Type`")?;
-    let shared = shared.ok_or("reading them needs BPF, and so root")?.clone();
-    let addresses =
-        Addresses { layout, interpreters: runtime.wrapping_add(layout.interpreters.into()), code_type };
-    let told = shared.borrow_mut().tables.processes.insert(pid, addresses.for_kernel(), 0);
-    told.map_err(|_| "too many of its processes run at once")?;
-    let memory = Memory::open(pid).ok();
+    let interpreters = runtime.wrapping_add(layout.interpreters.into());
+    let addresses = Addresses { layout, interpreters, code_type };
+    let reader = Memory::open(pid).map(|memory| Reader::new(memory, addresses));
+    match (shared, &reader) {
+        (Some(shared), _) => {
+            let told = shared.borrow_mut().tables.processes.insert(pid, addresses.for_kernel(), 0);
+            told.map_err(|_| "too many of its processes run at once")?;
+        }
+        (None, Err(cause)) => return Err(format!("its memory cannot be read: {cause}")),
+        (None, Ok(_)) => {}
+    }
+    let (reader, shared) = (reader.ok(), shared.cloned());
     Ok(Some(Box::new(Python {
         pid,
-        addresses,
-        memory,
+        layout,
+        reader,
         shared,
         binary: binary.number,
         runners: HashMap::default(),
@@ -122,7 +131,9 @@ pub(super) fn open(
 
 impl Drop for Python {
     fn drop(&mut self) {
-        _ = self.shared.borrow_mut().tables.processes.remove(&self.pid);
+        if let Some(shared) = &self.shared {
+            _ = shared.borrow_mut().tables.processes.remove(&self.pid);
+        }
     }
 }
 
@@ -138,6 +149,10 @@ impl Python {
 }
 
 impl Runtime for Python {
+    fn needs_standstill(&self) -> bool {
+        self.shared.is_none()
+    }
+
     fn interleave(
         &mut self,
         user: &UserStack<'_>,
@@ -145,19 +160,17 @@ impl Runtime for Python {
         walked: &mut Walked,
         is_whole: bool,
     ) -> bool {
-        let layout = self.addresses.layout;
+        let layout = self.layout;
         let (steps, has_all) = match user.script {
             ScriptFrames::NotRead => return true,
             ScriptFrames::Torn => return false,
-            ScriptFrames::Read { records, is_whole } => {
-                (self.shared.borrow_mut().steps(records.words(), &layout), is_whole)
-            }
-            ScriptFrames::Standing { thread_pointer } => (
-                self.memory
-                    .as_ref()
-                    .and_then(|memory| blocked::steps(memory, &self.addresses, thread_pointer)),
-                true,
+            ScriptFrames::Read { records, is_whole } => (
+                self.shared.as_ref().and_then(|shared| shared.borrow_mut().steps(records.words(), &layout)),
+                is_whole,
             ),
+            ScriptFrames::Standing { thread_pointer } => {
+                (self.reader.as_mut().and_then(|reader| reader.steps(thread_pointer)), true)
+            }
         };
         let Some(steps) = steps else { return false };
         let is_placed = if layout.anchoring == Anchoring::Order {
@@ -179,10 +192,12 @@ impl Runtime for Python {
         let objects = |address: u64, count: usize| {
             let copy =
                 parts.iter().position(|&part| part == address).and_then(|part| copies[part].get(..count));
-            copy.map(<[u8]>::to_vec).or_else(|| self.memory.as_ref()?.bytes(address, count))
+            copy.map(<[u8]>::to_vec).or_else(|| self.reader.as_ref()?.memory.bytes(address, count))
         };
-        if let Some(code) = Code::read(&objects, parts, event.detail, &self.addresses.layout) {
-            self.shared.borrow_mut().add(number, code);
+        if let Some((code, shared)) =
+            Code::read(&objects, parts, event.detail, &self.layout).zip(self.shared.as_ref())
+        {
+            shared.borrow_mut().add(number, code);
         }
     }
 }
