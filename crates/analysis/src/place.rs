@@ -235,9 +235,27 @@ impl Analysis {
         let calls = stacks.flat_map(|stack| {
             let frame = names.stacks[stack].frame;
             let functions = self.frame_names().get(frame).iter().zip(&origins[frame]).enumerate().rev();
-            functions.map(move |(inline_depth, (name, &origin))| Call { name, origin, stack, inline_depth })
+            // Where it runs no script, as when it compiles or collects, an interpreter's own functions are all there is to name.
+            let is_alone =
+                self.has_role(stack, Module::INTERPRETER) && !self.frame_names().is_plumbing(stack);
+            functions.map(move |(inline_depth, (name, &origin))| {
+                let origin = if is_alone && !name.function().is_some_and(is_runtimes) {
+                    Origin::Library
+                } else {
+                    origin
+                };
+                Call { name, origin, stack, inline_depth }
+            })
         });
         calls.collect()
+    }
+
+    /// Whether the module of a stack's last frame has it.
+    pub(crate) fn has_role(&self, stack: StackId, role: &str) -> bool {
+        let names = &self.trace.names;
+        names.frames[names.stacks[stack].frame]
+            .module
+            .is_some_and(|module| names.modules[module].has_role(role))
     }
 
     fn line_of(&self, call: &Call<'_>) -> Option<(&str, u32)> {

@@ -18,6 +18,7 @@ struct python {
     u32 frame_in_cframe, previous_cframe;
     u32 previous, code, position, owner;
     u32 name, file, lines, first_line;
+    u32 characters, bytes;
 };
 // By pid.
 MAP(pythons, HASH, 8192, u32, struct python);
@@ -61,13 +62,26 @@ struct python_walk {
 
 static __always_inline u64 mixed(u64 hash, u64 word) { return ((hash << 29 | hash >> 35) ^ word) * 0x9E3779B97F4A7C15; }
 
+#define TELLING_WORDS 6
+
+// Mixes in the length of a string or of bytes, and the last of its content, which begins at `offset`.
+static __always_inline u64 with_content(u64 hash, u64 object, u32 offset) {
+    u64 words[TELLING_WORDS] = {};
+    u64 length = user_word(object + LENGTH_OF_OBJECT), count = length;
+    OPAQUE(count);
+    if (count > sizeof words) count = sizeof words;
+    bpf_probe_read_user(words, count, (void *)(object + offset + length - count));
+    for (int index = 0; index < TELLING_WORDS; index++) hash = mixed(hash, words[index]);
+    return mixed(hash, length);
+}
+
 // Tells a code object from another that later has its address. A fork's have the same numbers as its parent's.
 static __always_inline u64 number_of_code(struct python_walk *walk, u64 code) {
     struct python *python = walk->python;
     u64 name = user_word(code + python->name), file = user_word(code + python->file), lines = user_word(code + python->lines);
     u32 first_line = user_word(code + python->first_line);
-    u64 number = mixed(mixed(mixed(mixed(code, name), file), lines), first_line);
-    number = mixed(mixed(number, user_word(lines + LENGTH_OF_OBJECT)), user_word(file + LENGTH_OF_OBJECT)) | 1;
+    u64 number = with_content(mixed(mixed(0, code), first_line), name, python->characters);
+    number = with_content(with_content(number, file, python->characters), lines, python->bytes) | 1;
     if (bpf_map_lookup_elem(&sent_codes, &number)) return number;
 
     struct draft *draft = begin(PYTHON_CODE, walk->draft->header.ids);

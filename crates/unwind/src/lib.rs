@@ -10,6 +10,8 @@
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod arch;
 
+use std::ops::ControlFlow::{self, Break, Continue};
+
 use framehop::{
     CacheNative, ExplicitModuleSectionInfo, FrameAddress, MayAllocateDuringUnwind, Module, Unwinder as _,
     UnwinderNative,
@@ -136,16 +138,18 @@ fn go_caller(
     frame: GoFrame,
     from: WalkState,
     mut read: impl FnMut(u64) -> Option<u64>,
-) -> Result<WalkState, End> {
+) -> ControlFlow<End, WalkState> {
     match frame {
-        GoFrame::Outermost => Err(End::ThreadStart),
-        GoFrame::Switched => Err(End::Lost),
+        GoFrame::Outermost => Break(End::ThreadStart),
+        GoFrame::Switched => Break(End::Lost),
         GoFrame::Called { bytes, is_interruption } => {
             let slot = from.registers.sp().saturating_add(bytes);
-            let pc = read(slot).ok_or(End::OutOfBytes(from))?;
-            let values = [from.registers.frame_pointer(), slot + 8, pc];
-            let registers = Registers::from_sample(values.into_iter()).ok_or(End::Lost)?;
-            Ok(WalkState { registers, is_caller: !is_interruption })
+            let Some(pc) = read(slot) else { return Break(End::OutOfBytes(from)) };
+            let registers =
+                Registers::from_sample([from.registers.frame_pointer(), slot + 8, pc].into_iter());
+            registers.map_or(Break(End::Lost), |registers| {
+                Continue(WalkState { registers, is_caller: !is_interruption })
+            })
         }
     }
 }
@@ -195,8 +199,8 @@ impl Unwinder {
                 space.code(place).and_then(|code| Some((code, code.elf.address_of(place.file_offset)?)));
             if let Some(frame) = code.and_then(|(code, address)| code.go_frame_at(address)) {
                 match go_caller(frame, cursor, &mut read) {
-                    Ok(caller) => cursor = caller,
-                    Err(end) => return end,
+                    Continue(caller) => cursor = caller,
+                    Break(end) => return end,
                 }
                 continue;
             }

@@ -135,7 +135,8 @@ fn hot<'a>(
     } else {
         String::new()
     };
-    let is_unnamed = matches!(code, Code::Unnamed { call: None, .. });
+    let is_unnamed = matches!(code, Code::Unnamed { call: None, .. })
+        && place.name().is_none_or(|name| name.ends_with('?'));
     let below = match (is_unnamed, place.is_above_unnamed) {
         (true, _) => ", in code that has no names,",
         (false, true) => ", with the code below it that has no names,",

@@ -123,7 +123,10 @@ pub(super) fn find(schedule: &mut Schedule, signs: &[Signs<'_>], names: &Names) 
         for pause in &mut track.pauses {
             let manner = manners.get(pause.manner);
             let own = &signs[manner.facts as usize];
-            if manner.need == Need::Open && own.lock.is_none() && sites.contains(&own.site) {
+            // An event loop waits for its timers in the same place. Whether such a wait was for the reply shows by the next one.
+            let may_be_reply =
+                manner.need == Need::Open && manner.ending != Ending::Timer && own.lock.is_none();
+            if may_be_reply && sites.contains(&own.site) {
                 manners.set_need(pause, Need::Reply);
             }
         }

@@ -16,6 +16,7 @@ mod path;
 mod queues;
 mod read;
 mod samples;
+mod search;
 mod signs;
 mod tracks;
 mod turns;

@@ -1,7 +1,7 @@
 //! Gives each wait the need that its own signs and those of other waits in the same place show.
 
 use tracewell_base::FastSet;
-use tracewell_model::{StackId, ThreadId};
+use tracewell_model::{Id, StackId, ThreadId};
 
 use super::signs::Signs;
 use super::tracks::{Ending, Manner, Need, Pause, Schedule};
@@ -55,26 +55,34 @@ pub(super) fn decide(schedule: &mut Schedule, signs: &[Signs<'_>]) {
 /// What no evidence has shown to hold a thread up does not.
 pub(super) fn settle(schedule: &mut Schedule, signs: &[Signs<'_>]) {
     let Schedule { tracks, manners, .. } = schedule;
-    for track in tracks.iter_mut() {
+    for thread in (0..tracks.len()).map(ThreadId::new) {
+        let mut pauses = std::mem::take(&mut tracks[thread].pauses);
+        // A thread that was itself waiting for this one was not what this one waited for.
+        let was_waiting_for_it = |other: Option<ThreadId>, time_ns: i64| {
+            let others = other.map_or(&[][..], |other| &tracks[other].pauses);
+            let pause = others.get(others.partition_point(|pause| pause.to_ns <= time_ns));
+            pause.is_some_and(|pause| pause.from_ns <= time_ns && pause.waker == Some(thread))
+        };
         let site_of = |manner: Manner| signs[manner.facts as usize].site;
-        let open = track
-            .pauses
-            .iter()
-            .map(|pause| manners.get(pause.manner))
-            .filter(|manner| manner.need == Need::Open);
+        let open =
+            pauses.iter().map(|pause| manners.get(pause.manner)).filter(|manner| manner.need == Need::Open);
         let ever_woken: FastSet<_> =
             open.filter(|manner| manner.ending == Ending::Woken).map(site_of).collect();
         // From the last one back, so that a wait which timed out and was taken up again learns who ended it.
         let mut later: Option<(Manner, Option<ThreadId>)> = None;
         let mut later_from_ns = i64::MAX;
-        for pause in track.pauses.iter_mut().rev() {
+        for pause in pauses.iter_mut().rev() {
             let mut manner = manners.get(pause.manner);
             if matches!(manner.need, Need::Cpu | Need::Lock(_)) {
                 later_from_ns -= pause.to_ns - pause.from_ns;
                 continue;
             }
             let is_timed_out = manner.ending == Ending::Timer;
-            let goes_on = later.filter(|&(later, _)| is_timed_out && site_of(later) == site_of(manner));
+            let goes_on = later.filter(|&(later, waker)| {
+                is_timed_out
+                    && site_of(later) == site_of(manner)
+                    && !was_waiting_for_it(waker, pause.blocked().middle_ns())
+            });
             match goes_on {
                 Some((later, waker))
                     if matches!(later.need, Need::Reply | Need::End)
@@ -104,5 +112,6 @@ pub(super) fn settle(schedule: &mut Schedule, signs: &[Signs<'_>]) {
                 pause.waker.filter(|_| matches!(manner.ending, Ending::Woken | Ending::Timer)),
             ));
         }
+        tracks[thread].pauses = pauses;
     }
 }

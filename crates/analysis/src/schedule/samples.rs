@@ -6,6 +6,7 @@ use tracewell_model::tables::{Sample, SampleKind, Wait};
 use tracewell_model::{Id, IdVec, Row, StackId, ThreadId};
 
 use super::read::each_group;
+use super::search::count_before;
 use super::tracks::Stretch;
 use crate::{Analysis, Result};
 
@@ -21,7 +22,7 @@ pub(crate) struct Samples(IdVec<ThreadId, Vec<Taken>>);
 impl Samples {
     pub fn of(&self, thread: ThreadId, time: Stretch) -> &[Taken] {
         let all = &self.0[thread];
-        let later = &all[all.partition_point(|taken| taken.time_ns < time.from_ns)..];
+        let later = &all[count_before(all, |taken| taken.time_ns < time.from_ns)..];
         &later[..later.iter().take_while(|taken| taken.time_ns < time.to_ns).count()]
     }
 

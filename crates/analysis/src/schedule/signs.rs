@@ -1,7 +1,7 @@
 //! What one wait shows by itself: by what the kernel said of it, or failing that by the names on its stack.
 
 use rayon::prelude::*;
-use tracewell_model::tables::{Wait, awaited};
+use tracewell_model::tables::{Module, Wait, awaited};
 use tracewell_model::{FrameId, NameId, StackId};
 
 use super::tracks::{Ending, Facts, MannerId, Need, Schedule};
@@ -202,6 +202,27 @@ impl Evidence<'_> {
     }
 }
 
+/// Python's own code waits on a semaphore directly only for a `threading.Lock`. Queues and events go through its library.
+fn script_lock(
+    analysis: &Analysis,
+    calls: &[Call<'_>],
+    names: &SystemCalls,
+) -> Option<(&'static str, Identity)> {
+    (names.has("sem_") && !names.has("queue")).then_some(())?;
+    let is_passage = |call: &&Call<'_>| {
+        let is_c_library = call
+            .name
+            .module()
+            .is_some_and(|module| module.starts_with("libc.") || module.starts_with("libpthread"));
+        call.origin == Origin::Kernel || is_c_library || analysis.frame_names().is_plumbing(call.stack)
+    };
+    let caller = calls.iter().find(|call| !is_passage(call))?;
+    let is_python = analysis.has_role(caller.stack, Module::SCRIPT) && caller.name.module()?.ends_with(".py");
+    // From 3.13 on, each waiter has a semaphore of its own.
+    let identity = if names.has("parkinglot") { Identity::Site } else { Identity::Object };
+    (is_python && caller.origin == Origin::Own).then_some(("lock", identity))
+}
+
 fn signs_of<'a>(analysis: &'a Analysis, facts: &Facts) -> Signs<'a> {
     let text = |name: Option<NameId>| name.map_or("", |name| analysis.trace.names.text(name));
     let calls_of = |stack: Option<StackId>| stack.map(|stack| analysis.calls(stack)).unwrap_or_default();
@@ -214,7 +235,7 @@ fn signs_of<'a>(analysis: &'a Analysis, facts: &Facts) -> Signs<'a> {
         woken_by: text(facts.woken_by),
         names: SystemCalls::of(&calls),
     };
-    let lock = evidence.lock();
+    let lock = evidence.lock().or_else(|| script_lock(analysis, &calls, &evidence.names));
     let kind = match evidence.awaited {
         _ if evidence.names.has_any(CONDITIONS) => "condition",
         _ if evidence.names.has("barrier") => "barrier",

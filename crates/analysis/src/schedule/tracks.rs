@@ -3,6 +3,8 @@
 use tracewell_base::{FastMap, FastSet};
 use tracewell_model::{Address, IdVec, NameId, StackId, ThreadId, TimeRange};
 
+use super::search::count_before;
+
 /// It includes its start, and not its end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Stretch {
@@ -227,7 +229,7 @@ impl Schedule {
     /// Those that overlap a stretch.
     pub fn pauses(&self, thread: ThreadId, time: Stretch) -> &[Pause] {
         let pauses = &self.tracks[thread].pauses;
-        let later = &pauses[pauses.partition_point(|pause| pause.to_ns <= time.from_ns)..];
+        let later = &pauses[count_before(pauses, |pause| pause.to_ns <= time.from_ns)..];
         &later[..later.partition_point(|pause| pause.from_ns < time.to_ns)]
     }
 
@@ -253,6 +255,6 @@ impl Schedule {
 
 /// Those of one queue that overlap a stretch.
 pub(crate) fn turns_in(queue: &[Turn], time: Stretch) -> &[Turn] {
-    let later = &queue[queue.partition_point(|turn| turn.time.to_ns <= time.from_ns)..];
+    let later = &queue[count_before(queue, |turn| turn.time.to_ns <= time.from_ns)..];
     &later[..later.iter().take_while(|turn| turn.time.from_ns < time.to_ns).count()]
 }

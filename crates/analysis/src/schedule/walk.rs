@@ -3,6 +3,7 @@
 use tracewell_base::FastSet;
 use tracewell_model::ThreadId;
 
+use super::search::count_before;
 use super::tracks::{Ending, Need, Pause, Schedule, Stretch, turns_in};
 
 #[derive(Clone, Copy)]
@@ -37,7 +38,7 @@ struct Cursor {
 
 impl Schedule {
     fn cursor(&self, thread: ThreadId, time: Stretch) -> Cursor {
-        let pause = self.tracks[thread].pauses.partition_point(|pause| pause.to_ns <= time.from_ns);
+        let pause = count_before(&self.tracks[thread].pauses, |pause| pause.to_ns <= time.from_ns);
         Cursor { thread, rest: time, pause }
     }
 

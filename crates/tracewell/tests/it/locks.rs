@@ -193,3 +193,19 @@ fn a_request_that_tcp_holds_back_is_a_problem_of_its_sender() {
         "{first}"
     );
 }
+
+#[test]
+fn a_loop_that_waits_for_its_timer_and_then_for_a_quick_reply_is_not_held_up() {
+    let mut scene = Scene::new();
+    let [main, worker] = [10, 11].map(|tid| scene.thread("app", 10, tid));
+    let [pipe, request, timer] = ["pipe", "request", "timer"].map(|name| Some(scene.writer.name(name)));
+    for start in (0..1000).step_by(250) {
+        let idle = scene.blocked(main, start..start + 248, "app!poll");
+        scene.writer.push(&Wait { awaited: pipe, woken_by: timer, ready_ns: Some(0), ..idle });
+        let asking = scene.blocked(main, start + 249..start + 250, "app!poll");
+        scene.writer.push(&Wait { awaited: pipe, waker: Some(worker), ready_ns: Some(0), ..asking });
+        let serving = scene.blocked(worker, start..start + 249, "app!take");
+        scene.writer.push(&Wait { awaited: request, waker: Some(main), ready_ns: Some(0), ..serving });
+    }
+    assert!(!has_problem(&scene.save()));
+}

@@ -8,6 +8,7 @@ mod files;
 mod findings;
 mod flags;
 mod heap;
+mod languages;
 mod life;
 mod limits;
 mod locks;

@@ -44,7 +44,11 @@ export function PatternBar({ settings, error }: { settings: StackSettings; error
       checked: settings.flatten,
       run: () => updateStacks({ flatten: !settings.flatten }),
     },
-    { label: "Show interpreters' own frames", checked: settings.interpreter, run: () => updateStacks({ interpreter: !settings.interpreter }) },
+    {
+      label: "Show interpreters' own frames",
+      checked: settings.interpreter,
+      run: () => updateStacks({ interpreter: !settings.interpreter }),
+    },
     { label: "Clear all patterns", run: () => updateStacks({ ...NO_PATTERNS, flatten: false, drills: [] }) },
   ];
   return (

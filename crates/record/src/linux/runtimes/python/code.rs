@@ -5,13 +5,10 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use tracewell_base::Cursor;
 
-use super::layout::Layout;
+use super::layout::{BODY_OF_OBJECT, LENGTH_OF_OBJECT, Layout};
 use super::lines;
 use crate::linux::runtimes::call::{Call, Function};
 
-pub(super) const LENGTH_OF_OBJECT: usize = 16;
-/// A `bytes` has its content here, and a `str` its flags.
-const BODY_OF_OBJECT: usize = 32;
 const IS_ASCII: u8 = 1 << 6;
 
 /// Gives this many of the first bytes of the object at an address.

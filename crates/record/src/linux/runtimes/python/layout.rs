@@ -6,6 +6,9 @@ use tracewell_symbols::elf::Variables;
 use crate::linux::binaries::Binary;
 
 pub(super) const RUNTIME: &str = "_PyRuntime";
+pub(super) const LENGTH_OF_OBJECT: usize = 16;
+/// A `bytes` has its content here, and a `str` its flags.
+pub(super) const BODY_OF_OBJECT: usize = 32;
 
 /// How a frame is tied to the interpreter's C frame that runs it. In the order of `enum anchoring` in `bpf/python.h`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -188,7 +191,7 @@ pub(super) struct Addresses {
 }
 
 /// `struct python`.
-pub type Description = [u8; 80];
+pub type Description = [u8; 88];
 
 impl Addresses {
     pub fn for_kernel(&self) -> Description {
@@ -210,6 +213,8 @@ impl Addresses {
             layout.file,
             layout.lines,
             layout.first_line,
+            layout.characters,
+            BODY_OF_OBJECT as u32,
         ];
         let addresses = [self.interpreters, self.code_type].into_iter().flat_map(u64::to_le_bytes);
         let mut bytes = addresses.chain(offsets.into_iter().flat_map(u32::to_le_bytes));

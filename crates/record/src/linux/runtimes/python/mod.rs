@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use aya::maps::MapData;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tracewell_base::Cursor;
 use tracewell_unwind::Place;
 
@@ -93,6 +93,8 @@ struct Python {
     /// The number of the interpreter's binary, and for places in it whether they are in its main loop.
     binary: u64,
     runners: HashMap<u64, bool>,
+    /// The functions that threads begin with.
+    roots: HashSet<u64>,
 }
 
 /// `None` for a program that only calls the library which holds the interpreter.
@@ -126,6 +128,7 @@ pub(super) fn open(
         shared,
         binary: binary.number,
         runners: HashMap::default(),
+        roots: HashSet::default(),
     })))
 }
 
@@ -176,7 +179,7 @@ impl Runtime for Python {
         let is_placed = if layout.anchoring == Anchoring::Order {
             let runners: Vec<usize> =
                 (0..walked.places.len()).filter(|&at| self.is_runner(space, walked.places[at])).collect();
-            placing::by_order(steps, &runners, walked, is_whole)
+            placing::by_order(steps, &runners, &mut self.roots, walked, is_whole)
         } else {
             placing::by_anchors(steps, walked, is_whole)
         };

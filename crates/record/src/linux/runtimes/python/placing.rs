@@ -1,5 +1,7 @@
 //! Puts each Python frame below the interpreter's C frame that runs it.
 
+use foldhash::HashSet;
+
 use crate::linux::runtimes::call::Call;
 use crate::linux::runtimes::runtime::Walked;
 
@@ -30,8 +32,20 @@ pub(super) fn by_anchors(steps: Vec<Step>, walked: &mut Walked, is_whole: bool) 
 }
 
 /// `runners` are the positions of the C frames that each run one. The innermost may not have begun its own, or be done with it.
-pub(super) fn by_order(steps: Vec<Step>, runners: &[usize], walked: &mut Walked, is_whole: bool) -> bool {
-    let spare = runners.len().checked_sub(steps.len()).filter(|&spare| is_whole && spare <= 1);
+/// But 3.9 also loses a generator's callers in `throw`. So one may be spare only under a function that is among `roots`,
+/// which were the outermost when none was.
+pub(super) fn by_order(
+    steps: Vec<Step>,
+    runners: &[usize],
+    roots: &mut HashSet<u64>,
+    walked: &mut Walked,
+    is_whole: bool,
+) -> bool {
+    let root = if let Some(Step::Call(call)) = steps.last() { Some(call.function.number) } else { None };
+    let spare = runners.len().checked_sub(steps.len()).filter(|&spare| {
+        is_whole && (spare == 0 || spare == 1 && root.is_none_or(|root| roots.contains(&root)))
+    });
+    roots.extend(root.filter(|_| spare == Some(0)));
     let beyond = walked.places.len();
     let mut positions = spare.map_or(&[][..], |spare| &runners[spare..]).iter().copied();
     for step in steps {

@@ -6,8 +6,8 @@ use std::collections::hash_map::Entry;
 use foldhash::HashMap;
 use tracewell_base::Cursor;
 
-use super::code::{Code, LENGTH_OF_OBJECT};
-use super::layout::{Addresses, Anchoring};
+use super::code::Code;
+use super::layout::{Addresses, Anchoring, BODY_OF_OBJECT, LENGTH_OF_OBJECT};
 use super::placing::Step;
 use crate::linux::runtimes::memory::Memory;
 
@@ -34,11 +34,19 @@ fn linked(memory: &Memory, first: Option<u64>, next: u32) -> impl Iterator<Item 
     links.take_while(|&link| link != 0).take(MOST_LINKS)
 }
 
+/// The last of the content of a string or of bytes, which begins at `offset`.
+fn ending_of(memory: &Memory, object: u64, offset: u32) -> Option<Vec<u8>> {
+    const MOST_BYTES: u32 = 48;
+    let length = memory.u32(object, LENGTH_OF_OBJECT as u64)?;
+    let count = length.min(MOST_BYTES);
+    memory.bytes(object + u64::from(offset) + u64::from(length - count), count as usize)
+}
+
 pub(super) struct Reader {
     pub memory: Memory,
     addresses: Addresses,
     /// By what tells a code object from another that later has its address.
-    codes: HashMap<[u64; 6], Code>,
+    codes: HashMap<(u64, u32, [Vec<u8>; 3]), Code>,
 }
 
 impl Reader {
@@ -73,21 +81,15 @@ impl Reader {
             self.codes.clear();
         }
         let objects = |address, count| memory.bytes(address, count);
-        Some(
-            match self.codes.entry([
-                object,
-                name,
-                file,
-                lines,
-                first_line.into(),
-                memory.word(lines, LENGTH_OF_OBJECT as u64)?,
-            ]) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    new.insert(Code::read(&objects, [name, file, lines], first_line, layout)?)
-                }
-            },
-        )
+        let telling = [
+            ending_of(memory, name, layout.characters)?,
+            ending_of(memory, file, layout.characters)?,
+            ending_of(memory, lines, BODY_OF_OBJECT as u32)?,
+        ];
+        Some(match self.codes.entry((object, first_line, telling)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Code::read(&objects, [name, file, lines], first_line, layout)?),
+        })
     }
 
     /// `None` if anything could not be read.

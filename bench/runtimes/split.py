@@ -1,4 +1,4 @@
-"""Spends its time 60/30/10 in three functions: a loop, a recursion and a call into C. Its argument is in seconds."""
+"""Spends its time 60/30/10 in a loop, a recursion and a call into C. Its argument is in seconds."""
 
 import hashlib
 import sys

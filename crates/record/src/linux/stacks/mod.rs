@@ -1,5 +1,7 @@
 //! Turns registers, bytes and kernel addresses into stacks of the trace.
 
+mod retaking;
+
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
@@ -8,17 +10,16 @@ use tracewell_unwind::{End, Unwinder};
 
 use super::address_space::AddressSpace;
 use super::bpf::{Event, Kind, UserHalf};
-use super::follow::Standstill;
+use super::diagnostics;
 use super::frames::{Frames, KernelNames};
 use super::known_stacks::KnownStacks;
 use super::perf::{Sample, addresses_in};
 use super::ring_bytes::RecordBytes;
 use super::runtimes::{Runtimes, Walked};
-use super::stack_copy::{ScriptFrames, StackCopy, UserStack};
+use super::stack_copy::{StackCopy, UserStack};
 use super::tasks::Process;
 use super::unwind::deep::{CutShort, DeepStacks};
 use super::unwind::{unwind, unwind_through};
-use super::{diagnostics, os};
 
 /// Whose stack it is, and when on the trace's clock.
 #[derive(Clone, Copy)]
@@ -89,46 +90,6 @@ impl Stacks {
         let user =
             sample.user.and_then(|user| self.of_user(&user, !addresses.is_empty(), at, process, writer).0);
         self.with_kernel(user, &addresses, true, writer)
-    }
-
-    /// Where a runtime needs that, a thread is stopped once a round, and its stack then stands for its samples of that round.
-    fn retaken(
-        &mut self,
-        sampled: &UserStack<'_>,
-        at: Moment,
-        process: &mut Process,
-        writer: &mut TraceWriter,
-    ) -> Option<StackId> {
-        /// How much deeper than in the sample the stack may be by now.
-        const MORE_BYTES: usize = 32 << 10;
-        process.runtime.as_ref().filter(|runtime| runtime.needs_standstill())?;
-        self.last_look_ns = Some(at.time_ns);
-        if let Some(&known) = self.retaken.get(&at.tid) {
-            return known;
-        }
-        let refused = || std::io::Error::other("that needs perf events and ptrace");
-        let standstill = if self.may_stop_threads { Standstill::of(at.pid, at.tid) } else { Err(refused()) };
-        let stack = match standstill {
-            Ok(standstill) => standstill.and_then(|standstill| {
-                let (position @ [_, sp, ..], thread_pointer) = standstill.position()?;
-                let bytes = os::copy_memory(at.tid, sp, sampled.bytes.len() + MORE_BYTES);
-                let user = UserStack {
-                    script: ScriptFrames::Standing { thread_pointer },
-                    ..UserStack::new(position, &bytes)?
-                };
-                writer.diagnose(&diagnostics::STOPPED_FOR_FRAMES, 1, None);
-                self.of_user(&user, false, at, process, writer).0
-            }),
-            Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => None,
-            Err(cause) => {
-                writer.diagnose_with(&diagnostics::RUNTIME_NOT_READ, None, || {
-                    format!("Python's, since its threads cannot be stopped: {cause}")
-                });
-                None
-            }
-        };
-        self.retaken.insert(at.tid, stack);
-        stack
     }
 
     pub fn begin_round(&mut self) {
