@@ -240,3 +240,21 @@ jobs.put(1); simple.put(1)",
     let long = scene.0.rows(&["sql", "select held_in from locks where duration_ns > 5e8", "trace.twl"]);
     assert_eq!(long, [serde_json::json!({"held_in": "app.py!audit"})]);
 }
+
+#[test]
+#[ignore = "needs root and Python"]
+fn the_start_of_a_thread_is_never_below_a_generator_that_is_thrown_into() {
+    let scene = Scene::new();
+    scene.0.write(
+        "app.py",
+        "def inner():
+    try: yield
+    except KeyError: sum(range(20_000_000)); yield
+def outer(): yield from inner()
+generator = outer(); next(generator); generator.throw(KeyError())",
+    );
+    let r = scene.record(&[PYTHON, "app.py"]);
+    let below: Vec<&str> =
+        r.stacks.iter().filter_map(|stack| Some(stack.split_once(";<module>;")?.1)).collect();
+    assert!(r.count("inner") > 0 && below.iter().all(|calls| !calls.contains("__libc_start")));
+}

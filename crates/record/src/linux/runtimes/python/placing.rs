@@ -28,7 +28,15 @@ pub(super) fn by_anchors(steps: Vec<Step>, walked: &mut Walked, is_whole: bool) 
             }
         }
     }
-    !is_whole || walked.calls.last().is_none_or(|&(position, _)| position < beyond)
+    if !is_whole || walked.calls.last().is_none_or(|&(position, _)| position < beyond) {
+        return true;
+    }
+    // The native frames beyond the last known place would seem to be called by the rest.
+    let last_placed = walked.calls.iter().map(|&(position, _)| position).rfind(|&position| position < beyond);
+    let kept = last_placed.map_or(0, |position| position + 1);
+    walked.places.truncate(kept);
+    walked.calls.iter_mut().for_each(|(position, _)| *position = kept.min(*position));
+    false
 }
 
 /// `runners` are the positions of the C frames that each run one. The innermost may not have begun its own, or be done with it.
@@ -46,6 +54,10 @@ pub(super) fn by_order(
         is_whole && (spare == 0 || spare == 1 && root.is_none_or(|root| roots.contains(&root)))
     });
     roots.extend(root.filter(|_| spare == Some(0)));
+    // With no place known for each, they all stand above the innermost runner.
+    if let (None, Some(&innermost)) = (spare, runners.first()) {
+        walked.keep_innermost(innermost + 1);
+    }
     let beyond = walked.places.len();
     let mut positions = spare.map_or(&[][..], |spare| &runners[spare..]).iter().copied();
     for step in steps {
