@@ -45,7 +45,7 @@ pub const RUNTIME_NOT_READ: DiagnosticKind = DiagnosticKind {
 pub const STOPPED_FOR_FRAMES: DiagnosticKind = DiagnosticKind {
     name: "stopped_for_frames",
     severity: Info,
-    message: "Python's frames were read by stopping its running threads for a moment, at most 200 times a second.",
+    message: "Python's frames were read by stopping its running threads for moments.",
     remedy: Some("As root they are read in each sample, with no stop."),
 };
 
