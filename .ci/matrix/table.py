@@ -1,0 +1,53 @@
+"""Keeps each check's latest verdict, and makes the manual's table of what works where from those."""
+
+import json
+from pathlib import Path
+
+from .accounts import ACCOUNTS, Account
+from .agreement import Verdicts
+from .checks import CHECKS, Check
+from .kernels import KERNELS, Kernel
+from .places import CACHE
+
+TITLES = {
+    "root": "Root",
+    "no-btf": "Root, no BTF",
+    "setcap-2": "`setcap`, paranoid 2",
+    "setcap-3": "`setcap`, paranoid 3",
+    "user-2": "User, paranoid 2",
+    "user-3": "User, paranoid 3",
+}
+
+
+def file_of(kernel: Kernel, account: Account) -> Path:
+    return CACHE / "verdicts" / kernel.name / f"{account.name}.json"
+
+
+def kept(kernel: Kernel, account: Account) -> Verdicts:
+    file = file_of(kernel, account)
+    return json.loads(file.read_text()) if file.exists() else {}
+
+
+def keep(kernel: Kernel, account: Account, verdicts: Verdicts) -> None:
+    file = file_of(kernel, account)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(kept(kernel, account) | verdicts, indent=1))
+
+
+def cell(check: Check, account: Account) -> str:
+    """Names kernels only where they differ."""
+    kernels = [kernel for kernel in KERNELS if check.only_on in (None, kernel.architecture.name)]
+    working = []
+    for kernel in kernels:
+        verdicts = kept(kernel, account)
+        if check.name not in verdicts:
+            raise SystemExit(f"{check.name} has not been run on {kernel.name} for {account.name}.")
+        if verdicts[check.name] is None:
+            working.append(kernel.name)
+    return "yes" if len(working) == len(kernels) else ", ".join(working) or "no"
+
+
+def markdown() -> str:
+    rows = [["", *(TITLES[account.name] for account in ACCOUNTS)], ["---"] * (1 + len(ACCOUNTS))]
+    rows += [[check.feature, *(cell(check, account) for account in ACCOUNTS)] for check in CHECKS]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -1,0 +1,46 @@
+// Work for the sampler.
+#include "workload.h"
+
+#include <sched.h>
+
+static long cpu_milliseconds(void) {
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+}
+
+KEEP int compare(const void *left, const void *right) { return *(int *)left - *(int *)right; }
+
+// Most samples are then in the C library or in a function that it calls back.
+KEEP void sort_numbers(void) {
+    int numbers[200];
+    for (int index = 0; index < 200; index++) numbers[index] = index * 7919 % 200;
+    qsort(numbers, 200, sizeof *numbers, compare);
+}
+
+KEEP void burn(long milliseconds) {
+    for (long end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;) EACH_ROUND sort_numbers();
+}
+
+void step_cpu(void) { burn(1500); }
+
+void step_overlay(void) { MUST(execl("/overlay/layered", "layered", "layered", NULL) == 0); }
+
+void step_layered(void) { burn(1000); }
+
+// The guest takes CPU 1 offline before the recording.
+void step_new_cpu(void) {
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(1, &cpus);
+    MUST(sched_setaffinity(0, sizeof cpus, &cpus) == -1);
+    MUST(write(open("/sys/devices/system/cpu/cpu1/online", O_WRONLY), "1", 1) == 1);
+    // The kernel lets tasks onto the CPU a little later.
+    for (int tries = 0; sched_setaffinity(0, sizeof cpus, &cpus) != 0; tries++) {
+        MUST(tries < 500);
+        usleep(10000);
+    }
+    MUST(execl("/bin/latecomer", "latecomer", "latecomer", NULL) == 0);
+}
+
+void step_latecomer(void) { burn(2000); }
