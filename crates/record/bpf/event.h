@@ -36,7 +36,7 @@ struct header {
 struct draft {
     u32 is_taken, number;
     struct header header;
-    u8 body[MOST_DATA + LONGEST_TEXT + KERNEL_STACK + 8 * MOST_OUTER_WORDS + USER_STACK + PAGE + 32 * MOST_SCRIPT_FRAMES];
+    u8 body[MOST_DATA + LONGEST_TEXT + KERNEL_STACK + 8 * MOST_OUTER_WORDS + USER_STACK + 2 * PAGE + 32 * MOST_SCRIPT_FRAMES];
 };
 
 // A program can be interrupted or preempted by another, so each CPU has several drafts. The last is kept for
@@ -77,6 +77,10 @@ SHARED int take_draft(u32 kind, u64 ids) {
 
 static __always_inline struct draft *begin(enum kind kind, u64 ids) { return draft_at(take_draft(kind, ids)); }
 
+static __always_inline u64 bytes_used(struct draft *draft) {
+    return ((draft->header.data_bytes + 7) & ~7) + draft->header.kernel_bytes + draft->header.user_bytes;
+}
+
 // Where the data ends; null if no more fits. LONGEST_TEXT bytes may be written there.
 static __always_inline u8 *room(struct draft *draft) {
     u64 used = draft->header.data_bytes;
@@ -101,7 +105,7 @@ SHARED int send(u32 number) {
     struct draft *draft = draft_at(number);
     if (!draft) return 0;
     struct header *header = &draft->header;
-    u64 bytes = sizeof *header + ((header->data_bytes + 7) & ~7) + header->kernel_bytes + header->user_bytes;
+    u64 bytes = sizeof *header + bytes_used(draft);
     header->lost = lost.events;
     // Waking the recorder costs more than an event does, so it is done for each 256 KiB that wait.
     u64 waiting = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);

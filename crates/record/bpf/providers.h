@@ -9,8 +9,9 @@ SEC("perf_event") int filter_samples(void *context) {
         if (draft) send(draft->number);
         return 0;
     }
-    // Perf cannot add Python's frames or the outer words of a deep stack, so such a sample is ours to send.
-    if (!runs_python(ids) && !slots_if_deep(ids, register_in(user_registers(), SP))) return 1;
+    // Perf cannot add Python's frames, a goroutine's stack or the outer words of a deep one, so such a sample is ours to send.
+    u64 sp = register_in(user_registers(), SP);
+    if (!runs_python(ids) && !slots_if_deep(ids, sp) && !goroutine_left_behind(ids, sp)) return 1;
     struct draft *draft = begin(TIMER_SAMPLE, ids);
     if (!draft) return 0;
     add_kernel_stack(context, draft);

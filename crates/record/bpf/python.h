@@ -103,7 +103,7 @@ static __always_inline u64 number_of_code(struct python_walk *walk, u64 code) {
 
 static __always_inline void add_record(struct python_walk *walk, u64 code, u64 place) {
     struct header *header = &walk->draft->header;
-    u64 used = ((header->data_bytes + 7) & ~7) + header->kernel_bytes + header->user_bytes;
+    u64 used = bytes_used(walk->draft);
     OPAQUE(used);
     if (used > sizeof walk->draft->body - sizeof(struct script_record)) {
         walk->is_torn = 1;
@@ -187,10 +187,8 @@ SHARED int add_python_frames(u32 number) {
     }
     bpf_loop(MOST_SCRIPT_FRAMES, read_python_frame, &walk, 0);
 
-    u64 used = ((draft->header.data_bytes + 7) & ~7) + draft->header.kernel_bytes;
-    OPAQUE(used);
-    if (used > MOST_DATA + KERNEL_STACK) return 0;
-    struct position *position = (void *)draft->body + used;
+    struct position *position = position_in(draft);
+    if (!position) return 0;
     position->script_records = walk.records;
     position->script_reading = walk.is_torn ? TORN : walk.frame ? CUT_SHORT : WHOLE;
     return 0;

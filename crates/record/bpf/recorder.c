@@ -6,6 +6,7 @@
 #include "event.h"
 #include "stacks.h"
 #include "python.h"
+#include "goroutines.h"
 #include "sending.h"
 #include "paths.h"
 #include "calls.h"

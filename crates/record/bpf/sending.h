@@ -3,6 +3,7 @@
 static __always_inline void add_user_half(struct draft *draft) {
     add_user_stack(draft->number);
     add_python_frames(draft->number);
+    add_goroutine(draft->number);
 }
 
 // Sends an event of the current thread, which must be recorded.

@@ -15,12 +15,19 @@ static __always_inline u64 user_registers(void) { return bpf_task_pt_regs(bpf_ge
 static __always_inline u64 register_in(u64 registers, enum reg name) { return word_at(registers + 8 * register_words[name]); }
 
 // STANDING is for a blocked thread, whose script's frames the recorder reads itself.
-enum script_reading { NOT_READ, WHOLE, CUT_SHORT, TORN, STANDING };
+enum script_reading { NOT_READ, WHOLE, CUT_SHORT, TORN, STANDING, GOROUTINE };
 struct position { u64 pc, sp, fp, spare, thread_pointer; u32 outer_words, outer_version, script_records, script_reading; };
 
 static __always_inline void read_position(struct position *position, u64 registers) {
     *position = (struct position){
         register_in(registers, PC), register_in(registers, SP), register_in(registers, FP), register_in(registers, SPARE)};
+}
+
+// Null unless the draft has a copy of the user stack.
+static __always_inline struct position *position_in(struct draft *draft) {
+    u64 offset = ((draft->header.data_bytes + 7) & ~7) + draft->header.kernel_bytes;
+    OPAQUE(offset);
+    return offset <= MOST_DATA + KERNEL_STACK && draft->header.user_bytes ? (void *)draft->body + offset : 0;
 }
 
 #define NO_ROOM_FOR_STACK (~0U)
@@ -68,7 +75,7 @@ static __always_inline u64 stack_end(struct task_struct *task, u64 sp, u64 farth
 SHARED int copy_page(u32 number, u64 address, u64 bytes) {
     struct draft *draft = draft_at(number);
     if (!draft) return 0;
-    u64 used = ((draft->header.data_bytes + 7) & ~7) + draft->header.kernel_bytes + draft->header.user_bytes;
+    u64 used = bytes_used(draft);
     OPAQUE(used);
     if (used > sizeof draft->body - PAGE || bytes > PAGE) return 0;
     draft->header.user_bytes += bytes;

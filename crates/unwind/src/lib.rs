@@ -84,8 +84,8 @@ impl Code {
     }
 
     /// Elsewhere than on x86-64, the return address can be in a register.
-    fn go_frame_at(&self, address: u64) -> Option<GoFrame> {
-        self.elf.go.as_ref().filter(|_| cfg!(target_arch = "x86_64"))?.frame_at(address)
+    fn go_frame_at(&self, address: u64, is_caller: bool) -> Option<GoFrame> {
+        self.elf.go.as_ref().filter(|_| cfg!(target_arch = "x86_64"))?.frame_at(address, is_caller)
     }
 
     /// Whether an address lies in the few instructions with which a program starts. Those of the dynamic
@@ -139,18 +139,32 @@ fn go_caller(
     from: WalkState,
     mut read: impl FnMut(u64) -> Option<u64>,
 ) -> ControlFlow<End, WalkState> {
+    let (sp, fp) = (from.registers.sp(), from.registers.frame_pointer());
+    // A frame has its caller's frame pointer just below its return address.
+    let mut caller_at = |slot: u64, has_frame_pointer: bool| {
+        let callers_fp = if has_frame_pointer { read(slot.checked_sub(8)?)? } else { fp };
+        Registers::from_sample([callers_fp, slot.checked_add(8)?, read(slot)?].into_iter())
+    };
     match frame {
         GoFrame::Outermost => Break(End::ThreadStart),
-        GoFrame::Switched => Break(End::Lost),
-        GoFrame::Called { bytes, is_interruption } => {
-            let slot = from.registers.sp().saturating_add(bytes);
-            let Some(pc) = read(slot) else { return Break(End::OutOfBytes(from)) };
-            let registers =
-                Registers::from_sample([from.registers.frame_pointer(), slot + 8, pc].into_iter());
-            registers.map_or(Break(End::Lost), |registers| {
-                Continue(WalkState { registers, is_caller: !is_interruption })
-            })
+        GoFrame::Switched { has_frame_pointer, stands_alone } => {
+            // An interrupted one may have saved the frame pointer, and not yet set its own.
+            let just_saved =
+                (has_frame_pointer && !from.is_caller).then(|| caller_at(sp.saturating_add(8), true));
+            let caller = just_saved
+                .flatten()
+                .filter(|caller| caller.frame_pointer() == fp)
+                .or_else(|| if has_frame_pointer { caller_at(fp.checked_add(8)?, true) } else { None });
+            match caller {
+                Some(registers) => Continue(WalkState { registers, is_caller: true }),
+                None if stands_alone => Break(End::ThreadStart),
+                None => Break(End::Lost),
+            }
         }
+        GoFrame::Called { bytes, is_interruption } => match caller_at(sp.saturating_add(bytes), bytes > 0) {
+            Some(registers) => Continue(WalkState { registers, is_caller: !is_interruption }),
+            None => Break(End::OutOfBytes(from)),
+        },
     }
 }
 
@@ -197,7 +211,8 @@ impl Unwinder {
 
             let code =
                 space.code(place).and_then(|code| Some((code, code.elf.address_of(place.file_offset)?)));
-            if let Some(frame) = code.and_then(|(code, address)| code.go_frame_at(address)) {
+            if let Some(frame) = code.and_then(|(code, address)| code.go_frame_at(address, cursor.is_caller))
+            {
                 match go_caller(frame, cursor, &mut read) {
                     Continue(caller) => cursor = caller,
                     Break(end) => return end,

@@ -236,11 +236,13 @@ impl Importer<'_> {
             self.kinds.resize(event.kind_number + 1, None);
         }
         let mut known = self.kinds[event.kind_number].unwrap_or_else(|| self.learn(event.kind));
-        let (process, thread) = self.owner(event.pid, event.tid);
-        if self.placement.is_some_and(|placement| !(0..=placement.end_ns).contains(&time_ns)) {
+        if let Some(Placement { process, end_ns, .. }) = self.placement
+            && !(0..=end_ns).contains(&time_ns)
+        {
             self.kinds[event.kind_number] = Some(known);
             return self.runtime.add_code(self.sink.writer, known.role, process, time_ns, event.payload);
         }
+        let (process, thread) = self.owner(event.pid, event.tid);
         self.sink.writer.manifest.records += 1;
         self.latest_ns = self.latest_ns.max(time_ns);
         self.sink.stack = self.stack(event, process, time_ns);

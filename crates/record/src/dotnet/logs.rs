@@ -18,24 +18,39 @@ const UNREADABLE: DiagnosticKind = DiagnosticKind {
     remedy: None,
 };
 
-/// `clock_ns` is the wall-clock time at which the monotonic clock, which runtimes use, read zero.
-pub fn name(pid: u32, number: u32, clock_ns: i64) -> String {
-    format!("dotnet_{pid}_{number}_{clock_ns}.nettrace")
+/// What a stream is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Events,
+    /// It begins late, so its events would give a part of the truth.
+    NamesOnly,
 }
 
-fn pid_and_clock(log: &Path) -> Option<(u32, i64)> {
-    let name = log.file_name()?.to_str()?.strip_prefix("dotnet_")?.strip_suffix(".nettrace")?;
-    Some((name.split_once('_')?.0.parse().ok()?, name.rsplit_once('_')?.1.parse().ok()?))
+const ENDINGS: [(Purpose, &str); 2] =
+    [(Purpose::NamesOnly, ".names.nettrace"), (Purpose::Events, ".nettrace")];
+
+/// `clock_ns` is the wall-clock time at which the monotonic clock, which runtimes use, read zero.
+pub fn name(purpose: Purpose, pid: u32, number: u32, clock_ns: i64) -> String {
+    let ending = ENDINGS.iter().find(|(own, _)| *own == purpose).map_or("", |(_, ending)| ending);
+    format!("dotnet_{pid}_{number}_{clock_ns}{ending}")
+}
+
+/// Its purpose, pid and clock.
+fn parse_name(log: &Path) -> Option<(Purpose, u32, i64)> {
+    let name = log.file_name()?.to_str()?.strip_prefix("dotnet_")?;
+    let (purpose, name) =
+        ENDINGS.iter().find_map(|&(purpose, ending)| Some((purpose, name.strip_suffix(ending)?)))?;
+    Some((purpose, name.split_once('_')?.0.parse().ok()?, name.rsplit_once('_')?.1.parse().ok()?))
 }
 
 pub fn in_folder(folder: &Path) -> Vec<PathBuf> {
     let files = folder.read_dir().into_iter().flatten().flatten().map(|file| file.path());
-    files.filter(|file| pid_and_clock(file).is_some()).collect()
+    files.filter(|file| parse_name(file).is_some()).collect()
 }
 
 /// A process that died at once has written no header.
 fn open(log: &Path, writer: &TraceWriter) -> Option<(Input, Placement)> {
-    let (pid, clock_ns) = pid_and_clock(log)?;
+    let (purpose, pid, clock_ns) = parse_name(log)?;
     let file = tracewell_store::journal::no_links::open(log).ok()?;
     let input = Input::from_file(log.display().to_string(), file).ok()?;
     let start_ticks = Reader::new(BufReader::new(input.reader())).ok()?.header.start_ticks;
@@ -43,7 +58,8 @@ fn open(log: &Path, writer: &TraceWriter) -> Option<(Input, Placement)> {
     let mut processes = writer.names.processes.entries();
     let (process, _) = processes
         .rfind(|(_, row)| row.pid == Some(pid) && row.start_ns.is_none_or(|own_ns| own_ns <= start_ns))?;
-    Some((input, Placement { start_ns, end_ns: writer.manifest.duration_ns, process }))
+    let end_ns = if purpose == Purpose::Events { writer.manifest.duration_ns } else { -1 };
+    Some((input, Placement { start_ns, end_ns, process }))
 }
 
 /// Adds their events, and gives their methods' names to the frames that the kernel sampled.

@@ -40,6 +40,12 @@ pub(crate) fn task_source(keywords: u64) -> Source {
     source(&tasks, keywords | FLOW_OF_ACTIVITIES, 5)
 }
 
+/// Loader and Jit: no more than names a process's methods.
+#[cfg(target_os = "linux")]
+fn names_provider() -> Provider {
+    source(RUNTIME, 0x18, 5).into()
+}
+
 /// What the preset `dotnet` adds.
 pub(crate) fn preset_providers() -> [Provider; 3] {
     // GC, Loader, Jit, Contention, Exception and Threading; then tasks and their ends.

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 use tracewell_dotnet::ipc::{self, Connection, Subscription};
@@ -18,6 +19,7 @@ use tracewell_dotnet::runtime::counter_reading;
 use tracewell_model::tables::Process;
 
 use super::gate::{self, Gate};
+use super::logs::Purpose;
 use super::stream::Stream;
 use super::{COUNTERS, INTERVAL_KEY, logs};
 use crate::provider::{Provider, Source};
@@ -26,6 +28,8 @@ use crate::sudo;
 const PORTS_VARIABLE: &str = "DOTNET_DiagnosticPorts";
 /// A runtime takes only as much of this as it needs.
 const BUFFER_MB: u32 = 256;
+/// From loading the runtime to opening its socket.
+const LONGEST_START: Duration = Duration::from_millis(500);
 
 pub(super) enum News {
     Began(Stream),
@@ -51,6 +55,7 @@ pub(super) enum News {
 /// What every thread that begins a stream needs.
 pub(super) struct Plan {
     pub providers: Vec<Provider>,
+    pub purpose: Purpose,
     /// Those that triggers wait for.
     pub watched: Vec<Source>,
     pub folder: PathBuf,
@@ -99,10 +104,32 @@ impl Plan {
             return Ok(None);
         }
         let session = connection.start(&subscriptions, BUFFER_MB, true)?;
-        let log = self.folder.join(logs::name(pid, self.streams_begun.fetch_add(1, Relaxed), self.clock_ns));
+        let number = self.streams_begun.fetch_add(1, Relaxed);
+        let log = self.folder.join(logs::name(self.purpose, pid, number, self.clock_ns));
         let watch = move |start_ticks: i64, event: Event| _ = plan.watch(pid, start_ticks, &event);
         let stream = Stream::copy(pid, session, log, (!self.watched.is_empty()).then_some(watch));
         stream.map(Some).map_err(|cause| ipc::Error::Io { pid, cause })
+    }
+
+    /// For a process that has loaded the runtime, and may not listen yet.
+    pub(super) fn begin_once_listening(self: Arc<Self>, pid: u32) {
+        let due = Instant::now() + LONGEST_START;
+        let mut pause = Duration::from_millis(1);
+        let begun = loop {
+            match Connection::open(pid) {
+                Err(ipc::Error::NotDotnet(_)) if Instant::now() < due && !self.is_over.load(Relaxed) => {
+                    std::thread::sleep(pause);
+                    pause += pause / 4;
+                }
+                connection => break connection.and_then(|connection| self.begin(connection)),
+            }
+        };
+        match begun {
+            Ok(Some(stream)) => _ = self.news.send(News::Began(stream)),
+            // It has ended meanwhile.
+            Ok(None) | Err(ipc::Error::NoProcess(_)) => {}
+            Err(cause) => _ = self.news.send(News::Failed(cause)),
+        }
     }
 
     fn watch(&self, pid: u32, start_ticks: i64, event: &Event) -> Option<()> {

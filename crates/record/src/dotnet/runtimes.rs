@@ -12,9 +12,11 @@ use tracewell_dotnet::ipc::{self, Connection};
 use tracewell_model::{DiagnosticKind, Severity, TraceWriter};
 use tracewell_store::journal::no_links;
 
+use super::logs::Purpose;
 use super::port::{News, Plan, Port};
 use super::stream::Stream;
 use crate::capture::Occasion;
+use crate::flags::Flags;
 use crate::trigger::watch::{Occurrence, Triggers};
 use crate::{Error, Options, Scope};
 
@@ -34,6 +36,13 @@ const NOT_FOLLOWED: DiagnosticKind = DiagnosticKind {
     remedy: None,
 };
 
+const NOT_NAMED: DiagnosticKind = DiagnosticKind {
+    name: "dotnet_not_named",
+    severity: Severity::Warning,
+    message: "A .NET process did not tell the names of its methods",
+    remedy: Some("It must be .NET 5 or later, with DOTNET_EnableDiagnostics not 0."),
+};
+
 const UNHELD: DiagnosticKind = DiagnosticKind {
     name: "dotnet_start_missed",
     severity: Severity::Warning,
@@ -47,6 +56,8 @@ pub struct Runtimes {
     plan: Arc<Plan>,
     news: mpsc::Receiver<News>,
     port: Option<Port>,
+    /// Each waits for a process to listen.
+    callers: Vec<JoinHandle<()>>,
     open: Vec<Stream>,
     /// Oldest first, each with the thread that waits for its end.
     closed: VecDeque<(PathBuf, Option<JoinHandle<()>>)>,
@@ -62,7 +73,7 @@ fn size(log: &Path) -> u64 {
 }
 
 impl Runtimes {
-    /// `None` if no .NET events are wanted. `zero_ns` is the monotonic clock at the writer's time zero.
+    /// `None` if neither events nor names are wanted. `zero_ns` is the monotonic clock at the writer's time zero.
     pub fn start(
         options: &Options,
         folder: &Path,
@@ -72,8 +83,12 @@ impl Runtimes {
     ) -> Result<Option<Self>, Error> {
         let mut providers = options.all_providers();
         providers.retain(|provider| provider.source.dotnet_name().is_some());
-        if providers.is_empty() {
-            return Ok(None);
+        let purpose = if providers.is_empty() { Purpose::NamesOnly } else { Purpose::Events };
+        if purpose == Purpose::NamesOnly {
+            if options.all_flags().with_stacks(&options.stacks) == Flags::default() {
+                return Ok(None);
+            }
+            providers.push(super::names_provider());
         }
         let watched = options
             .triggers
@@ -84,6 +99,7 @@ impl Runtimes {
         let origin_ns = writer.manifest.origin_unix_ns.unwrap_or(0);
         let plan = Arc::new(Plan {
             providers,
+            purpose,
             watched: watched.cloned().collect(),
             folder: folder.into(),
             clock_ns: origin_ns - zero_ns,
@@ -92,18 +108,23 @@ impl Runtimes {
             news: sender,
         });
         let launches = !options.command.is_empty() && matches!(options.scope, Scope::Command | Scope::All);
-        let port = launches.then(|| Port::open(plan.clone(), options.as_caller)).transpose()?;
+        let port = (launches && purpose == Purpose::Events)
+            .then(|| Port::open(plan.clone(), options.as_caller))
+            .transpose()?;
         let mut runtimes = Self {
             plan,
             news,
             port,
+            callers: Vec::new(),
             open: Vec::new(),
             closed: VecDeque::new(),
             ring_bytes: options.ring_bytes,
             origin_ns,
             is_saved: false,
         };
-        runtimes.attach(&options.scope, running)?;
+        if purpose == Purpose::Events {
+            runtimes.attach(&options.scope, running)?;
+        }
         Ok(Some(runtimes))
     }
 
@@ -125,6 +146,16 @@ impl Runtimes {
         match refusal.filter(|_| !named.is_empty() && self.open.is_empty()) {
             Some(cause) => Err(unavailable(cause)),
             None => Ok(()),
+        }
+    }
+
+    /// Takes note of a process that has loaded the runtime. Where events are wanted, it has been met already.
+    pub fn found(&mut self, pid: u32) {
+        if self.plan.purpose == Purpose::NamesOnly {
+            let plan = self.plan.clone();
+            self.callers.retain(|caller| !caller.is_finished());
+            let thread = std::thread::Builder::new().name("dotnet".into());
+            self.callers.extend(thread.spawn(move || plan.begin_once_listening(pid)));
         }
     }
 
@@ -150,11 +181,12 @@ impl Runtimes {
     }
 
     fn take_news(&mut self, triggers: &mut Triggers, writer: &mut TraceWriter) {
+        let failure = if self.plan.purpose == Purpose::Events { &NOT_FOLLOWED } else { &NOT_NAMED };
         for news in self.news.try_iter().take(MOST_WAITING) {
             let process = |pid| writer.find_process(pid).map(|process| &writer.names.processes[process]);
             match news {
                 News::Began(stream) => self.open.push(stream),
-                News::Failed(cause) => writer.diagnose_with(&NOT_FOLLOWED, None, || cause.to_string()),
+                News::Failed(cause) => writer.diagnose_with(failure, None, || cause.to_string()),
                 News::Unheld(pid) => writer.diagnose_with(&UNHELD, None, || format!("pid {pid}")),
                 News::Counter { unix_ns, pid, name, value } => {
                     triggers.counter(unix_ns - self.origin_ns, &name, process(pid), value)
@@ -186,12 +218,12 @@ impl Runtimes {
     /// Takes no more processes.
     pub fn finish(&mut self, triggers: &mut Triggers, writer: &mut TraceWriter) {
         let server = self.close_port();
-        while server.as_ref().is_some_and(|server| !server.is_finished()) {
+        while server.iter().chain(&self.callers).any(|thread| !thread.is_finished()) {
             self.take_news(triggers, writer);
             std::thread::sleep(std::time::Duration::from_millis(1));
         }
         self.take_news(triggers, writer);
-        if self.plan.streams_begun.load(Relaxed) == 0 {
+        if self.plan.purpose == Purpose::Events && self.plan.streams_begun.load(Relaxed) == 0 {
             writer.diagnose(&NO_RUNTIME, 1, None);
         }
     }

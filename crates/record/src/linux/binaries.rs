@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 use foldhash::HashMap;
 use tracewell_symbols::HeldBinary;
-use tracewell_symbols::elf::{Elf, SYSTEM_DEBUG_FOLDER, Variables};
+use tracewell_symbols::elf::{Elf, GoTable, SYSTEM_DEBUG_FOLDER, Variables};
 use tracewell_unwind::Code;
 
 use super::changes::Mmap;
@@ -51,9 +51,10 @@ enum Content {
     Gone,
 }
 
-/// What a binary runs, where it is an interpreter or a virtual machine.
-#[derive(Clone, Copy, Debug)]
+/// What a binary runs, where its stacks need more than its unwind tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
+    Go,
     Python,
     Java,
     Node,
@@ -89,6 +90,10 @@ pub struct Binary {
 impl Binary {
     pub fn is_anonymous(&self) -> bool {
         self.number == 0
+    }
+
+    pub fn is_interpreter(&self) -> bool {
+        self.language.is_some_and(|language| language != Language::Go)
     }
 
     pub fn file(&self) -> Option<&File> {
@@ -150,9 +155,8 @@ pub struct Binaries {
 impl Binaries {
     /// The binary of a mapping made at `when`.
     pub fn get(&mut self, mmap: &Mmap, when: SystemTime) -> Rc<Binary> {
-        // .NET keeps compiled code in a file in memory, whose offsets would mean something else in each process.
-        let is_dotnet_code = mmap.path.as_os_str().as_encoded_bytes().starts_with(b"/memfd:doublemapper");
-        if is_dotnet_code || mmap.inode == 0 && mmap.path != Path::new(VDSO) {
+        // The offsets in that file would mean something else in each process.
+        if mmap.is_dotnet_code() || mmap.inode == 0 && mmap.path != Path::new(VDSO) {
             return self.anonymous.clone();
         }
         let key = ([mmap.device, mmap.inode, mmap.inode_generation], mmap.path.clone());
@@ -207,11 +211,12 @@ fn open(mmap: &Mmap, when: SystemTime, process: Option<&Path>, number: u64) -> B
         None => Content::Gone,
     };
     let is_heap_sampler = name.ends_with(HEAP_SAMPLER);
+    let is_go = matches!(&content, Content::File(file, _) if GoTable::is_in(file));
     let binary = Binary {
         number,
         path: name.into(),
         is_heap_sampler,
-        language: Language::of_file(name),
+        language: if is_go { Some(Language::Go) } else { Language::of_file(name) },
         content,
         ..Binary::default()
     };

@@ -63,3 +63,14 @@ pub struct Usage {
     pub io: Option<[i64; 2]>,
     pub peak_memory_bytes: Option<i64>,
 }
+
+impl Mmap {
+    /// .NET keeps the code that it compiles in a file in memory.
+    pub fn is_dotnet_code(&self) -> bool {
+        self.path.as_os_str().as_encoded_bytes().starts_with(b"/memfd:doublemapper")
+    }
+
+    pub fn is_of_dotnet(&self) -> bool {
+        self.is_dotnet_code() || self.path.ends_with("libcoreclr.so")
+    }
+}

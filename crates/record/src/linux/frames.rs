@@ -70,7 +70,7 @@ impl Frames {
     /// None for memory that has no name.
     pub fn module(&mut self, binary: &Binary, writer: &mut TraceWriter) -> Option<ModuleId> {
         // Not interned: its build id is added once it has been read, and may set it apart from a namesake.
-        let role = binary.language.map(|_| Module::INTERPRETER.into());
+        let role = binary.is_interpreter().then(|| Module::INTERPRETER.into());
         let add = || writer.names.modules.push(Module { role, ..Module::at(binary.path.to_string_lossy()) });
         (!binary.is_anonymous()).then(|| *self.modules.entry(binary.number).or_insert_with(add))
     }

@@ -10,7 +10,7 @@ use crate::dotnet::runtimes::Runtimes;
 use crate::{Error, Options};
 
 pub struct SideFiles {
-    /// If .NET's events are wanted.
+    /// If .NET's events or names are wanted.
     runtimes: Option<Runtimes>,
     maps: ContainerMaps,
 }
@@ -38,7 +38,9 @@ impl SideFiles {
             self.maps.watch(owner, started_unix_ns, &rows.tasks);
         }
         self.maps.advance(&rows.tasks);
+        let found = std::mem::take(&mut rows.tasks.dotnet_pids);
         if let Some(runtimes) = &mut self.runtimes {
+            found.into_iter().for_each(|pid| runtimes.found(pid));
             runtimes.advance(&mut rows.triggers, &mut rows.writer);
         }
     }

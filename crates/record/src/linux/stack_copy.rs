@@ -25,7 +25,7 @@ pub struct UserStack<'a> {
     pub script: ScriptFrames<'a>,
 }
 
-/// The frames that an interpreter keeps apart from the stack.
+/// The frames that a runtime keeps apart from the stack.
 #[derive(Clone, Copy)]
 pub enum ScriptFrames<'a> {
     NotRead,
@@ -39,6 +39,11 @@ pub enum ScriptFrames<'a> {
     /// The thread is blocked or stopped, so they can still be read.
     Standing {
         thread_pointer: u64,
+    },
+    /// A copy of the stack that the thread has left for its own, as `bpf/goroutines.h` says.
+    Goroutine {
+        start: u64,
+        bytes: RecordBytes<'a>,
     },
 }
 
@@ -92,6 +97,11 @@ impl StackBytes for StackCopy<'_> {
     }
 
     fn word(&self, address: u64) -> Option<u64> {
+        if let ScriptFrames::Goroutine { start, bytes } = self.user.script
+            && let Some(word) = bytes.word(address.wrapping_sub(start) as usize)
+        {
+            return Some(word);
+        }
         self.user.bytes.word(address.checked_sub(self.start())? as usize).or_else(|| {
             let index = self.outer_slots.binary_search_by(|slot| address.cmp(slot)).ok()?;
             self.user.outer.values.word(8 * index).filter(|&word| word != UNREADABLE_WORD)

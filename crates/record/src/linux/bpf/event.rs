@@ -177,6 +177,7 @@ fn user_stack(mut copy: Cursor<'_>) -> Option<UserStack<'_>> {
     let outer = OuterWords { version, values: RecordBytes::new(copy.bytes(8 * outer_words as usize)?, &[]) };
     let bytes = copy.bytes(copy.rest().len().checked_sub(16 * script_records as usize)?)?;
     let records = RecordBytes::new(copy.rest(), &[]);
+    let after_first = RecordBytes::new(copy.rest().get(16..).unwrap_or_default(), &[]);
     // In the order of `enum script_reading`.
     let readings = [
         ScriptFrames::NotRead,
@@ -184,6 +185,7 @@ fn user_stack(mut copy: Cursor<'_>) -> Option<UserStack<'_>> {
         ScriptFrames::Read { records, is_whole: false },
         ScriptFrames::Torn,
         ScriptFrames::Standing { thread_pointer },
+        ScriptFrames::Goroutine { start: records.word(8).unwrap_or(0), bytes: after_first },
     ];
     Some(UserStack {
         outer,

@@ -11,5 +11,5 @@ pub use news::{News, Snapshot};
 pub use poller::Poller;
 pub use ptrace::try_tracing;
 pub use sampler::HIGHEST_HZ;
-pub use standstill::Standstill;
+pub use standstill::{Requests, Standstill, Stopper};
 pub use tracer::Tracer;

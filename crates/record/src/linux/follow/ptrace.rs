@@ -220,10 +220,17 @@ pub fn undo_interruption(tid: u32) {
 /// Ends this thread's waits at intervals.
 pub struct Ticker(libc::timer_t);
 
+/// It is ignored by default, which is what the command's exec restores.
+const SIGNAL: i32 = libc::SIGURG;
+
 impl Ticker {
+    /// For a thread of ours that has one.
+    pub fn tick_now(tid: u32) {
+        // SAFETY: the call takes only numbers, and the signal's handler does nothing.
+        unsafe { libc::syscall(libc::SYS_tgkill, std::process::id(), tid, SIGNAL) };
+    }
+
     pub fn start(interval: Duration) -> io::Result<Self> {
-        // It is ignored by default, which is what the command's exec restores.
-        const SIGNAL: i32 = libc::SIGURG;
         extern "C" fn do_nothing(_: i32) {}
         let interval =
             libc::timespec { tv_sec: interval.as_secs() as _, tv_nsec: interval.subsec_nanos().into() };

@@ -15,6 +15,7 @@ use rustix::event::{EventfdFlags, eventfd};
 use super::news::{News, describe_folder, describe_program};
 use super::ptrace::{self, Stop, Ticker};
 use super::sampler::Sampler;
+use super::standstill::Requests;
 use crate::linux::changes::{TaskChange, Usage};
 use crate::linux::{os, procfs};
 
@@ -26,6 +27,7 @@ const MOST_WAITING: usize = 2048;
 struct Shared {
     news: Mutex<Vec<(u64, News)>>,
     bell: OwnedFd,
+    requests: Requests,
     is_unwanted: AtomicBool,
     has_ended: AtomicBool,
 }
@@ -59,12 +61,17 @@ pub struct Tracer {
 
 impl Tracer {
     /// Traces `command` once it is spawned, and samples it if there is a period. Drop `command` before this.
-    pub fn start(command: &mut std::process::Command, period_ns: Option<i64>) -> io::Result<Self> {
+    pub fn start(
+        command: &mut std::process::Command,
+        period_ns: Option<i64>,
+        requests: Requests,
+    ) -> io::Result<Self> {
         let held = ptrace::hold_before_exec(command)?;
         let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
         let shared = Arc::new(Shared {
             news: Mutex::default(),
             bell,
+            requests,
             is_unwanted: false.into(),
             has_ended: false.into(),
         });
@@ -111,6 +118,7 @@ fn trace(mut held: UnixStream, period_ns: Option<i64>, shared: &Shared) -> io::R
     ptrace::seize(command)?;
     held.write_all(&[0])?;
     os::favour_this_thread();
+    shared.requests.open();
 
     let pids = HashMap::from_iter([(command, command)]);
     let mut tree = Tree { shared, pids, early: HashSet::default(), sampler: period_ns.map(Sampler::new) };
@@ -121,8 +129,10 @@ fn trace(mut held: UnixStream, period_ns: Option<i64>, shared: &Shared) -> io::R
             if tid == command && matches!(stop, Stop::Ended { .. }) {
                 break;
             }
+            shared.requests.serve(tid);
             ptrace::release(tid, &stop);
         }
+        shared.requests.interrupt_if_asked();
         if let Some(sampler) = &mut tree.sampler {
             sampler.interrupt_if_due(&tree.pids, &mut |news| shared.tell(news));
         }

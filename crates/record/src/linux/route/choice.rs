@@ -10,12 +10,13 @@ use super::polling::PollingRoute;
 use super::ptrace::PtraceRoute;
 use crate::flags::{self, Flags};
 use crate::linux::bpf::{self, Programs, Settings};
+use crate::linux::follow::{Requests, Stopper};
 use crate::linux::frames::KernelNames;
 use crate::linux::heap::{self, Preload};
 use crate::linux::known_stacks::KnownStacks;
 use crate::linux::perf::{Counter, Sources};
 use crate::linux::providers::Point;
-use crate::linux::runtimes::{KernelTables, Runtimes};
+use crate::linux::runtimes::Runtimes;
 use crate::linux::scope::{Bounds, Kind};
 use crate::linux::stacks::Stacks;
 use crate::linux::unseen_heaps::Sampling;
@@ -82,7 +83,7 @@ impl<'a> Wanted<'a> {
         note_limits(&sources, writer);
         let route = Box::new(PerfRoute::new(sources, false));
         let mut stacks = Stacks::new(kernel_names, None, None);
-        stacks.may_stop_threads = !options.avoids_ptrace;
+        stacks.stopper = if options.avoids_ptrace { Stopper::Nobody } else { Stopper::Recorder };
         Ok(Chosen { stacks, ..self.without_programs(route, self.period_ns(options.hz), &refusal) })
     }
 
@@ -140,10 +141,8 @@ impl<'a> Wanted<'a> {
         note_limits(&sources, writer);
         let known = programs.take_map("known_stacks").map(KnownStacks::new);
         let deep = programs.take_map("outer_slots").map(DeepStacks::new);
-        let tables = programs.take_map("pythons").zip(programs.take_map("sent_codes"));
         let mut stacks = Stacks::new(kernel_names, known, deep);
-        stacks.runtimes =
-            Runtimes::new(tables.map(|(processes, sent_codes)| KernelTables { processes, sent_codes }));
+        stacks.runtimes = Runtimes::with_programs(&mut programs);
         Ok(Chosen {
             route: Box::new(BpfRoute::new(PerfRoute::new(sources, true), programs, ring, preload)),
             stacks,
@@ -218,7 +217,11 @@ impl<'a> Wanted<'a> {
             let message = format!("Processes were followed through ptrace ({cause}). {LIMITS}");
             diagnostics::warn("followed_by_ptrace", message, remedy, writer);
         }
-        Some(self.without_programs(Box::new(PtraceRoute::new(period_ns)), period_ns, refusal))
+        let requests = Requests::default();
+        let route = Box::new(PtraceRoute::new(period_ns, requests.clone()));
+        let mut chosen = self.without_programs(route, period_ns, refusal);
+        chosen.stacks.stopper = Stopper::Tracer(requests);
+        Some(chosen)
     }
 
     fn polled(&self, refusal: &Problem, writer: &mut TraceWriter) -> Chosen<'a> {

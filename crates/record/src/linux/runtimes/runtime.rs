@@ -41,6 +41,11 @@ pub trait Runtime {
         false
     }
 
+    /// If so, return addresses do not tell one of its stacks from another.
+    fn has_frames_of_its_own(&self) -> bool {
+        self.generates_code()
+    }
+
     /// Whether frames at a place are for it to walk.
     fn walks(&self, space: &AddressSpace, place: Place) -> bool {
         space.binary(place).is_anonymous()

@@ -11,15 +11,16 @@ use tracewell_unwind::{End, Unwinder};
 use super::address_space::AddressSpace;
 use super::bpf::{Event, Kind, UserHalf};
 use super::diagnostics;
+use super::follow::Stopper;
 use super::frames::{Frames, KernelNames};
 use super::known_stacks::KnownStacks;
 use super::perf::{Sample, addresses_in};
 use super::ring_bytes::RecordBytes;
 use super::runtimes::{Runtimes, Walked};
-use super::stack_copy::{StackCopy, UserStack};
+use super::stack_copy::{ScriptFrames, StackCopy, UserStack};
 use super::tasks::Process;
+use super::unwind::Walk;
 use super::unwind::deep::{CutShort, DeepStacks};
-use super::unwind::{unwind, unwind_through};
 
 /// Whose stack it is, and when on the trace's clock.
 #[derive(Clone, Copy)]
@@ -34,7 +35,7 @@ pub struct Stacks {
     pub kernel_names: KernelNames,
     /// Numbers the times that the rings were drained.
     round: u64,
-    pub may_stop_threads: bool,
+    pub stopper: Stopper,
     /// By tid, in this round.
     retaken: HashMap<u32, Option<StackId>>,
     /// When a walk last read a running process: to study a deep stack, or for a runtime's tables.
@@ -44,6 +45,7 @@ pub struct Stacks {
     known: Option<KnownStacks>,
     deep: Option<DeepStacks>,
     walked: Walked,
+    frames_of_walk: Vec<FrameId>,
     /// The previous user stack, outermost first: the next one mostly begins the same way.
     previous: Vec<(FrameId, StackId)>,
     /// Events' stacks, by their user half and a hash of their kernel half.
@@ -57,7 +59,7 @@ impl Stacks {
             frames: Frames::default(),
             kernel_names,
             round: 0,
-            may_stop_threads: false,
+            stopper: Stopper::Nobody,
             retaken: HashMap::default(),
             last_look_ns: None,
             runtimes: Runtimes::default(),
@@ -65,6 +67,7 @@ impl Stacks {
             known,
             deep,
             walked: Walked::default(),
+            frames_of_walk: Vec::new(),
             previous: Vec::new(),
             joined: HashMap::default(),
         }
@@ -111,10 +114,10 @@ impl Stacks {
             UserHalf::Copied(user) => {
                 let is_in_kernel = !is_timer_sample || addresses_in(kernel_half).next().is_some();
                 let (stack, is_whole) = self.of_user(user, is_in_kernel, at, process, writer);
-                // Samples seldom come twice from one instruction, and return addresses do not tell a runtime's frames.
-                if let Some(stack) =
-                    stack.filter(|_| is_whole && !is_timer_sample && process.runtime.is_none())
-                {
+                let has_other_frames = !matches!(user.script, ScriptFrames::NotRead)
+                    || process.runtime.as_ref().is_some_and(|runtime| runtime.has_frames_of_its_own());
+                // Samples seldom come twice from one instruction.
+                if let Some(stack) = stack.filter(|_| is_whole && !is_timer_sample && !has_other_frames) {
                     self.note_sighting(event.time_ns, at.pid, user, stack, &process.space);
                 }
                 stack
@@ -229,18 +232,13 @@ impl Stacks {
             thread.map(|thread| (&mut thread.outer_slots, &thread.open_calls[..])).unzip();
         let outer_slots = slots.as_ref().map_or(&[][..], |slots| slots.list(user.outer.version));
         let copy = StackCopy { user, outer_slots };
-        if let Some(runtime) = process.runtime.as_mut().filter(|runtime| runtime.generates_code()) {
+        let compiler = process.runtime.as_mut().filter(|runtime| runtime.generates_code());
+        if compiler.is_some() {
             self.last_look_ns = Some(at.time_ns);
-            return unwind_through(
-                &mut **runtime,
-                &mut self.unwinder,
-                space,
-                copy,
-                at.time_ns,
-                &mut self.walked,
-            );
         }
-        let end = unwind(&mut self.unwinder, space, copy, open_calls.unwrap_or_default(), &mut self.walked);
+        let Self { unwinder, walked, .. } = self;
+        let open_calls = open_calls.unwrap_or_default();
+        let end = Walk { unwinder, space, copy, open_calls, time_ns: at.time_ns, walked }.run(compiler);
         if let (End::OutOfBytes(last), Some(slots), Some(deep)) = (&end, slots, &mut self.deep) {
             let copy = StackCopy { user, outer_slots: &[] };
             let walk =
@@ -259,7 +257,7 @@ impl Stacks {
 
     /// The stack of the places that were walked.
     fn intern(&mut self, space: &AddressSpace, is_broken: bool, writer: &mut TraceWriter) -> Option<StackId> {
-        let mut frames = Vec::with_capacity(1 + self.walked.places.len() + self.walked.calls.len());
+        let frames = &mut self.frames_of_walk;
         frames.extend(is_broken.then(|| writer.named_frame(tracewell_model::BROKEN)));
         let mut calls = self.walked.calls.iter().rev().peekable();
         for position in (0..=self.walked.places.len()).rev() {
@@ -272,7 +270,7 @@ impl Stacks {
             }
         }
         let mut stack = None;
-        for (depth, frame) in frames.into_iter().enumerate() {
+        for (depth, frame) in frames.drain(..).enumerate() {
             if self.previous.get(depth).is_none_or(|&(known, _)| known != frame) {
                 self.previous.truncate(depth);
                 self.previous.push((frame, writer.stack(stack, frame)));

@@ -1,4 +1,4 @@
-//! Takes a sample again with its thread stopped, where perf's own lacks a runtime's frames.
+//! Takes a sample again with its thread stopped, where the sample lacks a runtime's frames.
 
 use tracewell_model::{StackId, TraceWriter};
 
@@ -24,18 +24,18 @@ impl Stacks {
         if let Some(&known) = self.retaken.get(&at.tid) {
             return known;
         }
-        let refused = || std::io::Error::other("that needs perf events and ptrace");
-        let standstill = if self.may_stop_threads { Standstill::of(at.pid, at.tid) } else { Err(refused()) };
-        let stack = match standstill {
+        let stack = match self.stopper.stop(at.pid, at.tid, 'R') {
             Ok(standstill) => standstill.and_then(|standstill| {
-                let (position @ [_, sp, ..], thread_pointer) = standstill.position()?;
+                let Standstill { position: position @ [_, sp, ..], thread_pointer, .. } = standstill;
                 let bytes = os::copy_memory(at.tid, sp, sampled.bytes.len() + MORE_BYTES);
                 let user = UserStack {
                     script: ScriptFrames::Standing { thread_pointer },
                     ..UserStack::new(position, &bytes)?
                 };
                 writer.diagnose(&diagnostics::STOPPED_FOR_FRAMES, 1, None);
-                self.of_user(&user, false, at, process, writer).0
+                let (stack, _) = self.of_user(&user, false, at, process, writer);
+                drop(standstill);
+                stack
             }),
             Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => None,
             Err(cause) => {

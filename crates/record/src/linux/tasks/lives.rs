@@ -130,6 +130,7 @@ impl Tasks {
         process.reserved = Reserved::default();
         process.earlier_peak_bytes = None;
         process.has_generated_code = false;
+        process.has_dotnet = false;
         process.is_starting = true;
 
         // Only the calling thread survives, and it takes the pid as its tid.

@@ -44,6 +44,7 @@ pub struct Process {
     /// The most memory that it had in earlier programs, which getrusage's peak includes. `None` if that is not known.
     pub(super) earlier_peak_bytes: Option<i64>,
     pub(super) has_generated_code: bool,
+    pub(super) has_dotnet: bool,
     pub(super) exec_ns: Option<i64>,
     pub(super) account: Account,
     pub(super) handle: Option<ProcessHandle>,
@@ -67,6 +68,7 @@ impl Process {
             alive_ns,
             earlier_peak_bytes: Some(0),
             has_generated_code: false,
+            has_dotnet: false,
             exec_ns: None,
             account: Account::default(),
             handle: None,

@@ -36,6 +36,8 @@ pub struct Tasks {
     pub strangers: Vec<(u32, u64)>,
     /// Programs that have come to have code that lies in no file.
     pub compilers: Vec<Owner>,
+    /// Processes that have loaded .NET.
+    pub dotnet_pids: Vec<u32>,
     /// When the latest record was written.
     pub now_ns: i64,
     /// Whether CPU time is written as measured samples, for want of real ones.
@@ -54,6 +56,7 @@ impl Tasks {
             launched: None,
             strangers: Vec::new(),
             compilers: Vec::new(),
+            dotnet_pids: Vec::new(),
             now_ns: 0,
             places_cpu_time: false,
             lists_mappings: true,
@@ -130,10 +133,14 @@ impl Tasks {
         }
         let is_first_generated =
             binary.is_anonymous() && !std::mem::replace(&mut process.has_generated_code, true);
+        let is_first_dotnet = mmap.is_of_dotnet() && !std::mem::replace(&mut process.has_dotnet, true);
         process.space.insert(Mapping { start, end, file_offset, binary });
         if is_first_generated {
             let owner = process.space.owner;
             self.compilers.push(owner);
+        }
+        if is_first_dotnet {
+            self.dotnet_pids.push(mmap.pid);
         }
     }
 

@@ -1,6 +1,9 @@
 //! Finds Go's table through the runtime's `moduledata`, since an external linker does not keep its section.
 
-use object::{Object, ObjectSection};
+use std::fs::File;
+
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{Endianness, Object, ObjectSection, ReadCache};
 
 use super::GoTable;
 
@@ -40,6 +43,19 @@ fn from_module<'d>(file: &impl Object<'d>, words: &[[u8; 8]]) -> Option<GoTable>
 }
 
 impl GoTable {
+    /// Reads only the names of the binary's sections.
+    pub fn is_in(binary: &File) -> bool {
+        let data = &ReadCache::new(binary);
+        let find = || {
+            let header = object::elf::FileHeader64::<Endianness>::parse(data).ok()?;
+            let endian = header.endian().ok()?;
+            let sections = header.sections(endian, data).ok()?;
+            let names = sections.section(header.section_strings_index(endian, data).ok()?).ok()?;
+            Some(names.data(endian, data).ok()?.split(|&byte| byte == 0).any(|name| name == b".noptrdata"))
+        };
+        find() == Some(true)
+    }
+
     pub(in crate::elf) fn find<'d>(file: &impl Object<'d>) -> Option<Self> {
         let mut sections = [".go.module", ".noptrdata"]
             .into_iter()

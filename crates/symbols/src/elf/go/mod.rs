@@ -27,8 +27,12 @@ const MOST_INLINED: usize = 64;
 
 const IS_TOP_FRAME: u8 = 1;
 const WRITES_SP: u8 = 2;
-/// These go over to the thread's own stack, on which the runtime's work then begins.
-const TO_SYSTEM_STACK: &[&str] = &["runtime.systemstack", "runtime.mcall", "runtime.morestack"];
+/// These leave their goroutine for the thread's own stack, on which the runtime's work then begins.
+const LEAVING: &[&str] = &["runtime.mcall", "runtime.morestack"];
+/// It does some of a goroutine's work on the thread's own stack.
+const BORROWING: &str = "runtime.systemstack";
+/// When C calls Go, this makes its frame look as if the goroutine had called it.
+const CALLBACK: &str = "runtime.cgocallback";
 /// A signal makes it look as if the interrupted instruction had called these.
 const INJECTED: &[&str] = &["runtime.asyncPreempt", "runtime.sigpanic0"];
 
@@ -40,8 +44,12 @@ pub enum GoFrame {
         is_interruption: bool,
     },
     Outermost,
-    /// Its caller is on another stack.
-    Switched,
+    /// It has moved to another stack, and only the frame pointer leads back to the goroutine's.
+    Switched {
+        has_frame_pointer: bool,
+        /// Whether the frames up to here make sense without their goroutine's.
+        stands_alone: bool,
+    },
 }
 
 pub struct GoTable {
@@ -156,15 +164,16 @@ impl GoTable {
         })
     }
 
-    pub fn frame_at(&self, address: u64) -> Option<GoFrame> {
+    pub fn frame_at(&self, address: u64, is_caller: bool) -> Option<GoFrame> {
         let function = self.function_at(address)?;
         let (flags, name) = (*function.record.get(FLAGS)?, self.name_at(number(function.record, NAME)?)?);
-        Some(if flags & IS_TOP_FRAME != 0 || TO_SYSTEM_STACK.contains(&name) {
-            GoFrame::Outermost
-        } else if flags & WRITES_SP != 0 {
-            GoFrame::Switched
+        if flags & IS_TOP_FRAME != 0 || LEAVING.contains(&name) {
+            return Some(GoFrame::Outermost);
+        }
+        let bytes = self.value_at(function, FRAME_SIZES, address)? as u64;
+        Some(if flags & WRITES_SP != 0 && !(is_caller && name == CALLBACK) {
+            GoFrame::Switched { has_frame_pointer: bytes > 0, stands_alone: name == BORROWING }
         } else {
-            let bytes = self.value_at(function, FRAME_SIZES, address)? as u64;
             GoFrame::Called { bytes, is_interruption: INJECTED.contains(&name) }
         })
     }

@@ -102,6 +102,18 @@ fn a_launched_program_shows_its_hot_method_exceptions_requests_and_collections()
     assert!(!scene.path("trace.twl.journal").exists());
 }
 
+#[test]
+#[ignore = "needs root and the .NET SDK"]
+fn the_default_preset_names_methods_and_keeps_none_of_the_runtimes_events() {
+    for script in [format!("tw record -- {}", *SHOP), serving() + "tw record --pid $shop --duration 2"] {
+        let scene = Scene::new();
+        scene.script(&script);
+        assert_hot_method_is_named(&scene);
+        let events = scene.0.text(&["events", "trace.twl", "--by", "provider"]);
+        assert!(!events.contains("DotNET"), "{events}");
+    }
+}
+
 fn assert_start_was_seen(scene: &Scene) {
     row(&report(scene, "jit"), "method", "Program.Main(class System.String[])");
     assert_eq!(scene.trace().diagnostic("dotnet_start_missed"), 0);

@@ -2,7 +2,7 @@
 
 use tracewell_model::tables::FileIo;
 
-use super::unprivileged::AS_NOBODY;
+use super::unprivileged::{AS_NOBODY, TRACED};
 use super::{Recorded, SPLIT, Scene};
 use crate::explain::first_finding;
 
@@ -36,7 +36,9 @@ fn assert_split(scene: &Scene, prefix: &str) {
     let folded = scene.folded();
     let count = format!(";{prefix}count");
     let callers = [format!(";{prefix}sixty{count}"), format!(";{prefix}thirty").repeat(21) + &count];
-    let whole = || folded.lines().filter(|stack| stack.contains(&count) && !stack.contains("BROKEN"));
+    // The kernel has functions whose names begin so too.
+    let has_count = |stack: &str| [';', ' '].iter().any(|end| stack.contains(&format!("{count}{end}")));
+    let whole = || folded.lines().filter(|stack| has_count(stack) && !stack.contains("BROKEN"));
     assert_eq!(whole().find(|stack| !callers.iter().any(|calls| stack.contains(calls))), None);
     assert!(callers.iter().all(|calls| whole().any(|stack| stack.contains(calls))), "{folded:.2000}");
 }
@@ -49,7 +51,7 @@ fn assert_mostly_whole(r: &Recorded) {
 #[test]
 #[ignore = "needs root, setpriv and Python"]
 fn python_has_its_functions_and_lines_with_root_and_without() {
-    for launcher in [&[], AS_NOBODY] {
+    for launcher in [&[], AS_NOBODY, &[AS_NOBODY, TRACED].concat()] {
         let scene = with_split("split.py");
         let r = scene.trace_after(&scene.launch(launcher, &["--", PYTHON, "split.py", "1"]));
         assert_split(&scene, "");
@@ -181,6 +183,56 @@ fn stripped_go_has_its_functions_and_lines_with_cgo_and_without() {
         assert!(
             scene.lines().contains(&format!("split!main.sixty (split.go:{})", 30 + import.lines().count()))
         );
+    }
+}
+
+#[test]
+#[ignore = "needs root and Go"]
+fn c_code_and_the_clock_stand_below_the_goroutine_that_called_them() {
+    let scene = Scene::new();
+    scene.0.write(
+        "app.go",
+        r#"package main
+// void grind(void) { for (volatile long step = 0; step < 1000000; step++); }
+import "C"
+import "time"
+func native() { for start := time.Now(); time.Since(start) < time.Second; { C.grind() } }
+func clock() { for start := time.Now(); time.Since(start) < time.Second; {} }
+func main() { native(); clock() }"#,
+    );
+    scene.0.tool("env", &["CGO_ENABLED=1", "CC=cc", "go", "build", "app.go"]);
+    assert_mostly_whole(&scene.record(&["./app"]));
+    let folded = scene.folded();
+    for (callee, caller) in [(";grind", ";main.main;main.native;"), (";runtime.nanotime1;", ";main.clock;")] {
+        assert!(
+            folded.lines().any(|stack| stack.contains(callee) && stack.contains(caller)),
+            "{folded:.2000}"
+        );
+    }
+    assert_eq!(folded.lines().find(|stack| stack.contains(";grind") && stack.contains("main.clock")), None);
+}
+
+#[test]
+#[ignore = "needs root, Python, Node and a JDK"]
+fn a_container_is_read_from_outside() {
+    for (file, command, prefix) in [
+        ("split.py", "python3 split.py", ""),
+        ("split.js", "node split.js", ""),
+        ("Split.java", "java Split", "Split."),
+    ] {
+        let scene = with_split(file);
+        if file == "Split.java" {
+            scene.0.tool("javac", &[file]);
+        }
+        // Its own pids, and a folder that only it has.
+        scene.script(&format!(
+            "mkdir inside
+             unshare --pid --fork --kill-child --mount-proc sh -c \
+                 'mount -t tmpfs none inside; cp ?plit.* inside; cd inside; : > ../ready; PATH=/usr/bin:$PATH exec {command} 5' &
+             await test -e ready; sleep 1; tw record --pid $! --duration 2; kill -9 $!"
+        ));
+        assert_mostly_whole(&scene.trace());
+        assert_split(&scene, prefix);
     }
 }
 

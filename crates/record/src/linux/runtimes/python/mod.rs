@@ -152,6 +152,10 @@ impl Python {
 }
 
 impl Runtime for Python {
+    fn has_frames_of_its_own(&self) -> bool {
+        true
+    }
+
     fn needs_standstill(&self) -> bool {
         self.shared.is_none()
     }
@@ -165,7 +169,7 @@ impl Runtime for Python {
     ) -> bool {
         let layout = self.layout;
         let (steps, has_all) = match user.script {
-            ScriptFrames::NotRead => return true,
+            ScriptFrames::NotRead | ScriptFrames::Goroutine { .. } => return true,
             ScriptFrames::Torn => return false,
             ScriptFrames::Read { records, is_whole } => (
                 self.shared.as_ref().and_then(|shared| shared.borrow_mut().steps(records.words(), &layout)),

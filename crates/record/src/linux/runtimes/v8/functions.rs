@@ -23,6 +23,8 @@ impl Script {
             .field(script, heap.layout.name_in_script)
             .and_then(|name| heap.text(name))
             .filter(|name| !name.is_empty());
+        // A `data:` address is the script's whole text.
+        let name = name.filter(|name| !name.starts_with("data:"));
         let name = name.map_or("<eval>".into(), |name| name.trim_start_matches("file://").into());
         let ends = |units: Vec<u16>| {
             (0..)
