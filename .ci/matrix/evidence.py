@@ -19,7 +19,7 @@ class Mismatch(Exception):
 def under(*functions: str, stack: str = "stack", module: str = "workload") -> str:
     """An SQL condition: the stack holds these functions, each called by the one before."""
     frames = ",".join(f'"{module}!{function}"' for function in functions)
-    return f"coalesce(instr({stack}, '{frames}') > 0, 0)"
+    return f"(instr({stack}, '{frames}') > 0)"
 
 
 def describe(rows: Counter[Row]) -> str:

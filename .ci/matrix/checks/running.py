@@ -4,7 +4,8 @@ from ..evidence import Evidence, Mismatch, under
 from ..recordings import CPU
 from .check import Check
 
-LEAST_SAMPLES = 100
+# Ptrace spaces its samples by what each costs, so a guest gets few. Of fewer than 50, all must be whole.
+LEAST_SAMPLES = 20
 LEAST_WHOLE_PERCENT = 98
 
 

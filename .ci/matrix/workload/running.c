@@ -3,6 +3,8 @@
 
 #include <sched.h>
 
+#define SORTS_PER_MILLISECOND 6
+
 static long cpu_milliseconds(void) {
     struct timespec used;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
@@ -18,15 +20,20 @@ KEEP void sort_numbers(void) {
     qsort(numbers, 200, sizeof *numbers, compare);
 }
 
+// A guest's CPU time also passes while its host runs something else, and gives no samples then. So this does
+// at least the work that takes about as long on an idle host.
 KEEP void burn(long milliseconds) {
-    for (long end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;) EACH_ROUND sort_numbers();
+    long end = cpu_milliseconds() + milliseconds;
+    for (long sorted = 0; cpu_milliseconds() < end || sorted < milliseconds * SORTS_PER_MILLISECOND; sorted += ROUNDS) {
+        EACH_ROUND sort_numbers();
+    }
 }
 
-void step_cpu(void) { burn(1500); }
+void step_cpu(void) { burn(2500); }
 
 void step_overlay(void) { MUST(execl("/overlay/layered", "layered", "layered", NULL) == 0); }
 
-void step_layered(void) { burn(1000); }
+void step_layered(void) { burn(2500); }
 
 // The guest takes CPU 1 offline before the recording.
 void step_new_cpu(void) {
@@ -43,4 +50,4 @@ void step_new_cpu(void) {
     MUST(execl("/bin/latecomer", "latecomer", "latecomer", NULL) == 0);
 }
 
-void step_latecomer(void) { burn(2000); }
+void step_latecomer(void) { burn(1500); }
