@@ -41,16 +41,23 @@ def judge(work: Work, program: Path, results: Path) -> dict[Account, Verdicts]:
     return verdicts
 
 
-def report(kernel: str, account: Account, verdicts: Verdicts, is_verbose: bool) -> int:
+def report(account: Account, verdicts: Verdicts, results: Path, is_verbose: bool) -> int:
     """Returns how many checks failed that must hold."""
     lacking = [name for name, failure in verdicts.items() if failure]
     failed = [name for name in lacking if is_expected(name, account)]
     passed, excused = len(verdicts) - len(lacking), len(lacking) - len(failed)
-    print(f"{kernel} {account.name}: {passed} passed, {len(failed)} failed, {excused} not promised")
+    print(f"{results.name} {account.name}: {passed} passed, {len(failed)} failed, {excused} not promised")
     # A recording that fails does so for all its checks, which is said once.
     by_failure: dict[str, list[str]] = {}
-    for name in lacking if is_verbose else failed:
+    explained = lacking if is_verbose else failed
+    for name in explained:
         by_failure.setdefault(str(verdicts[name]), []).append(name if name in failed else f"({name})")
     for failure, names in by_failure.items():
         print(f"  FAILED {', '.join(names)}\n{textwrap.indent(failure, '    ')}")
+    for recording in dict.fromkeys(check.recording for check in CHECKS if check.name in explained):
+        for line in (
+            (results / account.name / recording.name / "stderr").read_text(errors="replace").splitlines()
+        ):
+            if line.startswith(("warning:", "workload:")):
+                print(f"  {recording.name} said: {textwrap.shorten(line, 300)}")
     return len(failed)

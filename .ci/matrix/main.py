@@ -67,11 +67,11 @@ def new_run() -> Path:
 
 
 def copy_program(program: Path, architecture: Architecture, folder: Path) -> Path:
-    """A copy is not rebuilt during the run. It keeps its symbols, since `doctor` probes its own `main`."""
+    """A copy is not rebuilt during the run. It is stripped, as a released program is."""
     if not program.is_file():
         raise SystemExit(f"There is no program at {program}. See --help.")
     copy = folder / f"tracewell-{architecture.name}"
-    subprocess.run([f"{architecture.name}-linux-gnu-strip", "--strip-debug", "-o", copy, program], check=True)
+    subprocess.run([f"{architecture.name}-linux-gnu-strip", "-o", copy, program], check=True)
     return copy
 
 
@@ -84,7 +84,7 @@ def run(
     qemu.boot(kernel, programs[kernel.architecture], plan.script(work), results)
     failures = 0
     for account, verdicts in judge(work, programs[X86_64], results).items():
-        failures += report(kernel.name, account, verdicts, is_verbose)
+        failures += report(account, verdicts, results, is_verbose)
         table.keep(kernel, account, verdicts)
     print(f"{kernel.name} took {time.monotonic() - started:.0f} s", flush=True)
     return failures
