@@ -30,11 +30,6 @@ static __always_inline void add_socket(struct draft *draft, struct awaited *awai
     }
 }
 
-static __always_inline u64 socket_of(struct file *file) {
-    struct socket *socket = BPF_CORE_READ(file, private_data);
-    return (u64)BPF_CORE_READ(socket, sk);
-}
-
 #define MOST_POLLED 4
 
 // The first of a few descriptors on which the current thread awaits a reply; -1 if there is none.
@@ -42,25 +37,18 @@ SHARED int find_asked(u64 descriptors, u64 count, u64 waiter) {
     for (u64 index = 0; index < MOST_POLLED && index < count; index++) {
         int descriptor;
         if (bpf_probe_read_user(&descriptor, sizeof descriptor, (void *)descriptors + 8 * index)) break;
-        struct file *file = file_of(descriptor);
-        struct client *client = file && type_of(file) == SOCKET ? client_at(socket_of(file)) : 0;
+        u64 socket = socket_at(descriptor);
+        struct client *client = socket ? client_at(socket) : 0;
         if (client && client->asker == waiter) return descriptor;
     }
     return -1;
 }
 
-#define OFFSET_OF(type, field) __builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
 #define MOST_FILE_LOCKS 16
 
 #define MOST_DESCRIPTORS 256
 
-struct file_search { struct task_struct *task; u64 file, is_found; };
-
-static long look_at_descriptor(u64 descriptor, struct file_search *search) {
-    if ((u64)file_in(search->task, descriptor) != search->file) return 0;
-    search->is_found = 1;
-    return 1;
-}
+SHARED int is_open_as(u64 task, u32 descriptor, u64 file) { return (u64)file_in((void *)task, descriptor) == file; }
 
 // The recorded process that holds a lock which this one took. In a script, `flock` takes it for its shell, and ends.
 SHARED int holder_of(u32 outermost_pid, u64 file) {
@@ -69,9 +57,10 @@ SHARED int holder_of(u32 outermost_pid, u64 file) {
     struct task_struct *leader = (void *)lineage->leader;
     u32 taker = pid_if_recorded((u64)leader);
     if (taker && BPF_CORE_READ(leader, tgid) == outermost_pid) return taker;
-    struct file_search search = {(void *)lineage->parent, file};
-    bpf_loop(MOST_DESCRIPTORS, look_at_descriptor, &search, 0);
-    return search.is_found ? pid_if_recorded((u64)search.task) : 0;
+    u64 parent = lineage->parent;
+    for (u32 descriptor = 0; descriptor < MOST_DESCRIPTORS; descriptor++)
+        if (is_open_as(parent, descriptor, file)) return pid_if_recorded(parent);
+    return 0;
 }
 
 // The pid of another recorded process whose lock in this list overlaps these bytes; 0 if there is none.
@@ -99,10 +88,10 @@ SHARED int find_file_holder(u64 list, s64 first, s64 last, u32 own_pid) {
 enum { F_SETLKW = 7, F_OFD_SETLKW = 38, SEEK_CUR = 1, SEEK_END = 2 };
 #define LAST_BYTE 0x7fffffffffffffffLL
 
-// Another thread's memory is out of reach, so its lock is taken to be of the whole file.
+// Another thread's memory is out of reach, and a 32-bit program's request differs, so such a lock is taken to be of the whole file.
 static __always_inline void read_range(struct awaited *awaited, struct file *file, int is_current) {
     struct { short type, whence; s64 start, length; } asked = {};
-    if (is_current) bpf_probe_read_user(&asked, sizeof asked, (void *)awaited->arguments[2]);
+    if (is_current && is_native(user_registers())) bpf_probe_read_user(&asked, sizeof asked, (void *)awaited->arguments[2]);
     if (asked.whence == SEEK_CUR) asked.start += BPF_CORE_READ(file, f_pos);
     if (asked.whence == SEEK_END) asked.start += BPF_CORE_READ(file, f_inode, i_size);
     awaited->arguments[1] = asked.length < 0 ? asked.start + asked.length : asked.start;
@@ -136,7 +125,7 @@ SHARED int add_descriptor(u32 number, u64 task, u32 descriptor) {
     u32 type = type_of(file);
     if (type == SOCKET) {
         add_socket(draft, awaited, socket_of(file), draft->header.ids);
-    } else if (type == REGULAR || type == FOLDER || type == BLOCK_DEVICE) {
+    } else if (is_stored(file)) {
         awaited->object = A_FILE;
         add_path_of(draft, file);
     } else {
@@ -152,8 +141,8 @@ SHARED int add_awaited(u32 number, u64 task, u64 registers, u32 is_serving) {
     struct awaited *awaited = (void *)draft->body;
     *awaited = (struct awaited){.is_serving = is_serving};
     draft->header.data_bytes = sizeof *awaited;
-    u32 call = register_in(registers, CALL_NUMBER);
-    if (call >= CALLS || !is_native(registers)) return 0;
+    u32 call = call_in(registers);
+    if (call >= CALLS) return 0;
     awaited->call = call + 1;
     u8 blocks = describe(call).blocks;
     if (blocks == ON_NOTHING_KNOWN) return 0;

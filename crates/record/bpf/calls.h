@@ -18,25 +18,45 @@ struct call {
     // The path, the offset, or the descriptor that is copied to.
     u8 other;
     u8 blocks;
+    // What it does if its first argument is a socket, and which argument has its flags.
+    u8 transfer, flags, unused[2];
 };
 
-#define CALLS 512
+enum transfer { NO_TRANSFER, SENDS, RECEIVES, SENDS_MANY, RECEIVES_MANY };
+
+// A 32-bit program's calls have other numbers, and are the second half of the table.
+#define CALLS 1024
 const volatile struct call calls[CALLS] = {};
-// What the CALL_MODE register holds in a call that this table describes, unlike one from a 32-bit program.
+// What the CALL_MODE register holds in a call of a 64-bit program.
 const volatile u64 native_mode = 0, native_mode_mask = 0;
 
 static __always_inline struct call describe(u64 number) {
     OPAQUE(number);
     if (number >= CALLS) return (struct call){};
-    return (struct call){calls[number].shape, calls[number].descriptor, calls[number].other, calls[number].blocks};
+    const volatile struct call *call = calls + number;
+    return (struct call){call->shape, call->descriptor, call->other, call->blocks, call->transfer, call->flags};
 }
 
 static __always_inline int is_native(u64 registers) {
     return (register_in(registers, CALL_MODE) & native_mode_mask) == native_mode;
 }
 
-static __always_inline u64 argument(u64 registers, u64 position) {
+// Its place in the table; beyond that for a call that no program has.
+static __always_inline u32 place_of_call(u64 registers, u32 number) {
+    return number >= CALLS / 2 ? CALLS : is_native(registers) ? number : number + CALLS / 2;
+}
+
+static __always_inline u32 call_in(u64 registers) { return place_of_call(registers, register_in(registers, CALL_NUMBER)); }
+
+SHARED u64 argument(u64 registers, u64 position) {
     u64 index = position - 1;
     OPAQUE(index);
-    return index < 6 ? word_at(registers + 8 * register_words[CALL_ARGUMENTS + index]) : 0;
+    if (index >= 6) return 0;
+    if (is_native(registers)) return word_at(registers + 8 * register_words[CALL_ARGUMENTS + index]);
+    return (u32)word_at(registers + 8 * register_words[NARROW_ARGUMENTS + index]);
+}
+
+// A 32-bit program gives it in two halves.
+static __always_inline s64 offset_argument(u64 registers, u64 position) {
+    return argument(registers, position) | (is_native(registers) ? 0 : argument(registers, position + 1) << 32);
 }

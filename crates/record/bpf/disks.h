@@ -1,4 +1,4 @@
-// Disk requests, and page faults. A request's first value is an address, which joins its start to its end.
+// Disk requests. A request's first value is an address, which joins its start to its end.
 
 MAP(requests, LRU_HASH, 8192, u64, u8);
 
@@ -15,8 +15,7 @@ static __always_inline struct dentry *cached_file_of(struct bio *bio) {
 }
 
 // The data is the disk's name and a path. If the second value is a device, the path starts at its root.
-static __always_inline int start_request(u64 *arguments, struct bio *bio, u32 operation, struct gendisk *disk) {
-    u64 key = arguments[0];
+static __always_inline int start_request(u64 *arguments, u64 key, struct bio *bio, u32 operation, struct gendisk *disk) {
     struct thread *thread = current_thread();
     struct draft *draft = thread ? begin(DISK_START, ids_of(thread)) : 0;
     if (!draft) return bpf_map_delete_elem(&requests, &key), 0;
@@ -27,7 +26,7 @@ static __always_inline int start_request(u64 *arguments, struct bio *bio, u32 op
     add_text(draft, disk->disk_name, 0);
 
     u64 registers = user_registers();
-    struct call call = describe((u32)register_in(registers, CALL_NUMBER));
+    struct call call = describe(call_in(registers));
     struct file *file = call.shape == ON_DESCRIPTOR ? stored_file_of(argument(registers, 1)) : 0;
     struct dentry *cached = cached_file_of(bio);
     u64 owner = (u64)BPF_CORE_READ(bio, bi_io_vec, bv_page, mapping);
@@ -42,78 +41,57 @@ static __always_inline int start_request(u64 *arguments, struct bio *bio, u32 op
 }
 
 // Further values: the sector and the bytes.
-static __always_inline int end_request(u64 *arguments, u64 key) {
+SHARED int end_request(u64 request, u32 bytes, u64 key) {
     struct draft *draft = begin(DISK_END, 0);
     if (!draft) return 0;
     draft->header.values[0] = key;
-    draft->header.values[1] = BPF_CORE_READ((struct request *)arguments[0], __sector);
-    draft->header.values[2] = (u32)arguments[2];
+    draft->header.values[1] = BPF_CORE_READ((struct request *)request, __sector);
+    draft->header.values[2] = bytes;
     return send(draft->number);
 }
 
 SEC("raw_tp") int on_disk_start(u64 *arguments) {
     struct request *request = (void *)arguments[0];
-    return start_request(arguments, BPF_CORE_READ(request, bio), BPF_CORE_READ(request, cmd_flags), BPF_CORE_READ(request, q, disk));
+    return start_request(arguments, arguments[0], BPF_CORE_READ(request, bio), BPF_CORE_READ(request, cmd_flags), BPF_CORE_READ(request, q, disk));
 }
 
 SEC("raw_tp") int on_disk_end(u64 *arguments) {
     u64 key = arguments[0];
-    return bpf_map_delete_elem(&requests, &key) ? 0 : end_request(arguments, key);
+    return bpf_map_delete_elem(&requests, &key) ? 0 : end_request(arguments[0], arguments[2], key);
 }
 
 // Before Linux 6.5, the last tracepoint that the issuing thread is sure to pass knows only the bio that a request is
 // being made for. So that bio stands for the request, and is looked for among the request's own at its end.
 SEC("raw_tp") int on_bio_start(u64 *arguments) {
     struct bio *bio = (void *)arguments[0];
-    return start_request(arguments, bio, BPF_CORE_READ(bio, bi_opf), BPF_CORE_READ(bio, bi_bdev, bd_disk));
+    // Before Linux 5.11 the queue comes first.
+    if (bpf_core_type_exists(struct trace_event_raw_block_get_rq)) bio = (void *)arguments[1];
+    struct bio___with_disk *older = (void *)bio;
+    struct gendisk *disk = bpf_core_field_exists(older->bi_disk) ? BPF_CORE_READ(older, bi_disk) : BPF_CORE_READ(bio, bi_bdev, bd_disk);
+    return bio ? start_request(arguments, (u64)bio, bio, BPF_CORE_READ(bio, bi_opf), disk) : 0;
 }
 
-#define MOST_BIOS 4096
+#define BIO_ROUNDS 64
+#define HAS_ENDED 1
 
-struct bio_search { u64 bio, found; };
+// Requests can merge, so the search goes on past the first find, to leave no mark behind. It takes and gives the next
+// bio, with HAS_ENDED once there was a find.
+SHARED u64 look_at_bio(u64 request, u32 bytes, u64 next) {
+    u64 bio = next & ~HAS_ENDED, has_ended = next & HAS_ENDED;
+    if (!bpf_map_delete_elem(&requests, &bio) && !has_ended) {
+        end_request(request, bytes, bio);
+        has_ended = HAS_ENDED;
+    }
+    return (u64)BPF_CORE_READ((struct bio *)bio, bi_next) | has_ended;
+}
 
-// Requests can merge, so the search goes on past the first find, to leave no mark behind.
-static long look_at_bio(u64 index, struct bio_search *search) {
-    u64 bio = search->bio;
-    if (!bio) return 1;
-    if (!bpf_map_delete_elem(&requests, &bio) && !search->found) search->found = bio;
-    search->bio = (u64)BPF_CORE_READ((struct bio *)bio, bi_next);
-    return 0;
+SHARED u64 look_at_bios(u64 request, u32 bytes, u64 next) {
+    _Pragma("nounroll") for (int turn = 0; turn < BIO_ROUNDS && next > HAS_ENDED; turn++) next = look_at_bio(request, bytes, next);
+    return next;
 }
 
 SEC("raw_tp") int on_bio_end(u64 *arguments) {
-    struct bio_search search = {(u64)BPF_CORE_READ((struct request *)arguments[0], bio), 0};
-    bpf_loop(MOST_BIOS, look_at_bio, &search, 0);
-    return search.found ? end_request(arguments, search.found) : 0;
-}
-
-SEC("perf_event") int on_fault_start(void *context) {
-    struct thread *thread = current_thread();
-    if (thread) thread->fault_ns = bpf_ktime_get_ns();
+    u64 request = arguments[0], bytes = arguments[2], next = (u64)BPF_CORE_READ((struct request *)request, bio);
+    _Pragma("nounroll") for (int round = 0; round < BIO_ROUNDS && next > HAS_ENDED; round++) next = look_at_bios(request, bytes, next);
     return 0;
 }
-
-static long note_file(struct task_struct *task, struct vm_area_struct *area, u64 *file) {
-    *file = (u64)BPF_CORE_READ(area, vm_file);
-    return 0;
-}
-
-// Values: when it began, if that was noted, and the address.
-static __always_inline int on_fault(void *context, enum kind kind) {
-    struct thread *thread = current_thread();
-    struct draft *draft = thread ? begin(kind, ids_of(thread)) : 0;
-    if (!thread || !draft) return 0;
-    // The context is `struct bpf_perf_event_data_kern`: a pointer to the registers, and one to the sample.
-    struct perf_sample_data *sample;
-    bpf_probe_read_kernel(&sample, sizeof sample, context + 8);
-    u64 address = BPF_CORE_READ(sample, addr), file = 0;
-    draft->header.values[0] = thread->fault_ns;
-    draft->header.values[1] = address;
-    thread->fault_ns = 0;
-    if (kind == HARD_FAULT) bpf_find_vma(bpf_get_current_task_btf(), address, note_file, &file, 0);
-    if (file) add_path_of(draft, (void *)file);
-    return send_with_stack(context, draft, kind);
-}
-
-SEC("perf_event") int on_hard_fault(void *context) { return on_fault(context, HARD_FAULT); }
-SEC("perf_event") int on_soft_fault(void *context) { return on_fault(context, SOFT_FAULT); }

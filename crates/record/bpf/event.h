@@ -5,7 +5,7 @@
 enum kind {
     COMMAND_LINE, EXIT, USAGE, SWITCH, WAKE, SYSCALL, FILE_IO, MEMORY, NETWORK, DISK_START, DISK_END,
     HARD_FAULT, SOFT_FAULT, INTERRUPT, SOFTIRQ, COUNTER_SAMPLE, ANONYMOUS_SAMPLE, PROVIDER, THREAD_STATE, FOLDER_PATH,
-    HEAP, HEAP_FREE, TIMER_SAMPLE, PYTHON_CODE,
+    HEAP, HEAP_FREE, TIMER_SAMPLE, PYTHON_CODE, RING_START, RING_END,
 };
 
 // A bit for each kind.
@@ -34,7 +34,9 @@ struct header {
 #define MOST_SCRIPT_FRAMES 1024
 
 struct draft {
-    u32 is_taken, number;
+    u32 takers, number;
+    // The state of a loop, since a shared function cannot be given a pointer to the stack.
+    u64 scratch[8];
     struct header header;
     u8 body[MOST_DATA + LONGEST_TEXT + KERNEL_STACK + 8 * MOST_OUTER_WORDS + USER_STACK + 2 * PAGE + 32 * MOST_SCRIPT_FRAMES];
 };
@@ -59,17 +61,22 @@ SHARED int count_lost(u32 kind) {
 
 static __always_inline struct draft *draft_at(u32 number) { return bpf_map_lookup_elem(&drafts, &number); }
 
+static __always_inline void give_back(struct draft *draft) { __sync_fetch_and_add(&draft->takers, -1); }
+
 SHARED int take_draft(u32 kind, u64 ids) {
     u32 cpu = bpf_get_smp_processor_id();
     for (u32 index = 0; index < DRAFTS_PER_CPU; index++) {
         if (index == DRAFTS_PER_CPU - 1 && kind != SWITCH && kind != WAKE) break;
         u32 number = cpu * DRAFTS_PER_CPU + index;
         struct draft *draft = draft_at(number);
-        if (draft && !__sync_lock_test_and_set(&draft->is_taken, 1)) {
+        if (!draft) break;
+        __sync_fetch_and_add(&draft->takers, 1);
+        if (*(volatile u32 *)&draft->takers == 1) {
             draft->number = number;
             draft->header = (struct header){.time_ns = bpf_ktime_get_ns(), .ids = ids, .kind = kind, .cpu = cpu};
             return number;
         }
+        give_back(draft);
     }
     count_lost(kind);
     return -1;
@@ -114,6 +121,16 @@ SHARED int send(u32 number) {
     int has_room = waiting < ring_bytes / 8 * 7 || VITAL >> header->kind & 1;
     if (!has_room || bytes > sizeof *header + sizeof draft->body || bpf_ringbuf_output(&events, header, bytes, wake))
         count_lost(header->kind);
-    draft->is_taken = 0;
+    give_back(draft);
     return 0;
+}
+
+// Before Linux 5.15 an attachment has no number of its own. src/linux/bpf/numbering.rs then leaves it here.
+const volatile u32 has_cookies = 1;
+MAP(attachment, PERCPU_ARRAY, 1, u32, u32);
+
+static __always_inline u32 attached_number(void *context) {
+    if (has_cookies) return bpf_get_attach_cookie(context);
+    u32 zero = 0, *number = bpf_map_lookup_elem(&attachment, &zero);
+    return number ? *number : 0;
 }

@@ -53,10 +53,7 @@ SHARED int note_question(u64 address, u64 asker) {
     return 0;
 }
 
-static __always_inline int note_exchange(u64 *arguments, enum operation operation) {
-    struct sock *socket = (void *)arguments[0];
-    struct thread *thread = (int)arguments[1] > 0 && !(arguments[2] & MSG_PEEK) ? current_thread() : 0;
-    if (!thread) return 0;
+static __always_inline int note_exchange(struct thread *thread, struct sock *socket, enum operation operation) {
     enum side side = side_of(socket);
     if (side == SERVER) {
         thread->served = operation == RECEIVE ? (u64)socket : 0;
@@ -69,9 +66,6 @@ static __always_inline int note_exchange(u64 *arguments, enum operation operatio
     }
     return 0;
 }
-
-SEC("raw_tp") int on_message_sent(u64 *arguments) { return note_exchange(arguments, SEND); }
-SEC("raw_tp") int on_message_received(u64 *arguments) { return note_exchange(arguments, RECEIVE); }
 
 // Whether it has read a request on a connection that is still open, and has not answered.
 static __always_inline int is_serving(struct thread *thread) {

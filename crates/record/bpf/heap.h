@@ -31,7 +31,7 @@ SHARED int send_block(u64 ids, u64 address, u64 bytes) {
 SEC("uprobe") int on_allocator(void *context) {
     struct thread *thread = current_thread();
     if (!thread) return 0;
-    u64 role = bpf_get_attach_cookie(context), first = function_word(context, 0), second = function_word(context, 1);
+    u64 role = attached_number(context), first = function_word(context, 0), second = function_word(context, 1);
     if (role == NOTES) return send_block(ids_of(thread), first, second), 0;
     struct block block = {thread->pid, first};
     if ((role == FREES || role == MOVES) && !bpf_map_delete_elem(&chosen_blocks, &block)) send_block(ids_of(thread), first, 0);

@@ -1,4 +1,8 @@
-// The kernel's fields that we read. The loader finds each one's real place by its name, in the kernel's BTF.
+// The kernel's fields that we read. The loader finds each one's real place by its name, in the kernel's BTF. What follows
+// three underscores in a type's name is ignored there, so such a type describes the same one in older kernels.
+//
+// The programs must load on Linux 5.10. So they use no atomic exchange and no callback, and anything newer only behind a
+// test that the verifier can decide.
 
 #include <linux/bpf.h>
 
@@ -62,6 +66,12 @@ struct fdtable { u32 max_fds; struct file **fd; };
 struct files_struct { struct fdtable *fdt; };
 struct fs_struct { struct path pwd; };
 struct vm_area_struct { struct file *vm_file; };
+struct rb_node { struct rb_node *rb_right, *rb_left; };
+struct rb_root { struct rb_node *rb_node; };
+struct mm_struct___with_tree { struct rb_root mm_rb; };
+struct vm_area_struct___with_tree { unsigned long vm_start, vm_end; struct rb_node vm_rb; };
+struct vm_struct { u32 nr_pages; };
+struct pt_regs { unsigned long sp; };
 
 struct task_struct {
     u32 __state, flags;
@@ -81,7 +91,10 @@ struct task_struct {
     struct css_set *cgroups;
     struct thread_struct thread;
     struct task_io_accounting ioac;
+    void *stack;
+    struct vm_struct *stack_vm_area;
 };
+struct task_struct___with_long_state { long state; };
 
 struct address_space { struct inode *host; };
 struct page { struct address_space *mapping; };
@@ -89,6 +102,8 @@ struct bio_vec { struct page *bv_page; };
 struct gendisk { char disk_name[32]; };
 struct block_device { struct gendisk *bd_disk; };
 struct bio { struct bio *bi_next; struct block_device *bi_bdev; u32 bi_opf; struct bio_vec *bi_io_vec; };
+struct bio___with_disk { struct gendisk *bi_disk; };
+struct trace_event_raw_block_get_rq { u64 sector; };
 struct request_queue { struct gendisk *disk; };
 struct request { struct request_queue *q; u32 cmd_flags; u64 __sector; struct bio *bio; };
 struct irqaction { const char *name; };
@@ -106,6 +121,13 @@ struct socket { struct sock *sk; struct file *file; };
 struct sockaddr_un { char sun_path[108]; };
 struct unix_address { struct sockaddr_un name[0]; };
 struct unix_sock { struct unix_address *addr; struct sock *peer; };
+
+struct trace_event_raw_sock_msg_length { int ret; };
+
+struct io_cqe { int res; };
+struct io_kiocb { u8 opcode; struct io_cqe cqe; };
+struct io_kiocb___with_user_data { u64 user_data; };
+struct kiocb { struct file *ki_filp; s64 ki_pos; };
 
 struct bpf_iter_meta { struct seq_file *seq; };
 struct bpf_iter__task { struct bpf_iter_meta *meta; struct task_struct *task; };
@@ -136,11 +158,35 @@ struct bpf_iter__task { struct bpf_iter_meta *meta; struct task_struct *task; };
 // Keeps the compiler from dropping a check that the verifier must see.
 #define OPAQUE(value) asm volatile("" : "+r"(value))
 
+// Defines `name(number)`, which calls `step(number)` until that answers other than 0, or `rounds` times 32 times. As
+// one plain loop, the verifier would follow every turn.
+#define REPEATED(name, step, rounds)                      \
+    SHARED int name##_round(u32 number) {                 \
+        _Pragma("nounroll") for (int turn = 0; turn < 32; turn++) if (step(number)) return 1; \
+        return 0;                                         \
+    }                                                     \
+    static __always_inline void name(u32 number) {        \
+        _Pragma("nounroll") for (int round = 0; round < (rounds); round++) if (name##_round(number)) break; \
+    }
+
+static __always_inline u32 state_of(struct task_struct *task) {
+    if (bpf_core_field_exists(task->__state)) return BPF_CORE_READ(task, __state);
+    return BPF_CORE_READ((struct task_struct___with_long_state *)task, state);
+}
+
 static __always_inline u64 word_at(u64 address) {
     u64 word;
     bpf_probe_read_kernel(&word, sizeof word, (void *)address);
     return word;
 }
+
+static __always_inline u64 user_word(u64 address) {
+    u64 word = 0;
+    bpf_probe_read_user(&word, sizeof word, (void *)address);
+    return word;
+}
+
+#define OFFSET_OF(type, field) __builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
 
 // For a function that can be given only numbers.
 static __always_inline u64 as_number(u64 pointer) { return word_at((u64)&pointer); }

@@ -49,11 +49,7 @@ SHARED int send_socket_event(u64 ids, u64 socket, u32 operation, u64 bytes, u64 
     return send_with_user_stack(draft, NETWORK);
 }
 
-static __always_inline int on_transfer(u64 *arguments, enum operation operation) {
-    struct sock *socket = (void *)arguments[0];
-    int bytes = arguments[1];
-    struct thread *thread = bytes > 0 && !(arguments[2] & (MSG_PEEK | MSG_ERRQUEUE)) ? current_thread() : 0;
-    if (!thread) return 0;
+static __always_inline int note_transfer(struct thread *thread, struct sock *socket, enum operation operation, int bytes) {
     u8 shape = thread->call_ns ? describe(thread->call).shape : PLAIN;
     if (shape < WITH_ADDRESS || BPF_CORE_READ(socket, sk_protocol) != UDP)
         return send_socket_event(ids_of(thread), (u64)socket, operation, bytes, 0);
@@ -61,9 +57,6 @@ static __always_inline int on_transfer(u64 *arguments, enum operation operation)
     thread->socket_bytes = (u64)operation << 32 | bytes;
     return 0;
 }
-
-SEC("raw_tp") int on_send(u64 *arguments) { return on_transfer(arguments, SEND); }
-SEC("raw_tp") int on_receive(u64 *arguments) { return on_transfer(arguments, RECEIVE); }
 
 static __always_inline void send_connection_event(u64 socket, enum operation operation) {
     struct connection *connection = bpf_map_lookup_elem(&connections, &socket);
@@ -94,19 +87,14 @@ static __always_inline void end_network_call(struct thread *thread, u8 shape, u6
         send_socket_event(ids_of(thread), thread->socket, thread->socket_bytes >> 32, (u32)thread->socket_bytes, peer);
         thread->socket = 0;
     } else if (shape <= ACCEPTS && (result >= 0 || result == in_progress)) {
-        struct file *file = file_of(shape == ACCEPTS ? result : thread->first_argument);
-        if (!file || type_of(file) != SOCKET) return;
-        struct socket *socket = BPF_CORE_READ(file, private_data);
-        send_socket_event(ids_of(thread), (u64)BPF_CORE_READ(socket, sk), shape == ACCEPTS ? ACCEPT : CONNECT, 0, 0);
+        u64 socket = socket_at(shape == ACCEPTS ? result : thread->first_argument);
+        if (socket) send_socket_event(ids_of(thread), socket, shape == ACCEPTS ? ACCEPT : CONNECT, 0, 0);
     }
 }
 
 // `splice` takes a connection's bytes without passing the tracepoint of other reads.
 SHARED int end_copy_from(u64 ids, u32 descriptor, u64 bytes) {
-    struct file *file = file_of(descriptor);
-    if (!file || type_of(file) != SOCKET) return 0;
-    struct socket *socket = BPF_CORE_READ(file, private_data);
-    struct sock *connection = BPF_CORE_READ(socket, sk);
-    if (BPF_CORE_READ(connection, sk_protocol) != TCP) return 0;
+    struct sock *connection = (void *)socket_at(descriptor);
+    if (!connection || BPF_CORE_READ(connection, sk_protocol) != TCP) return 0;
     return send_socket_event(ids, (u64)connection, RECEIVE, bytes, 0);
 }

@@ -2,12 +2,14 @@
 
 #define DEEPEST_PATH 160
 
+// It lies in the draft's scratch words.
 struct walk { struct dentry *entry; struct mount *mount; };
 
 // Takes one step towards the root, and tells whether there is another. With no mount, the root is the file system's.
-SHARED int step_up(u32 number, struct walk *walk) {
+SHARED int step_up(u32 number) {
     struct draft *draft = draft_at(number);
-    if (!draft || !walk) return 0;
+    if (!draft) return 0;
+    struct walk *walk = (void *)draft->scratch;
     struct dentry *entry = walk->entry;
     struct mount *mount = walk->mount;
     if (mount && entry == BPF_CORE_READ(mount, mnt.mnt_root)) {
@@ -23,11 +25,11 @@ SHARED int step_up(u32 number, struct walk *walk) {
 }
 
 SHARED int add_path(u32 number, u64 entry, u64 mounted) {
-    struct walk walk = {(void *)entry, mounted ? (void *)mounted - __builtin_preserve_field_info(((struct mount *)0)->mnt, BPF_FIELD_BYTE_OFFSET) : 0};
-    int steps = 0;
-    while (entry && steps < DEEPEST_PATH && step_up(number, &walk)) steps++;
     struct draft *draft = draft_at(number);
     if (!draft) return 0;
+    *(struct walk *)draft->scratch = (struct walk){(void *)entry, mounted ? (void *)mounted - OFFSET_OF(struct mount, mnt) : 0};
+    int steps = 0;
+    while (entry && steps < DEEPEST_PATH && step_up(number)) steps++;
     if (steps == DEEPEST_PATH) add_text(draft, "...", 0);
     add_text(draft, 0, 0);
     return 0;
@@ -49,9 +51,24 @@ enum file_type { PIPE = 1, CHARACTER_DEVICE = 2, FOLDER = 4, BLOCK_DEVICE = 6, R
 
 static __always_inline u32 type_of(struct file *file) { return BPF_CORE_READ(file, f_inode, i_mode) >> 12; }
 
+static __always_inline u64 socket_of(struct file *file) {
+    struct socket *socket = BPF_CORE_READ(file, private_data);
+    return (u64)BPF_CORE_READ(socket, sk);
+}
+
+// 0 if the descriptor is not a socket's.
+static __always_inline u64 socket_at(u32 descriptor) {
+    struct file *file = file_of(descriptor);
+    return file && type_of(file) == SOCKET ? socket_of(file) : 0;
+}
+
+static __always_inline int is_stored(struct file *file) {
+    u32 type = file ? type_of(file) : 0;
+    return type == REGULAR || type == FOLDER || type == BLOCK_DEVICE;
+}
+
 // Pipes, sockets and terminals are not files here.
 static __always_inline struct file *stored_file_of(u32 descriptor) {
     struct file *file = file_of(descriptor);
-    u32 type = file ? type_of(file) : 0;
-    return type == REGULAR || type == FOLDER || type == BLOCK_DEVICE ? file : 0;
+    return is_stored(file) ? file : 0;
 }

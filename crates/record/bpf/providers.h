@@ -24,7 +24,7 @@ SEC("perf_event") int on_counter_sample(void *context) {
     struct thread *thread = current_thread();
     struct draft *draft = thread ? begin(COUNTER_SAMPLE, ids_of(thread)) : 0;
     if (!draft) return 0;
-    draft->header.detail = bpf_get_attach_cookie(context);
+    draft->header.detail = attached_number(context);
     return send_with_stack(context, draft, COUNTER_SAMPLE);
 }
 
@@ -48,10 +48,14 @@ static __always_inline void *text_of(struct field *field, u64 word) {
 }
 
 // Adds a value after its length, which has two bytes. One that cannot be read is empty.
-SHARED int add_field(u32 number, u64 context, struct field *field) {
+SHARED int add_field(u32 number, u64 context, u32 provider, u64 index) {
     struct draft *draft = draft_at(number);
+    struct layout *layout = bpf_map_lookup_elem(&layouts, &provider);
     u8 *end = draft ? room(draft) : 0;
-    if (!field || !draft || !end) return 0;
+    if (!layout || !draft || !end) return 0;
+    OPAQUE(index);
+    if (index >= MOST_FIELDS) return 0;
+    struct field *field = layout->fields + index;
     u64 place = context + field->offset, bytes = field->bytes, word = word_at(place);
     if (field->source == AT_DATA_LOC || field->source == AT_REL_LOC) {
         place = (field->source == AT_DATA_LOC ? context : place + 4) + (u16)word;
@@ -74,7 +78,7 @@ SHARED int add_field(u32 number, u64 context, struct field *field) {
 
 // The values are the thread's stack pointer, and the word there: on entry to a function, where it will return to.
 static __always_inline void send_fields(void *context) {
-    u32 provider = bpf_get_attach_cookie(context);
+    u32 provider = attached_number(context);
     struct layout *layout = bpf_map_lookup_elem(&layouts, &provider);
     u64 task = bpf_get_current_task(), ids = ids_of(recorded_thread(task));
     // An idle CPU serves interrupts too, which may be anyone's.
@@ -87,7 +91,7 @@ static __always_inline void send_fields(void *context) {
     if (ids) bpf_probe_read_user(&values[1], sizeof *values, (void *)values[0]);
     u64 address = as_number((u64)context);
     for (u32 index = 0; index < MOST_FIELDS && index < layout->count; index++)
-        add_field(draft->number, address, &layout->fields[index]);
+        add_field(draft->number, address, provider, index);
     if (ids && layout->wants_stack) {
         add_kernel_stack(context, draft);
         add_user_half(draft);
@@ -103,7 +107,7 @@ SEC("uprobe") int on_probe(void *context) { return send_fields(context), 1; }
 
 // A constant's page is not mapped until it is first read, and only a program that may sleep can have it mapped.
 SEC("uprobe.s") int on_probe_with_text(void *context) {
-    u32 provider = bpf_get_attach_cookie(context);
+    u32 provider = attached_number(context);
     struct layout *layout = bpf_map_lookup_elem(&layouts, &provider);
     if (!layout || !current_thread()) return 1;
     u64 address = as_number((u64)context);

@@ -27,12 +27,6 @@ MAP(sent_codes, LRU_HASH, 32768, u64, u8);
 // With no code it ends a group of frames, and its place is on the C stack, in the frame that runs them.
 struct script_record { u64 code, place; };
 
-static __always_inline u64 user_word(u64 address) {
-    u64 word = 0;
-    bpf_probe_read_user(&word, sizeof word, (void *)address);
-    return word;
-}
-
 #define LONGEST_NAME 2000
 #define LONGEST_LINE_TABLE 8000
 #define LARGEST_OBJECT_HEAD 80
@@ -53,12 +47,19 @@ SHARED int add_object(u32 number, u64 object, u64 bytes_each, u64 most) {
     return 0;
 }
 
+// It lies in the draft's scratch words.
 struct python_walk {
-    struct python *python;
-    struct draft *draft;
     u64 thread_id, interpreter, thread, frame, cframe;
     u32 records, is_torn;
 };
+
+#define PYTHON_WALK(failure)                                                          \
+    struct draft *draft = draft_at(number);                                           \
+    if (!draft) return failure;                                                       \
+    u32 pid = draft->header.ids;                                                      \
+    struct python *python = bpf_map_lookup_elem(&pythons, &pid);                      \
+    struct python_walk *walk = (void *)draft->scratch;                                \
+    if (!python) return failure
 
 static __always_inline u64 mixed(u64 hash, u64 word) { return ((hash << 29 | hash >> 35) ^ word) * 0x9E3779B97F4A7C15; }
 
@@ -76,17 +77,16 @@ static __always_inline u64 with_content(u64 hash, u64 object, u32 offset) {
 }
 
 // Tells a code object from another that later has its address. A fork's have the same numbers as its parent's.
-static __always_inline u64 number_of_code(struct python_walk *walk, u64 code) {
-    struct python *python = walk->python;
+static __always_inline u64 number_of_code(struct python *python, struct header *event, u64 code) {
     u64 name = user_word(code + python->name), file = user_word(code + python->file), lines = user_word(code + python->lines);
     u32 first_line = user_word(code + python->first_line);
     u64 number = with_content(mixed(mixed(0, code), first_line), name, python->characters);
     number = with_content(with_content(number, file, python->characters), lines, python->bytes) | 1;
     if (bpf_map_lookup_elem(&sent_codes, &number)) return number;
 
-    struct draft *draft = begin(PYTHON_CODE, walk->draft->header.ids);
+    struct draft *draft = begin(PYTHON_CODE, event->ids);
     if (!draft) return number;
-    draft->header.time_ns = walk->draft->header.time_ns;
+    draft->header.time_ns = event->time_ns;
     draft->header.detail = first_line;
     draft->header.values[0] = number;
     draft->header.values[1] = name;
@@ -101,26 +101,26 @@ static __always_inline u64 number_of_code(struct python_walk *walk, u64 code) {
     return number;
 }
 
-static __always_inline void add_record(struct python_walk *walk, u64 code, u64 place) {
-    struct header *header = &walk->draft->header;
-    u64 used = bytes_used(walk->draft);
+static __always_inline void add_record(struct draft *draft, u64 code, u64 place) {
+    struct python_walk *walk = (void *)draft->scratch;
+    u64 used = bytes_used(draft);
     OPAQUE(used);
-    if (used > sizeof walk->draft->body - sizeof(struct script_record)) {
+    if (used > sizeof draft->body - sizeof(struct script_record)) {
         walk->is_torn = 1;
         return;
     }
-    *(struct script_record *)(walk->draft->body + used) = (struct script_record){code, place};
-    header->user_bytes += sizeof(struct script_record);
+    *(struct script_record *)(draft->body + used) = (struct script_record){code, place};
+    draft->header.user_bytes += sizeof(struct script_record);
     walk->records++;
 }
 
-static long read_python_frame(u64 index, struct python_walk *walk) {
-    struct python *python = walk->python;
+SHARED int read_python_frame(u32 number) {
+    PYTHON_WALK(1);
     u64 frame = walk->frame;
     if (!frame) return 1;
     u8 owner = python->anchoring == BY_ORDER ? 0 : user_word(frame + python->owner);
     if (python->anchoring == BY_SHIM && owner >= OWNED_BY_C_STACK) {
-        add_record(walk, 0, frame);
+        add_record(draft, 0, frame);
     } else {
         // From 3.14 on, its lowest bits are a tag.
         u64 code = user_word(frame + python->code) & ~7;
@@ -129,9 +129,9 @@ static long read_python_frame(u64 index, struct python_walk *walk) {
             return 1;
         }
         u64 position = user_word(frame + python->position) - (python->anchoring == BY_ORDER ? 0 : code);
-        add_record(walk, number_of_code(walk, code), position);
+        add_record(draft, number_of_code(python, &draft->header, code), position);
         if (python->anchoring == BY_FLAG && owner) {
-            add_record(walk, 0, walk->cframe);
+            add_record(draft, 0, walk->cframe);
             walk->cframe = user_word(walk->cframe + python->previous_cframe);
         }
     }
@@ -140,16 +140,15 @@ static long read_python_frame(u64 index, struct python_walk *walk) {
 }
 
 // Takes the innermost frame of `thread`, if that is this thread's state and is running something.
-static __always_inline int is_running_here(struct python_walk *walk) {
-    struct python *python = walk->python;
+static __always_inline int is_running_here(struct python *python, struct python_walk *walk) {
     if (!walk->thread || user_word(walk->thread + python->thread_id) != walk->thread_id) return 0;
     walk->frame = walk->cframe = user_word(walk->thread + python->current);
     if (python->frame_in_cframe != NO_FIELD) walk->frame = user_word(walk->cframe + python->frame_in_cframe);
     return walk->frame != 0;
 }
 
-static long look_at_python_thread(u64 index, struct python_walk *walk) {
-    struct python *python = walk->python;
+SHARED int look_at_python_thread(u32 number) {
+    PYTHON_WALK(1);
     if (walk->thread) {
         walk->thread = user_word(walk->thread + python->next_thread);
     } else if (walk->interpreter) {
@@ -158,38 +157,36 @@ static long look_at_python_thread(u64 index, struct python_walk *walk) {
     } else {
         return 1;
     }
-    return is_running_here(walk) ? 1 : 0;
+    return is_running_here(python, walk) ? 1 : 0;
 }
 
 #define MOST_PYTHON_THREADS 4096
+REPEATED(find_python_thread, look_at_python_thread, MOST_PYTHON_THREADS / 32)
+REPEATED(read_python_frames, read_python_frame, MOST_SCRIPT_FRAMES / 32)
 
 static __always_inline int runs_python(u64 ids) {
     u32 pid = ids;
     return bpf_map_lookup_elem(&pythons, &pid) != 0;
 }
 
-// The draft must have its copy of the user stack, if it is to have one.
 SHARED int add_python_frames(u32 number) {
-    struct draft *draft = draft_at(number);
-    if (!draft || draft->header.user_bytes < sizeof(struct position)) return 0;
-    u32 pid = draft->header.ids;
-    struct python *python = bpf_map_lookup_elem(&pythons, &pid);
+    PYTHON_WALK(0);
     u64 task = bpf_get_current_task();
-    struct thread *thread = python ? bpf_map_lookup_elem(&threads, &task) : 0;
-    if (!python || !thread) return 0;
+    struct thread *thread = bpf_map_lookup_elem(&threads, &task);
+    if (!thread || !draft->header.user_bytes) return 0;
 
-    struct python_walk walk = {.python = python, .draft = draft, .thread_id = thread_pointer(task), .thread = thread->python_state};
-    if (!is_running_here(&walk)) {
-        walk.thread = 0;
-        walk.interpreter = user_word(python->interpreters);
-        bpf_loop(MOST_PYTHON_THREADS, look_at_python_thread, &walk, 0);
-        thread->python_state = walk.thread;
+    *walk = (struct python_walk){.thread_id = thread_pointer(task), .thread = thread->python_state};
+    if (!is_running_here(python, walk)) {
+        walk->thread = 0;
+        walk->interpreter = user_word(python->interpreters);
+        find_python_thread(number);
+        thread->python_state = walk->thread;
     }
-    bpf_loop(MOST_SCRIPT_FRAMES, read_python_frame, &walk, 0);
+    read_python_frames(number);
 
     struct position *position = position_in(draft);
     if (!position) return 0;
-    position->script_records = walk.records;
-    position->script_reading = walk.is_torn ? TORN : walk.frame ? CUT_SHORT : WHOLE;
+    position->script_records = walk->records;
+    position->script_reading = walk->is_torn ? TORN : walk->frame ? CUT_SHORT : WHOLE;
     return 0;
 }

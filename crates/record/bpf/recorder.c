@@ -13,11 +13,14 @@
 
 #include "network.h"
 #include "exchanges.h"
+#include "transfers.h"
 #include "awaited.h"
 #include "tasks.h"
 #include "scheduling.h"
 #include "syscalls.h"
+#include "rings.h"
 #include "disks.h"
+#include "faults.h"
 #include "providers.h"
 #include "heap.h"
 

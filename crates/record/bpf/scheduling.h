@@ -48,7 +48,7 @@ SHARED int send_unseen_arrival(u64 ids, u64 address, u64 left_ns) {
 // of the next, in a half each. `detail` is the last one's state. If it blocks, the data is what it waits for.
 SEC("raw_tp") int on_switch(u64 *arguments) {
     struct task_struct *last = (void *)arguments[1], *next = (void *)arguments[2];
-    u32 state = BPF_CORE_READ(last, __state);
+    u32 state = state_of(last);
     if (!IS_ON(SWITCH) && state != TASK_DEAD) return 0;
     struct thread *leaving = recorded_thread((u64)last);
     u64 last_ids = ids_of(leaving);
@@ -74,7 +74,7 @@ SEC("raw_tp") int on_switch(u64 *arguments) {
     draft->header.values[2] = (u8)arguments[0];
     draft->header.values[3] = unseen;
     if (leaving && state && state != TASK_DEAD && !(u8)arguments[0] && has_user_stack(last))
-        leaving->is_polling = add_awaited(draft->number, (u64)last, as_number(user_registers()), is_serving(leaving));
+        leaving->is_polling = add_awaited(draft->number, (u64)last, user_registers(), is_serving(leaving));
     return last_ids && state != TASK_DEAD ? send_with_stack(arguments, draft, SWITCH) : send(draft->number);
 }
 

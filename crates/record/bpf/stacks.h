@@ -8,10 +8,25 @@
 // read along with the copy:  position | outer words | copy | a script's frames (see python.h).
 
 // Where `struct pt_regs` has each register, in words. One object serves every architecture.
-enum reg { PC, SP, FP, SPARE, CALL_NUMBER, CALL_MODE, CALL_ARGUMENTS, REGISTERS = CALL_ARGUMENTS + 6 };
+enum reg { PC, SP, FP, SPARE, CALL_NUMBER, CALL_MODE, CALL_ARGUMENTS, NARROW_ARGUMENTS = CALL_ARGUMENTS + 6, REGISTERS = NARROW_ARGUMENTS + 6 };
 const volatile u32 register_words[REGISTERS] = {};
+const volatile u32 page_bytes = PAGE;
 
-static __always_inline u64 user_registers(void) { return bpf_task_pt_regs(bpf_get_current_task_btf()); }
+#define HAS_REGISTER_HELPER bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs)
+#define USUAL_KERNEL_STACK 16384
+
+// Before Linux 5.15, a task's registers always lie at the very end of its kernel stack.
+static __always_inline u64 registers_on_stack(struct task_struct *task) {
+    u64 bytes = USUAL_KERNEL_STACK;
+    if (bpf_core_field_exists(task->stack_vm_area)) bytes = (u64)BPF_CORE_READ(task, stack_vm_area, nr_pages) * page_bytes;
+    return (u64)BPF_CORE_READ(task, stack) + bytes - bpf_core_type_size(struct pt_regs);
+}
+
+static __always_inline u64 user_registers(void) {
+    if (HAS_REGISTER_HELPER) return as_number(bpf_task_pt_regs(bpf_get_current_task_btf()));
+    return registers_on_stack((void *)bpf_get_current_task());
+}
+
 static __always_inline u64 register_in(u64 registers, enum reg name) { return word_at(registers + 8 * register_words[name]); }
 
 // STANDING is for a blocked thread, whose script's frames the recorder reads itself.
@@ -100,35 +115,39 @@ static __always_inline struct outer_slots *slots_if_deep(u64 ids, u64 sp) {
 
 #define UNREADABLE_WORD (~0ULL)
 
-struct outer_reading { struct outer_slots *slots; u64 *words; u64 sp, count; };
+#define OUTER_WORDS_IN_ROUND 32
 
-static long read_outer_word(u64 number, struct outer_reading *reading) {
-    u64 index = (u32)number;
-    OPAQUE(index);
-    if (index >= MOST_OUTER_WORDS) return 1;
-    u64 address = reading->slots->top - 8 * (u64)reading->slots->depths[index];
-    if (address < reading->sp) return 1;
-    u64 *word = reading->words + index;
-    if (bpf_probe_read_user(word, sizeof *word, (void *)address)) *word = UNREADABLE_WORD;
-    reading->count = index + 1;
-    return 0;
+// Reads some of them, and tells whether more follow.
+SHARED int read_outer_words(u32 number, u64 first) {
+    struct draft *draft = draft_at(number);
+    struct position *position = draft ? position_in(draft) : 0;
+    struct outer_slots *slots = draft && position ? slots_if_deep(draft->header.ids, position->sp) : 0;
+    if (!position || !slots) return 0;
+    OPAQUE(first);
+    first &= MOST_OUTER_WORDS - OUTER_WORDS_IN_ROUND;
+    u32 *depths = slots->depths + first;
+    u64 *words = (u64 *)(position + 1) + first;
+    for (u32 index = 0; index < OUTER_WORDS_IN_ROUND; index++) {
+        u64 address = slots->top - 8 * (u64)depths[index];
+        if (position->outer_words >= slots->count || address < position->sp) return 0;
+        if (bpf_probe_read_user(words + index, sizeof *words, (void *)address)) words[index] = UNREADABLE_WORD;
+        position->outer_words++;
+    }
+    return 1;
 }
 
-// `offset` is where the position lies in the body.
-SHARED int add_outer_words(u32 number, u64 offset, u64 sp) {
+SHARED int add_outer_words(u32 number) {
     struct draft *draft = draft_at(number);
-    struct outer_slots *slots = draft ? slots_if_deep(draft->header.ids, sp) : 0;
-    OPAQUE(offset);
-    if (!draft || !slots || offset > MOST_DATA + KERNEL_STACK) return 0;
-    struct position *position = (void *)draft->body + offset;
-    struct outer_reading reading = {slots, (void *)(position + 1), sp, 0};
+    struct position *position = draft ? position_in(draft) : 0;
+    struct outer_slots *slots = draft && position ? slots_if_deep(draft->header.ids, position->sp) : 0;
+    if (!draft || !position || !slots) return 0;
     u32 version = *(volatile u32 *)&slots->version;
-    bpf_loop(slots->count, read_outer_word, &reading, 0);
+    for (u32 first = 0; first < MOST_OUTER_WORDS; first += OUTER_WORDS_IN_ROUND)
+        if (!read_outer_words(number, first)) break;
     // The entry's memory is reused as soon as it is replaced.
-    if (*(volatile u32 *)&slots->version != version) return 0;
-    position->outer_words = reading.count;
+    if (*(volatile u32 *)&slots->version != version) return position->outer_words = 0;
     position->outer_version = version;
-    draft->header.user_bytes += 8 * reading.count;
+    draft->header.user_bytes += 8 * position->outer_words;
     return 0;
 }
 
@@ -158,7 +177,7 @@ SHARED int add_user_stack(u32 number) {
     if (used > MOST_DATA + KERNEL_STACK) return 0;
     read_position((void *)draft->body + used, registers);
     draft->header.user_bytes = sizeof(struct position);
-    add_outer_words(number, used, sp);
+    add_outer_words(number);
     u64 end = stack_end(task, sp, USER_STACK) & ~7;
     u64 address = sp & ~7;
     for (int page = 0; page < USER_STACK / PAGE && (!end || address < end); page++) {

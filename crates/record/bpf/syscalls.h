@@ -1,5 +1,5 @@
 // System calls, and the file, memory and socket operations among them. Each is sent when it returns. Its
-// `detail` is the call's number, and its first values are when it began and its result.
+// `detail` is the call's place in the table, or its number after the table's end, and its first values are when it began and its result.
 
 // Where the kernel preempts programs, it skips one that is under way on that CPU. The call's other end shows that.
 static __always_inline void count_unseen_call(struct call call) {
@@ -14,9 +14,10 @@ SEC("raw_tp") int on_call(u64 *arguments) {
     if (thread->call_ns) count_unseen_call(describe(thread->call));
     thread->call_ns = 0;
     thread->has_called = 1;
-    struct call call = describe(arguments[1]);
-    if (!IS_ON(SYSCALL) && call.shape == PLAIN) return 0;
-    thread->call = is_native(registers) ? arguments[1] : -1;
+    u32 place = place_of_call(registers, arguments[1]);
+    struct call call = describe(place);
+    if (!IS_ON(SYSCALL) && call.shape == PLAIN && !(TAKES_TRANSFERS_FROM_CALLS && call.transfer)) return 0;
+    thread->call = place < CALLS ? place : CALLS + arguments[1];
     thread->first_argument = argument(registers, 1);
     if (IS_ON(FILE_IO) && call.shape == CLOSES) {
         struct file *file = stored_file_of(thread->first_argument);
@@ -50,7 +51,7 @@ SHARED int end_descriptor_call(u64 registers, s64 result, u32 position, u32 offs
     struct file *file = thread ? stored_file_of(argument_at_return(thread, registers, position)) : 0;
     struct draft *draft = thread && file ? begin_call(FILE_IO, thread, result) : 0;
     if (!draft) return 0;
-    s64 offset = offset_position ? argument(registers, offset_position) : -1;
+    s64 offset = offset_position ? offset_argument(registers, offset_position) : -1;
     draft->header.values[2] = offset >= 0 ? offset : BPF_CORE_READ(file, f_pos) - (result > 0 ? result : 0);
     draft->header.values[3] = is_target;
     add_path_of(draft, file);
@@ -97,12 +98,13 @@ SEC("raw_tp") int on_return(u64 *arguments) {
     s64 result = arguments[1];
     if (!thread->call_ns) {
         // A call that seccomp refuses was never entered.
-        if (thread->has_called && result >= 0) count_unseen_call(describe((u32)register_in(registers, CALL_NUMBER)));
+        if (thread->has_called && result >= 0) count_unseen_call(describe(call_in(registers)));
         return 0;
     }
     struct call call = describe(thread->call);
     struct draft *draft;
     if (IS_ON(SYSCALL) && (draft = begin_call(SYSCALL, thread, result))) send_with_user_stack(draft, SYSCALL);
+    if (TAKES_TRANSFERS_FROM_CALLS && call.transfer) end_transfer_call(thread, call, registers, result);
     if (IS_ON(NETWORK) && call.shape == COPIES && result > 0)
         end_copy_from(ids_of(thread), argument_at_return(thread, registers, call.descriptor), result);
 

@@ -124,13 +124,14 @@ SEC("iter/task") int list_threads(struct bpf_iter__task *context) {
     struct draft *draft = thread ? begin(THREAD_STATE, ids_of(thread)) : 0;
     if (!thread || !draft) return 0;
     struct header *header = &draft->header;
-    header->detail = task->__state;
+    u64 registers = HAS_REGISTER_HELPER ? as_number(bpf_task_pt_regs(task)) : registers_on_stack((void *)address);
+    header->detail = state_of((void *)address);
     header->values[0] = task->nvcsw + task->nivcsw;
     header->values[1] = thread->step && thread->step < step_of(header->values[0], 0);
-    header->values[2] = stack_end((void *)address, register_in(bpf_task_pt_regs(task), SP), DEEPEST_BLOCKED_STACK);
+    header->values[2] = stack_end((void *)address, register_in(registers, SP), DEEPEST_BLOCKED_STACK);
     if (!(task->flags & PF_EXITING)) {
         if (header->detail && has_user_stack((void *)address))
-            thread->is_polling = add_awaited(draft->number, address, as_number(bpf_task_pt_regs(task)), is_serving(thread));
+            thread->is_polling = add_awaited(draft->number, address, registers, is_serving(thread));
         u64 used = (header->data_bytes + 7) & ~7;
         OPAQUE(used);
         if (used > MOST_DATA) used = header->data_bytes = 0;
@@ -140,7 +141,7 @@ SEC("iter/task") int list_threads(struct bpf_iter__task *context) {
         header->kernel_bytes = bytes;
         used += bytes;
         struct position *position = (void *)draft->body + used;
-        read_position(position, bpf_task_pt_regs(task));
+        read_position(position, registers);
         position->thread_pointer = thread_pointer(address);
         position->script_reading = STANDING;
         if (header->detail && has_user_stack((void *)address)) {
@@ -149,6 +150,6 @@ SEC("iter/task") int list_threads(struct bpf_iter__task *context) {
         }
         bpf_seq_write(context->meta->seq, header, sizeof *header + used);
     }
-    draft->is_taken = 0;
+    give_back(draft);
     return 0;
 }

@@ -9,7 +9,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
 use tracewell_symbols::HeldBinary;
@@ -228,19 +228,40 @@ fn open(mmap: &Mmap, when: SystemTime, process: Option<&Path>, number: u64) -> B
     binary
 }
 
+/// Before Linux 6.8, a mapping has the inode of the file beneath an overlay. So its path must do, if nothing has taken that since.
+fn is_overlay_of(file: &File, mmap: &Mmap, when: SystemTime) -> bool {
+    let is_on_overlay =
+        rustix::fs::fstatfs(file).is_ok_and(|system| system.f_type == libc::OVERLAYFS_SUPER_MAGIC);
+    let has_its_name = || {
+        let path = std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()));
+        path.is_ok_and(|path| path.file_name() == mmap.path.file_name())
+    };
+    let changed = |found: std::fs::Metadata| {
+        SystemTime::UNIX_EPOCH.checked_add(Duration::new(found.ctime() as u64, found.ctime_nsec() as u32))
+    };
+    is_on_overlay
+        && has_its_name()
+        && file.metadata().ok().and_then(changed).is_some_and(|changed| changed <= when)
+}
+
 fn open_file(mmap: &Mmap, when: SystemTime, process: Option<&Path>) -> Option<(File, Stamp)> {
     let relative = mmap.path.strip_prefix("/").ok()?;
     // The process's own view comes first, for containers; only root may open `map_files`.
     let through_process = process.into_iter().flat_map(|process| {
         let mapped = format!("map_files/{:x}-{:x}", mmap.start, mmap.end);
-        [process.join(mapped), process.join("root").join(relative), process.join("exe")]
+        [
+            (process.join(mapped), true),
+            (process.join("root").join(relative), true),
+            (process.join("exe"), false),
+        ]
     });
-    through_process.chain([mmap.path.clone()]).find_map(|path| {
-        // Device numbers are no help: overlayfs and btrfs report other ones than the mapping has.
-        let is_mapped_file = |found: std::fs::Metadata| found.is_file() && found.ino() == mmap.inode;
-        path.metadata().is_ok_and(is_mapped_file).then_some(())?;
+    through_process.chain([(mmap.path.clone(), false)]).find_map(|(path, is_its_view)| {
+        path.metadata().is_ok_and(|found| found.is_file()).then_some(())?;
         let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
-        let stamp = Stamp::of(&file).filter(|_| file.metadata().is_ok_and(is_mapped_file))?;
+        // Device numbers are no help: overlayfs and btrfs report other ones than the mapping has.
+        let found = file.metadata().ok().filter(|found| found.is_file())?;
+        (found.ino() == mmap.inode || is_its_view && is_overlay_of(&file, mmap, when)).then_some(())?;
+        let stamp = Stamp::of(&file)?;
         let was_rewritten = when < stamp.modified && stamp.modified <= SystemTime::now();
         (!was_rewritten).then_some((file, stamp))
     })

@@ -11,7 +11,7 @@ use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use rustix::process::{Pid, Rlimit, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
@@ -29,11 +29,11 @@ pub struct Command {
 }
 
 impl Command {
-    /// With no command there are only the signals. It gets `variables`, and `files` as its limit on open files.
+    /// With no command there are only the signals. It gets `variables`, and `limits`.
     pub fn start(
         options: &Options,
         variables: Vec<(&str, OsString)>,
-        files: Rlimit,
+        limits: os::Limits,
         route: &mut dyn Route,
     ) -> Result<Self, Error> {
         let (reader, writer) = UnixStream::pair()?;
@@ -50,7 +50,7 @@ impl Command {
                 command.stdin(Stdio::null()).stdout(Stdio::null());
             }
             route.prepare(&mut command)?;
-            os::prepare(&mut command, files, sudo::caller().filter(|_| options.as_caller));
+            os::prepare(&mut command, limits, sudo::caller().filter(|_| options.as_caller));
             command.args(arguments).spawn().map_err(|cause| Error::Launch { program: program.into(), cause })
         };
         let child = options.command.split_first().map(spawn).transpose()?;

@@ -49,13 +49,6 @@ pub const STOPPED_FOR_FRAMES: DiagnosticKind = DiagnosticKind {
     remedy: Some("As root they are read in each sample, with no stop."),
 };
 
-pub const USER_MODE_ONLY: DiagnosticKind = DiagnosticKind {
-    name: "user_mode_only",
-    severity: Warning,
-    message: "Only user mode could be sampled: time in the kernel has no samples.",
-    remedy: Some(remedy::ALLOW_KERNEL_SAMPLES),
-};
-
 pub const UNSAMPLED_TIME: DiagnosticKind = DiagnosticKind {
     name: "unsampled_cpu_time",
     severity: Warning,
@@ -152,8 +145,15 @@ pub const FIELDS_LEFT_OUT: DiagnosticKind = DiagnosticKind {
 pub const NEW_CPUS: DiagnosticKind = DiagnosticKind {
     name: "cpus_not_recorded",
     severity: Loss,
-    message: "A CPU came online during the recording. Its samples, and the processes that started on it, may be missing.",
-    remedy: Some("Start the recording once all CPUs are online."),
+    message: "A CPU was added to the machine during the recording. What ran on it is missing.",
+    remedy: Some("Start the recording once all CPUs have been added."),
+};
+
+pub const CPU_CAME_ONLINE: DiagnosticKind = DiagnosticKind {
+    name: "cpu_came_online",
+    severity: Info,
+    message: "A CPU came online during the recording. Up to its first tenth of a second may have no samples.",
+    remedy: None,
 };
 
 pub const LOST_STACKS: DiagnosticKind = DiagnosticKind {

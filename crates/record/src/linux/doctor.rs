@@ -2,7 +2,7 @@
 
 use super::bpf::{self, Programs, Settings};
 use super::frames::KernelNames;
-use super::perf::{Counter, Sources, online_cpus};
+use super::perf::{Counter, Sources};
 use super::remedy::{self, problem_of};
 use super::scope::{Bounds, Kind};
 use super::{follow, procfs, providers};
@@ -25,16 +25,10 @@ fn check(source: &str, problem: Option<Problem>) -> Check {
 pub fn examine() -> Result<Vec<Check>, Error> {
     let sources = Sources::open(Some(1_000_000), None, true).map_err(problem_of);
     let flags = Flags::of(flags::ON_LINUX.map(|(flag, _)| flag));
-    let cpus = online_cpus();
+    let cpus = super::cpus::online();
     let bounds = Bounds::of(&Scope::Processes(Vec::new())).or_else(|_| Bounds::of(&Scope::Command))?;
-    let settings = Settings {
-        bounds: &bounds,
-        flags: &flags,
-        stacks: &flags,
-        providers: 1,
-        cpus: &cpus,
-        ring_bytes: 1 << 20,
-    };
+    let settings =
+        Settings { bounds: &bounds, flags: &flags, stacks: &flags, providers: 1, ring_bytes: 1 << 20 };
     // Programs can be loaded only while their ring is open.
     let mut loaded = Programs::load(&settings);
     let mut programs = loaded.as_mut().map(|(programs, _ring)| programs).map_err(|problem| problem.clone());
@@ -78,7 +72,7 @@ fn check_samples(sources: &Result<Sources, Problem>) -> [Check; 3] {
     let in_kernel = if_limited(
         |sources| !sources.with_kernel,
         "only user mode may be sampled",
-        remedy::ALLOW_KERNEL_SAMPLES,
+        remedy::for_kernel_samples(),
     );
     let deep = if_limited(
         Sources::has_short_stack_copies,

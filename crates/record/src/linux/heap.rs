@@ -56,7 +56,7 @@ fn probe(
     programs: &mut Programs,
 ) -> Result<(), Problem> {
     let event = point.open(target, cpu).map_err(|cause| remedy::probe_refused(&cause))?;
-    programs.attach_to_event(program, event, role as u64)
+    programs.attach_to_event(program, event, role as u32)
 }
 
 /// The library, in a folder that goes when the recording ends.

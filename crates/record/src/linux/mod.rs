@@ -15,6 +15,7 @@ mod changes;
 mod command;
 mod container_maps;
 mod counters;
+mod cpus;
 mod diagnostics;
 mod doctor;
 mod follow;

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
@@ -58,20 +58,36 @@ pub fn cpu_time_ns(pid: u32) -> Option<u64> {
     found.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
-/// Makes room to hold many files open, and returns the limit as it was.
-pub fn allow_many_files() -> Rlimit {
-    let files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
-    files
+/// The limits that the recorder raises for itself, as they were.
+#[derive(Clone, Copy)]
+pub struct Limits([(Resource, Rlimit); 2]);
+
+/// Makes room for many open files, and for rings. Before Linux 5.11, BPF's maps count as locked memory too.
+pub fn raise_limits() -> Limits {
+    let limits = [Resource::Nofile, Resource::Memlock].map(|resource| (resource, getrlimit(resource)));
+    for (resource, limit) in limits {
+        _ = setrlimit(resource, Rlimit { current: limit.maximum, ..limit });
+    }
+    _ = setrlimit(Resource::Memlock, Rlimit { current: None, maximum: None });
+    Limits(limits)
 }
 
-/// Has a command start with that limit on files, and as `user` with all of that user's groups.
-pub fn prepare(command: &mut Command, files: Rlimit, user: Option<(u32, u32)>) {
+/// A program with capabilities of its own starts with its files in /proc closed to it, and cannot trace its forks. Others
+/// still cannot read it, since they lack those capabilities.
+pub fn open_own_process() {
+    use rustix::process::{DumpableBehavior, getegid, geteuid, getgid, getuid, set_dumpable_behavior};
+    if getuid() == geteuid() && getgid() == getegid() {
+        _ = set_dumpable_behavior(DumpableBehavior::Dumpable);
+    }
+}
+
+/// Has a command start with those limits, and as `user` with all of that user's groups.
+pub fn prepare(command: &mut Command, limits: Limits, user: Option<(u32, u32)>) {
     let groups = user.map(groups_of).unwrap_or_default();
     // SAFETY: between fork and exec the closure only makes system calls, on memory that it owns.
     unsafe {
         command.pre_exec(move || {
-            setrlimit(Resource::Nofile, files)?;
+            limits.0.into_iter().try_for_each(|(resource, limit)| setrlimit(resource, limit))?;
             let Some((user, group)) = user else { return Ok(()) };
             let changed = libc::setgroups(groups.len(), groups.as_ptr()) == 0
                 && libc::setgid(group) == 0
@@ -96,21 +112,6 @@ fn groups_of((user, group): (u32, u32)) -> Vec<u32> {
     };
     groups.truncate(if is_known { count as usize } else { 1 });
     groups
-}
-
-/// Attaches a BPF program to a perf event for as long as the result lives. The program can read `cookie`.
-pub fn link_program(program: BorrowedFd<'_>, event: BorrowedFd<'_>, cookie: u64) -> io::Result<OwnedFd> {
-    const BPF_LINK_CREATE: i32 = 28;
-    const BPF_PERF_EVENT: u64 = 41;
-    // `link_create` of `union bpf_attr`: the two descriptors, the kind and no flags, and the cookie.
-    let request = [(event.as_raw_fd() as u64) << 32 | program.as_raw_fd() as u64, BPF_PERF_EVENT, cookie];
-    // SAFETY: the kernel reads only the bytes of `request`, and a result that is not negative is a new descriptor.
-    unsafe {
-        match libc::syscall(libc::SYS_bpf, BPF_LINK_CREATE, request.as_ptr(), size_of_val(&request)) {
-            ..0 => Err(io::Error::last_os_error()),
-            link => Ok(OwnedFd::from_raw_fd(link as i32)),
-        }
-    }
 }
 
 /// Asks to run as soon as woken, even on a busy machine. Call it once the command has started, which would

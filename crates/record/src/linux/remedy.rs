@@ -2,9 +2,11 @@
 
 use std::io;
 
+use rustix::thread::CapabilitySet;
+
 use crate::{Error, Problem};
 
-pub const ALLOW_KERNEL_SAMPLES: &str =
+const ALLOW_KERNEL_SAMPLES: &str =
     "Record with sudo, or allow kernel samples with `sudo sysctl kernel.perf_event_paranoid=1`.";
 pub const ALLOW_KERNEL_NAMES: &str =
     "Record with sudo, or run `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`.";
@@ -16,12 +18,34 @@ pub const ALLOW_PTRACE: &str = "It is needed only without perf events or BPF. St
 
 const CAPABILITIES: &str = "cap_bpf,cap_perfmon,cap_ipc_lock,cap_syslog+ep";
 
-/// What bears on whether perf events may be opened.
+/// Debian and Ubuntu add levels above this, at which no capability short of root's own allows perf events.
+const HIGHEST_USUAL_LEVEL: i32 = 2;
+const ALLOW_EVENTS: &str = "sudo sysctl kernel.perf_event_paranoid=2";
+const LOCKED_DOWN: &str =
+    "The kernel is locked down, which hides it even from root. Boot with `lockdown=integrity`.";
+
+/// What bears on whether perf events and BPF may be used.
+#[derive(Default)]
 struct Circumstances {
     paranoid: Option<i32>,
     has_seccomp_filter: bool,
+    is_locked_down: bool,
     is_root: bool,
+    /// Whether it has those that BPF asks for.
+    has_capabilities: bool,
     program: String,
+}
+
+/// At the level that keeps the kernel's memory from being read.
+pub fn is_locked_down() -> bool {
+    std::fs::read_to_string("/sys/kernel/security/lockdown")
+        .is_ok_and(|levels| levels.contains("[confidentiality]"))
+}
+
+pub fn has_capabilities() -> bool {
+    let allowed = rustix::thread::capabilities(None).map_or(CapabilitySet::empty(), |sets| sets.effective);
+    allowed.contains(CapabilitySet::SYS_ADMIN)
+        || allowed.contains(CapabilitySet::BPF | CapabilitySet::PERFMON)
 }
 
 fn circumstances() -> Circumstances {
@@ -30,9 +54,16 @@ fn circumstances() -> Circumstances {
     Circumstances {
         paranoid: read("/proc/sys/kernel/perf_event_paranoid").trim().parse().ok(),
         has_seccomp_filter: read("/proc/self/status").contains("Seccomp:\t2"),
+        is_locked_down: is_locked_down(),
         is_root: rustix::process::geteuid().is_root(),
+        has_capabilities: has_capabilities(),
         program: tracewell_base::shell_words([program.as_os_str().as_encoded_bytes()]),
     }
+}
+
+/// For a user who may sample only user mode.
+pub fn for_kernel_samples() -> &'static str {
+    if is_locked_down() { LOCKED_DOWN } else { ALLOW_KERNEL_SAMPLES }
 }
 
 pub fn events_refused(cause: io::Error) -> Error {
@@ -62,14 +93,36 @@ pub fn problem_of(error: Error) -> Problem {
 
 /// For a failure to load or attach a BPF program.
 pub fn for_programs(errno: Option<i32>) -> String {
-    let Circumstances { is_root, program, .. } = circumstances();
+    for_programs_in(errno, &circumstances())
+}
+
+fn for_programs_in(errno: Option<i32>, circumstances: &Circumstances) -> String {
+    let Circumstances { paranoid, has_seccomp_filter, is_locked_down, is_root, has_capabilities, program } =
+        circumstances;
+    let container = "Start a container with `--cap-add BPF --cap-add PERFMON --cap-add IPC_LOCK`";
+    let grant = format!("sudo setcap {CAPABILITIES} {program}");
     match errno {
-        Some(libc::EPERM) if is_root => "This root user lacks CAP_BPF or CAP_PERFMON, or lockdown or seccomp forbids BPF. Start a \
-            container with `--cap-add BPF --cap-add PERFMON --cap-add IPC_LOCK`."
-            .into(),
-        Some(libc::EPERM) => format!("Record with sudo, or run `sudo setcap {CAPABILITIES} {program}`."),
+        Some(libc::EPERM) if *is_locked_down => LOCKED_DOWN.into(),
+        Some(libc::EPERM) if *is_root && !has_capabilities => format!("This root user lacks CAP_BPF or CAP_PERFMON. {container}."),
+        Some(libc::EPERM | libc::ENOSYS) if *has_seccomp_filter && *has_capabilities => {
+            "A seccomp filter is in force. Allow the call `bpf` in its profile.".into()
+        }
+        Some(libc::EPERM) if *is_root => {
+            "Record as the host's own root, outside any user namespace. Before Linux 5.11, a container also needs \
+             `--ulimit memlock=-1`."
+                .into()
+        }
+        Some(libc::EPERM) if *has_capabilities => format!(
+            "Before Linux 5.11, BPF's memory counts as locked. Record with sudo, raise `ulimit -l`, or run \
+             `sudo setcap cap_sys_resource,{CAPABILITIES} {program}`."
+        ),
+        Some(libc::EPERM) if *has_seccomp_filter => format!("Record as root. {container}."),
+        Some(libc::EPERM) if *paranoid > Some(HIGHEST_USUAL_LEVEL) => {
+            format!("Record with sudo, or run both `{ALLOW_EVENTS}` and `{grant}`.")
+        }
+        Some(libc::EPERM) => format!("Record with sudo, or run `{grant}`."),
         Some(libc::ENOMEM) => "Lower --buffer, or raise the memory limit of this cgroup.".into(),
-        _ => "Use Linux 5.17 or later, or for NETWORKTRACE 6.3, built with CONFIG_BPF_EVENTS and CONFIG_DEBUG_INFO_BTF.".into(),
+        _ => "Use Linux 5.10 or later, built with CONFIG_BPF_EVENTS and CONFIG_DEBUG_INFO_BTF.".into(),
     }
 }
 
@@ -107,25 +160,30 @@ pub fn tracefs_refused(cause: &io::Error) -> Problem {
 }
 
 fn for_events(errno: i32, circumstances: &Circumstances) -> String {
-    let Circumstances { paranoid, has_seccomp_filter, is_root, program } = circumstances;
-    let grant = format!("give this program the right for good: `sudo setcap {CAPABILITIES} {program}`");
-    let container = "Start the container with `--cap-add PERFMON --cap-add IPC_LOCK`";
+    let Circumstances { paranoid, has_seccomp_filter, is_locked_down, is_root, has_capabilities, program } =
+        circumstances;
+    let is_above_usual = *paranoid > Some(HIGHEST_USUAL_LEVEL);
+    let needed = if is_above_usual { "SYS_ADMIN" } else { "PERFMON" };
+    let container = format!("Start the container with `--cap-add {needed} --cap-add IPC_LOCK`");
     match (errno, *paranoid) {
         (libc::EPERM | libc::ENOSYS, _) if *has_seccomp_filter => {
             format!(
                 "A seccomp filter is in force. {container}, or allow perf_event_open in its seccomp profile."
             )
         }
+        (libc::EPERM, _) if *is_locked_down => LOCKED_DOWN.into(),
         (libc::EPERM | libc::EACCES, _) if *is_root => {
-            format!("This root user lacks CAP_PERFMON, or a security module forbids it. {container}.")
+            format!("This root user lacks CAP_{needed}, or a security module forbids it. {container}.")
         }
-        (libc::EPERM | libc::EACCES, Some(level @ 3..)) => format!(
-            "kernel.perf_event_paranoid is {level}. Run `sudo sysctl kernel.perf_event_paranoid=1`, \
-             or record with sudo, or {grant}"
+        (libc::EPERM | libc::EACCES, Some(level)) if is_above_usual => {
+            format!("kernel.perf_event_paranoid is {level}. Run `{ALLOW_EVENTS}`, or record with sudo.")
+        }
+        (libc::EPERM | libc::EACCES, _) if *has_capabilities => {
+            "A security module forbids them. Record with sudo.".into()
+        }
+        (libc::EPERM | libc::EACCES, _) => format!(
+            "This system allows them only with CAP_PERFMON. Record with sudo, or run `sudo setcap {CAPABILITIES} {program}`."
         ),
-        (libc::EPERM | libc::EACCES, _) => {
-            format!("This system allows them only with CAP_PERFMON. Record with sudo, or {grant}")
-        }
         (libc::EMFILE, _) => {
             "Each CPU needs descriptors, and with --pid some for each thread: raise `ulimit -Hn`.".into()
         }
@@ -140,15 +198,38 @@ mod tests {
     #[test]
     fn each_cause_has_its_own_remedy() {
         for (errno, paranoid, has_seccomp_filter, is_root, expected) in [
-            (libc::EACCES, Some(4), false, false, "is 4. Run `sudo sysctl kernel.perf_event_paranoid=1`"),
+            (libc::EACCES, Some(4), false, false, "is 4. Run `sudo sysctl kernel.perf_event_paranoid=2`"),
             (libc::EACCES, Some(2), false, false, "cap_syslog+ep /bin/tracewell`"),
             (libc::EPERM, Some(2), true, true, "seccomp profile"),
-            (libc::EACCES, Some(4), false, true, "--cap-add PERFMON"),
+            (libc::EACCES, Some(4), false, true, "--cap-add SYS_ADMIN"),
+            (libc::EACCES, Some(2), false, true, "--cap-add PERFMON"),
             (libc::ENOSYS, None, false, false, "CONFIG_PERF_EVENTS"),
             (libc::EMFILE, Some(2), false, true, "ulimit -Hn"),
         ] {
             let program = "/bin/tracewell".into();
-            let remedy = for_events(errno, &Circumstances { paranoid, has_seccomp_filter, is_root, program });
+            let circumstances =
+                Circumstances { paranoid, has_seccomp_filter, is_root, program, ..Default::default() };
+            let remedy = for_events(errno, &circumstances);
+            assert!(remedy.contains(expected), "{remedy}");
+        }
+    }
+
+    #[test]
+    fn no_remedy_is_one_that_was_followed_or_cannot_work() {
+        let user = |paranoid| Circumstances { paranoid: Some(paranoid), ..Default::default() };
+        assert!(!for_events(libc::EACCES, &user(3)).contains("setcap"));
+        assert!(
+            !for_events(libc::EACCES, &Circumstances { has_capabilities: true, ..user(2) })
+                .contains("setcap")
+        );
+        for (circumstances, expected) in [
+            (user(2), "or run `sudo setcap cap_bpf"),
+            (user(3), "both `sudo sysctl"),
+            (Circumstances { has_capabilities: true, ..user(2) }, "cap_sys_resource"),
+            (Circumstances { has_seccomp_filter: true, ..user(2) }, "--cap-add BPF"),
+            (Circumstances { is_locked_down: true, is_root: true, ..user(2) }, "lockdown=integrity"),
+        ] {
+            let remedy = for_programs_in(Some(libc::EPERM), &circumstances);
             assert!(remedy.contains(expected), "{remedy}");
         }
     }

@@ -12,7 +12,7 @@ use tracewell_model::{Machine, Manifest, TraceWriter};
 
 use super::command::Command;
 use super::counters::Counters;
-use super::perf::{Counter, online_cpus};
+use super::perf::Counter;
 use super::route::choice::{Chosen, Wanted};
 use super::route::{Route, Running};
 use super::rows::{Meanings, Rows};
@@ -22,7 +22,7 @@ use super::side_files::SideFiles;
 use super::tasks::Tasks;
 use super::throttling::Throttling;
 use super::unseen_heaps::UnseenHeaps;
-use super::{bpf, diagnostics, os, procfs, providers, remedy};
+use super::{bpf, cpus, diagnostics, os, procfs, providers, remedy};
 use crate::capture::Capture;
 use crate::flags::{self, Flags};
 use crate::trigger::watch::Triggers;
@@ -33,7 +33,8 @@ pub fn start<'a>(options: &'a Options, journal: &Path) -> Result<Box<dyn Capture
         let problem = "only Windows has event logs; for a file, write log:FILE~REGEX".into();
         return Err(Error::Unavailable { what: format!("the event log {log}"), problem });
     }
-    let files = os::allow_many_files();
+    let limits = os::raise_limits();
+    os::open_own_process();
     let bounds = Bounds::of(&options.scope)?;
     let (mut route, mut rows) = open(options, &bounds)?;
 
@@ -44,7 +45,7 @@ pub fn start<'a>(options: &'a Options, journal: &Path) -> Result<Box<dyn Capture
     note_threads(0, options, &mut *route, &mut rows);
 
     let side_files = SideFiles::start(options, journal, &running.pids, &rows)?;
-    let command = Command::start(options, side_files.variables(), files, &mut *route)?;
+    let command = Command::start(options, side_files.variables(), limits, &mut *route)?;
     os::favour_this_thread();
     let launched = command.pid().filter(|_| matches!(bounds.kind, Kind::Command | Kind::Namespace));
     if let Some((pid, program)) = launched.zip(options.command.first()) {
@@ -176,7 +177,7 @@ fn manifest(options: &Options) -> Manifest {
             name: Some(system.nodename().to_string_lossy().into()),
             os: Some(format!("Linux {}", system.release().to_string_lossy())),
             arch: Some(std::env::consts::ARCH.into()),
-            cpus: online_cpus().len().try_into().ok(),
+            cpus: cpus::online().len().try_into().ok(),
             memory_bytes: memory.totalram.checked_mul(memory.mem_unit.into()),
         },
         command: Some(shell_words(words)).filter(|line| !line.is_empty()),

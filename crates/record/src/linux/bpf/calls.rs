@@ -2,10 +2,15 @@
 //! between architectures.
 
 use syscalls::Sysno;
+#[cfg(target_arch = "aarch64")]
+use syscalls::arm::Sysno as NarrowSysno;
+#[cfg(target_arch = "x86_64")]
+use syscalls::x86::Sysno as NarrowSysno;
 
 use crate::flags::{self, Flags};
 
-pub const CALLS: usize = 512;
+/// Those of 64-bit programs, and then as many of 32-bit ones.
+pub const CALLS: usize = 1024;
 
 /// In the order of `enum shape`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,10 +45,10 @@ pub enum BlocksOn {
 }
 
 const BLOCKING: &[(&str, BlocksOn)] = &[
-    ("futex", BlocksOn::Futex),
+    ("futex futex_time64", BlocksOn::Futex),
     ("semop semtimedop", BlocksOn::Semaphore),
     ("flock", BlocksOn::FileLock),
-    ("fcntl", BlocksOn::RangeLock),
+    ("fcntl fcntl64", BlocksOn::RangeLock),
     ("read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2", BlocksOn::FirstDescriptor),
     (
         "fsync fdatasync sync_file_range sync_file_range2 syncfs ftruncate fallocate",
@@ -53,8 +58,11 @@ const BLOCKING: &[(&str, BlocksOn)] = &[
         "accept accept4 connect recvfrom recvmsg recvmmsg sendto sendmsg sendmmsg sendfile",
         BlocksOn::FirstDescriptor,
     ),
-    ("poll ppoll", BlocksOn::Polled),
-    ("select pselect6 epoll_wait epoll_pwait epoll_pwait2", BlocksOn::AnyDescriptor),
+    ("poll ppoll ppoll_time64", BlocksOn::Polled),
+    (
+        "select _newselect pselect6 pselect6_time64 epoll_wait epoll_pwait epoll_pwait2",
+        BlocksOn::AnyDescriptor,
+    ),
 ];
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,9 +72,35 @@ pub struct Call {
     pub shape: Shape,
     /// What `file_io` calls it.
     pub operation: &'static str,
-    descriptor: u8,
-    other: u8,
+    /// These two are positions of arguments, as `struct call` has them.
+    pub descriptor: u8,
+    pub other: u8,
+    transfer: Transfer,
+    flags: u8,
 }
+
+/// What a call does on a socket. In the order of `enum transfer`.
+#[derive(Clone, Copy, Debug, Default)]
+enum Transfer {
+    #[default]
+    Nothing,
+    Sends,
+    Receives,
+    SendsMany,
+    ReceivesMany,
+}
+
+/// With the argument that has the flags.
+const TRANSFERS: &[(&str, Transfer, u8)] = &[
+    ("write writev sendfile sendfile64 splice", Transfer::Sends, 0),
+    ("sendto", Transfer::Sends, 4),
+    ("sendmsg", Transfer::Sends, 3),
+    ("sendmmsg", Transfer::SendsMany, 4),
+    ("read readv", Transfer::Receives, 0),
+    ("recvfrom", Transfer::Receives, 4),
+    ("recvmsg", Transfer::Receives, 3),
+    ("recvmmsg", Transfer::ReceivesMany, 4),
+];
 
 /// Names, their shape and operation, and the two arguments of `struct call`.
 const MEANINGS: &[(&str, Shape, &str, u8, u8)] = &[
@@ -75,18 +109,24 @@ const MEANINGS: &[(&str, Shape, &str, u8, u8)] = &[
     ("write writev", Shape::OnDescriptor, "write", 1, 0),
     ("pwrite64 pwritev pwritev2", Shape::OnDescriptor, "write", 1, 4),
     ("fsync fdatasync sync_file_range sync_file_range2 syncfs", Shape::OnDescriptor, "flush", 1, 0),
-    ("ftruncate fallocate fchmod fchown", Shape::OnDescriptor, "set_information", 1, 0),
-    ("fstat", Shape::OnDescriptor, "query_information", 1, 0),
+    ("ftruncate ftruncate64 fallocate fchmod fchown fchown32", Shape::OnDescriptor, "set_information", 1, 0),
+    ("fstat fstat64", Shape::OnDescriptor, "query_information", 1, 0),
     ("getdents getdents64", Shape::OnDescriptor, "list", 1, 0),
     ("flock", Shape::OnDescriptor, "lock", 1, 0),
     ("copy_file_range splice", Shape::Copies, "read", 1, 3),
-    ("sendfile", Shape::Copies, "read", 2, 1),
+    ("sendfile sendfile64", Shape::Copies, "read", 2, 1),
     ("close", Shape::Closes, "close", 1, 0),
     ("open creat", Shape::Opens, "open", 0, 1),
     ("openat openat2", Shape::Opens, "open", 1, 2),
-    ("stat lstat access readlink", Shape::OnPath, "query_information", 0, 1),
-    ("newfstatat fstatat statx faccessat faccessat2 readlinkat", Shape::OnPath, "query_information", 1, 2),
-    ("truncate chmod chown lchown", Shape::OnPath, "set_information", 0, 1),
+    ("stat stat64 lstat lstat64 access readlink", Shape::OnPath, "query_information", 0, 1),
+    (
+        "newfstatat fstatat fstatat64 statx faccessat faccessat2 readlinkat",
+        Shape::OnPath,
+        "query_information",
+        1,
+        2,
+    ),
+    ("truncate truncate64 chmod chown chown32 lchown lchown32", Shape::OnPath, "set_information", 0, 1),
     ("fchmodat fchmodat2 fchownat utimensat", Shape::OnPath, "set_information", 1, 2),
     ("unlink rmdir", Shape::OnPath, "delete", 0, 1),
     ("unlinkat", Shape::OnPath, "delete", 1, 2),
@@ -102,32 +142,69 @@ const MEANINGS: &[(&str, Shape, &str, u8, u8)] = &[
     ("sendmsg recvmsg", Shape::WithMessage, "", 0, 0),
 ];
 
-/// By number. A call that none of `flags` needs is plain.
-pub fn table(flags: &Flags) -> Vec<Call> {
-    let is_needed = |shape| match shape {
+fn is_needed(shape: Shape, flags: &Flags) -> bool {
+    match shape {
         Shape::OnDescriptor => flags.has(flags::FILE_IO) || flags.has(flags::DISK_IO),
         Shape::Copies => flags.has(flags::FILE_IO) || flags.has(flags::NETWORKTRACE),
         Shape::Closes | Shape::OnPath | Shape::Opens => flags.has(flags::FILE_IO),
         Shape::OnMemory | Shape::MovesHeap => flags.has(flags::VIRT_ALLOC),
         _ => flags.has(flags::NETWORKTRACE),
-    };
-    let call = |number| {
-        let name = Sysno::new(number).map(|call| call.name());
-        let mut meanings = MEANINGS.iter().filter(|meaning| is_needed(meaning.1));
-        let is_among = |names: &str| names.split(' ').any(|known| Some(known) == name);
-        let blocking = BLOCKING.iter().find(|(names, _)| is_among(names));
-        let plain =
-            Call { name, blocks_on: blocking.map(|(_, on)| *on).unwrap_or_default(), ..Call::default() };
-        meanings.find(|meaning| is_among(meaning.0)).map_or(
-            plain,
-            |&(_, shape, operation, descriptor, other)| Call { shape, operation, descriptor, other, ..plain },
-        )
-    };
-    (0..CALLS).map(call).collect()
+    }
+}
+
+/// By number. A call that none of `flags` needs is plain.
+pub fn table(flags: &Flags) -> Vec<Call> {
+    let own = (0..CALLS / 2).map(|number| Call::named(Sysno::new(number).map(|call| call.name()), flags));
+    let narrow =
+        (0..CALLS / 2).map(|number| Call::named(NarrowSysno::new(number).map(|call| call.name()), flags));
+    own.chain(narrow.map(Call::in_narrow_program)).collect()
 }
 
 impl Call {
-    pub fn to_bytes(self) -> [u8; 4] {
-        [self.shape as u8, self.descriptor, self.other, self.blocks_on as u8]
+    fn named(name: Option<&'static str>, flags: &Flags) -> Self {
+        let is_among = |names: &str| names.split(' ').any(|known| Some(known) == name);
+        let mut call = Self { name, ..Self::default() };
+        if let Some(&(_, blocks_on)) = BLOCKING.iter().find(|(names, _)| is_among(names)) {
+            call.blocks_on = blocks_on;
+        }
+        let meaning = MEANINGS.iter().find(|(names, shape, ..)| is_needed(*shape, flags) && is_among(names));
+        if let Some(&(_, shape, operation, descriptor, other)) = meaning {
+            call = Self { shape, operation, descriptor, other, ..call };
+        }
+        if let Some(&(_, transfer, flags)) = TRANSFERS.iter().find(|(names, ..)| is_among(names)) {
+            call = Self { transfer, flags, ..call };
+        }
+        call
+    }
+
+    /// Leaves out the calls whose structures a 32-bit program lays out otherwise.
+    fn in_narrow_program(mut self) -> Self {
+        if matches!(self.shape, Shape::OnMemory | Shape::MovesHeap | Shape::WithMessage) {
+            self.shape = Shape::Plain;
+        }
+        if matches!(self.transfer, Transfer::SendsMany | Transfer::ReceivesMany) {
+            self.transfer = Transfer::Nothing;
+        }
+        // There a 64-bit argument begins in an even register.
+        if cfg!(target_arch = "aarch64")
+            && self.other != 0
+            && matches!(self.name, Some("pread64" | "pwrite64"))
+        {
+            self.other += 1;
+        }
+        self
+    }
+
+    pub fn to_bytes(self) -> [u8; 8] {
+        [
+            self.shape as u8,
+            self.descriptor,
+            self.other,
+            self.blocks_on as u8,
+            self.transfer as u8,
+            self.flags,
+            0,
+            0,
+        ]
     }
 }

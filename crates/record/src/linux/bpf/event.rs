@@ -33,12 +33,14 @@ pub enum Kind {
     HeapFree,
     TimerSample,
     PythonCode,
+    RingStart,
+    RingEnd,
 }
 
 impl Kind {
     fn numbered(number: u16) -> Option<Self> {
         use Kind::*;
-        const ALL: [Kind; 24] = [
+        const ALL: [Kind; 26] = [
             CommandLine,
             Exit,
             Usage,
@@ -63,6 +65,8 @@ impl Kind {
             HeapFree,
             TimerSample,
             PythonCode,
+            RingStart,
+            RingEnd,
         ];
         ALL.get(usize::from(number)).copied()
     }

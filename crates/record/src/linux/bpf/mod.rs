@@ -2,9 +2,10 @@
 
 pub mod calls;
 mod event;
+mod numbering;
 mod programs;
 pub mod registers;
 mod sources;
 
 pub use event::{Event, Kind, Task, UserHalf, needs_programs, take_path};
-pub use programs::{KnownStack, LAYOUT_BYTES, Lost, MOST_WITNESSES, Programs, Settings};
+pub use programs::{KnownStack, LAYOUT_BYTES, Lost, MOST_SUBMISSIONS, MOST_WITNESSES, Programs, Settings};

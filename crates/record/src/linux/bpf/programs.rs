@@ -8,18 +8,18 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use aya::maps::{Array, HashMap, MapData, RingBuf};
 use aya::programs::{Iter, Program, RawTracePoint};
 use aya::{Btf, Ebpf, EbpfLoader};
-use rustix::thread::CapabilitySet;
 
-use super::{calls, event, registers};
+use super::{calls, event, numbering, registers};
 use crate::Problem;
 use crate::flags::{self, Flags};
 use crate::linux::scope::Bounds;
-use crate::linux::{os, perf, procfs, remedy};
+use crate::linux::{cpus, perf, procfs, remedy};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/recorder.o");
 
 const DRAFTS_PER_CPU: u32 = 5;
 const MOST_CONNECTIONS: u32 = 16_384;
+pub const MOST_SUBMISSIONS: u32 = 16_384;
 /// `LISTED` in `bpf/scope.h`.
 const LISTED: u64 = 0;
 /// In running processes: at least 16 GiB of what they allocate and keep.
@@ -34,7 +34,6 @@ pub struct Settings<'a> {
     pub flags: &'a Flags,
     pub stacks: &'a Flags,
     pub providers: usize,
-    pub cpus: &'a [u16],
     /// A power of two.
     pub ring_bytes: u32,
 }
@@ -43,7 +42,8 @@ pub struct Programs {
     /// Perf events that programs are attached to, and the attachments.
     held: Vec<OwnedFd>,
     object: Ebpf,
-    pub(super) cpus: Vec<u16>,
+    /// The programs that run on a counter of each CPU, with their numbers.
+    pub(super) counted: Vec<(&'static str, perf::Counter, u32)>,
     /// Programs, each with a tracepoint that it runs at.
     attached: Vec<(String, String)>,
 }
@@ -66,10 +66,13 @@ fn describe(error: &(dyn std::error::Error + 'static)) -> String {
         .unwrap_or_default()
 }
 
+fn errno_of(error: &(dyn std::error::Error + 'static)) -> Option<i32> {
+    std::iter::successors(Some(error), |error| error.source())
+        .find_map(|error| error.downcast_ref::<io::Error>()?.raw_os_error())
+}
+
 fn refusal(what: impl Display, error: &(dyn std::error::Error + 'static)) -> Problem {
-    let errno = std::iter::successors(Some(error), |error| error.source())
-        .find_map(|error| error.downcast_ref::<io::Error>()?.raw_os_error());
-    Problem { cause: format!("{what}: {}", describe(error)), remedy: remedy::for_programs(errno) }
+    Problem { cause: format!("{what}: {}", describe(error)), remedy: remedy::for_programs(errno_of(error)) }
 }
 
 fn missing(name: &str) -> Problem {
@@ -80,15 +83,20 @@ fn missing(name: &str) -> Problem {
 }
 
 fn check_allowed() -> Result<(), Problem> {
-    let allowed = rustix::thread::capabilities(None).map_or(CapabilitySet::empty(), |sets| sets.effective);
-    if !allowed.contains(CapabilitySet::SYS_ADMIN)
-        && !allowed.contains(CapabilitySet::BPF | CapabilitySet::PERFMON)
-    {
+    if !remedy::has_capabilities() {
         return Err(refusal("BPF is not allowed", &io::Error::from_raw_os_error(libc::EPERM)));
     }
-    std::fs::metadata("/sys/kernel/btf/vmlinux")
-        .map(drop)
-        .map_err(|error| refusal("the kernel has no BTF", &error))
+    if remedy::is_locked_down() {
+        return Err(refusal("BPF may not read the kernel", &io::Error::from_raw_os_error(libc::EPERM)));
+    }
+    let has_btf = std::fs::metadata("/sys/kernel/btf/vmlinux").is_ok_and(|about| about.len() > 0);
+    has_btf
+        .then_some(())
+        .ok_or_else(|| Problem { cause: "the kernel has no BTF".into(), remedy: remedy::for_programs(None) })
+}
+
+fn has_cookies() -> bool {
+    aya::features().bpf_cookie()
 }
 
 /// Gives the programs their constants, and the maps their sizes.
@@ -103,6 +111,8 @@ fn load_object(settings: &Settings<'_>) -> Result<Ebpf, Problem> {
         ("enabled", event::kinds(flags)),
         ("with_stacks", event::kinds(settings.stacks)),
         ("ring_bytes", settings.ring_bytes),
+        ("page_bytes", rustix::param::page_size() as u32),
+        ("has_cookies", has_cookies().into()),
     ];
     let (mode, mode_mask) = registers::NATIVE_MODE;
     let words = [
@@ -117,7 +127,8 @@ fn load_object(settings: &Settings<'_>) -> Result<Ebpf, Problem> {
     numbers.iter().for_each(|(name, value)| _ = loader.override_global(name, value, true));
     words.iter().for_each(|(name, value)| _ = loader.override_global(name, value, true));
 
-    let highest_cpu = settings.cpus.iter().max().copied().unwrap_or(0);
+    let highest_cpu = cpus::present().into_iter().max().unwrap_or(0);
+    let has_rings = flags.has(flags::FILE_IO) || flags.has(flags::NETWORKTRACE);
     let probes_allocators = flags.has(flags::HEAP) && !bounds.members.is_empty();
     loader
         .override_global("register_words", &registers::FOR_PROGRAMS[..], true)
@@ -127,6 +138,7 @@ fn load_object(settings: &Settings<'_>) -> Result<Ebpf, Problem> {
         .map_max_entries("events", settings.ring_bytes)
         .map_max_entries("drafts", (u32::from(highest_cpu) + 1) * DRAFTS_PER_CPU)
         .map_max_entries("layouts", settings.providers.max(1) as u32)
+        .map_max_entries("submissions", if has_rings { MOST_SUBMISSIONS } else { 1 })
         .map_max_entries("clients", if flags.has(flags::DISPATCHER) { MOST_CONNECTIONS } else { 1 })
         .map_max_entries("connections", if flags.has(flags::NETWORKTRACE) { MOST_CONNECTIONS } else { 1 });
     loader.load(OBJECT).map_err(|error| refusal("cannot load the BPF programs", &error))
@@ -140,8 +152,7 @@ impl Programs {
         let ring =
             object.take_map("events").and_then(|map| map.try_into().ok()).ok_or_else(|| missing("events"))?;
 
-        let mut programs =
-            Self { held: Vec::new(), object, cpus: settings.cpus.to_vec(), attached: Vec::new() };
+        let mut programs = Self { held: Vec::new(), object, counted: Vec::new(), attached: Vec::new() };
         let mut members: HashMap<_, u32, u64> = programs.map("members")?;
         for pid in &settings.bounds.members {
             members.insert(pid, LISTED, 0).map_err(|error| refusal("cannot list the processes", &error))?;
@@ -181,18 +192,28 @@ impl Programs {
         Ok(program)
     }
 
-    /// Does nothing if it is attached there already.
-    pub(super) fn attach(&mut self, name: &str, tracepoint: &str) -> Result<(), Problem> {
+    /// Tells whether the kernel has that tracepoint. Does nothing if the program is attached there already.
+    pub(super) fn attach_if_there(&mut self, name: &str, tracepoint: &str) -> Result<bool, Problem> {
         let pair = (name.to_owned(), tracepoint.to_owned());
         if self.attached.contains(&pair) {
-            return Ok(());
+            return Ok(true);
         }
         let program: &mut RawTracePoint = self.program(name)?.try_into().map_err(|_| missing(name))?;
-        program
-            .attach(tracepoint)
-            .map_err(|error| refusal(format_args!("cannot use the tracepoint {tracepoint}"), &error))?;
-        self.attached.push(pair);
-        Ok(())
+        match program.attach(tracepoint) {
+            Ok(_) => self.attached.push(pair),
+            Err(error) if errno_of(&error) == Some(libc::ENOENT) => return Ok(false),
+            Err(error) => {
+                return Err(refusal(format_args!("cannot use the tracepoint {tracepoint}"), &error));
+            }
+        }
+        Ok(true)
+    }
+
+    pub(super) fn attach(&mut self, name: &str, tracepoint: &str) -> Result<(), Problem> {
+        self.attach_if_there(name, tracepoint)?.then_some(()).ok_or_else(|| Problem {
+            cause: format!("the kernel has no tracepoint {tracepoint}"),
+            remedy: remedy::for_programs(None),
+        })
     }
 
     pub fn can_load(&mut self, name: &str) -> bool {
@@ -200,10 +221,21 @@ impl Programs {
     }
 
     /// Runs a program whenever `event` fires. The program learns `number`.
-    pub fn attach_to_event(&mut self, name: &str, event: OwnedFd, number: u64) -> Result<(), Problem> {
-        let program = self.program(name)?.fd().map_err(|_| missing(name))?;
-        let link = os::link_program(program.as_fd(), event.as_fd(), number)
-            .and_then(|link| perf::enable(&event).map(|()| link));
+    pub fn attach_to_event(&mut self, name: &str, event: OwnedFd, number: u32) -> Result<(), Problem> {
+        self.program(name)?;
+        let program = self.object.program(name).ok_or_else(|| missing(name))?;
+        let code = program.fd().map_err(|_| missing(name))?.as_fd();
+        let link = match self.object.map("attachment") {
+            Some(aya::maps::Map::PerCpuArray(map)) if !has_cookies() => numbering::link_through_preamble(
+                code,
+                program.prog_type(),
+                event.as_fd(),
+                number,
+                map.fd().as_fd(),
+            ),
+            _ => numbering::link(code, event.as_fd(), number),
+        };
+        let link = link.and_then(|link| perf::enable(&event).map(|()| link));
         self.held.extend([link.map_err(|error| refusal("cannot attach to a perf event", &error))?, event]);
         Ok(())
     }

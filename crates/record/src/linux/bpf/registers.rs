@@ -3,7 +3,7 @@
 #[cfg(target_arch = "x86_64")]
 mod arch {
     /// In the order of `enum reg` in `bpf/stacks.h`. The spare one is DI, and the mode is CS.
-    pub const FOR_PROGRAMS: [u32; 12] = [16, 19, 4, 14, 15, 17, 14, 13, 12, 7, 9, 8];
+    pub const FOR_PROGRAMS: [u32; 18] = [16, 19, 4, 14, 15, 17, 14, 13, 12, 7, 9, 8, 5, 11, 12, 13, 14, 4];
     /// The mode of a 64-bit program, and the bits that hold it.
     pub const NATIVE_MODE: (u64, u64) = (0x33, 0xffff);
     pub const FUNCTION_ARGUMENTS: [u16; 6] = [14, 13, 12, 11, 9, 8];
@@ -28,7 +28,7 @@ mod arch {
 #[cfg(target_arch = "aarch64")]
 mod arch {
     /// In the order of `enum reg` in `bpf/stacks.h`. The spare one is LR, and the mode is PSTATE.
-    pub const FOR_PROGRAMS: [u32; 12] = [32, 31, 29, 30, 35, 33, 0, 1, 2, 3, 4, 5];
+    pub const FOR_PROGRAMS: [u32; 18] = [32, 31, 29, 30, 35, 33, 0, 1, 2, 3, 4, 5, 0, 1, 2, 3, 4, 5];
     /// The mode of a 64-bit program, and the bits that hold it.
     pub const NATIVE_MODE: (u64, u64) = (0, 0x10);
     pub const FUNCTION_ARGUMENTS: [u16; 6] = [0, 1, 2, 3, 4, 5];

@@ -1,11 +1,13 @@
 //! Which programs serve each flag, and where they attach.
 
+use std::os::fd::OwnedFd;
+
 use super::event::KINDS;
 use super::programs::Programs;
 use crate::Problem;
 use crate::flags::{self, Flags};
 use crate::linux::perf::{Counter, Event, Target};
-use crate::linux::remedy;
+use crate::linux::{cpus, remedy};
 
 /// The interrupts that x86 serves without a handler's tracepoints.
 const VECTORS: [&str; 5] = ["local_timer", "reschedule", "call_function", "call_function_single", "irq_work"];
@@ -21,19 +23,22 @@ impl Programs {
         match flag {
             flags::CSWITCH => self.attach("on_switch", "sched_switch"),
             flags::DISPATCHER => self.follow_wakes(),
-            flags::SYSCALL | flags::FILE_IO | flags::VIRT_ALLOC => self.follow_calls(),
+            flags::SYSCALL | flags::VIRT_ALLOC => self.follow_calls(),
+            flags::FILE_IO => self.follow_calls().and_then(|()| self.follow_rings()),
             flags::INTERRUPT => self.follow_interrupts(),
             flags::DPC => self.follow_softirqs(),
             flags::NETWORKTRACE => {
                 self.follow_calls()?;
-                self.attach("on_send", "sock_send_length")?;
-                self.attach("on_receive", "sock_recv_length")?;
+                self.follow_transfers()?;
+                self.follow_rings()?;
                 self.attach("on_socket_state", "inet_sock_set_state")?;
                 self.attach("on_retransmit", "tcp_retransmit_skb")
             }
             flags::DISK_IO => self.follow_disks(),
             flags::HARD_FAULTS => {
-                self.count("on_hard_fault", Counter::MAJOR_FAULTS, 0)?;
+                let program =
+                    if self.can_load("on_hard_fault") { "on_hard_fault" } else { "on_hard_fault_in_tree" };
+                self.count(program, Counter::MAJOR_FAULTS, 0)?;
                 self.count("on_fault_start", Counter::FAULTS, 0)
             }
             flags::ALL_FAULTS => self.count("on_soft_fault", Counter::MINOR_FAULTS, 0),
@@ -49,6 +54,23 @@ impl Programs {
     fn follow_calls(&mut self) -> Result<(), Problem> {
         self.attach("on_return", "sys_exit")?;
         self.attach("on_call", "sys_enter")
+    }
+
+    fn follow_transfers(&mut self) -> Result<(), Problem> {
+        if !self.attach_if_there("on_receive", "sock_recv_length")? {
+            return self.follow_calls();
+        }
+        self.attach("on_send", "sock_send_length")
+    }
+
+    /// A kernel may be built without io_uring.
+    fn follow_rings(&mut self) -> Result<(), Problem> {
+        if self.attach_if_there("on_completion", "io_uring_complete")?
+            && !self.attach_if_there("on_submission", "io_uring_submit_req")?
+        {
+            self.attach("on_submission", "io_uring_submit_sqe")?;
+        }
+        Ok(())
     }
 
     fn follow_interrupts(&mut self) -> Result<(), Problem> {
@@ -75,11 +97,9 @@ impl Programs {
         // These two only refine what woke a thread.
         _ = self.attach("on_packet_queued", "netif_rx");
         _ = self.attach("on_disk_interrupt", "block_rq_complete");
-        // These tell replies from requests, from Linux 6.3 on.
-        if self.attach("on_message_received", "sock_recv_length").is_ok() {
-            _ = self.attach("on_message_sent", "sock_send_length");
-            _ = self.attach("on_data_ready", "sk_data_ready");
-        }
+        // These tell replies from requests.
+        _ = self.follow_transfers();
+        _ = self.attach("on_data_ready", "sk_data_ready");
         self.attach("on_wake", "sched_wakeup_new")?;
         self.attach("on_wake", "sched_waking")
     }
@@ -93,15 +113,29 @@ impl Programs {
         self.attach("on_bio_start", "block_getrq")
     }
 
-    fn count(&mut self, program: &str, counter: Counter, number: u64) -> Result<(), Problem> {
-        for cpu in self.cpus.clone() {
-            let event = Event::for_program(counter).open(Target::Everything, Some(cpu));
-            self.attach_to_event(
-                program,
-                event.map_err(|cause| remedy::counter_refused(counter.name, &cause))?,
-                number,
-            )?;
-        }
+    fn count(&mut self, program: &'static str, counter: Counter, number: u32) -> Result<(), Problem> {
+        cpus::online().into_iter().try_for_each(|cpu| self.count_on(cpu, program, counter, number))?;
+        self.counted.push((program, counter, number));
         Ok(())
+    }
+
+    fn count_on(&mut self, cpu: u16, program: &str, counter: Counter, number: u32) -> Result<(), Problem> {
+        let event = Event::for_program(counter).open(Target::Everything, Some(cpu));
+        self.attach_to_event(
+            program,
+            event.map_err(|cause| remedy::counter_refused(counter.name, &cause))?,
+            number,
+        )
+    }
+
+    /// Has a CPU's timer sample only the recorded threads, and tells whether it could.
+    pub fn filter_samples(&mut self, timer: OwnedFd) -> bool {
+        self.attach_to_event("filter_samples", timer, 0).is_ok()
+    }
+
+    /// For one that has come online.
+    pub fn add_cpu(&mut self, cpu: u16) -> Result<(), Problem> {
+        let mut counted = self.counted.clone().into_iter();
+        counted.try_for_each(|(program, counter, number)| self.count_on(cpu, program, counter, number))
     }
 }

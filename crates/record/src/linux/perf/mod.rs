@@ -9,4 +9,4 @@ mod sources;
 pub use counter::Counter;
 pub use event::{Event, Target, enable};
 pub use record::{Body, Sample, addresses_in};
-pub use sources::{Sources, online_cpus};
+pub use sources::Sources;

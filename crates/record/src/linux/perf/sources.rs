@@ -9,8 +9,8 @@ use std::os::fd::{AsFd, OwnedFd};
 use super::event::{Event, Target, enable, redirect};
 use super::ring::Ring;
 use crate::Error;
-use crate::linux::remedy;
 use crate::linux::ring_bytes::RecordBytes;
+use crate::linux::{cpus, remedy};
 
 /// A record's length has 16 bits, and the kernel shortens the copy to fit.
 const LARGEST_STACK_COPY: usize = 65_528;
@@ -32,12 +32,14 @@ pub struct Sources {
     pub sample_rings: Vec<Ring>,
     pub task_events: Vec<OwnedFd>,
     pub sample_events: Vec<OwnedFd>,
+    /// Also those that are offline. A task's events can be opened there, but not a whole CPU's.
     pub cpus: Vec<u16>,
     pub with_kernel: bool,
     with_mappings: bool,
     pub stack_bytes: usize,
-    /// While each target is yet to be given a timer of its own.
     period_ns: Option<u64>,
+    /// Otherwise each target gets a timer of its own.
+    samples_each_cpu: bool,
 }
 
 impl Sources {
@@ -47,7 +49,7 @@ impl Sources {
         buffer_bytes: Option<u64>,
         with_mappings: bool,
     ) -> Result<Self, Error> {
-        let cpus = online_cpus();
+        let cpus = cpus::present();
         let usual = (ALL_SAMPLE_RINGS / cpus.len().max(1)).clamp(2 << 20, LARGEST_SAMPLE_RING);
         let share = buffer_bytes
             .map_or(usual, |bytes| (bytes as usize / cpus.len().max(1)).max(SMALLEST_USEFUL_RING));
@@ -87,52 +89,67 @@ impl Sources {
             with_mappings,
             stack_bytes,
             period_ns,
+            samples_each_cpu: false,
         })
     }
 
-    fn open_on_each_cpu(
+    /// On one CPU, or else on all that have room for it.
+    fn open_on(
         &self,
+        only_cpu: Option<u16>,
         event: Event<'_>,
         target: Target<'_>,
         rings: &[Ring],
     ) -> io::Result<Vec<OwnedFd>> {
-        let open = |(&cpu, ring): (_, &Ring)| {
-            let event = event.open(target, Some(cpu))?;
-            redirect(&event, ring.as_fd())?;
-            Ok(event)
-        };
-        self.cpus.iter().zip(rings).map(open).collect()
+        let mut events = Vec::new();
+        for (&cpu, ring) in
+            self.cpus.iter().zip(rings).filter(|(cpu, _)| only_cpu.is_none_or(|only| only == **cpu))
+        {
+            match event.open(target, Some(cpu)) {
+                Ok(event) => {
+                    redirect(&event, ring.as_fd())?;
+                    events.push(event);
+                }
+                Err(cause)
+                    if cause.raw_os_error() == Some(libc::ENODEV) && !cpus::online().contains(&cpu) => {}
+                Err(cause) => return Err(cause),
+            }
+        }
+        Ok(events)
     }
 
-    fn open_timers(&self, target: Target<'_>) -> io::Result<Vec<OwnedFd>> {
+    fn open_timers(&self, only_cpu: Option<u16>, target: Target<'_>) -> io::Result<Vec<OwnedFd>> {
         let Some(period_ns) = self.period_ns else { return Ok(Vec::new()) };
         // A CPU's timer that kept step with the scheduler's tick would favour some threads, by a tenth or more.
         let drift_ns = if matches!(target, Target::Everything) { period_ns * 3 / 1000 } else { 0 };
-        let period_ns = period_ns + drift_ns;
-        self.open_on_each_cpu(
-            Event::samples(period_ns, self.with_kernel, self.stack_bytes as u32),
-            target,
-            &self.sample_rings,
-        )
+        let timer = Event::samples(period_ns + drift_ns, self.with_kernel, self.stack_bytes as u32);
+        self.open_on(only_cpu, timer, target, &self.sample_rings)
     }
 
-    /// Samples with one timer for each CPU, where that is allowed. `filter` must give a timer what chooses the
-    /// threads, and tell whether it could.
-    pub fn sample_each_cpu(&mut self, mut filter: impl FnMut(OwnedFd) -> bool) {
-        let Ok(timers) = self.open_timers(Target::Everything) else { return };
-        for timer in timers {
+    /// Samples with one timer for each CPU, where that is allowed; or goes on to do so on a CPU that has come online.
+    /// `filter` must give a timer what chooses the threads, and tell whether it could.
+    pub fn sample_each_cpu(&mut self, only_cpu: Option<u16>, mut filter: impl FnMut(OwnedFd) -> bool) {
+        if only_cpu.is_some() && !self.samples_each_cpu {
+            return;
+        }
+        for timer in self.open_timers(only_cpu, Target::Everything).unwrap_or_default() {
             if !timer.try_clone().is_ok_and(&mut filter) {
                 return;
             }
-            self.period_ns = None;
+            self.samples_each_cpu = true;
             self.sample_events.push(timer);
         }
     }
 
-    pub fn follow(&mut self, target: Target<'_>, with_cpu_time: bool) -> io::Result<()> {
+    pub fn follow(
+        &mut self,
+        only_cpu: Option<u16>,
+        target: Target<'_>,
+        with_cpu_time: bool,
+    ) -> io::Result<()> {
         let changes = Event::task_changes(self.with_mappings, with_cpu_time);
-        let changes = self.open_on_each_cpu(changes, target, &self.task_rings)?;
-        let timers = self.open_timers(target)?;
+        let changes = self.open_on(only_cpu, changes, target, &self.task_rings)?;
+        let timers = if self.samples_each_cpu { Vec::new() } else { self.open_timers(only_cpu, target)? };
         if !matches!(target, Target::Children) {
             changes.iter().chain(&timers).try_for_each(enable)?;
         }
@@ -166,42 +183,11 @@ impl Sources {
     }
 
     pub fn has_timers_of_threads(&self) -> bool {
-        self.period_ns.is_some()
+        self.period_ns.is_some() && !self.samples_each_cpu
     }
 
     /// Whether a limit on locked memory made the copies of the stack shorter than they can be.
     pub fn has_short_stack_copies(&self) -> bool {
         !self.sample_rings.is_empty() && self.stack_bytes < LARGEST_STACK_COPY
-    }
-}
-
-/// All of them, not only ours: the command may widen its affinity.
-pub fn online_cpus() -> Vec<u16> {
-    let list = std::fs::read_to_string("/sys/devices/system/cpu/online").ok();
-    list.as_deref().and_then(parse_cpu_list).unwrap_or_else(|| {
-        let allowed = rustix::thread::sched_getaffinity(None).unwrap_or_default();
-        (0..rustix::thread::CpuSet::MAX_CPU)
-            .filter(|&cpu| allowed.is_set(cpu))
-            .map(|cpu| cpu as u16)
-            .collect()
-    })
-}
-
-/// Reads a list such as `0-3,8`.
-fn parse_cpu_list(list: &str) -> Option<Vec<u16>> {
-    let mut cpus = Vec::new();
-    for range in list.trim().split(',') {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        cpus.extend(first.parse::<u16>().ok()?..=last.parse().ok()?);
-    }
-    Some(cpus)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn cpu_lists_may_have_gaps() {
-        assert_eq!(super::parse_cpu_list("0-2,5,8-9\n"), Some(vec![0, 1, 2, 5, 8, 9]));
-        assert_eq!(super::parse_cpu_list(""), None);
     }
 }

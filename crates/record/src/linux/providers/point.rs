@@ -158,7 +158,7 @@ impl Point {
             _ => "on_probe",
         };
         let event = self.open(Target::Everything, cpu).map_err(|cause| remedy::probe_refused(&cause))?;
-        programs.attach_to_event(program, event, number.into())
+        programs.attach_to_event(program, event, number)
     }
 
     pub fn decode(&self, data: &[u8]) -> Map<String, Value> {

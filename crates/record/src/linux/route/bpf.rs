@@ -78,7 +78,13 @@ impl Route for BpfRoute {
         self.is_behind.then_some(Duration::ZERO)
     }
 
-    fn drain(&mut self, _: &Bounds, rows: &mut Rows) -> u64 {
+    fn drain(&mut self, bounds: &Bounds, rows: &mut Rows) -> u64 {
+        for cpu in self.perf.follow_new_cpus(bounds, rows) {
+            self.perf.sources.sample_each_cpu(Some(cpu), |timer| self.programs.filter_samples(timer));
+            if let Err(problem) = self.programs.add_cpu(cpu) {
+                rows.writer.diagnose_with(&diagnostics::NEW_CPUS, None, || problem.cause);
+            }
+        }
         let lost = self.programs.lost();
         rows.count_lost_frees(lost);
         let mut until_ns = os::monotonic_ns();

@@ -21,7 +21,7 @@ use crate::linux::scope::{Bounds, Kind};
 use crate::linux::stacks::Stacks;
 use crate::linux::unseen_heaps::Sampling;
 use crate::linux::unwind::deep::DeepStacks;
-use crate::linux::{diagnostics, follow, procfs, remedy};
+use crate::linux::{cpus, diagnostics, follow, procfs, remedy};
 use crate::{Error, Options, Problem, Scope};
 
 /// For command lines and exits alone, and for flags and providers.
@@ -67,7 +67,7 @@ impl<'a> Wanted<'a> {
         let has_kernel_frames = sources.with_kernel && options.needs_mappings();
         let kernel_names =
             if has_kernel_frames { KernelNames::start_reading() } else { KernelNames::default() };
-        let refusal = match Programs::load(&self.settings(&sources.cpus)) {
+        let refusal = match Programs::load(&self.settings()) {
             Ok((programs, ring)) => return self.with_programs(sources, kernel_names, programs, ring, writer),
             Err(refusal) => refusal,
         };
@@ -101,12 +101,12 @@ impl<'a> Wanted<'a> {
         !self.points.is_empty() || self.flags.iter().any(bpf::needs_programs)
     }
 
-    fn settings<'s>(&'s self, cpus: &'s [u16]) -> Settings<'s> {
+    fn settings(&self) -> Settings<'_> {
         let usual_bytes = if self.is_busy() { BUSY_RING_BYTES } else { QUIET_RING_BYTES };
         let bytes =
             self.options.buffer_bytes.unwrap_or(usual_bytes).clamp(*RING_BYTES.start(), *RING_BYTES.end());
         let Self { bounds, flags, stacks, .. } = *self;
-        Settings { bounds, flags, stacks, providers: self.points.len(), cpus, ring_bytes: 1 << bytes.ilog2() }
+        Settings { bounds, flags, stacks, providers: self.points.len(), ring_bytes: 1 << bytes.ilog2() }
     }
 
     fn with_programs(
@@ -121,7 +121,7 @@ impl<'a> Wanted<'a> {
             kernel_names.wait();
         }
         let mut failed: Vec<(&str, Problem)> = programs.start(self.flags, self.counters);
-        let first_cpu = sources.cpus.first().copied();
+        let first_cpu = cpus::online().first().copied();
         let mut preload = None;
         let mut heap_sampling = None;
         if self.flags.has(flags::HEAP) {
@@ -137,7 +137,7 @@ impl<'a> Wanted<'a> {
         for (number, point) in (0..).zip(self.points) {
             point.attach(number, first_cpu, &mut programs).map_err(|problem| unavailable(point, problem))?;
         }
-        sources.sample_each_cpu(|timer| programs.attach_to_event("filter_samples", timer, 0).is_ok());
+        sources.sample_each_cpu(None, |timer| programs.filter_samples(timer));
         note_limits(&sources, writer);
         let known = programs.take_map("known_stacks").map(KnownStacks::new);
         let deep = programs.take_map("outer_slots").map(DeepStacks::new);
@@ -246,7 +246,8 @@ fn unavailable(point: &Point, Problem { cause, remedy }: Problem) -> Error {
 
 fn note_limits(sources: &Sources, writer: &mut TraceWriter) {
     if !sources.sample_rings.is_empty() && !sources.with_kernel {
-        writer.diagnose(&diagnostics::USER_MODE_ONLY, 1, None);
+        let message = "Only user mode could be sampled: time in the kernel has no samples.".into();
+        diagnostics::warn("user_mode_only", message, remedy::for_kernel_samples(), writer);
     }
     if sources.has_short_stack_copies() {
         writer.diagnose_with(&diagnostics::SHORT_STACK_COPIES, None, || {

@@ -11,14 +11,16 @@ use std::time::Duration;
 
 use super::{Route, Running};
 use crate::Ending;
+use crate::linux::cpus::Arrivals;
 use crate::linux::observer::Observer;
-use crate::linux::perf::{Body, Sources, Target, online_cpus};
+use crate::linux::perf::{Body, Sources, Target};
 use crate::linux::rows::Rows;
 use crate::linux::scope::{Bounds, Kind};
 use crate::linux::{diagnostics, os, procfs};
 
 pub struct PerfRoute {
-    sources: Sources,
+    pub(super) sources: Sources,
+    arrivals: Arrivals,
     observer: Observer,
     /// BPF programs tell the CPU times, the command lines and the exit codes.
     has_programs: bool,
@@ -55,9 +57,31 @@ impl Round<'_> {
     }
 }
 
+/// The target of a scope that is followed by the events of CPUs, and not by those of tasks.
+fn whole_cpus(bounds: &Bounds) -> Option<Target<'_>> {
+    match &bounds.cgroup {
+        Some((_, folder)) => Some(Target::Cgroup(folder.as_fd())),
+        None => (bounds.kind == Kind::Machine).then_some(Target::Everything),
+    }
+}
+
 impl PerfRoute {
     pub fn new(sources: Sources, has_programs: bool) -> Self {
-        Self { sources, observer: Observer::new(has_programs), has_programs }
+        Self { sources, arrivals: Arrivals::from_now(), observer: Observer::new(has_programs), has_programs }
+    }
+
+    /// Follows the scope on the CPUs that have come online, and returns those.
+    pub fn follow_new_cpus(&mut self, bounds: &Bounds, rows: &mut Rows) -> Vec<u16> {
+        let mut arrived = self.arrivals.take();
+        arrived.retain(|&cpu| {
+            let is_followed = self.sources.cpus.contains(&cpu)
+                && whole_cpus(bounds)
+                    .is_none_or(|target| self.sources.follow(Some(cpu), target, false).is_ok());
+            let kind = if is_followed { &diagnostics::CPU_CAME_ONLINE } else { &diagnostics::NEW_CPUS };
+            rows.writer.diagnose(kind, 1, Some(rows.tasks.now_ns));
+            is_followed
+        });
+        arrived
     }
 
     /// Acts at once on the tasks' records up to `until_ns`, and lines them up with the samples.
@@ -86,7 +110,7 @@ impl PerfRoute {
         let mut refusal = None;
         for tid in procfs::tids(pid) {
             let before_thread = self.sources.count_events();
-            match self.sources.follow(Target::Thread(tid), !self.has_programs) {
+            match self.sources.follow(None, Target::Thread(tid), !self.has_programs) {
                 // The thread may have ended, and its tid gone to another process, since it was listed.
                 Ok(()) if procfs::stat(pid, tid).is_none() => self.sources.close_events_since(before_thread),
                 Err(cause) if cause.raw_os_error() != Some(libc::ESRCH) => {
@@ -106,11 +130,10 @@ impl PerfRoute {
 
 impl Route for PerfRoute {
     fn follow(&mut self, bounds: &Bounds, running: &Running, rows: &mut Rows) -> io::Result<()> {
-        match (bounds.kind, &bounds.cgroup) {
-            (_, Some((_, folder))) => self.sources.follow(Target::Cgroup(folder.as_fd()), false)?,
-            (Kind::Machine, _) => self.sources.follow(Target::Everything, false)?,
-            (Kind::Command | Kind::Namespace, _) => {
-                self.sources.follow(Target::Children, !self.has_programs)?
+        match (whole_cpus(bounds), bounds.kind) {
+            (Some(target), _) => self.sources.follow(None, target, false)?,
+            (_, Kind::Command | Kind::Namespace) => {
+                self.sources.follow(None, Target::Children, !self.has_programs)?
             }
             _ => {}
         }
@@ -133,7 +156,8 @@ impl Route for PerfRoute {
         self.observer.wants_command_lines().then_some(Duration::from_millis(1))
     }
 
-    fn drain(&mut self, _: &Bounds, rows: &mut Rows) -> u64 {
+    fn drain(&mut self, bounds: &Bounds, rows: &mut Rows) -> u64 {
+        self.follow_new_cpus(bounds, rows);
         let until_ns = os::monotonic_ns();
         self.begin_round(until_ns, rows).add_until(until_ns, rows);
         until_ns
@@ -164,8 +188,5 @@ impl Route for PerfRoute {
             Sources::lost_in_all(&self.sources.task_events),
             end_ns,
         );
-        if online_cpus().iter().any(|cpu| !self.sources.cpus.contains(cpu)) {
-            rows.writer.diagnose(&diagnostics::NEW_CPUS, 1, None);
-        }
     }
 }

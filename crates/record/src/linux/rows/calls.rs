@@ -8,7 +8,7 @@ use tracewell_model::Address;
 use tracewell_model::tables::{Allocation, FileIo, Network, Syscall};
 
 use super::Rows;
-use crate::linux::bpf::calls::{Call, Shape};
+use crate::linux::bpf::calls::{CALLS, Call, Shape};
 use crate::linux::bpf::{Event, Task, take_path};
 use crate::linux::pages::Operation;
 
@@ -33,7 +33,7 @@ fn peer(mut data: Cursor<'_>) -> Option<(IpAddr, u16)> {
 }
 
 /// `given` as seen from `folder`. Links are not known here, so `..` stays.
-fn joined(folder: String, given: &str) -> String {
+pub(super) fn joined(folder: String, given: &str) -> String {
     let start = if given.starts_with('/') || folder == "/" { String::new() } else { folder };
     let path =
         given.split('/').filter(|name| !["", "."].contains(name)).fold(start, |path, name| path + "/" + name);
@@ -55,8 +55,10 @@ impl Rows {
         let (time_ns, duration_ns) = self.interval(event);
         let name = match self.call(event).name {
             Some(name) => self.writer.name(name),
-            None if event.detail == u32::MAX => self.writer.name("32-bit call"),
-            None => self.writer.name(&format!("call {}", event.detail)),
+            None => {
+                let place = event.detail as usize;
+                self.writer.name(&format!("call {}", place.checked_sub(CALLS).unwrap_or(place % (CALLS / 2))))
+            }
         };
         let row = Syscall {
             time_ns,
@@ -82,19 +84,33 @@ impl Rows {
         }
         let path = joined(take_path(&mut data), &data.utf8());
         let operation = if event.values[3] == 0 { call.operation } else { "write" };
-        let moves_bytes = ["read", "write"].contains(&operation);
         let row = FileIo {
             time_ns,
             duration_ns: Some(duration_ns),
             thread: self.thread(event.task, event.cpu),
-            operation: Some(self.writer.name(operation)),
-            path: Some(self.writer.name(&path)),
-            offset: Some(event.values[2].cast_signed()).filter(|offset| moves_bytes && *offset >= 0),
-            bytes: moves_bytes.then_some(result.max(0)),
-            result: Some(result.min(0)),
             stack: self.stack(event),
+            ..self.file_row(operation, Some(&path), Some(event.values[2].cast_signed()), result)
         };
         self.writer.push(&row);
+    }
+
+    /// What a row says of the operation itself. `result` is the system call's.
+    pub(super) fn file_row(
+        &mut self,
+        operation: &str,
+        path: Option<&str>,
+        offset: Option<i64>,
+        result: i64,
+    ) -> FileIo {
+        let moves_bytes = ["read", "write"].contains(&operation);
+        FileIo {
+            operation: Some(self.writer.name(operation)),
+            path: path.map(|path| self.writer.name(path)),
+            offset: offset.filter(|offset| moves_bytes && *offset >= 0),
+            bytes: moves_bytes.then_some(result.max(0)),
+            result: Some(result.min(0)),
+            ..FileIo::default()
+        }
     }
 
     pub(super) fn add_allocation(&mut self, event: &Event<'_>) -> Option<()> {
@@ -141,6 +157,15 @@ impl Rows {
     }
 
     pub(super) fn add_network(&mut self, event: &Event<'_>) -> Option<()> {
+        let row = self.network_row(event, SOCKET_OPERATIONS.get(event.detail as usize)?)?;
+        let bytes = Some(event.values[0].cast_signed()).filter(|bytes| *bytes > 0);
+        let stack = self.stack(event);
+        self.writer.push(&Network { bytes, stack, ..row });
+        Some(())
+    }
+
+    /// Without its bytes and its stack.
+    pub(super) fn network_row(&mut self, event: &Event<'_>, operation: &str) -> Option<Network> {
         let mut data = Cursor::new(event.data);
         let family = data.u16()?;
         let protocol = data.u16()?;
@@ -149,7 +174,6 @@ impl Rows {
         let local = address(family, data.bytes(16)?)?;
         let remote = address(family, data.bytes(16)?)?;
         let remote = peer(data).or((remote_port != 0).then_some((remote, remote_port)));
-        let operation = *SOCKET_OPERATIONS.get(event.detail as usize)?;
         // These come from no call, and perhaps long after the socket's owner has ended.
         let (thread, process) = match (event.task, operation) {
             (Task::Known { pid, .. }, "disconnect" | "retransmit") => (None, self.writer.find_process(pid)),
@@ -159,7 +183,7 @@ impl Rows {
                 (Some(thread), self.writer.names.threads[thread].process)
             }
         };
-        let row = Network {
+        Some(Network {
             time_ns: self.tasks.now_ns,
             process,
             thread,
@@ -173,10 +197,8 @@ impl Rows {
             local_port: Some(local_port),
             remote_address: remote.map(|(address, _)| self.writer.name(&address.to_string())),
             remote_port: remote.map(|(_, port)| port),
-            bytes: Some(event.values[0].cast_signed()).filter(|bytes| *bytes > 0),
-            stack: self.stack(event),
-        };
-        self.writer.push(&row);
-        Some(())
+            bytes: None,
+            stack: None,
+        })
     }
 }

@@ -7,6 +7,7 @@ mod followed;
 mod loss;
 mod processes;
 mod provided;
+mod rings;
 mod samples;
 mod scheduling;
 
@@ -73,6 +74,7 @@ pub struct Rows {
     blocked_at_start: HashMap<u32, u64>,
     has_fresh_states: bool,
     disk_requests: HashMap<u64, tables::DiskIo>,
+    submissions: HashMap<u64, rings::Submission>,
     command_lines: HashMap<u32, Vec<u8>>,
     readings: HashMap<(&'static str, ProcessId), f64>,
 }
@@ -104,6 +106,7 @@ impl Rows {
             blocked_at_start: HashMap::default(),
             has_fresh_states: false,
             disk_requests: HashMap::default(),
+            submissions: HashMap::default(),
             command_lines: HashMap::default(),
             readings: HashMap::default(),
         }
@@ -171,6 +174,8 @@ impl Rows {
             (Kind::Memory, _) => _ = self.add_allocation(event),
             (Kind::Heap | Kind::HeapFree, _) => self.add_heap_block(event),
             (Kind::Network, _) => _ = self.add_network(event),
+            (Kind::RingStart, _) => self.add_submission(event),
+            (Kind::RingEnd, _) => _ = self.add_completion(event),
             (Kind::DiskStart, _) => self.start_disk_io(event),
             (Kind::DiskEnd, _) => self.end_disk_io(event),
             (Kind::HardFault | Kind::SoftFault, _) => self.add_fault(event),
@@ -234,6 +239,9 @@ impl Rows {
                 .retain(|_, thread| ids.threads[*thread].map(|carried| *thread = carried).is_some());
             for call in self.tasks.open_calls() {
                 call.stack = call.stack.and_then(|id| ids.stack(id, writer));
+            }
+            for submission in self.submissions.values_mut() {
+                submission.stack = submission.stack.and_then(|id| ids.stack(id, writer));
             }
             for row in self.disk_requests.values_mut() {
                 row.thread = row.thread.and_then(|id| ids.threads[id]);
