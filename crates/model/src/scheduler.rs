@@ -51,7 +51,7 @@ enum State {
     NotYetSeen,
     Running {
         since_ns: i64,
-        cpu: u16,
+        cpu: Option<u16>,
         priority: Option<i32>,
     },
     Off {
@@ -117,6 +117,12 @@ impl Scheduler {
         (from_ns <= to_ns).then(|| (from_ns, tracked.accounted_ns.insert(to_ns).saturating_sub(from_ns)))
     }
 
+    fn vacate(&mut self, cpu: Option<u16>, thread: ThreadId) {
+        if let Some(cpu) = cpu {
+            grown(&mut self.running, cpu.into()).take_if(|running| *running == thread);
+        }
+    }
+
     /// Ends the thread's present state at `time_ns` with a row.
     fn close(
         &mut self,
@@ -128,13 +134,13 @@ impl Scheduler {
         let tracked = grown(&mut self.threads, thread.index());
         match std::mem::replace(&mut tracked.state, State::Unknown) {
             State::Running { since_ns, cpu, priority } => {
-                grown(&mut self.running, cpu.into()).take_if(|running| *running == thread);
+                self.vacate(cpu, thread);
                 let (time_ns, duration_ns) = self.claim(writer, thread, since_ns, time_ns)?;
                 Some(writer.push(&Slice {
                     time_ns,
                     duration_ns,
                     thread: Some(thread),
-                    cpu: Some(cpu),
+                    cpu,
                     priority,
                     clipped,
                 }))
@@ -185,11 +191,11 @@ impl Scheduler {
         let is_first_switch = grown(&mut self.switched_ns, cpu.into()).replace(time_ns).is_none();
         let tracked = grown(&mut self.threads, thread.index());
         match tracked.state {
-            State::Running { cpu: known, .. } if known == cpu => {
+            State::Running { cpu: known, .. } if known.is_none_or(|known| known == cpu) => {
                 _ = self.close(writer, thread, time_ns, false)
             }
             State::NotYetSeen if is_first_switch => {
-                tracked.state = State::Running { since_ns: self.start_ns, cpu, priority: None };
+                tracked.state = State::Running { since_ns: self.start_ns, cpu: Some(cpu), priority: None };
                 self.close(writer, thread, time_ns, true);
             }
             _ => self.forget(thread),
@@ -222,9 +228,16 @@ impl Scheduler {
         }
         let wait = self.close(writer, thread, time_ns, clipped);
         let tracked = &mut self.threads[thread.index()];
-        (tracked.state, tracked.wake) = (State::Running { since_ns: time_ns, cpu, priority }, None);
+        (tracked.state, tracked.wake) =
+            (State::Running { since_ns: time_ns, cpu: Some(cpu), priority }, None);
         *grown(&mut self.running, cpu.into()) = Some(thread);
         wait
+    }
+
+    /// Notes that a thread runs from `time_ns`, on a CPU that is not known.
+    pub fn run(&mut self, writer: &mut TraceWriter, time_ns: i64, thread: ThreadId) {
+        self.close(writer, thread, time_ns, false);
+        self.threads[thread.index()].state = State::Running { since_ns: time_ns, cpu: None, priority: None };
     }
 
     /// Notes that a thread is off the CPU from `time_ns`, as a snapshot at the start of a recording shows.
@@ -256,7 +269,7 @@ impl Scheduler {
         let tracked = std::mem::replace(&mut grown(&mut self.threads, thread.index()).state, State::Unknown);
         self.threads[thread.index()].wake = None;
         if let State::Running { cpu, .. } = tracked {
-            grown(&mut self.running, cpu.into()).take_if(|running| *running == thread);
+            self.vacate(cpu, thread);
         }
     }
 

@@ -65,7 +65,8 @@ SEC("raw_tp") int on_disk_end(u64 *arguments) {
 SEC("raw_tp") int on_bio_start(u64 *arguments) {
     struct bio *bio = (void *)arguments[0];
     // Before Linux 5.11 the queue comes first.
-    if (bpf_core_type_exists(struct trace_event_raw_block_get_rq)) bio = (void *)arguments[1];
+    OPAQUE(bio);
+    if (bpf_core_type_exists(struct trace_event_raw_block_get_rq)) bio = (void *)*(volatile u64 *)(arguments + 1);
     struct bio___with_disk *older = (void *)bio;
     struct gendisk *disk = bpf_core_field_exists(older->bi_disk) ? BPF_CORE_READ(older, bi_disk) : BPF_CORE_READ(bio, bi_bdev, bd_disk);
     return bio ? start_request(arguments, (u64)bio, bio, BPF_CORE_READ(bio, bi_opf), disk) : 0;

@@ -66,7 +66,7 @@ static __always_inline u64 mixed(u64 hash, u64 word) { return ((hash << 29 | has
 #define TELLING_WORDS 6
 
 // Mixes in the length of a string or of bytes, and the last of its content, which begins at `offset`.
-static __always_inline u64 with_content(u64 hash, u64 object, u32 offset) {
+SHARED u64 with_content(u64 hash, u64 object, u32 offset) {
     u64 words[TELLING_WORDS] = {};
     u64 length = user_word(object + LENGTH_OF_OBJECT), count = length;
     OPAQUE(count);

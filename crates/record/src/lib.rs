@@ -68,6 +68,8 @@ pub use availability::{Check, Listed, Problem};
 pub use control::unsaved_recording;
 pub use destination::{check_output, save_merged};
 pub use error::Error;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub use linux::exercise;
 pub use logs::names_a_log;
 pub use merging::merge_logs;
 pub use news::{Ending, Notice};

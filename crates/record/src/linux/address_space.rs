@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tracewell_unwind::{Code, CodeMap, Place};
 
 use super::binaries::Binary;
+use super::changes::Mmap;
 use crate::generated_code::Owner;
 
 #[derive(Clone)]
@@ -54,6 +55,21 @@ impl AddressSpace {
             ..old.clone()
         });
         self.mappings.splice(first..after, below.into_iter().chain([new]).chain(above));
+    }
+
+    pub fn has(&self, mmap: &Mmap) -> bool {
+        let found = self.place_of(mmap.start).map(|place| &self.mappings[place.mapping]);
+        found.is_some_and(|found| {
+            (found.start, found.end) == (mmap.start, mmap.end)
+                && (mmap.inode == 0 || found.binary.path == mmap.path)
+        })
+    }
+
+    /// The text at an address, if that is among a binary's constants.
+    pub fn constant_at(&self, address: u64) -> Option<String> {
+        let code =
+            self.mappings[..self.mappings.partition_point(|mapping| mapping.start <= address)].last()?;
+        code.binary.variables()?.constant_text(code.binary.file()?, code.file_offset, address - code.start)
     }
 
     pub fn is_empty(&self) -> bool {

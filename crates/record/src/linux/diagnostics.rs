@@ -49,6 +49,34 @@ pub const STOPPED_FOR_FRAMES: DiagnosticKind = DiagnosticKind {
     remedy: Some("As root they are read in each sample, with no stop."),
 };
 
+pub const SHORT_WAITS_SAMPLED: DiagnosticKind = DiagnosticKind {
+    name: "short_waits_sampled",
+    severity: Info,
+    message: "Some waits ended before their stack was read, and have that of another short wait of their thread.",
+    remedy: Some("As root, each wait has its own."),
+};
+
+pub const WAITS_HIDDEN: DiagnosticKind = DiagnosticKind {
+    name: "waits_without_stacks",
+    severity: Warning,
+    message: "Some waits have no stack, since their process may not be read.",
+    remedy: Some("Record with sudo, or give the program as the command."),
+};
+
+pub const UNKNOWN_PATHS: DiagnosticKind = DiagnosticKind {
+    name: "paths_missed",
+    severity: Warning,
+    message: "Some file operations have no path, since without BPF that can be read only while the file is open.",
+    remedy: Some("`tracewell doctor` says how to allow BPF."),
+};
+
+pub const UNKNOWN_DESCRIPTORS: DiagnosticKind = DiagnosticKind {
+    name: "descriptors_missed",
+    severity: Warning,
+    message: "Some reads and writes are left out, since their descriptor was closed before it could be told from a pipe's.",
+    remedy: Some("`tracewell doctor` says how to allow BPF."),
+};
+
 pub const UNSAMPLED_TIME: DiagnosticKind = DiagnosticKind {
     name: "unsampled_cpu_time",
     severity: Warning,

@@ -22,6 +22,7 @@ mod follow;
 mod frames;
 mod futexes;
 mod heap;
+mod hits;
 mod known_stacks;
 mod observer;
 mod os;
@@ -46,7 +47,7 @@ mod throttling;
 mod unseen_heaps;
 mod unwind;
 
-pub use doctor::examine;
+pub use doctor::{examine, exercise};
 pub use providers::{list_probes, list_tracepoints as list_providers};
 pub use start::start;
 

@@ -15,15 +15,16 @@ use super::bpf::Event;
 use super::command::Command;
 use super::counters::Counters;
 use super::route::Route;
-use super::rows::Rows;
+use super::rows::{ROUND, Rows};
 use super::scope::{Bounds, Kind};
 use super::side_files::SideFiles;
 use super::throttling::Throttling;
 use super::{diagnostics, os, procfs};
 use crate::capture::{Capture, Occasion};
 use crate::trigger::watch::Triggers;
-use crate::{Ending, Options, Scope, flags};
+use crate::{Ending, Options, Problem, Scope, flags};
 
+const BRIEFEST_WAIT: Duration = Duration::from_millis(1);
 const SHORT_WAIT: Duration = Duration::from_millis(5);
 const LONG_WAIT: Duration = Duration::from_millis(100);
 /// Rounds come often for this long after a walk had to read a process, which may change or end meanwhile.
@@ -42,6 +43,8 @@ pub struct Session<'a> {
     pub side_files: SideFiles,
     /// An epoll of all that may want a round.
     pub wakers: OwnedFd,
+    /// The flags that could not be started.
+    pub failed: Vec<(String, Problem)>,
 }
 
 /// Notes what every thread is doing.
@@ -58,7 +61,7 @@ pub fn note_threads(time_ns: i64, options: &Options, route: &mut dyn Route, rows
             rows.add_thread_states(std::iter::from_fn(|| Event::parse(&mut events)), time_ns, with_stacks);
         }
         Err(cause) => {
-            if time_ns == 0 && with_stacks {
+            if time_ns == 0 && with_stacks && rows.watch.is_none() {
                 rows.writer.diagnose_with(&diagnostics::NO_THREAD_STACKS, None, || cause);
             }
             rows.add_thread_states_from_proc(time_ns);
@@ -77,7 +80,15 @@ impl Session<'_> {
             _ => Duration::from_nanos(now_ns as u64 / 2).clamp(SHORT_WAIT, LONG_WAIT),
         };
         let due_ns = self.counters.due_ns().min(self.placing_due_ns);
-        let others = [self.route.patience(), self.options.duration_ns.map(until), Some(until(due_ns))];
+        let watching = self.rows.watch.as_ref().map(|_| ROUND);
+        let naming = self.rows.hits.as_ref().filter(|hits| hits.names_files()).map(|_| BRIEFEST_WAIT);
+        let others = [
+            watching,
+            naming,
+            self.route.patience(),
+            self.options.duration_ns.map(until),
+            Some(until(due_ns)),
+        ];
         others.into_iter().flatten().fold(usual, Duration::min)
     }
 
@@ -93,9 +104,10 @@ impl Session<'_> {
             }
             rows.describe(pid, alive_ns);
         }
+        rows.watch_threads();
     }
 
-    fn read_counters(&mut self) {
+    pub fn read_counters(&mut self) {
         let now_ns = self.time_of(Instant::now());
         let rows = &mut self.rows;
         let processes = if procfs::is_our_own() { rows.tasks.running() } else { Vec::new() };

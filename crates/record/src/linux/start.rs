@@ -12,6 +12,7 @@ use tracewell_model::{Machine, Manifest, TraceWriter};
 
 use super::command::Command;
 use super::counters::Counters;
+use super::hits::Calls;
 use super::perf::Counter;
 use super::route::choice::{Chosen, Wanted};
 use super::route::{Route, Running};
@@ -29,6 +30,10 @@ use crate::trigger::watch::Triggers;
 use crate::{Error, Options, Problem};
 
 pub fn start<'a>(options: &'a Options, journal: &Path) -> Result<Box<dyn Capture + 'a>, Error> {
+    Ok(Box::new(start_session(options, journal)?))
+}
+
+pub fn start_session<'a>(options: &'a Options, journal: &Path) -> Result<Session<'a>, Error> {
     if let Some(log) = options.triggers.iter().find_map(|trigger| trigger.event_log()) {
         let problem = "only Windows has event logs; for a file, write log:FILE~REGEX".into();
         return Err(Error::Unavailable { what: format!("the event log {log}"), problem });
@@ -36,7 +41,7 @@ pub fn start<'a>(options: &'a Options, journal: &Path) -> Result<Box<dyn Capture
     let limits = os::raise_limits();
     os::open_own_process();
     let bounds = Bounds::of(&options.scope)?;
-    let (mut route, mut rows) = open(options, &bounds)?;
+    let Opened { mut route, mut rows, failed } = open(options, &bounds)?;
 
     let (pids, listed_ns) = bounds.running_processes();
     let running = Running { pids, listed_ns };
@@ -67,10 +72,11 @@ pub fn start<'a>(options: &'a Options, journal: &Path) -> Result<Box<dyn Capture
         command,
         side_files,
         wakers,
+        failed,
     };
     // Polling can see a brief command only until it has been waited for.
     session.drain();
-    Ok(Box::new(session))
+    Ok(session)
 }
 
 fn gather_wakers(route: &dyn Route, command: &Command) -> io::Result<OwnedFd> {
@@ -90,8 +96,14 @@ fn counters(options: &Options) -> Result<Vec<Counter>, Error> {
     if options.pmc.is_empty() { Ok(vec![Counter::ALL[0]]) } else { options.pmc.iter().map(parse).collect() }
 }
 
+struct Opened {
+    route: Box<dyn Route>,
+    rows: Rows,
+    failed: Vec<(String, Problem)>,
+}
+
 /// The trace's time begins as this returns.
-fn open(options: &Options, bounds: &Bounds) -> Result<(Box<dyn Route>, Rows), Error> {
+fn open(options: &Options, bounds: &Bounds) -> Result<Opened, Error> {
     let flags = options.all_flags();
     let stacks = flags.with_stacks(&options.stacks);
     let counters = counters(options)?;
@@ -104,9 +116,19 @@ fn open(options: &Options, bounds: &Bounds) -> Result<(Box<dyn Route>, Rows), Er
     }
     let wanted =
         Wanted { options, bounds, flags: &flags, stacks: &stacks, counters: &counters, points: &points };
-    let Chosen { route, stacks: walker, failed, period_ns, follows_mappings, has_programs, heap_sampling } =
-        wanted.choose(&mut writer)?;
+    let Chosen {
+        route,
+        stacks: walker,
+        failed,
+        period_ns,
+        follows_mappings,
+        has_programs,
+        heap_sampling,
+        watch,
+        hits,
+    } = wanted.choose(&mut writer)?;
     let enabled = note_what_is_missing(&flags, &failed, &mut writer);
+    let failed = failed.into_iter().map(|(flag, problem)| (flag.into(), problem)).collect();
     if period_ns.is_some() {
         // The first kind is the one that views show.
         writer.sample_kind(&SampleKind::cpu());
@@ -131,7 +153,9 @@ fn open(options: &Options, bounds: &Bounds) -> Result<(Box<dyn Route>, Rows), Er
     let triggers = Triggers::new(&options.triggers, options.decay_ns);
     let mut rows = Rows::new(writer, tasks(&enabled), walker, triggers, meanings);
     rows.unseen_heaps = heap_sampling.map(UnseenHeaps::new);
-    Ok((route, rows))
+    rows.calls = hits.as_ref().map(|_| Calls::default());
+    (rows.watch, rows.hits) = (watch, hits);
+    Ok(Opened { route, rows, failed })
 }
 
 fn tasks(enabled: &Flags) -> Tasks {

@@ -19,6 +19,13 @@ struct Segment {
     /// What the linker added to its file offsets.
     shift: u64,
     is_code: bool,
+    is_constant: bool,
+}
+
+impl Segment {
+    fn offset_of(&self, address: u64) -> Option<u64> {
+        Some(address.wrapping_sub(self.shift)).filter(|offset| self.file_range.contains(offset))
+    }
 }
 
 pub struct Variables {
@@ -36,6 +43,7 @@ impl Variables {
                 file_range: offset..offset.saturating_add(bytes),
                 shift: segment.address().wrapping_sub(offset),
                 is_code: segment.permissions().executable(),
+                is_constant: !segment.permissions().writable(),
             }
         });
         let symbols = elf.symbols().chain(elf.dynamic_symbols());
@@ -69,12 +77,21 @@ impl Variables {
     /// What a variable begins with, before the program runs.
     pub fn first_bytes<const N: usize>(&self, mut file: &File, name: &str) -> Option<[u8; N]> {
         let address = self.address_of(name)?;
-        let offset_in = |segment: &Segment| {
-            Some(address.wrapping_sub(segment.shift)).filter(|offset| segment.file_range.contains(offset))
-        };
-        file.seek(SeekFrom::Start(self.segments.iter().find_map(offset_in)?)).ok()?;
+        file.seek(SeekFrom::Start(self.segments.iter().find_map(|segment| segment.offset_of(address))?))
+            .ok()?;
         let mut bytes = [0; N];
         file.read_exact(&mut bytes).ok().map(|()| bytes)
+    }
+
+    /// The text that lies `distance` after the place where the code at `code_offset` is loaded, if nothing can change it.
+    pub fn constant_text(&self, mut file: &File, code_offset: u64, distance: u64) -> Option<String> {
+        const LONGEST: u64 = 4096;
+        let address = self.address_of_code(code_offset)?.wrapping_add(distance);
+        let mut constants = self.segments.iter().filter(|segment| segment.is_constant);
+        file.seek(SeekFrom::Start(constants.find_map(|segment| segment.offset_of(address))?)).ok()?;
+        let mut bytes = Vec::new();
+        file.take(LONGEST).read_to_end(&mut bytes).ok()?;
+        Some(std::ffi::CStr::from_bytes_until_nul(&bytes).ok()?.to_string_lossy().into_owned())
     }
 
     /// `name` or `name+0x28`, for what lies `distance` after the place where the code at `code_offset` is loaded.

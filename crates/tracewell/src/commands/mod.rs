@@ -50,6 +50,10 @@ pub enum Command {
     Recorder,
     /// Try each source of events, and say how to allow those that fail
     Doctor(PlainArgs),
+    /// What `doctor` records
+    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    #[command(hide = true)]
+    DoctorExercise,
     /// List and search what can be recorded: presets, flags, counters, tracepoints and probes
     Providers(sources::ProviderArgs),
     /// Say what a trace holds, what was lost, and which views are empty and why
@@ -98,6 +102,11 @@ impl Command {
             Self::Cancel(args) => background::cancel(&args),
             Self::Recorder => background::serve(),
             Self::Doctor(args) => sources::doctor(&args),
+            #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+            Self::DoctorExercise => {
+                tracewell_record::exercise();
+                Ok(ExitCode::SUCCESS)
+            }
             Self::Providers(args) => sources::providers(&args),
             Self::Info(args) => info::run(&args),
             Self::Stacks(args) => stacks::run(&args),

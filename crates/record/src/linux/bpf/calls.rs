@@ -142,6 +142,15 @@ const MEANINGS: &[(&str, Shape, &str, u8, u8)] = &[
     ("sendmsg recvmsg", Shape::WithMessage, "", 0, 0),
 ];
 
+/// Where the table has a program's call.
+pub fn place_of(number: usize, is_32_bit: bool) -> usize {
+    match number {
+        _ if number >= CALLS / 2 => number.saturating_add(CALLS),
+        _ if is_32_bit => number + CALLS / 2,
+        _ => number,
+    }
+}
+
 fn is_needed(shape: Shape, flags: &Flags) -> bool {
     match shape {
         Shape::OnDescriptor => flags.has(flags::FILE_IO) || flags.has(flags::DISK_IO),
@@ -162,8 +171,8 @@ pub fn table(flags: &Flags) -> Vec<Call> {
 
 impl Call {
     fn named(name: Option<&'static str>, flags: &Flags) -> Self {
-        let is_among = |names: &str| names.split(' ').any(|known| Some(known) == name);
         let mut call = Self { name, ..Self::default() };
+        let is_among = move |names: &str| call.is_among(names);
         if let Some(&(_, blocks_on)) = BLOCKING.iter().find(|(names, _)| is_among(names)) {
             call.blocks_on = blocks_on;
         }
@@ -193,6 +202,15 @@ impl Call {
             self.other += 1;
         }
         self
+    }
+
+    pub fn is_among(self, names: &str) -> bool {
+        names.split(' ').any(|known| Some(known) == self.name)
+    }
+
+    /// Whether the first argument tells what it waits on.
+    pub fn blocks_on_descriptor(self) -> bool {
+        matches!(self.blocks_on, BlocksOn::FirstDescriptor | BlocksOn::FileLock | BlocksOn::RangeLock)
     }
 
     pub fn to_bytes(self) -> [u8; 8] {

@@ -86,8 +86,10 @@ impl<'a> Event<'a> {
         let mut event = Self::with_records(abi::PERF_COUNT_SW_CPU_CLOCK);
         let attr = &mut event.0;
         attr.__bindgen_anon_1.sample_period = period_ns;
-        attr.sample_type |=
-            (abi::PERF_SAMPLE_CALLCHAIN | abi::PERF_SAMPLE_REGS_USER | abi::PERF_SAMPLE_STACK_USER) as u64;
+        attr.sample_type |= (abi::PERF_SAMPLE_CALLCHAIN
+            | abi::PERF_SAMPLE_RAW
+            | abi::PERF_SAMPLE_REGS_USER
+            | abi::PERF_SAMPLE_STACK_USER) as u64;
         attr.sample_regs_user = SAMPLED_REGISTERS | SPARE_REGISTERS;
         attr.sample_stack_user = stack_bytes;
         attr.set_exclude_kernel((!with_kernel).into());
@@ -95,6 +97,23 @@ impl<'a> Event<'a> {
         attr.set_exclude_callchain_kernel((!with_kernel).into());
         attr.set_exclude_idle(1);
         attr.set_exclude_callchain_user(1);
+        event
+    }
+
+    /// When threads get a CPU and leave it. That needs no more permission than their samples do.
+    pub fn switches() -> Self {
+        let mut event = Self::with_records(abi::PERF_COUNT_SW_DUMMY);
+        event.0.set_context_switch(1);
+        event
+    }
+
+    /// Each hit of a tracepoint, laid out as a sample is.
+    pub fn hits(id: u64, with_kernel_frames: bool, stack_bytes: u32) -> Self {
+        let mut event = Self::samples(1, true, stack_bytes);
+        let attr = &mut event.0;
+        (attr.type_, attr.config) = (abi::PERF_TYPE_TRACEPOINT, id);
+        attr.set_exclude_callchain_kernel((!with_kernel_frames).into());
+        attr.set_exclude_idle(0);
         event
     }
 
@@ -155,6 +174,12 @@ fn checked(result: i32) -> io::Result<i32> {
 pub fn enable(event: &OwnedFd) -> io::Result<()> {
     // SAFETY: the request takes a number, and touches no memory of ours.
     checked(unsafe { ioctls::ENABLE(event.as_raw_fd(), 0) }).map(drop)
+}
+
+/// Has a tracepoint's event keep only the hits for which a condition holds, in the syntax of tracefs.
+pub fn set_filter(event: &OwnedFd, condition: &CStr) -> io::Result<()> {
+    // SAFETY: the kernel only reads the text, up to its NUL.
+    checked(unsafe { ioctls::SET_FILTER(event.as_raw_fd(), condition.as_ptr().cast_mut()) }).map(drop)
 }
 
 /// Sends an event's records to the ring of another on the same CPU.

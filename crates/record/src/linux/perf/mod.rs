@@ -8,5 +8,6 @@ mod sources;
 
 pub use counter::Counter;
 pub use event::{Event, Target, enable};
-pub use record::{Body, Sample, addresses_in};
-pub use sources::Sources;
+pub use record::{Body, Sample, Switch, addresses_in};
+pub use ring::Ring;
+pub use sources::{Extra, Sources};

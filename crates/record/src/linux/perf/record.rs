@@ -30,6 +30,7 @@ pub struct Record<'a> {
 )]
 pub enum Body<'a> {
     Sample(Sample<'a>),
+    Switch(Switch),
     Task(TaskChange),
     Lost { records: u64 },
     Throttled,
@@ -37,16 +38,31 @@ pub enum Body<'a> {
     Unreadable,
 }
 
+/// A thread gets a CPU, or leaves it.
+pub struct Switch {
+    pub pid: u32,
+    pub tid: u32,
+    pub cpu: u16,
+    pub is_leaving: bool,
+    pub is_preempted: bool,
+}
+
 pub struct Sample<'a> {
     pub pid: u32,
     pub tid: u32,
     pub cpu: u32,
     pub kernel_chain: RecordBytes<'a>,
+    /// A tracepoint's record, after its length in 4 bytes. A timer's has one word in all.
+    pub raw: RecordBytes<'a>,
     /// Absent where the thread has no user half.
     pub user: Option<UserStack<'a>>,
 }
 
 impl Sample<'_> {
+    pub fn is_of_tracepoint(&self) -> bool {
+        self.raw.len() > 8
+    }
+
     /// The interrupted kernel address, then its return addresses. Empty for a sample in user mode.
     pub fn kernel_addresses(&self) -> impl DoubleEndedIterator<Item = u64> {
         addresses_in(self.kernel_chain)
@@ -91,6 +107,13 @@ impl<'a> Record<'a> {
                 let (pid, _tid) = fields.take_halves()?;
                 Body::Task(TaskChange::CpuTime { pid, cpu_ns: fields.take_word()? })
             }
+            abi::PERF_RECORD_SWITCH | abi::PERF_RECORD_SWITCH_CPU_WIDE => Body::Switch(Switch {
+                pid: bytes.word(0)? as u32,
+                tid: (bytes.word(0)? >> 32) as u32,
+                cpu: bytes.word(16)? as u16,
+                is_leaving: misc & abi::PERF_RECORD_MISC_SWITCH_OUT != 0,
+                is_preempted: misc & abi::PERF_RECORD_MISC_SWITCH_OUT_PREEMPT != 0,
+            }),
             abi::PERF_RECORD_LOST => Body::Lost { records: fields.word(8)? },
             abi::PERF_RECORD_THROTTLE => Body::Throttled,
             abi::PERF_RECORD_UNTHROTTLE => Body::Unthrottled,
@@ -106,6 +129,7 @@ fn parse_sample(mut fields: RecordBytes<'_>) -> Option<Sample<'_>> {
     let (cpu, _) = fields.take_halves()?;
     let chain_length = fields.take_word()? as usize;
     let kernel_chain = fields.take(chain_length.checked_mul(8)?)?;
+    let raw = fields.take(4 + fields.word(0)? as u32 as usize)?;
     let register_abi = fields.take_word()?;
     let registers = match register_abi {
         0 => RecordBytes::default(),
@@ -130,7 +154,7 @@ fn parse_sample(mut fields: RecordBytes<'_>) -> Option<Sample<'_>> {
         script: crate::linux::stack_copy::ScriptFrames::NotRead,
         outer: OuterWords::default(),
     });
-    Some(Sample { pid, tid, cpu, kernel_chain, user })
+    Some(Sample { pid, tid, cpu, kernel_chain, raw, user })
 }
 
 fn parse_mmap(mut fields: RecordBytes<'_>) -> Option<Mmap> {
@@ -163,7 +187,7 @@ mod tests {
     fn sample_bytes() -> Vec<u8> {
         let mut words = vec![abi::PERF_RECORD_SAMPLE.into(), 8 << 32 | 7, 1234, 3];
         words.extend([3, abi::PERF_CONTEXT_KERNEL, 0xffff_8000_0000_0010, 0xffff_8000_0000_0020]);
-        words.push(abi::PERF_SAMPLE_REGS_ABI_64.into());
+        words.extend([4, abi::PERF_SAMPLE_REGS_ABI_64.into()]);
         words.extend((0..(SAMPLED_REGISTERS | SPARE_REGISTERS).count_ones()).map(u64::from));
         // Room for three words of stack, of which two were filled.
         words.extend([24, 11, 22, 0, 16]);

@@ -35,22 +35,30 @@ impl Ring {
 
     /// The oldest record that has not been popped.
     pub fn peek(&self) -> Option<Record<'_>> {
-        self.oldest().map(Record::parse)
+        self.at(self.tail).map(Record::parse)
+    }
+
+    /// All that have not been popped, oldest first.
+    pub fn unread(&self) -> impl Iterator<Item = Record<'_>> {
+        let mut position = self.tail;
+        std::iter::from_fn(move || self.at(position).inspect(|record| position += record.len() as u64))
+            .map(Record::parse)
     }
 
     /// Gives the oldest record's room back to the kernel.
     pub fn pop(&mut self) {
-        self.tail += self.oldest().map_or(0, |record| record.len() as u64);
+        self.tail += self.at(self.tail).map_or(0, |record| record.len() as u64);
         // SAFETY: the control page is mapped and aligned, and the kernel reads this field atomically.
         unsafe { AtomicU64::from_ptr(&raw mut (*self.control).data_tail) }
             .store(self.tail, Ordering::Release);
     }
 
-    fn oldest(&self) -> Option<RecordBytes<'_>> {
+    /// `position` is the tail, or the end of a record after it.
+    fn at(&self, position: u64) -> Option<RecordBytes<'_>> {
         // SAFETY: the control page is mapped and aligned, and the kernel writes this field atomically.
         let head = unsafe { AtomicU64::from_ptr(&raw mut (*self.control).data_head) }.load(Ordering::Acquire);
-        let unread = (head.wrapping_sub(self.tail) as usize).min(self.size);
-        let offset = self.tail as usize & (self.size - 1);
+        let unread = (head.wrapping_sub(position) as usize).min(self.size);
+        let offset = position as usize & (self.size - 1);
         let before_wrap = unread.min(self.size - offset);
         // SAFETY: both pieces lie inside the mapping, and between tail and head, where the kernel does not
         // write until `pop` moves the tail; that needs `&mut self`, which ends these borrows.

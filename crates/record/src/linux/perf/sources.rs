@@ -3,10 +3,11 @@
 //! What is allowed is found by trying: it depends on capabilities, sysctls, seccomp, security modules and the
 //! kernel's configuration, and no one setting tells.
 
+use std::ffi::CString;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
-use super::event::{Event, Target, enable, redirect};
+use super::event::{Event, Target, enable, redirect, set_filter};
 use super::ring::Ring;
 use crate::Error;
 use crate::linux::ring_bytes::RecordBytes;
@@ -20,6 +21,32 @@ const LARGEST_SAMPLE_RING: usize = 16 << 20;
 const SMALLEST_USEFUL_RING: usize = 256 << 10;
 const ALL_SAMPLE_RINGS: usize = 128 << 20;
 const FEWEST_SAMPLES_IN_RING: usize = 16;
+
+/// An event that stands in for a BPF program. It writes among the samples.
+pub struct Extra {
+    pub event: Event<'static>,
+    pub filter: Option<CString>,
+    /// It happens in interrupts, so it is taken whichever task is running.
+    pub is_of_any_task: bool,
+}
+
+fn map_rings(cpus: &[u16], size: usize, wake_after_bytes: u32) -> Result<Vec<Ring>, Error> {
+    let ring = |&cpu| {
+        let owner = Event::inert(wake_after_bytes).open(Target::OwnThread, Some(cpu));
+        Ring::map(owner.map_err(remedy::events_refused)?, size).map_err(remedy::rings_refused)
+    };
+    cpus.iter().map(ring).collect()
+}
+
+/// Halves `ring_bytes` until the limit on locked memory allows what `map` asks for.
+fn within_limit<T>(ring_bytes: &mut usize, map: impl Fn(usize) -> Result<T, Error>) -> Result<T, Error> {
+    loop {
+        match map(*ring_bytes) {
+            Err(_) if *ring_bytes > SMALLEST_USEFUL_RING => *ring_bytes /= 2,
+            mapped => return mapped,
+        }
+    }
+}
 
 /// Rings, and the events that write to them.
 ///
@@ -40,6 +67,8 @@ pub struct Sources {
     period_ns: Option<u64>,
     /// Otherwise each target gets a timer of its own.
     samples_each_cpu: bool,
+    ring_bytes: usize,
+    extras: Vec<Extra>,
 }
 
 impl Sources {
@@ -54,24 +83,12 @@ impl Sources {
         let share = buffer_bytes
             .map_or(usual, |bytes| (bytes as usize / cpus.len().max(1)).max(SMALLEST_USEFUL_RING));
         let mut ring_bytes = 1 << share.ilog2();
-        let rings = |cpus: &[u16], size, wake_after_bytes| -> Result<Vec<_>, Error> {
-            let ring = |&cpu| {
-                let owner = Event::inert(wake_after_bytes).open(Target::OwnThread, Some(cpu));
-                Ring::map(owner.map_err(remedy::events_refused)?, size).map_err(remedy::rings_refused)
-            };
-            cpus.iter().map(ring).collect()
-        };
-        let (sample_rings, task_rings) = loop {
+        let (sample_rings, task_rings) = within_limit(&mut ring_bytes, |ring_bytes| {
             let sampled = if period_ns.is_some() { &cpus[..] } else { &[] };
-            let both = rings(sampled, ring_bytes, (ring_bytes / 4) as u32).and_then(|samples| {
-                let bytes = (ring_bytes / 16).max(SMALLEST_USEFUL_RING / 2);
-                Ok((samples, rings(&cpus, bytes, if with_mappings { 1 } else { bytes as u32 / 4 })?))
-            });
-            match both {
-                Err(_) if ring_bytes > SMALLEST_USEFUL_RING => ring_bytes /= 2,
-                both => break both?,
-            }
-        };
+            let samples = map_rings(sampled, ring_bytes, (ring_bytes / 4) as u32)?;
+            let bytes = (ring_bytes / 16).max(SMALLEST_USEFUL_RING / 2);
+            Ok((samples, map_rings(&cpus, bytes, if with_mappings { 1 } else { bytes as u32 / 4 })?))
+        })?;
         let stack_bytes = (ring_bytes / FEWEST_SAMPLES_IN_RING).min(LARGEST_STACK_COPY);
         let try_sampling =
             |with_kernel| Event::samples(1 << 20, with_kernel, 8).open(Target::OwnThread, None);
@@ -90,7 +107,44 @@ impl Sources {
             stack_bytes,
             period_ns,
             samples_each_cpu: false,
+            ring_bytes,
+            extras: Vec::new(),
         })
+    }
+
+    /// Before anything is followed.
+    pub fn add_extras(&mut self, extras: Vec<Extra>) -> Result<(), Error> {
+        if self.sample_rings.is_empty() && !extras.is_empty() {
+            let map = |bytes| map_rings(&self.cpus, bytes, (bytes / 4) as u32);
+            self.sample_rings = within_limit(&mut self.ring_bytes, map)?;
+        }
+        self.extras = extras;
+        Ok(())
+    }
+
+    fn open_extras(&self, only_cpu: Option<u16>, target: Option<Target<'_>>) -> io::Result<Vec<OwnedFd>> {
+        let mut all = Vec::new();
+        for extra in self.extras.iter().filter(|extra| extra.is_of_any_task == target.is_none()) {
+            let events = self.open_on(
+                only_cpu,
+                extra.event,
+                target.unwrap_or(Target::Everything),
+                &self.sample_rings,
+            )?;
+            if let Some(filter) = &extra.filter {
+                events.iter().try_for_each(|event| set_filter(event, filter))?;
+            }
+            all.extend(events);
+        }
+        Ok(all)
+    }
+
+    /// Starts the extra events that are of any task.
+    pub fn follow_interrupts(&mut self, only_cpu: Option<u16>) -> io::Result<()> {
+        let events = self.open_extras(only_cpu, None)?;
+        events.iter().try_for_each(enable)?;
+        self.sample_events.extend(events);
+        Ok(())
     }
 
     /// On one CPU, or else on all that have room for it.
@@ -149,12 +203,14 @@ impl Sources {
     ) -> io::Result<()> {
         let changes = Event::task_changes(self.with_mappings, with_cpu_time);
         let changes = self.open_on(only_cpu, changes, target, &self.task_rings)?;
-        let timers = if self.samples_each_cpu { Vec::new() } else { self.open_timers(only_cpu, target)? };
+        let mut sampled =
+            if self.samples_each_cpu { Vec::new() } else { self.open_timers(only_cpu, target)? };
+        sampled.extend(self.open_extras(only_cpu, Some(target))?);
         if !matches!(target, Target::Children) {
-            changes.iter().chain(&timers).try_for_each(enable)?;
+            changes.iter().chain(&sampled).try_for_each(enable)?;
         }
         self.task_events.extend(changes);
-        self.sample_events.extend(timers);
+        self.sample_events.extend(sampled);
         Ok(())
     }
 

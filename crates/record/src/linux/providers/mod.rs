@@ -11,8 +11,7 @@ use crate::provider::{Provider, Source};
 use crate::{Error, Options};
 pub use point::{Edge, Point};
 pub use probes::{find_functions, list_probes};
-use tracepoints::Tracefs;
-pub use tracepoints::list_tracepoints;
+pub use tracepoints::{Tracefs, list_tracepoints};
 
 const MOST_POINTS: usize = 1000;
 

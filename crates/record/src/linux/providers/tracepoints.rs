@@ -63,6 +63,15 @@ impl Tracefs {
         points
     }
 
+    /// A tracepoint's id, and where each of these fields begins.
+    pub fn layout(&self, group: &str, name: &str, wanted: &[&str]) -> Option<(u64, Vec<usize>)> {
+        let format = procfs::text(self.events.join(group).join(name).join("format"))?;
+        let fields: Vec<Field> = format.lines().filter_map(|line| parse_field(line, false)).collect();
+        let offset_of =
+            |name: &&str| fields.iter().find(|field| field.name == *name).map(|field| field.offset.into());
+        Some((procfs::field(&format, "ID")?, wanted.iter().map(offset_of).collect::<Option<_>>()?))
+    }
+
     pub fn find(&self, group: &str, name: &str, may_name_anyone: bool) -> Vec<Point> {
         let [group, name] = [group, name].map(wildcard);
         self.points(|its_group, its_name| group.matches(its_group) && name.matches(its_name), may_name_anyone)

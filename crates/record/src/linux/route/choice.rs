@@ -13,9 +13,11 @@ use crate::linux::bpf::{self, Programs, Settings};
 use crate::linux::follow::{Requests, Stopper};
 use crate::linux::frames::KernelNames;
 use crate::linux::heap::{self, Preload};
+use crate::linux::hits::{self, Offer};
 use crate::linux::known_stacks::KnownStacks;
-use crate::linux::perf::{Counter, Sources};
+use crate::linux::perf::{Counter, Event, Extra, Sources};
 use crate::linux::providers::Point;
+use crate::linux::rows::{Evidence, Hits, Watch};
 use crate::linux::runtimes::Runtimes;
 use crate::linux::scope::{Bounds, Kind};
 use crate::linux::stacks::Stacks;
@@ -28,6 +30,8 @@ use crate::{Error, Options, Problem, Scope};
 const QUIET_RING_BYTES: u64 = 8 << 20;
 const BUSY_RING_BYTES: u64 = 32 << 20;
 const RING_BYTES: std::ops::RangeInclusive<u64> = 1 << 20..=1 << 30;
+
+const ROOT_ADDS: &str = "Root would add each wait's own stack, the kernel's frames, and who woke whom.";
 
 /// What is to be recorded.
 pub struct Wanted<'a> {
@@ -50,6 +54,8 @@ pub struct Chosen<'a> {
     pub follows_mappings: bool,
     pub has_programs: bool,
     pub heap_sampling: Option<Sampling>,
+    pub watch: Option<Watch>,
+    pub hits: Option<Hits>,
 }
 
 impl<'a> Wanted<'a> {
@@ -81,10 +87,48 @@ impl<'a> Wanted<'a> {
             return Ok(traced);
         }
         note_limits(&sources, writer);
+        Ok(self.with_perf_alone(sources, kernel_names, &refusal, writer))
+    }
+
+    /// Tracepoints stand in for the programs where they are allowed. Records of switches need no permission.
+    fn with_perf_alone(
+        &self,
+        mut sources: Sources,
+        kernel_names: KernelNames,
+        refusal: &Problem,
+        writer: &mut TraceWriter,
+    ) -> Chosen<'a> {
+        let Offer { flags: mut served, mut extras, decoder } =
+            hits::offer(self.flags, self.stacks, self.bounds.kind == Kind::Machine);
+        let has_tracepoints = !served.is_empty();
+        if self.flags.has(flags::CSWITCH) {
+            extras.push(Extra { event: Event::switches(), filter: None, is_of_any_task: false });
+            served.push(flags::CSWITCH);
+        }
+        if sources.add_extras(extras).is_err() {
+            served.clear();
+        }
         let route = Box::new(PerfRoute::new(sources, false));
-        let mut stacks = Stacks::new(kernel_names, None, None);
-        stacks.stopper = if options.avoids_ptrace { Stopper::Nobody } else { Stopper::Recorder };
-        Ok(Chosen { stacks, ..self.without_programs(route, self.period_ns(options.hz), &refusal) })
+        let mut chosen = self.without_programs(route, self.period_ns(self.options.hz), refusal);
+        chosen.stacks = Stacks::new(kernel_names, None, None);
+        chosen.stacks.stopper = if self.options.avoids_ptrace { Stopper::Nobody } else { Stopper::Recorder };
+        chosen.failed.retain(|(flag, _)| !served.contains(&flags::source_of(flag)));
+        if served.contains(&flags::CSWITCH) {
+            chosen.watch = Some(Watch::new(Evidence::Switches, self.stacks.has(flags::CSWITCH)));
+        }
+        if has_tracepoints && !served.is_empty() {
+            let message = format!(
+                "Tracepoints stood in for BPF ({}). Stacks are shallower, locks have no known holder, and files that are \
+                 open only for a moment may have no path.",
+                refusal.cause
+            );
+            diagnostics::warn("tracepoints_in_place_of_bpf", message, &refusal.remedy, writer);
+            chosen.hits = Some(Hits::new(decoder, self.flags.clone(), self.stacks.clone()));
+        } else if chosen.watch.is_some() {
+            let message = format!("The stacks of waits were sampled every few milliseconds. {ROOT_ADDS}");
+            diagnostics::warn("waits_sampled", message, &refusal.remedy, writer);
+        }
+        chosen
     }
 
     fn period_ns(&self, hz: u32) -> Option<i64> {
@@ -151,6 +195,8 @@ impl<'a> Wanted<'a> {
             follows_mappings: true,
             has_programs: true,
             heap_sampling,
+            watch: None,
+            hits: None,
         })
     }
 
@@ -194,6 +240,8 @@ impl<'a> Wanted<'a> {
             follows_mappings: true,
             has_programs: false,
             heap_sampling: None,
+            watch: None,
+            hits: None,
         }
     }
 
@@ -221,6 +269,13 @@ impl<'a> Wanted<'a> {
         let route = Box::new(PtraceRoute::new(period_ns, requests.clone()));
         let mut chosen = self.without_programs(route, period_ns, refusal);
         chosen.stacks.stopper = Stopper::Tracer(requests);
+        if self.flags.has(flags::CSWITCH) {
+            let message =
+                format!("When threads ran and waited was sampled every few milliseconds. {ROOT_ADDS}");
+            diagnostics::warn("waits_sampled", message, "Record with sudo.", writer);
+            chosen.failed.retain(|(flag, _)| flags::source_of(flag) != flags::CSWITCH);
+            chosen.watch = Some(Watch::new(Evidence::Polls, self.stacks.has(flags::CSWITCH)));
+        }
         Some(chosen)
     }
 

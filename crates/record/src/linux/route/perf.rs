@@ -13,7 +13,7 @@ use super::{Route, Running};
 use crate::Ending;
 use crate::linux::cpus::Arrivals;
 use crate::linux::observer::Observer;
-use crate::linux::perf::{Body, Sources, Target};
+use crate::linux::perf::{Body, Ring, Sources, Target};
 use crate::linux::rows::Rows;
 use crate::linux::scope::{Bounds, Kind};
 use crate::linux::{diagnostics, os, procfs};
@@ -75,6 +75,7 @@ impl PerfRoute {
         let mut arrived = self.arrivals.take();
         arrived.retain(|&cpu| {
             let is_followed = self.sources.cpus.contains(&cpu)
+                && self.sources.follow_interrupts(Some(cpu)).is_ok()
                 && whole_cpus(bounds)
                     .is_none_or(|target| self.sources.follow(Some(cpu), target, false).is_ok());
             let kind = if is_followed { &diagnostics::CPU_CAME_ONLINE } else { &diagnostics::NEW_CPUS };
@@ -104,6 +105,17 @@ impl PerfRoute {
         Round { route: self, oldest }
     }
 
+    fn look_ahead(&self, rows: &mut Rows) {
+        let Some((calls, hits)) = rows.calls.as_mut().zip(rows.hits.as_ref()) else { return };
+        let unread = || {
+            self.sources.sample_rings.iter().flat_map(Ring::unread).filter_map(|record| match record.body {
+                Body::Sample(hit) => Some((hit.pid, hit.tid, record.time_ns, hits.decoder.decode(&hit)?)),
+                _ => None,
+            })
+        };
+        calls.look_ahead(&rows.meanings.calls, unread);
+    }
+
     /// Follows the threads of the process that had this pid at `alive_ns`, and returns a refusal if there is one.
     fn follow_process(&mut self, pid: u32, alive_ns: u64, rows: &mut Rows) -> Option<io::Error> {
         let before = self.sources.count_events();
@@ -130,6 +142,7 @@ impl PerfRoute {
 
 impl Route for PerfRoute {
     fn follow(&mut self, bounds: &Bounds, running: &Running, rows: &mut Rows) -> io::Result<()> {
+        self.sources.follow_interrupts(None)?;
         match (whole_cpus(bounds), bounds.kind) {
             (Some(target), _) => self.sources.follow(None, target, false)?,
             (_, Kind::Command | Kind::Namespace) => {
@@ -159,6 +172,7 @@ impl Route for PerfRoute {
     fn drain(&mut self, bounds: &Bounds, rows: &mut Rows) -> u64 {
         self.follow_new_cpus(bounds, rows);
         let until_ns = os::monotonic_ns();
+        self.look_ahead(rows);
         self.begin_round(until_ns, rows).add_until(until_ns, rows);
         until_ns
     }

@@ -1,4 +1,4 @@
-//! What a blocked thread waits on, as `bpf/awaited.h` sends it.
+//! What a blocked thread waits on, as `bpf/awaited.h` sends it or as its system call tells.
 
 use std::net::SocketAddr;
 
@@ -12,55 +12,92 @@ use crate::linux::bpf::calls::{BlocksOn, Call};
 use crate::linux::bpf::{Event, Kind, Task, take_path};
 use crate::linux::futexes::{BYTES_AROUND, BYTES_BEFORE, FutexWait};
 use crate::linux::os;
+use crate::linux::procfs::Opened;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
 enum Object {
     Futex,
-    FileLock,
-    File,
-    Reply,
+    FileLock(String),
+    File(Option<String>),
+    Reply(Option<String>),
     /// Its kind is all that is known of it.
     Plain(&'static str),
 }
 
-/// In the order of `enum object`.
-const OBJECTS: [Option<Object>; 9] = [
-    None,
-    Some(Object::Futex),
-    Some(Object::FileLock),
-    Some(Object::File),
-    Some(Object::Plain(awaited::PIPE)),
-    Some(Object::Plain(awaited::TERMINAL)),
-    Some(Object::Plain(awaited::SOCKET)),
-    Some(Object::Plain(awaited::REQUEST)),
-    Some(Object::Reply),
-];
 const INTERRUPTIBLE: u32 = 1;
 
-/// `struct awaited`.
-struct Sent<'a> {
-    call: Call,
-    object: Option<Object>,
-    is_serving: bool,
-    holder_pid: u32,
-    arguments: [u64; 3],
-    memory: [u8; BYTES_AROUND],
-    rest: Cursor<'a>,
+/// A thread in a wait.
+#[derive(Clone, Copy)]
+pub(super) struct Waiter {
+    pub task: Task,
+    pub is_interruptible: bool,
+    /// It is waiting still, so its memory can be read.
+    pub is_standing: bool,
 }
 
-impl<'a> Sent<'a> {
-    fn parse(data: &'a [u8], calls: &[Call]) -> Option<Self> {
+impl Waiter {
+    fn of(event: &Event<'_>) -> Self {
+        // A program cannot read the memory of a thread that it only lists.
+        let is_standing = event.kind == Kind::ThreadState;
+        Self { task: event.task, is_interruptible: event.detail & INTERRUPTIBLE != 0, is_standing }
+    }
+}
+
+/// `struct awaited`.
+struct Sent {
+    call: Call,
+    object: Option<Object>,
+    is_serving: Option<bool>,
+    holder_pid: u32,
+    arguments: [u64; 3],
+    /// `None` where no program read it.
+    memory: Option<[u8; BYTES_AROUND]>,
+}
+
+impl Sent {
+    fn parse(data: &[u8], calls: &[Call]) -> Option<Self> {
         let mut data = Cursor::new(data);
         let call = usize::from(data.u16()?).checked_sub(1).and_then(|number| calls.get(number));
+        let object = data.u8()?;
         Some(Self {
             call: call.copied().unwrap_or_default(),
-            object: *OBJECTS.get(usize::from(data.u8()?))?,
-            is_serving: data.u8()? != 0,
+            is_serving: Some(data.u8()? != 0),
             holder_pid: data.u32()?,
             arguments: [data.u64()?, data.u64()?, data.u64()?],
-            memory: data.bytes(BYTES_AROUND)?.try_into().ok()?,
-            rest: data,
+            memory: data.bytes(BYTES_AROUND)?.try_into().ok(),
+            // As `enum object` numbers them.
+            object: match object {
+                1 => Some(Object::Futex),
+                2 => Some(Object::FileLock(take_path(&mut data))),
+                3 => Some(Object::File(Some(take_path(&mut data)))),
+                4 => Some(Object::Plain(awaited::PIPE)),
+                5 => Some(Object::Plain(awaited::TERMINAL)),
+                6 => Some(Object::Plain(awaited::SOCKET)),
+                7 => Some(Object::Plain(awaited::REQUEST)),
+                8 => Some(Object::Reply(peer(data))),
+                _ => None,
+            },
         })
+    }
+
+    /// As much as a call's arguments tell. `opened` is what the first stands for.
+    fn of_call(call: Call, [first, second, third, ..]: [u64; 6], opened: Option<Opened>) -> Self {
+        let mut arguments = [first, second, third];
+        let object = match (call.blocks_on, opened) {
+            (BlocksOn::Futex, _) => Some(Object::Futex),
+            (BlocksOn::FileLock | BlocksOn::RangeLock, Some(Opened::File(Some(path)))) => {
+                arguments = [first, 0, i64::MAX.cast_unsigned()];
+                Some(Object::FileLock(path))
+            }
+            (BlocksOn::FirstDescriptor, Some(opened)) => match opened {
+                Opened::File(path) => Some(Object::File(path)),
+                Opened::Pipe => Some(Object::Plain(awaited::PIPE)),
+                Opened::Socket => Some(Object::Plain(awaited::SOCKET)),
+                Opened::Terminal => Some(Object::Plain(awaited::TERMINAL)),
+                Opened::Other => None,
+            },
+            _ => None,
+        };
+        Self { call, object, is_serving: None, holder_pid: 0, arguments, memory: None }
     }
 }
 
@@ -90,12 +127,11 @@ impl Rows {
         Awaited { kind: Some(self.writer.name(kind)), name, ..Awaited::default() }
     }
 
-    fn futex(&mut self, event: &Event<'_>, sent: &Sent<'_>) -> Option<Awaited> {
-        let Task::Known { pid, tid } = event.task else { return None };
+    fn futex(&mut self, waiter: Waiter, sent: &Sent) -> Option<Awaited> {
+        let Task::Known { pid, tid } = waiter.task else { return None };
         let [address, operation, expected] = sent.arguments;
-        let mut around = sent.memory;
-        // A program cannot read the memory of a thread that it only lists.
-        if event.kind == Kind::ThreadState {
+        let mut around = sent.memory.unwrap_or_default();
+        if waiter.is_standing {
             let copy = os::copy_memory(tid, address.wrapping_sub(BYTES_BEFORE), BYTES_AROUND);
             around = copy.try_into().unwrap_or_default();
         }
@@ -126,9 +162,8 @@ impl Rows {
         Some(Awaited { address, holder, ..self.named(found.kind, name.text) })
     }
 
-    fn file_lock(&mut self, mut sent: Sent<'_>) -> Awaited {
+    fn file_lock(&mut self, path: String, sent: &Sent) -> Awaited {
         let holder = self.tasks.get(sent.holder_pid).and_then(|_| self.writer.find_thread(sent.holder_pid));
-        let path = take_path(&mut sent.rest);
         let [_, first, last] = sent.arguments;
         let named = match sent.call.blocks_on {
             BlocksOn::RangeLock => self.named(awaited::FCNTL, Some(with_range(path, first, last))),
@@ -137,37 +172,53 @@ impl Rows {
         Awaited { holder, ..named }
     }
 
-    fn awaited(&mut self, event: &Event<'_>, mut sent: Sent<'_>) -> Option<Awaited> {
+    fn awaited(&mut self, waiter: Waiter, mut sent: Sent) -> Option<Awaited> {
         if sent.call.blocks_on == BlocksOn::Semaphore {
-            let number = Cursor::new(&sent.memory).u16()?;
-            let name = format!("number {number} of the set {}", sent.arguments[0] as u32);
+            let set = format!("the set {}", sent.arguments[0] as u32);
+            let number = sent.memory.and_then(|memory| Cursor::new(&memory).u16());
+            let name = number.map_or(set.clone(), |number| format!("number {number} of {set}"));
             return Some(self.named(awaited::SEMAPHORE, Some(name)));
         }
-        Some(match sent.object? {
+        Some(match sent.object.take()? {
             // On its way, such a call can wait for a page or for one of the kernel's locks.
-            Object::Futex | Object::FileLock if event.detail & INTERRUPTIBLE == 0 => return None,
-            Object::Futex => self.futex(event, &sent)?,
-            Object::FileLock => self.file_lock(sent),
-            Object::File => self.named(awaited::FILE, Some(take_path(&mut sent.rest))),
-            Object::Reply => self.named(awaited::REPLY, peer(sent.rest)),
+            Object::Futex | Object::FileLock(_) if !waiter.is_interruptible => return None,
+            Object::Futex => self.futex(waiter, &sent)?,
+            Object::FileLock(path) => self.file_lock(path, &sent),
+            Object::File(path) => self.named(awaited::FILE, path),
+            Object::Reply(peer) => self.named(awaited::REPLY, peer),
             Object::Plain(kind) => self.named(kind, None),
         })
     }
 
-    /// What a switch, or the state of a listed thread, says of its wait.
-    pub(super) fn blocking(&mut self, event: &Event<'_>) -> Departure {
-        let Some(sent) = Sent::parse(event.data, &self.meanings.calls) else { return Departure::default() };
+    fn departure(&mut self, waiter: Waiter, sent: Sent) -> Departure {
         Departure {
             call: sent.call.name.map(|name| self.writer.name(name)),
-            serving: Some(sent.is_serving),
-            awaited: self.awaited(event, sent).unwrap_or_default(),
+            serving: sent.is_serving,
+            awaited: self.awaited(waiter, sent).unwrap_or_default(),
             ..Departure::default()
         }
+    }
+
+    /// What a switch, or the state of a listed thread, says of its wait.
+    pub(super) fn blocking(&mut self, event: &Event<'_>) -> Departure {
+        let sent = Sent::parse(event.data, &self.meanings.calls);
+        sent.map(|sent| self.departure(Waiter::of(event), sent)).unwrap_or_default()
+    }
+
+    /// The same without BPF. `opened` is what the first argument stands for.
+    pub(super) fn blocking_in(
+        &mut self,
+        waiter: Waiter,
+        call: Call,
+        arguments: [u64; 6],
+        opened: Option<Opened>,
+    ) -> Departure {
+        self.departure(waiter, Sent::of_call(call, arguments, opened))
     }
 
     /// The socket for which a thread that polls is woken.
     pub(super) fn readied(&mut self, event: &Event<'_>) -> Option<Awaited> {
         let sent = Sent::parse(event.data, &self.meanings.calls)?;
-        self.awaited(event, sent)
+        self.awaited(Waiter::of(event), sent)
     }
 }

@@ -4,8 +4,8 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use tracewell_base::Cursor;
-use tracewell_model::Address;
 use tracewell_model::tables::{Allocation, FileIo, Network, Syscall};
+use tracewell_model::{Address, StackId, ThreadId};
 
 use super::Rows;
 use crate::linux::bpf::calls::{CALLS, Call, Shape};
@@ -52,24 +52,40 @@ impl Rows {
     }
 
     pub(super) fn add_syscall(&mut self, event: &Event<'_>) {
-        let (time_ns, duration_ns) = self.interval(event);
-        let name = match self.call(event).name {
+        let (thread, stack) = (self.thread(event.task, event.cpu), self.stack(event));
+        self.push_syscall(
+            event.detail as usize,
+            self.interval(event),
+            thread,
+            event.values[1].cast_signed(),
+            stack,
+        );
+    }
+
+    /// `place` is in the table of calls, or else the call's number after the table's end.
+    pub(super) fn push_syscall(
+        &mut self,
+        place: usize,
+        (time_ns, duration_ns): (i64, i64),
+        thread: Option<ThreadId>,
+        result: i64,
+        stack: Option<StackId>,
+    ) {
+        let name = match self.meanings.calls.get(place).and_then(|call| call.name) {
             Some(name) => self.writer.name(name),
             None => {
-                let place = event.detail as usize;
                 self.writer.name(&format!("call {}", place.checked_sub(CALLS).unwrap_or(place % (CALLS / 2))))
             }
         };
-        let row = Syscall {
+        self.writer.push(&Syscall {
             time_ns,
             duration_ns: Some(duration_ns),
-            thread: self.thread(event.task, event.cpu),
+            thread,
             name: Some(name),
-            result: Some(event.values[1].cast_signed()),
-            stack: self.stack(event),
+            result: Some(result),
+            stack,
             ..Default::default()
-        };
-        self.writer.push(&row);
+        });
     }
 
     pub(super) fn add_file_io(&mut self, event: &Event<'_>) {

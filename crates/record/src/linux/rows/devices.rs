@@ -7,7 +7,7 @@ use tracewell_model::tables::{DiskIo, Fault, Interrupt};
 use super::Rows;
 use crate::linux::bpf::{Event, Kind, take_path};
 
-const SECTOR_BYTES: u64 = 512;
+pub(super) const SECTOR_BYTES: u64 = 512;
 /// In the order of the kernel's `interrupt.h`.
 const SOFTIRQS: [&str; 10] =
     ["HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU"];
@@ -53,8 +53,7 @@ impl Rows {
         seen.unwrap_or(path)
     }
 
-    pub(super) fn end_disk_io(&mut self, event: &Event<'_>) {
-        let [request, sector, bytes, _] = event.values;
+    pub(super) fn end_disk_io(&mut self, request: u64, sector: u64, bytes: u64) {
         let Some(mut row) = self.disk_requests.remove(&request) else { return };
         row.duration_ns = (self.tasks.now_ns - row.time_ns).max(0);
         if bytes == 0 {

@@ -1,12 +1,9 @@
 //! What ptrace or polling tells.
 
-use std::time::SystemTime;
-
 use super::Rows;
 use crate::linux::changes::TaskChange;
 use crate::linux::diagnostics;
 use crate::linux::follow::{News, Snapshot};
-use crate::linux::observer::Observation;
 use crate::linux::perf::Sample;
 use crate::linux::ring_bytes::RecordBytes;
 use crate::linux::stack_copy::UserStack;
@@ -18,20 +15,21 @@ impl Rows {
         tasks.now_ns = time_ns;
         writer.manifest.records += 1;
         match news {
-            News::Change(TaskChange::Mmap(mmap)) => {
-                let binary = self.binaries.get(&mmap, SystemTime::now());
-                self.add_observation(record_ns, Observation::Mapped(mmap, binary));
-            }
-            News::Change(change) => tasks.change(change, writer),
+            News::Change(TaskChange::Mmap(mmap)) => self.add_if_new(&mmap),
+            News::Change(change) => self.change_task(change),
             News::Handle { pid, handle } => tasks.hold(pid, handle, writer),
             News::CommandLine { pid, words } => tasks.executed(pid, &words, writer),
             News::Folder { pid, folder } => tasks.started_in(pid, folder, writer),
             News::Used { pid, tid, usage, is_last } => tasks.used(pid, tid, usage, is_last, writer),
             News::Clock { pid, cpu_ns } => tasks.read_clock(pid, cpu_ns, writer),
-            News::Ended { pid, wait_status } => tasks.exited(pid, wait_status, writer),
+            News::Ended { pid, wait_status } => {
+                self.end_watched(pid, None);
+                self.tasks.exited(pid, wait_status, &mut self.writer);
+            }
             News::Sample(Snapshot { pid, tid, cpu, weight_ns, position, stack }) => {
                 let user = position.and_then(|position| UserStack::new(position, &stack));
-                let sample = Sample { pid, tid, cpu, kernel_chain: RecordBytes::default(), user };
+                let [kernel_chain, raw] = [RecordBytes::default(); 2];
+                let sample = Sample { pid, tid, cpu, kernel_chain, raw, user };
                 self.add_sample(time_ns, &sample, weight_ns);
             }
             News::LostSample => self.count_more_lost(&diagnostics::LOST_SAMPLES, 1, time_ns),

@@ -38,12 +38,16 @@ impl Rows {
         let more = in_all.wrapping_sub(self.lost_so_far(&diagnostics::LOST_EVENTS) as u32).cast_signed();
         if more > 0 {
             self.count_more_lost(&diagnostics::LOST_EVENTS, more as u64, time_ns);
-            // Or a wait whose end was lost would run on into a later one, and a thread whose first switches were
-            // lost would seem to have waited since its start.
-            let threads: Vec<ThreadId> = self.writer.names.threads.entries().map(|(id, _)| id).collect();
-            threads.into_iter().for_each(|thread| self.scheduler.forget(thread));
+            self.forget_threads();
             self.disk_requests.clear();
         }
+    }
+
+    /// Or a wait whose end was lost would run on into a later one, and a thread whose first switches were lost would
+    /// seem to have waited since its start.
+    pub(super) fn forget_threads(&mut self) {
+        let threads: Vec<ThreadId> = self.writer.names.threads.entries().map(|(id, _)| id).collect();
+        threads.into_iter().for_each(|thread| self.scheduler.forget(thread));
     }
 
     /// Which blocks were freed is not known, so none that is held now may be called a leak.

@@ -4,17 +4,22 @@ mod awaited;
 mod calls;
 mod devices;
 mod followed;
+mod hits;
 mod loss;
 mod processes;
 mod provided;
 mod rings;
 mod samples;
 mod scheduling;
+mod watching;
 
 use foldhash::{HashMap, HashSet};
 use tracewell_model::tables;
 use tracewell_model::{ProcessId, Scheduler, StackId, ThreadId, TraceWriter};
 use tracewell_store::journal::Journal;
+
+pub use hits::Hits;
+pub use watching::{Evidence, ROUND, Watch};
 
 use super::binaries::Binaries;
 use super::bpf::calls::Call;
@@ -22,6 +27,7 @@ use super::bpf::{Event, Kind, Task};
 use super::counters::Reading;
 use super::diagnostics;
 use super::futexes::FutexNames;
+use super::hits::Calls;
 use super::perf::Counter;
 use super::procfs::Mount;
 use super::providers::Point;
@@ -58,6 +64,10 @@ pub struct Rows {
     pub binaries: Binaries,
     /// If heaps are sampled.
     pub unseen_heaps: Option<UnseenHeaps>,
+    /// These three stand in for BPF programs.
+    pub watch: Option<Watch>,
+    pub hits: Option<Hits>,
+    pub calls: Option<Calls>,
     /// The time that the samples stand for, the lost ones included.
     pub sampled_ns: i64,
     /// How many records of each kind have been counted as lost, and those not yet in the counter.
@@ -95,6 +105,9 @@ impl Rows {
             meanings,
             binaries: Binaries::default(),
             unseen_heaps: None,
+            watch: None,
+            hits: None,
+            calls: None,
             sampled_ns: 0,
             last_sample_ns: None,
             lost: HashMap::default(),
@@ -177,7 +190,7 @@ impl Rows {
             (Kind::RingStart, _) => self.add_submission(event),
             (Kind::RingEnd, _) => _ = self.add_completion(event),
             (Kind::DiskStart, _) => self.start_disk_io(event),
-            (Kind::DiskEnd, _) => self.end_disk_io(event),
+            (Kind::DiskEnd, _) => self.end_disk_io(event.values[0], event.values[1], event.values[2]),
             (Kind::HardFault | Kind::SoftFault, _) => self.add_fault(event),
             (Kind::Interrupt | Kind::Softirq, _) => self.add_interrupt(event),
             (Kind::CounterSample | Kind::AnonymousSample | Kind::TimerSample, _) => {
@@ -252,6 +265,7 @@ impl Rows {
             }
         });
         self.stacks.forget_ids();
+        self.watch.iter_mut().for_each(Watch::forget_waits);
         self.readings.clear();
     }
 }

@@ -9,10 +9,10 @@ use super::Rows;
 use crate::linux::binaries::Binary;
 use crate::linux::bpf::{Event, Kind, Task, take_path};
 use crate::linux::changes::{Mmap, TaskChange, Usage};
-use crate::linux::diagnostics;
 use crate::linux::observer::Observation;
 use crate::linux::tasks::Found;
 use crate::linux::unseen_heaps::is_c_library;
+use crate::linux::{diagnostics, procfs};
 
 /// As in `bpf/tasks.h`.
 const OF_ALL_PROGRAMS: u64 = 1 << 63;
@@ -81,7 +81,7 @@ impl Rows {
                 } else {
                     None
                 };
-                self.tasks.change(change, &mut self.writer);
+                self.change_task(change);
                 forked.into_iter().for_each(|pid| self.look_for_runtime(pid));
             }
             Observation::Handle { pid, handle } => self.tasks.hold(pid, handle, &mut self.writer),
@@ -148,6 +148,24 @@ impl Rows {
 
     fn note_unseen_heap(&mut self, reason: String) {
         self.writer.diagnose_with(&diagnostics::UNSEEN_HEAP, None, || reason);
+    }
+
+    /// For one that no record tells of.
+    pub(super) fn add_if_new(&mut self, mmap: &Mmap) {
+        if !self.tasks.get(mmap.pid).is_some_and(|process| process.space.has(mmap)) {
+            let binary = self.binaries.get(mmap, SystemTime::now());
+            self.add_mapping(mmap, binary, Some(self.tasks.now_ns));
+        }
+    }
+
+    pub(super) fn read_new_mappings(&mut self, pid: u32, tid: u32) {
+        let virtual_bytes = procfs::stat(pid, tid).map_or(0, |stat| stat.virtual_bytes);
+        let process = self.tasks.process(pid, &mut self.writer);
+        if std::mem::replace(&mut process.mapped_bytes, virtual_bytes) != virtual_bytes
+            || process.space.is_empty()
+        {
+            procfs::Maps::read(pid, tid).code.iter().for_each(|mmap| self.add_if_new(mmap));
+        }
     }
 
     /// Reads from /proc what the records of a process's start would have said. It had its pid at `alive_ns`.

@@ -15,8 +15,14 @@ impl Rows {
         let time_ns = self.tasks.trace_time(record_ns);
         self.writer.manifest.records += 1;
         match body {
+            Body::Sample(hit) if hit.is_of_tracepoint() => _ = self.add_hit(record_ns, &hit),
+            Body::Switch(switch) => _ = self.add_switch_record(time_ns, &switch),
             Body::Sample(sample) => self.add_sample(time_ns, &sample, self.meanings.period_ns),
-            Body::Lost { records } => self.count_more_lost(loss, records, time_ns),
+            Body::Lost { records } => {
+                self.count_more_lost(loss, records, time_ns);
+                self.lose_watched();
+                self.lose_hits();
+            }
             Body::Throttled => self.writer.diagnose(&diagnostics::THROTTLED, 1, Some(time_ns)),
             Body::Unthrottled => self.writer.diagnose(&diagnostics::THROTTLED, 0, Some(time_ns)),
             Body::Task(_) | Body::Unreadable => {
@@ -44,6 +50,7 @@ impl Rows {
             process.threads.entry(tid).and_modify(|thread| thread.sampled_ns += weight_ns);
             row.stack = self.stacks.of_sample(sample, Moment { pid, tid, time_ns }, process, writer);
             row.thread = Some(writer.thread_in(process.row, tid));
+            self.watch.iter_mut().for_each(|watch| watch.note_sample(tid, row.stack));
         }
         self.writer.push(&row);
     }

@@ -17,7 +17,7 @@ const WAKERS: [Option<&str>; 6] =
     [None, Some("timer"), Some("disk"), Some("network"), Some("dpc"), Some("interrupt")];
 
 /// A task's state as the kernel's `sched.h` numbers it.
-fn state_name(state: u32) -> &'static str {
+pub(super) fn state_name(state: u32) -> &'static str {
     const NAMES: [(u32, &str); 6] = [
         (0x8000, "frozen"),
         (0x400, "idle"),
@@ -27,6 +27,12 @@ fn state_name(state: u32) -> &'static str {
         (1, "sleeping"),
     ];
     NAMES.iter().find(|(bits, _)| state & bits != 0).map_or("running", |(_, name)| name)
+}
+
+/// The same for a state as /proc spells it.
+pub(super) fn state_of_letter(letter: char) -> &'static str {
+    const BITS: [(char, u32); 6] = [('S', 1), ('D', 2), ('T', 4), ('t', 8), ('P', 0x40), ('I', 0x400)];
+    state_name(BITS.iter().find(|(known, _)| *known == letter).map_or(0, |(_, bit)| *bit))
 }
 
 /// Of signals given as bits, the one that takes effect. The kernel adds SIGKILL to any that ends the process.
@@ -182,10 +188,16 @@ impl Rows {
                 continue;
             }
             for (tid, stat) in threads {
-                let bits = [('S', 1), ('D', 2), ('T', 4), ('t', 8), ('P', 0x40), ('I', 0x400)];
-                let state = bits.iter().find(|(letter, _)| *letter == stat.state).map_or(0, |(_, bit)| *bit);
                 let thread = self.thread(Task::Known { pid, tid }, 0);
-                self.add_state(time_ns, thread, state_name(state), None);
+                self.add_state(time_ns, thread, state_of_letter(stat.state), None);
+                if let Some(thread) = thread.filter(|_| time_ns == 0 && self.watch.is_some()) {
+                    if stat.state == 'R' {
+                        self.scheduler.run(&mut self.writer, 0, thread);
+                    } else {
+                        let departure = self.begin_wait(pid, tid, 0).unwrap_or_default();
+                        self.scheduler.block(0, thread, departure);
+                    }
+                }
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Turns registers, bytes and kernel addresses into stacks of the trace.
 
+mod blocked;
 mod retaking;
 
 use std::hash::BuildHasher;
@@ -38,6 +39,8 @@ pub struct Stacks {
     pub stopper: Stopper,
     /// By tid, in this round.
     retaken: HashMap<u32, Option<StackId>>,
+    /// By a hash of a thread and of the place where it waits.
+    hidden_registers: HashMap<u64, blocked::HiddenRegisters>,
     /// When a walk last read a running process: to study a deep stack, or for a runtime's tables.
     pub last_look_ns: Option<i64>,
     pub runtimes: Runtimes,
@@ -61,6 +64,7 @@ impl Stacks {
             round: 0,
             stopper: Stopper::Nobody,
             retaken: HashMap::default(),
+            hidden_registers: HashMap::default(),
             last_look_ns: None,
             runtimes: Runtimes::default(),
             unwinder: Unwinder::default(),
@@ -93,6 +97,21 @@ impl Stacks {
         let user =
             sample.user.and_then(|user| self.of_user(&user, !addresses.is_empty(), at, process, writer).0);
         self.with_kernel(user, &addresses, true, writer)
+    }
+
+    /// For a tracepoint's hit.
+    pub fn of_hit(
+        &mut self,
+        hit: &Sample<'_>,
+        at: Moment,
+        process: &mut Process,
+        writer: &mut TraceWriter,
+    ) -> Option<StackId> {
+        let user = hit.user.and_then(|user| self.of_user(&user, true, at, process, writer).0);
+        let addresses =
+            hit.kernel_addresses().skip_while(|&address| self.kernel_names.is_of_tracing(address));
+        let addresses: Vec<_> = addresses.collect();
+        self.with_kernel(user, &addresses, false, writer)
     }
 
     pub fn begin_round(&mut self) {

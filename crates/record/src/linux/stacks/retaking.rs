@@ -19,7 +19,7 @@ impl Stacks {
     ) -> Option<StackId> {
         /// How much deeper than in the sample the stack may be by now.
         const MORE_BYTES: usize = 32 << 10;
-        process.runtime.as_ref().filter(|runtime| runtime.needs_standstill())?;
+        process.needs_standstill().then_some(())?;
         self.last_look_ns = Some(at.time_ns);
         if let Some(&known) = self.retaken.get(&at.tid) {
             return known;

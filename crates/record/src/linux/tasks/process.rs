@@ -36,6 +36,8 @@ pub struct Process {
     pub space: AddressSpace,
     pub runtime: Option<Box<dyn Runtime>>,
     pub reserved: Reserved,
+    /// The size of its address space when its mappings were last read from /proc.
+    pub mapped_bytes: u64,
     pub threads: HashMap<u32, Thread>,
     /// No sample has yet found the thread in its new program.
     pub is_starting: bool,
@@ -63,6 +65,7 @@ impl Process {
             space,
             runtime: None,
             reserved: Reserved::default(),
+            mapped_bytes: 0,
             threads: HashMap::default(),
             is_starting: false,
             alive_ns,
@@ -76,6 +79,10 @@ impl Process {
             seen_ns: now_ns,
             placed_until_ns: now_ns,
         }
+    }
+
+    pub fn needs_standstill(&self) -> bool {
+        self.runtime.as_ref().is_some_and(|runtime| runtime.needs_standstill())
     }
 
     /// Whether what has just been read by its pid was read of this process.

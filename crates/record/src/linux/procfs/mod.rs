@@ -2,45 +2,20 @@
 //!
 //! And its pid may then go to another. What is read by pid counts only if [`was_born_by`] holds afterwards.
 
-use std::ffi::OsStr;
+mod files;
+mod maps;
+mod waits;
+
 use std::fs;
-use std::io::Read;
-use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::path::Path;
 
-use super::changes::{Mmap, Usage};
+use files::{bytes, file_of};
+pub use files::{field, folder_of, inner_pid, is_our_own, text};
+pub use maps::{Maps, shared_file_at};
+pub use waits::{Blocked, Opened, blocked, opened};
+
+use super::changes::Usage;
 use super::os;
-
-/// In a pid namespace that has not mounted its own /proc, our pids name other processes there.
-pub fn is_our_own() -> bool {
-    static IS_OUR_OWN: LazyLock<bool> = LazyLock::new(|| {
-        // It lists our pid in each namespace from that of /proc down to our own.
-        let status = text("/proc/self/status").unwrap_or_default();
-        field(&status, "Pid") == Some(std::process::id().into()) && nested_pids(&status).len() <= 1
-    });
-    *IS_OUR_OWN
-}
-
-fn nested_pids(status: &str) -> Vec<u32> {
-    let line = status.lines().find_map(|line| line.strip_prefix("NStgid:")).unwrap_or_default();
-    line.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
-}
-
-/// `None` where our pids would name other processes.
-pub fn folder_of(pid: u32) -> Option<PathBuf> {
-    is_our_own().then(|| format!("/proc/{pid}").into())
-}
-
-fn file_of(pid: u32, tid: u32, name: &str) -> Option<PathBuf> {
-    Some(folder_of(pid)?.join(format!("task/{tid}/{name}")))
-}
-
-/// The pid by which a process knows itself.
-pub fn inner_pid(pid: u32) -> Option<u32> {
-    nested_pids(&text(folder_of(pid)?.join("status"))?).last().copied()
-}
 
 /// Whether the process that has this pid now had it at that time too, on the clock of the records.
 pub fn was_born_by(pid: u32, time_ns: u64) -> bool {
@@ -49,23 +24,6 @@ pub fn was_born_by(pid: u32, time_ns: u64) -> bool {
 
 fn tick_ns() -> u64 {
     1_000_000_000 / rustix::param::clock_ticks_per_second()
-}
-
-/// These files have no size, so with no room to start with they would be read in many small parts.
-fn bytes(path: impl AsRef<Path>) -> Option<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(4096);
-    fs::File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
-}
-
-pub fn text(path: impl AsRef<Path>) -> Option<String> {
-    bytes(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// The number on the line `name: 123`.
-pub fn field(text: &str, name: &str) -> Option<u64> {
-    text.lines()
-        .find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.split_whitespace().next()?.parse().ok())
 }
 
 fn numbers_in(folder: impl AsRef<Path>) -> Vec<u32> {
@@ -131,10 +89,22 @@ pub fn stat(pid: u32, tid: u32) -> Option<Stat> {
 }
 
 pub fn cpu_ns(pid: u32, tid: u32) -> Option<i64> {
-    let exact = text(file_of(pid, tid, "schedstat")?);
-    exact
-        .and_then(|line| line.split(' ').next()?.parse().ok())
-        .or_else(|| Some((stat(pid, tid)?.ticks * tick_ns()) as i64))
+    schedule(pid, tid).map(|exact| exact.cpu_ns).or_else(|| Some((stat(pid, tid)?.ticks * tick_ns()) as i64))
+}
+
+/// The scheduler's totals for a thread.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Schedule {
+    pub cpu_ns: i64,
+    pub ready_ns: i64,
+    /// How often it got a CPU.
+    pub turns: i64,
+}
+
+pub fn schedule(pid: u32, tid: u32) -> Option<Schedule> {
+    let line = text(file_of(pid, tid, "schedstat")?)?;
+    let mut numbers = line.split_whitespace().map_while(|word| word.parse().ok());
+    Some(Schedule { cpu_ns: numbers.next()?, ready_ns: numbers.next()?, turns: numbers.next()? })
 }
 
 /// A thread's own file: the process's counts its children too.
@@ -169,63 +139,6 @@ pub fn command_line(pid: u32, tid: u32) -> Vec<u8> {
 
 pub fn working_folder(pid: u32) -> Option<String> {
     Some(fs::read_link(folder_of(pid)?.join("cwd")).ok()?.to_string_lossy().into_owned())
-}
-
-/// What a process has mapped, as one of its living threads sees it.
-#[derive(Default)]
-pub struct Maps {
-    pub code: Vec<Mmap>,
-    pub without_access: Vec<Range<u64>>,
-}
-
-impl Maps {
-    pub fn read(pid: u32, tid: u32) -> Self {
-        let mut maps = Self::default();
-        let text = file_of(pid, tid, "maps").and_then(bytes).unwrap_or_default();
-        for line in text.split(|&byte| byte == b'\n') {
-            maps.add(pid, line);
-        }
-        maps
-    }
-
-    fn add(&mut self, pid: u32, line: &[u8]) -> Option<()> {
-        let hex = |text| u64::from_str_radix(text, 16).ok();
-        let mut parts = line.splitn(6, |&byte| byte == b' ');
-        let mut word = || str::from_utf8(parts.next()?).ok();
-        let (start, end) = word()?.split_once('-')?;
-        let access = word()?;
-        let offset = word()?;
-        let _device = word()?;
-        let inode = word()?;
-        if access.starts_with("---") {
-            self.without_access.push(hex(start)?..hex(end)?);
-        } else if access.contains('x') {
-            self.code.push(Mmap {
-                pid,
-                start: hex(start)?,
-                end: hex(end)?,
-                file_offset: hex(offset)?,
-                device: 0,
-                inode: inode.parse().ok()?,
-                inode_generation: 0,
-                path: OsStr::from_bytes(parts.next().unwrap_or_default().trim_ascii_start()).into(),
-            });
-        }
-        Some(())
-    }
-}
-
-/// The file that a process shares at an address, and the offset in it.
-pub fn shared_file_at(pid: u32, address: u64) -> Option<(String, u64)> {
-    let hex = |text| u64::from_str_radix(text, 16).ok();
-    text(file_of(pid, pid, "maps")?)?.lines().find_map(|line| {
-        let [range, access, offset, _, _, path] = line.splitn(6, ' ').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let (start, end) = range.split_once('-')?;
-        let is_there = (hex(start)?..hex(end)?).contains(&address) && access.ends_with('s');
-        is_there.then_some((path.trim().into(), hex(offset)?.wrapping_add(address.wrapping_sub(hex(start)?))))
-    })
 }
 
 pub struct Mount {

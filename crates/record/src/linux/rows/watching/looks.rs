@@ -1,0 +1,90 @@
+//! Finds out from /proc where a blocked thread waits, and on what.
+
+use tracewell_model::Departure;
+
+use super::Evidence;
+use crate::linux::bpf::Task;
+use crate::linux::bpf::calls::{Call, place_of};
+use crate::linux::rows::Rows;
+use crate::linux::rows::awaited::Waiter;
+use crate::linux::rows::scheduling::state_of_letter;
+use crate::linux::stacks::Moment;
+use crate::linux::{diagnostics, os, procfs};
+
+/// The kernel makes these again after a stop, and nothing is lost by that.
+const RESTARTED: &str = "futex nanosleep clock_nanosleep restart_syscall poll ppoll select pselect6 pause wait4 waitid \
+    rt_sigsuspend flock fcntl read readv";
+/// These fail after a stop, which only on x86-64 can be undone.
+const MADE_AGAIN: &str =
+    "epoll_wait epoll_pwait epoll_pwait2 accept accept4 rt_sigtimedwait semop semtimedop";
+
+fn may_stop_in(call: Call) -> bool {
+    call.is_among(RESTARTED) || cfg!(target_arch = "x86_64") && call.is_among(MADE_AGAIN)
+}
+
+impl Rows {
+    pub(super) fn look_at(&mut self, tid: u32) -> Option<()> {
+        let watch = self.watch.as_ref()?;
+        let (pid, with_stacks, evidence) = (watch.threads.get(&tid)?.pid, watch.with_stacks, watch.evidence);
+        let time_ns = self.tasks.trace_time(os::monotonic_ns());
+        let schedule = procfs::schedule(pid, tid);
+        let letter =
+            procfs::stat(pid, tid).map(|stat| stat.state).filter(|&letter| !"RtZX".contains(letter))?;
+        let blocked = match procfs::blocked(pid, tid) {
+            Ok(blocked) => Some(blocked?),
+            Err(cause) if cause.kind() == std::io::ErrorKind::PermissionDenied => {
+                self.writer.diagnose(&diagnostics::WAITS_HIDDEN, 1, None);
+                None
+            }
+            Err(_) => return None,
+        };
+        let mut found = Departure::default();
+        let (mut was_stopped, mut is_restart) = (false, false);
+        if let Some(blocked) = &blocked {
+            let is_32_bit = blocked.sp <= u32::MAX.into();
+            let call = blocked.call.and_then(|(number, arguments)| {
+                Some((*self.meanings.calls.get(place_of(number, is_32_bit))?, arguments))
+            });
+            if let Some((call, arguments)) = call {
+                let opened =
+                    call.blocks_on_descriptor().then(|| procfs::opened(pid, arguments[0] as i32)).flatten();
+                let waiter = Waiter {
+                    task: Task::Known { pid, tid },
+                    is_interruptible: letter == 'S',
+                    is_standing: true,
+                };
+                found = self.blocking_in(waiter, call, arguments, opened);
+                is_restart = call.is_among("restart_syscall");
+            }
+            if with_stacks {
+                if evidence == Evidence::Polls {
+                    self.read_new_mappings(pid, tid);
+                }
+                let may_stop = call.is_some_and(|(call, _)| may_stop_in(call));
+                let process = self.tasks.process(pid, &mut self.writer);
+                let at = Moment { pid, tid, time_ns };
+                let walked = self.stacks.of_blocked(blocked, may_stop, at, process, &mut self.writer)?;
+                (found.stack, was_stopped) = (walked.stack, walked.was_stopped);
+            }
+        }
+        (was_stopped || procfs::schedule(pid, tid) == schedule).then_some(())?;
+        found.reason = Some(self.writer.name(state_of_letter(letter)));
+
+        let row = self.tasks.get(pid)?.threads.get(&tid)?.row;
+        let watch = self.watch.as_mut()?;
+        watch.unseen.remove(&tid);
+        let thread = watch.thread(pid, tid);
+        let wait = thread.wait.as_mut()?;
+        // After a stop, the kernel goes on with a timed wait under another name.
+        if let Some(before) = thread.latest.filter(|_| is_restart) {
+            found = Departure { stack: found.stack, ..before };
+        }
+        thread.latest = Some(found);
+        wait.seen = Some((time_ns, found));
+        if was_stopped {
+            thread.stopped = Some((self.tasks.trace_time(os::monotonic_ns()), found));
+        }
+        self.scheduler.block(wait.since_ns, row, found);
+        Some(())
+    }
+}

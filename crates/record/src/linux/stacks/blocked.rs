@@ -1,0 +1,87 @@
+//! Reads the stack of a thread while it is blocked, where the kernel gives none with a switch.
+//!
+//! /proc tells only two of its registers, which is enough for most code. For the rest the thread is stopped, once for each
+//! place where it waits.
+
+use std::hash::BuildHasher;
+
+use tracewell_model::{StackId, TraceWriter};
+
+use super::{Moment, Stacks};
+use crate::linux::follow::Standstill;
+use crate::linux::os;
+use crate::linux::procfs::Blocked;
+use crate::linux::stack_copy::{ScriptFrames, UserStack};
+use crate::linux::tasks::Process;
+
+const COPIED_BYTES: usize = 128 << 10;
+/// For a register that is not known. Zero would pass for the end of a stack.
+const UNKNOWN: u64 = 8;
+const MOST_PLACES: usize = 1 << 14;
+
+/// What only a stop tells of a thread.
+#[derive(Clone, Copy)]
+pub(super) struct HiddenRegisters {
+    frame_pointer: u64,
+    spare: u64,
+    thread_pointer: u64,
+}
+
+pub struct BlockedStack {
+    pub stack: Option<StackId>,
+    pub was_stopped: bool,
+}
+
+impl Stacks {
+    /// Unless the thread was stopped, the stack is true only if the thread has not run meanwhile. `may_stop` says that its
+    /// call goes on unharmed after a stop.
+    pub fn of_blocked(
+        &mut self,
+        &Blocked { pc, sp, call }: &Blocked,
+        may_stop: bool,
+        at: Moment,
+        process: &mut Process,
+        writer: &mut TraceWriter,
+    ) -> Option<BlockedStack> {
+        let mut bytes = os::copy_memory(at.tid, sp, COPIED_BYTES);
+        let first_argument = call.filter(|_| cfg!(target_arch = "x86_64")).map(|(_, arguments)| arguments[0]);
+        let mut position = [pc, sp, UNKNOWN, first_argument.unwrap_or(UNKNOWN)];
+        self.walked.clear();
+        let is_enough =
+            self.walk(&UserStack::new(position, &bytes)?, at, process) && !process.needs_standstill();
+
+        // The frame that needs the frame pointer has the same one whenever it lies at the same address.
+        let last =
+            (self.walked.stack_pointers.last(), self.walked.places.last().map(|place| place.file_offset));
+        let place = self.hidden_registers.hasher().hash_one((at.tid, process.space.owner, pc, sp, last));
+        // But a return address in a register tells nothing of the next wait's.
+        let mut hidden = match cfg!(target_arch = "x86_64") {
+            true => self.hidden_registers.get(&place).copied(),
+            false => self.hidden_registers.remove(&place),
+        };
+        let mut standstill = None;
+        if !is_enough && hidden.is_none() && may_stop {
+            standstill = self.stopper.stop(at.pid, at.tid, 'S').ok().flatten();
+        }
+        if let Some(Standstill { position: [_, stopped_sp, frame_pointer, spare], thread_pointer, .. }) =
+            standstill
+        {
+            (stopped_sp == sp).then_some(())?;
+            bytes = os::copy_memory(at.tid, sp, COPIED_BYTES);
+            if self.hidden_registers.len() >= MOST_PLACES {
+                self.hidden_registers.clear();
+            }
+            let registers = HiddenRegisters { frame_pointer, spare, thread_pointer };
+            self.hidden_registers.insert(place, registers);
+            hidden = Some(registers);
+        }
+        let mut script = ScriptFrames::NotRead;
+        if let Some(HiddenRegisters { frame_pointer, spare, thread_pointer }) = hidden {
+            position = [pc, sp, frame_pointer, spare];
+            script = ScriptFrames::Standing { thread_pointer };
+        }
+        let user = UserStack { script, ..UserStack::new(position, &bytes)? };
+        let (stack, _) = self.of_user(&user, false, at, process, writer);
+        Some(BlockedStack { stack, was_stopped: standstill.is_some() })
+    }
+}
