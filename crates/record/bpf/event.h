@@ -52,7 +52,7 @@ struct {
 } events SEC(".maps");
 const volatile u32 ring_bytes = 1 << 20;
 
-SHARED int count_lost(u32 kind) {
+static __always_inline int count_lost(u32 kind) {
     if (kind == HEAP_FREE) __sync_fetch_and_add(&lost.heap_frees, 1);
     if (kind == MEMORY) __sync_fetch_and_add(&lost.page_frees, 1);
     __sync_fetch_and_add(&lost.events, 1);

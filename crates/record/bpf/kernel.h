@@ -134,6 +134,8 @@ struct bpf_iter__task { struct bpf_iter_meta *meta; struct task_struct *task; };
 
 #pragma clang attribute pop
 
+#define HAS_REGISTER_HELPER bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs)
+
 #define PAGE 4096
 #define TASK_DEAD 0x80
 #define PF_EXITING 0x4
@@ -153,7 +155,7 @@ struct bpf_iter__task { struct bpf_iter_meta *meta; struct task_struct *task; };
     } name SEC(".maps")
 
 // The verifier checks a function that is not static once, and not along each path that calls it. Such a
-// function can be given only numbers.
+// function can be given only numbers. Calls may go 8 deep and take 512 bytes of stack in all, which only old kernels reach.
 #define SHARED __attribute__((noinline))
 // Keeps the compiler from dropping a check that the verifier must see.
 #define OPAQUE(value) asm volatile("" : "+r"(value))

@@ -12,7 +12,6 @@ enum reg { PC, SP, FP, SPARE, CALL_NUMBER, CALL_MODE, CALL_ARGUMENTS, NARROW_ARG
 const volatile u32 register_words[REGISTERS] = {};
 const volatile u32 page_bytes = PAGE;
 
-#define HAS_REGISTER_HELPER bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs)
 #define USUAL_KERNEL_STACK 16384
 
 // Before Linux 5.15, a task's registers always lie at the very end of its kernel stack.

@@ -140,10 +140,13 @@ fn starvation<'a>(
     let typical = scope.typical(charges)?;
     let threads: Tally<ThreadId> =
         charges.iter().map(|sorted| (sorted.charge.thread, sorted.charge.cost_ns)).collect();
-    let starved = match threads.ranked().iter().filter(|(_, ns)| *ns >= cost_ns / 100.0).count() {
+    let count = threads.ranked().iter().filter(|(_, ns)| *ns >= cost_ns / 100.0).count();
+    let starved = match count {
         0 | 1 => scope.analysis.describe_thread(typical.thread),
         count => human::counted(count as f64, "thread"),
     };
+    // A thread cannot keep a CPU from itself.
+    let rival = rival.filter(|&(_, thread)| count > 1 || thread != typical.thread);
     let (taken_by, user) = match rival {
         Some((code, thread)) => (
             code.name(),

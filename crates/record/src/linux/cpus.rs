@@ -1,5 +1,6 @@
 //! The machine's CPUs: all of them, not only ours, since a command may widen its affinity.
 
+use super::pace::Pace;
 use super::procfs;
 
 fn listed(kind: &str) -> Option<Vec<u16>> {
@@ -22,17 +23,23 @@ pub fn present() -> Vec<u16> {
 }
 
 /// Notices those that come online.
-pub struct Arrivals(Vec<u16>);
+pub struct Arrivals {
+    online: Vec<u16>,
+    pace: Pace,
+}
 
 impl Arrivals {
     pub fn from_now() -> Self {
-        Self(online())
+        Self { online: online(), pace: Pace::default() }
     }
 
     /// Those since the last call.
     pub fn take(&mut self) -> Vec<u16> {
-        let before = std::mem::replace(&mut self.0, online());
-        self.0.iter().copied().filter(|cpu| before.binary_search(cpu).is_err()).collect()
+        if !self.pace.is_due() {
+            return Vec::new();
+        }
+        let before = std::mem::replace(&mut self.online, online());
+        self.online.iter().copied().filter(|cpu| before.binary_search(cpu).is_err()).collect()
     }
 }
 

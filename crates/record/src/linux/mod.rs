@@ -26,6 +26,7 @@ mod hits;
 mod known_stacks;
 mod observer;
 mod os;
+mod pace;
 mod pages;
 mod perf;
 mod procfs;

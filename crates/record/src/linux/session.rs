@@ -14,6 +14,7 @@ use tracewell_symbols::HeldBinary;
 use super::bpf::Event;
 use super::command::Command;
 use super::counters::Counters;
+use super::pace::Pace;
 use super::route::Route;
 use super::rows::{ROUND, Rows};
 use super::scope::{Bounds, Kind};
@@ -40,6 +41,7 @@ pub struct Session<'a> {
     pub placing_due_ns: i64,
     pub rows: Rows,
     pub command: Command,
+    pub ending_pace: Pace,
     pub side_files: SideFiles,
     /// An epoll of all that may want a round.
     pub wakers: OwnedFd,
@@ -171,7 +173,8 @@ impl Capture for Session<'_> {
             Ok(_) | Err(rustix::io::Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
-        let ending = self.command.ending(&*self.route)?;
+        let may_have_ended = !woken.is_empty() || self.ending_pace.is_due();
+        let ending = if may_have_ended { self.command.ending(&*self.route)? } else { None };
         self.drain();
         let now_ns = self.rows.writer.manifest.duration_ns;
         if now_ns >= self.counters.due_ns() {

@@ -13,6 +13,7 @@ use tracewell_model::{Machine, Manifest, TraceWriter};
 use super::command::Command;
 use super::counters::Counters;
 use super::hits::Calls;
+use super::pace::Pace;
 use super::perf::Counter;
 use super::route::choice::{Chosen, Wanted};
 use super::route::{Route, Running};
@@ -70,6 +71,7 @@ pub fn start_session<'a>(options: &'a Options, journal: &Path) -> Result<Session
         placing_due_ns,
         rows,
         command,
+        ending_pace: Pace::default(),
         side_files,
         wakers,
         failed,

@@ -6,6 +6,7 @@ mod numbering;
 mod programs;
 pub mod registers;
 mod sources;
+mod types;
 
 pub use event::{Event, Kind, Task, UserHalf, needs_programs, take_path};
 pub use programs::{KnownStack, LAYOUT_BYTES, Lost, MOST_SUBMISSIONS, MOST_WITNESSES, Programs, Settings};

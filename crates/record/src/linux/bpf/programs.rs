@@ -7,9 +7,9 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
 use aya::maps::{Array, HashMap, MapData, RingBuf};
 use aya::programs::{Iter, Program, RawTracePoint};
-use aya::{Btf, Ebpf, EbpfLoader};
+use aya::{Btf, Ebpf, EbpfLoader, Endianness};
 
-use super::{calls, event, numbering, registers};
+use super::{calls, event, numbering, registers, types};
 use crate::Problem;
 use crate::flags::{self, Flags};
 use crate::linux::scope::Bounds;
@@ -17,6 +17,7 @@ use crate::linux::{cpus, perf, procfs, remedy};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/recorder.o");
 
+const KERNELS_TYPES: &str = "/sys/kernel/btf/vmlinux";
 const DRAFTS_PER_CPU: u32 = 5;
 const MOST_CONNECTIONS: u32 = 16_384;
 pub const MOST_SUBMISSIONS: u32 = 16_384;
@@ -89,7 +90,7 @@ fn check_allowed() -> Result<(), Problem> {
     if remedy::is_locked_down() {
         return Err(refusal("BPF may not read the kernel", &io::Error::from_raw_os_error(libc::EPERM)));
     }
-    let has_btf = std::fs::metadata("/sys/kernel/btf/vmlinux").is_ok_and(|about| about.len() > 0);
+    let has_btf = std::fs::metadata(KERNELS_TYPES).is_ok_and(|about| about.len() > 0);
     has_btf
         .then_some(())
         .ok_or_else(|| Problem { cause: "the kernel has no BTF".into(), remedy: remedy::for_programs(None) })
@@ -123,7 +124,12 @@ fn load_object(settings: &Settings<'_>) -> Result<Ebpf, Problem> {
     ];
     let [first, second, third, ..] = registers::FUNCTION_ARGUMENTS;
     let function_words = [first, second, third, registers::RESULT].map(u32::from);
+    let our_types = std::fs::read(KERNELS_TYPES).ok().and_then(|whole| types::only_ours(&whole));
+    let our_types = our_types.and_then(|types| Btf::parse(&types, Endianness::default()).ok());
     let mut loader = EbpfLoader::new();
+    if our_types.is_some() {
+        loader.btf(our_types.as_ref());
+    }
     numbers.iter().for_each(|(name, value)| _ = loader.override_global(name, value, true));
     words.iter().for_each(|(name, value)| _ = loader.override_global(name, value, true));
 

@@ -46,12 +46,12 @@ impl Trial {
         let record = || {
             let mut session = start::start_session(&options, folder.path())?;
             let ending = loop {
+                // The exercise is over before a second reading would be due.
+                session.read_counters();
                 if let Some(ending) = session.advance()? {
                     break ending;
                 }
             };
-            // A rate needs two readings.
-            session.read_counters();
             session.finish(ending);
             let trace = std::mem::take(session.writer()).seal().map_err(std::io::Error::other)?;
             Ok(Self { trace, failed: session.failed })

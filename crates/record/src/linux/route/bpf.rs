@@ -12,6 +12,7 @@ use super::{Route, Running};
 use crate::Ending;
 use crate::linux::bpf::{Event, Programs};
 use crate::linux::heap::Preload;
+use crate::linux::pace::Pace;
 use crate::linux::rows::Rows;
 use crate::linux::scope::Bounds;
 use crate::linux::{diagnostics, os};
@@ -29,7 +30,8 @@ pub struct BpfRoute {
     preload: Option<Preload>,
     /// An event that was taken from the ring, and belongs to the next round.
     early_event: Vec<u8>,
-    is_behind: bool,
+    was_busy: bool,
+    pace: Pace,
 }
 
 /// Returns false, and does nothing, for an event after `until_ns`.
@@ -52,7 +54,15 @@ impl BpfRoute {
         ring: RingBuf<MapData>,
         preload: Option<Preload>,
     ) -> Self {
-        Self { perf, programs, ring, preload, early_event: Vec::new(), is_behind: false }
+        Self {
+            perf,
+            programs,
+            ring,
+            preload,
+            early_event: Vec::new(),
+            was_busy: false,
+            pace: Pace::default(),
+        }
     }
 }
 
@@ -75,7 +85,7 @@ impl Route for BpfRoute {
     }
 
     fn patience(&self) -> Option<Duration> {
-        self.is_behind.then_some(Duration::ZERO)
+        (self.was_busy && !self.early_event.is_empty()).then_some(Duration::ZERO)
     }
 
     fn drain(&mut self, bounds: &Bounds, rows: &mut Rows) -> u64 {
@@ -85,8 +95,9 @@ impl Route for BpfRoute {
                 rows.writer.diagnose_with(&diagnostics::NEW_CPUS, None, || problem.cause);
             }
         }
-        let lost = self.programs.lost();
-        rows.count_lost_frees(lost);
+        // A full ring is what loses events, and then the round before was a busy one.
+        let lost = (self.pace.is_due() || self.was_busy).then(|| self.programs.lost());
+        lost.into_iter().for_each(|lost| rows.count_lost_frees(lost));
         let mut until_ns = os::monotonic_ns();
         let mut round = self.perf.begin_round(until_ns, rows);
         if !self.early_event.is_empty() && add_event(&mut round, &self.early_event, until_ns, rows) {
@@ -105,9 +116,9 @@ impl Route for BpfRoute {
             }
         }
         round.add_until(until_ns, rows);
-        self.is_behind = !self.early_event.is_empty() && count >= EVENTS_OF_BUSY_ROUND;
+        self.was_busy = count >= EVENTS_OF_BUSY_ROUND;
         // No later event may come to tell of a loss. While some wait, they will.
-        if self.early_event.is_empty() {
+        if let Some(lost) = lost.filter(|_| self.early_event.is_empty()) {
             rows.count_lost_events(lost.events as u32, rows.tasks.trace_time(until_ns));
         }
         until_ns
