@@ -17,6 +17,7 @@ struct ring_key { u64 request_or_ring, user_data; };
 struct submitted { u64 request, ids; u32 work, sharers; };
 MAP(submissions, LRU_HASH, 1, struct ring_key, struct submitted);
 
+// The second value is the offset, or -1 for the file's own position.
 SEC("raw_tp") int on_submission(u64 *arguments) {
     struct ring_key key = {arguments[0]};
     u64 request = arguments[0];
@@ -37,10 +38,11 @@ SEC("raw_tp") int on_submission(u64 *arguments) {
     struct draft *draft = begin(RING_START, submitted.ids);
     if (!draft) return 0;
     draft->header.values[0] = request;
+    draft->header.values[1] = BPF_CORE_READ((struct kiocb *)request, ki_pos);
     return send_with_user_stack(draft, submitted.work < SENDS_DATA ? FILE_IO : NETWORK);
 }
 
-// `detail` is its work, or none if it gives no row. Further values: its result and its offset. The data is a path or endpoints.
+// `detail` is its work, or none if it gives no row. Further values: its result, and the offset that it came to have. The data is a path or endpoints.
 SHARED int send_completion(u64 request, u64 ids, u32 work, int result) {
     struct draft *draft = begin(RING_END, ids);
     if (!draft) return 0;

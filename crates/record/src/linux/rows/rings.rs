@@ -14,6 +14,7 @@ const SOCKET_OPERATIONS: [&str; 4] = ["send", "receive", "connect", "accept"];
 #[derive(Clone, Copy)]
 pub(super) struct Submission {
     time_ns: i64,
+    offset: Option<i64>,
     pub stack: Option<StackId>,
 }
 
@@ -23,14 +24,15 @@ impl Rows {
         if self.submissions.len() > 4 * MOST_SUBMISSIONS as usize {
             self.submissions.clear();
         }
-        let submission = Submission { time_ns: self.tasks.now_ns, stack: self.stack(event) };
+        let offset = Some(event.values[1].cast_signed()).filter(|&offset| offset >= 0);
+        let submission = Submission { time_ns: self.tasks.now_ns, offset, stack: self.stack(event) };
         self.submissions.insert(event.values[0], submission);
     }
 
     pub(super) fn add_completion(&mut self, event: &Event<'_>) -> Option<()> {
-        let [request, result, offset, _] = event.values;
+        let [request, result, settled_offset, _] = event.values;
         let result = result.cast_signed();
-        let Submission { time_ns, stack } = self.submissions.remove(&request)?;
+        let Submission { time_ns, offset, stack } = self.submissions.remove(&request)?;
         let work = (event.detail as usize).checked_sub(1)?;
         if let Some(operation) = FILE_OPERATIONS.get(work) {
             let path = take_path(&mut Cursor::new(event.data));
@@ -39,7 +41,7 @@ impl Rows {
                 duration_ns: Some(self.tasks.now_ns - time_ns),
                 thread: self.thread(event.task, event.cpu),
                 stack,
-                ..self.file_row(operation, Some(&path), Some(offset.cast_signed()), result)
+                ..self.file_row(operation, Some(&path), offset.or(Some(settled_offset.cast_signed())), result)
             };
             self.writer.push(&row);
         } else {
