@@ -53,7 +53,10 @@ SHARED int note_question(u64 address, u64 asker) {
     return 0;
 }
 
-static __always_inline int note_exchange(struct thread *thread, struct sock *socket, enum operation operation) {
+SHARED int note_exchange(u64 address, u32 operation) {
+    struct sock *socket = (void *)address;
+    struct thread *thread = current_thread();
+    if (!thread) return 0;
     enum side side = side_of(socket);
     if (side == SERVER) {
         thread->served = operation == RECEIVE ? (u64)socket : 0;

@@ -194,8 +194,8 @@ pub const LOST_STACKS: DiagnosticKind = DiagnosticKind {
 pub const NO_THREAD_STACKS: DiagnosticKind = DiagnosticKind {
     name: "blocked_threads_unknown",
     severity: Warning,
-    message: "Threads that were already blocked have their state but no stack, which needs BPF",
-    remedy: Some("`tracewell doctor` says how to allow it."),
+    message: "Threads that were already blocked have their state but no stack, for want of BPF",
+    remedy: Some("Add `--preset waits`, or allow BPF: `tracewell doctor` says how."),
 };
 
 pub const NOT_FOLLOWED: DiagnosticKind = DiagnosticKind {

@@ -43,7 +43,7 @@ pub fn examine() -> Result<Vec<Check>, Error> {
     os::open_own_process();
     let mut checks = check_flags()?;
     checks.extend(check_samples(&Sources::open(Some(1_000_000), None, true).map_err(problem_of)));
-    checks.extend(check_programs()?);
+    checks.extend([check_command_lines()?, check_blocked_threads()?]);
     checks.extend(check_surroundings());
     checks.extend(check_providers()?);
     Ok(checks)
@@ -66,29 +66,37 @@ fn check_flags() -> Result<Vec<Check>, Error> {
     Ok(all.map(|flag| check(flag, problem_with(flag))).into())
 }
 
-/// What BPF gives besides flags.
-fn check_programs() -> Result<[Check; 2], Error> {
+fn check_command_lines() -> Result<Check, Error> {
+    let (bounds, none) = (Bounds::of(&Scope::Command)?, Flags::default());
+    let settings =
+        Settings { bounds: &bounds, flags: &none, stacks: &none, providers: 0, ring_bytes: 1 << 20 };
+    Ok(check("exact command lines", Programs::load(&settings).err()))
+}
+
+fn check_blocked_threads() -> Result<Check, Error> {
+    const SOURCE: &str = "stacks of blocked threads";
     let mut command = Command::new(std::env::current_exe()?);
     let mut waiting = command.arg(EXERCISE).stdin(Stdio::piped()).spawn()?;
-    let load = || {
-        let bounds = Bounds::of(&Scope::Processes(vec![waiting.id()])).map_err(problem_of)?;
-        let none = Flags::default();
-        Programs::load(&Settings {
-            bounds: &bounds,
-            flags: &none,
-            stacks: &none,
-            providers: 0,
-            ring_bytes: 1 << 20,
-        })
-    };
-    let loaded = load();
-    let refusal = loaded.as_ref().err().cloned();
-    // Programs can be loaded only while their ring is open.
-    let listed = loaded.and_then(|(mut programs, _ring)| programs.list_threads());
+    let is_starting =
+        || procfs::stat(waiting.id(), waiting.id()).is_some_and(|stat| "RD".contains(stat.state));
+    while is_starting() {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    let switches = Flags::of([flags::CSWITCH]);
+    let scope = Scope::Processes(vec![waiting.id()]);
+    let trial = Trial::run(Options { flags: switches.clone(), stacks: switches, scope, ..Options::new("") });
     waiting.kill().and_then(|()| waiting.wait())?;
-    const BLOCKED: &str = "stacks of blocked threads";
-    let unlisted = listed.map_or_else(Some, |threads| silence(BLOCKED).filter(|_| threads.is_empty()));
-    Ok([check("exact command lines", refusal), check(BLOCKED, unlisted)])
+    let problem = match trial {
+        Ok(trial) if trial.has_stack_of_wait() => None,
+        Ok(trial) => trial
+            .failed
+            .into_iter()
+            .next()
+            .map(|(_, problem)| problem)
+            .or_else(|| problem("their memory may not be read", "Record with sudo.")),
+        Err(error) => Some(problem_of(error)),
+    };
+    Ok(check(SOURCE, problem))
 }
 
 fn check_samples(sources: &Result<Sources, Problem>) -> [Check; 3] {

@@ -12,7 +12,7 @@ use tracewell_model::{NameId, TimedRow, Trace};
 
 use crate::capture::Capture;
 use crate::linux::{remedy, start};
-use crate::{Error, Options, Problem, Scope, flags};
+use crate::{Ending, Error, Options, Problem, Scope, flags};
 
 /// The hidden command that runs the exercise.
 pub const EXERCISE: &str = "doctor-exercise";
@@ -33,15 +33,22 @@ fn copy_if_privileged() -> Option<File> {
 }
 
 impl Trial {
-    /// `options` say what to record.
+    /// `options` say what to record. Unless they name a process, the exercise is launched.
     pub fn run(options: Options) -> Result<Self, Error> {
         let copy = options.flags.has(flags::HEAP).then(copy_if_privileged).flatten();
         let program: OsString = match &copy {
             Some(copy) => format!("/proc/self/fd/{}", copy.as_raw_fd()).into(),
             None => std::env::current_exe()?.into(),
         };
-        let command = vec![program, EXERCISE.into()];
-        let options = Options { command, scope: Scope::Command, in_background: true, ..options };
+        let options = match options.scope {
+            Scope::Processes(_) => options,
+            _ => Options {
+                command: vec![program, EXERCISE.into()],
+                scope: Scope::Command,
+                in_background: true,
+                ..options
+            },
+        };
         let folder = tempfile::tempdir()?;
         let record = || {
             let mut session = start::start_session(&options, folder.path())?;
@@ -51,8 +58,12 @@ impl Trial {
                 if let Some(ending) = session.advance()? {
                     break ending;
                 }
+                if options.command.is_empty() {
+                    break Ending::Stopped;
+                }
             };
             session.finish(ending);
+            session.rows.close_waits();
             let trace = std::mem::take(session.writer()).seal().map_err(std::io::Error::other)?;
             Ok(Self { trace, failed: session.failed })
         };
@@ -68,6 +79,10 @@ impl Trial {
 
     fn is(&self, name: Option<NameId>, expected: &str) -> bool {
         name.is_some_and(|name| self.trace.names.strings[name].text == expected)
+    }
+
+    pub fn has_stack_of_wait(&self) -> bool {
+        self.has(|row: &Wait| row.stack.is_some())
     }
 
     pub fn has_provided_event(&self) -> bool {

@@ -11,7 +11,7 @@ use crate::linux::perf::{Event, Extra, Target};
 use crate::linux::providers::Tracefs;
 
 /// Each hit takes this much of the ring, however little stack there is.
-const STACK_BYTES: u32 = 24 << 10;
+const STACK_BYTES: u32 = 16 << 10;
 /// Enough for a path that is built on the stack, or is an argument of a small program.
 const PATH_BYTES: u32 = 12 << 10;
 /// They wait on nothing that an argument names, but their waits should have their names.
@@ -40,17 +40,16 @@ impl Chooser<'_> {
         let id = self.offer.decoder.learn(tracepoint, &self.tracefs)?;
         let event = Event::hits(id, with_kernel_frames, stack_bytes);
         event.open(Target::OwnThread, None).ok()?;
-        Some(Extra { event, filter: None, is_of_any_task: tracepoint == Tracepoint::Completion })
+        Some(Extra { event, filter: None, is_of_any_task: false })
     }
 
     fn with_stack_of(&mut self, tracepoint: Tracepoint, flag: &str) -> Option<Extra> {
         let has_stack = self.stacks.has(flag);
-        // The kernel's frames tell which interrupt woke a thread.
-        self.extra(
-            tracepoint,
-            has_stack || tracepoint == Tracepoint::Wake,
-            if has_stack { STACK_BYTES } else { 0 },
-        )
+        self.extra(tracepoint, has_stack, if has_stack { STACK_BYTES } else { 0 })
+    }
+
+    fn of_any_task(&mut self, tracepoint: Tracepoint, with_kernel_frames: bool) -> Option<Extra> {
+        Some(Extra { is_of_any_task: true, ..self.extra(tracepoint, with_kernel_frames, 0)? })
     }
 
     fn serve(&mut self, flags: &[&'static str], extras: impl IntoIterator<Item = Option<Extra>>) {
@@ -127,13 +126,17 @@ pub fn offer(wanted: &Flags, stacks: &Flags, is_of_machine: bool) -> Offer {
         chooser.serve(&[flags::CSWITCH], [switches]);
     }
     if wanted.has(flags::DISPATCHER) {
-        let wakes = chooser.with_stack_of(Tracepoint::Wake, flags::DISPATCHER);
-        chooser.serve(&[flags::DISPATCHER], [wakes]);
+        // The kernel's frames tell which interrupt woke a thread. Only recorded threads' own wake-ups copy a stack.
+        let mut wakes = vec![chooser.of_any_task(Tracepoint::Wake, true)];
+        if stacks.has(flags::DISPATCHER) {
+            wakes.push(chooser.with_stack_of(Tracepoint::Wake, flags::DISPATCHER));
+        }
+        chooser.serve(&[flags::DISPATCHER], wakes);
     }
     if wanted.has(flags::DISK_IO) {
         let requests = [
             chooser.with_stack_of(Tracepoint::Request, flags::DISK_IO),
-            chooser.extra(Tracepoint::Completion, false, 0),
+            chooser.of_any_task(Tracepoint::Completion, false),
         ];
         chooser.serve(&[flags::DISK_IO], requests);
     }

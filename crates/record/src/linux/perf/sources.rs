@@ -20,6 +20,7 @@ const LARGEST_SAMPLE_RING: usize = 16 << 20;
 /// With its task ring, this fits the 516 KiB for each CPU that any user may lock by default.
 const SMALLEST_USEFUL_RING: usize = 256 << 10;
 const ALL_SAMPLE_RINGS: usize = 128 << 20;
+const ROOM_FOR_TRACEPOINTS: usize = 4;
 const FEWEST_SAMPLES_IN_RING: usize = 16;
 
 /// An event that stands in for a BPF program. It writes among the samples.
@@ -112,10 +113,14 @@ impl Sources {
         })
     }
 
-    /// Before anything is followed.
-    pub fn add_extras(&mut self, extras: Vec<Extra>) -> Result<(), Error> {
+    /// Before anything is followed. `needs_room` is for events that copy stacks far more often than a timer does.
+    pub fn add_extras(&mut self, extras: Vec<Extra>, needs_room: bool) -> Result<(), Error> {
+        if needs_room {
+            self.sample_rings.clear();
+            self.ring_bytes *= ROOM_FOR_TRACEPOINTS;
+        }
         if self.sample_rings.is_empty() && !extras.is_empty() {
-            let map = |bytes| map_rings(&self.cpus, bytes, (bytes / 4) as u32);
+            let map = |bytes| map_rings(&self.cpus, bytes, (bytes / 16) as u32);
             self.sample_rings = within_limit(&mut self.ring_bytes, map)?;
         }
         self.extras = extras;

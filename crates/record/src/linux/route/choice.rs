@@ -105,7 +105,7 @@ impl<'a> Wanted<'a> {
             extras.push(Extra { event: Event::switches(), filter: None, is_of_any_task: false });
             served.push(flags::CSWITCH);
         }
-        if sources.add_extras(extras).is_err() {
+        if sources.add_extras(extras, has_tracepoints && self.options.buffer_bytes.is_none()).is_err() {
             served.clear();
         }
         let route = Box::new(PerfRoute::new(sources, false));
@@ -117,6 +117,7 @@ impl<'a> Wanted<'a> {
             chosen.watch = Some(Watch::new(Evidence::Switches, self.stacks.has(flags::CSWITCH)));
         }
         if has_tracepoints && !served.is_empty() {
+            chosen.stacks.kernel_names.wait();
             let message = format!(
                 "Tracepoints stood in for BPF ({}). Stacks are shallower, locks have no known holder, and files that are \
                  open only for a moment may have no path.",

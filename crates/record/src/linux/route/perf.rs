@@ -44,7 +44,7 @@ impl Round<'_> {
                 self.oldest.pop();
                 let ring = &mut sources.sample_rings[index];
                 if let Some(record) = ring.peek() {
-                    rows.add_record(record.time_ns, record.body, &diagnostics::LOST_SAMPLES);
+                    rows.add_record(record.time_ns, record.body, rows.loss_among_samples());
                 }
                 ring.pop();
                 self.oldest.extend(ring.peek().map(|next| Reverse((next.time_ns, index))));
@@ -192,11 +192,7 @@ impl Route for PerfRoute {
     fn finish(&mut self, _: &Bounds, _: Ending, rows: &mut Rows) {
         // A loss is announced only ahead of the next record that fits, and there may have been none.
         let end_ns = rows.writer.manifest.duration_ns;
-        rows.count_lost(
-            &diagnostics::LOST_SAMPLES,
-            Sources::lost_in_all(&self.sources.sample_events),
-            end_ns,
-        );
+        rows.count_lost(rows.loss_among_samples(), Sources::lost_in_all(&self.sources.sample_events), end_ns);
         rows.count_lost(
             &diagnostics::LOST_TASK_RECORDS,
             Sources::lost_in_all(&self.sources.task_events),

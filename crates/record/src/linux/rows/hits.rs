@@ -164,9 +164,14 @@ impl Rows {
         match self.interrupt_of(hit, interrupts) {
             Some(kind) => wake.woken_by = Some(self.writer.name(kind)),
             None if is_recorded => {
-                wake.waker = self.thread(Task::Known { pid: hit.pid, tid: hit.tid }, 0);
+                let has_twin_with_stack = self.hits.as_ref()?.with_stacks.has(flags::DISPATCHER)
+                    && hit.user.is_some_and(|user| user.bytes.len() == 0);
+                (!has_twin_with_stack).then_some(())?;
+                wake.waker = self.writer.find_thread(hit.tid);
                 wake.stack = self.stack_of_hit(hit, flags::DISPATCHER);
             }
+            // A thread wakes those who wait for its end only after that has been reported.
+            None if self.tasks.get(hit.pid).is_some() => wake.waker = self.writer.find_thread(hit.tid),
             None => wake.waker = Some(self.outsider(0, 0)),
         }
         self.scheduler.wake(self.tasks.now_ns, woken, wake);

@@ -12,6 +12,11 @@ impl Rows {
         self.lost.get(kind.name).copied().unwrap_or(0)
     }
 
+    /// What it means when the rings of samples overflow.
+    pub fn loss_among_samples(&self) -> &'static DiagnosticKind {
+        if self.hits.is_some() { &diagnostics::LOST_EVENTS } else { &diagnostics::LOST_SAMPLES }
+    }
+
     pub fn count_more_lost(&mut self, kind: &DiagnosticKind, records: u64, time_ns: i64) {
         self.count_lost(kind, self.lost_so_far(kind) + records, time_ns);
     }

@@ -227,6 +227,12 @@ impl Rows {
         }
     }
 
+    /// For rows that go to no journal.
+    pub fn close_waits(&mut self) {
+        let end_ns = self.writer.manifest.duration_ns;
+        self.scheduler.finish(&mut self.writer, end_ns);
+    }
+
     pub fn flush(&mut self, journal: &mut Journal) {
         self.tasks.update_cpu_times(&mut self.writer);
         self.stacks.frames.name_kernel_frames(&mut self.stacks.kernel_names, &mut self.writer);
