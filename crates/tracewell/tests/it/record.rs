@@ -22,6 +22,7 @@ mod scopes;
 mod spans;
 mod stacks;
 mod unprivileged;
+mod without_bpf;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -228,8 +228,8 @@ fn a_container_is_read_from_outside() {
         scene.script(&format!(
             "mkdir inside
              unshare --pid --fork --kill-child --mount-proc sh -c \
-                 'mount -t tmpfs none inside; cp ?plit.* inside; cd inside; : > ../ready; PATH=/usr/bin:$PATH exec {command} 5' &
-             await test -e ready; sleep 1; tw record --pid $! --duration 2; kill -9 $!"
+                 'mount -t tmpfs none inside; cp ?plit.* inside; cd inside; : > ../ready; PATH=/usr/bin:$PATH exec {command} 4' &
+             await test -e ready; sleep 0.5; tw record --pid $!"
         ));
         assert_mostly_whole(&scene.trace());
         assert_split(&scene, prefix);

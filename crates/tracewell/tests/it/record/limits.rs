@@ -70,9 +70,9 @@ fn an_ordinary_user_with_no_locked_memory_to_spare_gets_whole_stacks() {
     // A user of its own, since one user's recorders share an allowance, and other tests record as `nobody`.
     let script = r#"cp "$0" tracewell; ulimit -l 0
         exec setpriv --reuid 65533 --regid 65533 --clear-groups --inh-caps +perfmon --ambient-caps +perfmon \
-            ./tracewell record --hz 200 --on CSWITCH -- ./program 400"#;
+            ./tracewell record --hz 200 --on NETWORKTRACE -- ./program 400"#;
     let recorded = scene.trace_after(&Outcome::of(scene.command("sh").args(["-ec", script, TRACEWELL])));
-    assert_eq!(recorded.diagnostic("unavailable_cswitch"), 1);
+    assert_eq!(recorded.diagnostic("unavailable_networktrace"), 1);
     recorded.assert_called_as("main;descend");
     assert_eq!(recorded.diagnostic("short_stack_copies"), 1);
 }
