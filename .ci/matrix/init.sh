@@ -8,6 +8,7 @@ mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 mount -t tracefs tracefs /sys/kernel/tracing
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mkdir /sys/fs/cgroup/run
 chmod 1777 /tmp
 ip link set lo up
 for module in /modules/*; do insmod "$module"; done
@@ -45,9 +46,14 @@ run() {
   chown "$2" /scratch/run
   echo "$4" >"$kept/command"
   started=$(date +%s)
-  su "$2" -c "cd /scratch/run && PATH=$PATH && $4" >"$kept/stdout" 2>"$kept/stderr" </dev/null
+  (
+    echo 0 >/sys/fs/cgroup/run/cgroup.procs
+    exec su "$2" -c "cd /scratch/run && PATH=$PATH && $4"
+  ) >"$kept/stdout" 2>"$kept/stderr" </dev/null
   echo $? >"$kept/status"
   echo "ran $1 $3 in $(($(date +%s) - started)) s"
+  # A workload that outlived its recorder would add rows to the next recording.
+  while left=$(grep . /sys/fs/cgroup/run/cgroup.procs); do kill -KILL $left 2>/dev/null; done
   cp /scratch/run/trace.twl "$kept" 2>/dev/null
   rm -r /scratch/run
 }

@@ -55,9 +55,8 @@ def report(account: Account, verdicts: Verdicts, results: Path, is_verbose: bool
     for failure, names in by_failure.items():
         print(f"  FAILED {', '.join(names)}\n{textwrap.indent(failure, '    ')}")
     for recording in dict.fromkeys(check.recording for check in CHECKS if check.name in explained):
-        for line in (
-            (results / account.name / recording.name / "stderr").read_text(errors="replace").splitlines()
-        ):
+        said = (results / account.name / recording.name / "stderr").read_text(errors="replace")
+        for line in dict.fromkeys(said.splitlines()):
             if line.startswith(("warning:", "workload:")):
                 print(f"  {recording.name} said: {textwrap.shorten(line, 300)}")
     return len(failed)

@@ -4,6 +4,7 @@ import argparse
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -85,7 +86,7 @@ def run(
     failures = 0
     for account, verdicts in judge(work, programs[X86_64], results).items():
         failures += report(account, verdicts, results, is_verbose)
-        table.keep(kernel, account, verdicts)
+        table.keep(kernel, account, verdicts, results.parent.name)
     print(f"{kernel.name} took {time.monotonic() - started:.0f} s", flush=True)
     return failures
 
@@ -94,6 +95,7 @@ def main() -> int:
     arguments = parse_arguments()
     if arguments.table:
         print(table.markdown())
+        print(f"The verdicts are from these runs: {', '.join(table.runs())}", file=sys.stderr)
         return 0
     accounts = [account for account in ACCOUNTS if account.name in arguments.account]
     chosen = [kernel for kernel in KERNELS if kernel.name in arguments.kernels]

@@ -26,9 +26,8 @@ TRACEPOINT = Recording(
 UPROBE = Recording("uprobe", "record --provider 'uprobe:/bin/workload:probe_me;stacks' -- workload {steps}")
 ATTACHED = Recording(
     "attached",
-    "record --preset waits --pid $(cat /tmp/blocked) --duration 1",
-    prepare="workload {steps} >/tmp/blocked",
-    after="kill $(cat /tmp/blocked); rm /tmp/blocked",
+    "record --preset waits --pid $(cat pid) --duration 1",
+    prepare="workload {steps} >pid",
 )
 MACHINE = Recording(
     "machine",

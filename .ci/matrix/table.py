@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import TypedDict
 
 from .accounts import ACCOUNTS, Account
 from .agreement import Verdicts
@@ -19,19 +20,31 @@ TITLES = {
 }
 
 
+class Kept(TypedDict):
+    passed: bool
+    run: str
+
+
 def file_of(kernel: Kernel, account: Account) -> Path:
-    return CACHE / "verdicts" / kernel.name / f"{account.name}.json"
+    return CACHE / "latest" / kernel.name / f"{account.name}.json"
 
 
-def kept(kernel: Kernel, account: Account) -> Verdicts:
+def kept(kernel: Kernel, account: Account) -> dict[str, Kept]:
     file = file_of(kernel, account)
     return json.loads(file.read_text()) if file.exists() else {}
 
 
-def keep(kernel: Kernel, account: Account, verdicts: Verdicts) -> None:
+def keep(kernel: Kernel, account: Account, verdicts: Verdicts, run: str) -> None:
+    new = {name: Kept(passed=failure is None, run=run) for name, failure in verdicts.items()}
     file = file_of(kernel, account)
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(json.dumps(kept(kernel, account) | verdicts, indent=1))
+    file.write_text(json.dumps(kept(kernel, account) | new, indent=1))
+
+
+def runs() -> list[str]:
+    """The runs that the table is made from, which may have been of different builds."""
+    everything = [kept(kernel, account) for kernel in KERNELS for account in ACCOUNTS]
+    return sorted({verdict["run"] for verdicts in everything for verdict in verdicts.values()})
 
 
 def cell(check: Check, account: Account) -> str:
@@ -42,7 +55,7 @@ def cell(check: Check, account: Account) -> str:
         verdicts = kept(kernel, account)
         if check.name not in verdicts:
             raise SystemExit(f"{check.name} has not been run on {kernel.name} for {account.name}.")
-        if verdicts[check.name] is None:
+        if verdicts[check.name]["passed"]:
             working.append(kernel.name)
     return "yes" if len(working) == len(kernels) else ", ".join(working) or "no"
 

@@ -31,13 +31,14 @@ static int word;
 
 KEEP void await_word(void) { MUST(syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, NULL) == 0); }
 
-KEEP void wake_sleeper(void) { MUST(syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1) == 1); }
+KEEP long wake_sleeper(void) { return syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1); }
 
 static void *wake_each_time(void *unused) {
     prctl(PR_SET_NAME, "waker");
     EACH_ROUND {
-        wait_until_blocked(getpid(), SYS_futex);
-        wake_sleeper();
+        // A thread that ptrace has stopped in the call looks blocked too, but is not there to be woken.
+        do wait_until_blocked(getpid(), SYS_futex);
+        while (wake_sleeper() != 1);
     }
     return unused;
 }
