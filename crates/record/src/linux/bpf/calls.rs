@@ -208,6 +208,11 @@ impl Call {
         names.split(' ').any(|known| Some(known) == self.name)
     }
 
+    /// Those of a transfer on a socket, or else none.
+    pub fn flags_among(self, arguments: [u64; 6]) -> u64 {
+        usize::from(self.flags).checked_sub(1).map_or(0, |index| arguments[index])
+    }
+
     /// Whether the first argument tells what it waits on.
     pub fn blocks_on_descriptor(self) -> bool {
         matches!(self.blocks_on, BlocksOn::FirstDescriptor | BlocksOn::FileLock | BlocksOn::RangeLock)

@@ -111,7 +111,10 @@ impl<'a> Wanted<'a> {
         let route = Box::new(PerfRoute::new(sources, false));
         let mut chosen = self.without_programs(route, self.period_ns(self.options.hz), refusal);
         chosen.stacks = Stacks::new(kernel_names, None, None);
-        chosen.stacks.stopper = if self.options.avoids_ptrace { Stopper::Nobody } else { Stopper::Recorder };
+        // Only processes that were named are ours to stop.
+        if self.bounds.kind.is_tree() && !self.options.avoids_ptrace {
+            chosen.stacks.stopper = Stopper::Recorder;
+        }
         chosen.failed.retain(|(flag, _)| !served.contains(&flags::source_of(flag)));
         if served.contains(&flags::CSWITCH) {
             chosen.watch = Some(Watch::new(Evidence::Switches, self.stacks.has(flags::CSWITCH)));

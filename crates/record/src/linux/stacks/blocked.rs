@@ -8,7 +8,6 @@ use std::hash::BuildHasher;
 use tracewell_model::{StackId, TraceWriter};
 
 use super::{Moment, Stacks};
-use crate::linux::follow::Standstill;
 use crate::linux::os;
 use crate::linux::procfs::Blocked;
 use crate::linux::stack_copy::{ScriptFrames, UserStack};
@@ -24,7 +23,6 @@ const MOST_PLACES: usize = 1 << 14;
 pub(super) struct HiddenRegisters {
     frame_pointer: u64,
     spare: u64,
-    thread_pointer: u64,
 }
 
 pub struct BlockedStack {
@@ -47,8 +45,8 @@ impl Stacks {
         let first_argument = call.filter(|_| cfg!(target_arch = "x86_64")).map(|(_, arguments)| arguments[0]);
         let mut position = [pc, sp, UNKNOWN, first_argument.unwrap_or(UNKNOWN)];
         self.walked.clear();
-        let is_enough =
-            self.walk(&UserStack::new(position, &bytes)?, at, process) && !process.needs_standstill();
+        let is_whole = self.walk(&UserStack::new(position, &bytes)?, at, process);
+        let mut thread_pointer = process.threads.get(&at.tid)?.thread_pointer;
 
         // The frame that needs the frame pointer has the same one whenever it lies at the same address.
         let last =
@@ -59,27 +57,27 @@ impl Stacks {
             true => self.hidden_registers.get(&place).copied(),
             false => self.hidden_registers.remove(&place),
         };
-        let mut standstill = None;
-        if !is_enough && hidden.is_none() && may_stop {
-            standstill = self.stopper.stop(at.pid, at.tid, 'S').ok().flatten();
-        }
-        if let Some(Standstill { position: [_, stopped_sp, frame_pointer, spare], thread_pointer, .. }) =
-            standstill
-        {
+        let lacks_register =
+            !is_whole && hidden.is_none() || process.needs_standstill() && thread_pointer.is_none();
+        let standstill =
+            (lacks_register && may_stop).then(|| self.stopper.stop(at.pid, at.tid, 'S').ok()?).flatten();
+        if let Some(standstill) = &standstill {
+            let [_, stopped_sp, frame_pointer, spare] = standstill.position;
             (stopped_sp == sp).then_some(())?;
             bytes = os::copy_memory(at.tid, sp, COPIED_BYTES);
             if self.hidden_registers.len() >= MOST_PLACES {
                 self.hidden_registers.clear();
             }
-            let registers = HiddenRegisters { frame_pointer, spare, thread_pointer };
-            self.hidden_registers.insert(place, registers);
-            hidden = Some(registers);
+            hidden = Some(HiddenRegisters { frame_pointer, spare });
+            self.hidden_registers.extend(hidden.map(|hidden| (place, hidden)));
+            thread_pointer = Some(standstill.thread_pointer);
+            process.threads.get_mut(&at.tid)?.thread_pointer = thread_pointer;
         }
-        let mut script = ScriptFrames::NotRead;
-        if let Some(HiddenRegisters { frame_pointer, spare, thread_pointer }) = hidden {
+        if let Some(HiddenRegisters { frame_pointer, spare }) = hidden.filter(|_| !is_whole) {
             position = [pc, sp, frame_pointer, spare];
-            script = ScriptFrames::Standing { thread_pointer };
         }
+        let script = thread_pointer
+            .map_or(ScriptFrames::NotRead, |thread_pointer| ScriptFrames::Standing { thread_pointer });
         let user = UserStack { script, ..UserStack::new(position, &bytes)? };
         let (stack, _) = self.of_user(&user, false, at, process, writer);
         Some(BlockedStack { stack, was_stopped: standstill.is_some() })

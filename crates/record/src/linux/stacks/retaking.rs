@@ -27,6 +27,10 @@ impl Stacks {
         let stack = match self.stopper.stop(at.pid, at.tid, 'R') {
             Ok(standstill) => standstill.and_then(|standstill| {
                 let Standstill { position: position @ [_, sp, ..], thread_pointer, .. } = standstill;
+                process
+                    .threads
+                    .entry(at.tid)
+                    .and_modify(|thread| thread.thread_pointer = Some(thread_pointer));
                 let bytes = os::copy_memory(at.tid, sp, sampled.bytes.len() + MORE_BYTES);
                 let user = UserStack {
                     script: ScriptFrames::Standing { thread_pointer },

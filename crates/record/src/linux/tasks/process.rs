@@ -23,11 +23,19 @@ pub struct Thread {
     pub sampled_ns: i64,
     /// Probed calls that have not returned, outermost first.
     pub open_calls: Vec<OpenCall>,
+    /// Where its own data lies, once a stop has told.
+    pub thread_pointer: Option<u64>,
 }
 
 impl Thread {
     pub(super) fn new(row: ThreadId, sampled_ns: i64) -> Self {
-        Self { row, outer_slots: OuterSlots::default(), sampled_ns, open_calls: Vec::new() }
+        Self {
+            row,
+            outer_slots: OuterSlots::default(),
+            sampled_ns,
+            open_calls: Vec::new(),
+            thread_pointer: None,
+        }
     }
 }
 

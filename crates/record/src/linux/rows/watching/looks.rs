@@ -16,10 +16,12 @@ const RESTARTED: &str = "futex nanosleep clock_nanosleep restart_syscall poll pp
     rt_sigsuspend flock fcntl read readv";
 /// These fail after a stop, which only on x86-64 can be undone.
 const MADE_AGAIN: &str =
-    "epoll_wait epoll_pwait epoll_pwait2 accept accept4 rt_sigtimedwait semop semtimedop";
+    "epoll_wait epoll_pwait epoll_pwait2 accept accept4 recvfrom recvmsg rt_sigtimedwait semop semtimedop";
 
-fn may_stop_in(call: Call) -> bool {
-    call.is_among(RESTARTED) || cfg!(target_arch = "x86_64") && call.is_among(MADE_AGAIN)
+fn may_stop_in((call, arguments): (Call, [u64; 6])) -> bool {
+    // Such a call would return with only a part of its data.
+    let waits_for_all = call.flags_among(arguments) & libc::MSG_WAITALL as u64 != 0;
+    call.is_among(RESTARTED) || cfg!(target_arch = "x86_64") && call.is_among(MADE_AGAIN) && !waits_for_all
 }
 
 impl Rows {
@@ -60,7 +62,7 @@ impl Rows {
                 if evidence == Evidence::Polls {
                     self.read_new_mappings(pid, tid);
                 }
-                let may_stop = call.is_some_and(|(call, _)| may_stop_in(call));
+                let may_stop = call.is_some_and(may_stop_in);
                 let process = self.tasks.process(pid, &mut self.writer);
                 let at = Moment { pid, tid, time_ns };
                 let walked = self.stacks.of_blocked(blocked, may_stop, at, process, &mut self.writer)?;
