@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-# The ones that docs/recording.md tells users to give.
+# The ones that docs/permissions.md tells users to give, and those for kernels before 5.11.
 CAPABILITIES = "cap_bpf,cap_perfmon,cap_ipc_lock,cap_syslog+ep"
+OLDER_CAPABILITIES = f"cap_sys_resource,{CAPABILITIES}"
 
 
 @dataclass(frozen=True)
@@ -26,21 +27,21 @@ ACCOUNTS = [
 
 FOR_ANYONE = {"cpu_stacks", "thread_time", "overlay", "doctor", "never_less"}
 FROM_TRACEPOINTS = {"wakers", "syscalls", "files", "disk_none", "disk_deadline", "disk_bfq"}
-
-# None stands for every check. The others are run too, for the table and for `doctor` and `never_less`.
-EXPECTED: dict[str, set[str] | None] = {
-    "root": None,
-    "no-btf": FOR_ANYONE | FROM_TRACEPOINTS,
-    "setcap-2": None,
-    "setcap-3": FOR_ANYONE,
-    "user-2": FOR_ANYONE,
-    "user-3": FOR_ANYONE,
-}
+# The kernel lets only root read tracefs and set probes.
+ONLY_FOR_ROOT = {"tracepoint", "uprobe", "leaks"}
 
 
 def is_expected(check: str, account: Account) -> bool:
-    expected = EXPECTED[account.name]
-    return expected is None or check in expected
+    """The other checks are run too, for the table and for `doctor` and `never_less`."""
+    match account.name:
+        case "root":
+            return True
+        case "setcap-2":
+            return check not in ONLY_FOR_ROOT
+        case "no-btf":
+            return check in FOR_ANYONE | FROM_TRACEPOINTS
+        case _:
+            return check in FOR_ANYONE
 
 
 def without_capabilities(account: Account) -> Account:

@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 
-from .accounts import CAPABILITIES, Account
+from .accounts import CAPABILITIES, OLDER_CAPABILITIES, Account
 from .checks import CHECKS, Check
 from .recordings import DOCTOR, Recording
 from .selection import Work
@@ -34,7 +34,8 @@ def lines(account: Account, names: set[str]) -> Iterator[str]:
     if not account.has_btf:
         yield "mount -t tmpfs tmpfs /sys/kernel/btf || poweroff -f"
     if account.has_capabilities:
-        yield f"setcap {CAPABILITIES} /bin/tracewell || poweroff -f"
+        yield f"case $(uname -r) in 5.10.*) given={OLDER_CAPABILITIES} ;; *) given={CAPABILITIES} ;; esac"
+        yield "setcap $given /bin/tracewell || poweroff -f"
     for recording in recordings:
         yield recording.before
         yield shlex.join(["run", account.name, account.user, recording.name, command(recording, checks)])

@@ -18,7 +18,7 @@ class Recording:
 CPU = Recording("cpu", "record --hz 250 -- workload {steps}")
 WAITS = Recording("waits", "record --preset waits --hz 250 -- workload {steps}")
 # A slow guest must lose nothing, so the buffer can hold all that the workload does.
-EVENTS = Recording("events", "record --on {flags} --stacks {flags} --buffer 64M -- workload {steps}")
+EVENTS = Recording("events", "record --on {flags} --stacks {flags} --buffer 256M -- workload {steps}")
 # A provider that cannot be set up stops the recording, so each has its own.
 TRACEPOINT = Recording(
     "tracepoint", "record --provider 'syscalls:sys_enter_fchdir;stacks' -- workload {steps}"

@@ -35,7 +35,8 @@ def soft_interrupts(trace: Evidence) -> None:
 
 def new_cpu(trace: Evidence) -> None:
     trace.expect("select distinct exit_code from processes where name = 'latecomer'", [(0,)])
-    trace.expect("select distinct cpu from slices where thread = 'latecomer'", [(1,)])
+    # It may run elsewhere too, since older kernels reset affinities a moment after a CPU comes online.
+    trace.expect("select distinct cpu from slices where thread = 'latecomer' and cpu = 1", [(1,)])
     require_whole_stacks(trace, "latecomer", "latecomer", "cpu = 1")
 
 

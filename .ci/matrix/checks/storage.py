@@ -9,12 +9,18 @@ from .check import Check
 
 
 def files(trace: Evidence) -> None:
-    writes = [("write", turn * FILE_BYTES, FILE_BYTES, 1) for turn in range(ROUNDS)]
     trace.expect(
-        f"""select operation, offset, bytes,
+        f"""select operation, bytes,
                 iif(operation = 'write', {under("step_files", "write_line")}, {under("step_files")}) as own
             from file_io where path = '/scratch/run/lines'""",
-        [("open", None, None, 1), *writes, ("close", None, None, 1)],
+        [("open", None, 1), *ROUNDS * [("write", FILE_BYTES, 1)], ("close", None, 1)],
+    )
+
+
+def file_offsets(trace: Evidence) -> None:
+    trace.expect(
+        "select offset from file_io where path = '/scratch/run/lines' and operation = 'write'",
+        [(turn * FILE_BYTES,) for turn in range(ROUNDS)],
     )
 
 
@@ -56,6 +62,9 @@ def disk_check(name: str, scheduler: str) -> Check:
 
 CHECKS = [
     Check("files", "`FILE_IO`", EVENTS, "files", ("FILE_IO",), files),
+    Check(
+        "file_offsets", "`FILE_IO`: the offset of a plain write", EVENTS, "files", ("FILE_IO",), file_offsets
+    ),
     Check("ring_files", "`FILE_IO` through io_uring", EVENTS, "ring_files", ("FILE_IO",), ring_files),
     disk_check("disk_none", "none"),
     disk_check("disk_deadline", "mq-deadline"),

@@ -50,4 +50,12 @@ void step_new_cpu(void) {
     MUST(execl("/bin/latecomer", "latecomer", "latecomer", NULL) == 0);
 }
 
-void step_latecomer(void) { burn(1500); }
+void step_latecomer(void) {
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(1, &cpus);
+    for (int turn = 0; turn < 5; turn++) {
+        MUST(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
+        burn(300);
+    }
+}

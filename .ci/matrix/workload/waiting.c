@@ -20,8 +20,9 @@ KEEP void sleep_here(void) { MUST(usleep(100000) == 0); }
 
 KEEP void spin_here(void) { burn(100); }
 
+// Long enough to outlast the emulated recorder's reading of the binaries.
 void step_thread_time(void) {
-    for (int turn = 0; turn < 5; turn++) {
+    for (int turn = 0; turn < 20; turn++) {
         sleep_here();
         spin_here();
     }

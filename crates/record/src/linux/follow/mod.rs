@@ -5,11 +5,12 @@ mod poller;
 mod ptrace;
 mod sampler;
 mod standstill;
+mod states;
 mod tracer;
 
-pub use news::{News, Snapshot};
+pub use news::{News, Snapshot, State};
 pub use poller::Poller;
 pub use ptrace::try_tracing;
 pub use sampler::HIGHEST_HZ;
 pub use standstill::{Requests, Standstill, Stopper};
-pub use tracer::Tracer;
+pub use tracer::{Duties, Tracer};

@@ -37,6 +37,19 @@ pub enum News {
     },
     Sample(Snapshot),
     LostSample,
+    State(State),
+}
+
+/// What a poll found of a thread that had run since the one before.
+#[derive(Clone, Copy)]
+pub struct State {
+    pub pid: u32,
+    pub tid: u32,
+    /// When that one was.
+    pub earlier_ns: u64,
+    pub is_running: bool,
+    /// How long it has waited for a CPU in all.
+    pub ready_ns: i64,
 }
 
 /// What /proc says of a program that has just started.

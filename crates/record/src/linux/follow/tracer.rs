@@ -12,10 +12,11 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use rustix::event::{EventfdFlags, eventfd};
 
-use super::news::{News, describe_folder, describe_program};
+use super::news::{News, State, describe_folder, describe_program};
 use super::ptrace::{self, Stop, Ticker};
 use super::sampler::Sampler;
 use super::standstill::Requests;
+use super::states::{self, States};
 use crate::linux::changes::{TaskChange, Usage};
 use crate::linux::{os, procfs};
 
@@ -23,6 +24,14 @@ use crate::linux::{os, procfs};
 const LONGEST_TICK: Duration = Duration::from_millis(100);
 /// Samples are dropped while this much news waits, since each holds a stack.
 const MOST_WAITING: usize = 2048;
+
+/// What the tracer does besides following processes.
+#[derive(Clone, Copy)]
+pub struct Duties {
+    /// Of its samples.
+    pub period_ns: Option<i64>,
+    pub polls_states: bool,
+}
 
 struct Shared {
     news: Mutex<Vec<(u64, News)>>,
@@ -42,8 +51,9 @@ impl Shared {
     }
 
     fn tell(&self, news: News) {
-        // A binary can be opened only while it lasts.
-        let is_urgent = matches!(news, News::Change(TaskChange::Mmap(_)));
+        // A binary can be opened only while it lasts, and the stack of a wait read only while that does.
+        let is_urgent =
+            matches!(news, News::Change(TaskChange::Mmap(_)) | News::State(State { is_running: false, .. }));
         let mut waiting = self.news();
         let is_dropped = matches!(news, News::Sample(_)) && waiting.len() >= MOST_WAITING;
         waiting.push((os::monotonic_ns(), if is_dropped { News::LostSample } else { news }));
@@ -60,10 +70,10 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    /// Traces `command` once it is spawned, and samples it if there is a period. Drop `command` before this.
+    /// Traces `command` once it is spawned. Drop `command` before this.
     pub fn start(
         command: &mut std::process::Command,
-        period_ns: Option<i64>,
+        duties: Duties,
         requests: Requests,
     ) -> io::Result<Self> {
         let held = ptrace::hold_before_exec(command)?;
@@ -78,7 +88,7 @@ impl Tracer {
         let its_own = shared.clone();
         let thread = std::thread::Builder::new().name("tracer".into()).spawn(move || {
             // A failure to seize the command fails its launch, and any later one means that nothing is left to trace.
-            _ = trace(held, period_ns, &its_own);
+            _ = trace(held, duties, &its_own);
             its_own.has_ended.store(true, Ordering::Release);
             its_own.ring();
         })?;
@@ -109,12 +119,17 @@ impl Drop for Tracer {
     }
 }
 
-fn trace(mut held: UnixStream, period_ns: Option<i64>, shared: &Shared) -> io::Result<()> {
+fn trace(
+    mut held: UnixStream,
+    Duties { period_ns, polls_states }: Duties,
+    shared: &Shared,
+) -> io::Result<()> {
     let mut pid = [0; 4];
     held.read_exact(&mut pid)?;
     let command = u32::from_ne_bytes(pid);
     let period = period_ns.map(|period_ns| Duration::from_nanos(period_ns as u64));
-    let _ticker = Ticker::start(period.unwrap_or(LONGEST_TICK).min(LONGEST_TICK))?;
+    let longest_tick = if polls_states { states::INTERVAL } else { LONGEST_TICK };
+    let _ticker = Ticker::start(period.map_or(longest_tick, |period| period.min(longest_tick)))?;
     ptrace::seize(command)?;
     held.write_all(&[0])?;
     os::favour_this_thread();
@@ -122,6 +137,7 @@ fn trace(mut held: UnixStream, period_ns: Option<i64>, shared: &Shared) -> io::R
 
     let pids = HashMap::from_iter([(command, command)]);
     let mut tree = Tree { shared, pids, early: HashSet::default(), sampler: period_ns.map(Sampler::new) };
+    let mut states = polls_states.then(States::default);
     while !shared.is_unwanted.load(Ordering::Relaxed) {
         if let Some((tid, stop)) = ptrace::next_stop()? {
             tree.handle(tid, &stop);
@@ -133,6 +149,9 @@ fn trace(mut held: UnixStream, period_ns: Option<i64>, shared: &Shared) -> io::R
             ptrace::release(tid, &stop);
         }
         shared.requests.interrupt_if_asked();
+        if let Some(states) = &mut states {
+            states.poll_if_due(&tree.pids, &mut |news| shared.tell(news));
+        }
         if let Some(sampler) = &mut tree.sampler {
             sampler.interrupt_if_due(&tree.pids, &mut |news| shared.tell(news));
         }

@@ -10,7 +10,7 @@ use super::polling::PollingRoute;
 use super::ptrace::PtraceRoute;
 use crate::flags::{self, Flags};
 use crate::linux::bpf::{self, Programs, Settings};
-use crate::linux::follow::{Requests, Stopper};
+use crate::linux::follow::{Duties, Requests, Stopper};
 use crate::linux::frames::KernelNames;
 use crate::linux::heap::{self, Preload};
 use crate::linux::hits::{self, Offer};
@@ -270,10 +270,11 @@ impl<'a> Wanted<'a> {
             diagnostics::warn("followed_by_ptrace", message, remedy, writer);
         }
         let requests = Requests::default();
-        let route = Box::new(PtraceRoute::new(period_ns, requests.clone()));
+        let duties = Duties { period_ns, polls_states: self.flags.has(flags::CSWITCH) };
+        let route = Box::new(PtraceRoute::new(duties, requests.clone()));
         let mut chosen = self.without_programs(route, period_ns, refusal);
         chosen.stacks.stopper = Stopper::Tracer(requests);
-        if self.flags.has(flags::CSWITCH) {
+        if duties.polls_states {
             let message =
                 format!("When threads ran and waited was sampled every few milliseconds. {ROOT_ADDS}");
             diagnostics::warn("waits_sampled", message, "Record with sudo.", writer);

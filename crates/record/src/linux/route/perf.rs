@@ -82,6 +82,7 @@ impl PerfRoute {
             rows.writer.diagnose(kind, 1, Some(rows.tasks.now_ns));
             is_followed
         });
+        rows.has_missed_mappings |= !arrived.is_empty() && whole_cpus(bounds).is_some();
         arrived
     }
 

@@ -4,27 +4,27 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
 use super::Route;
-use crate::linux::follow::{Requests, Tracer};
+use crate::linux::follow::{Duties, Requests, Tracer};
 use crate::linux::os;
 use crate::linux::rows::Rows;
 use crate::linux::scope::Bounds;
 
 pub struct PtraceRoute {
-    period_ns: Option<i64>,
+    duties: Duties,
     requests: Requests,
     /// Once there is a command.
     tracer: Option<Tracer>,
 }
 
 impl PtraceRoute {
-    pub fn new(period_ns: Option<i64>, requests: Requests) -> Self {
-        Self { period_ns, requests, tracer: None }
+    pub fn new(duties: Duties, requests: Requests) -> Self {
+        Self { duties, requests, tracer: None }
     }
 }
 
 impl Route for PtraceRoute {
     fn prepare(&mut self, command: &mut std::process::Command) -> io::Result<()> {
-        self.tracer = Some(Tracer::start(command, self.period_ns, self.requests.clone())?);
+        self.tracer = Some(Tracer::start(command, self.duties, self.requests.clone())?);
         Ok(())
     }
 
@@ -44,6 +44,6 @@ impl Route for PtraceRoute {
     }
 
     fn can_miss_short_threads(&self) -> bool {
-        self.period_ns.is_some()
+        self.duties.period_ns.is_some()
     }
 }

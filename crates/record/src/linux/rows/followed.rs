@@ -32,6 +32,7 @@ impl Rows {
                 let sample = Sample { pid, tid, cpu, kernel_chain, raw, user };
                 self.add_sample(time_ns, &sample, weight_ns);
             }
+            News::State(state) => _ = self.add_polled_state(state),
             News::LostSample => self.count_more_lost(&diagnostics::LOST_SAMPLES, 1, time_ns),
         }
     }

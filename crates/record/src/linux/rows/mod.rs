@@ -64,6 +64,8 @@ pub struct Rows {
     pub binaries: Binaries,
     /// If heaps are sampled.
     pub unseen_heaps: Option<UnseenHeaps>,
+    /// Since a CPU was not followed for a moment.
+    pub has_missed_mappings: bool,
     /// These three stand in for BPF programs.
     pub watch: Option<Watch>,
     pub hits: Option<Hits>,
@@ -105,6 +107,7 @@ impl Rows {
             meanings,
             binaries: Binaries::default(),
             unseen_heaps: None,
+            has_missed_mappings: false,
             watch: None,
             hits: None,
             calls: None,

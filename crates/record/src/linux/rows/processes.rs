@@ -58,6 +58,9 @@ impl Rows {
         let now_ns = self.tasks.trace_time(until_ns).max(self.writer.manifest.duration_ns);
         self.writer.manifest.duration_ns = now_ns;
         self.tasks.retire(now_ns, &mut self.writer);
+        if std::mem::take(&mut self.has_missed_mappings) {
+            self.tasks.running().into_iter().for_each(|(pid, _)| self.read_new_mappings(pid, pid));
+        }
         self.unproven.clear();
         self.note_loss();
     }
@@ -159,7 +162,9 @@ impl Rows {
     }
 
     pub(super) fn read_new_mappings(&mut self, pid: u32, tid: u32) {
-        let virtual_bytes = procfs::stat(pid, tid).map_or(0, |stat| stat.virtual_bytes);
+        let stat =
+            procfs::stat(pid, tid).filter(|_| self.meanings.with_mappings && self.tasks.is_current(pid));
+        let Some(virtual_bytes) = stat.map(|stat| stat.virtual_bytes) else { return };
         let process = self.tasks.process(pid, &mut self.writer);
         if std::mem::replace(&mut process.mapped_bytes, virtual_bytes) != virtual_bytes
             || process.space.is_empty()
@@ -214,6 +219,21 @@ impl Rows {
         self.tasks.used(pid, tid, usage, event.detail != 0, &mut self.writer);
     }
 
+    /// Perf reports none on a CPU that has just come online, or while its ring is full. The old program's code must not
+    /// name the new one's frames.
+    fn make_up_for_unreported_exec(&mut self, pid: u32, words: &[u8]) {
+        if !self.tasks.is_running(pid) || self.tasks.was_found_after(pid, self.tasks.now_ns) {
+            return;
+        }
+        if !self.tasks.process(pid, &mut self.writer).is_executing {
+            let program = Cursor::new(words).utf8();
+            let name = program.rsplit('/').next().unwrap_or_default().into();
+            self.change_task(TaskChange::Exec { pid, name });
+            self.read_new_mappings(pid, pid);
+        }
+        self.tasks.process(pid, &mut self.writer).is_executing = false;
+    }
+
     /// It comes in parts, and is used only if all of them came.
     pub(super) fn add_command_line(&mut self, pid: u32, event: &Event<'_>) {
         let mut words = self.command_lines.remove(&pid).filter(|_| event.detail != 0).unwrap_or_default();
@@ -225,6 +245,7 @@ impl Rows {
         if (words.len() as u64) < length {
             self.command_lines.insert(pid, words);
         } else {
+            self.make_up_for_unreported_exec(pid, &words);
             self.tasks.executed(pid, &words, &mut self.writer);
             self.tasks.had_before_exec(pid, bytes_of(earlier_peak_pages));
             self.note_running(event);

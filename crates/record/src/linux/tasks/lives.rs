@@ -50,6 +50,11 @@ impl Tasks {
         }
     }
 
+    /// If so, what was found has all that happened by then.
+    pub fn was_found_after(&self, pid: u32, time_ns: i64) -> bool {
+        self.get(pid).is_some_and(|known| known.found_ns > Some(time_ns))
+    }
+
     fn was_found_since(&self, pid: u32, tid: u32, time_ns: i64) -> bool {
         self.get(pid).is_some_and(|known| known.found_ns > Some(time_ns) && known.threads.contains_key(&tid))
     }
@@ -132,6 +137,7 @@ impl Tasks {
         process.has_generated_code = false;
         process.has_dotnet = false;
         process.is_starting = true;
+        process.is_executing = true;
 
         // Only the calling thread survives, and it takes the pid as its tid.
         let kept = if is_first { process.threads.remove(&pid) } else { None };

@@ -47,6 +47,8 @@ pub struct Process {
     /// The size of its address space when its mappings were last read from /proc.
     pub mapped_bytes: u64,
     pub threads: HashMap<u32, Thread>,
+    /// Perf has told of an exec, and the BPF programs have yet to.
+    pub is_executing: bool,
     /// No sample has yet found the thread in its new program.
     pub is_starting: bool,
     /// A time, on the clock of the records, at which it had its pid.
@@ -75,6 +77,7 @@ impl Process {
             reserved: Reserved::default(),
             mapped_bytes: 0,
             threads: HashMap::default(),
+            is_executing: false,
             is_starting: false,
             alive_ns,
             earlier_peak_bytes: Some(0),

@@ -14,17 +14,14 @@ use tracewell_model::{Departure, StackId, ThreadId};
 
 use super::Rows;
 use crate::linux::changes::TaskChange;
+use crate::linux::diagnostics;
 use crate::linux::perf::Switch;
-use crate::linux::procfs::Schedule;
-use crate::linux::{diagnostics, os};
 
 pub const ROUND: Duration = Duration::from_millis(5);
 /// A wait that lasts this long is all but sure to be seen.
 const SHORT_WAIT_NS: i64 = 2 * ROUND.as_nanos() as i64;
 const STAND_IN_LIFE_NS: i64 = 1_000_000_000;
 const MOST_LOOKS_IN_ROUND: usize = 128;
-/// With very many threads, polls are spaced out so that they take no more than this part of the time.
-const REST_FOR_EACH_POLL: u64 = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Evidence {
@@ -51,7 +48,8 @@ struct Watched {
     stand_in: Option<(i64, Departure)>,
     /// Until when we had it stopped, within this wait.
     stopped: Option<(i64, Departure)>,
-    polled: Option<(i64, Schedule)>,
+    /// How much of its time ready to run, by the kernel's count, polls have placed.
+    placed_ready_ns: Option<i64>,
     /// Its latest sample's.
     sampled: Option<StackId>,
 }
@@ -62,18 +60,11 @@ pub struct Watch {
     /// By tid.
     threads: HashMap<u32, Watched>,
     unseen: HashSet<u32>,
-    poll_due_ns: u64,
 }
 
 impl Watch {
     pub fn new(evidence: Evidence, with_stacks: bool) -> Self {
-        Self {
-            evidence,
-            with_stacks,
-            threads: HashMap::default(),
-            unseen: HashSet::default(),
-            poll_due_ns: 0,
-        }
+        Self { evidence, with_stacks, threads: HashMap::default(), unseen: HashSet::default() }
     }
 
     fn thread(&mut self, pid: u32, tid: u32) -> &mut Watched {
@@ -123,18 +114,22 @@ impl Rows {
         let was_unseen = watch.unseen.remove(&tid);
         let thread = watch.threads.get_mut(&tid)?;
         let Wait { since_ns, told, seen } = thread.wait.take()?;
+        let is_short = time_ns - since_ns < SHORT_WAIT_NS;
+        // Polls know the end of a short wait only to within a round.
+        let slack_ns =
+            if is_short && watch.evidence == Evidence::Polls { ROUND.as_nanos() as i64 } else { 0 };
         match seen {
-            Some((seen_ns, found)) if seen_ns <= time_ns => {
-                if time_ns - since_ns < SHORT_WAIT_NS && thread.stopped.is_none() {
+            Some((seen_ns, found)) if seen_ns <= time_ns + slack_ns => {
+                if is_short && thread.stopped.is_none() {
                     thread.stand_in = Some((time_ns, Departure { awaited: Default::default(), ..found }));
                 }
             }
             None if !was_unseen => {}
             // Any look was at a later wait.
             _ => {
-                let stand_in = thread
-                    .stand_in
-                    .filter(|(then_ns, _)| told.is_none() && time_ns - then_ns < STAND_IN_LIFE_NS);
+                let may_stand_in =
+                    |then_ns: i64| is_short && told.is_none() && time_ns - then_ns < STAND_IN_LIFE_NS;
+                let stand_in = thread.stand_in.filter(|&(then_ns, _)| may_stand_in(then_ns));
                 if stand_in.is_some() {
                     self.writer.diagnose(&diagnostics::SHORT_WAITS_SAMPLED, 1, None);
                 }
@@ -227,14 +222,6 @@ impl Rows {
 
     /// All that happened up to the last round's end must have been added.
     pub fn watch_threads(&mut self) -> Option<()> {
-        let watch = self.watch.as_mut()?;
-        if watch.evidence == Evidence::Polls && watch.poll_due_ns <= os::monotonic_ns() {
-            let start_ns = os::own_cpu_time_ns();
-            let threads: Vec<_> = watch.threads.iter().map(|(&tid, thread)| (thread.pid, tid)).collect();
-            threads.into_iter().for_each(|(pid, tid)| _ = self.poll(pid, tid));
-            let rest_ns = (os::own_cpu_time_ns() - start_ns) * REST_FOR_EACH_POLL;
-            self.watch.as_mut()?.poll_due_ns = os::monotonic_ns() + rest_ns;
-        }
         let unseen: Vec<u32> =
             self.watch.as_ref()?.unseen.iter().copied().take(MOST_LOOKS_IN_ROUND).collect();
         unseen.into_iter().for_each(|tid| _ = self.look_at(tid));
