@@ -14,6 +14,7 @@ class Account:
     paranoid: int
     has_btf: bool = True
     has_capabilities: bool = False
+    is_locked_down: bool = False
 
 
 ACCOUNTS = [
@@ -23,6 +24,8 @@ ACCOUNTS = [
     Account("setcap-3", "user", 3, has_capabilities=True),
     Account("user-2", "user", 2),
     Account("user-3", "user", 3),
+    # Last, since nothing lifts it.
+    Account("lockdown", "root", 3, is_locked_down=True),
 ]
 
 FOR_ANYONE = {"cpu_stacks", "thread_time", "overlay", "doctor", "never_less"}

@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 
-from .accounts import CAPABILITIES, OLDER_CAPABILITIES, Account
+from .accounts import ACCOUNTS, CAPABILITIES, OLDER_CAPABILITIES, Account
 from .checks import CHECKS, Check
 from .recordings import DOCTOR, Recording
 from .selection import Work
@@ -33,6 +33,9 @@ def lines(account: Account, names: set[str]) -> Iterator[str]:
     yield f"echo {account.paranoid} >/proc/sys/kernel/perf_event_paranoid || poweroff -f"
     if not account.has_btf:
         yield "mount -t tmpfs tmpfs /sys/kernel/btf || poweroff -f"
+    if account.is_locked_down:
+        yield "mount -t securityfs securityfs /sys/kernel/security || poweroff -f"
+        yield "echo confidentiality >/sys/kernel/security/lockdown || poweroff -f"
     if account.has_capabilities:
         yield f"case $(uname -r) in 5.10.*) given={OLDER_CAPABILITIES} ;; *) given={CAPABILITIES} ;; esac"
         yield "setcap $given /bin/tracewell || poweroff -f"
@@ -47,4 +50,5 @@ def lines(account: Account, names: set[str]) -> Iterator[str]:
 
 
 def script(work: Work) -> str:
-    return "".join(f"{line}\n" for account, names in work.items() for line in lines(account, names) if line)
+    accounts = sorted(work, key=ACCOUNTS.index)
+    return "".join(f"{line}\n" for account in accounts for line in lines(account, work[account]) if line)

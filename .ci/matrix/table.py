@@ -17,6 +17,7 @@ TITLES = {
     "setcap-3": "`setcap`, paranoid 3",
     "user-2": "User, paranoid 2",
     "user-3": "User, paranoid 3",
+    "lockdown": "Root, lockdown",
 }
 
 

@@ -49,6 +49,13 @@ pub const STOPPED_FOR_FRAMES: DiagnosticKind = DiagnosticKind {
     remedy: Some("As root they are read in each sample, with no stop."),
 };
 
+pub const USER_MODE_ONLY: DiagnosticKind = DiagnosticKind {
+    name: "user_mode_only",
+    severity: Warning,
+    message: "Only user mode could be sampled: time in the kernel has no samples.",
+    remedy: Some(remedy::ALLOW_KERNEL_SAMPLES),
+};
+
 pub const SHORT_WAITS_SAMPLED: DiagnosticKind = DiagnosticKind {
     name: "short_waits_sampled",
     severity: Info,

@@ -47,6 +47,7 @@ mod tasks;
 mod throttling;
 mod unseen_heaps;
 mod unwind;
+mod watch;
 
 pub use doctor::{examine, exercise};
 pub use providers::{list_probes, list_tracepoints as list_providers};

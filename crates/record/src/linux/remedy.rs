@@ -6,7 +6,7 @@ use rustix::thread::CapabilitySet;
 
 use crate::{Error, Problem};
 
-const ALLOW_KERNEL_SAMPLES: &str =
+pub const ALLOW_KERNEL_SAMPLES: &str =
     "Record with sudo, or allow kernel samples with `sudo sysctl kernel.perf_event_paranoid=1`.";
 pub const ALLOW_KERNEL_NAMES: &str =
     "Record with sudo, or run `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`.";
@@ -59,11 +59,6 @@ fn circumstances() -> Circumstances {
         has_capabilities: has_capabilities(),
         program: tracewell_base::shell_words([program.as_os_str().as_encoded_bytes()]),
     }
-}
-
-/// For a user who may sample only user mode.
-pub fn for_kernel_samples() -> &'static str {
-    if is_locked_down() { LOCKED_DOWN } else { ALLOW_KERNEL_SAMPLES }
 }
 
 pub fn events_refused(cause: io::Error) -> Error {
@@ -150,6 +145,8 @@ const NEEDS_ADMIN: &str = "Record with sudo; give a container `--cap-add SYS_ADM
 pub fn tracefs_refused(cause: &io::Error) -> Problem {
     let remedy = if cause.raw_os_error() == Some(libc::ENODEV) {
         "Use a kernel built with CONFIG_FTRACE."
+    } else if is_locked_down() {
+        LOCKED_DOWN
     } else {
         NEEDS_ADMIN
     };
@@ -160,7 +157,7 @@ pub fn tracefs_refused(cause: &io::Error) -> Problem {
 }
 
 fn for_events(errno: i32, circumstances: &Circumstances) -> String {
-    let Circumstances { paranoid, has_seccomp_filter, is_locked_down, is_root, has_capabilities, program } =
+    let Circumstances { paranoid, has_seccomp_filter, is_root, has_capabilities, program, .. } =
         circumstances;
     let is_above_usual = *paranoid > Some(HIGHEST_USUAL_LEVEL);
     let needed = if is_above_usual { "SYS_ADMIN" } else { "PERFMON" };
@@ -171,7 +168,6 @@ fn for_events(errno: i32, circumstances: &Circumstances) -> String {
                 "A seccomp filter is in force. {container}, or allow perf_event_open in its seccomp profile."
             )
         }
-        (libc::EPERM, _) if *is_locked_down => LOCKED_DOWN.into(),
         (libc::EPERM | libc::EACCES, _) if *is_root => {
             format!("This root user lacks CAP_{needed}, or a security module forbids it. {container}.")
         }

@@ -47,6 +47,13 @@ pub enum ScriptFrames<'a> {
     },
 }
 
+/// What /proc does not tell of a blocked thread.
+#[derive(Clone, Copy)]
+pub struct HiddenRegisters {
+    pub frame_pointer: u64,
+    pub spare: u64,
+}
+
 /// Words from beyond the copy, read at the same moment.
 #[derive(Clone, Copy, Default)]
 pub struct OuterWords<'a> {

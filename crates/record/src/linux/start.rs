@@ -12,7 +12,6 @@ use tracewell_model::{Machine, Manifest, TraceWriter};
 
 use super::command::Command;
 use super::counters::Counters;
-use super::hits::Calls;
 use super::pace::Pace;
 use super::perf::Counter;
 use super::route::choice::{Chosen, Wanted};
@@ -155,7 +154,6 @@ fn open(options: &Options, bounds: &Bounds) -> Result<Opened, Error> {
     let triggers = Triggers::new(&options.triggers, options.decay_ns);
     let mut rows = Rows::new(writer, tasks(&enabled), walker, triggers, meanings);
     rows.unseen_heaps = heap_sampling.map(UnseenHeaps::new);
-    rows.calls = hits.as_ref().map(|_| Calls::default());
     (rows.watch, rows.hits) = (watch, hits);
     Ok(Opened { route, rows, failed })
 }

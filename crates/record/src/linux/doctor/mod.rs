@@ -107,7 +107,7 @@ fn check_samples(sources: &Result<Sources, Problem>) -> [Check; 3] {
     let in_kernel = if_limited(
         |sources| !sources.with_kernel,
         "only user mode may be sampled",
-        remedy::for_kernel_samples(),
+        remedy::ALLOW_KERNEL_SAMPLES,
     );
     let deep = if_limited(
         Sources::has_short_stack_copies,

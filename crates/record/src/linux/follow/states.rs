@@ -1,14 +1,12 @@
 //! Polls whether traced threads are running. The tracer's thread does it, since the recorder can be busy for long.
 
-use std::time::Duration;
-
 use foldhash::HashMap;
 
 use super::news::{News, State};
 use crate::linux::os;
 use crate::linux::procfs::{self, Schedule};
+use crate::linux::watch::ROUND;
 
-pub const INTERVAL: Duration = Duration::from_millis(5);
 /// With very many threads, polls are spaced out so that they take no more than this part of the time.
 const REST_FOR_EACH_POLL: u64 = 5;
 
@@ -47,6 +45,6 @@ impl States {
         }
         let rest_ns = (os::own_cpu_time_ns() - start_ns) * REST_FOR_EACH_POLL;
         // A little early, or a tick that came a moment sooner than the last would be skipped.
-        self.due_ns = now_ns + rest_ns.max(INTERVAL.as_nanos() as u64 * 7 / 8);
+        self.due_ns = now_ns + rest_ns.max(ROUND.as_nanos() as u64 * 7 / 8);
     }
 }

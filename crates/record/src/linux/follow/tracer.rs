@@ -16,8 +16,9 @@ use super::news::{News, State, describe_folder, describe_program};
 use super::ptrace::{self, Stop, Ticker};
 use super::sampler::Sampler;
 use super::standstill::Requests;
-use super::states::{self, States};
+use super::states::States;
 use crate::linux::changes::{TaskChange, Usage};
+use crate::linux::watch::ROUND;
 use crate::linux::{os, procfs};
 
 /// How long the tracer can take to notice that it is no longer wanted.
@@ -128,7 +129,7 @@ fn trace(
     held.read_exact(&mut pid)?;
     let command = u32::from_ne_bytes(pid);
     let period = period_ns.map(|period_ns| Duration::from_nanos(period_ns as u64));
-    let longest_tick = if polls_states { states::INTERVAL } else { LONGEST_TICK };
+    let longest_tick = if polls_states { ROUND } else { LONGEST_TICK };
     let _ticker = Ticker::start(period.map_or(longest_tick, |period| period.min(longest_tick)))?;
     ptrace::seize(command)?;
     held.write_all(&[0])?;

@@ -7,7 +7,9 @@ mod calls;
 mod choice;
 mod decode;
 mod descriptors;
+mod state;
 
 pub use calls::{Calls, Entered};
 pub use choice::{Offer, offer};
-pub use decode::{Decoder, Hit};
+pub use decode::Hit;
+pub use state::Hits;

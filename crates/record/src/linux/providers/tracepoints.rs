@@ -30,6 +30,10 @@ fn folders_in(folder: &Path) -> Vec<String> {
 impl Tracefs {
     /// Where none is mounted, this makes a mount that is in no one's tree, and ends with its descriptor.
     pub fn open() -> Result<Self, Problem> {
+        // Its folders can be listed even then.
+        if remedy::is_locked_down() {
+            return Err(remedy::tracefs_refused(&std::io::Error::from_raw_os_error(libc::EPERM)));
+        }
         let mut mounted =
             ["/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"].map(PathBuf::from).into_iter();
         if let Some(events) = mounted.find(|events| events.read_dir().is_ok()) {

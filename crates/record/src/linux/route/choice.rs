@@ -13,16 +13,16 @@ use crate::linux::bpf::{self, Programs, Settings};
 use crate::linux::follow::{Duties, Requests, Stopper};
 use crate::linux::frames::KernelNames;
 use crate::linux::heap::{self, Preload};
-use crate::linux::hits::{self, Offer};
+use crate::linux::hits::{self, Hits, Offer};
 use crate::linux::known_stacks::KnownStacks;
 use crate::linux::perf::{Counter, Event, Extra, Sources};
 use crate::linux::providers::Point;
-use crate::linux::rows::{Evidence, Hits, Watch};
 use crate::linux::runtimes::Runtimes;
 use crate::linux::scope::{Bounds, Kind};
 use crate::linux::stacks::Stacks;
 use crate::linux::unseen_heaps::Sampling;
 use crate::linux::unwind::deep::DeepStacks;
+use crate::linux::watch::{Evidence, Watch};
 use crate::linux::{cpus, diagnostics, follow, procfs, remedy};
 use crate::{Error, Options, Problem, Scope};
 
@@ -306,8 +306,7 @@ fn unavailable(point: &Point, Problem { cause, remedy }: Problem) -> Error {
 
 fn note_limits(sources: &Sources, writer: &mut TraceWriter) {
     if !sources.sample_rings.is_empty() && !sources.with_kernel {
-        let message = "Only user mode could be sampled: time in the kernel has no samples.".into();
-        diagnostics::warn("user_mode_only", message, remedy::for_kernel_samples(), writer);
+        writer.diagnose(&diagnostics::USER_MODE_ONLY, 1, None);
     }
     if sources.has_short_stack_copies() {
         writer.diagnose_with(&diagnostics::SHORT_STACK_COPIES, None, || {

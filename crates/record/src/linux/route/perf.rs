@@ -12,6 +12,7 @@ use std::time::Duration;
 use super::{Route, Running};
 use crate::Ending;
 use crate::linux::cpus::Arrivals;
+use crate::linux::hits::Hits;
 use crate::linux::observer::Observer;
 use crate::linux::perf::{Body, Ring, Sources, Target};
 use crate::linux::rows::Rows;
@@ -107,10 +108,10 @@ impl PerfRoute {
     }
 
     fn look_ahead(&self, rows: &mut Rows) {
-        let Some((calls, hits)) = rows.calls.as_mut().zip(rows.hits.as_ref()) else { return };
+        let Some(Hits { calls, decoder, .. }) = &mut rows.hits else { return };
         let unread = || {
             self.sources.sample_rings.iter().flat_map(Ring::unread).filter_map(|record| match record.body {
-                Body::Sample(hit) => Some((hit.pid, hit.tid, record.time_ns, hits.decoder.decode(&hit)?)),
+                Body::Sample(hit) => Some((hit.pid, hit.tid, record.time_ns, decoder.decode(&hit)?)),
                 _ => None,
             })
         };

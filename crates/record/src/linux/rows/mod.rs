@@ -18,22 +18,20 @@ use tracewell_model::tables;
 use tracewell_model::{ProcessId, Scheduler, StackId, ThreadId, TraceWriter};
 use tracewell_store::journal::Journal;
 
-pub use hits::Hits;
-pub use watching::{Evidence, ROUND, Watch};
-
 use super::binaries::Binaries;
 use super::bpf::calls::Call;
 use super::bpf::{Event, Kind, Task};
 use super::counters::Reading;
 use super::diagnostics;
 use super::futexes::FutexNames;
-use super::hits::Calls;
+use super::hits::Hits;
 use super::perf::Counter;
 use super::procfs::Mount;
 use super::providers::Point;
 use super::stacks::{Moment, Stacks};
 use super::tasks::Tasks;
 use super::unseen_heaps::UnseenHeaps;
+use super::watch::Watch;
 use crate::trigger::watch::Triggers;
 
 /// The name of each process of which no more may be told.
@@ -54,6 +52,14 @@ pub struct Meanings {
     pub mounts: Vec<Mount>,
 }
 
+/// An operation of io_uring that is under way.
+#[derive(Clone, Copy)]
+struct Submission {
+    time_ns: i64,
+    offset: Option<i64>,
+    stack: Option<StackId>,
+}
+
 /// Everything that a record can change.
 pub struct Rows {
     pub writer: TraceWriter,
@@ -66,10 +72,9 @@ pub struct Rows {
     pub unseen_heaps: Option<UnseenHeaps>,
     /// Since a CPU was not followed for a moment.
     pub has_missed_mappings: bool,
-    /// These three stand in for BPF programs.
+    /// These two stand in for BPF programs.
     pub watch: Option<Watch>,
     pub hits: Option<Hits>,
-    pub calls: Option<Calls>,
     /// The time that the samples stand for, the lost ones included.
     pub sampled_ns: i64,
     /// How many records of each kind have been counted as lost, and those not yet in the counter.
@@ -86,7 +91,7 @@ pub struct Rows {
     blocked_at_start: HashMap<u32, u64>,
     has_fresh_states: bool,
     disk_requests: HashMap<u64, tables::DiskIo>,
-    submissions: HashMap<u64, rings::Submission>,
+    submissions: HashMap<u64, Submission>,
     command_lines: HashMap<u32, Vec<u8>>,
     readings: HashMap<(&'static str, ProcessId), f64>,
 }
@@ -110,7 +115,6 @@ impl Rows {
             has_missed_mappings: false,
             watch: None,
             hits: None,
-            calls: None,
             sampled_ns: 0,
             last_sample_ns: None,
             lost: HashMap::default(),

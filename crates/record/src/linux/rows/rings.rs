@@ -1,22 +1,14 @@
 //! The operations of io_uring. `bpf/rings.h` says what their events hold.
 
 use tracewell_base::Cursor;
-use tracewell_model::StackId;
 use tracewell_model::tables::{FileIo, Network};
 
-use super::Rows;
+use super::{Rows, Submission};
 use crate::linux::bpf::{Event, MOST_SUBMISSIONS, take_path};
 
 /// In the order of `enum ring_work`.
 const FILE_OPERATIONS: [&str; 4] = ["read", "write", "flush", "open"];
 const SOCKET_OPERATIONS: [&str; 4] = ["send", "receive", "connect", "accept"];
-
-#[derive(Clone, Copy)]
-pub(super) struct Submission {
-    time_ns: i64,
-    offset: Option<i64>,
-    pub stack: Option<StackId>,
-}
 
 impl Rows {
     pub(super) fn add_submission(&mut self, event: &Event<'_>) {

@@ -10,20 +10,13 @@ use tracewell_model::{StackId, TraceWriter};
 use super::{Moment, Stacks};
 use crate::linux::os;
 use crate::linux::procfs::Blocked;
-use crate::linux::stack_copy::{ScriptFrames, UserStack};
+use crate::linux::stack_copy::{HiddenRegisters, ScriptFrames, UserStack};
 use crate::linux::tasks::Process;
 
 const COPIED_BYTES: usize = 128 << 10;
 /// For a register that is not known. Zero would pass for the end of a stack.
 const UNKNOWN: u64 = 8;
 const MOST_PLACES: usize = 1 << 14;
-
-/// What only a stop tells of a thread.
-#[derive(Clone, Copy)]
-pub(super) struct HiddenRegisters {
-    frame_pointer: u64,
-    spare: u64,
-}
 
 pub struct BlockedStack {
     pub stack: Option<StackId>,

@@ -18,7 +18,7 @@ use super::known_stacks::KnownStacks;
 use super::perf::{Sample, addresses_in};
 use super::ring_bytes::RecordBytes;
 use super::runtimes::{Runtimes, Walked};
-use super::stack_copy::{ScriptFrames, StackCopy, UserStack};
+use super::stack_copy::{HiddenRegisters, ScriptFrames, StackCopy, UserStack};
 use super::tasks::Process;
 use super::unwind::Walk;
 use super::unwind::deep::{CutShort, DeepStacks};
@@ -40,7 +40,7 @@ pub struct Stacks {
     /// By tid, in this round.
     retaken: HashMap<u32, Option<StackId>>,
     /// By a hash of a thread and of the place where it waits.
-    hidden_registers: HashMap<u64, blocked::HiddenRegisters>,
+    hidden_registers: HashMap<u64, HiddenRegisters>,
     /// When a walk last read a running process: to study a deep stack, or for a runtime's tables.
     pub last_look_ns: Option<i64>,
     pub runtimes: Runtimes,

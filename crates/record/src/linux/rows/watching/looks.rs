@@ -2,13 +2,13 @@
 
 use tracewell_model::Departure;
 
-use super::Evidence;
 use crate::linux::bpf::Task;
 use crate::linux::bpf::calls::{Call, place_of};
 use crate::linux::rows::Rows;
 use crate::linux::rows::awaited::Waiter;
 use crate::linux::rows::scheduling::state_of_letter;
 use crate::linux::stacks::Moment;
+use crate::linux::watch::Evidence;
 use crate::linux::{diagnostics, os, procfs};
 
 /// The kernel makes these again after a stop, and nothing is lost by that.

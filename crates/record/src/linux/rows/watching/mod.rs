@@ -7,89 +7,18 @@
 mod looks;
 mod polls;
 
-use std::time::Duration;
-
-use foldhash::{HashMap, HashSet};
-use tracewell_model::{Departure, StackId, ThreadId};
+use tracewell_model::{Departure, ThreadId};
 
 use super::Rows;
 use crate::linux::changes::TaskChange;
 use crate::linux::diagnostics;
 use crate::linux::perf::Switch;
+use crate::linux::watch::{Evidence, ROUND, Wait};
 
-pub const ROUND: Duration = Duration::from_millis(5);
 /// A wait that lasts this long is all but sure to be seen.
 const SHORT_WAIT_NS: i64 = 2 * ROUND.as_nanos() as i64;
 const STAND_IN_LIFE_NS: i64 = 1_000_000_000;
 const MOST_LOOKS_IN_ROUND: usize = 128;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Evidence {
-    Switches,
-    Polls,
-}
-
-struct Wait {
-    since_ns: i64,
-    /// What came with its switch.
-    told: Option<Departure>,
-    /// What a look found, and when that began.
-    seen: Option<(i64, Departure)>,
-}
-
-#[derive(Default)]
-struct Watched {
-    pid: u32,
-    wait: Option<Wait>,
-    /// What a tracepoint has said of the switch that comes next.
-    announced: Option<Departure>,
-    /// What the latest look found, and the latest that found a short wait.
-    latest: Option<Departure>,
-    stand_in: Option<(i64, Departure)>,
-    /// Until when we had it stopped, within this wait.
-    stopped: Option<(i64, Departure)>,
-    /// How much of its time ready to run, by the kernel's count, polls have placed.
-    placed_ready_ns: Option<i64>,
-    /// Its latest sample's.
-    sampled: Option<StackId>,
-}
-
-pub struct Watch {
-    evidence: Evidence,
-    with_stacks: bool,
-    /// By tid.
-    threads: HashMap<u32, Watched>,
-    unseen: HashSet<u32>,
-}
-
-impl Watch {
-    pub fn new(evidence: Evidence, with_stacks: bool) -> Self {
-        Self { evidence, with_stacks, threads: HashMap::default(), unseen: HashSet::default() }
-    }
-
-    fn thread(&mut self, pid: u32, tid: u32) -> &mut Watched {
-        let thread = self.threads.entry(tid).or_default();
-        thread.pid = pid;
-        thread
-    }
-
-    pub(super) fn announce(&mut self, pid: u32, tid: u32, departure: Departure) {
-        self.thread(pid, tid).announced = Some(departure);
-    }
-
-    pub(super) fn note_sample(&mut self, tid: u32, stack: Option<StackId>) {
-        self.threads.entry(tid).and_modify(|thread| thread.sampled = stack);
-    }
-
-    /// The scheduler keeps what is known of the waits under way.
-    pub(super) fn forget_waits(&mut self) {
-        for thread in self.threads.values_mut() {
-            (thread.announced, thread.latest, thread.stand_in, thread.stopped, thread.sampled) =
-                Default::default();
-            thread.wait.iter_mut().for_each(|wait| (wait.told, wait.seen) = (None, None));
-        }
-    }
-}
 
 impl Rows {
     /// Returns what is known so far of the wait.
@@ -202,7 +131,7 @@ impl Rows {
             TaskChange::Fork { pid, tid, .. } if is_polled => started = Some((pid, tid)),
             _ => {}
         }
-        self.calls.iter_mut().for_each(|calls| calls.note_change(&change));
+        self.hits.iter_mut().for_each(|hits| hits.calls.note_change(&change));
         self.tasks.change(change, &mut self.writer);
         if let Some(((pid, tid), watch)) = started.zip(self.watch.as_mut())
             && let Some(row) = self.writer.find_thread(tid)
