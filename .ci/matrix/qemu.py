@@ -34,7 +34,9 @@ def boot(kernel: Kernel, program: Path, plan: str, results: Path) -> None:
         command = [
             *("timeout", "--foreground", str(SECONDS_FOR_A_BOOT), f"qemu-system-{architecture.name}"),
             *architecture.machine,
-            *("-accel", "tcg", "-smp", "2", "-m", "2048", "-nic", "none", "-nodefaults", "-no-reboot"),
+            # With a thread for each CPU, QEMU can run an old copy of code that the kernel has just patched.
+            *("-accel", "tcg,thread=single"),
+            *("-smp", "2", "-m", "2048", "-nic", "none", "-nodefaults", "-no-reboot"),
             *("-display", "none", "-serial", f"file:{console}"),
             *("-kernel", str(vmlinuz), "-initrd", str(image.build(kernel, program, plan, folder))),
             *("-append", f"console={architecture.console} quiet panic=-1"),

@@ -127,6 +127,8 @@ struct trace_event_raw_sock_msg_length { int ret; };
 struct io_cqe { int res; };
 struct io_kiocb { u8 opcode; struct io_cqe cqe; };
 struct io_kiocb___with_user_data { u64 user_data; };
+struct io_open { int dfd; u32 file_slot; };
+struct io_accept { u32 file_slot; };
 struct kiocb { struct file *ki_filp; s64 ki_pos; };
 
 struct bpf_iter_meta { struct seq_file *seq; };

@@ -47,6 +47,15 @@ static __always_inline struct file *file_in(struct task_struct *task, u32 descri
 
 static __always_inline struct file *file_of(u32 descriptor) { return file_in((void *)bpf_get_current_task(), descriptor); }
 
+// The one in which a relative path of the current thread starts.
+static __always_inline void add_folder(struct draft *draft, int descriptor) {
+    struct fs_struct *place = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), fs);
+    if (descriptor == AT_FDCWD)
+        add_path(draft->number, (u64)BPF_CORE_READ(place, pwd.dentry), (u64)BPF_CORE_READ(place, pwd.mnt));
+    else
+        add_path_of(draft, file_of(descriptor));
+}
+
 enum file_type { PIPE = 1, CHARACTER_DEVICE = 2, FOLDER = 4, BLOCK_DEVICE = 6, REGULAR = 8, SOCKET = 12 };
 
 static __always_inline u32 type_of(struct file *file) { return BPF_CORE_READ(file, f_inode, i_mode) >> 12; }

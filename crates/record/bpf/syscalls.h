@@ -65,16 +65,12 @@ SHARED int end_path_call(u64 registers, s64 result, u32 shape, u32 folder_positi
     struct draft *draft = begin_call(FILE_IO, thread, result);
     if (!draft) return 0;
     int folder = folder_position ? argument_at_return(thread, registers, folder_position) : AT_FDCWD;
-    struct fs_struct *place = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), fs);
     if (shape == CLOSES) {
         add_path(draft->number, thread->before[0], thread->before[1]);
     } else if (shape == OPENS && result >= 0) {
         add_path_of(draft, file_of(result));
     } else {
-        if (folder == AT_FDCWD)
-            add_path(draft->number, (u64)BPF_CORE_READ(place, pwd.dentry), (u64)BPF_CORE_READ(place, pwd.mnt));
-        else
-            add_path_of(draft, file_of(folder));
+        add_folder(draft, folder);
         add_text(draft, (void *)argument_at_return(thread, registers, path_position), 1);
     }
     return send_with_user_stack(draft, FILE_IO);

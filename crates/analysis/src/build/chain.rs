@@ -38,8 +38,15 @@ impl Visit {
         let life = steps[last].life;
         let ended_with_it =
             |&child: &usize| steps[child].life.to_ns > life.from_ns.max(life.to_ns - TOGETHER_NS);
-        let mut others = self.candidates.iter().copied().rev().take_while(ended_with_it);
-        Some(if only_waits(last) { others.find(|&child| !only_waits(child)).unwrap_or(last) } else { last })
+        if !only_waits(last) {
+            return Some(last);
+        }
+        let others = || self.candidates.iter().copied().rev().take_while(ended_with_it);
+        // If no member of a pipeline works, the rest wait for its first.
+        let is_upstream =
+            |&child: &usize| (0..TOGETHER_NS).contains(&(life.from_ns - steps[child].life.from_ns));
+        let first = || others().filter(is_upstream).min_by_key(|&child| steps[child].life.from_ns);
+        Some(others().find(|&child| !only_waits(child)).or_else(first).unwrap_or(last))
     }
 }
 

@@ -78,7 +78,9 @@ fn deadlock(scope: &Scope<'_>, circle: &[Blocked<'_>]) -> Finding {
     let places: BTreeSet<&str> =
         circle.iter().take(MOST_NAMED).filter_map(|(_, pause)| place_of(pause).name()).collect();
     let places = Vec::from_iter(places);
-    let is_final = circle.iter().all(|&(thread, pause)| schedule.never_ends(thread, pause));
+    let is_final = circle.iter().all(|&(thread, pause)| {
+        schedule.never_ends(thread, pause) || schedule.ends_just_before_its_thread(thread, pause)
+    });
     let lasted = human::duration(shared.length_ns() as f64);
     let cost = if is_final { Cost::Unbounded } else { Cost::Time { ns: shared.length_ns() as f64 } };
     Finding {

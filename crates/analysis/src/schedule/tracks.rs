@@ -251,6 +251,13 @@ impl Schedule {
             Ending::Woken | Ending::Timer | Ending::Signal => false,
         }
     }
+
+    /// Where no wake-up is recorded, that is how a wait looks whose thread was killed.
+    pub fn ends_just_before_its_thread(&self, thread: ThreadId, pause: &Pause) -> bool {
+        const DYING_NS: i64 = 20_000_000;
+        matches!(self.manner(pause.manner).ending, Ending::Unseen)
+            && self.tracks[thread].life.to_ns.saturating_sub(pause.to_ns) < DYING_NS
+    }
 }
 
 /// Those of one queue that overlap a stretch.

@@ -26,7 +26,7 @@ impl Turn {
 
 /// Makes turns of the waits for one lock.
 pub(super) fn settle(turns: &mut Vec<Turn>) {
-    turns.sort_unstable_by_key(|turn| (turn.time.to_ns, turn.next.is_none(), turn.time.from_ns));
+    sort(turns);
 
     // A holder that was named is out of date once the lock has been handed on. Its heir is then the best guess.
     let mut latest_release = None;
@@ -52,6 +52,20 @@ pub(super) fn settle(turns: &mut Vec<Turn>) {
         later = Some(*turn);
     }
 
+    remove_overlaps(turns);
+}
+
+/// The same where no wake-up shows when the lock changed hands, so that one wait's holder says nothing of another's.
+pub(super) fn settle_as_named(turns: &mut Vec<Turn>) {
+    sort(turns);
+    remove_overlaps(turns);
+}
+
+fn sort(turns: &mut [Turn]) {
+    turns.sort_unstable_by_key(|turn| (turn.time.to_ns, turn.next.is_none(), turn.time.from_ns));
+}
+
+fn remove_overlaps(turns: &mut Vec<Turn>) {
     let mut covered_ns = i64::MIN;
     turns.retain_mut(|turn| {
         turn.time.from_ns = turn.time.from_ns.max(std::mem::replace(&mut covered_ns, turn.time.to_ns));

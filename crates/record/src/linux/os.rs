@@ -6,7 +6,9 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
-use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{
+    Pid, PidfdFlags, PidfdGetfdFlags, Resource, Rlimit, getrlimit, pidfd_getfd, pidfd_open, setrlimit,
+};
 use rustix::time::{ClockId, clock_gettime};
 
 /// The clock of every record.
@@ -152,6 +154,25 @@ pub fn copy_memory(pid: u32, address: u64, bytes: usize) -> Vec<u8> {
     buffer
 }
 
+/// `SO_RCVLOWAT` of another process's socket.
+pub fn least_bytes_received(pid: u32, descriptor: i32) -> Option<i32> {
+    let process = pidfd_open(Pid::from_raw(pid.cast_signed())?, PidfdFlags::empty()).ok()?;
+    let socket = pidfd_getfd(process, descriptor, PidfdGetfdFlags::empty()).ok()?;
+    let mut bytes = 0;
+    let mut length = size_of_val(&bytes) as libc::socklen_t;
+    // SAFETY: the kernel writes no more than `length` bytes to `bytes`.
+    let result = unsafe {
+        libc::getsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_RCVLOWAT,
+            (&raw mut bytes).cast(),
+            &mut length,
+        )
+    };
+    (result == 0).then_some(bytes)
+}
+
 /// The image of the code that the kernel maps into every 64-bit process, ours included.
 pub fn vdso() -> Option<&'static [u8]> {
     let maps = std::fs::read("/proc/self/maps").ok()?;
@@ -183,8 +204,7 @@ pub enum Fate {
 
 impl ProcessHandle {
     pub fn open(pid: u32) -> Option<Self> {
-        let handle =
-            rustix::process::pidfd_open(Pid::from_raw(pid.cast_signed())?, PidfdFlags::empty()).ok()?;
+        let handle = pidfd_open(Pid::from_raw(pid.cast_signed())?, PidfdFlags::empty()).ok()?;
         // Descriptors are handed out lowest first. Half of them stay free for binaries, which matter more.
         let allowed = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         ((handle.as_raw_fd() as u64) < allowed / 2).then_some(Self(handle))

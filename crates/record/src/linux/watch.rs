@@ -5,6 +5,8 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use tracewell_model::{Departure, StackId};
 
+use super::bpf::calls::Call;
+
 /// How often blocked threads are looked at, and states are polled.
 pub const ROUND: Duration = Duration::from_millis(5);
 
@@ -45,11 +47,19 @@ pub struct Watch {
     /// By tid.
     pub threads: HashMap<u32, Watched>,
     pub unseen: HashSet<u32>,
+    /// Those that wait for a lock with a known holder, and their calls.
+    pub held_up: HashMap<u32, (Call, [u64; 6])>,
 }
 
 impl Watch {
     pub fn new(evidence: Evidence, with_stacks: bool) -> Self {
-        Self { evidence, with_stacks, threads: HashMap::default(), unseen: HashSet::default() }
+        Self {
+            evidence,
+            with_stacks,
+            threads: HashMap::default(),
+            unseen: HashSet::default(),
+            held_up: HashMap::default(),
+        }
     }
 
     pub fn thread(&mut self, pid: u32, tid: u32) -> &mut Watched {

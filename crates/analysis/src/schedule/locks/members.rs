@@ -38,7 +38,8 @@ impl Members {
                 .zip(&self.queue_numbers)
                 .for_each(|(wait, &number)| self.queues[number as usize].push(wait));
         }
-        self.queues.iter_mut().for_each(turns::settle);
+        let settle = if self.wakers.is_empty() { turns::settle_as_named } else { turns::settle };
+        self.queues.iter_mut().for_each(settle);
     }
 
     pub fn turns(&self) -> impl Iterator<Item = &Turn> {

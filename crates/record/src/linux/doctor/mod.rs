@@ -42,11 +42,23 @@ fn silence(source: &str) -> Option<Problem> {
 pub fn examine() -> Result<Vec<Check>, Error> {
     os::open_own_process();
     let mut checks = check_flags()?;
-    checks.extend(check_samples(&Sources::open(Some(1_000_000), None, true).map_err(problem_of)));
-    checks.extend([check_command_lines()?, check_blocked_threads()?]);
+    let sources = Sources::open(Some(1_000_000), None, true).map_err(problem_of);
+    // Ptrace, which takes the place of perf events, also does what BPF adds to them.
+    let is_traced = sources.is_err() && follow::try_tracing().is_ok();
+    let lack_of_programs = refusal_of_programs()?.filter(|_| !is_traced);
+    checks.extend(check_samples(&sources, lack_of_programs.as_ref()));
+    drop(sources);
+    checks.extend([check("exact command lines", lack_of_programs), check_blocked_threads()?]);
     checks.extend(check_surroundings());
     checks.extend(check_providers()?);
     Ok(checks)
+}
+
+/// Anyone can tell that, and no privilege would help.
+fn has_hardware_counters() -> bool {
+    let Ok(devices) = std::fs::read_dir("/sys/bus/event_source/devices") else { return true };
+    let is_of_cpus = |name: &str| name.starts_with("cpu") || name.contains("arm") || name.contains("apple");
+    devices.flatten().any(|device| is_of_cpus(&device.file_name().to_string_lossy()))
 }
 
 fn check_flags() -> Result<Vec<Check>, Error> {
@@ -60,20 +72,24 @@ fn check_flags() -> Result<Vec<Check>, Error> {
         trial.failed.iter().find(|(failed, _)| failed == flag).map(|(_, problem)| problem.clone())
     };
     let problem_with = |flag: &str| {
+        if flag == flags::PMC_PROFILE && !has_hardware_counters() {
+            return Some(remedy::counter_refused("cycles", &std::io::Error::from_raw_os_error(libc::ENOENT)));
+        }
         let source = if flag == flags::FILENAME { flags::FILE_IO } else { flags::source_of(flag) };
         refusal(source).or_else(|| silence(flag).filter(|_| !trial.has_delivered(flag)))
     };
     Ok(all.map(|flag| check(flag, problem_with(flag))).into())
 }
 
-fn check_command_lines() -> Result<Check, Error> {
+fn refusal_of_programs() -> Result<Option<Problem>, Error> {
     let (bounds, none) = (Bounds::of(&Scope::Command)?, Flags::default());
     let settings =
         Settings { bounds: &bounds, flags: &none, stacks: &none, providers: 0, ring_bytes: 1 << 20 };
-    Ok(check("exact command lines", Programs::load(&settings).err()))
+    Ok(Programs::load(&settings).err())
 }
 
 fn check_blocked_threads() -> Result<Check, Error> {
+    // Those of a process that is running already.
     const SOURCE: &str = "stacks of blocked threads";
     let mut command = Command::new(std::env::current_exe()?);
     let mut waiting = command.arg(EXERCISE).stdin(Stdio::piped()).spawn()?;
@@ -99,21 +115,18 @@ fn check_blocked_threads() -> Result<Check, Error> {
     Ok(check(SOURCE, problem))
 }
 
-fn check_samples(sources: &Result<Sources, Problem>) -> [Check; 3] {
-    let if_limited = |is_limited: fn(&Sources) -> bool, cause, remedy| match sources {
-        Ok(sources) => problem(cause, remedy).filter(|_| is_limited(sources)),
+fn check_samples(sources: &Result<Sources, Problem>, lack_of_programs: Option<&Problem>) -> [Check; 3] {
+    let in_kernel = match sources {
+        Ok(sources) => problem("only user mode may be sampled", remedy::ALLOW_KERNEL_SAMPLES)
+            .filter(|_| !sources.with_kernel),
         Err(problem) => Some(problem.clone()),
     };
-    let in_kernel = if_limited(
-        |sources| !sources.with_kernel,
-        "only user mode may be sampled",
-        remedy::ALLOW_KERNEL_SAMPLES,
-    );
-    let deep = if_limited(
-        Sources::has_short_stack_copies,
-        "little memory may be locked",
-        remedy::ALLOW_LOCKED_MEMORY,
-    );
+    let deep = match sources {
+        Ok(sources) if sources.has_short_stack_copies() => {
+            problem("little memory may be locked", remedy::ALLOW_LOCKED_MEMORY)
+        }
+        _ => lack_of_programs.cloned(),
+    };
     let are_names_hidden = KernelNames::start_reading().wait().is_empty();
     let names = problem("/proc/kallsyms hides its addresses", remedy::ALLOW_KERNEL_NAMES)
         .filter(|_| are_names_hidden);

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::decode::Hit;
 use super::descriptors::Descriptors;
-use crate::linux::bpf::calls::{Call, Shape};
+use crate::linux::bpf::calls::{CALLS, Call, Shape};
 use crate::linux::changes::TaskChange;
 use crate::linux::procfs::Opened;
 
@@ -25,6 +25,13 @@ impl Entered {
     /// Arguments are counted from 1, and 0 means none.
     pub fn argument(&self, position: u8) -> Option<u64> {
         argument(self.arguments, position)
+    }
+
+    /// In its file, if it was given one. A 32-bit program gives it in two halves.
+    pub fn offset(&self) -> Option<i64> {
+        let low = self.argument(self.call.other).filter(|_| self.call.shape == Shape::OnDescriptor)?;
+        let high = if self.place >= CALLS / 2 { self.argument(self.call.other + 1)? } else { 0 };
+        Some((high << 32 | low).cast_signed())
     }
 }
 

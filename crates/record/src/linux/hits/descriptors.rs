@@ -9,7 +9,8 @@ use crate::linux::bpf::calls::Call;
 use crate::linux::procfs::{self, Opened};
 
 /// The calls that change what a descriptor stands for.
-pub(super) const CHANGING: &str = "close close_range dup dup2 dup3 fcntl chdir fchdir execve execveat";
+pub(super) const CHANGING: &str =
+    "close close_range dup dup2 dup3 fcntl chdir fchdir execve execveat unshare";
 const EVERY: i32 = -1;
 const STANDARD_STREAMS: std::ops::Range<i32> = 0..3;
 
@@ -17,6 +18,8 @@ const STANDARD_STREAMS: std::ops::Range<i32> = 0..3;
 pub(super) struct Descriptors {
     /// By pid. The working folder counts as a descriptor.
     known: HashMap<u32, HashMap<i32, Opened>>,
+    /// Processes whose threads no longer share their descriptors or their folder.
+    divided: HashSet<u32>,
     /// The rest is of this round, by pid and descriptor. Times are on the clock of the records.
     wanted: HashSet<(u32, i32)>,
     answers: HashMap<(u32, i32), Opened>,
@@ -69,6 +72,9 @@ impl Descriptors {
     }
 
     pub fn get(&mut self, pid: u32, descriptor: i32, record_ns: u64) -> Option<Opened> {
+        if self.divided.contains(&pid) {
+            return None;
+        }
         if let Some(known) = self.known.get(&pid).and_then(|known| known.get(&descriptor)) {
             return Some(known.clone());
         }
@@ -88,6 +94,9 @@ impl Descriptors {
 
     /// As a call begins.
     pub fn apply(&mut self, pid: u32, call: Call, arguments: [u64; 6]) {
+        if call.is_among("unshare") && arguments[0] & (libc::CLONE_FILES | libc::CLONE_FS) as u64 != 0 {
+            self.divided.insert(pid);
+        }
         match replaced(call, arguments) {
             Some(EVERY) => {
                 // Which others an exec closes is not known, but these are made to outlast it.
@@ -101,11 +110,12 @@ impl Descriptors {
     }
 
     pub fn fork(&mut self, parent_pid: u32, pid: u32) {
-        let inherited = self.known.get(&parent_pid).cloned().unwrap_or_default();
-        self.known.insert(pid, inherited);
+        let inherited = self.known.get(&parent_pid).filter(|_| !self.divided.contains(&parent_pid));
+        self.known.insert(pid, inherited.cloned().unwrap_or_default());
     }
 
     pub fn forget(&mut self, pid: u32) {
         self.known.remove(&pid);
+        self.divided.remove(&pid);
     }
 }

@@ -53,8 +53,9 @@ pub struct Meanings {
 }
 
 /// An operation of io_uring that is under way.
-#[derive(Clone, Copy)]
 struct Submission {
+    /// What an open was given.
+    path: Option<String>,
     time_ns: i64,
     offset: Option<i64>,
     stack: Option<StackId>,

@@ -3,6 +3,7 @@
 use tracewell_base::Cursor;
 use tracewell_model::tables::{FileIo, Network};
 
+use super::calls::joined;
 use super::{Rows, Submission};
 use crate::linux::bpf::{Event, MOST_SUBMISSIONS, take_path};
 
@@ -17,23 +18,31 @@ impl Rows {
             self.submissions.clear();
         }
         let offset = Some(event.values[1].cast_signed()).filter(|&offset| offset >= 0);
-        let submission = Submission { time_ns: self.tasks.now_ns, offset, stack: self.stack(event) };
+        let mut data = Cursor::new(event.data);
+        let path = (!event.data.is_empty()).then(|| joined(take_path(&mut data), &data.utf8()));
+        let submission = Submission { path, time_ns: self.tasks.now_ns, offset, stack: self.stack(event) };
         self.submissions.insert(event.values[0], submission);
     }
 
     pub(super) fn add_completion(&mut self, event: &Event<'_>) -> Option<()> {
         let [request, result, settled_offset, _] = event.values;
         let result = result.cast_signed();
-        let Submission { time_ns, offset, stack } = self.submissions.remove(&request)?;
+        let Submission { path, time_ns, offset, stack } = self.submissions.remove(&request)?;
         let work = (event.detail as usize).checked_sub(1)?;
         if let Some(operation) = FILE_OPERATIONS.get(work) {
-            let path = take_path(&mut Cursor::new(event.data));
+            let path =
+                if event.data.is_empty() { path } else { Some(take_path(&mut Cursor::new(event.data))) };
             let row = FileIo {
                 time_ns,
                 duration_ns: Some(self.tasks.now_ns - time_ns),
                 thread: self.thread(event.task, event.cpu),
                 stack,
-                ..self.file_row(operation, Some(&path), offset.or(Some(settled_offset.cast_signed())), result)
+                ..self.file_row(
+                    operation,
+                    path.as_deref(),
+                    offset.or(Some(settled_offset.cast_signed())),
+                    result,
+                )
             };
             self.writer.push(&row);
         } else {

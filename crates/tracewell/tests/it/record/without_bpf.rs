@@ -151,3 +151,47 @@ fn doctor_says_yes_only_for_what_an_account_gets() {
         "{checks:?}"
     );
 }
+
+#[test]
+#[ignore = "needs root and setpriv"]
+fn a_read_that_has_a_part_of_its_data_is_not_cut_short() {
+    let source = r#"
+    #include <sys/socket.h>
+    int main(void) {
+        int ends[2], least = 20;
+        char data[20] = {};
+        socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+        setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &least, sizeof least);
+        usleep(500000);
+        if (write(ends[1], data, 10) != 10) return 2;
+        if (!fork()) return usleep(500000), write(ends[1], data, 10) != 10;
+        return read(ends[0], data, 20) != 20;
+    }"#;
+    let scene = Scene::for_anyone();
+    scene.compile("program", source, &["-fno-omit-frame-pointer"]);
+    let outcome = scene.launch(AS_NOBODY, &["--preset", "waits", "--", "./program"]);
+    assert_eq!(outcome.code, Some(0), "{}", outcome.stderr);
+}
+
+#[test]
+#[ignore = "needs root and setpriv"]
+fn a_mutex_that_changes_hands_during_a_wait_has_no_holder() {
+    let source = r#"
+    #include <pthread.h>
+    pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    KEEP void *take(void *unused) { pthread_mutex_lock(&turn); usleep(500000); pthread_mutex_unlock(&turn); return 0; }
+    int main(void) {
+        pthread_t threads[3];
+        usleep(500000);
+        for (int index = 0; index < 3; index++) pthread_create(threads + index, 0, take, 0);
+        for (int index = 0; index < 3; index++) pthread_join(threads[index], 0);
+    }"#;
+    let scene = Scene::for_anyone();
+    scene.compile("program", source, &["-pthread"]);
+    scene.trace_after(&scene.launch(AS_NOBODY, &["--preset", "waits", "--no-ptrace", "--", "./program"]));
+    let holders = "select holder_tid is not null as is_known from waits where awaited = 'mutex' order by duration_ns desc limit 2";
+    assert_eq!(
+        scene.0.rows(&["sql", holders, "trace.twl"]),
+        [json!({"is_known": 0}), json!({"is_known": 1})]
+    );
+}

@@ -22,6 +22,12 @@ fn text_on_stack(hit: &Sample<'_>, address: u64) -> Option<String> {
     (text.len() < rest.len()).then(|| String::from_utf8_lossy(&text).into_owned())
 }
 
+/// With `O_TMPFILE`, the path is that of a folder.
+fn opens_nameless_file(entered: &Entered) -> bool {
+    let flags = entered.argument(entered.call.other + 1).filter(|_| entered.call.is_among("open openat"));
+    flags.is_some_and(|flags| flags as i32 & libc::O_TMPFILE == libc::O_TMPFILE)
+}
+
 impl Rows {
     /// The path that a call was given, if it can be had for sure.
     fn path_given(&self, hit: &Sample<'_>, entered: &Entered) -> Option<String> {
@@ -49,7 +55,7 @@ impl Rows {
         let own = match entered.call.shape {
             Shape::OnDescriptor | Shape::Closes | Shape::Copies => entered.opened.clone(),
             Shape::Opens if result >= 0 => {
-                let path = self.path_given(hit, entered);
+                let path = self.path_given(hit, entered).filter(|_| !opens_nameless_file(entered));
                 self.hits.as_mut().map(|hits| hits.calls.open(hit.pid, result as i32, record_ns, path))
             }
             // With an empty path, it is about the descriptor.
@@ -94,14 +100,12 @@ impl Rows {
             if path.is_none() {
                 self.writer.diagnose(&diagnostics::UNKNOWN_PATHS, 1, Some(time_ns));
             }
-            let offset =
-                entered.argument(entered.call.other).filter(|_| entered.call.shape == Shape::OnDescriptor);
             let row = FileIo {
                 time_ns,
                 duration_ns: Some(duration_ns),
                 thread,
                 stack: self.stack_of_hit(hit, flags::FILE_IO),
-                ..self.file_row(operation, path.as_deref(), offset.map(u64::cast_signed), result)
+                ..self.file_row(operation, path.as_deref(), entered.offset(), result)
             };
             self.writer.push(&row);
         }

@@ -41,6 +41,7 @@ impl Rows {
     fn end_wait(&mut self, tid: u32, row: ThreadId, time_ns: i64) -> Option<()> {
         let watch = self.watch.as_mut()?;
         let was_unseen = watch.unseen.remove(&tid);
+        watch.held_up.remove(&tid);
         let thread = watch.threads.get_mut(&tid)?;
         let Wait { since_ns, told, seen } = thread.wait.take()?;
         let is_short = time_ns - since_ns < SHORT_WAIT_NS;
@@ -144,13 +145,16 @@ impl Rows {
     /// After records were lost, nothing is known of any thread.
     pub(super) fn lose_watched(&mut self) {
         if let Some(watch) = &mut self.watch {
-            (watch.threads, watch.unseen) = Default::default();
+            (watch.threads, watch.unseen, watch.held_up) = Default::default();
             self.forget_threads();
         }
     }
 
     /// All that happened up to the last round's end must have been added.
     pub fn watch_threads(&mut self) -> Option<()> {
+        let held_up =
+            Vec::from_iter(self.watch.as_ref()?.held_up.clone().into_iter().take(MOST_LOOKS_IN_ROUND));
+        held_up.into_iter().for_each(|(tid, call)| _ = self.check_holder(tid, call));
         let unseen: Vec<u32> =
             self.watch.as_ref()?.unseen.iter().copied().take(MOST_LOOKS_IN_ROUND).collect();
         unseen.into_iter().for_each(|tid| _ = self.look_at(tid));
