@@ -14,6 +14,8 @@ ip link set lo up
 for module in /modules/*; do insmod "$module"; done
 printf 'root:x:0:0::/tmp:/applets/sh\nuser:x:1000:1000::/tmp:/applets/sh\n' >/etc/passwd
 printf 'root:x:0:\nuser:x:1000:\n' >/etc/group
+# Or the kernel would take slow emulation as a reason to pause sampling.
+echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
 # What systemd gives a login.
 ulimit -l 8192
 ulimit -Hn 524288

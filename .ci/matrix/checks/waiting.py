@@ -33,8 +33,9 @@ def wakers(trace: Evidence) -> None:
 
 
 def blocked_stack(trace: Evidence) -> None:
+    """Without BPF, a stop for its registers may split the wait."""
     trace.expect(
-        f"""select {under("main", "step_blocked", "block_for_ever", "await_word")} as own
+        f"""select distinct {under("main", "step_blocked", "block_for_ever", "await_word")} as own
             from waits where thread = 'blocked'""",
         [(1,)],
     )

@@ -41,6 +41,8 @@ void step_new_cpu(void) {
     CPU_ZERO(&cpus);
     CPU_SET(1, &cpus);
     MUST(sched_setaffinity(0, sizeof cpus, &cpus) == -1);
+    // The emulated recorder is behind until it has read the binaries.
+    burn(2000);
     MUST(write(open("/sys/devices/system/cpu/cpu1/online", O_WRONLY), "1", 1) == 1);
     // The kernel lets tasks onto the CPU a little later.
     for (int tries = 0; sched_setaffinity(0, sizeof cpus, &cpus) != 0; tries++) {
@@ -54,7 +56,7 @@ void step_latecomer(void) {
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
     CPU_SET(1, &cpus);
-    for (int turn = 0; turn < 5; turn++) {
+    for (int turn = 0; turn < 12; turn++) {
         MUST(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
         burn(300);
     }

@@ -187,7 +187,7 @@ pub const NEW_CPUS: DiagnosticKind = DiagnosticKind {
 pub const CPU_CAME_ONLINE: DiagnosticKind = DiagnosticKind {
     name: "cpu_came_online",
     severity: Info,
-    message: "A CPU came online during the recording. Up to its first tenth of a second may have no samples.",
+    message: "A CPU came online during the recording. It has no samples until the recorder noticed that.",
     remedy: None,
 };
 

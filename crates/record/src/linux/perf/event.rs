@@ -14,6 +14,9 @@ use tracewell_unwind::SAMPLED_REGISTERS;
 use super::counter::Counter;
 use crate::linux::stack_copy::SPARE_REGISTERS;
 
+/// Asked for a copy of no bytes, some kernels write a word past the end of the record.
+pub const LEAST_STACK_BYTES: u32 = 8;
+
 /// Whose doings an event reports.
 #[derive(Clone, Copy)]
 pub enum Target<'a> {
@@ -109,7 +112,7 @@ impl<'a> Event<'a> {
 
     /// Each hit of a tracepoint, laid out as a sample is.
     pub fn hits(id: u64, with_kernel_frames: bool, stack_bytes: u32) -> Self {
-        let mut event = Self::samples(1, true, stack_bytes);
+        let mut event = Self::samples(1, true, stack_bytes.max(LEAST_STACK_BYTES));
         let attr = &mut event.0;
         (attr.type_, attr.config) = (abi::PERF_TYPE_TRACEPOINT, id);
         attr.set_exclude_callchain_kernel((!with_kernel_frames).into());

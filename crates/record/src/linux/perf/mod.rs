@@ -7,7 +7,7 @@ mod ring;
 mod sources;
 
 pub use counter::Counter;
-pub use event::{Event, Target, enable};
+pub use event::{Event, LEAST_STACK_BYTES, Target, enable};
 pub use record::{Body, Sample, Switch, addresses_in};
 pub use ring::Ring;
 pub use sources::{Extra, Sources};

@@ -4,7 +4,7 @@ use tracewell_model::{Departure, Wake};
 
 use crate::flags;
 use crate::linux::bpf::Task;
-use crate::linux::perf::Sample;
+use crate::linux::perf::{LEAST_STACK_BYTES, Sample};
 use crate::linux::rows::Rows;
 use crate::linux::rows::awaited::Waiter;
 use crate::linux::rows::scheduling::state_name;
@@ -78,7 +78,7 @@ impl Rows {
             Some(kind) => wake.woken_by = Some(self.writer.name(kind)),
             None if is_recorded => {
                 let has_twin_with_stack = self.hits.as_ref()?.with_stacks.has(flags::DISPATCHER)
-                    && hit.user.is_some_and(|user| user.bytes.len() == 0);
+                    && hit.user.is_some_and(|user| user.bytes.len() <= LEAST_STACK_BYTES as usize);
                 (!has_twin_with_stack).then_some(())?;
                 wake.waker = self.writer.find_thread(hit.tid);
                 wake.stack = self.stack_of_hit(hit, flags::DISPATCHER);
