@@ -1,9 +1,10 @@
-//! Whom a parent was waiting for, where a signal or the end of the trace came before the child's end.
+//! Whom a parent was waiting for, where the wake-up does not say.
 
 use tracewell_base::FastMap;
+use tracewell_model::tables::Thread;
 use tracewell_model::{Names, ProcessId, ThreadId};
 
-use super::tracks::{Ending, Need, Schedule, Stretch};
+use super::tracks::{DYING_NS, Ending, Need, Schedule, Stretch};
 
 /// For each process, the first threads of its children, in the order of their starts.
 fn children(schedule: &Schedule, names: &Names) -> FastMap<ProcessId, Vec<(Stretch, ThreadId)>> {
@@ -18,16 +19,47 @@ fn children(schedule: &Schedule, names: &Names) -> FastMap<ProcessId, Vec<(Stret
     all
 }
 
-/// Makes the youngest child that was still there the waker of each such wait.
+/// For the threads that were killed as their process's first thread ended it, that first thread.
+fn killers(schedule: &Schedule, names: &Names) -> FastMap<ThreadId, ThreadId> {
+    let is_first = |thread: ThreadId| {
+        names.process_of(thread).is_some_and(|process| process.pid == names.threads[thread].tid)
+    };
+    let was_killed = |thread: ThreadId| {
+        schedule.tracks[thread]
+            .pauses
+            .last()
+            .is_some_and(|pause| schedule.manner(pause.manner).ending == Ending::Killed)
+    };
+    let firsts: FastMap<ProcessId, ThreadId> = (names.threads.entries())
+        .filter(|&(thread, row)| row.end_ns.is_some() && is_first(thread) && !was_killed(thread))
+        .filter_map(|(thread, row)| Some((row.process?, thread)))
+        .collect();
+    let with_killer = |(thread, row): (ThreadId, &Thread)| {
+        let first = *firsts.get(&row.process?).filter(|&&first| first != thread)?;
+        (row.end_ns?.abs_diff(names.threads[first].end_ns?) < DYING_NS.cast_unsigned())
+            .then_some((thread, first))
+    };
+    names.threads.entries().filter_map(with_killer).collect()
+}
+
+/// A parent is woken by whichever thread of its child is the last to go, and waited for the one that ended the child. Where a
+/// signal or the end of the trace came first, it is taken to have waited for the youngest child that was still there.
 pub(super) fn find(schedule: &mut Schedule, names: &Names) {
     const MOST_STUDIED: usize = 1000;
     let children = children(schedule, names);
+    let killers = killers(schedule, names);
     let Schedule { tracks, manners, facts, .. } = schedule;
     for (track, row) in tracks.iter_mut().zip(names.threads.iter()) {
         let lives = row.process.and_then(|process| children.get(&process)).map_or(&[][..], Vec::as_slice);
         for pause in &mut track.pauses {
             let manner = manners.get(pause.manner);
-            if manner.need != Need::End || matches!(manner.ending, Ending::Woken | Ending::Timer) {
+            if manner.need != Need::End {
+                continue;
+            }
+            if matches!(manner.ending, Ending::Woken | Ending::Timer) {
+                let is_of_child = |killer: &&ThreadId| names.threads[**killer].process != row.process;
+                let killer = pause.waker.and_then(|waker| killers.get(&waker)).filter(is_of_child);
+                pause.waker = killer.copied().or(pause.waker);
                 continue;
             }
             // Not its end, since a parent and its children are killed one after another.

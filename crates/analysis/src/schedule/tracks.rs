@@ -116,6 +116,9 @@ pub(crate) struct Manner {
     pub is_for_arrival: bool,
 }
 
+/// A thread that is killed has ended within this.
+pub(super) const DYING_NS: i64 = 20_000_000;
+
 /// A stretch off the CPU: blocked until it was woken, and ready from then on.
 #[derive(Clone, Copy)]
 pub(crate) struct Pause {
@@ -254,7 +257,6 @@ impl Schedule {
 
     /// Where no wake-up is recorded, that is how a wait looks whose thread was killed.
     pub fn ends_just_before_its_thread(&self, thread: ThreadId, pause: &Pause) -> bool {
-        const DYING_NS: i64 = 20_000_000;
         matches!(self.manner(pause.manner).ending, Ending::Unseen)
             && self.tracks[thread].life.to_ns.saturating_sub(pause.to_ns) < DYING_NS
     }

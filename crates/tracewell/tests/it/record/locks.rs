@@ -155,3 +155,25 @@ fn a_wait_on_a_socket_says_whether_it_was_for_a_request_or_for_a_reply() {
         first_finding(&scene.0, "trace.twl", "long_wait").contains("waiting for a timer in program!look_up")
     );
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_parent_waits_for_its_childs_first_thread_and_not_for_one_that_the_exit_kills() {
+    let scene = Scene::new();
+    let source = r#"
+    #include <pthread.h>
+    KEEP void *churn(void *unused) { for (;;) asm(""); }
+    KEEP void nap(void) { usleep(500000); asm(""); }
+    int main(void) { pthread_t other; pthread_create(&other, 0, churn, 0); nap(); }"#;
+    scene.compile("program", source, &["-pthread"]);
+    scene.trace_after(&scene.run(&[
+        "--preset",
+        "waits",
+        "--",
+        "sh",
+        "-c",
+        "./program; ./program; ./program; true",
+    ]));
+    let chain = scene.0.text(&["chain", "trace.twl", "--thread", "sh"]);
+    assert!(chain.contains("program!nap") && !chain.contains("churn"), "{chain}");
+}
