@@ -222,7 +222,9 @@ fn a_planted_slowdown_in_a_rebuilt_binary_is_named() {
         std::fs::create_dir(sandbox.path(side)).unwrap();
         sandbox.tool("gcc", &["-O2", extra, "a.c", "-o", "app"]);
         for run in 0..2 {
-            sandbox.text(&["record", "--hz", "4000", "-o", &format!("{side}/{run}.twl"), "--", "./app"]);
+            // The buffer holds a whole run, since a trace that lost samples fails the gate.
+            let trace = format!("{side}/{run}.twl");
+            sandbox.text(&["record", "--hz", "4000", "--buffer", "512M", "-o", &trace, "--", "./app"]);
         }
     }
     let outcome = sandbox.run(&["diff", "base", "slow", "--fail-over", "5"]);
@@ -231,5 +233,6 @@ fn a_planted_slowdown_in_a_rebuilt_binary_is_named() {
         "{}",
         outcome.stderr
     );
-    assert_eq!(sandbox.run(&["diff", "base", "same", "--fail-over", "5"]).code, Some(0));
+    let outcome = sandbox.run(&["diff", "base", "same", "--fail-over", "5"]);
+    assert_eq!(outcome.code, Some(0), "{}", outcome.stderr);
 }
