@@ -38,5 +38,8 @@ test("a click on one wait walks that wait alone", async ({ page, viewer }) => {
   await expect(page.locator(".verdict")).toContainText(
     '"saver", which was waiting for a timer in workload!slow_save',
   );
-  await expectFigure(cell(viewer.rows().first(), "duration"), wait.duration_ns);
+  // A lock's wait ends at the wake-up, and the chain goes on until the thread has a CPU.
+  const untilRunning = `select * from waits where time_ns = ${String(wait.time_ns)}`;
+  const whole = only(answer("sql", untilRunning, trace), { tid: wait.tid });
+  await expectFigure(cell(viewer.rows().first(), "duration"), whole.duration_ns);
 });
