@@ -58,7 +58,6 @@ impl Tracepoint {
         match self {
             Self::Switch => ("sched", "sched_switch", &["prev_pid", "prev_state"]),
             Self::Wake => ("sched", "sched_waking", &["pid"]),
-
             Self::Enter => ("raw_syscalls", "sys_enter", &["id", "args"]),
             Self::Exit => ("raw_syscalls", "sys_exit", &["ret"]),
             Self::Request => ("block", "block_getrq", &["dev", "sector", "rwbs"]),

@@ -56,7 +56,8 @@ impl Tasks {
     }
 
     fn was_found_since(&self, pid: u32, tid: u32, time_ns: i64) -> bool {
-        self.get(pid).is_some_and(|known| known.found_ns > Some(time_ns) && known.threads.contains_key(&tid))
+        self.was_found_after(pid, time_ns)
+            && self.get(pid).is_some_and(|known| known.threads.contains_key(&tid))
     }
 
     fn start_process(&mut self, pid: u32, parent_pid: u32, time_ns: i64, writer: &mut TraceWriter) {

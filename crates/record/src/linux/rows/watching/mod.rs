@@ -152,8 +152,8 @@ impl Rows {
 
     /// All that happened up to the last round's end must have been added.
     pub fn watch_threads(&mut self) -> Option<()> {
-        let held_up =
-            Vec::from_iter(self.watch.as_ref()?.held_up.clone().into_iter().take(MOST_LOOKS_IN_ROUND));
+        let held_up = self.watch.as_ref()?.held_up.iter().take(MOST_LOOKS_IN_ROUND);
+        let held_up: Vec<_> = held_up.map(|(&tid, &call)| (tid, call)).collect();
         held_up.into_iter().for_each(|(tid, call)| _ = self.check_holder(tid, call));
         let unseen: Vec<u32> =
             self.watch.as_ref()?.unseen.iter().copied().take(MOST_LOOKS_IN_ROUND).collect();
