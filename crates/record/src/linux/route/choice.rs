@@ -122,7 +122,7 @@ impl<'a> Wanted<'a> {
         if has_tracepoints && !served.is_empty() {
             chosen.stacks.kernel_names.wait();
             let message = format!(
-                "Tracepoints stood in for BPF ({}). Stacks are shallower, locks have no known holder, and files that are \
+                "Tracepoints stood in for BPF ({}). Stacks are shallower, lock holders are only inferred, and files that are \
                  open only for a moment may have no path.",
                 refusal.cause
             );
