@@ -11,7 +11,7 @@ use crate::column_cache::{ColumnCache, SharedRows};
 use crate::naming::{NamedStacks, Naming};
 
 /// Enough for the row groups that one question reads more than once.
-const DEFAULT_CACHE_BYTES: usize = 64 << 20;
+const DEFAULT_CACHE_BYTES: usize = 16 << 20;
 
 /// Clones share everything.
 #[derive(Clone)]

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tracewell_base::FastMap;
+use tracewell_model::tables::TotalsRun;
 use tracewell_model::{Batch, Column, GroupInfo, Result, RowStore, Table, Trace};
 
 /// A table, a group and a column.
@@ -55,6 +56,10 @@ impl RowStore for ColumnCache {
         self.source.groups(table)
     }
 
+    fn totals(&self) -> &[TotalsRun] {
+        self.source.totals()
+    }
+
     fn read(&self, table: &Table, group: usize, columns: &[usize]) -> Result<Batch> {
         let mut found: Vec<Option<Arc<Column>>> = {
             let kept = self.kept();
@@ -87,6 +92,10 @@ pub(crate) struct SharedRows(pub Arc<Trace>);
 impl RowStore for SharedRows {
     fn groups(&self, table: &Table) -> &[GroupInfo] {
         self.0.store.groups(table)
+    }
+
+    fn totals(&self) -> &[TotalsRun] {
+        self.0.store.totals()
     }
 
     fn read(&self, table: &Table, group: usize, columns: &[usize]) -> Result<Batch> {

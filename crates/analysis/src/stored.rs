@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tracewell_base::FastMap;
-use tracewell_model::tables::{Frame, SampleKind};
+use tracewell_model::tables::{Frame, Sample, SampleKind, SampleTotal, TotalsRun};
 use tracewell_model::{
-    Batch, Column, ColumnDef, Id, Kind, NULL, Names, RowStore, Table, Target, TimeRange, Trace,
+    Batch, Column, ColumnDef, Id, Kind, NULL, Names, Row, RowStore, Table, Target, TimeRange, Trace,
 };
 use tracewell_query::{Computed, Field, FieldKind, Part, Relation, Role, Unit, distinct_labels};
 
@@ -14,6 +14,8 @@ use crate::{Analysis, Result};
 /// The internal fields in the roles of a row's process and thread.
 pub const PROCESS_ID: &str = "process_id";
 pub const THREAD_ID: &str = "thread_id";
+
+const PROCESS_FIELDS: [&str; 3] = ["process", "pid", PROCESS_ID];
 
 pub(crate) fn process_id_field() -> Field {
     Field::new(PROCESS_ID, "", FieldKind::Internal).in_role(Role::Process)
@@ -25,8 +27,11 @@ pub(crate) fn thread_id_field() -> Field {
 
 /// Where a field's values come from: a stored column, and for an id perhaps a value for each id.
 struct Source {
-    column: usize,
+    /// Only totals have the columns that say what was summed.
+    column: &'static ColumnDef,
     by_id: Option<Arc<[i64]>>,
+    /// Whether it is found through a thread, and is the same for all those of a process.
+    is_of_process: bool,
 }
 
 pub(crate) struct Stored {
@@ -210,15 +215,24 @@ impl Stored {
             fields: Vec::new(),
             sources: Vec::new(),
         };
-        for (position, column) in table.columns.iter().enumerate() {
+        for column in table.columns {
             if let Some(field) = own_field(analysis, column) {
                 stored.fields.push(field);
-                stored.sources.push(Source { column: position, by_id: None });
+                stored.sources.push(Source { column, by_id: None, is_of_process: false });
             } else if let Kind::Id(target) = column.kind {
                 for Derived { field, by_id } in derived_fields(analysis, table, column, target) {
+                    let is_of_process = target == Target::Thread && PROCESS_FIELDS.contains(&&*field.name);
                     stored.fields.push(field);
-                    stored.sources.push(Source { column: position, by_id: Some(by_id) });
+                    stored.sources.push(Source { column, by_id: Some(by_id), is_of_process });
                 }
+            }
+        }
+        if !stored.runs().is_empty() {
+            for column in
+                SampleTotal::TABLE.columns.iter().filter(|column| table.position(column.name).is_none())
+            {
+                stored.fields.push(Field::new(column.name, "", FieldKind::Internal).in_role(column.role));
+                stored.sources.push(Source { column, by_id: None, is_of_process: false });
             }
         }
         stored
@@ -232,6 +246,10 @@ impl Stored {
     /// `rows`, which are its own with other columns, as a part of a merged relation.
     pub fn as_part(&self, rows: impl Relation + 'static) -> Result<Part> {
         Part::new(Arc::new(rows), self.store().groups(self.table))
+    }
+
+    fn runs(&self) -> &[TotalsRun] {
+        if self.table.name == Sample::TABLE.name { self.store().totals() } else { &[] }
     }
 
     fn store(&self) -> &dyn RowStore {
@@ -263,14 +281,32 @@ impl Relation for Stored {
         self.store().groups_in(self.table, range)
     }
 
+    /// Their groups are numbered on from those of the rows.
+    fn totals(&self, keys: &[usize]) -> Vec<TotalsRun> {
+        let first = self.store().groups(self.table).len();
+        let column_of = |&key: &usize| match &self.sources[key] {
+            Source { is_of_process: true, .. } => TotalsRun::PROCESS,
+            source => source.column.name,
+        };
+        let runs = self.runs().iter().filter(|run| keys.iter().all(|key| run.keeps_apart(column_of(key))));
+        runs.map(|run| TotalsRun { groups: first + run.groups.start..first + run.groups.end, ..run.clone() })
+            .collect()
+    }
+
     fn read(&self, group: usize, fields: &[usize]) -> Result<Batch> {
-        let mut needed: Vec<usize> = fields.iter().map(|&field| self.sources[field].column).collect();
+        let (table, group) = match group.checked_sub(self.store().groups(self.table).len()) {
+            Some(group) if !self.runs().is_empty() => (SampleTotal::TABLE, group),
+            _ => (self.table, group),
+        };
+        let position_of = |field: usize| table.position(self.sources[field].column.name);
+        let mut needed: Vec<usize> = fields.iter().filter_map(|&field| position_of(field)).collect();
         needed.sort_unstable();
         needed.dedup();
-        let mut stored = self.store().read(self.table, group, &needed)?;
+        let mut stored = self.store().read(table, group, &needed)?;
         let columns = fields.iter().enumerate().map(|(position, &field)| {
             let source = &self.sources[field];
-            let column = &mut stored.columns[needed.partition_point(|&column| column < source.column)];
+            let Some(own) = position_of(field) else { return self.fields[field].kind.nulls(stored.rows) };
+            let column = &mut stored.columns[needed.partition_point(|&column| column < own)];
             match &source.by_id {
                 None if fields[position + 1..].contains(&field) => column.clone(),
                 None => std::mem::replace(column, Column::Int(Vec::new())),

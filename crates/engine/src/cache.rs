@@ -103,6 +103,10 @@ impl RowStore for CachedRows {
         self.rows.groups(table)
     }
 
+    fn totals(&self) -> &[tracewell_model::tables::TotalsRun] {
+        self.rows.totals()
+    }
+
     fn read(&self, table: &Table, group: usize, columns: &[usize]) -> tracewell_model::Result<Batch> {
         self.rows.read(table, group, columns).map_err(|_| {
             _ = fs::remove_file(&self.path);

@@ -2,7 +2,7 @@
 
 use tracewell_model::tables::{Module, Process, Thread};
 use tracewell_model::{FrameId, Id, NameId, Names, StackId};
-use tracewell_stacks::FrameName;
+use tracewell_stacks::{FrameKind, FrameName};
 
 /// The names of every frame; one in inlined code has several, outermost first.
 pub struct FrameNames {
@@ -60,6 +60,11 @@ impl FrameNames {
     /// Whether its last frame only serves to run a script, and so is folded away unless it is asked for.
     pub fn is_plumbing(&self, stack: StackId) -> bool {
         self.is_plumbing.get(stack.index()) == Some(&true)
+    }
+
+    /// Whether some frame is that of a thread, as in another tool's export.
+    pub fn has_threads(&self) -> bool {
+        self.names.iter().any(|name| name.kind() == FrameKind::Thread)
     }
 
     /// Never empty.

@@ -189,10 +189,8 @@ impl<'a> Translator<'a> {
             return known;
         }
         let thread = &self.trace.names.threads[id];
-        let process = self.trace.names.process_of(id);
         let mut root = self.process_root(builder, id);
-        // A row that only stands for its process, as that of all outside a recording does, has no frame.
-        if thread.tid.is_some() || thread.name.is_some() || process.is_none() {
+        if thread.has_frame() {
             let cpu_ns = self.cpu_ns.get(&id).copied().unwrap_or(0.0);
             root = builder.call(root, &self.in_detail(&thread_frame(thread, cpu_ns)));
         }

@@ -78,7 +78,9 @@ impl Column {
     }
 
     pub fn text(&self, row: usize) -> Option<Cow<'_, str>> {
-        self.bytes(row).map(String::from_utf8_lossy)
+        // Checking is far quicker than converting, and nearly every text passes.
+        self.bytes(row)
+            .map(|bytes| str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed))
     }
 }
 

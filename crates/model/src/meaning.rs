@@ -86,4 +86,10 @@ pub enum Role {
     Scenario,
     /// How many rows lie above it in a tree.
     Depth,
+    /// In a row of totals, how many rows were summed.
+    SummedRows,
+    /// How long after the first of those the last began.
+    SummedPeriod,
+    /// How long after that they had all ended.
+    SummedTail,
 }

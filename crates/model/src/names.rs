@@ -1,5 +1,7 @@
 //! The name tables of a trace, in memory.
 
+use tracewell_base::FastMap;
+
 use crate::tables::*;
 use crate::{
     EventTypeId, FrameId, IdVec, ModuleId, NameId, ProcessId, SampleKindId, StackId, Target, ThreadId,
@@ -73,6 +75,16 @@ impl Names {
     pub fn walk(&self, stack: StackId) -> impl Iterator<Item = FrameId> {
         std::iter::successors(Some(stack), |&stack| self.stacks[stack].parent)
             .map(|stack| self.stacks[stack].frame)
+    }
+
+    /// For each thread, the first one that differs from it only in its own frame: one of the same process, which has a
+    /// frame if it does.
+    pub fn stand_in_threads(&self) -> IdVec<ThreadId, ThreadId> {
+        let mut firsts = FastMap::default();
+        let threads = self.threads.entries();
+        threads
+            .map(|(id, thread)| *firsts.entry((thread.process, thread.has_frame())).or_insert(id))
+            .collect()
     }
 
     pub fn process_of(&self, thread: ThreadId) -> Option<&Process> {

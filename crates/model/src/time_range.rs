@@ -1,7 +1,9 @@
 //! A stretch of a trace's time.
 
+use serde::{Deserialize, Serialize};
+
 /// Both ends are included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TimeRange {
     pub from_ns: i64,
     pub to_ns: i64,
@@ -13,6 +15,10 @@ impl TimeRange {
     #[inline]
     pub fn overlaps(self, start_ns: i64, end_ns: i64) -> bool {
         start_ns <= self.to_ns && end_ns >= self.from_ns
+    }
+
+    pub fn holds(self, other: Self) -> bool {
+        self.from_ns <= other.from_ns && other.to_ns <= self.to_ns
     }
 
     /// How much of a stretch lies within it.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::tables::TotalsRun;
 use crate::{Batch, Manifest, Names, Result, Table, TimeRange, TimedRow};
 
 /// A run of rows in time order.
@@ -24,6 +25,11 @@ pub trait RowStore: Send + Sync {
     /// The same, for columns that are not worth keeping.
     fn read_once(&self, table: &Table, group: usize, columns: &[usize]) -> Result<Batch> {
         self.read(table, group, columns)
+    }
+
+    /// What the groups of `sample_totals` stand for. A store that changes the samples has none.
+    fn totals(&self) -> &[TotalsRun] {
+        &[]
     }
 
     fn row_count(&self, table: &Table) -> usize {

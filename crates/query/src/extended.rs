@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tracewell_model::tables::TotalsRun;
 use tracewell_model::{Batch, Column, TimeRange};
 
 use crate::{Field, FieldKind, Relation, Result};
@@ -13,17 +14,20 @@ type Compute = dyn Fn(usize, &Batch) -> Result<Column> + Send + Sync;
 pub struct Computed {
     inputs: Vec<usize>,
     compute: Box<Compute>,
+    /// Whether each cell follows from its own row's inputs alone.
+    is_by_row: bool,
 }
 
 impl Computed {
-    /// `compute` is given the columns of `inputs`.
+    /// `compute` is given the columns of `inputs`, and works on each row by itself.
     pub fn new<const N: usize>(
         inputs: [usize; N],
         compute: impl Fn(&[Column; N]) -> Column + Send + Sync + 'static,
     ) -> Self {
-        Self::from_batch(inputs.into(), move |_, batch| {
-            Ok(batch.columns.first_chunk().map_or(FieldKind::Internal.nulls(batch.rows), &compute))
-        })
+        let of_batch = Self::from_batch(inputs.into(), move |_, batch| {
+            Ok(batch.columns.first_chunk().map_or_else(|| FieldKind::Internal.nulls(batch.rows), &compute))
+        });
+        Self { is_by_row: true, ..of_batch }
     }
 
     /// For one that may fail, or that needs the group's number or size.
@@ -31,7 +35,7 @@ impl Computed {
         inputs: Vec<usize>,
         compute: impl Fn(usize, &Batch) -> Result<Column> + Send + Sync + 'static,
     ) -> Self {
-        Self { inputs, compute: Box::new(compute) }
+        Self { inputs, compute: Box::new(compute), is_by_row: false }
     }
 }
 
@@ -96,9 +100,21 @@ impl Relation for Extended {
         self.inner.groups(range)
     }
 
+    fn totals(&self, keys: &[usize]) -> Vec<TotalsRun> {
+        let mut inner_keys = Vec::new();
+        for &key in keys {
+            match key.checked_sub(self.inner.fields().len()).map(|number| &self.added[number]) {
+                None => inner_keys.push(key),
+                Some(added) if added.is_by_row => inner_keys.extend(&added.inputs),
+                Some(_) => return Vec::new(),
+            }
+        }
+        self.inner.totals(&inner_keys)
+    }
+
     fn read(&self, group: usize, fields: &[usize]) -> Result<Batch> {
         read_with_added(&*self.inner, group, fields, |number| {
-            let Computed { inputs, compute } = &self.added[number];
+            let Computed { inputs, compute, .. } = &self.added[number];
             compute(group, &self.inner.read(group, inputs)?)
         })
     }

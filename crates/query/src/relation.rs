@@ -2,6 +2,7 @@
 
 use std::ops::Index;
 
+use tracewell_model::tables::TotalsRun;
 use tracewell_model::{Batch, Column, TimeRange};
 
 use crate::{Error, Field, Result, Role, Unit};
@@ -14,6 +15,12 @@ pub trait Relation: Send + Sync {
     fn groups(&self, range: TimeRange) -> Vec<usize>;
     /// A field may be asked for more than once.
     fn read(&self, group: usize, fields: &[usize]) -> Result<Batch>;
+
+    /// The runs of totals that keep `keys` apart. Their groups are read as any others, and give those fields, the
+    /// start, the spread, sums of the weight and of the count, and what [`crate::Summed`] picks.
+    fn totals(&self, _keys: &[usize]) -> Vec<TotalsRun> {
+        Vec::new()
+    }
 
     /// The first field that has this role.
     fn role(&self, role: Role) -> Option<usize> {

@@ -163,6 +163,11 @@ impl Rows {
         Self { fields: self.fields.clone(), batch: self.batch.take(rows) }
     }
 
+    /// `more` has the same columns.
+    pub fn append(&mut self, more: Self) {
+        self.batch.append(more.batch);
+    }
+
     pub fn shared(self) -> Arc<dyn Relation> {
         Arc::new(self)
     }

@@ -1,15 +1,12 @@
-//! Reads the selected rows of a relation: groups in parallel, delivered in order, a few in memory at a time.
+//! The rows of a relation that a question selects.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use tracewell_model::{Batch, Column, NULL, TimeRange};
 
-use crate::{Field, Relation, Result, Role, Rows, check_cancelled};
-
-/// How many groups each thread reads before any of them is delivered.
-const GROUPS_PER_THREAD: usize = 4;
+use crate::portions::{Content, Portion};
+use crate::{Field, Picks, Relation, Result, Role, Rows, Summed, all_in_order, each_in_order};
 
 /// Given the columns of a test's fields.
 type Retain = dyn Fn(&[Column], &mut Chosen) + Send + Sync;
@@ -24,8 +21,9 @@ struct Test {
 }
 
 impl Test {
-    fn cuts(&self, group: usize) -> Option<bool> {
-        self.cut_groups.as_ref().map(|groups| groups.binary_search(&group).is_ok())
+    fn cuts(&self, portion: Portion) -> Option<bool> {
+        let groups = self.cut_groups.as_ref()?;
+        Some(portion.content == Content::Totals || groups.binary_search(&portion.group).is_ok())
     }
 }
 
@@ -134,6 +132,18 @@ impl Scan {
         } else {
             self.keep_ints(start, move |time_ns| range.overlaps(time_ns, time_ns));
         }
+        self.mark_as_test_of(range);
+    }
+
+    /// Keeps the rows that start in `range`, whenever they end.
+    pub(crate) fn keep_starting_in(&mut self, start: usize, range: TimeRange) {
+        self.skip_groups_outside(range);
+        self.keep_ints(start, move |time_ns| time_ns != NULL && range.overlaps(time_ns, time_ns));
+        self.mark_as_test_of(range);
+    }
+
+    /// Spares the groups that lie within `range` the last test.
+    fn mark_as_test_of(&mut self, range: TimeRange) {
         let before = range.from_ns.checked_sub(1).map(|to_ns| TimeRange { to_ns, ..TimeRange::ALL });
         let after = range.to_ns.checked_add(1).map(|from_ns| TimeRange { from_ns, ..TimeRange::ALL });
         let mut cut: Vec<usize> =
@@ -150,9 +160,17 @@ impl Scan {
         self.range.to_ns = self.range.to_ns.min(range.to_ns);
     }
 
-    /// Whether the range of time may leave out some of a group.
-    pub(crate) fn cuts(&self, group: usize) -> bool {
-        self.tests.iter().any(|test| test.cuts(group) == Some(true))
+    /// Whether the range of time may leave out some of a portion.
+    pub(crate) fn cuts(&self, portion: Portion) -> bool {
+        self.tests.iter().any(|test| test.cuts(portion) == Some(true))
+    }
+
+    /// Those that its tests look at, apart from the tests of time.
+    pub(crate) fn tested_fields(&self) -> impl Iterator<Item = usize> {
+        self.tests
+            .iter()
+            .filter(|test| test.cut_groups.is_none())
+            .flat_map(|test| test.fields.iter().copied())
     }
 
     /// The groups that may hold selected rows.
@@ -162,21 +180,28 @@ impl Scan {
 
     /// The selected rows of one group.
     pub fn read(&self, group: usize, fields: &[usize]) -> Result<Batch> {
-        self.read_numbered(group, fields).map(|(batch, _)| batch)
+        self.read_portion(Portion::whole(group), fields)
     }
 
     /// The same, and unless they are all of its rows, their numbers in the group.
     pub(crate) fn read_numbered(
         &self,
-        group: usize,
+        portion: Portion,
         fields: &[usize],
     ) -> Result<(Batch, Option<Vec<usize>>)> {
-        let tests = || self.tests.iter().filter(|test| test.cuts(group) != Some(false));
+        let tests = || self.tests.iter().filter(|test| test.cuts(portion) != Some(false));
         let mut needed = fields.to_vec();
         needed.extend(tests().flat_map(|test| &test.fields));
-        let mut batch = self.relation.read(group, &needed)?;
+        if let Content::RowsStartingIn(_) = portion.content {
+            needed.extend(self.relation.role(Role::Start));
+        }
+        let mut batch = self.relation.read(portion.group, &needed)?;
 
         let mut rows = Chosen::All(batch.rows);
+        if let (Content::RowsStartingIn(range), Some(starts)) = (portion.content, batch.columns.last()) {
+            let starts = starts.ints();
+            rows.retain(|row| starts.get(row).is_some_and(|&start_ns| range.overlaps(start_ns, start_ns)));
+        }
         let mut tested = &batch.columns[fields.len()..];
         for test in tests() {
             let (own, later) = tested.split_at(test.fields.len());
@@ -197,41 +222,7 @@ impl Scan {
         map: impl Fn(Batch) -> T + Sync,
         visit: impl FnMut(T) -> ControlFlow<B>,
     ) -> Result<Option<B>> {
-        self.each_group(|group| self.read(group, fields).map(&map), visit)
-    }
-
-    /// [`Self::run`], for a `map` that takes a group's number and reads what it needs.
-    pub(crate) fn each_group<T: Send, B>(
-        &self,
-        map: impl Fn(usize) -> Result<T> + Sync,
-        mut visit: impl FnMut(T) -> ControlFlow<B>,
-    ) -> Result<Option<B>> {
-        let read = |groups: &[usize]| -> Result<Vec<T>> {
-            groups.par_iter().with_max_len(1).map(|&group| map(group)).collect()
-        };
-        let groups = self.groups();
-        // Most breaks come in the first groups, so those are few.
-        let (first, later) = groups.split_at(groups.len().min(rayon::current_num_threads()));
-        check_cancelled()?;
-        let mut flow = read(first)?.into_iter().try_for_each(&mut visit);
-
-        // Each later window is read while the one before it is visited.
-        let windows = later.chunks(rayon::current_num_threads() * GROUPS_PER_THREAD);
-        let mut ready = Ok(Vec::new());
-        for window in windows.chain([&[][..]]) {
-            if flow.is_break() {
-                break;
-            }
-            check_cancelled()?;
-            let before = std::mem::replace(&mut ready, Ok(Vec::new()))?;
-            flow = rayon::in_place_scope(|scope| {
-                if !window.is_empty() {
-                    scope.spawn(|_| ready = read(window));
-                }
-                before.into_iter().try_for_each(&mut visit)
-            });
-        }
-        Ok(flow.break_value())
+        each_in_order(&self.groups(), |group| self.read(group, fields).map(&map), visit)
     }
 
     /// [`Self::run`] to the end.
@@ -239,18 +230,14 @@ impl Scan {
         &self,
         fields: &[usize],
         map: impl Fn(Batch) -> T + Sync,
-        mut visit: impl FnMut(T),
+        visit: impl FnMut(T),
     ) -> Result<()> {
-        let visit_all = |result| {
-            visit(result);
-            ControlFlow::<()>::Continue(())
-        };
-        self.run(fields, map, visit_all).map(drop)
+        all_in_order(&self.groups(), |group| self.read(group, fields).map(&map), visit)
     }
 
     pub fn is_empty(&self) -> Result<bool> {
-        for group in self.groups() {
-            if self.read(group, &[])?.rows > 0 {
+        for portion in self.portions(&[], |_| true) {
+            if self.read_portion(portion, &[])?.rows > 0 {
                 return Ok(false);
             }
         }
@@ -262,7 +249,16 @@ impl Scan {
             return Ok(self.relation.row_count());
         }
         let mut count = 0;
-        self.map_each(&[], |batch| batch.rows, |rows| count += rows)?;
+        let count_in = |portion| {
+            let mut picks = Picks::default();
+            let summed = Summed::pick(&*self.relation, portion, &mut picks);
+            let batch = self.read_portion(portion, picks.fields())?;
+            let rows_in = |summed: Summed| {
+                (0..batch.rows).map(|row| summed.rows(&batch, row) as usize).fold(0, usize::saturating_add)
+            };
+            Ok(summed.map_or(batch.rows, rows_in))
+        };
+        all_in_order(&self.portions(&[], |_| true), count_in, |rows| count = rows.saturating_add(count))?;
         Ok(count)
     }
 }

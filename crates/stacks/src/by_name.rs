@@ -1,5 +1,7 @@
 //! One row for each name. A sample counts once for a name, however often that name is on its stack.
 
+use std::cmp::Ordering;
+
 use crate::{CallTree, Cost, NameKey};
 
 #[derive(Clone, Copy, Debug)]
@@ -12,6 +14,14 @@ pub struct NameRow {
 }
 
 impl NameRow {
+    /// By exclusive cost, then by inclusive cost, then by name.
+    pub fn order((a, a_name): (&Self, &str), (b, b_name): (&Self, &str)) -> Ordering {
+        let larger = |cost: fn(&Self) -> f64| cost(b).abs().total_cmp(&cost(a).abs());
+        larger(|row| row.exc.metric)
+            .then_with(|| larger(|row| row.inc.metric))
+            .then_with(|| a_name.cmp(b_name))
+    }
+
     pub(crate) fn empty(name: NameKey) -> Self {
         Self { name, exc: Cost::NONE, inc: Cost::NONE, fold: Cost::NONE }
     }
@@ -35,16 +45,11 @@ impl CallTree {
         rows
     }
 
-    /// Sorted by exclusive cost, then by inclusive cost, then by name.
+    /// In [`NameRow::order`].
     pub fn by_name(&self) -> Vec<NameRow> {
         let mut rows = self.totals_by_name();
         rows.retain(|row| row.name == self.nodes[0].name || !row.inc.is_none());
-        rows.sort_by(|a, b| {
-            let larger = |cost: fn(&NameRow) -> f64| cost(b).abs().total_cmp(&cost(a).abs());
-            larger(|row| row.exc.metric)
-                .then_with(|| larger(|row| row.inc.metric))
-                .then_with(|| self.name(a.name).cmp(self.name(b.name)))
-        });
+        rows.sort_by(|a, b| NameRow::order((a, self.name(a.name)), (b, self.name(b.name))));
         rows
     }
 }

@@ -1,8 +1,9 @@
 //! Samples' costs by slot and by bucket of time, from which the When column is summed.
 
+use crate::time_axis::{BUCKETS, Buckets};
 use crate::{Cost, TimeAxis};
 
-pub const BUCKETS: usize = 32;
+const FEWEST_CELLS_MERGED: usize = 1 << 18;
 
 /// The cost of one slot in one bucket.
 #[derive(Clone, Copy, Default)]
@@ -21,46 +22,54 @@ impl Cell {
 }
 
 pub(crate) struct Cells {
-    from_ns: i64,
-    buckets_per_ns: f64,
+    buckets: Option<Buckets>,
     scenarios: usize,
     closed: Vec<Cell>,
     /// For each slot, its newest cell. Samples come in time order, so that is the one to add to.
     open: Vec<Cell>,
-}
-
-pub(crate) fn bucket_ns(axis: &TimeAxis) -> f64 {
-    (axis.shown.1 as f64 - axis.shown.0 as f64).max(0.0) / BUCKETS as f64
+    /// Scenarios come in any order, and so close many cells of one slot and bucket. When there are this many, those are merged.
+    merge_at: usize,
 }
 
 impl Cells {
     pub fn new(axis: TimeAxis) -> Self {
         Self {
-            from_ns: axis.shown.0,
-            buckets_per_ns: 1.0 / bucket_ns(&axis),
+            buckets: axis.buckets(),
             scenarios: axis.scenarios,
             closed: Vec::new(),
             open: Vec::new(),
+            merge_at: FEWEST_CELLS_MERGED,
         }
+    }
+
+    fn merge_closed(&mut self) {
+        self.closed.sort_by_key(|cell| (cell.slot, cell.bucket));
+        self.closed.dedup_by(|next, kept| {
+            let is_same = (next.slot, next.bucket) == (kept.slot, kept.bucket);
+            if is_same {
+                kept.metric += next.metric;
+            }
+            is_same
+        });
+        self.merge_at = self.closed.len() + FEWEST_CELLS_MERGED.max(self.closed.len() / 2);
     }
 
     /// Spreads a sample over the buckets that it overlaps.
     #[inline]
     pub fn add(&mut self, slot: u32, sample: &Cost) {
         if self.scenarios > 0 {
+            if self.closed.len() >= self.merge_at {
+                self.merge_closed();
+            }
             // Scenarios that share a bucket are averaged.
             let width = self.scenarios.min(BUCKETS);
             let bucket = sample.first_ns as usize * width / self.scenarios;
             let [first, next] = [bucket, bucket + 1].map(|bucket| (bucket * self.scenarios).div_ceil(width));
             return self.put(slot, bucket, sample.metric / (next - first) as f64);
-        } else if self.buckets_per_ns.is_infinite() {
-            return;
         }
-        let place = |time_ns: i64| time_ns.saturating_sub(self.from_ns) as f64 * self.buckets_per_ns;
-        let start = place(sample.first_ns);
-        let end = place(sample.last_ns);
-        let first = (start as usize).min(BUCKETS - 1);
-        let last = (end as usize).min(BUCKETS - 1);
+        let Some(buckets) = self.buckets else { return };
+        let (start, first) = buckets.place(sample.first_ns);
+        let (end, last) = buckets.place(sample.last_ns);
         if first == last {
             return self.put(slot, first, sample.metric);
         }
@@ -90,23 +99,37 @@ impl Cells {
         }
     }
 
-    /// Sorted by slot.
-    pub fn finish(mut self) -> Vec<Cell> {
+    pub fn finish(mut self) -> CellsBySlot {
         self.closed.extend(self.open.iter().copied().filter(Cell::is_used));
-        let mut places = slot_starts(&self.closed, self.open.len());
-        let mut sorted = vec![Cell::default(); self.closed.len()];
+        let mut starts = vec![0; self.open.len() + 1];
+        self.closed.iter().for_each(|cell| starts[cell.slot as usize + 1] += 1);
+        (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
+        let mut places = starts.clone();
+        let mut cells = vec![Cell::default(); self.closed.len()];
         for cell in self.closed {
-            sorted[places[cell.slot as usize]] = cell;
+            cells[places[cell.slot as usize]] = cell;
             places[cell.slot as usize] += 1;
         }
-        sorted
+        CellsBySlot { cells, starts }
     }
 }
 
-/// Where each slot's cells start once they are sorted by slot, and then where the last ones end.
-pub(crate) fn slot_starts(cells: &[Cell], slots: usize) -> Vec<usize> {
-    let mut starts = vec![0; slots + 1];
-    cells.iter().for_each(|cell| starts[cell.slot as usize + 1] += 1);
-    (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
-    starts
+pub(crate) struct CellsBySlot {
+    cells: Vec<Cell>,
+    /// Where each slot's cells start, and then where the last ones end.
+    starts: Vec<usize>,
+}
+
+impl CellsBySlot {
+    pub fn is_empty(&self) -> bool {
+        self.cells.is_empty()
+    }
+
+    #[inline]
+    pub fn of(&self, slot: u32) -> &[Cell] {
+        match self.starts.get(slot as usize..slot as usize + 2) {
+            Some(&[start, end]) => &self.cells[start..end],
+            _ => &[],
+        }
+    }
 }

@@ -8,7 +8,7 @@ use crate::budget::{Budget, MAX_ALL_NAMES_BYTES, MAX_COMPILED_BYTES};
 use crate::pattern::{self, GroupRule};
 use crate::tree::Draft;
 use crate::trie::Trie;
-use crate::{CallTree, FrameName, Profile, ROOT};
+use crate::{CallTree, FrameKind, FrameName, Profile, ROOT};
 
 /// One bit of a stack's state each.
 const MAX_INCLUDES: usize = 60;
@@ -158,6 +158,22 @@ impl Filter {
             ..Verdict::default()
         };
         Ok((shown, identity, verdict))
+    }
+
+    /// Whether some pattern matches the frame of one of a profile's threads.
+    pub fn touches_threads(&self, profile: &Profile) -> Result<bool, PatternError> {
+        let budget = Budget::new(MAX_ALL_NAMES_BYTES);
+        for frame in profile.frames.iter().filter(|frame| frame.kind() == FrameKind::Thread) {
+            let (_, identity, verdict) = self.judge(frame, &budget)?;
+            if !matches!(identity, Identity::Frame(_))
+                || verdict.is_excluded
+                || verdict.is_folded
+                || verdict.includes != 0
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The distinct names that are shown, and a verdict for each frame.

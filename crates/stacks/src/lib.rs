@@ -26,7 +26,6 @@ mod trie;
 mod when;
 
 pub use by_name::NameRow;
-pub use cells::BUCKETS;
 pub use cost::Cost;
 pub use filter::{Filter, Patterns};
 pub use focus::CallerCallee;
@@ -34,6 +33,6 @@ pub use frame_name::{FrameKind, FrameName, ROOT};
 pub use overweight::{Overweight, overweight};
 pub use profile::{FrameKey, Profile, ProfileBuilder, Slot, StackKey};
 pub use tags::{Entrypoint, Hint, StackTag};
-pub use time_axis::TimeAxis;
+pub use time_axis::{BUCKETS, TimeAxis};
 pub use tree::{CallTree, NameKey, Node, NodeKey};
-pub use when::{Histogram, When};
+pub use when::{Histogram, When, when_of_names};

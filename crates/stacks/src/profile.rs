@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tracewell_base::FastMap;
 
-use crate::cells::{Cell, Cells};
+use crate::cells::{Cells, CellsBySlot};
 use crate::trie::{Trie, TrieNode};
 use crate::{CallTree, Cost, FrameName, NameKey, NodeKey, TimeAxis};
 
@@ -34,7 +34,14 @@ impl StackKey {
 
 /// Where samples are summed. It can be filled before its stack is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Slot(u32);
+pub struct Slot(pub(crate) u32);
+
+impl Slot {
+    /// Slots are numbered from 0, as they are made.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 #[derive(Clone)]
 pub struct Profile {
@@ -43,7 +50,7 @@ pub struct Profile {
     /// Labelled with frames. The empty stack comes first, and a caller before its callees.
     pub(crate) stacks: Arc<Vec<TrieNode>>,
     pub(crate) slots: Vec<(StackKey, Cost)>,
-    pub(crate) cells: Arc<Vec<Cell>>,
+    pub(crate) cells: Arc<CellsBySlot>,
 }
 
 impl Profile {

@@ -2,6 +2,24 @@
 
 use crate::Cost;
 
+/// How many steps the When column has.
+pub const BUCKETS: usize = 32;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Buckets {
+    from_ns: i64,
+    per_ns: f64,
+}
+
+impl Buckets {
+    /// How many buckets lie before a time, and the one that it counts in.
+    #[inline]
+    pub fn place(self, time_ns: i64) -> (f64, usize) {
+        let place = time_ns.saturating_sub(self.from_ns) as f64 * self.per_ns;
+        (place, (place as usize).min(BUCKETS - 1))
+    }
+}
+
 /// The times that a profile covers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TimeAxis {
@@ -30,6 +48,22 @@ impl TimeAxis {
             if selected.1 == i64::MAX { whole.1 } else { selected.1 },
         );
         Self { selected, shown, metric_is_time, scenarios: 0 }
+    }
+
+    pub(crate) fn bucket_ns(&self) -> f64 {
+        (self.shown.1 as f64 - self.shown.0 as f64).max(0.0) / BUCKETS as f64
+    }
+
+    /// `None` if nothing is shown over time.
+    pub(crate) fn buckets(&self) -> Option<Buckets> {
+        let per_ns = 1.0 / self.bucket_ns();
+        per_ns.is_finite().then_some(Buckets { from_ns: self.shown.0, per_ns })
+    }
+
+    /// Whether samples that lie between these times may be added as one: all are selected, and in one bucket.
+    pub fn takes_as_one(&self, from_ns: i64, to_ns: i64) -> bool {
+        let is_selected = self.selected.0 <= from_ns && to_ns <= self.selected.1;
+        is_selected && self.buckets().is_none_or(|buckets| buckets.place(from_ns).1 == buckets.place(to_ns).1)
     }
 
     /// The part of a sample that is selected.

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::cells::{BUCKETS, Cell, bucket_ns, slot_starts};
-use crate::{CallTree, NameKey, Node, Profile};
+use crate::cells::Cell;
+use crate::{BUCKETS, CallTree, NameKey, Node, Profile, TimeAxis};
 
 /// A running total is kept at every so many cells, so that any range of them is summed in bounded time.
 const CHECKPOINT_STEP: usize = 128;
@@ -16,9 +16,7 @@ pub struct When {
     cells: Vec<Cell>,
     first_cell_of_leaf: Vec<usize>,
     checkpoints: Vec<Histogram>,
-    /// The bucket that is drawn as `A`.
-    scale: f64,
-    width: usize,
+    scale: Scale,
 }
 
 impl When {
@@ -27,11 +25,10 @@ impl When {
         if profile.cells.is_empty() {
             return None;
         }
-        let starts = slot_starts(&profile.cells, profile.slots.len());
         let mut cells = Vec::new();
         let mut first_cell_of_leaf = vec![0];
         for leaf in &tree.leaves {
-            cells.extend(&profile.cells[starts[leaf.slot as usize]..starts[leaf.slot as usize + 1]]);
+            cells.extend(profile.cells.of(leaf.slot));
             first_cell_of_leaf.push(cells.len());
         }
 
@@ -40,10 +37,7 @@ impl When {
             add_cells(&mut total, run);
             checkpoints.push(total);
         }
-        let tallest = total.iter().fold(0.0, |tallest: f64, bucket| tallest.max(bucket.abs()));
-        let scale = if profile.axis.metric_is_time { bucket_ns(&profile.axis) } else { tallest / 2.0 };
-        let width = if profile.axis.scenarios > 0 { profile.axis.scenarios.min(BUCKETS) } else { BUCKETS };
-        Some(Self { cells, first_cell_of_leaf, checkpoints, scale, width })
+        Some(Self { cells, first_cell_of_leaf, checkpoints, scale: Scale::new(&profile.axis, &total) })
     }
 
     fn add_leaves(&self, histogram: &mut Histogram, leaves: Range<usize>) {
@@ -67,22 +61,55 @@ impl When {
         histogram
     }
 
-    pub fn of_names(&self, tree: &CallTree, names: &[NameKey]) -> Vec<Histogram> {
-        let mut positions = vec![None; tree.names.len()];
-        names.iter().enumerate().for_each(|(position, name)| positions[name.0 as usize] = Some(position));
-        let mut histograms = vec![[0.0; BUCKETS]; names.len()];
-        for node in tree.nodes.iter().filter(|node| node.is_outermost) {
-            if let Some(position) = positions[node.name.0 as usize] {
-                self.add_leaves(&mut histograms[position], tree.all_leaves(node));
-            }
+    pub fn draw(&self, histogram: &Histogram) -> String {
+        self.scale.draw(histogram)
+    }
+}
+
+/// The column for some of a tree's names. `None` if the samples have no times.
+pub fn when_of_names(profile: &Profile, tree: &CallTree, names: &[NameKey]) -> Option<Vec<String>> {
+    if profile.cells.is_empty() {
+        return None;
+    }
+    let mut positions = vec![None; tree.names.len()];
+    names.iter().enumerate().for_each(|(position, name)| positions[name.0 as usize] = Some(position));
+    let mut histograms = vec![[0.0; BUCKETS]; names.len()];
+    // Backwards, a node comes just after its children, whose sum then lies one deeper.
+    let deepest = tree.nodes.iter().map(|node| node.depth as usize).max().unwrap_or(0);
+    let mut at_depth = vec![[0.0; BUCKETS]; deepest + 2];
+    for node in tree.nodes.iter().rev() {
+        let mut inclusive = std::mem::replace(&mut at_depth[node.depth as usize + 1], [0.0; BUCKETS]);
+        for leaf in &tree.leaves[tree.own_leaves(node)] {
+            add_cells(&mut inclusive, profile.cells.of(leaf.slot));
         }
-        histograms
+        if let Some(position) = positions[node.name.0 as usize].filter(|_| node.is_outermost) {
+            add_histogram(&mut histograms[position], &inclusive);
+        }
+        add_histogram(&mut at_depth[node.depth as usize], &inclusive);
+    }
+    let scale = Scale::new(&profile.axis, &at_depth[0]);
+    Some(histograms.iter().map(|histogram| scale.draw(histogram)).collect())
+}
+
+struct Scale {
+    /// The bucket that is drawn as `A`.
+    full: f64,
+    width: usize,
+}
+
+impl Scale {
+    fn new(axis: &TimeAxis, total: &Histogram) -> Self {
+        let tallest = total.iter().fold(0.0, |tallest: f64, bucket| tallest.max(bucket.abs()));
+        Self {
+            full: if axis.metric_is_time { axis.bucket_ns() } else { tallest / 2.0 },
+            width: if axis.scenarios > 0 { axis.scenarios.min(BUCKETS) } else { BUCKETS },
+        }
     }
 
     /// In PerfView's characters: `_` is nothing, digits are tenths of the scale, `A` is all of it.
-    pub fn draw(&self, histogram: &Histogram) -> String {
+    fn draw(&self, histogram: &Histogram) -> String {
         let character = |&bucket: &f64| {
-            let ratio = bucket / self.scale;
+            let ratio = bucket / self.full;
             // A thread that is busy throughout must not come out as 0.9999 of one.
             let tenths = (ratio.abs() * 10.0 + 1e-6) as u8;
             char::from(match ratio {
@@ -102,4 +129,8 @@ impl When {
 
 fn add_cells(histogram: &mut Histogram, cells: &[Cell]) {
     cells.iter().for_each(|cell| histogram[usize::from(cell.bucket)] += cell.metric);
+}
+
+fn add_histogram(histogram: &mut Histogram, other: &Histogram) {
+    histogram.iter_mut().zip(other).for_each(|(own, other)| *own += other);
 }

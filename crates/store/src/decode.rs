@@ -60,6 +60,16 @@ impl Decoder {
     }
 
     pub fn read<'a>(&self, group: usize, columns: impl Iterator<Item = &'a ColumnDef>) -> Result<Batch> {
+        self.read_partly(group, columns, |_| true)
+    }
+
+    /// The texts of a column that it does not `keep` are empty, where they are not null.
+    pub fn read_partly<'a>(
+        &self,
+        group: usize,
+        columns: impl Iterator<Item = &'a ColumnDef>,
+        keeps: impl Fn(&ColumnDef) -> bool,
+    ) -> Result<Batch> {
         let Some(rows) = self.group_rows().nth(group).filter(|&rows| rows <= MAX_GROUP_ROWS) else {
             return invalid(format!("row group {group} is missing, or has more than {MAX_GROUP_ROWS} rows"));
         };
@@ -76,14 +86,14 @@ impl Decoder {
                 return invalid(format!("column {} has the wrong type or place", wanted.name));
             }
             // Checksums stop what was damaged. The library trusts some of what was made up to pass them.
-            contained(|| decode(group.get_column_reader(index)?, rows))
+            contained(|| decode(group.get_column_reader(index)?, rows, keeps(wanted)))
                 .unwrap_or_else(|| invalid(format!("column {} is malformed", wanted.name)))
         });
         Ok(Batch { rows, columns: columns.collect::<Result<_>>()? })
     }
 }
 
-fn decode(reader: ColumnReader, rows: usize) -> Result<Column> {
+fn decode(reader: ColumnReader, rows: usize, keeps_bytes: bool) -> Result<Column> {
     Ok(match reader {
         ColumnReader::BoolColumnReader(mut reader) => {
             Column::Int(spread(read(&mut reader, rows)?, NULL, i64::from))
@@ -103,7 +113,9 @@ fn decode(reader: ColumnReader, rows: usize) -> Result<Column> {
             let mut column = ByteColumn::default();
             for first in (0..rows).step_by(ROWS_AT_ONCE) {
                 let values = spread(read(&mut reader, ROWS_AT_ONCE.min(rows - first))?, None, Some);
-                values.iter().for_each(|value| column.push(value.as_ref().map(|value| value.data())));
+                for value in &values {
+                    column.push(value.as_ref().map(|value| if keeps_bytes { value.data() } else { &[] }));
+                }
             }
             Column::Bytes(column)
         }

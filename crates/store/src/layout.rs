@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use tracewell_model::tables::TotalsRun;
 use tracewell_model::{GroupInfo, Manifest};
 
 /// Raised only by a change that older readers would misread. New tables and columns are not one.
@@ -21,6 +22,9 @@ pub(crate) struct StoredManifest {
     /// For each table of rows in time, what each Parquet row group covers.
     #[serde(default)]
     pub row_groups: BTreeMap<String, Vec<GroupInfo>>,
+    /// What the row groups of `sample_totals` stand for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub totals: Vec<TotalsRun>,
 }
 
 pub(crate) fn entry_name(table: &str) -> String {

@@ -11,7 +11,9 @@ pub mod journal;
 mod layout;
 mod loose;
 mod migrate;
+mod processes;
 mod read;
+mod totals;
 mod write;
 
 pub use error::{Error, Result};

@@ -3,17 +3,18 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::io::BufReader;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use tracewell_base::Input;
-use tracewell_model::tables::TIMED;
+use tracewell_model::tables::{Process, SampleTotal, TIMED, TotalsRun};
 use tracewell_model::{
     Batch, ColumnDef, GroupInfo, Kind, NULL, Names, Row, RowStore, Table, Target, Trace, each_name_table,
 };
 
 use crate::decode::Decoder;
 use crate::layout::{FORMAT_VERSION, MANIFEST, MARKER, StoredManifest, entry_name};
-use crate::{Error, Result, checksums};
+use crate::{Error, Result, checksums, processes};
 
 type ModelResult<T> = tracewell_model::Result<T>;
 
@@ -54,12 +55,18 @@ pub fn open(input: &Input) -> Result<Trace> {
 
     let mut names = Names::default();
     let mut highest_ids = Vec::new();
+    if let Some(file) = decoder(Process::TABLE)? {
+        let file = Arc::new(file);
+        names.processes = read_names(&file, &mut highest_ids, |group| processes::read(&file, group))?.into();
+    }
     each_name_table!(&mut names, |rows| {
+        // That of the processes has been taken.
         if let Some(file) = decoder(table_of(rows))? {
-            *rows = read_names(&file, &mut highest_ids)?.into_iter().collect();
+            *rows =
+                read_names(&file, &mut highest_ids, |group| read_rows(&file, group))?.into_iter().collect();
         }
     });
-    let mut store = StoredRows { tables: HashMap::new(), id_limits: HashMap::new() };
+    let mut store = StoredRows { tables: HashMap::new(), id_limits: HashMap::new(), totals: manifest.totals };
     let all_columns =
         TIMED.iter().flat_map(|table| table.columns).chain(highest_ids.iter().map(|&(_, column, _)| column));
     for column in all_columns {
@@ -75,7 +82,7 @@ pub fn open(input: &Input) -> Result<Trace> {
     }
     names.sort_symbols();
 
-    for table in TIMED {
+    for table in TIMED.iter().chain([&SampleTotal::TABLE]) {
         let groups = manifest.row_groups.remove(table.name).unwrap_or_default();
         match decoder(table)? {
             Some(file) if file.group_rows().eq(groups.iter().map(|group| group.rows)) => {
@@ -88,6 +95,9 @@ pub fn open(input: &Input) -> Result<Trace> {
                 );
             }
         }
+    }
+    if store.totals.iter().any(|run| run.groups.end > store.groups(SampleTotal::TABLE).len()) {
+        return Err(damaged(MANIFEST, "it lists totals that do not exist").into());
     }
     Ok(Trace { manifest: manifest.trace, names, store: Box::new(store) })
 }
@@ -136,19 +146,28 @@ pub(crate) fn highest_ids<'a>(
 
 type HighestId = (&'static str, &'static ColumnDef, u64);
 
+fn read_rows<R: Row>(file: &Decoder, group: usize) -> parquet::errors::Result<(Vec<R>, Batch)> {
+    let batch = file.read(group, R::TABLE.columns.iter())?;
+    Ok(((0..batch.rows).map(|row| R::decode(&batch.columns, row)).collect(), batch))
+}
+
 /// Ids cannot be checked until all name tables are read, so the highest are noted in `highest`.
-fn read_names<R: Row>(file: &Decoder, highest: &mut Vec<HighestId>) -> ModelResult<Vec<R>> {
-    let groups = (0..file.group_rows().count()).into_par_iter().map(|group| {
-        let batch =
-            file.read(group, R::TABLE.columns.iter()).map_err(|error| damaged(R::TABLE.name, error))?;
-        let rows: Vec<R> = (0..batch.rows).map(|row| R::decode(&batch.columns, row)).collect();
-        Ok((rows, highest_ids(R::TABLE.columns.iter(), &batch).collect::<Vec<_>>()))
-    });
-    let groups = groups.collect::<ModelResult<Vec<_>>>()?;
-    let mut all = Vec::with_capacity(groups.iter().map(|(rows, _)| rows.len()).sum());
-    for (rows, ids) in groups {
-        all.extend(rows);
-        highest.extend(ids.into_iter().map(|(column, id)| (R::TABLE.name, column, id)));
+fn read_names<R: Row>(
+    file: &Decoder,
+    highest: &mut Vec<HighestId>,
+    read: impl Fn(usize) -> parquet::errors::Result<(Vec<R>, Batch)> + Sync,
+) -> ModelResult<Vec<R>> {
+    let groups: Vec<usize> = (0..file.group_rows().count()).collect();
+    let mut all = Vec::new();
+    for window in groups.chunks(rayon::current_num_threads()) {
+        let read = window.par_iter().map(|&group| {
+            let (rows, batch) = read(group).map_err(|error| damaged(R::TABLE.name, error))?;
+            Ok((rows, highest_ids(R::TABLE.columns.iter(), &batch).collect::<Vec<_>>()))
+        });
+        for (rows, ids) in read.collect::<ModelResult<Vec<_>>>()? {
+            all.extend(rows);
+            highest.extend(ids.into_iter().map(|(column, id)| (R::TABLE.name, column, id)));
+        }
     }
     Ok(all)
 }
@@ -156,6 +175,7 @@ fn read_names<R: Row>(file: &Decoder, highest: &mut Vec<HighestId>) -> ModelResu
 struct StoredRows {
     tables: HashMap<&'static str, (Decoder, Vec<GroupInfo>)>,
     id_limits: HashMap<Target, usize>,
+    totals: Vec<TotalsRun>,
 }
 
 impl StoredRows {
@@ -172,6 +192,10 @@ impl StoredRows {
 impl RowStore for StoredRows {
     fn groups(&self, table: &Table) -> &[GroupInfo] {
         self.tables.get(table.name).map_or(&[], |(_, groups)| groups)
+    }
+
+    fn totals(&self) -> &[TotalsRun] {
+        &self.totals
     }
 
     fn read(&self, table: &Table, group: usize, columns: &[usize]) -> ModelResult<Batch> {

@@ -7,7 +7,7 @@ use std::path::Path;
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 use tracewell_base::{Progress, write_atomically};
-use tracewell_model::tables::TIMED;
+use tracewell_model::tables::{SampleTotal, TIMED, TotalsRun};
 use tracewell_model::{
     Column, ColumnDef, GroupInfo, Kind, Row, RowBlock, Table, Trace, TraceWriter, each_name_table,
 };
@@ -17,9 +17,11 @@ use zip::write::SimpleFileOptions;
 use crate::checksums::{self, Summing};
 use crate::encode::{Encoder, append};
 use crate::layout::{FORMAT_VERSION, MANIFEST, MARKER, StoredManifest, entry_name};
+use crate::totals::{Finished, is_worth_summing, sum_samples};
 use crate::{Error, Result};
 
 pub(crate) const NAME_GROUP_ROWS: usize = 1 << 15;
+const TOTALS_GROUP_ROWS: usize = 1 << 16;
 
 /// Name tables carry their row numbers, for joins in other tools.
 const ID: ColumnDef =
@@ -52,9 +54,14 @@ pub fn write_trace(trace: &Trace, out: impl Write + Seek + Send, progress: &Prog
         row_groups.insert(table.name.to_owned(), archive.timed_table(trace, table)?);
     }
 
+    let mut totals = Vec::new();
+    if is_worth_summing(trace) {
+        row_groups.insert(SampleTotal::TABLE.name.to_owned(), archive.totals(trace, &mut totals)?);
+    }
+
     archive.start(MANIFEST)?;
     let manifest =
-        StoredManifest { format_version: FORMAT_VERSION, trace: trace.manifest.clone(), row_groups };
+        StoredManifest { format_version: FORMAT_VERSION, trace: trace.manifest.clone(), row_groups, totals };
     serde_json::to_writer(&mut archive.zip, &manifest).map_err(io::Error::from)?;
     Ok(archive.zip.finish().map_err(io::Error::from)?.flush()?)
 }
@@ -103,6 +110,37 @@ impl<W: Write + Seek + Send> Archive<'_, W> {
         })
     }
 
+    /// Returns the groups of `sample_totals`, and adds what they stand for to `runs`.
+    fn totals(&mut self, trace: &Trace, runs: &mut Vec<TotalsRun>) -> Result<Vec<GroupInfo>> {
+        let table = SampleTotal::TABLE;
+        let mut groups = Vec::new();
+        self.parquet_file(table.name, &table.columns.iter().collect::<Vec<_>>(), |encoder, file| {
+            sum_samples(trace, |finished| {
+                let chunks: Vec<&[SampleTotal]> =
+                    finished.iter().flat_map(|run| run.rows.chunks(TOTALS_GROUP_ROWS)).collect();
+                let encoded = chunks.par_iter().map(|rows| {
+                    let block = RowBlock::from_rows(rows);
+                    encoder
+                        .encode(&Vec::from_iter((0..table.columns.len()).map(|column| block.column(column))))
+                });
+                for chunks in encoded.collect::<Vec<_>>() {
+                    append(file, chunks.map_err(write_error)?).map_err(write_error)?;
+                }
+                for Finished { run, rows } in &finished {
+                    let first = groups.len();
+                    groups.extend(rows.chunks(TOTALS_GROUP_ROWS).map(|rows| GroupInfo {
+                        rows: rows.len(),
+                        first_ns: run.starts.from_ns,
+                        end_ns: i64::MAX,
+                    }));
+                    runs.push(TotalsRun { groups: first..groups.len(), ..run.clone() });
+                }
+                Ok(())
+            })
+        })?;
+        Ok(groups)
+    }
+
     /// Writes the row groups that `read` gives, and returns what it said of each.
     fn table<T: Send>(
         &mut self,
@@ -111,29 +149,44 @@ impl<W: Write + Seek + Send> Archive<'_, W> {
         groups: usize,
         read: impl Fn(usize) -> Result<(Vec<Column>, T)> + Sync,
     ) -> Result<Vec<T>> {
+        let progress = self.progress;
+        let mut notes = Vec::with_capacity(groups);
+        self.parquet_file(name, columns, |encoder, file| {
+            let window = rayon::current_num_threads() * 8;
+            for first in (0..groups).step_by(window) {
+                let encoded =
+                    (first..groups.min(first + window)).into_par_iter().with_max_len(1).map(|group| {
+                        let (columns, note) = read(group)?;
+                        progress.advance(columns[0].len() as u64);
+                        Ok((encoder.encode(&columns).map_err(write_error)?, note))
+                    });
+                for (chunks, note) in encoded.collect::<Result<Vec<_>>>()? {
+                    append(file, chunks).map_err(write_error)?;
+                    notes.push(note);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(notes)
+    }
+
+    /// Writes a table whose row groups `fill` appends, and then its checksums.
+    fn parquet_file(
+        &mut self,
+        name: &str,
+        columns: &[&ColumnDef],
+        fill: impl FnOnce(&Encoder, &mut SerializedFileWriter<&mut Summing<&mut ZipWriter<W>>>) -> Result<()>,
+    ) -> Result<()> {
         self.start(&entry_name(name))?;
         let encoder = Encoder::new(name, columns).map_err(write_error)?;
         let mut summing = Summing::new(&mut self.zip);
         let mut file =
             SerializedFileWriter::new(&mut summing, encoder.schema.clone(), encoder.properties.clone())
                 .map_err(write_error)?;
-        let mut notes = Vec::with_capacity(groups);
-        let window = rayon::current_num_threads() * 8;
-        for first in (0..groups).step_by(window) {
-            let encoded = (first..groups.min(first + window)).into_par_iter().with_max_len(1).map(|group| {
-                let (columns, note) = read(group)?;
-                self.progress.advance(columns[0].len() as u64);
-                Ok((encoder.encode(&columns).map_err(write_error)?, note))
-            });
-            for (chunks, note) in encoded.collect::<Result<Vec<_>>>()? {
-                append(&mut file, chunks).map_err(write_error)?;
-                notes.push(note);
-            }
-        }
+        fill(&encoder, &mut file)?;
         file.close().map_err(write_error)?;
         let sums = summing.finish();
         self.start(&checksums::entry_name(name))?;
-        self.zip.write_all(&sums)?;
-        Ok(notes)
+        Ok(self.zip.write_all(&sums)?)
     }
 }

@@ -24,7 +24,14 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     // Time outside the recording has no stack, and is no function's.
     let mut selection = scope.selection.clone();
     selection.conditions.push("stack != null".into());
-    let stacks = scope.analysis.stacks(&StackSource { selection, ..StackSource::default() })?;
+    let source = StackSource { selection, ..StackSource::default() };
+    let is_in_ledger = !scope.analysis.samples()?.is_empty();
+    // Only the hot path leads through a thread.
+    let merged = if is_in_ledger { scope.analysis.merged_stacks(&source)? } else { None };
+    let stacks = match merged {
+        Some(merged) => merged.stacks,
+        None => scope.analysis.stacks(&source)?.into(),
+    };
     let view = stacks.arranged(&Arrangement::default())?;
     let samples =
         if view.unit == Unit::Count { view.tree.total.metric.max(stacks.count) } else { stacks.count };
@@ -40,10 +47,8 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         }
         _ => "the CPU time".into(),
     };
-    let is_in_ledger = !scope.analysis.samples()?.is_empty();
-    let hot_path = hot_path(scope, &view, &whole)
-        .filter(|_| !is_in_ledger)
-        .map(|finding| finding.note_unless(!is_thread_time));
+    let hot_path = if is_in_ledger { None } else { hot_path(scope, &view, &whole) };
+    let hot_path = hot_path.map(|finding| finding.note_unless(!is_thread_time));
     // Of a program that hardly runs, it matters little what the samples lack.
     let matters =
         !is_in_ledger || scope.is_substantial(view.tree.total.metric / 2.0) || view.unit != Unit::Duration;

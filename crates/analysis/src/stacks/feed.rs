@@ -1,104 +1,61 @@
 //! Sums a view's rows by thread and stack.
 
 use tracewell_base::FastMap;
-use tracewell_model::{Batch, Id, IdVec, NameId, StackId, ThreadId, TimeRange};
-use tracewell_query::{FieldKind, Number, Pick, Picks, Relation, Role, Scan, Unit, mixed, spread};
+use tracewell_model::{Batch, IdVec, StackId, ThreadId, TimeRange};
+use tracewell_query::{FieldKind, Portion, Relation, Role, Scan, Summed, Unit, all_in_order};
 use tracewell_stacks::{Cost, ProfileBuilder, Slot, TimeAxis};
 
 use super::StackSource;
-use crate::views::{Feed, WaitPart};
+use super::rows::{Layout, Owner};
+use crate::views::Feed;
 use crate::{Analysis, Error, Result};
 
 /// A sample stands for no more than this many intervals, even where its CPU was stopped for a while.
 const LONGEST_SAMPLE_INTERVALS: i64 = 1000;
 
-/// What was allocated or thrown.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Object {
-    pub type_name: NameId,
-    pub is_large: bool,
+/// A frame that ends each stack of a feed.
+pub(super) type Leaf = Option<&'static str>;
+
+/// For each stand-in thread's rows, an owner whose stack will do in place of theirs.
+#[derive(Default, PartialEq)]
+pub(super) struct Examples {
+    pub usual: FastMap<(Option<ThreadId>, Leaf), Owner>,
+    pub others: FastMap<(Owner, Leaf), Owner>,
 }
 
-/// What rows must share to be summed.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Owner {
-    pub thread: Option<ThreadId>,
-    pub stack: Option<StackId>,
-    pub object: Option<Object>,
+/// Which rows are summed together. The lists give each thread's stand-in.
+#[derive(Clone, Copy)]
+pub(super) enum Keying<'a> {
+    Apart,
+    ThreadsMerged(&'a IdVec<ThreadId, ThreadId>),
+    Examples(&'a IdVec<ThreadId, ThreadId>, &'a Examples),
 }
 
-/// The columns that are read.
-struct Layout {
-    picks: Picks,
-    time: Option<Pick>,
-    thread: Option<Pick>,
-    stack: Pick,
-    weight: Option<Pick>,
-    weight_is_mixed: bool,
-    count: Option<Pick>,
-    object_type: Option<Pick>,
-    is_large: Option<Pick>,
-    spread: Option<Pick>,
-    ready: Option<(Pick, WaitPart)>,
-}
-
-impl Layout {
-    fn new(relation: &dyn Relation, stack: usize, weight: Option<usize>, part: Option<WaitPart>) -> Self {
-        let mut picks = Picks::default();
-        let weighs_as_declared = weight == relation.role(Role::Weight);
-        Self {
-            time: picks.add_optional(relation.role(Role::Scenario).or(relation.role(Role::Start))),
-            thread: picks.add_optional(relation.role(Role::Thread)),
-            stack: picks.add(stack),
-            weight: picks.add_optional(weight),
-            weight_is_mixed: weight
-                .is_some_and(|field| matches!(relation.fields()[field].kind, FieldKind::Mixed(_))),
-            count: picks.add_optional(relation.role(Role::Count)),
-            object_type: picks.add_optional(relation.role(Role::ObjectType)),
-            is_large: picks.add_optional(relation.role(Role::LargeObject)),
-            spread: picks.add_optional(relation.role(Role::Spread).filter(|_| weighs_as_declared)),
-            ready: picks.add_optional(part.and(relation.role(Role::EndOfInterval))).zip(part),
-            picks,
-        }
+impl Keying<'_> {
+    fn needs_stacks(self) -> bool {
+        !matches!(self, Self::Examples(_, examples) if examples.others.is_empty())
     }
 
-    /// The part of a row's cost that the axis selects.
+    /// The fields by which rows must be told apart.
+    fn fields(self, relation: &dyn Relation) -> Vec<usize> {
+        let process = relation.role(Role::Process).filter(|_| matches!(self, Self::ThreadsMerged(_)));
+        let of_stack = [Role::Stack, Role::ObjectType, Role::LargeObject].map(|role| relation.role(role));
+        let of_stack = of_stack.into_iter().filter(|_| self.needs_stacks());
+        of_stack.chain([process.or(relation.role(Role::Thread))]).flatten().collect()
+    }
+
     #[inline]
-    fn cost(&self, batch: &Batch, row: usize, axis: &TimeAxis) -> Option<Cost> {
-        let number = |pick: Pick| batch[pick].number(row);
-        let count = self.count.and_then(number).unwrap_or(1.0);
-        let metric = match self.weight {
-            Some(pick) if self.weight_is_mixed => {
-                mixed::number(&batch[pick], row).map_or(0.0, Number::as_f64)
+    fn key_of(self, owner: Owner, leaf: Leaf) -> Owner {
+        let merged =
+            |stand_ins: &IdVec<_, _>| Owner { thread: owner.thread.map(|thread| stand_ins[thread]), ..owner };
+        match self {
+            Self::Apart => owner,
+            Self::ThreadsMerged(stand_ins) => merged(stand_ins),
+            Self::Examples(stand_ins, Examples { usual, others }) => {
+                let merged = merged(stand_ins);
+                let example = others.get(&(merged, leaf)).or_else(|| usual.get(&(merged.thread, leaf)));
+                Owner { thread: owner.thread, ..*example.unwrap_or(&owner) }
             }
-            Some(pick) => number(pick).unwrap_or(0.0),
-            None => count,
-        };
-        let time_ns = self.time.and_then(|pick| batch[pick].int(row)).unwrap_or(0);
-        if let Some((ready, part)) = self.ready {
-            let ready_ns = number(ready).unwrap_or(0.0).min(metric);
-            let blocked_ns = metric - ready_ns;
-            return match part {
-                WaitPart::Blocked => axis.clip(time_ns, blocked_ns, count),
-                WaitPart::Ready if ready_ns == 0.0 => None,
-                WaitPart::Ready => axis.clip(time_ns.saturating_add(blocked_ns as i64), ready_ns, count),
-            };
-        }
-        let Some(spread_ns) = self.spread.and_then(number) else { return axis.clip(time_ns, metric, count) };
-        let (length_ns, height) = spread::length_and_height(metric, Some(spread_ns));
-        axis.clip(time_ns, length_ns, count)
-            .map(|cost| Cost { metric: (cost.metric * height).round(), ..cost })
-    }
-
-    #[inline]
-    fn owner(&self, batch: &Batch, row: usize) -> Owner {
-        let int = |pick: Option<Pick>| batch[pick?].int(row);
-        let object =
-            |name| Object { type_name: NameId::new(name as usize), is_large: int(self.is_large) == Some(1) };
-        Owner {
-            thread: int(self.thread).map(|id| ThreadId::new(id as usize)),
-            stack: int(Some(self.stack)).map(|id| StackId::new(id as usize)),
-            object: int(self.object_type).map(object),
         }
     }
 }
@@ -132,7 +89,7 @@ impl Slots {
 pub(super) struct Sum {
     pub owner: Owner,
     pub slot: Slot,
-    pub leaf: Option<&'static str>,
+    pub leaf: Leaf,
     /// Whether it goes into its thread's name.
     pub is_cpu_time: bool,
 }
@@ -234,6 +191,7 @@ impl Analysis {
         source: &StackSource,
         feed: &Feed,
         weight: Option<&str>,
+        keying: Keying<'_>,
     ) -> Result<()> {
         let kinds = &self.trace.names.sample_kinds;
         let mut scan = self.scan_of_feed(feed, source, weight)?;
@@ -270,12 +228,27 @@ impl Analysis {
         let is_cpu_time = sample_kind.is_some() && axis.metric_is_time;
         let builder = sums.builder.get_or_insert_with(|| ProfileBuilder::new(axis));
         let mut slots = Slots::new(self);
-        let layout = Layout::new(&*relation, stack, weight, feed.part);
-        let costs_of = |batch: Batch| -> Vec<(Owner, Cost)> {
-            let of_row = |row| layout.cost(&batch, row, &axis).map(|cost| (layout.owner(&batch, row), cost));
-            (0..batch.rows).filter_map(of_row).collect()
+        let layout = Layout::new(&*relation, keying.needs_stacks().then_some(stack), weight, feed.part);
+        let costs_of = |portion: Portion| -> Result<Vec<(Owner, Cost)>> {
+            let mut picks = layout.picks.clone();
+            let summed = Summed::pick(&*relation, portion, &mut picks);
+            let batch = scan.read_portion(portion, picks.fields())?;
+            let mut costs = Vec::with_capacity(batch.rows);
+            for row in 0..batch.rows {
+                let cost = match summed.and_then(|summed| summed.several(&batch, row)) {
+                    Some(several) => layout.summed_cost(&batch, row, several, &axis),
+                    None => layout.cost(&batch, row, &axis),
+                };
+                costs.extend(cost.map(|cost| (keying.key_of(layout.owner(&batch, row), feed.leaf), cost)));
+            }
+            Ok(costs)
         };
-        scan.map_each(layout.picks.fields(), costs_of, |costs| {
+        let is_summed =
+            weight.is_none_or(|field| matches!(scan.field(field).role, Some(Role::Weight | Role::Count)));
+        let portions = scan.portions(&keying.fields(&*relation), |run| {
+            is_summed && axis.takes_as_one(run.summed_within.from_ns, run.summed_within.to_ns)
+        });
+        all_in_order(&portions, costs_of, |costs| {
             // Both steps miss the cache. In loops of their own, the processor overlaps the misses.
             let found = costs.into_iter().map(|(owner, mut cost)| {
                 let slot = slots.get(owner, || {

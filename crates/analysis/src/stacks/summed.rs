@@ -94,10 +94,10 @@ impl Analysis {
     }
 
     fn exit_code_of_command(&self) -> Option<i64> {
-        self.trace.manifest.command.as_ref()?;
+        let command = self.trace.manifest.command.as_deref()?;
         // Each program that it goes on to execute has a row of its own.
         let mut processes = self.trace.names.processes.iter();
-        let pid = processes.clone().find(|row| row.command_line == self.trace.manifest.command)?.pid;
+        let pid = processes.clone().find(|row| row.command_line.as_deref() == Some(command))?.pid;
         processes.find_map(|row| row.exit_code.filter(|_| row.pid == pid))
     }
 

@@ -3,7 +3,7 @@
 use tracewell_query::Unit;
 use tracewell_stacks::{ProfileBuilder, TimeAxis};
 
-use super::feed::{Sum, Sums};
+use super::feed::{Keying, Sum, Sums};
 use super::tasks::task_stacks;
 use super::{StackSource, Stacks};
 use crate::views::{Feed, StackFeed};
@@ -11,11 +11,18 @@ use crate::{Analysis, Error, Result};
 
 impl Analysis {
     pub fn stacks(&self, source: &StackSource) -> Result<Stacks> {
+        if matches!(source.view.stacks, StackFeed::Tasks)
+            && source.weight.is_none()
+            && source.selection.conditions.is_empty()
+        {
+            return task_stacks(self, source);
+        }
+        Ok(self.name_sums(self.sums(source, Keying::Apart)?, source).0)
+    }
+
+    pub(super) fn sums(&self, source: &StackSource, keying: Keying<'_>) -> Result<Sums> {
         let mut sums = Sums::default();
         match source.view.stacks {
-            StackFeed::Tasks if source.weight.is_none() && source.selection.conditions.is_empty() => {
-                return task_stacks(self, source);
-            }
             StackFeed::Feeds(_) if source.weight.is_some() => {
                 return Err(Error::Request(format!(
                     "the stacks of `{}` weigh their time, and nothing else",
@@ -23,11 +30,11 @@ impl Analysis {
                 )));
             }
             StackFeed::Feeds(feeds) => {
-                feeds.iter().try_for_each(|feed| self.add_feed(&mut sums, source, feed, None))?
+                feeds.iter().try_for_each(|feed| self.add_feed(&mut sums, source, feed, None, keying))?
             }
             StackFeed::Rows | StackFeed::Repeats | StackFeed::Tasks => {
                 let feed = Feed { view: source.view, condition: None, part: None, leaf: None };
-                self.add_feed(&mut sums, source, &feed, source.weight.as_deref())?;
+                self.add_feed(&mut sums, source, &feed, source.weight.as_deref(), keying)?;
             }
         }
         if source.event.is_some() && sums.events.is_empty() {
@@ -36,11 +43,11 @@ impl Analysis {
                 source.view.name
             )));
         }
-        Ok(self.name_sums(sums, source))
+        Ok(sums)
     }
 
     /// Gives each sum its stack.
-    fn name_sums(&self, mut sums: Sums, source: &StackSource) -> Stacks {
+    pub(super) fn name_sums(&self, mut sums: Sums, source: &StackSource) -> (Stacks, Vec<Sum>) {
         let mut builder = sums.builder.unwrap_or_else(|| ProfileBuilder::new(TimeAxis::NONE));
         let mut translator = self.translator(source);
         for sum in sums.all.iter().filter(|sum| sum.is_cpu_time) {
@@ -49,7 +56,7 @@ impl Analysis {
         sums.all.sort_by_key(|sum| sum.owner.thread);
         let mut count = 0.0;
         let mut broken_count = 0.0;
-        for Sum { owner, slot, leaf, .. } in sums.all {
+        for &Sum { owner, slot, leaf, .. } in &sums.all {
             let translated = translator.translate(&mut builder, owner.thread, owner.stack);
             let type_name =
                 owner.object.map(|object| format!("Type {}", self.trace.names.text(object.type_name)));
@@ -69,6 +76,9 @@ impl Analysis {
         }
         let lines = self.source_lines(&builder, &translator);
         let stacks = self.finish_stacks(builder, sums.unit.unwrap_or(Unit::Count), count);
-        Stacks { broken_count, events: sums.events, narrowed_to: sums.narrowed_to, lines, ..stacks }
+        (
+            Stacks { broken_count, events: sums.events, narrowed_to: sums.narrowed_to, lines, ..stacks },
+            sums.all,
+        )
     }
 }

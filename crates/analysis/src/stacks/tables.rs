@@ -1,7 +1,7 @@
 //! The stack views as rows.
 
 use tracewell_query::{Role, Rows, Unit};
-use tracewell_stacks::{FrameKind, FrameName, NameRow, Node, When};
+use tracewell_stacks::{FrameKind, FrameName, NameRow, Node, When, when_of_names};
 
 use super::view::{choose_name, find_name};
 use super::{SourceLine, StackView, Stacks};
@@ -104,14 +104,26 @@ impl StackView {
 
     pub(super) fn named_table(&self, lines: &[NameRow]) -> Rows {
         let names: Vec<_> = lines.iter().map(|line| line.name).collect();
-        let drawn = When::new(&self.profile, &self.tree).map(|when| {
-            when.of_names(&self.tree, &names).iter().map(|histogram| when.draw(histogram)).collect()
-        });
-        self.with_when(self.table(lines), drawn)
+        self.with_when(self.table(lines), when_of_names(&self.profile, &self.tree, &names))
     }
 
     pub fn by_name(&self) -> Rows {
-        self.named_table(&self.tree.by_name())
+        let mut own = self.tree.by_name();
+        let Some(threads) = &self.threads else { return self.named_table(&own) };
+        let is_thread = |view: &Self, row: &NameRow| view.tree.frame(row.name).kind() == FrameKind::Thread;
+        own.retain(|row| !is_thread(self, row));
+        let mut of_threads = threads.tree.by_name();
+        of_threads.retain(|row| is_thread(threads, row));
+
+        let all: Vec<(&NameRow, &str)> = [(self, &own), (&**threads, &of_threads)]
+            .into_iter()
+            .flat_map(|(view, rows)| rows.iter().map(|row| (row, view.tree.name(row.name))))
+            .collect();
+        let mut order: Vec<usize> = (0..all.len()).collect();
+        order.sort_by(|&a, &b| NameRow::order(all[a], all[b]));
+        let mut rows = self.named_table(&own);
+        rows.append(threads.named_table(&of_threads));
+        rows.take(&order)
     }
 
     /// The names in which most of the cost itself lies. What has no stack stays on its thread or process, and is left out.

@@ -35,6 +35,19 @@ pub struct Arrangement {
     pub hide_arguments: bool,
 }
 
+impl Arrangement {
+    pub(super) fn filter(&self) -> Result<Filter> {
+        let mut patterns = self.patterns.clone();
+        if self.by_module {
+            patterns.group.push(BY_MODULE.into());
+        }
+        let mut filter = Filter::new(&patterns)?;
+        filter.keep_recursion = self.keep_recursion;
+        filter.hide_arguments = self.hide_arguments;
+        Ok(filter)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     Callers,
@@ -47,6 +60,8 @@ pub struct StackView {
     pub unit: Unit,
     /// Kept, since a tree is read a page at a time.
     pub(super) when: OnceLock<Option<When>>,
+    /// Where the threads in `tree` only stand in for others, a view that has the real ones.
+    pub(super) threads: Option<Box<Self>>,
 }
 
 impl StackView {
@@ -57,23 +72,20 @@ impl StackView {
             let tree = CallTree::new(&profile, &Filter::new(&drill.patterns)?)?;
             profile = profile.drill_into(&tree, find_name(&tree, &drill.name)?, drill.only_exclusive);
         }
-        let mut patterns = arrangement.patterns.clone();
-        if arrangement.by_module {
-            patterns.group.push(BY_MODULE.into());
-        }
-        let mut filter = Filter::new(&patterns)?;
-        filter.keep_recursion = arrangement.keep_recursion;
-        filter.hide_arguments = arrangement.hide_arguments;
-        let mut tree = CallTree::new(&profile, &filter)?;
+        let mut tree = CallTree::new(&profile, &arrangement.filter()?)?;
         if arrangement.flatten {
             profile = profile.flatten(&tree);
             tree = CallTree::new(&profile, &Filter::default())?;
         }
-        Ok(Self { profile, tree, unit, when: OnceLock::new() })
+        Ok(Self { profile, tree, unit, when: OnceLock::new(), threads: None })
     }
 
     fn with_tree(&self, tree: CallTree) -> Self {
-        Self { profile: self.profile.clone(), tree, unit: self.unit, when: OnceLock::new() }
+        Self { profile: self.profile.clone(), tree, unit: self.unit, when: OnceLock::new(), threads: None }
+    }
+
+    pub(super) fn with_threads_of(self, threads: Self) -> Self {
+        Self { threads: Some(threads.into()), ..self }
     }
 
     /// The tree from the leaves.

@@ -49,6 +49,10 @@ fn stored_rows(analysis: &Analysis, tables: &[&Table]) -> usize {
     tables.iter().map(|table| analysis.trace.row_count(table)).sum()
 }
 
+fn of_nothing() -> Result<Analysis> {
+    Ok(Analysis::new(TraceWriter::default().seal()?))
+}
+
 impl Analysis {
     fn has_kept(&self, view: &str) -> bool {
         self.known.get::<KeptRows>().0.lock().unwrap_or_else(PoisonError::into_inner).contains_key(view)
@@ -100,6 +104,8 @@ impl View {
             Source::Table(table) => analysis.stored(table),
             Source::Events(events) => analysis.kept(self.name, || events.rows(analysis).map(Rows::shared))?,
             Source::Pairs(pairs) => analysis.kept(self.name, || pairs.rows(analysis).map(Rows::shared))?,
+            // Its work is not small even then, since it grows with the samples and the threads.
+            Source::Worked(derive, tables) if stored_rows(analysis, tables) == 0 => derive(&of_nothing()?)?,
             Source::Derived(derive) | Source::Worked(derive, _) => {
                 analysis.kept(self.name, || derive(analysis))?
             }
@@ -185,7 +191,7 @@ impl View {
     /// The columns that users are shown. Totals are taken over no time for this.
     pub fn columns(&self, analysis: &Analysis) -> Result<Vec<Field>> {
         if let Source::Worked(derive, _) = self.source {
-            let rows = derive(&Analysis::new(TraceWriter::default().seal()?))?;
+            let rows = derive(&of_nothing()?)?;
             return Ok(rows.fields().iter().filter(|field| field.is_offered()).cloned().collect());
         }
         let selection = match self.source {

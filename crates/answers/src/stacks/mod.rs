@@ -6,7 +6,7 @@ mod query;
 
 use std::sync::Arc;
 
-use tracewell_analysis::stacks::{Arrangement, StackSource, StackView, Stacks};
+use tracewell_analysis::stacks::{Arrangement, MergedStacks, StackSource, StackView, Stacks};
 
 use crate::recent::Recent;
 use crate::{Result, Subject};
@@ -23,6 +23,7 @@ struct ViewKey {
 #[derive(Default)]
 struct Kept {
     sums: Recent<StackSource, Stacks>,
+    merged_sums: Recent<StackSource, Option<MergedStacks>>,
     views: Recent<ViewKey, StackView>,
     answers: Recent<StackQuery, StackAnswer>,
 }
@@ -34,8 +35,22 @@ impl Subject {
         self.kept.get::<Kept>().sums.get(&source, || self.analysis.stacks(&source))
     }
 
+    fn with_threads_merged(&self, query: &StackQuery) -> Result<Option<StackAnswer>> {
+        let source = query.source_in(&self.analysis);
+        let merged =
+            self.kept.get::<Kept>().merged_sums.get(&source, || self.analysis.merged_stacks(&source))?;
+        let Some(merged) = &*merged else { return Ok(None) };
+        let view = merged.arranged(&self.analysis, &query.arrangement_for_shape())?;
+        view.map(|view| StackAnswer::new(query, merged.stacks.clone(), Trees::One(view.into()))).transpose()
+    }
+
     pub fn stacks(&self, query: &StackQuery) -> Result<Arc<StackAnswer>> {
         self.kept.get::<Kept>().answers.get(query, || {
+            if query.may_merge_threads()
+                && let Some(answer) = self.with_threads_merged(query)?
+            {
+                return Ok(answer);
+            }
             let stacks = self.sums(query)?;
             let key = ViewKey {
                 source: query.source_in(&self.analysis),

@@ -49,6 +49,9 @@ pub struct StackQuery {
     pub focus: Option<String>,
     /// Whether to keep what the When column needs, which about doubles the work.
     pub with_when: bool,
+    /// Whether only [`super::StackAnswer::rows`] and the totals will be read. A list by name is then far quicker, and its
+    /// tree has one thread for each process.
+    pub only_rows: bool,
     /// Whether an interpreter's own frames stay among those of its scripts.
     pub with_interpreter: bool,
 }
@@ -68,6 +71,11 @@ impl StackQuery {
             with_when: self.with_when,
             with_interpreter: self.with_interpreter,
         }
+    }
+
+    pub(crate) fn may_merge_threads(&self) -> bool {
+        let is_list = matches!(self.shape, Shape::ByName | Shape::Module) && self.focus.is_none();
+        self.only_rows && is_list && self.arrangement.is_by_patterns_alone()
     }
 
     pub fn arrangement_for_shape(&self) -> Arrangement {

@@ -323,7 +323,7 @@ impl Importer<'_> {
 fn describe(writer: &mut TraceWriter, process: ProcessId, fields: &Decoded) {
     let row = &mut writer.names.processes[process];
     let machine = &mut writer.manifest.machine;
-    row.command_line = fields.text("CommandLine");
+    row.command_line = fields.text("CommandLine").map(Into::into);
     let program = row.program_and_arguments().0.rsplit(['/', '\\']).next().unwrap_or_default();
     row.name =
         Some(program.strip_suffix(".exe").unwrap_or(program).to_owned()).filter(|name| !name.is_empty());

@@ -17,8 +17,8 @@ use crate::error::{Error, InFile, Result};
 
 const MARKER: &str = "tracewell-set.json";
 const FORMAT_VERSION: u64 = 1;
-/// Files that are decoded at once.
-const WINDOW: usize = 16;
+/// A set's rows grow with its traces, so all but this much of them wait in a temporary file.
+const ROWS_IN_MEMORY_BYTES: usize = 8 << 20;
 
 const OTHER_UNIT: DiagnosticKind = DiagnosticKind {
     name: "other_unit",
@@ -183,7 +183,7 @@ impl Set {
             if folder.is_dir() { files_under(&folder).in_file(folder.display())? } else { Vec::new() };
         files.retain(|file| file.extension().is_some_and(|extension| extension == "parquet"));
         progress.begin("Reading", files.len() as u64);
-        for files in files.chunks(WINDOW) {
+        for files in files.chunks(2 * rayon::current_num_threads()) {
             for (file, rows) in
                 files.iter().zip(files.par_iter().map(|file| load_table(file)).collect::<Vec<_>>())
             {
@@ -221,6 +221,7 @@ impl Set {
 
     pub(crate) fn read(&self, scratch: &Path, progress: &Progress) -> Result<Trace> {
         let mut writer = TraceWriter::new(scratch.into());
+        writer.set_memory_budget(ROWS_IN_MEMORY_BYTES);
         writer.manifest.source = "set".into();
         let mut templates = FastMap::default();
         for (scenario, row) in (0..).zip(self.members(&mut writer, progress)?) {

@@ -20,10 +20,18 @@ pub(super) fn heat(trace: &Trace) -> tracewell_model::Result<IdVec<ModuleId, u64
     let mut heat: IdVec<ModuleId, u64> = vec![0; names.modules.len()].into();
     let module_of = |stack: StackId| names.frames[names.stacks[stack].frame].module;
     let callers = |id: StackId| std::iter::successors(names.stacks[id].parent, |&id| names.stacks[id].parent);
+    // A bit for each module among a stack's callers, which modules share. A clear one spares the search.
+    let bit_of = |module: Option<ModuleId>| module.map_or(0, |module| 1_u64 << (module.index() % 64));
+    let mut above: IdVec<StackId, u64> = Vec::with_capacity(names.stacks.len()).into();
+    for stack in names.stacks.iter() {
+        above.push(stack.parent.map_or(0, |parent| above[parent] | bit_of(module_of(parent))));
+    }
     for (id, stack) in names.stacks.entries().rev() {
         let count = samples[id];
-        let is_first =
-            |&module: &_| callers(id).take(CALLERS_SEARCHED).all(|caller| module_of(caller) != Some(module));
+        let is_first = |&module: &_| {
+            above[id] & bit_of(Some(module)) == 0
+                || callers(id).take(CALLERS_SEARCHED).all(|caller| module_of(caller) != Some(module))
+        };
         if let Some(module) = module_of(id).filter(|module| count > 0 && is_first(module)) {
             heat[module] += count;
         }

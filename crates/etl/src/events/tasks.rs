@@ -104,7 +104,7 @@ impl Tasks {
             row.bits = row.bits.or(Some(bits).filter(|_| event.source.provider().is_none()));
         }
         row.parent = row.parent.or(parent.filter(|&parent| parent < id));
-        row.command_line = row.command_line.take().or(command_line);
+        row.command_line = row.command_line.take().or(command_line.map(Into::into));
         row.start_ns = row.start_ns.or(start_ns);
         if phase == Phase::End {
             (row.end_ns, row.exit_code) =

@@ -48,7 +48,7 @@ fn processes_and_their_samples_equal_perfviews() {
         let described = trace.names.processes.entries().filter(|(_, process)| process.name.is_some());
         let ours = described.map(|(id, process)| {
             let name = process.name.clone().unwrap();
-            let command_line = process.command_line.clone();
+            let command_line = process.command_line.as_deref();
             let count = counts.remove(&id).unwrap_or(0);
             assert_eq!(process.cpu_ns, Some(i64::from(count) * MS));
             format!("{} {name} {} {count}", process.pid.unwrap(), command_line.unwrap_or_default())

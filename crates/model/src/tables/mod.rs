@@ -12,6 +12,7 @@ mod names;
 mod scheduling;
 mod sets;
 mod timed;
+mod totals;
 
 pub use annotations::*;
 pub use heap::*;
@@ -22,6 +23,7 @@ pub use names::*;
 pub use scheduling::*;
 pub use sets::*;
 pub use timed::*;
+pub use totals::*;
 
 use crate::{Row, Table, TimedRow};
 

@@ -3,7 +3,7 @@
 use tracewell_base::Guid;
 
 use crate::schema::table;
-use crate::{Address, FrameId, ModuleId, NameId, ProcessId, StackId, Unit};
+use crate::{Address, FrameId, LongText, ModuleId, NameId, ProcessId, StackId, Unit};
 
 table! {
     /// Each distinct short text once; other tables refer to it by id.
@@ -27,7 +27,7 @@ table! {
         /// The program's name, with no folder and no `.exe`.
         name: Option<String>,
         /// The program and its arguments.
-        command_line: Option<String>,
+        command_line: Option<LongText>,
         /// When it started; null if that was before the trace.
         start_ns: Option<i64> [Time] => Start,
         /// When it ended; null if that was after the trace.
@@ -41,7 +41,7 @@ table! {
         /// Whether it ran on Windows.
         is_windows: bool,
         /// The folder that it started in.
-        working_folder: Option<String>,
+        working_folder: Option<LongText>,
         /// The most resident memory that it had.
         peak_memory_bytes: Option<i64> [Bytes],
         /// What its read calls returned, from files, pipes and terminals.
@@ -91,6 +91,13 @@ table! {
         start_ns: Option<i64> [Time] => Start,
         /// When it ended; null if that was after the trace.
         end_ns: Option<i64> [Time] => End,
+    }
+}
+
+impl Thread {
+    /// A row that only stands for its process, as that of all outside a recording does, has none.
+    pub fn has_frame(&self) -> bool {
+        self.tid.is_some() || self.name.is_some() || self.process.is_none()
     }
 }
 

@@ -7,7 +7,7 @@ use ts_rs::TS;
 
 use super::steps::{Extent, MAX_STEPS, Steps, Stretch, name_of};
 use crate::pivot::Measure;
-use crate::pivot::aggregate::aggregate;
+use crate::pivot::aggregate::{Question, aggregate};
 use crate::pivot::groups::{Groups, KeyCell, Split};
 use crate::pivot::key::Key;
 use crate::{Condition, Number, Page, Pick, Picks, Result, Role, Rows, Scan, Value};
@@ -161,7 +161,9 @@ impl Shown {
             }
             LaneTitle::Value | LaneTitle::After(_) => {}
         }
-        let all = aggregate(scan, &keys, &Measure::parse_all(style.largest_by.as_slice())?, None)?.rows;
+        let all =
+            aggregate(scan, &Question::new(&keys, &Measure::parse_all(style.largest_by.as_slice())?), None)?
+                .rows;
         let end = page.offset.saturating_add(page.limit.min(MAX_LANES));
         let order = match style.largest_by {
             Some(_) => all.order_by(keys.len(), true, end),

@@ -70,6 +70,19 @@ pub(super) struct Stretch {
     pub height: f64,
 }
 
+impl Stretch {
+    /// The same area, over another length.
+    pub fn spread_over(&self, length_ns: i64) -> Self {
+        let area = self.end_ns.saturating_sub(self.start_ns) as f64 * self.height;
+        let length_ns = length_ns.max(1);
+        Self {
+            start_ns: self.start_ns,
+            end_ns: self.start_ns.saturating_add(length_ns),
+            height: area / length_ns as f64,
+        }
+    }
+}
+
 impl Extent {
     pub fn pick(scan: &Scan, picks: &mut Picks) -> Result<Self> {
         let role = |role| scan.relation.role(role);

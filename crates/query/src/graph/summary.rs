@@ -3,12 +3,12 @@
 //! A summary with many more steps than a screen can stand in for the rows at every zoom within it. So time is cut
 //! into tiles, at resolutions that are sixteen times apart, and the summaries of those that are drawn can be kept.
 
-use tracewell_model::{Batch, Column, TimeRange};
+use tracewell_model::{Column, TimeRange};
 
 use super::steps::{Extent, Steps, Stretch, TILE_STEPS};
 use crate::pivot::groups::{Groups, Split};
 use crate::pivot::key::Key;
-use crate::{Field, Number, Picks, Result, Scan, Unit};
+use crate::{Field, Number, Picks, Result, Scan, Summed, Unit, all_in_order};
 
 const TILE_SCALE: i64 = 16;
 /// A drawing covers at least a thirty-second of its tile, and takes at least two of its steps for each of its own.
@@ -219,7 +219,19 @@ impl GraphSummary {
         let key = by.map(|name| Key::new(scan, name, 1)).transpose()?;
         let keys = key.as_ref().map(|key| (key, picks.add(key.position)));
 
-        let plot_batch = |batch: Batch| {
+        let is_tile = step_count == TILE_STEPS;
+        let portions = if is_tile && matches!(chart, Chart::Busy { .. } | Chart::Rate { column: None }) {
+            // A tile's width is rounded to whole nanoseconds, and so are the steps of totals.
+            let longest_ns = steps.step_ns as i64 + 2;
+            scan.portions(key.as_ref().map(|key| key.position).as_slice(), |run| run.step_ns <= longest_ns)
+        } else {
+            scan.plain_portions()
+        };
+
+        let plot_portion = |portion| {
+            let mut picks = picks.clone();
+            let summed = Summed::pick(&*scan.relation, portion, &mut picks);
+            let batch = scan.read_portion(portion, picks.fields())?;
             let key_values = keys.map(|(key, pick)| key.values(&batch[pick]));
             let split = Split::new(key_values.as_slice(), batch.rows);
             let series_count = split.keys.len();
@@ -230,15 +242,18 @@ impl GraphSummary {
                     Some((field, pick)) => field.number(&batch[pick], row).map(Number::as_f64),
                     None => Some(1.0),
                 };
-                if let Some(value) = value {
-                    plot.add(series, &extent.of_row(&batch, row), value);
+                let stretch = extent.of_row(&batch, row);
+                if let Some(several) = summed.and_then(|summed| summed.several(&batch, row)) {
+                    plot.add(series, &stretch.spread_over(several.length_ns), several.rows as f64);
+                } else if let Some(value) = value {
+                    plot.add(series, &stretch, value);
                 }
             }
-            (split.keys, plot.finish())
+            Ok((split.keys, plot.finish()))
         };
         let mut groups = Groups::default();
         let mut all = Vec::new();
-        scan.map_each(picks.fields(), plot_batch, |(names, points)| {
+        all_in_order(&portions, plot_portion, |(names, points)| {
             let positions: Vec<u32> = names.iter().map(|name| groups.position(name) as u32).collect();
             all.extend(
                 points.into_iter().map(|point| Point { series: positions[point.series as usize], ..point }),

@@ -8,9 +8,11 @@ use super::groups::{Groups, Split};
 use super::key::Key;
 use super::measure::Measure;
 use super::tallies::{MeasureTally, Tallies, Tally};
-use super::totals::{Totals, holds_only_text};
+use super::totals::{Totals, holds_only_text, magnitude};
+use crate::portions::Content;
 use crate::{
-    ColumnValue, Field, Number, Pick, Picks, Relation, Result, Role, Rows, Scan, Unit, Value, mixed, spread,
+    ColumnValue, Field, Number, Pick, Picks, Portion, Relation, Result, Role, Rows, Scan, Summed, Unit,
+    Value, each_in_order, mixed, spread,
 };
 
 pub(crate) struct Aggregate {
@@ -18,6 +20,24 @@ pub(crate) struct Aggregate {
     pub rows: Rows,
     /// Each measure of all the rows together.
     pub totals: Vec<Option<Number>>,
+    /// Whether the sums would be the same in any order.
+    pub is_exact: bool,
+}
+
+/// What is asked of a scan.
+pub(crate) struct Question<'a> {
+    pub keys: &'a [Key],
+    pub measures: &'a [Measure],
+    /// Whether sums of time are cut to the scan's range.
+    pub clips: bool,
+    /// The work stops soon after there are more groups than this.
+    pub most_groups: usize,
+}
+
+impl<'a> Question<'a> {
+    pub fn new(keys: &'a [Key], measures: &'a [Measure]) -> Self {
+        Self { keys, measures, clips: true, most_groups: usize::MAX }
+    }
 }
 
 /// When each row is, for cutting it to the range of a scan.
@@ -59,13 +79,28 @@ impl Intervals {
 /// A measure, and the position of the field that it is of.
 type Measured<'a> = (&'a Measure, Option<usize>);
 
-fn tally(scan: &Scan, group: usize, keys: &[Key], measures: &[Measured<'_>]) -> Result<Tally> {
+/// How many rows each group's totals stand for, without those whose value is null.
+fn rows_summed(summed: Summed, batch: &Batch, split: &Split, values: Option<&Column>) -> Vec<u64> {
+    let mut counts = vec![0_u64; split.keys.len()];
+    for (row, &group) in split.group_of_row.iter().enumerate() {
+        if values.is_none_or(|values| values.number(row).is_some()) {
+            let count = &mut counts[group as usize];
+            *count = count.saturating_add(summed.rows(batch, row).unsigned_abs());
+        }
+    }
+    counts
+}
+
+fn tally(scan: &Scan, portion: Portion, question: &Question<'_>, measures: &[Measured<'_>]) -> Result<Tally> {
+    let keys = question.keys;
     let mut picks = Picks::default();
     let key_picks: Vec<Pick> = keys.iter().map(|key| picks.add(key.position)).collect();
     let value_picks: Vec<Option<Pick>> =
         measures.iter().map(|&(_, field)| picks.add_optional(field)).collect();
-    let intervals = if scan.cuts(group) { Intervals::pick(scan, &mut picks) } else { None };
-    let batch = scan.read(group, picks.fields())?;
+    let intervals =
+        if question.clips && scan.cuts(portion) { Intervals::pick(scan, &mut picks) } else { None };
+    let summed = Summed::pick(&*scan.relation, portion, &mut picks);
+    let batch = scan.read_portion(portion, picks.fields())?;
 
     let key_values: Vec<_> = keys.iter().zip(key_picks).map(|(key, pick)| key.values(&batch[pick])).collect();
     let split = Split::new(&key_values, batch.rows);
@@ -79,8 +114,14 @@ fn tally(scan: &Scan, group: usize, keys: &[Key], measures: &[Measured<'_>]) -> 
             _ => None,
         };
         let values = whole.map(|(field, values)| (field, clipped.as_ref().unwrap_or(values)));
+        let mut totals = measure.function.totals(values, &split.group_of_row, split.keys.len());
+        if let Some(summed) = summed {
+            let counts = rows_summed(summed, &batch, &split, values.map(|(_, values)| values));
+            totals.iter_mut().zip(counts).for_each(|(totals, count)| totals.set_count(count));
+        }
         tallies.push(MeasureTally {
-            totals: measure.function.totals(values, &split.group_of_row, split.keys.len()),
+            totals,
+            magnitude: values.map_or(0.0, |(_, values)| magnitude(values)),
             met_only_text: values.is_some_and(|(field, values)| holds_only_text(field, values)),
         });
     }
@@ -111,35 +152,54 @@ fn finish(
     Ok(total)
 }
 
+/// Totals stand in for rows where every measure can be had from them.
+fn portions(scan: &Scan, keys: &[Key], measures: &[Measured<'_>]) -> Vec<Portion> {
+    let is_summed = |field: usize| matches!(scan.field(field).role, Some(Role::Weight | Role::Count));
+    if measures.iter().all(|(measure, field)| measure.function.takes_sums() && field.is_none_or(is_summed)) {
+        scan.portions(&keys.iter().map(|key| key.position).collect::<Vec<_>>(), |_| true)
+    } else {
+        scan.plain_portions()
+    }
+}
+
 pub(crate) fn aggregate(
     scan: &Scan,
-    keys: &[Key],
-    measures: &[Measure],
+    question: &Question<'_>,
     tallies: Option<&Tallies>,
 ) -> Result<Aggregate> {
+    let &Question { keys, measures, most_groups, .. } = question;
     let measured: Vec<Measured<'_>> = measures
         .iter()
         .map(|measure| Ok((measure, measure.field(&*scan.relation)?)))
         .collect::<Result<_>>()?;
     let tallies = tallies.filter(|_| !measures.iter().any(|measure| measure.function.keeps_values()));
-    let tally_of = |group| match tallies {
-        Some(tallies) if !scan.cuts(group) => tallies.of(group, || tally(scan, group, keys, &measured)),
-        _ => tally(scan, group, keys, &measured).map(Into::into),
+    let tally_of = |portion: Portion| match tallies {
+        Some(tallies) if !scan.cuts(portion) && !matches!(portion.content, Content::RowsStartingIn(_)) => {
+            tallies.of(portion.group, || tally(scan, portion, question, &measured))
+        }
+        _ => tally(scan, portion, question, &measured).map(Into::into),
     };
+
     let mut groups = Groups::default();
-    let mut merged: Vec<_> =
-        measures.iter().map(|_| MeasureTally { totals: Vec::new(), met_only_text: false }).collect();
-    scan.each_group(tally_of, |tally| {
+    let mut merged: Vec<_> = measures
+        .iter()
+        .map(|_| MeasureTally { totals: Vec::new(), met_only_text: false, magnitude: 0.0 })
+        .collect();
+    each_in_order(&portions(scan, keys, &measured), tally_of, |tally| {
         let positions: Vec<usize> = tally.keys.iter().map(|cells| groups.position(cells)).collect();
         for ((measure, all), part) in measures.iter().zip(&mut merged).zip(&tally.measures) {
             all.met_only_text |= part.met_only_text;
+            all.magnitude += part.magnitude;
             all.totals.resize(groups.len(), measure.function.no_totals());
             for (&position, totals) in positions.iter().zip(&part.totals) {
                 all.totals[position].merge(totals);
             }
         }
-        ControlFlow::<()>::Continue(())
+        if groups.len() > most_groups { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
+    let is_exact = measures.iter().zip(&merged).all(|(measure, tally)| {
+        !measure.is_sum() || tally.magnitude <= (1_u64 << f64::MANTISSA_DIGITS) as f64
+    });
 
     let mut rows = Rows::default();
     for (number, key) in keys.iter().enumerate() {
@@ -149,5 +209,5 @@ pub(crate) fn aggregate(
     for ((measure, field), tally) in measured.into_iter().zip(merged) {
         totals.push(finish(&mut rows, measure, field.map(|field| scan.field(field)), tally)?);
     }
-    Ok(Aggregate { rows, totals })
+    Ok(Aggregate { rows, totals, is_exact })
 }

@@ -1,8 +1,10 @@
 //! Finds the group of each row.
 
 use std::borrow::Borrow;
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use tracewell_base::FastMap;
 use tracewell_model::{Column, NULL};
 
@@ -89,9 +91,32 @@ fn refine_densely(group_of_row: &mut [u32], groups: usize, values: &[i64]) -> Op
     Some(first_rows)
 }
 
+/// The cells of several groups' keys, end to end.
+#[derive(Default)]
+pub(crate) struct Keys {
+    cells: Vec<KeyCell>,
+    count: usize,
+}
+
+impl Keys {
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    #[inline]
+    fn get(&self, group: usize, width: usize) -> &[KeyCell] {
+        &self.cells[group * width..][..width]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[KeyCell]> {
+        let width = self.cells.len() / self.count.max(1);
+        (0..self.count).map(move |group| self.get(group, width))
+    }
+}
+
 /// The groups of one batch.
 pub(crate) struct Split {
-    pub keys: Vec<Vec<KeyCell>>,
+    pub keys: Keys,
     /// A position in `keys` for each row.
     pub group_of_row: Vec<u32>,
 }
@@ -110,16 +135,18 @@ impl Split {
                 Column::Bytes(values) => refine(&mut group_of_row, (0..rows).map(|row| values.get(row))),
             };
         }
-        let key_of = |row| columns.iter().map(|column| KeyCell::of(column.borrow(), row)).collect();
-        Self { keys: first_rows.into_iter().map(key_of).collect(), group_of_row }
+        let key_of = |&row: &usize| columns.iter().map(move |column| KeyCell::of(column.borrow(), row));
+        let keys = Keys { cells: first_rows.iter().flat_map(key_of).collect(), count: first_rows.len() };
+        Self { keys, group_of_row }
     }
 }
 
 /// The groups of all batches so far.
 #[derive(Default)]
 pub(crate) struct Groups {
-    positions: FastMap<Vec<KeyCell>, usize>,
-    keys: Vec<Vec<KeyCell>>,
+    positions: HashTable<u32>,
+    hasher: RandomState,
+    keys: Keys,
 }
 
 impl Groups {
@@ -128,10 +155,19 @@ impl Groups {
     }
 
     pub fn position(&mut self, cells: &[KeyCell]) -> usize {
-        *self.positions.entry_ref(cells).or_insert_with(|| {
-            self.keys.push(cells.into());
-            self.keys.len() - 1
-        })
+        let Self { positions, hasher, keys } = self;
+        let known = |&group: &u32| keys.get(group as usize, cells.len());
+        let entry = positions.entry(
+            hasher.hash_one(cells),
+            |group| known(group) == cells,
+            |group| hasher.hash_one(known(group)),
+        );
+        let position = *entry.or_insert(keys.count as u32).get() as usize;
+        if position == keys.count {
+            keys.cells.extend_from_slice(cells);
+            keys.count += 1;
+        }
+        position
     }
 
     /// One of the key columns, with a row for each group.

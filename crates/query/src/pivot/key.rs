@@ -39,6 +39,11 @@ impl Key {
         })
     }
 
+    /// A stack is told by its id, so two that have the same names may be kept apart.
+    pub fn as_stored(scan: &Scan, position: usize) -> Self {
+        Self { position, field: scan.field(position).clone(), nodes: None }
+    }
+
     pub fn values<'a>(&self, column: &'a Column) -> Cow<'a, Column> {
         match &self.nodes {
             Some(nodes) => Cow::Owned(column.look_up(nodes)),

@@ -41,8 +41,13 @@ impl Measure {
         texts.iter().map(|text| Self::parse(text.as_ref())).collect()
     }
 
-    fn count() -> Self {
+    pub(crate) fn count() -> Self {
         Self { function: Function::Count, word: "count".into(), column: None }
+    }
+
+    /// How many of a column's cells are not null.
+    pub(crate) fn count_of(column: &str) -> Self {
+        Self { column: Some(column.into()), ..Self::count() }
     }
 
     pub fn is_sum(&self) -> bool {

@@ -24,7 +24,7 @@ impl Scan {
     pub fn pivot(&self, by: &[impl AsRef<str>], measures: &[Measure], depth: usize) -> Result<Rows> {
         let keys: Vec<Key> =
             by.iter().map(|name| Key::new(self, name.as_ref(), depth)).collect::<Result<_>>()?;
-        let rows = aggregate::aggregate(self, &keys, measures, None)?.rows;
+        let rows = aggregate::aggregate(self, &aggregate::Question::new(&keys, measures), None)?.rows;
         if measures.is_empty() {
             return Ok(rows);
         }

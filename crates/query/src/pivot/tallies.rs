@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tracewell_base::FastMap;
 
-use super::groups::KeyCell;
+use super::groups::Keys;
 use super::totals::Totals;
 use crate::Result;
 
@@ -13,7 +13,7 @@ const MAX_CELLS: usize = 1 << 16;
 
 /// What one row group gave.
 pub(super) struct Tally {
-    pub keys: Vec<Vec<KeyCell>>,
+    pub keys: Keys,
     pub measures: Vec<MeasureTally>,
 }
 
@@ -21,6 +21,8 @@ pub(super) struct MeasureTally {
     /// One for each key.
     pub totals: Vec<Totals>,
     pub met_only_text: bool,
+    /// Bounds every partial sum of its real numbers. It is infinite if one had a fraction.
+    pub magnitude: f64,
 }
 
 /// Belongs to one question: the same rows, conditions, keys and measures, over any range of time.

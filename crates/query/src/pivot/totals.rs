@@ -45,7 +45,7 @@ impl Sum {
 
 impl AddAssign for Sum {
     fn add_assign(&mut self, other: Self) {
-        self.count += other.count;
+        self.count = self.count.saturating_add(other.count);
         self.of_wholes = self.of_wholes.saturating_add(other.of_wholes);
         self.of_reals += other.of_reals;
     }
@@ -97,6 +97,13 @@ impl Totals {
             Self::Most(most) if most.is_none_or(|most| number.compare(&most).is_gt()) => *most = Some(number),
             Self::Least(_) | Self::Most(_) => {}
             Self::Values(values) => values.push(number),
+        }
+    }
+
+    /// For a sum of rows that each stand for several.
+    pub fn set_count(&mut self, count: u64) {
+        if let Self::Sum(sum) = self {
+            sum.count = count;
         }
     }
 
@@ -154,6 +161,11 @@ impl Function {
         }
     }
 
+    /// Whether it can be had from sums of the values.
+    pub(super) fn takes_sums(self) -> bool {
+        matches!(self, Self::Count | Self::Sum | Self::Mean)
+    }
+
     /// Whether it needs every value, and not just their totals.
     pub(super) fn keeps_values(self) -> bool {
         matches!(self, Self::Percentile(_))
@@ -174,13 +186,13 @@ impl Function {
             return counts.map(|(count, _)| of_wholes((count, 0))).collect();
         };
         match (self, column) {
-            (Self::Sum | Self::Mean, Column::Int(values)) => {
+            (Self::Count | Self::Sum | Self::Mean, Column::Int(values)) => {
                 let known = each_group.zip(values).filter(|(_, value)| **value != NULL);
                 sum_in_lanes(known.map(|(group, &value)| (group, i128::from(value))), groups)
                     .map(of_wholes)
                     .collect()
             }
-            (Self::Sum | Self::Mean, Column::Float(values)) => {
+            (Self::Count | Self::Sum | Self::Mean, Column::Float(values)) => {
                 let known = each_group.zip(values.iter().copied()).filter(|(_, value)| !value.is_nan());
                 sum_in_lanes(known, groups).map(of_reals).collect()
             }
@@ -220,4 +232,11 @@ pub(super) fn holds_only_text(field: &Field, column: &Column) -> bool {
     matches!(field.kind, FieldKind::Mixed(_))
         && rows().all(|row| field.number(column, row).is_none())
         && rows().any(|row| column.bytes(row).is_some())
+}
+
+/// See [`super::tallies::MeasureTally::magnitude`].
+pub(super) fn magnitude(column: &Column) -> f64 {
+    let Column::Float(values) = column else { return 0.0 };
+    let size = |&value: &f64| if value as i64 as f64 == value { value.abs() } else { f64::INFINITY };
+    values.iter().filter(|value| !value.is_nan()).map(size).sum()
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tracewell_model::{Column, NULL};
 
-use super::aggregate::aggregate;
+use super::aggregate::{Question, aggregate};
 use super::groups::KeyCell;
 use super::key::Key;
 use super::measure::Measure;
@@ -93,7 +93,7 @@ impl Node {
     pub fn branches(&self, measures: &[String], page: &Page, tallies: Option<&Tallies>) -> Result<Branches> {
         let parsed = Measure::parse_all(measures)?;
         let Some(column) = self.below.first() else {
-            let whole = aggregate(&self.scan, &[], &parsed, tallies)?;
+            let whole = aggregate(&self.scan, &Question::new(&[], &parsed), tallies)?;
             return Ok(Branches {
                 measures: whole.rows.fields,
                 count: 0,
@@ -105,7 +105,7 @@ impl Node {
             let is_child = |node: u32| tree.nodes[node as usize].parent == self.stack_node;
             tree.fold(NULL, |above, node| if is_child(node) { node.into() } else { above })
         })?;
-        let groups = aggregate(&self.scan, &[key], &parsed, tallies)?;
+        let groups = aggregate(&self.scan, &Question::new(&[key], &parsed), tallies)?;
         let rows = &groups.rows;
 
         // The key is the first column, and the measures follow it.

@@ -5,6 +5,7 @@ mod large_numbers;
 mod limits;
 mod plan;
 mod schema;
+mod shortcut;
 mod stacks;
 mod table;
 
@@ -112,20 +113,56 @@ fn fetch(statement: &mut Statement<'_>, limits: &Limits) -> rusqlite::Result<Vec
     Ok(columns.into_iter().map(mixed::Builder::finish).collect())
 }
 
+/// The answer through our own scans, if they can do a part of the query. `names` are those of its columns.
+fn answer_by_shortcut(
+    schema: &Schema,
+    query: &str,
+    names: &[String],
+    limits: &Limits,
+) -> rusqlite::Result<Option<Answer>> {
+    let Some((name, scan)) = schema.only_large_table() else { return Ok(None) };
+    let scratch = Connection::open_in_memory()?;
+    functions::register(&scratch, &schema.stacks, limits)?;
+    let found = shortcut::find(query, name, scan, &scratch).map_err(|cause| schema.fail(cause))?;
+    let Some(shortcut) = found else { return Ok(None) };
+    let query = shortcut.query.clone();
+    let shorter = Arc::new(Schema::new(Arc::new(shortcut)));
+    let database = connect(&shorter, limits)?;
+    if database.prepare(&query).is_err() {
+        return Ok(None);
+    }
+    let answer = answer_by_sqlite(&database, &shorter, &query, names, limits);
+    answer.map_err(|cause| shorter.take_failure().map_or(cause, |failure| schema.fail(failure)))
+}
+
 fn answer(schema: &Arc<Schema>, query: &str, limits: &Limits) -> rusqlite::Result<Option<Answer>> {
     let database = connect(schema, limits)?;
     // Preparing a query opens the tables that it reads.
-    drop(database.prepare(query)?);
-    schema.copy_small_tables(&database)?;
+    let names: Vec<String> = database.prepare(query)?.column_names().into_iter().map(String::from).collect();
+    match answer_by_shortcut(schema, query, &names, limits)? {
+        None => answer_by_sqlite(&database, schema, query, &names, limits),
+        answer => Ok(answer),
+    }
+}
+
+/// `None` if the query does more than read.
+fn answer_by_sqlite(
+    database: &Connection,
+    schema: &Arc<Schema>,
+    query: &str,
+    names: &[String],
+    limits: &Limits,
+) -> rusqlite::Result<Option<Answer>> {
+    schema.copy_small_tables(database)?;
     let mut statement = database.prepare(query)?;
     if !statement.readonly() || statement.column_count() == 0 {
         return Ok(None);
     }
-    let is_union = statement.is_explain() == 0 && has_union(&database, query)?;
+    let is_union = statement.is_explain() == 0 && has_union(database, query)?;
     let columns = fetch(&mut statement, limits)?;
 
     let mut answer = Answer { rows: Rows::default(), is_declared: Vec::new(), schema: schema.clone() };
-    for (column, cells) in statement.columns().zip(columns) {
+    for ((column, cells), name) in statement.columns().zip(columns).zip(names) {
         let source = column.decl_type().and_then(|declared| schema.field_declared_as(declared));
         let is_json = matches!(source, Some(Field { kind: FieldKind::Json | FieldKind::Stack(_), .. }));
         let source = source.filter(|_| !is_union);
@@ -134,7 +171,7 @@ fn answer(schema: &Arc<Schema>, query: &str, limits: &Limits) -> rusqlite::Resul
             kind = FieldKind::Json;
         }
         answer.is_declared.push(source.is_some());
-        let name = column.name().to_owned();
+        let name = name.clone();
         let field = match source {
             Some(source) => Field { name: name.into(), kind, ..source },
             None => Field::new(name, "", kind),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tracewell_model::{Column, TimeRange};
 
 use super::functions::as_text;
-use super::stacks::holding;
+use super::stacks::keep_holding;
 use crate::{Field, FieldKind, Role, Scan, Unit};
 
 /// SQLite's mask of the columns that are used has one bit for this column and all later ones.
@@ -68,16 +68,10 @@ impl Bound {
                 !matches!(column, Column::Int(_))
                     || column.int(row).is_some_and(|id| (low..=high).contains(&id))
             }),
-            Self::StackHas(field) => {
-                let has_it = match (&scan.field(field).kind, as_text(argument)) {
-                    (FieldKind::Stack(stacks), Some(part)) => {
-                        let tree = stacks.tree();
-                        tree.by_stack(&tree.nodes_with(holding(&String::from_utf8_lossy(&part))))
-                    }
-                    _ => Vec::new(),
-                };
-                scan.keep_marked(field, has_it);
-            }
+            Self::StackHas(field) => match as_text(argument) {
+                Some(part) => keep_holding(scan, field, &String::from_utf8_lossy(&part)),
+                None => scan.keep_marked(field, Vec::new()),
+            },
         }
     }
 }

@@ -30,6 +30,7 @@ struct Opened {
     /// Each column's declared type ends in its position here, which SQLite passes on to the result's columns.
     fields: Vec<Field>,
     small_tables: Vec<(String, Scan)>,
+    large_tables: Vec<(String, Scan)>,
     failure: Option<Error>,
 }
 
@@ -69,10 +70,19 @@ impl Schema {
 
     pub fn open(&self, name: &str) -> rusqlite::Result<Scan> {
         let Table { scan, is_small } = self.catalog.open(name).map_err(|cause| self.fail(cause))?;
-        if is_small {
-            self.opened().small_tables.push((name.into(), scan.clone()));
-        }
+        let opened = &mut *self.opened();
+        let tables = if is_small { &mut opened.small_tables } else { &mut opened.large_tables };
+        tables.push((name.into(), scan.clone()));
         Ok(scan)
+    }
+
+    /// The table that has been opened, if there is just one, and it is large.
+    pub fn only_large_table(&self) -> Option<(String, Scan)> {
+        let opened = self.opened();
+        match (&opened.large_tables[..], &opened.small_tables[..]) {
+            ([only], []) => Some(only.clone()),
+            _ => None,
+        }
     }
 
     /// The statement that creates a table with the columns of `scan`.

@@ -9,7 +9,7 @@ use tracewell_base::FastMap;
 use tracewell_model::Column;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use crate::StackNames;
+use crate::{FieldKind, Scan, StackNames};
 
 /// Past either of these, what was kept is dropped, and is worked out again when it is needed.
 const MAX_TEXT_BYTES: usize = 64 << 20;
@@ -18,9 +18,18 @@ const MAX_VERDICTS: usize = 1 << 20;
 pub(super) const NOT_A_STACK: &str = "its first argument is not a stack";
 
 /// The test of `stack_has`.
-pub(super) fn holding(part: &str) -> impl Fn(&str) -> bool + use<> {
+fn holding(part: &str) -> impl Fn(&str) -> bool + use<> {
     let part = part.to_lowercase();
     move |name| name.to_lowercase().contains(&part)
+}
+
+/// Keeps the rows for which `stack_has` holds of a field.
+pub(super) fn keep_holding(scan: &mut Scan, field: usize, part: &str) {
+    let has_it = match &scan.field(field).kind {
+        FieldKind::Stack(stacks) => stacks.tree().by_stack(&stacks.tree().nodes_with(holding(part))),
+        _ => Vec::new(),
+    };
+    scan.keep_marked(field, has_it);
 }
 
 #[derive(Default)]

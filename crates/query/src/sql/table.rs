@@ -16,7 +16,7 @@ use super::functions::{STACK_HAS, stack_has};
 use super::plan::Plan;
 use super::schema::Schema;
 use super::stacks::{NOT_A_STACK, StackTexts};
-use crate::{FieldKind, Pick, Picks, Scan};
+use crate::{FieldKind, Pick, Picks, Portion, Scan};
 
 type Function = unsafe extern "C" fn(*mut ffi::sqlite3_context, c_int, *mut *mut ffi::sqlite3_value);
 
@@ -135,7 +135,7 @@ struct Group {
 
 impl Group {
     fn read(scan: &Scan, number: usize, fields: &[usize]) -> crate::Result<Self> {
-        let (batch, row_numbers) = scan.read_numbered(number, fields)?;
+        let (batch, row_numbers) = scan.read_numbered(Portion::whole(number), fields)?;
         Ok(Self { number, batch, row_numbers })
     }
 }

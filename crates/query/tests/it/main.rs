@@ -4,6 +4,7 @@ mod conditions;
 mod graphs;
 mod pivots;
 mod sql;
+mod sql_shortcuts;
 
 use std::sync::Arc;
 

@@ -56,8 +56,9 @@ fn when_of_root(metric_is_time: bool, samples: impl IntoIterator<Item = (i64, f6
     let profile = builder.finish();
     let tree = tree(&profile, &Patterns::default());
     let when = When::new(&profile, &tree).unwrap();
-    assert_eq!(when.of_names(&tree, &[key(&tree, "f")]), [when.of_node(&tree, tree.node(NodeKey::ROOT))]);
-    when.draw(&when.of_node(&tree, tree.node(NodeKey::ROOT)))
+    let drawn = when.draw(&when.of_node(&tree, tree.node(NodeKey::ROOT)));
+    assert_eq!(tracewell_stacks::when_of_names(&profile, &tree, &[key(&tree, "f")]).unwrap(), [&*drawn]);
+    drawn
 }
 
 #[test]

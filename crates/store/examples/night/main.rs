@@ -45,8 +45,8 @@ impl Night {
             pid,
             parent_pid: Some(step.parent.map_or(1, pid_of)),
             name: name.clone(),
-            command_line: Some(step.command_line()),
-            working_folder: Some(step.folder()),
+            command_line: Some(step.command_line().into()),
+            working_folder: Some(step.folder().into()),
             start_ns,
             ..Process::default()
         });
@@ -203,7 +203,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let trace = parts.read(output.parent().unwrap_or(Path::new(".")), &progress)?;
     tracewell_store::save_trace(&trace, &output, &progress)?;
     parts.remove_with_folder();
-    let lines = trace.names.processes.iter().flat_map(|process| &process.command_line);
+    let lines = trace.names.processes.iter().flat_map(|process| process.command_line.as_deref());
     println!("processes: {}", trace.names.processes.len());
     println!("command lines: {} bytes", lines.map(String::len).sum::<usize>());
     Ok(())

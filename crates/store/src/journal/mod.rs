@@ -90,7 +90,7 @@ impl Journal {
         let names = &writer.names;
         let new_processes = names.processes.iter().skip(self.written.processes.len());
         let process_bytes: usize =
-            new_processes.map(|row| NAME_ROW_BYTES + row.command_line.as_ref().map_or(0, String::len)).sum();
+            new_processes.map(|row| NAME_ROW_BYTES + row.command_line.as_deref().map_or(0, str::len)).sum();
         let new_names = growing_rows(writer).saturating_sub(self.written.growing_rows);
         (writer.row_bytes() + process_bytes + new_names * NAME_ROW_BYTES) as u64 >= self.flush_bytes
     }

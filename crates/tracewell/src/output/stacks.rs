@@ -62,6 +62,7 @@ impl StackFormatArgs {
         };
         StackQuery {
             with_when: asks_when || (is_for_programs && self.columns.is_empty()),
+            only_rows: !self.is_of_stacks(),
             arrangement,
             ..query
         }

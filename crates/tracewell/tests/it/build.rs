@@ -58,7 +58,7 @@ fn save(sandbox: &Sandbox, file: &str, runs: &[Run]) {
             pid: Some(pid),
             parent_pid: Some(parent),
             name: command.split(' ').next().map(Into::into),
-            command_line: Some(command.clone()),
+            command_line: Some(command.as_str().into()),
             start_ns: ns(start),
             end_ns: ns(end),
             cpu_ns: ns((end - start) * cpus),

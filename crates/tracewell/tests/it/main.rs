@@ -47,6 +47,7 @@ mod stacks;
 mod support;
 mod symbols;
 mod tables;
+mod totals;
 #[cfg(feature = "viewer")]
 mod viewer;
 mod windows;

@@ -46,7 +46,7 @@ fn trace(seed: u64) -> Sandbox {
         let process = Process {
             pid: Some(pid),
             name: Some("tool".into()),
-            command_line: Some(command_line()),
+            command_line: Some(command_line().into()),
             cpu_ns: Some(1000),
             is_windows: pid % 2 == 0,
             ..Process::default()

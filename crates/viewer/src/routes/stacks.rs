@@ -59,6 +59,7 @@ impl StackRequest {
             shape: self.shape.unwrap_or(usual_shape),
             focus: self.focus,
             with_when: true,
+            only_rows: usual_shape == Shape::ByName,
         };
         Ok(if is_diff { request.open.pair()?.stacks(&query)? } else { request.subject.stacks(&query)? })
     }

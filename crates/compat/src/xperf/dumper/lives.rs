@@ -33,7 +33,7 @@ pub fn add_all(queue: &mut Queue, trace: &Trace) {
     for (id, process) in names.processes.entries() {
         let fields = of_process(names, Some(id))
             .with("parent_pid", process.parent_pid)
-            .with("command_line", process.command_line.clone())
+            .with("command_line", process.command_line.as_deref())
             .with("exit_code", process.exit_code);
         lives.add(&layouts::OF_PROCESS, process.start_ns, process.end_ns, &fields);
     }

@@ -18,7 +18,7 @@ impl Tasks {
         process.alive_ns = os::monotonic_ns();
         let row = &mut writer.names.processes[process.row];
         row.name = Some(name);
-        row.command_line = Some(command_line.clone());
+        row.command_line = Some(command_line.as_str().into());
         self.launched = Some((pid, command_line));
     }
 
@@ -126,7 +126,7 @@ impl Tasks {
         }
         let row = &mut writer.names.processes[process.row];
         row.name = Some(name.clone());
-        row.command_line = command_line;
+        row.command_line = command_line.map(Into::into);
         row.bits = None;
         // Until now the memory was the parent's.
         row.peak_memory_bytes = None;

@@ -66,7 +66,8 @@ impl Tasks {
         described.parent = parent;
         described.end_ns = None;
         described.name.get_or_insert_with(|| first.name.clone());
-        described.working_folder = described.working_folder.take().or_else(|| found.working_folder.clone());
+        described.working_folder =
+            described.working_folder.take().or_else(|| found.working_folder.as_deref().map(Into::into));
         if !found.command_line.is_empty() {
             set_command_line(described, &found.command_line);
         }

@@ -165,7 +165,7 @@ impl Tasks {
 
     pub fn started_in(&mut self, pid: u32, folder: String, writer: &mut TraceWriter) {
         if let Some(process) = self.processes.get(&pid) {
-            writer.names.processes[process.row].working_folder = Some(folder);
+            writer.names.processes[process.row].working_folder = Some(folder.into());
         }
     }
 
@@ -260,7 +260,7 @@ pub(super) fn set_command_line(row: &mut tables::Process, words: &[u8]) {
     let words = words.strip_suffix(&[0]).unwrap_or(words).split(|&byte| byte == 0);
     // A script's own name follows its interpreter's.
     words.clone().take(3).for_each(|word| complete_name(row, &String::from_utf8_lossy(word)));
-    row.command_line.get_or_insert_with(|| shell_words(words));
+    row.command_line.get_or_insert_with(|| shell_words(words).into());
 }
 
 /// Restores a name that the kernel cut, if `path` is evidently where it came from.

@@ -76,7 +76,7 @@ fn no_short_process_is_missed() {
     assert_eq!(runs.len(), 300);
     for (number, run) in (1..).zip(&runs) {
         assert!(run.cpu_ns > Some(0) && run.end_ns > run.start_ns);
-        assert!(run.command_line.as_ref().is_none_or(|line| *line == format!("/bin/true {number}")));
+        assert!(run.command_line.as_ref().is_none_or(|line| **line == format!("/bin/true {number}")));
     }
     let missed = recorded.trace.names.processes.iter().filter(|row| row.command_line.is_none()).count();
     assert_eq!(recorded.diagnostic("command_lines_missed"), missed as i64);
@@ -108,11 +108,14 @@ fn the_time_of_brief_threads_is_counted_and_stays_with_their_program() {
 fn five_thousand_short_processes_have_exact_command_lines_and_samples() {
     let script = "for i in $(seq 5000); do /bin/true $i; done; /bin/echo $(seq 30000) >/dev/null";
     let recorded = Scene::new().record(&["sh", "-c", script]);
-    let lines: Vec<_> =
-        recorded.processes("true").iter().map(|run| run.command_line.clone().unwrap()).collect();
+    let lines: Vec<_> = recorded
+        .processes("true")
+        .iter()
+        .map(|run| run.command_line.as_deref().unwrap().to_owned())
+        .collect();
     assert_eq!(lines, Vec::from_iter((1..=5000).map(|number| format!("/bin/true {number}"))));
     let long = (1..=30_000).fold("/bin/echo".to_owned(), |line, number| format!("{line} {number}"));
-    assert!(recorded.processes("echo")[0].command_line == Some(long));
+    assert!(recorded.processes("echo")[0].command_line == Some(long.into()));
     // None lives for a whole interval, so a timer of its own would never fire.
     let is_of_true = |thread| recorded.process_of(thread).name.as_deref() == Some("true");
     assert!(

@@ -1,0 +1,328 @@
+//! Sums a trace's samples in the few ways that most questions ask, for storing beside them.
+//!
+//! Time is cut into runs at several scales. A scale is summed from the next finer one, and a run is stored only if it is
+//! far smaller than what would be read without it.
+
+use rayon::prelude::*;
+use tracewell_base::FastMap;
+use tracewell_model::tables::{Sample, SampleKind, SampleTotal, TotalsRun};
+use tracewell_model::{Id, IdVec, Role, Row, SampleKindId, StackId, ThreadId, TimeRange, Trace};
+
+use crate::Result;
+
+/// Fewer samples than this are read in no time.
+const FEWEST_SAMPLES: usize = 1 << 18;
+/// A scale is left out if its runs would be shorter than a row group, which is read whole anyway.
+const FEWEST_SAMPLES_IN_A_RUN: usize = 1 << 13;
+const LEAST_SAVING: usize = 8;
+/// Bounds the memory. A run that would have more is not stored.
+const MOST_ROWS_IN_A_RUN: usize = 1 << 20;
+/// Up to this size, sums of whole numbers in an `f64` are the same in any order.
+const LARGEST_WEIGHT: f64 = (1_u64 << 40) as f64;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum By {
+    ThreadAndStack,
+    ProcessAndStack,
+    ThreadAndCpu,
+    Process,
+}
+
+impl By {
+    fn columns(self) -> Vec<String> {
+        let own: &[&str] = match self {
+            Self::ThreadAndStack => &[TotalsRun::THREAD, "stack"],
+            Self::ProcessAndStack => &[TotalsRun::PROCESS, "stack"],
+            Self::ThreadAndCpu => &[TotalsRun::THREAD, "cpu"],
+            Self::Process => &[TotalsRun::PROCESS],
+        };
+        own.iter().chain(&["kind", "idle"]).map(|&name| name.into()).collect()
+    }
+}
+
+struct Scale {
+    by: By,
+    runs: i64,
+    /// Samples are summed only within one step of a run.
+    steps: i64,
+    coarser: &'static [Scale],
+}
+
+impl Scale {
+    const fn new(by: By, runs: i64, coarser: &'static [Scale]) -> Self {
+        Self { by, runs, steps: 1, coarser }
+    }
+}
+
+/// Thirty-two runs are the steps of the When column.
+const OF_STACKS: Scale = Scale::new(
+    By::ThreadAndStack,
+    512,
+    &[Scale::new(
+        By::ThreadAndStack,
+        32,
+        &[
+            Scale::new(By::ThreadAndStack, 1, &[]),
+            Scale::new(By::ProcessAndStack, 32, &[Scale::new(By::ProcessAndStack, 1, &[])]),
+        ],
+    )],
+);
+const OF_THREADS: Scale = Scale::new(By::ThreadAndCpu, 512, &[Scale::new(By::ThreadAndCpu, 32, &[])]);
+/// These steps are those of a timeline's two upper sizes of tiles.
+const OF_TILES: Scale = Scale {
+    by: By::Process,
+    runs: 512,
+    steps: 1024,
+    coarser: &[Scale { by: By::Process, runs: 32, steps: 1024, coarser: &[] }],
+};
+
+/// A run that is worth storing. Its groups are yet to be numbered.
+pub(crate) struct Finished {
+    pub run: TotalsRun,
+    pub rows: Vec<SampleTotal>,
+}
+
+type Key = (Option<ThreadId>, Option<StackId>, Option<u16>, SampleKindId, bool);
+
+/// Makes the runs of one scale from totals that come in the order of their starts.
+struct Summer<'a> {
+    scale: &'static Scale,
+    span: TimeRange,
+    stand_ins: &'a IdVec<ThreadId, ThreadId>,
+    step: i64,
+    /// The bounds of `step`. What lies strictly between them may be summed.
+    bounds: TimeRange,
+    rows: Vec<SampleTotal>,
+    /// Of this step's rows that take more samples.
+    positions: FastMap<Key, u32>,
+    summed_within: Option<TimeRange>,
+    samples: usize,
+    /// The rows that would be read without this run.
+    rows_otherwise: usize,
+    has_overflowed: bool,
+    coarser: Vec<Self>,
+    finished: Vec<Finished>,
+}
+
+fn end_ns(total: &SampleTotal) -> i64 {
+    total.time_ns.saturating_add(total.period_ns).saturating_add(total.tail_ns)
+}
+
+fn absorb(total: &mut SampleTotal, later: &SampleTotal) {
+    let last_ns = (total.time_ns + total.period_ns).max(later.time_ns + later.period_ns);
+    total.tail_ns = end_ns(total).max(end_ns(later)) - last_ns;
+    total.period_ns = last_ns - total.time_ns;
+    total.weight += later.weight;
+    total.count += later.count;
+    total.rows += later.rows;
+}
+
+fn can_be_summed(total: &SampleTotal) -> bool {
+    let is_whole = total.weight as i64 as f64 == total.weight;
+    total.rows > 1
+        || (total.spread_ns.is_none() && is_whole && (0.0..=LARGEST_WEIGHT).contains(&total.weight))
+}
+
+impl<'a> Summer<'a> {
+    /// That of `scale`, or if it is too fine for so few samples, those of the next ones.
+    fn all(
+        scale: &'static Scale,
+        span: TimeRange,
+        stand_ins: &'a IdVec<ThreadId, ThreadId>,
+        samples: usize,
+    ) -> Vec<Self> {
+        let coarser =
+            scale.coarser.iter().flat_map(|scale| Self::all(scale, span, stand_ins, samples)).collect();
+        if samples / (scale.runs as usize) < FEWEST_SAMPLES_IN_A_RUN {
+            return coarser;
+        }
+        let mut summer = Self {
+            scale,
+            span,
+            stand_ins,
+            step: 0,
+            bounds: span,
+            rows: Vec::new(),
+            positions: FastMap::default(),
+            summed_within: None,
+            samples: 0,
+            rows_otherwise: 0,
+            has_overflowed: false,
+            coarser,
+            finished: Vec::new(),
+        };
+        summer.enter(0);
+        vec![summer]
+    }
+
+    fn step_count(&self) -> i64 {
+        self.scale.runs * self.scale.steps
+    }
+
+    fn length_ns(&self) -> i128 {
+        i128::from(self.span.to_ns - self.span.from_ns).max(1)
+    }
+
+    /// A step holds the starts after its own boundary, up to that of the next.
+    fn boundary_ns(&self, step: i64) -> i64 {
+        let offset_ns = self.length_ns() * i128::from(step) / i128::from(self.step_count());
+        self.span.from_ns.saturating_add(offset_ns as i64)
+    }
+
+    fn step_at(&self, time_ns: i64) -> i64 {
+        let offset_ns = i128::from(time_ns) - i128::from(self.span.from_ns);
+        let step = (offset_ns * i128::from(self.step_count()) - 1) / self.length_ns();
+        step.clamp(0, (self.step_count() - 1).into()) as i64
+    }
+
+    fn enter(&mut self, step: i64) {
+        if step / self.scale.steps != self.step / self.scale.steps {
+            self.close_run();
+        }
+        self.step = step;
+        self.bounds = TimeRange { from_ns: self.boundary_ns(step), to_ns: self.boundary_ns(step + 1) };
+        self.positions.clear();
+    }
+
+    fn narrowed(&self, total: &SampleTotal) -> SampleTotal {
+        let stand_in = || total.thread.map(|thread| self.stand_ins[thread]);
+        match self.scale.by {
+            By::ThreadAndStack => SampleTotal { cpu: None, ..*total },
+            By::ProcessAndStack => SampleTotal { thread: stand_in(), cpu: None, ..*total },
+            By::ThreadAndCpu => SampleTotal { stack: None, ..*total },
+            By::Process => SampleTotal { thread: stand_in(), cpu: None, stack: None, ..*total },
+        }
+    }
+
+    /// `is_stored` says whether `total` can be read in place of its samples.
+    fn add(&mut self, total: &SampleTotal, is_stored: bool) {
+        if total.time_ns > self.bounds.to_ns && self.step + 1 < self.step_count() {
+            self.enter(self.step_at(total.time_ns));
+        }
+        if self.rows.len() == MOST_ROWS_IN_A_RUN {
+            self.has_overflowed = true;
+            self.pass_on(false);
+        }
+        let total = self.narrowed(total);
+        self.samples += total.rows as usize;
+        self.rows_otherwise += if is_stored { 1 } else { total.rows as usize };
+        let is_within = total.time_ns > self.bounds.from_ns && end_ns(&total) < self.bounds.to_ns;
+        if is_within && can_be_summed(&total) {
+            let within = self.summed_within.get_or_insert(TimeRange { from_ns: total.time_ns, to_ns: 0 });
+            within.to_ns = within.to_ns.max(end_ns(&total));
+            let key = (total.thread, total.stack, total.cpu, total.kind, total.idle);
+            let position = *self.positions.entry(key).or_insert(self.rows.len() as u32);
+            if let Some(known) = self.rows.get_mut(position as usize) {
+                return absorb(known, &total);
+            }
+        }
+        self.rows.push(total);
+    }
+
+    fn pass_on(&mut self, is_stored: bool) {
+        let rows = &self.rows;
+        let add_all = |coarser: &mut Self| rows.iter().for_each(|total| coarser.add(total, is_stored));
+        self.coarser.par_iter_mut().for_each(add_all);
+        self.rows.clear();
+        self.positions.clear();
+    }
+
+    fn starts_of_run(&self) -> TimeRange {
+        let first = self.step - self.step % self.scale.steps;
+        let end = first + self.scale.steps;
+        TimeRange {
+            from_ns: if first == 0 { i64::MIN } else { self.boundary_ns(first).saturating_add(1) },
+            to_ns: if end == self.step_count() { i64::MAX } else { self.boundary_ns(end) },
+        }
+    }
+
+    fn close_run(&mut self) {
+        let is_worth_it = !self.has_overflowed && self.rows.len() * LEAST_SAVING <= self.rows_otherwise;
+        let summed_within = self.summed_within.take().filter(|_| is_worth_it);
+        if let Some(summed_within) = summed_within {
+            let run = TotalsRun {
+                by: self.scale.by.columns(),
+                starts: self.starts_of_run(),
+                summed_within,
+                step_ns: self.boundary_ns(1) - self.span.from_ns,
+                samples: self.samples,
+                rows: self.rows.len(),
+                groups: 0..0,
+            };
+            self.finished.push(Finished { run, rows: self.rows.clone() });
+        }
+        self.pass_on(summed_within.is_some());
+        (self.samples, self.rows_otherwise, self.has_overflowed) = (0, 0, false);
+    }
+
+    fn close_all(&mut self) {
+        self.close_run();
+        self.coarser.iter_mut().for_each(Self::close_all);
+    }
+
+    fn take_finished(&mut self, all: &mut Vec<Finished>) {
+        all.append(&mut self.finished);
+        self.coarser.iter_mut().for_each(|coarser| coarser.take_finished(all));
+    }
+}
+
+/// Each sample of a group as a total of its own.
+fn lone_totals(trace: &Trace, group: usize) -> Result<Vec<SampleTotal>> {
+    let batch = trace.store.read_once(Sample::TABLE, group, &Sample::TABLE.all_columns())?;
+    let weights = Sample::TABLE.role(Role::Weight).map(|column| &batch.columns[column]);
+    let weighs_time: Vec<bool> = trace.names.sample_kinds.iter().map(SampleKind::is_time).collect();
+    let total = |row| {
+        let Sample { time_ns, thread, cpu, kind, spread_ns, count, idle, stack, .. } =
+            Sample::decode(&batch.columns, row);
+        // Decoding would make zero of a weight that is not known.
+        let weight = weights.and_then(|weights| weights.number(row)).unwrap_or(f64::NAN);
+        let tail_ns = if weighs_time.get(kind.index()) == Some(&true) { weight as i64 } else { 0 };
+        let count = count.into();
+        SampleTotal {
+            time_ns,
+            thread,
+            cpu,
+            kind,
+            weight,
+            spread_ns,
+            count,
+            idle,
+            stack,
+            rows: 1,
+            period_ns: 0,
+            tail_ns,
+        }
+    };
+    Ok((0..batch.rows).map(total).collect())
+}
+
+pub(crate) fn is_worth_summing(trace: &Trace) -> bool {
+    trace.row_count(Sample::TABLE) >= FEWEST_SAMPLES
+}
+
+/// Calls `store` with the runs that are worth it, some at a time.
+pub(crate) fn sum_samples(trace: &Trace, mut store: impl FnMut(Vec<Finished>) -> Result<()>) -> Result<()> {
+    let stand_ins = trace.names.stand_in_threads();
+    let samples = trace.row_count(Sample::TABLE);
+    let covered = trace.manifest.covered(TimeRange::ALL);
+    let scales =
+        [(&OF_STACKS, covered), (&OF_THREADS, covered), (&OF_TILES, TimeRange { from_ns: 0, ..covered })];
+    let mut summers: Vec<Summer<'_>> =
+        scales.into_iter().flat_map(|(scale, span)| Summer::all(scale, span, &stand_ins, samples)).collect();
+    let mut store_finished = |summers: &mut [Summer<'_>]| {
+        let mut finished = Vec::new();
+        summers.iter_mut().for_each(|summer| summer.take_finished(&mut finished));
+        store(finished)
+    };
+
+    let groups: Vec<usize> = (0..trace.store.groups(Sample::TABLE).len()).collect();
+    for window in groups.chunks(rayon::current_num_threads().min(4)) {
+        let totals = window.par_iter().map(|&group| lone_totals(trace, group)).collect::<Result<Vec<_>>>()?;
+        summers.par_iter_mut().with_max_len(1).for_each(|summer| {
+            totals.iter().flatten().for_each(|total| summer.add(total, false));
+        });
+        store_finished(&mut summers)?;
+    }
+    summers.iter_mut().for_each(Summer::close_all);
+    store_finished(&mut summers)
+}
