@@ -32,7 +32,7 @@ def run(scratch: Path) -> None:
         for name, arguments in commands.items():
             usage = measure([TRACEWELL, *arguments])
             report(f"{count:,} traces, {name}: CPU time", usage.cpu_s, "s")
-            report(f"{count:,} traces, {name}: peak memory", usage.peak_mb, "MB", at_most=1000)
+            report(f"{count:,} traces, {name}: peak memory", usage.peak_mb, "MB", at_most=200)
         stored = sum(file.stat().st_size for file in folder.rglob("*.parquet"))
         report("stored for each trace", stored / count / 1e3, "kB")
         shutil.rmtree(traces)

@@ -21,4 +21,5 @@ def run(scratch: Path) -> None:
     report("file, for each process", size / processes, "bytes")
     for command in [["info"], ["report", "processes"], ["report", "utilization"]]:
         usage = median([TRACEWELL, *command, trace], 3)
-        report(f"tracewell {' '.join(command)}, in {usage.peak_mb:.0f} MB", usage.wall_s, "s", at_most=2)
+        report(f"tracewell {' '.join(command)}", usage.wall_s, "s", at_most=2)
+        report("peak memory", usage.peak_mb, "MB", at_most=100 if command == ["info"] else None)

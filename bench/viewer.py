@@ -1,4 +1,4 @@
-"""The viewer in Chromium, on a generated trace of 20 million CPU samples and on a simulated night's build.
+"""The viewer in Chromium, on a generated trace of 100 million CPU samples and on a simulated night's build.
 
 Needs chromium, `npm ci` in crates/viewer/web, and 7 GB of scratch space.
 """
@@ -12,17 +12,15 @@ from pathlib import Path
 
 from harness import ROOT, TRACEWELL, example, measure, report
 
-ETL_MEGABYTES = 6100
+SAMPLES = 100_000_000
 STACK_NODES = 300_000
 # With fewer runs there is no 95th percentile to speak of.
 MANY_RUNS = 20
 
 
 def generate(scratch: Path) -> Path:
-    etl, trace = scratch / "large.etl", scratch / "large.twl"
-    measure([example("generate"), etl, str(ETL_MEGABYTES), str(STACK_NODES)])
-    measure([TRACEWELL, "convert", etl, "-o", trace], {"TRACEWELL_CACHE": os.devnull})
-    etl.unlink()
+    trace = scratch / "large.twl"
+    measure([example("samples"), trace, str(SAMPLES), str(STACK_NODES)])
     return trace
 
 
@@ -40,16 +38,16 @@ def drive(scenario: str, trace: Path, rows: int, opening_ms: int) -> None:
     report(f"{scenario}: rows", found["rows"] / 1e6, "million", at_least=rows / 1e6)
     times: dict[str, list[float]] = found["times"]
     for name, runs in times.items():
-        target = opening_ms if name == "first screen" else None
+        target = opening_ms if name in ("first screen", "stack window: open") else None
         report(f"{name}: median of {len(runs)}", statistics.median(runs), "ms", at_most=target)
         if len(runs) >= MANY_RUNS:
             slow = sorted(runs)[math.ceil(0.95 * len(runs)) - 1]
-            report(f"{name}: 95th percentile", slow, "ms", at_most=200)
-    report("the tab's peak resident memory", found["tab_mb"], "MB", at_most=300)
+            report(f"{name}: 95th percentile", slow, "ms", at_most=100)
+    report("the tab's peak resident memory", found["tab_mb"], "MB", at_most=250)
 
 
 def run(scratch: Path) -> None:
-    drive("samples", generate(scratch), rows=20_000_000, opening_ms=1000)
+    drive("samples", generate(scratch), rows=SAMPLES, opening_ms=1000)
     night = scratch / "night.twl"
     measure([example("night"), night])
     drive("night", night, rows=300_000, opening_ms=2000)

@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 use tracewell_base::FastMap;
 use tracewell_model::tables::{Sample, SampleKind, SampleTotal, TotalsRun};
-use tracewell_model::{Id, IdVec, Role, Row, SampleKindId, StackId, ThreadId, TimeRange, Trace};
+use tracewell_model::{GroupInfo, Id, IdVec, Role, Row, ThreadId, TimeRange, Trace};
 
 use crate::Result;
 
@@ -16,7 +16,8 @@ const FEWEST_SAMPLES: usize = 1 << 18;
 const FEWEST_SAMPLES_IN_A_RUN: usize = 1 << 13;
 const LEAST_SAVING: usize = 8;
 /// Bounds the memory. A run that would have more is not stored.
-const MOST_ROWS_IN_A_RUN: usize = 1 << 20;
+const MOST_ROWS_IN_A_RUN: usize = 1 << 19;
+const ROWS_PASSED_ON_AT_ONCE: usize = 1 << 12;
 /// Up to this size, sums of whole numbers in an `f64` are the same in any order.
 const LARGEST_WEIGHT: f64 = (1_u64 << 40) as f64;
 
@@ -61,10 +62,7 @@ const OF_STACKS: Scale = Scale::new(
     &[Scale::new(
         By::ThreadAndStack,
         32,
-        &[
-            Scale::new(By::ThreadAndStack, 1, &[]),
-            Scale::new(By::ProcessAndStack, 32, &[Scale::new(By::ProcessAndStack, 1, &[])]),
-        ],
+        &[Scale::new(By::ProcessAndStack, 32, &[Scale::new(By::ProcessAndStack, 1, &[])])],
     )],
 );
 const OF_THREADS: Scale = Scale::new(By::ThreadAndCpu, 512, &[Scale::new(By::ThreadAndCpu, 32, &[])]);
@@ -82,13 +80,42 @@ pub(crate) struct Finished {
     pub rows: Vec<SampleTotal>,
 }
 
-type Key = (Option<ThreadId>, Option<StackId>, Option<u16>, SampleKindId, bool);
+/// A total's thread, its stack or its CPU, and its kind with whether it is idle.
+type Key = (u32, u32, u32);
+
+fn key_of(total: &SampleTotal) -> Key {
+    let number = |index: Option<usize>| index.map_or(u32::MAX, |index| index as u32);
+    let detail = total.stack.map(Id::index).or(total.cpu.map(usize::from));
+    (
+        number(total.thread.map(Id::index)),
+        number(detail),
+        2 * total.kind.index() as u32 + u32::from(total.idle),
+    )
+}
+
+/// What is known of the samples before they are read.
+struct Source<'a> {
+    stand_ins: IdVec<ThreadId, ThreadId>,
+    groups: &'a [GroupInfo],
+}
+
+impl Source<'_> {
+    /// No fewer than start in a stretch of time.
+    fn samples_in(&self, starts: TimeRange) -> usize {
+        let first = self.groups.partition_point(|group| group.first_ns < starts.from_ns).saturating_sub(1);
+        self.groups[first..]
+            .iter()
+            .take_while(|group| group.first_ns <= starts.to_ns)
+            .map(|group| group.rows)
+            .sum()
+    }
+}
 
 /// Makes the runs of one scale from totals that come in the order of their starts.
 struct Summer<'a> {
     scale: &'static Scale,
     span: TimeRange,
-    stand_ins: &'a IdVec<ThreadId, ThreadId>,
+    source: &'a Source<'a>,
     step: i64,
     /// The bounds of `step`. What lies strictly between them may be summed.
     bounds: TimeRange,
@@ -99,7 +126,9 @@ struct Summer<'a> {
     samples: usize,
     /// The rows that would be read without this run.
     rows_otherwise: usize,
-    has_overflowed: bool,
+    /// With more rows than this, the run is given up, and its samples are only passed on.
+    most_rows: usize,
+    is_given_up: bool,
     coarser: Vec<Self>,
     finished: Vec<Finished>,
 }
@@ -125,21 +154,15 @@ fn can_be_summed(total: &SampleTotal) -> bool {
 
 impl<'a> Summer<'a> {
     /// That of `scale`, or if it is too fine for so few samples, those of the next ones.
-    fn all(
-        scale: &'static Scale,
-        span: TimeRange,
-        stand_ins: &'a IdVec<ThreadId, ThreadId>,
-        samples: usize,
-    ) -> Vec<Self> {
-        let coarser =
-            scale.coarser.iter().flat_map(|scale| Self::all(scale, span, stand_ins, samples)).collect();
-        if samples / (scale.runs as usize) < FEWEST_SAMPLES_IN_A_RUN {
+    fn all(scale: &'static Scale, span: TimeRange, source: &'a Source<'a>) -> Vec<Self> {
+        let coarser = scale.coarser.iter().flat_map(|scale| Self::all(scale, span, source)).collect();
+        if source.samples_in(TimeRange::ALL) / (scale.runs as usize) < FEWEST_SAMPLES_IN_A_RUN {
             return coarser;
         }
         let mut summer = Self {
             scale,
             span,
-            stand_ins,
+            source,
             step: 0,
             bounds: span,
             rows: Vec::new(),
@@ -147,7 +170,8 @@ impl<'a> Summer<'a> {
             summed_within: None,
             samples: 0,
             rows_otherwise: 0,
-            has_overflowed: false,
+            most_rows: 0,
+            is_given_up: false,
             coarser,
             finished: Vec::new(),
         };
@@ -176,16 +200,21 @@ impl<'a> Summer<'a> {
     }
 
     fn enter(&mut self, step: i64) {
-        if step / self.scale.steps != self.step / self.scale.steps {
+        let is_new_run = step / self.scale.steps != self.step / self.scale.steps;
+        if is_new_run {
             self.close_run();
         }
         self.step = step;
+        if is_new_run || step == 0 {
+            self.most_rows =
+                MOST_ROWS_IN_A_RUN.min(self.source.samples_in(self.starts_of_run()) / LEAST_SAVING);
+        }
         self.bounds = TimeRange { from_ns: self.boundary_ns(step), to_ns: self.boundary_ns(step + 1) };
         self.positions.clear();
     }
 
     fn narrowed(&self, total: &SampleTotal) -> SampleTotal {
-        let stand_in = || total.thread.map(|thread| self.stand_ins[thread]);
+        let stand_in = || total.thread.map(|thread| self.source.stand_ins[thread]);
         match self.scale.by {
             By::ThreadAndStack => SampleTotal { cpu: None, ..*total },
             By::ProcessAndStack => SampleTotal { thread: stand_in(), cpu: None, ..*total },
@@ -199,9 +228,12 @@ impl<'a> Summer<'a> {
         if total.time_ns > self.bounds.to_ns && self.step + 1 < self.step_count() {
             self.enter(self.step_at(total.time_ns));
         }
-        if self.rows.len() == MOST_ROWS_IN_A_RUN {
-            self.has_overflowed = true;
-            self.pass_on(false);
+        self.is_given_up |= self.rows.len() > self.most_rows;
+        if self.is_given_up {
+            if self.rows.len() >= ROWS_PASSED_ON_AT_ONCE {
+                self.pass_on(false);
+            }
+            return self.rows.push(*total);
         }
         let total = self.narrowed(total);
         self.samples += total.rows as usize;
@@ -210,8 +242,7 @@ impl<'a> Summer<'a> {
         if is_within && can_be_summed(&total) {
             let within = self.summed_within.get_or_insert(TimeRange { from_ns: total.time_ns, to_ns: 0 });
             within.to_ns = within.to_ns.max(end_ns(&total));
-            let key = (total.thread, total.stack, total.cpu, total.kind, total.idle);
-            let position = *self.positions.entry(key).or_insert(self.rows.len() as u32);
+            let position = *self.positions.entry(key_of(&total)).or_insert(self.rows.len() as u32);
             if let Some(known) = self.rows.get_mut(position as usize) {
                 return absorb(known, &total);
             }
@@ -220,11 +251,10 @@ impl<'a> Summer<'a> {
     }
 
     fn pass_on(&mut self, is_stored: bool) {
-        let rows = &self.rows;
-        let add_all = |coarser: &mut Self| rows.iter().for_each(|total| coarser.add(total, is_stored));
-        self.coarser.par_iter_mut().for_each(add_all);
+        for coarser in &mut self.coarser {
+            self.rows.iter().for_each(|total| coarser.add(total, is_stored));
+        }
         self.rows.clear();
-        self.positions.clear();
     }
 
     fn starts_of_run(&self) -> TimeRange {
@@ -237,7 +267,7 @@ impl<'a> Summer<'a> {
     }
 
     fn close_run(&mut self) {
-        let is_worth_it = !self.has_overflowed && self.rows.len() * LEAST_SAVING <= self.rows_otherwise;
+        let is_worth_it = !self.is_given_up && self.rows.len() * LEAST_SAVING <= self.rows_otherwise;
         let summed_within = self.summed_within.take().filter(|_| is_worth_it);
         if let Some(summed_within) = summed_within {
             let run = TotalsRun {
@@ -252,7 +282,7 @@ impl<'a> Summer<'a> {
             self.finished.push(Finished { run, rows: self.rows.clone() });
         }
         self.pass_on(summed_within.is_some());
-        (self.samples, self.rows_otherwise, self.has_overflowed) = (0, 0, false);
+        (self.samples, self.rows_otherwise, self.is_given_up) = (0, 0, false);
     }
 
     fn close_all(&mut self) {
@@ -302,20 +332,20 @@ pub(crate) fn is_worth_summing(trace: &Trace) -> bool {
 
 /// Calls `store` with the runs that are worth it, some at a time.
 pub(crate) fn sum_samples(trace: &Trace, mut store: impl FnMut(Vec<Finished>) -> Result<()>) -> Result<()> {
-    let stand_ins = trace.names.stand_in_threads();
-    let samples = trace.row_count(Sample::TABLE);
+    let source =
+        Source { stand_ins: trace.names.stand_in_threads(), groups: trace.store.groups(Sample::TABLE) };
     let covered = trace.manifest.covered(TimeRange::ALL);
     let scales =
         [(&OF_STACKS, covered), (&OF_THREADS, covered), (&OF_TILES, TimeRange { from_ns: 0, ..covered })];
     let mut summers: Vec<Summer<'_>> =
-        scales.into_iter().flat_map(|(scale, span)| Summer::all(scale, span, &stand_ins, samples)).collect();
+        scales.into_iter().flat_map(|(scale, span)| Summer::all(scale, span, &source)).collect();
     let mut store_finished = |summers: &mut [Summer<'_>]| {
         let mut finished = Vec::new();
         summers.iter_mut().for_each(|summer| summer.take_finished(&mut finished));
         store(finished)
     };
 
-    let groups: Vec<usize> = (0..trace.store.groups(Sample::TABLE).len()).collect();
+    let groups: Vec<usize> = (0..source.groups.len()).collect();
     for window in groups.chunks(rayon::current_num_threads().min(4)) {
         let totals = window.par_iter().map(|&group| lone_totals(trace, group)).collect::<Result<Vec<_>>>()?;
         summers.par_iter_mut().with_max_len(1).for_each(|summer| {

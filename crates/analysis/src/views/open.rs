@@ -7,12 +7,15 @@ use tracewell_model::{Table, TraceWriter};
 use tracewell_query::{Condition, Field, Relation, Role, Rows, Scan};
 
 use super::event_columns::with_event_fields;
+use super::lifetimes::THREADS;
 use super::view::{Source, View};
 use crate::build::tables;
 use crate::{Analysis, Error, Result, Selection};
 
 /// Counting the rows of a view may read fewer stored rows than this.
 const MOST_ROWS_COUNTED: usize = 1 << 20;
+/// And may make rows for fewer threads than this.
+const MOST_THREADS_COUNTED: usize = 1 << 17;
 
 /// A view's rows, with a selection that is yet to be applied to them.
 pub struct Opened {
@@ -165,14 +168,17 @@ impl View {
     pub fn row_count(&self, analysis: &Analysis) -> Result<RowCount> {
         let exactly = |rows| Ok(RowCount { rows, is_estimate: false });
         let about = |rows| Ok(RowCount { rows, is_estimate: true });
-        if self.is_empty(analysis)? {
+        if self == &THREADS {
+            return exactly(analysis.trace.names.threads.len());
+        } else if self.is_empty(analysis)? {
             return exactly(0);
         }
         let trace = &analysis.trace;
         if let Source::Processes(_) = self.source {
             return exactly(trace.names.processes.len());
         } else if let Source::Totals(_, tables) = self.source
-            && stored_rows(analysis, tables) >= MOST_ROWS_COUNTED
+            && (stored_rows(analysis, tables) >= MOST_ROWS_COUNTED
+                || trace.names.threads.len() >= MOST_THREADS_COUNTED)
         {
             return about(trace.names.threads.len());
         } else if let Source::Worked(_, tables) = self.source
