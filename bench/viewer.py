@@ -44,6 +44,7 @@ def drive(scenario: str, trace: Path, rows: int, opening_ms: int) -> None:
             slow = sorted(runs)[math.ceil(0.95 * len(runs)) - 1]
             report(f"{name}: 95th percentile", slow, "ms", at_most=100)
     report("the tab's peak resident memory", found["tab_mb"], "MB", at_most=250)
+    report("the most that was its own, and not Chromium's code or shared", found["tab_own_mb"], "MB")
 
 
 def run(scratch: Path) -> None:

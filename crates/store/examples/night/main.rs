@@ -205,6 +205,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     parts.remove_with_folder();
     let lines = trace.names.processes.iter().flat_map(|process| process.command_line.as_deref());
     println!("processes: {}", trace.names.processes.len());
-    println!("command lines: {} bytes", lines.map(String::len).sum::<usize>());
+    println!("command lines: {} bytes", lines.map(str::len).sum::<usize>());
     Ok(())
 }

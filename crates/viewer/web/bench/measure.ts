@@ -40,13 +40,13 @@ async function timed(page: Page, action: () => Promise<unknown>): Promise<number
   return watch.evaluate(({ elapsed }) => elapsed);
 }
 
-/** The peak resident memory of the largest renderer, which is the tab's. */
-async function tabMegabytes(browser: Browser): Promise<number> {
+/** A line of /proc's status, such as `VmHWM`, for the largest renderer, which is the tab's. */
+async function tabMegabytes(browser: Browser, line: string): Promise<number> {
   const session = await browser.newBrowserCDPSession();
   const { processInfo } = await session.send("SystemInfo.getProcessInfo");
   await session.detach();
   const peakOf = (pid: number) =>
-    Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]);
+    Number(new RegExp(`${line}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]);
   return (
     (Math.max(...processInfo.filter(({ type }) => type === "renderer").map(({ id }) => peakOf(id))) * 1024) /
     1e6
@@ -57,6 +57,7 @@ class Stopwatch {
   private readonly times: Record<string, number[]> = {};
 
   private tabPeak = 0;
+  private tabOwnPeak = 0;
 
   constructor(
     private readonly viewer: Viewer,
@@ -66,7 +67,8 @@ class Stopwatch {
   readonly time = async (name: string, action: () => Promise<unknown>) => {
     (this.times[name] ??= []).push(await timed(this.viewer.page, action));
     // Chromium resets its peak now and then.
-    this.tabPeak = Math.max(this.tabPeak, await tabMegabytes(this.browser));
+    this.tabPeak = Math.max(this.tabPeak, await tabMegabytes(this.browser, "VmHWM"));
+    this.tabOwnPeak = Math.max(this.tabOwnPeak, await tabMegabytes(this.browser, "RssAnon"));
   };
 
   /** From starting the program until the overview shows an element for each selector. */
@@ -86,7 +88,7 @@ class Stopwatch {
   }
 
   save(rows: number): void {
-    const figures = { rows, times: this.times, tab_mb: this.tabPeak };
+    const figures = { rows, times: this.times, tab_mb: this.tabPeak, tab_own_mb: this.tabOwnPeak };
     writeFileSync(need("TRACEWELL_FIGURES"), JSON.stringify(figures));
   }
 }

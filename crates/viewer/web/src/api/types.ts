@@ -307,7 +307,7 @@ export type ReportedFinding = { severity: FindingSeverity, title: string, eviden
 /**
  * The part that a column plays in its row. A table has at most one column in each role.
  */
-export type Role = "start" | "end" | "length" | "end_of_interval" | "spread" | "weight" | "reading" | "count" | "stack" | "thread" | "process" | "sample_kind" | "idle" | "event_fields" | "action" | "object_type" | "large_object" | "scenario" | "depth";
+export type Role = "start" | "end" | "length" | "end_of_interval" | "spread" | "weight" | "reading" | "count" | "stack" | "thread" | "process" | "sample_kind" | "idle" | "event_fields" | "action" | "object_type" | "large_object" | "scenario" | "depth" | "summed_rows" | "summed_period" | "summed_tail";
 
 export type RowsRequest = { columns?: Array<string>, view: string,
 /**

@@ -67,18 +67,22 @@ const GESTURE_MS = 800;
 let settling: number | undefined;
 let lastMove = -Infinity;
 
-/** Zooms or pans. A run of moves makes one step of history. */
+/** Zooms or pans. A run of moves makes one step of history. Its first is asked about at once, and the rest when they pause. */
 export function moveTo(range: Range): void {
+  const isFirst = movingRange.peek() === null && performance.now() - lastMove > 2 * SETTLE_MS;
   movingRange.value = range;
   clearTimeout(settling);
-  settling = window.setTimeout(() => {
-    update(
-      { zoom: span(range) < span(wholeRange.peek()) ? range : null },
-      performance.now() - lastMove < GESTURE_MS,
-    );
-    movingRange.value = null;
-    lastMove = performance.now();
-  }, SETTLE_MS);
+  settling = window.setTimeout(
+    () => {
+      update(
+        { zoom: span(range) < span(wholeRange.peek()) ? range : null },
+        performance.now() - lastMove < GESTURE_MS,
+      );
+      movingRange.value = null;
+      lastMove = performance.now();
+    },
+    isFirst ? 0 : SETTLE_MS,
+  );
 }
 
 export function zoomToSelection(): void {
