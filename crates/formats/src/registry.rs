@@ -1,5 +1,5 @@
-//! Every format that can be read. A new one needs its module and an entry in [`FORMATS`], or if it is a JSON object
-//! that is read whole, in the list in `json`.
+//! Every format that can be read. A new one needs its module and an entry in [`FORMATS`], or if it is a JSON object,
+//! in the list in `json`.
 
 use std::io::BufRead;
 
@@ -74,7 +74,7 @@ static FORMATS: &[Format] = &[
         name: ".heapsnapshot",
         rank: Rank::Usual,
         recognises: |head| heap::v8::recognises(head.text),
-        read: |source, writer| heap::v8::read(source.text(), writer),
+        read: |source, writer| heap::v8::read(source.input, writer, source.progress),
     },
     Format {
         name: "pprof",
@@ -92,7 +92,7 @@ static FORMATS: &[Format] = &[
         name: JSON,
         rank: Rank::Usual,
         recognises: |head| json::recognises(head.text),
-        read: |source, writer| json::read(source.text(), writer),
+        read: |source, writer| json::read(source.input, writer, source.progress),
     },
     Format {
         name: "counter logs",

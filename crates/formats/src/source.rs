@@ -56,11 +56,34 @@ pub fn scaled_ns(time: f64, ns_per_unit: f64) -> i64 {
     of_whole_units.clamp(-MOST_NS, MOST_NS) + (time.fract() * ns_per_unit).round() as i64
 }
 
-/// Adds a sample that, if its weight is a time, stands for that much from its start: the trace lasts as long.
-pub fn push_lasting(sample: &Sample, writer: &mut TraceWriter) {
-    if writer.names.sample_kinds[sample.kind].unit == "ns" {
-        let end_ns = sample.time_ns.saturating_add(whole_ns(sample.weight));
-        writer.manifest.duration_ns = writer.manifest.duration_ns.max(end_ns);
+/// The times that rows cover on their file's own clock, where the first is known only at the end.
+#[derive(Default)]
+pub struct Extent {
+    first_ns: Option<i64>,
+    end_ns: Option<i64>,
+}
+
+impl Extent {
+    pub fn include(&mut self, time_ns: i64) {
+        self.first_ns = Some(self.first_ns.map_or(time_ns, |first_ns| first_ns.min(time_ns)));
     }
-    writer.push(sample);
+
+    pub fn first_ns(&self) -> i64 {
+        self.first_ns.unwrap_or(0)
+    }
+
+    /// Adds a sample that, if its weight is a time, stands for that much from its start: the trace lasts as long.
+    pub fn push_lasting(&mut self, sample: &Sample, writer: &mut TraceWriter) {
+        self.include(sample.time_ns);
+        if writer.names.sample_kinds[sample.kind].unit == "ns" {
+            self.end_ns = self.end_ns.max(Some(sample.time_ns.saturating_add(whole_ns(sample.weight))));
+        }
+        writer.push(sample);
+    }
+
+    /// Has the trace begin at that time of the file's clock.
+    pub fn begin_at(&self, origin_ns: i64, writer: &mut TraceWriter) {
+        writer.manifest.duration_ns = self.end_ns.map_or(0, |end_ns| end_ns.saturating_sub(origin_ns).max(0));
+        writer.count_times_from(origin_ns);
+    }
 }

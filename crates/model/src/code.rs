@@ -159,9 +159,14 @@ impl Space {
         }
         open.sort_unstable_by_key(|&(time_ns, ..)| std::cmp::Reverse(time_ns));
         let mut steps: Vec<(i64, bool, usize)> = Vec::new();
-        for (index, load) in
-            self.loads.iter().enumerate().filter(|(_, load)| load.region.start < load.region.end())
-        {
+        // Rundown lists every method, and few were ever on a stack.
+        let mut addresses: Vec<u64> = open.iter().map(|&(_, address, _)| address).collect();
+        addresses.sort_unstable();
+        let holds_any = |region: &Region| {
+            let first = addresses.get(addresses.partition_point(|&address| address < region.start));
+            first.is_some_and(|&address| address < region.end())
+        };
+        for (index, load) in self.loads.iter().enumerate().filter(|(_, load)| holds_any(&load.region)) {
             steps.push((load.end_ns.unwrap_or(i64::MAX), true, index));
             steps.extend(load.start_ns.map(|start_ns| (start_ns.saturating_sub(1), false, index)));
         }

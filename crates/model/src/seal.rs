@@ -15,7 +15,9 @@ use crate::{
 
 impl TraceWriter {
     pub fn seal(self) -> Result<Trace> {
-        let Self { mut manifest, mut names, spaces, stacks, late_fields, late_names, rows, .. } = self;
+        let Self {
+            mut manifest, mut names, spaces, stacks, late_fields, late_names, rows, origin_ns, ..
+        } = self;
 
         names.mappings.extend(spaces.seal(|frame, meaning| names.frames[frame] = meaning));
         let modules = merge_equal(&mut names.modules);
@@ -31,7 +33,13 @@ impl TraceWriter {
         names.stacks = nodes;
         names.diagnostics.sort_by_key(|diagnostic| std::cmp::Reverse(diagnostic.level()));
 
-        let rows = SortedRows::new(rows)?;
+        let mut rows = SortedRows::new(rows)?;
+        if let Some(origin_ns) = origin_ns {
+            for group in rows.groups_mut() {
+                group.first_ns = since(origin_ns, group.first_ns);
+                group.end_ns = since(origin_ns, group.end_ns);
+            }
+        }
         let row_ends = (0..TIMED.len()).flat_map(|table| rows.groups(table)).map(|group| group.end_ns);
         manifest.duration_ns = row_ends.fold(manifest.duration_ns, i64::max);
         let interval_ns = manifest.sample_interval_ns;
@@ -46,9 +54,14 @@ impl TraceWriter {
                 modules,
                 frames,
                 interval_ns,
+                origin_ns,
             }),
         })
     }
+}
+
+fn since(origin_ns: i64, time_ns: i64) -> i64 {
+    time_ns.saturating_sub(origin_ns).max(0)
 }
 
 /// Keeps each distinct row once, and returns the new id of every old one.
@@ -66,6 +79,7 @@ struct SealedRows {
     modules: IdVec<ModuleId, ModuleId>,
     frames: IdVec<FrameId, FrameId>,
     interval_ns: Option<i64>,
+    origin_ns: Option<i64>,
 }
 
 fn position(table: &Table) -> Option<usize> {
@@ -112,6 +126,9 @@ impl RowStore for SealedRows {
                     && let Column::Bytes(cells) = &mut column =>
                 {
                     self.late_fields.spell(cells)
+                }
+                _ if let (0, Some(origin_ns), Column::Int(times)) = (index, self.origin_ns, &mut column) => {
+                    times.iter_mut().for_each(|time_ns| *time_ns = since(origin_ns, *time_ns))
                 }
                 _ => {}
             }

@@ -42,6 +42,17 @@ impl StackTree {
         *self.index.entry(node).or_insert_with(|| self.nodes.push(node))
     }
 
+    #[inline]
+    pub fn find(&self, parent: Option<StackId>, frame: FrameId) -> Option<StackId> {
+        let node = Stack { parent, frame };
+        let next = parent.map_or(0, |parent| parent.index() + 1);
+        if self.nodes.get(next) == Some(&node) {
+            Some(StackId::new(next))
+        } else {
+            self.index.get(&node).copied()
+        }
+    }
+
     fn defer(&mut self, meaning: Deferred) -> StackId {
         self.deferred.push(meaning);
         StackId::new(FIRST_DEFERRED + self.deferred.len() - 1)

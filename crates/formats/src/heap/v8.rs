@@ -1,24 +1,14 @@
 //! `.heapsnapshot`: the heap snapshots of Chrome and Node.js.
 
-use std::io::Read;
-
 use serde::Deserialize;
-use tracewell_base::FastMap;
+use serde::de::DeserializeOwned;
+use tracewell_base::{FastMap, Input, Progress};
 use tracewell_model::TraceWriter;
 use tracewell_model::tables::Process;
 
 use super::{HeapType, Snapshot};
 use crate::error::{Error, Result};
-
-#[derive(Deserialize)]
-struct File {
-    snapshot: Header,
-    /// The fields of each node in turn.
-    nodes: Vec<u64>,
-    /// The same for edges, those of the first node first.
-    edges: Vec<u32>,
-    strings: Vec<Text>,
-}
+use crate::json::unread::{Fields, Items, Json};
 
 #[derive(Deserialize)]
 struct Header {
@@ -59,12 +49,9 @@ pub fn recognises(head: &str) -> bool {
         && ["\"snapshot\"", "\"node_fields\""].iter().all(|key| head.contains(key))
 }
 
-pub fn read(text: impl Read, writer: &mut TraceWriter) -> Result<()> {
-    let file: File = serde_json::from_reader(std::io::BufReader::new(text))?;
-    let snapshot = graph(&file, writer).ok_or_else(|| {
-        Error::Invalid("this heap snapshot's nodes, edges and strings do not fit together".into())
-    })?;
-    drop(file);
+pub fn read(input: &Input, writer: &mut TraceWriter, progress: &Progress) -> Result<()> {
+    let whole = Json::of_file(input, progress)?;
+    let snapshot = graph(&whole.fields()?, writer).map_err(|error| whole.explain(error))?;
     writer.manifest.source = "heapsnapshot".into();
     let process = writer.add_process(Process::default());
     snapshot.write(0, process, writer)
@@ -89,38 +76,57 @@ fn weak_table_of(edge_name: &str) -> Option<u64> {
     edge_name.strip_suffix(')')?.rsplit_once(" pair in WeakMap (table @")?.1.parse().ok()
 }
 
-fn graph(file: &File, writer: &mut TraceWriter) -> Option<Snapshot> {
-    let meta = &file.snapshot.meta;
-    let position = |fields: &[String], name| fields.iter().position(|field| field == name);
-    let [kind, name, id, size, edge_count] =
-        ["type", "name", "id", "self_size", "edge_count"].map(|name| position(&meta.node_fields, name));
-    let kind = kind?;
-    let name = name?;
-    let id = id?;
-    let size = size?;
-    let edge_count = edge_count?;
-    let [edge_kind, label, target] =
-        ["type", "name_or_index", "to_node"].map(|name| position(&meta.edge_fields, name));
-    let edge_kind = edge_kind?;
-    let label = label?;
-    let target = target?;
-    let kinds = Vec::<&str>::deserialize(meta.node_types.get(kind)?).ok()?;
-    let edge_kinds = Vec::<&str>::deserialize(meta.edge_types.get(edge_kind)?).ok()?;
+fn fitting<T>(found: Option<T>) -> Result<T> {
+    found.ok_or_else(|| {
+        Error::Invalid("this heap snapshot's nodes, edges and strings do not fit together".into())
+    })
+}
+
+/// Takes the fields of the next node or edge, and tells whether they were all there.
+#[inline]
+fn fill<T: DeserializeOwned + Send>(fields: &mut [T], numbers: &mut Items<T>) -> Result<bool> {
+    for field in fields {
+        let Some(number) = numbers.next() else { return Ok(false) };
+        *field = number?;
+    }
+    Ok(true)
+}
+
+/// `nodes` has the fields of each node in turn. `edges` has the same for edges, those of the first node first.
+fn graph(file: &Fields, writer: &mut TraceWriter) -> Result<Snapshot> {
+    let Header { meta } = file.required("snapshot")?.parse()?;
+    let mut nodes = file.required("nodes")?.items::<u64>()?;
+    let mut edges = file.required("edges")?.items::<u32>()?;
+    let strings: Vec<Text> = file.required("strings")?.items()?.collect::<Result<_>>()?;
+    let position = |fields: &[String], name| fitting(fields.iter().position(|field| field == name));
+    let kind = position(&meta.node_fields, "type")?;
+    let name = position(&meta.node_fields, "name")?;
+    let id = position(&meta.node_fields, "id")?;
+    let size = position(&meta.node_fields, "self_size")?;
+    let edge_count = position(&meta.node_fields, "edge_count")?;
+    let edge_kind = position(&meta.edge_fields, "type")?;
+    let label = position(&meta.edge_fields, "name_or_index")?;
+    let target = position(&meta.edge_fields, "to_node")?;
+    let kinds = fitting(meta.node_types.get(kind).and_then(|list| Vec::<&str>::deserialize(list).ok()))?;
+    let edge_kinds =
+        fitting(meta.edge_types.get(edge_kind).and_then(|list| Vec::<&str>::deserialize(list).ok()))?;
 
     let mut snapshot = Snapshot::new(0);
     let mut types = FastMap::default();
-    let mut fields = vec![None; file.strings.len()];
-    let mut edges = file.edges.chunks_exact(meta.edge_fields.len());
-    for (object, node) in file.nodes.chunks_exact(meta.node_fields.len()).enumerate() {
+    let mut fields = vec![None; strings.len()];
+    let mut node = vec![0; meta.node_fields.len()];
+    let mut edge = vec![0; meta.edge_fields.len()];
+    while fill(&mut node, &mut nodes)? {
+        let is_root = snapshot.addresses.is_empty();
         for _ in 0..node[edge_count] {
-            let edge = edges.next()?;
-            let field = match *edge_kinds.get(edge[edge_kind] as usize)? {
+            fitting(fill(&mut edge, &mut edges)?.then_some(()))?;
+            let field = match *fitting(edge_kinds.get(edge[edge_kind] as usize))? {
                 // A shortcut repeats a longer path, except from the root.
                 "weak" => continue,
-                "shortcut" if object != 0 => continue,
+                "shortcut" if !is_root => continue,
                 "element" | "hidden" => None,
                 _ => {
-                    let text = &file.strings.get(edge[label] as usize)?.0;
+                    let text = &fitting(strings.get(edge[label] as usize))?.0;
                     let is_index = text.bytes().all(|byte| byte.is_ascii_digit());
                     let name = match weak_table_of(text) {
                         Some(table) if table == node[id] => continue,
@@ -134,9 +140,9 @@ fn graph(file: &File, writer: &mut TraceWriter) -> Option<Snapshot> {
             snapshot.graph.refer_to(edge[target] / meta.node_fields.len() as u32);
             snapshot.fields.push(field);
         }
-        let kind_name = *kinds.get(node[kind] as usize)?;
+        let kind_name = *fitting(kinds.get(node[kind] as usize))?;
         let is_named = matches!(kind_name, "object" | "native" | "synthetic" | "closure");
-        let text = if is_named { &file.strings.get(node[name] as usize)?.0 } else { "" };
+        let text = if is_named { &fitting(strings.get(node[name] as usize))?.0 } else { "" };
         let type_index = *types.entry((node[kind], is_named.then_some(node[name]))).or_insert_with(|| {
             snapshot.types.push(HeapType { name: type_name(kind_name, text), ..HeapType::default() });
             snapshot.types.len() as u32 - 1
@@ -144,5 +150,5 @@ fn graph(file: &File, writer: &mut TraceWriter) -> Option<Snapshot> {
         snapshot.end_object(type_index, node[size] as i64);
         snapshot.addresses.push(node[id]);
     }
-    Some(snapshot)
+    Ok(snapshot)
 }

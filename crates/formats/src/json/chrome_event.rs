@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -31,9 +32,24 @@ pub struct TraceEvent<'a> {
     dur: Option<Time>,
     tdur: Option<Time>,
     args: Option<&'a RawValue>,
+    /// Its pid and tid as text.
+    #[serde(skip)]
+    pub task: (String, String),
+    /// For the start of a span.
+    #[serde(skip)]
+    pub detail: Option<String>,
 }
 
 impl<'a> TraceEvent<'a> {
+    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
+        let mut event: Self = serde_json::from_str(text)?;
+        event.task = (key(&event.pid), key(&event.tid));
+        if matches!(&*event.ph, "B" | "X" | "b" | "S") {
+            event.detail = event.find_detail();
+        }
+        Ok(event)
+    }
+
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref().filter(|name| !name.is_empty())
     }
@@ -56,7 +72,7 @@ impl<'a> TraceEvent<'a> {
     }
 
     /// What tells it from others of its name: the argument `detail`, as clang has it, or else the first text.
-    pub fn detail(&self) -> Option<String> {
+    fn find_detail(&self) -> Option<String> {
         let arguments = self.args.map(|_| self.argument_values())?;
         arguments.get("detail").into_iter().chain(arguments.values()).find_map(Value::as_str).map(Into::into)
     }
@@ -68,7 +84,7 @@ impl<'a> TraceEvent<'a> {
     }
 
     /// What an asynchronous beginning shares with its end.
-    pub fn operation(&self) -> [String; 5] {
+    pub fn operation(&self) -> Box<str> {
         let global = self.id2.get("global");
         let process = if global.is_some() { String::new() } else { key(&self.pid) };
         let id = global.or(self.id2.get("local")).unwrap_or(&self.id);
@@ -79,6 +95,8 @@ impl<'a> TraceEvent<'a> {
             key(id),
             self.name().unwrap_or_default().into(),
         ]
+        .join("\0")
+        .into()
     }
 
     /// The name and the value of each series of a counter.
@@ -92,5 +110,35 @@ impl<'a> TraceEvent<'a> {
             Some((name, Number::deserialize(value).ok()?.0))
         };
         self.argument_values().into_iter().filter_map(reading).collect()
+    }
+}
+
+/// The events of an array, as far as it makes sense.
+#[derive(Default)]
+pub struct Events<'a> {
+    pub all: Vec<serde_json::Result<TraceEvent<'a>>>,
+    pub damage: Option<serde_json::Error>,
+}
+
+impl<'a> Events<'a> {
+    pub fn parse(array: &'a str) -> Self {
+        let mut events = Self::default();
+        events.damage = serde_json::Deserializer::from_str(array).deserialize_seq(&mut events).err();
+        events
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Events<'de> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("an array of trace events")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while let Some(item) = items.next_element::<&RawValue>()? {
+            self.all.push(TraceEvent::parse(item.get()));
+        }
+        Ok(())
     }
 }

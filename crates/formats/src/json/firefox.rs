@@ -6,17 +6,19 @@ use fxprof_processed_profile::{
     CategoryHandle, CpuDelta, Frame, FrameFlags, FrameInfo, Profile, ReferenceTimestamp, SamplingInterval,
     StackHandle, Timestamp, WeightType,
 };
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use tracewell_base::FastMap;
 use tracewell_model::tables::{Frame as FrameRow, Module, Sample, SampleKind};
 use tracewell_model::{ThreadId, TraceWriter};
 
-use super::values::{Fields, key};
+use super::unread::{Fields, Json};
+use super::values::key;
 use crate::diagnostics;
 use crate::error::{Error, Result};
 use crate::outline::{Note, Outline};
-use crate::source::{push_lasting, scaled_ns};
+use crate::source::{Extent, scaled_ns};
 use crate::tree::Tree;
 
 const NS_PER_MS: f64 = 1e6;
@@ -25,31 +27,64 @@ fn position(value: &Value) -> Option<usize> {
     usize::try_from(value.as_u64()?).ok()
 }
 
-/// Later versions moved the tables from each thread to `shared`, and give a stack's caller as a distance back.
+/// A cell that names a row of a table. Null and -1 name none.
+#[derive(Clone, Copy)]
+struct Position(Option<u32>);
+
+impl<'de> Deserialize<'de> for Position {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        Ok(Self(Value::deserialize(deserializer)?.as_u64().map(|row| row.try_into().unwrap_or(u32::MAX))))
+    }
+}
+
+/// The columns that we use, of any table.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Table {
+    frame: Option<Vec<Position>>,
+    prefix: Option<Vec<Position>>,
+    prefix_offset: Option<Vec<Position>>,
+    func: Option<Vec<Position>>,
+    name: Option<Vec<Position>>,
+    resource: Option<Vec<Position>>,
+    lib: Option<Vec<Position>>,
+}
+
+fn cell(column: &Option<Vec<Position>>, row: u32) -> Option<u32> {
+    column.as_ref()?.get(row as usize)?.0
+}
+
+const TABLES: [&str; 5] = ["stackTable", "frameTable", "funcTable", "resourceTable", "stringArray"];
+
+/// Later versions moved the tables from each thread to `shared`.
+fn table<T: DeserializeOwned>(name: &str, thread: &Fields, shared: &Fields) -> Option<T> {
+    thread.unread(name).or(shared.unread(name))?.parse().ok()
+}
+
 fn stacks(
-    thread: &Value,
-    shared: &Value,
+    thread: &Fields,
+    shared: &Fields,
     libraries: &Value,
     writer: &mut TraceWriter,
-) -> Option<Tree<usize>> {
-    let table = |name: &str| thread.get(name).or(shared.get(name));
-    let stacks = table("stackTable")?;
-    let frames = table("frameTable")?;
-    let functions = table("funcTable")?;
-    let strings = table("stringArray")?;
-    let library = |function: usize| {
-        let resource = position(&functions["resource"][function])?;
-        let library = &libraries[position(&table("resourceTable")?["lib"][resource])?];
+) -> Option<Tree<u32>> {
+    let stacks: Table = table("stackTable", thread, shared)?;
+    let frames: Table = table("frameTable", thread, shared)?;
+    let functions: Table = table("funcTable", thread, shared)?;
+    let resources: Table = table("resourceTable", thread, shared).unwrap_or_default();
+    let strings: Vec<Option<String>> = table("stringArray", thread, shared)?;
+    let library = |function: u32| {
+        let library = &libraries[cell(&resources.lib, cell(&functions.resource, function)?)? as usize];
         library["path"].as_str().or(library["name"].as_str())
     };
     let mut tree = Tree::default();
-    for (row, frame) in stacks["frame"].as_array()?.iter().enumerate() {
-        let caller = match stacks.get("prefixOffset") {
-            Some(offsets) => row.checked_sub(position(&offsets[row])?).filter(|&caller| caller != row),
-            None => position(stacks["prefix"].get(row)?),
+    for (row, frame) in (0_u32..).zip(stacks.frame.as_ref()?) {
+        // Later versions give a stack's caller as a distance back.
+        let caller = match &stacks.prefix_offset {
+            None => stacks.prefix.as_ref()?.get(row as usize)?.0,
+            offsets => row.checked_sub(cell(offsets, row)?).filter(|&caller| caller != row),
         };
-        let function = position(&frames["func"][position(frame)?])?;
-        let name = strings[position(&functions["name"][function])?].as_str()?;
+        let function = cell(&frames.func, frame.0?)?;
+        let name = strings.get(cell(&functions.name, function)? as usize)?.as_deref()?;
         // Without symbols a function is called by its address, which means nothing without its library.
         let module =
             library(function).filter(|_| name.starts_with("0x")).map(|path| writer.module(&Module::at(path)));
@@ -59,62 +94,79 @@ fn stacks(
     Some(tree)
 }
 
-fn thread_of(thread: &Value, writer: &mut TraceWriter) -> Option<ThreadId> {
+fn thread_of(thread: &Fields, writer: &mut TraceWriter) -> Option<ThreadId> {
     // An id that was reused has `.1` added.
-    let id = |name: &str| key(&thread[name]).split('.').next()?.parse().ok();
+    let id = |name: &str| key(&thread.get(name).ok()?).split('.').next()?.parse().ok();
     let process = writer.process(id("pid")?);
     let tid = id("tid")?;
     let row = writer.thread_in(process, tid);
-    writer.names.processes[process].name = thread["processName"].as_str().map(Into::into);
-    writer.names.threads[row].name = thread["name"].as_str().map(Into::into);
+    writer.names.processes[process].name = thread.get("processName").unwrap_or_default();
+    writer.names.threads[row].name = thread.get("name").unwrap_or_default();
     Some(row)
 }
 
-pub(super) fn read(file: &Fields<'_>, writer: &mut TraceWriter) -> Result<()> {
+fn unknown_version() -> Error {
+    Error::Invalid("this version of the Firefox Profiler's format is not one that Tracewell reads".into())
+}
+
+fn add_samples(
+    thread: &Fields,
+    tree: &mut Tree<u32>,
+    note: Option<&Note>,
+    extent: &mut Extent,
+    writer: &mut TraceWriter,
+) -> Result<()> {
+    let samples = thread.unread("samples").ok_or_else(unknown_version)?.fields()?;
+    let kind = match (note, samples.get::<Value>("weightType")?.as_str()) {
+        (Some(note), _) => note.kind(),
+        (_, Some("tracing-ms")) => SampleKind::new(SampleKind::MEASURED, "ns"),
+        (_, Some("bytes")) => SampleKind::new("bytes", "bytes"),
+        _ => SampleKind::new(SampleKind::COUNTED, "count"),
+    };
+    let is_time = kind.unit == "ns";
+    let kind = writer.sample_kind(&kind);
+    let thread = thread_of(thread, writer);
+    let mut times = samples.items::<Option<f64>>("time")?;
+    let mut deltas = samples.items::<Option<f64>>("timeDeltas")?;
+    let mut weights = samples.items::<Option<f64>>("weight")?;
+    let mut time = 0.0;
+    for stack in samples.unread("stack").ok_or_else(unknown_version)?.items::<Position>()? {
+        writer.manifest.records += 1;
+        let delta = deltas.next().transpose()?.flatten().unwrap_or(0.0);
+        time = times.next().transpose()?.flatten().unwrap_or(time + delta);
+        let weight = weights.next().transpose()?.flatten().unwrap_or(1.0);
+        let weight = if is_time { (weight * NS_PER_MS).round() } else { weight };
+        let time_ns = scaled_ns(time, NS_PER_MS);
+        let sample = Sample::new(if note.is_some() { time_ns.max(0) } else { time_ns }, kind, weight);
+        match stack?.0.map_or(Some(None), |stack| tree.stack(&stack, writer)) {
+            Some(stack) => extent.push_lasting(&Sample { thread, stack, ..sample }, writer),
+            None => writer.diagnose(&diagnostics::BAD_RECORDS, 1, None),
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn read(file: &Fields, writer: &mut TraceWriter) -> Result<()> {
     writer.manifest.source = "firefox".into();
     let meta: Value = file.get("meta")?;
-    let shared: Value = file.get("shared")?;
+    let shared = file.unread("shared").map(Json::fields).and_then(Result::ok).unwrap_or_default();
     let libraries: Value = file.get("libs")?;
-    let threads: Vec<Value> = file.get("threads")?;
-    let mut rows = Vec::new();
     let note = Note::deserialize(&meta["tracewell"]).ok();
-    for thread in &threads {
-        let unknown = || {
-            Error::Invalid(
-                "this version of the Firefox Profiler's format is not one that Tracewell reads".into(),
-            )
-        };
-        let mut tree = stacks(thread, &shared, &libraries, writer).ok_or_else(unknown)?;
-        let samples = &thread["samples"];
-        let kind = match (&note, samples["weightType"].as_str()) {
-            (Some(note), _) => note.kind(),
-            (_, Some("tracing-ms")) => SampleKind::new(SampleKind::MEASURED, "ns"),
-            (_, Some("bytes")) => SampleKind::new("bytes", "bytes"),
-            _ => SampleKind::new(SampleKind::COUNTED, "count"),
-        };
-        let is_time = kind.unit == "ns";
-        let kind = writer.sample_kind(&kind);
-        let thread = thread_of(thread, writer);
-        let mut time = 0.0;
-        for (row, stack) in samples["stack"].as_array().ok_or_else(unknown)?.iter().enumerate() {
-            writer.manifest.records += 1;
-            time = samples["time"][row]
-                .as_f64()
-                .unwrap_or(time + samples["timeDeltas"][row].as_f64().unwrap_or(0.0));
-            let weight = samples["weight"][row].as_f64().unwrap_or(1.0);
-            let weight = if is_time { (weight * NS_PER_MS).round() } else { weight };
-            let sample = Sample::new(scaled_ns(time, NS_PER_MS), kind, weight);
-            match position(stack).map_or(Some(None), |stack| tree.stack(&stack, writer)) {
-                Some(stack) => rows.push(Sample { thread, stack, ..sample }),
-                None => writer.diagnose(&diagnostics::BAD_RECORDS, 1, None),
-            }
+    let mut extent = Extent::default();
+    let mut shared_tree = None;
+    for thread in file.required("threads")?.unread_items()? {
+        let thread = thread.fields()?;
+        let shares_all = TABLES.iter().all(|name| thread.unread(name).is_none());
+        let known = shared_tree.take_if(|_| shares_all);
+        let mut tree =
+            known.or_else(|| stacks(&thread, &shared, &libraries, writer)).ok_or_else(unknown_version)?;
+        add_samples(&thread, &mut tree, note.as_ref(), &mut extent, writer)?;
+        if shares_all {
+            shared_tree = Some(tree);
         }
     }
     // Times may count from when the machine started, as samply's do. Our own exports keep their trace's.
-    let origin_ns = rows.iter().map(|row| row.time_ns).min().filter(|_| note.is_none()).unwrap_or(0);
-    for row in rows {
-        push_lasting(&Sample { time_ns: (row.time_ns - origin_ns).max(0), ..row }, writer);
-    }
+    extent.begin_at(if note.is_some() { 0 } else { extent.first_ns() }, writer);
     Ok(())
 }
 

@@ -4,19 +4,20 @@ pub mod chrome;
 mod chrome_event;
 pub mod chrome_write;
 pub mod firefox;
+mod intervals;
 mod perfview;
 mod spans;
 pub mod speedscope;
+pub mod unread;
 mod v8;
 mod values;
 
-use std::io::Read;
-
+use tracewell_base::{Input, Progress};
 use tracewell_model::TraceWriter;
 
 use crate::diagnostics;
 use crate::error::{Error, Result};
-use values::Fields;
+use unread::{Fields, Json};
 
 struct Dialect {
     name: &'static str,
@@ -24,8 +25,7 @@ struct Dialect {
     keys: &'static [&'static [&'static str]],
     /// Other keys, at any depth, that may come so early that they hide those in a large file's head.
     early_keys: &'static [&'static str],
-    /// Takes the whole text, and its keys.
-    read: for<'a> fn(&'a str, &Fields<'a>, &mut TraceWriter) -> Result<()>,
+    read: fn(&Fields, &mut TraceWriter) -> Result<()>,
 }
 
 const DIALECTS: [Dialect; 5] = [
@@ -33,32 +33,27 @@ const DIALECTS: [Dialect; 5] = [
         name: "Chrome traces",
         keys: &[&["traceEvents"], &["stackFrames"]],
         early_keys: &["ph", "systemTraceEvents", "metadata"],
-        read: |_, file, writer| chrome::read(file.raw("traceEvents").unwrap_or("[]"), Some(file), writer),
+        read: |file, writer| chrome::read(file.unread("traceEvents"), Some(file), writer),
     },
     Dialect {
         name: "speedscope",
         keys: &[&["shared", "profiles"]],
         early_keys: &["$schema", "frames"],
-        read: |_, file, writer| speedscope::read(file, writer),
+        read: speedscope::read,
     },
     Dialect {
         name: "V8 profiles",
         keys: &[&["nodes"], &["head"]],
         early_keys: &["callFrame", "functionName"],
-        read: |text, _, writer| v8::read(text, writer),
+        read: v8::read,
     },
     Dialect {
         name: "Firefox profiles",
         keys: &[&["meta", "threads"]],
         early_keys: &["libs"],
-        read: |_, file, writer| firefox::read(file, writer),
+        read: firefox::read,
     },
-    Dialect {
-        name: "PerfView's JSON",
-        keys: &[&["StackSource"]],
-        early_keys: &[],
-        read: |_, file, writer| perfview::read(file, writer),
-    },
+    Dialect { name: "PerfView's JSON", keys: &[&["StackSource"]], early_keys: &[], read: perfview::read },
 ];
 /// Keys that too much other JSON has, for their mention to mean anything.
 const COMMON_KEYS: [&str; 3] = ["nodes", "head", "threads"];
@@ -76,27 +71,24 @@ pub fn recognises(head: &str) -> bool {
         && keys.any(|key| !COMMON_KEYS.contains(key) && head.contains(&format!("\"{key}\"")))
 }
 
-pub fn read(mut text: impl Read, writer: &mut TraceWriter) -> Result<()> {
-    let mut bytes = Vec::new();
-    text.read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
+pub fn read(input: &Input, writer: &mut TraceWriter, progress: &Progress) -> Result<()> {
+    let whole = Json::of_file(input, progress)?;
     // Only Chrome's events may be a bare array, and only they are of use when the file is cut short.
-    if text.trim_start().starts_with('[') {
-        return chrome::read(&text, None, writer);
+    if whole.is_array()? {
+        return chrome::read(Some(&whole), None, writer);
     }
-    let file = match serde_json::from_str(&text) {
-        Ok(fields) => Fields(fields),
-        Err(cause) => {
-            let events =
-                text.split_once("\"traceEvents\"").and_then(|(_, rest)| rest.trim_start().strip_prefix(':'));
-            let Some(events) = events.filter(|_| cause.is_eof()) else { return Err(cause.into()) };
-            writer.diagnose_with(&diagnostics::CUT_SHORT, None, || cause.to_string());
-            return chrome::read(events, None, writer);
-        }
-    };
-    let has_all = |keys: &&[&str]| keys.iter().all(|key| file.raw(key).is_some());
-    match DIALECTS.iter().find(|dialect| dialect.keys.iter().any(has_all)) {
-        Some(dialect) => (dialect.read)(&text, &file, writer),
+    let (file, is_whole) = whole.fields_so_far()?;
+    if !is_whole && let Some(cause) = whole.damage() {
+        let Some(events) = file.unread("traceEvents").filter(|_| cause.is_eof()) else {
+            return Err(cause.into());
+        };
+        writer.diagnose_with(&diagnostics::CUT_SHORT, None, || cause.to_string());
+        return chrome::read(Some(events), None, writer);
+    }
+    let has_all = |keys: &&[&str]| keys.iter().all(|key| file.unread(key).is_some());
+    let outcome = match DIALECTS.iter().find(|dialect| dialect.keys.iter().any(has_all)) {
+        Some(dialect) => (dialect.read)(&file, writer),
         None => Err(Error::Invalid("this JSON is not a trace that Tracewell reads".into())),
-    }
+    };
+    outcome.map_err(|error| whole.explain(error))
 }

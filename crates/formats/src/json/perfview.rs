@@ -4,16 +4,11 @@ use serde::Deserialize;
 use tracewell_model::TraceWriter;
 use tracewell_model::tables::Sample;
 
-use super::values::{Fields, Number};
+use super::unread::Fields;
+use super::values::Number;
 use crate::error::Result;
 use crate::perfview;
 use crate::source::whole_ns;
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct PerfViewSource {
-    samples: Vec<PerfViewSample>,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -23,12 +18,13 @@ struct PerfViewSample {
     stack: Vec<String>,
 }
 
-pub(super) fn read(file: &Fields<'_>, writer: &mut TraceWriter) -> Result<()> {
-    let source: PerfViewSource = file.get("StackSource")?;
+pub(super) fn read(file: &Fields, writer: &mut TraceWriter) -> Result<()> {
+    let samples = file.required("StackSource")?.fields()?.required("Samples")?.items()?;
     writer.manifest.source = "perfview".into();
-    writer.manifest.records = source.samples.len() as u64;
     let kind = writer.sample_kind(&perfview::unknown_kind());
-    for sample in source.samples {
+    for sample in samples {
+        let sample: PerfViewSample = sample?;
+        writer.manifest.records += 1;
         let stack = perfview::stack_of(sample.stack.iter().map(String::as_str), writer);
         let weight = sample.metric.map_or(1.0, |metric| metric.0);
         writer.push(&Sample { stack, ..Sample::new(whole_ns(sample.time.0 * 1e6), kind, weight) });

@@ -107,21 +107,24 @@ fn enter(active: &mut Vec<Active>, span: Span, writer: &mut TraceWriter) {
     active.push(Active { span, stack, first_end_ns });
 }
 
-/// The start, the length and the stack of each stretch. Of equal spans, the first given is the outer one. A span
+/// Visits the start, the length and the stack of each stretch. Of equal spans, the first given is the outer one. A span
 /// that outlives the one that it began in goes on without it.
-pub fn flatten(mut spans: Vec<Span>, writer: &mut TraceWriter) -> Vec<(i64, i64, StackId)> {
+pub fn flatten(
+    mut spans: Vec<Span>,
+    writer: &mut TraceWriter,
+    mut visit: impl FnMut(i64, i64, StackId, &mut TraceWriter),
+) {
     /// Spans that overlap without nesting cost time in proportion to this, so past it they are cut.
     const MOST_OUTLIVING: usize = 256;
     spans.retain(|span| span.end_ns > span.start_ns);
     spans.sort_by_key(|span| (span.start_ns, std::cmp::Reverse(span.end_ns)));
-    let mut stretches = Vec::new();
     let mut active: Vec<Active> = Vec::new();
     let mut now_ns = 0;
     for next in spans.into_iter().map(Some).chain([None]) {
         let next_ns = next.map_or(i64::MAX, |span| span.start_ns);
         while let Some(top) = active.last().filter(|_| now_ns < next_ns) {
             let until_ns = top.first_end_ns.min(next_ns);
-            stretches.push((now_ns, until_ns.saturating_sub(now_ns), top.stack));
+            visit(now_ns, until_ns.saturating_sub(now_ns), top.stack, writer);
             now_ns = until_ns;
             let ended = active.split_off(active.partition_point(|span| span.first_end_ns > now_ns));
             let outliving: Vec<_> = ended.iter().filter(|inner| inner.span.end_ns > now_ns).collect();
@@ -134,5 +137,4 @@ pub fn flatten(mut spans: Vec<Span>, writer: &mut TraceWriter) -> Vec<(i64, i64,
         now_ns = next_ns;
         next.into_iter().for_each(|span| enter(&mut active, span, writer));
     }
-    stretches
 }

@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 use tracewell_model::tables::{Sample, SampleKind, Thread};
 use tracewell_model::{FrameId, StackId, TraceWriter};
 
-use super::values::{Fields, Time};
+use super::unread::{Fields, Items, Json};
+use super::values::Time;
 use crate::diagnostics;
 use crate::error::Result;
 use crate::outline::{Note, Outline};
-use crate::source::{self, push_lasting, scaled_ns, whole_ns};
+use crate::source::{self, Extent, scaled_ns, whole_ns};
 
 #[derive(Default, Deserialize)]
 struct Shared {
@@ -25,16 +26,13 @@ struct Frame {
     line: Option<i64>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
 struct Profile {
     name: Option<String>,
     unit: String,
     start_value: Time,
     end_value: Time,
-    events: Vec<Event>,
-    samples: Vec<Vec<usize>>,
-    weights: Vec<f64>,
+    /// For its events, or its samples and their weights.
+    fields: Fields,
 }
 
 #[derive(Deserialize)]
@@ -46,41 +44,60 @@ struct Event {
 }
 
 impl Profile {
-    fn kind(&self) -> SampleKind {
-        match (source::ns_in(&self.unit), self.events.is_empty()) {
-            (Some(_), true) => SampleKind::cpu(),
-            (Some(_), false) => SampleKind::new(SampleKind::MEASURED, "ns"),
+    fn of(profile: &Json) -> Result<Self> {
+        let fields = profile.fields()?;
+        Ok(Self {
+            name: fields.get("name")?,
+            unit: fields.get("unit")?,
+            start_value: fields.get("startValue")?,
+            end_value: fields.get("endValue")?,
+            fields,
+        })
+    }
+
+    fn kind(&self, has_events: bool) -> SampleKind {
+        match (source::ns_in(&self.unit), has_events) {
+            (Some(_), false) => SampleKind::cpu(),
+            (Some(_), true) => SampleKind::new(SampleKind::MEASURED, "ns"),
             _ if self.unit == "bytes" => SampleKind::new("bytes", "bytes"),
             _ => SampleKind::new(SampleKind::COUNTED, "count"),
         }
     }
 
-    /// The start, the length and the stack of each stretch, in the profile's unit.
-    fn stretches(&self, frames: &[FrameId], writer: &mut TraceWriter) -> Vec<(f64, f64, Option<StackId>)> {
-        let mut stretches = Vec::new();
+    /// Visits the start, the length and the stack of each stretch, in the profile's unit.
+    fn each_stretch(
+        &self,
+        events: Items<Event>,
+        frames: &[FrameId],
+        writer: &mut TraceWriter,
+        mut visit: impl FnMut(f64, f64, Option<StackId>, &mut TraceWriter),
+    ) -> Result<()> {
         // Counted from the profile's start, since sums would be rounded if that is a date.
         let mut now = 0.0;
-        for (position, sample) in self.samples.iter().enumerate() {
-            let weight = self.weights.get(position).copied().unwrap_or(1.0);
-            match sample.iter().all(|&frame| frame < frames.len()) {
-                true => stretches.push((
-                    now,
-                    weight,
-                    writer.stack_of(None, sample.iter().map(|&frame| frames[frame])),
-                )),
-                false => writer.diagnose(&diagnostics::BAD_RECORDS, 1, None),
+        let mut weights = self.fields.items("weights")?;
+        for sample in self.fields.items("samples")? {
+            let sample: Vec<usize> = sample?;
+            let weight: f64 = weights.next().transpose()?.unwrap_or(1.0);
+            writer.manifest.records += 1;
+            if sample.iter().all(|&frame| frame < frames.len()) {
+                let stack = writer.stack_of(None, sample.iter().map(|&frame| frames[frame]));
+                visit(now, weight, stack, writer);
+            } else {
+                writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
             }
             now += weight;
         }
         let mut open: Vec<(usize, StackId)> = Vec::new();
-        let mut pass = |until: f64, open: &[(usize, StackId)]| {
-            stretches.extend(
-                open.last().filter(|_| until > now).map(|&(_, stack)| (now, until - now, Some(stack))),
-            );
+        let mut pass = |until: f64, open: &[(usize, StackId)], writer: &mut TraceWriter| {
+            if let Some(&(_, stack)) = open.last().filter(|_| until > now) {
+                visit(now, until - now, Some(stack), writer);
+            }
             now = if open.is_empty() { until } else { until.max(now) };
         };
-        for event in &self.events {
-            pass(event.at.since(self.start_value), &open);
+        for event in events {
+            let event = event?;
+            writer.manifest.records += 1;
+            pass(event.at.since(self.start_value), &open, writer);
             match (event.r#type, frames.get(event.frame)) {
                 ('O', Some(&frame)) => {
                     open.push((event.frame, writer.stack(open.last().map(|top| top.1), frame)))
@@ -89,8 +106,8 @@ impl Profile {
                 _ => writer.diagnose(&diagnostics::BAD_RECORDS, 1, None),
             }
         }
-        pass(self.end_value.since(self.start_value), &open);
-        stretches
+        pass(self.end_value.since(self.start_value), &open, writer);
+        Ok(())
     }
 }
 
@@ -109,9 +126,11 @@ fn close(open: &mut Vec<(usize, StackId)>, frame: usize, frames: &[FrameId], wri
     }
 }
 
-pub(super) fn read(file: &Fields<'_>, writer: &mut TraceWriter) -> Result<()> {
+pub(super) fn read(file: &Fields, writer: &mut TraceWriter) -> Result<()> {
     writer.manifest.source = "speedscope".into();
-    let (shared, profiles): (Shared, Vec<Profile>) = (file.get("shared")?, file.get("profiles")?);
+    let shared: Shared = file.get("shared")?;
+    let profiles = file.required("profiles")?.unread_items()?;
+    let profiles = profiles.iter().map(Profile::of).collect::<Result<Vec<_>>>()?;
     let note: Option<Note> = file.get("tracewell").unwrap_or_default();
     // PerfView's exports have frames for their threads already.
     let needs_threads =
@@ -123,22 +142,25 @@ pub(super) fn read(file: &Fields<'_>, writer: &mut TraceWriter) -> Result<()> {
     let frames: Vec<FrameId> = shared.frames.iter().map(frame).collect();
     let start_ns = |profile: &Profile| Some(profile.start_value.in_ns(source::ns_in(&profile.unit)?));
     let origin_ns = profiles.iter().filter_map(start_ns).min().unwrap_or(0);
+    let mut extent = Extent::default();
     for profile in &profiles {
-        writer.manifest.records += (profile.samples.len() + profile.events.len()) as u64;
-        let kind = writer.sample_kind(&note.as_ref().map_or_else(|| profile.kind(), Note::kind));
+        let events = profile.fields.items("events")?;
+        let own_kind = || profile.kind(!events.is_empty());
+        let kind = writer.sample_kind(&note.as_ref().map_or_else(own_kind, Note::kind));
         let thread = needs_threads
             .then(|| writer.add_thread(Thread { name: profile.name.clone(), ..Thread::default() }));
         let scale = source::ns_in(&profile.unit);
         let offset_ns = start_ns(profile).map_or(0, |start_ns| start_ns - origin_ns);
-        for (start, length, stack) in profile.stretches(&frames, writer) {
+        profile.each_stretch(events, &frames, writer, |start, length, stack, writer| {
             let (time_ns, weight) = scale.map_or((0, length), |scale| {
                 // Rounding both ends keeps the sum of many stretches exact.
                 let [from_ns, to_ns] = [start, start + length].map(|time| scaled_ns(time, scale));
                 (whole_ns(from_ns.saturating_add(offset_ns) as f64).max(0), (to_ns - from_ns) as f64)
             });
-            push_lasting(&Sample { thread, stack, ..Sample::new(time_ns, kind, weight) }, writer);
-        }
+            extent.push_lasting(&Sample { thread, stack, ..Sample::new(time_ns, kind, weight) }, writer);
+        })?;
     }
+    extent.begin_at(0, writer);
     Ok(())
 }
 

@@ -1,19 +1,22 @@
 //! V8's profiles: `.cpuprofile`, alone or in chunks inside a Chrome trace, and `.heapprofile`.
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use tracewell_base::{FastMap, FastSet};
 use tracewell_model::tables::{Sample, SampleKind};
 use tracewell_model::{FrameId, ThreadId, TraceWriter};
 
+use super::intervals::each_with_interval;
+use super::unread::{Fields, Items, Json};
 use crate::error::{Error, Result};
-use crate::source::{self, push_lasting, scaled_ns};
+use crate::source::{self, Extent, scaled_ns};
 use crate::tree::Tree;
 
 /// Each level of a nested tree is read again, so its depth multiplies the time.
 const MOST_NESTED_CALLS: usize = 4096;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct CallFrame {
     function_name: String,
@@ -36,14 +39,13 @@ impl CallFrame {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Node<'a> {
+struct Node {
     id: Option<i64>,
     parent: Option<i64>,
     /// Ids, or in the older form nodes.
-    #[serde(borrow)]
-    children: Vec<&'a RawValue>,
+    children: Vec<Box<RawValue>>,
     call_frame: Option<CallFrame>,
     // The older form has these in place of `call_frame`, and counts lines from 1.
     function_name: String,
@@ -53,142 +55,212 @@ struct Node<'a> {
     self_size: Option<f64>,
 }
 
+/// A sample: the id of its node. A heap profile's are objects, but its nodes say as much.
+#[derive(Clone, Copy)]
+struct NodeId(i64);
+
+impl<'de> Deserialize<'de> for NodeId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        Ok(Self(<&RawValue>::deserialize(deserializer)?.get().parse().unwrap_or(i64::MIN)))
+    }
+}
+
+/// An array that is in a file of its own, or that came in a trace's events.
+#[derive(Deserialize)]
+#[serde(from = "Vec<T>")]
+struct List<T> {
+    runs_in_file: Vec<Json>,
+    in_memory: Vec<T>,
+}
+
+impl<T> From<Vec<T>> for List<T> {
+    fn from(in_memory: Vec<T>) -> Self {
+        Self { runs_in_file: Vec::new(), in_memory }
+    }
+}
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
+
+impl<T: Clone + DeserializeOwned + Send> List<T> {
+    fn of(file: &Fields, name: &str) -> Result<Self> {
+        let runs_in_file = file.unread(name).map(Json::runs).transpose()?.unwrap_or_default();
+        Ok(Self { runs_in_file, in_memory: Vec::new() })
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Result<T>> {
+        Items::of(self.runs_in_file.clone()).chain(self.in_memory.iter().cloned().map(Ok))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.runs_in_file.is_empty() && self.in_memory.is_empty()
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Profile<'a> {
-    #[serde(borrow)]
-    nodes: Vec<Node<'a>>,
-    head: Option<Node<'a>>,
-    /// Ids of nodes; objects in a heap profile, whose nodes say as much.
-    samples: Vec<&'a RawValue>,
+pub struct Profile {
+    nodes: List<Node>,
+    head: Option<Node>,
+    samples: List<NodeId>,
     /// In microseconds, as all these times are, except the start and end in the older form.
-    pub time_deltas: Vec<f64>,
-    timestamps: Vec<f64>,
+    time_deltas: List<f64>,
+    timestamps: List<f64>,
     pub start_time: f64,
     end_time: Option<f64>,
 }
 
-impl<'a> Profile<'a> {
-    pub fn extend(&mut self, chunk: Profile<'a>) {
-        self.nodes.extend(chunk.nodes);
-        self.samples.extend(chunk.samples);
-        self.time_deltas.extend(chunk.time_deltas);
+/// What is kept of the nodes.
+#[derive(Default)]
+struct Calls {
+    count: i64,
+    /// The id of each, the parent that it names, and its frame.
+    frames: Vec<(i64, Option<i64>, Option<FrameId>)>,
+    /// For the nodes that others name as their children.
+    parents: FastMap<i64, i64>,
+    idle: FastSet<i64>,
+    hits: Vec<(Option<i64>, i32)>,
+    /// Only a heap profile has them.
+    sizes: Option<Vec<(i64, f64)>>,
+}
+
+impl Calls {
+    fn add(&mut self, node: Node, writer: &mut TraceWriter) {
+        self.count += 1;
+        if node.hit_count > 0 {
+            self.hits.push((node.id, node.hit_count));
+        }
+        if let Some(size) = node.self_size {
+            self.sizes.get_or_insert_default().extend(node.id.filter(|_| size != 0.0).map(|id| (id, size)));
+        }
+        let Some(id) = node.id else { return };
+        self.parents
+            .extend(node.children.iter().filter_map(|child| Some((child.get().parse::<i64>().ok()?, id))));
+        let call = node.call_frame.unwrap_or_else(|| CallFrame {
+            function_name: node.function_name,
+            url: node.url,
+            line_number: node.line_number.map(|line| line.saturating_sub(1)),
+        });
+        if call.function_name == "(idle)" {
+            self.idle.insert(id);
+        }
+        self.frames.push((id, node.parent, call.frame(writer)));
     }
 
-    /// Turns the nested form into the flat one.
-    fn flatten(&mut self) -> Result<()> {
-        let mut pending: Vec<_> = self.head.take().map(|head| (head, 0)).into_iter().collect();
+    fn add_nested(&mut self, head: Node, writer: &mut TraceWriter) -> Result<()> {
+        let mut pending = vec![(head, 0)];
         while let Some((mut node, depth)) = pending.pop() {
             if depth > MOST_NESTED_CALLS {
                 return Err(Error::Invalid(format!("its calls nest over the limit of {MOST_NESTED_CALLS}")));
             }
-            let parent = Some(*node.id.get_or_insert(-1 - self.nodes.len() as i64));
+            let parent = Some(*node.id.get_or_insert(-1 - self.count));
             for child in node.children.drain(..) {
                 pending.push((Node { parent, ..serde_json::from_str(child.get())? }, depth + 1));
             }
-            self.nodes.push(node);
+            self.add(node, writer);
         }
         Ok(())
     }
 
-    fn tree(&mut self, writer: &mut TraceWriter) -> (Tree<i64>, FastSet<i64>) {
-        let mut parents = FastMap::default();
-        for node in &self.nodes {
-            parents.extend(
-                node.children.iter().filter_map(|child| child.get().parse::<i64>().ok().zip(node.id)),
-            );
-        }
+    fn take_tree(&mut self) -> Tree<i64> {
+        let parents = std::mem::take(&mut self.parents);
         let mut tree = Tree::default();
-        let mut idle = FastSet::default();
-        for node in &mut self.nodes {
-            let call = node.call_frame.take().unwrap_or_else(|| CallFrame {
-                function_name: std::mem::take(&mut node.function_name),
-                url: std::mem::take(&mut node.url),
-                line_number: node.line_number.map(|line| line.saturating_sub(1)),
-            });
-            let Some(id) = node.id else { continue };
-            if call.function_name == "(idle)" {
-                idle.insert(id);
-            }
-            tree.add(id, node.parent.or(parents.get(&id).copied()), call.frame(writer));
+        for (id, parent, frame) in std::mem::take(&mut self.frames) {
+            tree.add(id, parent.or(parents.get(&id).copied()), frame);
         }
-        (tree, idle)
+        tree
+    }
+}
+
+impl Profile {
+    /// A chunk's event may have its times beside it.
+    pub fn extend(&mut self, chunk: Profile, time_deltas: Vec<f64>) {
+        self.nodes.in_memory.extend(chunk.nodes.in_memory);
+        self.samples.in_memory.extend(chunk.samples.in_memory);
+        self.time_deltas.in_memory.extend(chunk.time_deltas.in_memory.into_iter().chain(time_deltas));
     }
 
-    /// The samples, on the profile's own clock.
-    pub fn into_samples(mut self, thread: Option<ThreadId>, writer: &mut TraceWriter) -> Result<Vec<Sample>> {
+    /// The time and the node of each sample.
+    fn timed(&self) -> impl Iterator<Item = Result<(i64, i64)>> {
+        let has_deltas = self.timestamps.is_empty();
+        let times = if has_deltas { &self.time_deltas } else { &self.timestamps };
+        let mut time = self.start_time;
+        times.iter().zip(self.samples.iter()).map(move |(given, id)| {
+            time = if has_deltas { time + given? } else { given? };
+            Ok((scaled_ns(time, 1e3), id?.0))
+        })
+    }
+
+    /// Adds the samples, on the profile's own clock, and returns how many they were.
+    pub fn write(
+        mut self,
+        thread: Option<ThreadId>,
+        extent: &mut Extent,
+        writer: &mut TraceWriter,
+    ) -> Result<u64> {
         let ns_per_unit = if self.head.is_some() { 1e9 } else { 1e3 };
         let start_ns = scaled_ns(self.start_time, ns_per_unit);
         let end_ns = self.end_time.map(|end| scaled_ns(end, ns_per_unit));
-        self.flatten()?;
-        let (mut tree, idle) = self.tree(writer);
-        if self.timestamps.is_empty() {
-            let mut time = self.start_time;
-            self.timestamps = self.time_deltas.iter().map(|delta| (time += delta, time).1).collect();
+        let mut calls = Calls::default();
+        for node in self.nodes.iter() {
+            calls.add(node?, writer);
+        }
+        if let Some(head) = self.head.take() {
+            calls.add_nested(head, writer)?;
         }
 
-        // Each is a time, a node, a weight and a count.
-        let (kind, rows): (_, Vec<(i64, i64, f64, i32)>) =
-            if self.nodes.iter().any(|node| node.self_size.is_some()) {
-                let row =
-                    |node: &Node<'_>| Some((0, node.id?, node.self_size.filter(|&size| size != 0.0)?, 1));
-                (SampleKind::new("allocations", "bytes"), self.nodes.iter().filter_map(row).collect())
-            } else if self.samples.is_empty() || self.timestamps.is_empty() {
-                let hit = || self.nodes.iter().filter(|node| node.hit_count > 0);
-                let hits: f64 = hit().map(|node| f64::from(node.hit_count)).sum();
-                let interval_ns = end_ns
-                    .filter(|&end_ns| end_ns > start_ns)
-                    .map(|end_ns| ((end_ns - start_ns) as f64 / hits).round());
-                let row = |node: &Node<'_>| {
-                    Some((
-                        start_ns,
-                        node.id?,
-                        f64::from(node.hit_count) * interval_ns.unwrap_or(1.0),
-                        node.hit_count,
-                    ))
-                };
-                let kind =
-                    interval_ns.map_or(SampleKind::new(SampleKind::COUNTED, "count"), |_| SampleKind::cpu());
-                (kind, hit().filter_map(row).collect())
-            } else {
-                let timed = self.timestamps.iter().zip(&self.samples);
-                let mut timed: Vec<_> = timed
-                    .map(|(&time, id)| (scaled_ns(time, 1e3), id.get().parse().unwrap_or(i64::MIN)))
-                    .collect();
-                let rows =
-                    with_intervals(&mut timed, end_ns).map(|(time_ns, &id, weight)| (time_ns, id, weight, 1));
-                (SampleKind::cpu(), rows.collect())
-            };
-        let mut samples = Vec::new();
-        for (time_ns, id, weight, count) in rows {
+        let mut tree = calls.take_tree();
+        let mut written = 0;
+        let mut declared = None;
+        let mut add = |kind: &SampleKind, time_ns: i64, id: i64, weight: f64, count: i32| {
             let stack = tree.stack(&id, writer).unwrap_or_else(|| Some(writer.broken_root()));
-            let sample = Sample::new(time_ns, writer.sample_kind(&kind), weight);
-            samples.push(Sample { thread, stack, count, idle: idle.contains(&id), ..sample });
+            let sample =
+                Sample::new(time_ns, *declared.get_or_insert_with(|| writer.sample_kind(kind)), weight);
+            let idle = calls.idle.contains(&id);
+            extent.push_lasting(&Sample { thread, stack, count, idle, ..sample }, writer);
+            written += 1;
+        };
+        if let Some(sizes) = &calls.sizes {
+            let kind = SampleKind::new("allocations", "bytes");
+            sizes.iter().for_each(|&(id, size)| add(&kind, 0, id, size, 1));
+        } else if self.samples.is_empty() || (self.timestamps.is_empty() && self.time_deltas.is_empty()) {
+            let hits: f64 = calls.hits.iter().map(|&(_, count)| f64::from(count)).sum();
+            let interval_ns = end_ns
+                .filter(|&end_ns| end_ns > start_ns)
+                .map(|end_ns| ((end_ns - start_ns) as f64 / hits).round());
+            let kind =
+                interval_ns.map_or(SampleKind::new(SampleKind::COUNTED, "count"), |_| SampleKind::cpu());
+            for (id, count) in calls.hits.iter().filter_map(|&(id, count)| Some((id?, count))) {
+                add(&kind, start_ns, id, f64::from(count) * interval_ns.unwrap_or(1.0), count);
+            }
+        } else {
+            let kind = SampleKind::cpu();
+            each_with_interval(
+                || self.timed(),
+                end_ns,
+                |time_ns, id, weight| add(&kind, time_ns, id, weight, 1),
+            )?;
         }
-        Ok(samples)
+        Ok(written)
     }
 }
 
-/// Sorts samples by time, and gives each the time until the next. The last gets the mean, up to `end_ns`.
-pub fn with_intervals<T>(
-    samples: &mut [(i64, T)],
-    end_ns: Option<i64>,
-) -> impl Iterator<Item = (i64, &T, f64)> {
-    samples.sort_by_key(|&(time_ns, _)| time_ns);
-    let (first_ns, last_ns) =
-        samples.first().zip(samples.last()).map_or((0, 0), |(first, last)| (first.0, last.0));
-    let mean_ns = (last_ns - first_ns) / (samples.len() as i64 - 1).max(1);
-    let last_interval_ns = end_ns.map_or(mean_ns, |end_ns| (end_ns - last_ns).clamp(0, mean_ns));
-    let intervals = samples.windows(2).map(|pair| pair[1].0 - pair[0].0).chain([last_interval_ns]);
-    samples.iter().zip(intervals).map(|((time_ns, item), interval_ns)| (*time_ns, item, interval_ns as f64))
-}
-
-pub fn read(text: &str, writer: &mut TraceWriter) -> Result<()> {
-    let samples = serde_json::from_str::<Profile<'_>>(text)?.into_samples(None, writer)?;
-    (writer.manifest.source, writer.manifest.records) = ("v8".into(), samples.len() as u64);
-    let origin_ns = samples.iter().map(|sample| sample.time_ns).min().unwrap_or(0);
-    for sample in samples {
-        push_lasting(&Sample { time_ns: sample.time_ns - origin_ns, ..sample }, writer);
-    }
+pub fn read(file: &Fields, writer: &mut TraceWriter) -> Result<()> {
+    let profile = Profile {
+        nodes: List::of(file, "nodes")?,
+        head: file.get("head")?,
+        samples: List::of(file, "samples")?,
+        time_deltas: List::of(file, "timeDeltas")?,
+        timestamps: List::of(file, "timestamps")?,
+        start_time: file.get("startTime")?,
+        end_time: file.get("endTime")?,
+    };
+    let mut extent = Extent::default();
+    writer.manifest.source = "v8".into();
+    writer.manifest.records = profile.write(None, &mut extent, writer)?;
+    extent.begin_at(extent.first_ns(), writer);
     Ok(())
 }

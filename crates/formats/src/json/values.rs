@@ -1,12 +1,9 @@
 //! Values that JSON's producers write in more than one way.
 
-use std::collections::HashMap;
-
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::error::Result;
 use crate::source::{MOST_NS, scaled_ns};
 use crate::text;
 
@@ -15,7 +12,7 @@ use crate::text;
 pub struct Number(pub f64);
 
 impl<'de> Deserialize<'de> for Number {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = Value::deserialize(deserializer)?;
         let number = value.as_f64().or_else(|| text::finite(value.as_str()?));
         number.map(Self).ok_or_else(|| serde::de::Error::custom(format!("{value} is not a number")))
@@ -52,7 +49,7 @@ impl Time {
 }
 
 impl<'de> Deserialize<'de> for Time {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = <&RawValue>::deserialize(deserializer)?.get();
         Self::parse(text.trim_matches('"'))
             .ok_or_else(|| serde::de::Error::custom(format!("{text} is not a number")))
@@ -64,18 +61,5 @@ pub fn key(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         _ => value.as_f64().filter(|_| value.is_f64()).map_or_else(|| value.to_string(), |id| id.to_string()),
-    }
-}
-
-/// The keys of an object, with their values not yet read.
-pub struct Fields<'a>(pub HashMap<String, &'a RawValue>);
-
-impl<'a> Fields<'a> {
-    pub fn raw(&self, name: &str) -> Option<&'a str> {
-        self.0.get(name).map(|value| value.get())
-    }
-
-    pub fn get<T: Deserialize<'a> + Default>(&self, name: &str) -> Result<T> {
-        Ok(self.raw(name).map(serde_json::from_str).transpose()?.unwrap_or_default())
     }
 }

@@ -1,15 +1,15 @@
 //! pprof's protocol buffer. A sample has a value of each type, and its locations come innermost first.
 
 mod schema;
+mod stream;
 mod write;
 
-use prost::Message;
 use prost::encoding::decode_varint;
 use tracewell_base::{FastMap, Input};
 use tracewell_model::tables::{Frame, Module, Sample, SampleKind};
 use tracewell_model::{Address, FrameId, TraceWriter};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::text::HEAD_BYTES;
 use crate::{diagnostics, source};
 use schema::Profile;
@@ -77,14 +77,12 @@ fn locations(
 }
 
 pub fn read(input: &Input, writer: &mut TraceWriter) -> Result<()> {
-    let profile = Profile::decode(&*input.read_at_most(0, usize::MAX)?)
-        .map_err(|cause| Error::Invalid(format!("this pprof profile is damaged or cut short: {cause}")))?;
+    let profile = stream::all_but_samples(input)?;
     let text = |position: u64| {
         let bytes = usize::try_from(position).ok().and_then(|position| profile.strings.get(position));
         bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()).unwrap_or_default()
     };
     writer.manifest.source = "pprof".into();
-    writer.manifest.records = profile.samples.len() as u64;
     writer.manifest.duration_ns = profile.duration_ns.max(0);
     writer.manifest.origin_unix_ns = Some(profile.time_ns).filter(|&time_ns| time_ns > 0);
 
@@ -110,13 +108,15 @@ pub fn read(input: &Input, writer: &mut TraceWriter) -> Result<()> {
     let kinds: Vec<_> = main.into_iter().chain(others).map(declare).collect();
 
     let locations = locations(&profile, &text, writer);
-    for sample in &profile.samples {
-        let frames: Option<Vec<_>> = sample.locations.iter().rev().map(|id| locations.get(id)).collect();
-        let Some(frames) = frames.filter(|_| sample.values.len() == types.len()) else {
-            writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
-            continue;
-        };
-        let stack = writer.stack_of(None, frames.into_iter().flatten().copied());
+    let mut frames = Vec::new();
+    stream::each_sample(input, |sample| {
+        writer.manifest.records += 1;
+        frames.clear();
+        let add = |id: &u64| locations.get(id).map(|own| frames.extend(own.iter().copied()));
+        if sample.locations.iter().rev().try_for_each(add).is_none() || sample.values.len() != types.len() {
+            return writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
+        }
+        let stack = writer.stack_of(None, frames.iter().copied());
         let count = counts
             .map_or(1, |counts| sample.values[counts].clamp(-i64::from(i32::MAX), i32::MAX.into()) as i32);
         for &(position, kind, scale) in kinds.iter().filter(|&&(position, ..)| sample.values[position] != 0) {
@@ -126,6 +126,5 @@ pub fn read(input: &Input, writer: &mut TraceWriter) -> Result<()> {
                 ..Sample::new(0, kind, sample.values[position] as f64 * scale)
             });
         }
-    }
-    Ok(())
+    })
 }

@@ -107,6 +107,11 @@ impl RowBuffer {
         }
     }
 
+    /// Another with the same folder and budget.
+    pub fn without_rows(&self) -> Self {
+        Self { budget_bytes: self.budget_bytes, ..Self::new(self.spill.folder.clone()) }
+    }
+
     /// Adds the one row that `encode` writes.
     #[inline]
     pub fn push(&mut self, table: usize, encode: impl FnOnce(&mut RowBlock)) -> RowRef {
@@ -120,7 +125,11 @@ impl RowBuffer {
         encode(&mut rows.open);
         rows.open_rows += 1;
         if rows.open_rows == BLOCK_ROWS || rows.open.size_bytes() >= BLOCK_BYTES {
+            // The next is likely to fill too, and growing would copy it.
+            let (cell_bytes, heap_bytes) = (rows.open.cells.capacity(), rows.open.heap.capacity());
             self.close_block(table);
+            self.tables[table].open.cells.reserve(cell_bytes);
+            self.tables[table].open.heap.reserve(heap_bytes);
         }
         written
     }

@@ -52,6 +52,10 @@ impl SortedRows {
         &self.tables[table].groups
     }
 
+    pub fn groups_mut(&mut self) -> impl Iterator<Item = &mut GroupInfo> {
+        self.tables.iter_mut().flat_map(|table| &mut table.groups)
+    }
+
     pub fn read(&self, table: usize, group: usize) -> Result<Cow<'_, RowBlock>> {
         let table = &self.tables[table];
         let load = |piece: &Piece| {

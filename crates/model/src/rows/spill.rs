@@ -25,7 +25,7 @@ pub(super) struct Place {
 }
 
 pub(super) struct Spill {
-    folder: PathBuf,
+    pub folder: PathBuf,
     file: Option<File>,
     len: u64,
     /// Held while writing through a second handle, which on Windows shares its position.

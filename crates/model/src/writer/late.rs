@@ -6,6 +6,12 @@ use crate::tables::Event;
 use crate::{NameId, Row, RowRef, SpellerId, TimedRow, TraceWriter};
 
 impl TraceWriter {
+    /// For rows whose `time_ns` is on their file's own clock: the trace begins when that reads `origin_ns`. An earlier
+    /// row gets the time 0, and must have no length.
+    pub fn count_times_from(&mut self, origin_ns: i64) {
+        self.origin_ns = Some(origin_ns);
+    }
+
     /// `spell` turns what was kept of an event into JSON. That must be at most some times longer, since a row
     /// group is spelled at once.
     pub fn add_speller(&mut self, spell: impl Fn(&[u8], &mut String) + Send + Sync + 'static) -> SpellerId {

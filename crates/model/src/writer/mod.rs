@@ -68,6 +68,7 @@ pub struct TraceWriter {
     pub(crate) late_fields: LateFields,
     pub(crate) late_names: LateNames,
     pub(crate) rows: RowBuffer,
+    pub(crate) origin_ns: Option<i64>,
     pub(crate) frame_index: RowIndex,
     string_index: RowIndex,
     module_index: RowIndex,
@@ -100,12 +101,18 @@ impl TraceWriter {
             late_fields: LateFields::default(),
             late_names: LateNames::default(),
             rows: RowBuffer::new(spill_folder),
+            origin_ns: None,
             frame_index: RowIndex::default(),
             string_index: RowIndex::default(),
             module_index: RowIndex::default(),
             event_type_index: RowIndex::default(),
             sample_kind_index: RowIndex::default(),
         }
+    }
+
+    /// Forgets all that was written.
+    pub fn start_again(&mut self) {
+        *self = Self { rows: self.rows.without_rows(), ..Self::default() };
     }
 
     pub fn set_memory_budget(&mut self, bytes: usize) {

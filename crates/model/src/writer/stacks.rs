@@ -9,6 +9,12 @@ impl TraceWriter {
         self.stacks.intern(parent, frame)
     }
 
+    /// The same, if it has its id already. Several threads can ask at once.
+    #[inline]
+    pub fn find_stack(&self, parent: Option<StackId>, frame: FrameId) -> Option<StackId> {
+        self.stacks.find(parent, frame)
+    }
+
     /// The stack of `frames`, outermost first, called by `parent`.
     pub fn stack_of(
         &mut self,

@@ -1,5 +1,6 @@
 //! The second reading: each sample, as rows.
 
+use rayon::prelude::*;
 use tracewell_base::FastMap;
 use tracewell_model::tables::{Event, Sample, SampleKind};
 use tracewell_model::{EventTypeId, SampleKindId, TraceWriter};
@@ -7,7 +8,7 @@ use tracewell_model::{EventTypeId, SampleKindId, TraceWriter};
 use super::attr::RawSample;
 use super::deferred::{self, UserChains};
 use super::header::Header;
-use super::stacks::{Chain, Stacks};
+use super::stacks::{Chain, Found, Known, Stacks, context_of};
 use super::stream::{Record, kind};
 use super::tasks::Tasks;
 use crate::diagnostics;
@@ -48,11 +49,56 @@ fn declare_events(header: &Header, writer: &mut TraceWriter) -> Vec<Option<Decla
     declared
 }
 
+/// One core looks for so many stacks in a row that its waits for memory overlap.
+const SAMPLES_IN_TASK: usize = 128;
+
 struct Parsed<'a> {
     /// The position of its event.
     event: usize,
-    chain: Option<Chain>,
     sample: RawSample<'a>,
+    found: Option<Found>,
+}
+
+/// What can be done for a sample on any thread.
+struct Parser<'a> {
+    header: &'a Header,
+    events: &'a [Option<Declared>],
+    tasks: &'a Tasks,
+    known: &'a Known,
+    writer: &'a TraceWriter,
+}
+
+impl Parser<'_> {
+    #[inline]
+    fn parse<'b>(&self, body: &'b [u8]) -> Option<Parsed<'b>> {
+        let event = self.header.attrs.of_sample(body)?;
+        let mut sample = self.header.attrs.all[event].sample(body)?;
+        if self.events[event]?.is_off_cpu && !sample.raw.is_empty() {
+            sample = sample.embedded()?;
+        }
+        Some(Parsed { event, sample, found: None })
+    }
+
+    #[inline]
+    fn chain(&self, sample: &RawSample<'_>) -> Option<Chain> {
+        let tenure = self.tasks.known_tenure(sample.task?, sample.time)?;
+        let context = context_of(Some(tenure.space), sample.time, self.tasks);
+        Chain::of(sample, context).filter(|_| deferred::split(sample.chain).is_none())
+    }
+
+    /// `None` for a sample that cannot be read.
+    fn parse_all<'b>(&self, records: &[Record<'b>]) -> Vec<Option<Parsed<'b>>> {
+        let mut samples = Vec::with_capacity(records.len());
+        let bodies = records.iter().filter(|record| record.kind == kind::SAMPLE).map(|record| record.body);
+        samples.extend(bodies.map(|body| self.parse(body)));
+        let chains: Vec<_> = samples.iter().flatten().map(|parsed| self.chain(&parsed.sample)).collect();
+        chains.iter().flatten().for_each(|&chain| self.known.anticipate(chain));
+        for (parsed, chain) in samples.iter_mut().flatten().zip(chains) {
+            let attr = &self.header.attrs.all[parsed.event];
+            parsed.found = chain.and_then(|chain| self.known.find(chain, &parsed.sample, attr, self.writer));
+        }
+        samples
+    }
 }
 
 pub struct Samples<'a> {
@@ -88,14 +134,11 @@ impl<'a> Samples<'a> {
     }
 
     pub fn add_run(&mut self, run: &[Record<'_>], writer: &mut TraceWriter) {
-        let records = run.iter().filter(|record| record.kind == kind::SAMPLE);
-        let samples: Vec<_> = records.map(|record| self.parse(record.body)).collect();
-        samples
-            .iter()
-            .flatten()
-            .filter_map(|parsed| parsed.chain)
-            .for_each(|chain| self.stacks.anticipate(chain));
-        for parsed in &samples {
+        let Self { header, events, tasks, stacks, .. } = self;
+        let parser = Parser { header, events, tasks, known: &stacks.known, writer };
+        let samples: Vec<_> =
+            run.par_chunks(SAMPLES_IN_TASK).map(|records| parser.parse_all(records)).collect();
+        for parsed in samples.iter().flatten() {
             if parsed.as_ref().and_then(|parsed| self.complete_and_add(parsed, writer)).is_none() {
                 writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
             }
@@ -107,18 +150,9 @@ impl<'a> Samples<'a> {
     }
 
     #[inline]
-    fn parse<'b>(&self, body: &'b [u8]) -> Option<Parsed<'b>> {
-        let event = self.header.attrs.of_sample(body)?;
-        let mut sample = self.header.attrs.all[event].sample(body)?;
-        if self.events[event]?.is_off_cpu && !sample.raw.is_empty() {
-            sample = sample.embedded()?;
-        }
-        Some(Parsed { event, chain: Chain::of(&sample), sample })
-    }
-
-    #[inline]
     fn complete_and_add(&mut self, parsed: &Parsed<'_>, writer: &mut TraceWriter) -> Option<()> {
-        let Some((kernel, cookie)) = deferred::split(parsed.sample.chain) else {
+        let deferred = if parsed.found.is_some() { None } else { deferred::split(parsed.sample.chain) };
+        let Some((kernel, cookie)) = deferred else {
             return self.add(parsed, writer);
         };
         let whole = self.user_chains.complete(kernel, cookie);
@@ -127,17 +161,22 @@ impl<'a> Samples<'a> {
         }
         let mut sample = parsed.sample;
         sample.chain = whole.as_deref().unwrap_or(kernel);
-        self.add(&Parsed { event: parsed.event, chain: Chain::of(&sample), sample }, writer)
+        self.add(&Parsed { event: parsed.event, sample, found: None }, writer)
     }
 
     #[inline]
     fn add(&mut self, parsed: &Parsed<'_>, writer: &mut TraceWriter) -> Option<()> {
-        let Parsed { event, chain, ref sample } = *parsed;
+        let Parsed { event, ref sample, found } = *parsed;
         let attr = &self.header.attrs.all[event];
         let Declared { kind, event_type, .. } = self.events[event]?;
         let tenure = sample.task.and_then(|task| self.tasks.tenure(task, sample.time, writer));
-        let stack =
-            self.stacks.of(sample, chain, attr, tenure.map(|tenure| tenure.space), &self.tasks, writer);
+        let stack = match found {
+            Some(found) => self.stacks.complete(found, sample, &self.tasks, writer),
+            None => {
+                let context = context_of(tenure.map(|tenure| tenure.space), sample.time, &self.tasks);
+                self.stacks.of(sample, attr, context, &self.tasks, writer)
+            }
+        };
         let time_ns = self.tasks.trace_time(sample.time);
         let thread = tenure.map(|tenure| tenure.thread);
         let cpu = sample.cpu.and_then(|cpu| u16::try_from(cpu).ok());

@@ -1,7 +1,7 @@
 //! What lay at an address of one program at any time, so that samples need not be put in time order.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use tracewell_model::{ModuleId, NameId};
 
@@ -28,7 +28,7 @@ pub struct Layers(Vec<Layer>);
 #[derive(Clone, Default)]
 pub struct Space {
     /// Ranges that do not overlap: start to end and top layer.
-    ranges: Rc<BTreeMap<u64, (u64, usize)>>,
+    ranges: Arc<BTreeMap<u64, (u64, usize)>>,
     /// The times at which an address changed its meaning, in order.
     changes: Vec<u64>,
 }
@@ -40,7 +40,7 @@ impl Space {
 
     /// Calls come in time order.
     pub fn map(&mut self, start: u64, end: u64, target: Target, since: u64, layers: &mut Layers) {
-        let ranges = Rc::make_mut(&mut self.ranges);
+        let ranges = Arc::make_mut(&mut self.ranges);
         for edge in [start, end] {
             if let Some((_, (old_end, layer))) = ranges.range_mut(..edge).next_back()
                 && *old_end > edge

@@ -1,9 +1,12 @@
 //! From a sample's addresses to a stack of the trace.
+//!
+//! Most of that work is waiting for memory while looking for what is there already. Looking changes nothing, so all
+//! cores do it for a run of samples at once. One thread then adds what is new, in the file's order.
 
 use tracewell_base::{CacheKey, FastMap, IdCache};
 use tracewell_model::tables::Frame;
 use tracewell_model::{Address, BROKEN, FrameId, ModuleId, StackId, TraceWriter};
-use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::attr::{Attr, RawSample, words};
 use super::tasks::Tasks;
@@ -17,47 +20,129 @@ pub const USER_MARKER: u64 = -512_i64 as u64;
 const MOST_CACHED: usize = 200_000;
 
 /// Stands for an address space over a time in which its addresses, and the kernel's, keep their meaning.
-type Context = (u32, u32);
+pub type Context = (u32, u32);
+
+#[inline]
+pub fn context_of(space: Option<usize>, time: u64, tasks: &Tasks) -> Context {
+    let epoch = tasks.kernel.epoch(time) + space.map_or(0, |space| tasks.spaces[space].epoch(time));
+    (space.map_or(u32::MAX, |space| space as u32), epoch as u32)
+}
 
 /// A call chain that is all of its sample's stack.
 #[derive(Clone, Copy)]
 pub struct Chain {
-    /// The hash of all but the innermost address, which varies far more than the rest.
-    callers: u128,
+    /// Of all but the innermost address, which varies far more than the rest.
+    callers: CacheKey,
     leaf: u64,
-    pid: u32,
+    context: Context,
 }
 
 impl Chain {
     #[inline]
-    pub fn of(sample: &RawSample<'_>) -> Option<Self> {
+    pub fn of(sample: &RawSample<'_>, context: Context) -> Option<Self> {
         let is_all_in_chain = sample.stack.is_empty() && sample.calls.is_empty();
         let mut start = words(sample.chain).take_while(|_| is_all_in_chain);
         let (marker @ FIRST_MARKER.., leaf @ 1..FIRST_MARKER) = start.next().zip(start.next())? else {
             return None;
         };
-        let pid = sample.task.map_or(0, |(pid, _)| pid);
-        Some(Self { callers: xxh3_128_with_seed(&sample.chain[16..], marker), leaf, pid })
+        let hash = xxh3_128_with_seed(&sample.chain[16..], marker);
+        let (space, epoch) = context;
+        let callers = CacheKey::new(hash, u64::from(epoch) << 32 | u64::from(space)).moved_by(space);
+        Some(Self { callers, leaf, context })
+    }
+}
+
+/// The addresses to look up for a chain, innermost first. They end where `ends` says, which is told whether the next
+/// is in user code, and whether it is a caller's.
+fn code_addresses(chain: &[u8], ends: impl Fn(bool, bool) -> bool) -> impl Iterator<Item = u64> {
+    let mut is_caller = false;
+    let mut is_user = false;
+    let mut words = words(chain);
+    std::iter::from_fn(move || {
+        loop {
+            let address = words.next()?;
+            if address >= FIRST_MARKER {
+                (is_caller, is_user) = (false, address == USER_MARKER);
+            } else if ends(is_user, is_caller) {
+                return None;
+            } else if address != 0 {
+                return Some(address - u64::from(std::mem::replace(&mut is_caller, true)));
+            }
+        }
+    })
+}
+
+/// Whether the kernel stopped a chain of so many frames at its limit.
+fn is_cut(frames: usize, attr: &Attr) -> bool {
+    (attr.most_frames..=attr.most_frames.max(127)).contains(&frames)
+}
+
+/// As much of a chain as the trace has a stack for.
+#[derive(Clone, Copy)]
+pub struct Found {
+    chain: Chain,
+    outer: Option<StackId>,
+    /// How many of the innermost frames that lacks.
+    missing: usize,
+}
+
+/// What has been made of earlier samples.
+#[derive(Default)]
+pub struct Known {
+    callers: IdCache<StackId>,
+    addresses: FastMap<(Context, u64), FrameId>,
+}
+
+impl Known {
+    /// Makes a coming call of [`Self::find`] quicker.
+    #[inline]
+    pub fn anticipate(&self, chain: Chain) {
+        self.callers.touch(chain.callers);
     }
 
-    /// Those of the whole chain, and of its callers.
+    /// `None` for a new chain that was cut.
     #[inline]
-    fn keys(self, (space, epoch): Context) -> [CacheKey; 2] {
-        let whole = self.callers ^ xxh3_128(&self.leaf.to_le_bytes());
-        let context = u64::from(epoch) << 32 | u64::from(space);
-        [whole, self.callers].map(|hash| CacheKey::new(hash, context).moved_by(self.pid))
+    pub fn find(
+        &self,
+        chain: Chain,
+        sample: &RawSample<'_>,
+        attr: &Attr,
+        writer: &TraceWriter,
+    ) -> Option<Found> {
+        let child =
+            |parent, address| writer.find_stack(parent, *self.addresses.get(&(chain.context, address))?);
+        if let callers @ Some(_) = self.callers.get(chain.callers) {
+            let whole = child(callers, chain.leaf);
+            return Some(Found { chain, outer: whole.or(callers), missing: whole.is_none().into() });
+        }
+        let mut addresses = Vec::with_capacity(sample.chain.len() / 8);
+        addresses.extend(code_addresses(sample.chain, |_, _| false));
+        let mut found = Found { chain, outer: None, missing: addresses.len() };
+        if is_cut(addresses.len(), attr) {
+            return None;
+        }
+        while found.missing > 1
+            && let inner @ Some(_) = child(found.outer, addresses[found.missing - 1])
+        {
+            found = Found { chain, outer: inner, missing: found.missing - 1 };
+        }
+        Some(found)
+    }
+
+    fn note_callers(&mut self, chain: Chain, callers: Option<StackId>) {
+        if let Some(callers) = callers.filter(|_| self.callers.get(chain.callers).is_none()) {
+            self.callers.insert(chain.callers, callers);
+        }
     }
 }
 
 pub struct Stacks<'a> {
     jit: &'a JitMaps,
     walker: Walker,
-    /// Whole chains, and their callers.
-    stacks: IdCache<StackId>,
-    addresses: FastMap<(Context, u64), FrameId>,
+    pub known: Known,
     /// Innermost first.
     frames: Vec<FrameId>,
-    /// The previous stack, outermost first: the next one mostly begins the same way.
+    /// The previous stack that was built whole, outermost first: the next one mostly begins the same way.
     previous: Vec<(FrameId, StackId)>,
 }
 
@@ -71,46 +156,50 @@ fn in_module(module: ModuleId, address: u64, jit: &JitMaps, writer: &mut TraceWr
 
 impl<'a> Stacks<'a> {
     pub fn new(jit: &'a JitMaps) -> Self {
-        let (walker, stacks, addresses, frames, previous) = Default::default();
-        Self { jit, walker, stacks, addresses, frames, previous }
+        let (walker, known, frames, previous) = Default::default();
+        Self { jit, walker, known, frames, previous }
     }
 
-    /// Makes a coming call of [`Self::of`] quicker.
-    #[inline]
-    pub fn anticipate(&self, chain: Chain) {
-        self.stacks.touch(chain.keys((0, 0))[0]);
-    }
-
-    #[inline]
+    /// For a sample that has not been looked for.
     pub fn of(
         &mut self,
         sample: &RawSample<'_>,
-        chain: Option<Chain>,
         attr: &Attr,
-        space: Option<usize>,
+        context: Context,
         tasks: &Tasks,
         writer: &mut TraceWriter,
     ) -> Option<StackId> {
-        let epoch =
-            tasks.kernel.epoch(sample.time) + space.map_or(0, |space| tasks.spaces[space].epoch(sample.time));
-        let context = (space.map_or(u32::MAX, |space| space as u32), epoch as u32);
-        let Some(chain) = chain else { return self.build(sample, attr, context, tasks, writer) };
-        let [whole, of_callers] = chain.keys(context);
-        if let Some(known) = self.stacks.get(whole) {
-            return Some(known);
+        let chain = Chain::of(sample, context);
+        if let Some(found) = chain.and_then(|chain| self.known.find(chain, sample, attr, writer)) {
+            return self.complete(found, sample, tasks, writer);
         }
-        let stack = if let Some(callers) = self.stacks.get(of_callers) {
-            let leaf = self.frame_at(chain.leaf, sample.time, context, tasks, writer);
-            writer.stack(Some(callers), leaf)
-        } else {
-            let stack = self.build(sample, attr, context, tasks, writer)?;
-            if let [.., (_, callers), _] = self.previous[..] {
-                self.stacks.insert(of_callers, callers);
-            }
-            stack
-        };
-        self.stacks.insert(whole, stack);
-        Some(stack)
+        let stack = self.build(sample, attr, context, tasks, writer);
+        if let (Some(chain), &[.., (_, callers), _]) = (chain, &self.previous[..]) {
+            self.known.note_callers(chain, Some(callers));
+        }
+        stack
+    }
+
+    #[inline]
+    pub fn complete(
+        &mut self,
+        Found { chain, outer, missing }: Found,
+        sample: &RawSample<'_>,
+        tasks: &Tasks,
+        writer: &mut TraceWriter,
+    ) -> Option<StackId> {
+        if missing == 0 {
+            return outer;
+        }
+        let leaf = self.frame_at(chain.leaf, sample.time, chain.context, tasks, writer);
+        self.frames.clear();
+        for address in code_addresses(sample.chain, |_, _| false).take(missing).skip(1) {
+            let frame = self.frame_at(address, sample.time, chain.context, tasks, writer);
+            self.frames.push(frame);
+        }
+        let callers = writer.stack_of(outer, self.frames.iter().rev().copied());
+        self.known.note_callers(chain, callers);
+        Some(writer.stack(callers, leaf))
     }
 
     #[inline]
@@ -122,10 +211,11 @@ impl<'a> Stacks<'a> {
         tasks: &Tasks,
         writer: &mut TraceWriter,
     ) -> FrameId {
-        if self.addresses.len() >= MOST_CACHED {
-            self.addresses.clear();
+        let addresses = &mut self.known.addresses;
+        if addresses.len() >= MOST_CACHED {
+            addresses.clear();
         }
-        *self.addresses.entry((context, address)).or_insert_with(|| {
+        *addresses.entry((context, address)).or_insert_with(|| {
             let mut spaces = tasks.spaces.get(context.0 as usize).into_iter().chain([&tasks.kernel]);
             let Some(target) = spaces.find_map(|space| space.find(address, time, &tasks.layers)) else {
                 return writer.frame(Frame { address: Some(Address(address)), ..Frame::default() });
@@ -154,20 +244,10 @@ impl<'a> Stacks<'a> {
         };
         self.frames.clear();
         let walked = space.filter(|_| !sample.stack.is_empty() && !sample.registers.is_empty());
-        let mut is_caller = false;
-        let mut is_user = false;
-        for address in words(sample.chain) {
-            if address >= FIRST_MARKER {
-                (is_caller, is_user) = (false, address == USER_MARKER);
-            } else if is_user && (walked.is_some() || (is_caller && !sample.calls.is_empty())) {
-                break;
-            } else if address != 0 {
-                add(self, address - u64::from(is_caller), writer);
-                is_caller = true;
-            }
-        }
-        let mut is_whole =
-            self.frames.len() < attr.most_frames || self.frames.len() > 127.max(attr.most_frames);
+        let is_told_elsewhere =
+            |is_user, is_caller| is_user && (walked.is_some() || (is_caller && !sample.calls.is_empty()));
+        code_addresses(sample.chain, is_told_elsewhere).for_each(|address| add(self, address, writer));
+        let mut is_whole = !is_cut(self.frames.len(), attr);
         if let Some(space) = walked {
             let (places, reached_start) = self.walker.walk(sample, attr, (space, &tasks.layers), writer);
             self.frames.extend(places.map(|(module, offset)| in_module(module, offset, self.jit, writer)));

@@ -5,7 +5,7 @@ use zstd::stream::raw::{Decoder, Operation};
 
 use crate::error::Result;
 
-const BLOCK_BYTES: usize = 256 << 10;
+const BLOCK_BYTES: usize = 1 << 20;
 /// Copies of one stack, padded to 64 KiB, pack some thousands to one.
 const MOST_PACKING: u64 = 10_000;
 const HEADER_BYTES: usize = 8;

@@ -98,12 +98,14 @@ impl Tasks {
     /// Who had a pid and tid at a time.
     #[inline]
     pub fn tenure(&mut self, task: (u32, u32), time: u64, writer: &mut TraceWriter) -> Option<Tenure> {
-        match self.tenures.get(&task) {
-            Some(all) => {
-                all.get(all.partition_point(|tenure| tenure.since <= time).saturating_sub(1)).copied()
-            }
-            None => (task.0 != NO_TASK).then(|| self.add_thread(task, 0, writer)),
-        }
+        self.known_tenure(task, time)
+            .or_else(|| (task.0 != NO_TASK).then(|| self.add_thread(task, 0, writer)))
+    }
+
+    #[inline]
+    pub fn known_tenure(&self, task: (u32, u32), time: u64) -> Option<Tenure> {
+        let all = self.tenures.get(&task)?;
+        all.get(all.partition_point(|tenure| tenure.since <= time).saturating_sub(1)).copied()
     }
 
     /// Records must come in time order.
