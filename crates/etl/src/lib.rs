@@ -51,7 +51,7 @@ pub fn refuse_repeats(inputs: &[Input]) -> Result<(), Error> {
     container::repeats::refuse(&Index::build(inputs)?)
 }
 
-/// Reads files of one machine as one trace. A damaged file gives what it holds, and diagnostics.
+/// Reads files of one machine as one trace, into an empty writer. A damaged file gives what it holds, and diagnostics.
 pub fn import(
     inputs: &[Input],
     decoding: &Decoding,
@@ -60,10 +60,17 @@ pub fn import(
 ) -> Result<(), Error> {
     let index = Index::build(inputs)?;
     container::repeats::refuse(&index)?;
-    progress.begin("Reading", index.buffers.iter().map(|buffer| u64::from(buffer.header.size)).sum());
-    let mut importer = events::Importer::new(writer, &index, decoding);
-    let totals = container::merge::run(&index, &mut importer, progress)?;
-    importer.finish();
+    let mut schemas = schemas::Schemas::new(&decoding.schemas, &index);
+    let totals = loop {
+        progress.begin("Reading", index.buffers.iter().map(|buffer| u64::from(buffer.header.size)).sum());
+        let mut importer = events::Importer::new(writer, &index, decoding, schemas);
+        let totals = container::merge::run(&index, &mut importer, progress)?;
+        schemas = importer.finish();
+        if schemas.confirm() {
+            break totals;
+        }
+        writer.start_again();
+    };
     writer.manifest.records += totals.records;
     diagnostics::of_container(writer, &index, &totals);
     Ok(())

@@ -2,7 +2,7 @@
 
 use tracewell_base::{Cursor, terminated_utf16};
 
-use crate::layout::{Amount, Field, Layout, Shown, Type};
+use crate::layout::{Amount, Field, Layout, Plain, Shown, Type};
 
 /// No payload has more values than bytes, unless a schema repeats fields that take no room.
 const SPARE_VALUES: usize = 1024;
@@ -83,26 +83,39 @@ struct Reader<'a> {
 }
 
 impl Layout {
-    pub fn decode<'a>(&'a self, payload: Cursor<'a>) -> Decoded<'a> {
-        let mut reader = Reader { payload, values_left: 4 * payload.rest().len() + SPARE_VALUES };
-        let values = reader.members(&self.fields, None);
+    pub fn decode<'a>(&'a self, mut payload: Cursor<'a>) -> Decoded<'a> {
+        let most_values = 4 * payload.rest().len() + SPARE_VALUES;
+        let mut values = Vec::with_capacity(self.fields.len().min(most_values));
+        for &plain in &self.plain {
+            let number = match plain {
+                Plain::Unsigned(size) => unsigned(&mut payload, size),
+                Plain::Pointer => payload.pointer(),
+                Plain::Utf16 if payload.rest().len() < 2 => None,
+                Plain::Utf16 => {
+                    values.push(Value::Bytes(payload.utf16_bytes()));
+                    continue;
+                }
+            };
+            let Some(number) = number else { break };
+            values.push(Value::Unsigned(number));
+        }
+        let mut reader = Reader { payload, values_left: most_values - values.len() };
+        reader.add_members(&self.fields, &mut values, None);
         Decoded { layout: self, values, rest: reader.payload.rest() }
     }
 }
 
 impl<'a> Reader<'a> {
-    /// As many as are whole.
-    fn members(&mut self, fields: &[Field], outer: Option<&Scope<'_, 'a>>) -> Vec<Value<'a>> {
-        let mut values = Vec::with_capacity(fields.len().min(self.values_left));
-        for field in fields {
+    /// Adds those that `values` lacks, as many as are whole.
+    fn add_members(&mut self, fields: &[Field], values: &mut Vec<Value<'a>>, outer: Option<&Scope<'_, 'a>>) {
+        for field in &fields[values.len()..] {
             let before = self.payload;
-            let Some(value) = self.field(field, &Scope { fields, values: &values, outer }) else {
+            let Some(value) = self.field(field, &Scope { fields, values, outer }) else {
                 self.payload = before;
                 break;
             };
             values.push(value);
         }
-        values
     }
 
     #[inline]
@@ -181,9 +194,11 @@ impl<'a> Reader<'a> {
             }
             Type::Text => Value::Bytes(self.text::<1>(field, scope)?),
             Type::Utf16 => Value::Bytes(self.text::<2>(field, scope)?),
-            Type::Struct(fields) => Value::List(
-                Some(self.members(fields, Some(scope))).filter(|read| read.len() == fields.len())?,
-            ),
+            Type::Struct(fields) => {
+                let mut members = Vec::with_capacity(fields.len().min(self.values_left));
+                self.add_members(fields, &mut members, Some(scope));
+                (members.len() == fields.len()).then_some(Value::List(members))?
+            }
             _ => {
                 let length = self.amount(field.length.as_ref().unwrap_or(&Amount::Rest), scope)?;
                 Value::Bytes(self.payload.bytes(length.unwrap_or(self.payload.rest().len()))?)

@@ -92,9 +92,32 @@ impl Field {
     }
 }
 
+/// A single value that needs no other field, as nearly all of a trace's are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Plain {
+    Unsigned(u8),
+    Pointer,
+    /// It ends at a zero.
+    Utf16,
+}
+
+impl Plain {
+    fn of(field: &Field) -> Option<Self> {
+        match (&field.stored, &field.shown, &field.length, &field.count) {
+            (_, Shown::Port | Shown::IpAddress, ..) | (.., Some(_)) => None,
+            (&Type::Unsigned(size), ..) => Some(Self::Unsigned(size)),
+            (Type::Pointer, ..) => Some(Self::Pointer),
+            (Type::Utf16, _, None, _) => Some(Self::Utf16),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
     pub(crate) fields: Vec<Field>,
+    /// The first fields, as far as they are plain.
+    pub(crate) plain: Vec<Plain>,
     /// Each field's name as it opens a JSON member. A name that repeats gets a number.
     pub(crate) keys: Vec<String>,
     /// Whether it is from a catalog.
@@ -113,7 +136,7 @@ impl Layout {
         });
         let keys = keys.collect();
         drop(uses);
-        Self { fields, keys, is_built_in: false }
+        Self { plain: fields.iter().map_while(Plain::of).collect(), fields, keys, is_built_in: false }
     }
 
     /// Gives plain numbers the names that `other` has for them, in its fields of the same name and type.

@@ -16,6 +16,8 @@ mod has {
     /// From version 6 on, the labels.
     pub const ACTIVITY: u8 = 0x10;
     pub const RELATED_ACTIVITY: u8 = 0x20;
+    /// No bytes follow for it.
+    pub const SORTED: u8 = 0x40;
     pub const SIZE: u8 = 0x80;
 }
 
@@ -40,6 +42,8 @@ struct RecordHeader {
     activities: [Guid; 2],
     labels: u32,
     size: u32,
+    /// Nothing later in the stream is older.
+    is_sorted: bool,
 }
 
 impl RecordHeader {
@@ -47,6 +51,7 @@ impl RecordHeader {
     #[inline]
     fn read_compressed(&mut self, fields: &mut Cursor, version: u32) -> Option<bool> {
         let flags = fields.u8()?;
+        self.is_sorted = flags & has::SORTED != 0;
         if flags & has::KIND != 0 {
             self.kind = fields.varint()? as u32;
         }
@@ -195,7 +200,8 @@ impl Contents {
             let (pid, tid) = named.unwrap_or((self.pid, header.thread as u32));
             let RecordHeader { ticks, cpu, size, .. } = header;
             let payload = start..start + size;
-            self.window.entries.push(Entry { ticks, kind, pid, tid, cpu, activities, stack, payload });
+            self.window
+                .add(Entry { ticks, kind, pid, tid, cpu, activities, stack, payload }, header.is_sorted);
         }
         Some(())
     }

@@ -162,7 +162,8 @@ impl<R: Read> Reader<R> {
             result => result,
         };
         let contents = &mut self.contents;
-        if self.is_prompt || !matches!(has_more, Ok(true)) || contents.window.bytes.len() > MAX_WINDOW_BYTES {
+        let is_due = contents.window.is_settled || contents.window.bytes.len() > MAX_WINDOW_BYTES;
+        if is_due || self.is_prompt || !matches!(has_more, Ok(true)) {
             contents.window.deliver(&self.header, &contents.kinds, visit);
             if contents.version == 3 {
                 contents.window.forget_ids();

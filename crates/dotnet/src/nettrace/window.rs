@@ -45,7 +45,10 @@ pub(super) struct Entry {
 }
 
 pub(super) struct Window {
-    pub entries: Vec<Entry>,
+    entries: Vec<Entry>,
+    latest_ticks: i64,
+    /// Whether no event that is still to come is older than any of these.
+    pub is_settled: bool,
     /// The blocks that the entries point into.
     pub bytes: Vec<u8>,
     pub activities: Vec<[Guid; 2]>,
@@ -60,6 +63,8 @@ impl Default for Window {
     fn default() -> Self {
         Self {
             entries: Vec::new(),
+            latest_ticks: i64::MIN,
+            is_settled: false,
             bytes: Vec::new(),
             activities: vec![Default::default()],
             label_ids: FastMap::default(),
@@ -71,6 +76,14 @@ impl Default for Window {
 }
 
 impl Window {
+    /// `is_sorted` says that nothing later in the stream is older.
+    #[inline]
+    pub fn add(&mut self, entry: Entry, is_sorted: bool) {
+        self.latest_ticks = self.latest_ticks.max(entry.ticks);
+        self.is_settled = is_sorted && entry.ticks == self.latest_ticks;
+        self.entries.push(entry);
+    }
+
     pub fn add_stack(&mut self, addresses: &[u8]) -> u32 {
         let start = self.addresses.len();
         self.addresses.extend_from_slice(addresses);

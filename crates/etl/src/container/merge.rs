@@ -32,6 +32,15 @@ const FILLER: u8 = 0xFF;
 /// Receives the records.
 pub trait Consumer: Send {
     type Prepared: Send;
+    type Early: Send;
+
+    /// What must be known of a record before its turn, if anything. Runs on any thread, in any order.
+    fn early(_: &Record) -> Option<Self::Early> {
+        None
+    }
+
+    /// Called for each batch of buffers, in their order, before any of them joins the merge.
+    fn foresee(&mut self, _: Vec<Self::Early>) {}
 
     /// Does whatever needs only the record itself. Runs on any thread, in any order.
     fn prepare(record: &Record, timebase: Timebase) -> Self::Prepared;
@@ -78,27 +87,24 @@ struct Entry<P> {
 }
 
 /// A decoded buffer. Its vectors are reused for later ones.
-struct Decoded<P> {
+struct Decoded<C: Consumer> {
     data: Vec<u8>,
-    entries: Vec<Entry<P>>,
+    entries: Vec<Entry<C::Prepared>>,
+    early: Vec<C::Early>,
     next: usize,
     cpu: u16,
     timebase: Timebase,
     is_damaged: bool,
 }
 
-impl<P> Decoded<P> {
+impl<C: Consumer> Decoded<C> {
     fn new() -> Self {
         let timebase = Timebase::new(0, 0, 1);
-        Self { data: Vec::new(), entries: Vec::new(), next: 0, cpu: 0, timebase, is_damaged: false }
+        let (data, entries, early) = Default::default();
+        Self { data, entries, early, next: 0, cpu: 0, timebase, is_damaged: false }
     }
 
-    fn load<C: Consumer<Prepared = P>>(
-        &mut self,
-        index: &Index,
-        buffer: &BufferEntry,
-        packed: &mut Vec<u8>,
-    ) -> Result<(), Error> {
+    fn load(&mut self, index: &Index, buffer: &BufferEntry, packed: &mut Vec<u8>) -> Result<(), Error> {
         let file = &index.files[buffer.file];
         let header = buffer.header;
         expand(index, buffer, packed, &mut self.data)?;
@@ -116,6 +122,7 @@ impl<P> Decoded<P> {
             in_order &= time_ns <= next_ns;
             time_ns = next_ns;
             self.entries.push(Entry { time_ns, at: at as u32, prepared: C::prepare(&record, file.timebase) });
+            self.early.extend(C::early(&record));
             at += record.size.next_multiple_of(ALIGNMENT);
         }
         if !in_order {
@@ -171,16 +178,16 @@ struct Merger<'c, C: Consumer> {
     consumer: &'c mut C,
     /// For each open buffer: the time of its next record, then its rank in the index and its slot.
     heap: BinaryHeap<Reverse<(i64, u32, u32)>>,
-    slots: Vec<Decoded<C::Prepared>>,
+    slots: Vec<Decoded<C>>,
     free_slots: Vec<u32>,
-    spare: Vec<Decoded<C::Prepared>>,
+    spare: Vec<Decoded<C>>,
     open_bytes: usize,
     opened: u32,
     totals: Totals,
 }
 
 impl<C: Consumer> Merger<'_, C> {
-    fn open(&mut self, buffer: Decoded<C::Prepared>, entry: &BufferEntry) {
+    fn open(&mut self, buffer: Decoded<C>, entry: &BufferEntry) {
         self.totals.records += buffer.entries.len() as u64;
         self.totals.damaged_buffers.add(buffer.is_damaged.into(), entry.offset);
         let Some(first) = buffer.entries.first() else { return self.spare.push(buffer) };
@@ -247,16 +254,20 @@ pub fn run<C: Consumer>(index: &Index, consumer: &mut C, progress: &Progress) ->
         totals: Totals::default(),
     };
     let mut waiting = &index.buffers[..];
-    let mut ready: Vec<(&BufferEntry, Decoded<C::Prepared>)> = Vec::new();
+    let mut ready: Vec<(&BufferEntry, Decoded<C>)> = Vec::new();
     while !(waiting.is_empty() && ready.is_empty()) {
         let batch = next_batch(&mut waiting);
         let mut next: Vec<_> =
             batch.iter().map(|buffer| (buffer, merger.spare.pop().unwrap_or_else(Decoded::new))).collect();
-        let merge = || ready.drain(..).for_each(|(buffer, decoded)| merger.open(decoded, buffer));
+        let merge = || {
+            merger
+                .consumer
+                .foresee(ready.iter_mut().flat_map(|(_, decoded)| decoded.early.drain(..)).collect());
+            ready.drain(..).for_each(|(buffer, decoded)| merger.open(decoded, buffer));
+        };
         let decode = || {
             let buffers = next.par_iter_mut().with_max_len(1);
-            buffers
-                .try_for_each_init(Vec::new, |packed, (buffer, into)| into.load::<C>(index, buffer, packed))
+            buffers.try_for_each_init(Vec::new, |packed, (buffer, into)| into.load(index, buffer, packed))
         };
         rayon::join(merge, decode).1?;
         progress.advance(batch.iter().map(|buffer| u64::from(buffer.header.size)).sum());

@@ -17,7 +17,7 @@ use crate::container::record::{Record, Source};
 use crate::diagnostics;
 use crate::ids::{self, class, hook};
 use crate::options::Decoding;
-use crate::schemas::Schemas;
+use crate::schemas::{Description, Schemas};
 use crate::stacks::{Addresses, StackRecord, find_kernel_start};
 
 /// What the parallel stage makes of a record.
@@ -29,8 +29,8 @@ pub enum Prepared {
     Other,
 }
 
-pub struct Importer<'a> {
-    sink: Sink<'a>,
+pub struct Importer<'w, 'a> {
+    sink: Sink<'w>,
     families: families::Families,
     kinds: kinds::Kinds<'a>,
     rows: kinds::KeptEvents,
@@ -40,8 +40,18 @@ pub struct Importer<'a> {
     latest_ns: i64,
 }
 
-impl Consumer for Importer<'_> {
+impl Consumer for Importer<'_, '_> {
     type Prepared = Prepared;
+    type Early = Description;
+
+    #[inline]
+    fn early(record: &Record) -> Option<Description> {
+        Description::of(record)
+    }
+
+    fn foresee(&mut self, descriptions: Vec<Description>) {
+        self.kinds.schemas.learn(descriptions);
+    }
 
     #[inline]
     fn prepare(record: &Record, timebase: Timebase) -> Prepared {
@@ -100,8 +110,13 @@ impl Consumer for Importer<'_> {
     }
 }
 
-impl<'a> Importer<'a> {
-    pub fn new(writer: &'a mut TraceWriter, index: &'a Index<'a>, decoding: &'a Decoding) -> Self {
+impl<'w, 'a> Importer<'w, 'a> {
+    pub fn new(
+        writer: &'w mut TraceWriter,
+        index: &Index,
+        decoding: &'a Decoding,
+        schemas: Schemas<'a>,
+    ) -> Self {
         session::begin(writer, index);
         for problem in &decoding.regions.unsupported {
             writer.diagnose_with(&diagnostics::UNSUPPORTED_REGIONS, None, || problem.clone());
@@ -111,7 +126,7 @@ impl<'a> Importer<'a> {
         Self {
             sink,
             families: Default::default(),
-            kinds: kinds::Kinds::new(Schemas::new(&decoding.schemas, index)),
+            kinds: kinds::Kinds::new(schemas),
             rows: Default::default(),
             spans: spans::Spans::new(&decoding.regions.regions),
             keeps_all_records: decoding.keeps_all_records,
@@ -169,7 +184,8 @@ impl<'a> Importer<'a> {
         }
     }
 
-    pub fn finish(self) {
+    /// Gives the schemas back.
+    pub fn finish(self) -> Schemas<'a> {
         let mut sink = self.sink;
         self.families.finish(&mut sink, self.latest_ns);
         self.spans.finish(&mut sink, self.latest_ns);
@@ -177,6 +193,7 @@ impl<'a> Importer<'a> {
         diagnostics::count(sink.writer, &diagnostics::ENDS_WITHOUT_START, self.ends_without_start);
         sink.stacks.finish(sink.writer);
         sink.tasks.finish(sink.writer);
+        self.kinds.schemas
     }
 }
 

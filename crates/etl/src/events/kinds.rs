@@ -28,7 +28,7 @@ pub struct Kind<'a> {
 }
 
 pub struct Kinds<'a> {
-    schemas: Schemas<'a>,
+    pub schemas: Schemas<'a>,
     places: FastMap<(Source, u16, u64), usize>,
     pub kinds: Vec<Kind<'a>>,
 }

@@ -7,14 +7,14 @@ use tracewell_fields::{Decoded, Field, Type, Value};
 /// Far more than any format asks for.
 const MAX_WIDTH: usize = 256;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Part {
     Text(String),
     /// A field's position, and a `printf` format with no `%`.
     Insert(usize, String),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Message(Vec<Part>);
 
 impl Message {

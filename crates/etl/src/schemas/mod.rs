@@ -1,6 +1,10 @@
 //! Finds what a record is called and how its payload is laid out. A schema is taken from the first of:
 //! the record itself (TraceLogging), the built-in layouts of the kernel and of .NET, a file that the user gave,
 //! the trace (an EventSource's manifest, or what merging added), and the built-in layouts of other providers.
+//!
+//! A trace's own schemas nearly always come before their events, so they are taken as they come, and the trace is
+//! expanded once. Only an event that nothing describes yet has the rest searched. In the end every answer is checked
+//! against all that the trace holds, and if one was wrong the import starts again.
 
 mod built_in;
 mod embedded;
@@ -12,37 +16,93 @@ pub mod tmf;
 mod tracelogging;
 mod types;
 
+use tracewell_base::{FastMap, Guid};
+
 use crate::container::index::Index;
 use crate::container::record::{Record, Source, item};
 pub use built_in::{equivalent_hook, is_providers};
-use in_trace::InTrace;
+pub use in_trace::Description;
+use in_trace::{InTrace, Kind};
 pub use schema::{Schema, SchemaSet};
+
+/// What has been taken from the trace's schemas.
+#[derive(Default)]
+struct Answers {
+    manifest_numbers: FastMap<Kind, usize>,
+    schemas: Vec<(Kind, Option<Schema>)>,
+    provider_names: Vec<(Guid, Option<String>)>,
+}
 
 pub struct Schemas<'a> {
     given: &'a SchemaSet,
     index: &'a Index<'a>,
-    /// Read when first needed, in a pass of its own: a schema may follow the events that it describes.
-    in_trace: Option<InTrace>,
+    in_trace: InTrace,
+    /// Whether `in_trace` has also those that are still to come.
+    has_all: bool,
+    answers: Answers,
+}
+
+fn manifest_number(in_trace: &InTrace, Kind { source, pid, .. }: Kind) -> usize {
+    source
+        .provider()
+        .zip(pid)
+        .and_then(|(provider, pid)| in_trace.manifest_number(provider, pid))
+        .unwrap_or(0)
 }
 
 impl<'a> Schemas<'a> {
     pub fn new(given: &'a SchemaSet, index: &'a Index<'a>) -> Self {
-        Self { given, index, in_trace: None }
+        Self { given, index, in_trace: InTrace::default(), has_all: false, answers: Answers::default() }
     }
 
-    fn in_trace(&mut self) -> &InTrace {
-        self.in_trace.get_or_insert_with(|| InTrace::read(self.index))
+    pub fn learn(&mut self, descriptions: Vec<Description>) {
+        if !self.has_all {
+            self.in_trace.add(descriptions);
+        }
+    }
+
+    /// After the last record: whether every answer holds. If not, they will from now on.
+    pub fn confirm(&mut self) -> bool {
+        if !std::mem::replace(&mut self.has_all, true) {
+            self.in_trace.finish();
+        }
+        let Answers { manifest_numbers, schemas, provider_names } = std::mem::take(&mut self.answers);
+        let in_trace = &self.in_trace;
+        manifest_numbers.into_iter().all(|(kind, number)| manifest_number(in_trace, kind) == number)
+            && schemas.iter().all(|(kind, schema)| in_trace.get(*kind) == schema.as_ref())
+            && provider_names
+                .iter()
+                .all(|(provider, name)| in_trace.provider_name(*provider) == name.as_ref())
+    }
+
+    fn search_unless_described(&mut self, kind: Kind, record: &Record) {
+        let Kind { source, version, .. } = kind;
+        let is_needless = self.has_all
+            || matches!(source, Source::Message { .. })
+            || record.is_lone_text()
+            || self.in_trace.get(kind).or(self.given.get(source, version)).is_some()
+            || built_in::fixed(source, version).or_else(|| built_in::provider(source, version)).is_some();
+        if !is_needless {
+            self.in_trace = InTrace::read(self.index);
+            self.has_all = true;
+        }
     }
 
     /// Tells apart the records of one source and version whose schemas differ.
     pub fn variant(&mut self, source: Source, record: &Record) -> u64 {
-        let Source::Event { provider, .. } = source else { return 0 };
+        let Source::Event { provider, id, .. } = source else { return 0 };
         if let Some(schema) = record.item(item::TRACELOGGING_SCHEMA) {
             return xxhash_rust::xxh3::xxh3_64(schema);
         }
-        let pid = record.writer.filter(|_| tracewell_dotnet::Provider::from_guid(provider).is_none());
-        pid.and_then(|(pid, _)| self.in_trace().manifest_number(provider, pid))
-            .map_or(0, |number| number as u64)
+        if id == built_in::EVENT_SOURCE_MANIFEST || tracewell_dotnet::Provider::from_guid(provider).is_some()
+        {
+            return 0;
+        }
+        let kind = Kind::of(source, record);
+        self.answers.manifest_numbers.get(&kind).copied().unwrap_or_else(|| {
+            self.search_unless_described(kind, record);
+            *self.answers.manifest_numbers.entry(kind).or_insert(manifest_number(&self.in_trace, kind))
+        }) as u64
     }
 
     pub fn find(&mut self, source: Source, record: &Record) -> Schema {
@@ -50,10 +110,8 @@ impl<'a> Schemas<'a> {
         let mut schema = described.or_else(|| self.described_elsewhere(source, record)).unwrap_or_default();
         let (provider, name) = built_in::names(source);
         if schema.provider.is_empty() {
-            let in_trace = |guid| self.in_trace.as_ref()?.provider_name(guid);
-            let named = |guid| self.given.providers.get(&guid).or_else(|| in_trace(guid)).cloned();
             let own = tracelogging::provider_name(record);
-            schema.provider = own.or_else(|| named(source.provider()?)).unwrap_or(provider);
+            schema.provider = own.or_else(|| self.provider_name(source.provider()?)).unwrap_or(provider);
         }
         if schema.name.is_empty() {
             schema.name = name;
@@ -61,13 +119,31 @@ impl<'a> Schemas<'a> {
         schema
     }
 
+    fn provider_name(&mut self, provider: Guid) -> Option<String> {
+        if let Some(given) = self.given.providers.get(&provider) {
+            return Some(given.clone());
+        } else if tracewell_dotnet::Provider::from_guid(provider).is_some() {
+            return None;
+        }
+        let name = self.in_trace.provider_name(provider).cloned();
+        self.answers.provider_names.push((provider, name.clone()));
+        name
+    }
+
+    fn described_in_trace(&mut self, kind: Kind, record: &Record) -> Option<Schema> {
+        self.search_unless_described(kind, record);
+        let schema = self.in_trace.get(kind).cloned();
+        self.answers.schemas.push((kind, schema.clone()));
+        schema
+    }
+
     fn described_elsewhere(&mut self, source: Source, record: &Record) -> Option<Schema> {
         if !built_in::is_providers(source) {
             return None;
         }
-        let given = self.given.get(source, record.version);
+        let given = self.given.get(source, record.version).cloned();
         let built_in = built_in::provider(source, record.version);
-        match (given.or_else(|| self.in_trace().get(source, record)).cloned(), built_in) {
+        match (given.or_else(|| self.described_in_trace(Kind::of(source, record), record)), built_in) {
             // An event keeps its name and the names of its values, whatever describes it.
             (Some(mut described), Some(built_in)) => {
                 if let (Some(layout), Some(ours)) = (&mut described.layout, &built_in.layout) {

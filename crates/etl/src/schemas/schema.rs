@@ -6,7 +6,7 @@ use tracewell_fields::Layout;
 use super::message::Message;
 use crate::container::record::Source;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Schema {
     pub provider: String,
     pub name: String,

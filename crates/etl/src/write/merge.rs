@@ -137,6 +137,7 @@ impl<W: Write + Seek> Merger<'_, W> {
 
 impl<W: Write + Seek + Send> Consumer for Merger<'_, W> {
     type Prepared = ();
+    type Early = ();
 
     fn prepare(_: &Record, _: Timebase) {}
 

@@ -106,6 +106,29 @@ fn a_manifest_works_alike_from_a_file_and_from_late_chunks_in_the_trace() {
 }
 
 #[test]
+fn a_manifest_that_comes_long_after_its_events_decodes_them() {
+    let describe = |etl: &mut Etl, manifest: &str| {
+        let fields = etl.payload().bytes(&[1, 1, 0, 0x5B]).u16(1).u16(0).bytes(manifest.as_bytes());
+        etl.event(&Event { provider: SHOP, id: 0xFFFE, opcode: 0xFE, ..Event::default() }, &fields);
+    };
+    for is_anothers_first in [false, true] {
+        let mut etl = app(Options::default());
+        if is_anothers_first {
+            describe(etl.by(PID + 8, TID + 8), &MANIFEST.replace("\"Item\"", "\"Other\""));
+        }
+        order(etl.by(PID, TID), 1, 1, "tea");
+        // More than is expanded at a time.
+        let filler = etl.payload().bytes(&[0; 8000]);
+        for _ in 0..1200 {
+            etl.event(&Event { provider: SHOP, id: 0xFFFE, ..Event::default() }, &filler);
+        }
+        describe(etl.at(2 * MS), MANIFEST);
+        let [only] = &events_named(&import(etl), "Order/Start")[..] else { panic!("expected one event") };
+        assert_eq!(fields(only)["Item"], "tea");
+    }
+}
+
+#[test]
 fn an_event_with_no_schema_keeps_its_bytes_and_says_what_would_decode_it() {
     let mut etl = orders();
     etl.message(SHOP, 10, b"abcd");
