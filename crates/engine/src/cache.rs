@@ -4,6 +4,8 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 
 use tracewell_base::{Input, Progress, file_stamp};
@@ -13,6 +15,8 @@ use xxhash_rust::xxh3::Xxh3;
 /// Smaller inputs import about as fast as their cached copies open.
 const MIN_SOURCE_BYTES: u64 = 32 << 20;
 const MAX_CACHE_BYTES: u64 = 10 << 30;
+/// A trace that stays open, as the viewer's does, is saved after this long.
+const SAVED_AFTER: Duration = Duration::from_secs(5);
 /// A partial file this old was left by an import that was interrupted.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
@@ -64,9 +68,24 @@ impl Entry {
         Some(Trace { store: Box::new(CachedRows { rows: trace.store, path: self.path.clone() }), ..trace })
     }
 
-    pub fn store(&self, trace: &Trace, progress: &Progress) {
-        _ = tracewell_store::save_trace(trace, &self.path, progress);
-        self.trim(MAX_CACHE_BYTES);
+    /// Saves a copy once the trace is dropped, or after a while if it is not, so that no answer waits for that.
+    pub fn store_later(self, trace: Trace) -> Trace {
+        let Trace { manifest, names, store } = trace;
+        let rows: Arc<dyn RowStore> = store.into();
+        let store = Box::new(SharedRows { rows: rows.clone(), _saving: None });
+        // Finding symbols will add to the names.
+        let copy = Trace { manifest: manifest.clone(), names: names.clone(), store };
+        let (hurry, dropped) = mpsc::channel();
+        let thread = std::thread::Builder::new().spawn(move || {
+            _ = dropped.recv_timeout(SAVED_AFTER);
+            // Threads of its own, since all the usual ones may be waiting for it.
+            if let Ok(threads) = rayon::ThreadPoolBuilder::new().build() {
+                _ = threads.install(|| tracewell_store::save_trace(&copy, &self.path, &Progress::default()));
+                self.trim(MAX_CACHE_BYTES);
+            }
+        });
+        let _saving = Some(Saving { hurry, thread: thread.ok() });
+        Trace { manifest, names, store: Box::new(SharedRows { rows, _saving }) }
     }
 
     /// Removes the files that were used longest ago, but never this entry's.
@@ -89,6 +108,35 @@ impl Entry {
                 _ = fs::remove_file(path);
             }
         }
+    }
+}
+
+/// Dropping it has the copy saved at once, and waits for that.
+struct Saving {
+    hurry: mpsc::Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for Saving {
+    fn drop(&mut self) {
+        _ = self.hurry.send(());
+        _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+/// The rows of a fresh import, which its cached copy is saved from too.
+struct SharedRows {
+    rows: Arc<dyn RowStore>,
+    _saving: Option<Saving>,
+}
+
+impl RowStore for SharedRows {
+    fn groups(&self, table: &Table) -> &[GroupInfo] {
+        self.rows.groups(table)
+    }
+
+    fn read(&self, table: &Table, group: usize, columns: &[usize]) -> tracewell_model::Result<Batch> {
+        self.rows.read(table, group, columns)
     }
 }
 
@@ -116,6 +164,18 @@ impl RowStore for CachedRows {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_copy_is_of_the_trace_as_it_was_imported_and_is_there_once_that_is_dropped() {
+        let folder = tempfile::tempdir().unwrap();
+        let entry = || Entry { folder: folder.path().into(), path: folder.path().join("a.twl") };
+        let mut writer = tracewell_model::TraceWriter::default();
+        writer.name("imported");
+        let mut trace = entry().store_later(writer.seal().unwrap());
+        let imported = std::mem::take(&mut trace.names);
+        drop(trace);
+        assert_eq!(entry().load().unwrap().names.strings, imported.strings);
+    }
 
     #[test]
     fn trimming_removes_the_least_recently_used_and_only_our_own_files() {

@@ -53,10 +53,10 @@ pub fn open_files(paths: &[PathBuf], options: &OpenOptions, progress: &Progress)
     let inputs = paths.iter().map(|path| reader.read(path)).collect::<Result<Vec<_>>>()?;
     let scratch = entry.as_ref().map_or(&*temporary, cache::Entry::folder);
     let trace = as_one(import(inputs, options, &decoding, scratch, progress)?, scratch, progress)?;
-    if let Some(entry) = entry {
-        entry.store(&trace, progress);
-    }
-    Ok(trace)
+    Ok(match entry {
+        Some(entry) => entry.store_later(trace),
+        None => trace,
+    })
 }
 
 fn refuse_repeated_paths(paths: &[PathBuf]) -> Result<()> {
