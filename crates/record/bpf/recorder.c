@@ -23,6 +23,7 @@
 #include "faults.h"
 #include "providers.h"
 #include "heap.h"
+#include "names.h"
 
 // The kernel lets only programs that may be used under the GPL read its memory.
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -44,24 +44,32 @@ SHARED int send_unseen_arrival(u64 ids, u64 address, u64 left_ns) {
     return 1;
 }
 
+static __always_inline void note_end(struct thread *thread, u64 task) {
+    send_usage(ids_of(thread), task, 0, 1);
+    forget(thread, task);
+}
+
+// For a recording without switches. It takes far less time to load than the next.
+SEC("raw_tp") int on_last_switch(u64 *arguments) {
+    u64 last = arguments[1];
+    struct thread *leaving = state_of((void *)last) == TASK_DEAD ? recorded_thread(last) : 0;
+    if (leaving) note_end(leaving, last);
+    return 0;
+}
+
 // Values: the next thread, its priority, whether the last one was preempted, and the unseen switches of the last and
 // of the next, in a half each. `detail` is the last one's state. If it blocks, the data is what it waits for.
 SEC("raw_tp") int on_switch(u64 *arguments) {
     struct task_struct *last = (void *)arguments[1], *next = (void *)arguments[2];
     u32 state = state_of(last);
-    if (!IS_ON(SWITCH) && state != TASK_DEAD) return 0;
     struct thread *leaving = recorded_thread((u64)last);
     u64 last_ids = ids_of(leaving);
-    u64 unseen = IS_ON(SWITCH) ? count_unseen_switches(leaving, last, 0) : 0;
-    if (leaving && IS_ON(SWITCH)) {
+    u64 unseen = count_unseen_switches(leaving, last, 0);
+    if (leaving) {
         if (unseen == 1 && send_unseen_arrival(last_ids, (u64)last, leaving->left_ns ?: leaving->born_ns)) unseen = 0;
         leaving->left_ns = bpf_ktime_get_ns();
     }
-    if (leaving && state == TASK_DEAD) {
-        send_usage(last_ids, (u64)last, 0, 1);
-        forget(leaving, (u64)last);
-    }
-    if (!IS_ON(SWITCH)) return 0;
+    if (leaving && state == TASK_DEAD) note_end(leaving, (u64)last);
     if (!sees_switches) sees_switches = 1;
     struct thread *arriving = recorded_thread((u64)next);
     unseen |= (u64)count_unseen_switches(arriving, next, 1) << 32;

@@ -1,7 +1,6 @@
 //! Names of the running 64-bit Linux kernel's functions, from the text of `/proc/kallsyms`.
 
 use std::io::{self, BufRead};
-use std::ops::RangeInclusive;
 
 use crate::Symbol;
 use crate::table::{Binding, Function, SymbolTable, name_only};
@@ -14,10 +13,7 @@ pub struct KernelSymbols(SymbolTable);
 
 impl KernelSymbols {
     /// Reads lines of the form `ADDRESS KIND NAME`, with `\t[MODULE]` after those of loadable modules.
-    ///
-    /// The kernel takes tens of milliseconds to print them all, so this stops when the rest cannot matter to
-    /// `wanted`. Its own symbols come first and in order; those of modules follow in none.
-    pub fn read(mut list: impl BufRead, wanted: RangeInclusive<u64>) -> io::Result<Self> {
+    pub fn read(mut list: impl BufRead) -> io::Result<Self> {
         let mut functions = Vec::new();
         let mut strings = Vec::new();
         let mut line = Vec::new();
@@ -37,9 +33,6 @@ impl KernelSymbols {
                 });
                 strings.extend_from_slice(name);
                 strings.push(0);
-                if !is_in_module && start > *wanted.end() && functions[0].start <= *wanted.start() {
-                    break;
-                }
             }
             line.clear();
         }
@@ -78,7 +71,7 @@ mod tests {
     use super::KernelSymbols;
 
     fn read(list: &str) -> KernelSymbols {
-        KernelSymbols::read(list.as_bytes(), 0..=u64::MAX).unwrap()
+        KernelSymbols::read(list.as_bytes()).unwrap()
     }
 
     #[test]

@@ -1,57 +1,18 @@
 //! Gives places in binaries and in the kernel their frames in the trace, and each new frame its name.
 
-use std::fs::File;
-use std::io::BufReader;
-use std::thread::JoinHandle;
-
 use foldhash::HashMap;
 use tracewell_model::tables::{Frame, FrameSymbol, Module};
 use tracewell_model::{Address, FrameId, ModuleId, TraceWriter};
-use tracewell_symbols::{KernelSymbols, Symbol};
+use tracewell_symbols::Symbol;
 
 use tracewell_unwind::Place;
 
 use super::address_space::AddressSpace;
 use super::binaries::Binary;
 use super::diagnostics;
+use super::kernel_names::KernelNames;
 use super::runtimes::Call;
 use crate::generated_code::Owner;
-
-/// How the functions begin that lie between a tracepoint and our program.
-const TRACING: [&str; 7] =
-    ["bpf_", "__bpf_", "__traceiter_", "perf_trace_", "trace_call_bpf", "perf_call_bpf", "perf_syscall_"];
-
-/// The kernel takes as long to list its names as a ring lasts, so another thread reads them.
-#[derive(Default)]
-pub struct KernelNames {
-    reading: Option<JoinHandle<KernelSymbols>>,
-    symbols: KernelSymbols,
-}
-
-impl KernelNames {
-    pub fn start_reading() -> Self {
-        let read = || {
-            File::open("/proc/kallsyms")
-                .and_then(|list| KernelSymbols::read(BufReader::new(list), 0..=u64::MAX))
-        };
-        let reading = std::thread::Builder::new().spawn(move || read().unwrap_or_default()).ok();
-        Self { reading, symbols: KernelSymbols::default() }
-    }
-
-    pub fn wait(&mut self) -> &KernelSymbols {
-        if let Some(reading) = self.reading.take() {
-            self.symbols = reading.join().unwrap_or_default();
-        }
-        &self.symbols
-    }
-
-    pub fn is_of_tracing(&mut self, address: u64) -> bool {
-        let symbols = self.wait();
-        let is_tracing = |symbol: &Symbol| TRACING.iter().any(|start| symbol.name.starts_with(start));
-        // Our programs are loaded after the list is read.
-        !symbols.is_empty() && symbols.lookup(address).first().is_none_or(is_tracing)
-    }
-}
 
 /// The ids that one writer has given out.
 #[derive(Default)]
@@ -124,12 +85,13 @@ impl Frames {
         if self.unnamed.is_empty() {
             return;
         }
-        let symbols = names.wait();
-        if symbols.is_empty() {
+        if names.are_hidden() {
             writer.diagnose(&diagnostics::KERNEL_NAMES_HIDDEN, self.unnamed.len() as u64, None);
         }
         for (address, frame) in self.unnamed.drain(..) {
-            add_symbols(frame, &symbols.lookup(address), writer);
+            let symbol =
+                names.name_at(address).map(|name| Symbol { name: name.into(), file: None, line: None });
+            add_symbols(frame, symbol.as_slice(), writer);
         }
     }
 }

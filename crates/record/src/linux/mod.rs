@@ -23,6 +23,7 @@ mod frames;
 mod futexes;
 mod heap;
 mod hits;
+mod kernel_names;
 mod known_stacks;
 mod observer;
 mod os;

@@ -24,6 +24,13 @@ impl<'a> RecordBytes<'a> {
         rest?.first_chunk().copied().map(u64::from_le_bytes)
     }
 
+    /// Brings the first bytes into the processor's cache, all at once.
+    pub fn touch(&self, bytes: usize) {
+        const LINE_BYTES: usize = 64;
+        let lines = [self.first, self.second].into_iter().flat_map(|part| part.iter().step_by(LINE_BYTES));
+        std::hint::black_box(lines.take(bytes / LINE_BYTES).fold(0, |all, byte| all | byte));
+    }
+
     pub fn words(self) -> impl DoubleEndedIterator<Item = u64> + 'a {
         self.first.as_chunks().0.iter().chain(self.second.as_chunks().0).copied().map(u64::from_le_bytes)
     }

@@ -7,10 +7,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use addr2line::gimli::{Dwarf, DwarfSections, DwoId, EndianSlice, RunTimeEndian, SectionId};
+use addr2line::gimli::{
+    DebugAranges, DebugInfo, Dwarf, DwarfSections, DwoId, EndianSlice, RunTimeEndian, SectionId,
+};
 use addr2line::{FrameIter, LookupContinuation, LookupResult, SplitDwarfLoad};
 use object::{Object, ObjectSection, ReadCache, ReadRef};
 
+use super::units::units_at;
 use crate::{Symbol, demangle};
 
 type Sections<'a> = DwarfSections<Cow<'a, [u8]>>;
@@ -108,10 +111,20 @@ pub(crate) fn add_dwarf<'a>(
         .transpose()?
         .map(|(sections, _)| sections);
     let dwarf = || sections.borrow_with_sup(shared.as_ref(), |bytes| EndianSlice::new(bytes, endian));
-    let context = addr2line::Context::from_dwarf(dwarf())?;
+    let places: Vec<Wanted<'_>> = places.filter_map(|(address, symbols)| Some((address?, symbols))).collect();
+    let mut addresses: Vec<u64> = places.iter().map(|&(address, _)| address).collect();
+    addresses.sort_unstable();
+    let units = units_at(&dwarf(), &addresses);
+    let mut needed = dwarf();
+    if let Some(units) = &units {
+        needed.debug_info = DebugInfo::new(units, endian);
+        // Its offsets are of the whole section.
+        needed.debug_aranges = DebugAranges::new(&[], endian);
+    }
+    let context = addr2line::Context::from_dwarf(needed)?;
 
     let mut split: BTreeMap<PathBuf, Vec<Wanted<'_>>> = BTreeMap::new();
-    for (address, symbols) in places.filter_map(|(address, symbols)| Some((address?, symbols))) {
+    for (address, symbols) in places {
         match context.find_frames(address) {
             LookupResult::Output(frames) => frames.into_iter().for_each(|frames| complete(symbols, frames)),
             LookupResult::Load { load, .. } => {

@@ -8,6 +8,7 @@ mod dwarf;
 mod go;
 mod plt;
 mod supplement;
+mod units;
 mod variables;
 
 use std::fs::File;

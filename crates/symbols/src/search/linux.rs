@@ -81,8 +81,7 @@ impl Search {
         let is_running_build = binary.build_id.map(|id| notes.contains(id));
         let is_main = place.address == place.kernel_address;
         let read = |file: File, may_have_moved: bool| {
-            let symbols =
-                KernelSymbols::read(BufReader::new(file), 0..=u64::MAX).map_err(|cause| cause.to_string())?;
+            let symbols = KernelSymbols::read(BufReader::new(file)).map_err(|cause| cause.to_string())?;
             let starts: Vec<u64> =
                 ["_text", "_stext"].iter().filter_map(|name| symbols.address_of(name)).collect();
             let base = match starts.first() {

@@ -9,6 +9,7 @@ use aya::maps::{Array, HashMap, MapData, RingBuf};
 use aya::programs::{Iter, Program, RawTracePoint};
 use aya::{Btf, Ebpf, EbpfLoader, Endianness};
 
+use super::names::Namer;
 use super::{calls, event, numbering, registers, types};
 use crate::Problem;
 use crate::flags::{self, Flags};
@@ -169,7 +170,7 @@ impl Programs {
         // Before Linux 6.10 there is none, and what a process used is divided among its programs less exactly.
         _ = programs.attach("before_exec", "sched_prepare_exec");
         if !settings.flags.has(flags::CSWITCH) {
-            programs.attach("on_switch", "sched_switch")?;
+            programs.attach("on_last_switch", "sched_switch")?;
         }
         Ok((programs, ring))
     }
@@ -253,6 +254,12 @@ impl Programs {
 
     pub fn take_map<K: aya::Pod, V: aya::Pod>(&mut self, name: &str) -> Option<HashMap<MapData, K, V>> {
         self.object.take_map(name)?.try_into().ok()
+    }
+
+    pub fn take_namer(&mut self) -> Option<Namer> {
+        const NAME: &str = "name_address";
+        let program = RawTracePoint::from_program_info(self.program(NAME).ok()?.info().ok()?, NAME.into());
+        Namer::new(program.ok()?, self.object.take_map("kernel_name")?.try_into().ok()?)
     }
 
     /// An event for each recorded thread.

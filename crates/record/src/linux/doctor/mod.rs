@@ -9,7 +9,7 @@ pub use exercise::exercise;
 use trial::{EXERCISE, Trial};
 
 use super::bpf::{Programs, Settings};
-use super::frames::KernelNames;
+use super::kernel_names::KernelNames;
 use super::perf::Sources;
 use super::remedy::{self, problem_of};
 use super::scope::{Bounds, Kind};

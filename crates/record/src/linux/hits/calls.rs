@@ -67,11 +67,8 @@ pub struct Calls {
 impl Calls {
     /// Learns what descriptors stand for. `unread` gives each hit that is yet to be added, in order for each CPU, with
     /// its pid, tid and time.
-    pub fn look_ahead<Hits: Iterator<Item = (u32, u32, u64, Hit)>>(
-        &mut self,
-        table: &[Call],
-        unread: impl Fn() -> Hits,
-    ) {
+    /// Each call of `unread` gives the hits that it has not given before.
+    pub fn look_ahead(&mut self, table: &[Call], mut unread: impl FnMut() -> Vec<(u32, u32, u64, Hit)>) {
         let call_at = |place: usize| table.get(place).copied().unwrap_or_default();
         self.descriptors.begin_round();
         self.opening.clear();

@@ -9,6 +9,8 @@ use crate::linux::providers::Tracefs;
 /// Bits of a record's `common_flags`.
 const IN_HARD_INTERRUPT: u64 = 0x08;
 const IN_SOFT_INTERRUPT: u64 = 0x10;
+/// The fields that are read lie within these.
+const MOST_WORDS: usize = 16;
 
 /// Tids in the fields are those of the outermost pid namespace.
 pub enum Hit {
@@ -79,9 +81,15 @@ impl Decoder {
         Some(id)
     }
 
+    pub fn has_calls(&self) -> bool {
+        self.0.iter().any(|(tracepoint, ..)| *tracepoint == Tracepoint::Enter)
+    }
+
     pub fn decode(&self, sample: &Sample<'_>) -> Option<Hit> {
-        let raw: Vec<u8> = sample.raw.words().flat_map(u64::to_le_bytes).collect();
-        let record = raw.get(4..)?;
+        let mut raw = [[0; 8]; MOST_WORDS];
+        let words =
+            raw.iter_mut().zip(sample.raw.words()).map(|(bytes, word)| *bytes = word.to_le_bytes()).count();
+        let record = raw[..words].as_flattened().get(4..)?;
         let mut common = Cursor::new(record);
         let (id, flags) = (u64::from(common.u16()?), u64::from(common.u8()?));
         let (tracepoint, _, offsets) = self.0.iter().find(|(_, known, _)| *known == id)?;

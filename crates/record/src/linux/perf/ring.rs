@@ -39,6 +39,7 @@ impl Ring {
     }
 
     /// All that have not been popped, oldest first.
+    /// After its end it goes on, if more have come.
     pub fn unread(&self) -> impl Iterator<Item = Record<'_>> {
         let mut position = self.tail;
         std::iter::from_fn(move || self.at(position).inspect(|record| position += record.len() as u64))

@@ -11,9 +11,9 @@ use super::ptrace::PtraceRoute;
 use crate::flags::{self, Flags};
 use crate::linux::bpf::{self, Programs, Settings};
 use crate::linux::follow::{Duties, Requests, Stopper};
-use crate::linux::frames::KernelNames;
 use crate::linux::heap::{self, Preload};
 use crate::linux::hits::{self, Hits, Offer};
+use crate::linux::kernel_names::KernelNames;
 use crate::linux::known_stacks::KnownStacks;
 use crate::linux::perf::{Counter, Event, Extra, Sources};
 use crate::linux::providers::Point;
@@ -70,11 +70,8 @@ impl<'a> Wanted<'a> {
                 return Ok(self.traced(&refusal, writer).unwrap_or_else(|| self.polled(&refusal, writer)));
             }
         };
-        let has_kernel_frames = sources.with_kernel && options.needs_mappings();
-        let kernel_names =
-            if has_kernel_frames { KernelNames::start_reading() } else { KernelNames::default() };
         let refusal = match Programs::load(&self.settings()) {
-            Ok((programs, ring)) => return self.with_programs(sources, kernel_names, programs, ring, writer),
+            Ok((programs, ring)) => return self.with_programs(sources, programs, ring, writer),
             Err(refusal) => refusal,
         };
         if let Some(point) = self.points.first() {
@@ -87,17 +84,21 @@ impl<'a> Wanted<'a> {
             return Ok(traced);
         }
         note_limits(&sources, writer);
-        Ok(self.with_perf_alone(sources, kernel_names, &refusal, writer))
+        Ok(self.with_perf_alone(sources, &refusal, writer))
     }
 
     /// Tracepoints stand in for the programs where they are allowed. Records of switches need no permission.
     fn with_perf_alone(
         &self,
         mut sources: Sources,
-        kernel_names: KernelNames,
         refusal: &Problem,
         writer: &mut TraceWriter,
     ) -> Chosen<'a> {
+        let kernel_names = if self.has_kernel_frames(&sources) {
+            KernelNames::start_reading()
+        } else {
+            KernelNames::default()
+        };
         let Offer { flags: mut served, mut extras, decoder } =
             hits::offer(self.flags, self.stacks, self.bounds.kind == Kind::Machine);
         let has_tracepoints = !served.is_empty();
@@ -135,6 +136,10 @@ impl<'a> Wanted<'a> {
         chosen
     }
 
+    fn has_kernel_frames(&self, sources: &Sources) -> bool {
+        sources.with_kernel && self.options.needs_mappings()
+    }
+
     fn period_ns(&self, hz: u32) -> Option<i64> {
         self.flags.has(flags::PROFILE).then_some(1_000_000_000 / i64::from(hz))
     }
@@ -160,11 +165,14 @@ impl<'a> Wanted<'a> {
     fn with_programs(
         &self,
         mut sources: Sources,
-        mut kernel_names: KernelNames,
         mut programs: Programs,
         ring: RingBuf<MapData>,
         writer: &mut TraceWriter,
     ) -> Result<Chosen<'a>, Error> {
+        let mut kernel_names = match self.has_kernel_frames(&sources) {
+            true => KernelNames::with_programs(&mut programs),
+            false => KernelNames::default(),
+        };
         if self.is_busy() {
             kernel_names.wait();
         }

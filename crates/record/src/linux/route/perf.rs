@@ -108,14 +108,18 @@ impl PerfRoute {
     }
 
     fn look_ahead(&self, rows: &mut Rows) {
-        let Some(Hits { calls, decoder, .. }) = &mut rows.hits else { return };
-        let unread = || {
-            self.sources.sample_rings.iter().flat_map(Ring::unread).filter_map(|record| match record.body {
+        let Some(Hits { calls, decoder, .. }) = rows.hits.as_mut().filter(|hits| hits.decoder.has_calls())
+        else {
+            return;
+        };
+        let mut rings: Vec<_> = self.sources.sample_rings.iter().map(Ring::unread).collect();
+        calls.look_ahead(&rows.meanings.calls, || {
+            let hits = rings.iter_mut().flatten().filter_map(|record| match record.body {
                 Body::Sample(hit) => Some((hit.pid, hit.tid, record.time_ns, decoder.decode(&hit)?)),
                 _ => None,
-            })
-        };
-        calls.look_ahead(&rows.meanings.calls, unread);
+            });
+            hits.collect()
+        });
     }
 
     /// Follows the threads of the process that had this pid at `alive_ns`, and returns a refusal if there is one.

@@ -37,7 +37,6 @@ impl Stacks {
         let mut bytes = os::copy_memory(at.tid, sp, COPIED_BYTES);
         let first_argument = call.filter(|_| cfg!(target_arch = "x86_64")).map(|(_, arguments)| arguments[0]);
         let mut position = [pc, sp, UNKNOWN, first_argument.unwrap_or(UNKNOWN)];
-        self.walked.clear();
         let is_whole = self.walk(&UserStack::new(position, &bytes)?, at, process);
         let mut thread_pointer = process.threads.get(&at.tid)?.thread_pointer;
 
@@ -66,13 +65,18 @@ impl Stacks {
             thread_pointer = Some(standstill.thread_pointer);
             process.threads.get_mut(&at.tid)?.thread_pointer = thread_pointer;
         }
-        if let Some(HiddenRegisters { frame_pointer, spare }) = hidden.filter(|_| !is_whole) {
+        let hidden = hidden.filter(|_| !is_whole);
+        if let Some(HiddenRegisters { frame_pointer, spare }) = hidden {
             position = [pc, sp, frame_pointer, spare];
         }
         let script = thread_pointer
             .map_or(ScriptFrames::NotRead, |thread_pointer| ScriptFrames::Standing { thread_pointer });
         let user = UserStack { script, ..UserStack::new(position, &bytes)? };
-        let (stack, _) = self.of_user(&user, false, at, process, writer);
+        let knows_more =
+            standstill.is_some() || hidden.is_some() || thread_pointer.is_some() && process.runtime.is_some();
+        let is_whole = if knows_more { self.walk(&user, at, process) } else { is_whole };
+        process.is_starting &= process.space.place_of(pc).is_none() || bytes.is_empty();
+        let stack = self.of_walked(&user, is_whole, at, process, writer);
         Some(BlockedStack { stack, was_stopped: standstill.is_some() })
     }
 }

@@ -13,7 +13,8 @@ use super::address_space::AddressSpace;
 use super::bpf::{Event, Kind, UserHalf};
 use super::diagnostics;
 use super::follow::Stopper;
-use super::frames::{Frames, KernelNames};
+use super::frames::Frames;
+use super::kernel_names::KernelNames;
 use super::known_stacks::KnownStacks;
 use super::perf::{Sample, addresses_in};
 use super::ring_bytes::RecordBytes;
@@ -22,6 +23,9 @@ use super::stack_copy::{HiddenRegisters, ScriptFrames, StackCopy, UserStack};
 use super::tasks::Process;
 use super::unwind::Walk;
 use super::unwind::deep::{CutShort, DeepStacks};
+
+/// Each step of a walk would otherwise wait for memory, which another CPU has just written.
+const FETCHED_BYTES: usize = 16 << 10;
 
 /// Whose stack it is, and when on the trace's clock.
 #[derive(Clone, Copy)]
@@ -221,31 +225,41 @@ impl Stacks {
         process: &mut Process,
         writer: &mut TraceWriter,
     ) -> (Option<StackId>, bool) {
-        self.walked.clear();
-        let leaf = process.space.place_of(user.registers.pc);
         // While the kernel loads a program the thread has no user stack, only the old program's registers.
-        process.is_starting &= leaf.is_none() || user.bytes.len() == 0;
+        process.is_starting &= process.space.place_of(user.registers.pc).is_none() || user.bytes.len() == 0;
         if process.is_starting && is_in_kernel {
             return (None, true);
         }
+        let is_whole = self.walk(user, at, process);
+        (self.of_walked(user, is_whole, at, process, writer), is_whole)
+    }
+
+    fn of_walked(
+        &mut self,
+        user: &UserStack<'_>,
+        is_whole: bool,
+        at: Moment,
+        process: &mut Process,
+        writer: &mut TraceWriter,
+    ) -> Option<StackId> {
         writer.names.processes[process.row].bits = Some(if user.is_32_bit { 32 } else { 64 });
-        let is_whole = if user.is_32_bit {
-            self.walked.places.extend(leaf);
-            false
-        } else {
-            self.walk(user, at, process)
-        };
         if let Some(problem) = process.runtime.as_mut().and_then(|runtime| runtime.take_problem()) {
             writer.diagnose_with(&diagnostics::RUNTIME_NOT_READ, None, || problem);
         }
         if !is_whole {
             writer.diagnose(&diagnostics::BROKEN_STACKS, 1, Some(at.time_ns));
         }
-        (self.intern(&process.space, !is_whole, writer), is_whole)
+        self.intern(&process.space, !is_whole, writer)
     }
 
     fn walk(&mut self, user: &UserStack<'_>, at: Moment, process: &mut Process) -> bool {
         let space = &process.space;
+        self.walked.clear();
+        if user.is_32_bit {
+            self.walked.places.extend(space.place_of(user.registers.pc));
+            return false;
+        }
+        user.bytes.touch(FETCHED_BYTES);
         let thread = process.threads.get_mut(&at.tid);
         let (slots, open_calls) =
             thread.map(|thread| (&mut thread.outer_slots, &thread.open_calls[..])).unzip();

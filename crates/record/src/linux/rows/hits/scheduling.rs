@@ -51,11 +51,9 @@ impl Rows {
     /// `None` if it is the running thread's own doing.
     fn interrupt_of(&mut self, hit: &Sample<'_>, [is_hard, is_soft]: [bool; 2]) -> Option<&'static str> {
         (is_hard || is_soft).then_some(())?;
-        let symbols = self.stacks.kernel_names.wait();
-        let names: Vec<String> = hit
-            .kernel_addresses()
-            .filter_map(|address| Some(symbols.lookup(address).into_iter().next()?.name))
-            .collect();
+        let kernel = &mut self.stacks.kernel_names;
+        let names: Vec<String> =
+            hit.kernel_addresses().filter_map(|address| kernel.name_at(address).map(String::from)).collect();
         let kind_of =
             |name: &String| WAKING_FUNCTIONS.iter().find(|(function, _)| name.starts_with(function));
         let kind = names.iter().find_map(kind_of).map(|(_, kind)| *kind);
