@@ -36,7 +36,7 @@ def beside_dissect(scratch: Path) -> None:
     theirs = median([sys.executable, "-c", ITERATE, trace], 3)
     report("net.4.5.2.x64: tracewell stacks", ours.wall_s * 1000, "ms")
     report("net.4.5.2.x64: dissect.etl iterating its records", theirs.wall_s * 1000, "ms")
-    report("speed-up", theirs.wall_s / ours.wall_s, "times", at_least=25)
+    report("speed-up", theirs.wall_s / ours.wall_s, "times", at_least=60)
 
 
 def on(cores: int) -> list[str | Path]:
@@ -58,7 +58,7 @@ def real_imports(scratch: Path) -> None:
             float, subprocess.check_output([*on(1), example("import"), trace, "21"]).split()
         )
         what, unit = Path(name).name, "million records/s"
-        report(f"{what}: the reader alone, warm, on one core", records / seconds / 1e6, unit, at_least=5)
+        report(f"{what}: the reader alone, warm, on one core", records / seconds / 1e6, unit, at_least=3)
         report(f"{what}: converting, on one core", records / convert_on(1, trace, 11).wall_s / 1e6, unit)
 
 

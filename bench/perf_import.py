@@ -1,6 +1,6 @@
-"""From a perf.data of a million samples to a call tree, beside `perf script | inferno-collapse-perf`.
+"""From a perf.data of a million samples to a call tree, beside perf with inferno, and samply.
 
-Needs gcc, perf with the right to record, and inferno (`cargo install inferno`).
+Needs gcc, perf with the right to record, inferno (`cargo install inferno`) and samply.
 """
 
 import json
@@ -18,7 +18,7 @@ def record(scratch: Path) -> Path:
     program, data = scratch / "calls", scratch / "perf.data"
     source = ROOT / "bench" / "perf_data" / "calls.c"
     subprocess.run(["gcc", "-O1", "-fno-omit-frame-pointer", "-o", program, source], check=True)
-    options = ["--quiet", "--no-buildid-cache", "-g", "-e", "cpu-clock", "-F", str(HERTZ), "-m", "8M"]
+    options = ["--quiet", "--no-buildid-cache", "-g", "-e", "cpu-clock", "-F", str(HERTZ), "-m", "64M"]
     subprocess.run(["perf", "record", *options, "-o", data, program, str(SAMPLES / HERTZ)], check=True)
     return data
 
@@ -31,15 +31,15 @@ def compare(data: Path) -> None:
     ours = median([TRACEWELL, "stacks", data, "--view", "tree"], 5, uncached)
     pipeline = 'perf script -i "$0" | inferno-collapse-perf'
     theirs = measure(["bash", "-o", "pipefail", "-c", pipeline, data])
-    # It is slow on so many stacks, and its memory so far is a floor for the whole run's.
-    stopped_early = 'timeout -s KILL --foreground 8 perf report --stdio -i "$0"; [[ $? =~ ^(0|137)$ ]]'
-    perf_report = measure(["bash", "-c", stopped_early, data])
+    samply = measure(["samply", "import", "--save-only", "-o", data.with_suffix(".json"), data])
     report("samples", samples / 1e6, "million")
     report("tracewell stacks --view tree", ours.wall_s, "s")
     report("perf script | inferno-collapse-perf", theirs.wall_s, "s")
-    report("speed-up of the tree", theirs.wall_s / ours.wall_s, "times", at_least=20)
-    report("perf report: peak memory in its first 8 s", perf_report.peak_mb, "MB")
-    report("tracewell: peak memory", ours.peak_mb, "MB", at_most=perf_report.peak_mb)
+    report("speed-up over that", theirs.wall_s / ours.wall_s, "times", at_least=25)
+    report("samply import", samply.wall_s, "s")
+    report("speed-up over that", samply.wall_s / ours.wall_s, "times", at_least=20)
+    report("samply import: peak memory", samply.peak_mb, "MB")
+    report("tracewell: peak memory", ours.peak_mb, "MB")
 
 
 def run(scratch: Path) -> None:

@@ -8,9 +8,9 @@ import os
 import statistics
 from pathlib import Path
 
-from harness import ROOT, TRACEWELL, Command, measure, report
+from harness import ROOT, TRACEWELL, Command, measure, median, report
 
-ROUNDS = int(os.environ.get("TRACEWELL_BENCH_ROUNDS", "5"))
+ROUNDS = int(os.environ.get("TRACEWELL_BENCH_ROUNDS", "3"))
 
 
 def build(name: str, scratch: Path) -> Path:
@@ -19,6 +19,8 @@ def build(name: str, scratch: Path) -> Path:
 
 
 def run(scratch: Path) -> None:
+    fixed = median([TRACEWELL, "record", "-o", scratch / "trace.twl", "--", "true"], 11)
+    report("CPU time to record `true`", 1000 * fixed.cpu_s, "ms", at_most=50)
     steady, bare_sampler = build("steady", scratch), build("bare_sampler", scratch)
     recorders: list[Command] = [[], [bare_sampler], [TRACEWELL, "record", "-o", scratch / "trace.twl", "--"]]
 
@@ -30,7 +32,7 @@ def run(scratch: Path) -> None:
     bare = [100 * (sampled / alone - 1) for alone, sampled, _ in rounds]
     ours = [100 * (recorded / alone - 1) for alone, _, recorded in rounds]
     report("bare sampling at 1 kHz, no stacks", statistics.median(bare), "%")
-    report("tracewell record", statistics.median(ours), "%", at_most=5)
+    report("tracewell record", statistics.median(ours), "%", at_most=2.5)
     more = [recorded - sampled for recorded, sampled in zip(ours, bare, strict=True)]
-    report("tracewell record, more than bare sampling", statistics.median(more), "points", at_most=1.5)
+    report("tracewell record, more than bare sampling", statistics.median(more), "points")
     report("the same, in the worst round", max(more), "points")

@@ -13,7 +13,7 @@ use tracewell_model::{ProcessId, StackId, ThreadId, TraceWriter};
 use super::chrome_event::{Events, TraceEvent};
 use super::intervals::each_with_interval;
 use super::spans::{self, Edge, Span};
-use super::unread::{Fields, Json, RUNS_AT_ONCE};
+use super::unread::{Fields, Json, runs_at_once};
 use super::v8;
 use super::values::key;
 use crate::diagnostics;
@@ -305,7 +305,7 @@ impl Reader {
         are_samples: bool,
         writer: &mut TraceWriter,
     ) -> Result<Option<serde_json::Error>> {
-        for runs in array.runs()?.chunks(RUNS_AT_ONCE) {
+        for runs in array.runs()?.chunks(runs_at_once()) {
             // The closing bracket is optional, and a comma may come before it.
             let closed = |run: &Json| Ok(format!("[{}]", run.text()?.trim_end().trim_end_matches(',')));
             let texts = runs.par_iter().map(closed).collect::<Result<Vec<_>>>()?;

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use super::values::{Number, Time, key};
 
 const NS_PER_MICROSECOND: f64 = 1e3;
+const SHORT_EVENT_BYTES: usize = 64;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -114,7 +115,6 @@ impl<'a> TraceEvent<'a> {
 }
 
 /// The events of an array, as far as it makes sense.
-#[derive(Default)]
 pub struct Events<'a> {
     pub all: Vec<serde_json::Result<TraceEvent<'a>>>,
     pub damage: Option<serde_json::Error>,
@@ -122,7 +122,7 @@ pub struct Events<'a> {
 
 impl<'a> Events<'a> {
     pub fn parse(array: &'a str) -> Self {
-        let mut events = Self::default();
+        let mut events = Self { all: Vec::with_capacity(array.len() / SHORT_EVENT_BYTES), damage: None };
         events.damage = serde_json::Deserializer::from_str(array).deserialize_seq(&mut events).err();
         events
     }

@@ -5,6 +5,7 @@ mod chrome_event;
 pub mod chrome_write;
 pub mod firefox;
 mod intervals;
+mod nesting;
 mod perfview;
 mod spans;
 pub mod speedscope;

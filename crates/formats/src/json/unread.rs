@@ -11,12 +11,16 @@ use rayon::prelude::*;
 use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
 use tracewell_base::{Input, Progress};
 
+use super::nesting::{BLOCK_BYTES, Nesting};
 use crate::error::{Error, Result};
 
 const SCANNED_BYTES: usize = 256 << 10;
 const RUN_BYTES: u64 = 32 << 10;
-/// What is parsed takes several times the room of its text.
-pub const RUNS_AT_ONCE: usize = 32;
+
+/// Enough for every core, and no more: what is parsed takes several times the room of its text.
+pub fn runs_at_once() -> usize {
+    (4 * rayon::current_num_threads()).min(32)
+}
 
 /// A value, or a run of an array's items, that has not been read.
 #[derive(Clone)]
@@ -91,26 +95,30 @@ impl Json {
     fn members(&self, least_bytes: u64) -> Result<Members> {
         let mut ranges = Vec::new();
         let mut start = 0;
-        let mut depth = 0_i64;
-        let mut is_quoted = false;
-        let mut is_escaped = false;
+        let mut nesting = Nesting::default();
         for offset in (0..self.input.len()).step_by(SCANNED_BYTES) {
-            for (at, byte) in (offset..).zip(self.input.read_at_most(offset, SCANNED_BYTES)?) {
-                // Branches on these would be mispredicted every few bytes.
-                is_quoted ^= (byte == b'"') & !is_escaped;
-                is_escaped = (byte == b'\\') & !is_escaped;
-                let step = STEPS[usize::from(byte)] * i8::from(!is_quoted);
-                let was_outside = depth == 0;
-                depth += i64::from(step);
-                if was_outside {
-                    start = at + 1;
-                } else if depth == 0 {
-                    ranges.push(start..at);
-                    return Ok(Members { ranges, end: Some(at + 1) });
-                } else if at - start >= least_bytes && depth == 1 && !is_quoted && matches!(byte, b',' | b':')
+            let bytes = self.input.read_at_most(offset, SCANNED_BYTES)?;
+            for (offset, block) in (offset..).step_by(BLOCK_BYTES).zip(bytes.chunks(BLOCK_BYTES)) {
+                let may_cut = offset + BLOCK_BYTES as u64 - start > least_bytes;
+                if let Some(after) =
+                    block.as_array().and_then(|block| nesting.after_block(block, may_cut.into()))
                 {
-                    ranges.push(start..at);
-                    start = at + 1;
+                    nesting = after;
+                    continue;
+                }
+                for (at, &byte) in (offset..).zip(block) {
+                    let was_outside = nesting.depth == 0;
+                    nesting = nesting.after_byte(byte);
+                    let is_between = nesting.depth == 1 && !nesting.is_quoted && matches!(byte, b',' | b':');
+                    if was_outside {
+                        start = at + 1;
+                    } else if nesting.depth == 0 {
+                        ranges.push(start..at);
+                        return Ok(Members { ranges, end: Some(at + 1) });
+                    } else if is_between && at - start >= least_bytes {
+                        ranges.push(start..at);
+                        start = at + 1;
+                    }
                 }
             }
         }
@@ -172,14 +180,6 @@ impl Json {
     }
 }
 
-/// How each byte changes the depth of nesting.
-static STEPS: [i8; 256] = {
-    let mut steps = [0; 256];
-    (steps[b'[' as usize], steps[b'{' as usize]) = (1, 1);
-    (steps[b']' as usize], steps[b'}' as usize]) = (-1, -1);
-    steps
-};
-
 /// The items of an array, in order.
 pub struct Items<T> {
     runs: std::vec::IntoIter<Json>,
@@ -206,7 +206,7 @@ impl<T> Default for Items<T> {
 impl<T: DeserializeOwned + Send> Items<T> {
     #[cold]
     fn parse_more(&mut self) -> Result<()> {
-        let runs: Vec<Json> = self.runs.by_ref().take(RUNS_AT_ONCE).collect();
+        let runs: Vec<Json> = self.runs.by_ref().take(runs_at_once()).collect();
         let parsed = runs.par_iter().map(|run| Ok(serde_json::from_str(&format!("[{}]", run.text()?))?));
         self.parsed = parsed.collect::<Result<Vec<Vec<T>>>>()?.into_iter().flatten();
         Ok(())
@@ -272,7 +272,7 @@ mod tests {
         let items: Vec<Value> = (0..60_000).map(|n| json!({ texts[n % 5]: [n, texts[n % 3]] })).collect();
         let text = json!({ "a,\":": { "items": 1 }, "items": items, "none": null, "empty": [] }).to_string();
         let fields = file(&text).fields().unwrap();
-        assert!(fields.required("items").unwrap().runs().unwrap().len() > RUNS_AT_ONCE);
+        assert!(fields.required("items").unwrap().runs().unwrap().len() > runs_at_once());
         assert!(fields.items("items").unwrap().collect::<Result<Vec<Value>>>().unwrap() == items);
         assert_eq!(fields.get::<Value>("a,\":").unwrap(), json!({ "items": 1 }));
         for name in ["none", "empty", "missing"] {

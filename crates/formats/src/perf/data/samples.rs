@@ -8,7 +8,7 @@ use tracewell_model::{EventTypeId, SampleKindId, TraceWriter};
 use super::attr::RawSample;
 use super::deferred::{self, UserChains};
 use super::header::Header;
-use super::stacks::{Chain, Found, Known, Stacks, context_of};
+use super::stacks::{Found, Known, Stacks, Wanted, context_of};
 use super::stream::{Record, kind};
 use super::tasks::Tasks;
 use crate::diagnostics;
@@ -80,10 +80,11 @@ impl Parser<'_> {
     }
 
     #[inline]
-    fn chain(&self, sample: &RawSample<'_>) -> Option<Chain> {
+    fn wanted<'b>(&'b self, Parsed { event, sample, .. }: &Parsed<'b>) -> Option<Wanted<'b>> {
         let tenure = self.tasks.known_tenure(sample.task?, sample.time)?;
         let context = context_of(Some(tenure.space), sample.time, self.tasks);
-        Chain::of(sample, context).filter(|_| deferred::split(sample.chain).is_none())
+        Wanted::of(sample, &self.header.attrs.all[*event], context)
+            .filter(|_| deferred::split(sample.chain).is_none())
     }
 
     /// `None` for a sample that cannot be read.
@@ -91,11 +92,9 @@ impl Parser<'_> {
         let mut samples = Vec::with_capacity(records.len());
         let bodies = records.iter().filter(|record| record.kind == kind::SAMPLE).map(|record| record.body);
         samples.extend(bodies.map(|body| self.parse(body)));
-        let chains: Vec<_> = samples.iter().flatten().map(|parsed| self.chain(&parsed.sample)).collect();
-        chains.iter().flatten().for_each(|&chain| self.known.anticipate(chain));
-        for (parsed, chain) in samples.iter_mut().flatten().zip(chains) {
-            let attr = &self.header.attrs.all[parsed.event];
-            parsed.found = chain.and_then(|chain| self.known.find(chain, &parsed.sample, attr, self.writer));
+        let wanted: Vec<_> = samples.iter().flatten().map(|parsed| self.wanted(parsed)).collect();
+        for (parsed, found) in samples.iter_mut().flatten().zip(self.known.find(&wanted, self.writer)) {
+            parsed.found = found;
         }
         samples
     }
@@ -138,9 +137,13 @@ impl<'a> Samples<'a> {
         let parser = Parser { header, events, tasks, known: &stacks.known, writer };
         let samples: Vec<_> =
             run.par_chunks(SAMPLES_IN_TASK).map(|records| parser.parse_all(records)).collect();
-        for parsed in samples.iter().flatten() {
-            if parsed.as_ref().and_then(|parsed| self.complete_and_add(parsed, writer)).is_none() {
-                writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
+        for part in &samples {
+            let found = part.iter().flatten().filter_map(|parsed| parsed.found.as_ref());
+            found.for_each(|found| self.stacks.known.anticipate(found));
+            for parsed in part {
+                if parsed.as_ref().and_then(|parsed| self.complete_and_add(parsed, writer)).is_none() {
+                    writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
+                }
             }
         }
     }

@@ -30,7 +30,7 @@ pub fn context_of(space: Option<usize>, time: u64, tasks: &Tasks) -> Context {
 
 /// A call chain that is all of its sample's stack.
 #[derive(Clone, Copy)]
-pub struct Chain {
+struct Chain {
     /// Of all but the innermost address, which varies far more than the rest.
     callers: CacheKey,
     leaf: u64,
@@ -39,7 +39,7 @@ pub struct Chain {
 
 impl Chain {
     #[inline]
-    pub fn of(sample: &RawSample<'_>, context: Context) -> Option<Self> {
+    fn of(sample: &RawSample<'_>, context: Context) -> Option<Self> {
         let is_all_in_chain = sample.stack.is_empty() && sample.calls.is_empty();
         let mut start = words(sample.chain).take_while(|_| is_all_in_chain);
         let (marker @ FIRST_MARKER.., leaf @ 1..FIRST_MARKER) = start.next().zip(start.next())? else {
@@ -86,6 +86,28 @@ pub struct Found {
     missing: usize,
 }
 
+/// A chain to look for.
+pub struct Wanted<'a> {
+    chain: Chain,
+    addresses: &'a [u8],
+    attr: &'a Attr,
+}
+
+impl<'a> Wanted<'a> {
+    #[inline]
+    pub fn of(sample: &RawSample<'a>, attr: &'a Attr, context: Context) -> Option<Self> {
+        Some(Self { chain: Chain::of(sample, context)?, addresses: sample.chain, attr })
+    }
+}
+
+struct Search {
+    found: Found,
+    /// Where its addresses lie among those of all searches.
+    start: usize,
+    /// 1 if its callers are not cached: they are noted when the last frame is added.
+    least_missing: usize,
+}
+
 /// What has been made of earlier samples.
 #[derive(Default)]
 pub struct Known {
@@ -94,39 +116,53 @@ pub struct Known {
 }
 
 impl Known {
-    /// Makes a coming call of [`Self::find`] quicker.
+    /// Makes a coming call of [`Stacks::complete`] quicker.
     #[inline]
-    pub fn anticipate(&self, chain: Chain) {
-        self.callers.touch(chain.callers);
+    pub fn anticipate(&self, found: &Found) {
+        if found.missing > 0 {
+            self.callers.touch(found.chain.callers);
+        }
     }
 
-    /// `None` for a new chain that was cut.
+    /// `None` for a new chain that was cut. Adds to `addresses` those still to be looked for.
     #[inline]
+    fn begin(&self, wanted: &Wanted<'_>, addresses: &mut Vec<u64>) -> Option<Search> {
+        let chain = wanted.chain;
+        let start = addresses.len();
+        let outer = self.callers.get(chain.callers);
+        match outer {
+            Some(_) => addresses.push(chain.leaf),
+            None => addresses.extend(code_addresses(wanted.addresses, |_, _| false)),
+        }
+        let found = Found { chain, outer, missing: addresses.len() - start };
+        let search = Search { found, start, least_missing: outer.is_none().into() };
+        (outer.is_some() || !is_cut(found.missing, wanted.attr)).then_some(search)
+    }
+
+    /// The searches take turns, a frame at a time, so that their waits for memory overlap.
     pub fn find(
         &self,
-        chain: Chain,
-        sample: &RawSample<'_>,
-        attr: &Attr,
+        wanted: &[Option<Wanted<'_>>],
         writer: &TraceWriter,
-    ) -> Option<Found> {
-        let child =
-            |parent, address| writer.find_stack(parent, *self.addresses.get(&(chain.context, address))?);
-        if let callers @ Some(_) = self.callers.get(chain.callers) {
-            let whole = child(callers, chain.leaf);
-            return Some(Found { chain, outer: whole.or(callers), missing: whole.is_none().into() });
+    ) -> impl Iterator<Item = Option<Found>> + use<> {
+        wanted.iter().flatten().for_each(|wanted| self.callers.touch(wanted.chain.callers));
+        let mut addresses = Vec::new();
+        let mut searches: Vec<_> =
+            wanted.iter().map(|one| self.begin(one.as_ref()?, &mut addresses)).collect();
+        let step = |search: &mut Search| {
+            let found = &mut search.found;
+            (found.missing > search.least_missing).then_some(())?;
+            let frame =
+                self.addresses.get(&(found.chain.context, addresses[search.start + found.missing - 1]))?;
+            found.outer = Some(writer.find_stack(found.outer, *frame)?);
+            found.missing -= 1;
+            Some(())
+        };
+        let mut going: Vec<&mut Search> = searches.iter_mut().flatten().collect();
+        while !going.is_empty() {
+            going.retain_mut(|search| step(search).is_some());
         }
-        let mut addresses = Vec::with_capacity(sample.chain.len() / 8);
-        addresses.extend(code_addresses(sample.chain, |_, _| false));
-        let mut found = Found { chain, outer: None, missing: addresses.len() };
-        if is_cut(addresses.len(), attr) {
-            return None;
-        }
-        while found.missing > 1
-            && let inner @ Some(_) = child(found.outer, addresses[found.missing - 1])
-        {
-            found = Found { chain, outer: inner, missing: found.missing - 1 };
-        }
-        Some(found)
+        searches.into_iter().map(|search| Some(search?.found))
     }
 
     fn note_callers(&mut self, chain: Chain, callers: Option<StackId>) {
@@ -169,8 +205,9 @@ impl<'a> Stacks<'a> {
         tasks: &Tasks,
         writer: &mut TraceWriter,
     ) -> Option<StackId> {
-        let chain = Chain::of(sample, context);
-        if let Some(found) = chain.and_then(|chain| self.known.find(chain, sample, attr, writer)) {
+        let wanted = Wanted::of(sample, attr, context);
+        let chain = wanted.as_ref().map(|wanted| wanted.chain);
+        if let Some(found) = chain.and_then(|_| self.known.find(&[wanted], writer).next()?) {
             return self.complete(found, sample, tasks, writer);
         }
         let stack = self.build(sample, attr, context, tasks, writer);

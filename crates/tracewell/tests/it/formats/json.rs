@@ -122,3 +122,27 @@ fn speedscopes_events_do_too() {
         "main 999\n"
     );
 }
+
+#[test]
+fn a_long_chrome_trace_gives_its_whole_events_however_it_ends() {
+    let event = |time| {
+        json!({"ph": "X", "name": "a\"],", "pid": 1, "tid": 1, "ts": 9000 - time, "dur": 1}).to_string()
+    };
+    let events = (0..8000).map(event).collect::<Vec<_>>().join(",\n");
+    for (start, end) in [
+        ("[", "]"),
+        ("[", ",]"),
+        ("[", ",\n"),
+        ("[", ",{\"ph"),
+        ("{\"traceEvents\":[", "]}"),
+        ("{\"traceEvents\":[", ",{"),
+    ] {
+        let sandbox = Sandbox::with("a.json", format!("{start}{events}{end}"));
+        let outcome = sandbox.run(&["info", "a.json", "--format", "json"]);
+        let info: Value = serde_json::from_str(&outcome.stdout).unwrap();
+        assert_eq!((&info["records"], &info["duration_ns"]), (&json!(8000), &json!(8_000_000)), "{end}");
+        assert_eq!((outcome.stdout + &outcome.stderr).contains("EOF while"), end.starts_with(",{"), "{end}");
+    }
+    let sandbox = Sandbox::with("a.json", format!("{{\"traceEvents\":[{events},\n{{\"ph\" 1}}]}}"));
+    assert!(sandbox.run(&["info", "a.json"]).stderr.contains("expected `:` at line 8001"));
+}
