@@ -122,7 +122,8 @@ def pprof(path: Path, size: int) -> None:
 def perfview_xml(path: Path, size: int) -> None:
     frames = "".join(f'<Frame ID="{at}">{name}</Frame>\n' for at, name in enumerate(FUNCTIONS))
     stacks = "".join(
-        f'<Stack ID="{node}" CallerID="{caller}" FrameID="{at}"/>\n' for node, (caller, at) in enumerate(NODES)
+        f'<Stack ID="{node}" CallerID="{caller}" FrameID="{at}"/>\n'
+        for node, (caller, at) in enumerate(NODES)
     )
     head = f"<StackWindow><StackSource><Frames>{frames}</Frames><Stacks>{stacks}</Stacks><Samples>\n"
     samples = (f'<Sample ID="{n}" Time="{n}.5" StackID="{leaf}"/>\n' for n, leaf in enumerate(cycle(LEAVES)))
@@ -143,7 +144,8 @@ def chrome_events() -> Iterator[str]:
             for depth, at in enumerate(stack)
         )
         for phase, time in zip("BEbeiC", range(start + 901, start + 907), strict=True):
-            yield f'{{"ph":"{phase}",{task},"name":"step","id":{number % 99},"ts":{time},"args":{{"n":1}}}},\n'
+            step = f'"name":"step","id":{number % 99},"args":{{"n":1}}'
+            yield f'{{"ph":"{phase}",{task},{step},"ts":{time}}},\n'
 
 
 def chrome(path: Path, size: int) -> None:

@@ -5,7 +5,7 @@ use std::io::{BufRead, Write};
 
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion, escape};
-use tracewell_base::FastMap;
+use tracewell_base::{FastMap, FastSet};
 use tracewell_model::tables::{Sample, SampleKind};
 use tracewell_model::{FrameId, StackId, TraceWriter};
 
@@ -60,10 +60,11 @@ fn number(element: &BytesStart<'_>, name: &str, default: f64) -> Result<f64> {
 struct Document {
     kind: SampleKind,
     frames: FastMap<i64, Option<FrameId>>,
-    /// The id, the caller's and the frame's.
+    /// The id, the caller's and the frame's, of those that are not yet in the tree.
     stacks: Vec<[i64; 3]>,
-    /// Each with its stack, or the id of one that may come later.
-    samples: Vec<(Sample, Option<i64>)>,
+    tree: Tree<i64>,
+    /// The samples from the first whose stack may come later. Each has its stack, or that one's id.
+    waiting: Vec<(Sample, Option<i64>)>,
 }
 
 impl Document {
@@ -80,18 +81,53 @@ impl Document {
                 let count = number(element, "Count", 1.0)? as i32;
                 let stack = stack_of(text.split(['\n', '\r']), writer);
                 let sample = Sample { count, stack, ..Sample::new(time_ns, kind, weight) };
-                self.samples.push((sample, Some(id("StackID")?).filter(|&id| id >= 0)));
+                self.add_sample(sample, Some(id("StackID")?).filter(|&id| id >= 0), writer);
             }
             _ => {}
         }
         Ok(())
     }
+
+    /// The tables nearly always come first, and then no sample waits.
+    fn add_sample(&mut self, sample: Sample, id: Option<i64>, writer: &mut TraceWriter) {
+        if writer.manifest.records == 0 && self.are_tables_whole() {
+            self.grow_tree(writer);
+        }
+        writer.manifest.records += 1;
+        if self.waiting.is_empty() && id.is_none_or(|id| self.tree.has(&id)) {
+            self.write(sample, id, writer);
+        } else {
+            self.waiting.push((sample, id));
+        }
+    }
+
+    fn are_tables_whole(&self) -> bool {
+        let ids: FastSet<i64> = self.stacks.iter().map(|&[id, ..]| id).collect();
+        let is_whole = |[_, caller, frame]: &[i64; 3]| {
+            (*caller < 0 || ids.contains(caller)) && self.frames.contains_key(frame)
+        };
+        self.stacks.iter().all(is_whole)
+    }
+
+    fn grow_tree(&mut self, writer: &mut TraceWriter) {
+        for [id, caller, frame] in std::mem::take(&mut self.stacks) {
+            let frame = self.frames.get(&frame).copied().unwrap_or_else(|| Some(writer.named_frame("?!?")));
+            self.tree.add(id, (caller >= 0).then_some(caller), frame);
+        }
+    }
+
+    fn write(&mut self, sample: Sample, id: Option<i64>, writer: &mut TraceWriter) {
+        match id.map_or(Some(sample.stack), |id| self.tree.stack(&id, writer)) {
+            Some(stack) => _ = writer.push(&Sample { stack, ..sample }),
+            None => writer.diagnose(&diagnostics::BAD_RECORDS, 1, Some(sample.time_ns)),
+        }
+    }
 }
 
 pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
     writer.manifest.source = "perfview".into();
-    let (frames, stacks, samples) = Default::default();
-    let mut document = Document { kind: unknown_kind(), frames, stacks, samples };
+    let (frames, stacks, tree, waiting) = Default::default();
+    let mut document = Document { kind: unknown_kind(), frames, stacks, tree, waiting };
     let mut reader = Reader::from_reader(text);
     let mut buffer = Vec::new();
     reader.config_mut().expand_empty_elements = true;
@@ -126,24 +162,16 @@ pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
         }
     };
     match damage {
-        Some(cause) if document.samples.is_empty() => {
+        Some(cause) if writer.manifest.records == 0 => {
             return Err(Error::Invalid(format!("this XML is damaged: {cause}")));
         }
         Some(cause) => writer.diagnose_with(&diagnostics::CUT_SHORT, None, || cause),
         None => {}
     }
 
-    let mut tree = Tree::default();
-    for [id, caller, frame] in document.stacks {
-        let frame = document.frames.get(&frame).copied().unwrap_or_else(|| Some(writer.named_frame("?!?")));
-        tree.add(id, (caller >= 0).then_some(caller), frame);
-    }
-    writer.manifest.records = document.samples.len() as u64;
-    for (sample, id) in document.samples {
-        match id.map_or(Some(sample.stack), |id| tree.stack(&id, writer)) {
-            Some(stack) => _ = writer.push(&Sample { stack, ..sample }),
-            None => writer.diagnose(&diagnostics::BAD_RECORDS, 1, Some(sample.time_ns)),
-        }
+    document.grow_tree(writer);
+    for (sample, id) in std::mem::take(&mut document.waiting) {
+        document.write(sample, id, writer);
     }
     Ok(())
 }

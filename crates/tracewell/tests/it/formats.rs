@@ -194,3 +194,19 @@ fn scrubbing_drops_command_lines_and_folders_and_keeps_the_numbers() {
     );
     assert_eq!(totals(&sandbox, &["out.twl"]), totals(&sandbox, &["in"]));
 }
+
+#[test]
+fn the_tables_of_perfviews_xml_may_come_in_any_order() {
+    let mut parts = [
+        r#"<Frame ID="0">main</Frame><Frame ID="1">work</Frame>"#,
+        r#"<Stack ID="1" CallerID="0" FrameID="1"/>"#,
+        r#"<Sample StackID="1" Metric="2"/>"#,
+        r#"<Stack ID="0" CallerID="-1" FrameID="0"/>"#,
+    ];
+    for _ in 0..parts.len() {
+        let file = format!("<StackSource>{}</StackSource>", parts.concat());
+        let folded = Sandbox::with("a", file).text(&["stacks", "a", "--format", "folded"]);
+        assert_eq!(folded, "main;work 2\n");
+        parts.rotate_left(1);
+    }
+}
