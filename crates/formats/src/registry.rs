@@ -142,7 +142,8 @@ impl Format {
 
     pub fn import(&self, source: &Source<'_>, writer: &mut TraceWriter) -> Result<()> {
         source.progress.begin("Reading", source.input.len());
-        (self.read)(source, writer)
+        // On one of the pool's threads, a reader takes a share of the work that it hands out, and need not sleep.
+        rayon::scope(|_| (self.read)(source, writer))
     }
 }
 

@@ -125,11 +125,7 @@ impl RowBuffer {
         encode(&mut rows.open);
         rows.open_rows += 1;
         if rows.open_rows == BLOCK_ROWS || rows.open.size_bytes() >= BLOCK_BYTES {
-            // The next is likely to fill too, and growing would copy it.
-            let (cell_bytes, heap_bytes) = (rows.open.cells.capacity(), rows.open.heap.capacity());
             self.close_block(table);
-            self.tables[table].open.cells.reserve(cell_bytes);
-            self.tables[table].open.heap.reserve(heap_bytes);
         }
         written
     }
