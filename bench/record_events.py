@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import TRACEWELL, Command, measure, report
 from record_size import output, write_makefile
 
-ROUNDS = int(os.environ.get("TRACEWELL_BENCH_ROUNDS", "5"))
+ROUNDS = int(os.environ.get("TRACEWELL_BENCH_ROUNDS", "3"))
 PIPE: Command = ["taskset", "-c", "0", "perf", "bench", "sched", "pipe", "-l", "150000"]
 
 

@@ -6,6 +6,20 @@ use aya::programs::{RawTracePoint, RawTracePointRunOptions, TestRun};
 /// `struct name`.
 type Name = [u8; 640];
 
+/// On x86-64, a system call with no arguments has one function under three names, and the kernel gives the first.
+const CALLS_WITHOUT_ARGUMENTS: &str = "fork vfork rt_sigreturn restart_syscall pause sched_yield sync setsid getpid gettid \
+    getppid getpgrp getuid geteuid getgid getegid munlockall vhangup inotify_init uprobe uretprobe ni_syscall";
+
+/// The name in what the kernel answered.
+fn name_in(answer: &str) -> Option<String> {
+    let name = answer.split(' ').next().filter(|name| !name.starts_with("0x"))?;
+    let call = ["__ia32_sys_", "__do_sys_"].iter().find_map(|prefix| name.strip_prefix(prefix));
+    match call.filter(|call| CALLS_WITHOUT_ARGUMENTS.split(' ').any(|known| known == *call)) {
+        Some(call) if cfg!(target_arch = "x86_64") => Some(format!("__x64_sys_{call}")),
+        _ => Some(tracewell_symbols::demangle(name)),
+    }
+}
+
 pub struct Namer {
     program: RawTracePoint,
     answer: Array<MapData, Name>,
@@ -26,7 +40,20 @@ impl Namer {
     }
 
     pub fn name_at(&self, address: u64) -> Option<String> {
-        let answer = self.ask(address)?;
-        answer.split(' ').next().filter(|name| !name.starts_with("0x")).map(tracewell_symbols::demangle)
+        name_in(&self.ask(address)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::name_in;
+
+    #[test]
+    fn an_answer_gives_the_name_that_the_kernels_list_would() {
+        assert_eq!(name_in("ext4_read [ext4]").as_deref(), Some("ext4_read"));
+        assert_eq!(name_in("0xffffffffc0001000"), None);
+        assert_eq!(name_in("__ia32_sys_read").as_deref(), Some("__ia32_sys_read"));
+        #[cfg(target_arch = "x86_64")]
+        assert_eq!(name_in("__ia32_sys_vfork").as_deref(), Some("__x64_sys_vfork"));
     }
 }
