@@ -133,7 +133,7 @@ pub fn jit_names(bytes: &[u8]) {
             &mut Vec::new(),
         );
     }
-    if let Ok(symbols) = tracewell_symbols::KernelSymbols::read(bytes, 0..=u64::MAX) {
+    if let Ok(symbols) = tracewell_symbols::KernelSymbols::read(bytes) {
         [0, 0x1001, u64::MAX].into_iter().for_each(|address| _ = symbols.lookup(address));
     }
 }
