@@ -107,6 +107,11 @@ impl RowBuffer {
         }
     }
 
+    /// Another with the same folder and budget.
+    pub fn without_rows(&self) -> Self {
+        Self { budget_bytes: self.budget_bytes, ..Self::new(self.spill.folder.clone()) }
+    }
+
     /// Adds the one row that `encode` writes.
     #[inline]
     pub fn push(&mut self, table: usize, encode: impl FnOnce(&mut RowBlock)) -> RowRef {
