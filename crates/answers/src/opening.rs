@@ -42,7 +42,8 @@ impl Opening {
     /// Reads files as one trace.
     pub fn load(&self, files: &[PathBuf], progress: &Progress) -> anyhow::Result<Loaded> {
         let places = Self::places(files);
-        let mut loaded = Loaded::new(tracewell_engine::open(&places, &self.options, progress)?, files.into());
+        let options = OpenOptions { recorder: Some(tracewell_record::FOR_READERS), ..self.options.clone() };
+        let mut loaded = Loaded::new(tracewell_engine::open(&places, &options, progress)?, files.into());
         let unsaved = files.iter().zip(&places).filter(|(file, place)| file != place);
         let notes = unsaved
             .map(|(file, _)| format!("{} is not saved yet; this is what it holds so far.", file.display()));

@@ -66,7 +66,9 @@ impl StagedFile {
             }
             Content::Partial(partial) => partial.into_temp_path(),
         };
-        partial.persist(&self.path).map_err(|failure| failure.error)
+        // Keeping it also takes away the mark that Windows puts on a temporary file.
+        let partial = partial.keep().map_err(|failure| failure.error)?;
+        crate::replace_file(&partial, &self.path).inspect_err(|_| _ = std::fs::remove_file(&partial))
     }
 }
 

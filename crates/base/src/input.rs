@@ -1,5 +1,6 @@
 //! Bytes to read, wherever they are, for several threads at once.
 
+use std::borrow::Borrow;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -19,14 +20,32 @@ pub struct Input {
     len: u64,
 }
 
+/// On Windows, `positioned_io` would map and unmap a plain `File` for each read.
+struct Unmapped<F>(F);
+
+impl<F: Borrow<File>> ReadAt for Unmapped<F> {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        #[cfg(windows)]
+        return std::os::windows::fs::FileExt::seek_read(self.0.borrow(), buffer, offset);
+        #[cfg(not(windows))]
+        self.0.borrow().read_at(offset, buffer)
+    }
+}
+
+/// Fills `buffer` from `offset`. On Windows that moves the position which the file shares with its clones.
+pub fn read_file_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    Unmapped(file).read_exact_at(offset, buffer)
+}
+
 impl Input {
     pub fn open(path: &Path) -> io::Result<Self> {
         Self::from_file(path.display().to_string(), File::open(path)?)
     }
 
+    /// On Windows, reading moves the position which `file` shares with its clones.
     pub fn from_file(name: impl Into<String>, file: File) -> io::Result<Self> {
         let len = file.metadata()?.len();
-        Ok(Self::from_source(name, file, len))
+        Ok(Self::from_source(name, Unmapped(file), len))
     }
 
     pub fn from_bytes(name: impl Into<String>, bytes: Vec<u8>) -> Self {

@@ -32,7 +32,7 @@ pub fn open_files(paths: &[PathBuf], options: &OpenOptions, progress: &Progress)
     let (journals, files): (Vec<_>, Vec<_>) =
         paths.iter().cloned().partition(|path| journal::recognises(path));
     if !journals.is_empty() {
-        let read = |path: &PathBuf| read_journal(path, &temporary, progress);
+        let read = |path: &PathBuf| read_journal(path, options, &temporary, progress);
         let mut traces = journals.iter().map(read).collect::<Result<Vec<_>>>()?;
         if !files.is_empty() {
             let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
@@ -41,7 +41,8 @@ pub fn open_files(paths: &[PathBuf], options: &OpenOptions, progress: &Progress)
         return as_one(traces, &temporary, progress);
     }
 
-    let decoding = options.decoding()?;
+    let mut decoding = options.decoding()?;
+    crate::symbols::messages::find_formats_beside(paths, &mut decoding);
     // A .twl opens as fast as a cached copy would.
     let cache_folder =
         options.cache_folder.as_ref().filter(|_| !matches!(paths, [only] if format::is_twl(only)));
@@ -69,12 +70,13 @@ fn refuse_repeated_paths(paths: &[PathBuf]) -> Result<()> {
     }
 }
 
-fn read_journal(path: &Path, scratch: &Path, progress: &Progress) -> Result<Named> {
+fn read_journal(path: &Path, options: &OpenOptions, scratch: &Path, progress: &Progress) -> Result<Named> {
     let name = path.display().to_string();
     // The user may name a link, which a journal's own code never follows.
-    let parts = path.canonicalize().and_then(|folder| journal::Parts::in_folder(&folder));
-    let trace = parts.in_file(&name)?.read(scratch, progress).in_file(&name)?;
-    Ok(Named { name, trace })
+    let folder = path.canonicalize().in_file(&name)?;
+    let with_logs = options.recorder.and_then(|recorder| (recorder.read_journal)(&folder, scratch, progress));
+    let trace = with_logs.unwrap_or_else(|| journal::Parts::in_folder(&folder)?.read(scratch, progress));
+    Ok(Named { trace: trace.in_file(&name)?, name })
 }
 
 fn import(

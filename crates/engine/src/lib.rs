@@ -31,7 +31,7 @@ pub use export::{Contents, Export, save};
 pub use format::is_twl;
 pub use live_heap::save_live_heap;
 pub use open::open;
-pub use options::OpenOptions;
+pub use options::{OpenOptions, Recorder};
 pub use overwriting::{OutputKind, Overwriting, StagedFiles};
 pub use own_views::own_views;
 pub use same_data::{Likeness, RunIdentity, mark_as_copy};

@@ -11,14 +11,14 @@ const MORE_BUFFERS: &str = "Record with more or larger buffers, with fewer event
 const COPY_AGAIN: &str = "Copy the file again from where it was recorded.";
 const STOP_FIRST: &str = "Stop the session before copying its file.";
 
-const TRUNCATED: DiagnosticKind = DiagnosticKind {
+pub const TRUNCATED: DiagnosticKind = DiagnosticKind {
     name: "truncated_file",
     severity: Severity::Loss,
     message: "The file is cut short; the records before the cut were read",
     remedy: Some(COPY_AGAIN),
 };
 
-const DAMAGED_BUFFERS: DiagnosticKind = DiagnosticKind {
+pub const DAMAGED_BUFFERS: DiagnosticKind = DiagnosticKind {
     name: "damaged_buffers",
     severity: Severity::Loss,
     message: "Buffers are damaged; each was read as far as it made sense",
@@ -46,7 +46,7 @@ const LOST_BUFFERS: DiagnosticKind = DiagnosticKind {
     remedy: Some(MORE_BUFFERS),
 };
 
-const UNCOUNTED_LOSS: DiagnosticKind = DiagnosticKind {
+pub const UNCOUNTED_LOSS: DiagnosticKind = DiagnosticKind {
     name: "uncounted_loss",
     severity: Severity::Loss,
     message: "Buffers are marked as following a loss of events, whose size the file does not give",
@@ -108,9 +108,7 @@ pub const NO_TMF: DiagnosticKind = DiagnosticKind {
     name: "no_tmf",
     severity: Severity::Info,
     message: "WPP messages have no format, and are kept as bytes",
-    remedy: Some(
-        "Give their TMF files with --tmf. tracepdb makes those from the PDB of the program that wrote them.",
-    ),
+    remedy: Some("Give their TMF files, or the private PDB of the program that wrote them, with --tmf."),
 };
 
 pub const UNLIKE_SCHEMA: DiagnosticKind = DiagnosticKind {
@@ -183,13 +181,21 @@ pub fn of_container(writer: &mut TraceWriter, index: &Index, totals: &Totals) {
     count(writer, &LOST_BUFFERS, lost_buffers);
     count(writer, &NEVER_STOPPED, sum(|header| (header.end_filetime == 0).into()));
     count(writer, &UNKNOWN_CLOCK, sum(|header| header.ticks_per_second.is_none().into()));
-    if lost_events + lost_buffers == 0 {
-        let flags = index.buffers.iter().map(|buffer| buffer.header.flags);
-        let marked = flags.filter(|flags| flags & (FLAG_EVENTS_LOST | FLAG_BUFFER_LOST) != 0);
-        count(writer, &UNCOUNTED_LOSS, marked.count() as u64);
-    }
+    count(writer, &UNCOUNTED_LOSS, uncounted_losses(index));
     if let Some(time_ns) = index.complete_from_ns {
-        let detail = || format!("it holds every CPU from {:.3} s", time_ns as f64 / 1e9);
-        writer.diagnose_with(&WRAPPED, Some(time_ns), detail);
+        wrapped(writer, time_ns);
     }
+}
+
+/// The buffers that are marked as following a loss, if no header counts any.
+pub fn uncounted_losses(index: &Index) -> u64 {
+    let is_counted =
+        index.files.iter().any(|file| file.header.events_lost > 0 || file.header.buffers_lost > 0);
+    let flags = index.buffers.iter().map(|buffer| buffer.header.flags);
+    flags.filter(|flags| !is_counted && flags & (FLAG_EVENTS_LOST | FLAG_BUFFER_LOST) != 0).count() as u64
+}
+
+pub fn wrapped(writer: &mut TraceWriter, complete_from_ns: i64) {
+    let detail = || format!("it holds every CPU from {:.3} s", complete_from_ns as f64 / 1e9);
+    writer.diagnose_with(&WRAPPED, Some(complete_from_ns), detail);
 }

@@ -28,8 +28,11 @@ pub enum Half {
 
 /// Kernel hook ids: the group in the high byte, the opcode in the low.
 pub mod hook {
+    pub const LOGFILE_HEADER: u16 = 0x0000;
     pub const GROUP_MASKS: u16 = 0x0005;
     pub const GROUP_MASKS_END: u16 = 0x0020;
+    /// The PDB of a program that writes WPP messages.
+    pub const DEBUG_ID: u16 = 0x0040;
     pub const DISK_READ: u16 = 0x010A;
     pub const DISK_WRITE: u16 = 0x010B;
     pub const DISK_READ_ISSUED: u16 = 0x010C;
@@ -112,6 +115,8 @@ pub mod class {
     pub const METADATA: Guid = Guid::from_u128(0xbbccf6c1_6cd1_48c4_80ff_839482e37671);
     pub const WINSAT: Guid = Guid::from_u128(0xed54dff8_c409_4cf6_bf83_05e1e61a09c4);
     pub const MERGED: [Guid; 4] = [IMAGE_ID, SYSTEM_INFO, METADATA, WINSAT];
+    /// Our own: see [`crate::flaws`].
+    pub const FLAWS: Guid = Guid::from_u128(0x5f0d7c52_91e3_4a6b_b0c4_27d6e8a1f349);
     pub const COUNTER_LOG: Guid = Guid::from_u128(0x933f3bb3_943e_490d_9ced_3cbb14c14479);
 }
 
@@ -119,6 +124,9 @@ pub mod class {
 pub mod merged {
     pub const IMAGE_ID: u8 = 0x00;
     pub const PDB: u8 = 0x24;
+    pub const IL_PDB: u8 = 0x25;
+    pub const PDB_KIND: u8 = 0x26;
+    pub const FILE_VERSION: u8 = 0x40;
     pub const BUILD: u8 = 0x20;
     pub const SYSTEM_PATHS: u8 = 0x21;
     pub const VOLUME: u8 = 0x23;

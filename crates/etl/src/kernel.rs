@@ -15,14 +15,11 @@ const MORE_CLASSES: [(u8, u128); 6] = [
 
 /// How a hook id is named when its stacks are asked for.
 pub fn class_and_opcode(hook: u16) -> Option<(Guid, u8)> {
-    let (group, opcode) = crate::ids::group_and_opcode(hook);
-    let other = || {
-        MORE_CLASSES
-            .iter()
-            .find(|known| u16::from(known.0) == hook >> 8)
-            .map(|known| Guid::from_u128(known.1))
-    };
-    Some((group.map(|group| group.2).or_else(other)?, opcode))
+    // Always by the hook's own group, which for an image's load is that of processes.
+    let [group, opcode] = hook.to_be_bytes();
+    let named = crate::ids::KERNEL_GROUPS.into_iter().map(|(number, _, class)| (number, class));
+    let mut classes = named.chain(MORE_CLASSES.map(|(number, class)| (number, Guid::from_u128(class))));
+    Some((classes.find(|known| known.0 == group)?.1, opcode))
 }
 
 /// The masks that turn these flags on.
@@ -34,6 +31,12 @@ pub fn masks<'a>(flags: impl IntoIterator<Item = &'a str>) -> [u32; 8] {
         masks[word] |= bits;
     }
     masks
+}
+
+/// The `EnableFlags` of a session's properties, which can ask for some flags of the later masks too.
+pub fn enable_flags(masks: [u32; 8]) -> u32 {
+    let on = FLAGS.into_iter().filter(|&(_, word, bits, _)| masks[word] & bits != 0);
+    on.fold(masks[0], |all, (.., alias)| all | alias)
 }
 
 /// The names of the flags that are on.

@@ -3,12 +3,15 @@
 //! `container` turns files into records in time order, `events` turns records into rows, one module for each
 //! family of events, `schemas` says how payloads are laid out, and `stacks` gives those rows their stacks.
 
+mod annotator;
 mod capabilities;
+mod census;
 mod container;
 mod dense;
 mod diagnostics;
 mod error;
 mod events;
+mod flaws;
 mod ids;
 pub mod kernel;
 mod options;
@@ -20,10 +23,12 @@ pub mod write;
 use tracewell_base::{Input, Progress};
 use tracewell_model::TraceWriter;
 
+pub use census::{Census, census};
 pub use container::clock::{filetime_to_unix_ns, unix_ns_to_filetime};
 use container::index::Index;
 use container::logfile::LogfileHeader;
 pub use error::Error;
+pub use ids::class::MERGED as CLASSES_OF_MERGING;
 pub use options::{BadFile, Decoding, Options};
 
 /// Whether a file that starts with `head` is an ETL. Its first 512 bytes are enough.

@@ -6,7 +6,7 @@ use tracewell_base::read_text;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::regions::Regions;
-use crate::schemas::{SchemaSet, manifest, tmf};
+use crate::schemas::{Elsewhere, SchemaSet, manifest, tmf};
 
 /// A path may be a folder, which stands for its files of the usual extensions.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,12 +31,18 @@ pub struct Decoding {
     pub(crate) schemas: SchemaSet,
     pub(crate) regions: Regions,
     pub(crate) keeps_all_records: bool,
+    pub elsewhere: Elsewhere,
     /// Changes with anything that changes the import.
     pub digest: u128,
 }
 
 impl Options {
     pub fn load(&self) -> Result<Decoding, BadFile> {
+        self.load_with(|_| Err("a PDB cannot be read here".into()))
+    }
+
+    /// `read_pdb` gives the formats in a PDB as the text of a TMF file.
+    pub fn load_with(&self, read_pdb: fn(&Path) -> Result<String, String>) -> Result<Decoding, BadFile> {
         type Add = fn(&mut Decoding, &str) -> Result<(), String>;
         let kinds: [(&[PathBuf], &[&str], Add); 3] = [
             (&self.manifests, &["man", "xml"], |into, text| manifest::add(&mut into.schemas, text)),
@@ -48,7 +54,12 @@ impl Options {
         for (paths, extensions, add) in kinds {
             for path in paths {
                 for path in files(path, extensions).map_err(|cause| BadFile { path: path.clone(), cause })? {
-                    let text = read_text(&path).map_err(|cause| cause.to_string());
+                    let is_pdb = path.extension().is_some_and(|own| own.eq_ignore_ascii_case("pdb"));
+                    let text = if is_pdb {
+                        read_pdb(&path)
+                    } else {
+                        read_text(&path).map_err(|cause| cause.to_string())
+                    };
                     let added = text.and_then(|text| add(&mut decoding, &text).map(|()| text));
                     digest.update(added.map_err(|cause| BadFile { path, cause })?.as_bytes());
                 }

@@ -8,6 +8,7 @@ use tracewell_model::TraceWriter;
 use tracewell_store::journal::Journal;
 use tracewell_symbols::HeldBinary;
 
+use crate::etw::collected::Collected;
 use crate::news::Ending;
 use crate::trigger::watch::Triggers;
 
@@ -38,9 +39,13 @@ pub trait Capture {
     fn running_command(&mut self) -> Option<u32>;
     /// Of the disk that holds the journal.
     fn free_bytes(&self) -> Option<u64>;
-    /// The files that the system itself writes events to, made ready to be read.
+    /// The files that runtimes write events and names to, made ready to be read.
     fn logs(&mut self, _: Occasion) -> io::Result<Vec<PathBuf>> {
         Ok(Vec::new())
+    }
+    /// What ETW has written.
+    fn collect(&mut self, _: Occasion) -> io::Result<Collected> {
+        Ok(Collected::default())
     }
     /// Binaries that processes ran, by build id. Their paths may lead to other files by now.
     fn binaries(&self) -> Vec<HeldBinary> {

@@ -142,7 +142,8 @@ impl Destination {
         names.prefix(".tracewell-").suffix(".partial");
         let written = names.make_in(folder_of(&self.path), |_| Ok(()))?.into_temp_path();
         write(&written)?;
-        let may_take_the_name = !self.yields(standing) && self.clear()?;
+        // On Windows, a file that another program has open may not be moved.
+        let may_take_the_name = !self.yields(standing) && self.clear().unwrap_or(false);
         Ok(self.settle(written, may_take_the_name)?)
     }
 
@@ -228,7 +229,7 @@ impl Destination {
         let wanted = self.file();
         (saved != wanted).then(|| {
             format!(
-                "{} belongs to something else by now, so this recording is {}",
+                "{} is in use or belongs to something else by now, so this recording is {}",
                 wanted.display(),
                 saved.display()
             )
@@ -247,5 +248,5 @@ pub fn old_names(file: &Path) -> impl Iterator<Item = PathBuf> {
 
 fn keep_as_old(file: &Path) -> io::Result<()> {
     let old = old_names(file).find(|old| Occupant::at(old) != Occupant::Other);
-    std::fs::rename(file, old.ok_or(io::ErrorKind::AlreadyExists)?)
+    tracewell_base::replace_file(file, &old.ok_or(io::ErrorKind::AlreadyExists)?)
 }

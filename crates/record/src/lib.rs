@@ -20,7 +20,7 @@ pub mod counters;
 mod destination;
 pub mod dotnet;
 mod error;
-#[cfg(any(windows, test))]
+#[cfg_attr(not(windows), allow(dead_code, reason = "only reading its journals is done elsewhere"))]
 mod etw;
 pub mod flags;
 #[cfg(not(windows))]
@@ -44,8 +44,12 @@ mod sealed;
 pub mod stack_events;
 mod stop_command;
 mod sudo;
+mod this_machine;
 pub mod trigger;
 pub mod units;
+mod unsaved;
+pub mod verdict;
+pub mod workload;
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod linux;
@@ -68,13 +72,15 @@ pub use availability::{Check, Listed, Problem};
 pub use control::unsaved_recording;
 pub use destination::{check_output, save_merged};
 pub use error::Error;
+pub use etw::tools::{Etw, Session as EtwSession};
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub use linux::exercise;
 pub use logs::names_a_log;
 pub use merging::merge_logs;
 pub use news::{Ending, Notice};
-pub use options::{Buffers, DEFAULT_HZ, HZ_RANGE, Options, Scope};
+pub use options::{Buffers, DEFAULT_HZ, EtwOptions, HZ_RANGE, Options, Scope, StackCache};
 pub use recording::{Recording, record};
 pub use system::{
-    detach, examine, keep_streams_private, list_counters, list_probes, list_processes, list_providers,
+    detach, examine, list_counters, list_probes, list_processes, list_providers, spawn_to_outlive,
 };
+pub use this_machine::{FOR_READERS, etw};

@@ -126,7 +126,8 @@ impl<'a> Life<'a> {
 
     fn hand_over(&mut self, occasion: Occasion) -> io::Result<Recorded> {
         let parts = if occasion == Occasion::Cut { self.journal.cut() } else { self.journal.snapshot() }?;
-        Ok(Recorded { parts, logs: self.capture.logs(occasion)?, binaries: self.capture.binaries() })
+        let (logs, etw) = (self.capture.logs(occasion)?, self.capture.collect(occasion)?);
+        Ok(Recorded { parts, logs, etw, binaries: self.capture.binaries() })
     }
 
     fn bytes(&self) -> u64 {

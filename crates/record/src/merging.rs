@@ -4,17 +4,14 @@ use std::io;
 use std::path::Path;
 
 use tracewell_base::{Input, Progress, folder_of};
-use tracewell_etl::write::merge;
+use tracewell_etl::write::{Additions, NoAnnotations, merge};
 
 use crate::logs::save;
 
 /// Merges ETL files of one machine. On Windows it adds what they need to be read elsewhere.
 pub fn merge_logs(inputs: &[Input], output: &Path, compresses: bool, progress: &Progress) -> io::Result<()> {
-    #[cfg(windows)]
-    let annotator = &*crate::windows::MACHINE;
-    #[cfg(not(windows))]
-    let annotator = &tracewell_etl::write::NoAnnotations;
+    let annotator = crate::this_machine::annotator().unwrap_or(&NoAnnotations);
     let mut merged = tempfile::tempfile_in(folder_of(output))?;
-    merge(inputs, annotator, &[], compresses, &mut merged, progress)?;
+    merge(inputs, annotator, &Additions::default(), compresses, &mut merged, progress)?;
     save(&mut merged, output, output)
 }

@@ -39,6 +39,28 @@ pub struct Buffers {
     pub hold_the_ring: bool,
 }
 
+/// ETW's cache of stacks, with which a stack that repeats is written once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StackCache {
+    pub buckets: u32,
+    pub kilobytes: u32,
+}
+
+/// What only ETW does.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EtwOptions {
+    /// It may be merged with sessions that record the kernel or .NET, so it records neither unasked.
+    pub is_one_of_several: bool,
+    /// Nothing is done to name .NET's methods.
+    pub skips_methods: bool,
+    /// In a recording of the machine, the running processes whose heaps are traced.
+    pub heap_pids: Vec<u32>,
+    pub stack_cache: Option<StackCache>,
+    /// The counters that are read at each kernel event with one of `counter_hooks`.
+    pub read_counters: Vec<String>,
+    pub counter_hooks: Vec<u16>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
     /// The program and its arguments. In any scope, the recording ends when it does.
@@ -75,6 +97,7 @@ pub struct Options {
     /// The size of the kernel's buffers.
     pub buffer_bytes: Option<u64>,
     pub buffers: Buffers,
+    pub etw: EtwOptions,
 
     pub ring_bytes: Option<u64>,
     pub rotate_bytes: Option<u64>,
@@ -119,6 +142,8 @@ impl Options {
     pub fn add_provider(&mut self, provider: Provider) {
         match (&provider.source, provider.source.equivalent_flag()) {
             _ if cfg!(windows) => self.providers.push(provider),
+            // Nothing here has a state to tell, and its keywords are not meant for the whole recording.
+            _ if provider.etw.tells_only_state => {}
             (_, Some(flag)) => {
                 self.flags.add(flag);
                 if provider.has_stacks {
@@ -153,6 +178,11 @@ impl Options {
         if !self.left_out.contains(&what) {
             self.left_out.push(what);
         }
+    }
+
+    /// Whether the file is to hold less than ETW's log, which has every process.
+    pub(crate) fn is_narrowed_on_windows(&self) -> bool {
+        self.scope != Scope::All && !self.keeps_whole_log
     }
 
     /// With what the triggers and counters need.

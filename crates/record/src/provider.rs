@@ -247,6 +247,11 @@ pub struct EtwSettings {
     /// The keywords with which it is asked to log its state.
     pub state_at_start: Option<u64>,
     pub state_at_end: Option<u64>,
+    pub state_on_demand: Option<u64>,
+    /// It is on only while it logs its state.
+    pub tells_only_state: bool,
+    /// If it cannot be turned on, the rest is recorded with a warning.
+    pub is_optional: bool,
     /// For the .NET runtime: do not list its compiled methods at the end.
     pub skips_rundown: bool,
 }

@@ -5,16 +5,19 @@ use std::path::PathBuf;
 use tracewell_store::journal::{Parts, no_links};
 use tracewell_symbols::HeldBinary;
 
+use crate::etw::collected::Collected;
+
 pub struct Recorded {
     pub parts: Parts,
-    /// What ETW, .NET's runtimes or JIT compilers wrote, in the journal's folder.
+    /// What .NET's runtimes or JIT compilers wrote, in the journal's folder.
     pub logs: Vec<PathBuf>,
+    pub etw: Collected,
     pub binaries: Vec<HeldBinary>,
 }
 
 impl Recorded {
     pub fn remove(&self) {
-        self.logs.iter().for_each(|log| _ = no_links::remove(log));
+        self.logs.iter().chain(&self.etw.files).for_each(|log| _ = no_links::remove(log));
         self.parts.remove();
     }
 

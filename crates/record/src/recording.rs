@@ -14,6 +14,7 @@ use crate::news::{Ending, Notice};
 use crate::part_size::PartSize;
 use crate::recorded::Recorded;
 use crate::saving::{self, Saver};
+use crate::unsaved::Unsaved;
 use crate::{Error, HZ_RANGE, Options, Scope, journals, stop_command, system};
 
 const LEFT_OUT: DiagnosticKind = DiagnosticKind {
@@ -40,6 +41,7 @@ struct Files<'a> {
     journal: PathBuf,
     next: Destination,
     server: Option<Server>,
+    _unsaved: Unsaved,
 }
 
 /// Records until the command ends, or something else stops it. From then on the process survives the signals that
@@ -55,7 +57,7 @@ pub fn record<'a>(options: &'a Options, notify: &mut dyn FnMut(Notice)) -> Resul
     let (requester, requests) = mpsc::channel();
     let server = options.name.as_ref().map(|name| Server::claim(name, options, requester)).transpose()?;
     let (journal, folder) = journals::create(options, &control::claimed_journals())?;
-    let mut files = Files { options, journal: folder.clone(), next: first, server };
+    let mut files = Files { options, journal: folder.clone(), next: first, server, _unsaved: Unsaved::new() };
     files.publish()?;
 
     let part_size = PartSize::new(options.rotate_bytes);

@@ -8,10 +8,10 @@ use tracewell_base::{Progress, folder_of};
 use tracewell_model::{Manifest, Trace};
 use tracewell_store::journal::Parts;
 
-use crate::Error;
 use crate::destination::{Destination, Standing};
 use crate::recorded::Recorded;
 use crate::sealed::Sealed;
+use crate::{Error, this_machine};
 
 pub struct Saved {
     pub trace: Trace,
@@ -30,18 +30,20 @@ pub enum Saver<'a> {
 }
 
 /// What the recorder with this pid left when it died, or failed to save.
-#[cfg_attr(not(windows), expect(unused_variables, reason = "only ETW's sessions outlive their recorder"))]
 pub fn left_by(pid: u32, journal: &Path) -> io::Result<Recorded> {
+    let etw =
+        this_machine::windows().map(|windows| crate::etw::running::recover(windows, journal, Some(pid)));
+    let etw = etw.transpose()?.unwrap_or_default();
     #[cfg(windows)]
-    let logs = crate::etw::session::recover(&*crate::windows::MACHINE, pid, journal);
+    let logs = Vec::new();
     #[cfg(not(windows))]
     let logs = [crate::dotnet::logs::in_folder(journal), crate::perf_maps::copies_in(journal)].concat();
-    Ok(Recorded { parts: Parts::in_folder(journal)?, logs, binaries: Vec::new() })
+    Ok(Recorded { parts: Parts::in_folder(journal)?, logs, etw, binaries: Vec::new() })
 }
 
 #[cfg(windows)]
 fn seal(recorded: &Recorded, scratch: &Path, progress: &Progress) -> tracewell_store::Result<Sealed> {
-    crate::etw::saving::seal(&*crate::windows::MACHINE, recorded, scratch, progress)
+    crate::etw::saving::seal(&*crate::windows::MACHINE, &recorded.parts, &recorded.etw, scratch, progress)
 }
 
 #[cfg(not(windows))]

@@ -7,11 +7,24 @@ use std::time::{Duration, Instant};
 
 const STOP_COMMAND_LIMIT: Duration = Duration::from_secs(60);
 
+#[cfg(not(windows))]
+fn shell_with(script: &str) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script]);
+    shell
+}
+
+/// cmd knows no `\"`. With `/S` it takes away the outer quotes, and runs what is between them as it is.
+#[cfg(windows)]
+fn shell_with(script: &str) -> Command {
+    let mut shell = Command::new("cmd");
+    std::os::windows::process::CommandExt::raw_arg(&mut shell, format!("/S /C \"{script}\""));
+    shell
+}
+
 /// The file's name goes in a variable, where the shell cannot take it for a command.
 pub fn run(script: &str, variables: &[(String, String)], file: &Path) -> io::Result<()> {
-    let (shell, switch) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-    let mut child = Command::new(shell)
-        .args([switch, script])
+    let mut child = shell_with(script)
         .env("TRACEWELL_FILE", file)
         .envs(variables.iter().cloned())
         .stdin(Stdio::null())

@@ -25,7 +25,9 @@ pub fn list_probes(_: &Path) -> Result<Vec<Listed>, Error> {
     Err(Error::Unsupported)
 }
 
-pub fn keep_streams_private() {}
+pub fn spawn_to_outlive(command: &mut std::process::Command) -> std::io::Result<std::process::Child> {
+    command.spawn()
+}
 
 pub fn list_counters() -> Vec<(u32, String)> {
     Vec::new()

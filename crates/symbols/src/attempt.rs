@@ -3,6 +3,9 @@
 use std::fs::File;
 use std::path::Path;
 
+/// How the problem begins of a place that has no such file.
+pub(crate) const NOT_FOUND: &str = "not found";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attempt {
     pub place: String,
@@ -34,7 +37,7 @@ pub(crate) fn try_file<T>(
     let file = if path.is_file() {
         File::open(path).map_err(|cause| cause.to_string())
     } else {
-        Err("not found".into())
+        Err(NOT_FOUND.into())
     };
     note(log, place, file.and_then(read))
 }

@@ -22,6 +22,7 @@ pub use binary::{Binary, KernelPlace, PdbId, Place};
 pub use demangle::demangle;
 pub use jit::{perf_map_line, read_perf_map};
 pub use kallsyms::KernelSymbols;
+pub use pdb::message_formats;
 pub use search::linux::perfs_copies;
 pub use search::{
     Archived, HeldBinary, MICROSOFT_SERVER, Patience, Search, Store, parse_symbol_path, without_password,

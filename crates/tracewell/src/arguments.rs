@@ -49,7 +49,7 @@ struct EtlArgs {
     /// An instrumentation manifest that describes a provider's events, or a folder of them; may be repeated
     #[arg(long, value_name = "PATH")]
     manifest: Vec<PathBuf>,
-    /// A TMF file that describes WPP messages, or a folder of them; may be repeated
+    /// A TMF file or a PDB that describes WPP messages, or a folder of TMF files; may be repeated
     #[arg(long, value_name = "PATH")]
     tmf: Vec<PathBuf>,
     /// A WPA regions file, whose regions become spans, or a folder of them; may be repeated

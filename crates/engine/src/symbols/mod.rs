@@ -1,6 +1,7 @@
 //! Names a trace's frames from symbol files. Symbols can come at any time, and never change a stack's id.
 
 mod heat;
+pub(crate) mod messages;
 mod places;
 pub(crate) mod stored;
 

@@ -45,3 +45,12 @@ impl BufferHeader {
         (self.filled as usize).saturating_sub(HEADER_SIZE)
     }
 }
+
+/// The name of a compressed file's format, unless it is plain XPRESS. Its first buffer has the number (ntwmi.h).
+pub fn other_compression(head: &[u8]) -> Option<&'static str> {
+    match Cursor::new(head).skip(0x2C)?.u32()? {
+        2 => Some("LZNT1"),
+        4 => Some("XPRESS Huffman"),
+        _ => None,
+    }
+}

@@ -5,7 +5,7 @@
 
 use tracewell_base::{Allowance, FastMap, Input};
 
-use super::buffer::{BufferHeader, HEADER_SIZE};
+use super::buffer::{BufferHeader, HEADER_SIZE, other_compression};
 use super::clock::Timebase;
 use super::logfile::{LogfileHeader, MODE_CIRCULAR};
 use super::record::{Record, Source};
@@ -87,8 +87,13 @@ impl<'a> Index<'a> {
     pub fn build(inputs: &'a [Input]) -> Result<Self, Error> {
         let mut headers = Vec::new();
         for input in inputs {
-            let header = LogfileHeader::parse(read(input, 0, &mut [0; HEAD_SIZE])?);
-            let mut header = header.ok_or_else(|| Error::NoHeader { file: input.name().to_owned() })?;
+            let mut head = [0; HEAD_SIZE];
+            let head = read(input, 0, &mut head)?;
+            let mut header = LogfileHeader::parse(head)
+                .ok_or_else(|| Error::NoHeader { file: input.name().to_owned() })?;
+            if let Some(format) = other_compression(head).filter(|_| header.is_compressed()) {
+                return Err(Error::Compression { file: input.name().to_owned(), format });
+            }
             let mut peek = [0; PEEK_SIZE];
             let first = Record::parse_prefix(read(
                 input,
@@ -157,7 +162,7 @@ impl<'a> Index<'a> {
 }
 
 /// The latest of the CPUs' earliest times, if the file has wrapped: some CPU's buffers then go back in time.
-fn wrap_time(buffers: &[BufferEntry], mut has_wrapped: bool) -> Option<i64> {
+pub fn wrap_time(buffers: &[BufferEntry], mut has_wrapped: bool) -> Option<i64> {
     let mut earliest_ns = FastMap::default();
     for buffer in buffers {
         let earliest_ns = earliest_ns.entry(buffer.header.cpu).or_insert(buffer.first_ns);

@@ -35,6 +35,8 @@ pub mod item {
     pub const STACK_64: u16 = 6;
     pub const TRACELOGGING_SCHEMA: u16 = 11;
     pub const PROVIDER_TRAITS: u16 = 12;
+    pub const STACK_KEY_32: u16 = 17;
+    pub const STACK_KEY_64: u16 = 18;
 }
 
 /// Which parts follow a WPP header (`TRACE_MESSAGE_*`).

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::container::record::Source;
 use crate::diagnostics;
+use crate::flaws::Flaws;
 use crate::ids::{Phase, class, hook, merged};
 
 #[derive(Default)]
@@ -83,6 +84,10 @@ impl Families {
                 (class::SYSTEM_INFO, merged::BUILD | merged::SYSTEM_PATHS) => {
                     let category = if opcode == merged::BUILD { "windows" } else { "folders" };
                     self.configuration.add(sink.writer, category, "", fields?)
+                }
+                (class::FLAWS, _) => {
+                    return Flaws::report(sink.writer, event.time_ns, event.record.fields())
+                        .map(|()| Outcome::Row);
                 }
                 (class::COUNTER_LOG, _) => return self.counter_logs.add(sink.writer, opcode, event),
                 _ => {}

@@ -83,8 +83,11 @@ impl Images {
         // Unloads and rundown repeat an image, at times with another form of its path or less of its identity.
         let known = self.loaded.get(&(process, start)).filter(|&&(known_size, module)| {
             let known_name = file_name(&writer.names.modules[module].path);
-            phase != Phase::Start && known_size == size && known_name.eq_ignore_ascii_case(file_name(&path))
+            // From Windows 11 24H2 on, an unload can give more than the image's size.
+            let is_its_size = known_size == size || phase == Phase::End && known_size < size;
+            phase != Phase::Start && is_its_size && known_name.eq_ignore_ascii_case(file_name(&path))
         });
+        let size = known.map_or(size, |&(known_size, _)| known_size);
         let identity = self.announced.remove(&(pid, start)).unwrap_or_default();
         let module = if let Some(&(_, module)) = known {
             if writer.names.modules[module].pdb_guid.is_none() {

@@ -111,7 +111,7 @@ impl<'a> Importer<'a> {
         Self {
             sink,
             families: Default::default(),
-            kinds: kinds::Kinds::new(Schemas::new(&decoding.schemas, index)),
+            kinds: kinds::Kinds::new(Schemas::new(&decoding.schemas, &decoding.elsewhere, index)),
             rows: Default::default(),
             spans: spans::Spans::new(&decoding.regions.regions),
             keeps_all_records: decoding.keeps_all_records,
@@ -129,7 +129,7 @@ impl<'a> Importer<'a> {
         // Merging gives its records the time and ids of their neighbours, whose stacks they must not take.
         let is_merged = matches!(source, Source::Classic { class, .. } if class::MERGED.contains(&class));
         let thread = record.writer.and_then(|(pid, tid)| match source {
-            Source::Classic { class: class::COUNTER_LOG, .. } => None,
+            Source::Classic { class: class::COUNTER_LOG | class::FLAWS, .. } => None,
             _ if is_merged => sink.writer.find_thread(tid),
             _ => sink.tasks.thread(sink.writer, pid, tid),
         });

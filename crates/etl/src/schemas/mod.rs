@@ -1,8 +1,9 @@
 //! Finds what a record is called and how its payload is laid out. A schema is taken from the first of:
 //! the record itself (TraceLogging), the built-in layouts of the kernel and of .NET, a file that the user gave,
-//! the trace (an EventSource's manifest, or what merging added), and the built-in layouts of other providers.
+//! the trace (an EventSource's manifest, or what merging added), this machine, and the built-in layouts of other providers.
 
 mod built_in;
+mod elsewhere;
 mod embedded;
 mod in_trace;
 pub mod manifest;
@@ -15,19 +16,22 @@ mod types;
 use crate::container::index::Index;
 use crate::container::record::{Record, Source, item};
 pub use built_in::{equivalent_hook, is_providers};
+pub use elsewhere::Elsewhere;
 use in_trace::InTrace;
 pub use schema::{Schema, SchemaSet};
 
 pub struct Schemas<'a> {
     given: &'a SchemaSet,
+    elsewhere: &'a Elsewhere,
     index: &'a Index<'a>,
     /// Read when first needed, in a pass of its own: a schema may follow the events that it describes.
     in_trace: Option<InTrace>,
+    in_pdbs: Option<SchemaSet>,
 }
 
 impl<'a> Schemas<'a> {
-    pub fn new(given: &'a SchemaSet, index: &'a Index<'a>) -> Self {
-        Self { given, index, in_trace: None }
+    pub fn new(given: &'a SchemaSet, elsewhere: &'a Elsewhere, index: &'a Index<'a>) -> Self {
+        Self { given, elsewhere, index, in_trace: None, in_pdbs: None }
     }
 
     fn in_trace(&mut self) -> &InTrace {
@@ -61,13 +65,21 @@ impl<'a> Schemas<'a> {
         schema
     }
 
+    fn on_this_machine(&mut self, source: Source, version: u16) -> Option<Schema> {
+        if !matches!(source, Source::Message { .. }) {
+            return self.elsewhere.registered(source, version);
+        }
+        self.in_pdbs.get_or_insert_with(|| self.elsewhere.formats(self.index)).get(source, version).cloned()
+    }
+
     fn described_elsewhere(&mut self, source: Source, record: &Record) -> Option<Schema> {
         if !built_in::is_providers(source) {
             return None;
         }
         let given = self.given.get(source, record.version);
         let built_in = built_in::provider(source, record.version);
-        match (given.or_else(|| self.in_trace().get(source, record)).cloned(), built_in) {
+        let described = given.or_else(|| self.in_trace().get(source, record)).cloned();
+        match (described.or_else(|| self.on_this_machine(source, record.version)), built_in) {
             // An event keeps its name and the names of its values, whatever describes it.
             (Some(mut described), Some(built_in)) => {
                 if let (Some(layout), Some(ours)) = (&mut described.layout, &built_in.layout) {

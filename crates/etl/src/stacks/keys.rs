@@ -19,9 +19,9 @@ struct Use {
 
 #[derive(Default)]
 pub struct Keys {
-    /// The processes that have used a key since it was last defined, in order.
-    users: FastMap<(u64, Half), Vec<Option<ProcessId>>>,
-    uses: FastMap<(u64, Half, Option<ProcessId>), Use>,
+    /// The processes that have used a key since it was last defined, in order. A provider's event names no half.
+    users: FastMap<(u64, Option<Half>), Vec<Option<ProcessId>>>,
+    uses: FastMap<(u64, Option<Half>, Option<ProcessId>), Use>,
 }
 
 impl Keys {
@@ -29,7 +29,7 @@ impl Keys {
     pub fn refer(
         &mut self,
         writer: &mut TraceWriter,
-        (key, half): (u64, Half),
+        (key, half): (u64, Option<Half>),
         place: Place,
         innermost: Option<u64>,
     ) -> StackId {
@@ -50,11 +50,13 @@ impl Keys {
         addresses: Addresses,
     ) {
         let Some(half) = addresses.half_at(0) else { return };
-        for process in self.users.remove(&(key, half)).unwrap_or_default() {
-            if let Some(used) = self.uses.remove(&(key, half, process))
-                && let Some(stack) = interner.intern(writer, used.first, addresses)
-            {
-                writer.define_stack(used.placeholder, stack);
+        for half in [Some(half), None] {
+            for process in self.users.remove(&(key, half)).unwrap_or_default() {
+                if let Some(used) = self.uses.remove(&(key, half, process))
+                    && let Some(stack) = interner.intern(writer, used.first, addresses)
+                {
+                    writer.define_stack(used.placeholder, stack);
+                }
             }
         }
     }

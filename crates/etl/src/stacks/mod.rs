@@ -224,7 +224,7 @@ impl Stacks {
                 kernel_start.is_kernel_address(address, stack.is_64_bit) == (half == Half::Kernel)
             };
             let innermost = owner.as_ref().and_then(|owner| owner.address).filter(in_half);
-            Some(self.keys.refer(writer, (stack.identity[0], half), place, innermost))
+            Some(self.keys.refer(writer, (stack.identity[0], Some(half)), place, innermost))
         } else {
             self.interner.hashed(writer, place, stack.hash(), addresses)
         };
@@ -238,7 +238,9 @@ impl Stacks {
     pub fn add_inline(&mut self, writer: &mut TraceWriter, mut owner: Owner, record: &Record) {
         let wide = record.item(item::STACK_64).map(Cursor::new);
         let narrow = || Some(Cursor::new(record.item(item::STACK_32)?).with_64_bit_pointers(false));
-        let Some(mut fields) = wide.or_else(narrow) else { return };
+        let Some(mut fields) = wide.or_else(narrow) else {
+            return self.add_inline_key(writer, owner, record);
+        };
         let Some(match_id) = fields.u64() else { return };
         let addresses = Addresses::rest_of(fields).split_at(self.kernel_start);
         // A match id says that the other half comes with another event.
@@ -248,6 +250,17 @@ impl Stacks {
         if let Some(stack) = self.interner.intern(writer, place, addresses) {
             self.in_kernel.attach(writer, Some(&mut owner), Part { stack, half, thread });
         }
+    }
+
+    /// With stack caching, an event has a key in place of its stack. A match id comes before that.
+    fn add_inline_key(&mut self, writer: &mut TraceWriter, mut owner: Owner, record: &Record) {
+        let wide = || Cursor::new(record.item(item::STACK_KEY_64)?).skip(8)?.u64();
+        let narrow = || Some(Cursor::new(record.item(item::STACK_KEY_32)?).skip(8)?.u32()?.into());
+        let Some(key) = wide().or_else(narrow) else { return };
+        let thread = owner.thread;
+        let place = Place::now(writer, process_of(writer, thread, None), owner.time_ns);
+        let stack = self.keys.refer(writer, (key, None), place, None);
+        self.in_kernel.attach(writer, Some(&mut owner), Part { stack, half: None, thread });
     }
 
     /// Gives a row a stack that needs no joining.

@@ -6,92 +6,34 @@ use std::io::{self, BufWriter, Seek, Write};
 
 use tracewell_base::{Cursor, FastMap, Guid, Input, Progress};
 
+use super::annotations::SampledSource;
 use super::writer::{Clock, EtlWriter, Layout, Options};
+use crate::annotator::{Annotator, ImageIdentity};
 use crate::container::buffer::{HEADER_SIZE, MAX_SIZE};
 use crate::container::clock::{Timebase, filetime_to_unix_ns};
-use crate::container::index::Index;
+use crate::container::index::{Index, wrap_time};
 use crate::container::logfile::{self, LogfileHeader};
 use crate::container::merge::{self, Consumer, Item};
 use crate::container::record::{Record, Source, item};
 use crate::events::volumes::Volumes;
-use crate::ids::{self, class, hook, merged};
+use crate::flaws::Flaws;
+use crate::ids::{self, class, hook};
 
 /// Room for the largest record that there can be.
 const SMALLEST_BUFFER: usize = 128 << 10;
-const LARGEST_SCHEMA: usize = 65_000;
 const MODE_RELOGGED: u32 = 0x1_0000;
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ImageIdentity {
-    pub link_timestamp: u32,
-    pub bytes: u64,
-    /// The path, GUID and age.
-    pub pdb: Option<(String, Guid, u32)>,
-}
-
-/// What only the machine that recorded the logs knows.
-pub trait Annotator: Sync {
-    /// NT prefixes of paths, and their DOS forms.
-    fn volumes(&self) -> Vec<(String, String)>;
-    fn image(&self, path: &str) -> Option<ImageIdentity>;
-    /// A `TRACE_EVENT_INFO`.
-    fn event_schema(&self, provider: Guid, id: u16, version: u8) -> Option<Vec<u8>>;
-    /// An `EVENT_MAP_INFO` that the schema of this event names.
-    fn value_map(&self, provider: Guid, id: u16, version: u8, name: &str) -> Option<Vec<u8>>;
-}
-
-/// For logs from another machine.
-pub struct NoAnnotations;
-
-impl Annotator for NoAnnotations {
-    fn volumes(&self) -> Vec<(String, String)> {
-        Vec::new()
-    }
-
-    fn image(&self, _: &str) -> Option<ImageIdentity> {
-        None
-    }
-
-    fn event_schema(&self, _: Guid, _: u16, _: u8) -> Option<Vec<u8>> {
-        None
-    }
-
-    fn value_map(&self, _: Guid, _: u16, _: u8, _: &str) -> Option<Vec<u8>> {
-        None
-    }
-}
-
-/// The value maps that the properties of a `TRACE_EVENT_INFO` name.
-fn map_names(info: &[u8]) -> Vec<String> {
-    let word = |offset: usize| Cursor::new(info).skip(offset)?.u32();
-    let name = |property: usize| {
-        let is_struct = word(112 + 24 * property)? & 1 != 0;
-        let offset = word(112 + 24 * property + 12).filter(|&offset| offset != 0 && !is_struct)?;
-        Some(Cursor::new(info.get(offset as usize..)?).utf16())
-    };
-    (0..(word(100).unwrap_or(0) as usize).min(info.len() / 24)).filter_map(name).collect()
-}
-
-impl<W: Write + Seek> EtlWriter<W> {
-    /// The schema of a manifest event and its value maps, if the machine has them.
-    pub fn describe_event(&mut self, annotator: &dyn Annotator, provider: Guid, id: u16, version: u8) {
-        let fits = |bytes: &Vec<u8>| bytes.len() <= LARGEST_SCHEMA;
-        let Some(info) = annotator.event_schema(provider, id, version).filter(fits) else { return };
-        for name in map_names(&info) {
-            if let Some(map) = annotator.value_map(provider, id, version, &name).filter(fits) {
-                let payload = self.payload().guid(provider).bytes(&map);
-                self.classic(class::METADATA, merged::VALUE_MAP, 0, &payload);
-            }
-        }
-        self.classic(class::METADATA, merged::EVENT_SCHEMA, 0, &info);
-    }
-
-    /// A mark, as WPR writes one.
-    pub fn mark(&mut self, text: &str) -> &mut Self {
-        let (group, opcode) = ids::group_and_opcode(hook::MARK);
-        let text = &text[..text.floor_char_boundary(60_000)];
-        self.classic(group.map(|group| group.2).unwrap_or_default(), opcode, 0, &self.payload().utf8(text))
-    }
+/// What the recorder knows, and its logs may not say.
+#[derive(Clone, Debug, Default)]
+pub struct Additions {
+    /// With times in nanoseconds since 1970, in order.
+    pub marks: Vec<(i64, String)>,
+    /// A log gives its intervals as its session starts and stops, so a ring that is running may hold neither.
+    pub sampled: Vec<SampledSource>,
+    /// A log's header counts them only once its session has stopped.
+    pub events_lost: u32,
+    /// The names of the inputs that hold a ring in memory which had filled.
+    pub full_rings: Vec<String>,
 }
 
 struct Merger<'a, W> {
@@ -100,8 +42,6 @@ struct Merger<'a, W> {
     volumes: Volumes,
     images: FastMap<String, Option<ImageIdentity>>,
     described: FastMap<(Guid, u16, u16), ()>,
-    /// The first file's header, which the new file opens with, until it has been passed over.
-    header: Option<Vec<u8>>,
     /// Raw times and texts, the latest first.
     marks: Vec<(i64, &'a str)>,
 }
@@ -127,10 +67,7 @@ impl<W: Write + Seek> Merger<'_, W> {
             0 => image.bytes.next_multiple_of(4096) == bytes,
             loaded => loaded == image.link_timestamp,
         })?;
-        let name = path.rsplit('\\').next().unwrap_or_default();
-        self.etl.image_id(pid, base..base.checked_add(bytes)?, image.link_timestamp, name);
-        let (pdb, guid, age) = image.pdb.as_ref()?;
-        self.etl.image_pdb(pid, base, *guid, *age, pdb);
+        self.etl.image_identity(pid, base, path.rsplit('\\').next().unwrap_or_default(), image);
         Some(())
     }
 }
@@ -145,7 +82,8 @@ impl<W: Write + Seek + Send> Consumer for Merger<'_, W> {
     fn accept(&mut self, item: Item<()>) {
         let Some(record) = item.record() else { return };
         let bytes = &item.bytes()[..record.size];
-        if self.header.take_if(|header| header == bytes).is_some() {
+        // The new file opens with the first log's, and has no other.
+        if record.source == Source::Kernel(hook::LOGFILE_HEADER) {
             return;
         }
         let (pid, tid) = record.writer.unwrap_or((u32::MAX, u32::MAX));
@@ -192,6 +130,7 @@ struct Written {
     buffers: u32,
     compresses: bool,
     is_64_bit: bool,
+    events_lost: u32,
 }
 
 impl Written {
@@ -218,18 +157,27 @@ impl Written {
                 (END_TIME, &end_filetime.to_le_bytes()),
                 (MODE, &(logfile::MODE_SEQUENTIAL | MODE_RELOGGED | compression).to_le_bytes()),
                 (BUFFERS_WRITTEN, &self.buffers.to_le_bytes()),
-                (EVENTS_LOST, &sum(|input| input.events_lost).to_le_bytes()),
+                (EVENTS_LOST, &sum(|input| input.events_lost).max(self.events_lost).to_le_bytes()),
                 (buffers_lost_at, &sum(|input| input.buffers_lost).to_le_bytes()),
             ],
         );
     }
 }
 
-/// `marks` have times in nanoseconds since 1970, in order.
+/// The time from which the rings in memory that had filled hold the records of every CPU.
+fn start_of_full_rings(index: &Index, names: &[String]) -> Option<i64> {
+    let is_full = |&file: &usize| names.iter().any(|name| name == index.files[file].input.name());
+    let start_of = |file: usize| {
+        let with_records = index.buffers.iter().filter(|buffer| buffer.file == file && buffer.offset > 0);
+        wrap_time(&with_records.copied().collect::<Vec<_>>(), true)
+    };
+    (0..index.files.len()).filter(is_full).filter_map(start_of).max()
+}
+
 pub fn merge(
     inputs: &[Input],
     annotator: &dyn Annotator,
-    marks: &[(i64, String)],
+    additions: &Additions,
     compresses: bool,
     output: impl Write + Seek + Send,
     progress: &Progress,
@@ -261,24 +209,48 @@ pub fn merge(
         volumes: Volumes::default(),
         images: FastMap::default(),
         described: FastMap::default(),
-        header: Some(header.clone()),
-        marks: marks.iter().rev().map(|(unix_ns, text)| (ticks_at(own, *unix_ns), &**text)).collect(),
+        marks: additions
+            .marks
+            .iter()
+            .rev()
+            .map(|(unix_ns, text)| (ticks_at(own, *unix_ns), &**text))
+            .collect(),
     };
     merger.etl.write_header_record(&header)?;
     merger.etl.at(own.start_ticks);
+    if let Some(installation) = annotator.installation() {
+        merger.etl.installation(&installation);
+    }
+    for source in &additions.sampled {
+        merger.etl.sampled_source(source);
+    }
     for (nt, dos) in annotator.volumes() {
         merger.volumes.add(Cursor::new(&merger.etl.payload().utf16(&nt).utf16(&dos)));
         merger.etl.volume(&nt, &dos);
     }
     progress.begin("Merging", index.buffers.iter().map(|buffer| u64::from(buffer.header.size)).sum());
-    merge::run(&index, &mut merger, progress).map_err(io::Error::other)?;
+    let totals = merge::run(&index, &mut merger, progress).map_err(io::Error::other)?;
 
     merger.write_marks_until(i64::MAX);
 
     let mut etl = merger.etl;
+    let mut flaws = Flaws::of(&index, &totals);
+    flaws.complete_from_ns = flaws.complete_from_ns.max(start_of_full_rings(&index, &additions.full_rings));
+    if additions.events_lost > 0 {
+        flaws.uncounted_losses = 0;
+    }
+    if flaws != Flaws::default() {
+        let last_ns = first.timebase.to_ns(etl.time_ns);
+        etl.classic(class::FLAWS, 0, 0, &flaws.bytes(last_ns));
+    }
     let buffers = etl.flush().data_buffers + 1;
-    let written =
-        Written { buffer_size: buffer_size as u32, buffers, compresses, is_64_bit: record.is_64_bit };
+    let written = Written {
+        buffer_size: buffer_size as u32,
+        buffers,
+        compresses,
+        is_64_bit: record.is_64_bit,
+        events_lost: additions.events_lost,
+    };
     written.describe_in(&mut header, &headers().collect::<Vec<_>>());
     etl.error.take().map_or(Ok(()), Err)?;
     etl.output.rewind()?;

@@ -12,6 +12,7 @@
 //! assert!(tracewell_etl::recognises(&etl.into_bytes()));
 //! ```
 
+mod annotations;
 mod files;
 mod kernel;
 mod merge;
@@ -20,9 +21,11 @@ mod records;
 mod scheduling;
 mod writer;
 
+pub use crate::annotator::{Annotator, FileVersion, ImageIdentity, Installation, NoAnnotations, PdbIdentity};
 pub use crate::ids::{Half, Phase};
+pub use annotations::SampledSource;
 pub use files::FileHandles;
-pub use merge::{Annotator, ImageIdentity, NoAnnotations, merge};
+pub use merge::{Additions, merge};
 pub use payload::Payload;
 pub use records::Event;
 pub use scheduling::Leaves;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use positioned_io::{ReadAt, WriteAt};
+use positioned_io::WriteAt;
 
 use super::RowBlock;
 use crate::Error;
@@ -52,7 +52,7 @@ impl Spill {
 
     fn read(&self, offset: u64, range: Range<usize>) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; range.len()];
-        self.file()?.read_exact_at(offset + range.start as u64, &mut bytes)?;
+        tracewell_base::read_file_at(self.file()?, offset + range.start as u64, &mut bytes)?;
         Ok(bytes)
     }
 

@@ -41,6 +41,8 @@ pub struct Note {
     pub journal: PathBuf,
     #[serde(default)]
     pub flags: Vec<String>,
+    #[serde(default)]
+    pub providers: Vec<String>,
     pub ring_bytes: Option<u64>,
     pub outcome: Option<Outcome>,
     /// `output`, with what may be replaced there.

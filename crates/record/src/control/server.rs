@@ -69,6 +69,7 @@ impl Server {
             output: destination.file(),
             journal: std::path::absolute(journal)?,
             flags: options.all_flags().to_vec(),
+            providers: options.providers.iter().map(|provider| provider.source.to_string()).collect(),
             ring_bytes: options.ring_bytes,
             outcome: None,
             destination: Some(destination),

@@ -1,15 +1,10 @@
 //! Finds out what can be recorded on Windows, by recording for a moment.
 
-use std::time::Duration;
-
-use tracewell_base::{Input, Progress};
 use tracewell_model::Row;
 use tracewell_model::tables::Sample;
 
-use super::logger::{Logger, PREFIX};
-use super::plan::{self, Plan};
-use super::structures::{self, Properties, at, mode};
-use super::{Windows, saving};
+use super::probes::Trial;
+use super::{Windows, logger, plan, saving};
 use crate::flags::{self, Flags};
 use crate::{Check, Error, Options, Problem};
 
@@ -27,15 +22,10 @@ fn problem_of(error: Error) -> Problem {
 }
 
 fn count_samples(windows: &dyn Windows, flag: &str) -> Result<usize, Error> {
-    let folder = tempfile::tempdir()?;
-    let log = folder.path().join("doctor.etl");
-    let options = Options { flags: Flags::of([flag]), ..Options::new("") };
-    let logger = Logger::start(windows, "doctor", &Plan::new(windows, &options)?, &log)?;
-    windows.sleep(Duration::from_millis(300));
-    drop(logger);
-    let read = || Ok(saving::import(Input::open(&log)?, folder.path(), &Progress::default())?.seal()?);
-    let trace = read().map_err(|cause| Error::Output { path: log.clone(), cause })?;
-    Ok(trace.row_count(Sample::TABLE))
+    let trial =
+        Trial::start(windows, "doctor", &Options { flags: Flags::of([flag]), ..Options::new("") }, |_| {})?;
+    windows.sleep(std::time::Duration::from_millis(300));
+    Ok(trial.finish()?.trace()?.row_count(Sample::TABLE))
 }
 
 pub fn counter_names(windows: &dyn Windows) -> Vec<(u32, String)> {
@@ -43,22 +33,17 @@ pub fn counter_names(windows: &dyn Windows) -> Vec<(u32, String)> {
 }
 
 pub fn examine(windows: &dyn Windows) -> Vec<Check> {
-    let sessions = windows.sessions(&Properties::blank());
+    let sessions = logger::all(windows);
     let processes = windows.processes();
-    let is_left_over = |name: &String| {
-        let pid =
-            name.strip_prefix(PREFIX).and_then(|rest| rest.split_whitespace().next()?.parse::<u32>().ok());
-        pid.is_some_and(|pid| pid == std::process::id() || processes.iter().all(|process| process.pid != pid))
-    };
-    let names = |only_system: bool| {
-        let is_wanted = move |session: &&Vec<u8>| {
-            !only_system || structures::word_at(session, at::MODE) & mode::SYSTEM_LOGGER != 0
-        };
-        sessions.iter().filter(is_wanted).map(|session| structures::session_name(session))
-    };
-    let (left_over, system): (Vec<_>, Vec<_>) =
-        (names(false).filter(is_left_over).collect(), names(true).collect());
-    let stop = "`logman stop NAME -ets` ends a session.";
+    let is_gone = |pid: u32| pid == std::process::id() || processes.iter().all(|process| process.pid != pid);
+    let names = sessions.iter().map(|session| &*session.name);
+    let left_over: Vec<_> = names.filter(|name| logger::pid_in(name).is_some_and(is_gone)).collect();
+    let system: Vec<_> = sessions
+        .iter()
+        .filter(|session| session.properties.is_system_logger())
+        .map(|session| &*session.name)
+        .collect();
+    let stop = "`tracewell xperf -stop NAME` ends a session.";
     let samples = match count_samples(windows, flags::PROFILE) {
         Ok(0) => Some(problem(saving::NO_SAMPLES.message, saving::NO_SAMPLES.remedy.unwrap_or_default())),
         counted => counted.err().map(problem_of),

@@ -12,8 +12,9 @@ use tracewell_model::{Trace, TraceWriter};
 
 use super::logger::{Logger, refusal};
 use super::structures::{Properties, mode};
-use super::{Event, Windows, plan};
-use crate::provider::Source;
+use super::warnings::Warnings;
+use super::{Event, Windows, providers};
+use crate::provider::{Provider, Source};
 use crate::trigger::watch::{Occurrence, Triggers};
 use crate::{Error, Options};
 
@@ -36,7 +37,7 @@ impl<'a> Live<'a> {
         let mut sources = Vec::new();
         for source in options.triggers.iter().flat_map(|trigger| trigger.sources()) {
             if let Source::Etw { provider, .. } = source {
-                sources.push((plan::find_provider(windows, provider)?, source.clone()));
+                sources.push((providers::find(windows, provider)?, source.clone()));
             }
         }
         if sources.is_empty() {
@@ -45,7 +46,7 @@ impl<'a> Live<'a> {
         let properties = Properties {
             buffer_kb: 64,
             most_buffers: 512,
-            mode: mode::REAL_TIME,
+            mode: mode::REAL_TIME | mode::INDEPENDENT,
             flush_seconds: 1,
             ..Properties::default()
         };
@@ -54,10 +55,16 @@ impl<'a> Live<'a> {
         windows
             .listen(&logger.name, sender)
             .map_err(|cause| refusal("listen to events", &logger.name, cause))?;
-        logger.enable(&plan::providers(
+        // They have no arguments and none is optional, so there is nothing to warn of or to undo.
+        let unused = &mut Warnings::default();
+        let wanted: Vec<Provider> = sources.iter().map(|(_, source)| source.clone().into()).collect();
+        providers::turn_on(
             windows,
-            sources.iter().map(|(_, source)| source.clone().into()).collect(),
-        )?)?;
+            logger.handle,
+            &logger.name,
+            &providers::plan(windows, &wanted, unused)?,
+            unused,
+        )?;
         Ok(Some(Self { windows, _logger: logger, events, sources, manifests: Vec::new() }))
     }
 

@@ -2,31 +2,56 @@
 //! system; `windows` only passes what it is given to Win32.
 //!
 //! ```text
-//! Options ─► plan ─► logger ─► OUTPUT.journal/N.etl ─┐
-//!            polling ───────► the journal ───────────┴─► saving ─► .twl, .etl or .etl.zip
-//!            live: a second session, for triggers
+//! Options ─► plan ─► running ─► OUTPUT.journal/N.etl ─┐
+//!                    rundown ─► N.*.etl ──────────────┤
+//!            polling ─────────► the journal ──────────┴─► saving ─► .twl, .etl or .etl.zip
+//!            live: a session of its own, for triggers
 //! ```
 
+mod boot;
+mod changes;
+pub mod collected;
 pub mod doctor;
+mod heap;
 pub mod images;
 pub mod live;
 pub mod logger;
 mod narrowing;
 mod plan;
 pub mod polling;
+mod probes;
+mod providers;
+pub mod registry;
+mod ring_copy;
+mod rundown;
+pub mod running;
 pub mod saving;
 pub mod session;
+mod starting;
 pub mod structures;
 #[cfg(test)]
 mod tests;
+pub mod tools;
+mod warnings;
 
+use std::ffi::OsStr;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
 use tracewell_base::Guid;
+use tracewell_etl::Census;
 use tracewell_etl::write::Annotator;
+
+/// What the console has asked of this process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interruption {
+    /// Ctrl-C or Ctrl-Break.
+    Key,
+    /// The window is closing, or the user or the machine is leaving. Windows ends the process in about 5 s.
+    Closing,
+}
 
 /// An `EVENT_RECORD`.
 #[derive(Clone, Default)]
@@ -58,7 +83,7 @@ pub struct Reading {
 }
 
 /// The calls that recording makes. Structures are passed as the bytes that `structures` lays out.
-pub trait Windows: Annotator {
+pub trait Windows: Annotator + registry::Registry {
     fn enable_privilege(&self, name: &str) -> io::Result<()>;
     /// `StartTraceW`; it returns the session's handle.
     fn start_trace(&self, name: &str, properties: &[u8]) -> io::Result<u64>;
@@ -82,8 +107,12 @@ pub trait Windows: Annotator {
     fn read_counters(&self, paths: &[&'static str]) -> Vec<Option<f64>>;
     /// The processes that can be opened, and once more each that has ended since the last call.
     fn processes(&self) -> Vec<Reading>;
-    /// Whether Ctrl-C has come. From the first call on, it no longer ends this process.
-    fn is_interrupted(&self) -> bool;
+    /// From the first call on, Ctrl-C no longer ends this process.
+    fn interruption(&self) -> Option<Interruption>;
+    /// The file that a shell would run for this name, which may be a script.
+    fn find_program(&self, name: &OsStr) -> Option<PathBuf>;
+    /// What `ProcessTrace` reads in a file.
+    fn census(&self, log: &Path) -> io::Result<Census>;
     fn memory_bytes(&self) -> Option<u64>;
     fn free_bytes(&self, folder: &Path) -> Option<u64>;
     fn sleep(&self, time: Duration);

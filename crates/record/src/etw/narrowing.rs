@@ -11,15 +11,10 @@ use tracewell_model::tables::{EventType, Process};
 use tracewell_model::{Followed, IdVec, PidHolder, ProcessId, Trace};
 
 use super::Reading;
-use crate::{Options, Scope};
+use crate::Scope;
 
 /// How far the recorder's clock may be from the log's.
 const CLOCK_SLACK_NS: i64 = 100_000_000;
-
-/// Whether the file is to hold less than the log does.
-pub fn is_needed(options: &Options) -> bool {
-    options.scope != Scope::All && !options.keeps_whole_log
-}
 
 /// What is to be followed among the processes that run as the recording begins.
 pub fn followed(scope: &Scope, running: &[Reading]) -> Followed {

@@ -2,125 +2,65 @@
 
 use std::ops::RangeInclusive;
 
-use sha1::{Digest, Sha1};
-use tracewell_base::Guid;
+use serde::{Deserialize, Serialize};
+use tracewell_etl::kernel;
 
 use super::Windows;
-use super::structures::{self, Enable, Properties, class, filter, mode, property};
+use super::providers::{self, Planned};
+use super::structures::{self, Properties, class, mode};
+use super::warnings::{NO_SOURCE, NO_STACKS, Warnings};
 use crate::flags::{self, Flags};
-use crate::provider::{Choice, Provider, Source, WELL_KNOWN};
+use crate::provider::{DOTNET_RUNTIME, Provider, Source};
 use crate::stack_events::of_flag;
-use crate::{Error, Options};
+use crate::{Error, Options, Scope, StackCache};
 
 const DEFAULT_BUFFER_KB: u32 = 1024;
 const DEFAULT_BUFFERS_BYTES: u64 = 256 << 20;
 const OVERVIEW_BUFFERS_BYTES: u64 = 32 << 20;
+/// If the disk does not say what it has free.
+const LARGEST_LOG_BYTES: u64 = 16 << 30;
 /// In units of 100 ns.
 const INTERVALS: RangeInclusive<u32> = 1221..=10_000_000;
-const TIMER_SOURCE: u32 = 0;
+pub const TIMER_SOURCE: u32 = 0;
 const DEFAULT_COUNTER: &str = "TotalCycles:3000000";
 const DEFAULT_COUNTER_PERIOD: u32 = 65_536;
 const THREADS_BIT: u32 = 0x2;
-const MOST_PIDS: usize = 8;
-const MOST_IDS: usize = 64;
+const HEAP_GROUP: u16 = 0x10;
 const MOST_STACK_EVENTS: usize = 256;
 
-#[derive(Clone)]
-pub struct Planned {
+/// The timer, or a counter that is sampled.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Sampled {
+    pub id: u32,
     pub name: String,
-    pub request: Enable,
-    pub provider: Provider,
+    pub interval: u32,
 }
 
-#[derive(Clone)]
+/// The session that processes' heaps write to.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct HeapPlan {
+    pub properties: Properties,
+    /// With none, it takes the programs that the registry names as they start.
+    pub pids: Vec<u32>,
+    pub stack_hooks: Vec<u16>,
+    /// The recording is of nothing else.
+    pub is_needed: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub properties: Properties,
     pub masks: [u32; 8],
-    pub stacks: Vec<(Guid, u8)>,
-    /// Each source of samples, and its interval.
-    pub intervals: Vec<[u32; 2]>,
+    pub stack_hooks: Vec<u16>,
+    pub stack_cache: Option<StackCache>,
+    pub sampled: Vec<Sampled>,
+    /// The counters that are read at the events with `counter_hooks`.
+    pub read_counters: Vec<u32>,
+    pub counter_hooks: Vec<u16>,
     pub providers: Vec<Planned>,
-    /// The flags whose stacks were asked for, and that Windows cannot give.
-    pub without_stacks: Flags,
-}
-
-/// The GUID that EventSource and TraceLogging give a name.
-pub fn guid_of_name(name: &str) -> Guid {
-    const NAMESPACE: u128 = 0x482C2DB2_C39047C8_87F81A15_BFC130FB;
-    let letters: Vec<u8> = name.to_uppercase().encode_utf16().flat_map(u16::to_be_bytes).collect();
-    let digest = Sha1::new().chain_update(NAMESPACE.to_be_bytes()).chain_update(letters).finalize();
-    let mut bytes: [u8; 16] = std::array::from_fn(|index| digest[index]);
-    bytes[7] = bytes[7] & 0x0F | 0x50;
-    Guid(bytes)
-}
-
-pub fn find_provider(windows: &dyn Windows, name: &str) -> Result<Guid, Error> {
-    let known = || WELL_KNOWN.iter().find(|known| known.0.eq_ignore_ascii_case(name)).map(|known| known.1);
-    let registered = || windows.providers().into_iter().find(|known| known.0.eq_ignore_ascii_case(name));
-    let found = name.strip_prefix('*').map(guid_of_name).or_else(|| tracewell_base::parse_guid(name));
-    found.or_else(known).or_else(|| Some(registered()?.1)).ok_or_else(|| Error::Unavailable {
-        what: name.into(),
-        problem: format!(
-            "no provider has that name; for an EventSource or TraceLogging provider, write *{name}"
-        ),
-    })
-}
-
-fn filters(provider: &Provider) -> Result<Vec<(u32, Vec<u8>)>, String> {
-    let etw = &provider.etw;
-    let processes = &provider.processes.0;
-    let pids: Vec<u32> = processes.iter().filter_map(|process| process.parse().ok()).collect();
-    let program = |name: &String| {
-        if name.to_lowercase().ends_with(".exe") { name.clone() } else { format!("{name}.exe") }
-    };
-    let programs: Vec<_> =
-        processes.iter().filter(|name| name.parse::<u32>().is_err()).map(program).collect();
-    let is_long = |ids: &Choice<u16>| ids.items.len() > MOST_IDS;
-    if pids.len() > MOST_PIDS || etw.events.iter().chain(&etw.stack_events).any(is_long) {
-        return Err(format!("Windows filters by at most {MOST_PIDS} pids and {MOST_IDS} event ids"));
-    }
-    let all = [
-        (filter::PIDS, (!pids.is_empty()).then(|| structures::words(pids))),
-        (filter::PROGRAMS, (!programs.is_empty()).then(|| structures::program_filter(&programs))),
-        (filter::EVENT_IDS, etw.events.as_ref().map(structures::id_filter)),
-        (filter::STACK_IDS, etw.stack_events.as_ref().map(structures::id_filter)),
-        (filter::EVENT_NAMES, etw.event_names.as_ref().map(structures::name_filter)),
-        (filter::ARGUMENTS, (!etw.arguments.is_empty()).then(|| structures::argument_filter(&etw.arguments))),
-    ];
-    Ok(all.into_iter().filter_map(|(kind, data)| Some((kind, data?))).collect())
-}
-
-/// A session has one setting for each provider, so several requests for one become one that covers them all.
-pub fn providers(windows: &dyn Windows, wanted: Vec<Provider>) -> Result<Vec<Planned>, Error> {
-    let mut planned: Vec<Planned> = Vec::new();
-    for provider in wanted {
-        let refuse = |problem| Error::Unavailable { what: provider.source.to_string(), problem };
-        let Source::Etw { provider: name, keywords, level, .. } = provider.source.clone() else {
-            return Err(refuse("only Linux has tracepoints and probes; write etw:NAME".into()));
-        };
-        let properties = [
-            (provider.has_stacks || provider.etw.stack_events.is_some(), property::STACK),
-            (provider.etw.with_user, property::USER_SID),
-            (provider.etw.with_terminal_session, property::TERMINAL_SESSION),
-        ];
-        let request = Enable {
-            provider: find_provider(windows, &name)?,
-            level: level.unwrap_or(u8::MAX),
-            keywords: keywords.filter(|&keywords| keywords != 0).unwrap_or(u64::MAX),
-            properties: properties.iter().filter(|(is_on, _)| *is_on).map(|(_, bit)| bit).sum(),
-            filters: filters(&provider).map_err(refuse)?,
-        };
-        match planned.iter_mut().find(|known| known.request.provider == request.provider) {
-            Some(Planned { request: known, .. }) => {
-                known.level = known.level.max(request.level);
-                known.keywords |= request.keywords;
-                known.properties |= request.properties;
-                known.filters.retain(|kept| kept.0 == filter::ARGUMENTS || request.filters.contains(kept));
-            }
-            None => planned.push(Planned { name, request, provider }),
-        }
-    }
-    Ok(planned)
+    pub heap: Option<HeapPlan>,
+    /// Whether .NET's runtimes list their methods at the end.
+    pub lists_methods: bool,
 }
 
 pub fn counter_sources(windows: &dyn Windows) -> Vec<structures::CounterSource> {
@@ -129,108 +69,173 @@ pub fn counter_sources(windows: &dyn Windows) -> Vec<structures::CounterSource> 
     structures::counter_sources(if is_listed { &list } else { &[] })
 }
 
-fn intervals(windows: &dyn Windows, options: &Options, flags: &Flags) -> Result<Vec<[u32; 2]>, Error> {
-    let timer = (10_000_000 / options.hz.max(1)).clamp(*INTERVALS.start(), *INTERVALS.end());
-    let mut intervals = Vec::from_iter(flags.has(flags::PROFILE).then_some([TIMER_SOURCE, timer]));
-    let default = (flags.has(flags::PMC_PROFILE) && options.pmc.is_empty()).then_some(DEFAULT_COUNTER);
-    for text in options.pmc.iter().map(String::as_str).chain(default) {
-        let (name, period) = text.split_once(':').map_or((text, None), |(name, period)| (name, Some(period)));
-        let source =
-            counter_sources(windows).into_iter().find(|source| source.name.eq_ignore_ascii_case(name));
-        let period = period.map_or(Some(DEFAULT_COUNTER_PERIOD), |period| period.parse().ok());
-        let found = source.zip(period).ok_or_else(|| Error::Unavailable {
-            what: format!("the counter {text}"),
-            problem: "write NAME or NAME:PERIOD, with a name from `tracewell xperf -pmcsources`".into(),
-        })?;
-        intervals.push([found.0.id, found.1]);
-    }
-    Ok(intervals)
+/// From `NAME` or `NAME:PERIOD`.
+fn counter(windows: &dyn Windows, text: &str) -> Result<Sampled, Error> {
+    let (name, period) = text.split_once(':').map_or((text, None), |(name, period)| (name, Some(period)));
+    let source = counter_sources(windows).into_iter().find(|source| source.name.eq_ignore_ascii_case(name));
+    let period = period.map_or(Some(DEFAULT_COUNTER_PERIOD), |period| period.parse().ok());
+    let (source, interval) = source.zip(period).ok_or_else(|| Error::Unavailable {
+        what: format!("the counter {text}"),
+        problem: "write NAME or NAME:PERIOD, with a name from `tracewell xperf -pmcsources`".into(),
+    })?;
+    Ok(Sampled { id: source.id, name: source.name, interval })
 }
 
-fn properties(options: &Options, masks: &[u32; 8]) -> Properties {
+fn sampled(windows: &dyn Windows, options: &Options, flags: &Flags) -> Result<Vec<Sampled>, Error> {
+    let interval = (10_000_000 / options.hz.max(1)).clamp(*INTERVALS.start(), *INTERVALS.end());
+    let timer =
+        flags.has(flags::PROFILE).then(|| Ok(Sampled { id: TIMER_SOURCE, name: "Timer".into(), interval }));
+    let default = (flags.has(flags::PMC_PROFILE) && options.pmc.is_empty()).then_some(DEFAULT_COUNTER);
+    let counters = options.pmc.iter().map(String::as_str).chain(default);
+    timer.into_iter().chain(counters.map(|text| counter(windows, text))).collect()
+}
+
+/// Where a log stops growing if its recorder is gone. A live one stops it at a third of the free space.
+fn largest_log_bytes(options: &Options, free_bytes: Option<u64>) -> u64 {
+    let asked = options.limit_bytes.map_or(u64::MAX, |bytes| bytes.saturating_add(DEFAULT_BUFFERS_BYTES));
+    free_bytes.map_or(LARGEST_LOG_BYTES, |free| free / 5 * 2).min(asked)
+}
+
+fn properties(options: &Options, free_bytes: Option<u64>) -> Properties {
     let buffers = &options.buffers;
     let buffer_kb = buffers.each_kb.unwrap_or(DEFAULT_BUFFER_KB).max(1);
     let count = |bytes: u64| u32::try_from(bytes / (u64::from(buffer_kb) << 10)).unwrap_or(u32::MAX).max(2);
     let usual_bytes = if options.is_overview { OVERVIEW_BUFFERS_BYTES } else { DEFAULT_BUFFERS_BYTES };
     let most = buffers.most.unwrap_or_else(|| count(options.buffer_bytes.unwrap_or(usual_bytes)));
+    let fewest = buffers.fewest.unwrap_or(most / 2);
+    // A file needs room for its header and some buffers.
+    let with_room = |bytes: u64| bytes.max(u64::from(buffer_kb) << 13);
     let (mode, fewest, most, file_bytes) = match options.ring_bytes {
         Some(bytes) if buffers.hold_the_ring => (mode::IN_MEMORY, count(bytes), count(bytes), 0),
-        // A circular file needs room for its header and some buffers.
-        Some(bytes) => {
-            (mode::CIRCULAR, buffers.fewest.unwrap_or(most / 2), most, bytes.max(u64::from(buffer_kb) << 13))
-        }
-        None => (mode::SEQUENTIAL, buffers.fewest.unwrap_or(most / 2), most, 0),
+        Some(bytes) => (mode::CIRCULAR, fewest, most, with_room(bytes)),
+        None => (mode::SEQUENTIAL, fewest, most, with_room(largest_log_bytes(options, free_bytes))),
     };
     Properties {
         buffer_kb,
         fewest_buffers: fewest,
         most_buffers: most.max(fewest),
         file_mb: u32::try_from(file_bytes.div_ceil(1 << 20)).unwrap_or(u32::MAX),
-        mode: mode | mode::SYSTEM_LOGGER,
-        flags: masks[0],
+        mode: mode | mode::INDEPENDENT,
         ..Properties::default()
     }
 }
 
-pub fn is_of_kernel(flag: &str) -> bool {
-    tracewell_etl::kernel::masks([flag]) != [0; 8]
+fn is_of_kernel(flag: &str) -> bool {
+    kernel::masks([flag]) != [0; 8]
+}
+
+fn masks(options: &Options, flags: &Flags) -> [u32; 8] {
+    // An overview polls memory, since the kernel's reports on it would be most of the log.
+    let is_logged = |flag: &&str| !options.is_overview || ![flags::MEMINFO, flags::MEMINFO_WS].contains(flag);
+    let mut masks = kernel::masks(flags.iter().filter(is_logged));
+    if options.needs_mappings() {
+        masks[0] |= kernel::masks([flags::LOADER])[0];
+    } else if options.is_overview {
+        masks[0] &= !THREADS_BIT;
+    }
+    masks
+}
+
+fn stack_hooks(options: &Options, flags: &Flags) -> Vec<u16> {
+    let asked = flags.filtered(|flag| flag.ends_with(flags::PROFILE) || options.stacks.has(flag));
+    let mut hooks = match &options.stack_hooks {
+        Some(hooks) => hooks.clone(),
+        None => asked.iter().flat_map(of_flag).map(|event| event.hook).collect(),
+    };
+    hooks.sort_unstable();
+    hooks.dedup();
+    hooks.truncate(MOST_STACK_EVENTS);
+    hooks
+}
+
+fn own_provider(name: &str, keywords: u64) -> Provider {
+    let source = Source::Etw { provider: name.into(), event: None, keywords: Some(keywords), level: Some(5) };
+    let mut provider = Provider::from(source);
+    provider.etw.is_optional = true;
+    provider
+}
+
+/// What names the methods of a .NET process that ends before the rundown: Loader, Jit and their list at its exit.
+fn method_names() -> Provider {
+    own_provider("Microsoft-Windows-DotNETRuntime", 0x8 | 0x10 | 0x80)
+}
+
+/// What names processes and their images in a session that has none of the kernel's events.
+fn process_names() -> Provider {
+    own_provider("Microsoft-Windows-Kernel-Process", 0x10 | 0x40)
 }
 
 impl Plan {
-    pub fn new(windows: &dyn Windows, options: &Options) -> Result<Self, Error> {
+    /// `free_bytes` is of the disk that takes the logs.
+    pub fn new(
+        windows: &dyn Windows,
+        options: &Options,
+        free_bytes: Option<u64>,
+        warnings: &mut Warnings,
+    ) -> Result<Self, Error> {
         let flags = options.all_flags();
-        // An overview polls memory, since the kernel's reports on it would be most of the log.
-        let is_logged =
-            |flag: &&str| !options.is_overview || ![flags::MEMINFO, flags::MEMINFO_WS].contains(flag);
-        let mut masks = tracewell_etl::kernel::masks(flags.iter().filter(is_logged));
-        if options.is_overview && !options.needs_mappings() {
-            masks[0] &= !THREADS_BIT;
-        }
-        if options.needs_mappings() {
-            masks[0] |= tracewell_etl::kernel::masks([flags::LOADER])[0];
+        let etw = &options.etw;
+        flags
+            .iter()
+            .filter(|&flag| !is_of_kernel(flag) && flag != flags::HEAP)
+            .for_each(|flag| warnings.add(&NO_SOURCE, flag));
+        let stackless = flags.with_stacks(&options.stacks).filtered(|flag| of_flag(flag).next().is_none());
+        stackless.iter().for_each(|flag| warnings.add(&NO_STACKS, flag));
+
+        let (heap_hooks, stack_hooks): (Vec<_>, Vec<_>) =
+            stack_hooks(options, &flags).into_iter().partition(|hook| hook >> 8 == HEAP_GROUP);
+        let wanted = options.all_providers();
+        let has_stacks = !stack_hooks.is_empty()
+            || !heap_hooks.is_empty()
+            || wanted.iter().any(|provider| provider.has_stacks);
+        let asks_kernel = options.flags.iter().any(is_of_kernel)
+            || flags.iter().any(|flag| is_of_kernel(flag) && !flags::ALWAYS.contains(&flag));
+        // Windows has only eight system loggers.
+        let needs_kernel =
+            asks_kernel || options.is_narrowed_on_windows() || has_stacks && !etw.is_one_of_several;
+
+        let mut providers = providers::plan(windows, &wanted, warnings)?;
+        let has_runtime =
+            providers.iter().any(|known| known.request.provider == DOTNET_RUNTIME && known.is_always_on);
+        let skips_methods = etw.skips_methods || wanted.iter().any(|provider| provider.etw.skips_rundown);
+        let adds_runtime = has_stacks && !has_runtime && !skips_methods && !etw.is_one_of_several;
+        let own = adds_runtime.then(method_names).into_iter().chain((!needs_kernel).then(process_names));
+        let own: Vec<_> = own.collect();
+        if !own.is_empty() {
+            providers = providers::plan(windows, &[wanted.clone(), own].concat(), &mut Warnings::default())?;
         }
 
-        let asked = flags.filtered(|flag| flag.ends_with(flags::PROFILE) || options.stacks.has(flag));
-        let mut hooks = match &options.stack_hooks {
-            Some(hooks) => hooks.clone(),
-            None => asked.iter().flat_map(of_flag).map(|event| event.hook).collect(),
-        };
-        hooks.sort_unstable();
-        hooks.dedup();
-        let stacks = hooks.into_iter().filter_map(tracewell_etl::kernel::class_and_opcode);
+        let mut properties = properties(options, free_bytes);
+        let pids = if let Scope::Processes(pids) = &options.scope { pids } else { &etw.heap_pids };
+        let heap = flags.has(flags::HEAP).then(|| HeapPlan {
+            properties: properties.clone(),
+            pids: pids.iter().copied().filter(|&pid| pid != 0).collect(),
+            stack_hooks: heap_hooks,
+            is_needed: !asks_kernel && wanted.is_empty(),
+        });
+        let masks = if needs_kernel { masks(options, &flags) } else { [0; 8] };
+        if needs_kernel {
+            properties.mode |= mode::SYSTEM_LOGGER;
+            properties.flags = masks[0];
+        }
+        if heap.as_ref().is_some_and(|heap| heap.is_needed) && !properties.is_in_memory() {
+            properties.fewest_buffers = 0;
+        }
+        // A cached stack is written when it leaves the cache, or as the session stops. Only one whole file has them all.
+        let is_one_file =
+            options.ring_bytes.is_none() && options.rotate_bytes.is_none() && options.captures <= 1;
+        let read_counters = etw.read_counters.iter().map(|name| Ok(counter(windows, name)?.id));
         Ok(Self {
-            properties: properties(options, &masks),
+            properties,
             masks,
-            stacks: stacks.take(MOST_STACK_EVENTS).collect(),
-            intervals: intervals(windows, options, &flags)?,
-            providers: providers(windows, options.all_providers())?,
-            without_stacks: flags
-                .with_stacks(&options.stacks)
-                .filtered(|flag| is_of_kernel(flag) && of_flag(flag).next().is_none()),
+            stack_hooks: if needs_kernel { stack_hooks } else { Vec::new() },
+            stack_cache: etw.stack_cache.filter(|_| is_one_file),
+            sampled: sampled(windows, options, &flags)?,
+            read_counters: read_counters.collect::<Result<_, Error>>()?,
+            counter_hooks: etw.counter_hooks.clone(),
+            providers,
+            heap,
+            lists_methods: (has_stacks || has_runtime) && !skips_methods,
         })
-    }
-
-    /// A session that only lists what is running, as it starts and stops.
-    pub fn rundown(&self) -> Self {
-        let lists = tracewell_etl::kernel::masks([flags::PROC_THREAD, flags::LOADER, flags::FILENAME])[0];
-        let flags = self.masks[0] & lists;
-        Self {
-            properties: Properties {
-                buffer_kb: DEFAULT_BUFFER_KB,
-                most_buffers: 128,
-                mode: mode::SEQUENTIAL | mode::SYSTEM_LOGGER,
-                flags,
-                ..Properties::default()
-            },
-            masks: [flags, 0, 0, 0, 0, 0, 0, 0],
-            stacks: Vec::new(),
-            intervals: Vec::new(),
-            providers: Vec::new(),
-            without_stacks: Flags::default(),
-        }
-    }
-
-    pub fn counter_ids(&self) -> Vec<u32> {
-        self.intervals.iter().map(|[source, _]| *source).filter(|&source| source != TIMER_SOURCE).collect()
     }
 }

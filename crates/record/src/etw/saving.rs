@@ -1,17 +1,21 @@
 //! From the logs and the journal of a recording to its file.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::Path;
 
 use tracewell_base::{Input, Progress};
-use tracewell_etl::write::{Annotator, merge};
+use tracewell_etl::write::{Annotator, NoAnnotations, merge};
 use tracewell_model::tables::{Counter, Mark, Sample, SampleKind, Thread};
 use tracewell_model::{DiagnosticKind, ProcessId, Row, Severity, Trace, TraceWriter};
 use tracewell_store::Result;
+use tracewell_store::journal::{self, Parts};
 
+use super::Windows;
+use super::collected::{Collected, logs_in};
 use super::narrowing::narrowed;
+use super::running::{self, Running};
 use crate::flags;
-use crate::recorded::Recorded;
 use crate::sealed::{Log, Sealed};
 
 pub const NO_SAMPLES: DiagnosticKind = DiagnosticKind {
@@ -74,22 +78,63 @@ fn add_polled(polled: &Trace, writer: &mut TraceWriter) -> Result<()> {
     Ok(())
 }
 
+/// The logs as one, and what that holds. `marks` have times in nanoseconds since 1970.
+pub fn merged(
+    machine: &dyn Annotator,
+    collected: &Collected,
+    marks: Vec<(i64, String)>,
+    scratch: &Path,
+    progress: &Progress,
+) -> Result<(File, TraceWriter)> {
+    let inputs = collected.inputs()?;
+    let mut merged = tempfile::tempfile_in(scratch)?;
+    merge(&inputs, machine, &collected.additions(&inputs, marks), false, &mut merged, progress)?;
+    let mut writer =
+        import(Input::from_file("the merged log".to_owned(), merged.try_clone()?)?, scratch, progress)?;
+    collected.warnings.give_to(&mut writer);
+    Ok((merged, writer))
+}
+
+/// Reads a journal with its logs; `None` if it has none. A recording that runs goes on, and one whose recorder is
+/// gone is ended.
+pub fn read_journal(
+    windows: Option<&dyn Windows>,
+    folder: &Path,
+    scratch: &Path,
+    progress: &Progress,
+) -> Option<Result<Trace>> {
+    let noted = Running::read(folder);
+    if noted.is_none() && logs_in(folder).is_empty() {
+        return None;
+    }
+    let read = || {
+        let parts = Parts::in_folder(folder)?;
+        let collected = match (windows, noted) {
+            (Some(windows), Some(running)) if journal::is_growing(folder) => {
+                running.snapshot(windows, scratch)?
+            }
+            (Some(windows), Some(_)) => running::recover(windows, folder, None)?,
+            (None, Some(running)) => running.as_it_lies(),
+            (_, None) => Collected { files: logs_in(folder), ..Collected::default() },
+        };
+        let machine = windows.map_or(&NoAnnotations as &dyn Annotator, |windows| windows);
+        Ok(seal(machine, &parts, &collected, scratch, progress)?.trace)
+    };
+    Some(read())
+}
+
 pub fn seal(
     machine: &dyn Annotator,
-    recorded: &Recorded,
+    parts: &Parts,
+    collected: &Collected,
     scratch: &Path,
     progress: &Progress,
 ) -> Result<Sealed> {
-    let polled = recorded.parts.read(scratch, progress)?;
+    let polled = parts.read(scratch, progress)?;
     let origin_ns = polled.manifest.origin_unix_ns.unwrap_or(0);
-    let marks: Vec<_> =
+    let marks =
         polled.rows::<Mark>()?.into_iter().map(|mark| (origin_ns + mark.time_ns, mark.text)).collect();
-    let inputs = recorded.logs.iter().map(|log| Input::open(log)).collect::<std::io::Result<Vec<_>>>()?;
-    let mut merged = tempfile::tempfile_in(scratch)?;
-    merge(&inputs, machine, &marks, false, &mut merged, progress)?;
-
-    let mut writer =
-        import(Input::from_file("the merged log".to_owned(), merged.try_clone()?)?, scratch, progress)?;
+    let (merged, mut writer) = merged(machine, collected, marks, scratch, progress)?;
     add_polled(&polled, &mut writer)?;
     let mut trace = writer.seal()?;
     let manifest = &trace.manifest;

@@ -6,16 +6,17 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
 use tracewell_base::shell_words;
-use tracewell_model::{DiagnosticKind, Manifest, Severity, TraceWriter};
+use tracewell_model::{Manifest, TraceWriter};
 use tracewell_store::journal::Journal;
 
-use super::Windows;
+use super::changes::{self, Changes};
+use super::collected::Collected;
 use super::live::Live;
-use super::logger::{self, Logger};
-use super::narrowing;
-use super::plan::{self, Plan};
+use super::plan::Plan;
 use super::polling::Polling;
-use super::structures::{at, mode};
+use super::running::{Kind, Running};
+use super::warnings::{NO_HEAP, STOPPED_BY_OTHERS, Warnings};
+use super::{Interruption, Reading, Windows, heap, logger, narrowing};
 use crate::capture::{Capture, Occasion};
 use crate::trigger::Trigger;
 use crate::trigger::watch::Triggers;
@@ -25,36 +26,15 @@ const ROUND: Duration = Duration::from_millis(50);
 const POLL_EVERY_NS: i64 = 1_000_000_000;
 const TIME_TO_FINISH: Duration = Duration::from_secs(2);
 const INTERRUPT_SIGNAL: i32 = 2;
-const LOG: &str = "etl";
-
-const NO_STACKS: DiagnosticKind = DiagnosticKind {
-    name: "unavailable_stacks",
-    severity: Severity::Warning,
-    message: "Windows walks no stacks for the events of some flags.",
-    remedy: Some("For network calls, use --provider 'etw:Microsoft-Windows-TCPIP;stacks'."),
-};
-const NO_SOURCE: DiagnosticKind = DiagnosticKind {
-    name: "unavailable_flag",
-    severity: Severity::Warning,
-    message: "A flag has no source on Windows, and was not recorded.",
-    remedy: None,
-};
-const STOPPED_BY_OTHERS: DiagnosticKind = DiagnosticKind {
-    name: "session_stopped",
-    severity: Severity::Warning,
-    message: "Windows or another program stopped the ETW session, which ended the recording.",
-    remedy: None,
-};
 
 struct Session<'a> {
     windows: &'a dyn Windows,
     options: &'a Options,
     folder: PathBuf,
-    plan: Plan,
-    logger: Option<Logger<'a>>,
-    /// The one that the logger writes, then the latest rundown.
-    logs: Vec<PathBuf>,
-    logs_made: u32,
+    /// `None` once it has ended.
+    running: Option<Running>,
+    /// What [`Running::end`] gave, until it is asked for.
+    ended: Option<io::Result<Collected>>,
     live: Option<Live<'a>>,
     polling: Polling,
     poll_ns: i64,
@@ -73,7 +53,7 @@ pub fn start<'a>(
     if matches!(options.scope, Scope::Cgroup(_)) {
         return Err(Error::Unavailable { what: "a cgroup".into(), problem: "Windows has none".into() });
     }
-    if narrowing::is_needed(options) && logs::names_a_log(&options.output) {
+    if options.is_narrowed_on_windows() && logs::names_a_log(&options.output) {
         return Err(Error::cannot_write(&options.output, io::Error::other(logs::HOLDS_EVERY_PROCESS)));
     }
     for log in options.triggers.iter().filter_map(Trigger::event_log) {
@@ -83,35 +63,27 @@ pub fn start<'a>(
         };
         windows.read_event_log(log).map_err(refuse)?;
     }
-    // Without it, only the counters of other users' processes are missed.
+    // Without it, only the counters and the heaps of other users' processes are missed.
     _ = windows.enable_privilege("SeDebugPrivilege");
-    windows.is_interrupted();
-    let plan = Plan::new(windows, options)?;
+    windows.interruption();
+    let mut warnings = Warnings::default();
+    let plan = Plan::new(windows, options, windows.free_bytes(journal), &mut warnings)?;
     let mut writer = TraceWriter::for_journal();
-    let flags = options.all_flags();
     let words = options.command.iter().map(|word| word.as_encoded_bytes());
     writer.manifest = Manifest {
         source: "recording".into(),
         origin_unix_ns: SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| since.as_nanos() as i64),
         command: Some(shell_words(words)).filter(|line| !line.is_empty()),
-        requested: flags.to_vec(),
+        requested: options.all_flags().to_vec(),
         ..Manifest::default()
     };
-    for flag in flags.iter().filter(|flag| !plan::is_of_kernel(flag)) {
-        writer.diagnose_with(&NO_SOURCE, None, || flag.into());
-    }
-    if plan.without_stacks.iter().next().is_some() {
-        writer.diagnose_with(&NO_STACKS, None, || plan.without_stacks.to_vec().join(", "));
-    }
     let mut session = Session {
         started: Instant::now(),
         windows,
         options,
         folder: std::path::absolute(journal)?,
-        plan,
-        logger: None,
-        logs: Vec::new(),
-        logs_made: 0,
+        running: None,
+        ended: None,
         live: Live::start(windows, options)?,
         polling: Polling::new(options),
         poll_ns: 0,
@@ -120,94 +92,60 @@ pub fn start<'a>(
         child: None,
         interrupted: None,
     };
-    if let Err(error) = session.begin() {
-        session.logger = None;
-        session.logs.iter().for_each(|log| _ = std::fs::remove_file(log));
-        return Err(error);
-    }
+    let mut running = Running::new(logger::name_of(std::process::id(), ""), plan, journal)?;
+    running.start(windows, &mut warnings)?;
+    session.begin(&running, &mut warnings).inspect_err(|_| running.abandon(windows))?;
+    warnings.give_to(&mut session.writer);
+    session.running = Some(running);
     Ok(Box::new(session))
 }
 
-/// Stops the sessions of a recorder that died, and returns its logs.
-pub fn recover(windows: &dyn Windows, pid: u32, journal: &Path) -> Vec<PathBuf> {
-    _ = logger::flush(windows, &logger::name_of(pid, ""), &journal.join("memory").with_extension(LOG));
-    for purpose in ["", "rundown", "triggers"] {
-        _ = logger::stop(windows, &logger::name_of(pid, purpose));
+/// Undoes what recorders that are gone had changed in the registry.
+fn undo_abandoned_changes(windows: &dyn Windows, readings: &[Reading]) {
+    let is_gone = |pid: u32| pid != std::process::id() && readings.iter().all(|reading| reading.pid != pid);
+    for owner in changes::owners(windows).iter().filter(|owner| logger::pid_in(owner).is_some_and(is_gone)) {
+        _ = Changes { registry: windows, owner }.undo();
     }
-    let files = std::fs::read_dir(journal).into_iter().flatten().flatten().map(|entry| entry.path());
-    files.filter(|file| file.extension().is_some_and(|extension| extension == LOG)).collect()
 }
 
 impl Session<'_> {
-    fn begin(&mut self) -> Result<(), Error> {
-        self.start_logger()?;
-        self.poll();
-        if let Some((program, arguments)) = self.options.command.split_first() {
-            let mut command = Command::new(program);
-            if self.options.in_background {
-                command.stdin(Stdio::null()).stdout(Stdio::null());
+    fn begin(&mut self, running: &Running, warnings: &mut Warnings) -> Result<(), Error> {
+        let windows = self.windows;
+        undo_abandoned_changes(windows, &self.poll());
+        let command = self.options.command.split_first();
+        let program = command.map(|(name, _)| windows.find_program(name).unwrap_or_else(|| name.into()));
+        if running.plan.heap.as_ref().is_some_and(|heap| heap.pids.is_empty()) {
+            let is_binary =
+                |program: &&PathBuf| program.extension().is_none_or(|own| own.eq_ignore_ascii_case("exe"));
+            if let Some(program) = program.as_ref().filter(is_binary) {
+                let turned_on = heap::turn_on_for_now(running.changes(windows), &program.to_string_lossy());
+                _ = turned_on.map_err(|cause| warnings.add(&NO_HEAP, cause));
+            } else if heap::programs(windows).is_empty() {
+                warnings.add(&NO_HEAP, "no program is chosen");
             }
-            let child = command.args(arguments).spawn();
-            let child = child.map_err(|cause| Error::Launch { program: program.into(), cause })?;
-            if let Some(followed) = &mut self.writer.manifest.followed
-                && self.options.scope == Scope::Command
-            {
-                followed.command = Some((child.id(), std::process::id()));
-                followed.at_start.retain(|holder| holder.pid != child.id());
-            }
-            self.child = Some(child);
         }
+        let Some((program, (name, arguments))) = program.zip(command) else { return Ok(()) };
+        let mut command = Command::new(program);
+        if self.options.in_background {
+            command.stdin(Stdio::null()).stdout(Stdio::null());
+        }
+        let child = command.args(arguments).spawn();
+        let child = child.map_err(|cause| Error::Launch { program: name.into(), cause })?;
+        if let Some(followed) = &mut self.writer.manifest.followed
+            && self.options.scope == Scope::Command
+        {
+            followed.command = Some((child.id(), std::process::id()));
+            followed.at_start.retain(|holder| holder.pid != child.id());
+        }
+        self.child = Some(child);
         Ok(())
     }
 
-    fn new_log(&mut self) -> PathBuf {
-        self.logs_made += 1;
-        self.folder.join(self.logs_made.to_string()).with_extension(LOG)
-    }
-
-    fn start_logger(&mut self) -> Result<(), Error> {
-        self.logs = vec![self.new_log()];
-        self.logger = Some(Logger::start(self.windows, "", &self.plan, &self.logs[0])?);
-        Ok(())
-    }
-
-    fn is_in_memory(&self) -> bool {
-        self.plan.properties.mode & mode::IN_MEMORY != 0
-    }
-
-    /// Writes what the logger holds, and a list of what is running, which it would give only as it stops.
-    fn flush_with_rundown(&mut self) -> io::Result<()> {
-        let Some(name) = self.logger.as_ref().map(|logger| logger.name.clone()) else { return Ok(()) };
-        if self.is_in_memory() {
-            _ = std::fs::remove_file(&self.logs[0]);
-            self.logs[0] = self.new_log();
-        }
-        logger::flush(self.windows, &name, &self.logs[0])?;
-        let rundown = self.new_log();
-        drop(
-            Logger::start(self.windows, "rundown", &self.plan.rundown(), &rundown)
-                .map_err(io::Error::other)?,
-        );
-        self.logs.drain(1..).for_each(|earlier| _ = std::fs::remove_file(earlier));
-        self.logs.push(rundown);
-        Ok(())
-    }
-
-    fn stop_logger(&mut self) -> io::Result<()> {
-        if let Some(logger) = &self.logger {
-            logger.quieten(&self.plan);
-            logger.run_down_providers(&self.plan.providers);
-        }
-        let flushed = if self.is_in_memory() { self.flush_with_rundown() } else { Ok(()) };
-        self.logger = None;
-        flushed
-    }
-
-    fn poll(&mut self) {
+    fn poll(&mut self) -> Vec<Reading> {
         let now_ns = self.time_of(Instant::now());
         self.poll_ns = now_ns + POLL_EVERY_NS;
         let readings = self.windows.processes();
-        if narrowing::is_needed(self.options) {
+        if self.options.is_narrowed_on_windows() {
             let manifest = &mut self.writer.manifest;
             let followed =
                 manifest.followed.get_or_insert_with(|| narrowing::followed(&self.options.scope, &readings));
@@ -218,10 +156,12 @@ impl Session<'_> {
             let messages = self.windows.read_event_log(log).unwrap_or_default();
             messages.iter().for_each(|message| self.triggers.event_log(now_ns, log, message));
         }
+        readings
     }
 
     fn ending(&mut self) -> io::Result<Option<Ending>> {
-        if self.windows.is_interrupted() {
+        let interruption = self.windows.interruption();
+        if interruption.is_some() {
             self.interrupted.get_or_insert_with(Instant::now);
         }
         let Some(child) = &mut self.child else {
@@ -229,7 +169,8 @@ impl Session<'_> {
             let is_over = matches!(&self.options.scope, Scope::Processes(pids) if are_gone(pids));
             return Ok((is_over || self.interrupted.is_some()).then_some(Ending::Stopped));
         };
-        let has_waited = self.interrupted.is_some_and(|when| when.elapsed() >= TIME_TO_FINISH);
+        let has_waited = interruption == Some(Interruption::Closing)
+            || self.interrupted.is_some_and(|when| when.elapsed() >= TIME_TO_FINISH);
         let exited = child.try_wait()?.map(|status| Ending::Exited { code: status.code().unwrap_or(1) });
         Ok(exited.or(has_waited.then_some(Ending::LeftRunning { signal: INTERRUPT_SIGNAL })))
     }
@@ -251,7 +192,7 @@ impl Capture for Session<'_> {
         self.live.as_mut().map(|live| live.advance(&mut self.triggers, &self.writer));
         if now_ns >= self.poll_ns {
             self.poll();
-            if self.logger.as_ref().and_then(|logger| logger.count(at::EVENTS_LOST)).is_none() {
+            if self.running.as_ref().and_then(|running| running.status(self.windows, Kind::Main)).is_none() {
                 self.writer.diagnose(&STOPPED_BY_OTHERS, 1, Some(now_ns));
                 return Ok(Some(Ending::Stopped));
             }
@@ -274,32 +215,29 @@ impl Capture for Session<'_> {
 
     fn note_threads(&mut self) {}
 
+    /// The sessions stop here, before anything that could take long or fail.
     fn finish(&mut self, ending: Ending) {
-        self.poll();
         self.live = None;
-        if ending == Ending::Cancelled {
-            self.logger = None;
+        self.poll();
+        match self.running.take() {
+            Some(running) if ending == Ending::Cancelled => running.abandon(self.windows),
+            Some(mut running) => self.ended = Some(running.end(self.windows, true)),
+            None => {}
         }
     }
 
-    fn logs(&mut self, occasion: Occasion) -> io::Result<Vec<PathBuf>> {
-        if occasion == Occasion::Snapshot {
-            self.flush_with_rundown()?
-        } else {
-            self.stop_logger()?
-        };
-        let logs = self.logs.iter().filter(|log| log.exists()).cloned().collect();
-        if occasion == Occasion::Cut {
-            self.start_logger().map_err(io::Error::other)?;
+    fn collect(&mut self, occasion: Occasion) -> io::Result<Collected> {
+        match (occasion, &mut self.running) {
+            (Occasion::Snapshot, Some(running)) => running.snapshot(self.windows, &self.folder),
+            (Occasion::Cut, Some(running)) => running.cut(self.windows).map_err(io::Error::other),
+            _ => self.ended.take().unwrap_or_else(|| Ok(Collected::default())),
         }
-        Ok(logs)
     }
 
     fn log_totals(&self) -> (u64, u64) {
-        let count =
-            |offset| self.logger.as_ref().and_then(|logger| logger.count(offset)).map_or(0, u64::from);
-        let bytes = count(at::BUFFERS_WRITTEN) * (u64::from(self.plan.properties.buffer_kb) << 10);
-        (bytes.min(self.options.ring_bytes.unwrap_or(u64::MAX)), count(at::EVENTS_LOST))
+        let totals = self.running.iter().flat_map(|running| running.totals(self.windows));
+        let most_bytes = self.options.ring_bytes.unwrap_or(u64::MAX);
+        totals.fold((0, 0), |all, (bytes, lost)| (all.0 + bytes.min(most_bytes), all.1 + u64::from(lost)))
     }
 
     fn running_command(&mut self) -> Option<u32> {
@@ -312,5 +250,14 @@ impl Capture for Session<'_> {
 
     fn free_bytes(&self) -> Option<u64> {
         self.windows.free_bytes(&self.folder)
+    }
+}
+
+/// After an error or a panic, no session is left to write without a recorder.
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        if let Some(running) = &mut self.running {
+            running.halt(self.windows);
+        }
     }
 }

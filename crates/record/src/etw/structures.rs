@@ -1,7 +1,8 @@
 //! The structures of evntrace.h and evntprov.h, as bytes. `windows` checks these offsets against the system's.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use tracewell_base::{Cursor, Guid};
 use tracewell_etl::write::Payload;
 
@@ -14,13 +15,18 @@ pub mod mode {
     pub const REAL_TIME: u32 = 0x100;
     pub const IN_MEMORY: u32 = 0x400;
     pub const SYSTEM_LOGGER: u32 = 0x0200_0000;
+    pub const COMPRESSED: u32 = 0x0400_0000;
+    /// Without it, an event that another session has no room for is lost to ours too.
+    pub const INDEPENDENT: u32 = 0x0800_0000;
 }
 
 /// `EVENT_TRACE_CONTROL_*`, and `EVENT_CONTROL_CODE_*` for a provider.
 pub mod control {
     pub const QUERY: u32 = 0;
     pub const STOP: u32 = 1;
+    pub const UPDATE: u32 = 2;
     pub const FLUSH: u32 = 3;
+    pub const DISABLE: u32 = 0;
     pub const ENABLE: u32 = 1;
     pub const CAPTURE_STATE: u32 = 2;
 }
@@ -32,6 +38,20 @@ pub mod class {
     pub const INTERVAL: i32 = 5;
     pub const SAMPLED_COUNTERS: i32 = 6;
     pub const COUNTER_LIST: i32 = 7;
+    pub const EVENTS_WITH_COUNTERS: i32 = 8;
+    pub const COUNTERS_ON_EVENTS: i32 = 9;
+    pub const STACK_CACHE: i32 = 24;
+}
+
+/// Win32's error codes.
+pub mod code {
+    pub const ACCESS_DENIED: i32 = 5;
+    pub const DISK_FULL: i32 = 112;
+    pub const ALREADY_EXISTS: i32 = 183;
+    pub const NOT_ALL_ASSIGNED: i32 = 1300;
+    pub const PRIVILEGE_NOT_HELD: i32 = 1314;
+    pub const NO_SYSTEM_RESOURCES: i32 = 1450;
+    pub const TIMEOUT: i32 = 1460;
 }
 
 /// `EVENT_ENABLE_PROPERTY_*`.
@@ -54,11 +74,11 @@ pub mod filter {
 
 /// Offsets in `EVENT_TRACE_PROPERTIES`.
 pub mod at {
+    pub const HANDLE: usize = 8;
     pub const GUID: usize = 24;
     pub const BUFFER_SIZE: usize = 48;
     pub const MODE: usize = 64;
     pub const EVENTS_LOST: usize = 88;
-    pub const BUFFERS_WRITTEN: usize = 92;
     pub const FILE_NAME_OFFSET: usize = 104 + size_of::<usize>();
     pub const END: usize = 120;
 }
@@ -81,9 +101,8 @@ pub fn word_at(bytes: &[u8], offset: usize) -> u32 {
 }
 
 /// `EVENT_TRACE_PROPERTIES`, with the room for two names that must follow it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Properties {
-    pub guid: Guid,
     pub buffer_kb: u32,
     pub fewest_buffers: u32,
     pub most_buffers: u32,
@@ -94,11 +113,22 @@ pub struct Properties {
 }
 
 impl Properties {
-    pub fn bytes(&self, file: Option<&Path>) -> Vec<u8> {
+    pub fn is_in_memory(&self) -> bool {
+        self.mode & mode::IN_MEMORY != 0
+    }
+
+    pub fn is_circular(&self) -> bool {
+        self.mode & mode::CIRCULAR != 0
+    }
+
+    pub fn is_system_logger(&self) -> bool {
+        self.mode & mode::SYSTEM_LOGGER != 0
+    }
+
+    pub fn bytes(&self, guid: Guid, file: Option<&Path>) -> Vec<u8> {
         let path = file.map_or_else(fields, |file| fields().utf16(&file.to_string_lossy()));
         let size = at::END + NAME_BYTES + path.len().max(NAME_BYTES);
-        let Self { buffer_kb, fewest_buffers, most_buffers, file_mb, mode, flush_seconds, flags, guid } =
-            *self;
+        let Self { buffer_kb, fewest_buffers, most_buffers, file_mb, mode, flush_seconds, flags } = *self;
         let head = fields().u32(size as u32).zeros(at::GUID - 4).guid(guid);
         let head = head.u32(PERFORMANCE_COUNTER_CLOCK).u32(IS_TRACED_GUID);
         let settings = [buffer_kb, fewest_buffers, most_buffers, file_mb, mode, flush_seconds, flags];
@@ -113,17 +143,82 @@ impl Properties {
 
     /// For Windows to fill in.
     pub fn blank() -> Vec<u8> {
-        Self::default().bytes(Some(Path::new("")))
+        Self::default().bytes(Guid::default(), Some(Path::new("")))
     }
 }
 
-pub fn session_name(properties: &[u8]) -> String {
-    Cursor::new(properties.get(at::END..).unwrap_or_default()).utf16()
+/// `ETW_EXT_*` in ntwmi.h.
+pub mod extension {
+    pub const PIDS: u16 = 2;
+    pub const STACK_HOOKS: u16 = 3;
 }
 
-/// An array of `CLASSIC_EVENT_ID`.
-pub fn stack_events(events: &[(Guid, u8)]) -> Vec<u8> {
-    events.iter().fold(fields(), |all, &(class, opcode)| all.guid(class).u8(opcode).zeros(7)).to_vec()
+/// Adds lists of words to properties. `EnableFlags` then says where they lie, and every length counts words.
+pub fn extended(mut properties: Vec<u8>, lists: &[(u16, Vec<u32>)]) -> Vec<u8> {
+    const FLAGS_ARE_EXTENDED: u32 = 0x80FF_0000;
+    let offset = properties.len().next_multiple_of(8);
+    let length = 1 + lists.iter().map(|(_, list)| 1 + list.len()).sum::<usize>();
+    let mut all = fields().u16(length as u16).u16(lists.len() as u16);
+    for (kind, list) in lists {
+        all = all.u16(1 + list.len() as u16).u16(*kind).bytes(&words(list.iter().copied()));
+    }
+    properties.resize(offset, 0);
+    properties.extend_from_slice(&all);
+    for (place, word) in [(0, properties.len() as u32), (at::MODE + 8, FLAGS_ARE_EXTENDED | offset as u32)] {
+        properties[place..][..4].copy_from_slice(&word.to_le_bytes());
+    }
+    properties
+}
+
+/// What Windows says of a session.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Status {
+    pub name: String,
+    pub handle: u64,
+    pub guid: Guid,
+    pub file: Option<PathBuf>,
+    pub properties: Properties,
+    pub events_lost: u32,
+    pub buffers_written: u32,
+    pub buffers_lost: u32,
+}
+
+impl Status {
+    pub fn of(bytes: &[u8]) -> Self {
+        let from = |offset: usize| Cursor::new(bytes.get(offset..).unwrap_or_default());
+        let text_at = |offset: usize| match word_at(bytes, offset) {
+            0 => String::new(),
+            place => from(place as usize).utf16(),
+        };
+        let [buffer_kb, fewest_buffers, most_buffers, file_mb, mode, flush_seconds, flags] =
+            std::array::from_fn(|index| word_at(bytes, at::BUFFER_SIZE + 4 * index));
+        let [events_lost, buffers_written, buffers_lost] =
+            std::array::from_fn(|index| word_at(bytes, at::EVENTS_LOST + 4 * index));
+        Self {
+            name: text_at(at::FILE_NAME_OFFSET + 4),
+            handle: from(at::HANDLE).u64().unwrap_or(0),
+            guid: from(at::GUID).guid().unwrap_or_default(),
+            file: Some(text_at(at::FILE_NAME_OFFSET)).filter(|file| !file.is_empty()).map(PathBuf::from),
+            properties: Properties {
+                buffer_kb,
+                fewest_buffers,
+                most_buffers,
+                file_mb,
+                mode,
+                flush_seconds,
+                flags,
+            },
+            events_lost,
+            buffers_written,
+            buffers_lost,
+        }
+    }
+}
+
+/// An array of `CLASSIC_EVENT_ID`, from hook ids.
+pub fn kernel_events(hooks: &[u16]) -> Vec<u8> {
+    let events = hooks.iter().filter_map(|&hook| tracewell_etl::kernel::class_and_opcode(hook));
+    events.fold(fields(), |all, (class, opcode)| all.guid(class).u8(opcode).zeros(7)).to_vec()
 }
 
 /// A `PROFILE_SOURCE_INFO`.
@@ -143,15 +238,22 @@ pub fn counter_sources(mut list: &[u8]) -> Vec<CounterSource> {
 }
 
 /// The arguments of `EnableTraceEx2`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Enable {
+    #[serde(with = "GuidBytes")]
     pub provider: Guid,
     pub level: u8,
     pub keywords: u64,
     pub properties: u32,
     /// The type and the data of each `EVENT_FILTER_DESCRIPTOR`.
     pub filters: Vec<(u32, Vec<u8>)>,
+    /// How long to wait for the provider's processes to act on it.
+    pub timeout_ms: u32,
 }
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Guid")]
+struct GuidBytes([u8; 16]);
 
 /// `EVENT_FILTER_EVENT_ID`.
 pub fn id_filter(ids: &Choice<u16>) -> Vec<u8> {

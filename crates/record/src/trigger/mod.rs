@@ -52,7 +52,6 @@ enum Condition {
     },
     EventLog {
         log: String,
-        #[cfg_attr(not(any(windows, test)), allow(dead_code, reason = "only Windows has event logs"))]
         pattern: Regex,
     },
 }

@@ -127,7 +127,6 @@ impl Triggers {
         slow_since_ns
     }
 
-    #[cfg(any(windows, test))]
     pub fn event_log(&mut self, time_ns: i64, its_log: &str, message: &str) {
         for Watch { trigger, .. } in &self.watches {
             if matches!(&trigger.condition, Condition::EventLog { log, pattern } if log == its_log && pattern.is_match(message))

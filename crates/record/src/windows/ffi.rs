@@ -21,6 +21,11 @@ pub fn native(guid: Guid) -> GUID {
     GUID::from_u128(guid.to_u128())
 }
 
+pub fn ours(guid: GUID) -> Guid {
+    let groups = u128::from(guid.data1) << 96 | u128::from(guid.data2) << 80 | u128::from(guid.data3) << 64;
+    Guid::from_u128(groups | u128::from(u64::from_be_bytes(guid.data4)))
+}
+
 /// A copy of some bytes at an address that suits any of the system's structures.
 pub struct Aligned(Vec<u64>, pub usize);
 

@@ -1,4 +1,4 @@
-//! Privileges, the console, volumes, processes and performance counters.
+//! Privileges, volumes, processes and performance counters.
 #![allow(unsafe_code)]
 
 use std::collections::HashMap;
@@ -6,13 +6,10 @@ use std::io;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, HandleOrNull, OwnedHandle};
 use std::path::Path;
 use std::ptr::{null, null_mut};
-use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use windows_sys::Win32::Foundation::{FILETIME, GetLastError, HANDLE_FLAG_INHERIT, SetHandleInformation};
+use windows_sys::Win32::Foundation::{FILETIME, GetLastError};
 use windows_sys::Win32::Security::*;
 use windows_sys::Win32::Storage::FileSystem::{GetDiskFreeSpaceExW, QueryDosDeviceW};
-use windows_sys::Win32::System::Console::{FreeConsole, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::Performance::*;
 use windows_sys::Win32::System::ProcessStatus::*;
 use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
@@ -41,33 +38,6 @@ pub fn enable_privilege(name: &str) -> io::Result<()> {
     }
 }
 
-/// Leaves the console, so that closing it does not end this process.
-pub fn detach() -> Result<(), crate::Error> {
-    // SAFETY: it has no arguments.
-    unsafe { FreeConsole() };
-    Ok(())
-}
-
-/// A child gets every handle that can be inherited, and a recorder that held our output would keep its reader waiting.
-pub fn keep_streams_private() {
-    for stream in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
-        // SAFETY: it changes only a flag, and fails for a handle that is not open.
-        unsafe { SetHandleInformation(stream, HANDLE_FLAG_INHERIT, 0) };
-    }
-}
-
-pub fn is_interrupted() -> bool {
-    static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
-    static HANDLER: Once = Once::new();
-    extern "system" fn handle(_: u32) -> i32 {
-        IS_INTERRUPTED.store(true, Ordering::Relaxed);
-        1
-    }
-    // SAFETY: the handler only stores to an atomic.
-    HANDLER.call_once(|| _ = unsafe { SetConsoleCtrlHandler(Some(handle), 1) });
-    IS_INTERRUPTED.load(Ordering::Relaxed)
-}
-
 pub fn volumes() -> Vec<(String, String)> {
     let drive = |letter| {
         let mut device = [0; 1024];
@@ -77,7 +47,15 @@ pub fn volumes() -> Vec<(String, String)> {
         (length > 0).then(|| (format!("{}\\", narrow(&device)), format!("{letter}:\\")))
     };
     let root = std::env::var("SystemRoot").ok().map(|root| (r"\SystemRoot\".into(), format!("{root}\\")));
-    let fixed = [(r"\Device\Mup\", r"\\"), (r"\??\", "")].map(|(nt, dos)| (nt.into(), dos.into()));
+    let fixed = [
+        (r"\Device\Mup\", r"\\"),
+        (r"\Device\LanmanRedirector\", r"\\"),
+        (r"\Device\vmsmb\", r"\\?\VMSMB\"),
+        (r"\DriverStore\Nodes\", r"\\?\GLOBALROOT\DriverStore\Nodes\"),
+        (r"\GLOBAL??\", r"\\?\"),
+        (r"\??\", ""),
+    ];
+    let fixed = fixed.map(|(nt, dos)| (nt.into(), dos.into()));
     ('A'..='Z').filter_map(drive).chain(root).chain(fixed).collect()
 }
 

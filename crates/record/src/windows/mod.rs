@@ -1,26 +1,34 @@
 //! The Win32 calls behind `etw`. Nothing is decided here.
 
+mod console;
 mod event_log;
 mod ffi;
 mod machine;
+mod registry;
 mod schemas;
+#[cfg(test)]
+mod tests;
 mod tracing;
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::SyncSender;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tracewell_base::Guid;
-use tracewell_etl::write::{Annotator, ImageIdentity};
+use tracewell_etl::Census;
+use tracewell_etl::write::{Annotator, ImageIdentity, Installation};
 
 use crate::capture::Capture;
-use crate::etw::{self, Event, Reading, Windows, structures};
+use crate::etw::registry::{Listing, Registry, Value};
+use crate::etw::{self, Event, Interruption, Reading, Windows, structures};
 use crate::provider::Source;
 use crate::{Check, Error, Listed, Options};
-pub use machine::{detach, keep_streams_private};
+pub use console::{detach, spawn_to_outlive};
+use registry::LocalMachine;
 
 #[derive(Default)]
 pub struct Win32 {
@@ -62,7 +70,33 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+impl Registry for Win32 {
+    fn list_key(&self, key: &str) -> Option<Listing> {
+        LocalMachine.list_key(key)
+    }
+
+    fn read_value(&self, key: &str, name: &str) -> Option<Value> {
+        LocalMachine.read_value(key, name)
+    }
+
+    fn write_value(&self, key: &str, name: &str, value: &Value) -> io::Result<()> {
+        LocalMachine.write_value(key, name, value)
+    }
+
+    fn remove_value(&self, key: &str, name: &str) -> io::Result<()> {
+        LocalMachine.remove_value(key, name)
+    }
+
+    fn remove_key(&self, key: &str) -> io::Result<()> {
+        LocalMachine.remove_key(key)
+    }
+}
+
 impl Annotator for Win32 {
+    fn installation(&self) -> Option<Installation> {
+        registry::installation()
+    }
+
     fn volumes(&self) -> Vec<(String, String)> {
         machine::volumes()
     }
@@ -73,7 +107,7 @@ impl Annotator for Win32 {
     }
 
     fn event_schema(&self, provider: Guid, id: u16, version: u8) -> Option<Vec<u8>> {
-        schemas::event(provider, id, version)
+        registry::has_manifest(provider).then(|| schemas::event(provider, id, version))?
     }
 
     fn value_map(&self, provider: Guid, id: u16, version: u8, name: &str) -> Option<Vec<u8>> {
@@ -111,7 +145,7 @@ impl Windows for Win32 {
     }
 
     fn providers(&self) -> Vec<(String, Guid)> {
-        schemas::providers()
+        if registry::has_manifests() { schemas::providers() } else { Vec::new() }
     }
 
     fn listen(&self, session: &str, events: SyncSender<Event>) -> io::Result<()> {
@@ -134,8 +168,16 @@ impl Windows for Win32 {
         locked(&self.processes).read()
     }
 
-    fn is_interrupted(&self) -> bool {
-        machine::is_interrupted()
+    fn interruption(&self) -> Option<Interruption> {
+        console::interruption()
+    }
+
+    fn find_program(&self, name: &OsStr) -> Option<PathBuf> {
+        console::find_program(name)
+    }
+
+    fn census(&self, log: &Path) -> io::Result<Census> {
+        tracing::census(log)
     }
 
     fn memory_bytes(&self) -> Option<u64> {

@@ -3,17 +3,17 @@
 
 use std::io;
 use std::mem::offset_of;
+use std::path::Path;
 use std::sync::mpsc::SyncSender;
 
-use tracewell_base::Guid;
+use tracewell_etl::Census;
 use windows_sys::Win32::System::Diagnostics::Etw::*;
 
-use super::ffi::{Aligned, check, native, wide};
+use super::ffi::{Aligned, check, native, ours, wide};
 use crate::etw::Event;
 use crate::etw::structures::{Enable, at, class, control, filter, mode, property};
 
 const MOST_SESSIONS: usize = 256;
-const ENABLE_TIMEOUT_MS: u32 = 10_000;
 
 // What `structures` writes is what the system's headers declare.
 const _: () = {
@@ -29,7 +29,7 @@ const _: () = {
     );
     assert!(
         offset_of!(Properties, EventsLost) == at::EVENTS_LOST
-            && offset_of!(Properties, BuffersWritten) == at::BUFFERS_WRITTEN
+            && offset_of!(Properties, LogBuffersLost) == at::EVENTS_LOST + 8
     );
     assert!(offset_of!(Properties, LogFileNameOffset) == at::FILE_NAME_OFFSET);
     assert!(size_of::<CLASSIC_EVENT_ID>() == 24 && size_of::<TRACE_PROFILE_INTERVAL>() == 8);
@@ -68,6 +68,23 @@ const _: () = {
         filter::EVENT_IDS == EVENT_FILTER_TYPE_EVENT_ID && filter::STACK_IDS == EVENT_FILTER_TYPE_STACKWALK
     );
     assert!(filter::EVENT_NAMES == EVENT_FILTER_TYPE_EVENT_NAME);
+    assert!(offset_of!(Properties, Wnode.Anonymous1) == at::HANDLE);
+    assert!(
+        mode::INDEPENDENT == EVENT_TRACE_INDEPENDENT_SESSION_MODE
+            && mode::COMPRESSED == EVENT_TRACE_COMPRESSED_MODE
+    );
+    assert!(
+        control::UPDATE == EVENT_TRACE_CONTROL_UPDATE
+            && control::DISABLE == EVENT_CONTROL_CODE_DISABLE_PROVIDER
+    );
+    assert!(
+        class::EVENTS_WITH_COUNTERS == TracePmcEventListInfo
+            && class::COUNTERS_ON_EVENTS == TracePmcCounterListInfo
+    );
+    assert!(class::STACK_CACHE == TraceStackCachingInfo);
+    assert!(
+        size_of::<TRACE_STACK_CACHING_INFO>() == 12 && offset_of!(TRACE_STACK_CACHING_INFO, CacheSize) == 4
+    );
 };
 
 fn handle(value: u64) -> CONTROLTRACE_HANDLE {
@@ -121,19 +138,10 @@ pub fn enable_provider(session: u64, control: u32, request: &Enable) -> io::Resu
         ..Default::default()
     };
     let provider = native(request.provider);
-    let &Enable { level, keywords, .. } = request;
+    let &Enable { level, keywords, timeout_ms, .. } = request;
     // SAFETY: the filters and their data outlive the call.
     check(unsafe {
-        EnableTraceEx2(
-            handle(session),
-            &provider,
-            control,
-            level,
-            keywords,
-            0,
-            ENABLE_TIMEOUT_MS,
-            &parameters,
-        )
+        EnableTraceEx2(handle(session), &provider, control, level, keywords, 0, timeout_ms, &parameters)
     })
 }
 
@@ -171,11 +179,9 @@ unsafe extern "system" fn receive(record: *mut EVENT_RECORD) {
         (item.ExtType, unsafe { items(item.DataPtr as *const u8, item.DataSize) }.to_vec())
     };
     let header = &record.EventHeader;
-    let guid = record.EventHeader.ProviderId;
-    let groups = u128::from(guid.data1) << 96 | u128::from(guid.data2) << 80 | u128::from(guid.data3) << 64;
     _ = events.try_send(Event {
         unix_ns: tracewell_etl::filetime_to_unix_ns(header.TimeStamp).unwrap_or(0),
-        provider: Guid::from_u128(groups | u128::from(u64::from_be_bytes(guid.data4))),
+        provider: ours(header.ProviderId),
         id: header.EventDescriptor.Id,
         version: header.EventDescriptor.Version,
         opcode: header.EventDescriptor.Opcode,
@@ -208,4 +214,30 @@ pub fn listen(session: &str, events: SyncSender<Event>) -> io::Result<()> {
         drop((events, name));
     };
     std::thread::Builder::new().name("events".into()).spawn(consume).map(drop)
+}
+
+unsafe extern "system" fn count(record: *mut EVENT_RECORD) {
+    // SAFETY: Windows gives a whole record, on the thread in which `census` waits and has lent its counts.
+    let (header, counts) = unsafe { (&(*record).EventHeader, &mut *(*record).UserContext.cast::<Census>()) };
+    *counts.entry((ours(header.ProviderId), header.EventDescriptor.Opcode)).or_default() += 1;
+}
+
+pub fn census(file: &Path) -> io::Result<Census> {
+    let mut name = wide(&file.to_string_lossy());
+    let mut counts = Census::default();
+    let mut log = EVENT_TRACE_LOGFILEW { LogFileName: name.as_mut_ptr(), ..Default::default() };
+    log.Context = (&raw mut counts).cast();
+    log.Anonymous1.ProcessTraceMode = PROCESS_TRACE_MODE_EVENT_RECORD;
+    log.Anonymous2.EventRecordCallback = Some(count);
+    // SAFETY: the name ends with a NUL, and it and the counts outlive the handle.
+    unsafe {
+        let trace = OpenTraceW(&mut log);
+        if trace.Value as usize == usize::MAX {
+            return Err(io::Error::last_os_error());
+        }
+        let outcome = check(ProcessTrace(&trace, 1, std::ptr::null(), std::ptr::null()));
+        CloseTrace(trace);
+        outcome?;
+    }
+    Ok(counts)
 }

@@ -124,7 +124,7 @@ fn make_folder(folder: &Path, owner: Option<Owner>) -> io::Result<()> {
 impl Files {
     pub fn create(folder: PathBuf, ring_bytes: Option<u64>, owner: Option<Owner>) -> io::Result<Self> {
         make_folder(&folder, owner)?;
-        let _lock = no_links::open_folder(&folder).ok().filter(|folder| folder.try_lock().is_ok());
+        let _lock = no_links::hold_folder(&folder);
         Ok(Self {
             folder,
             ring_bytes,
@@ -243,8 +243,7 @@ pub fn recognises(path: &Path) -> bool {
 
 /// Whether a recorder is writing to this journal.
 pub fn is_growing(folder: &Path) -> bool {
-    File::open(folder)
-        .is_ok_and(|folder| matches!(folder.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+    no_links::is_held(folder)
 }
 
 /// Generations of a journal as they were at one moment.

@@ -1,5 +1,6 @@
 //! Program databases: Microsoft's own format, and .NET's portable one.
 
+mod messages;
 mod native;
 mod portable;
 
@@ -10,6 +11,7 @@ use tracewell_base::contained;
 
 use crate::source_facts::SourceFacts;
 use crate::{PdbId, Place, Symbol};
+pub use messages::message_formats;
 
 pub(crate) enum Pdb {
     Native(Box<native::Native>),
@@ -63,6 +65,13 @@ impl Pdb {
         match self {
             Self::Native(pdb) => pdb.symbol_starts().map_err(|cause| format!("it cannot be used: {cause}")),
             Self::Portable(_) => Ok(Vec::new()),
+        }
+    }
+
+    pub fn message_formats(self) -> Result<String, String> {
+        match self {
+            Self::Native(mut pdb) => messages::formats(&mut pdb.0),
+            Self::Portable(_) => Err("a portable PDB holds no WPP formats".into()),
         }
     }
 

@@ -10,7 +10,7 @@ use pdb_addr2line::{ContextPdbData, TypeFormatterFlags};
 use crate::source_facts::{Algorithm, SourceFacts};
 use crate::{Place, Symbol, demangle};
 
-pub(crate) struct Native(PDB<'static, File>);
+pub(crate) struct Native(pub(super) PDB<'static, File>);
 
 /// For each managed method, by its token: IL offsets with their files and lines.
 type ManagedLines = HashMap<u32, Vec<(u32, String, u32)>>;

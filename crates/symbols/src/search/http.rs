@@ -1,4 +1,4 @@
-//! Requests to symbol and source servers. Proxies come from the usual environment variables.
+//! Requests to symbol and source servers. Proxies come from the usual environment variables, or on Windows from the system's settings.
 
 use std::collections::BTreeMap;
 use std::fs::File;

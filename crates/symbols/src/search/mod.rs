@@ -9,6 +9,7 @@ mod downloads;
 mod http;
 pub(crate) mod linux;
 mod resolve;
+mod stored;
 mod symbol_path;
 mod windows;
 
@@ -21,7 +22,7 @@ use downloads::{Downloads, MOST_CACHED_BYTES};
 pub use http::{Http, Patience, without_password};
 pub use symbol_path::{MICROSOFT_SERVER, Store, parse_symbol_path};
 
-use crate::attempt::{Attempt, note, try_file};
+use crate::attempt::{Attempt, NOT_FOUND, note, try_file};
 
 /// A file inside an archive, which is unpacked only if it is wanted.
 pub struct Archived {
@@ -91,7 +92,7 @@ impl Search {
         let folder = cached.parent().unwrap_or(&self.cache);
         let download = || {
             if !self.retries_missing && downloads.was_missing(url) {
-                return Err("not found a moment ago".into());
+                return Err(format!("{NOT_FOUND} a moment ago"));
             }
             // The file's own folder is made only once there is a file.
             let existing =
@@ -102,7 +103,7 @@ impl Search {
             let mut partial = partial.map_err(unwritable)?;
             if !self.http.download(url, patience, partial.as_file_mut())? {
                 downloads.note_missing(url);
-                return Err("not found (HTTP 404)".into());
+                return Err(format!("{NOT_FOUND} (HTTP 404)"));
             }
             let found = read(partial.reopen().map_err(unwritable)?)?;
             if fs::create_dir_all(folder).is_ok() && partial.persist(cached).is_ok() {

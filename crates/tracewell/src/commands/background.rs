@@ -30,15 +30,9 @@ pub fn start(args: RecordArgs) -> Result<ExitCode> {
 /// Leaves a recorder behind, and returns the status for how that went. `how_to_stop` is told if it went well.
 pub fn launch(options: &Options, how_to_stop: &str) -> Result<i32> {
     let request = serde_json::to_vec(&Options { in_background: true, ..options.clone() })?;
-    tracewell_record::keep_streams_private();
-
-    let mut recorder = Command::new(std::env::current_exe()?);
-    let mut recorder = recorder
-        .arg("recorder")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg("recorder").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut recorder = tracewell_record::spawn_to_outlive(&mut command)?;
     recorder.stdin.take().context("the recorder has no input")?.write_all(&request)?;
     let mut line = String::new();
     BufReader::new(recorder.stdout.take().context("the recorder has no output")?).read_line(&mut line)?;
@@ -129,7 +123,7 @@ pub fn save(recording: Named, output: Option<&Path>, replacing: Replacing) -> Re
 
 fn note_other_name(wanted: &Path) {
     output::note(format_args!(
-        "warning: {} belongs to something else by now, and was left alone",
+        "warning: {} is in use or belongs to something else by now, and was left alone",
         quoted(wanted)
     ));
 }
