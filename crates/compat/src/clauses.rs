@@ -73,9 +73,13 @@ impl Clause {
         self.parsed(self.one()?)
     }
 
+    pub fn numbers<T: FromStr>(&self) -> Result<Vec<T>> {
+        self.arguments.iter().map(|text| self.parsed(text)).collect()
+    }
+
     /// Those of processes or threads, in decimal.
     pub fn ids(&self) -> Result<Vec<String>> {
-        self.arguments.iter().map(|text| Ok(self.parsed::<u32>(text)?.to_string())).collect()
+        Ok(self.numbers()?.iter().map(u32::to_string).collect())
     }
 
     /// The two times of `-range`. A bare number has `unit`.

@@ -3,6 +3,7 @@
 //! A command line becomes typed requests, and their answers are laid out as that tool lays them out. Nothing here
 //! knows how an answer is computed. The terminal and the program's own commands are reached only through a [`Host`].
 
+mod boot;
 mod clauses;
 mod files;
 mod host;

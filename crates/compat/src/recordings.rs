@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tracewell_record::control::{self, Named};
-use tracewell_record::{HZ_RANGE, Options};
+use tracewell_record::{Etw, HZ_RANGE, Options, stack_events};
 
 use crate::tool::{Tool, wrong};
 
@@ -42,6 +42,11 @@ pub fn find(name: &str) -> Option<Named> {
     Named::find(Some(name)).ok()
 }
 
+/// For an option that has no meaning elsewhere.
+pub fn on_windows(option: &str) -> Result<Etw<'static>> {
+    tracewell_record::etw().with_context(|| format!("-{option} needs Windows"))
+}
+
 pub fn new_options(name: String, output: impl Into<PathBuf>) -> Options {
     Options { name: Some(name), hz: control::remembered_hz(), ..Options::new(output) }
 }
@@ -65,12 +70,38 @@ pub fn describe_rate() -> String {
     format!("Current Profile Interval = {ticks} [{milliseconds:.4}ms]\n")
 }
 
+fn has_counter(name: &str) -> bool {
+    tracewell_record::list_counters().iter().any(|(_, known)| known.eq_ignore_ascii_case(name))
+}
+
+/// Has the counters' values logged with each of these kernel events.
+pub fn read_counters_at<'a>(
+    options: &mut Options,
+    counters: impl IntoIterator<Item = &'a str>,
+    events: impl IntoIterator<Item = &'a str>,
+) -> Result<(), String> {
+    for name in events {
+        let event = stack_events::find(name).ok_or(format!("`{name}` is not a kernel event"))?;
+        options.etw.counter_hooks.push(event.hook);
+    }
+    for name in counters {
+        if !cfg!(windows) {
+            options.leave_out("counters on events".into());
+        } else if !has_counter(name) {
+            options.leave_out(format!("the counter {name}"));
+        } else if !options.etw.read_counters.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+            options.etw.read_counters.push(name.into());
+        }
+    }
+    Ok(())
+}
+
 pub fn add_counter(options: &mut Options, name: &str, period: Option<&str>) {
     let name = match COUNTERS.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(name)) {
         Some((_, ours)) if !cfg!(windows) => ours,
         _ => name,
     };
-    if tracewell_record::list_counters().iter().any(|(_, known)| known.eq_ignore_ascii_case(name)) {
+    if has_counter(name) {
         options.pmc.push(period.map_or(name.into(), |period| format!("{name}:{period}")));
     } else {
         options.leave_out(format!("the counter {name}"));

@@ -41,7 +41,7 @@ pub enum Message {
     Notice(Notice),
     /// A file's worth, which the recording goes on without.
     Cut {
-        recorded: Recorded,
+        recorded: Box<Recorded>,
         bytes: u64,
     },
 }
@@ -245,7 +245,7 @@ impl<'a> Life<'a> {
         self.flush();
         let bytes = self.bytes();
         let recorded = self.hand_over(Occasion::Cut)?;
-        _ = self.messages.send(Message::Cut { recorded, bytes });
+        _ = self.messages.send(Message::Cut { recorded: recorded.into(), bytes });
         self.next_generation();
         Ok(())
     }

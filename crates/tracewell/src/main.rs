@@ -9,6 +9,7 @@ mod other_tools;
 mod output;
 mod record_arguments;
 mod row_arguments;
+mod self_test;
 mod stack_arguments;
 mod symbol_arguments;
 

@@ -148,6 +148,9 @@ fn add_runtime_events(qualifiers: &Qualifiers, options: &mut Options) -> Result<
     let keywords = runtime_keywords(given.unwrap_or(usual_events(qualifiers).runtime))?;
     // Away from Windows they cost a session in each .NET process, so they must be asked for.
     let is_wanted = cfg!(windows) || given.is_some() || keywords != RUNTIME_DEFAULT;
+    let skips_rundown =
+        ["NoRundown", "NoClrRundown", "GCCollectOnly"].into_iter().any(|name| qualifiers.is_on(name));
+    options.etw.skips_methods = keywords == 0 || skips_rundown;
     if keywords == 0 || !is_wanted {
         return Ok(());
     }
@@ -159,8 +162,7 @@ fn add_runtime_events(qualifiers: &Qualifiers, options: &mut Options) -> Result<
         keywords: Some(keywords),
         level,
     });
-    provider.etw.skips_rundown =
-        ["NoRundown", "NoClrRundown", "GCCollectOnly"].into_iter().any(|name| qualifiers.is_on(name));
+    provider.etw.skips_rundown = skips_rundown;
     options.add_provider(provider);
     Ok(())
 }

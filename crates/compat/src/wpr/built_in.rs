@@ -2,13 +2,17 @@
 
 use tracewell_record::Options;
 use tracewell_record::flags::Flags;
-use tracewell_record::provider::{Provider, Source};
+use tracewell_record::provider::{EtwSettings, Provider, Source};
 
 type Words = &'static [&'static str];
 
 const CPU: Words = &["PROFILE", "CSWITCH", "DISPATCHER"];
-const GRAPHICS: Words =
-    &["Microsoft-Windows-DxgKrnl", "Microsoft-Windows-DXGI", "Microsoft-Windows-Dwm-Core"];
+/// Their higher keywords slow the machine down.
+const GRAPHICS: Words = &[
+    "Microsoft-Windows-DxgKrnl:FFFF:5",
+    "Microsoft-Windows-DXGI:FFFF:5",
+    "Microsoft-Windows-Dwm-Core:FFFF:5",
+];
 
 pub struct BuiltIn {
     pub name: &'static str,
@@ -106,8 +110,33 @@ impl BuiltIn {
         if !is_light {
             options.stacks.extend(&main_flags);
         }
-        for source in self.providers.iter().copied().flat_map(Source::parse_etw) {
-            options.add_provider(Provider::from(source));
+        self.providers().for_each(|provider| options.add_provider(provider));
+    }
+
+    /// Not every Windows has them all. Only their state describes the GPU's objects that are older than the recording.
+    fn providers(&self) -> impl Iterator<Item = Provider> {
+        let state = (self.providers == GRAPHICS).then_some(0xFFFF);
+        let etw = EtwSettings {
+            is_optional: true,
+            state_at_start: state,
+            state_at_end: state,
+            ..EtwSettings::default()
+        };
+        let sources = self.providers.iter().copied().flat_map(Source::parse_etw);
+        sources.map(move |source| Provider { etw: etw.clone(), ..source.into() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gpu_is_asked_for_its_state_and_not_for_every_keyword() {
+        for name in ["GPU", "Video", "DesktopComposition"] {
+            let Provider { source, etw, .. } = find(name).unwrap().providers().next().unwrap();
+            assert!(matches!(source, Source::Etw { keywords: Some(0xFFFF), level: Some(5), .. }));
+            assert!(etw.is_optional && etw.state_at_start.and(etw.state_at_end).is_some());
         }
     }
 }

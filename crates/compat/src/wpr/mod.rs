@@ -16,7 +16,7 @@ use tracewell_record::{DEFAULT_HZ, Options};
 use crate::clauses::{self, Clause};
 use crate::host::{Command, Host};
 use crate::tool::{Tool, wrong};
-use crate::{recordings, xperf};
+use crate::{boot, recordings, xperf};
 pub use choice::add_profile;
 
 const SMALLEST_RING_BYTES: u64 = 64 << 20;
@@ -26,25 +26,35 @@ tracewell wpr takes WPR's command line.
 
   -start PROFILE [-start PROFILE]... [-filemode]   PROFILE is [FILE.wprp!]NAME[.light|.verbose], or FILE.wprp.
                                                    Without -filemode, only the latest events are kept
-  -stop FILE [DESCRIPTION]    -cancel    -status    -marker TEXT
+      -recordtempto FOLDER                         Where the data lies until it is saved
+  -stop FILE [DESCRIPTION]    -cancel    -status [collectors]    -marker TEXT    -flush
+  -merge FILE... OUT [-compress]
+  -capturestateondemand                            Have the profiles' providers log their state
+  -heaptracingconfig [NAME.exe [enable|disable]]   The programs whose heaps the profile Heap records (Windows)
+  [-boottrace] -addboot PROFILE...                 As -start, from the next start of Windows
+  [-boottrace] -stopboot FILE [DESCRIPTION]        Save that; this and -cancelboot leave the registry as it was
   -profiles [FILE.wprp]    -profiledetails PROFILE[+PROFILE]    -providers    -pmcsources
   -setprofint N    -profint    -resetprofint       The sampling interval of later recordings, in units of 100 ns
   -instancename NAME                               With any of these, to run several recordings at once
+
+Heap snapshots, on/off scenarios and the other options are not supported.
 ";
 
-fn start(host: &dyn Host, name: &str, clauses: &[Clause]) -> Result<ExitCode> {
+/// `verb` is `start` or `addboot`.
+fn start(host: &dyn Host, name: &str, verb: &str, clauses: &[Clause]) -> Result<ExitCode> {
     let mut profiles = Vec::new();
-    let mut folder = "";
+    let mut folder = None;
     let mut is_in_memory = true;
     for clause in clauses {
         match &*clause.name {
-            "start" => profiles.push(clause.one()?),
-            "recordtempto" => folder = clause.one()?,
+            own if own == verb => profiles.push(clause.one()?),
+            "recordtempto" => folder = Some(Path::new(clause.one()?)),
             "filemode" => is_in_memory = false,
-            other => return Err(Tool::Wpr.unsupported(format_args!("-{other} with -start"))),
+            other => return Err(Tool::Wpr.unsupported(format_args!("-{other} with -{verb}"))),
         }
     }
-    let mut options = recordings::new_options(name.into(), Path::new(folder).join(format!("{name}.etl")));
+    let mut options =
+        recordings::new_options(name.into(), folder.unwrap_or("".as_ref()).join(format!("{name}.etl")));
     let ring_bytes = match choice::add_all(profiles, is_in_memory, &mut options)? {
         0 => DEFAULT_RING_BYTES,
         asked => asked.max(SMALLEST_RING_BYTES),
@@ -53,6 +63,14 @@ fn start(host: &dyn Host, name: &str, clauses: &[Clause]) -> Result<ExitCode> {
     options.ring_bytes = is_in_memory.then_some(ring_bytes);
     let instance = recordings::session_in(Tool::Wpr, name);
     let instance = instance.map_or(String::new(), |instance| format!(" -instancename {instance}"));
+    if verb == "addboot" {
+        return boot::add(
+            host,
+            &options,
+            folder,
+            &format!("`tracewell wpr -stopboot FILE{instance}` saves it."),
+        );
+    }
     let how_to_stop = &format!("`tracewell wpr -stop FILE{instance}` saves it.");
     host.run(Command::Start { options: &options, how_to_stop })
 }
@@ -71,21 +89,65 @@ fn stop(host: &dyn Host, name: &str, arguments: &[String], replacing: Replacing)
     host.print("The trace was successfully saved.\n")
 }
 
-fn status(name: &str) -> String {
-    let Some(recording) = recordings::find(name) else { return "WPR is not recording\n".into() };
+fn stop_boot(host: &dyn Host, name: &str, arguments: &[String], replacing: Replacing) -> Result<ExitCode> {
+    let [file, description @ ..] = arguments else { return Err(wrong("-stopboot takes the file to save")) };
+    let mark = Some(description.join(" ")).filter(|text| !text.is_empty());
+    boot::save(host, name, file.as_ref(), mark, replacing)?;
+    host.print("The trace was successfully saved.\n")
+}
+
+fn configure_heap_tracing(arguments: &[String]) -> Result<String> {
+    let etw = recordings::on_windows("heaptracingconfig")?;
+    let programs = match arguments {
+        [] => etw.programs_with_heap_tracing(),
+        [program] => vec![program.clone()],
+        [program, word] if ["enable", "disable"].contains(&&*word.to_lowercase()) => {
+            etw.set_heap_tracing(program, word.eq_ignore_ascii_case("enable"))?;
+            vec![program.clone()]
+        }
+        _ => return Err(wrong("-heaptracingconfig takes a program's name, and then enable or disable")),
+    };
+    let describe = |program: &String| {
+        let state = if etw.has_heap_tracing(program)? { "enabled" } else { "disabled" };
+        Ok(format!("\tHeap tracing is {state} for the process: {program}\n"))
+    };
+    programs.iter().map(describe).collect()
+}
+
+/// In WPR's layout, from which scripts read the providers.
+fn describe_collectors(recording: &Named) -> String {
+    let list = |items: &[String]| -> String {
+        items.iter().map(|item| format!("\t{}\n", item.trim_start_matches("etw:"))).collect()
+    };
+    let heading = format!("\nCollector Name          : {}\nProviders\n", recording.name);
+    let (flags, providers) = (list(&recording.note.flags), list(&recording.note.providers));
+    format!("{heading}System Keywords\n{flags}{heading}{providers}")
+}
+
+fn status(name: &str, arguments: &[String]) -> String {
+    let Some(recording) = recordings::find(name) else {
+        return match boot::has_begun(name) {
+            Some(true) => "WPR boot recording is in progress...\n",
+            Some(false) => "WPR is not recording, and begins when Windows next starts\n",
+            None => "WPR is not recording\n",
+        }
+        .into();
+    };
     let State::Recording(so_far) = recording.state() else {
         return "WPR is not recording, and has a trace that `wpr -stop FILE` saves\n".into();
     };
     let seconds = so_far.duration_ns / 1_000_000_000;
+    let has_collectors = arguments.iter().any(|word| word.eq_ignore_ascii_case("collectors"));
     format!(
         "WPR recording is in progress...\n\nTime since start        : {:02}:{:02}:{:02}\nDropped event           : {}\n\
-         Logging mode            : {}\nKernel flags            : {}\n",
+         Logging mode            : {}\nKernel flags            : {}\n{}",
         seconds / 3600,
         seconds / 60 % 60,
         seconds % 60,
         so_far.lost_events,
         if recording.note.ring_bytes.is_some() { "Memory" } else { "File" },
         recording.note.flags.join("+"),
+        if has_collectors { describe_collectors(&recording) } else { String::new() },
     )
 }
 
@@ -137,7 +199,16 @@ fn run_one(host: &dyn Host, name: &str, clause: &Clause, replacing: Replacing) -
         "marker" | "markerflush" => running(name)?.mark(&clause.arguments.join(" "))?,
         "setprofint" => control::remember_hz(recordings::rate_of(clause.one()?)?)?,
         "resetprofint" => control::remember_hz(DEFAULT_HZ)?,
-        "status" => return host.print(&status(name)),
+        "stopboot" => return stop_boot(host, name, &clause.arguments, replacing),
+        "cancelboot" => recordings::on_windows("boottrace")?.cancel_boot(name)?,
+        "heaptracingconfig" => return host.print(&configure_heap_tracing(&clause.arguments)?),
+        "capturestateondemand" => {
+            let journal = running(name)?.note.journal;
+            tracewell_record::etw().inspect(|etw| etw.capture_state_on_demand(&journal));
+        }
+        // Every buffer is written as the recording is saved.
+        "flush" => _ = running(name)?,
+        "status" => return host.print(&status(name, &clause.arguments)),
         "profiles" => return host.print(&list_profiles(clause.optional()?)?),
         "profiledetails" => return host.print(&describe(clause.one()?)?),
         "providers" => return host.print(&xperf::lists::providers(&[])?),
@@ -156,10 +227,23 @@ pub fn run(host: &dyn Host, words: &[String]) -> Result<ExitCode> {
     let mut clauses = clauses::parse(words);
     let instance = clauses.extract_if(.., |clause| clause.name == "instancename").last();
     let name = recordings::name_of(Tool::Wpr, instance.as_ref().map(Clause::one).transpose()?);
-    // These choose how WPR itself merges.
-    clauses.retain(|clause| !["compress", "skippdbgen", "force"].contains(&&*clause.name));
+    clauses.retain(|clause| clause.name != "skippdbgen");
+    if let [first, rest @ ..] = &clauses[..]
+        && first.name == "merge"
+    {
+        return xperf::merge(host, first, rest);
+    }
+    let has = |clauses: &[Clause], name: &str| clauses.iter().any(|clause| clause.name == name);
+    let is_of_boot = ["addboot", "stopboot", "cancelboot"].iter().any(|verb| has(&clauses, verb));
+    // These choose how WPR itself merges, or how much it prints.
+    clauses.retain(|clause| !["compress", "force", "details"].contains(&&*clause.name));
+    clauses.retain(|clause| !is_of_boot || clause.name != "boottrace");
     match &clauses[..] {
-        _ if clauses.iter().any(|clause| clause.name == "start") => start(host, &name, &clauses),
+        _ if has(&clauses, "start") => start(host, &name, "start", &clauses),
+        _ if has(&clauses, "addboot") => start(host, &name, "addboot", &clauses),
+        [only] if only.name == "boottrace" => {
+            Err(wrong("-boottrace takes -addboot, -stopboot or -cancelboot"))
+        }
         [] => host.print(HELP),
         [only] => run_one(host, &name, only, replacing),
         [first, second, ..] => {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use roxmltree::{Document, Node};
 use tracewell_base::xml::{self, attribute, children};
 use tracewell_record::provider::{Choice, EtwSettings, Provider, Source, parse_level};
-use tracewell_record::{Options, flags, stack_events};
+use tracewell_record::{Options, StackCache, flags, stack_events};
 
 use super::built_in;
 use crate::recordings;
@@ -216,6 +216,9 @@ impl<'a> Profiles<'a> {
             with_terminal_session: own.is_set("TSID"),
             state_at_start: own.keywords("CaptureStateOnStart")?,
             state_at_end: own.keywords("CaptureStateOnSave")?,
+            state_on_demand: own.keywords("CaptureStateOnDemand")?,
+            tells_only_state: own.is_set("CaptureStateOnly"),
+            is_optional: !own.is_set("Strict"),
             ..EtwSettings::default()
         };
         let source =
@@ -236,8 +239,24 @@ impl<'a> Profiles<'a> {
         for counter in own.list("SampledCounters")? {
             recordings::add_counter(options, value(counter), attribute(counter, "Interval"));
         }
-        if own.child("Counters").or(own.child("LastBranch")).is_some() {
-            options.leave_out("counters and branches on events".into());
+        if own.child("LastBranch").is_some() {
+            options.leave_out("branches on events".into());
+        }
+        let counters = own.list("Counters")?.into_iter().map(value);
+        let events = own.list("Events")?.into_iter().map(|event| renamed(STACKS, value(event)));
+        if let Err(problem) = recordings::read_counters_at(options, counters, events) {
+            options.leave_out(format!("counters on events, since {problem}"));
+        }
+        Ok(())
+    }
+
+    fn add_heap_providers(&self, list: Element<'a>, options: &mut Options) -> Result<()> {
+        options.flags.add(flags::HEAP);
+        options.stacks.add(flags::HEAP);
+        for provider in list.children().filter(Node::is_element) {
+            for pid in self.lineage(provider, options)?.list("HeapProcessIds")? {
+                options.etw.heap_pids.push(number(pid)?);
+            }
         }
         Ok(())
     }
@@ -250,15 +269,19 @@ impl<'a> Profiles<'a> {
             match child.tag_name().name().to_lowercase().trim_end_matches("id") {
                 "systemprovider" => self.add_system_provider(child, options)?,
                 "hardwarecounter" => self.add_counters(child, options)?,
-                "heapeventproviders" => {
-                    options.flags.add(flags::HEAP);
-                    options.stacks.add(flags::HEAP);
-                }
+                "heapeventproviders" => self.add_heap_providers(child, options)?,
                 _ => {}
             }
         }
         for provider in collector.list("EventProviders")? {
             self.add_event_provider(provider, options)?;
+        }
+        if let Some(cache) = collector.child("StackCaching") {
+            let number = |name| xml::optional_number::<u32>(cache, name).map(Option::unwrap_or_default);
+            let asked = StackCache { buckets: number("BucketCount")?, kilobytes: number("CacheSize")? };
+            if asked.kilobytes > options.etw.stack_cache.map_or(0, |known| known.kilobytes) {
+                options.etw.stack_cache = Some(asked);
+            }
         }
         let buffers =
             collector.child("Buffers").filter(|&buffers| !is(buffers, "PercentageOfTotalMemory", "true"));
@@ -279,5 +302,37 @@ impl<'a> Profiles<'a> {
         collectors
             .iter()
             .try_fold(0, |bytes: u64, uses| Ok(bytes.saturating_add(self.add_collector(uses, options)?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PROFILE: &str = r#"<WindowsPerformanceRecorder><Profiles>
+        <HeapEventProvider Id="H"><HeapProcessIds><HeapProcessId Value="77"/></HeapProcessIds></HeapEventProvider>
+        <Profile Name="P"><Collectors>
+          <EventCollectorId Value="E"><StackCaching BucketCount="8" CacheSize="256"/><EventProviders>
+            <EventProvider Name="*Loose"/><EventProvider Name="*Needed" Strict="true"/>
+            <EventProvider Name="*State" CaptureStateOnly="true">
+              <CaptureStateOnSave><Keyword Value="0x18"/></CaptureStateOnSave></EventProvider>
+          </EventProviders></EventCollectorId>
+          <HeapEventCollectorId Value="C"><HeapEventProviders><HeapEventProviderId Value="H"/></HeapEventProviders>
+          </HeapEventCollectorId>
+        </Collectors></Profile></Profiles></WindowsPerformanceRecorder>"#;
+
+    #[test]
+    fn strictness_state_caching_and_heap_pids_are_read() {
+        let document = xml::parse(PROFILE).unwrap();
+        let profiles = Profiles::new(&document).unwrap();
+        let mut options = Options::new("");
+        profiles.add_to(profiles.all[0], &mut options).unwrap();
+        let read = |own: &Provider| (own.etw.is_optional, own.etw.tells_only_state, own.etw.state_at_end);
+        let expected = [(true, false, None), (false, false, None), (true, true, Some(0x18))];
+        // Only Windows asks a provider for its state.
+        let expected = &expected[..if cfg!(windows) { 3 } else { 2 }];
+        assert_eq!(Vec::from_iter(options.providers.iter().map(read)), expected);
+        assert_eq!(options.etw.heap_pids, [77]);
+        assert_eq!(options.etw.stack_cache, Some(StackCache { buckets: 8, kilobytes: 256 }));
     }
 }

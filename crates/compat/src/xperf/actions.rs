@@ -6,7 +6,7 @@ use anyhow::Result;
 use tracewell_analysis::views::{View, cpu, memory, net_memory, scheduling, storage};
 
 use super::report::Report;
-use super::{butterfly, disks, dumper, facts, files, heap, interrupts, processes, usage};
+use super::{butterfly, disks, dumper, facts, files, heap, images, interrupts, processes, usage};
 
 pub struct Action {
     pub name: &'static str,
@@ -65,5 +65,6 @@ pub const ALL: &[Action] = &[
     Action::new("dpcisr", &["dpc", "isr", "summary", "interval"], interrupts::run)
         .of(&scheduling::INTERRUPTS),
     Action::new("heap", &["pid", "stacks", "top", "totals"], heap::run).of(&net_memory::NET_HEAP),
+    Action::new("symcache", &["build", "dbgid", "imageid", "quiet"], images::symcache),
     Action::new("marks", &[], facts::marks),
 ];

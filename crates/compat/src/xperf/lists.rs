@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::Result;
 use tracewell_record::control::{Named, State};
 use tracewell_record::provider::WELL_KNOWN;
-use tracewell_record::{flags, stack_events};
+use tracewell_record::{EtwSession, flags, stack_events};
 
 use super::actions;
 use super::session_options::{KERNEL_SESSION, name_of};
@@ -22,8 +22,16 @@ Recording
       -buffersize KB  -minbuffers N  -maxbuffers N
       -maxfile MB  -filemode Sequential|Circular|NewFile
       -buffering                      Keep only the latest events, as many as the buffers hold
-      -setprofint N  -pmcprofile COUNTERS
-  -stop [NAME...]  -stopall  -d FILE  Stop; -d merges the sessions into FILE
+      -setprofint N  -pmcprofile COUNTERS  -flushtimer N
+      -pmc COUNTERS EVENTS            Read counters at each event, such as CSWITCH (Windows)
+      -stackcaching BUCKETS KB        Write a stack that repeats only once (Windows)
+  -start NAME -heap                   Record heaps, with the options above
+      -pids PID...                    Of running processes; with 0, of programs that the registry names (Windows)
+      -pidnewprocess \"COMMAND\"        Of a new process
+  -boottrace FLAGS|off|query          In place of -on: record from the next start of Windows
+  -capturestate NAME PROVIDERS        Have providers log their state
+  -stop [NAME...]  -stopall  -d FILE  Stop; -d merges the sessions into FILE. On Windows, NAME may be any program's
+                                      session, here and for -flush and -capturestate. -stopall stops only xperf's
   -flush [NAME] [-f FILE]             Save what a session holds, and let it go on
   -m TEXT                             Set a mark
   -merge FILE... OUT [-compress] [-force]
@@ -126,6 +134,13 @@ pub fn providers(kinds: &[String]) -> Result<String> {
     Ok(text)
 }
 
+fn write_facts(text: &mut String, facts: impl IntoIterator<Item = (&'static str, String)>) -> Result<()> {
+    for (label, value) in facts {
+        writeln!(text, "{label:<22}: {value}")?;
+    }
+    Ok(writeln!(text)?)
+}
+
 fn write_logger(text: &mut String, recording: &Named) -> Result<()> {
     let Named { name, note, .. } = recording;
     let own_name = recordings::session_in(Tool::Xperf, name).unwrap_or(name);
@@ -133,26 +148,59 @@ fn write_logger(text: &mut String, recording: &Named) -> Result<()> {
         State::Recording(so_far) => so_far.lost_events.to_string(),
         _ => String::new(),
     };
-    for (label, value) in [
-        ("Logger Name", if *name == name_of(None) { KERNEL_SESSION } else { own_name }.into()),
-        ("Logger Id", format!("{:x}", note.pid)),
-        ("Events Lost", lost_events),
-        ("Log File Mode", if note.ring_bytes.is_some() { "Circular" } else { "Sequential" }.into()),
-        ("Maximum File Size", (note.ring_bytes.unwrap_or(0) >> 20).to_string()),
-        ("Log Filename", note.output.display().to_string()),
-        ("Trace Flags", note.flags.join("+")),
-    ] {
-        writeln!(text, "{label:<22}: {value}")?;
-    }
-    Ok(writeln!(text)?)
+    write_facts(
+        text,
+        [
+            ("Logger Name", if *name == name_of(None) { KERNEL_SESSION } else { own_name }.into()),
+            ("Logger Id", format!("{:x}", note.pid)),
+            ("Events Lost", lost_events),
+            ("Log File Mode", if note.ring_bytes.is_some() { "Circular" } else { "Sequential" }.into()),
+            ("Maximum File Size", (note.ring_bytes.unwrap_or(0) >> 20).to_string()),
+            ("Log Filename", note.output.display().to_string()),
+            ("Trace Flags", note.flags.join("+")),
+        ],
+    )
+}
+
+fn write_session(text: &mut String, session: &EtwSession) -> Result<()> {
+    let mode = match session {
+        EtwSession { is_in_memory: true, .. } => "Buffered",
+        EtwSession { is_circular: true, .. } => "Circular",
+        EtwSession { file: None, .. } => "Real-time",
+        _ => "Sequential",
+    };
+    write_facts(
+        text,
+        [
+            ("Logger Name", session.name.clone()),
+            ("Logger Id", format!("{:x}", session.id)),
+            ("Buffer Size", session.buffer_kb.to_string()),
+            ("Maximum Buffers", session.most_buffers.to_string()),
+            ("Minimum Buffers", session.fewest_buffers.to_string()),
+            ("Buffers Written", session.buffers_written.to_string()),
+            ("Events Lost", session.events_lost.to_string()),
+            ("Log File Mode", mode.into()),
+            ("Maximum File Size", session.file_mb.to_string()),
+            ("Log Filename", session.file.as_ref().map_or(String::new(), |file| file.display().to_string())),
+            ("Trace Flags", session.flags.join("+")),
+        ],
+    )
 }
 
 /// With no `names`, all of them.
 pub fn loggers(names: &[String]) -> Result<String> {
     let mut text = String::new();
-    for recording in Named::all()? {
+    let ours = Named::all()?;
+    for recording in &ours {
         if names.is_empty() || names.iter().any(|name| name_of(Some(name)) == recording.name) {
-            write_logger(&mut text, &recording)?;
+            write_logger(&mut text, recording)?;
+        }
+    }
+    for session in tracewell_record::etw().map(|etw| etw.sessions()).unwrap_or_default() {
+        let is_listed = ours.iter().any(|recording| Some(recording.note.pid) == session.recorder);
+        if names.is_empty() && !is_listed || names.iter().any(|name| name.eq_ignore_ascii_case(&session.name))
+        {
+            write_session(&mut text, &session)?;
         }
     }
     Ok(if text.is_empty() { "No Selected Active Loggers.\n".into() } else { text })

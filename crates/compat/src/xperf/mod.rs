@@ -7,7 +7,9 @@ mod dumper;
 mod earlier_report;
 mod facts;
 mod files;
+mod found;
 mod heap;
+mod images;
 mod interrupts;
 mod intervals;
 mod lines;
@@ -55,7 +57,7 @@ pub fn run(host: &dyn Host, words: &[String]) -> Result<ExitCode> {
     }
 }
 
-fn merge(host: &dyn Host, files: &Clause, options: &[Clause]) -> Result<ExitCode> {
+pub fn merge(host: &dyn Host, files: &Clause, options: &[Clause]) -> Result<ExitCode> {
     // `-injectonly` leaves out merging, and a merge of one file is that.
     const OPTIONS: [&str; 3] = ["compress", "injectonly", "force"];
     if let Some(other) = options.iter().find(|option| !OPTIONS.contains(&&*option.name)) {

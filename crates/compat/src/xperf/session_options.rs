@@ -1,9 +1,11 @@
 //! What the options of one `-start` or `-on` say to record.
 
+use std::ffi::OsString;
+
 use anyhow::Result;
 use tracewell_record::flags::{self, FlagChange, Flags};
 use tracewell_record::provider::{Provider, Source};
-use tracewell_record::{DEFAULT_HZ, Options, stack_events};
+use tracewell_record::{DEFAULT_HZ, Options, Scope, StackCache, stack_events};
 
 use crate::clauses::{Clause, plain};
 use crate::files::read_text;
@@ -51,10 +53,35 @@ fn provider(text: &str) -> Result<Provider, String> {
     Ok(provider)
 }
 
+/// Several, joined by `+`.
+pub fn providers(list: &str) -> Result<Vec<Provider>> {
+    let read = |word: &str| provider(word).map_err(|problem| wrong(format!("{word}: {problem}")));
+    plain(list).split('+').map(str::trim).filter(|word| !word.is_empty()).map(read).collect()
+}
+
+/// Spaces part the words, except within double quotes.
+fn words_of_command(line: &str) -> Vec<OsString> {
+    let mut is_quoted = false;
+    let ends_word = move |letter: char| {
+        is_quoted ^= letter == '"';
+        letter.is_whitespace() && !is_quoted
+    };
+    line.split(ends_word).filter(|word| !word.is_empty()).map(|word| word.replace('"', "").into()).collect()
+}
+
 /// A stack option gives stacks only if its flag is on.
 struct StackNeed {
     option: String,
     flag: String,
+}
+
+/// `-pmc COUNTER,COUNTER EVENT+EVENT [strict]`.
+fn read_counters(clause: &Clause, options: &mut Options) -> Result<()> {
+    let words: Vec<_> = clause.arguments.iter().filter(|word| !word.eq_ignore_ascii_case("strict")).collect();
+    let [counters, events] = words[..] else {
+        return Err(wrong("-pmc takes the counters, and then the events at which to read them"));
+    };
+    recordings::read_counters_at(options, counters.split(','), events.split(['+', ','])).map_err(wrong)
 }
 
 pub struct Session {
@@ -72,7 +99,8 @@ impl Session {
         let start = clauses.iter().find(|clause| clause.name == "start");
         let name = name_of(start.map(Clause::optional).transpose()?.flatten());
         let is_kernel = name == name_of(None);
-        let options = recordings::new_options(name, if is_kernel { KERNEL_FILE } else { USER_FILE });
+        let mut options = recordings::new_options(name, if is_kernel { KERNEL_FILE } else { USER_FILE });
+        options.etw.is_one_of_several = true;
         let mut session = Self {
             options: Options { stack_hooks: Some(Vec::new()), ..options },
             is_kernel,
@@ -85,7 +113,12 @@ impl Session {
             session.add(clause)?;
         }
         if session.turned_on.is_empty() {
-            return Err(wrong("a session needs -on, with its flags or providers"));
+            return Err(wrong("a session needs -on, with its flags or providers, or -heap"));
+        }
+        if clauses.iter().any(|clause| clause.name.starts_with("pid"))
+            && !session.options.flags.has(flags::HEAP)
+        {
+            return Err(wrong("-pids and -pidnewprocess belong to -heap"));
         }
         session.set_limits()?;
         Ok(session)
@@ -95,7 +128,23 @@ impl Session {
         let options = &mut self.options;
         match &*clause.name {
             "start" => {}
-            "on" => self.turn_on(clause.one()?)?,
+            "on" | "boottrace" => self.turn_on(clause.one()?)?,
+            "heap" => clause.none().and_then(|()| self.turn_on(flags::HEAP))?,
+            "pids" => options.etw.heap_pids.extend(clause.numbers::<u32>()?),
+            "pidnewprocess" => {
+                options.command = words_of_command(&clause.arguments.join(" "));
+                options.scope = Scope::Command;
+                options.keeps_whole_log = true;
+            }
+            "stackcaching" => {
+                let [buckets, kilobytes] = clause.numbers()?[..] else {
+                    return Err(wrong("-stackcaching takes the number of buckets, and the size in KB"));
+                };
+                options.etw.stack_cache = Some(StackCache { buckets, kilobytes });
+            }
+            "pmc" => read_counters(clause, options)?,
+            // Every buffer is written as the session is saved.
+            "flushtimer" => _ = clause.number::<u32>()?,
             "stackwalk" => self.walk_stacks(clause.one()?)?,
             "f" => options.output = clause.one()?.into(),
             "buffersize" => options.buffers.each_kb = Some(clause.number()?),
@@ -130,10 +179,7 @@ impl Session {
                 Err(problem) if self.is_kernel && !word.contains(['-', ':', '*']) => {
                     return Err(wrong(problem));
                 }
-                _ => {
-                    let provider = provider(word).map_err(|problem| wrong(format!("{word}: {problem}")))?;
-                    self.options.add_provider(provider);
-                }
+                _ => providers(word)?.into_iter().for_each(|provider| self.options.add_provider(provider)),
             }
         }
         Ok(())
@@ -223,6 +269,19 @@ mod tests {
             );
             assert_eq!((has_stacks, etw.with_user, etw.with_terminal_session), (true, true, false));
         }
+    }
+
+    #[test]
+    fn a_heap_session_takes_running_processes_or_a_new_one() {
+        let running =
+            options("-start h -heap -Pids 7 9 -stackwalk HeapAlloc -stackcaching 256 3072").unwrap();
+        assert!(running.flags.has(flags::HEAP) && running.etw.heap_pids == [7, 9]);
+        assert_eq!(running.etw.stack_cache, Some(StackCache { buckets: 256, kilobytes: 3072 }));
+        let new = options(r#"-start h -heap -PidNewProcess "my app.exe" /fast"#).unwrap();
+        assert_eq!(new.command, ["my app.exe", "/fast"]);
+        assert!(
+            options("-on base -pids 7").is_err() && options("-on base -pmc TotalCycles Nothing").is_err()
+        );
     }
 
     #[test]

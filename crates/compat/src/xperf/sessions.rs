@@ -3,23 +3,18 @@
 use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Error, Result, bail};
 use tracewell_base::Replacing;
 use tracewell_record::Options;
 use tracewell_record::control::Named;
 
-use super::session_options::{KERNEL_FILE, KERNEL_SESSION, Session, USER_FILE, name_of};
+use super::found::Found;
+use super::session_options::{self, Session, USER_FILE, name_of};
 use crate::clauses::Clause;
 use crate::host::{Command, Host};
 use crate::merging::Merge;
-use crate::recordings;
 use crate::tool::{Tool, wrong};
-
-fn running(session: Option<&str>) -> Result<Named> {
-    let name = session.unwrap_or(KERNEL_SESSION);
-    recordings::find(&name_of(session))
-        .with_context(|| format!("{name} is not running; `xperf -loggers` lists what is"))
-}
+use crate::{boot, recordings};
 
 fn all_running() -> Result<Vec<Named>> {
     let is_ours = |name: &str| name == name_of(None) || recordings::session_in(Tool::Xperf, name).is_some();
@@ -40,6 +35,9 @@ fn start_one(host: &dyn Host, options: &mut Options) -> Result<ExitCode> {
 
 /// If one fails to start, those before it are withdrawn.
 fn start(host: &dyn Host, clauses: &[Clause], replacing: Replacing) -> Result<ExitCode> {
+    if clauses.iter().any(|clause| clause.name == "boottrace") {
+        return Err(wrong("-boottrace comes first, and stands for -on"));
+    }
     let groups = clauses.chunk_by(|_, next| next.name != "start");
     let sessions = groups.map(Session::parse).collect::<Result<Vec<_>>>()?;
     let mut started: Vec<String> = Vec::new();
@@ -58,68 +56,67 @@ fn start(host: &dyn Host, clauses: &[Clause], replacing: Replacing) -> Result<Ex
 
 /// What `-stop`, `-stopall` and `-d` ask for.
 struct Stopping {
-    sessions: Vec<Named>,
+    sessions: Vec<Found>,
+    /// For the first name that is not running. As with xperf, the others are stopped all the same.
+    missing: Option<Error>,
     merged: Option<PathBuf>,
 }
 
 impl Stopping {
     fn parse(clauses: &[Clause]) -> Result<Self> {
-        let mut sessions = Vec::new();
+        let mut asked = Vec::new();
         let mut merged = None;
         for clause in clauses {
             match &*clause.name {
-                "stop" if clause.arguments.is_empty() => sessions.push(running(None)?),
-                "stop" => {
-                    for name in &clause.arguments {
-                        sessions.push(running(Some(name))?);
-                    }
-                }
-                "stopall" => sessions.extend(all_running()?),
+                "stop" if clause.arguments.is_empty() => asked.push(Found::named(None)),
+                "stop" => asked.extend(clause.arguments.iter().map(|name| Found::named(Some(name)))),
+                "stopall" => asked.extend(all_running()?.into_iter().map(|own| Ok(Found::Ours(own.into())))),
                 "d" => merged = Some(PathBuf::from(clause.one()?)),
                 other => return Err(Tool::Xperf.unsupported(format_args!("-{other} with -stop or -d"))),
             }
         }
         if clauses.iter().all(|clause| clause.name == "d") {
-            sessions.push(running(None)?);
+            asked.push(Found::named(None));
         }
-        sessions.sort_by(|one, other| one.name.cmp(&other.name));
-        sessions.dedup_by(|one, other| one.name == other.name);
-        Ok(Self { sessions, merged })
+        let mut missing = None;
+        let found = asked
+            .into_iter()
+            .filter_map(|found| found.map_err(|error| _ = missing.get_or_insert(error)).ok());
+        let mut sessions: Vec<_> = found.collect();
+        sessions.sort_by_key(Found::key);
+        sessions.dedup_by_key(|session| session.key());
+        Ok(Self { sessions, missing, merged })
     }
 }
 
-/// A lone session needs no merging, nor a second copy unless its own file was named.
-fn can_be_saved_as(session: &Named, merged: &Path) -> Result<bool> {
-    let own = &session.note.output;
-    Ok(own.ends_with(KERNEL_FILE) || own.ends_with(USER_FILE) || *own == path::absolute(merged)?)
-}
-
-/// Saves each to `file`, or with none to its own.
+/// Saves each to `file`, or with none to its own. All are stopped, even if one fails.
 fn save_all(
     host: &dyn Host,
-    sessions: Vec<Named>,
+    sessions: Vec<Found>,
     file: Option<&Path>,
     replacing: Replacing,
 ) -> Result<Vec<PathBuf>> {
-    let files = sessions
-        .into_iter()
-        .map(|session| host.stop(session, file, replacing))
-        .collect::<Result<Vec<_>>>()?;
-    for file in &files {
-        host.run(Command::Describe(file))?;
+    let stop = |session: Found| (matches!(session, Found::Ours(_)), session.stop(host, file, replacing));
+    let mut files = Vec::new();
+    for (is_ours, saved) in Vec::from_iter(sessions.into_iter().map(stop)) {
+        let Some(saved) = saved? else { continue };
+        if is_ours {
+            host.run(Command::Describe(&saved))?;
+        }
+        files.push(saved);
     }
     Ok(files)
 }
 
-fn stop(host: &dyn Host, clauses: &[Clause], replacing: Replacing) -> Result<ExitCode> {
-    let Stopping { sessions, merged } = Stopping::parse(clauses)?;
-    let Some(merged) = merged else {
-        save_all(host, sessions, None, replacing)?;
-        return Ok(ExitCode::SUCCESS);
-    };
+fn save_merged(
+    host: &dyn Host,
+    sessions: Vec<Found>,
+    merged: PathBuf,
+    replacing: Replacing,
+) -> Result<ExitCode> {
     tracewell_record::check_output(&merged, &[], replacing)?;
     let saved = if let [only] = &sessions[..]
-        && can_be_saved_as(only, &merged)?
+        && only.can_be_saved_as(&merged)?
     {
         let wanted = path::absolute(&merged)?;
         // It gets another name if that one has been taken meanwhile.
@@ -128,8 +125,11 @@ fn stop(host: &dyn Host, clauses: &[Clause], replacing: Replacing) -> Result<Exi
             .filter(|file| *file != wanted)
             .unwrap_or(merged)
     } else {
-        let merge =
-            Merge { files: &save_all(host, sessions, None, replacing)?, compresses: false, replacing };
+        let files = save_all(host, sessions, None, replacing)?;
+        if files.is_empty() {
+            bail!("no session had a file to merge");
+        }
+        let merge = Merge { files: &files, compresses: false, replacing };
         let saved = tracewell_record::save_merged(&merged, replacing, |file| merge.write(host, file))?;
         host.run(Command::NoteFormat(&saved))?;
         saved
@@ -137,23 +137,66 @@ fn stop(host: &dyn Host, clauses: &[Clause], replacing: Replacing) -> Result<Exi
     host.print(&format!("Merged Etl: {}\n", saved.display()))
 }
 
+fn stop(host: &dyn Host, clauses: &[Clause], replacing: Replacing) -> Result<ExitCode> {
+    let Stopping { sessions, missing, merged } = Stopping::parse(clauses)?;
+    match merged {
+        Some(merged) if missing.is_none() || !sessions.is_empty() => {
+            save_merged(host, sessions, merged, replacing)?;
+        }
+        _ => _ = save_all(host, sessions, None, replacing)?,
+    }
+    missing.map_or(Ok(ExitCode::SUCCESS), Err)
+}
+
 fn flush(host: &dyn Host, clauses: &[Clause], replacing: Replacing) -> Result<ExitCode> {
     for (flush, options) in clauses.chunk_by(|_, next| next.name != "flush").filter_map(<[_]>::split_first) {
-        let recording = running(flush.optional()?)?;
+        let session = Found::named(flush.optional()?)?;
         let file = match options {
-            [] => &recording.note.output,
-            [file] if file.name == "f" => Path::new(file.one()?),
+            [] => None,
+            [file] if file.name == "f" => Some(Path::new(file.one()?)),
             [.., other] => return Err(Tool::Xperf.unsupported(format_args!("-{} with -flush", other.name))),
         };
-        host.run(Command::Snapshot { recording: &recording, file, replacing })?;
+        session.flush(host, file, replacing)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// xperf marks the kernel's session, whoever started it.
 fn mark(text: &str) -> Result<ExitCode> {
-    let session = running(None).or_else(|error| Named::all()?.into_iter().next().ok_or(error))?;
+    let session = match recordings::find(&name_of(None)) {
+        Some(kernel) => Some(kernel),
+        None => Named::all()?.into_iter().next(),
+    };
+    let Some(session) = session else {
+        bail!("no session of ours is running; `xperf -loggers` lists what is")
+    };
     session.mark(text)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn capture_state(clause: &Clause) -> Result<ExitCode> {
+    let [session, providers] = clause.exactly()?;
+    Found::named(Some(session))?.capture_state(&session_options::providers(providers)?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn trace_boot(host: &dyn Host, clauses: &[Clause]) -> Result<ExitCode> {
+    const HOW_TO_STOP: &str = "`tracewell xperf -d FILE` saves it, and no later start is recorded.";
+    let name = name_of(None);
+    let etw = recordings::on_windows("boottrace")?;
+    let word = clauses[0].optional()?.unwrap_or("query").to_lowercase();
+    match (&*word, boot::has_begun(&name)) {
+        ("off", Some(false)) => etw.cancel_boot(&name)?,
+        ("off" | "query", Some(true)) => host.note(&format!("The boot recording has begun. {HOW_TO_STOP}")),
+        ("off" | "query", None) => host.note("No boot recording is set up."),
+        ("query", _) => host.note("Recording begins when Windows next starts."),
+        _ => {
+            let session = Session::parse(clauses)?;
+            host.notes(&session.warnings());
+            let folder = session.options.output.parent().filter(|folder| !folder.as_os_str().is_empty());
+            return boot::add(host, &session.options, folder, HOW_TO_STOP);
+        }
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -168,6 +211,8 @@ pub fn run(host: &dyn Host, clauses: &[Clause]) -> Result<ExitCode> {
         }
         [first, ..] if ["stop", "stopall", "d"].contains(&&*first.name) => stop(host, &clauses, replacing),
         [first, ..] if first.name == "flush" => flush(host, &clauses, replacing),
+        [first, ..] if first.name == "boottrace" => trace_boot(host, &clauses),
+        [only] if only.name == "capturestate" => capture_state(only),
         [only] if ["m", "mf", "mark"].contains(&&*only.name) => mark(&only.arguments.join(" ")),
         _ => start(host, &clauses, replacing),
     }

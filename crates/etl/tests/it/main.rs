@@ -4,6 +4,7 @@ mod corpus_fields;
 mod damage;
 mod events;
 mod kernel;
+mod merging;
 mod providers;
 mod scheduling;
 mod stacks;

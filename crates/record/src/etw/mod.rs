@@ -9,7 +9,7 @@
 //! ```
 
 mod boot;
-mod changes;
+pub mod changes;
 pub mod collected;
 pub mod doctor;
 mod heap;

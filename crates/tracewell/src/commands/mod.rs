@@ -23,7 +23,6 @@ pub mod view;
 
 use std::process::ExitCode;
 
-use crate::output::plain::PlainArgs;
 use crate::record_arguments::RecordArgs;
 
 #[derive(clap::Subcommand)]
@@ -49,7 +48,10 @@ pub enum Command {
     #[command(hide = true)]
     Recorder,
     /// Try each source of events, and say how to allow those that fail
-    Doctor(PlainArgs),
+    Doctor(sources::DoctorArgs),
+    /// What `doctor --self-test` records
+    #[command(hide = true)]
+    DoctorWorkload { script: String },
     /// What `doctor` records
     #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
     #[command(hide = true)]
@@ -102,6 +104,7 @@ impl Command {
             Self::Cancel(args) => background::cancel(&args),
             Self::Recorder => background::serve(),
             Self::Doctor(args) => sources::doctor(&args),
+            Self::DoctorWorkload { script } => crate::self_test::run_workload(&script),
             #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
             Self::DoctorExercise => {
                 tracewell_record::exercise();

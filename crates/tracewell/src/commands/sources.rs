@@ -13,8 +13,23 @@ use tracewell_record::{Check, Listed};
 use crate::output;
 use crate::output::plain::{PlainArgs, PlainFormat};
 
+#[derive(clap::Args)]
+pub struct DoctorArgs {
+    /// Record a known workload in every way, and check each result against its known answer
+    #[arg(long)]
+    self_test: bool,
+    /// Leave this zip for a bug report: the results, and the scrubbed recordings of the workload alone
+    #[arg(long, value_name = "FILE", requires = "self_test")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    format: PlainArgs,
+}
+
 /// It fails if not even CPU time can be recorded.
-pub fn doctor(format: &PlainArgs) -> Result<ExitCode> {
+pub fn doctor(DoctorArgs { self_test, report, format }: &DoctorArgs) -> Result<ExitCode> {
+    if *self_test {
+        return crate::self_test::run(report.as_deref(), format);
+    }
     let checks = tracewell_record::examine()?;
     let row = |Check { source, problem }: &Check| {
         let (cause, remedy) = problem.as_ref().map(|problem| (&problem.cause, &problem.remedy)).unzip();

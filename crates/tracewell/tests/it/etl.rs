@@ -22,6 +22,17 @@ fn a_cut_trace_gives_what_it_holds_and_a_warning() {
     row(&serde_json::from_str::<Vec<Value>>(&outcome.stdout).unwrap(), "pid", 10);
 }
 
+#[test]
+fn a_journal_is_read_with_the_logs_that_etw_left_in_it() {
+    let sandbox = Sandbox::new();
+    let mut journal =
+        tracewell_store::journal::Journal::create(sandbox.path("trace.twl.journal"), None, None).unwrap();
+    journal.flush(&mut tracewell_model::TraceWriter::for_journal(), |_| {});
+    journal.snapshot().unwrap();
+    sandbox.write("trace.twl.journal/1.etl", small_etl("other.exe"));
+    row(&sandbox.rows(&["report", "processes", "trace.twl"]), "pid", 10);
+}
+
 pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()

@@ -19,6 +19,7 @@ mod processes;
 mod providers;
 mod purity;
 mod scopes;
+mod self_test;
 mod spans;
 mod stacks;
 mod unprivileged;

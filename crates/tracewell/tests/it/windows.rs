@@ -12,6 +12,7 @@ fn a_command_is_recorded_with_its_samples_and_the_identities_of_its_images() {
     for file in ["trace.twl", "trace.etl", "trace.etl.zip"] {
         sandbox.text(&[
             "record",
+            "--all",
             "--preset",
             "waits",
             "--provider",

@@ -21,8 +21,11 @@ fn logs_of_one_machine_become_one_log_and_others_a_twl() {
     let facts = |files: &str| {
         let info = sandbox.json(&words(&format!("info {files}")));
         (
-            // On Windows a merge adds the machine's drive letters.
-            Some(info["records"].clone()).filter(|_| !cfg!(windows)),
+            // Each log has one header. On Windows a merge adds the machine's drive letters.
+            info["records"]
+                .as_u64()
+                .map(|all| all - u64::from(files.contains(' ') || files.ends_with("twl")))
+                .filter(|_| !cfg!(windows)),
             info["lost_events"].clone(),
             sandbox.text(&words(&format!("stacks {files} --format csv"))),
         )
@@ -31,6 +34,7 @@ fn logs_of_one_machine_become_one_log_and_others_a_twl() {
     for (line, file, is_log) in [
         ("xperf -merge x.kernel.etl x.etl both.etl", "both.etl", true),
         ("xperf -merge x.kernel.etl x.etl small.etl -compress", "small.etl", true),
+        ("wpr -merge x.kernel.etl x.etl wpr.etl -compress -skipPdbGen", "wpr.etl", true),
         ("xperf -merge x.kernel.etl x.etl both.twl", "both.twl", false),
         ("perfview /Zip merge x.etl", "x.etl.zip", false),
         ("perfview /Force unzip x.etl.zip", "x.etl", true),
@@ -41,6 +45,18 @@ fn logs_of_one_machine_become_one_log_and_others_a_twl() {
     }
     sandbox.write("other.etl", log(300, Options { cpus: 8, ..Options::default() }));
     assert!(sandbox.run(&words("xperf -merge x.etl other.etl mixed.etl")).stderr.contains("one boot"));
+}
+
+#[test]
+fn the_identities_of_images_are_listed_as_uiforetw_reads_them() {
+    let mut etl = EtlWriter::in_memory(Options::default());
+    let (image, guid) = (0x40_0000..0x50_0000, tracewell_base::Guid::from_u128(0xAB));
+    etl.image_id(100, image.clone(), 77, "app.exe").image_pdb(100, image.start, guid, 3, "app.pdb");
+    etl.image(Phase::AtStart, 100, image, r"C:\app.exe");
+    let listed = Sandbox::with("x.etl", etl.into_bytes())
+        .text(&words("xperf -i x.etl -tle -tti -a symcache -quiet -imageid -dbgid"));
+    let pdb = r#""[RSDS] PdbSig: {00000000-0000-0000-0000-0000000000ab}; Age: 3; Pdb: app.pdb""#;
+    assert!(listed.contains(&format!(r#"0x0000004d, 0x00100000,  "app.exe", {pdb}"#)), "{listed}");
 }
 
 #[test]

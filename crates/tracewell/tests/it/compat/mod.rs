@@ -126,6 +126,7 @@ fn what_is_not_supported_is_refused_by_name() {
         ("xperf -i a.twl -a marks -tree", "-tree of the action marks"),
         ("xperf -i a.twl -a profile -util 0", "too short"),
         ("wpr -boottrace", "-boottrace"),
+        ("wpr -singlesnapshot heap 7", "-singlesnapshot"),
         ("wpr -start Nothing", "no profile `Nothing`"),
         ("wpaexporter -exporterconfig x.json", "-exporterconfig"),
         ("PerfView.exe /DotNetAllocSampled collect", "/DotNetAllocSampled"),

@@ -123,6 +123,34 @@ fn wpr_records_what_it_can_and_names_what_it_cannot() {
 
 #[test]
 #[ignore = "needs root"]
+fn uiforetws_and_mso_scripts_lines_work_as_typed() {
+    let scene = Scene::with(PROGRAM);
+    let outcome = script(
+        &scene,
+        r#"user=Microsoft-Windows-Win32k:0xfdffffffefffffff+Multi-MAIN+Microsoft-Windows-DxgKrnl:0xFFFF:5+DX:0x2F
+           xperf -setprofint 10000 cached
+           xperf -start "NT Kernel Logger" -on Latency+POWER+DISPATCHER+DISK_IO_INIT+FILE_IO+FILE_IO_INIT+VIRT_ALLOC+MEMINFO \
+               -stackwalk Profile+CSwitch+ReadyThread -buffersize 1024 -minbuffers 600 -maxbuffers 600 -f kernel.etl \
+               -start UIforETWSession -on $user -buffersize 1024 -minbuffers 100 -maxbuffers 100 -f user.etl \
+               -start xperfHeapSession -heap -Pids 0 -stackwalk HeapCreate+HeapDestroy+HeapAlloc+HeapRealloc -f heap.etl
+           xperf -capturestate UIforETWSession $user; ./program
+           xperf -stop Missing -stop xperfHeapSession -stop UIforETWSession -stop "NT Kernel Logger" 2>&1 | grep 'Missing is not'
+           xperf -merge kernel.etl user.etl heap.etl result.etl -compress
+           wpr -Start CPU -FileMode -RecordTempTo . -InstanceName 'MSO-Trace-CPU#Lean'
+           wpr -Status collectors -InstanceName 'MSO-Trace-CPU#Lean'
+           wpr -MarkerFlush Initial_Flush -InstanceName 'MSO-Trace-CPU#Lean'
+           wpr -Stop mso.etl CPU -skipPdbGen -compress -InstanceName 'MSO-Trace-CPU#Lean'
+           wpr -AddBoot CPU -FileMode 2>&1 | grep 'needs Windows'; xperf -loggers"#,
+    );
+    for expected in ["Providers\nSystem Keywords\n\tCSWITCH\n", "No Selected Active Loggers"] {
+        assert!(outcome.stdout.contains(expected), "{}", outcome.stdout);
+    }
+    assert!(scene.open("result.etl").count("main;work") > 0);
+    assert_eq!(marks(&scene.open("mso.etl")), ["Initial_Flush", "CPU"]);
+}
+
+#[test]
+#[ignore = "needs root"]
 fn perfview_collects_runs_and_stops_on_a_trigger() {
     let scene = Scene::with(PROGRAM);
     script(

@@ -3,6 +3,7 @@
 mod elf;
 mod pdb;
 mod server;
+mod stores;
 
 use std::collections::BTreeMap;
 

@@ -21,7 +21,7 @@ fn guid_of(sandbox: &Sandbox, pdb: &str) -> String {
 }
 
 /// Builds `t.exe` and `t.pdb` in `build`, and a trace of them. Returns the PDB's key and its bytes.
-fn build(sandbox: &Sandbox, source: &str) -> (String, Vec<u8>) {
+pub fn build(sandbox: &Sandbox, source: &str) -> (String, Vec<u8>) {
     build_with(sandbox, source, &[])
 }
 
@@ -49,7 +49,7 @@ fn build_with(sandbox: &Sandbox, source: &str, more_options: &[&str]) -> (String
 }
 
 /// What `symbols` says, without changing the trace.
-fn search(sandbox: &Sandbox, environment: &[(&str, &str)]) -> String {
+pub fn search(sandbox: &Sandbox, environment: &[(&str, &str)]) -> String {
     let mut command = sandbox.command(&["symbols", "a.twl", "-o", "out.twl", "--symbol-timeout", "1"]);
     let outcome = Outcome::of(command.envs(environment.iter().copied()));
     assert_eq!(outcome.code, Some(0), "{}", outcome.stderr);
