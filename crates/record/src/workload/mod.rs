@@ -61,6 +61,8 @@ pub struct Done {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Answer {
     pub pid: u32,
+    /// The thread that takes the steps.
+    pub tid: u32,
     pub done: Vec<Done>,
     /// Where other functions begin that are on the steps' stacks.
     pub other_addresses: Vec<u64>,
@@ -173,7 +175,8 @@ pub fn run(script: &Script) -> io::Result<()> {
         take as *const (),
     ];
     let other_addresses = others.map(|function| function.addr() as u64).into();
-    let mut answer = Answer { pid: std::process::id(), done: Vec::new(), other_addresses };
+    let mut answer =
+        Answer { pid: std::process::id(), tid: system::main_thread_id(), done: Vec::new(), other_addresses };
     if let Some(bytes) = script.ring_bytes {
         answer.done.push(take(Step::SpinEarly, &script.folder));
         filler::fill(bytes);

@@ -44,3 +44,12 @@ pub fn load_library() -> bool {
 pub fn thread_cpu_time() -> Duration {
     rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
+
+/// Only that thread may ask.
+pub fn main_thread_id() -> u32 {
+    #[cfg(windows)]
+    // SAFETY: it has no arguments.
+    return unsafe { windows_sys::Win32::System::Threading::GetCurrentThreadId() };
+    #[cfg(not(windows))]
+    std::process::id()
+}

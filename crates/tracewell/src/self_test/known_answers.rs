@@ -53,6 +53,12 @@ impl Part {
         frames.any(|frame| self.steps.get(&frame) == Some(&step))
     }
 
+    fn lost_ns(&self) -> f64 {
+        let losses = self.trace.names.diagnostics.iter().filter(|row| row.name == "lost_samples");
+        let interval_ns = self.trace.manifest.sample_interval_ns.unwrap_or(0);
+        losses.map(|row| row.count as f64 * interval_ns as f64).sum()
+    }
+
     fn text(&self, name: Option<NameId>) -> &str {
         name.map_or("", |name| self.trace.names.text(name))
     }
@@ -124,14 +130,20 @@ impl Recorded {
         self.sum(|part, sample: Sample| part.is_in(sample.stack, step).then_some(sample.weight))
     }
 
+    /// With small buffers on a busy machine, samples are lost. That is no fault if the trace counts them.
     pub fn cpu_time(&self, step: Step) -> Result<Verdict> {
         let done = self.done(step)?;
-        Ok(self.time(
-            flags::PROFILE,
-            format!("CPU time in {}", done.function),
-            self.sampled_ns(step)?,
-            done.cpu_ns,
-        ))
+        let sampled_ns = self.sampled_ns(step)?;
+        let lost_ns: f64 = self.parts.iter().map(Part::lost_ns).sum();
+        let excused_ns =
+            if sampled_ns > 0.0 { (done.cpu_ns as f64 - sampled_ns).clamp(0.0, lost_ns) } else { 0.0 };
+        let check = format!("CPU time in {}", done.function);
+        let mut verdict = self.time(flags::PROFILE, check, sampled_ns + excused_ns, done.cpu_ns);
+        if excused_ns > 0.0 {
+            verdict.detail +=
+                &format!("; {:.0} ms are samples that the trace reports as lost", excused_ns / 1e6);
+        }
+        Ok(verdict)
     }
 
     pub fn has_wrapped(&self) -> Result<Verdict> {
@@ -170,8 +182,11 @@ impl Recorded {
 
     pub fn wait_time(&self, step: Step) -> Result<Verdict> {
         let done = self.done(step)?;
-        let found =
-            self.sum(|part, wait: Wait| part.is_in(wait.stack, step).then_some(wait.duration_ns as f64))?;
+        let found = self.sum(|part, wait: Wait| {
+            // A new thread's wait for its first turn has the stack of the thread that made it.
+            let is_its = part.trace.names.threads[wait.thread?].tid == Some(self.answer.tid);
+            (is_its && part.is_in(wait.stack, step)).then_some(wait.duration_ns as f64)
+        })?;
         Ok(self.time(
             flags::CSWITCH,
             format!("waiting in {}", done.function),
@@ -215,13 +230,14 @@ impl Recorded {
         let stem = library.split('.').next().unwrap_or(library);
         let mut modules = self.parts[0].trace.names.modules.iter();
         let module = modules.find(|module| module.file_name().to_lowercase().starts_with(stem));
-        let identity = module.map(|module| module.pdb_guid.as_ref().or(module.build_id.as_ref()));
-        let detail = match identity {
-            Some(Some(identity)) => format!("{library} has the identity {identity}"),
-            Some(None) => format!("{library} has no identity by which to find its symbols"),
-            None => format!("{library} is not in the trace"),
+        // Linux reads the identity only of a binary that is on some stack.
+        let (holds, detail) = match module.map(|module| module.pdb_guid.as_ref()) {
+            Some(Some(identity)) => (true, format!("{library}, whose PDB is {identity}")),
+            Some(None) if cfg!(windows) => (false, format!("{library} has no identity of its PDB")),
+            Some(None) => (true, library.into()),
+            None => (false, format!("{library} is not in the trace")),
         };
-        self.verdict(flags::LOADER, check.into(), identity.flatten().is_some(), detail)
+        self.verdict(flags::LOADER, check.into(), holds, detail)
     }
 }
 
@@ -247,7 +263,7 @@ mod tests {
         let (step, function) = (Step::SpinLong, "spin".into());
         let done =
             Done { step, function, address: 0x5100, cpu_ns: 600_000_000, wall_ns: 0, has_worked: true };
-        let answer = Answer { pid: 7, done: vec![done], other_addresses: vec![0x5120] };
+        let answer = Answer { pid: 7, tid: 7, done: vec![done], other_addresses: vec![0x5120] };
         Recorded::new(vec![writer.seal().unwrap()], answer).unwrap().cpu_time(step).unwrap().standing
     }
 

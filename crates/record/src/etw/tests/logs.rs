@@ -75,7 +75,10 @@ fn add(etl: &mut Etl, record: &Record) {
             let names = place.utf16("Shop").utf16("Checkout").utf16("void  ()").u16(1);
             etl.event(&Event { version: 1, ..event(DOTNET_RUNDOWN, 144) }, &names)
         }
-        Record::Others => return add_others(etl),
+        Record::Others => {
+            add_others(etl);
+            etl
+        }
     };
 }
 

@@ -67,7 +67,16 @@ fn wpp_messages_are_formatted_from_a_pdb_that_is_given_or_found() {
         __annotation(L"TMF:", L"01020304-0506-0708-090a-0b0c0d0e0f10 shop // SRC=till.c",
             L"#typev till_c7 10 \"%0It costs %10!d!\"", L"{", L"price, ItemLong -- 10", L"}");
         return 0; }"##;
-    let (key, pdb) = build(&sandbox, source);
+    let (key, mut pdb) = build(&sandbox, source);
+    // Unlike Microsoft's linker, lld blanks the compiler's record into an S_SKIP of the same length.
+    let object = std::fs::read(sandbox.path("t.obj")).unwrap();
+    let find = |bytes: &[u8], wanted: &[u8]| bytes.windows(wanted.len()).position(|own| own == wanted);
+    let record = &object[find(&object, b"TMF:\0").unwrap() - 12..];
+    let record = &record[..2 + usize::from(record[0])];
+    if let Some(place) = find(&pdb, &[record[0], 0, 7, 0, 0, 0, 0, 0]) {
+        pdb[place..][..record.len()].copy_from_slice(record);
+    }
+    sandbox.write("build/t.pdb", &pdb);
     let guid = Guid::from_u128(u128::from_str_radix(&key["T.PDB/".len()..][..32], 16).unwrap());
     let mut etl = EtlWriter::in_memory(Options::default());
     let identity = etl.payload().guid(guid).u32(1).utf8(r"C:\out\t.pdb");
