@@ -47,7 +47,13 @@ fn control(windows: &dyn Windows, name: &str, mut properties: Vec<u8>, control: 
 }
 
 pub fn query(windows: &dyn Windows, name: &str) -> io::Result<Status> {
-    control(windows, name, Properties::blank(), control::QUERY)
+    let status = control(windows, name, Properties::blank(), control::QUERY)?;
+    // Wine succeeds for any name, and fills in nothing.
+    if status.name.is_empty() && status.handle == 0 {
+        Err(io::ErrorKind::NotFound.into())
+    } else {
+        Ok(status)
+    }
 }
 
 /// Those of every program.

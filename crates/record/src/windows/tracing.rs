@@ -114,6 +114,9 @@ pub fn set_information(session: u64, class: i32, data: &[u8]) -> io::Result<()> 
 }
 
 pub fn query_information(class: i32, data: &mut [u8]) -> io::Result<()> {
+    if is_wine() {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
     let mut copy = Aligned::of(data);
     let mut used = 0;
     // SAFETY: the length is the buffer's.
@@ -240,4 +243,12 @@ pub fn census(file: &Path) -> io::Result<Census> {
         outcome?;
     }
     Ok(counts)
+}
+
+/// There, `TraceQueryInformation` ends the process.
+fn is_wine() -> bool {
+    use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleA, GetProcAddress};
+    // SAFETY: both names end with a NUL, and every process has ntdll.
+    unsafe { GetProcAddress(GetModuleHandleA(c"ntdll".as_ptr().cast()), c"wine_get_version".as_ptr().cast()) }
+        .is_some()
 }
