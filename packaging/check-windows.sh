@@ -4,8 +4,9 @@
 set -euo pipefail
 zip=$(realpath "$1") linux_program=$(realpath "$2") trace=$(realpath "$3")
 read -ra wine <<<"${WINE:-wine}"
+packaging=$(realpath "$(dirname "$0")")
 folder=$(mktemp -d)
-trap 'kill "${viewer_PID:-}" 2>/dev/null; rm -rf "$folder"' EXIT
+trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 python3 -m zipfile -e "$zip" .
 cd tracewell-*
@@ -18,16 +19,17 @@ for command in "stacks" "report processes" "report disk_io"; do
   echo "$command: the same $(wc -l <linux.csv) lines as on Linux"
 done
 
+# Each DLL is mapped, and no read may be.
+mappings=$(TRACEWELL_CACHE=empty-cache WINEDEBUG=-all,+virtual "${wine[@]}" tracewell.exe info --no-symbols "$trace" 2>&1 |
+  grep -ac "NtMapViewOfSection handle")
+echo "reading it maps $mappings files"
+((mappings < 200))
+
 for tool in xperf wpr wpaexporter PerfView; do
   [[ $("${wine[@]}" $tool.exe -help) == *"tracewell ${tool,,} "* ]]
 done
 
-coproc viewer { exec "${wine[@]}" tracewell.exe view "$trace" --no-symbols --no-open; }
-read -r address <&"${viewer[0]}"
-fetch() { curl --silent --fail --noproxy '*' "$@"; }
-script=$(fetch "$address" | grep -o 'src="[^"]*\.js"' | cut -d '"' -f 2)
-(($(fetch "$address$script" | wc -c) > 50000))
-[[ $(fetch --data '{}' "${address}api/summary") == *'"source":"etl"'* ]]
+"$packaging/check-viewer.sh" etl "${wine[@]}" tracewell.exe view "$trace" --no-symbols
 echo "view serves the page"
 
 status=0

@@ -16,32 +16,36 @@ MACHINES = {0x8664: "x86_64", 0xAA64: "aarch64"}
 NAMES = ["tracewell", "xperf", "wpr", "wpaexporter", "PerfView"]
 
 
-def compile_program():
+def compile_program() -> Path:
     command = ["cargo", "build", "--locked", "--release", "-p", "tracewell", "--target", TARGET]
     subprocess.run(command, cwd=ROOT, check=True)
     return ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / TARGET / "release/tracewell.exe"
 
 
-def machine_of(program):
+def machine_of(program: bytes) -> str:
     (header,) = struct.unpack_from("<I", program, 0x3C)
     return MACHINES[struct.unpack_from("<H", program, header + 4)[0]]
 
 
-def documents():
-    listed = subprocess.check_output(["git", "ls-files", "-z", "*.md", "LICENSE-*", "docs/*.png"], cwd=ROOT, text=True)
+def documents() -> list[str]:
+    listed = subprocess.check_output(
+        ["git", "ls-files", "-z", "*.md", "LICENSE-*", "docs/*.png"], cwd=ROOT, text=True
+    )
     return [name for name in listed.split("\0") if name.startswith("docs/") or name and "/" not in name]
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("program", type=Path, nargs="?", help="with none, it is compiled for x86-64 with MinGW")
+    parser.add_argument(
+        "program", type=Path, nargs="?", help="with none, it is compiled for x86-64 with MinGW"
+    )
     parser.add_argument("--fast", action="store_true", help="do not compress")
     arguments = parser.parse_args()
 
     path = arguments.program or compile_program()
     program = path.read_bytes()
-    version = re.search(r'^version = "(.+)"', (ROOT / "Cargo.toml").read_text(encoding="utf-8"), re.MULTILINE)[1]
+    version = re.findall(r'(?m)^version = "(.+)"', (ROOT / "Cargo.toml").read_text(encoding="utf-8"))[0]
     stem = f"tracewell-{version}-{machine_of(program)}-windows"
     arguments.folder.mkdir(parents=True, exist_ok=True)
     output = arguments.folder / f"{stem}.zip"
