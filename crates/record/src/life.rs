@@ -41,7 +41,7 @@ pub enum Message {
     Notice(Notice),
     /// A file's worth, which the recording goes on without.
     Cut {
-        recorded: Recorded,
+        recorded: Box<Recorded>,
         bytes: u64,
     },
 }
@@ -126,7 +126,8 @@ impl<'a> Life<'a> {
 
     fn hand_over(&mut self, occasion: Occasion) -> io::Result<Recorded> {
         let parts = if occasion == Occasion::Cut { self.journal.cut() } else { self.journal.snapshot() }?;
-        Ok(Recorded { parts, logs: self.capture.logs(occasion)?, binaries: self.capture.binaries() })
+        let (logs, etw) = (self.capture.logs(occasion)?, self.capture.collect(occasion)?);
+        Ok(Recorded { parts, logs, etw, binaries: self.capture.binaries() })
     }
 
     fn bytes(&self) -> u64 {
@@ -244,7 +245,7 @@ impl<'a> Life<'a> {
         self.flush();
         let bytes = self.bytes();
         let recorded = self.hand_over(Occasion::Cut)?;
-        _ = self.messages.send(Message::Cut { recorded, bytes });
+        _ = self.messages.send(Message::Cut { recorded: recorded.into(), bytes });
         self.next_generation();
         Ok(())
     }

@@ -144,7 +144,7 @@ impl<'w, 'a> Importer<'w, 'a> {
         // Merging gives its records the time and ids of their neighbours, whose stacks they must not take.
         let is_merged = matches!(source, Source::Classic { class, .. } if class::MERGED.contains(&class));
         let thread = record.writer.and_then(|(pid, tid)| match source {
-            Source::Classic { class: class::COUNTER_LOG, .. } => None,
+            Source::Classic { class: class::COUNTER_LOG | class::FLAWS, .. } => None,
             _ if is_merged => sink.writer.find_thread(tid),
             _ => sink.tasks.thread(sink.writer, pid, tid),
         });

@@ -1,12 +1,13 @@
 //! Finds what a record is called and how its payload is laid out. A schema is taken from the first of:
 //! the record itself (TraceLogging), the built-in layouts of the kernel and of .NET, a file that the user gave,
-//! the trace (an EventSource's manifest, or what merging added), and the built-in layouts of other providers.
+//! the trace (an EventSource's manifest, or what merging added), this machine, and the built-in layouts of other providers.
 //!
 //! A trace's own schemas nearly always come before their events, so they are taken as they come, and the trace is
 //! expanded once. Only an event that nothing describes yet has the rest searched. In the end every answer is checked
 //! against all that the trace holds, and if one was wrong the import starts again.
 
 mod built_in;
+mod elsewhere;
 mod embedded;
 mod in_trace;
 pub mod manifest;
@@ -21,6 +22,7 @@ use tracewell_base::{FastMap, Guid};
 use crate::container::index::Index;
 use crate::container::record::{Record, Source, item};
 pub use built_in::{equivalent_hook, is_providers};
+pub use elsewhere::Elsewhere;
 pub use in_trace::Description;
 use in_trace::{InTrace, Kind};
 pub use schema::{Schema, SchemaSet};
@@ -35,11 +37,13 @@ struct Answers {
 
 pub struct Schemas<'a> {
     given: &'a SchemaSet,
+    elsewhere: &'a Elsewhere,
     index: &'a Index<'a>,
     in_trace: InTrace,
     /// Whether `in_trace` has also those that are still to come.
     has_all: bool,
     answers: Answers,
+    in_pdbs: Option<SchemaSet>,
 }
 
 fn manifest_number(in_trace: &InTrace, Kind { source, pid, .. }: Kind) -> usize {
@@ -51,8 +55,16 @@ fn manifest_number(in_trace: &InTrace, Kind { source, pid, .. }: Kind) -> usize 
 }
 
 impl<'a> Schemas<'a> {
-    pub fn new(given: &'a SchemaSet, index: &'a Index<'a>) -> Self {
-        Self { given, index, in_trace: InTrace::default(), has_all: false, answers: Answers::default() }
+    pub fn new(given: &'a SchemaSet, elsewhere: &'a Elsewhere, index: &'a Index<'a>) -> Self {
+        Self {
+            given,
+            elsewhere,
+            index,
+            in_pdbs: None,
+            in_trace: InTrace::default(),
+            has_all: false,
+            answers: Answers::default(),
+        }
     }
 
     pub fn learn(&mut self, descriptions: Vec<Description>) {
@@ -137,13 +149,21 @@ impl<'a> Schemas<'a> {
         schema
     }
 
+    fn on_this_machine(&mut self, source: Source, version: u16) -> Option<Schema> {
+        if !matches!(source, Source::Message { .. }) {
+            return self.elsewhere.registered(source, version);
+        }
+        self.in_pdbs.get_or_insert_with(|| self.elsewhere.formats(self.index)).get(source, version).cloned()
+    }
+
     fn described_elsewhere(&mut self, source: Source, record: &Record) -> Option<Schema> {
         if !built_in::is_providers(source) {
             return None;
         }
         let given = self.given.get(source, record.version).cloned();
         let built_in = built_in::provider(source, record.version);
-        match (given.or_else(|| self.described_in_trace(Kind::of(source, record), record)), built_in) {
+        let described = given.or_else(|| self.described_in_trace(Kind::of(source, record), record));
+        match (described.or_else(|| self.on_this_machine(source, record.version)), built_in) {
             // An event keeps its name and the names of its values, whatever describes it.
             (Some(mut described), Some(built_in)) => {
                 if let (Some(layout), Some(ours)) = (&mut described.layout, &built_in.layout) {
