@@ -3,12 +3,11 @@
 Needs the `duckdb` module. Tracewell is timed as a whole process, and DuckDB only while it runs its query.
 """
 
-import statistics
-import time
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
-import duckdb
 from harness import TRACEWELL, example, measure, median, report
 
 STACK_NODES = 300_000
@@ -32,25 +31,25 @@ select sum(weight) from samples where stack in (from holding) and
 """
 
 
-def in_duckdb(trace: Path, scratch: Path) -> duckdb.DuckDBPyConnection:
-    database = duckdb.connect()
-    with zipfile.ZipFile(trace) as archive:
-        for table in ["samples", "threads", "processes", "stacks", "frames", "strings"]:
-            database.read_parquet(archive.extract(f"{table}.parquet", scratch)).create_view(table)
-    return database
-
-
-def cpu_seconds(database: duckdb.DuckDBPyConnection, query: str) -> float:
+# In a process of its own, since a child's peak memory is never less than its parent's.
+IN_DUCKDB = """
+import duckdb, pathlib, statistics, sys, time
+for table in pathlib.Path().glob("*.parquet"):
+    duckdb.read_parquet(table.name).create_view(table.stem)
+def cpu_seconds():
     start = time.process_time()
-    database.execute(f"create or replace temp table result as {query}")
+    duckdb.execute("create or replace temp table result as " + sys.argv[1])
     return time.process_time() - start
+print(statistics.median(cpu_seconds() for _ in range(int(sys.argv[2]))))
+"""
 
 
 def run(scratch: Path) -> None:
     trace = scratch / "samples.twl"
     for samples in [5_000_000, 50_000_000]:
         measure([example("samples"), trace, str(samples), str(STACK_NODES)])
-        database = in_duckdb(trace, scratch)
+        with zipfile.ZipFile(trace) as archive:
+            archive.extractall(scratch)
         duration_ns = samples * 10**9 // SAMPLES_PER_SECOND
         in_range = f"time_ns between {duration_ns * 13 // 100} and {duration_ns * 71 // 100}"
         jobs = {
@@ -60,9 +59,15 @@ def run(scratch: Path) -> None:
         }
         for name, (arguments, query) in jobs.items():
             ours = median([TRACEWELL, *arguments, trace], RUNS)
-            theirs_s = statistics.median(cpu_seconds(database, query) for _ in range(RUNS))
+            theirs_s = float(
+                subprocess.check_output([sys.executable, "-c", IN_DUCKDB, query, str(RUNS)], cwd=scratch)
+            )
             what = f"{samples:,} samples, {name}"
-            report(f"{what}: CPU time, against DuckDB's {theirs_s:.2f} s", ours.cpu_s, "s", at_most=3 * theirs_s)
+            report(
+                f"{what}: CPU time, against DuckDB's {theirs_s:.2f} s", ours.cpu_s, "s", at_most=3 * theirs_s
+            )
             report(f"{what}: peak memory", ours.peak_mb, "MB", at_most=300)
         tree = measure([TRACEWELL, "stacks", trace, "--view", "tree"])
-        report(f"{samples:,} samples, the call tree of each thread, in {tree.peak_mb:.0f} MB", tree.cpu_s, "s")
+        report(
+            f"{samples:,} samples, the call tree of each thread, in {tree.peak_mb:.0f} MB", tree.cpu_s, "s"
+        )

@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 use tracewell_base::FastMap;
 use tracewell_model::tables::{Sample, SampleKind, SampleTotal, TotalsRun};
-use tracewell_model::{GroupInfo, Id, IdVec, Role, Row, ThreadId, TimeRange, Trace};
+use tracewell_model::{GroupInfo, Id, IdVec, Role, Row, StackId, ThreadId, TimeRange, Trace};
 
 use crate::Result;
 
@@ -80,14 +80,23 @@ pub(crate) struct Finished {
     pub rows: Vec<SampleTotal>,
 }
 
-/// A total's thread, its stack or its CPU, and its kind with whether it is idle.
+/// What a scale keeps of a total, beside its kind and whether it is idle.
+#[derive(Clone, Copy)]
+struct Kept {
+    thread: Option<ThreadId>,
+    stack: Option<StackId>,
+    cpu: Option<u16>,
+}
+
+/// All that in three numbers: no scale keeps both a stack and a CPU.
 type Key = (u32, u32, u32);
 
-fn key_of(total: &SampleTotal) -> Key {
+#[inline]
+fn key_of(kept: Kept, total: &SampleTotal) -> Key {
     let number = |index: Option<usize>| index.map_or(u32::MAX, |index| index as u32);
-    let detail = total.stack.map(Id::index).or(total.cpu.map(usize::from));
+    let detail = kept.stack.map(Id::index).or(kept.cpu.map(usize::from));
     (
-        number(total.thread.map(Id::index)),
+        number(kept.thread.map(Id::index)),
         number(detail),
         2 * total.kind.index() as u32 + u32::from(total.idle),
     )
@@ -213,13 +222,14 @@ impl<'a> Summer<'a> {
         self.positions.clear();
     }
 
-    fn narrowed(&self, total: &SampleTotal) -> SampleTotal {
-        let stand_in = || total.thread.map(|thread| self.source.stand_ins[thread]);
+    #[inline]
+    fn kept(&self, &SampleTotal { thread, stack, cpu, .. }: &SampleTotal) -> Kept {
+        let stand_in = || thread.map(|thread| self.source.stand_ins[thread]);
         match self.scale.by {
-            By::ThreadAndStack => SampleTotal { cpu: None, ..*total },
-            By::ProcessAndStack => SampleTotal { thread: stand_in(), cpu: None, ..*total },
-            By::ThreadAndCpu => SampleTotal { stack: None, ..*total },
-            By::Process => SampleTotal { thread: stand_in(), cpu: None, stack: None, ..*total },
+            By::ThreadAndStack => Kept { thread, stack, cpu: None },
+            By::ProcessAndStack => Kept { thread: stand_in(), stack, cpu: None },
+            By::ThreadAndCpu => Kept { thread, stack: None, cpu },
+            By::Process => Kept { thread: stand_in(), stack: None, cpu: None },
         }
     }
 
@@ -235,19 +245,19 @@ impl<'a> Summer<'a> {
             }
             return self.rows.push(*total);
         }
-        let total = self.narrowed(total);
+        let kept = self.kept(total);
         self.samples += total.rows as usize;
         self.rows_otherwise += if is_stored { 1 } else { total.rows as usize };
-        let is_within = total.time_ns > self.bounds.from_ns && end_ns(&total) < self.bounds.to_ns;
-        if is_within && can_be_summed(&total) {
+        let is_within = total.time_ns > self.bounds.from_ns && end_ns(total) < self.bounds.to_ns;
+        if is_within && can_be_summed(total) {
             let within = self.summed_within.get_or_insert(TimeRange { from_ns: total.time_ns, to_ns: 0 });
-            within.to_ns = within.to_ns.max(end_ns(&total));
-            let position = *self.positions.entry(key_of(&total)).or_insert(self.rows.len() as u32);
+            within.to_ns = within.to_ns.max(end_ns(total));
+            let position = *self.positions.entry(key_of(kept, total)).or_insert(self.rows.len() as u32);
             if let Some(known) = self.rows.get_mut(position as usize) {
-                return absorb(known, &total);
+                return absorb(known, total);
             }
         }
-        self.rows.push(total);
+        self.rows.push(SampleTotal { thread: kept.thread, stack: kept.stack, cpu: kept.cpu, ..*total });
     }
 
     fn pass_on(&mut self, is_stored: bool) {
