@@ -18,12 +18,14 @@ BY_STACK = "select stack, sum(weight) from samples group by 1"
 BY_PROCESS = "select process, sum(weight), count(*) from samples group by 1"
 BY_PROCESS_IN_DUCKDB = """
 select processes.name, sum(weight), count(*)
-from samples join threads on samples.thread = threads.id join processes on threads.process = processes.id group by 1
+from samples join threads on samples.thread = threads.id
+join processes on threads.process = processes.id group by 1
 """
 HOLDING = f"select sum(weight) from samples where stack_has(stack, '{FRAME}') and "
 HOLDING_IN_DUCKDB = f"""
 with recursive holding as (
-    select stacks.id from stacks join frames on stacks.frame = frames.id join strings on frames.name = strings.id
+    select stacks.id from stacks join frames on stacks.frame = frames.id
+    join strings on frames.name = strings.id
     where contains(strings.text, '{FRAME}')
     union select stacks.id from stacks join holding on stacks.parent = holding.id
 )
