@@ -23,7 +23,7 @@ use anyhow::Result;
 pub use host::{Command, Host, Work};
 pub use tool::Tool;
 pub use wpa::{ViewerLayout, layout_of_profile};
-pub use wpr::add_profile;
+pub use wpr::{WprFailure, add_profile};
 
 /// Runs one command line of `tool`. `words` are those after its name.
 pub fn run(host: &dyn Host, tool: Tool, words: &[String]) -> Result<ExitCode> {

@@ -68,6 +68,11 @@ fn main() -> ExitCode {
             return ExitCode::from(WRONG_COMMAND_LINE);
         }
         output::note(format_args!("tracewell: {error:#}"));
+        #[cfg(windows)]
+        if let Some(failure) = error.downcast_ref::<tracewell_compat::WprFailure>() {
+            // An `ExitCode` has only eight bits.
+            std::process::exit(failure.code as i32);
+        }
         let is_usage = matches!(error.downcast_ref(), Some(Error::Request(_)));
         ExitCode::from(if is_usage { WRONG_COMMAND_LINE } else { FAILURE })
     })

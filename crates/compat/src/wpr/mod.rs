@@ -8,7 +8,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tracewell_base::{Replacing, xml};
 use tracewell_record::control::{self, Named, State};
 use tracewell_record::{DEFAULT_HZ, Options};
@@ -37,8 +37,23 @@ tracewell wpr takes WPR's command line.
   -setprofint N    -profint    -resetprofint       The sampling interval of later recordings, in units of 100 ns
   -instancename NAME                               With any of these, to run several recordings at once
 
-Heap snapshots, on/off scenarios and the other options are not supported.
+Heap snapshots, -shutdown, on/off scenarios and the other options are not supported.
 ";
+
+/// A failure that scripts tell by WPR's code for it, which on Windows is the exit status.
+#[derive(Debug, thiserror::Error)]
+#[error("{problem} ({code:#x})")]
+pub struct WprFailure {
+    pub code: u32,
+    problem: &'static str,
+}
+
+const NOT_RUNNING: WprFailure =
+    WprFailure { code: 0xC558_3000, problem: "there are no trace profiles running" };
+const ALREADY_RUNNING: WprFailure = WprFailure {
+    code: 0xC558_3001,
+    problem: "the profiles are already running; `wpr -stop FILE` saves them, and `wpr -cancel` discards them",
+};
 
 /// `verb` is `start` or `addboot`.
 fn start(host: &dyn Host, name: &str, verb: &str, clauses: &[Clause]) -> Result<ExitCode> {
@@ -71,12 +86,15 @@ fn start(host: &dyn Host, name: &str, verb: &str, clauses: &[Clause]) -> Result<
             &format!("`tracewell wpr -stopboot FILE{instance}` saves it."),
         );
     }
+    if recordings::find(name).is_some_and(|other| matches!(other.state(), State::Recording(_))) {
+        return Err(ALREADY_RUNNING.into());
+    }
     let how_to_stop = &format!("`tracewell wpr -stop FILE{instance}` saves it.");
     host.run(Command::Start { options: &options, how_to_stop })
 }
 
 fn running(name: &str) -> Result<Named> {
-    recordings::find(name).context("there are no trace profiles running (0xc5583000)")
+    Ok(recordings::find(name).ok_or(NOT_RUNNING)?)
 }
 
 fn stop(host: &dyn Host, name: &str, arguments: &[String], replacing: Replacing) -> Result<ExitCode> {

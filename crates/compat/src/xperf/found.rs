@@ -39,6 +39,11 @@ impl Found {
         }
     }
 
+    /// Whether it is one of ours that was started with `-buffering`.
+    pub fn is_in_memory(&self) -> bool {
+        matches!(self, Self::Ours(recording) if recording.note.is_in_memory)
+    }
+
     /// A lone session needs no merging, nor a second copy unless its own file was named.
     pub fn can_be_saved_as(&self, merged: &Path) -> Result<bool> {
         let Self::Ours(recording) = self else { return Ok(matches!(self, Self::Boot)) };

@@ -137,13 +137,30 @@ fn save_merged(
     host.print(&format!("Merged Etl: {}\n", saved.display()))
 }
 
+/// As with xperf, only `-flush` or `-d` saves a ring in memory. Saving it again could displace what `-flush` saved.
+fn discard(host: &dyn Host, rings: Vec<Found>) -> Result<()> {
+    for ring in rings {
+        if let Found::Ours(recording) = ring {
+            let name = recording.name.clone();
+            recording.cancel()?;
+            host.note(&format!("Stopped {name} without saving it, as `-buffering` asks. `-flush` or `-d` saves such a session."));
+        }
+    }
+    Ok(())
+}
+
 fn stop(host: &dyn Host, clauses: &[Clause], replacing: Replacing) -> Result<ExitCode> {
     let Stopping { sessions, missing, merged } = Stopping::parse(clauses)?;
     match merged {
         Some(merged) if missing.is_none() || !sessions.is_empty() => {
             save_merged(host, sessions, merged, replacing)?;
         }
-        _ => _ = save_all(host, sessions, None, replacing)?,
+        _ => {
+            let (rings, others) = sessions.into_iter().partition(Found::is_in_memory);
+            let saved = save_all(host, others, None, replacing);
+            discard(host, rings)?;
+            saved?;
+        }
     }
     missing.map_or(Ok(ExitCode::SUCCESS), Err)
 }

@@ -340,8 +340,19 @@ impl Reader {
     }
 }
 
-/// `events` is the array; `file` is the object around it, if there is a whole one.
-pub(super) fn read(events: Option<&Json>, file: Option<&Fields>, writer: &mut TraceWriter) -> Result<()> {
+/// The object around the array of events.
+pub(super) enum Surroundings<'a> {
+    None,
+    Whole(&'a Fields),
+    Damaged(serde_json::Error),
+}
+
+pub(super) fn read(events: Option<&Json>, around: Surroundings<'_>, writer: &mut TraceWriter) -> Result<()> {
+    let (file, mut damage) = match around {
+        Surroundings::None => (None, None),
+        Surroundings::Whole(file) => (Some(file), None),
+        Surroundings::Damaged(cause) => (None, Some(cause)),
+    };
     writer.manifest.source = "chrome".into();
     let mut reader = Reader::default();
     let frames: BTreeMap<String, StackFrame> =
@@ -352,11 +363,12 @@ pub(super) fn read(events: Option<&Json>, file: Option<&Fields>, writer: &mut Tr
     }
     for (array, are_samples) in [(events, false), (file.and_then(|file| file.unread("samples")), true)] {
         let Some(array) = array else { continue };
-        match reader.add_all(array, are_samples, writer)? {
-            Some(cause) if file.is_some() || writer.manifest.records == 0 => return Err(cause.into()),
-            Some(cause) => writer.diagnose_with(&diagnostics::CUT_SHORT, None, || cause.to_string()),
-            None => {}
-        }
+        damage = damage.or(reader.add_all(array, are_samples, writer)?);
+    }
+    match damage {
+        Some(cause) if writer.manifest.records == 0 => return Err(cause.into()),
+        Some(cause) => writer.diagnose_with(&diagnostics::CUT_SHORT, None, || cause.to_string()),
+        None => {}
     }
     if writer.manifest.records == 0 && file.is_none() {
         return Err(Error::Invalid("this JSON is not a trace that Tracewell reads".into()));

@@ -16,8 +16,8 @@ mod values;
 use tracewell_base::{Input, Progress};
 use tracewell_model::TraceWriter;
 
-use crate::diagnostics;
 use crate::error::{Error, Result};
+use chrome::Surroundings;
 use unread::{Fields, Json};
 
 struct Dialect {
@@ -34,7 +34,7 @@ const DIALECTS: [Dialect; 5] = [
         name: "Chrome traces",
         keys: &[&["traceEvents"], &["stackFrames"]],
         early_keys: &["ph", "systemTraceEvents", "metadata"],
-        read: |file, writer| chrome::read(file.unread("traceEvents"), Some(file), writer),
+        read: |file, writer| chrome::read(file.unread("traceEvents"), Surroundings::Whole(file), writer),
     },
     Dialect {
         name: "speedscope",
@@ -51,7 +51,7 @@ const DIALECTS: [Dialect; 5] = [
     Dialect {
         name: "Firefox profiles",
         keys: &[&["meta", "threads"]],
-        early_keys: &["libs"],
+        early_keys: &["libs", "frameTable", "stackTable", "processType"],
         read: firefox::read,
     },
     Dialect { name: "PerfView's JSON", keys: &[&["StackSource"]], early_keys: &[], read: perfview::read },
@@ -76,15 +76,12 @@ pub fn read(input: &Input, writer: &mut TraceWriter, progress: &Progress) -> Res
     let whole = Json::of_file(input, progress)?;
     // Only Chrome's events may be a bare array, and only they are of use when the file is cut short.
     if whole.is_array()? {
-        return chrome::read(Some(&whole), None, writer);
+        return chrome::read(Some(&whole), Surroundings::None, writer);
     }
     let (file, is_whole) = whole.fields_so_far()?;
     if !is_whole && let Some(cause) = whole.damage() {
-        let Some(events) = file.unread("traceEvents").filter(|_| cause.is_eof()) else {
-            return Err(cause.into());
-        };
-        writer.diagnose_with(&diagnostics::CUT_SHORT, None, || cause.to_string());
-        return chrome::read(Some(events), None, writer);
+        let Some(events) = file.unread("traceEvents") else { return Err(cause.into()) };
+        return chrome::read(Some(events), Surroundings::Damaged(cause), writer);
     }
     let has_all = |keys: &&[&str]| keys.iter().all(|key| file.unread(key).is_some());
     let outcome = match DIALECTS.iter().find(|dialect| dialect.keys.iter().any(has_all)) {

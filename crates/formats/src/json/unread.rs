@@ -6,8 +6,10 @@
 use std::collections::HashMap;
 use std::io::{BufReader, Read};
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use rayon::prelude::*;
+use regex::{Captures, Regex};
 use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
 use tracewell_base::{Input, Progress};
 
@@ -22,11 +24,27 @@ pub fn runs_at_once() -> usize {
     (4 * rayon::current_num_threads()).min(32)
 }
 
+/// JavaScript writes half of a character where it has cut a name short. JSON allows that, and a Rust string does not.
+fn without_lone_surrogates(text: String) -> String {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let pair = r"\\u(?i-u:d[89ab][0-9a-f]{2})\\u(?i-u:d[c-f][0-9a-f]{2})";
+        Regex::new(&format!(r"\\\\|{pair}|(\\u(?i-u:d[89a-f][0-9a-f]{{2}}))")).expect("it is a constant")
+    });
+    if !text.contains(r"\u") {
+        return text;
+    }
+    let mended =
+        |escape: &Captures<'_>| if escape.get(1).is_some() { r"\ufffd" } else { &escape[0] }.to_owned();
+    ESCAPE.replace_all(&text, mended).into_owned()
+}
+
 /// A value, or a run of an array's items, that has not been read.
 #[derive(Clone)]
 pub struct Json {
     input: Input,
     progress: Progress,
+    /// That of the field whose value it is.
+    key: Option<String>,
 }
 
 /// What an object or an array holds, cut at its own commas and colons.
@@ -49,12 +67,12 @@ impl Json {
                 Input::from_bytes("", bytes)
             }
         };
-        Ok(Self { input, progress: progress.clone() })
+        Ok(Self { input, progress: progress.clone(), key: None })
     }
 
     fn part(&self, range: Range<u64>) -> Self {
         let input = self.input.slice("", range.start, range.end - range.start);
-        Self { input, progress: self.progress.clone() }
+        Self { input, progress: self.progress.clone(), key: None }
     }
 
     /// The first byte that is no white space.
@@ -70,7 +88,8 @@ impl Json {
     pub fn text(&self) -> Result<String> {
         self.progress.advance(self.input.len());
         let text = String::from_utf8(self.input.read_at_most(0, usize::MAX)?);
-        Ok(text.unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned()))
+        let text = text.unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned());
+        Ok(without_lone_surrogates(text))
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -88,7 +107,10 @@ impl Json {
     }
 
     fn not_a(&self, expected: &str) -> Error {
-        self.damage().unwrap_or_else(|| serde_json::Error::custom(format!("expected {expected}"))).into()
+        let place = self.key.as_ref().map_or(String::new(), |key| format!(" for `{key}`"));
+        self.damage()
+            .unwrap_or_else(|| serde_json::Error::custom(format!("expected {expected}{place}")))
+            .into()
     }
 
     /// Each range but the last has at least `least_bytes`.
@@ -135,8 +157,8 @@ impl Json {
         let mut fields = Fields::default();
         let (pairs, rest) = ranges.as_chunks();
         for [key, value] in pairs {
-            let Ok(key) = self.part(key.clone()).parse() else { return Ok((fields, false)) };
-            fields.0.insert(key, self.part(value.clone()));
+            let Ok(key) = self.part(key.clone()).parse::<String>() else { return Ok((fields, false)) };
+            fields.0.insert(key.clone(), Self { key: Some(key), ..self.part(value.clone()) });
         }
         let Some(end) = end else { return Ok((fields, false)) };
         let mut has_more = self.part(end..self.input.len()).opening()?.is_some();
@@ -278,6 +300,12 @@ mod tests {
         for name in ["none", "empty", "missing"] {
             assert_eq!(fields.items::<Value>(name).unwrap().count(), 0);
         }
+    }
+
+    #[test]
+    fn half_a_character_becomes_a_replacement() {
+        let text: String = file(r#""a\ud83d \uD83D\ude00 \\ud83d \udc00""#).parse().unwrap();
+        assert_eq!(text, "a\u{fffd} \u{1f600} \\ud83d \u{fffd}");
     }
 
     #[test]

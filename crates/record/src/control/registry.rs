@@ -44,6 +44,9 @@ pub struct Note {
     #[serde(default)]
     pub providers: Vec<String>,
     pub ring_bytes: Option<u64>,
+    /// Whether its ring was asked for as one in memory.
+    #[serde(default)]
+    pub is_in_memory: bool,
     pub outcome: Option<Outcome>,
     /// `output`, with what may be replaced there.
     pub(super) destination: Option<Destination>,

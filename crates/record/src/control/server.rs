@@ -49,7 +49,11 @@ impl Server {
         let desk =
             Arc::new(Desk { requests, is_awaited: options.in_background.into(), answering: RwLock::new(()) });
         {
-            let listener = socket::Listener::bind(entry.socket())?;
+            let listener = socket::Listener::bind(entry.socket()).map_err(|cause| {
+                Error::Control(format!(
+                    "a named recording needs a Unix socket, and none can be made: {cause}"
+                ))
+            })?;
             let desk = desk.clone();
             std::thread::Builder::new().name("control".into()).spawn(move || {
                 for stream in listener.incoming().flatten() {
@@ -71,6 +75,7 @@ impl Server {
             flags: options.all_flags().to_vec(),
             providers: options.providers.iter().map(|provider| provider.source.to_string()).collect(),
             ring_bytes: options.ring_bytes,
+            is_in_memory: options.buffers.hold_the_ring,
             outcome: None,
             destination: Some(destination),
             saved_at: None,

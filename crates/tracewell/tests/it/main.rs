@@ -6,6 +6,7 @@ mod commands;
 mod compat;
 mod counter_logs;
 #[cfg(target_os = "linux")]
+mod cut_json;
 mod damage;
 mod dotnet;
 mod etl;

@@ -102,7 +102,7 @@ fn wpr_records_what_it_can_and_names_what_it_cannot() {
     let outcome = script(
         &scene,
         "wpr -setprofint 20000; wpr -start CPU; ./program; wpr -marker one; wpr -status; wpr -stop cpuusage.etl 'too slow'
-         wpr -start GPU; wpr -start my.wprp -filemode -instancename own; ./program
+         wpr -start GPU; wpr -start CPU 2>&1 | grep 0xc5583001; wpr -start my.wprp -filemode -instancename own; ./program
          wpr -stop gpu.etl; wpr -cancel -instancename own; wpr -cancel 2>&1 | grep 0xc5583000
          tw record --profile 'my.wprp!Mine' -- ./program",
     );
@@ -184,4 +184,16 @@ fn perfviews_heap_snapshot_finds_its_process_by_name() {
     );
     let pid = outcome.stdout.split_whitespace().last().unwrap();
     assert!(outcome.stderr.contains(pid) && outcome.stderr.contains(".NET"), "{}", outcome.stderr);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn stopping_a_ring_in_memory_leaves_what_was_flushed() {
+    let scene = Scene::with(PROGRAM);
+    let outcome = script(
+        &scene,
+        "xperf -on PROC_THREAD -buffering; xperf -flush -f kernel.etl; cp kernel.etl flushed; xperf -stop
+         xperf -on PROC_THREAD -buffering; xperf -stop; cmp kernel.etl flushed; test ! -e kernel.etl.old",
+    );
+    assert!(outcome.stderr.contains("without saving it"), "{}", outcome.stderr);
 }
