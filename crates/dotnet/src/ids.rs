@@ -7,6 +7,7 @@ pub mod runtime {
     pub const RESTART_STOP: u16 = 3;
     pub const HEAP_STATS: u16 = 4;
     pub const RESTART_START: u16 = 7;
+    pub const SUSPEND_STOP: u16 = 8;
     pub const SUSPEND_START: u16 = 9;
     pub const ALLOCATION_TICK: u16 = 10;
     pub const BULK_TYPE: u16 = 15;
@@ -32,6 +33,7 @@ pub mod runtime {
     pub const MODULE_UNLOAD: u16 = 153;
     pub const IL_MAP: u16 = 190;
     pub const PER_HEAP_HISTORY: u16 = 204;
+    pub const GLOBAL_HEAP_HISTORY: u16 = 205;
     pub const ALLOCATION_SAMPLED: u16 = 303;
 }
 
@@ -44,4 +46,10 @@ pub mod rundown {
     pub const IL_MAP_AT_END: u16 = 150;
     pub const MODULE_AT_START: u16 = 153;
     pub const MODULE_AT_END: u16 = 154;
+}
+
+/// Of Microsoft-Windows-DotNETRuntimePrivate, where these were until .NET Framework 4.6.
+pub mod private {
+    pub const PER_HEAP_HISTORY: u16 = 4;
+    pub const GLOBAL_HEAP_HISTORY: u16 = 5;
 }

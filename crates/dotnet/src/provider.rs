@@ -77,7 +77,7 @@ mod tests {
     #[test]
     fn every_layout_is_well_formed() {
         for catalog in super::CATALOGS {
-            catalog.ids().for_each(|id| assert!(catalog.event(id, 3).is_some(), "{id}"));
+            assert_eq!(catalog.faults(), [""; 0]);
         }
     }
 }

@@ -39,6 +39,8 @@ pub mod hook {
     pub const DISK_WRITE_ISSUED: u16 = 0x010D;
     pub const DISK_FLUSH: u16 = 0x010E;
     pub const DISK_FLUSH_ISSUED: u16 = 0x010F;
+    pub const DRIVER_CALL: u16 = 0x0122;
+    pub const DRIVER_RETURN: u16 = 0x0123;
     pub const FAULT_FIRST: u16 = 0x020A;
     pub const FAULT_HARD: u16 = 0x020E;
     pub const FAULT_LAST: u16 = 0x020F;
@@ -65,6 +67,10 @@ pub mod hook {
     pub const FILE_END: u16 = 0x044C;
     pub const FILE_DELETE_PATH: u16 = 0x044F;
     pub const FILE_LINK_PATH: u16 = 0x0451;
+    pub const FILTER_PRE_BEGINS: u16 = 0x0460;
+    pub const FILTER_POST_BEGINS: u16 = 0x0461;
+    pub const FILTER_PRE_ENDS: u16 = 0x0462;
+    pub const FILTER_POST_ENDS: u16 = 0x0463;
     pub const THREAD_START: u16 = 0x0501;
     pub const THREAD_AT_END: u16 = 0x0504;
     pub const SWITCH: u16 = 0x0524;
@@ -79,6 +85,8 @@ pub mod hook {
     pub const REGISTRY_LAST: u16 = 0x091D;
     pub const CONFIG_CPU: u16 = 0x0B0A;
     pub const CONFIG_LAST: u16 = 0x0BFF;
+    pub const POOL_ALLOC: u16 = 0x0E20;
+    pub const POOL_FREE: u16 = 0x0E22;
     pub const MARK: u16 = 0x0F22;
     pub const SAMPLE: u16 = 0x0F2E;
     pub const COUNTER_SAMPLE: u16 = 0x0F2F;
@@ -135,7 +143,7 @@ pub mod merged {
 }
 
 /// Each kernel group's number, name and class.
-pub const KERNEL_GROUPS: [(u8, &str, Guid); 16] = [
+pub const KERNEL_GROUPS: [(u8, &str, Guid); 18] = [
     (0x00, "EventTrace", Guid::from_u128(0x68fdd900_4a3e_11d1_84f4_0000f80464e3)),
     (0x01, "DiskIO", Guid::from_u128(0x3d6fa8d4_fe05_11d0_9dda_00c04fd7ba7c)),
     (0x02, "Memory", Guid::from_u128(0x3d6fa8d3_fe05_11d0_9dda_00c04fd7ba7c)),
@@ -146,9 +154,11 @@ pub const KERNEL_GROUPS: [(u8, &str, Guid); 16] = [
     (0x08, "UdpIp", Guid::from_u128(0xbf3a50c5_a9c9_4988_a005_2df0b7c80f80)),
     (0x09, "Registry", Guid::from_u128(0xae53722e_c863_11d2_8659_00c04fa321a1)),
     (0x0B, "SystemConfig", Guid::from_u128(0x01853a65_418f_4f36_aefc_dc0f1d2fd235)),
+    (0x0E, "Pool", Guid::from_u128(0x0268a8b6_74fd_4302_9dd0_6e8f1795c0cf)),
     (0x0F, "PerfInfo", Guid::from_u128(0xce1dbfb4_137e_4da6_87b0_3f59aa102cbc)),
     (0x10, "Heap", Guid::from_u128(0x222962ab_6180_4b88_a825_346b75f2a24a)),
     (0x11, "Object", Guid::from_u128(0x89497f50_effe_4440_8cf2_ce6b1cdcaca7)),
+    (0x12, "Power", Guid::from_u128(0xe43445e0_0903_48c3_b878_ff0fccebdd04)),
     (0x14, "Image", Guid::from_u128(0x2cb15d1d_5fc1_11d2_abe1_00a0c911f518)),
     (0x18, "StackWalk", Guid::from_u128(0xdef2fe46_7bd6_4b80_bd94_f57fe20d0ce3)),
     (0x1A, "ALPC", Guid::from_u128(0x45d8cccd_539f_4b72_a8b7_5c683142609a)),

@@ -4,9 +4,7 @@ use tracewell_base::Guid;
 use tracewell_model::flags::*;
 
 /// The groups that only a recorder needs a class for.
-const MORE_CLASSES: [(u8, u128); 6] = [
-    (0x0E, 0x0268a8b6_74fd_4302_9dd0_6e8f1795c0cf),
-    (0x12, 0xe43445e0_0903_48c3_b878_ff0fccebdd04),
+const MORE_CLASSES: [(u8, u128); 4] = [
     (0x16, 0x7687a439_f752_45b8_b741_321aec0f8df9),
     (0x17, 0x3ac66736_cc59_4cff_8115_8df50e39816b),
     (0x1B, 0xd837ca92_12b9_44a5_ad6a_3a65b3578aa8),

@@ -2,8 +2,8 @@
 
 use regex::Regex;
 use roxmltree::Node;
-use tracewell_base::parse_whole;
 use tracewell_base::xml::{self, attribute, children, descendants};
+use tracewell_base::{Guid, parse_guid, parse_whole};
 use tracewell_fields::Decoded;
 use tracewell_model::tables::EventType;
 
@@ -16,9 +16,15 @@ pub struct Regions {
 
 pub struct Region {
     pub name: String,
-    /// Any one of these starts it. Neither list is empty.
+    /// Its own GUID, and those of the regions with no ends that hold it.
+    pub guid: Option<Guid>,
+    pub containers: Vec<Guid>,
+    /// Any one of these events starts it, and so does any of `start_links`.
     pub starts: Vec<Endpoint>,
     pub stops: Vec<Endpoint>,
+    pub start_links: Vec<Link>,
+    pub stop_links: Vec<Link>,
+    pub filters: Vec<Filter>,
     /// What a start and its stop must share.
     pub same_thread: bool,
     pub same_process: bool,
@@ -26,6 +32,33 @@ pub struct Region {
     pub same_fields: Vec<[FieldPart; 2]>,
     /// The fields that name an instance, and whether they are the stop event's.
     pub naming: Vec<(String, bool)>,
+}
+
+/// An end that is an end of another region.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Link {
+    pub region: Guid,
+    pub is_its_stop: bool,
+}
+
+pub struct Filter {
+    pub trigger: Trigger,
+    /// Whether the instances that it finds are the ones to keep.
+    pub keeps: bool,
+    pub finds: Finds,
+}
+
+pub enum Trigger {
+    Event(Endpoint),
+    Region(Guid),
+}
+
+#[derive(Clone, Copy)]
+pub enum Finds {
+    /// Every instance, if there is a trigger at all.
+    All,
+    BeforeFirst,
+    AfterLast,
 }
 
 pub struct Endpoint {
@@ -56,22 +89,54 @@ impl Regions {
             return Err("it is not a regions file: it has no <RegionRoot>".into());
         }
         for node in descendants(document.root(), "Region") {
+            // One with no ends only groups others, or names another.
+            if !has_ends(node) {
+                continue;
+            }
             let name = attribute(node, "FriendlyName").or(attribute(node, "Name")).unwrap_or("Region");
-            let [starts, stops] = ["Start", "Stop"]
-                .map(|end| children(node, end).map(Endpoint::parse).collect::<Result<Option<Vec<_>>, _>>());
-            match (starts?, stops?) {
-                // One with no ends only groups others.
-                (Some(ends), _) | (_, Some(ends)) if ends.is_empty() => {}
-                _ if children(node, "Filter").next().is_some() => {
-                    self.unsupported.push(format!("\"{name}\" has a filter, and is left out"))
-                }
-                (Some(starts), Some(stops)) => self.regions.push(Region::parse(node, name, starts, stops)?),
-                _ => self
-                    .unsupported
-                    .push(format!("\"{name}\" starts or stops with another region, and is left out")),
+            match Region::parse(node, name)? {
+                Ok(region) => self.regions.push(region),
+                Err(problem) => self.unsupported.push(format!("\"{name}\" {problem}, and is left out")),
             }
         }
         Ok(())
+    }
+}
+
+fn has_ends(node: Node) -> bool {
+    ["Start", "Stop"].into_iter().all(|end| children(node, end).next().is_some())
+}
+
+fn guid_in(node: Node, name: &str) -> Option<Guid> {
+    parse_guid(attribute(node, name)?)
+}
+
+impl Link {
+    /// By default a region starts when the other stops, and stops when the other starts.
+    fn parse(end: Node) -> Option<Self> {
+        let node = children(end, "Region").next()?;
+        let is_its_stop = attribute(node, "Endpoint")
+            .map_or(xml::is(end, "Start"), |side| side.eq_ignore_ascii_case("Stop"));
+        Some(Self { region: guid_in(node, "RegionGuid")?, is_its_stop })
+    }
+}
+
+impl Filter {
+    /// `None` if it lacks its type or its trigger.
+    fn parse(node: Node) -> Result<Option<Self>, String> {
+        let region = node.descendants().find_map(|node| guid_in(node, "RegionGuid"));
+        let trigger = Endpoint::parse(node)?.map(Trigger::Event).or(region.map(Trigger::Region));
+        let kind = node.descendants().find_map(|node| attribute(node, "Type")).unwrap_or_default();
+        let (keeps, finds) = match &*kind.to_ascii_lowercase() {
+            "in" => (true, Finds::All),
+            "inprev" => (true, Finds::BeforeFirst),
+            "inpost" => (true, Finds::AfterLast),
+            "out" => (false, Finds::All),
+            "outprev" => (false, Finds::BeforeFirst),
+            "outpost" => (false, Finds::AfterLast),
+            _ => return Ok(None),
+        };
+        Ok(trigger.map(|trigger| Self { trigger, keeps, finds }))
     }
 }
 
@@ -86,7 +151,26 @@ fn required(node: Node, name: &str) -> Result<String, String> {
 }
 
 impl Region {
-    fn parse(node: Node, name: &str, starts: Vec<Endpoint>, stops: Vec<Endpoint>) -> Result<Self, String> {
+    /// The inner error says what it asks for that is not done.
+    fn parse(node: Node, name: &str) -> Result<Result<Self, &'static str>, String> {
+        let mut events = [Vec::new(), Vec::new()];
+        let mut links = [Vec::new(), Vec::new()];
+        for (side, end) in ["Start", "Stop"].into_iter().enumerate() {
+            for end in children(node, end) {
+                match (Endpoint::parse(end)?, Link::parse(end)) {
+                    (Some(event), _) => events[side].push(event),
+                    (None, Some(link)) => links[side].push(link),
+                    (None, None) => return Ok(Err("has an end that names no event or region")),
+                }
+            }
+        }
+        let [starts, stops] = events;
+        let [start_links, stop_links] = links;
+        let containers = || node.ancestors().skip(1).filter(|&outer| !has_ends(outer));
+        let filters = [node].into_iter().chain(containers()).flat_map(|node| children(node, "Filter"));
+        let Some(filters) = filters.map(Filter::parse).collect::<Result<_, _>>()? else {
+            return Ok(Err("has a filter with no known type or trigger"));
+        };
         let matching = children(node, "Match").flat_map(|node| children(node, "Event")).next();
         let shares = |name| {
             let value = matching.and_then(|node| attribute(node, name));
@@ -105,16 +189,38 @@ impl Region {
                 attribute(node, "InstanceEndpoint").is_some_and(|end| end.eq_ignore_ascii_case("Stop"));
             Ok((required(node, "NameField")?, is_stop))
         });
-        Ok(Self {
+        let region = Self {
             name: name.into(),
+            guid: guid_in(node, "Guid"),
+            containers: containers().filter_map(|outer| guid_in(outer, "Guid")).collect(),
             starts,
             stops,
+            start_links,
+            stop_links,
+            filters,
             same_thread: shares("TID"),
             same_process: shares("PID"),
             same_activity: shares("AID"),
             same_fields: same_fields.collect::<Result<_, String>>()?,
             naming: naming.collect::<Result<_, String>>()?,
-        })
+        };
+        if region.has_links() && (region.same_activity || !region.same_fields.is_empty()) {
+            return Ok(Err("matches another region by its activity or its fields"));
+        }
+        Ok(Ok(region))
+    }
+
+    pub fn has_links(&self) -> bool {
+        !self.start_links.is_empty() || !self.stop_links.is_empty()
+    }
+
+    /// The regions that its ends and its filters name.
+    pub fn needs(&self) -> impl Iterator<Item = Guid> {
+        let triggers = self.filters.iter().filter_map(|filter| match filter.trigger {
+            Trigger::Region(region) => Some(region),
+            Trigger::Event(_) => None,
+        });
+        self.start_links.iter().chain(&self.stop_links).map(|link| link.region).chain(triggers)
     }
 }
 
@@ -124,7 +230,8 @@ impl Endpoint {
         let Some(event) = children(node, "Duration").chain(children(node, "Event")).next() else {
             return Ok(None);
         };
-        let provider = required(event, "Provider")?;
+        let provider =
+            attribute(event, "ProviderId").map_or_else(|| required(event, "Provider"), |id| Ok(id.into()))?;
         let duration = xml::is(event, "Duration").then(|| {
             let unit = attribute(event, "Multiplier").unwrap_or("1");
             let unit = unit
@@ -135,7 +242,7 @@ impl Endpoint {
         let tests = descendants(node, "PayloadIdentifier")
             .map(|node| Ok((required(node, "FieldName")?, Test::parse(node)?)));
         Ok(Some(Self {
-            provider: tracewell_base::parse_guid(&provider).map_or(provider, |guid| guid.to_string()),
+            provider: parse_guid(&provider).map_or(provider, |guid| guid.to_string()),
             id: xml::optional_number(event, "Id")?,
             version: xml::optional_number(event, "Version")?,
             opcode: xml::optional_number(event, "Opcode")?,

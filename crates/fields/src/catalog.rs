@@ -12,7 +12,7 @@
 //!
 //! After a type come a length in `()`, a count in `[]`, the `values` or `bits` that name its numbers, and the
 //! versions that have it: `@3` from 3 on, `@..2` up to 2, `@1..2`. An empty amount is the rest of the payload.
-//! A field called `_` is not shown. A line of events that ends in a comma goes on in the next.
+//! A field called `_` is not shown, and an event called `_` has no name. A line of events that ends in a comma goes on in the next.
 
 use std::sync::Arc;
 
@@ -98,9 +98,15 @@ impl Catalog {
         Some((parse_guid(guid)?, name))
     }
 
-    /// Every id that it has.
-    pub fn ids(self) -> impl Iterator<Item = u16> {
-        self.blocks().flat_map(|(heading, _)| Self::events(heading)).map(|event| event.0 as u16)
+    /// The lines of events that cannot be read, or whose fields cannot.
+    pub fn faults(self) -> Vec<&'static str> {
+        let of_events =
+            self.blocks().filter(|(heading, _)| heading.starts_with(|first: char| first.is_ascii_digit()));
+        let fault = |(heading, mut words): (&'static str, _)| {
+            let is_whole = Self::events(heading).count() == heading.split(", ").count();
+            (!is_whole || self.fields(&mut words, 0).is_none()).then_some(heading)
+        };
+        of_events.filter_map(fault).collect()
     }
 
     /// An event's name and its layout in one version.
@@ -108,6 +114,7 @@ impl Catalog {
         let (name, mut words) = self.blocks().find_map(|(heading, words)| {
             Some((Self::events(heading).find(|event| event.0 == u64::from(id))?.1, words))
         })?;
+        let name = if name == "_" { "" } else { name };
         Some((name, Layout { is_built_in: true, ..Layout::new(self.fields(&mut words, version)?.0) }))
     }
 

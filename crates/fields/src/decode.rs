@@ -134,7 +134,8 @@ impl<'a> Reader<'a> {
             (Type::Pointer, _) => Some(self.payload.pointer_size() as u8),
             _ => None,
         };
-        if let Some((size, count)) = size.zip(count) {
+        if let Some(size) = size {
+            let count = count.unwrap_or(self.payload.rest().len() / usize::from(size));
             return Some(Value::Numbers(size, self.payload.bytes(count.checked_mul(size.into())?)?));
         }
         let mut items = Vec::new();
@@ -268,6 +269,11 @@ impl<'a> Decoded<'a> {
     /// Whether the fields account for every byte but padding.
     pub fn is_exhaustive(&self) -> bool {
         self.rest.len() < 8 && self.rest.iter().all(|&byte| byte == 0)
+    }
+
+    /// Whether the payload is those fields, and no more.
+    pub fn fits(&self) -> bool {
+        self.is_complete() && self.is_exhaustive()
     }
 
     /// Whether the payload held every field.

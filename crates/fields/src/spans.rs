@@ -182,9 +182,21 @@ impl<S: Copy> Spans<S> {
         span: Span,
         subject: Option<u64>,
     ) {
+        let stack = sink.stack();
+        self.begin(sink.writer(), pairing, (span, stack), subject);
+    }
+
+    /// [`Self::start`], for an event that was read earlier.
+    pub fn begin(
+        &mut self,
+        writer: &mut TraceWriter,
+        pairing: Pairing,
+        (span, stack): (Span, S),
+        subject: Option<u64>,
+    ) {
         self.open.entry(pairing).or_default().push(Open {
             span,
-            stack: sink.stack(),
+            stack,
             subject,
             number: self.started,
             is_passed: false,
@@ -196,7 +208,7 @@ impl<S: Copy> Spans<S> {
             self.open.values_mut().for_each(|open| open.retain(|open| open.number >= first_kept));
             self.open.retain(|_, open| !open.is_empty());
             let kept = self.open.values().map(Vec::len).sum();
-            sink.writer().diagnose(&FORGOTTEN_STARTS, (self.open_count - kept) as u64, None);
+            writer.diagnose(&FORGOTTEN_STARTS, (self.open_count - kept) as u64, None);
             self.open_count = kept;
         }
     }
@@ -210,6 +222,19 @@ impl<S: Copy> Spans<S> {
         detail: Option<NameId>,
         subject: Option<u64>,
     ) -> Option<()> {
+        let (span, stack) = self.end(pairing, event, detail, subject)?;
+        sink.push_with(&span, stack);
+        Some(())
+    }
+
+    /// [`Self::stop`], which leaves the row to be written.
+    pub fn end(
+        &mut self,
+        pairing: Pairing,
+        event: &Occurrence,
+        detail: Option<NameId>,
+        subject: Option<u64>,
+    ) -> Option<(Span, S)> {
         let open = self.open.get_mut(&pairing)?;
         let is_chosen = matches!(pairing.series, Series::Chosen(_));
         let fit = |open: &Open<S>| (!is_chosen && open.span.thread == event.thread, open.subject == subject);
@@ -225,13 +250,18 @@ impl<S: Copy> Spans<S> {
         self.open_count -= 1;
         self.ever_stopped.insert(pairing.series);
         let duration_ns = (event.time_ns - span.time_ns).max(0);
-        sink.push_with(&Span { duration_ns, detail: detail.or(span.detail), ..span }, stack);
-        Some(())
+        Some((Span { duration_ns, detail: detail.or(span.detail), ..span }, stack))
+    }
+
+    pub fn finish(self, sink: &mut impl RowSink<Stack = S>, trace_end_ns: i64) {
+        for (span, stack) in self.unended(sink.writer(), trace_end_ns) {
+            sink.push_with(&span, stack);
+        }
     }
 
     /// What was started and not stopped runs to the end, if the trace shows that such things do stop. A region does
     /// not if others of its kind were passed by later ones: its file then misses some of the events that stop it.
-    pub fn finish(mut self, sink: &mut impl RowSink<Stack = S>, trace_end_ns: i64) {
+    pub fn unended(mut self, writer: &mut TraceWriter, trace_end_ns: i64) -> Vec<(Span, S)> {
         for (pairing, open) in &self.open {
             if matches!(pairing.series, Series::Chosen(_)) && open.iter().any(|open| open.is_passed) {
                 self.ever_stopped.remove(&pairing.series);
@@ -242,14 +272,15 @@ impl<S: Copy> Spans<S> {
             if self.ever_stopped.contains(&pairing.series) {
                 unended.extend(open);
             } else if let Series::Chosen(_) = pairing.series {
-                sink.writer().diagnose(&UNCLOSED_REGIONS, open.len() as u64, None);
+                writer.diagnose(&UNCLOSED_REGIONS, open.len() as u64, None);
             }
         }
         unended.sort_unstable_by_key(|open| open.number);
-        for Open { span, stack, .. } in unended {
-            let end_ns = span.thread.and_then(|thread| sink.writer().names.process_of(thread)?.end_ns);
+        let to_the_end = |Open { span, stack, .. }: Open<S>| {
+            let end_ns = span.thread.and_then(|thread| writer.names.process_of(thread)?.end_ns);
             let duration_ns = (end_ns.unwrap_or(trace_end_ns) - span.time_ns).max(0);
-            sink.push_with(&Span { duration_ns, clipped: true, ..span }, stack);
-        }
+            (Span { duration_ns, clipped: true, ..span }, stack)
+        };
+        unended.into_iter().map(to_the_end).collect()
     }
 }

@@ -46,7 +46,7 @@ pub struct ReadingArgs {
 #[derive(Default, clap::Args)]
 #[command(next_help_heading = "Windows traces")]
 struct EtlArgs {
-    /// An instrumentation manifest that describes a provider's events, or a folder of them; may be repeated
+    /// An instrumentation manifest that describes a provider's events, a Windows binary that holds one, or a folder of them; may be repeated
     #[arg(long, value_name = "PATH")]
     manifest: Vec<PathBuf>,
     /// A TMF file or a PDB that describes WPP messages, or a folder of TMF files; may be repeated

@@ -3,11 +3,16 @@
 //! The ledger charges each moment of the user's time once, `causes` says what each charge is down to, and a file for each
 //! kind of cause puts that in words. Other rules read tables of their own. All are ranked by what a fix would save.
 
+mod boot;
 mod builds;
 mod causes;
+mod clock;
+mod doing;
+mod filters;
 mod finding;
 mod growth;
 mod interrupts;
+mod kernel_leaks;
 mod kernel_work;
 mod leaks;
 mod ledger;
@@ -16,6 +21,7 @@ mod managed;
 mod profile;
 mod retainers;
 mod scope;
+mod screen;
 mod starvation;
 mod storage;
 mod stuck;
@@ -40,7 +46,15 @@ type Rule = fn(&Scope<'_>) -> Result<Vec<Finding>>;
 /// Of equal costs, the earlier rule's finding comes first.
 const RULES: &[Rule] = &[
     leaks::growing,
+    kernel_leaks::growing,
     retainers::largest,
+    boot::slow_steps,
+    boot::slow_service,
+    screen::frozen_window,
+    screen::uneven_frames,
+    screen::busy_gpu,
+    filters::slow_filter,
+    clock::slow_clock,
     managed::gc_pressure,
     interrupts::storms,
     waits::slowest_span,

@@ -1,13 +1,14 @@
 //! The views of a managed runtime.
 
 use tracewell_model::Row;
-use tracewell_model::tables::{Allocation, Compilation, Contention, Exception, Gc, Task};
+use tracewell_model::tables::{Allocation, Compilation, Contention, Exception, Gc, GcGeneration, Task};
 use tracewell_query::graph::{Graph, LaneStyle};
 
 use super::needs::Needs;
 use super::view::{NextStep, Source, StackFeed, View};
 
-pub const VIEWS: &[View] = &[GCS, GC_SUMMARY, MANAGED_ALLOCATIONS, JIT, EXCEPTIONS, CONTENTIONS, TASKS];
+pub const VIEWS: &[View] =
+    &[GCS, GC_SUMMARY, GC_GENERATIONS, MANAGED_ALLOCATIONS, JIT, EXCEPTIONS, CONTENTIONS, TASKS];
 
 const MANAGED: View = View {
     group: ".NET",
@@ -65,6 +66,35 @@ pub const GC_SUMMARY: View = View {
         "max(heap_after_bytes)",
     ],
     is_pivot: true,
+    ..MANAGED
+};
+
+pub const GC_GENERATIONS: View = View {
+    name: "gc_generations",
+    title: "GC generations",
+    question: "How large and how fragmented was each generation of each heap, and what survived?",
+    source: Source::Table(GcGeneration::TABLE),
+    main_columns: &[
+        "time_ns",
+        "process",
+        "number",
+        "heap",
+        "generation",
+        "before_bytes",
+        "after_bytes",
+        "fragmentation_percent",
+        "survived_percent",
+        "pinned_bytes",
+    ],
+    default_by: &["process", "generation", "heap"],
+    default_measures: &[
+        "max(before_bytes)",
+        "max(after_bytes)",
+        "max(fragmentation_bytes)",
+        "sum(survived_bytes)",
+    ],
+    graph: Some(Graph::rate("survived_bytes", "generation")),
+    next_step: NextStep::Nothing,
     ..MANAGED
 };
 

@@ -2,12 +2,17 @@
 //! empty?" all come from that.
 
 pub mod all_events;
+pub mod boot;
 pub mod builds;
 pub mod configuration;
 pub mod counters;
 pub mod cpu;
+pub mod desktop;
 pub mod detailed;
+pub mod drivers;
 pub mod events;
+pub mod gpu;
+pub mod handles;
 pub mod heap;
 pub mod lifetimes;
 pub mod locks;
@@ -15,8 +20,11 @@ pub mod managed;
 pub mod memory;
 pub mod net_memory;
 pub mod network;
+pub mod power;
+pub mod presents;
 pub mod requests;
 pub mod scheduling;
+pub mod services;
 pub mod sets;
 pub mod storage;
 
@@ -29,6 +37,7 @@ mod open;
 mod own;
 mod own_query;
 mod provider;
+mod seen;
 mod view;
 
 pub use advice::Advice;
@@ -43,15 +52,23 @@ const SUBJECTS: &[&[View]] = &[
     lifetimes::VIEWS,
     events::VIEWS,
     counters::VIEWS,
+    boot::VIEWS,
+    services::VIEWS,
+    desktop::VIEWS,
     cpu::VIEWS,
     sets::VIEWS,
     scheduling::VIEWS,
     locks::VIEWS,
+    power::VIEWS,
+    gpu::VIEWS,
+    presents::VIEWS,
     storage::VIEWS,
+    drivers::VIEWS,
     network::VIEWS,
     requests::VIEWS,
     memory::VIEWS,
     net_memory::VIEWS,
+    handles::VIEWS,
     heap::VIEWS,
     managed::VIEWS,
     configuration::VIEWS,

@@ -17,7 +17,7 @@ use super::view::{NextStep, Source, View, group};
 use crate::stored::Stored;
 use crate::{Analysis, Result};
 
-pub const VIEWS: &[View] = &[NET_HEAP, NET_VIRTUAL];
+pub const VIEWS: &[View] = &[NET_HEAP, NET_VIRTUAL, POOL];
 
 pub const NET_HEAP: View = View {
     name: "net_heap",
@@ -57,9 +57,29 @@ pub const NET_VIRTUAL: View = View {
     ..NET_HEAP
 };
 
+pub const POOL: View = View {
+    name: "pool",
+    title: "Outstanding kernel pool",
+    question: "Which tags and calls took Windows' kernel memory that was not given back?",
+    source: Source::Derived(|analysis| net_rows(analysis, KERNEL_POOL)),
+    main_columns: &["time_ns", "type", "process", "address", "bytes", "unmatched", "stack"],
+    default_by: &["type", "stack"],
+    graph: Some(Graph::level("bytes", "type")),
+    needs: Needs::other(
+        "No allocation of kernel pool was recorded.",
+        &["wpr -start Pool", "xperf -on PROC_THREAD+LOADER+POOL -stackwalk PoolAlloc"],
+    ),
+    ..NET_HEAP
+};
+
+/// Any process may free what another allocated.
+const KERNEL_POOL: &str = "pool";
+
 #[derive(Clone, Copy)]
 struct Block {
     end: u64,
+    process: Option<ProcessId>,
+    tag: Option<NameId>,
     thread: Option<ThreadId>,
     stack: Option<StackId>,
 }
@@ -70,12 +90,20 @@ struct Net(TraceWriter);
 impl Net {
     fn take(&mut self, row: &Allocation, start: u64, end: u64) -> Block {
         self.0.push(&Allocation { address: Some(Address(start)), bytes: Some((end - start) as i64), ..*row });
-        Block { end, thread: row.thread, stack: row.stack }
+        Block { end, process: row.process, tag: row.r#type, thread: row.thread, stack: row.stack }
     }
 
-    fn give_back(&mut self, row: &Allocation, start: u64, Block { end, thread, stack }: Block) {
+    fn give_back(&mut self, row: &Allocation, start: u64, Block { end, process, tag, thread, stack }: Block) {
         let bytes = Some(((end - start) as i64).wrapping_neg());
-        self.0.push(&Allocation { address: Some(Address(start)), bytes, thread, stack, ..*row });
+        self.0.push(&Allocation {
+            address: Some(Address(start)),
+            bytes,
+            process,
+            r#type: tag,
+            thread,
+            stack,
+            ..*row
+        });
     }
 
     fn free_unknown(&mut self, row: &Allocation) {
@@ -144,11 +172,10 @@ fn net_rows(analysis: &Analysis, kind: &str) -> Result<Arc<dyn Relation>> {
     let mut net = Net(TraceWriter::default());
     let is = |name: Option<NameId>, text: &str| name.is_some_and(|name| names.text(name) == text);
     let mut held: FastMap<Option<ProcessId>, BTreeMap<u64, Block>> = FastMap::default();
-    analysis.trace.for_each(|row: Allocation| {
+    let mut add = |row: Allocation| {
         // Any of them may have been freed unseen, and so none may be shown as a leak.
         if is(row.operation, Allocation::FREES_LOST) && is(row.kind, kind) {
-            for (process, blocks) in held.drain() {
-                let row = Allocation { process, ..row };
+            for (_, blocks) in held.drain() {
                 blocks.into_iter().for_each(|(start, block)| net.give_back(&row, start, block));
             }
         }
@@ -156,10 +183,16 @@ fn net_rows(analysis: &Analysis, kind: &str) -> Result<Arc<dyn Relation>> {
             row.address.filter(|_| is(row.kind, kind) && !is(row.operation, "reserve"))
         {
             let range = (start, start.saturating_add_signed(row.bytes.unwrap_or(0).max(0)));
-            let apply = if kind == "heap" { Net::of_heap } else { Net::of_pages };
-            apply(&mut net, held.entry(row.process).or_default(), &row, range, is(row.operation, "allocate"));
+            let apply = if kind == "virtual" { Net::of_pages } else { Net::of_heap };
+            let owner = row.process.filter(|_| kind != KERNEL_POOL);
+            apply(&mut net, held.entry(owner).or_default(), &row, range, is(row.operation, "allocate"));
         }
-    })?;
+    };
+    // Reading a large heap's rows in search of pool would slow every summary of it.
+    let manifest = &analysis.trace.manifest;
+    if kind != KERNEL_POOL || manifest.enabled.is_none() || manifest.is_enabled(flags::POOL) {
+        analysis.trace.for_each(&mut add)?;
+    }
 
     let rows = Stored::new(analysis, Allocation::TABLE).with_rows(net.0.seal()?.store);
     let mut relation = Extended::new(Arc::new(rows));

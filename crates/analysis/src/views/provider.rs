@@ -1,14 +1,11 @@
 //! Views whose rows are made from a provider's events: one for each event, or one for each start and its stop.
 
 use tracewell_base::{FastMap, parse_whole};
-use tracewell_model::tables::Event;
-use tracewell_model::{Batch, Column, Id, Row, StackId, ThreadId};
-use tracewell_query::event_fields::{self, Key};
-use tracewell_query::{
-    ColumnValue, Condition, Field, FieldKind, Number, Picks, Role, Rows, Scan, Unit, Value, mixed,
-};
+use tracewell_model::{Column, StackId, ThreadId};
+use tracewell_query::{ColumnValue, Field, FieldKind, Number, Role, Rows, Unit, Value, mixed};
 
-use crate::{Analysis, Result, THREAD_ID};
+use super::seen::{EventColumns, Seen, Wanted};
+use crate::{Analysis, Result};
 
 /// A column that is filled from events' fields.
 pub struct FieldColumn {
@@ -91,67 +88,10 @@ pub struct Pairs {
     pub columns: &'static [FieldColumn],
 }
 
-/// One event, with the fields that were asked for.
-struct Seen<'a> {
-    time_ns: i64,
-    name: &'a str,
-    thread: Option<ThreadId>,
-    stack: Option<StackId>,
-    field_names: &'a [&'static str],
-    fields: &'a [Column],
-    row: usize,
-}
-
-impl Seen<'_> {
-    fn field(&self, name: &str) -> Value<'_> {
-        let position = self.field_names.iter().position(|known| *known == name);
-        position.map_or(Value::Null, |position| mixed::value(&self.fields[position], self.row))
-    }
-
-    /// A key of nothing but zeros stands for none.
-    fn keys(&self, fields: &[&str]) -> Vec<String> {
-        let is_set = |key: &String| key.contains(|letter| !matches!(letter, '0' | 'x' | '-' | '{' | '}'));
-        fields.iter().filter_map(|field| self.field(field).to_text()).filter(is_set).collect()
-    }
-}
-
-/// Calls `visit` with each event of a provider, in time order.
-fn each_event(
-    analysis: &Analysis,
-    provider: &str,
-    field_names: &[&'static str],
-    mut visit: impl FnMut(&Seen<'_>),
-) -> Result<()> {
-    if analysis.trace.names.event_types.iter().all(|kind| !kind.provider.eq_ignore_ascii_case(provider)) {
-        return Ok(());
-    }
-    let only_its = Condition::equal_to("provider", &Value::Text(provider.into()));
-    let scan = Scan::new(analysis.stored(Event::TABLE)).matching(&[only_its])?;
-    let mut picks = Picks::default();
-    let mut pick = |name| scan.relation.find(name).map(|field| picks.add(field));
-    let time = pick("time_ns")?;
-    let name = pick("event")?;
-    let thread = pick(THREAD_ID)?;
-    let stack = pick("stack")?;
-    let objects = pick("fields")?;
-    let name_field = scan.field(scan.relation.find("event")?);
-    let keys: Vec<Key> = field_names.iter().map(|name| Key::new(name)).collect();
-
-    let decode = |batch: Batch| (event_fields::decode(&batch[objects], &keys), batch);
-    scan.map_each(picks.fields(), decode, |(fields, batch)| {
-        for row in 0..batch.rows {
-            let Value::Text(name) = name_field.value(&batch[name], row) else { continue };
-            visit(&Seen {
-                time_ns: batch[time].int(row).unwrap_or(0),
-                name: &name,
-                thread: batch[thread].int(row).map(|id| ThreadId::new(id as usize)),
-                stack: batch[stack].int(row).map(|id| StackId::new(id as usize)),
-                field_names,
-                fields: &fields,
-                row,
-            });
-        }
-    })
+/// A key of nothing but zeros stands for none.
+fn keys(event: &Seen<'_>, fields: &[&str]) -> Vec<String> {
+    let is_set = |key: &String| key.contains(|letter| !matches!(letter, '0' | 'x' | '-' | '{' | '}'));
+    fields.iter().filter_map(|field| event.text(field)).filter(is_set).collect()
 }
 
 /// A row so far.
@@ -184,8 +124,7 @@ fn field_names(columns: &[FieldColumn]) -> Vec<&'static str> {
 }
 
 fn with_times(drafts: &[Draft], description: &'static str) -> Rows {
-    let times = drafts.iter().map(|draft| Some(draft.time_ns));
-    Rows::default().with_numbers("time_ns", Unit::Time, description, times).in_role(Role::Start)
+    Rows::default().with_starts(description, drafts.iter().map(|draft| draft.time_ns))
 }
 
 fn with_own_columns(analysis: &Analysis, mut rows: Rows, drafts: &[Draft], columns: &[FieldColumn]) -> Rows {
@@ -193,20 +132,21 @@ fn with_own_columns(analysis: &Analysis, mut rows: Rows, drafts: &[Draft], colum
         let (field, values) = column.finish(drafts.iter().map(|draft| draft.values[position].as_ref()));
         rows.push(field, values);
     }
-    let stack = Field::new("stack", "The calls that led to it.", analysis.stack_kind()).in_role(Role::Stack);
-    rows.with_ids(stack, drafts.iter().map(|draft| draft.stack))
+    rows.with_stacks(analysis, drafts.iter().map(|draft| draft.stack))
 }
 
 impl Events {
     pub(super) fn rows(&self, analysis: &Analysis) -> Result<Rows> {
         let mut drafts = Vec::new();
         let mut names = Vec::new();
-        each_event(analysis, self.provider, &field_names(self.columns), |event| {
-            if self.names.is_empty() || self.names.contains(&event.name) {
+        let fields = field_names(self.columns);
+        Wanted { providers: &[self.provider], names: self.names, fields: &fields }.each(
+            analysis,
+            |event| {
                 drafts.push(Draft::new(event, self.columns));
                 names.push(Some(event.name.to_owned()));
-            }
-        })?;
+            },
+        )?;
         let rows = analysis
             .with_threads(with_times(&drafts, "When it happened."), drafts.iter().map(|draft| draft.thread));
         Ok(with_own_columns(
@@ -239,27 +179,21 @@ impl Pairs {
         let fields = [&field_names(self.columns), self.start_keys, self.later_keys].concat();
         let mut drafts: Vec<Draft> = Vec::new();
         let mut draft_of_key: FastMap<String, usize> = FastMap::default();
-        each_event(analysis, self.provider, &fields, |event| {
+        Wanted { providers: &[self.provider], names: &[], fields: &fields }.each(analysis, |event| {
             if self.starts.contains(&event.name) {
-                draft_of_key.extend(event.keys(self.start_keys).into_iter().map(|key| (key, drafts.len())));
+                draft_of_key.extend(keys(event, self.start_keys).into_iter().map(|key| (key, drafts.len())));
                 drafts.push(Draft::new(event, self.columns));
                 return;
             }
             let started =
-                event.keys(self.later_keys).into_iter().filter_map(|key| draft_of_key.get(&key).copied());
+                keys(event, self.later_keys).into_iter().filter_map(|key| draft_of_key.get(&key).copied());
             if let Some(open) = started.filter(|&draft| drafts[draft].duration_ns.is_none()).max() {
                 self.add_to(&mut drafts[open], event);
             }
         })?;
         let durations = drafts.iter().map(|draft| draft.duration_ns);
         let rows = with_times(&drafts, "When it began.")
-            .with_numbers(
-                "duration_ns",
-                Unit::Duration,
-                "How long it took; null if its end was not seen.",
-                durations,
-            )
-            .in_role(Role::Length);
+            .with_lengths("How long it took; null if its end was not seen.", durations);
         let rows = analysis.with_threads(rows, drafts.iter().map(|draft| draft.thread));
         Ok(with_own_columns(analysis, rows, &drafts, self.columns))
     }
@@ -268,7 +202,7 @@ impl Pairs {
 #[cfg(test)]
 mod tests {
     use tracewell_model::TraceWriter;
-    use tracewell_model::tables::EventType;
+    use tracewell_model::tables::{Event, EventType};
 
     use super::*;
 

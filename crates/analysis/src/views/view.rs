@@ -17,6 +17,7 @@ use crate::{Analysis, Result, Selection};
 pub mod group {
     pub const ACTIVITY: &str = "System activity";
     pub const COMPUTATION: &str = "Computation";
+    pub const GRAPHICS: &str = "Graphics";
     pub const STORAGE: &str = "Storage";
     pub const NETWORK: &str = "Network";
     pub const MEMORY: &str = "Memory";

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tracewell_analysis::Selection;
 use tracewell_analysis::stacks::Arrangement;
-use tracewell_analysis::views::managed::{GC_SUMMARY, GCS, JIT};
+use tracewell_analysis::views::managed::{GC_GENERATIONS, GC_SUMMARY, GCS, JIT};
 use tracewell_answers::Subject;
 use tracewell_answers::listing::inert;
 use tracewell_answers::stacks::StackQuery;
@@ -125,7 +125,8 @@ pub fn run(host: &dyn Host, name: &str, arguments: &[String], replacing: Replaci
         ("directorysize" | "imagesize", [path]) => host.run(Command::Size(path.as_ref())),
         ("gcstats", [trace]) => {
             host.run(Command::Report { view: &GC_SUMMARY, file: trace.as_ref() })?;
-            host.run(Command::Report { view: &GCS, file: trace.as_ref() })
+            host.run(Command::Report { view: &GCS, file: trace.as_ref() })?;
+            host.run(Command::Report { view: &GC_GENERATIONS, file: trace.as_ref() })
         }
         ("jitstats", [trace]) => host.run(Command::Report { view: &JIT, file: trace.as_ref() }),
         ("lookupsymbolsfor", [trace, ..]) => host.run(Command::Symbols(trace.as_ref())),

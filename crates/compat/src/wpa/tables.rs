@@ -1,6 +1,8 @@
 //! WPA's tables and columns, as this program's views and their columns.
 
-use tracewell_analysis::views::{View, counters, cpu, events, lifetimes, memory, storage};
+use tracewell_analysis::views::{
+    View, counters, cpu, desktop, drivers, events, gpu, handles, lifetimes, memory, storage,
+};
 
 use super::columns::Form::{Bytes, Count, Duration, InView, Share, Stack, Time, Value};
 use super::columns::Source::{
@@ -40,6 +42,9 @@ const OWN_PROCESS: Source = Source::Process { name: "process", pid: "pid" };
 const START: Source = Field("time_ns");
 const END: Source = Formula("time_ns + duration_ns");
 const LENGTH: Source = Field("duration_ns");
+const DURATION: Column = column(&["Duration"], Duration, LENGTH);
+const START_TIME: Column = column(&["Start Time"], Time, START);
+const END_TIME: Column = column(&["End Time"], Time, END);
 const SIZE: Column = column(&["Size"], Bytes, Field("bytes"));
 const CPU: Column = column(&["CPU"], Value, Field("cpu"));
 const MODULE: Column = column(&["Module"], Value, Field("module"));
@@ -333,6 +338,84 @@ const TABLES: &[Table] = &[
         conditions: &["kind = heap", "operation = allocate"],
         rows: RowKind::OfThreads,
         columns: &[SIZE, column(&["AllocTime"], Time, START), ADDRESS],
+    },
+    Table {
+        guid: "920e6241",
+        element: None,
+        title: "UI Delays",
+        view: &desktop::UI_DELAYS,
+        conditions: &[],
+        rows: RowKind::OfThreads,
+        columns: &[
+            column(&["Delay Type"], Value, Field("kind")).with_words(&[
+                Word { theirs: "MsgCheck Delay", ours: "messages" },
+                Word { theirs: "Input Delay", ours: "input" },
+            ]),
+            column(&["Top Level Class Name"], Value, Field("window_class")),
+            DURATION,
+            START_TIME,
+            END_TIME,
+        ],
+    },
+    Table {
+        guid: "3c18eb9c",
+        element: None,
+        title: "Window in Focus",
+        view: &desktop::WINDOW_FOCUS,
+        conditions: &[],
+        rows: RowKind::OfProcesses,
+        columns: &[column(&["Thread Id"], Value, Field("tid")), DURATION, START_TIME, END_TIME],
+    },
+    Table {
+        guid: "b859d131",
+        element: None,
+        title: "GPU Utilization (FM)",
+        view: &gpu::GPU,
+        conditions: &[],
+        rows: RowKind::OfThreads,
+        columns: &[
+            column(&["GPU Time"], Duration, LENGTH),
+            column(&["Submitted To HW"], Time, Formula("time_ns - queued_ns")),
+            column(&["Start Execution"], Time, START),
+            column(&["Finished"], Time, END),
+            column(&["A/N/E"], Value, Formula("adapter || '/' || engine")),
+        ],
+    },
+    Table {
+        guid: "1fe3bbaa",
+        element: None,
+        title: "Mini-Filter Delays",
+        view: &drivers::MINIFILTERS,
+        conditions: &[],
+        rows: RowKind::OfThreads,
+        columns: &[
+            column(&["Mini-Filter Driver"], Value, Field("module")),
+            column(&["Major Function Name", "Major Function Name (Count)"], Value, Field("operation")),
+            column(&["EventType"], Value, Field("kind")),
+            column(&["File Name"], Value, Field("path")),
+            DURATION,
+            column(&["Start"], Time, START),
+            column(&["End"], Time, END),
+        ],
+    },
+    Table {
+        guid: "7b47975b",
+        element: Some("HandleGraphTreeItem"),
+        title: "Handles",
+        view: &handles::HANDLES,
+        conditions: &["outstanding = 1"],
+        rows: RowKind::OfProcesses,
+        columns: &[
+            column(&["Handle Type"], Value, Field("type")),
+            column(&["Owning Process"], Value, OWN_PROCESS),
+            column(&["Owning Process Name"], Value, Field("process")),
+            column(&["Creating Process Name"], Value, Field("opened_by")),
+            column(&["Object Name"], Value, Field("object")),
+            column(&["Handle"], Value, Field("handle")),
+            column(&["Create Stack"], Stack, Field("stack")),
+            column(&["Create Time"], Time, START),
+            column(&["Close Time"], Time, Field("closed_ns")),
+        ],
     },
 ];
 

@@ -12,7 +12,24 @@ const GRAPHICS: Words = &[
     "Microsoft-Windows-DxgKrnl:FFFF:5",
     "Microsoft-Windows-DXGI:FFFF:5",
     "Microsoft-Windows-Dwm-Core:FFFF:5",
+    "Microsoft-Windows-D3D9:FFFF:5",
+    // The compositor's word on each frame.
+    "Microsoft-Windows-Win32k:1000:5",
 ];
+/// For `ui_delays`, `window_focus`, `boot` and `service_starts`. Elsewhere each would only be a warning.
+const DESKTOP: Words = if cfg!(windows) {
+    &[
+        "Microsoft-Windows-Win32k:62000:4",
+        "Microsoft-Windows-Services:10000:4",
+        "Microsoft-Windows-Shell-Core:4000000:4",
+        "Microsoft-Windows-Winlogon",
+        "Microsoft-Windows-GroupPolicy",
+        "Microsoft-Windows-Kernel-PnP",
+        "Microsoft-Windows-Subsys-SMSS",
+    ]
+} else {
+    &[]
+};
 
 pub struct BuiltIn {
     pub name: &'static str,
@@ -28,14 +45,9 @@ const fn profile(name: &'static str, description: &'static str, main_flags: Word
 }
 
 pub const PROFILES: [BuiltIn; 25] = [
-    profile("GeneralProfile", "First level triage", CPU).and_flags(&[
-        "DISK_IO",
-        "HARD_FAULTS",
-        "DPC",
-        "INTERRUPT",
-        "MEMINFO",
-        "MEMINFO_WS",
-    ]),
+    profile("GeneralProfile", "First level triage", CPU)
+        .and_flags(&["DISK_IO", "HARD_FAULTS", "DPC", "INTERRUPT", "MEMINFO", "MEMINFO_WS"])
+        .and_providers(DESKTOP),
     profile("CPU", "CPU usage", CPU),
     profile("DiskIO", "Disk I/O activity", &["DISK_IO", "HARD_FAULTS"]),
     profile("FileIO", "File I/O activity", &["FILE_IO", "DISK_IO"]),
@@ -52,7 +64,7 @@ pub const PROFILES: [BuiltIn; 25] = [
     profile("Video", "Video glitches", CPU).and_flags(&["DPC", "INTERRUPT"]).and_providers(GRAPHICS),
     profile("Power", "Power usage", CPU)
         .and_flags(&["POWER", "IDLE_STATES"])
-        .and_providers(&["Microsoft-Windows-Kernel-Power"]),
+        .and_providers(&["Microsoft-Windows-Kernel-Power", "Microsoft-Windows-Kernel-Processor-Power"]),
     profile("InternetExplorer", "Internet Explorer", CPU).and_providers(&["Microsoft-Windows-WinINet"]),
     profile("EdgeBrowser", "Edge browser", CPU).and_providers(&["*Microsoft.MSEdgeStable"]),
     profile("Minifilter", "Minifilter I/O activity", &["FLT_IO_INIT", "FILE_IO"]).and_flags(&[

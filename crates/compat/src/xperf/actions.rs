@@ -3,10 +3,15 @@
 use std::io::Write;
 
 use anyhow::Result;
-use tracewell_analysis::views::{View, cpu, memory, net_memory, scheduling, storage};
+use tracewell_analysis::views::boot::BOOT;
+use tracewell_analysis::views::{
+    View, cpu, desktop, drivers, memory, net_memory, scheduling, services, storage,
+};
 
 use super::report::Report;
-use super::{butterfly, disks, dumper, facts, files, heap, images, interrupts, processes, usage};
+use super::{
+    boot, butterfly, delays, disks, dumper, facts, files, heap, images, interrupts, processes, usage,
+};
 
 pub struct Action {
     pub name: &'static str,
@@ -67,4 +72,9 @@ pub const ALL: &[Action] = &[
     Action::new("heap", &["pid", "stacks", "top", "totals"], heap::run).of(&net_memory::NET_HEAP),
     Action::new("symcache", &["build", "dbgid", "imageid", "quiet"], images::symcache),
     Action::new("marks", &[], facts::marks),
+    Action::new("boot", &[], boot::boot).of(&BOOT),
+    Action::new("services", &[], boot::services).of(&services::SERVICE_STARTS),
+    Action::new("drvdelay", &["min"], delays::drivers).of(&drivers::DRIVER_CALLS),
+    Action::new("minifilterdelay", &["min"], delays::minifilters).of(&drivers::MINIFILTERS),
+    Action::new("focuschange", &[], delays::focus).of(&desktop::WINDOW_FOCUS),
 ];

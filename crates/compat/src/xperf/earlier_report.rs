@@ -2,13 +2,14 @@
 
 use regex::Regex;
 
-use super::butterfly;
 use super::lines::{PROCESS, header};
+use super::{boot, butterfly};
 
 /// How the actions begin that have no line of column names first.
-const STARTS: [&str; 7] = [
+const STARTS: [&str; 8] = [
     "BeginHeader\n",
     butterfly::PAGE_START,
+    boot::XML_START,
     "QD/I: other requests",
     "Number of Processors : ",
     "OS Version           : ",

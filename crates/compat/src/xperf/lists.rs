@@ -67,7 +67,7 @@ pub fn help(topic: Option<&str>) -> Result<String> {
     let mut text = HELP.to_owned();
     for action in actions::ALL {
         let options: String = action.options.iter().map(|option| format!(" -{option}")).collect();
-        writeln!(text, "  {:<12}{options}", action.name)?;
+        writeln!(text, "  {:<16}{options}", action.name)?;
     }
     Ok(text)
 }

@@ -1,7 +1,9 @@
 //! xperf's command line.
 
 mod actions;
+mod boot;
 mod butterfly;
+mod delays;
 mod disks;
 mod dumper;
 mod earlier_report;

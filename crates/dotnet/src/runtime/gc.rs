@@ -10,6 +10,7 @@ use tracewell_fields::Decoded;
 use tracewell_model::tables::Gc;
 use tracewell_model::{ProcessId, ThreadId, TraceWriter};
 
+use super::history::History;
 use crate::ids::runtime as id;
 
 const BACKGROUND: u64 = 1;
@@ -24,6 +25,7 @@ pub struct Collection {
     reason: Option<String>,
     kind: u64,
     has_stopped: bool,
+    history: History,
 }
 
 impl Collection {
@@ -38,7 +40,9 @@ impl Collection {
     pub(super) fn write(self, writer: &mut TraceWriter, process: ProcessId) {
         let reason = self.reason.map(|text| writer.name(&text));
         let kind = KINDS.get(self.kind as usize).map(|kind| writer.name(kind));
-        writer.push(&Gc { process: Some(process), reason, kind, ..self.row });
+        let mut row = Gc { process: Some(process), reason, kind, ..self.row };
+        self.history.write(writer, &mut row);
+        writer.push(&row);
     }
 }
 
@@ -48,6 +52,10 @@ pub struct Collector {
     background: Option<Collection>,
     /// The start of the part of the present pause that no collection has been charged for.
     paused_ns: Option<i64>,
+    /// When the latest suspension for a collection began.
+    suspended_ns: Option<i64>,
+    /// How long it took, until a collection has been charged for it.
+    suspending_ns: Option<i64>,
     /// Whether that pause is a background collection's second.
     is_finishing_marking: bool,
     /// The threads that are suspending the process for some other reason.
@@ -66,7 +74,9 @@ impl Collector {
             id::SUSPEND_START => self.suspend(thread, time_ns, fields.int("Reason")?),
             id::GC_START => return self.start(time_ns, fields),
             id::GC_STOP => self.stop(time_ns, fields.int("Count")? as i64),
-            id::PER_HEAP_HISTORY => self.add_sizes_before(fields),
+            id::SUSPEND_STOP => self.end_suspension(thread, time_ns),
+            id::PER_HEAP_HISTORY => self.open().next()?.history.add_heap(fields),
+            id::GLOBAL_HEAP_HISTORY => self.open().next()?.history.add_global(fields),
             id::HEAP_STATS => return self.add_sizes_after(fields),
             id::RESTART_START => self.begin_restart(thread, time_ns),
             id::RESTART_STOP => return self.restart(thread, time_ns),
@@ -83,6 +93,8 @@ impl Collector {
         self.other_suspenders.retain(|&other| other != thread);
         if matches!(reason, TO_COLLECT | TO_FINISH_MARKING) {
             self.paused_ns = Some(time_ns);
+            self.suspended_ns = Some(time_ns);
+            self.suspending_ns = None;
             self.is_finishing_marking = reason == TO_FINISH_MARKING;
         } else {
             self.other_suspenders.push(thread);
@@ -96,11 +108,9 @@ impl Collector {
         }
     }
 
-    /// A server collection reports each heap by itself.
-    fn add_sizes_before(&mut self, fields: &Decoded) {
-        let Some(Collection { row, .. }) = self.open().next() else { return };
-        for size in fields.members("Values").filter_map(|member| member("SizeBefore")) {
-            row.heap_before_bytes = Some(row.heap_before_bytes.unwrap_or(0).saturating_add_unsigned(size));
+    fn end_suspension(&mut self, thread: ThreadId, time_ns: i64) {
+        if !self.other_suspenders.contains(&thread) {
+            self.suspending_ns = self.suspended_ns.map(|since_ns| (time_ns - since_ns).max(0));
         }
     }
 
@@ -132,6 +142,11 @@ impl Collector {
             return None;
         }
         self.charge(time_ns);
+        let suspending_ns = self.suspending_ns.take();
+        if let Some((since_ns, Collection { row, .. })) = self.suspended_ns.take().zip(self.open().next()) {
+            add_to(&mut row.pause_with_restart_ns, Some((time_ns - since_ns.max(row.time_ns)).max(0)));
+            add_to(&mut row.suspend_ns, suspending_ns);
+        }
         self.blocking.take().or_else(|| self.background.take_if(|collection| collection.has_sizes()))
     }
 
@@ -158,6 +173,7 @@ impl Collector {
         let row = Gc {
             time_ns: *self.paused_ns.get_or_insert(time_ns),
             number,
+            suspend_ns: self.suspending_ns.take(),
             generation: fields.int("Depth").map(|depth| depth as i32),
             allocated_bytes: self.allocated_bytes.as_mut().map(std::mem::take),
             ..Gc::default()
@@ -167,6 +183,7 @@ impl Collector {
             reason: fields.text("Reason"),
             kind: fields.int("Type").unwrap_or(0),
             has_stopped: false,
+            history: History::default(),
         };
         if collection.is_background() { &mut self.background } else { &mut self.blocking }.replace(collection)
     }
@@ -175,6 +192,10 @@ impl Collector {
         self.charge(end_ns);
         self.blocking.into_iter().chain(self.background)
     }
+}
+
+fn add_to(sum: &mut Option<i64>, part: Option<i64>) {
+    *sum = sum.iter().copied().chain(part).reduce(i64::saturating_add);
 }
 
 fn note_sizes(row: &mut Gc, fields: &Decoded) {
@@ -186,4 +207,6 @@ fn note_sizes(row: &mut Gc, fields: &Decoded) {
     [row.gen0_bytes, row.gen1_bytes, row.gen2_bytes, row.large_bytes, row.pinned_bytes] = sizes;
     row.heap_after_bytes = sum(sizes);
     row.promoted_bytes = sum(of_generations("TotalPromotedSize"));
+    row.pinned_objects = fields.int("PinnedObjectCount").map(|count| count as i64);
+    row.finalizable_bytes = fields.int("FinalizationPromotedSize").map(|bytes| bytes as i64);
 }

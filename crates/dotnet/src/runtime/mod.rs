@@ -1,6 +1,7 @@
 //! Makes tables of the runtime's events and of its libraries', whichever file they came in.
 
 mod gc;
+mod history;
 mod tasks;
 
 use tracewell_base::{Cursor, FastMap, FastSet, Guid};
@@ -9,7 +10,7 @@ use tracewell_model::tables::{Allocation, Compilation, Contention, Counter, Even
 use tracewell_model::{Address, ProcessId, Region, ThreadId, TraceWriter};
 
 use crate::code::{CodeEvent, CodeTracker};
-use crate::ids::runtime as id;
+use crate::ids::{private, runtime as id};
 use crate::provider::Provider;
 pub use gc::Collector;
 
@@ -146,6 +147,12 @@ impl<S: Copy> Runtime<S> {
             Role::Runtime(Provider::Runtime, id) => {
                 self.add_own(sink, id, &OwnEvent { time_ns, process, thread, fields })
             }
+            Role::Runtime(Provider::Private, private::PER_HEAP_HISTORY) => {
+                self.add_own(sink, id::PER_HEAP_HISTORY, &OwnEvent { time_ns, process, thread, fields })
+            }
+            Role::Runtime(Provider::Private, private::GLOBAL_HEAP_HISTORY) => {
+                self.add_own(sink, id::GLOBAL_HEAP_HISTORY, &OwnEvent { time_ns, process, thread, fields })
+            }
             Role::Task(id) => self.tasks.add(sink, id, (process, thread), event, fields),
             Role::Counter => {
                 let (name, value) = counter_reading(fields)?;
@@ -164,7 +171,9 @@ impl<S: Copy> Runtime<S> {
             | id::RESTART_START
             | id::GC_START
             | id::GC_STOP
+            | id::SUSPEND_STOP
             | id::PER_HEAP_HISTORY
+            | id::GLOBAL_HEAP_HISTORY
             | id::HEAP_STATS
             | id::RESTART_STOP => {
                 let done = self.collectors.entry(process).or_default().add(id, thread, time_ns, fields)?;

@@ -85,7 +85,9 @@ const TABLES: &[(&str, Columns)] = &[
         "costs",
         &[("trace", Alias("trace")), ("host", Alias("host")), ("build", Alias("build")), ("date", Hex)],
     ),
-    ("gcs", &[("reason", Name), ("kind", Name)]),
+    ("gcs", &[("reason", Name), ("kind", Name), ("condemned_reasons", Name)]),
+    ("gc_generations", &[("generation", Name)]),
+    ("driver_calls", &[("kind", Name), ("operation", Name), ("path", FileAlias)]),
     ("compilations", &[("method", Name), ("tier", Name)]),
     ("exceptions", &[("type", Name)]),
     ("contentions", &[("kind", Name)]),
@@ -93,12 +95,15 @@ const TABLES: &[(&str, Columns)] = &[
 ];
 
 /// The fields of Windows', Linux's and .NET's own events whose text is a name.
-pub const NAME_FIELDS: [&str; 11] = [
+pub const NAME_FIELDS: [&str; 14] = [
     "ImageFileName",
     "ExceptionType",
     "TypeName",
     "MethodNamespace",
     "MethodName",
+    "ServiceName",
+    "PacketType",
+    "EngineType",
     "HttpVerb",
     "Verb",
     "comm",

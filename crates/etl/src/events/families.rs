@@ -5,7 +5,7 @@ use tracewell_fields::Decoded;
 use tracewell_model::tables::Mark;
 
 use super::event::{Event, Outcome};
-use super::io::{disk, files, network, registry};
+use super::io::{disk, drivers, files, network, registry};
 use super::sink::Sink;
 use super::{
     calls, configuration, counter_log, hardware, images, memory, runtime, samples, scheduling, session,
@@ -27,6 +27,7 @@ pub struct Families {
     volumes: volumes::Volumes,
     files: files::Files,
     disks: disk::Disks,
+    drivers: drivers::Drivers,
     keys: registry::Keys,
     sockets: network::Sockets,
     syscalls: calls::Syscalls,
@@ -110,6 +111,14 @@ impl Families {
             hook::DISK_READ_ISSUED | hook::DISK_WRITE_ISSUED | hook::DISK_FLUSH_ISSUED => {
                 self.disks.issue(sink, event, fields)
             }
+            hook::FILTER_PRE_BEGINS..=hook::FILTER_POST_ENDS => {
+                self.drivers.filter(sink, &mut self.files, id, event, fields)
+            }
+            // Windows Vista's are laid out otherwise.
+            hook::DRIVER_CALL | hook::DRIVER_RETURN if event.record.version < 2 => Some(Outcome::Noted),
+            hook::DRIVER_CALL => self.drivers.call(sink, &mut self.files, event, fields),
+            hook::DRIVER_RETURN => self.drivers.back(sink, event, fields),
+            hook::POOL_ALLOC | hook::POOL_FREE => memory::pool(sink, id, event, fields),
             hook::REGISTRY_FIRST..=hook::REGISTRY_LAST => self.keys.add(sink, id, event, fields),
             hook::TCP_FIRST..=hook::TCP_LAST | hook::UDP_FIRST..=hook::UDP_LAST => {
                 self.sockets.add(sink, id, event, fields)
@@ -191,6 +200,7 @@ impl Families {
         self.syscalls.finish(sink);
         self.runtime.tables.finish(sink, end_ns);
         self.files.write_unended(sink);
+        self.drivers.write_unended(sink);
         diagnostics::count(sink.writer, &diagnostics::UNFINISHED_REQUESTS, self.disks.unfinished());
         self.files.paths.finish(sink.writer, |path| self.volumes.translate(path));
         self.keys.finish(sink.writer);

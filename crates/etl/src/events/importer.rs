@@ -159,7 +159,7 @@ impl<'w, 'a> Importer<'w, 'a> {
 
         let place = self.kinds.place_of(sink.writer, &mut self.spans, &event);
         let kind = &self.kinds.kinds[place];
-        let fields = kind.schema.layout.as_ref().map(|layout| layout.decode(record.fields()));
+        let fields = kind.schema.decode(record.fields());
         let fields = fields.as_ref();
         let has_row = has_row || is_stack;
         let outcome = if has_row {

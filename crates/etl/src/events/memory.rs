@@ -166,3 +166,22 @@ pub(super) fn process_counters(sink: &mut Sink, event: &Event, fields: &Decoded)
     push_counters(sink, event.time_ns, Some(process), readings);
     Some(Outcome::Noted)
 }
+
+/// The kernel's own memory. Its process is the one that happened to be running.
+pub(super) fn pool(sink: &mut Sink, id: u16, event: &Event, fields: &Decoded) -> Option<Outcome> {
+    // A tag's top bit is a flag.
+    let tag: String = fields.bytes("Tag")?.iter().map(|byte| char::from(byte & 0x7F)).collect();
+    let row = Allocation {
+        time_ns: event.time_ns,
+        process: sink.process_of(event.actor()),
+        thread: event.actor(),
+        kind: sink.word("pool"),
+        operation: sink.word(if id == hook::POOL_ALLOC { "allocate" } else { "free" }),
+        address: Some(Address(fields.int("Entry")?)),
+        bytes: fields.int("NumberOfBytes")?.try_into().ok(),
+        r#type: Some(sink.writer.name(tag.trim_end())),
+        ..Allocation::default()
+    };
+    sink.push(&row);
+    Some(Outcome::Row)
+}

@@ -10,6 +10,7 @@ mod images;
 mod importer;
 mod io;
 mod kinds;
+mod linked_regions;
 mod memory;
 mod runtime;
 mod samples;

@@ -4,6 +4,7 @@ use tracewell_base::Guid;
 use tracewell_dotnet::Provider;
 use tracewell_fields::{Catalog, Field, Layout, Type};
 
+use super::providers;
 use super::schema::Schema;
 use crate::container::record::{Record, Source};
 use crate::ids::{self, class, hook};
@@ -27,29 +28,6 @@ const FILE: u128 = 0xedd08927_9cc4_4e65_b970_c2560fb5c289;
 const DISK: u128 = 0xc7bde69a_e1e0_4177_b6ef_283ad1525271;
 const NETWORK: u128 = 0x7dd42a49_5329_4832_8dfd_43d979153a88;
 const MEMORY: u128 = 0xd1d93ef7_e1f2_4f45_9943_03d245fe6c00;
-
-/// To add a provider, write its file and list it here. Some have only a name.
-const PROVIDERS: &[Catalog] = &[
-    Catalog(include_str!("layouts/disk.txt")),
-    Catalog(include_str!("layouts/file.txt")),
-    Catalog(include_str!("layouts/http.txt")),
-    Catalog(include_str!("layouts/memory.txt")),
-    Catalog(include_str!("layouts/network.txt")),
-    Catalog(include_str!("layouts/powershell.txt")),
-    Catalog(include_str!("layouts/process.txt")),
-    Catalog(include_str!("layouts/tcpip.txt")),
-    Catalog("provider b675ec37-bdb6-4648-bc92-f3fdc74d3ca2 Microsoft-Windows-Kernel-EventTracing"),
-    Catalog("provider 1c95126e-7eea-49a9-a3fe-a378b03ddb4d Microsoft-Windows-DNS-Client"),
-    Catalog("provider 2e5dba47-a3d2-4d16-8ee0-6671ffdcd7b5 System.Threading.Tasks.TplEventSource"),
-];
-
-/// Its name and its layouts.
-fn known_provider(guid: Guid) -> Option<(&'static str, Catalog)> {
-    PROVIDERS.iter().find_map(|&catalog| {
-        let (own_guid, name) = catalog.provider()?;
-        (own_guid == guid).then_some((name, catalog))
-    })
-}
 
 fn merge_class(class: Guid) -> Option<usize> {
     class::MERGED.iter().position(|&known| known == class)
@@ -86,12 +64,6 @@ pub fn fixed(source: Source, version: u16) -> Option<Schema> {
     }
 }
 
-pub fn provider(source: Source, version: u16) -> Option<Schema> {
-    let Source::Event { provider, id, .. } = source else { return None };
-    let (_, catalog) = known_provider(provider)?;
-    catalog.event(id, version).map(schema)
-}
-
 /// What `EventWriteString` writes.
 pub fn lone_text(record: &Record) -> Option<Schema> {
     record.is_lone_text().then(|| schema(("String", Layout::new(vec![Field::new("Message", Type::Utf16)]))))
@@ -112,9 +84,7 @@ pub fn names(source: Source) -> (String, String) {
             None => (class.to_string(), format!("Opcode({opcode})")),
         },
         Source::Event { provider, id, .. } => {
-            let name = Provider::from_guid(provider)
-                .map(Provider::name)
-                .or(known_provider(provider).map(|(name, _)| name));
+            let name = Provider::from_guid(provider).map(Provider::name).or(providers::name(provider));
             (name.map_or_else(|| provider.to_string(), String::from), format!("EventID({id})"))
         }
         Source::Message { guid, number } => (guid.to_string(), format!("Message({number})")),
@@ -150,9 +120,8 @@ mod tests {
 
     #[test]
     fn every_built_in_layout_is_well_formed() {
-        assert!(PROVIDERS.iter().all(|catalog| catalog.provider().is_some()));
-        for catalog in PROVIDERS.iter().chain(&[KERNEL, MERGE]) {
-            catalog.ids().for_each(|id| assert!(catalog.event(id, 3).is_some(), "{id:#x}"));
+        for catalog in [KERNEL, MERGE] {
+            assert_eq!(catalog.faults(), [""; 0]);
         }
     }
 }

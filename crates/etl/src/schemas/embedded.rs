@@ -113,18 +113,7 @@ impl<'a> Properties<'a> {
         } else if length > 0 {
             field.length = Some(Amount::Fixed(length));
         }
-        // `TDH_OUT_TYPE`.
-        let shown = match out_type {
-            1 => "string",
-            13 => "boolean",
-            16..=19 | 31 | 32 | 37 => "hex",
-            22 => "port",
-            23 => "ipv4",
-            24 => "ipv6",
-            25 => "socketaddress",
-            _ => "",
-        };
-        types::show_as(&mut field, shown);
+        types::show_as(&mut field, types::out_type_name(out_type));
         if let Some(names) = text_at(self.info, map).and_then(|name| self.maps.get(&(self.provider, name))) {
             field.shown = Shown::Named(names.clone());
         }

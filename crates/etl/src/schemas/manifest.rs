@@ -7,6 +7,7 @@ use tracewell_base::xml::{self, attribute, children, descendants, is};
 use tracewell_base::{FastMap, parse_whole};
 use tracewell_fields::{Amount, Field, Layout, Shown, Type, ValueNames};
 
+use super::dumped;
 use super::message::Message;
 use super::schema::{Schema, SchemaSet, event_name};
 use super::types;
@@ -17,7 +18,14 @@ const OPCODES: [(&str, u8); 3] = [("win:Start", 1), ("win:Stop", 2), ("win:Info"
 
 /// Adds every event of every provider.
 pub fn add(schemas: &mut SchemaSet, text: &str) -> Result<(), String> {
-    let document = xml::parse(text)?;
+    let mended;
+    let document = match xml::parse(text) {
+        Ok(document) => document,
+        Err(_) => {
+            mended = dumped::without_broken_lines(text);
+            xml::parse(&mended)?
+        }
+    };
     // Of several languages English is taken, or else the first.
     let is_english =
         |node: &Node| attribute(*node, "culture").is_some_and(|culture| culture.starts_with("en"));
@@ -46,6 +54,10 @@ struct Provider<'a> {
 
 fn by<'a>(key: &str, nodes: impl Iterator<Item = Node<'a, 'a>>) -> FastMap<&'a str, Node<'a, 'a>> {
     nodes.filter_map(|node| Some((attribute(node, key)?, node))).collect()
+}
+
+fn members_of<'a>(parent: Node<'a, 'a>) -> impl Iterator<Item = Node<'a, 'a>> {
+    parent.children().filter(|node| is(*node, "data") || is(*node, "struct"))
 }
 
 fn without_prefix(name: &str) -> &str {
@@ -83,6 +95,7 @@ impl<'a> Provider<'a> {
         let provider = xml::guid(self.node, "guid")?;
         let provider_name = attribute(self.node, "name").unwrap_or_default();
         schemas.providers.insert(provider, provider_name.into());
+        let is_dumped = dumped::is_dumped(self.node);
         for event in descendants(self.node, "event") {
             let id = xml::optional_number(event, "value")?
                 .ok_or_else(|| xml::at(event, "an event has no value"))?;
@@ -96,17 +109,22 @@ impl<'a> Provider<'a> {
             let shown = |node: Option<Node<'a, 'a>>, name| node.and_then(|node| self.message(node)).or(name);
             let task_name = shown(task, task_name);
             let opcode_name = shown(opcode, opcode_name);
-            let symbol = attribute(event, "symbol").filter(|_| task_name.is_none()).map(String::from);
-            let fields = match attribute(event, "template") {
-                Some(tid) => {
-                    let missing = || xml::at(event, format_args!("there is no template \"{tid}\""));
-                    self.fields(*self.templates.get(tid).ok_or_else(missing)?)?
-                }
-                None => Vec::new(),
+            let mut name = match attribute(event, "symbol").filter(|_| task_name.is_none()) {
+                Some(symbol) => Some(symbol.into()),
+                None => event_name(task_name, opcode_name),
             };
+            name.take_if(|name| is_dumped && dumped::is_placeholder(name));
+            let mut members = Vec::new();
+            if let Some(tid) = attribute(event, "template") {
+                let missing = || xml::at(event, format_args!("there is no template \"{tid}\""));
+                members.extend(members_of(*self.templates.get(tid).ok_or_else(missing)?));
+            }
+            let described = dumped::described(&members, is_dumped);
+            let fields = described.iter().map(|&node| self.field(node)).collect::<Result<_, _>>()?;
             let schema = Schema {
                 provider: provider_name.into(),
-                name: symbol.or_else(|| event_name(task_name, opcode_name)).unwrap_or_default(),
+                name: name.unwrap_or_default(),
+                is_partial: described.len() < members.len(),
                 layout: Some(Layout::new(fields)),
                 message: self.message(event).map(|text| Message::parse(text, 1)),
                 ..Schema::default()
@@ -127,11 +145,6 @@ impl<'a> Provider<'a> {
         Ok(())
     }
 
-    fn fields(&self, parent: Node<'a, 'a>) -> Result<Vec<Field>, String> {
-        let members = parent.children().filter(|node| is(*node, "data") || is(*node, "struct"));
-        members.map(|node| self.field(node)).collect()
-    }
-
     fn field(&self, node: Node<'a, 'a>) -> Result<Field, String> {
         let name = attribute(node, "name").unwrap_or_default().to_owned();
         let amount = |key| {
@@ -141,7 +154,10 @@ impl<'a> Provider<'a> {
         if is(node, "struct") {
             return Ok(Field {
                 count: amount("count"),
-                ..Field::new(name, Type::Struct(self.fields(node)?))
+                ..Field::new(
+                    name,
+                    Type::Struct(members_of(node).map(|node| self.field(node)).collect::<Result<_, _>>()?),
+                )
             });
         }
         let in_type = attribute(node, "inType").unwrap_or_default();

@@ -6,12 +6,15 @@
 //! expanded once. Only an event that nothing describes yet has the rest searched. In the end every answer is checked
 //! against all that the trace holds, and if one was wrong the import starts again.
 
+pub mod binary;
 mod built_in;
+mod dumped;
 mod elsewhere;
 mod embedded;
 mod in_trace;
 pub mod manifest;
 mod message;
+mod providers;
 mod schema;
 pub mod tmf;
 mod tracelogging;
@@ -93,7 +96,7 @@ impl<'a> Schemas<'a> {
             || matches!(source, Source::Message { .. })
             || record.is_lone_text()
             || self.in_trace.get(kind).or(self.given.get(source, version)).is_some()
-            || built_in::fixed(source, version).or_else(|| built_in::provider(source, version)).is_some();
+            || built_in::fixed(source, version).or_else(|| providers::schema(source, version)).is_some();
         if !is_needless {
             self.in_trace = InTrace::read(self.index);
             self.has_all = true;
@@ -161,7 +164,7 @@ impl<'a> Schemas<'a> {
             return None;
         }
         let given = self.given.get(source, record.version).cloned();
-        let built_in = built_in::provider(source, record.version);
+        let built_in = providers::schema(source, record.version);
         let described = given.or_else(|| self.described_in_trace(Kind::of(source, record), record));
         match (described.or_else(|| self.on_this_machine(source, record.version)), built_in) {
             // An event keeps its name and the names of its values, whatever describes it.
@@ -169,7 +172,8 @@ impl<'a> Schemas<'a> {
                 if let (Some(layout), Some(ours)) = (&mut described.layout, &built_in.layout) {
                     layout.take_value_names(ours);
                 }
-                Some(Schema { name: built_in.name, ..described })
+                let name = if built_in.name.is_empty() { described.name } else { built_in.name };
+                Some(Schema { name, ..described })
             }
             (described, built_in) => described.or(built_in).or_else(|| built_in::lone_text(record)),
         }

@@ -1,7 +1,7 @@
 //! What is known of one kind of record, and sets of that.
 
-use tracewell_base::{FastMap, Guid};
-use tracewell_fields::Layout;
+use tracewell_base::{Cursor, FastMap, Guid};
+use tracewell_fields::{Decoded, Layout};
 
 use super::message::Message;
 use crate::container::record::Source;
@@ -14,9 +14,18 @@ pub struct Schema {
     pub layout: Option<Layout>,
     /// Whether the layout stops at a field that could not be read, as one that nests too deep.
     pub is_partial: bool,
+    /// Whether the layout says nothing of a payload that it does not fit exactly.
+    pub must_fit: bool,
     pub message: Option<Message>,
     /// What the schema says of every such event, such as the function that writes it.
     pub constants: Vec<(&'static str, String)>,
+}
+
+impl Schema {
+    #[inline]
+    pub fn decode<'a>(&'a self, payload: Cursor<'a>) -> Option<Decoded<'a>> {
+        Some(self.layout.as_ref()?.decode(payload)).filter(|fields| !self.must_fit || fields.fits())
+    }
 }
 
 /// Schemas by what records say of themselves.
@@ -35,7 +44,9 @@ impl SchemaSet {
     }
 
     pub(super) fn insert(&mut self, source: Source, version: u16, schema: Schema) {
-        if let Source::Event { provider, .. } = source {
+        if let Source::Event { provider, .. } = source
+            && !schema.provider.is_empty()
+        {
             self.providers.entry(provider).or_insert_with(|| schema.provider.clone());
         }
         self.events.insert(Self::key(source, version), schema);

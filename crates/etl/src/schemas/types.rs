@@ -72,3 +72,17 @@ pub fn show_as(field: &mut Field, out_type: &str) {
         _ => return,
     };
 }
+
+/// What [`show_as`] calls a `TDH_OUT_TYPE`.
+pub fn out_type_name(number: u16) -> &'static str {
+    match number {
+        1 => "string",
+        13 => "boolean",
+        16..=19 | 31 | 32 | 37 => "hex",
+        22 => "port",
+        23 => "ipv4",
+        24 => "ipv6",
+        25 => "socketaddress",
+        _ => "",
+    }
+}

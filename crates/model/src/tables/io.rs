@@ -1,7 +1,7 @@
 //! Disks, files, the network and the registry.
 
 use crate::schema::table;
-use crate::{NameId, ProcessId, StackId, ThreadId};
+use crate::{FrameId, NameId, ProcessId, StackId, ThreadId};
 
 table! {
     /// A row for each request that a disk completed.
@@ -100,6 +100,29 @@ table! {
         value: Option<NameId>,
         /// An NTSTATUS; 0 is success.
         result: Option<i64> [Identifier],
+        /// The calls that led to it.
+        stack: Option<StackId> => Stack,
+    }
+}
+
+table! {
+    /// A row for each time that Windows called a driver about an I/O request.
+    #[derive(Copy, Default)]
+    DriverCall in "driver_calls" {
+        /// When it began.
+        time_ns: i64 [Time] => Start,
+        /// How long it was until the driver returned; null if that was not seen.
+        duration_ns: Option<i64> [Duration] => Length,
+        /// The thread that it ran on.
+        thread: Option<ThreadId> => Thread,
+        /// `pre` or `post` for a minifilter's call before or after an operation; `dispatch` for any driver's own.
+        kind: Option<NameId>,
+        /// What was requested.
+        operation: Option<NameId> => Action,
+        /// The routine that was called.
+        routine: Option<FrameId>,
+        /// The file, where it is known.
+        path: Option<NameId>,
         /// The calls that led to it.
         stack: Option<StackId> => Stack,
     }

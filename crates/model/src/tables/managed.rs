@@ -41,6 +41,55 @@ table! {
         large_bytes: Option<i64> [Bytes],
         /// The size of the pinned object heap after it.
         pinned_bytes: Option<i64> [Bytes],
+        /// How much of its pauses went to stopping the program's threads.
+        suspend_ns: Option<i64> [Duration],
+        /// Its pauses as PerfView counts them: to the end of each restart, and none that another collection shares.
+        pause_with_restart_ns: Option<i64> [Duration],
+        /// The free space among objects after it.
+        fragmentation_bytes: Option<i64> [Bytes],
+        /// How many pinned objects it met.
+        pinned_objects: Option<i64> [Count],
+        /// What survived only to be finalized.
+        finalizable_bytes: Option<i64> [Bytes],
+        /// Whether it moved objects together.
+        compacted: Option<bool>,
+        /// What made it collect an older generation than it was asked to.
+        condemned_reasons: Option<NameId>,
+    }
+}
+
+table! {
+    /// A row for each generation of each heap, in each garbage collection.
+    #[derive(Copy, Default)]
+    GcGeneration in "gc_generations" {
+        /// When the collection's first pause began.
+        time_ns: i64 [Time] => Start,
+        /// The process whose heap it is.
+        process: Option<ProcessId> => Process,
+        /// The collection's number within the process.
+        number: Option<i64> [Identifier],
+        /// Server GC has many heaps.
+        heap: Option<i32> [Identifier],
+        /// `gen0`, `gen1`, `gen2`, `large` or `pinned`.
+        generation: Option<NameId>,
+        /// Its size before the collection.
+        before_bytes: Option<i64> [Bytes],
+        /// Its size after it.
+        after_bytes: Option<i64> [Bytes],
+        /// The free space among its objects after it.
+        fragmentation_bytes: Option<i64> [Bytes],
+        /// That, as a share of its size.
+        fragmentation_percent: Option<f64> [Percent],
+        /// What came into it from younger generations.
+        promoted_in_bytes: Option<i64> [Bytes],
+        /// What survived of it; null if it was not collected.
+        survived_bytes: Option<i64> [Bytes],
+        /// That, as a share of its objects before.
+        survived_percent: Option<f64> [Percent],
+        /// The part of that which was pinned, from .NET Framework 4.6 on.
+        pinned_bytes: Option<i64> [Bytes],
+        /// How much may be put into it before it is collected again.
+        budget_bytes: Option<i64> [Bytes],
     }
 }
 

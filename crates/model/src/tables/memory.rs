@@ -36,7 +36,7 @@ table! {
         process: Option<ProcessId> => Process,
         /// The thread that asked.
         thread: Option<ThreadId> => Thread,
-        /// `virtual`, `heap` or `managed`.
+        /// `virtual`, `heap`, `managed`, or the kernel's `pool`.
         kind: Option<NameId>,
         /// `allocate` or `free`; for address space that holds no memory, `reserve`; and `decommit`. A row of
         /// `frees_lost` says that any block of its kind may have been freed unseen.
@@ -45,7 +45,8 @@ table! {
         address: Option<Address>,
         /// Its size, never negative; null for a free that does not say.
         bytes: Option<i64> [Bytes] => Weight,
-        /// The type of a managed object. Its bytes are all that was allocated since the row before.
+        /// The type of a managed object. Its bytes are all that was allocated since the row before. For pool,
+        /// the block's tag.
         r#type: Option<NameId> => ObjectType,
         /// Whether a managed object went to the large object heap.
         large: Option<bool> => LargeObject,

@@ -64,6 +64,8 @@ timed_tables!(
     Exception,
     Contention,
     Task,
+    DriverCall,
+    GcGeneration,
 );
 
 /// Finds a table of rows in time by its name.

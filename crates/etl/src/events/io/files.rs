@@ -50,6 +50,11 @@ impl Files {
         Some(Outcome::Noted)
     }
 
+    /// The file that a key or an object stands for now.
+    pub fn path_of(&mut self, key: u64, object: u64) -> Option<Path> {
+        self.paths.known(key).or(self.objects.get(&object).copied()).or_else(|| self.paths.of_handle(key))
+    }
+
     pub fn start(&mut self, sink: &mut Sink, id: u16, event: &Event, fields: &Decoded) -> Option<Outcome> {
         let irp = fields.int("Irp")?;
         let object = fields.int("FileObject")?;

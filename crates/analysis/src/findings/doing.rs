@@ -1,0 +1,78 @@
+//! What one thread did in a stretch that something else showed to be slow.
+
+use tracewell_model::ThreadId;
+
+use super::finding::FollowUp;
+use super::scope::Scope;
+use super::tally::Tally;
+use crate::schedule::Stretch;
+use crate::{Result, human};
+
+pub(super) fn stretch(time_ns: i64, duration_ns: i64) -> Stretch {
+    Stretch { from_ns: time_ns, to_ns: time_ns.saturating_add(duration_ns) }
+}
+
+impl Scope<'_> {
+    /// How much of a stretch is in the selected time.
+    pub fn selected_ns(&self, time: Stretch) -> f64 {
+        self.span.overlap_ns(time.from_ns, time.length_ns()) as f64
+    }
+
+    /// Sentences: the verdict of its wait chain, or failing that where its samples fell.
+    pub fn doing(&self, thread: ThreadId, time: Stretch) -> Result<String> {
+        if self.has_waits() {
+            return Ok(self.analysis.chain_of(thread, time)?.verdict);
+        }
+        let samples = self.analysis.samples()?;
+        let by_stack: Tally<_> =
+            samples.of(thread, time).iter().map(|taken| (taken.stack, f64::from(taken.weight_ns))).collect();
+        let unknown = "The trace has no context switches, which would say what it waited for.";
+        Ok(match by_stack.largest() {
+            Some((stack, _)) if by_stack.total() >= time.length_ns() as f64 / 2.0 => format!(
+                "Its thread ran for {} of that, most often{}.",
+                human::duration(by_stack.total()),
+                self.analysis.place(stack).in_full()
+            ),
+            _ => unknown.into(),
+        })
+    }
+
+    /// The thread's wait chain in that stretch, if the trace can give one.
+    pub fn chain_or(&self, thread: Option<ThreadId>, time: Stretch, otherwise: FollowUp) -> FollowUp {
+        match thread.filter(|_| self.has_waits()) {
+            Some(thread) => FollowUp::Chain {
+                tid: self.analysis.trace.names.threads[thread].tid,
+                time: Some(time.into()),
+            },
+            None => otherwise,
+        }
+    }
+}
+
+/// The time that some stretches cover, each moment once. They come in the order of their starts.
+#[derive(Default)]
+pub(super) struct Cover(Vec<Stretch>);
+
+impl Cover {
+    pub fn add(&mut self, time: Stretch) {
+        match self.0.last_mut() {
+            _ if time.length_ns() == 0 => {}
+            Some(last) if time.from_ns <= last.to_ns => last.to_ns = last.to_ns.max(time.to_ns),
+            _ => self.0.push(time),
+        }
+    }
+
+    pub fn length_ns(&self) -> f64 {
+        self.0.iter().map(|time| time.length_ns() as f64).sum()
+    }
+
+    /// How much of it another covers too.
+    pub fn shared_ns(&self, other: &Self) -> f64 {
+        let shared_with = |time: &Stretch| {
+            let later = &other.0[other.0.partition_point(|own| own.to_ns <= time.from_ns)..];
+            let met = later.iter().take_while(|own| own.from_ns < time.to_ns);
+            met.map(|own| own.within(*time).length_ns() as f64).sum::<f64>()
+        };
+        self.0.iter().map(shared_with).sum()
+    }
+}

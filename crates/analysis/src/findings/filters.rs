@@ -1,0 +1,101 @@
+//! A file system filter that takes much of the time of file operations.
+
+use std::collections::BTreeMap;
+
+use tracewell_model::tables::{DriverCall, FileIo};
+use tracewell_model::{ModuleId, NameId, Row, ThreadId};
+
+use super::doing::{Cover, stretch};
+use super::finding::{Finding, FollowUp, Listing};
+use super::scope::Scope;
+use super::tally::Tally;
+use crate::views::drivers::MINIFILTERS;
+use crate::{Result, human};
+
+/// A filter is a problem if it has this share of file time.
+const LARGE_SHARE: f64 = 0.25;
+
+/// A filter's own I/O passes through filters again, so each moment of a thread counts once.
+#[derive(Default)]
+struct Filter {
+    threads: BTreeMap<ThreadId, Cover>,
+    /// On any thread.
+    clock: Cover,
+    operations: Tally<Option<NameId>>,
+}
+
+impl Filter {
+    fn time_ns(&self) -> f64 {
+        self.threads.values().map(Cover::length_ns).sum()
+    }
+}
+
+pub(super) fn slow_filter(scope: &Scope<'_>) -> Result<Vec<Finding>> {
+    let trace = &scope.analysis.trace;
+    if trace.row_count(DriverCall::TABLE) == 0 {
+        return Ok(Vec::new());
+    }
+    let names = &trace.names;
+    let selected = |time_ns, duration_ns: Option<i64>| {
+        stretch(time_ns, duration_ns.unwrap_or(0)).within(scope.span.into())
+    };
+    let mut filters: BTreeMap<Option<ModuleId>, Filter> = BTreeMap::new();
+    trace.for_each(|call: DriverCall| {
+        let is_filters = call.kind.is_some_and(|kind| names.text(kind) != "dispatch");
+        if let Some(thread) = call.thread.filter(|&thread| is_filters && scope.has(thread)) {
+            let time = selected(call.time_ns, call.duration_ns);
+            let filter =
+                filters.entry(call.routine.and_then(|routine| names.frames[routine].module)).or_default();
+            filter.threads.entry(thread).or_default().add(time);
+            filter.clock.add(time);
+            filter.operations.add(call.operation, time.length_ns() as f64);
+        }
+    })?;
+    let slowest = filters.iter().max_by(|a, b| a.1.time_ns().total_cmp(&b.1.time_ns()));
+    let Some((&module, filter)) =
+        slowest.filter(|(_, filter)| scope.is_worth_noting(filter.clock.length_ns()))
+    else {
+        return Ok(Vec::new());
+    };
+
+    // The filters above the one that logs file operations run outside those, so file time is both together.
+    let mut operations: BTreeMap<ThreadId, Cover> = BTreeMap::new();
+    trace.for_each(|row: FileIo| {
+        let is_watching = row.operation.is_some_and(|name| names.text(name) == "notify");
+        if let Some(thread) = row.thread.filter(|thread| !is_watching && filter.threads.contains_key(thread))
+        {
+            operations.entry(thread).or_default().add(selected(row.time_ns, row.duration_ns));
+        }
+    })?;
+    let own_ns = filter.time_ns();
+    let others_ns: f64 = operations
+        .iter()
+        .map(|(thread, time)| time.length_ns() - time.shared_ns(&filter.threads[thread]))
+        .sum();
+    let share = (!operations.is_empty()).then(|| own_ns / (own_ns + others_ns));
+
+    let driver = module.map_or("with no name", |module| names.modules[module].short_name());
+    let title = match share {
+        Some(share) => format!("The filter driver {driver} took {:.0}% of file time", 100.0 * share),
+        None => format!("The filter driver {driver} took {}", human::duration(own_ns)),
+    };
+    let mut evidence = format!("Its callbacks held up threads for {}.", human::duration(own_ns));
+    if let Some((Some(operation), _)) = filter.operations.largest() {
+        evidence += &format!(" The most time went to the operation {}.", names.text(operation));
+    }
+    let processes: Tally<_> =
+        filter.threads.iter().map(|(&thread, time)| (scope.process_of(thread), time.length_ns())).collect();
+    if let Some((process, _)) = processes.largest() {
+        evidence += &format!(" {} waited longest.", scope.analysis.describe_process(process));
+    }
+    let listing = Listing { by: &["module", "operation", "process", "path"], ..Listing::of(&MINIFILTERS) };
+    let finding = Finding {
+        title,
+        evidence,
+        next_step:
+            "If it scans files, exclude those that you trust, or open fewer. Otherwise update or remove it."
+                .into(),
+        ..scope.finding("slow_filter", filter.clock.length_ns(), FollowUp::Table(listing))
+    };
+    Ok(vec![finding.note_unless(share.is_none_or(|share| share >= LARGE_SHARE))])
+}
