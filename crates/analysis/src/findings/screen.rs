@@ -87,7 +87,7 @@ fn stutter(scope: &Scope<'_>, frames: &[&Frame], usual_ns: i64) -> Result<Option
     let lost_ns = late.iter().map(|frame| (time_of(frame).length_ns() - usual_ns) as f64).sum();
     let finding = Finding {
         title: format!(
-            "{} stuttered: {} took up to {}, where {} is usual",
+            "{} stuttered in {}, for up to {} where {} is usual",
             scope.analysis.describe_process(scope.process_of(thread)),
             human::counted(late.len() as f64, "frame"),
             human::duration(time.length_ns() as f64),

@@ -188,9 +188,8 @@ fn net_rows(analysis: &Analysis, kind: &str) -> Result<Arc<dyn Relation>> {
             apply(&mut net, held.entry(owner).or_default(), &row, range, is(row.operation, "allocate"));
         }
     };
-    // Reading a large heap's rows in search of pool would slow every summary of it.
-    let manifest = &analysis.trace.manifest;
-    if kind != KERNEL_POOL || manifest.enabled.is_none() || manifest.is_enabled(flags::POOL) {
+    // Reading a large heap's rows in search of another kind would slow every summary of it.
+    if names.strings.iter().any(|name| &*name.text == kind) {
         analysis.trace.for_each(&mut add)?;
     }
 

@@ -50,6 +50,8 @@ impl Collection {
 pub struct Collector {
     blocking: Option<Collection>,
     background: Option<Collection>,
+    /// A background collection that has ended, and tells of its heaps only after that.
+    ended: Option<Collection>,
     /// The start of the part of the present pause that no collection has been charged for.
     paused_ns: Option<i64>,
     /// When the latest suspension for a collection began.
@@ -71,12 +73,18 @@ impl Collector {
     /// Takes an event of the runtime's provider, and returns the collection that it completes.
     pub fn add(&mut self, id: u16, thread: ThreadId, time_ns: i64, fields: &Decoded) -> Option<Collection> {
         match id {
-            id::SUSPEND_START => self.suspend(thread, time_ns, fields.int("Reason")?),
+            id::SUSPEND_START => {
+                self.suspend(thread, time_ns, fields.int("Reason")?);
+                return self.ended.take_if(|_| self.paused_ns.is_some());
+            }
             id::GC_START => return self.start(time_ns, fields),
             id::GC_STOP => self.stop(time_ns, fields.int("Count")? as i64),
             id::SUSPEND_STOP => self.end_suspension(thread, time_ns),
-            id::PER_HEAP_HISTORY => self.open().next()?.history.add_heap(fields),
-            id::GLOBAL_HEAP_HISTORY => self.open().next()?.history.add_global(fields),
+            id::PER_HEAP_HISTORY => {
+                self.reporting()?.history.add_heap(fields);
+                return self.ended.take_if(|collection| collection.history.is_whole());
+            }
+            id::GLOBAL_HEAP_HISTORY => self.reporting()?.history.add_global(fields),
             id::HEAP_STATS => return self.add_sizes_after(fields),
             id::RESTART_START => self.begin_restart(thread, time_ns),
             id::RESTART_STOP => return self.restart(thread, time_ns),
@@ -87,6 +95,11 @@ impl Collector {
 
     fn open(&mut self) -> impl Iterator<Item = &mut Collection> {
         self.blocking.iter_mut().chain(&mut self.background)
+    }
+
+    /// The one that a heap's history is of.
+    fn reporting(&mut self) -> Option<&mut Collection> {
+        self.blocking.as_mut().or(self.background.as_mut()).or(self.ended.as_mut())
     }
 
     fn suspend(&mut self, thread: ThreadId, time_ns: i64, reason: u64) {
@@ -126,7 +139,8 @@ impl Collector {
                     .is_some_and(|since_ns| self.is_finishing_marking || since_ns == collection.row.time_ns)
         };
         let is_complete = self.background.as_ref().is_some_and(|own| own.has_sizes() && !is_pausing(own));
-        self.background.take_if(|_| is_complete)
+        let complete = self.background.take_if(|_| is_complete)?;
+        if complete.history.is_whole() { Some(complete) } else { self.ended.replace(complete) }
     }
 
     fn begin_restart(&mut self, thread: ThreadId, time_ns: i64) {
@@ -169,6 +183,9 @@ impl Collector {
         let start_ns = |open: &Option<Collection>| open.as_ref().map(|collection| collection.row.time_ns);
         if self.paused_ns.is_some() && self.paused_ns == start_ns(&self.background) {
             self.charge(time_ns);
+            if let Some(Collection { row, .. }) = &mut self.background {
+                row.pause_with_restart_ns = row.suspend_ns;
+            }
         }
         let row = Gc {
             time_ns: *self.paused_ns.get_or_insert(time_ns),
@@ -190,7 +207,7 @@ impl Collector {
 
     pub(super) fn unfinished(mut self, end_ns: i64) -> impl Iterator<Item = Collection> {
         self.charge(end_ns);
-        self.blocking.into_iter().chain(self.background)
+        self.blocking.into_iter().chain(self.background).chain(self.ended)
     }
 }
 

@@ -46,6 +46,7 @@ struct Heap {
 #[derive(Default)]
 pub struct History {
     heaps: BTreeMap<u64, Heap>,
+    heap_count: Option<u64>,
     conditions: u64,
     compacted: Option<bool>,
 }
@@ -85,8 +86,13 @@ impl History {
     }
 
     pub fn add_global(&mut self, fields: &Decoded) {
+        self.heap_count = fields.int("NumHeaps");
         self.compacted = fields.int("GlobalMechanisms").map(|mechanisms| mechanisms & COMPACTS != 0);
         self.conditions |= fields.int("CondemnReasons1").unwrap_or(0);
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.heap_count == Some(self.heaps.len() as u64)
     }
 
     fn reasons(&self) -> Vec<String> {

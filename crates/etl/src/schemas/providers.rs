@@ -20,6 +20,7 @@ const BY_HAND: &[Catalog] = &[
     Catalog(include_str!("layouts/pktmon.txt")),
     Catalog(include_str!("layouts/powershell.txt")),
     Catalog(include_str!("layouts/process.txt")),
+    Catalog(include_str!("layouts/rpc.txt")),
     Catalog(include_str!("layouts/tcpip.txt")),
     Catalog("provider 2e5dba47-a3d2-4d16-8ee0-6671ffdcd7b5 System.Threading.Tasks.TplEventSource"),
 ];
@@ -110,7 +111,7 @@ mod tests {
             if file.ends_with(".zip") {
                 let mut archive =
                     zip::ZipArchive::new(std::io::Cursor::new(std::mem::take(&mut bytes))).unwrap();
-                std::io::copy(&mut archive.by_name("net.4.5.x86.etl").unwrap(), &mut bytes).unwrap();
+                std::io::copy(&mut archive.by_name("PerfViewData.etl").unwrap(), &mut bytes).unwrap();
             }
             let inputs = [Input::from_bytes(file, bytes)];
             let tried = merge::pick(&Index::build(&inputs).unwrap(), |record| {

@@ -2,6 +2,7 @@ mod container;
 mod corpus;
 mod corpus_fields;
 mod damage;
+mod described;
 mod events;
 mod kernel;
 mod merging;

@@ -43,7 +43,7 @@ table! {
         pinned_bytes: Option<i64> [Bytes],
         /// How much of its pauses went to stopping the program's threads.
         suspend_ns: Option<i64> [Duration],
-        /// Its pauses as PerfView counts them: to the end of each restart, and none that another collection shares.
+        /// Its pauses as PerfView counts them: to the end of each restart, and of a shared one only the suspension.
         pause_with_restart_ns: Option<i64> [Duration],
         /// The free space among objects after it.
         fragmentation_bytes: Option<i64> [Bytes],

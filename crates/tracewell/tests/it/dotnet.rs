@@ -363,6 +363,7 @@ fn collections_equal_perfviews() {
                 (1, "number", 1.0),
                 (2, "generation", 1.0),
                 (4, "time_ns", 1e6),
+                (5, "pause_with_restart_ns", 1e6),
                 (6, "heap_after_bytes", 1e6),
             ];
             for (column, own, unit) in numbers {
@@ -372,6 +373,29 @@ fn collections_equal_perfviews() {
             assert_eq!(ours["reason"], theirs[3]);
             assert_eq!(ours["kind"] == "background", theirs[7] == "BackgroundGC");
         }
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn the_generations_of_every_runtime_add_up_to_what_the_heap_statistics_say() {
+    let query = "select count(*) as collections, sum(heap_before_bytes = before) as before, \
+        sum(heap_after_bytes = after or kind = 'background') as after, sum(ifnull(suspend_ns, 0) <= pause_with_restart_ns) as suspended from gcs \
+        left join (select pid, number, sum(before_bytes) as before, sum(after_bytes) as after from gc_generations \
+        group by 1, 2) using (pid, number)";
+    for file in [
+        "dotnet-performance/DynamicEvents.etl.zip",
+        "microsoft-perfview/net.4.5.2.x64.etl.zip",
+        "microsoft-perfview/net.4.5.x86.etl.zip",
+    ] {
+        let rows = Sandbox::new().rows(&["sql", query, corpus().join("etl").join(file).to_str().unwrap()]);
+        let count = rows[0]["collections"].as_u64().unwrap();
+        assert!(count > 200, "{file}");
+        assert_eq!(
+            columns(&rows, &["before", "after", "suspended"]),
+            json!([[count, count, count]]),
+            "{file}"
+        );
     }
 }
 

@@ -30,6 +30,7 @@ mod misleading;
 mod net_memory;
 mod old_formats;
 mod overwriting;
+mod planted;
 mod record;
 mod requests;
 mod same_data;

@@ -342,6 +342,9 @@ pub const VIRTUAL_ALLOC: Layout = layout("VirtualAlloc", ALLOCATION);
 pub const VIRTUAL_FREE: Layout = layout("VirtualFree", ALLOCATION);
 pub const HEAP_ALLOC: Layout = layout("HeapAlloc", ALLOCATION);
 pub const HEAP_FREE: Layout = layout("HeapFree", ALLOCATION);
+const POOL: &[Column] = &[PROCESS, THREAD, BASE_ADDRESS, END_ADDRESS, column("Tag", Plain("type"))];
+pub const POOL_ALLOC: Layout = layout("PoolAlloc", POOL);
+pub const POOL_FREE: Layout = layout("PoolFree", POOL);
 
 pub const REGISTRY: Layout = layout(
     "Registry",
@@ -430,6 +433,8 @@ pub const ALL: &[Layout] = &[
     VIRTUAL_FREE,
     HEAP_ALLOC,
     HEAP_FREE,
+    POOL_ALLOC,
+    POOL_FREE,
     REGISTRY,
     MARK,
 ];

@@ -187,6 +187,8 @@ fn add_allocation(dump: &mut Dump, allocation: Event) {
         ("managed", _) | (_, Allocation::FREES_LOST) => return,
         ("virtual", "free" | "decommit") => &layouts::VIRTUAL_FREE,
         ("virtual", _) => &layouts::VIRTUAL_ALLOC,
+        ("pool", "free") => &layouts::POOL_FREE,
+        ("pool", _) => &layouts::POOL_ALLOC,
         (_, "free" | "decommit") => &layouts::HEAP_FREE,
         _ => &layouts::HEAP_ALLOC,
     };

@@ -122,7 +122,7 @@ fn what_is_not_supported_is_refused_by_name() {
         ("XPERF -on base -filemode append", "-filemode append"),
         ("xperf -on bsae", "`bsae` is not a flag"),
         ("xperf -on base -stackwalk porfile", "`porfile` is not a stack option"),
-        ("xperf -i a.twl -a boot", "the action boot"),
+        ("xperf -i a.twl -a shutdown", "the action shutdown"),
         ("xperf -i a.twl -a marks -tree", "-tree of the action marks"),
         ("xperf -i a.twl -a profile -util 0", "too short"),
         ("wpr -boottrace", "-boottrace"),
