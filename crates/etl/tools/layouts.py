@@ -2,8 +2,9 @@
 
     python3 crates/etl/tools/layouts.py MANIFEST > crates/etl/src/schemas/layouts/generated/NAME.txt
 
-It takes ids, names and types, and no text. Such a dump has lost its fixed lengths and the members of its structs,
-so an event that shows either gets only its name, and the reader uses a layout only on a payload that it fits exactly.
+It takes ids, names and types, and no text. Such a dump has lost its fixed lengths and the members of its
+structs. So an event that shows either gets only its name, and the reader uses a layout only on a payload
+that it fits exactly.
 """
 
 import re

@@ -90,6 +90,10 @@ fn a_growing_type_of_handle_is_found_with_its_stack() {
     let stacks = sandbox.rows(&["stacks", "a.etl", "--source", "handles"]);
     assert_eq!(stacks[0]["exc"].as_f64(), Some(500.0), "{stacks:?}");
     assert_says(
+        &exported(&sandbox, "7b47975b", &["Owning Process", "Handle Type", "Create Stack", "Close Time"]),
+        &["app.exe (20),Event"],
+    );
+    assert_says(
         &found(sandbox, "handles", "handle_leak"),
         &["app (20)", "500 Event handles", "100% of it was taken in app"],
     );
