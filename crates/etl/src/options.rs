@@ -120,5 +120,9 @@ fn files(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
     let entries = path.read_dir().map_err(|cause| cause.to_string())?;
     let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(is_wanted).collect();
     files.sort();
-    if files.is_empty() { Err(format!("the folder holds no .{} file", extensions[0])) } else { Ok(files) }
+    if files.is_empty() {
+        Err(format!("the folder holds no .{} file", extensions.join(" or .")))
+    } else {
+        Ok(files)
+    }
 }

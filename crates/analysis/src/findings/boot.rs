@@ -68,6 +68,9 @@ fn of_step(scope: &Scope<'_>, boot: &Boot, path: &[&Step]) -> Result<Finding> {
         Some(thread) => scope.doing(thread, time)?,
         None => "One thread began it and another ended it, so what it waited for is not known.".into(),
     };
+    if step.is_unfinished {
+        evidence += " It had not ended when the trace did.";
+    }
     let whole = if boot.phases.is_empty() { "Windows" } else { "The boot" };
     let follow_up = scope.chain_or(thread, time, FollowUp::Table(Listing::of(&BOOT)));
     Ok(Finding {
@@ -90,7 +93,7 @@ fn of_phase(scope: &Scope<'_>, boot: &Boot, phase: &Step) -> Result<Option<Findi
     // Without Winlogon's events, its phase may be all a wait for a password.
     let may_await_person = phase.name == Phase::Winlogon.name()
         && !boot.steps.iter().any(|step| matches!(step.kind, Kind::User | Kind::Logon));
-    if cost_ns < SLOW_PHASE_NS || may_await_person {
+    if cost_ns < SLOW_PHASE_NS {
         return Ok(None);
     }
     let has_slices = scope.analysis.trace.row_count(Slice::TABLE) > 0;
@@ -104,6 +107,10 @@ fn of_phase(scope: &Scope<'_>, boot: &Boot, phase: &Step) -> Result<Option<Findi
         let process = scope.analysis.describe_process(Some(process));
         evidence += &format!(" {process} used the most CPU time in it: {}.", human::duration(ns));
     }
+    if may_await_person {
+        evidence +=
+            " That may be a wait for a password, which Microsoft-Windows-Winlogon's events would tell.";
+    }
     let took = if phase.is_unfinished { "had not ended after" } else { "took" };
     let finding = Finding {
         title: format!(
@@ -116,7 +123,7 @@ fn of_phase(scope: &Scope<'_>, boot: &Boot, phase: &Step) -> Result<Option<Findi
         ..Finding::new("slow_boot", Cost::Time { ns: cost_ns }, FollowUp::Table(Listing::of(&BOOT)))
     };
     // Nobody may have logged on.
-    Ok(Some(finding.note_unless(!phase.is_unfinished)))
+    Ok(Some(finding.note_unless(!phase.is_unfinished && !may_await_person)))
 }
 
 pub(super) fn slow_steps(scope: &Scope<'_>) -> Result<Vec<Finding>> {

@@ -1,6 +1,7 @@
 //! What one thread did in a stretch that something else showed to be slow.
 
-use tracewell_model::ThreadId;
+use tracewell_model::tables::{Sample, Slice};
+use tracewell_model::{Row, ThreadId};
 
 use super::finding::FollowUp;
 use super::scope::Scope;
@@ -16,6 +17,15 @@ impl Scope<'_> {
     /// How much of a stretch is in the selected time.
     pub fn selected_ns(&self, time: Stretch) -> f64 {
         self.span.overlap_ns(time.from_ns, time.length_ns()) as f64
+    }
+
+    /// When the selected time ends, or before that the kernel's events did: a rundown may follow those for a while.
+    pub fn end_of_events_ns(&self) -> i64 {
+        const USUAL_RUNDOWN_NS: i64 = 5_000_000_000;
+        let trace = &self.analysis.trace;
+        let ends = [Sample::TABLE, Slice::TABLE].map(|table| Some(trace.store.groups(table).last()?.end_ns));
+        let seen_ns = ends.into_iter().flatten().max();
+        seen_ns.unwrap_or(trace.manifest.duration_ns - USUAL_RUNDOWN_NS).min(self.span.to_ns)
     }
 
     /// Sentences: the verdict of its wait chain, or failing that where its samples fell.

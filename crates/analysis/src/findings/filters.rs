@@ -6,7 +6,7 @@ use tracewell_model::tables::{DriverCall, FileIo};
 use tracewell_model::{ModuleId, NameId, Row, ThreadId};
 
 use super::doing::{Cover, stretch};
-use super::finding::{Finding, FollowUp, Listing};
+use super::finding::{Cost, Finding, FollowUp, Listing, Severity};
 use super::scope::Scope;
 use super::tally::Tally;
 use crate::views::drivers::MINIFILTERS;
@@ -14,6 +14,8 @@ use crate::{Result, human};
 
 /// A filter is a problem if it has this share of file time.
 const LARGE_SHARE: f64 = 0.25;
+/// A callback is stuck if it has not returned for this long when the events end.
+const STUCK_NS: i64 = 2_000_000_000;
 
 /// A filter's own I/O passes through filters again, so each moment of a thread counts once.
 #[derive(Default)]
@@ -98,4 +100,67 @@ pub(super) fn slow_filter(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         ..scope.finding("slow_filter", filter.clock.length_ns(), FollowUp::Table(listing))
     };
     Ok(vec![finding.note_unless(share.is_none_or(|share| share >= LARGE_SHARE))])
+}
+
+/// A callback that its thread entered and never left.
+pub(super) fn stuck_filter(scope: &Scope<'_>) -> Result<Vec<Finding>> {
+    let trace = &scope.analysis.trace;
+    let names = &trace.names;
+    let mut latest: BTreeMap<ThreadId, DriverCall> = BTreeMap::new();
+    let mut has_returns = false;
+    let mut end_ns = scope.end_of_events_ns();
+    trace.for_each(|call: DriverCall| {
+        end_ns = end_ns.max(call.time_ns.min(scope.span.to_ns));
+        if let Some(thread) =
+            call.thread.filter(|_| call.kind.is_some_and(|kind| names.text(kind) != "dispatch"))
+        {
+            has_returns |= call.duration_ns.is_some();
+            latest.insert(thread, call);
+        }
+    })?;
+    let is_stuck = |(thread, call): &(ThreadId, DriverCall)| {
+        let is_alive = names.threads[*thread].end_ns.is_none();
+        has_returns
+            && call.duration_ns.is_none()
+            && is_alive
+            && scope.has(*thread)
+            && end_ns - call.time_ns >= STUCK_NS
+    };
+    let Some((thread, call)) = latest.into_iter().filter(is_stuck).min_by_key(|(_, call)| call.time_ns)
+    else {
+        return Ok(Vec::new());
+    };
+    let time = stretch(call.time_ns, end_ns - call.time_ns);
+    let module = call.routine.and_then(|routine| names.frames[routine].module);
+    let finding = Finding {
+        title: format!(
+            "{} entered the filter driver {} and had not left it after {}",
+            scope.analysis.describe_thread(thread),
+            module.map_or("with no name", |module| names.modules[module].short_name()),
+            human::duration(time.length_ns() as f64)
+        ),
+        evidence: scope.doing(thread, time)?,
+        next_step: "Update or remove that driver, or mend what it waits for.".into(),
+        ..Finding::new(
+            "slow_filter",
+            Cost::Time { ns: scope.selected_ns(time) },
+            scope.chain_or(Some(thread), time, FollowUp::Table(Listing::of(&MINIFILTERS))),
+        )
+    };
+    // Its return may have been among lost events.
+    Ok(vec![finding.note_unless(trace.manifest.lost_events == 0)])
+}
+
+/// Slow file operations are only a sign of a filter that takes most of their time.
+pub(super) fn put_before_its_signs(findings: &mut [Finding]) {
+    let time_ns = |finding: &Finding| if let Cost::Time { ns } = finding.cost { ns } else { 0.0 };
+    let filters = findings
+        .iter()
+        .filter(|finding| finding.kind == "slow_filter" && finding.severity == Severity::Problem);
+    let filter_ns = filters.map(time_ns).fold(0.0, f64::max);
+    for finding in findings.iter_mut().filter(|finding| finding.kind == "slow_file") {
+        if filter_ns > time_ns(finding) / 2.0 {
+            finding.severity = Severity::Note;
+        }
+    }
 }

@@ -4,15 +4,17 @@ use tracewell_model::{Id, ProcessId, StackId};
 use tracewell_query::{Condition, Error, Row, Scan, Value};
 
 use super::finding::{Cost, Finding, FollowUp};
-use super::growth;
+use super::growth::{self, Growth};
+use super::leaks::MIN_GROWING_NS;
 use super::scope::Scope;
 use super::tally::Tally;
 use crate::views::View;
-use crate::views::handles::HANDLES;
+use crate::views::handles::{self, HANDLES};
 use crate::views::net_memory::POOL;
 use crate::{PROCESS_ID, Result, Selection, human};
 
 const STEPS: usize = 100;
+const UNMATCHED_BYTES: &str = "unmatched_bytes";
 /// Only this many of the largest are looked at.
 const MOST_TRIED: usize = 4;
 
@@ -51,8 +53,8 @@ impl Resource {
         self.view.scan(scope.analysis, &selection, &[])
     }
 
-    /// `group` is a row of sums. `time` is from the view's first row to its last, since a rundown may follow those.
-    fn leak(&self, scope: &Scope<'_>, group: Row<'_>, time: (f64, f64)) -> Result<Option<Finding>> {
+    /// `group` is a row of sums. The events went on until `end_ns`.
+    fn leak(&self, scope: &Scope<'_>, group: Row<'_>, end_ns: f64) -> Result<Option<Finding>> {
         let Some(name) = group.text("type") else { return Ok(None) };
         let process: Option<ProcessId> =
             self.by.contains(&PROCESS_ID).then(|| group.id(PROCESS_ID)).flatten();
@@ -61,26 +63,43 @@ impl Resource {
         if let Some(process) = process {
             rows.keep_ints(rows.relation.find(PROCESS_ID)?, move |id| id == process.index() as i64);
         }
+        let started_ns = process.and_then(|process| scope.analysis.trace.names.processes[process].start_ns);
+        let start_ns = started_ns.unwrap_or(0).max(scope.span.from_ns) as f64;
+        let step_ns = (end_ns - start_ns).max(1.0) / STEPS as f64;
         let mut levels = vec![0.0; STEPS + 1];
+        let mut change = |time_ns: f64, amount: f64| {
+            levels[1 + (((time_ns - start_ns) / step_ns) as usize).min(STEPS - 1)] += amount;
+        };
+        // What was taken before the trace and given back in it counts against a growth, as a cache replaces its entries.
+        let mut columns = vec!["time_ns", self.amount, "stack"];
+        if self.view == &HANDLES {
+            let closes = handles::earlier_closes(scope.analysis, process, &name)?.into_iter();
+            closes
+                .filter(|&time_ns| scope.span.overlaps(time_ns, time_ns))
+                .for_each(|time_ns| change(time_ns as f64, -1.0));
+        } else {
+            columns.push(UNMATCHED_BYTES);
+        }
         let mut by_stack: Tally<Option<StackId>> = Tally::default();
-        rows.for_each_row(&["time_ns", self.amount, "stack"], |row| {
+        rows.for_each_row(&columns, |row| {
             let amount = row.number(self.amount).unwrap_or(0.0);
-            let share = (row.number("time_ns").unwrap_or(0.0) - time.0) / (time.1 - time.0).max(1.0);
-            levels[1 + ((share * STEPS as f64) as usize).min(STEPS - 1)] += amount;
+            let unmatched = if self.view == &POOL { row.number(UNMATCHED_BYTES) } else { None };
+            change(row.number("time_ns").unwrap_or(0.0), amount - unmatched.unwrap_or(0.0));
             by_stack.add(row.id("stack"), amount);
             Ok::<_, Error>(())
         })?;
         (1..=STEPS).for_each(|step| levels[step] += levels[step - 1]);
-        let Some(growth) = growth::find(&levels).filter(|growth| growth.bytes >= self.least) else {
-            return Ok(None);
+        let is_large = |growth: &Growth| {
+            growth.bytes >= self.least && (growth.to - growth.from) as f64 * step_ns >= MIN_GROWING_NS as f64
         };
+        let Some(growth) = growth::find(&levels).filter(is_large) else { return Ok(None) };
 
         let kept = by_stack.total();
         let title = if self.view == &HANDLES {
             let owner = scope.analysis.describe_process(process);
             format!("{owner} opened {} {name} handles that it did not close", human::count(kept))
         } else {
-            format!("Kernel pool with the tag {name} grew by {}", human::bytes(kept))
+            format!("Kernel pool with the tag {name} grew by {}", human::bytes(levels[STEPS]))
         };
         let mut evidence = String::from(if growth.goes_on {
             "It was still growing at the end."
@@ -115,17 +134,13 @@ impl Resource {
 pub(super) fn growing(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for resource in &RESOURCES {
-        let groups =
-            resource.rows(scope)?.sum_up(resource.by, &[resource.amount, "min(time_ns)", "max(time_ns)"])?;
-        let times = |name| groups.iter().filter_map(move |group| group.number(name));
-        let Some(time) = times("min_time_ns").reduce(f64::min).zip(times("max_time_ns").reduce(f64::max))
-        else {
-            continue;
-        };
+        let groups = resource.rows(scope)?.sum_up(resource.by, &[resource.amount, "max(time_ns)"])?;
+        let last_times = groups.iter().filter_map(|group| group.number("max_time_ns"));
+        let end_ns = last_times.fold(scope.end_of_events_ns() as f64, f64::max);
         let is_large =
             |group: &Row<'_>| group.number(resource.amount).is_some_and(|kept| kept >= resource.least);
         for group in groups.iter().filter(is_large).take(MOST_TRIED) {
-            findings.extend(resource.leak(scope, group, time)?);
+            findings.extend(resource.leak(scope, group, end_ns)?);
         }
     }
     Ok(findings)

@@ -19,7 +19,7 @@ const MIN_BYTES: f64 = 2e6;
 /// The stacks of a process that each took less than this are judged together.
 const OWN_SERIES_BYTES: f64 = 1e6;
 /// Less than this is too short to tell a leak from a start-up.
-const MIN_GROWING_NS: i64 = 700_000_000;
+pub(super) const MIN_GROWING_NS: i64 = 700_000_000;
 /// Where other stacks give back as much, bit by bit, a cache is replacing its entries.
 const REPLACED_SHARES: std::ops::Range<f64> = 0.7..1.3;
 const STEPS: usize = 100;

@@ -54,6 +54,7 @@ const RULES: &[Rule] = &[
     screen::uneven_frames,
     screen::busy_gpu,
     filters::slow_filter,
+    filters::stuck_filter,
     clock::slow_clock,
     managed::gc_pressure,
     interrupts::storms,
@@ -96,6 +97,7 @@ impl Analysis {
             findings.extend(rule(&scope)?);
         }
         findings.extend(of_ledger(&scope, &ledger)?);
+        filters::put_before_its_signs(&mut findings);
         let rank = |finding: &Finding| finding.cost.share_of(scope.span_ns()).unwrap_or(0.0);
         findings.sort_by(|a, b| b.severity.cmp(&a.severity).then(rank(b).total_cmp(&rank(a))));
         let is_healthy = findings.iter().all(|finding| finding.severity == Severity::Note);

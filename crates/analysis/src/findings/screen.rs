@@ -8,7 +8,7 @@ use super::doing::{Cover, stretch};
 use super::finding::{Cost, Finding, FollowUp, Listing};
 use super::scope::Scope;
 use super::tally::Tally;
-use crate::schedule::{Need, State, Stretch};
+use crate::schedule::{Need, Part, Pause, State, Stretch};
 use crate::views::desktop::{self, Delay, UI_DELAYS};
 use crate::views::gpu::{self, GPU};
 use crate::views::presents::{self, FRAMES, Fate, Frame};
@@ -46,6 +46,9 @@ pub(super) fn frozen_window(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     }
     let time = time_of(delay);
     let mut evidence = scope.doing(thread, time)?;
+    if delay.time_ns <= scope.analysis.trace.manifest.start_ns {
+        evidence += " It began before the trace, and only the part within that is counted.";
+    }
     if frozen.length_ns() > delay.duration_ns as f64 {
         evidence += &format!(" In all, it did not answer for {}.", human::duration(frozen.length_ns()));
     }
@@ -64,10 +67,35 @@ pub(super) fn frozen_window(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     Ok(vec![finding.note_unless(delay.duration_ns >= FROZEN_NS)])
 }
 
-/// Many programs draw only when something has changed, so a long frame may be a rest.
+/// For a part in which the thread slept or waited for something to do, its pause.
+fn rest_in<'a>(scope: &Scope<'_>, part: &Part<'a>) -> Option<&'a Pause> {
+    match part.state {
+        State::Blocked(pause) if matches!(scope.schedule.need(pause), Need::Work | Need::Sleep) => {
+            Some(pause)
+        }
+        _ => None,
+    }
+}
+
+fn was_busy(scope: &Scope<'_>, thread: ThreadId, time: Stretch) -> bool {
+    let is_busy = |part: &Part<'_>| {
+        matches!(part.state, State::Running | State::Ready(_) | State::Blocked(_))
+            && rest_in(scope, part).is_none()
+    };
+    let busy = scope.schedule.parts(thread, time).filter(is_busy);
+    busy.map(|part| part.time.length_ns()).sum::<i64>() > time.length_ns() / 2
+}
+
+/// Many programs draw only when something has changed, so a long frame may be a rest. It is none if another of the
+/// program's threads was at work on what this one waited for.
 fn was_resting(scope: &Scope<'_>, thread: ThreadId, time: Stretch) -> bool {
-    let is_rest = |state| matches!(state, State::Blocked(pause) if matches!(scope.schedule.need(pause), Need::Work | Need::Sleep));
-    let rests = scope.schedule.parts(thread, time).filter(|part| is_rest(part.state));
+    let is_rest = |part: &Part<'_>| {
+        rest_in(scope, part).is_some_and(|pause| {
+            let colleague = pause.waker.filter(|&waker| scope.process_of(waker) == scope.process_of(thread));
+            !colleague.is_some_and(|colleague| was_busy(scope, colleague, part.time))
+        })
+    };
+    let rests = scope.schedule.parts(thread, time).filter(is_rest);
     rests.map(|part| part.time.length_ns()).sum::<i64>() > time.length_ns() / 2
 }
 

@@ -68,6 +68,8 @@ struct Reader<'a> {
     /// By owner and value.
     open: FastMap<(Option<ProcessId>, u64), usize>,
     type_names: FastMap<u64, String>,
+    /// When each handle from before the trace was closed, with its owner and its type.
+    earlier_closes: Vec<(i64, Option<ProcessId>, u64)>,
 }
 
 impl Reader<'_> {
@@ -91,6 +93,9 @@ impl Reader<'_> {
             "Object/CloseHandle" => self.open.remove(&key),
             _ => self.open.insert(key, self.handles.len()),
         };
+        if earlier.is_none() && event.name == "Object/CloseHandle" {
+            self.earlier_closes.push((event.time_ns, owner, kind));
+        }
         let is_opening = matches!(event.name, "Object/CreateHandle" | "Object/DuplicateHandle");
         if let Some(earlier) = earlier.map(|place| &mut self.handles[place]) {
             // A value that is given out again was closed unseen.
@@ -119,7 +124,8 @@ impl Reader<'_> {
     }
 }
 
-fn rows(analysis: &Analysis) -> Result<Rows> {
+/// `None` if there are no such events.
+fn read(analysis: &Analysis) -> Result<Option<Reader<'_>>> {
     let names = &analysis.trace.names;
     let mut reader = None;
     EVENTS.each(analysis, |event| {
@@ -129,15 +135,39 @@ fn rows(analysis: &Analysis) -> Result<Rows> {
             handles: Vec::new(),
             open: FastMap::default(),
             type_names: FastMap::default(),
+            earlier_closes: Vec::new(),
         };
         reader.get_or_insert_with(new).add(event);
     })?;
+    Ok(reader)
+}
+
+fn unnamed_type(kind: u64) -> String {
+    format!("type {kind}")
+}
+
+/// When a process closed handles of a type that it had from before the trace. They have no rows.
+pub(crate) fn earlier_closes(
+    analysis: &Analysis,
+    process: Option<ProcessId>,
+    type_name: &str,
+) -> Result<Vec<i64>> {
+    let Some(Reader { type_names, earlier_closes, .. }) = read(analysis)? else { return Ok(Vec::new()) };
+    let is_of_type = |kind| {
+        type_names.get(&kind).map_or_else(|| unnamed_type(kind) == type_name, |name| name == type_name)
+    };
+    let own = earlier_closes.into_iter().filter(|&(_, owner, kind)| owner == process && is_of_type(kind));
+    Ok(own.map(|(time_ns, ..)| time_ns).collect())
+}
+
+fn rows(analysis: &Analysis) -> Result<Rows> {
+    let names = &analysis.trace.names;
     let (mut handles, mut type_names) =
-        reader.map(|reader| (reader.handles, reader.type_names)).unwrap_or_default();
+        read(analysis)?.map(|reader| (reader.handles, reader.type_names)).unwrap_or_default();
     for handle in &mut handles {
         let exit_ns = handle.owner.and_then(|owner| names.processes[owner].end_ns);
         handle.closed_ns = handle.closed_ns.or(exit_ns).map(|closed_ns| closed_ns.max(handle.opened_ns));
-        type_names.entry(handle.kind).or_insert_with(|| format!("type {}", handle.kind));
+        type_names.entry(handle.kind).or_insert_with(|| unnamed_type(handle.kind));
     }
     let opens = handles.iter().map(|handle| (handle.opened_ns, 1_i64, handle));
     let closes = handles.iter().filter_map(|handle| Some((handle.closed_ns?, -1, handle)));

@@ -1,7 +1,7 @@
 //! How long Windows' services took to start.
 
 use tracewell_base::FastMap;
-use tracewell_model::{ProcessId, ThreadId};
+use tracewell_model::{Names, ProcessId, ThreadId};
 use tracewell_query::Rows;
 use tracewell_query::graph::{Graph, LaneStyle};
 
@@ -40,7 +40,9 @@ const STATUS: Wanted = Wanted {
 /// `SERVICE_STATUS`'s states.
 const STOPPED: u64 = 1;
 const START_PENDING: u64 = 2;
+const STOP_PENDING: u64 = 3;
 const RUNNING: u64 = 4;
+const PAUSED: u64 = 7;
 
 pub(crate) struct ServiceStart {
     pub service: String,
@@ -53,6 +55,17 @@ pub(crate) struct ServiceStart {
     pub told: Option<ThreadId>,
 }
 
+impl ServiceStart {
+    /// A service whose process ends before `by_ns` has failed, though nothing may report that.
+    fn fail_if_exited(&mut self, names: &Names, by_ns: i64) -> bool {
+        let exit_ns = self.process.and_then(|process| names.processes[process].end_ns);
+        let Some(exit_ns) = exit_ns.filter(|&exit_ns| exit_ns < by_ns) else { return false };
+        self.outcome = "failed";
+        self.duration_ns = (exit_ns - self.time_ns).max(0);
+        true
+    }
+}
+
 pub(crate) fn starts(analysis: &Analysis) -> Result<Vec<ServiceStart>> {
     let trace = &analysis.trace;
     let mut processes = None;
@@ -61,6 +74,9 @@ pub(crate) fn starts(analysis: &Analysis) -> Result<Vec<ServiceStart>> {
     STATUS.each(analysis, |event| {
         let Some(service) = event.text("ServiceName") else { return };
         let key = service.to_lowercase();
+        if pending.get(&key).is_some_and(|&place| starts[place].fail_if_exited(&trace.names, event.time_ns)) {
+            pending.remove(&key);
+        }
         if event.is("CurrentState", START_PENDING, "start") && !pending.contains_key(&key) {
             pending.insert(key.clone(), starts.len());
             let time_ns = event.time_ns;
@@ -78,9 +94,11 @@ pub(crate) fn starts(analysis: &Analysis) -> Result<Vec<ServiceStart>> {
         let processes = processes.get_or_insert_with(|| processes_by_pid(&trace.names));
         let pid = event.int("PID").filter(|&pid| pid != 0);
         start.process = pid.and_then(|pid| processes.at(pid, event.time_ns)).or(start.process);
-        if event.is("CurrentState", RUNNING, "running") {
+        if event.is("CurrentState", RUNNING, "running") || event.is("CurrentState", PAUSED, "paused") {
             start.outcome = "running";
-        } else if event.is("CurrentState", STOPPED, "stopped") {
+        } else if event.is("CurrentState", STOPPED, "stopped")
+            || event.is("CurrentState", STOP_PENDING, "stop")
+        {
             start.outcome = "failed";
         } else {
             return;
@@ -89,6 +107,7 @@ pub(crate) fn starts(analysis: &Analysis) -> Result<Vec<ServiceStart>> {
         start.told = event.thread;
         pending.remove(&key);
     })?;
+    pending.into_values().for_each(|place| _ = starts[place].fail_if_exited(&trace.names, i64::MAX));
     Ok(starts)
 }
 

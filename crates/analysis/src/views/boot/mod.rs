@@ -44,8 +44,14 @@ pub(crate) struct Boot {
 
 impl Boot {
     pub fn of(analysis: &Analysis) -> Result<Self> {
-        let mut steps = steps::read(analysis)?;
+        let (mut unfinished, mut steps): (Vec<Step>, Vec<Step>) =
+            steps::read(analysis)?.into_iter().partition(|step| step.is_unfinished);
         let phases = phases::find(analysis, &steps)?;
+        // A boot that went on has given such steps up. In one that waits for a person, nothing else is awaited.
+        let stalled = phases.last().filter(|last| last.is_unfinished && last.name != Phase::PostBoot.name());
+        unfinished.retain(|step| stalled.is_some_and(|phase| step.time_ns >= phase.time_ns));
+        let awaits_person = unfinished.iter().any(|step| step.kind == Kind::User);
+        steps.extend(unfinished.into_iter().filter(|step| !awaits_person || step.kind == Kind::User));
         if let Some(last) = phases.last() {
             let starts =
                 services::starts(analysis)?.into_iter().filter(|start| start.time_ns < last.end_ns());

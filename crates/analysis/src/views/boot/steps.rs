@@ -117,12 +117,14 @@ impl Name {
     }
 }
 
-/// A step whose stop is missing is left out: some of these are given up without one, and would seem the slowest.
+/// Some steps are given up without a stop. So one that has none is unfinished only if its thread ended no step
+/// after it began, and is otherwise left out.
 pub(super) fn read(analysis: &Analysis) -> Result<Vec<Step>> {
     let mut steps = Vec::new();
     for (provider, pairs) in PROVIDERS {
         let names: Vec<&str> = pairs.iter().flat_map(|pair| [pair.start, pair.stop]).collect();
         let mut open: FastMap<(&str, String), Vec<Step>> = FastMap::default();
+        let mut latest_stops = FastMap::default();
         let mut add = |event: &Seen<'_>| {
             let pair = pairs.iter().find(|pair| [pair.start, pair.stop].contains(&event.name))?;
             let open = open.entry((pair.start, pair.name.key(event)?)).or_default();
@@ -134,11 +136,22 @@ pub(super) fn read(analysis: &Analysis) -> Result<Vec<Step>> {
             let candidates = open.len().saturating_sub(MOST_CANDIDATES)..open.len();
             let step = open.remove(candidates.max_by_key(|&place| open[place].thread == event.thread)?);
             let is_on_one_thread = step.thread == event.thread;
+            latest_stops.insert(event.thread, event.time_ns);
             steps.push(Step { duration_ns: event.time_ns - step.time_ns, is_on_one_thread, ..step });
             Some(())
         };
         Wanted { providers: &[provider], names: &names, fields: &FIELDS }
             .each(analysis, |event| _ = add(event))?;
+        let is_still_in =
+            |step: &Step| latest_stops.get(&step.thread).is_none_or(|&stop_ns| stop_ns <= step.time_ns);
+        let mut unfinished: Vec<Step> = open.into_values().flatten().filter(is_still_in).collect();
+        unfinished.sort_by(|a, b| (a.time_ns, &a.name).cmp(&(b.time_ns, &b.name)));
+        steps.extend(unfinished.into_iter().map(|step| Step {
+            duration_ns: (analysis.trace.manifest.duration_ns - step.time_ns).max(0),
+            is_unfinished: true,
+            is_on_one_thread: true,
+            ..step
+        }));
     }
     Ok(steps)
 }

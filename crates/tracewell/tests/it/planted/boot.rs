@@ -111,3 +111,35 @@ fn a_slow_service_is_found_with_what_its_thread_waited_for() {
     assert_says(&sandbox.text(&words("xperf -i a.etl -a services")), &["Updater", "8000000"]);
     assert_says(&found(sandbox, "service_starts", "slow_service"), &["Updater", "thread 30", "a timer"]);
 }
+
+#[test]
+fn a_boot_that_hangs_names_its_step_unless_it_waits_for_a_person() {
+    let hung = |asks_for_password| {
+        let mut machine = Machine::new();
+        machine.process(Phase::Start, 1000, 10, "smss.exe");
+        machine.process(Phase::Start, 3000, 20, "winlogon.exe");
+        machine.at(5000, 20).event(WINLOGON, 805, |payload| payload.u32(2).utf16("GPClient"));
+        if asks_for_password {
+            machine.at(6000, 20).event(WINLOGON, 203, |payload| payload);
+        }
+        machine.end(120_000)
+    };
+    assert_says(&found(hung(false), "boot", "slow_boot"), &["GPClient", "had not ended"]);
+    assert_lacks(&hung(true), "slow_boot");
+}
+
+#[test]
+fn a_service_has_stopped_starting_once_it_pauses_or_its_process_ends() {
+    let mut machine = Machine::new();
+    machine.process(Phase::AtStart, 0, 30, "crashes.exe");
+    service(machine.at(1000, SYSTEM), "Crashes", 2, 30);
+    service(machine.at(1000, SYSTEM), "Pauses", 2, 0);
+    service(machine.at(1100, SYSTEM), "Pauses", 7, 0);
+    machine.process(Phase::End, 1200, 30, "crashes.exe");
+    let sandbox = machine.end(30_000);
+    assert_eq!(
+        cells(&sandbox, "service, outcome, duration_ns / 1000000", "service_starts"),
+        json!([["Crashes", "failed", 200], ["Pauses", "running", 100]])
+    );
+    assert_lacks(&sandbox, "slow_service");
+}

@@ -106,7 +106,7 @@ fn a_growing_tag_of_pool_is_found_whoever_frees_the_others() {
     let block = |tag: &'static [u8], address| {
         move |payload: Payload| payload.u32(0).bytes(tag).pointers(&[100_000, address])
     };
-    for ms in 0..200 {
+    for ms in (0..2000).step_by(10) {
         machine.at(ms, APP).kernel(0x0E20, block(b"Lea\xEB", 1_000_000 * (2 + ms as u64)));
         machine.0.stack(ms * MS, &[DRIVER, CODE]);
         machine.0.at(ms * MS + MS / 2);
@@ -114,7 +114,7 @@ fn a_growing_tag_of_pool_is_found_whoever_frees_the_others() {
         machine.0.by(SYSTEM, SYSTEM);
         machine.kernel(0x0E22, block(b"Ok  ", 1));
     }
-    let sandbox = machine.end(200);
+    let sandbox = machine.end(2000);
     assert_eq!(
         cells(&sandbox, "type, sum(bytes)", "pool group by 1"),
         json!([["Leak", 20_000_000], ["Ok", 0]])
@@ -182,4 +182,55 @@ fn linux_names_the_cpu_in_its_power_events() {
     })
     .unwrap();
     assert_eq!(rows, [json!([3, 20 * MS, 2400, "idle 1"]), json!([3, 5 * MS, 2400, "running"])]);
+}
+
+/// Five hundred handles and blocks are taken from `start_ms` on, perhaps each in place of an older one.
+fn taken(start_ms: i64, every_ms: i64, replaces: bool) -> Sandbox {
+    let mut machine = with_app();
+    for number in 0..500_u32 {
+        machine.at(start_ms + every_ms * i64::from(number), APP);
+        let hooks = [(0x1120, 0x0E20, 1), (0x1121, 0x0E22, 5000)];
+        for &(of_handle, of_block, first) in &hooks[..1 + usize::from(replaces)] {
+            let value = 4 * (first + number);
+            machine.kernel(of_handle, |payload| payload.pointer(9).u32(value).u16(16).utf16(""));
+            let address = 1_000_000 * u64::from(value);
+            machine.kernel(of_block, |payload| payload.u32(0).bytes(b"Leak").pointers(&[100_000, address]));
+        }
+    }
+    machine.end(60_000)
+}
+
+#[test]
+fn a_cache_or_a_burst_is_no_leak() {
+    let kinds = |sandbox: Sandbox| -> Vec<String> {
+        let problems =
+            sandbox.rows(&["explain", "a.etl"]).into_iter().filter(|row| row["severity"] == "problem");
+        problems.map(|row| row["kind"].as_str().unwrap().to_owned()).collect()
+    };
+    assert_eq!(kinds(taken(0, 120, false)), ["handle_leak", "pool_leak"]);
+    for sandbox in [taken(0, 120, true), taken(59_000, 1, false), taken(0, 20, false)] {
+        assert_eq!(kinds(sandbox), [""; 0]);
+    }
+}
+
+#[test]
+fn a_filter_within_a_read_is_its_cause_and_one_that_never_returns_is_found() {
+    let callback = |payload: Payload| payload.pointers(&[DRIVER, 2, 0, 1, 3]).u32(0);
+    let filtered = |last_ms| {
+        let mut machine = with_app();
+        for ms in (0..last_ms).step_by(100) {
+            machine
+                .at(ms, APP)
+                .kernel(0x0440, |payload| payload.pointers(&[1, 2]).u32(APP).zeros(12).utf16(r"\a.txt"));
+            machine.kernel(0x0460, callback);
+            let began = machine.0.ticks(ms * MS);
+            machine.at(ms + 60, APP).kernel(0x0462, |payload| callback(payload.u64(began)));
+            machine.at(ms + 61, APP).kernel(0x044C, |payload| payload.pointers(&[1, 0]).u32(0));
+        }
+        machine
+    };
+    assert_says(&found(filtered(1000).end(1000), "minifilters", "slow_filter"), &["98% of file time"]);
+    let mut stuck = filtered(100);
+    stuck.at(2000, APP).kernel(0x0460, callback);
+    assert_says(&found(stuck.end(20_000), "minifilters", "slow_filter"), &["scanner", "had not left"]);
 }

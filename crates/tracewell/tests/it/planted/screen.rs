@@ -178,3 +178,31 @@ fn frames_that_the_compositor_discards_are_dropped() {
     assert_eq!(cells(&sandbox, "sum(dropped)", "frames"), json!([[25]]));
     assert_says(&sandbox.text(&["explain", "a.etl"]), &["51% of the frames of app"]);
 }
+
+#[test]
+fn a_frame_that_waits_for_a_busy_thread_of_its_program_stutters() {
+    const WORKER: u32 = 999;
+    let waited = |is_worker_busy: bool| {
+        let mut machine = desktop();
+        machine.0.thread(Phase::AtStart, APP, WORKER, "");
+        machine.switch(0, 0, "", APP);
+        let mut ms = 0;
+        for number in 0..50 {
+            if number == 25 {
+                machine.switch(ms + 1, APP, "UserRequest", WORKER);
+                if !is_worker_busy {
+                    machine.switch(ms + 2, WORKER, "WrQueue", 0);
+                    machine.switch(ms + 1497, 0, "", WORKER);
+                }
+                machine.0.at((ms + 1498) * MS).by(APP, WORKER).ready(APP);
+                machine.switch(ms + 1499, WORKER, "WrQueue", APP);
+            }
+            ms += if number == 25 { 1500 } else { 16 };
+            machine.at(ms, APP).event(DXGI, 42, |payload| payload.pointer(0x5C).u32(0).u32(1).zeros(8));
+            machine.event(DXGI, 43, |payload| payload.u32(0));
+        }
+        machine.end(ms)
+    };
+    assert_says(&found(waited(true), "frames", "stutter"), &["thread 999"]);
+    assert_lacks(&waited(false), "stutter");
+}
