@@ -8,6 +8,8 @@ const DECIMALS: usize = 3;
 /// A small number gets more decimals, so as to keep this many digits.
 const SIGNIFICANT_DIGITS: i32 = 3;
 const MAX_DECIMALS: usize = 12;
+/// A share is worked out to one part in a million.
+const MAX_PERCENT_DECIMALS: usize = 4;
 
 fn with_thousands(digits: &str) -> String {
     let mut grouped = String::new();
@@ -20,10 +22,15 @@ fn with_thousands(digits: &str) -> String {
     grouped
 }
 
+/// How many decimals keep the significant digits.
+fn decimals_for(value: f64) -> usize {
+    let needed = SIGNIFICANT_DIGITS - 1 - value.abs().log10().floor().max(-f64::from(i16::MAX)) as i32;
+    usize::try_from(needed).unwrap_or(0).min(MAX_DECIMALS)
+}
+
 /// With thousands separated.
 pub fn count(value: f64) -> String {
-    let needed = SIGNIFICANT_DIGITS - 1 - value.abs().log10().floor().max(-f64::from(i16::MAX)) as i32;
-    let decimals = usize::try_from(needed).unwrap_or(0).clamp(DECIMALS, MAX_DECIMALS);
+    let decimals = decimals_for(value).max(DECIMALS);
     let text = format!("{:.decimals$}", value.abs());
     let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
     let digits = format!("{}.{fraction}", with_thousands(whole));
@@ -43,7 +50,8 @@ fn scaled(value: f64, units: &[(f64, &str)]) -> String {
     }
     let (size, unit) = units.iter().rfind(|(size, _)| value.abs() >= NEARLY_ONE * size).unwrap_or(&units[0]);
     let decimals = match (value / size).abs() {
-        _ if *size == 1.0 => 0,
+        _ if *size == 1.0 && value.fract() == 0.0 => 0,
+        _ if *size == 1.0 => decimals_for(value),
         ..10.0 => 2,
         _ => 1,
     };
@@ -63,6 +71,12 @@ pub fn bytes(bytes: f64) -> String {
     scaled(bytes, &[(1.0, "B"), (1e3, "kB"), (1e6, "MB"), (1e9, "GB"), (1e12, "TB")])
 }
 
+/// Without the `%`.
+pub fn percent(value: f64) -> String {
+    let decimals = if value == 0.0 { 1 } else { decimals_for(value).clamp(1, MAX_PERCENT_DECIMALS) };
+    format!("{value:.decimals$}")
+}
+
 pub fn number(value: f64, unit: Unit) -> String {
     match unit {
         Unit::Identifier => value.to_string(),
@@ -70,7 +84,7 @@ pub fn number(value: f64, unit: Unit) -> String {
         Unit::Time => format!("{:.6}", value / 1e9),
         Unit::Duration => duration(value),
         Unit::Bytes => bytes(value),
-        Unit::Percent => format!("{value:.1}"),
+        Unit::Percent => percent(value),
     }
 }
 
@@ -141,6 +155,7 @@ mod tests {
         counts: Vec<(f64, String)>,
         durations: Vec<(f64, String)>,
         bytes: Vec<(f64, String)>,
+        percents: Vec<(f64, String)>,
         stacks: Vec<(Vec<String>, Vec<String>)>,
         typed_times: Vec<(String, Option<i64>)>,
     }
@@ -153,6 +168,7 @@ mod tests {
             (vectors.counts, count as fn(f64) -> String),
             (vectors.durations, duration),
             (vectors.bytes, bytes),
+            (vectors.percents, percent),
         ] {
             cases.into_iter().for_each(|(value, text)| assert_eq!(format(value), text));
         }

@@ -23,6 +23,7 @@ mod statistics;
 mod stored;
 mod sums;
 pub mod views;
+mod wait_places;
 
 pub use tracewell_query::{Error, Result};
 

@@ -189,8 +189,12 @@ pub(crate) struct Place<'a> {
 }
 
 impl<'a> Place<'a> {
+    pub fn frame(&self) -> Option<&'a FrameName> {
+        self.function.or(self.call).or(self.innermost)
+    }
+
     pub fn name(&self) -> Option<&'a str> {
-        self.function.or(self.call).or(self.innermost).map(FrameName::without_parameters)
+        self.frame().map(FrameName::without_parameters)
     }
 
     /// ` in app!save`, or nothing.

@@ -1,7 +1,7 @@
 //! The part of a trace that a question is about.
 
 use tracewell_base::parse_time;
-use tracewell_model::tables::{Mark, Process};
+use tracewell_model::tables::{Mark, Process, Thread};
 use tracewell_model::{IdVec, Names, ProcessId, TimeRange, Trace};
 
 use crate::{Error, Result};
@@ -17,6 +17,9 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// A start and an end between which nothing was recorded.
+    pub const NO_TIME: (Option<i64>, Option<i64>) = (Some(-1), Some(-1));
+
     /// Of all time, and every process.
     pub fn of_conditions(conditions: &[String]) -> Self {
         Self { conditions: conditions.into(), ..Self::default() }
@@ -24,6 +27,27 @@ impl Selection {
 
     pub fn without_conditions(&self) -> Self {
         Self { conditions: Vec::new(), ..self.clone() }
+    }
+
+    /// With the name of the process in place of each pid that is one of `names`, since another run has other pids.
+    pub fn with_pids_as_names(&self, names: &Names) -> Self {
+        let named = |wanted: &String| {
+            let holders = names.processes.iter().filter(|process| process.is_called(wanted));
+            // Of the programs that a process executes in turn, the busiest is the one that a user means.
+            let name = holders.max_by_key(|process| process.cpu_ns).and_then(|process| process.name.clone());
+            name.unwrap_or_else(|| wanted.clone())
+        };
+        Self { processes: self.processes.iter().map(named).collect(), ..self.clone() }
+    }
+
+    /// For one of several traces, which may lack some of the processes. If it lacks all, no time is selected.
+    pub fn as_far_as_in(&self, names: &Names) -> Self {
+        let mut own = self.clone();
+        own.processes.retain(|wanted| names.processes.iter().any(|process| process.is_called(wanted)));
+        if own.processes.is_empty() && !self.processes.is_empty() {
+            (own.from_ns, own.to_ns) = Self::NO_TIME;
+        }
+        own
     }
 
     pub fn has_range(&self) -> bool {
@@ -50,6 +74,14 @@ impl Selection {
         }
         let is_chosen = |process: &Process| self.processes.iter().any(|wanted| process.is_called(wanted));
         Ok((!self.processes.is_empty()).then(|| names.processes.iter().map(is_chosen).collect()))
+    }
+}
+
+/// Whether `wanted` is a thread's tid or its name.
+pub(crate) fn is_thread_called(thread: &Thread, wanted: &str) -> bool {
+    match wanted.trim().parse() {
+        Ok(tid) => thread.tid == Some(tid),
+        Err(_) => thread.name.as_deref().is_some_and(|name| name.eq_ignore_ascii_case(wanted.trim())),
     }
 }
 

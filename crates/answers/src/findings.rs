@@ -1,14 +1,15 @@
 //! Findings, each with the command and the link that show more.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 use tracewell_analysis::findings::{Cost, FollowUp, Listing, Severity};
 use tracewell_analysis::stacks::Direction;
 use tracewell_analysis::{Selection, human};
-use tracewell_base::shell_words;
-use tracewell_query::{Condition, Sort, Value};
+use tracewell_query::{Condition, Value};
 use ts_rs::TS;
 
-use crate::{LANDMARKS, Result, Subject};
+use crate::{Command, LANDMARKS, Result, Subject};
 
 #[derive(Serialize, TS)]
 #[ts(rename = "Finding")]
@@ -89,71 +90,29 @@ impl Link {
     }
 }
 
-/// The words of a command of ours.
-struct Command(Vec<String>);
-
-impl Command {
-    fn new(words: &[&str], files: &[String]) -> Self {
-        Self(
-            ["tracewell"].iter().chain(words).map(|&word| word.into()).chain(files.iter().cloned()).collect(),
-        )
-    }
-
-    fn with(mut self, option: &str, value: impl ToString) -> Self {
-        match value.to_string() {
-            // Apart from its option, it would be read as another one.
-            value if value.starts_with('-') => self.0.push(format!("{option}={value}")),
-            value => self.0.extend([option.into(), value]),
+fn command_for(follow_up: &FollowUp, files: &[PathBuf]) -> Command {
+    let command = |name| Command::new(&[name], files);
+    let report = |view| Command::new(&["report", view], files);
+    match follow_up {
+        FollowUp::Summary => command("info"),
+        FollowUp::Symbols => command("symbols"),
+        FollowUp::Table(Listing { view, by, measures, sort, pid }) => report(view.name)
+            .with_list("--by", by)
+            .with_list("--measure", measures)
+            .sorted(sort.as_ref())
+            .with_each("--process", pid),
+        FollowUp::Around { frame, direction } => {
+            let view = if *direction == Direction::Callers { "callers" } else { "callees" };
+            command("stacks").with("--view", view).with("--focus", frame)
         }
-        self
-    }
-
-    fn with_any(self, option: &str, value: Option<impl ToString>) -> Self {
-        match value {
-            Some(value) => self.with(option, value),
-            None => self,
+        FollowUp::CallTree { view, pid } => {
+            command("stacks").with("--source", view.name).with("--view", "tree").with_each("--process", pid)
         }
-    }
-
-    fn within(self, from_ns: Option<i64>, to_ns: Option<i64>) -> Self {
-        let spelled = |time_ns: i64| format!("{time_ns}ns");
-        self.with_any("--from", from_ns.map(spelled)).with_any("--to", to_ns.map(spelled))
-    }
-
-    fn of_listing(Listing { view, by, measures, sort, pid }: &Listing, files: &[String]) -> Self {
-        let list = |names: &[&str]| (!names.is_empty()).then(|| names.join(","));
-        let order = |Sort { column, descending }: &Sort| {
-            if *descending { format!("-{column}") } else { column.clone() }
-        };
-        Self::new(&["report", view.name], files)
-            .with_any("--by", list(by))
-            .with_any("--measure", list(measures))
-            .with_any("--sort", sort.as_ref().map(order))
-            .with_any("--process", *pid)
-    }
-
-    fn of(follow_up: &FollowUp, files: &[String]) -> Self {
-        let command = |name| Self::new(&[name], files);
-        match follow_up {
-            FollowUp::Summary => command("info"),
-            FollowUp::Symbols => command("symbols"),
-            FollowUp::Table(listing) => Self::of_listing(listing, files),
-            FollowUp::Around { frame, direction } => {
-                let view = if *direction == Direction::Callers { "callers" } else { "callees" };
-                command("stacks").with("--view", view).with("--focus", frame)
-            }
-            FollowUp::CallTree { view, pid } => command("stacks")
-                .with("--source", view.name)
-                .with("--view", "tree")
-                .with_any("--process", *pid),
-            FollowUp::Chain { tid, .. } => command("chain").with_any("--thread", *tid),
-            FollowUp::Lock(name) => {
-                Self::new(&["report", LANDMARKS.locks], files).with("--where", of_lock(name))
-            }
-            FollowUp::HeapObject(object) => command("heap").with("--object", object),
-            FollowUp::SerialStretches => Self::new(&["report", LANDMARKS.build_serial], files),
-            FollowUp::BeforeMark(_) => command("explain"),
-        }
+        FollowUp::Chain { tid, .. } => command("chain").with_each("--thread", tid),
+        FollowUp::Lock(name) => report(LANDMARKS.locks).with("--where", of_lock(name)),
+        FollowUp::HeapObject(object) => command("heap").with("--object", object),
+        FollowUp::SerialStretches => report(LANDMARKS.build_serial),
+        FollowUp::BeforeMark(_) => command("explain"),
     }
 }
 
@@ -172,7 +131,6 @@ fn cost_in_words(cost: Cost, span_ns: f64) -> Option<String> {
 impl Subject {
     /// The most important first.
     pub fn findings(&self, selection: &Selection) -> Result<Vec<Reported>> {
-        let files: Vec<String> = self.files.iter().map(|file| file.display().to_string()).collect();
         let span = self.analysis.span(selection);
         let span_ns = (span.to_ns - span.from_ns).max(1) as f64;
         let reported = self.analysis.findings(selection)?.into_iter().map(|found| {
@@ -182,7 +140,7 @@ impl Subject {
                 }
                 _ => (selection.from_ns, selection.to_ns),
             };
-            let Command(words) = Command::of(&found.follow_up, &files).within(from_ns, to_ns);
+            let command = command_for(&found.follow_up, &self.files).within(from_ns, to_ns);
             let share = found.cost.share_of(span_ns).filter(|share| share.is_finite());
             Reported {
                 kind: found.kind,
@@ -198,7 +156,7 @@ impl Subject {
                 percent: share.map(|share| (1e3 * share).round() / 10.0),
                 cost: cost_in_words(found.cost, span_ns),
                 next_step: found.next_step,
-                command: shell_words(words.iter().map(String::as_bytes)),
+                command: command.to_string(),
                 link: Link::new(&found.follow_up),
             }
         });

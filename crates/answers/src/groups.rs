@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tracewell_analysis::Selection;
 use tracewell_analysis::views::View;
 use tracewell_model::TimeRange;
-use tracewell_query::graph::{Graph, GraphSummary, LaneStyle, Lanes, TILE_STEPS, Timeline};
+use tracewell_query::graph::{Graph, GraphSummary, LaneRows, LaneStyle, Lanes, TILE_STEPS, Timeline};
 use tracewell_query::pivot::{Branches, Measure, Node, Tallies};
 use tracewell_query::{Page, Rows, Scan};
 
@@ -81,7 +81,8 @@ impl Subject {
     pub fn branches(&self, at: &GroupPath, measures: &[String], page: &Page) -> Result<Branches> {
         let parsed = Measure::parse_all(measures)?;
         let measured: Vec<&str> = parsed.iter().filter_map(|measure| measure.column.as_deref()).collect();
-        let node = self.node(at, &measured)?;
+        let mut node = self.node(at, &measured)?;
+        node.unlike = at.view.mixed(&node.scan, &[""; 0])?;
         if at.view.source.depends_on_selection() {
             return node.branches(measures, page, None);
         }
@@ -98,7 +99,13 @@ impl Subject {
         let range = self.analysis.drawn(at.selection.range());
         let summary =
             match chart.tile_for(&scan, range, self.analysis.trace.manifest.duration_ns, query.steps) {
-                None => Arc::new(GraphSummary::new(&scan, chart, split, range, query.steps)?),
+                None => Arc::new(GraphSummary::new(
+                    &scan,
+                    chart,
+                    split,
+                    range,
+                    chart.steps_for(range, query.steps),
+                )?),
                 Some(tile) => {
                     let key = TileKey { over_the_tile: at.over(Some(tile)), split: query.split.clone() };
                     let summarize = || {
@@ -116,17 +123,22 @@ impl Subject {
         Ok(summary.timeline(range, query.steps, query.series))
     }
 
-    /// For a view that is drawn as lanes.
-    pub fn lanes(&self, at: &GroupPath, width: usize, page: &Page) -> Result<Lanes> {
+    fn rows_in_lanes(&self, at: &GroupPath) -> Result<(LaneStyle, Scan)> {
         let Some(Graph::Lanes(style)) = at.view.graph else {
             return Err(crate::Error::Request(format!("`{}` is not drawn as lanes", at.view.name)));
         };
-        let LaneStyle { by, label, .. } = style;
-        self.node(at, &[by, label])?.scan.lanes(
-            &style,
-            self.analysis.drawn(at.selection.range()),
-            width,
-            page,
-        )
+        Ok((style, self.node(at, &[style.by, style.label])?.scan))
+    }
+
+    /// For a view that is drawn as lanes.
+    pub fn lanes(&self, at: &GroupPath, width: usize, page: &Page) -> Result<Lanes> {
+        let (style, scan) = self.rows_in_lanes(at)?;
+        scan.lanes(&style, self.analysis.drawn(at.selection.range()), width, page)
+    }
+
+    /// What lies behind the part of a lane that `at` selects.
+    pub fn lane_rows(&self, at: &GroupPath, label: &str) -> Result<LaneRows> {
+        let (style, scan) = self.rows_in_lanes(at)?;
+        scan.lane_rows(&style, label, self.analysis.span(&Selection::default()))
     }
 }

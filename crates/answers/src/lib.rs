@@ -3,7 +3,9 @@
 //! The command line, the viewer, the library and the other tools' commands all ask here, so no default exists twice.
 //! Nothing here knows which of them is asking. What a person should be told beside an answer comes back as notes.
 
+mod command;
 mod findings;
+mod following;
 mod groups;
 mod landmarks;
 pub mod listing;
@@ -19,7 +21,9 @@ mod summary;
 mod symbols;
 mod tables;
 
+pub use command::Command;
 pub use findings::{Link, LinkedPage, Reported};
+pub use following::{Following, Stage};
 pub use groups::{GroupPath, TimelineQuery};
 pub use landmarks::{LANDMARKS, Landmarks};
 pub use opening::{Loaded, Opening, title};

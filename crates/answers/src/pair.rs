@@ -22,9 +22,13 @@ impl Pair {
         Self { base, test, stacks: Recent::default(), builds: Recent::default() }
     }
 
+    /// A side that lacks the chosen processes costs nothing.
     pub fn stacks(&self, query: &StackQuery) -> Result<Arc<StackAnswer>> {
-        let run =
-            |subject: &Subject| subject.sums(query).map(|stacks| Run { name: title(&subject.files), stacks });
+        let run = |subject: &Subject| {
+            let selection = query.selection.as_far_as_in(&subject.analysis.trace.names);
+            let stacks = subject.sums(&StackQuery { selection, ..query.clone() });
+            stacks.map(|stacks| Run { name: title(&subject.files), stacks })
+        };
         self.stacks
             .get(query, || StackAnswer::of_runs(query, &[run(&self.base)?], &[run(&self.test)?], false))
     }

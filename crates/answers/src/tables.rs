@@ -28,6 +28,7 @@ pub struct TableQuery {
     pub grouping: Option<Grouping>,
     /// With none, all of them; and for people, the main ones.
     pub columns: Vec<String>,
+    /// For groups, it may name a measure as that was asked for.
     pub sort: Option<Sort>,
 }
 
@@ -65,7 +66,10 @@ impl Subject {
             words(&query.columns).chain(query.sort.as_ref().map(|sort| &*sort.column)).collect();
         let scan = query.view.scan(&self.analysis, &query.selection, &named)?;
         let shows_stacks = names_a_stack(&*scan.relation, &query.columns);
-        Ok(Table { listing: Listing::new(scan, query.view.main_columns), shows_stacks })
+        Ok(Table {
+            listing: Listing::new(scan, query.view.main_columns).sorted(query.sort.clone())?,
+            shows_stacks,
+        })
     }
 
     fn grouped(&self, query: &TableQuery, grouping: &Grouping) -> Result<Table> {
@@ -89,8 +93,13 @@ impl Subject {
         let mut main_columns: Vec<String> =
             groups.fields().iter().map(|field| field.name.to_string()).collect();
         main_columns.rotate_left(by.len());
+        let sort = query.sort.clone().map(|sort| {
+            let measure =
+                words(&grouping.measures).position(|measure| measure == sort.column && measure.contains('('));
+            Sort { column: measure.map_or(sort.column, |measure| main_columns[measure].clone()), ..sort }
+        });
         let shows_stacks = names_a_stack(&*scan.relation, &by);
-        Ok(Table { listing: Listing::new(Scan::from(groups), &main_columns), shows_stacks })
+        Ok(Table { listing: Listing::new(Scan::from(groups), &main_columns).sorted(sort)?, shows_stacks })
     }
 
     pub fn table(&self, query: &TableQuery) -> Result<Table> {
@@ -98,7 +107,7 @@ impl Subject {
             Some(grouping) => self.grouped(query, grouping)?,
             None => self.listed(query)?,
         };
-        table.listing = table.listing.sorted(query.sort.clone())?.with_only(&query.columns);
+        table.listing = table.listing.with_only(&query.columns);
         Ok(table)
     }
 

@@ -60,6 +60,18 @@ pub fn open_files(paths: &[PathBuf], options: &OpenOptions, progress: &Progress)
     })
 }
 
+/// The later trace of a comparison that was saved as one `.twl`.
+pub fn compared_in(path: &Path) -> Option<Input> {
+    format::is_twl(path).then(|| tracewell_store::compared_in(&Input::open(path).ok()?))?
+}
+
+pub fn open_compared(input: &Input) -> Result<Trace> {
+    let named =
+        Named { name: input.name().into(), trace: tracewell_store::open(input).in_file(input.name())? };
+    check_limits(&named)?;
+    Ok(named.trace)
+}
+
 fn refuse_repeated_paths(paths: &[PathBuf]) -> Result<()> {
     let mut seen = HashSet::new();
     match paths.iter().find(|path| path.canonicalize().is_ok_and(|file| !seen.insert(file))) {

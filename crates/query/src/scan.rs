@@ -28,12 +28,29 @@ impl Test {
 }
 
 /// The rows of a group that have passed so far. Most groups pass whole, and need no list.
+#[derive(Clone)]
 enum Chosen {
     All(usize),
     These(Vec<usize>),
 }
 
 impl Chosen {
+    fn has(&self, row: usize) -> bool {
+        match self {
+            Self::All(_) => true,
+            Self::These(rows) => rows.binary_search(&row).is_ok(),
+        }
+    }
+
+    /// `columns` are those of each test in turn.
+    fn pass<'a>(&mut self, tests: impl Iterator<Item = &'a Test>, mut columns: &[Column]) {
+        for test in tests {
+            let (own, later) = columns.split_at(test.fields.len());
+            (test.retain)(own, self);
+            columns = later;
+        }
+    }
+
     #[inline]
     fn retain(&mut self, keep: impl Fn(usize) -> bool) {
         if let Self::All(count) = *self {
@@ -96,6 +113,31 @@ impl Scan {
     /// Keeps the rows whose id in `field` is marked in `is_kept`.
     pub fn keep_marked(&mut self, field: usize, is_kept: Vec<bool>) {
         self.keep_ints(field, move |id| is_kept.get(id as usize) == Some(&true));
+    }
+
+    /// Keeps the rows whose id is marked in at least one of these fields.
+    pub fn keep_marked_in_any(&mut self, marks: Vec<(usize, Vec<bool>)>) {
+        self.add_test(marks.iter().map(|&(field, _)| field).collect(), move |columns, rows| {
+            rows.retain(|row| {
+                let mut ids = columns
+                    .iter()
+                    .zip(&marks)
+                    .filter_map(|(ids, (_, is_kept))| is_kept.get(ids.int(row)? as usize));
+                ids.any(|&is_kept| is_kept)
+            });
+        });
+    }
+
+    /// Leaves out the rows that the conditions of `other` choose, which is of the same relation.
+    pub(crate) fn drop_rows_of(&mut self, other: Self) {
+        self.add_test(
+            other.tests.iter().flat_map(|test| test.fields.clone()).collect(),
+            move |columns, rows| {
+                let mut dropped = rows.clone();
+                dropped.pass(other.tests.iter(), columns);
+                rows.retain(|row| !dropped.has(row));
+            },
+        );
     }
 
     fn add_test(
@@ -202,12 +244,7 @@ impl Scan {
             let starts = starts.ints();
             rows.retain(|row| starts.get(row).is_some_and(|&start_ns| range.overlaps(start_ns, start_ns)));
         }
-        let mut tested = &batch.columns[fields.len()..];
-        for test in tests() {
-            let (own, later) = tested.split_at(test.fields.len());
-            (test.retain)(own, &mut rows);
-            tested = later;
-        }
+        rows.pass(tests(), &batch.columns[fields.len()..]);
         batch.columns.truncate(fields.len());
         Ok(match rows {
             Chosen::These(rows) if rows.len() < batch.rows => (batch.take(&rows), Some(rows)),

@@ -23,6 +23,7 @@ mod error;
 #[cfg_attr(not(windows), allow(dead_code, reason = "only reading its journals is done elsewhere"))]
 mod etw;
 pub mod flags;
+mod follower;
 #[cfg(not(windows))]
 mod generated_code;
 mod journals;
@@ -39,6 +40,7 @@ mod perf_maps;
 pub mod provider;
 mod recorded;
 mod recording;
+mod remote;
 mod saving;
 mod sealed;
 pub mod stack_events;
@@ -73,13 +75,15 @@ pub use control::unsaved_recording;
 pub use destination::{check_output, save_merged};
 pub use error::Error;
 pub use etw::tools::{Etw, Session as EtwSession};
+pub use follower::{Follower, Growth, Wanted};
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub use linux::exercise;
 pub use logs::names_a_log;
 pub use merging::merge_logs;
 pub use news::{Ending, Notice};
-pub use options::{Buffers, DEFAULT_HZ, EtwOptions, HZ_RANGE, Options, Scope, StackCache};
-pub use recording::{Recording, record};
+pub use options::{Buffers, DEFAULT_HZ, EtwOptions, HZ_RANGE, Options, Scope, StackCache, Streams};
+pub use recording::{Recording, record, record_with};
+pub use remote::{Remote, Requests};
 pub use system::{
     detach, examine, list_counters, list_probes, list_processes, list_providers, spawn_to_outlive,
 };

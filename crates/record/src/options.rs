@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,17 @@ pub enum Scope {
     Cgroup(PathBuf),
     /// The recorder's pid namespace, which on a host is the machine.
     All,
+}
+
+/// Which of our standard streams the command gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Streams {
+    #[default]
+    All,
+    /// Its output goes to standard error, since standard output is ours.
+    AllButOutput,
+    /// The terminal is ours.
+    None,
 }
 
 /// An ETW session's buffers.
@@ -69,6 +81,7 @@ pub struct Options {
     pub as_caller: bool,
     /// A command that outlasts the recording is killed.
     pub ends_command: bool,
+    pub streams: Streams,
     pub scope: Scope,
     pub output: PathBuf,
     /// The output may replace a file that is not a recording.
@@ -177,6 +190,17 @@ impl Options {
     pub fn leave_out(&mut self, what: String) {
         if !self.left_out.contains(&what) {
             self.left_out.push(what);
+        }
+    }
+
+    pub(crate) fn give_streams_to(&self, command: &mut Command) {
+        if self.in_background || self.streams == Streams::None {
+            command.stdin(Stdio::null()).stdout(Stdio::null());
+        }
+        match self.streams {
+            Streams::All => {}
+            Streams::AllButOutput => _ = command.stdout(std::io::stderr()),
+            Streams::None => _ = command.stderr(Stdio::null()),
         }
     }
 

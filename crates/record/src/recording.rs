@@ -13,6 +13,7 @@ use crate::life::{End, Life, Message, Request};
 use crate::news::{Ending, Notice};
 use crate::part_size::PartSize;
 use crate::recorded::Recorded;
+use crate::remote::{Remote, Requests};
 use crate::saving::{self, Saver};
 use crate::unsaved::Unsaved;
 use crate::{Error, HZ_RANGE, Options, Scope, journals, stop_command, system};
@@ -47,6 +48,15 @@ struct Files<'a> {
 /// Records until the command ends, or something else stops it. From then on the process survives the signals that
 /// stop a recording, so that a second Ctrl-C cannot cost the file.
 pub fn record<'a>(options: &'a Options, notify: &mut dyn FnMut(Notice)) -> Result<Recording<'a>, Error> {
+    record_with(options, Remote::with_requests().1, notify)
+}
+
+/// The same, for a caller that holds a [`Remote`].
+pub fn record_with<'a>(
+    options: &'a Options,
+    Requests { remote, queue: requests }: Requests,
+    notify: &mut dyn FnMut(Notice),
+) -> Result<Recording<'a>, Error> {
     if !HZ_RANGE.contains(&options.hz) {
         return Err(Error::Rate);
     }
@@ -54,8 +64,7 @@ pub fn record<'a>(options: &'a Options, notify: &mut dyn FnMut(Notice)) -> Resul
         return Err(Error::NoCommand);
     }
     let first = Destination::first_of(options)?;
-    let (requester, requests) = mpsc::channel();
-    let server = options.name.as_ref().map(|name| Server::claim(name, options, requester)).transpose()?;
+    let server = options.name.as_ref().map(|name| Server::claim(name, options, remote)).transpose()?;
     let (journal, folder) = journals::create(options, &control::claimed_journals())?;
     let mut files = Files { options, journal: folder.clone(), next: first, server, _unsaved: Unsaved::new() };
     files.publish()?;

@@ -13,6 +13,8 @@ pub const FORMAT_VERSION: u32 = 1;
 /// cannot: that describes the row groups, so it is written last.
 pub(crate) const MARKER: &str = "tracewell";
 pub(crate) const MANIFEST: &str = "manifest.json";
+/// The folder of an entry that is a whole `.twl`: the later trace of a comparison, under its title.
+pub(crate) const COMPARED: &str = "compared/";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StoredManifest {

@@ -19,5 +19,5 @@ mod write;
 pub use error::{Error, Result};
 pub use layout::FORMAT_VERSION;
 pub use loose::{load_table, save_table};
-pub use read::{manifest_of, open, recognises};
-pub use write::{save, save_trace, write_trace};
+pub use read::{compared_in, manifest_of, open, recognises};
+pub use write::{save, save_pair, save_trace, write_pair, write_trace};

@@ -13,7 +13,7 @@ use tracewell_model::{
 };
 
 use crate::decode::Decoder;
-use crate::layout::{FORMAT_VERSION, MANIFEST, MARKER, StoredManifest, entry_name};
+use crate::layout::{COMPARED, FORMAT_VERSION, MANIFEST, MARKER, StoredManifest, entry_name};
 use crate::{Error, Result, checksums, processes};
 
 type ModelResult<T> = tracewell_model::Result<T>;
@@ -34,6 +34,13 @@ pub(crate) fn damaged(part: &str, problem: impl Display) -> tracewell_model::Err
 pub fn manifest_of(input: &Input) -> Result<tracewell_model::Manifest> {
     let entries = entries(input).map_err(|error| damaged("its index, at the end of the file", error))?;
     Ok(read_manifest(entries.get(MANIFEST).ok_or_else(|| damaged(MANIFEST, "it is missing"))?)?.trace)
+}
+
+/// The `.twl` that this one was saved in a comparison with, named by its title.
+pub fn compared_in(input: &Input) -> Option<Input> {
+    let titled =
+        |(name, entry): (String, Input)| Some(entry.slice(name.strip_prefix(COMPARED)?, 0, entry.len()));
+    entries(input).ok()?.into_iter().find_map(titled)
 }
 
 pub fn open(input: &Input) -> Result<Trace> {

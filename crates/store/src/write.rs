@@ -6,7 +6,7 @@ use std::path::Path;
 
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
-use tracewell_base::{Progress, write_atomically};
+use tracewell_base::{Input, Progress, write_atomically};
 use tracewell_model::tables::{SampleTotal, TIMED, TotalsRun};
 use tracewell_model::{
     Column, ColumnDef, GroupInfo, Kind, Row, RowBlock, Table, Trace, TraceWriter, each_name_table,
@@ -16,7 +16,7 @@ use zip::write::SimpleFileOptions;
 
 use crate::checksums::{self, Summing};
 use crate::encode::{Encoder, append};
-use crate::layout::{FORMAT_VERSION, MANIFEST, MARKER, StoredManifest, entry_name};
+use crate::layout::{COMPARED, FORMAT_VERSION, MANIFEST, MARKER, StoredManifest, entry_name};
 use crate::totals::{Finished, is_worth_summing, sum_samples};
 use crate::{Error, Result};
 
@@ -35,13 +35,27 @@ pub fn save(writer: TraceWriter, path: &Path, progress: &Progress) -> Result<Tra
 }
 
 pub fn save_trace(trace: &Trace, path: &Path, progress: &Progress) -> Result<()> {
+    save_pair(trace, None, path, progress)
+}
+
+/// With the `.twl` that it is compared with.
+pub fn save_pair(trace: &Trace, compared: Option<&Input>, path: &Path, progress: &Progress) -> Result<()> {
     write_atomically(path, |file| {
-        write_trace(trace, &mut *file, progress)?;
+        write_pair(trace, compared, &mut *file, progress)?;
         Ok(file.sync_all()?)
     })
 }
 
 pub fn write_trace(trace: &Trace, out: impl Write + Seek + Send, progress: &Progress) -> Result<()> {
+    write_pair(trace, None, out, progress)
+}
+
+pub fn write_pair(
+    trace: &Trace,
+    compared: Option<&Input>,
+    out: impl Write + Seek + Send,
+    progress: &Progress,
+) -> Result<()> {
     let mut rows = TIMED.iter().map(|table| trace.row_count(table)).sum::<usize>();
     each_name_table!(&trace.names, |names| rows += names.len());
     progress.begin("Saving", rows as u64);
@@ -57,6 +71,11 @@ pub fn write_trace(trace: &Trace, out: impl Write + Seek + Send, progress: &Prog
     let mut totals = Vec::new();
     if is_worth_summing(trace) {
         row_groups.insert(SampleTotal::TABLE.name.to_owned(), archive.totals(trace, &mut totals)?);
+    }
+
+    if let Some(compared) = compared {
+        archive.start(&format!("{COMPARED}{}", compared.name()))?;
+        io::copy(&mut compared.reader(), &mut archive.zip)?;
     }
 
     archive.start(MANIFEST)?;

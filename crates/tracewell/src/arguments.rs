@@ -1,6 +1,6 @@
 //! The arguments that analysis commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use tracewell_analysis::{Error, Moment, Selection, human};
@@ -100,7 +100,9 @@ impl ReadingArgs {
     pub fn fixed_selection(&self) -> Result<Selection> {
         self.selection_by(|moment| match moment {
             Moment::AfterStart(time_ns) => Ok(*time_ns),
-            _ => Err(Error::Request("for many traces, give --from and --to as times from the start".into())),
+            _ => Err(Error::Request(
+                "for many traces or a growing one, give --from and --to as times from the start".into(),
+            )),
         })
     }
 
@@ -150,6 +152,12 @@ impl TraceArgs {
     pub fn selection(&self, subject: &Subject) -> Result<Selection> {
         self.reading.selection(&subject.analysis.trace)
     }
+}
+
+/// The journal of a recording that is not saved yet, given that or the recording's output or name.
+pub fn journal_of(file: &Path) -> Option<PathBuf> {
+    let is_journal = tracewell_store::journal::recognises(file);
+    if is_journal { Some(file.into()) } else { tracewell_record::unsaved_recording(file) }
 }
 
 /// Shows progress, and then what there is to say of the trace.

@@ -1,4 +1,4 @@
-//! The arguments that `record` and `start` share.
+//! The arguments that `record`, `start` and `top` share.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -123,6 +123,19 @@ struct LimitArgs {
 }
 
 impl RecordArgs {
+    pub fn names_output(&self) -> bool {
+        self.output.is_some()
+    }
+
+    /// With this preset, if nothing says what to record.
+    pub fn or_preset(mut self, name: &str) -> Self {
+        let EventArgs { preset, on, stacks, profile, .. } = &mut self.events;
+        if on.is_empty() && stacks.is_empty() && profile.is_empty() {
+            preset.get_or_insert_with(|| name.into());
+        }
+        self
+    }
+
     /// With no command and no scope, the scope is `Command`.
     pub fn into_options(self, in_background: bool) -> anyhow::Result<Options> {
         let Self { output, force, name, events, scope, limits, as_caller, command } = self;

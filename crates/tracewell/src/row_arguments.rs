@@ -4,16 +4,15 @@ use anyhow::Result;
 use tracewell_analysis::Selection;
 use tracewell_analysis::views::View;
 use tracewell_answers::{Grouping, TableQuery};
-use tracewell_query::Sort;
 use tracewell_query::pivot::Measure;
 
 use crate::arguments::TraceArgs;
-use crate::output::{self, Format, FormatArgs, Listing};
+use crate::output::{self, Format, FormatArgs, Listing, SortArgs};
 
 /// Which rows, and how they are arranged.
 #[derive(Default, clap::Args)]
 pub struct RowArgs {
-    /// Keep the rows for which COLUMN OP VALUE holds, with OP one of = != < <= > >= ~ !~ contains; may be repeated
+    /// Keep the rows for which COLUMN OP VALUE holds, with OP one of = != < <= > >= ~ !~ contains starts; may be repeated
     #[arg(long = "where", value_name = "CONDITION")]
     pub conditions: Vec<String>,
     /// Group by these columns
@@ -31,9 +30,8 @@ pub struct RowArgs {
     /// Show only these columns
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
     columns: Vec<String>,
-    /// Sort by this column; a leading `-` puts the largest first
-    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
-    sort: Option<String>,
+    #[command(flatten)]
+    order: SortArgs,
     #[command(flatten)]
     pub format: FormatArgs,
 }
@@ -42,22 +40,19 @@ impl RowArgs {
     /// Whether it is for people, with no rows, columns or order asked for.
     pub fn is_plain_table(&self) -> bool {
         let lists = [&self.conditions, &self.by, &self.measure, &self.columns];
-        self.format.format == Format::Table && self.sort.is_none() && lists.iter().all(|list| list.is_empty())
-    }
-
-    fn sort(&self) -> Option<Sort> {
-        self.sort.as_ref().map(|text| Sort {
-            column: text.trim_start_matches('-').into(),
-            descending: text.starts_with('-'),
-        })
+        self.format.format == Format::Table
+            && self.order.sort().is_none()
+            && lists.iter().all(|list| list.is_empty())
     }
 
     /// Sorts the rows, and prints the chosen columns.
     pub fn print_rows(&self, listing: Listing) -> Result<()> {
-        self.format.print(&listing.sorted(self.sort())?.with_only(&self.columns))
+        self.format.print(&listing.sorted(self.order.sort())?.with_only(&self.columns))
     }
 
-    fn query(&self, view: &'static View, selection: Selection) -> TableQuery {
+    /// The conditions of `--where` are in addition to those of `selection`.
+    pub fn query(&self, view: &'static View, mut selection: Selection) -> TableQuery {
+        selection.conditions.extend_from_slice(&self.conditions);
         let grouping = Grouping {
             by: self.by.clone(),
             measures: self.measure.clone(),
@@ -68,7 +63,7 @@ impl RowArgs {
         } else {
             TableQuery::usual(view, selection, grouping)
         };
-        TableQuery { columns: self.columns.clone(), sort: self.sort(), ..query }
+        TableQuery { columns: self.columns.clone(), sort: self.order.sort(), ..query }
     }
 
     /// People are shown `also_shown` beside the main columns. `conditions` are in addition to those of `--where`.
@@ -82,7 +77,6 @@ impl RowArgs {
         // A wrong measure is found before a long import.
         Measure::parse_all(&self.measure)?;
         let subject = if view.shows_frames() { trace.open() } else { trace.open_without_symbols() }?;
-        let conditions = [conditions, self.conditions.clone()].concat();
         let query = self.query(view, Selection { conditions, ..trace.selection(&subject)? });
         let mut table = subject.table(&query)?;
         if let (Some(column), None) = (also_shown, &query.grouping) {

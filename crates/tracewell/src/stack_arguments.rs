@@ -33,6 +33,9 @@ pub struct SourceArgs {
     /// The sampling event, where a trace has several
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
+    /// Only this thread, by tid or name; may be repeated
+    #[arg(long, visible_alias = "tid", value_name = "TID|NAME")]
+    thread: Vec<String>,
     /// Show the own functions of Python's interpreter, the JVM and Node among those of their programs
     #[arg(long)]
     interpreter: bool,
@@ -54,6 +57,7 @@ impl SourceArgs {
             source: self.source.as_deref().map(views::find).transpose()?,
             weight: self.weight.clone(),
             event: self.event.clone(),
+            threads: self.thread.clone(),
             with_interpreter: self.interpreter,
             selection: Selection { conditions: self.conditions.clone(), ..selection },
             ..StackQuery::default()
@@ -127,13 +131,15 @@ impl PatternArgs {
         Ok(())
     }
 
-    /// `analysis` is the trace that presets are fitted to.
-    pub fn arrangement(&self, analysis: &Analysis, selection: &Selection) -> Result<Arrangement> {
+    /// What each of the ready-made groupings stands for in one trace.
+    pub fn preset_rules(&self, analysis: &Analysis, selection: &Selection) -> Result<Vec<String>> {
+        self.grouping.iter().map(|name| Ok(analysis.preset_rules(name, selection)?)).collect()
+    }
+
+    pub fn arrangement(&self, preset_rules: Vec<String>) -> Result<Arrangement> {
         let mut arrangement =
             Arrangement { patterns: self.patterns(), flatten: self.flatten, ..Arrangement::default() };
-        for name in &self.grouping {
-            arrangement.patterns.group.push(analysis.preset_rules(name, selection)?);
-        }
+        arrangement.patterns.group.extend(preset_rules);
         for path in &self.stack_tags {
             arrangement.tags.extend(tracewell_engine::read_stack_tags(path)?);
         }
@@ -143,6 +149,7 @@ impl PatternArgs {
                 patterns: patterns.clone(),
                 name,
                 only_exclusive: self.drill_into.is_none(),
+                is_typed: true,
             });
             patterns.include.clear();
             patterns.exclude.clear();

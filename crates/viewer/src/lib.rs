@@ -6,8 +6,9 @@ mod assets;
 mod report;
 mod routes;
 mod server;
+mod table;
 mod viewer;
 
 pub use report::report;
 pub use server::Server;
-pub use viewer::Viewer;
+pub use viewer::{Reading, Viewer};

@@ -7,19 +7,21 @@ use serde::Serialize;
 use tracewell_analysis::Analysis;
 use tracewell_analysis::findings::Severity;
 use tracewell_analysis::stacks::{Arrangement, FlameFrame, NodeKey};
-use tracewell_analysis::views::{cpu, lifetimes};
+use tracewell_analysis::views::{cpu, lifetimes, sets};
 use tracewell_answers::stacks::{Shape, StackQuery};
-use tracewell_answers::{Facts, GroupPath, Problem, Subject, TimelineQuery};
+use tracewell_answers::{Facts, GroupPath, Problem, Question, Subject, TimelineQuery};
 use tracewell_base::{without_options, without_url_secrets};
 use tracewell_model::Machine;
 use tracewell_model::Trace;
 use tracewell_query::graph::Timeline;
-use tracewell_query::{Page, Unit};
+use tracewell_query::{Condition, Page, Rows, Scan, Unit};
 use ts_rs::TS;
 
 use crate::assets;
+use crate::table::Table;
 
 const PROCESSES: usize = 10;
+const SET_ROWS: usize = 20;
 const SERIES: usize = 7;
 const STEPS: usize = 600;
 /// Finer than any screen, so that there is something to zoom into.
@@ -48,12 +50,67 @@ struct ProcessCost {
     command_line: Option<String>,
 }
 
+/// What the traces of a set show together.
+#[derive(Serialize, TS)]
+struct SetReport {
+    traces: usize,
+    /// The first label that tells some of them from others, and the whole cost for each of its values.
+    by: &'static str,
+    trend: Table,
+    outliers: Table,
+    /// Those above the noise, from the last value but one to the last, if each has several traces.
+    changes: Option<Table>,
+}
+
+impl SetReport {
+    fn new(subject: &Subject, public: impl Fn(String) -> String) -> Result<Self> {
+        let trend_by =
+            |by: &str| subject.rows(&Question::Trend { traces: Vec::new(), focus: None, by: by.into() });
+        let mut labels = ["build", "date", "host"].into_iter();
+        let by = labels.find(|by| trend_by(by).is_ok_and(|rows| rows.len() > 1)).unwrap_or("trace");
+        let trend = trend_by(by)?;
+        let table = |rows: &Rows, total| {
+            Table::new(rows, total).with_texts(|column, text| match column {
+                "trace" => text.rsplit(['/', '\\']).next().unwrap_or(text).into(),
+                _ => public(text.into()),
+            })
+        };
+        let first_of = |scan: Scan| -> Result<Table> {
+            let (rows, total) =
+                scan.page(&scan.relation.offered(), &Page { limit: SET_ROWS, ..Page::default() })?;
+            Ok(table(&rows, total))
+        };
+        let latest = trend.iter().rev().take(2).filter(|row| row.number("traces") > Some(1.0));
+        let changes = match &latest.map(|row| Condition::equal_to(by, &row.value(by))).collect::<Vec<_>>()[..]
+        {
+            [test, base] => {
+                let question = Question::Difference {
+                    traces: Vec::new(),
+                    base: vec![base.clone()],
+                    test: vec![test.clone()],
+                };
+                let above_noise = r#"not ["significant = false", "needs_more_runs = false"]"#;
+                Some(first_of(Scan::new(subject.rows(&question)?).matching(&[above_noise])?)?)
+            }
+            _ => None,
+        };
+        Ok(Self {
+            traces: trend.iter().filter_map(|row| row.number("traces")).sum::<f64>() as usize,
+            by,
+            trend: table(&trend, trend.len()),
+            outliers: first_of(Scan::new(subject.rows(&Question::Outliers { traces: Vec::new() })?))?,
+            changes,
+        })
+    }
+}
+
 /// The JSON in `<script type="application/json" id="report">`. The page then makes no request.
 #[derive(Serialize, TS)]
 pub(crate) struct Report {
     title: String,
     machine: Machine,
     command: Option<String>,
+    notes: Option<String>,
     origin_unix_ns: Option<i64>,
     duration_ns: i64,
     records: u64,
@@ -65,6 +122,7 @@ pub(crate) struct Report {
     unit: Unit,
     total_metric: f64,
     frames: Vec<FlameFrame>,
+    set: Option<SetReport>,
 }
 
 /// The busiest, without the idle process; and if any has CPU time, only those that do.
@@ -88,8 +146,17 @@ fn top_processes(subject: &Subject, has_command_lines: bool) -> Result<Vec<Proce
 
 impl Report {
     fn new(subject: &Subject, title: &str, has_command_lines: bool) -> Result<Self> {
-        let Facts { machine, command, origin_unix_ns, start_ns, duration_ns, records, lost_events, .. } =
-            subject.facts();
+        let Facts {
+            machine,
+            command,
+            notes,
+            origin_unix_ns,
+            start_ns,
+            duration_ns,
+            records,
+            lost_events,
+            ..
+        } = subject.facts();
         let public =
             |text: String| if has_command_lines { text } else { without_url_secrets(&text).into_owned() };
         let findings = subject.findings(&Default::default())?.into_iter().map(|found| ReportedFinding {
@@ -105,10 +172,12 @@ impl Report {
         let stacks =
             subject.stacks(&StackQuery { shape: Shape::Tree, arrangement, ..StackQuery::default() })?;
         let view = stacks.view();
+        let is_set = subject.analysis.main_stack_source() == &sets::COSTS;
         Ok(Self {
             title: title.into(),
             machine,
             command: command.filter(|_| has_command_lines),
+            notes,
             origin_unix_ns,
             // A trimmed trace keeps its times, so it begins later than 0.
             duration_ns: duration_ns - start_ns,
@@ -122,6 +191,7 @@ impl Report {
             unit: view.unit,
             total_metric: view.tree.total.metric,
             frames: view.flame(NodeKey::ROOT, FLAME_PIXELS, None, None)?.frames,
+            set: is_set.then(|| SetReport::new(subject, public)).transpose()?,
         })
     }
 }

@@ -241,7 +241,7 @@ impl Build {
             let values = parts(range, step_count.clamp(1, MAX_STEPS))
                 .map(|part| Some(self.load.mean(heights, part)))
                 .collect();
-            Some(Series { name: name.into(), condition: None, values })
+            Some(Series { name: name.into(), values, ..Series::default() })
         });
         Timeline {
             from_ns: range.from_ns,
@@ -249,6 +249,7 @@ impl Build {
             label: "at once".into(),
             unit: Unit::Count,
             series: series.collect(),
+            peaks: None,
         }
     }
 }

@@ -5,6 +5,7 @@ use tracewell_model::tables::Span;
 use tracewell_model::{NameId, ThreadId};
 
 use crate::schedule::{Need, Schedule, State, Stretch};
+use crate::selection::is_thread_called;
 use crate::{Analysis, Error, Result, Selection, human};
 
 /// A thread counts as held up if it was so for this part of the time.
@@ -122,13 +123,10 @@ impl Analysis {
     fn threads_called(&self, wanted: Option<&str>, selection: &Selection) -> Result<Vec<ThreadId>> {
         let names = &self.trace.names;
         let chosen = selection.chosen_processes(names)?;
-        let called = names.threads.entries().filter(|(_, row)| {
-            let is_called = |wanted: &str| match wanted.trim().parse() {
-                Ok(tid) => row.tid == Some(tid),
-                Err(_) => row.name.as_deref().is_some_and(|name| name.eq_ignore_ascii_case(wanted.trim())),
-            };
-            wanted.is_none_or(is_called)
-        });
+        let called = names
+            .threads
+            .entries()
+            .filter(|(_, row)| wanted.is_none_or(|wanted| is_thread_called(row, wanted)));
         // A chain leads into other processes, and a tid needs none beside it.
         let is_tid = wanted.is_some_and(|wanted| wanted.trim().parse::<u32>().is_ok());
         let is_chosen =

@@ -13,13 +13,38 @@ pub(super) const WHOLE: usize = 0;
 
 pub(super) const LABELS: [&str; 4] = ["trace", "host", "build", "date"];
 
-/// What one function cost in one trace.
+/// A function that has this share of the whole with its callees, as `main` does, says no more than the whole.
+pub(super) const NEARLY_ALL: f64 = 0.9;
+
+/// Which of a function's costs. That of the whole is always inclusive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Measure {
+    Exc,
+    Inc,
+}
+
+impl Measure {
+    pub const BOTH: [Self; 2] = [Self::Exc, Self::Inc];
+    pub const DESCRIPTION: &str = "`exc` for the function's own cost, and `inc` for that with its callees.";
+
+    pub fn word(self) -> &'static str {
+        if self == Self::Exc { "exc" } else { "inc" }
+    }
+}
+
+/// One cost of one function in one trace.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Share {
-    pub exc: f64,
-    pub inc: f64,
-    /// The variance that sampling alone gives `exc`.
+    pub cost: f64,
+    /// The variance that sampling alone gives it.
     pub sampling_variance: f64,
+}
+
+impl Share {
+    fn add(&mut self, other: Self) {
+        self.cost += other.cost;
+        self.sampling_variance += other.sampling_variance;
+    }
 }
 
 /// One trace.
@@ -29,26 +54,29 @@ pub(super) struct Member {
     pub labels: [Option<NameId>; LABELS.len()],
     /// Those that it has.
     pub functions: Vec<usize>,
-    pub shares: Vec<Share>,
+    shares: Vec<[Share; 2]>,
     /// For each function, the last row of this trace in which it counted, so that recursion counts once.
     counted_in: Vec<Option<usize>>,
     rows: usize,
 }
 
 impl Member {
-    /// A function's own cost; for the whole, all of it.
-    pub fn cost(&self, function: usize) -> f64 {
-        if function == WHOLE { self.shares[WHOLE].inc } else { self.shares[function].exc }
+    pub fn share(&self, function: usize, measure: Measure) -> Share {
+        self.shares[function][measure as usize]
+    }
+
+    pub fn whole(&self) -> f64 {
+        self.share(WHOLE, Measure::Inc).cost
     }
 
     fn clear(&mut self) {
         for function in self.functions.drain(..) {
-            self.shares[function] = Share::default();
+            self.shares[function] = Default::default();
             self.counted_in[function] = None;
         }
     }
 
-    fn add(&mut self, tree: &StackTree, leaf: u32, weight: f64, variance: f64) {
+    fn add(&mut self, tree: &StackTree, leaf: u32, share: Share) {
         self.rows += 1;
         let function_of = |node: u32| tree.nodes[node as usize].name as usize;
         for function in tree.walk(leaf).map(function_of).chain([WHOLE]) {
@@ -57,12 +85,10 @@ impl Member {
                 self.functions.push(function);
             }
             if last_row != Some(self.rows) {
-                self.shares[function].inc += weight;
+                self.shares[function][Measure::Inc as usize].add(share);
             }
         }
-        let own = &mut self.shares[function_of(leaf)];
-        own.exc += weight;
-        own.sampling_variance += variance;
+        self.shares[function_of(leaf)][Measure::Exc as usize].add(share);
     }
 }
 
@@ -101,7 +127,7 @@ impl Analysis {
             scenario: None,
             labels: Default::default(),
             functions: Vec::new(),
-            shares: vec![Share::default(); self.function_count()],
+            shares: vec![Default::default(); self.function_count()],
             counted_in: vec![None; self.function_count()],
             rows: 0,
         };
@@ -123,7 +149,7 @@ impl Analysis {
                 let leaf = batch[stack]
                     .int(row)
                     .map_or(StackTree::EMPTY, |stack| tree.node_of_stack[stack as usize]);
-                member.add(tree, leaf, weight, variance);
+                member.add(tree, leaf, Share { cost: weight, sampling_variance: variance });
             }
         })?;
         if !member.functions.is_empty() {

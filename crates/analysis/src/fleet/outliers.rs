@@ -2,7 +2,7 @@
 
 use tracewell_query::Rows;
 
-use super::members::{LABELS, WHOLE};
+use super::members::{LABELS, Measure, NEARLY_ALL, Share, WHOLE};
 use crate::{Analysis, Result, Selection};
 
 /// How many standard deviations from the median, and what share of the median trace, a cost must be off by.
@@ -10,6 +10,8 @@ const MIN_DEVIATIONS: f64 = 6.0;
 const MIN_SHARE: f64 = 0.05;
 /// The standard deviation of a normal distribution over its median absolute deviation.
 const DEVIATIONS_PER_MAD: f64 = 1.4826;
+/// What is off by this share of the most that anything is, tells of the same thing.
+const MUCH_THE_SAME: f64 = 0.75;
 
 fn median(mut values: Vec<f64>) -> f64 {
     let middle = values.len() / 2;
@@ -19,6 +21,7 @@ fn median(mut values: Vec<f64>) -> f64 {
 #[derive(Clone, Copy)]
 struct Oddity {
     function: usize,
+    measure: Measure,
     cost: f64,
     usual: f64,
 }
@@ -29,62 +32,78 @@ impl Oddity {
     }
 }
 
-/// A function that may be off in some trace, with its cost and that cost's sampling variance in each.
+/// A cost that may be off in some trace, as it is in each.
 struct Candidate {
     function: usize,
-    costs: Vec<f64>,
-    variances: Vec<f64>,
+    measure: Measure,
+    shares: Vec<Share>,
 }
 
 impl Candidate {
     /// For each trace, unless it is off by less than `least` or than the noise.
     fn oddities(&self, least: f64) -> impl Iterator<Item = Option<Oddity>> {
-        let usual = median(self.costs.clone());
-        let spread =
-            DEVIATIONS_PER_MAD * median(self.costs.iter().map(|cost| (cost - usual).abs()).collect());
-        self.costs.iter().zip(&self.variances).map(move |(&cost, variance)| {
-            let oddity = Oddity { function: self.function, cost, usual };
-            (oddity.size() > least.max(MIN_DEVIATIONS * spread.max(variance.sqrt()))).then_some(oddity)
+        let costs = || self.shares.iter().map(|share| share.cost);
+        let usual = median(costs().collect());
+        let spread = DEVIATIONS_PER_MAD * median(costs().map(|cost| (cost - usual).abs()).collect());
+        self.shares.iter().map(move |&Share { cost, sampling_variance }| {
+            let oddity = Oddity { function: self.function, measure: self.measure, cost, usual };
+            (oddity.size() > least.max(MIN_DEVIATIONS * spread.max(sampling_variance.sqrt())))
+                .then_some(oddity)
         })
     }
 }
 
+/// Callers, and a helper that they share, are off by as much as the culprit, which is the one that usually costs least.
+/// The whole is named only where no function is.
+fn most_telling(mut oddities: Vec<Oddity>, usual_whole: f64) -> Option<Oddity> {
+    let whole = oddities.iter().copied().find(|oddity| oddity.function == WHOLE);
+    oddities.retain(|oddity| {
+        oddity.function != WHOLE
+            && (oddity.measure == Measure::Exc || oddity.usual < NEARLY_ALL * usual_whole)
+    });
+    let most = oddities.iter().map(Oddity::size).fold(0.0, f64::max);
+    // A function is numbered after its callers.
+    let tie = |oddity: &Oddity| (oddity.measure == Measure::Inc, std::cmp::Reverse(oddity.function));
+    let large = oddities.into_iter().filter(|oddity| oddity.size() >= MUCH_THE_SAME * most);
+    large.min_by(|a, b| a.usual.total_cmp(&b.usual).then(tie(a).cmp(&tie(b)))).or(whole)
+}
+
 impl Analysis {
-    /// The oddest first, each with the function that is furthest off. Medians keep outliers from hiding each other.
+    /// The oddest first, each with the function that tells most. Medians keep outliers from hiding each other.
     pub fn outliers(&self, selection: &Selection) -> Result<Rows> {
         let mut labels = Vec::new();
         let mut totals = Vec::new();
-        let mut largest = vec![0f64; self.function_count()];
+        let mut largest = vec![[0f64; 2]; self.function_count()];
         self.each_member(selection, |member| {
             labels.push(member.labels);
-            totals.push(member.cost(WHOLE));
+            totals.push(member.whole());
             for &function in &member.functions {
-                largest[function] = largest[function].max(member.cost(function));
+                for (largest, measure) in largest[function].iter_mut().zip(Measure::BOTH) {
+                    *largest = largest.max(member.share(function, measure).cost);
+                }
             }
         })?;
-        let least = MIN_SHARE * median(totals);
-        let functions =
-            (0..largest.len()).filter(|&function| function == WHOLE || largest[function] >= least);
-        let mut candidates: Vec<_> = functions
-            .map(|function| Candidate { function, costs: Vec::new(), variances: Vec::new() })
+        let usual_whole = median(totals);
+        let least = MIN_SHARE * usual_whole;
+        let costs = (0..largest.len()).flat_map(|function| Measure::BOTH.map(|measure| (function, measure)));
+        let mut candidates: Vec<_> = costs
+            .filter(|&(function, measure)| match function {
+                WHOLE => measure == Measure::Inc,
+                _ => largest[function][measure as usize] >= least,
+            })
+            .map(|(function, measure)| Candidate { function, measure, shares: Vec::new() })
             .collect();
         self.each_member(selection, |member| {
             for candidate in &mut candidates {
-                candidate.costs.push(member.cost(candidate.function));
-                candidate.variances.push(member.shares[candidate.function].sampling_variance);
+                candidate.shares.push(member.share(candidate.function, candidate.measure));
             }
         })?;
 
-        let mut worst: Vec<Option<Oddity>> = vec![None; labels.len()];
-        // The whole is named only where no function is.
-        let rank = |oddity: Option<Oddity>| oddity.map(|oddity| (oddity.function != WHOLE, oddity.size()));
+        let mut by_trace: Vec<Vec<Oddity>> = vec![Vec::new(); labels.len()];
         for candidate in &candidates {
-            for (worst, oddity) in worst.iter_mut().zip(candidate.oddities(least)) {
-                if rank(oddity) > rank(*worst) {
-                    *worst = oddity;
-                }
-            }
+            by_trace.iter_mut().zip(candidate.oddities(least)).for_each(|(all, oddity)| all.extend(oddity));
         }
+        let worst = by_trace.into_iter().map(|oddities| most_telling(oddities, usual_whole));
         let mut found: Vec<_> =
             labels.into_iter().zip(worst).filter_map(|(labels, oddity)| Some((labels, oddity?))).collect();
         found.sort_by(|(_, a), (_, b)| b.size().total_cmp(&a.size()));
@@ -94,7 +113,7 @@ impl Analysis {
             .with_numbers(
                 "cost",
                 self.cost_unit(),
-                "The function's own cost in this trace.",
+                "The function's cost in this trace.",
                 oddities().map(|oddity| Some(oddity.cost)),
             )
             .with_numbers(
@@ -103,6 +122,7 @@ impl Analysis {
                 "Its median over the traces.",
                 oddities().map(|oddity| Some(oddity.usual)),
             )
+            .with("measure", Measure::DESCRIPTION, oddities().map(|oddity| Some(oddity.measure.word())))
             .with(
                 "name",
                 "The function; ROOT is the whole.",

@@ -5,7 +5,7 @@ use tracewell_model::NameId;
 use tracewell_query::{Rows, Unit};
 use tracewell_stacks::{FrameName, ROOT};
 
-use super::members::{LABELS, WHOLE};
+use super::members::{LABELS, Measure, WHOLE};
 use crate::stacks::choose_name;
 use crate::statistics::Moments;
 use crate::{Analysis, Error, Result, Selection};
@@ -35,9 +35,9 @@ impl Analysis {
                 .or_insert(Point { first_scenario: member.scenario, ..Point::default() });
             point.first_scenario = point.first_scenario.min(member.scenario);
             point.count += 1.0;
-            point.inc.add(member.shares[function].inc);
-            point.exc.add(member.shares[function].exc);
-            point.whole.add(member.cost(WHOLE));
+            point.inc.add(member.share(function, Measure::Inc).cost);
+            point.exc.add(member.share(function, Measure::Exc).cost);
+            point.whole.add(member.whole());
         })?;
         let mut points: Vec<_> = points.into_iter().collect();
         points.sort_by_key(|(_, point)| point.first_scenario);

@@ -36,11 +36,13 @@ pub struct FlameFrame {
     pub change: Option<f64>,
 }
 
+/// Names are full of brackets, so the text counts as it is, and also as a regular expression if it is one.
 pub fn search_pattern(text: &str) -> Result<Regex> {
-    // Names are full of brackets, so what is no expression is taken as it is.
     let build = |text: &str| RegexBuilder::new(text).case_insensitive(true).build();
+    let literal = regex::escape(text);
     build(text)
-        .or_else(|_| build(&regex::escape(text)))
+        .and_then(|_| build(&format!("{literal}|(?:{text})")))
+        .or_else(|_| build(&literal))
         .map_err(|_| Error::Request("this search is too long".into()))
 }
 

@@ -35,23 +35,31 @@ impl Comparison {
             )));
         }
         let rename = if keep_ids { FrameName::clone } else { FrameName::without_ids };
-        let view = |sides: &[(&[Run], f64)], arrangement: &Arrangement| {
+        let sum = |sides: &[(&[Run], f64)]| {
             let mut builder = ProfileBuilder::new(TimeAxis::NONE);
             for &(runs, sign) in sides {
                 for run in runs {
                     builder.add_profile(&run.stacks.profile, sign / runs.len() as f64, rename);
                 }
             }
-            StackView::new(&builder.finish(), unit, arrangement)
+            builder.finish()
         };
-        // Fold% would fold the two sides differently.
+        let change = sum(&[(test, 1.0), (base, -1.0)]);
+        // A typed name means the same on both sides, of which one may lack it.
         let mut unfolded = arrangement.clone();
+        unfolded.drill(&change)?;
+        // Fold% would fold the two sides differently.
         unfolded.patterns.fold_percent = 0.0;
         Ok(Self {
-            base: view(&[(base, 1.0)], &unfolded)?,
-            test: view(&[(test, 1.0)], &unfolded)?,
-            change: view(&[(test, 1.0), (base, -1.0)], arrangement)?,
+            base: StackView::new(&sum(&[(base, 1.0)]), unit, &unfolded)?,
+            test: StackView::new(&sum(&[(test, 1.0)]), unit, &unfolded)?,
+            change: StackView::new(&change, unit, arrangement)?,
         })
+    }
+
+    /// With no samples.
+    pub fn emptied(&self) -> Result<Self> {
+        Ok(Self { base: self.base.emptied()?, test: self.test.emptied()?, change: self.change.emptied()? })
     }
 
     /// Of what calls `focus`, or of what it calls. One side may lack it.
@@ -62,11 +70,7 @@ impl Comparison {
             if view.tree.by_name().iter().any(|row| view.tree.name(row.name) == name) {
                 view.around(name, direction)
             } else {
-                StackView::new(
-                    &ProfileBuilder::new(TimeAxis::NONE).finish(),
-                    view.unit,
-                    &Arrangement::default(),
-                )
+                view.emptied()
             }
         };
         Ok(Self { base: side(&self.base)?, test: side(&self.test)?, change })

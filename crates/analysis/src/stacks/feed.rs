@@ -7,6 +7,7 @@ use tracewell_stacks::{Cost, ProfileBuilder, Slot, TimeAxis};
 
 use super::StackSource;
 use super::rows::{Layout, Owner};
+use crate::selection::is_thread_called;
 use crate::views::Feed;
 use crate::{Analysis, Error, Result};
 
@@ -163,7 +164,26 @@ impl Analysis {
         // The axis selects by time, since it clips a row that lies partly in the range.
         opened.selection.from_ns = None;
         opened.selection.to_ns = None;
-        opened.scan(self)
+        let mut scan = opened.scan(self)?;
+        if !source.threads.is_empty() {
+            let lacking = || Error::Request(format!("the rows of `{}` belong to no thread", feed.view.name));
+            scan.keep_marked(
+                scan.relation.role(Role::Thread).ok_or_else(lacking)?,
+                self.chosen_threads(&source.threads)?,
+            );
+        }
+        Ok(scan)
+    }
+
+    fn chosen_threads(&self, wanted: &[String]) -> Result<Vec<bool>> {
+        let threads = || self.trace.names.threads.iter();
+        if let Some(name) = wanted.iter().find(|name| !threads().any(|thread| is_thread_called(thread, name)))
+        {
+            return Err(Error::NoMatch(format!(
+                "no thread has the tid or name `{name}`; `tracewell report threads` lists them"
+            )));
+        }
+        Ok(threads().map(|thread| wanted.iter().any(|name| is_thread_called(thread, name))).collect())
     }
 
     fn axis(&self, source: &StackSource, relation: &dyn Relation, unit: Unit) -> TimeAxis {

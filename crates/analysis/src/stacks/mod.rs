@@ -2,6 +2,7 @@
 
 mod annotate;
 mod browse;
+mod chart;
 mod compare;
 mod feed;
 mod gate;
@@ -17,10 +18,11 @@ mod view;
 
 pub use annotate::{AnnotatedLine, FileCosts};
 pub use browse::{Flame, FlameFrame, search_pattern};
+pub use chart::FlameChart;
 pub use compare::{Comparison, Run};
 pub use gate::{Judgement, Verdict};
 pub use merged::MergedStacks;
-pub use presets::{PRESETS, Preset};
+pub use presets::{PRESETS, Preset, rules_for_both};
 pub use source::StackSource;
 pub(crate) use summed::sampling_variance;
 pub use summed::{SourceLine, Stacks};

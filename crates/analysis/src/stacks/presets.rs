@@ -14,6 +14,8 @@ pub struct Preset {
 }
 
 const JUST_MY_APP: &str = "just-my-app";
+/// What follows the rule that spares the app.
+const THE_REST: &str = ";!=>OTHER";
 /// A process's frame may hold a `!` in its arguments, which does not make it a module.
 pub(super) const BY_MODULE: &str = r"@^Process\d* ->;@^(?:[^!]*[\\/])?([^!\\/]*)!->module $1";
 
@@ -60,6 +62,14 @@ pub const PRESETS: &[Preset] = &[
     .or_elsewhere(r"@^Process\d* (\S+)->$1;@^Thread( |$)->Thread;@^(?:[^!]*[\\/])?([^!\\/]*)!(.*)->$1!$2"),
 ];
 
+/// The rules of one preset for two traces together. Each may have its app in another folder.
+pub fn rules_for_both(earlier: &str, later: &str) -> String {
+    match earlier.strip_suffix(THE_REST) {
+        Some(app) if !later.contains(app) => format!("{app};{later}"),
+        _ => later.into(),
+    }
+}
+
 impl Analysis {
     /// The group rules that a preset stands for in this trace.
     pub fn preset_rules(&self, name: &str, selection: &Selection) -> Result<String> {
@@ -105,8 +115,8 @@ impl Analysis {
                 .collect()
         };
         Ok(match folder.rsplit_once('\\') {
-            Some((_, last)) => format!(r"@\\{}\\[^\\!]*!->;!=>OTHER", literal(last)),
-            None => format!("@^{}[/\\\\][^/\\\\!]*!->;!=>OTHER", literal(folder)),
+            Some((_, last)) => format!(r"@\\{}\\[^\\!]*!->{THE_REST}", literal(last)),
+            None => format!("@^{}[/\\\\][^/\\\\!]*!->{THE_REST}", literal(folder)),
         })
     }
 

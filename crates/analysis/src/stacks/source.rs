@@ -16,6 +16,8 @@ pub struct StackSource {
     /// Which of several sampling events. By default the first.
     pub event: Option<String>,
     pub selection: Selection,
+    /// Tids or names. Empty means every thread.
+    pub threads: Vec<String>,
     /// Whether each source line is a frame of its own.
     pub by_line: bool,
     /// Whether an interpreter's own frames stay among those of its scripts.
@@ -31,6 +33,7 @@ impl Default for StackSource {
             weight: None,
             event: None,
             selection: Selection::default(),
+            threads: Vec::new(),
             by_line: false,
             with_interpreter: false,
             with_when: false,

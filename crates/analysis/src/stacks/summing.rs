@@ -15,6 +15,12 @@ impl Analysis {
             && source.weight.is_none()
             && source.selection.conditions.is_empty()
         {
+            if !source.threads.is_empty() {
+                let name = source.view.name;
+                return Err(Error::Request(format!(
+                    "`{name}` follows tasks from thread to thread, so none can be chosen"
+                )));
+            }
             return task_stacks(self, source);
         }
         Ok(self.name_sums(self.sums(source, Keying::Apart)?, source).0)

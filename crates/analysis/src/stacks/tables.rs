@@ -126,13 +126,23 @@ impl StackView {
         rows.take(&order)
     }
 
+    fn functions_where(&self, is_wanted: impl Fn(&NameRow, FrameKind) -> bool, count: usize) -> Rows {
+        let rows =
+            self.tree.by_name().into_iter().filter(|row| is_wanted(row, self.tree.frame(row.name).kind()));
+        self.table(&rows.take(count).collect::<Vec<_>>())
+    }
+
     /// The names in which most of the cost itself lies. What has no stack stays on its thread or process, and is left out.
     pub fn top_functions(&self, count: usize) -> Rows {
-        let is_function = |row: &NameRow| {
-            !row.exc.is_none()
-                && matches!(self.tree.frame(row.name).kind(), FrameKind::Code | FrameKind::Marker)
-        };
-        self.table(&self.tree.by_name().into_iter().filter(is_function).take(count).collect::<Vec<_>>())
+        self.functions_where(
+            |row, kind| !row.exc.is_none() && matches!(kind, FrameKind::Code | FrameKind::Marker),
+            count,
+        )
+    }
+
+    /// All code, and whatever else has a cost of its own.
+    pub fn functions(&self) -> Rows {
+        self.functions_where(|row, kind| kind == FrameKind::Code || !row.exc.is_none(), usize::MAX)
     }
 
     /// A parent comes first, then its subtrees, the most costly first. A subtree under `min_percent` of the
@@ -168,15 +178,22 @@ impl StackView {
             .in_role(Role::Depth)
     }
 
-    pub fn caller_callee(&self, focus: &str) -> Result<Rows> {
-        let view = self.tree.caller_callee(find_name(&self.tree, focus)?);
-        let parts = [("caller", &view.callers[..]), ("focus", &[view.focus]), ("callee", &view.callees)];
-        let roles = parts.iter().flat_map(|(role, lines)| lines.iter().map(|_| Some(*role)));
-        Ok(self.table(&parts.map(|(_, lines)| lines).concat()).with(
-            "role",
-            "`caller`, `focus` or `callee`.",
-            roles,
-        ))
+    /// With no focus, no rows.
+    pub fn caller_callee(&self, focus: Option<&str>) -> Result<Rows> {
+        let view = focus
+            .map(|focus| find_name(&self.tree, focus))
+            .transpose()?
+            .map(|name| self.tree.caller_callee(name));
+        let parts = view.iter().flat_map(|view| {
+            [
+                ("caller", &view.callers[..]),
+                ("focus", std::slice::from_ref(&view.focus)),
+                ("callee", &view.callees),
+            ]
+        });
+        let (roles, lines): (Vec<_>, Vec<NameRow>) =
+            parts.flat_map(|(role, lines)| lines.iter().map(move |&line| (Some(role), line))).unzip();
+        Ok(self.table(&lines).with("role", "`caller`, `focus` or `callee`.", roles))
     }
 
     /// A row for each source line, or with `focus` for each line of that function, in the order of its file.

@@ -3,7 +3,9 @@
 use std::sync::OnceLock;
 
 use tracewell_query::Unit;
-use tracewell_stacks::{CallTree, Filter, FrameName, NameKey, Patterns, Profile, StackTag, When};
+use tracewell_stacks::{
+    CallTree, Filter, FrameName, NameKey, Patterns, Profile, ProfileBuilder, StackTag, When,
+};
 
 use super::presets::BY_MODULE;
 use crate::{Error, Result};
@@ -19,6 +21,9 @@ pub struct Drill {
     pub patterns: Patterns,
     pub name: String,
     pub only_exclusive: bool,
+    /// Whether a user typed the name, so that a part of it will do. If not, stacks that lack it leave nothing.
+    #[serde(skip)]
+    pub is_typed: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,6 +41,22 @@ pub struct Arrangement {
 }
 
 impl Arrangement {
+    /// The tagged samples that its drills leave. Each drill gets the whole name that it turns out to mean.
+    pub(super) fn drill(&mut self, profile: &Profile) -> Result<Profile> {
+        let mut profile = if self.tags.is_empty() { profile.clone() } else { profile.tagged(&self.tags) };
+        for drill in &mut self.drills {
+            let tree = CallTree::new(&profile, &Filter::new(&drill.patterns)?)?;
+            if std::mem::take(&mut drill.is_typed) {
+                drill.name = tree.name(find_name(&tree, &drill.name)?).into();
+            }
+            profile = match tree.by_name().iter().find(|row| tree.name(row.name) == drill.name) {
+                Some(row) => profile.drill_into(&tree, row.name, drill.only_exclusive),
+                None => ProfileBuilder::new(profile.axis).finish(),
+            };
+        }
+        Ok(profile)
+    }
+
     pub(super) fn filter(&self) -> Result<Filter> {
         let mut patterns = self.patterns.clone();
         if self.by_module {
@@ -66,12 +87,7 @@ pub struct StackView {
 
 impl StackView {
     pub fn new(profile: &Profile, unit: Unit, arrangement: &Arrangement) -> Result<Self> {
-        let mut profile =
-            if arrangement.tags.is_empty() { profile.clone() } else { profile.tagged(&arrangement.tags) };
-        for drill in &arrangement.drills {
-            let tree = CallTree::new(&profile, &Filter::new(&drill.patterns)?)?;
-            profile = profile.drill_into(&tree, find_name(&tree, &drill.name)?, drill.only_exclusive);
-        }
+        let mut profile = arrangement.clone().drill(profile)?;
         let mut tree = CallTree::new(&profile, &arrangement.filter()?)?;
         if arrangement.flatten {
             profile = profile.flatten(&tree);
@@ -86,6 +102,17 @@ impl StackView {
 
     pub(super) fn with_threads_of(self, threads: Self) -> Self {
         Self { threads: Some(threads.into()), ..self }
+    }
+
+    /// With no samples.
+    pub fn emptied(&self) -> Result<Self> {
+        Self::new(&ProfileBuilder::new(self.profile.axis).finish(), self.unit, &Arrangement::default())
+    }
+
+    /// Whether a row has this whole name, with or without a function's parameters.
+    pub fn has_name(&self, name: &str) -> bool {
+        let is_it = |frame: &FrameName| frame.short() == name || frame.without_parameters() == name;
+        self.tree.by_name().iter().any(|row| is_it(self.tree.frame(row.name)))
     }
 
     /// The tree from the leaves.

@@ -10,6 +10,7 @@ use tracewell_query::graph::Graph;
 use tracewell_query::{ColumnValue, Computed, Extended, Field, FieldKind, Relation, Role, Unit};
 
 use super::needs::Needs;
+use super::readings::held_in_recordings;
 use super::view::{Source, View};
 use crate::{Analysis, Result};
 
@@ -71,6 +72,11 @@ impl Meaning {
     }
 }
 
+/// What the readings of the counter with this name are.
+pub fn unit_of(name: &str) -> Unit {
+    Meaning::of(name).unit
+}
+
 /// The meaning of each row's counter.
 fn meanings(trace: &Trace, names: &Column) -> Vec<Option<Meaning>> {
     let mut known = FastMap::default();
@@ -98,7 +104,7 @@ fn with_units(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
     let labels = FieldKind::Label(Arc::new(UNITS.map(|(_, word)| String::from(word)).to_vec()));
     let description = "What its name says that a reading is: `bytes`, `percent`, `duration` in nanoseconds, or else `count`.";
     counters.add(Field::new("unit", description, labels), units);
-    Ok(Arc::new(counters))
+    Ok(held_in_recordings(analysis, counters))
 }
 
 /// The counters, with `value` in bytes for those of memory and null for the rest.
@@ -115,5 +121,5 @@ pub(super) fn in_bytes_of_memory(analysis: &Analysis) -> Result<Arc<dyn Relation
         Field::new("value", "The reading, in bytes.", FieldKind::Number(Unit::Bytes)).in_role(Role::Reading),
         in_bytes,
     );
-    Ok(Arc::new(counters))
+    Ok(held_in_recordings(analysis, counters))
 }

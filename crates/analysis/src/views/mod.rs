@@ -29,6 +29,7 @@ mod open;
 mod own;
 mod own_query;
 mod provider;
+mod readings;
 mod view;
 
 pub use advice::Advice;

@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tracewell_base::FastMap;
 use tracewell_model::{Table, TraceWriter};
-use tracewell_query::{Condition, Field, Relation, Role, Rows, Scan};
+use tracewell_query::{Condition, Field, FieldKind, Relation, Role, Rows, Scan};
 
 use super::event_columns::with_event_fields;
 use super::lifetimes::THREADS;
+use super::readings;
 use super::view::{Source, View};
 use crate::build::tables;
 use crate::{Analysis, Error, Result, Selection};
@@ -31,7 +32,14 @@ impl Opened {
             let Some(field) = self.relation.role(Role::Process) else {
                 return Err(Error::Request("these rows belong to no process, so none can be chosen".into()));
             };
-            scan.keep_marked(field, chosen.into());
+            let name = self.relation.role(Role::Reading).and(self.relation.role(Role::Action));
+            match name.map(|name| (name, &scan.field(name).kind)) {
+                Some((name, FieldKind::Label(labels))) => {
+                    let by_name = readings::names_of_chosen(labels.texts(), &analysis.trace.names, &chosen);
+                    scan.keep_marked_in_any(vec![(field, chosen.into()), (name, by_name)]);
+                }
+                _ => scan.keep_marked(field, chosen.into()),
+            }
         }
         scan.matching(&self.selection.conditions)
     }
@@ -131,10 +139,13 @@ impl View {
 
     /// `columns` are those that will be asked for, of which any may be one of an event's own fields.
     pub fn open(&self, analysis: &Analysis, selection: &Selection, columns: &[&str]) -> Result<Opened> {
-        let mut named = columns.to_vec();
-        for condition in &selection.conditions {
-            named.push(Condition::parse(condition)?.column);
-        }
+        let tested = selection
+            .conditions
+            .iter()
+            .map(|text| Condition::columns_in(text))
+            .collect::<Result<Vec<_>>>()?;
+        let named: Vec<&str> =
+            columns.iter().copied().chain(tested.iter().flatten().map(String::as_str)).collect();
         let relation = self.relation(analysis, selection, &named)?;
         let mut selection = match self.source {
             // Its rows may reach beyond the range, to which their sums are cut.
@@ -194,20 +205,21 @@ impl View {
         }
     }
 
-    /// The columns that users are shown. Totals are taken over no time for this.
-    pub fn columns(&self, analysis: &Analysis) -> Result<Vec<Field>> {
-        if let Source::Worked(derive, _) = self.source {
-            let rows = derive(&of_nothing()?)?;
-            return Ok(rows.fields().iter().filter(|field| field.is_offered()).cloned().collect());
-        }
+    /// With those that are internal. Totals are taken over no time for this.
+    pub fn fields(&self, analysis: &Analysis) -> Result<Vec<Field>> {
         let selection = match self.source {
+            Source::Worked(derive, _) => return Ok(derive(&of_nothing()?)?.fields().into()),
             _ if self.fault(analysis).is_some() => return Ok(Vec::new()),
             // A query's columns get their kinds from their values.
             Source::Query(_) => Selection::default(),
             _ => Selection { from_ns: Some(0), to_ns: Some(0), ..Selection::default() },
         };
-        let relation = self.open(analysis, &selection, &[])?.relation;
-        Ok(relation.fields().iter().filter(|field| field.is_offered()).cloned().collect())
+        Ok(self.open(analysis, &selection, &[])?.relation.fields().into())
+    }
+
+    /// The columns that users are shown.
+    pub fn columns(&self, analysis: &Analysis) -> Result<Vec<Field>> {
+        Ok(self.fields(analysis)?.into_iter().filter(Field::is_offered).collect())
     }
 
     /// Without reading any rows, where that can be told.

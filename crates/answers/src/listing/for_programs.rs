@@ -61,8 +61,13 @@ impl Listing {
 }
 
 pub fn write_csv(out: &mut dyn Write, listing: &Listing, top: usize) -> Result<()> {
+    out.write_all(&csv_text([listing.fields()?.iter().map(|field| inert(&field.name).into())])?)?;
+    write_csv_rows(out, listing, top)
+}
+
+/// Without the heading.
+pub fn write_csv_rows(out: &mut dyn Write, listing: &Listing, top: usize) -> Result<()> {
     let fields = listing.fields()?;
-    out.write_all(&csv_text([fields.iter().map(|field| inert(&field.name).into())])?)?;
     let cell = |value: Value<'_>| match value {
         Value::Number(_) => value.to_string(),
         _ => inert(&value.to_string()).into(),
@@ -76,6 +81,15 @@ pub fn write_csv(out: &mut dyn Write, listing: &Listing, top: usize) -> Result<(
 }
 
 pub fn write_json(out: &mut dyn Write, listing: &Listing, top: usize) -> Result<()> {
+    // A wrong column is found before anything is written.
+    listing.fields()?;
+    out.write_all(b"[")?;
+    write_json_rows(out, listing, top, true)?;
+    Ok(out.write_all(b"\n]\n")?)
+}
+
+/// Some of an array's items.
+pub fn write_json_rows(out: &mut dyn Write, listing: &Listing, top: usize, are_first: bool) -> Result<()> {
     let fields = listing.fields()?;
     let keys: Vec<String> =
         fields.iter().map(|field| format!("{}:", serde_json::Value::from(&*field.name))).collect();
@@ -94,9 +108,7 @@ pub fn write_json(out: &mut dyn Write, listing: &Listing, top: usize) -> Result<
         }
         Ok(text)
     };
-    out.write_all(b"[")?;
     // Each row is led by a comma, which the first must lose.
-    let mut skip = 1;
-    listing.stream(top, render, |text| out.write_all(&text[std::mem::take(&mut skip)..]))?;
-    Ok(out.write_all(b"\n]\n")?)
+    let mut skip = usize::from(are_first);
+    listing.stream(top, render, |text| out.write_all(&text[std::mem::take(&mut skip)..]))
 }

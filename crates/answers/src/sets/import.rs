@@ -78,7 +78,7 @@ impl Import {
 
     /// Differs whenever an import would. A set stores it, so it is built from values and not from types' names.
     fn version(&self, file: &Path, labels: &Labels, opening_key: &str) -> Result<String> {
-        let StackQuery { source, weight, event, selection, .. } = &self.stacks;
+        let StackQuery { source, weight, event, selection, threads, .. } = &self.stacks;
         let view = source.map_or("", |view| view.name);
         let Selection { from_ns, to_ns, processes, conditions } = selection;
         let inputs = serde_json::json!([
@@ -89,6 +89,8 @@ impl Import {
             [from_ns, to_ns, processes, conditions],
             self.opening.symbols.is_some(),
         ]);
+        // Sets that were made with no choice of threads stay up to date.
+        let inputs = if threads.is_empty() { inputs } else { serde_json::json!([inputs, threads]) };
         Ok(format!("{:016x}", xxh3_64(inputs.to_string().as_bytes())))
     }
 

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use tracewell_analysis::stacks::{Comparison, Direction, Lines, Run, StackView, Stacks};
-use tracewell_query::Rows;
+use tracewell_analysis::stacks::{Comparison, Direction, Lines, Run, StackView, Stacks, search_pattern};
+use tracewell_query::{Rows, Scan};
 
 use super::{Shape, StackQuery};
+use crate::listing::Listing;
 use crate::recent::Recent;
 use crate::tables::NO_ROW_MATCHES;
 use crate::{Error, Result};
@@ -39,8 +40,19 @@ impl Trees {
         }
     }
 
+    fn lack_focus_of(&self, query: &StackQuery) -> bool {
+        let has_functions = !matches!(query.shape, Shape::Module | Shape::Line);
+        query.is_focus_whole
+            && has_functions
+            && query.focus.as_ref().is_some_and(|focus| !self.view().has_name(focus))
+    }
+
     fn shaped(&self, query: &StackQuery) -> Result<Self> {
         match (query.shape, query.focus.as_deref()) {
+            _ if self.lack_focus_of(query) => Ok(match self {
+                Self::One(view) => Self::One(view.emptied()?.into()),
+                Self::Two(comparison) => Self::Two(comparison.emptied()?.into()),
+            }),
             (Shape::Inverted, _) => Ok(self.inverted()),
             (Shape::Callers, Some(focus)) => self.around(focus, Direction::Callers),
             (Shape::Callees | Shape::Tree | Shape::ByName, Some(focus)) => {
@@ -95,15 +107,26 @@ impl StackAnswer {
             (Shape::Tree | Shape::Inverted | Shape::Callers | Shape::Callees, _) => {
                 Ok(self.view().call_tree(0.0))
             }
-            (Shape::CallerCallee, _) => {
-                self.view().caller_callee(self.query.focus.as_deref().unwrap_or_default())
-            }
+            (Shape::CallerCallee, _) => self.view().caller_callee(
+                self.query.focus.as_deref().filter(|_| !self.whole.lack_focus_of(&self.query)),
+            ),
             (Shape::Line, _) => Ok(self.lines()?.rows),
             (Shape::ByName | Shape::Module, Trees::One(view)) => Ok(view.by_name()),
             (Shape::ByName | Shape::Module, Trees::Two(comparison)) => Ok(comparison.by_name()),
             (Shape::Overweight, Trees::Two(comparison)) => Ok(comparison.overweight()),
             (Shape::Overweight, Trees::One(_)) => Err(Error::Request("this view needs two traces".into())),
         })
+    }
+
+    /// Those of its rows whose names hold `search`, as it is or as a regular expression.
+    pub fn listing(&self, search: Option<&str>) -> Result<Listing> {
+        let mut scan = Scan::new(self.rows()?);
+        if let Some(pattern) = search.map(search_pattern).transpose()? {
+            scan.keep(scan.relation.find("name")?, move |names, row| {
+                names.text(row).is_some_and(|name| pattern.is_match(&name))
+            });
+        }
+        Ok(Listing::new(scan, self.main_columns()))
     }
 
     /// The columns of [`Self::rows`] that a person sees first.

@@ -43,10 +43,14 @@ pub struct StackQuery {
     /// Which of several sampling events.
     pub event: Option<String>,
     pub selection: Selection,
+    /// Tids or names. Empty means every thread.
+    pub threads: Vec<String>,
     pub arrangement: Arrangement,
     pub shape: Shape,
     /// A function, by enough of its name.
     pub focus: Option<String>,
+    /// Whether the focus was taken from a row. Stacks that lack it then give no rows, and no other name will do.
+    pub is_focus_whole: bool,
     /// Whether to keep what the When column needs, which about doubles the work.
     pub with_when: bool,
     /// Whether only [`super::StackAnswer::rows`] and the totals will be read. A list by name is then far quicker, and its
@@ -67,6 +71,7 @@ impl StackQuery {
             weight: self.weight.clone(),
             event: self.event.clone(),
             selection: self.selection.clone(),
+            threads: self.threads.clone(),
             by_line: self.shape == Shape::Line,
             with_when: self.with_when,
             with_interpreter: self.with_interpreter,
@@ -87,6 +92,7 @@ impl StackQuery {
                 patterns: arrangement.patterns.clone(),
                 name,
                 only_exclusive: false,
+                is_typed: !self.is_focus_whole,
             });
         }
         arrangement

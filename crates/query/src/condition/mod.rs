@@ -11,7 +11,7 @@ use tracewell_model::{Batch, NULL};
 
 use crate::{Error, Field, FieldKind, Number, Result, Scan, Unit, Value};
 pub use syntax::Condition;
-use syntax::{Comparison, Operator};
+use syntax::{Comparison, Joint, Operator, list_in};
 
 /// Each may hold a regular expression, which takes far more memory than its text.
 const MAX_CONDITIONS: usize = 100;
@@ -104,6 +104,7 @@ impl Condition<'_> {
             }
             Operator::Matches => value.to_owned(),
             Operator::Contains => regex::escape(value),
+            Operator::Starts => format!("^{}", regex::escape(value)),
         };
         let built = RegexBuilder::new(&pattern).case_insensitive(true).build();
         built.map(TextTest::Pattern).map_err(|error| {
@@ -216,11 +217,26 @@ impl Condition<'_> {
         Ok(())
     }
 
+    /// For each stack, whether it is, or starts with, the frames that `value` lists.
+    fn test_paths(&self, field: &Field, value: &str) -> Option<Vec<bool>> {
+        let FieldKind::Stack(stacks) = &field.kind else { return None };
+        let is_whole = self.operator == Operator::Compare(Comparison::Equal);
+        let path =
+            list_in(value).filter(|_| !self.is_quoted && (is_whole || self.operator == Operator::Starts))?;
+        let tree = stacks.tree();
+        let follow = |matched: Option<usize>, node| match path.get(matched?) {
+            Some(name) => matched.filter(|_| name == tree.name(node)).map(|matched| matched + 1),
+            None => matched.filter(|_| !is_whole),
+        };
+        Some(tree.fold(Some(0), follow).into_iter().map(|matched| matched == Some(path.len())).collect())
+    }
+
     fn test_texts(&self, scan: &mut Scan, position: usize, value: &str) -> Result<()> {
         let test = self.text_test(value)?;
         let field = scan.field(position).clone();
         let is_negated = self.is_negated;
         let holds_by_id: Vec<bool> = match &field.kind {
+            _ if let Some(by_stack) = self.test_paths(&field, value) => by_stack,
             FieldKind::Label(labels) => labels.texts().map(|label| test.holds(label)).collect(),
             FieldKind::Stack(stacks) => {
                 stacks.tree().by_stack(&stacks.tree().nodes_with(|name| test.holds(name)))
@@ -262,13 +278,23 @@ impl Condition<'_> {
 impl Scan {
     /// Keeps the rows for which all of these conditions hold.
     pub fn matching(mut self, conditions: &[impl AsRef<str>]) -> Result<Self> {
-        if conditions.len() > MAX_CONDITIONS {
+        let parts_of = |text: &str| Joint::parse(text).map_or(1, |joint| joint.parts.len().max(1));
+        if conditions.iter().map(|text| parts_of(text.as_ref())).sum::<usize>() > MAX_CONDITIONS {
             return Err(Error::Request(format!(
                 "there are more than the limit of {MAX_CONDITIONS} conditions; `COLUMN ~ a|b` joins alternatives"
             )));
         }
         for condition in conditions {
-            Condition::parse(condition.as_ref())?.restrict(&mut self)?;
+            let Some(Joint { is_negated, parts }) = Joint::parse(condition.as_ref()) else {
+                Condition::parse(condition.as_ref())?.restrict(&mut self)?;
+                continue;
+            };
+            let mut left_out = Self::new(self.relation.clone());
+            let restricted = if is_negated { &mut left_out } else { &mut self };
+            parts.iter().try_for_each(|part| Condition::parse(part)?.restrict(restricted))?;
+            if is_negated {
+                self.drop_rows_of(left_out);
+            }
         }
         Ok(self)
     }

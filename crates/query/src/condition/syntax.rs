@@ -36,6 +36,7 @@ pub(super) enum Operator {
     Compare(Comparison),
     Matches,
     Contains,
+    Starts,
 }
 
 struct Spelling {
@@ -53,7 +54,7 @@ const fn negated(text: &'static str, operator: Operator) -> Spelling {
 }
 
 /// Each comes before any that it begins with.
-const SPELLINGS: [Spelling; 11] = [
+const SPELLINGS: [Spelling; 12] = [
     spelling("==", Operator::Compare(Comparison::Equal)),
     negated("!=", Operator::Compare(Comparison::Equal)),
     negated("<>", Operator::Compare(Comparison::Equal)),
@@ -65,6 +66,7 @@ const SPELLINGS: [Spelling; 11] = [
     spelling(">", Operator::Compare(Comparison::Greater)),
     spelling("~", Operator::Matches),
     spelling("contains ", Operator::Contains),
+    spelling("starts ", Operator::Starts),
 ];
 
 /// A value that goes on as if another condition followed.
@@ -91,13 +93,43 @@ fn strip_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
 fn split_column(text: &str) -> (&str, &str) {
     let quoted = QUOTES.iter().find_map(|&quote| text.strip_prefix(quote)?.split_once(quote));
     quoted.unwrap_or_else(|| {
-        let ends = [text.find(['=', '!', '<', '>', '~']), text.to_ascii_lowercase().find(" contains ")];
+        let lower = text.to_ascii_lowercase();
+        let ends = [text.find(['=', '!', '<', '>', '~']), lower.find(" contains "), lower.find(" starts ")];
         let (column, rest) = text.split_at(ends.into_iter().flatten().min().unwrap_or(text.len()));
         (column.trim_end(), rest)
     })
 }
 
+/// A list of texts in JSON.
+pub(super) fn list_in(text: &str) -> Option<Vec<String>> {
+    text.starts_with('[').then(|| serde_json::from_str(text).ok())?
+}
+
+/// `["a", "b"]` holds where both conditions do, and `not ["a", "b"]` everywhere else.
+pub(super) struct Joint {
+    pub is_negated: bool,
+    pub parts: Vec<String>,
+}
+
+impl Joint {
+    pub fn parse(text: &str) -> Option<Self> {
+        let after_not = strip_word(text.trim(), "not ");
+        Some(Self { is_negated: after_not.is_some(), parts: list_in(after_not.unwrap_or(text).trim())? })
+    }
+}
+
 impl<'a> Condition<'a> {
+    /// The columns that one condition, or a list of them, looks at.
+    pub fn columns_in(text: &str) -> Result<Vec<String>> {
+        let parts = Joint::parse(text).map_or_else(|| vec![text.into()], |joint| joint.parts);
+        parts.iter().map(|part| Ok(Condition::parse(part)?.column.into())).collect()
+    }
+
+    /// Whether a row that has no value in its column meets it.
+    pub fn holds_of_null(&self) -> bool {
+        self.value.is_none() != self.is_negated
+    }
+
     pub fn parse(text: &'a str) -> Result<Self> {
         let after_not = strip_word(text.trim(), "not ");
         let rest = after_not.unwrap_or(text).trim();
@@ -107,11 +139,11 @@ impl<'a> Condition<'a> {
             .find_map(|spelling| Some((spelling, strip_word(rest.trim_start(), spelling.text)?.trim())));
         let Some((spelling, value)) = found.filter(|_| !column.is_empty()) else {
             return Err(Error::Request(format!(
-                "`{text}` is not COLUMN OP VALUE, with OP one of = != < <= > >= ~ !~ contains"
+                "`{text}` is not COLUMN OP VALUE, with OP one of = != < <= > >= ~ !~ contains starts"
             )));
         };
         let unquoted = QUOTES.iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
-        if unquoted.is_none() && JOINED.is_match(value) {
+        if unquoted.is_none() && JOINED.is_match(value) && list_in(value).is_none() {
             return Err(Error::Request(format!(
                 "`{text}` holds several conditions. Give each apart, as all must hold; for either value, write `COLUMN ~ a|b`; for this very text, quote it"
             )));
@@ -130,10 +162,20 @@ impl<'a> Condition<'a> {
         })
     }
 
+    fn spelled(column: &str) -> String {
+        let is_plain = split_column(column) == (column, "") && strip_word(column, "not ").is_none();
+        if is_plain { column.into() } else { format!("'{column}'") }
+    }
+
+    /// The text of one that holds for the stacks whose outermost frames are these; if `is_whole`, with no others.
+    pub(crate) fn of_path(column: &str, frames: &[&str], is_whole: bool) -> String {
+        let operator = if is_whole { "=" } else { "starts" };
+        format!("{} {operator} {}", Self::spelled(column), serde_json::Value::from(frames))
+    }
+
     /// The text of a condition that holds for just this value.
     pub fn equal_to(column: &str, value: &Value<'_>) -> String {
-        let is_plain = split_column(column) == (column, "") && strip_word(column, "not ").is_none();
-        let column = if is_plain { column.into() } else { format!("'{column}'") };
+        let column = Self::spelled(column);
         match value {
             Value::Null => format!("{column} = null"),
             Value::Bool(_) | Value::Number(_) => format!("{column} = {value}"),

@@ -81,6 +81,32 @@ pub struct Lane {
     pub segments: Vec<(i64, i64, usize)>,
 }
 
+/// What the rows say of a part of a lane. They count whole, also where they reach beyond it.
+#[derive(Debug, Default, Serialize, TS)]
+pub struct LaneRows {
+    pub count: usize,
+    pub total_ns: i64,
+    /// The start and the end of the longest.
+    pub longest: Option<(i64, i64)>,
+}
+
+impl LaneRows {
+    fn add(&mut self, other: Self) {
+        let length = |row: Option<(i64, i64)>| row.map(|(start_ns, end_ns)| end_ns - start_ns);
+        self.count += other.count;
+        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+        if length(other.longest) > length(self.longest) {
+            self.longest = other.longest;
+        }
+    }
+}
+
+/// Where the part of a row begins that is drawn apart.
+#[inline]
+fn tail_start_ns(batch: &Batch, row: usize, tail: Option<Pick>, stretch: &Stretch) -> i64 {
+    stretch.end_ns.saturating_sub(tail.and_then(|tail| batch[tail].int(row)).unwrap_or(0).max(0))
+}
+
 /// The label that covers most of a pixel, if any has a majority: Boyer and Moore's vote, with weights.
 #[derive(Clone, Copy)]
 struct Pixel {
@@ -180,6 +206,46 @@ impl Shown {
 }
 
 impl Scan {
+    /// Of the intervals that are drawn with `label`. One with no start or end is cut to `whole`.
+    pub fn lane_rows(&self, style: &LaneStyle, label: &str, whole: TimeRange) -> Result<LaneRows> {
+        let mut picks = Picks::default();
+        let extent = Extent::pick(self, &mut picks)?;
+        let label_key = Key::new(self, style.label, 1)?;
+        let label_pick = picks.add(label_key.position);
+        let tail = picks.add_optional(style.tail.and(self.relation.role(Role::EndOfInterval)));
+        let is_tail = style.tail == Some(label);
+        let sum_up = |batch: Batch| {
+            let labels = label_key.values(&batch[label_pick]);
+            let by_label = Split::new(std::slice::from_ref(&labels), batch.rows);
+            let mut is_wanted = vec![None; by_label.keys.len()];
+            let mut sums = LaneRows::default();
+            for (row, &group) in by_label.group_of_row.iter().enumerate() {
+                let stretch = extent.of_row(&batch, row);
+                let tail_start_ns = tail_start_ns(&batch, row, tail, &stretch);
+                let has_label = || name_of(&label_key.field.value(&labels, row)) == label;
+                let part = match is_tail {
+                    true if tail_start_ns < stretch.end_ns => [tail_start_ns, stretch.end_ns],
+                    false if *is_wanted[group as usize].get_or_insert_with(has_label) => {
+                        [stretch.start_ns, tail_start_ns]
+                    }
+                    _ => continue,
+                };
+                let [start_ns, end_ns] = part.map(|time_ns| time_ns.clamp(whole.from_ns, whole.to_ns));
+                if self.range.overlaps(start_ns, end_ns) {
+                    sums.add(LaneRows {
+                        count: 1,
+                        total_ns: end_ns - start_ns,
+                        longest: Some((start_ns, end_ns)),
+                    });
+                }
+            }
+            sums
+        };
+        let mut all = LaneRows::default();
+        self.map_each(picks.fields(), sum_up, |some| all.add(some))?;
+        Ok(all)
+    }
+
     pub fn lanes(&self, style: &LaneStyle, range: TimeRange, width: usize, page: &Page) -> Result<Lanes> {
         let mut picks = Picks::default();
         let extent = Extent::pick(self, &mut picks)?;
@@ -210,9 +276,8 @@ impl Scan {
                 if style.keeps_apart {
                     canvas.keep_apart(&stretch);
                 }
-                let tail_ns = tail.and_then(|tail| batch[tail].int(row)).unwrap_or(0).max(0);
-                let tail_start_ns = stretch.end_ns.saturating_sub(tail_ns);
-                if tail_ns > 0 {
+                let tail_start_ns = tail_start_ns(&batch, row, tail, &stretch);
+                if tail_start_ns < stretch.end_ns {
                     canvas.paint(tail_start_ns, stretch.end_ns, TAIL);
                 }
                 canvas.paint(stretch.start_ns, tail_start_ns, positions[by_label.group_of_row[row] as usize]);

@@ -1,14 +1,15 @@
 //! Rows over time, at the resolution of a screen.
 
 mod lanes;
+mod points;
 mod steps;
 mod summary;
 mod timeline;
 
-pub use lanes::{Lane, LaneStyle, LaneTitle, Lanes};
+pub use lanes::{Lane, LaneRows, LaneStyle, LaneTitle, Lanes};
 pub use steps::{MAX_STEPS, TILE_STEPS};
 pub use summary::{Chart, GraphSummary};
-pub use timeline::{Series, Timeline};
+pub use timeline::{Peaks, Series, Timeline};
 
 /// How rows are drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

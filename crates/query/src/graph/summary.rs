@@ -5,7 +5,8 @@
 
 use tracewell_model::{Column, TimeRange};
 
-use super::steps::{Extent, Steps, Stretch, TILE_STEPS};
+use super::points::{Height, Point, Points, Readings, merged, renumbered};
+use super::steps::{Extent, MAX_STEPS, Steps, Stretch, TILE_STEPS};
 use crate::pivot::groups::{Groups, Split};
 use crate::pivot::key::Key;
 use crate::{Field, Number, Picks, Result, Scan, Summed, Unit, all_in_order};
@@ -15,6 +16,8 @@ const TILE_SCALE: i64 = 16;
 const MAX_STEPS_FROM_A_TILE: usize = TILE_STEPS / (4 * TILE_SCALE as usize);
 /// Fewer row groups than this are read as quickly as a summary is.
 const MIN_GROUPS_FOR_A_TILE: usize = 16;
+/// Over less time than this, any one row is a peak.
+const SHORTEST_PEAK_NS: f64 = 100e6;
 
 /// What the height of a series is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +55,24 @@ impl Chart {
         }
     }
 
+    /// Into how many parts each of `steps` is cut, so as to find its peak.
+    pub(super) fn parts_of_step(self, steps: &Steps) -> usize {
+        let most = TILE_STEPS / steps.count;
+        match self {
+            Self::Line { .. } => 1,
+            Self::Level { .. } => most,
+            Self::Busy { .. } | Self::Rate { .. } => {
+                ((steps.step_ns / SHORTEST_PEAK_NS) as usize).clamp(1, most)
+            }
+        }
+    }
+
+    /// How many steps a summary needs for a drawing of `step_count`, with its peaks.
+    pub fn steps_for(self, range: TimeRange, step_count: usize) -> usize {
+        let steps = Steps::new(range, step_count.min(MAX_STEPS));
+        steps.count * self.parts_of_step(&steps)
+    }
+
     /// The tile whose summary can stand in for the rows of `scan` in `range`, if they are many.
     pub fn tile_for(
         self,
@@ -84,82 +105,21 @@ impl Chart {
     }
 }
 
-/// The height of one series in one step. `carry` counts for this step and every later one, so that a long interval
-/// costs no more than a short one. For a line it counts the readings instead.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Height {
-    pub own: f64,
-    pub carry: f64,
-}
-
-impl std::ops::AddAssign for Height {
-    fn add_assign(&mut self, other: Self) {
-        self.own += other.own;
-        self.carry += other.carry;
-    }
-}
-
-impl Height {
-    /// A rise by `height`, at a place within `step`.
-    #[inline]
-    fn rise(step: usize, place: f64, height: f64) -> Self {
-        Self { own: (step as f64 - place) * height, carry: height }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Point {
-    series: u32,
-    step: u32,
-    height: Height,
-}
-
-/// One point for each series and step, by step.
-fn merged(mut points: Vec<Point>) -> Vec<Point> {
-    points.sort_by_key(|point| (point.step, point.series));
-    points.dedup_by(|next, kept| {
-        let is_same = next.series == kept.series && next.step == kept.step;
-        if is_same {
-            kept.height += next.height;
-        }
-        is_same
-    });
-    points
-}
-
-/// Rows come in time order, and so mostly add to their series' newest point.
-struct Points {
-    points: Vec<Point>,
-    newest: Vec<usize>,
-}
-
-impl Points {
-    fn new(series_count: usize) -> Self {
-        Self { points: Vec::new(), newest: vec![usize::MAX; series_count] }
-    }
-
-    #[inline]
-    fn add(&mut self, series: u32, step: usize, height: Height) {
-        let step = step as u32;
-        match self.points.get_mut(self.newest[series as usize]).filter(|point| point.step == step) {
-            Some(point) => point.height += height,
-            None => {
-                self.newest[series as usize] = self.points.len();
-                self.points.push(Point { series, step, height });
-            }
-        }
-    }
-}
-
 /// The points of one batch. Starts and ends each keep to their own order.
 struct Plot {
     chart: Chart,
     steps: Steps,
-    starts: Points,
-    ends: Points,
+    starts: Points<Height>,
+    ends: Points<Height>,
+    readings: Points<Readings>,
 }
 
 impl Plot {
+    fn new(chart: Chart, steps: Steps, series_count: usize) -> Self {
+        let [starts, ends] = [series_count; 2].map(Points::new);
+        Self { chart, steps, starts, ends, readings: Points::new(series_count) }
+    }
+
     #[inline]
     fn add(&mut self, series: u32, stretch: &Stretch, value: f64) {
         let start = self.steps.place(stretch.start_ns);
@@ -177,20 +137,24 @@ impl Plot {
             }
             Chart::Rate { .. } => Height { own: value * 1e9 / self.steps.step_ns, carry: 0.0 },
             Chart::Level { .. } => Height::rise(first, start, value),
-            Chart::Line { .. } => Height { own: value, carry: 1.0 },
+            Chart::Line { .. } => {
+                return self.readings.add(series, first, Readings::one(value, stretch.end_ns));
+            }
         };
         self.starts.add(series, first, height);
     }
 
-    fn finish(mut self) -> Vec<Point> {
-        self.starts.points.append(&mut self.ends.points);
-        merged(self.starts.points)
+    fn finish(mut self) -> (Vec<Point<Height>>, Vec<Point<Readings>>) {
+        self.starts.all.append(&mut self.ends.all);
+        (merged(self.starts.all), self.readings.all)
     }
 }
 
 pub struct GraphSummary {
-    steps: Steps,
-    points: Vec<Point>,
+    pub(super) steps: Steps,
+    heights: Vec<Point<Height>>,
+    /// A line has these instead.
+    readings: Vec<Point<Readings>>,
     pub(super) chart: Chart,
     pub(super) unit: Unit,
     pub(super) series_count: usize,
@@ -234,9 +198,7 @@ impl GraphSummary {
             let batch = scan.read_portion(portion, picks.fields())?;
             let key_values = keys.map(|(key, pick)| key.values(&batch[pick]));
             let split = Split::new(key_values.as_slice(), batch.rows);
-            let series_count = split.keys.len();
-            let mut plot =
-                Plot { chart, steps, starts: Points::new(series_count), ends: Points::new(series_count) };
+            let mut plot = Plot::new(chart, steps, split.keys.len());
             for (row, &series) in split.group_of_row.iter().enumerate() {
                 let value = match values {
                     Some((field, pick)) => field.number(&batch[pick], row).map(Number::as_f64),
@@ -252,12 +214,11 @@ impl GraphSummary {
             Ok((split.keys, plot.finish()))
         };
         let mut groups = Groups::default();
-        let mut all = Vec::new();
-        all_in_order(&portions, plot_portion, |(names, points)| {
+        let (mut heights, mut readings) = (Vec::new(), Vec::new());
+        all_in_order(&portions, plot_portion, |(names, (its_heights, its_readings))| {
             let positions: Vec<u32> = names.iter().map(|name| groups.position(name) as u32).collect();
-            all.extend(
-                points.into_iter().map(|point| Point { series: positions[point.series as usize], ..point }),
-            );
+            heights.extend(renumbered(its_heights, &positions));
+            readings.extend(renumbered(its_readings, &positions));
         })?;
 
         let split = key.map(|Key { field, .. }| {
@@ -265,27 +226,44 @@ impl GraphSummary {
             (field, values)
         });
         let unit = values.and_then(|(field, _)| field.unit()).unwrap_or(Unit::Count);
-        Ok(Self { steps, points: merged(all), chart, unit, series_count: groups.len(), split })
+        let (heights, readings) = (merged(heights), merged(readings));
+        Ok(Self { steps, heights, readings, chart, unit, series_count: groups.len(), split })
+    }
+
+    /// The width of one of its own steps in `steps`, and the points before their end, each with its start in them.
+    fn placed<'a, T>(
+        &self,
+        points: &'a [Point<T>],
+        steps: &Steps,
+    ) -> (f64, impl Iterator<Item = (f64, &'a Point<T>)> + use<'a, T>) {
+        let scale = self.steps.step_ns / steps.step_ns;
+        let shift = (self.steps.range.from_ns as f64 - steps.range.from_ns as f64) / steps.step_ns;
+        let end = steps.count as f64;
+        let placed = points.iter().map(move |point| (f64::from(point.step) * scale + shift, point));
+        (scale, placed.take_while(move |&(start, _)| start < end))
     }
 
     /// Calls `visit` with a series, a step and a part of its height, for `steps` that lie within its own and are no finer.
     pub(super) fn resample(&self, steps: &Steps, mut visit: impl FnMut(usize, usize, Height)) {
-        let scale = self.steps.step_ns / steps.step_ns;
-        let shift = (self.steps.range.from_ns as f64 - steps.range.from_ns as f64) / steps.step_ns;
-        for &Point { series, step, height } in &self.points {
-            let start = f64::from(step) * scale + shift;
-            if start >= steps.count as f64 {
-                break;
-            } else if self.chart.is_line() {
-                let middle = start + scale / 2.0;
-                if (0.0..steps.count as f64).contains(&middle) {
-                    visit(series as usize, middle as usize, height);
-                }
-            } else if start + scale > 0.0 || height.carry != 0.0 {
+        let (scale, points) = self.placed(&self.heights, steps);
+        for (start, &Point { series, value: height, .. }) in points {
+            if start + scale > 0.0 || height.carry != 0.0 {
                 for (place, rise) in [(start, height.own + height.carry), (start + scale, -height.own)] {
                     let place = place.clamp(0.0, steps.count as f64);
                     visit(series as usize, steps.index(place), Height::rise(steps.index(place), place, rise));
                 }
+            }
+        }
+    }
+
+    /// The same for a line. A reading from before `steps` that still holds is in the first of them.
+    pub(super) fn resample_readings(&self, steps: &Steps, mut visit: impl FnMut(usize, usize, Readings)) {
+        let (scale, points) = self.placed(&self.readings, steps);
+        for (start, &Point { series, value, .. }) in points {
+            if start + scale > 0.0 {
+                visit(series as usize, steps.index(start + scale / 2.0), value);
+            } else if value.until_ns >= steps.range.from_ns {
+                visit(series as usize, 0, Readings::one(value.last, value.until_ns));
             }
         }
     }

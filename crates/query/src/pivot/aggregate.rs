@@ -148,7 +148,9 @@ fn finish(
     }
     let unit = measured.and_then(Field::unit).unwrap_or(Unit::Count);
     let (kind, column) = mixed::narrowed(results.finish(), Some(unit));
-    rows.push(Field::new(measure.name(measured, rows.fields()), measure.description(measured), kind), column);
+    let role = measured.and_then(|field| field.role).filter(|&role| role == Role::Reading);
+    let field = Field::new(measure.name(measured, rows.fields()), measure.description(measured), kind);
+    rows.push(field.in_role(role), column);
     Ok(total)
 }
 

@@ -1,6 +1,7 @@
 //! A pivot as a tree that is opened a node at a time. A stack column takes a level for each frame.
 
 use serde::{Deserialize, Serialize};
+use tracewell_base::FastMap;
 use tracewell_model::{Column, NULL};
 
 use super::aggregate::{Question, aggregate};
@@ -8,7 +9,7 @@ use super::groups::KeyCell;
 use super::key::Key;
 use super::measure::Measure;
 use super::tallies::Tallies;
-use crate::{Condition, Error, Field, FieldKind, Number, Page, Result, Scan, StackTree, Value};
+use crate::{Condition, Error, Field, FieldKind, Number, Page, Result, Role, Scan, StackTree, Value};
 
 /// One step down the tree. To a front end it is opaque text.
 #[derive(Serialize, Deserialize)]
@@ -28,6 +29,8 @@ pub struct Node {
     below: Vec<String>,
     /// If the first of those holds stacks, how far they have been followed.
     stack_node: u32,
+    /// Columns in which its rows differ, and whose different values mark rows that do not add up.
+    pub unlike: Vec<String>,
 }
 
 pub struct Branch {
@@ -35,7 +38,7 @@ pub struct Branch {
     pub key: String,
     pub label: Value<'static>,
     pub column: String,
-    /// For filtering to it, or with `not` out of it.
+    /// What tells its rows from the others of its parent.
     pub condition: String,
     pub is_expandable: bool,
     pub values: Vec<Option<Number>>,
@@ -86,27 +89,55 @@ impl Node {
             below = rest;
             stack_node = StackTree::EMPTY;
         }
-        Ok(Self { scan, below: below.into(), stack_node })
+        Ok(Self { scan, below: below.into(), stack_node, unlike: Vec::new() })
+    }
+
+    /// The key by which its rows go to its children.
+    fn key(&self, column: &str) -> Result<Key> {
+        Key::with_nodes(&self.scan, column, |tree| {
+            let is_child = |node: u32| tree.nodes[node as usize].parent == self.stack_node;
+            tree.fold(NULL, |above, node| if is_child(node) { node.into() } else { above })
+        })
+    }
+
+    /// For each child, how many kinds of rows it has, where that may be more than one.
+    fn kinds_of_children(&self, column: &str) -> Result<FastMap<KeyCell, usize>> {
+        let mut keys = vec![self.key(column)?];
+        for name in self.unlike.iter().filter(|name| !name.eq_ignore_ascii_case(column)) {
+            keys.push(Key::new(&self.scan, name, 1)?);
+        }
+        let mut kinds = FastMap::default();
+        if keys.len() > 1 {
+            let rows = aggregate(&self.scan, &Question::new(&keys, &[]), None)?.rows;
+            (0..rows.len())
+                .for_each(|row| *kinds.entry(KeyCell::of(&rows.batch.columns[0], row)).or_default() += 1);
+        }
+        Ok(kinds)
+    }
+
+    /// Takes out the figures that mean nothing for unlike rows together.
+    fn of_unlike_rows(&self, measures: &[Measure], values: &mut [Option<Number>]) -> Result<()> {
+        for (measure, value) in measures.iter().zip(values) {
+            let role = measure.field(&*self.scan.relation)?.and_then(|field| self.scan.field(field).role);
+            if role == Some(Role::Reading) || measure.is_sum() && role != Some(Role::Count) {
+                *value = None;
+            }
+        }
+        Ok(())
     }
 
     /// Its children. `page.sort` names one of `measures`; any other name sorts by the children's labels.
     pub fn branches(&self, measures: &[String], page: &Page, tallies: Option<&Tallies>) -> Result<Branches> {
         let parsed = Measure::parse_all(measures)?;
+        let key = self.below.first().map(|column| self.key(column)).transpose()?;
+        let groups = aggregate(&self.scan, &Question::new(key.as_slice(), &parsed), tallies)?;
+        let (rows, mut totals) = (groups.rows, groups.totals);
+        if !self.unlike.is_empty() {
+            self.of_unlike_rows(&parsed, &mut totals)?;
+        }
         let Some(column) = self.below.first() else {
-            let whole = aggregate(&self.scan, &Question::new(&[], &parsed), tallies)?;
-            return Ok(Branches {
-                measures: whole.rows.fields,
-                count: 0,
-                totals: whole.totals,
-                shown: Vec::new(),
-            });
+            return Ok(Branches { measures: rows.fields, count: 0, totals, shown: Vec::new() });
         };
-        let key = Key::with_nodes(&self.scan, column, |tree| {
-            let is_child = |node: u32| tree.nodes[node as usize].parent == self.stack_node;
-            tree.fold(NULL, |above, node| if is_child(node) { node.into() } else { above })
-        })?;
-        let groups = aggregate(&self.scan, &Question::new(&[key], &parsed), tallies)?;
-        let rows = &groups.rows;
 
         // The key is the first column, and the measures follow it.
         let order = match &page.sort {
@@ -116,39 +147,61 @@ impl Node {
             }
             None => rows.order_by(measures.len().min(1), true, page.end()),
         };
+        let kinds = self.kinds_of_children(column)?;
         let mut columns = rows.fields.iter().zip(&rows.batch.columns);
         let (key_field, keys) = columns.next().ok_or_else(stale)?;
-        let shown = order.into_iter().skip(page.offset).map(|row| Branch {
-            values: columns.clone().map(|(field, column)| field.number(column, row)).collect(),
-            ..self.branch(key_field, keys, row)
-        });
+        let mut shown = Vec::new();
+        for row in order.into_iter().skip(page.offset) {
+            let mut values: Vec<_> =
+                columns.clone().map(|(field, column)| field.number(column, row)).collect();
+            if kinds.get(&KeyCell::of(keys, row)) > Some(&1) {
+                self.of_unlike_rows(&parsed, &mut values)?;
+            }
+            shown.push(Branch { values, ..self.branch(key_field, keys, row) });
+        }
         Ok(Branches {
-            shown: shown.collect(),
+            shown,
             measures: columns.map(|(field, _)| field.clone()).collect(),
             count: rows.len(),
-            totals: groups.totals,
+            totals,
         })
     }
 
     fn branch(&self, field: &Field, keys: &Column, row: usize) -> Branch {
         let text = |text: &str| Value::Text(text.to_owned().into());
-        let (step, value, label) = match (&field.kind, keys.int(row)) {
+        let (step, label, condition) = match (&field.kind, keys.int(row)) {
             (FieldKind::StackNode(stacks), Some(node)) => {
-                (Step::Through(node as u32), text(stacks.tree().name(node as u32)), None)
+                let (tree, node) = (stacks.tree(), node as u32);
+                (
+                    Step::Through(node),
+                    text(tree.name(node)),
+                    Condition::of_path(&field.name, &tree.path(node), false),
+                )
             }
-            (FieldKind::StackNode(_), None) if self.stack_node == StackTree::EMPTY => {
-                (Step::EndingIn(self.stack_node), Value::Null, Some("(no stack)"))
-            }
+            (FieldKind::StackNode(_), None) if self.stack_node == StackTree::EMPTY => (
+                Step::EndingIn(self.stack_node),
+                text("(no stack)"),
+                Condition::equal_to(&field.name, &Value::Null),
+            ),
             (FieldKind::StackNode(stacks), None) => {
-                (Step::EndingIn(self.stack_node), text(stacks.tree().name(self.stack_node)), Some("(itself)"))
+                let path = stacks.tree().path(self.stack_node);
+                (
+                    Step::EndingIn(self.stack_node),
+                    text("(itself)"),
+                    Condition::of_path(&field.name, &path, true),
+                )
             }
-            _ => (Step::Value(KeyCell::of(keys, row)), field.value(keys, row).into_owned(), None),
+            _ => {
+                let value = field.value(keys, row).into_owned();
+                let condition = Condition::equal_to(&field.name, &value);
+                (Step::Value(KeyCell::of(keys, row)), value, condition)
+            }
         };
         Branch {
             key: serde_json::to_string(&step).unwrap_or_default(),
             column: field.name.to_string(),
-            condition: Condition::equal_to(&field.name, &value),
-            label: label.map_or(value, text),
+            condition,
+            label,
             is_expandable: self.below.len() > 1 || matches!(step, Step::Through(_)),
             values: Vec::new(),
         }

@@ -4,17 +4,14 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, RwLock, mpsc};
+use std::sync::{Arc, RwLock};
 use std::time::Instant;
-
-use tracewell_base::Progress;
 
 use super::protocol::{Answer, Ask, Reply, receive, send};
 use super::registry::{Entry, Note, Outcome, modified, socket};
 use crate::destination::Destination;
 use crate::life::Request;
-use crate::recorded::Recorded;
-use crate::saving::{self, Saver};
+use crate::remote::Remote;
 use crate::{Error, Options};
 
 pub struct Server {
@@ -26,7 +23,7 @@ pub struct Server {
 
 /// What the threads that answer share.
 struct Desk {
-    requests: mpsc::Sender<Request>,
+    remote: Remote,
     /// Someone will come to read how the recording ended.
     is_awaited: AtomicBool,
     /// Held by each answer, so that the recorder does not exit under a snapshot.
@@ -35,7 +32,7 @@ struct Desk {
 
 impl Server {
     /// Takes the name, unless a recording or its unsaved data has it.
-    pub fn claim(name: &str, options: &Options, requests: mpsc::Sender<Request>) -> Result<Self, Error> {
+    pub fn claim(name: &str, options: &Options, remote: Remote) -> Result<Self, Error> {
         let entry = Entry::named(name)?;
         let taken = || format!("a recording called `{name}` is running; stop it, or choose another --name");
         let lock = entry.try_lock()?.ok_or_else(|| Error::Control(taken()))?;
@@ -47,7 +44,7 @@ impl Server {
         }
         entry.forget();
         let desk =
-            Arc::new(Desk { requests, is_awaited: options.in_background.into(), answering: RwLock::new(()) });
+            Arc::new(Desk { remote, is_awaited: options.in_background.into(), answering: RwLock::new(()) });
         {
             let listener = socket::Listener::bind(entry.socket())?;
             let desk = desk.clone();
@@ -109,11 +106,17 @@ impl Desk {
     /// `None` if the recording no longer listens.
     fn answer(&self, ask: Ask) -> Option<Answer> {
         match ask {
-            Ask::Mark(text) => self.request(|done| Request::Mark(text, Instant::now(), done))?,
+            Ask::Mark(text) => self.remote.ask(|done| Request::Mark(text, Instant::now(), done))?,
             Ask::Status => {
-                return self.request(Request::Status).map(|progressed| Ok(Reply { progressed, file: None }));
+                return self
+                    .remote
+                    .ask(Request::Status)
+                    .map(|progressed| Ok(Reply { progressed, file: None }));
             }
-            Ask::SnapshotTo(to) => return Some(Self::save(self.request(Request::Snapshot)?, &to)),
+            Ask::SnapshotTo(to) => {
+                let file = self.remote.snapshot_to(&to).map_err(|error| error.to_string());
+                return Some(file.map(|file| Reply { file: Some(file), ..Reply::default() }));
+            }
             Ask::Stop(()) => self.end(Request::Stop(None))?,
             Ask::StopTo(to) => self.end(Request::Stop(Some(to)))?,
             Ask::Cancel => self.end(Request::Cancel)?,
@@ -121,22 +124,8 @@ impl Desk {
         Some(Ok(Reply::default()))
     }
 
-    fn request<T>(&self, make: impl FnOnce(mpsc::Sender<T>) -> Request) -> Option<T> {
-        let (answer, answered) = mpsc::channel();
-        self.requests.send(make(answer)).ok()?;
-        answered.recv().ok()
-    }
-
     fn end(&self, request: Request) -> Option<()> {
         self.is_awaited.store(true, Ordering::Relaxed);
-        self.requests.send(request).ok()
-    }
-
-    fn save(recorded: io::Result<Recorded>, destination: &Destination) -> Answer {
-        let recorded = recorded.map_err(|error| error.to_string())?;
-        let saved = saving::save(&recorded, destination, Saver::User, &Progress::default());
-        saved
-            .map(|saved| Reply { file: Some(saved.file), ..Reply::default() })
-            .map_err(|error| error.to_string())
+        self.remote.tell(request)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::time::{Duration, Instant, SystemTime};
 
 use tracewell_base::shell_words;
@@ -126,9 +126,7 @@ impl Session<'_> {
         }
         let Some((program, (name, arguments))) = program.zip(command) else { return Ok(()) };
         let mut command = Command::new(program);
-        if self.options.in_background {
-            command.stdin(Stdio::null()).stdout(Stdio::null());
-        }
+        self.options.give_streams_to(&mut command);
         let child = command.args(arguments).spawn();
         let child = child.map_err(|cause| Error::Launch { program: name.into(), cause })?;
         if let Some(followed) = &mut self.writer.manifest.followed

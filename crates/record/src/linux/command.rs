@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::process::{Child, ExitStatus, Stdio};
+use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -46,9 +46,7 @@ impl Command {
         let spawn = |(program, arguments): (&OsString, &[OsString])| {
             let mut command = std::process::Command::new(program);
             command.envs(variables);
-            if options.in_background {
-                command.stdin(Stdio::null()).stdout(Stdio::null());
-            }
+            options.give_streams_to(&mut command);
             route.prepare(&mut command)?;
             os::prepare(&mut command, limits, sudo::caller().filter(|_| options.as_caller));
             command.args(arguments).spawn().map_err(|cause| Error::Launch { program: program.into(), cause })

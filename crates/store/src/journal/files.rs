@@ -12,8 +12,8 @@ use tracewell_model::{Manifest, RowBlock};
 use super::no_links;
 use super::segment::{Description, Heading, MAGIC, Piece, Segment};
 
-const GENERATION: &str = "generation";
-const OPEN_ROWS: &str = "open";
+pub(super) const GENERATION: &str = "generation";
+pub(super) const OPEN_ROWS: &str = "open";
 const MOST_HELD: usize = 256;
 
 /// A user id and a group id.
@@ -101,7 +101,7 @@ pub struct Files {
     pub sizes: Arc<Sizes>,
 }
 
-fn path_of(folder: &Path, generation: u64, extension: &str) -> PathBuf {
+pub(super) fn path_of(folder: &Path, generation: u64, extension: &str) -> PathBuf {
     folder.join(format!("{generation:08}.{extension}"))
 }
 
@@ -227,7 +227,7 @@ fn remove(folder: &Path, generation: u64) {
     }
 }
 
-fn numbers_in(folder: &Path) -> io::Result<Vec<u64>> {
+pub(super) fn numbers_in(folder: &Path) -> io::Result<Vec<u64>> {
     let number = |entry: fs::DirEntry| {
         entry.file_name().to_str()?.strip_suffix(GENERATION)?.strip_suffix('.')?.parse::<u64>().ok()
     };

@@ -13,6 +13,7 @@ mod files;
 pub mod no_links;
 mod read;
 mod segment;
+mod tail;
 
 use std::io;
 use std::path::PathBuf;
@@ -24,6 +25,7 @@ use tracewell_model::{Id, IdTranslator, ProcessId, Row, RowBlock, ThreadId, Trac
 use files::{Files, Flush, Job};
 pub use files::{Owner, Parts, Sizes, give_to, is_growing, recognises};
 use segment::{Heading, Piece};
+pub use tail::Tail;
 
 const LARGEST_GENERATION: u64 = 8 << 20;
 const GENERATIONS_IN_RING: u64 = 8;

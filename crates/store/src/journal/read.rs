@@ -1,9 +1,10 @@
 //! Replays a journal into one trace, a generation at a time. The trace starts where its first generation does.
 
+use std::borrow::Borrow;
 use std::path::Path;
 
 use tracewell_base::{Cursor, FastMap, Input, Progress};
-use tracewell_model::tables::{Diagnostic, Mapping, Process, TIMED, Thread};
+use tracewell_model::tables::{Diagnostic, Mapping, Process, Stack, TIMED, Thread};
 use tracewell_model::*;
 
 use super::Parts;
@@ -17,12 +18,12 @@ const CUT_SHORT: DiagnosticKind = DiagnosticKind {
     remedy: None,
 };
 
-struct Generation<'a> {
-    heading: Heading,
-    manifest: Manifest,
-    names: Names,
-    rows: Vec<Segment<'a>>,
-    is_whole: bool,
+/// What a generation's flushes have said, apart from their rows in time.
+#[derive(Default)]
+pub(super) struct Generation {
+    heading: Option<Heading>,
+    pub manifest: Manifest,
+    pub names: Names,
 }
 
 fn is_in_range(table: &'static Table, rows: &Batch, names: &Names) -> bool {
@@ -30,12 +31,14 @@ fn is_in_range(table: &'static Table, rows: &Batch, names: &Names) -> bool {
         .all(|(column, id)| matches!(column.kind, Kind::Id(target) if id < names.count(target) as u64))
 }
 
-fn update<R: Row, T>(table: &mut T, content: &Content) -> Option<()>
+/// Returns the rows that it took, with their ids.
+fn update<R: Row, T>(table: &mut T, content: &Content) -> Option<Vec<(Column, Batch)>>
 where
     T: Default + From<Vec<R>> + Into<Vec<R>> + std::ops::Deref<Target = [R]>,
 {
+    let pieces = content.pieces_of(R::TABLE)?;
     let mut rows: Vec<R> = std::mem::take(table).into();
-    for (ids, batch) in content.pieces_of(R::TABLE)? {
+    for (ids, batch) in &pieces {
         for (position, &id) in ids.ints().iter().enumerate() {
             let row = R::decode(&batch.columns, position);
             match rows.get_mut(id as usize) {
@@ -45,44 +48,66 @@ where
         }
     }
     *table = rows.into();
-    Some(())
+    Some(pieces)
 }
 
-impl<'a> Generation<'a> {
-    /// Reads up to the first segment that is not whole.
-    fn read(bytes: &'a [u8]) -> Option<Self> {
+/// The names and the rows of the next flush, if both are whole.
+pub(super) fn next_flush<'a>(file: &mut Cursor<'a>) -> Option<(Segment<'a>, Segment<'a>)> {
+    Segment::next(file).zip(Segment::next(file))
+}
+
+impl Generation {
+    /// Adds the names of a flush. If they are damaged, the generation is of no more use.
+    pub fn add_names(&mut self, segment: Segment<'_>) -> Option<()> {
+        let content = segment.unpack()?;
+        let first_stack = self.names.stacks.len();
+        let mut pieces = Vec::new();
+        each_name_table!(&mut self.names, |table| pieces.push((table_of(table), update(table, &content)?)));
+        let names = &self.names;
+        let is_sound = |table: &'static Table, (ids, rows): &(Column, Batch)| {
+            let is_new = |&id: &i64| id as usize >= first_stack;
+            is_in_range(table, rows, names)
+                && (table.name != Stack::TABLE.name || ids.ints().iter().all(is_new))
+        };
+        pieces
+            .iter()
+            .all(|(table, pieces)| pieces.iter().all(|piece| is_sound(table, piece)))
+            .then_some(())?;
+        let mut new_stacks = (first_stack..names.stacks.len()).map(StackId::new);
+        new_stacks.all(|id| names.stacks[id].parent < Some(id)).then_some(())?;
+        self.heading = self.heading.take().or(content.description.heading);
+        self.manifest = content.description.manifest?;
+        Some(())
+    }
+
+    /// Reads up to the first segment that is not whole. Also returns the rows, and whether that was the file's end.
+    fn read(bytes: &[u8]) -> Option<(Self, Vec<Segment<'_>>, bool)> {
         let mut file = Cursor::new(bytes.strip_prefix(MAGIC)?);
-        let mut heading = None;
-        let mut manifest = None;
-        let mut names = Names::default();
+        let mut generation = Self::default();
         let mut rows = Vec::new();
         let mut is_whole = true;
         while is_whole && !file.rest().is_empty() {
-            let Some((described, its_rows)) = Segment::next(&mut file).zip(Segment::next(&mut file)) else {
-                is_whole = false;
-                continue;
-            };
-            let content = described.unpack()?;
-            each_name_table!(&mut names, |table| update(table, &content)?);
-            (heading, manifest) = (heading.or(content.description.heading), content.description.manifest);
-            rows.push(its_rows);
+            match next_flush(&mut file) {
+                Some((names, its_rows)) => {
+                    generation.add_names(names)?;
+                    rows.push(its_rows);
+                }
+                None => is_whole = false,
+            }
         }
-        let mut is_sound = names.stacks.entries().all(|(id, stack)| stack.parent < Some(id));
-        each_name_table!(&names, |table| {
-            let block = RowBlock::from_rows(table);
-            let table = table_of(table);
-            let columns = (0..table.columns.len()).map(|column| block.column(column)).collect();
-            is_sound &= is_in_range(table, &Batch { rows: block.len(), columns }, &names);
-        });
-        names.sort_symbols();
-        is_sound.then_some(Self { heading: heading?, manifest: manifest?, names, rows, is_whole })
+        generation.names.sort_symbols();
+        Some((generation, rows, is_whole))
     }
 }
 
 /// The trace so far.
-struct Replay {
-    writer: TraceWriter,
+#[derive(Default)]
+pub(super) struct Replay {
+    pub writer: TraceWriter,
+    /// What lies before it is cut.
     start_ns: Option<i64>,
+    /// Whether times count from the recording's start, and not from the trace's.
+    keeps_times: bool,
     /// The number of the latest generation, and what its processes and threads became.
     latest: Option<u64>,
     processes: Vec<Option<ProcessId>>,
@@ -100,16 +125,8 @@ impl Parts {
     /// The same, before sealing.
     pub fn replay(&self, scratch: &Path, progress: &Progress) -> crate::Result<TraceWriter> {
         progress.begin("Reading the journal", self.len() as u64);
-        let mut writer = TraceWriter::new(scratch.into());
-        writer.set_memory_budget(48 << 20);
-        let mut replay = Replay {
-            writer,
-            start_ns: None,
-            latest: None,
-            processes: Vec::new(),
-            threads: Vec::new(),
-            earlier_cpu_ns: FastMap::default(),
-        };
+        let mut replay = Replay { writer: TraceWriter::new(scratch.into()), ..Replay::default() };
+        replay.writer.set_memory_budget(48 << 20);
         let whole = |file: &Input| file.read_at_most(0, usize::MAX);
         let mut newer = None;
         for index in 0..self.len() {
@@ -118,11 +135,11 @@ impl Parts {
             newer = newer.or(version(&bytes).filter(|&version| version > u64::from(crate::FORMAT_VERSION)));
             let open_rows =
                 self.open_rows.as_ref().filter(|_| index + 1 == self.len()).map(whole).transpose()?;
-            let is_whole = Generation::read(&bytes).is_some_and(|mut generation| {
+            let is_whole = Generation::read(&bytes).is_some_and(|(generation, mut rows, is_whole)| {
                 let open_rows = open_rows.as_ref().and_then(|bytes| Segment::next(&mut Cursor::new(bytes)));
-                let flush = generation.rows.last().map(|rows| rows.flush);
-                generation.rows.extend(open_rows.filter(|rows| Some(rows.flush) == flush));
-                replay.add(&generation).is_some() && generation.is_whole
+                let flush = rows.last().map(|rows| rows.flush);
+                rows.extend(open_rows.filter(|rows| Some(rows.flush) == flush));
+                replay.add(&generation, rows.into_iter().map(Segment::unpack)).is_some() && is_whole
             });
             if !is_whole {
                 let time_ns = replay.writer.manifest.duration_ns;
@@ -139,10 +156,21 @@ impl Parts {
 }
 
 impl Replay {
-    fn add(&mut self, generation: &Generation<'_>) -> Option<()> {
-        let Generation { heading, manifest, names, .. } = generation;
+    /// For the part of a recording from `start_ns` on, on the clock of the whole.
+    pub fn of_part(start_ns: i64) -> Self {
+        Self { start_ns: Some(start_ns), keeps_times: true, ..Self::default() }
+    }
+
+    /// Stops at the first of `flushes` that is damaged.
+    pub fn add(
+        &mut self,
+        Generation { heading, manifest, names }: &Generation,
+        flushes: impl Iterator<Item = Option<impl Borrow<Content>>>,
+    ) -> Option<()> {
+        let heading = heading.as_ref()?;
         let start_ns = *self.start_ns.get_or_insert(heading.start_ns);
-        let shift = |time_ns: i64| time_ns.saturating_sub(start_ns).max(0);
+        let origin_ns = if self.keeps_times { 0 } else { start_ns };
+        let shift = |time_ns: i64| time_ns.saturating_sub(origin_ns).max(0);
         let follows = self
             .latest
             .replace(heading.generation)
@@ -152,7 +180,8 @@ impl Replay {
         }
         let so_far = &self.writer.manifest;
         self.writer.manifest = Manifest {
-            origin_unix_ns: manifest.origin_unix_ns.map(|origin_ns| origin_ns.saturating_add(start_ns)),
+            origin_unix_ns: manifest.origin_unix_ns.map(|unix_ns| unix_ns.saturating_add(origin_ns)),
+            start_ns: shift(start_ns),
             duration_ns: shift(manifest.duration_ns),
             records: so_far.records.saturating_add(manifest.records),
             lost_events: so_far.lost_events.saturating_add(manifest.lost_events),
@@ -161,12 +190,12 @@ impl Replay {
         self.writer.names.configuration.clone_from(&names.configuration);
 
         let mut ids = IdTranslator::new(names, &mut self.writer);
-        self.add_tasks(generation, &mut ids, start_ns);
+        self.add_tasks(heading, names, &mut ids, origin_ns);
         let writer = &mut self.writer;
         for mapping in names.mappings.iter().skip(if follows { heading.carried_mappings } else { 0 }) {
             if let Some(process) = mapping.process.and_then(|process| ids.processes[process]) {
                 let module = ids.module(mapping.module, writer);
-                let start_ns = since(mapping.start_ns, start_ns);
+                let start_ns = since(mapping.start_ns, origin_ns);
                 writer.names.mappings.push(Mapping { process: Some(process), module, start_ns, ..*mapping });
             }
         }
@@ -182,13 +211,13 @@ impl Replay {
                 None => writer.names.diagnostics.push(row),
             }
         }
-        for segment in &generation.rows {
-            let content = segment.unpack()?;
+        for content in flushes {
+            let content = content?;
             for (position, table) in TIMED.iter().enumerate() {
-                for (_, mut rows) in content.pieces_of(table)? {
+                for (_, mut rows) in content.borrow().pieces_of(table)? {
                     is_in_range(table, &rows, names).then_some(())?;
                     clip(table, &mut rows, start_ns);
-                    ids.copy_rows(position, rows, start_ns.saturating_neg(), writer);
+                    ids.copy_rows(position, rows, origin_ns.saturating_neg(), writer);
                 }
             }
         }
@@ -196,8 +225,8 @@ impl Replay {
     }
 
     /// A later generation's row replaces an earlier one's.
-    fn add_tasks(&mut self, generation: &Generation<'_>, ids: &mut IdTranslator<'_>, start_ns: i64) {
-        let Generation { heading, names, .. } = generation;
+    fn add_tasks(&mut self, heading: &Heading, names: &Names, ids: &mut IdTranslator<'_>, origin_ns: i64) {
+        let start_ns = self.start_ns.unwrap_or(0);
         let all = &mut self.writer.names;
         let is_over = |end_ns: Option<i64>| end_ns.is_some_and(|end_ns| end_ns < start_ns);
         for (id, row) in names.processes.entries().filter(|(_, row)| !is_over(row.end_ns)) {
@@ -206,14 +235,16 @@ impl Replay {
                 .get(id.index())
                 .and_then(|&earlier| *self.processes.get(earlier)?);
             let copy = known.unwrap_or_else(|| all.processes.push(Process::default()));
-            if let (None, Some(&cpu_ns)) = (known, heading.carried_cpu_ns.get(id.index())) {
+            if let (None, Some(&cpu_ns), false) =
+                (known, heading.carried_cpu_ns.get(id.index()), self.keeps_times)
+            {
                 self.earlier_cpu_ns.insert(copy, cpu_ns);
             }
             let earlier_cpu_ns = self.earlier_cpu_ns.get(&copy).copied().unwrap_or(0);
             all.processes[copy] = Process {
                 parent: all.processes[copy].parent,
-                start_ns: since(row.start_ns, start_ns),
-                end_ns: since(row.end_ns, start_ns),
+                start_ns: since(row.start_ns, origin_ns),
+                end_ns: since(row.end_ns, origin_ns),
                 cpu_ns: row.cpu_ns.map(|cpu_ns| cpu_ns.saturating_sub(earlier_cpu_ns).max(0)),
                 ..row.clone()
             };
@@ -230,8 +261,8 @@ impl Replay {
             let copy = known.unwrap_or_else(|| all.threads.push(Thread::default()));
             all.threads[copy] = Thread {
                 process: row.process.and_then(|id| ids.processes[id]),
-                start_ns: since(row.start_ns, start_ns),
-                end_ns: since(row.end_ns, start_ns),
+                start_ns: since(row.start_ns, origin_ns),
+                end_ns: since(row.end_ns, origin_ns),
                 ..row.clone()
             };
             ids.threads[id] = Some(copy);
@@ -241,8 +272,8 @@ impl Replay {
 }
 
 /// A time on the trace's clock, which is null before the trace.
-fn since(time_ns: Option<i64>, start_ns: i64) -> Option<i64> {
-    time_ns?.checked_sub(start_ns).filter(|time_ns| *time_ns >= 0)
+fn since(time_ns: Option<i64>, origin_ns: i64) -> Option<i64> {
+    time_ns?.checked_sub(origin_ns).filter(|time_ns| *time_ns >= 0)
 }
 
 /// Cuts the intervals that began before the trace.

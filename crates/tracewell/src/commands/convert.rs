@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use tracewell_engine::{Contents, Export, OutputKind};
+use tracewell_engine::{Contents, Export, Notes, OutputKind};
 
 use crate::arguments::{ForceArgs, TraceArgs, load};
 use crate::output;
@@ -115,7 +115,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     );
     // The output serves as the cached copy would.
     opening.options.cache_folder = None;
-    let whole = load(&opening, &args.trace.files)?;
+    let mut whole = load(&opening, &args.trace.files)?;
+    if format.kind() == OutputKind::HtmlReport && !args.scrub {
+        let manifest = &mut whole.trace.manifest;
+        manifest.notes = Notes::of(manifest, &args.trace.files).read();
+        if manifest.notes.is_some() {
+            output::note("The report shows the notes on this trace; `--scrub` leaves them out.");
+        }
+    }
     let selection = args.trace.reading.selection(&whole.trace)?;
     output::with_progress(|progress| {
         let trace = whole.narrowed(&selection, args.scrub, progress)?.trace;

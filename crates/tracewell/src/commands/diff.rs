@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use tracewell_analysis::stacks::{Comparison, Direction, Judgement, Run, Verdict};
+use tracewell_analysis::stacks::{Comparison, Direction, Judgement, Run, Verdict, rules_for_both};
 use tracewell_answers::Subject;
 use tracewell_answers::stacks::{Shape, StackAnswer, StackQuery, Trees};
 use tracewell_engine::set::Set;
@@ -131,13 +131,12 @@ fn is_new_run(name: &str, subject: &Subject, earlier_runs: &mut Vec<(String, Run
     Ok(true)
 }
 
-/// Reads one trace at a time, and returns the last too.
-fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Subject)> {
+/// Reads one trace at a time. Also returns what the ready-made groupings stand for in the last.
+fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Result<Vec<String>>)> {
     let mut runs = Vec::new();
-    let mut last = None;
+    let mut rules = None;
     let mut earlier_runs = Vec::new();
     for file in files {
-        drop(last.take());
         let name = file.display().to_string();
         let subject = args.source.priority.apply(args.reading.open(std::slice::from_ref(file))?)?;
         let query = args.source.query(args.reading.selection(&subject.analysis.trace)?)?;
@@ -148,9 +147,9 @@ fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Subject)> {
         if files.len() == 1 || is_new_run(&name, &subject, &mut earlier_runs)? {
             runs.push(Run { name, stacks });
         }
-        last = Some(subject);
+        rules = Some(args.patterns.preset_rules(&subject.analysis, &query.selection));
     }
-    Ok((runs, last.context("each side needs a trace")?))
+    Ok((runs, rules.context("each side needs a trace")?))
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -161,10 +160,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         let problem = "in this view --focus only says what --fail-over judges; to narrow it, use --include";
         return Err(tracewell_analysis::Error::Request(problem.into()).into());
     }
-    let (base, _) = read_runs(args, &files(args.first_base.iter().chain(&args.base))?)?;
-    let (test, Subject { analysis, .. }) =
-        read_runs(args, &files(args.first_test.iter().chain(&args.test))?)?;
-    let arrangement = args.patterns.arrangement(&analysis, &args.reading.selection(&analysis.trace)?)?;
+    let (base, base_rules) = read_runs(args, &files(args.first_base.iter().chain(&args.base))?)?;
+    let (test, rules) = read_runs(args, &files(args.first_test.iter().chain(&args.test))?)?;
+    let mut rules = rules?;
+    for (rules, earlier) in rules.iter_mut().zip(base_rules.unwrap_or_default()) {
+        *rules = rules_for_both(&earlier, rules);
+    }
+    let arrangement = args.patterns.arrangement(rules)?;
     let focus = args.focus.clone().filter(|_| follows_focus);
     let query = args.format.fitted(StackQuery {
         arrangement,
@@ -195,8 +197,9 @@ fn describe_change(base: f64, test: f64, unit: Unit) -> String {
 }
 
 fn print(args: &Args, answer: &StackAnswer) -> Result<()> {
+    args.format.check(answer)?;
     output::to_stdout(|out| {
-        if let (StackFormat::Table, Trees::Two(whole)) = (args.format.format, &answer.whole) {
+        if let (StackFormat::Table, Trees::Two(whole)) = (args.format.format(), &answer.whole) {
             let change = describe_change(
                 whole.base.tree.total.metric,
                 whole.test.tree.total.metric,

@@ -10,7 +10,7 @@ use tracewell_engine::set::Set;
 use tracewell_query::{Rows, Scan};
 
 use crate::arguments::{ReadingArgs, load};
-use crate::output::{self, Format, FormatArgs, Listing, human};
+use crate::output::{self, Format, FormatArgs, Listing, SortArgs, human};
 use crate::stack_arguments::SourceArgs;
 
 #[derive(clap::Subcommand)]
@@ -56,6 +56,8 @@ pub struct SetArgs {
     /// Keep the traces for which LABEL OP VALUE holds; may be repeated
     #[arg(long = "where", value_name = "CONDITION")]
     conditions: Vec<String>,
+    #[command(flatten)]
+    order: SortArgs,
     #[command(flatten)]
     format: FormatArgs,
 }
@@ -159,7 +161,7 @@ impl SetArgs {
     fn print(&self, rows: Scan, columns: &[&str], if_none: &str) -> Result<()> {
         let is_empty = rows.is_empty()?;
         if !is_empty || self.format.format != Format::Table {
-            self.format.print(&Listing::new(rows, columns))?;
+            self.format.print(&Listing::new(rows, columns).sorted(self.order.sort())?)?;
         }
         if is_empty {
             output::note(if_none);
@@ -192,6 +194,7 @@ pub fn run(command: &Command) -> Result<ExitCode> {
                 base: base.clone(),
                 test: test.clone(),
             })?;
+            let likely = rows.clone().matching(&["needs_more_runs = true"])?.count()?;
             let (rows, columns) = if *all {
                 (rows, &[][..])
             } else {
@@ -199,6 +202,12 @@ pub fn run(command: &Command) -> Result<ExitCode> {
             };
             let if_none = "No change is certain with these runs. `--all` lists each with its chance, and more runs would tell.";
             set.print(rows, columns, if_none)?;
+            if likely > 0 && !*all {
+                output::note(format_args!(
+                    "More runs are needed to be sure of {} far above the noise; `--all` marks them as needs_more_runs.",
+                    human::counted(likely as f64, "change")
+                ));
+            }
         }
     }
     Ok(ExitCode::SUCCESS)

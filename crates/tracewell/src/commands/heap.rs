@@ -7,10 +7,11 @@ use tracewell_analysis::views::heap::HEAP_OBJECTS;
 use tracewell_answers::Question;
 use tracewell_base::Replacing;
 use tracewell_engine::{OutputKind, Overwriting};
+use tracewell_query::Scan;
 
 use crate::arguments::{ForceArgs, ReadingArgs};
 use crate::output::parts::{Part, print_parts};
-use crate::output::{self, Format, FormatArgs, Listing};
+use crate::output::{self, Format, FormatArgs, Listing, SortArgs};
 use crate::stack_arguments::PriorityArgs;
 
 #[derive(Default, clap::Args)]
@@ -20,6 +21,11 @@ pub struct Args {
     /// Show one object, its path from the roots and its references: a number, an address as 0x…, or a type for its largest object
     #[arg(long, value_name = "OBJECT")]
     object: Option<String>,
+    /// Keep the rows for which COLUMN OP VALUE holds; may be repeated
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<String>,
+    #[command(flatten)]
+    order: SortArgs,
     #[command(flatten)]
     format: FormatArgs,
     #[command(flatten)]
@@ -78,13 +84,17 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     let subject = args.priority.apply(args.reading.open_without_symbols(&files)?)?;
     let selection = args.reading.selection(&subject.analysis.trace)?;
+    let listing = |question: Question, columns: &[&str]| {
+        Listing::new(Scan::new(subject.rows(&question)?).matching(&args.conditions)?, columns)
+            .sorted(args.order.sort())
+    };
     match &args.object {
-        Some(object) => {
-            let rows = subject.rows(&Question::HeapObject { target: Target::parse(object), selection })?;
-            print_object(&Listing::of(rows, &[]), &args.format)?;
-        }
+        Some(object) => print_object(
+            &listing(Question::HeapObject { target: Target::parse(object), selection }, &[])?,
+            &args.format,
+        )?,
         None => {
-            args.format.print(&Listing::of(subject.rows(&Question::HeapTypes(selection))?, TYPE_COLUMNS))?;
+            args.format.print(&listing(Question::HeapTypes(selection), TYPE_COLUMNS)?)?;
             output::notes(&subject.gaps(&HEAP_OBJECTS, false)?);
         }
     }

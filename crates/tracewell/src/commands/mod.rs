@@ -18,6 +18,7 @@ pub mod sources;
 mod sql;
 mod stacks;
 pub mod symbols;
+mod top;
 #[cfg(feature = "viewer")]
 pub mod view;
 
@@ -32,6 +33,8 @@ pub enum Command {
     View(view::Args),
     /// Record a command, running processes or the whole machine
     Record(record::Args),
+    /// Show each second the hottest functions and waits of a command, a process or the machine
+    Top(top::Args),
     /// Begin a recording that outlives the shell; with no command or scope, of the whole machine
     Start(RecordArgs),
     /// End a named recording and save its trace
@@ -96,6 +99,7 @@ impl Command {
             #[cfg(feature = "viewer")]
             Self::View(args) => view::run(&args),
             Self::Record(args) => record::run(args),
+            Self::Top(args) => top::run(args),
             Self::Start(args) => background::start(args),
             Self::Stop(args) => background::stop(&args),
             Self::Snapshot(args) => background::snapshot(&args),
@@ -112,7 +116,7 @@ impl Command {
             }
             Self::Providers(args) => sources::providers(&args),
             Self::Info(args) => info::run(&args),
-            Self::Stacks(args) => stacks::run(&args),
+            Self::Stacks(args) => stacks::run(args),
             Self::Diff(args) => diff::run(&args),
             Self::Explain(args) => explain::run(&args),
             Self::Events(args) => events::run(&args),

@@ -1,5 +1,5 @@
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -9,7 +9,7 @@ use tracewell_base::printable;
 use tracewell_base::shell_words;
 use tracewell_model::Row;
 use tracewell_model::tables::{Sample, SampleKind};
-use tracewell_record::{Error, Notice, Options, Scope};
+use tracewell_record::{Error, Notice, Options, Recording, Scope};
 
 use crate::output::stacks::write_top_functions;
 use crate::output::{self, human};
@@ -23,6 +23,15 @@ pub struct Args {
     #[cfg(feature = "viewer")]
     #[arg(long)]
     open: bool,
+    /// Open the viewer at once, and have it follow this much of the latest time [default: 30s]
+    #[cfg(feature = "viewer")]
+    #[arg(long, value_name = "TIME", conflicts_with = "open", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = super::view::WINDOW, value_parser = tracewell_record::units::parse_duration)]
+    live: Option<i64>,
+    /// With --live, only print the viewer's address, and start no browser
+    #[cfg(feature = "viewer")]
+    #[arg(long, requires = "live")]
+    no_open: bool,
     #[command(flatten)]
     recording: RecordArgs,
 }
@@ -34,17 +43,28 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Err(tracewell_analysis::Error::Request(message.into()).into());
     }
     #[cfg(feature = "viewer")]
-    if args.open {
-        return Ok(exit_code(record(&options, super::view::open).unwrap_or_else(failure)));
+    if args.open || args.live.is_some() {
+        let mut viewer = None;
+        let outcome = record(&options, |journal| {
+            let follow = |window_ns| super::view::follow(journal, &options.output, window_ns, args.no_open);
+            viewer = args.live.map(follow);
+        });
+        let (status, saved) = outcome.unwrap_or_else(|error| (failure(error), None));
+        if let Some(viewer) = viewer.or_else(|| saved.as_deref().map(super::view::open))
+            && let Err(error) = viewer.and_then(|mut viewer| Ok(viewer.wait()?))
+        {
+            output::note(format_args!("tracewell: {error:#}"));
+        }
+        return Ok(exit_code(status));
     }
     Ok(run_with(&options))
 }
 
 pub fn run_with(options: &Options) -> ExitCode {
-    exit_code(record(options, |_| Ok(())).unwrap_or_else(failure))
+    exit_code(record(options, |_| {}).map_or_else(failure, |(status, _)| status))
 }
 
-fn failure(error: Error) -> i32 {
+pub fn failure(error: Error) -> i32 {
     fail(&error.to_string(), error.exit_code())
 }
 
@@ -67,20 +87,34 @@ pub fn fail(message: &str, status: i32) -> i32 {
     status
 }
 
-/// `then` gets the saved file, once the recording is over.
-fn record(options: &Options, then: fn(&Path) -> Result<()>) -> Result<i32, Error> {
-    let mut show = |notice| match notice {
-        // A command's own output is left alone, and what is missing is told at the end.
-        Notice::Started { problems, .. } if options.scope != Scope::Command => {
-            problems.iter().for_each(|problem| output::note(format_args!("warning: {problem}")));
-            output::note("Recording. Ctrl-C stops it and saves the trace.");
+/// What a notice says, unless it is of the start.
+pub fn in_words(notice: Notice) -> Option<String> {
+    match notice {
+        Notice::Started { .. } => None,
+        Notice::Warning(text) => Some(format!("warning: {text}")),
+        Notice::Triggered(cause) => Some(format!("Triggered by {cause}")),
+        Notice::Saved(file) => Some(format!("Saved {}", file.display())),
+    }
+}
+
+/// `started` gets the journal's folder.
+fn record(options: &Options, mut started: impl FnMut(&Path)) -> Result<(i32, Option<PathBuf>), Error> {
+    let mut show = |notice| {
+        if let Notice::Started { journal, problems } = &notice {
+            // A command's own output is left alone, and what is missing is told at the end.
+            if options.scope != Scope::Command {
+                problems.iter().for_each(|problem| output::note(format_args!("warning: {problem}")));
+                output::note("Recording. Ctrl-C stops it and saves the trace.");
+            }
+            started(journal);
         }
-        Notice::Started { .. } => {}
-        Notice::Warning(text) => output::note(format_args!("warning: {text}")),
-        Notice::Triggered(cause) => output::note(format_args!("Triggered by {cause}")),
-        Notice::Saved(file) => output::note(format_args!("Saved {}", file.display())),
+        in_words(notice).into_iter().for_each(output::note);
     };
-    let mut recording = tracewell_record::record(options, &mut show)?;
+    conclude(tracewell_record::record(options, &mut show)?)
+}
+
+/// Saves a recording that has stopped, and tells of it. Returns the status to exit with, and the file.
+pub fn conclude(mut recording: Recording<'_>) -> Result<(i32, Option<PathBuf>), Error> {
     let trace = output::with_progress(|progress| recording.save(progress))?;
     let saved = trace.is_some().then(|| recording.output.clone());
     if let Some(trace) = trace {
@@ -96,11 +130,8 @@ fn record(options: &Options, then: fn(&Path) -> Result<()>) -> Result<i32, Error
         output::note(format_args!("warning: the command did not stop, and is still running as pid {pid}"));
     }
     let status = recording.ending.exit_code();
-    recording.close(&mut show);
-    if let Some(Err(error)) = saved.as_deref().map(then) {
-        output::note(format_args!("tracewell: {error:#}"));
-    }
-    Ok(status)
+    recording.close(&mut |notice| in_words(notice).into_iter().for_each(output::note));
+    Ok((status, saved))
 }
 
 pub fn quoted(path: &Path) -> String {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use tracewell_answers::Question;
 
 use crate::arguments::TraceArgs;
-use crate::output::{FormatArgs, Listing};
+use crate::output::{FormatArgs, Listing, SortArgs};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -18,6 +18,8 @@ pub struct Args {
     #[command(flatten)]
     format: FormatArgs,
     #[command(flatten)]
+    order: SortArgs,
+    #[command(flatten)]
     trace: TraceArgs,
 }
 
@@ -25,6 +27,6 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let subject = args.trace.open()?;
     let rows = subject
         .rows(&Question::Sql { query: args.query.clone(), selection: args.trace.selection(&subject)? })?;
-    args.format.print(&Listing::of(rows, &[]))?;
+    args.format.print(&Listing::of(rows, &[]).sorted(args.order.sort())?)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,11 +1,14 @@
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tracewell_answers::stacks::{Shape, StackAnswer, StackQuery};
 use tracewell_answers::{Subject, title};
+use tracewell_engine::{Export, OutputKind};
 
-use crate::arguments::TraceArgs;
+use crate::arguments::{ForceArgs, TraceArgs};
 use crate::output::source::{CONTEXT_LINES, write_annotated};
 use crate::output::stacks::{StackFormat, StackFormatArgs, headline};
 use crate::output::{self, human};
@@ -61,6 +64,11 @@ pub struct ViewArgs {
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Write it to this file. Unless --format is given, a name that ends in .svg, .csv, .json or .folded says what to write
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    force: ForceArgs,
     #[command(flatten)]
     view: ViewArgs,
     #[command(flatten)]
@@ -69,28 +77,63 @@ pub struct Args {
     source: SourceArgs,
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
+impl Args {
+    fn save(&self, file: &Path, text: &[u8]) -> Result<()> {
+        let overwriting = self.trace.reading.opening().overwriting(&self.trace.files, self.force.replacing());
+        match self.view.format.format() {
+            StackFormat::Folded => overwriting.check(file, OutputKind::Export(Export::Folded))?,
+            format => overwriting.check_text(file, "an earlier output of this kind", |earlier| {
+                format.is_alike(earlier, &String::from_utf8_lossy(text))
+            })?,
+        }
+        tracewell_base::write_atomically(file, |out| out.write_all(text))
+            .with_context(|| file.display().to_string())
+    }
+}
+
+pub fn run(mut args: Args) -> Result<ExitCode> {
     args.source.check()?;
     args.view.patterns.check()?;
+    let file = args.output.take().filter(|file| file.as_os_str() != "-");
+    file.iter().for_each(|file| args.view.format.aim_at(file));
     let subject = args.source.priority.apply(args.trace.open()?)?;
     let query = args.source.query(args.trace.selection(&subject)?)?;
     let view = query.view_in(&subject.analysis);
     output::notes(&subject.gaps(view, true)?);
-    if args.view.format.format == StackFormat::Table && view.is_empty(&subject.analysis)? {
+    if args.view.format.format() == StackFormat::Table
+        && file.is_none()
+        && view.is_empty(&subject.analysis)?
+    {
         return Ok(ExitCode::SUCCESS);
     }
     let symbols = &args.trace.reading.symbols;
-    args.view.print(&subject, query, symbols)?;
+    match file {
+        Some(file) => {
+            let mut text = Vec::new();
+            let answer = args.view.answer(&subject, query)?;
+            args.view.write(&mut text, &subject, &answer, symbols)?;
+            args.save(&file, &text)?;
+            output::notes(&answer.notes());
+        }
+        None => args.view.print(&subject, query, symbols)?,
+    }
     symbols.offer_microsoft(&subject);
     Ok(ExitCode::SUCCESS)
 }
 
 impl ViewArgs {
     /// `query` says which stacks, and these arguments how they are shown.
-    pub fn print(&self, subject: &Subject, query: StackQuery, symbols: &SymbolArgs) -> Result<()> {
-        let arrangement = self.patterns.arrangement(&subject.analysis, &query.selection)?;
+    fn answer(&self, subject: &Subject, query: StackQuery) -> Result<Arc<StackAnswer>> {
+        let arrangement =
+            self.patterns.arrangement(self.patterns.preset_rules(&subject.analysis, &query.selection)?)?;
         let query = StackQuery { arrangement, shape: self.view.shape(), focus: self.focus.clone(), ..query };
         let answer = subject.stacks(&self.format.fitted(query))?;
+        self.format.check(&answer)?;
+        Ok(answer)
+    }
+
+    pub fn print(&self, subject: &Subject, query: StackQuery, symbols: &SymbolArgs) -> Result<()> {
+        let answer = self.answer(subject, query)?;
         output::to_stdout(|out| self.write(out, subject, &answer, symbols))?;
         output::notes(&answer.notes());
         Ok(())
@@ -103,7 +146,7 @@ impl ViewArgs {
         answer: &StackAnswer,
         symbols: &SymbolArgs,
     ) -> Result<()> {
-        let is_for_people = self.format.format == StackFormat::Table;
+        let is_for_people = self.format.format() == StackFormat::Table;
         if self.view == View::Line && !self.format.is_of_stacks() {
             let lines = answer.lines()?;
             if lines.sources.iter().all(Option::is_none) {

@@ -57,8 +57,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
     let has_news = trace.names.frame_symbols != known;
     match args.output.as_ref().or(Some(&args.file).filter(|_| is_twl && has_news)) {
-        Some(path) => output::with_progress(|progress| tracewell_store::save_trace(trace, path, progress))
-            .with_context(|| path.display().to_string())?,
+        Some(path) => {
+            let compared = tracewell_engine::compared_in(&args.file);
+            output::with_progress(|progress| {
+                tracewell_store::save_pair(trace, compared.as_ref(), path, progress)
+            })
+            .with_context(|| path.display().to_string())?
+        }
         None if has_news => output::note("To keep these names with the trace, add `-o FILE.twl`."),
         None => {}
     }

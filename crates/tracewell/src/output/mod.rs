@@ -5,8 +5,10 @@ mod for_people;
 pub mod parts;
 pub mod plain;
 mod progress;
+pub mod shortening;
 pub mod source;
 pub mod stacks;
+pub mod stream;
 mod terminal;
 
 use std::fmt::Display;
@@ -16,7 +18,9 @@ use anyhow::Result;
 pub use tracewell_answers::listing::{Listing, csv_text, inert};
 use tracewell_answers::listing::{write_csv, write_json};
 use tracewell_base::printable;
+use tracewell_query::Sort;
 
+pub use for_people::{Layout, terminal_width};
 pub use progress::with_progress;
 pub use tracewell_analysis::human;
 
@@ -43,6 +47,23 @@ pub struct FormatArgs {
     pub top: Option<usize>,
 }
 
+#[derive(Default, clap::Args)]
+pub struct SortArgs {
+    /// Sort by this column; a leading `-` puts the largest first
+    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
+    sort: Option<String>,
+}
+
+impl SortArgs {
+    pub fn sort(&self) -> Option<Sort> {
+        let parse = |text: &String| Sort {
+            column: text.trim_start_matches('-').into(),
+            descending: text.starts_with('-'),
+        };
+        self.sort.as_ref().map(parse)
+    }
+}
+
 impl FormatArgs {
     pub fn print(&self, listing: &Listing) -> Result<()> {
         to_stdout(|out| self.format.write(out, listing, self.top))
@@ -52,10 +73,21 @@ impl FormatArgs {
 impl Format {
     /// A `top` of 0 is all rows.
     pub fn write(self, out: &mut dyn Write, listing: &Listing, top: Option<usize>) -> Result<()> {
+        self.write_within(out, listing, top, terminal_width())
+    }
+
+    /// A table's lines are cut to `width`.
+    pub fn write_within(
+        self,
+        out: &mut dyn Write,
+        listing: &Listing,
+        top: Option<usize>,
+        width: Option<usize>,
+    ) -> Result<()> {
         let top = top.or((self == Self::Table).then_some(DEFAULT_TOP));
         let top = top.filter(|&top| top > 0).unwrap_or(usize::MAX);
         match self {
-            Self::Table => for_people::write(out, listing, top),
+            Self::Table => Layout::new(width).write(out, listing, top),
             Self::Csv => write_csv(out, listing, top),
             Self::Json => write_json(out, listing, top),
         }

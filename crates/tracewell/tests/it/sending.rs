@@ -97,9 +97,9 @@ fn each_export_keeps_them_when_asked() {
 
 #[test]
 #[cfg(feature = "viewer")]
-fn a_report_holds_no_notes_layout_or_folders() {
+fn a_report_shows_its_notes_and_holds_no_layout_or_folders() {
     let mut scene = Scene::new();
-    scene.writer.manifest.notes = Some("zq7notes".into());
+    scene.writer.manifest.notes = Some("what was found".into());
     scene.writer.manifest.layout = Some("zq7layout".into());
     let process = Process {
         pid: Some(3),
@@ -114,7 +114,9 @@ fn a_report_holds_no_notes_layout_or_folders() {
     std::fs::create_dir(sandbox.path("zq7place")).unwrap();
     std::fs::rename(sandbox.path("a.twl"), sandbox.path("zq7place/a.twl")).unwrap();
     let page = output(&sandbox, "convert zq7place/a.twl -o o.html --command-lines", Some("o.html"));
-    assert!(page.contains("tool!main") && !page.contains("zq7"));
+    assert!(page.contains("tool!main") && page.contains("what was found") && !page.contains("zq7"));
+    let scrubbed = output(&sandbox, "convert zq7place/a.twl -o o.html --scrub", Some("o.html"));
+    assert!(!scrubbed.contains("what was found"));
 }
 
 #[test]

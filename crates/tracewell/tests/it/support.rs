@@ -44,7 +44,7 @@ impl Sandbox {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tracewell"));
         command.args(arguments).current_dir(self.0.path()).env("TRACEWELL_CACHE", self.path("cache"));
-        command.env("TRACEWELL_VIEWS", self.path("views"));
+        command.env("TRACEWELL_VIEWS", self.path("views")).env("TRACEWELL_NOTES", self.path("cache/notes"));
         for variable in [
             "_NT_SYMBOL_PATH",
             "_NT_ALT_SYMBOL_PATH",

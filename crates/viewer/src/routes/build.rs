@@ -3,11 +3,13 @@
 use anyhow::Result;
 use serde::Deserialize;
 use tracewell_analysis::build::Bars;
+use tracewell_answers::{Command, LANDMARKS};
+use tracewell_query::Scan;
 use tracewell_query::graph::Timeline;
 use ts_rs::TS;
 
-use super::request::{Nothing, Request};
-use super::table::Table;
+use super::listed::Listed;
+use super::request::Request;
 
 #[derive(Deserialize, TS)]
 pub struct Drawing {
@@ -25,6 +27,20 @@ pub fn bars(request: &Request<'_>, Drawing { width }: Drawing) -> Result<Bars> {
     Ok(build.bars(request.selection.range(), width as usize, &request.page))
 }
 
-pub fn compare(request: &Request<'_>, _: Nothing) -> Result<Table> {
-    request.matching_page_of(request.open.pair()?.builds(&request.selection)?)
+/// From the first trace's build to the second's.
+#[derive(Deserialize, TS)]
+#[ts(type = "unknown", rename = "BuildChanges")]
+pub struct Changes {}
+
+impl Listed for Changes {
+    fn scan(&self, request: &Request<'_>) -> Result<Scan> {
+        request.matching(request.open.pair()?.builds(&request.selection)?)
+    }
+
+    fn command(&self, request: &Request<'_>, _: &[String]) -> Result<Command> {
+        let pair = request.open.pair()?;
+        let command = Command::new(&["report", LANDMARKS.build_overview], &pair.base.files)
+            .with_each("--compare", pair.test.files.iter().map(|file| file.display()));
+        request.reading(command.sorted(request.page.sort.as_ref()).selecting(&request.selection_in_files()))
+    }
 }

@@ -2,11 +2,18 @@
 
 use anyhow::Result;
 use serde::Deserialize;
-use tracewell_answers::Question;
+use tracewell_answers::{Command, Question};
+use tracewell_query::Scan;
 use ts_rs::TS;
 
+use super::listed::Listed;
 use super::request::Request;
-use super::table::Table;
+
+fn command(name: &str, traces: &[String], request: &Request<'_>) -> Command {
+    Command::new(&["fleet", name], &request.subject.files)
+        .with_each("--where", traces)
+        .sorted(request.page.sort.as_ref())
+}
 
 #[derive(Deserialize, TS)]
 #[ts(optional_fields)]
@@ -16,8 +23,16 @@ pub struct TrendRequest {
     focus: Option<String>,
 }
 
-pub fn trend(request: &Request<'_>, TrendRequest { traces, by, focus }: TrendRequest) -> Result<Table> {
-    request.matching_page_of(request.subject.rows(&Question::Trend { traces, focus, by })?)
+impl Listed for TrendRequest {
+    fn scan(&self, request: &Request<'_>) -> Result<Scan> {
+        let question =
+            Question::Trend { traces: self.traces.clone(), focus: self.focus.clone(), by: self.by.clone() };
+        request.matching(request.subject.rows(&question)?)
+    }
+
+    fn command(&self, request: &Request<'_>, _: &[String]) -> Result<Command> {
+        Ok(command("trend", &self.traces, request).with("--by", &self.by).with_each("--focus", &self.focus))
+    }
 }
 
 #[derive(Deserialize, TS)]
@@ -25,20 +40,31 @@ pub struct OutlierRequest {
     traces: Vec<String>,
 }
 
-pub fn outliers(request: &Request<'_>, OutlierRequest { traces }: OutlierRequest) -> Result<Table> {
-    request.matching_page_of(request.subject.rows(&Question::Outliers { traces })?)
+impl Listed for OutlierRequest {
+    fn scan(&self, request: &Request<'_>) -> Result<Scan> {
+        request.matching(request.subject.rows(&Question::Outliers { traces: self.traces.clone() })?)
+    }
+
+    fn command(&self, request: &Request<'_>, _: &[String]) -> Result<Command> {
+        Ok(command("outliers", &self.traces, request))
+    }
 }
 
-#[derive(Deserialize, TS)]
+#[derive(Clone, Deserialize, TS)]
 pub struct DifferenceRequest {
     traces: Vec<String>,
     base: Vec<String>,
     test: Vec<String>,
 }
 
-pub fn difference(
-    request: &Request<'_>,
-    DifferenceRequest { traces, base, test }: DifferenceRequest,
-) -> Result<Table> {
-    request.matching_page_of(request.subject.rows(&Question::Difference { traces, base, test })?)
+impl Listed for DifferenceRequest {
+    fn scan(&self, request: &Request<'_>) -> Result<Scan> {
+        let Self { traces, base, test } = self.clone();
+        request.matching(request.subject.rows(&Question::Difference { traces, base, test })?)
+    }
+
+    fn command(&self, request: &Request<'_>, _: &[String]) -> Result<Command> {
+        let command = command("diff", &self.traces, request).with_flag("--all", true);
+        Ok(command.with_each("--base", &self.base).with_each("--test", &self.test))
+    }
 }

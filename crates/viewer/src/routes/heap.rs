@@ -3,15 +3,30 @@
 use anyhow::Result;
 use serde::Deserialize;
 use tracewell_analysis::heap::Target;
-use tracewell_answers::Question;
+use tracewell_answers::{Command, Question};
+use tracewell_query::Scan;
 use ts_rs::TS;
 
-use super::request::{Nothing, Request};
-use super::table::Table;
+use super::listed::Listed;
+use super::request::Request;
 
-pub fn types(request: &Request<'_>, _: Nothing) -> Result<Table> {
-    request
-        .matching_page_of(request.subject.rows(&Question::HeapTypes(request.selection.without_conditions()))?)
+fn command(request: &Request<'_>, object: Option<&str>) -> Command {
+    let command = Command::new(&["heap"], &request.subject.files).with_each("--object", object);
+    request.reading_heaps(command.sorted(request.page.sort.as_ref()).selecting(&request.selection_in_files()))
+}
+
+#[derive(Deserialize, TS)]
+#[ts(type = "unknown", rename = "HeapTypes")]
+pub struct Types {}
+
+impl Listed for Types {
+    fn scan(&self, request: &Request<'_>) -> Result<Scan> {
+        request.matching(request.subject.rows(&Question::HeapTypes(request.selection.without_conditions()))?)
+    }
+
+    fn command(&self, request: &Request<'_>, _: &[String]) -> Result<Command> {
+        Ok(command(request, None))
+    }
 }
 
 #[derive(Deserialize, TS)]
@@ -20,24 +35,13 @@ pub struct ObjectRequest {
     object: String,
 }
 
-pub fn object(request: &Request<'_>, ObjectRequest { object }: ObjectRequest) -> Result<Table> {
-    let question = Question::HeapObject {
-        target: Target::parse(&object),
-        selection: request.selection.without_conditions(),
-    };
-    request.matching_page_of(request.subject.rows(&question)?)
-}
-
-#[derive(Deserialize, TS)]
-pub struct PriorityRequest {
-    /// These rules go before the usual ones.
-    list: String,
-}
-
-/// Chooses the owners anew in every open trace.
-pub fn priorities(request: &Request<'_>, PriorityRequest { list }: PriorityRequest) -> Result<()> {
-    for (trace, subject) in request.open.subjects.iter().enumerate() {
-        request.viewer.replace(trace, subject.with_priorities(&list)?);
+impl Listed for ObjectRequest {
+    fn scan(&self, request: &Request<'_>) -> Result<Scan> {
+        let (target, selection) = (Target::parse(&self.object), request.selection.without_conditions());
+        request.matching(request.subject.rows(&Question::HeapObject { target, selection })?)
     }
-    Ok(())
+
+    fn command(&self, request: &Request<'_>, _: &[String]) -> Result<Command> {
+        Ok(command(request, Some(&self.object)))
+    }
 }

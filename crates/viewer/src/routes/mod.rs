@@ -1,13 +1,15 @@
 //! The data routes. Each is `POST api/NAME` with a JSON body, and the page's types are generated from their table.
 
 mod build;
+mod export;
 mod fleet;
 mod heap;
+mod listed;
+mod live;
 mod overview;
 mod request;
 mod stacks;
 mod summary;
-mod table;
 mod tables;
 #[cfg(test)]
 mod typescript;
@@ -44,8 +46,8 @@ macro_rules! routes {
         pub fn answer(viewer: &Viewer, route: &str, body: &[u8]) -> Result<Answer> {
             let request = Request::read(viewer, body)?;
             Ok(match route {
-                $(stringify!($name) => Answer::Json(serde_json::to_vec(&$route(&request, serde_json::from_slice(body)?)?)?),)*
-                $(stringify!($file_name) => Answer::File($file_route(&request, serde_json::from_slice(body)?)?),)*
+                $(stringify!($name) => Answer::Json(serde_json::to_vec(&$route(&request, request.members()?)?)?),)*
+                $(stringify!($file_name) => Answer::File($file_route(&request, request.members()?)?),)*
                 _ => return Err(Error::Request(format!("there is no route `{route}`")).into()),
             })
         }
@@ -68,28 +70,34 @@ routes! {
         chain: overview::chain,
         load_symbols: overview::load_symbols,
         progress: overview::progress,
+        notes: overview::notes,
+        await_growth: live::await_growth,
+        open_latest: live::open_latest,
         rows: tables::rows,
         pivot: tables::pivot,
+        groups: listed::page::<tables::GroupsRequest>,
         timeline: tables::timeline,
         lanes: tables::lanes,
-        sql: tables::sql,
+        lane_rows: tables::lane_rows,
+        sql: listed::page::<tables::SqlRequest>,
         build_parallelism: build::parallelism,
         build_bars: build::bars,
-        build_compare: build::compare,
-        fleet_trend: fleet::trend,
-        fleet_outliers: fleet::outliers,
-        fleet_difference: fleet::difference,
-        heap_types: heap::types,
-        heap_object: heap::object,
-        heap_priorities: heap::priorities,
+        build_compare: listed::page::<build::Changes>,
+        fleet_trend: listed::page::<fleet::TrendRequest>,
+        fleet_outliers: listed::page::<fleet::OutlierRequest>,
+        fleet_difference: listed::page::<fleet::DifferenceRequest>,
+        heap_types: listed::page::<heap::Types>,
+        heap_object: listed::page::<heap::ObjectRequest>,
         preset: stacks::preset,
         stack_table: stacks::table,
         stack_tree: stacks::tree,
         flame: stacks::flame,
+        flame_chart: stacks::chart,
         source: stacks::source,
+        command: export::command,
     }
     files {
-        export: tables::export,
+        export: export::csv,
         save: overview::save,
     }
 }

@@ -2,13 +2,17 @@
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use tracewell_analysis::chain::Start;
-use tracewell_answers::{Reported, symbol_rows};
+use tracewell_analysis::chain::{Chain, Start};
+use tracewell_answers::{Command, Reported, Subject, symbol_rows, title};
+use tracewell_base::Input;
 use tracewell_engine::SymbolOptions;
+use tracewell_query::Scan;
 use ts_rs::TS;
 
+use super::listed::Listed;
 use super::request::{Nothing, Request};
-use super::table::Table;
+use crate::Reading;
+use crate::table::Table;
 
 pub fn findings(request: &Request<'_>, _: Nothing) -> Result<Vec<Reported>> {
     Ok(request.subject.findings(&request.selection)?)
@@ -35,10 +39,36 @@ pub struct ChainAnswer {
     steps: Table,
 }
 
-pub fn chain(request: &Request<'_>, ChainRequest { thread, at_ns }: ChainRequest) -> Result<ChainAnswer> {
-    let analysis = &request.subject.analysis;
-    let start = Start { thread, at_ns: at_ns.map(|time_ns| time_ns.round() as i64), span: None };
-    let chain = analysis.chain(&start, &request.selection)?;
+impl ChainRequest {
+    fn start(&self) -> Start {
+        Start {
+            thread: self.thread.clone(),
+            at_ns: self.at_ns.map(|time_ns| time_ns.round() as i64),
+            span: None,
+        }
+    }
+
+    fn chain(&self, request: &Request<'_>) -> Result<Chain> {
+        Ok(request.subject.analysis.chain(&self.start(), &request.selection)?)
+    }
+}
+
+impl Listed for ChainRequest {
+    fn scan(&self, request: &Request<'_>) -> Result<Scan> {
+        Ok(self.chain(request)?.rows(&request.subject.analysis).into())
+    }
+
+    fn command(&self, request: &Request<'_>, _: &[String]) -> Result<Command> {
+        let Start { thread, at_ns, .. } = self.start();
+        let command = Command::new(&["chain"], &request.subject.files)
+            .with_each("--thread", thread)
+            .with_each("--at", at_ns.map(|time_ns| format!("{time_ns}ns")));
+        request.reading(command.selecting(&request.selection_in_files()))
+    }
+}
+
+pub fn chain(request: &Request<'_>, asked: ChainRequest) -> Result<ChainAnswer> {
+    let (analysis, chain) = (&request.subject.analysis, asked.chain(request)?);
     Ok(ChainAnswer {
         steps: Table::whole(&chain.rows(analysis)),
         from_ns: chain.time.from_ns,
@@ -55,17 +85,26 @@ pub struct SymbolRequest {
     symbol_path: String,
 }
 
+/// Names the frames of every open trace, and tells of the request's own.
 pub fn load_symbols(request: &Request<'_>, asked: SymbolRequest) -> Result<Table> {
-    let viewer = request.viewer;
-    let options = SymbolOptions {
-        use_microsoft_server: asked.microsoft || viewer.symbols.use_microsoft_server,
-        retries_missing: true,
-        ..viewer.symbols.clone().searching_first(&asked.symbol_path)
+    let Reading { symbols, mut options, selection } = request.open.reading.clone();
+    options.retain(|option| option != "--no-symbols");
+    options.extend(
+        (!asked.symbol_path.trim().is_empty()).then(|| format!("--symbol-path={}", asked.symbol_path)),
+    );
+    options.extend((asked.microsoft && !symbols.use_microsoft_server).then(|| "--microsoft-symbols".into()));
+    let symbols = SymbolOptions {
+        use_microsoft_server: asked.microsoft || symbols.use_microsoft_server,
+        ..symbols.searching_first(&asked.symbol_path)
     };
-    let (named, naming) = request.subject.with_symbols(&options, &viewer.progress)?;
-    let table = Table::whole(&symbol_rows(&named.analysis.trace.names, &naming.modules));
-    viewer.replace(request.trace, named);
-    Ok(table)
+    let retrying = SymbolOptions { retries_missing: true, ..symbols.clone() };
+    let named =
+        request.open.subjects.iter().map(|subject| subject.with_symbols(&retrying, &request.viewer.progress));
+    let (subjects, namings): (Vec<Subject>, Vec<_>) =
+        named.collect::<Result<Vec<_>, _>>()?.into_iter().unzip();
+    let rows = symbol_rows(&subjects[request.trace].analysis.trace.names, &namings[request.trace].modules);
+    request.viewer.replace(subjects, Reading { symbols, options, selection });
+    Ok(Table::whole(&rows))
 }
 
 #[derive(Serialize, TS)]
@@ -86,12 +125,30 @@ pub struct SaveRequest {
     notes: String,
 }
 
-/// A copy of the trace, for the browser to save: the server itself writes no file.
+/// One file with every open trace, for the browser to save.
 pub fn save(request: &Request<'_>, SaveRequest { layout, notes }: SaveRequest) -> Result<Vec<u8>> {
-    let mut copy = request.subject.analysis.copy_of_trace();
+    let written = |trace: &tracewell_model::Trace, compared: Option<&Input>| -> Result<Vec<u8>> {
+        let mut file = std::io::Cursor::new(Vec::new());
+        tracewell_store::write_pair(trace, compared, &mut file, &request.viewer.progress)?;
+        Ok(file.into_inner())
+    };
+    let compared = match request.open.subjects.get(1) {
+        Some(second) => Some(Input::from_bytes(title(&second.files), written(&second.analysis.trace, None)?)),
+        None => None,
+    };
+    let mut copy = request.open.subject(0)?.analysis.copy_of_trace();
     copy.manifest.layout = Some(layout);
     copy.manifest.notes = Some(notes);
-    let mut file = std::io::Cursor::new(Vec::new());
-    tracewell_store::write_trace(&copy, &mut file, &request.viewer.progress)?;
-    Ok(file.into_inner())
+    written(&copy, compared.as_ref())
+}
+
+#[derive(Deserialize, TS)]
+pub struct NotesRequest {
+    text: String,
+    /// It rises with each text.
+    number: f64,
+}
+
+pub fn notes(request: &Request<'_>, NotesRequest { text, number }: NotesRequest) -> Result<()> {
+    request.viewer.write_notes(&text, number)
 }

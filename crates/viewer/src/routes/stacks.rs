@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use tracewell_analysis::stacks::{Arrangement, Drill, Flame, NodeKey, Patterns, search_pattern};
+use tracewell_analysis::stacks::{Arrangement, Drill, Flame, FlameChart, NodeKey, Patterns, rules_for_both};
 use tracewell_analysis::views;
-use tracewell_answers::SourceFile;
+use tracewell_answers::listing::Listing;
 use tracewell_answers::stacks::{Shape, StackAnswer, StackQuery, Trees};
+use tracewell_answers::{Command, SourceFile};
 use tracewell_query::{Scan, Unit};
 use ts_rs::TS;
 
+use super::listed::Listed;
 use super::request::Request;
-use super::table::Table;
+use crate::table::Table;
 
 /// Lines shown around each one that has a cost.
 const CONTEXT_LINES: u32 = 12;
@@ -38,30 +40,40 @@ pub struct StackRequest {
 }
 
 impl StackRequest {
-    fn is_diff(&self, request: &Request<'_>) -> bool {
+    pub fn is_diff(&self, request: &Request<'_>) -> bool {
         self.diff == Some(true) && request.open.pair().is_ok()
     }
 
-    fn answer(self, request: &Request<'_>, usual_shape: Shape) -> Result<Arc<StackAnswer>> {
-        let is_diff = self.is_diff(request);
-        let query = StackQuery {
+    fn query(&self, request: &Request<'_>, usual_shape: Shape) -> Result<StackQuery> {
+        Ok(StackQuery {
             source: self.source.as_deref().map(views::find).transpose()?,
-            weight: self.weight,
-            event: self.event,
+            weight: self.weight.clone(),
+            event: self.event.clone(),
             with_interpreter: self.interpreter == Some(true),
             selection: request.selection.clone(),
+            threads: Vec::new(),
             arrangement: Arrangement {
-                patterns: self.patterns.unwrap_or_default(),
-                drills: self.drills.unwrap_or_default(),
+                patterns: self.patterns.clone().unwrap_or_default(),
+                drills: self.drills.clone().unwrap_or_default(),
                 flatten: self.flatten == Some(true),
                 ..Arrangement::default()
             },
             shape: self.shape.unwrap_or(usual_shape),
-            focus: self.focus,
+            focus: self.focus.clone(),
+            is_focus_whole: true,
             with_when: true,
             only_rows: usual_shape == Shape::ByName,
-        };
-        Ok(if is_diff { request.open.pair()?.stacks(&query)? } else { request.subject.stacks(&query)? })
+        })
+    }
+
+    fn answer(&self, request: &Request<'_>, usual_shape: Shape) -> Result<Arc<StackAnswer>> {
+        let query = self.query(request, usual_shape)?;
+        if self.is_diff(request) {
+            return Ok(request.open.pair()?.stacks(&query)?);
+        }
+        Ok(request
+            .subject
+            .stacks(&StackQuery { selection: request.selection_in(&request.subject), ..query })?)
     }
 }
 
@@ -104,8 +116,20 @@ pub struct PresetRules {
     rules: String,
 }
 
+/// With two traces, rules that fit both.
 pub fn preset(request: &Request<'_>, PresetRequest { name }: PresetRequest) -> Result<PresetRules> {
-    Ok(PresetRules { rules: request.subject.analysis.preset_rules(&name, &request.selection)? })
+    let own = &request.subject;
+    let by_name = request.selection.with_pids_as_names(&own.analysis.trace.names);
+    let other =
+        request.open.subjects.iter().find(|subject| !Arc::ptr_eq(subject, own)).map(|other| &other.analysis);
+    let of_other =
+        other.and_then(|other| other.preset_rules(&name, &by_name.as_far_as_in(&other.trace.names)).ok());
+    let rules = match (own.analysis.preset_rules(&name, &request.selection_in(own)), of_other) {
+        (Ok(own), Some(other)) => rules_for_both(&other, &own),
+        (Err(_), Some(other)) => other,
+        (own, None) => own?,
+    };
+    Ok(PresetRules { rules })
 }
 
 #[derive(Deserialize, TS)]
@@ -113,7 +137,7 @@ pub fn preset(request: &Request<'_>, PresetRequest { name }: PresetRequest) -> R
 pub struct StackTableRequest {
     #[serde(flatten)]
     stacks: StackRequest,
-    /// A regular expression for the names.
+    /// A text in the names, or a regular expression for them.
     search: Option<String>,
 }
 
@@ -125,18 +149,38 @@ pub struct StackTable {
     table: Table,
 }
 
-pub fn table(
-    request: &Request<'_>,
-    StackTableRequest { stacks, search }: StackTableRequest,
-) -> Result<StackTable> {
-    let answer = stacks.answer(request, Shape::ByName)?;
-    let mut scan = Scan::new(answer.rows()?);
-    if let Some(pattern) = search.as_deref().map(search_pattern).transpose()? {
-        scan.keep(scan.relation.find("name")?, move |names, row| {
-            names.text(row).is_some_and(|name| pattern.is_match(&name))
-        });
+impl Listed for StackTableRequest {
+    fn scan(&self, request: &Request<'_>) -> Result<Scan> {
+        Ok(self.stacks.answer(request, Shape::ByName)?.listing(self.search.as_deref())?.scan)
     }
-    Ok(StackTable { info: StackInfo::new(&answer), table: request.page_of(&scan)? })
+
+    fn command(&self, request: &Request<'_>, shown: &[String]) -> Result<Command> {
+        let command = match request.open.pair() {
+            Ok(pair) if self.stacks.is_diff(request) => {
+                anyhow::ensure!(
+                    pair.base.files.len() == 1,
+                    "no command compares a trace that is made of several files"
+                );
+                Command::new(&["diff"], &[&pair.base.files[..], &pair.test.files].concat())
+            }
+            _ => Command::new(&["stacks"], &request.subject.files),
+        };
+        let query = StackQuery {
+            selection: request.selection_in_files(),
+            ..self.stacks.query(request, Shape::ByName)?
+        };
+        let command = command.asking(&query)?.with_each("--find", &self.search).with_list("--columns", shown);
+        Ok(request.reading_heaps(command.sorted(request.page.sort.as_ref())))
+    }
+
+    fn export(&self, request: &Request<'_>, shown: &[String]) -> Result<Listing> {
+        Ok(Listing::new(self.scan(request)?, shown).sorted(request.page.sort.clone())?.with_only(shown))
+    }
+}
+
+pub fn table(request: &Request<'_>, asked: StackTableRequest) -> Result<StackTable> {
+    let info = StackInfo::new(&*asked.stacks.answer(request, Shape::ByName)?);
+    Ok(StackTable { info, table: request.page_of(&asked.scan(request)?)? })
 }
 
 #[derive(Deserialize, TS)]
@@ -234,6 +278,23 @@ pub fn flame(request: &Request<'_>, asked: FlameRequest) -> Result<FlameAnswer> 
     })
 }
 
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+pub struct ChartRequest {
+    /// A tid or a name; by default the busiest.
+    thread: Option<String>,
+    width: f64,
+}
+
+pub fn chart(request: &Request<'_>, ChartRequest { thread, width }: ChartRequest) -> Result<FlameChart> {
+    let pixels = width.clamp(1.0, MAX_FLAME_PIXELS) as usize;
+    Ok(request.subject.analysis.flame_chart(
+        thread.as_deref(),
+        &request.selection_in(&request.subject),
+        pixels,
+    )?)
+}
+
 #[derive(Serialize, TS)]
 pub struct SourceAnswer {
     #[serde(flatten)]
@@ -246,6 +307,6 @@ pub fn source(request: &Request<'_>, asked: StackRequest) -> Result<SourceAnswer
     let subject = if asked.is_diff(request) { &request.open.pair()?.test } else { &request.subject };
     let focus = Some(asked.focus.clone().unwrap_or_default());
     let answer = StackRequest { shape: None, focus, ..asked }.answer(request, Shape::Line)?;
-    let files = subject.source_files(&answer.lines()?, &request.viewer.symbols, CONTEXT_LINES);
+    let files = subject.source_files(&answer.lines()?, &request.open.reading.symbols, CONTEXT_LINES);
     Ok(SourceAnswer { info: StackInfo::new(&answer), files })
 }

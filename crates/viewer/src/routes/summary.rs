@@ -6,11 +6,12 @@ use tracewell_analysis::Analysis;
 use tracewell_analysis::stacks::PRESETS;
 use tracewell_analysis::views::{self, Advice, Frames, StackFeed, builds};
 use tracewell_answers::{Facts, LANDMARKS, Landmarks, Problem, ViewState, title};
+use tracewell_query::Role;
 use tracewell_query::graph::{self, Chart};
 use ts_rs::TS;
 
 use super::request::{Nothing, Request};
-use super::table::Field;
+use crate::table::Field;
 
 #[derive(Serialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -54,17 +55,27 @@ struct TableView {
     question: &'static str,
     fields: Vec<Field>,
     main_columns: Vec<&'static str>,
+    /// Whether a choice of processes narrows it, and whether one of time does.
+    takes_processes: bool,
+    takes_time: bool,
+    /// What to know of its figures when a range of time is chosen.
+    note_on_range: Option<&'static str>,
 }
 
 impl TableView {
     fn new(view: &views::View, analysis: &Analysis) -> Result<Self> {
-        let fields = view.columns(analysis)?.iter().map(Field::new).collect();
+        let fields = view.fields(analysis)?;
+        let takes =
+            |role| view.source.depends_on_selection() || fields.iter().any(|field| field.role == Some(role));
         Ok(Self {
             name: view.name,
             title: view.title,
             question: view.question,
-            fields,
+            fields: fields.iter().filter(|field| field.is_offered()).map(Field::new).collect(),
             main_columns: view.main_columns.into(),
+            takes_processes: takes(Role::Process),
+            takes_time: takes(Role::Start),
+            note_on_range: view.note_on_range,
         })
     }
 }
@@ -89,6 +100,8 @@ struct View {
     /// The levels of its tree of groups.
     default_by: Vec<String>,
     default_measures: Vec<&'static str>,
+    /// Columns whose different values mark rows that do not add up.
+    unlike: Vec<&'static str>,
     graph: Option<Graph>,
 }
 
@@ -114,6 +127,7 @@ impl View {
             stack_graph: view.stack_graph.unwrap_or(view).name,
             default_by: view.tree_grouping(analysis)?,
             default_measures: view.default_measures.into(),
+            unlike: view.unlike.into(),
             graph: view.graph.map(Graph::new),
         })
     }
@@ -135,19 +149,26 @@ pub struct Summary {
     views: Vec<View>,
     /// Their `processes` choose the roots of the build.
     build_views: Vec<TableView>,
+    /// Every record, as an event.
+    records_view: TableView,
     landmarks: Landmarks,
     /// The view whose stacks show first.
     main_source: &'static str,
     presets: Vec<Preset>,
     /// From an earlier `save`.
     layout: Option<String>,
+    has_source_lines: bool,
+    /// It rises whenever earlier answers no longer hold.
+    version: u32,
+    /// Whether it was opened as a running recording.
+    is_live: bool,
 }
 
 pub fn summary(request: &Request<'_>, _: Nothing) -> Result<Summary> {
     let subject = &request.subject;
     let analysis = &subject.analysis;
     Ok(Summary {
-        facts: subject.facts(),
+        facts: Facts { notes: request.viewer.notes(), ..subject.facts() },
         titles: request.open.subjects.iter().map(|subject| title(&subject.files)).collect(),
         diagnostics: subject.problems(),
         views: subject
@@ -159,6 +180,7 @@ pub fn summary(request: &Request<'_>, _: Nothing) -> Result<Summary> {
             .iter()
             .map(|view| TableView::new(view, analysis))
             .collect::<Result<_>>()?,
+        records_view: TableView::new(views::find(LANDMARKS.records)?, analysis)?,
         landmarks: LANDMARKS,
         main_source: analysis.main_stack_source().name,
         presets: PRESETS
@@ -166,5 +188,8 @@ pub fn summary(request: &Request<'_>, _: Nothing) -> Result<Summary> {
             .map(|preset| Preset { name: preset.name, description: preset.description })
             .collect(),
         layout: analysis.trace.manifest.layout.clone(),
+        has_source_lines: analysis.trace.names.frame_symbols.iter().any(|symbol| symbol.line.is_some()),
+        version: request.open.version,
+        is_live: request.viewer.is_live(),
     })
 }

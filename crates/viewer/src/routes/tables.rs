@@ -3,14 +3,15 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tracewell_analysis::views;
-use tracewell_answers::listing::write_csv;
-use tracewell_answers::{GroupPath, Grouping, Question, TableQuery, TimelineQuery};
-use tracewell_query::Scan;
-use tracewell_query::graph::{Lanes, Timeline};
+use tracewell_answers::listing::Listing;
+use tracewell_answers::{Command, GroupPath, Grouping, Question, TableQuery, TimelineQuery};
+use tracewell_query::graph::{LaneRows, Lanes, Timeline};
+use tracewell_query::{Scan, Sort};
 use ts_rs::TS;
 
+use super::listed::Listed;
 use super::request::Request;
-use super::table::{Cell, Field, Table};
+use crate::table::{Cell, Field, Table};
 
 const DEFAULT_SERIES: usize = 7;
 const MAX_SERIES: usize = 64;
@@ -130,28 +131,82 @@ pub fn lanes(request: &Request<'_>, LanesRequest { place, width }: LanesRequest)
     Ok(request.subject.lanes(&place.within(request)?, width as usize, &request.page)?)
 }
 
-/// Rows as CSV, or with `measures` a flat list of groups.
+/// The conditions choose the lane, and the range the part of it.
 #[derive(Deserialize, TS)]
-#[ts(optional_fields)]
-pub struct ExportRequest {
-    view: String,
-    by: Option<Vec<String>>,
-    measures: Option<Vec<String>>,
-    columns: Option<Vec<String>>,
+pub struct LaneRowsRequest {
+    #[serde(flatten)]
+    place: Place,
+    label: String,
 }
 
-pub fn export(request: &Request<'_>, asked: ExportRequest) -> Result<Vec<u8>> {
-    let rows = TableQuery::rows(views::find(&asked.view)?, request.selection.clone());
-    let query = match asked.measures.filter(|measures| !measures.is_empty()) {
-        Some(measures) => TableQuery {
-            grouping: Some(Grouping { by: asked.by.unwrap_or_default(), measures, depth: None }),
-            ..rows
-        },
-        None => TableQuery { columns: asked.columns.unwrap_or_default(), ..rows },
-    };
-    let mut text = Vec::new();
-    write_csv(&mut text, &request.subject.table(&query)?.listing, usize::MAX)?;
-    Ok(text)
+pub fn lane_rows(
+    request: &Request<'_>,
+    LaneRowsRequest { place, label }: LaneRowsRequest,
+) -> Result<LaneRows> {
+    Ok(request.subject.lane_rows(&place.within(request)?, &label)?)
+}
+
+/// A flat list of groups.
+#[derive(Deserialize, TS)]
+pub struct GroupsRequest {
+    view: String,
+    by: Vec<String>,
+    measures: Vec<String>,
+}
+
+/// A request for what `report` prints.
+trait OfView {
+    fn query(&self, request: &Request<'_>, shown: &[String]) -> Result<TableQuery>;
+}
+
+fn sorted_rows(view: &str, request: &Request<'_>) -> Result<TableQuery> {
+    Ok(TableQuery {
+        sort: request.page.sort.clone(),
+        ..TableQuery::rows(views::find(view)?, request.selection.clone())
+    })
+}
+
+impl OfView for RowsRequest {
+    fn query(&self, request: &Request<'_>, shown: &[String]) -> Result<TableQuery> {
+        Ok(TableQuery { columns: shown.into(), ..sorted_rows(&self.place.view, request)? })
+    }
+}
+
+impl OfView for GroupsRequest {
+    fn query(&self, request: &Request<'_>, _: &[String]) -> Result<TableQuery> {
+        let grouping = Grouping { by: self.by.clone(), measures: self.measures.clone(), depth: None };
+        Ok(TableQuery { grouping: Some(grouping), ..sorted_rows(&self.view, request)? })
+    }
+}
+
+/// A tree is taken out as the list of its innermost groups.
+impl OfView for PivotRequest {
+    fn query(&self, request: &Request<'_>, shown: &[String]) -> Result<TableQuery> {
+        let (by, measures) = (self.place.by.clone().unwrap_or_default(), self.measures.clone());
+        let sort = request.page.sort.clone().map(|sort| match by.first() {
+            Some(first) if !measures.contains(&sort.column) => Sort { column: first.clone(), ..sort },
+            _ => sort,
+        });
+        Ok(TableQuery {
+            sort,
+            ..GroupsRequest { view: self.place.view.clone(), by, measures }.query(request, shown)?
+        })
+    }
+}
+
+impl<Asked: OfView> Listed for Asked {
+    fn scan(&self, request: &Request<'_>) -> Result<Scan> {
+        Ok(request.subject.table(&TableQuery { sort: None, ..self.query(request, &[])? })?.listing.scan)
+    }
+
+    fn command(&self, request: &Request<'_>, shown: &[String]) -> Result<Command> {
+        let query = TableQuery { selection: request.selection_in_files(), ..self.query(request, shown)? };
+        request.reading(Command::of_table(&query, &request.subject.files))
+    }
+
+    fn export(&self, request: &Request<'_>, shown: &[String]) -> Result<Listing> {
+        Ok(request.subject.table(&self.query(request, shown)?)?.listing)
+    }
 }
 
 #[derive(Deserialize, TS)]
@@ -159,8 +214,16 @@ pub struct SqlRequest {
     query: String,
 }
 
-pub fn sql(request: &Request<'_>, SqlRequest { query }: SqlRequest) -> Result<Table> {
-    request.page_of(&Scan::new(
-        request.subject.rows(&Question::Sql { query, selection: request.selection.clone() })?,
-    ))
+impl Listed for SqlRequest {
+    fn scan(&self, request: &Request<'_>) -> Result<Scan> {
+        let question =
+            Question::Sql { query: self.query.clone(), selection: request.selection.without_conditions() };
+        request.matching(request.subject.rows(&question)?)
+    }
+
+    fn command(&self, request: &Request<'_>, _: &[String]) -> Result<Command> {
+        let command =
+            Command::new(&["sql", &self.query], &request.subject.files).sorted(request.page.sort.as_ref());
+        request.reading(command.selecting(&request.selection_in_files().without_conditions()))
+    }
 }

@@ -101,4 +101,14 @@ impl Table {
     pub fn whole(rows: &Rows) -> Self {
         Self::new(rows, rows.len())
     }
+
+    /// `change` is given the name of each text's column too.
+    pub fn with_texts(mut self, change: impl Fn(&str, &str) -> String) -> Self {
+        for (field, cell) in self.rows.iter_mut().flat_map(|row| self.fields.iter().zip(row)) {
+            if let Cell(Json::String(text)) = cell {
+                *text = change(&field.name, text);
+            }
+        }
+        self
+    }
 }

@@ -1,0 +1,55 @@
+//! One table whose rows come a few at a time.
+
+use anyhow::Result;
+use tracewell_answers::listing::{write_csv, write_csv_rows, write_json_rows};
+
+use super::{Format, FormatArgs, Layout, Listing, terminal_width, to_stdout};
+
+pub struct Stream {
+    format: Format,
+    layout: Layout,
+    /// How many more rows are wanted.
+    room: usize,
+    has_begun: bool,
+}
+
+impl Stream {
+    pub fn new(args: &FormatArgs) -> Self {
+        let room = args.top.filter(|&top| top > 0).unwrap_or(usize::MAX);
+        Self { format: args.format, layout: Layout::new(terminal_width()), room, has_begun: false }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.room == 0
+    }
+
+    pub fn print(&mut self, listing: &Listing) -> Result<()> {
+        let rows = listing.scan.count()?.min(self.room);
+        if rows == 0 {
+            return Ok(());
+        }
+        self.room -= rows;
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
+        to_stdout(|out| match self.format {
+            Format::Table => {
+                let (lines, _) = self.layout.lines(listing, rows)?;
+                Ok(lines.iter().skip(usize::from(!is_first)).try_for_each(|line| writeln!(out, "{line}"))?)
+            }
+            Format::Csv if is_first => write_csv(out, listing, rows),
+            Format::Csv => write_csv_rows(out, listing, rows),
+            Format::Json => {
+                out.write_all(if is_first { b"[" } else { b"" })?;
+                write_json_rows(out, listing, rows, is_first)
+            }
+        })
+    }
+
+    pub fn finish(self) -> Result<()> {
+        match self.format {
+            Format::Json => {
+                to_stdout(|out| Ok(writeln!(out, "{}\n]", if self.has_begun { "" } else { "[" })?))
+            }
+            Format::Table | Format::Csv => Ok(()),
+        }
+    }
+}
