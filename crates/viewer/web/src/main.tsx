@@ -2,18 +2,20 @@
 
 import { render } from "preact";
 import "uplot/dist/uPlot.min.css";
-import { ask, toFailure } from "./api/client";
+import { toFailure } from "./api/client";
 import type { Report } from "./api/types";
 import { ReportPage } from "./pages/ReportPage";
 import { App } from "./shell/App";
 import { onKeyDown } from "./shell/keys";
-import { open } from "./state/store";
+import { followRecording } from "./state/live";
+import { askSummaries, open, summary } from "./state/store";
 import "./styles/base.css";
 import "./styles/controls.css";
 import "./styles/graphs.css";
 import "./styles/grid.css";
 import "./styles/pages.css";
 import { Pending } from "./ui/messages";
+import { notifyFailure } from "./ui/output";
 
 async function start(root: Element): Promise<void> {
   const embedded = document.getElementById("report")?.textContent;
@@ -24,11 +26,11 @@ async function start(root: Element): Promise<void> {
     return;
   }
   render(<Pending />, root);
-  const first = await ask("summary", {});
-  open(first.titles.length > 1 ? [first, await ask("summary", { trace: 1 })] : [first]);
-  document.title = `${first.titles.join(", ")} – Tracewell`;
+  open(await askSummaries());
+  document.title = `${summary.value.titles.join(", ")} – Tracewell`;
   addEventListener("keydown", onKeyDown);
   render(<App />, root);
+  if (summary.value.is_live) followRecording().catch(notifyFailure);
 }
 
 const root = document.getElementById("app") ?? document.body;

@@ -3,13 +3,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@playwright/test";
-import { briefStack, formatBytes, formatCount, formatDuration } from "../src/model/format";
+import { briefStack, formatBytes, formatCount, formatDuration, formatPercent } from "../src/model/format";
 import { parseTime } from "../src/model/range";
 
 interface Vectors {
   counts: [number, string][];
   durations: [number, string][];
   bytes: [number, string][];
+  percents: [number, string][];
   stacks: [string[], string[]][];
   typed_times: [string, number | null][];
 }
@@ -25,6 +26,7 @@ test("numbers read as on the command line", () => {
   expectAll(vectors.counts, formatCount);
   expectAll(vectors.durations, formatDuration);
   expectAll(vectors.bytes, formatBytes);
+  expectAll(vectors.percents, (percent) => formatPercent(percent).replace("%", ""));
 });
 
 test("a stack is told as briefly as on the command line", () => {

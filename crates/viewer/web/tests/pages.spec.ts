@@ -249,7 +249,7 @@ test("a name is followed from view to view, found, and drilled into", async ({ p
   await expectFigure(cell(selected, "inc"), 3);
   await viewer.type("Find", "");
   await viewer.choose(viewer.row("load"), "Show in the flame graph");
-  await expect(page.getByText("Matches hold")).toContainText("6 (6.0%)");
+  await expect(page.getByText("Matches hold")).toContainText("6 (6.00%)");
 
   await viewer.click("tab", "By name");
   await viewer.choose(viewer.row("operator*"), "Exclude");

@@ -96,6 +96,7 @@ export class Viewer {
   async open(...words: string[]): Promise<void> {
     const server = spawn(need("TRACEWELL_BIN"), ["view", "--no-open", ...words], {
       stdio: ["ignore", "pipe", "ignore"],
+      env: { ...process.env, TRACEWELL_NOTES: scratch("notes") },
     });
     this.servers.push(server);
     for await (const line of createInterface(server.stdout)) {

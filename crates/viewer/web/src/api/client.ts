@@ -39,7 +39,9 @@ export async function ask<R extends Route>(
   body: Request<R>,
   abort?: AbortSignal,
 ): Promise<Answer<R>> {
-  pendingRequests.value = pendingRequests.peek() + 1;
+  // Waiting for a recording to grow is no work.
+  const work = route === "await_growth" ? 0 : 1;
+  pendingRequests.value = pendingRequests.peek() + work;
   try {
     const response = await fetch(`api/${route}`, {
       method: "POST",
@@ -54,6 +56,6 @@ export async function ask<R extends Route>(
     }
     return (await (route === "export" || route === "save" ? response.blob() : response.json())) as Answer<R>;
   } finally {
-    pendingRequests.value = pendingRequests.peek() - 1;
+    pendingRequests.value = pendingRequests.peek() - work;
   }
 }

@@ -40,6 +40,11 @@ export type Branches = {
 measures: Array<Field>, total: number, totals: Array<Cell>, rows: Array<Branch>, };
 
 /**
+ * From the first trace's build to the second's.
+ */
+export type BuildChanges = unknown;
+
+/**
  * A stack is its names, outermost first. A whole number that JavaScript would round is its digits, as text.
  */
 export type Cell = null | boolean | number | string | string[] | { [field: string]: unknown };
@@ -68,6 +73,28 @@ thread?: string,
  */
 at_ns?: number, };
 
+export type ChartBox = { depth: number, from_ns: number, to_ns: number,
+/**
+ * A position in `names`. A wait has none.
+ */
+name: number | null,
+/**
+ * What its rows hold within the selected time.
+ */
+samples: number, running_ns: number, waiting_ns: number, };
+
+export type ChartRequest = {
+/**
+ * A tid or a name; by default the busiest.
+ */
+thread?: string, width: number, };
+
+export type ChartThread = {
+/**
+ * What asks for it: its tid, or else its name.
+ */
+key: string, title: string, cpu_ns: number, };
+
 export type DifferenceRequest = { traces: Array<string>, base: Array<string>, test: Array<string>, };
 
 export type Drawing = {
@@ -86,9 +113,13 @@ export type Drill = {
 patterns: Partial<Patterns>, name: string, only_exclusive: boolean, };
 
 /**
- * Rows as CSV, or with `measures` a flat list of groups.
+ * Its other members are those of the table's own request.
  */
-export type ExportRequest = { view: string, by?: Array<string>, measures?: Array<string>, columns?: Array<string>, };
+export type ExportRequest = { route: TableRoute,
+/**
+ * The columns that are on screen.
+ */
+shown: Array<string>, };
 
 export type Field = { name: string, description: string, kind: FieldKind, unit: Unit | null, role: Role | null, };
 
@@ -134,6 +165,16 @@ frames: Array<FlameFrame>,
  */
 matched: number, };
 
+export type FlameChart = {
+/**
+ * The busiest first.
+ */
+threads: Array<ChartThread>,
+/**
+ * The one that is drawn.
+ */
+thread: ChartThread | null, names: Array<string>, frames: Array<ChartBox>, spans: Array<ChartBox>, };
+
 export type FlameFrame = { node: number, depth: number,
 /**
  * Its left edge and its width, as shares of the node that fills the graph.
@@ -178,6 +219,15 @@ tail: string | null, };
 export type GraphKind = "area" | "line" | "lanes" | "marks";
 
 /**
+ * A flat list of groups.
+ */
+export type GroupsRequest = { view: string, by: Array<string>, measures: Array<string>, };
+
+export type Growth = { stage: Stage, has_grown: boolean, };
+
+export type HeapTypes = unknown;
+
+/**
  * Each is the name of a view.
  */
 export type Landmarks = { processes: string, marks: string, counters: string,
@@ -195,6 +245,28 @@ id: number | null, condition: string,
  * Each with its start, its end and its position in `labels`.
  */
 segments: Array<[number, number, number]>, };
+
+/**
+ * What the rows say of a part of a lane. They count whole, also where they reach beyond it.
+ */
+export type LaneRows = { count: number, total_ns: number,
+/**
+ * The start and the end of the longest.
+ */
+longest: [number, number] | null, };
+
+/**
+ * The conditions choose the lane, and the range the part of it.
+ */
+export type LaneRowsRequest = { label: string, view: string,
+/**
+ * A stack column takes one level for each frame.
+ */
+by?: Array<string>,
+/**
+ * The keys of the groups from the top down.
+ */
+path?: Array<string>, };
 
 export type Lanes = {
 /**
@@ -217,6 +289,15 @@ by?: Array<string>,
 path?: Array<string>, };
 
 /**
+ * The part of a summary that is quick to give.
+ */
+export type Latest = { version: number, source: string, machine: Machine, command: string | null, notes: string | null, origin_unix_ns: number | null,
+/**
+ * Where a trimmed trace begins; `duration_ns` still counts from the origin.
+ */
+start_ns: number, duration_ns: number, records: number, lost_events: number, enabled: Array<string> | null, sample_interval_ns: number | null, };
+
+/**
  * Where the viewer shows more.
  */
 export type Link = { page: LinkedPage, view: string | null, pid: number | null, tid: number | null,
@@ -236,6 +317,12 @@ export type Machine = { name: string | null,
  * The system and its version, such as `Windows 10.0.19045` or `Linux 6.1.0`.
  */
 os: string | null, arch: string | null, cpus: number | null, memory_bytes: number | null, };
+
+export type NotesRequest = { text: string,
+/**
+ * It rises with each text.
+ */
+number: number, };
 
 /**
  * For a route whose request has no members of its own.
@@ -264,6 +351,15 @@ export type Patterns = {
 group: Array<string>, fold: string, include: string, exclude: string, fold_percent: number, };
 
 /**
+ * In each step, the greatest mean of all series together over a part of it.
+ */
+export type Peaks = {
+/**
+ * The length of those parts.
+ */
+over_ns: number, values: Array<number>, };
+
+/**
  * `sort.column` is one of the measures; any other name sorts by the labels.
  */
 export type PivotRequest = { measures: Array<string>, view: string,
@@ -282,12 +378,6 @@ export type PresetRequest = { name: string, };
 
 export type PresetRules = { rules: string, };
 
-export type PriorityRequest = {
-/**
- * These rules go before the usual ones.
- */
-list: string, };
-
 /**
  * This is in the JSON of `tracewell info` too.
  */
@@ -300,7 +390,7 @@ export type Progress = { stage: string, done: number, total: number, };
 /**
  * The JSON in `<script type="application/json" id="report">`. The page then makes no request.
  */
-export type Report = { title: string, machine: Machine, command: string | null, origin_unix_ns: number | null, duration_ns: number, records: number, lost_events: number, diagnostics: Array<Problem>, findings: Array<ReportedFinding>, cpu: Timeline, processes: Array<ProcessCost>, unit: Unit, total_metric: number, frames: Array<FlameFrame>, };
+export type Report = { title: string, machine: Machine, command: string | null, notes: string | null, origin_unix_ns: number | null, duration_ns: number, records: number, lost_events: number, diagnostics: Array<Problem>, findings: Array<ReportedFinding>, cpu: Timeline, processes: Array<ProcessCost>, unit: Unit, total_metric: number, frames: Array<FlameFrame>, set: SetReport | null, };
 
 export type ReportedFinding = { severity: FindingSeverity, title: string, evidence: string, cost: string | null, next_step: string, command: string, };
 
@@ -334,9 +424,17 @@ trace?: number, from_ns?: number, to_ns?: number,
  */
 processes?: Array<string>,
 /**
+ * In a comparison: the trace whose pids those are. They then stand for their names, which a trace may lack.
+ */
+pids_of?: number,
+/**
  * Each `COLUMN OP VALUE`, as on the command line. A leading `not ` negates one.
  */
-where?: Array<string>, };
+where?: Array<string>,
+/**
+ * For heap snapshots: rules for choosing owners, which go before the usual ones.
+ */
+priorities?: string, };
 
 export type Series = { name: string,
 /**
@@ -344,9 +442,26 @@ export type Series = { name: string,
  */
 condition: string | null,
 /**
- * A line has none where there is no reading.
+ * The mean in each step. A line has none where no reading was taken and none is known to hold.
  */
-values: Array<number | null>, };
+values: Array<number | null>,
+/**
+ * For a line, in each step that has readings: how many, the lowest and the highest.
+ */
+readings: Array<[number, number, number] | null>, };
+
+/**
+ * What the traces of a set show together.
+ */
+export type SetReport = { traces: number,
+/**
+ * The first label that tells some of them from others, and the whole cost for each of its values.
+ */
+by: string, trend: Table, outliers: Table,
+/**
+ * Those above the noise, from the last value but one to the last, if each has several traces.
+ */
+changes: Table | null, };
 
 export type Shape = "by-name" | "tree" | "inverted" | "callers" | "callees" | "caller-callee" | "module" | "line" | "overweight";
 
@@ -404,7 +519,7 @@ total: number, };
 
 export type StackTableRequest = {
 /**
- * A regular expression for the names.
+ * A text in the names, or a regular expression for them.
  */
 search?: string,
 /**
@@ -433,6 +548,8 @@ narrowed_to: Array<string>, when_range: [number, number], fields: Array<Field>, 
  */
 total: number, };
 
+export type Stage = "recording" | "stopped" | "over";
+
 export type Summary = {
 /**
  * One for each open trace.
@@ -441,7 +558,11 @@ titles: Array<string>, diagnostics: Array<Problem>, views: Array<View>,
 /**
  * Their `processes` choose the roots of the build.
  */
-build_views: Array<TableView>, landmarks: Landmarks,
+build_views: Array<TableView>,
+/**
+ * Every record, as an event.
+ */
+records_view: TableView, landmarks: Landmarks,
 /**
  * The view whose stacks show first.
  */
@@ -449,7 +570,15 @@ main_source: string, presets: Array<Preset>,
 /**
  * From an earlier `save`.
  */
-layout: string | null, source: string, machine: Machine, command: string | null, notes: string | null, origin_unix_ns: number | null,
+layout: string | null, has_source_lines: boolean,
+/**
+ * It rises whenever earlier answers no longer hold.
+ */
+version: number,
+/**
+ * Whether it was opened as a running recording.
+ */
+is_live: boolean, source: string, machine: Machine, command: string | null, notes: string | null, origin_unix_ns: number | null,
 /**
  * Where a trimmed trace begins; `duration_ns` still counts from the origin.
  */
@@ -466,16 +595,30 @@ export type Table = { fields: Array<Field>, rows: Array<Array<Cell>>,
  */
 total: number, };
 
+export type TableRoute = "rows" | "pivot" | "groups" | "sql" | "chain" | "stack_table" | "stack_tree" | "build_compare" | "fleet_trend" | "fleet_outliers" | "fleet_difference" | "heap_types" | "heap_object";
+
 /**
  * What a table of a view needs.
  */
-export type TableView = { name: string, title: string, question: string, fields: Array<Field>, main_columns: Array<string>, };
+export type TableView = { name: string, title: string, question: string, fields: Array<Field>, main_columns: Array<string>,
+/**
+ * Whether a choice of processes narrows it, and whether one of time does.
+ */
+takes_processes: boolean, takes_time: boolean,
+/**
+ * What to know of its figures when a range of time is chosen.
+ */
+note_on_range: string | null, };
 
 export type Timeline = { from_ns: number, to_ns: number,
 /**
  * What the values are, such as "CPUs busy".
  */
-label: string, unit: Unit, series: Array<Series>, };
+label: string, unit: Unit, series: Array<Series>,
+/**
+ * For an area whose steps are so long that their means could hide something.
+ */
+peaks: Peaks | null, };
 
 export type TimelineRequest = {
 /**
@@ -518,6 +661,8 @@ diff?: boolean, shape?: Shape, focus?: string, };
 
 export type TrendRequest = { traces: Array<string>, by: string, focus?: string, };
 
+export type TypedCommand = { text: string, };
+
 export type Unit = "identifier" | "count" | "time" | "duration" | "bytes" | "percent";
 
 export type View = { group: string, rows: number,
@@ -540,7 +685,19 @@ stack_graph: string,
 /**
  * The levels of its tree of groups.
  */
-default_by: Array<string>, default_measures: Array<string>, graph: Graph | null, name: string, title: string, question: string, fields: Array<Field>, main_columns: Array<string>, };
+default_by: Array<string>, default_measures: Array<string>,
+/**
+ * Columns whose different values mark rows that do not add up.
+ */
+unlike: Array<string>, graph: Graph | null, name: string, title: string, question: string, fields: Array<Field>, main_columns: Array<string>,
+/**
+ * Whether a choice of processes narrows it, and whether one of time does.
+ */
+takes_processes: boolean, takes_time: boolean,
+/**
+ * What to know of its figures when a range of time is chosen.
+ */
+note_on_range: string | null, };
 
 export interface Routes {
   summary: [Scope & Page & Nothing, Summary];
@@ -548,25 +705,31 @@ export interface Routes {
   chain: [Scope & Page & ChainRequest, ChainAnswer];
   load_symbols: [Scope & Page & SymbolRequest, Table];
   progress: [Scope & Page & Nothing, Progress];
+  notes: [Scope & Page & NotesRequest, null];
+  await_growth: [Scope & Page & Nothing, Growth];
+  open_latest: [Scope & Page & Nothing, Latest];
   rows: [Scope & Page & RowsRequest, Table];
   pivot: [Scope & Page & PivotRequest, Branches];
+  groups: [Scope & Page & GroupsRequest, Table];
   timeline: [Scope & Page & TimelineRequest, Timeline];
   lanes: [Scope & Page & LanesRequest, Lanes];
+  lane_rows: [Scope & Page & LaneRowsRequest, LaneRows];
   sql: [Scope & Page & SqlRequest, Table];
   build_parallelism: [Scope & Page & Drawing, Timeline];
   build_bars: [Scope & Page & Drawing, Bars];
-  build_compare: [Scope & Page & Nothing, Table];
+  build_compare: [Scope & Page & BuildChanges, Table];
   fleet_trend: [Scope & Page & TrendRequest, Table];
   fleet_outliers: [Scope & Page & OutlierRequest, Table];
   fleet_difference: [Scope & Page & DifferenceRequest, Table];
-  heap_types: [Scope & Page & Nothing, Table];
+  heap_types: [Scope & Page & HeapTypes, Table];
   heap_object: [Scope & Page & ObjectRequest, Table];
-  heap_priorities: [Scope & Page & PriorityRequest, null];
   preset: [Scope & Page & PresetRequest, PresetRules];
   stack_table: [Scope & Page & StackTableRequest, StackTable];
   stack_tree: [Scope & Page & TreeRequest, StackTree];
   flame: [Scope & Page & FlameRequest, FlameAnswer];
+  flame_chart: [Scope & Page & ChartRequest, FlameChart];
   source: [Scope & Page & StackRequest, SourceAnswer];
+  command: [Scope & Page & ExportRequest, TypedCommand];
   export: [Scope & Page & ExportRequest, Blob];
   save: [Scope & Page & SaveRequest, Blob];
 }

@@ -16,6 +16,8 @@ export interface Query<R extends Route> {
   /** The question that `data` answers. */
   asked?: Request<R>;
   error?: Failure;
+  /** Beside an error: the last answer before it. */
+  earlier?: Pick<Query<R>, "data" | "asked">;
   loading: boolean;
 }
 
@@ -38,7 +40,12 @@ export function useQuery<R extends Route>(route: R, body: Request<R> | null, pat
         if (!controller.signal.aborted) setResult({ key, asked, data });
       },
       (error: unknown) => {
-        if (!controller.signal.aborted) setResult({ key, error: toFailure(error) });
+        if (controller.signal.aborted) return;
+        setResult(({ data, asked, earlier = { data, asked } }) => ({
+          key,
+          earlier,
+          error: toFailure(error),
+        }));
       },
     );
     return () => controller.abort();

@@ -1,16 +1,16 @@
 // One of the build's reports, or the comparison of two builds.
 
-import { useState } from "preact/hooks";
-import type { Field, Sort, TableView } from "../api/types";
-import { useQuery } from "../api/useQuery";
+import { useEffect } from "preact/hooks";
+import type { Field, TableView } from "../api/types";
 import { Bar, fieldColumn } from "../grid/cells";
 import { type Column, Grid } from "../grid/Grid";
 import { rowActions } from "../grid/RowDetails";
-import { usePage } from "../grid/usePage";
+import { useTable } from "../grid/useTable";
 import { formatTime, signed } from "../model/format";
 import { CLOCK_FROM_NS } from "../model/range";
-import { type Row, rowAt, rowsOf } from "../model/table";
-import { layout, wholeRange } from "../state/store";
+import { type Row, rowsOf } from "../model/table";
+import { useSort } from "../state/kept";
+import { layout, trace, wholeRange } from "../state/store";
 import { buildScope, pickedRow } from "./query";
 
 const MILLISECOND_NS = 1e6;
@@ -57,16 +57,13 @@ interface Props {
 }
 
 export function BuildTable({ view, where, onZoom }: Props) {
-  const [sort, setSort] = useState<Sort | null>(null);
-  const { page, onScroll } = usePage();
+  const { processes } = layout.value;
   // A range or a pid of one night means nothing in the other.
-  const scope = view
-    ? buildScope.value
-    : { processes: layout.value.processes.filter((each) => !/^\d+$/.test(each)) };
-  const question = { ...scope, where, sort: sort ?? undefined };
-  const report = useQuery("rows", view ? { ...question, ...page, view: view.name } : null);
-  const comparison = useQuery("build_compare", view ? null : { ...question, ...page });
-  const { data, asked, error, loading } = view ? report : comparison;
+  const question = view ? { ...buildScope.value, view: view.name } : { processes, pids_of: trace.value };
+  const sorting = useSort(view?.name ?? "builds");
+  const { data, grid } = useTable(view ? "rows" : "build_compare", { ...question, where }, sorting);
+  const filters = JSON.stringify([where, processes]);
+  useEffect(() => () => void (pickedRow.value = null), [filters]);
 
   const sample = data ? rowsOf(data) : [];
   const columns = (view?.main_columns ?? COMPARED)
@@ -75,12 +72,9 @@ export function BuildTable({ view, where, onZoom }: Props) {
   return (
     <Grid
       label={view?.title ?? "Comparison"}
-      count={data?.total}
-      row={(index) => rowAt(data, asked?.offset, index)}
-      identity={JSON.stringify(question)}
+      {...grid}
       empty={where.length > 0 ? undefined : "There are none in this range."}
       isCurrent={(row) => row.cells === pickedRow.value?.cells}
-      onSort={setSort}
       onSelect={(row) => (pickedRow.value = row)}
       onActivate={onZoom}
       menu={(row) => [
@@ -89,7 +83,7 @@ export function BuildTable({ view, where, onZoom }: Props) {
           ...rowActions(row),
         ],
       ]}
-      {...{ columns, error, loading, sort, onScroll }}
+      columns={columns}
     />
   );
 }

@@ -19,5 +19,6 @@ export const isOverviewOnly = () => hasProcessTree() && !summary.value.views.som
 export function useTotals() {
   const question = { ...buildScope.value, view: landmark("build_overview"), where: ["section = total"] };
   const { data, error } = useQuery("rows", question);
-  return { total: data && rowsOf(data)[0], error };
+  const total = data && rowsOf(data)[0];
+  return { total, error, isEmpty: data !== undefined && !total?.number("count") };
 }

@@ -1,13 +1,13 @@
 // An area or line chart of one timeline.
 
-import type { ComponentChildren } from "preact";
+import { type ComponentChildren, Fragment } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import uPlot from "uplot";
 import type { Timeline } from "../api/types";
 import { colorOf } from "../model/colors";
-import { formatNumber, formatRound, formatTime } from "../model/format";
+import { formatCount, formatDuration, formatNumber, formatRound, formatTime } from "../model/format";
 import type { Range } from "../model/range";
-import { type Values, bucketAt, closedLine, edges, extent, stacked } from "../model/series";
+import { type Values, bucketAt, closedLine, edges, extent, stacked, valueAt } from "../model/series";
 import { useSize } from "../ui/hooks";
 import { TooltipLine } from "../ui/Tooltip";
 
@@ -26,7 +26,19 @@ interface Layer {
 
 /** The opacity of what is under a line. */
 const TINT = "22";
+const PEAK_OPACITY = "66";
 const FADED = "#9aa4b240";
+
+/** Behind the means, what they hide: the highest readings, or the busiest moments. */
+function peaksOf({ series, peaks }: Timeline): Layer[] {
+  if (peaks) return [{ values: peaks.values, color: FADED }];
+  return series
+    .filter(({ readings }) => readings.some((reading) => reading && reading[2] > reading[1]))
+    .map(({ name, values, readings }) => ({
+      values: values.map((value, bucket) => readings[bucket]?.[2] ?? value),
+      color: colorOf(name) + PEAK_OPACITY,
+    }));
+}
 
 function layersOf(timeline: Timeline, kind: Props["kind"], highlight?: Timeline): Layer[] {
   const heights = kind === "area" ? stacked(timeline) : timeline.series.map(({ values }) => values);
@@ -48,7 +60,12 @@ function plotOptions(kind: Props["kind"], colors: string[], width: number, heigh
   const series = colors.map((color): uPlot.Series => ({
     ...(kind === "area"
       ? { fill: color, width: 0 }
-      : { stroke: color, width: 1.5, spanGaps: true, fill: colors.length <= 2 ? color + TINT : undefined }),
+      : {
+          stroke: color,
+          width: 1.5,
+          spanGaps: true,
+          fill: colors.length <= 2 ? color.slice(0, 7) + TINT : undefined,
+        }),
     paths: uPlot.paths.stepped?.({ align: 1 }),
     points: { show: false },
   }));
@@ -71,7 +88,10 @@ export function Chart({ timeline, kind, range: [from, to], highlight }: Props) {
   const { width, height } = useSize(element);
   const matching =
     highlight?.from_ns === timeline.from_ns && highlight.to_ns === timeline.to_ns ? highlight : undefined;
-  const layers = useMemo(() => layersOf(timeline, kind, matching), [timeline, kind, matching]);
+  const layers = useMemo(
+    () => [...peaksOf(timeline), ...layersOf(timeline, kind, matching)],
+    [timeline, kind, matching],
+  );
   const [low, high] = useMemo(() => extent(layers.map(({ values }) => values)), [layers]);
 
   // Each plot has a canvas of its own, so one is kept for as long as only its values change.
@@ -109,25 +129,36 @@ export function Chart({ timeline, kind, range: [from, to], highlight }: Props) {
 
 export function chartTooltip(timeline: Timeline, time: number, pixel: number) {
   const bucket = bucketAt(timeline, time);
+  const { peaks } = timeline;
+  const figure = (value: number) => formatNumber(value, timeline.unit);
   return (
     <>
       <div class="muted">
         {formatTime(time, pixel)}
         {timeline.label !== "value" && ` · ${timeline.label}`}
       </div>
-      {timeline.series.map(({ name, values }) => {
-        const value = values.slice(0, bucket + 1).findLast((each) => each !== null);
+      {timeline.series.map(({ name, values, readings }) => {
+        const value = valueAt(values, bucket);
+        const [count = 0, low = 0, high = 0] = readings[bucket] ?? [];
+        if (value === null || (value === 0 && timeline.series.length > 2)) return null;
         return (
-          (!!value || (value === 0 && timeline.series.length <= 2)) && (
-            <TooltipLine
-              key={name}
-              color={colorOf(name)}
-              name={name}
-              value={formatNumber(value, timeline.unit)}
-            />
-          )
+          <Fragment key={name}>
+            <TooltipLine color={colorOf(name)} name={name} value={figure(value)} />
+            {high > low && (
+              <div class="muted">
+                Mean of {formatCount(count)} readings, from {figure(low)} to {figure(high)}
+              </div>
+            )}
+          </Fragment>
         );
       })}
+      {peaks && !!peaks.values[bucket] && (
+        <TooltipLine
+          color={FADED}
+          name={`Peak, over ${formatDuration(peaks.over_ns)}`}
+          value={figure(peaks.values[bucket])}
+        />
+      )}
     </>
   );
 }

@@ -1,17 +1,19 @@
 // A lane for each CPU, thread, process or kind of span.
 
 import { useRef, useState } from "preact/hooks";
+import { type Request, ask } from "../api/client";
 import type { Lane, View } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { Path } from "../grid/cells";
 import { colorOf } from "../model/colors";
-import { columnTitle, formatDuration, formatRange } from "../model/format";
-import { type Range, shareOf } from "../model/range";
+import { columnTitle, formatCount, formatDuration, formatRange } from "../model/format";
+import { type Range, shareOf, span } from "../model/range";
 import { fieldInRole } from "../model/table";
 import { showWait } from "../state/navigate";
-import { graphScope, update, visibleRange } from "../state/store";
+import { graphScope, scopeOf, update, visibleRange } from "../state/store";
 import { fillClipped, useCanvas, useSize } from "../ui/hooks";
 import { Pending, Placeholder } from "../ui/messages";
+import { notifyFailure } from "../ui/output";
 import { TooltipLine } from "../ui/Tooltip";
 import { useScroll } from "../ui/useScroll";
 import { RowsTrack } from "./RowsTrack";
@@ -53,6 +55,25 @@ interface Props extends Omit<GraphProps, "view" | "split"> {
   current?: string;
   /** Shown in place of a lane's name. */
   caption?: string;
+}
+
+/** A segment is drawn from pixels and cut at the edges of the view, so its figures are asked of its rows. */
+function SegmentFigures({ question }: { question: Request<"lane_rows"> }) {
+  const { data, loading } = useQuery("lane_rows", question);
+  const { label } = question;
+  const rows = loading ? undefined : data;
+  const name = rows && rows.count > 1 ? `${label} × ${formatCount(rows.count)}` : label;
+  return (
+    <>
+      <TooltipLine color={colorOf(label)} name={name} value={rows ? formatDuration(rows.total_ns) : "…"} />
+      {rows?.longest && (
+        <div class="muted">
+          {rows.count > 1 && `The longest, ${formatDuration(span(rows.longest))}: `}
+          {formatRange(rows.longest)}
+        </div>
+      )}
+    </>
+  );
 }
 
 export function ThreadStateKey() {
@@ -109,7 +130,15 @@ export function Lanes({ view, where, highlight, onFilter, current, caption }: Pr
     if (!lane || !segment) return null;
     const label = data?.labels[segment[2]] ?? "";
     const tid = label === "waiting" && data?.by === "tid" ? lane.id : null;
-    return { lane, label, tid, range: [segment[0], segment[1]] as Range };
+    const range: Range = [segment[0], segment[1]];
+    const inLane = [...(where ?? []), lane.condition];
+    const rows = {
+      ...scopeOf([range[0], Math.max(range[1], range[0] + 1)]),
+      view: view.name,
+      where: inLane,
+      label,
+    };
+    return { lane, tid, range, rows };
   };
   const tooltip = (point: Point) => {
     const found = segmentAt(point);
@@ -117,12 +146,7 @@ export function Lanes({ view, where, highlight, onFilter, current, caption }: Pr
       found && (
         <>
           <div class="muted">{nameOf(found.lane)}</div>
-          <TooltipLine
-            color={colorOf(found.label)}
-            name={found.label}
-            value={formatDuration(found.range[1] - found.range[0])}
-          />
-          <div class="muted">{formatRange(found.range)}</div>
+          <SegmentFigures question={found.rows} />
           {found.tid !== null && <div>Click to see who woke it</div>}
         </>
       )
@@ -132,7 +156,11 @@ export function Lanes({ view, where, highlight, onFilter, current, caption }: Pr
     const found = segmentAt(point);
     // A segment is drawn from pixels, and may stand for many waits.
     if (found?.tid) showWait(found.tid, Math.min(Math.max(point.time, found.range[0]), found.range[1]));
-    else if (found && found.range[1] > found.range[0]) update({ selection: found.range });
+    else if (found)
+      ask("lane_rows", found.rows).then(({ count, longest }) => {
+        const selection = count === 1 && longest ? longest : found.range;
+        if (span(selection) > 0) update({ selection });
+      }, notifyFailure);
     return found !== null;
   };
 

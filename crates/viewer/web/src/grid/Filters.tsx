@@ -3,9 +3,10 @@ import { toggled, typedCondition } from "../model/table";
 import { Button, Chip, TextBox } from "../ui/controls";
 import { columnTitle } from "../model/format";
 import { openMenu } from "../ui/Menu";
+import { notifyFailure } from "../ui/output";
 
 const SYNTAX =
-  "COLUMN OP VALUE, where OP is one of = != < <= > >= contains, or ~ and !~ for a regular expression. " +
+  "COLUMN OP VALUE, where OP is one of = != < <= > >= contains starts, or ~ and !~ for a regular expression. " +
   "Start with `not` for the opposite. All filters must hold.";
 
 const SOUGHT_IN = ["name", "path", "function", "event", "text", "type", "method", "activity", "stack"];
@@ -35,14 +36,24 @@ export function FilterBox({
   onChange,
   fields,
   main,
-}: FilterProps & { fields: Field[]; main?: string[] }) {
+  columnFor,
+}: FilterProps & {
+  fields: Field[];
+  main?: string[];
+  /** Finds a better column for some words, if there is one. */
+  columnFor?: (words: string) => Promise<string | undefined>;
+}) {
   const holdsWords = (name: string) =>
     fields.some((field) => field.name === name && (field.kind === "text" || field.kind === "stack"));
   const texts =
     main?.filter(holdsWords) ?? fields.filter(({ kind }) => kind === "text").map(({ name }) => name);
   const example = SOUGHT_IN.find((name) => texts.includes(name)) ?? texts[0] ?? "name";
   const add = (text: string, box: HTMLInputElement) => {
-    if (text.trim()) onChange(withCondition(where, typedCondition(text.trim(), example)));
+    const typed = text.trim();
+    const seekIn = (column = example) => onChange(withCondition(where, typedCondition(typed, column)));
+    const isPlain = typedCondition(typed, example) !== typed;
+    if (typed && isPlain && columnFor) columnFor(typed.replace(/^not\s+/i, "")).then(seekIn, notifyFailure);
+    else if (typed) seekIn();
     box.value = "";
   };
   return (

@@ -1,20 +1,24 @@
 // The one table widget: virtual rows of one height, sortable and resizable columns, a keyboard cursor and a menu.
 
 import type { ComponentChildren } from "preact";
-import { useId, useLayoutEffect, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Sort } from "../api/types";
 import { formatCount } from "../model/format";
 import { clamp } from "../model/range";
 import { toTabbedText } from "../model/table";
+import { useKept } from "../state/kept";
 import { useKeyedState } from "../ui/hooks";
 import { type Sections, openMenu } from "../ui/Menu";
-import { Pending, Placeholder } from "../ui/messages";
+import { Pending, Placeholder, Prose } from "../ui/messages";
 import { copy } from "../ui/output";
 import { useScroll } from "../ui/useScroll";
 import { Header } from "./Header";
+import { type Origin, TableActions } from "./TableActions";
 
 const ROW_HEIGHT = 22;
 const HEADER_HEIGHT = 26;
+/** What the buttons over the end of the header cover. */
+const ACTIONS_PX = 52;
 
 export interface Column<R> {
   id: string;
@@ -50,6 +54,8 @@ export interface GridProps<R> {
   isCurrent?: (row: R) => boolean;
   /** Each new object moves the cursor to its row. */
   jump?: { index: number } | null;
+  /** With it, the table can be exported and has a command. */
+  origin?: Origin;
   onSort?: (sort: Sort) => void;
   onScroll?: (first: number) => void;
   onSelect?: (row: R) => void;
@@ -63,15 +69,30 @@ export function Grid<R>(props: GridProps<R>) {
   const { columns, count = 0, row, jump, onScroll } = props;
   const scroll = useScroll(count, ROW_HEIGHT, HEADER_HEIGHT);
   const id = useId();
-  const [widths, setWidths] = useState<ReadonlyMap<string, number>>(new Map());
+  const [keptWidths, keepWidths] = useKept<[string, number][]>(`widths ${props.label}`, []);
+  const [dragged, setDragged] = useState<[string, number][]>([]);
+  const widths = new Map([...keptWidths, ...dragged]);
+  const onResize = (column: string, width: number, isFinal: boolean) => {
+    setDragged(isFinal ? [] : [[column, width]]);
+    if (isFinal) keepWidths([...new Map(keptWidths).set(column, width)]);
+  };
   const [{ anchor, cursor }, setCursor] = useKeyedState(props.identity ?? "", { anchor: -1, cursor: -1 });
   const [low, high] = [Math.min(anchor, cursor), Math.max(anchor, cursor)];
 
+  // The cursor may get to a row before the row has come.
+  const isSelectOwed = useRef(false);
+  useLayoutEffect(() => {
+    const target = isSelectOwed.current && cursor >= 0 ? row(cursor) : undefined;
+    if (target === undefined) return;
+    isSelectOwed.current = false;
+    props.onSelect?.(target);
+  });
   const moveTo = (wanted: number, extend = false) => {
     const index = clamp(wanted, 0, count - 1);
     setCursor({ anchor: extend && anchor >= 0 ? anchor : index, cursor: index });
     scroll.reveal(index);
     const target = row(index);
+    isSelectOwed.current = target === undefined && !extend;
     if (target !== undefined && !extend) props.onSelect?.(target);
   };
   useLayoutEffect(() => onScroll?.(scroll.first), [onScroll, scroll.first]);
@@ -81,6 +102,17 @@ export function Grid<R>(props: GridProps<R>) {
     scroll.centre(jump.index);
     // eslint-disable-next-line react-hooks/exhaustive-deps -- only a new jump moves the cursor
   }, [jump, scroll.height > 0]);
+
+  const shown = columns.map((column) => column.id);
+  const earlier = useRef(shown);
+  useLayoutEffect(() => {
+    const added = shown.findIndex((column) => !earlier.current.includes(column));
+    const isOneMore = earlier.current.length > 0 && shown.length === earlier.current.length + 1;
+    earlier.current = shown;
+    if (!isOneMore) return;
+    const headers = scroll.props.ref.current?.querySelectorAll("[role=columnheader]");
+    headers?.[added]?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  });
 
   const rowsBetween = (from: number, to: number) =>
     Array.from({ length: Math.min(to - from + 1, 1000) }, (_, index) => row(from + index)).filter(
@@ -140,9 +172,11 @@ export function Grid<R>(props: GridProps<R>) {
       ? `${leastOf(column)}px`
       : `minmax(${leastOf(column)}px, ${column.width}${column.grows ? "fr" : "px"})`,
   );
+  const spare = props.origin && !columns.at(-1)?.grows ? ACTIONS_PX : 0;
+  if (spare > 0) tracks.push(`${spare}px`);
   const frame = {
     height: `${scroll.height}px`,
-    minWidth: `${columns.reduce((sum, column) => sum + leastOf(column), 0)}px`,
+    minWidth: `${columns.reduce((sum, column) => sum + leastOf(column), spare)}px`,
     "--tracks": tracks.join(" "),
   };
 
@@ -193,19 +227,21 @@ export function Grid<R>(props: GridProps<R>) {
         onKeyDown={onKeyDown}
       >
         <div class="frame" style={frame}>
-          <Header
-            columns={columns}
-            sort={props.sort}
-            onSort={props.onSort}
-            onResize={(column, width) => setWidths((old) => new Map(old).set(column, width))}
-          />
+          <Header columns={columns} sort={props.sort} onSort={props.onSort} onResize={onResize} />
           <div class="rows" style={{ marginTop: `${-(scroll.top % ROW_HEIGHT)}px` }}>
             {scroll.indexes.map(renderRow)}
           </div>
         </div>
         <div style={{ height: `${scroll.travel}px` }} />
       </div>
-      {(props.error ?? props.count === undefined) && <Pending error={props.error} />}
+      {props.origin && props.count !== undefined && <TableActions origin={props.origin} shown={shown} />}
+      {props.error && count > 0 ? (
+        <div class="refusal" role="alert">
+          <Prose text={props.error.message} /> <span class="muted">The rows are those from before.</span>
+        </div>
+      ) : (
+        (props.error ?? props.count === undefined) && <Pending error={props.error} />
+      )}
       {!props.error && props.count === 0 && (
         <Placeholder>{props.empty ?? "No rows match the time range and filters."}</Placeholder>
       )}

@@ -10,14 +10,18 @@ interface Props<R> {
   columns: Column<R>[];
   sort?: Sort | null;
   onSort?: (sort: Sort) => void;
-  onResize: (column: string, width: number) => void;
+  onResize: (column: string, width: number, isFinal: boolean) => void;
 }
 
 export function Header<R>({ columns, sort, onSort, onResize }: Props<R>) {
   const startResize = (event: PointerEvent, column: string) => {
     event.preventDefault();
     const width = (event.target as HTMLElement).parentElement?.offsetWidth ?? 0;
-    drag(({ clientX }) => onResize(column, Math.max(40, width + clientX - event.clientX)));
+    const resize =
+      (isFinal: boolean) =>
+      ({ clientX }: PointerEvent) =>
+        onResize(column, Math.max(40, Math.round(width + clientX - event.clientX)), isFinal);
+    drag(resize(false), resize(true));
   };
   return (
     <div class="row header" role="row">

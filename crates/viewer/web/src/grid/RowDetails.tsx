@@ -1,7 +1,8 @@
 import { readingUnit, variesInUnit } from "../model/counters";
 import { columnTitle, formatCell, formatMember, frameRuns, numbersIn } from "../model/format";
+import { timeAt } from "../model/range";
 import { type Row, fieldInRole, hasField } from "../model/table";
-import { showChain } from "../state/navigate";
+import { showChain, showWait } from "../state/navigate";
 import { update } from "../state/store";
 import { Button } from "../ui/controls";
 import type { Action } from "../ui/Menu";
@@ -13,9 +14,9 @@ export function rowActions(row: Row): Action[] {
   if (!range || range[1] <= range[0]) return [];
   const select = { label: "Select its time", run: () => update({ selection: range }) };
   const isWait = ["waker_tid", "holder_tid"].some((name) => hasField(row.fields, name));
-  return isWait
-    ? [{ label: "Walk the wait chain", run: () => showChain(row.number("tid"), range) }, select]
-    : [select];
+  const tid = row.number("tid");
+  const walk = () => (tid === null ? showChain(null, range) : showWait(tid, timeAt(range, 0.5), range));
+  return isWait ? [{ label: "Walk the wait chain", run: walk }, select] : [select];
 }
 
 /** `frames` has the outermost first, and shows with the innermost first, as a debugger would. */

@@ -1,16 +1,15 @@
 // The plain rows of a view, beside the details of the selected one.
 
-import { useQuery } from "../api/useQuery";
-import type { Field, Sort } from "../api/types";
+import type { Field } from "../api/types";
 import { columnTitle } from "../model/format";
-import { type Row, fieldInRole, negated, rowAt, rowsOf } from "../model/table";
+import { type Row, fieldInRole, negated, rowsOf } from "../model/table";
+import type { Sorting } from "../state/kept";
 import { tableScope } from "../state/store";
-import { useKeyedState } from "../ui/hooks";
 import type { Sections } from "../ui/Menu";
 import { TreeCell, fieldColumn } from "./cells";
 import { type Column, Grid } from "./Grid";
 import { RowDetails, rowActions } from "./RowDetails";
-import { usePage } from "./usePage";
+import { useDetails, useTable } from "./useTable";
 
 interface Props {
   view: string;
@@ -19,42 +18,22 @@ interface Props {
   fields: Field[];
   columns: string[];
   where: string[];
-  sort: Sort | null;
-  onSort: (sort: Sort) => void;
+  sorting: Sorting;
   onFilter: (condition: string) => void;
   onColumn: (name: string) => void;
-  onSelect?: (row: Row | null) => void;
 }
 
-export function RowsTable({
-  view,
-  label,
-  fields,
-  columns,
-  where,
-  sort,
-  onSort,
-  onFilter,
-  onColumn,
-  onSelect,
-}: Props) {
-  const { page, onScroll } = usePage();
-  const question = { ...tableScope.value, view, where, sort: sort ?? undefined };
+export function RowsTable({ view, label, fields, columns, where, sorting, onFilter, onColumn }: Props) {
   const all = [...new Set([...fields.map((field) => field.name), ...columns])];
-  const { data, asked, error, loading } = useQuery("rows", { ...question, ...page, columns: all });
-  const identity = JSON.stringify(question);
-  const [selected, setSelected] = useKeyedState<Row | null>(identity, null);
-  const select = (row: Row | null) => {
-    setSelected(row);
-    onSelect?.(row);
-  };
+  const { data, grid } = useTable("rows", { ...tableScope.value, view, where, columns: all }, sorting);
+  const [selected, select] = useDetails(grid.identity);
 
   const sample = data ? rowsOf(data) : [];
   const shown = columns.flatMap(
     (name) => (data?.fields ?? fields).find((field) => field.name === name) ?? [],
   );
   // Rows in their own order may form a tree, which the first text of each shows.
-  const depth = sort ? undefined : fieldInRole(fields, "depth");
+  const depth = grid.sort ? undefined : fieldInRole(fields, "depth");
   const indented = shown.find(({ kind }) => kind === "text");
   const column = (field: Field): Column<Row> => {
     const plain = fieldColumn(field, sample);
@@ -66,32 +45,28 @@ export function RowsTable({
       render: (row) => <TreeCell depth={row.number(depth.name) ?? 0}>{plain.text(row)}</TreeCell>,
     };
   };
-  const menu = (row: Row, _: Row[], column = ""): Sections => {
+  const filters = (row: Row, column: string) => {
     const cell = row.cell(column);
-    const condition =
-      typeof cell === "object"
-        ? null
-        : `${column} = ${typeof cell === "string" ? `"${cell}"` : String(cell)}`;
-    const name = columnTitle(column);
+    if (typeof cell === "object") return [];
+    const condition = `${column} = ${typeof cell === "string" ? `"${cell}"` : String(cell)}`;
     return [
-      rowActions(row),
-      condition === null
-        ? []
-        : [
-            { label: `Filter to this ${name}`, run: () => onFilter(condition) },
-            { label: `Filter out this ${name}`, run: () => onFilter(negated(condition)) },
-          ],
+      { label: `Filter to this ${columnTitle(column)}`, run: () => onFilter(condition) },
+      { label: `Filter out this ${columnTitle(column)}`, run: () => onFilter(negated(condition)) },
     ];
   };
+  // The keyboard is on a row, and on none of its cells.
+  const menu = (row: Row, _: Row[], column?: string): Sections => [
+    rowActions(row),
+    (column === undefined ? columns : [column]).flatMap((each) => filters(row, each)),
+  ];
 
   return (
     <div class="beside">
       <Grid
         label={label}
         columns={shown.map((field) => ({ ...column(field), isDraggable: true }))}
-        count={data?.total}
-        row={(index) => rowAt(data, asked?.offset, index)}
-        {...{ loading, error, sort, onSort, onScroll, identity, menu }}
+        {...grid}
+        menu={menu}
         onSelect={select}
       />
       {selected && <RowDetails row={selected} onColumn={onColumn} onClose={() => select(null)} />}

@@ -27,6 +27,9 @@ export const Path = ({ text }: { text: string }) => (
   </span>
 );
 
+/** Whether the texts of a column differ at their ends. A compiler has its file last. */
+export const endMatters = (column: string) => /(^|_)(path|file|command_line)$/.test(column);
+
 /** A figure over a bar of its share. */
 export function Bar({ share, children }: { share: number; children: ComponentChildren }) {
   return (
@@ -127,6 +130,7 @@ export function fieldColumn(field: Field, sample: Row[], title = columnTitle(fie
     const frames = row.cell(field.name);
     return Array.isArray(frames) && briefStack(frames);
   };
+  const fromEnd = (row: Row) => <Path text={text(row)} />;
   const holdsNumber = (row: Row) => isNumber(row.cell(field.name));
   const isMixed = field.kind === "mixed";
   const width = isLong ? 220 : widthFor(longest);
@@ -136,7 +140,8 @@ export function fieldColumn(field: Field, sample: Row[], title = columnTitle(fie
     hint: field.description,
     width,
     narrowest: isLong ? NARROWEST_LONG_PX : field.kind === "text" ? NARROWEST_TEXT_PX : width,
-    render: field.kind === "stack" ? brief : undefined,
+    render:
+      field.kind === "stack" ? brief : field.kind === "text" && endMatters(field.name) ? fromEnd : undefined,
     grows: isLong,
     isNumeric: isMixed ? sample.some(holdsNumber) : field.kind === "number",
     isNumericIn: isMixed ? holdsNumber : undefined,

@@ -36,7 +36,7 @@ export function colorOf(name: string): string {
   return color;
 }
 
-function hash(text: string): number {
+export function hash(text: string): number {
   let value = 2166136261;
   for (let index = 0; index < text.length; index++)
     value = Math.imul(value ^ text.charCodeAt(index), 16777619);
@@ -62,6 +62,7 @@ const [DARK_TOOLS, LIGHT_TOOLS] = [43, 85].map((lightness) =>
 export const toolColor = (name: string, isDark: boolean): string =>
   (isDark ? DARK_TOOLS : LIGHT_TOOLS)?.[hash(name) % TOOL_HUES.length] ?? GREY;
 
+export const matchColor = (isDark: boolean) => (isDark ? "#8e4bb8" : "#e2a8f5");
 export const mutedColor = (isDark: boolean) => (isDark ? "#323945" : "#e0e4eb");
 
 /** Red for what grew and blue for what shrank, deeper as `share` nears 1 or -1. */

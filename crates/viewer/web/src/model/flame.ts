@@ -5,11 +5,14 @@ import { splitFrame } from "./patterns";
 
 export type Frame = FlameFrame;
 
+/** Where a box lies, in a flame graph or a flame chart. */
+type Placed = Pick<Frame, "depth" | "x" | "width">;
+
 const EPSILON = 1e-9;
-const covers = (outer: Frame, inner: Frame) =>
+const covers = (outer: Placed, inner: Placed) =>
   outer.x <= inner.x + EPSILON && outer.x + outer.width >= inner.x + inner.width - EPSILON;
 
-export function frameAt(frames: Frame[], depth: number, x: number): Frame | undefined {
+export function frameAt<F extends Placed>(frames: F[], depth: number, x: number): F | undefined {
   return frames.find((frame) => frame.depth === depth && frame.x <= x && x < frame.x + frame.width);
 }
 
@@ -48,7 +51,7 @@ export function labelsOf(name: string, isContext = false): string[] {
 }
 
 /** Where an arrow key leads from a frame. */
-export function neighbour(frames: Frame[], from: Frame, key: string): Frame | undefined {
+export function neighbour<F extends Placed>(frames: F[], from: F, key: string): F | undefined {
   const level = (depth: number) => frames.filter((frame) => frame.depth === depth).sort((a, b) => a.x - b.x);
   if (key === "ArrowUp") return level(from.depth - 1).find((frame) => covers(frame, from));
   if (key === "ArrowDown") return level(from.depth + 1).find((frame) => covers(from, frame));

@@ -10,6 +10,7 @@ const DECIMALS = 3;
 /** A small number gets more decimals, so as to keep this many digits. */
 const SIGNIFICANT_DIGITS = 3;
 const MOST_DECIMALS = 12;
+const MOST_PERCENT_DECIMALS = 4;
 
 /** As `toFixed`, but a value that lies just halfway goes to the even digit, as in Rust. */
 function fixed(value: number, decimals: number): string {
@@ -22,12 +23,15 @@ function fixed(value: number, decimals: number): string {
 const thousands = new Intl.NumberFormat("en-US");
 const withThousands = (digits: number | string) => thousands.format(BigInt(digits));
 
+/** How many decimals keep the significant digits. */
+const decimalsFor = (value: number) =>
+  clamp(SIGNIFICANT_DIGITS - 1 - Math.floor(Math.log10(Math.abs(value))), 0, MOST_DECIMALS);
+
 export function formatCount(value: number): string {
   if (!Number.isFinite(value)) return String(value);
   if (Number.isInteger(value)) return withThousands(value);
   const size = Math.abs(value);
-  const needed = SIGNIFICANT_DIGITS - 1 - Math.floor(Math.log10(size));
-  const [whole = "", fraction = ""] = fixed(size, clamp(needed, DECIMALS, MOST_DECIMALS)).split(".");
+  const [whole = "", fraction = ""] = fixed(size, Math.max(DECIMALS, decimalsFor(size))).split(".");
   const digits = `${withThousands(whole)}.${fraction}`.replace(/\.?0*$/, "");
   return value < 0 && digits !== "0" ? `-${digits}` : digits;
 }
@@ -44,7 +48,8 @@ function scaled(value: number, units: string[]): string {
   const power = Math.max(0, filled);
   const amount = value / 1000 ** power;
   const decimals = Math.abs(amount) < 10 ? 2 : 1;
-  return `${fixed(amount, power === 0 ? 0 : decimals)} ${units[power] ?? ""}`;
+  const ofSmallestUnit = Number.isInteger(value) ? 0 : decimalsFor(value);
+  return `${fixed(amount, power === 0 ? ofSmallestUnit : decimals)} ${units[power] ?? ""}`;
 }
 
 export function formatDuration(ns: number): string {
@@ -73,7 +78,8 @@ export function formatRange(range: Range): string {
   return range.map((time) => formatTime(time, resolution, isClock)).join(" – ");
 }
 
-export const formatPercent = (percent: number) => `${fixed(percent, 1)}%`;
+export const formatPercent = (percent: number) =>
+  `${fixed(percent, percent === 0 ? 1 : clamp(decimalsFor(percent), 1, MOST_PERCENT_DECIMALS))}%`;
 
 /** A change, from its text. One that was rounded to nothing has no sign. */
 export function signed(text: string): string {
@@ -100,7 +106,7 @@ export function formatNumber(value: number, unit: Unit | null): string {
 
 /** For the scale of a graph, where values are round. */
 export const formatRound = (value: number, unit: Unit) =>
-  formatNumber(value, unit).replace(/\.0+\b|(?<=\.\d)0\b/, "");
+  formatNumber(value, unit).replace(/\.0+\b|(?<=\.\d*[1-9])0+\b/, "");
 
 /** Prose and the commands in its backticks, in turns. A backtick within a word, as in List`1, marks nothing. */
 export const proseParts = (text: string) => text.split(/(?<!\w)`([^`]*)`/);

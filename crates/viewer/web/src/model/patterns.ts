@@ -10,20 +10,21 @@ export function splitFrame(name: string): { module: string | null; rest: string 
 /** The frame at which an entry group was entered. */
 export const entryOf = (name: string) => / <<(.*)>>$/.exec(name)?.[1] ?? null;
 
+/** A frame is matched with the whole path of its module. */
+const MODULE_START = String.raw`(^|[\\/])`;
+const literally = (text: string) =>
+  escapeRegex(text)
+    .replaceAll(";", String.raw`\x3b`)
+    .replace(/([-=])>/g, "$1[>]");
+
 /** A list item that matches these names alone. Patterns have no escapes and no end anchor, so it is a regex. */
-function exactly(names: string[]): string {
-  const one = (name: string) => {
-    const start = splitFrame(name).module === null ? "^" : String.raw`(^|[\\/])`;
-    return `${start}${escapeRegex(name).replaceAll(";", String.raw`\x3b`)}$`;
-  };
+export function itemFor(names: string[]): string {
+  const one = (name: string) => `${splitFrame(name).module === null ? "^" : MODULE_START}${literally(name)}$`;
   return `@${names.map(one).join("|")}`;
 }
 
-/** A readable item where that is safe, as PerfView would write it. */
-export function itemFor(names: string[]): string {
-  if (names.some((name) => /[;*%^|{}]|^@|->|=>/.test(name))) return exactly(names);
-  return names.map((name) => (name.includes("!") ? name : `^${name}`)).join("|");
-}
+/** One that matches the frames of this module alone, and not of one whose name ends the same. */
+export const itemForModule = (module: string) => `@${MODULE_START}${literally(module)}!`;
 
 export const appended = (list: string, item: string) => (list.trim() ? `${list};${item}` : item);
 

@@ -2,7 +2,7 @@
 
 import type { Branch, Branches, Table } from "../api/types";
 import type { Row } from "./table";
-import { rowAt } from "./table";
+import { negated, rowAt } from "./table";
 
 export const PAGE_ROWS = 200;
 
@@ -45,6 +45,18 @@ export interface Line {
 
 export const pageKey = ({ path, page }: PageId) => JSON.stringify([page, path]);
 export const pathOf = (groups: Group[]) => groups.map((group) => group.key);
+
+/** What chooses the rows of the last group. The condition of a frame holds those of its callers. */
+export const conditionsOf = (groups: Group[]) =>
+  groups
+    .filter((group, index) => group.condition && groups[index + 1]?.column !== group.column)
+    .map((group) => group.condition);
+
+/** What leaves out those rows alone, and not their namesakes under other groups. */
+export function without(groups: Group[]): string {
+  const [first = "", ...others] = conditionsOf(groups);
+  return negated(others.length > 0 ? JSON.stringify([first, ...others]) : first);
+}
 
 function firstPages(path: string[], plain: boolean, open: OpenNode[]): PageId[] {
   const below = open.flatMap((node) => firstPages([...path, node.key], node.plain, node.open));

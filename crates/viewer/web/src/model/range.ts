@@ -105,7 +105,9 @@ export function parseRange(text: string, whole: Range): Range | null {
   const found = [...lower.matchAll(TIME)];
   // A comma between digits is either a decimal mark or a separator, unless it marks thousands.
   const isAmbiguous = /\d,(?!\d{3}(?!\d))\d/.test(lower);
-  if (isAmbiguous || found.length > 2 || !/^(\s|to|[-–—,;.])*$/.test(lower.replace(TIME, ""))) return null;
+  const isNegative = /^\s*[-–—]/.test(lower);
+  if (isAmbiguous || isNegative || found.length > 2 || !/^(\s|to|[-–—,;.])*$/.test(lower.replace(TIME, "")))
+    return null;
   const shared = found.findLast((match) => match[2])?.[2] ?? "s";
   const [from = null, to = whole[1]] = found.map(([, digits = "", unit = shared]) =>
     parseTime(digits.replaceAll(",", "") + unit),

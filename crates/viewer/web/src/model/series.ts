@@ -35,6 +35,12 @@ export function closedLine(values: Values): Values {
   return [...values, null].with(end, values[last] ?? null);
 }
 
+/** What a line shows in a bucket: nothing before its first reading, or once it has ended. */
+export function valueAt(values: Values, bucket: number): number | null {
+  const end = closedLine(values).findLastIndex((value) => value !== null);
+  return bucket < end ? (values.slice(0, bucket + 1).findLast((value) => value !== null) ?? null) : null;
+}
+
 /** Each series on top of those before it. */
 export function stacked(timeline: Timeline): number[][] {
   let below: number[] = [];

@@ -4,7 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 import { BuildTable } from "../build/BuildTable";
 import { Parallelism } from "../build/Parallelism";
 import { ProcessTree } from "../build/ProcessTree";
-import { buildScope, pickedRow, useTotals } from "../build/query";
+import { pickedRow, useTotals } from "../build/query";
 import { Totals } from "../build/Totals";
 import { Ruler } from "../graphs/Ruler";
 import { markedRange } from "../graphs/TimeSurface";
@@ -14,7 +14,6 @@ import { withMargin } from "../model/range";
 import type { Row } from "../model/table";
 import { landmark, layout, summaries, summary, update, wholeRange } from "../state/store";
 import { Button, Tabs } from "../ui/controls";
-import { download } from "../ui/output";
 
 const COMPARISON = {
   value: "compare",
@@ -23,7 +22,7 @@ const COMPARISON = {
 };
 
 export function Build() {
-  const { build, selection } = layout.value;
+  const { build, selection, zoom } = layout.value;
   const { total } = useTotals();
   const [sought, setSought] = useState<{ row: Row } | null>(null);
   const picked = pickedRow.value;
@@ -52,6 +51,9 @@ export function Build() {
     <div class="page build">
       <header>
         <Totals total={total} />
+        {zoom && !selection && (
+          <span class="muted">Figures and tables cover the whole trace, or a selection</span>
+        )}
         {selection && (
           <Button
             hint="The figures and tables cover only the selected time"
@@ -81,13 +83,6 @@ export function Build() {
           where={where}
           onChange={filter}
         />
-        {view && (
-          <Button
-            icon="download"
-            hint="Export as CSV"
-            onClick={() => download("export", { ...buildScope.value, view: tab, where }, `${tab}.csv`)}
-          />
-        )}
       </div>
       <div class="beside">
         <BuildTable key={tab} view={view} where={where} onZoom={zoomTo} />

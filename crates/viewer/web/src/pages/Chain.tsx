@@ -156,6 +156,7 @@ export function Chain() {
           menu={(each) => [
             [each.tid !== null && { label: "Walk from this thread", aside: "Enter", run: () => walk(each) }],
           ]}
+          origin={{ route: "chain", request: question }}
           {...{ error, loading, identity }}
         />
         <aside class="details" aria-label="Details">

@@ -1,37 +1,33 @@
 // Records of every kind in time order.
 
-import { useEffect, useState } from "preact/hooks";
 import { ask } from "../api/client";
-import type { Sort } from "../api/types";
-import { useQuery } from "../api/useQuery";
 import { Ruler } from "../graphs/Ruler";
 import { SeriesGraph } from "../graphs/SeriesGraph";
-import { markedRange } from "../graphs/TimeSurface";
 import { ColumnChooser, FilterBox, FilterChips, withCondition } from "../grid/Filters";
 import { RowsTable } from "../grid/RowsTable";
 import { MIXED, formatCell } from "../model/format";
-import { fieldInRole, placed, toggled } from "../model/table";
+import { fieldInRole, hasField, placed, toggled } from "../model/table";
+import { useSort } from "../state/kept";
 import { INITIAL, type Layout, mainColumns } from "../state/layout";
 import { showStacks } from "../state/navigate";
-import { landmark, layout, summary, tableScope, trace, update, viewNamed } from "../state/store";
+import { landmark, layout, summary, tableScope, update, viewNamed } from "../state/store";
 import { Button, Select } from "../ui/controls";
 import { openMenu } from "../ui/Menu";
-import { Pending } from "../ui/messages";
-import { download, notifyFailure } from "../ui/output";
+import { notifyFailure } from "../ui/output";
 
 const ALL_COLUMNS = ["time_ns", "process", "tid", "provider", "event", "fields", "stack"];
+/** The columns that say what kind of record one is, and the titles of their lists. */
+const KINDS = { event: "Event type", provider: "Provider" };
 
 function EventList({ view: wanted, where, columns: chosen }: Layout["events"]) {
   const name = wanted || landmark("records");
   const view = viewNamed(name);
-  const shape = useQuery("rows", view ? null : { trace: trace.value, view: name, limit: 0 });
-  const fields = view?.fields ?? shape.data?.fields;
+  const { fields } = view ?? summary.value.records_view;
   const columns = chosen ?? (view ? mainColumns(view) : ALL_COLUMNS);
-  const [sort, setSort] = useState<Sort | null>(null);
+  const sorting = useSort("events", name);
   const change = (changed: Partial<Layout["events"]>) =>
     update({ events: { ...layout.value.events, ...changed } });
   const filter = (condition: string) => change({ where: withCondition(where, condition) });
-  useEffect(() => () => void (markedRange.value = null), []);
 
   // Rows that have an end are lifetimes, and not records.
   const timed = summary.value.views.filter(
@@ -41,12 +37,20 @@ function EventList({ view: wanted, where, columns: chosen }: Layout["events"]) {
     { value: landmark("records"), label: "All records" },
     ...timed.map((each) => ({ value: each.name, label: each.title })),
   ];
-  const chooseEvent = (event: MouseEvent) => {
+  const kinds = Object.entries(KINDS).filter(([column]) => hasField(fields, column));
+  const columnFor = async (words: string) => {
+    for (const [column] of kinds) {
+      const question = { ...tableScope.value, view: name, where: [`${column} contains ${words}`], limit: 0 };
+      if ((await ask("rows", question)).total > 0) return column;
+    }
+    return undefined;
+  };
+  const choose = (event: MouseEvent, column: string) => {
     ask("pivot", {
       ...tableScope.value,
       view: name,
       where,
-      by: ["event"],
+      by: [column],
       measures: ["count"],
       path: [],
       limit: 5000,
@@ -72,13 +76,13 @@ function EventList({ view: wanted, where, columns: chosen }: Layout["events"]) {
           value={name}
           onChange={(next) => change({ ...INITIAL.events, view: next })}
         />
-        {fields?.some((field) => field.name === "event") && (
-          <Button icon="filter" onClick={chooseEvent}>
-            Event type
+        {kinds.map(([column, title]) => (
+          <Button key={column} icon="filter" onClick={(event) => choose(event, column)}>
+            {title}
           </Button>
-        )}
+        ))}
         <FilterChips where={where} onChange={(next) => change({ where: next })} />
-        <FilterBox fields={fields ?? []} where={where} onChange={(next) => change({ where: next })} />
+        <FilterBox {...{ fields, where, columnFor }} onChange={(next) => change({ where: next })} />
         <span class="spread" />
         {view?.has_stacks && (
           <Button
@@ -90,46 +94,29 @@ function EventList({ view: wanted, where, columns: chosen }: Layout["events"]) {
             Stacks
           </Button>
         )}
-        <ColumnChooser
-          fields={fields ?? []}
-          columns={columns}
-          onChange={(next) => change({ columns: next })}
-        />
-        <Button
-          icon="download"
-          hint="Export as CSV"
-          onClick={() =>
-            download("export", { ...tableScope.value, view: name, where, columns }, `${name}.csv`)
-          }
-        />
+        <ColumnChooser fields={fields} columns={columns} onChange={(next) => change({ columns: next })} />
       </div>
       <div class="strip">
         <Ruler />
         <SeriesGraph view={name} split={view ? (view.graph?.by ?? null) : "provider"} top={2} where={where} />
       </div>
-      {fields ? (
-        <RowsTable
-          view={name}
-          label="Events"
-          {...{ fields, columns, where, sort }}
-          onSort={setSort}
-          onFilter={filter}
-          onColumn={(column) =>
-            change({
-              columns: columns.includes(column)
-                ? toggled(columns, column)
-                : placed(
-                    columns,
-                    column,
-                    columns.find((each) => each === fieldInRole(fields, "event_fields")?.name),
-                  ),
-            })
-          }
-          onSelect={(row) => (markedRange.value = row?.range() ?? null)}
-        />
-      ) : (
-        <Pending error={shape.error} />
-      )}
+      <RowsTable
+        view={name}
+        label="Events"
+        {...{ fields, columns, where, sorting }}
+        onFilter={filter}
+        onColumn={(column) =>
+          change({
+            columns: columns.includes(column)
+              ? toggled(columns, column)
+              : placed(
+                  columns,
+                  column,
+                  columns.find((each) => each === fieldInRole(fields, "event_fields")?.name),
+                ),
+          })
+        }
+      />
     </div>
   );
 }

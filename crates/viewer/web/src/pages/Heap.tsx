@@ -1,22 +1,18 @@
 // A heap snapshot's types, beside what holds one object and what it holds. Its trees are in the stack window.
 
-import { signal } from "@preact/signals";
-import { useState } from "preact/hooks";
-import { ask, generation } from "../api/client";
-import type { Sort, Table } from "../api/types";
-import { useQuery } from "../api/useQuery";
+import type { Table } from "../api/types";
 import { Bar, fieldColumn } from "../grid/cells";
 import { FilterBox, FilterChips } from "../grid/Filters";
 import { type Column, Grid } from "../grid/Grid";
-import { usePage } from "../grid/usePage";
+import { useTable } from "../grid/useTable";
 import { splitFrame } from "../model/patterns";
-import { type Row, rowAt, rowsOf } from "../model/table";
+import { type Row, rowsOf } from "../model/table";
+import { useSort } from "../state/kept";
 import type { Layout } from "../state/layout";
 import { showStacks } from "../state/navigate";
 import { landmark, layout, scopeOf, update } from "../state/store";
 import { Button, TextBox } from "../ui/controls";
 import { Placeholder } from "../ui/messages";
-import { notifyFailure } from "../ui/output";
 
 const ROLES: Record<string, string> = {
   owner: "Kept alive by",
@@ -52,10 +48,7 @@ function columnsOf(table: Table | undefined, names: string[]): Column<Row>[] {
 }
 
 function Types({ where, object }: Layout["heap"]) {
-  const [sort, setSort] = useState<Sort | null>(null);
-  const { page, onScroll } = usePage();
-  const question = { ...scopeOf(null), where, sort: sort ?? undefined };
-  const { data, asked, error, loading } = useQuery("heap_types", { ...question, ...page });
+  const { data, grid } = useTable("heap_types", { ...scopeOf(null), where }, useSort("types"));
   const filter = (next: string[]) => change({ where: next });
   return (
     <div class="stacked side">
@@ -73,21 +66,16 @@ function Types({ where, object }: Layout["heap"]) {
       <Grid
         label="Types"
         columns={columnsOf(data, ["retained_percent", "retained_bytes", "bytes", "count", "type"])}
-        count={data?.total}
-        row={(index) => rowAt(data, asked?.offset, index)}
-        identity={JSON.stringify(question)}
+        {...grid}
         isCurrent={(row) => row.text("type") === object}
         onSelect={(row) => change({ object: row.text("type") })}
-        onSort={setSort}
-        {...{ error, loading, sort, onScroll }}
       />
     </div>
   );
 }
 
 function References({ object }: { object: string }) {
-  const { page, onScroll } = usePage();
-  const { data, asked, error, loading } = useQuery("heap_object", { ...scopeOf(null), object, ...page });
+  const { data, grid } = useTable("heap_object", { ...scopeOf(null), object });
   const follow = (row: Row) => change({ object: String(row.number("object")) });
   const hasFields = data && rowsOf(data).some((row) => row.text("field"));
   const role: Column<Row> = {
@@ -102,38 +90,24 @@ function References({ object }: { object: string }) {
     <Grid
       label="References"
       columns={[role, ...others].map((column) => ({ ...column, isSortable: false }))}
-      count={data?.total}
-      row={(index) => rowAt(data, asked?.offset, index)}
+      {...grid}
       isCurrent={(row) => row.text("role") === "object"}
       onActivate={follow}
       menu={(row) => [[{ label: "Go to this object", aside: "Enter", run: () => follow(row) }]]}
-      {...{ error, loading, onScroll }}
     />
   );
 }
 
-/** The rules belong to the program and not to the layout, as they change every tree of owners. */
-const priorities = signal("");
-
-async function chooseOwners(list: string): Promise<void> {
-  await ask("heap_priorities", { list });
-  priorities.value = list;
-  generation.value++;
-}
-
 function Priorities() {
-  const commit = (list: string) => {
-    if (list !== priorities.value) chooseOwners(list).catch(notifyFailure);
-  };
   return (
     <label class="labelled">
       <span>Priority</span>
       <TextBox
         label="Priority"
-        value={priorities.value}
+        value={layout.value.heap.priorities}
         placeholder="MyCache->10"
         hint="Of the objects that refer to one, that of the highest priority owns it. These rules go before the usual ones."
-        onCommit={commit}
+        onCommit={(priorities) => change({ priorities })}
       />
     </label>
   );

@@ -80,6 +80,7 @@ export function Locks() {
           identity={JSON.stringify(question)}
           isCurrent={(lock) => chosen.includes(lock.condition)}
           onSelect={(lock) => showLock(lock.condition)}
+          origin={{ route: "pivot", request: question }}
           {...{ error, loading, onScroll }}
         />
       </div>

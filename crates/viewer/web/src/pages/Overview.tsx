@@ -12,6 +12,7 @@ import { Flame } from "../stacks/Flame";
 import { Narrowing } from "../stacks/Narrowing";
 import type { Outcome } from "../stacks/query";
 import { INITIAL } from "../state/layout";
+import { isFollowing } from "../state/live";
 import { follow, showStacks, showView } from "../state/navigate";
 import {
   hasHeap,
@@ -30,7 +31,7 @@ import {
 } from "../state/store";
 import { Button } from "../ui/controls";
 import { EmptyView, Pending } from "../ui/messages";
-import { Card, Diagnostics, Facts, Findings, TopProcesses, processCosts } from "./cards";
+import { Card, Diagnostics, Facts, Findings, NotesCard, TopProcesses, processCosts } from "./cards";
 
 const cpuView = () => [landmarkView("sampled_cpu"), landmarkView("scheduled_cpu")].find((each) => each?.rows);
 
@@ -72,8 +73,25 @@ function CpuCard() {
   );
 }
 
+function EventsCard() {
+  const link = (
+    <Button kind="primary" onClick={() => update({ page: "events" })}>
+      Open the Events page
+    </Button>
+  );
+  return (
+    <Card title="Events over time" aside={link}>
+      <div class="card-graph">
+        <Ruler yieldsWheel />
+        <SeriesGraph view={landmark("records")} split="provider" yieldsWheel />
+      </div>
+    </Card>
+  );
+}
+
 function BuildCard() {
-  const { total } = useTotals();
+  const { total, isEmpty } = useTotals();
+  if (isEmpty) return <EventsCard />;
   return (
     <Card title="Processes over time" aside={<BuildButton />}>
       <Totals total={total} />
@@ -139,7 +157,7 @@ function FirstCard() {
 }
 
 export function Overview() {
-  const findings = useQuery("findings", tableScope.value, true);
+  const findings = useQuery("findings", isFollowing.value ? null : tableScope.value, true);
   const processes = useQuery("rows", { trace: trace.value, view: landmark("processes"), limit: 11 });
   const pick = (pid: number) =>
     update({
@@ -156,16 +174,14 @@ export function Overview() {
           title={summary.value.titles[trace.value] ?? ""}
           duration_ns={hasTime() ? span(wholeRange.value) : 0}
         />
-        {notes.value && (
-          <Card title="Notes">
-            <p class="notes">{notes.value}</p>
-          </Card>
-        )}
+        <NotesCard text={notes.value} />
         <FirstCard />
         <div class="columns">
           <div>
             <Card title="Findings" aside={isNarrowed && <span class="muted">In the chosen range</span>}>
-              {findings.data && !findings.loading ? (
+              {isFollowing.value ? (
+                <p class="muted">Pause, or select some time, to see what stands out.</p>
+              ) : findings.data && !findings.loading ? (
                 <Findings findings={findings.data} onFollow={follow} />
               ) : (
                 <Pending error={findings.error} />

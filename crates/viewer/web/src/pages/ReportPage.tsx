@@ -7,13 +7,14 @@ import { Ticks } from "../graphs/Ruler";
 import { formatPercent } from "../model/format";
 import { matchedShare, zoomFrames } from "../model/flame";
 import { type Range, span, timeAt } from "../model/range";
+import { SetCards } from "../set/SetCards";
 import { FLAME_ROW_PX, FlameCanvas } from "../stacks/FlameCanvas";
 import { toggleTheme } from "../state/theme";
 import { Button } from "../ui/controls";
 import { Icon } from "../ui/Icon";
 import { Tooltip, showTooltip } from "../ui/Tooltip";
 import { Toast } from "../ui/Toast";
-import { Card, Diagnostics, Facts, Findings, TopProcesses } from "./cards";
+import { Card, Diagnostics, Facts, Findings, NotesCard, TopProcesses } from "./cards";
 
 function CpuCard({ cpu }: { cpu: Report["cpu"] }) {
   const range: Range = [cpu.from_ns, cpu.to_ns];
@@ -93,12 +94,16 @@ export function ReportPage({ report }: { report: Report }) {
       <main class="page scrolls">
         <div class="overview">
           <Facts {...report} />
+          <NotesCard text={report.notes} />
+          {report.set && <SetCards set={report.set} />}
           {cpu.series.length > 0 && cpu.to_ns > cpu.from_ns && <CpuCard cpu={cpu} />}
           <div class="columns">
             <div>
-              <Card title="Findings">
-                <Findings findings={report.findings} />
-              </Card>
+              {(!report.set || report.findings.length > 0) && (
+                <Card title="Findings">
+                  <Findings findings={report.findings} />
+                </Card>
+              )}
               <Diagnostics diagnostics={report.diagnostics} />
             </div>
             {report.duration_ns > 0 && (

@@ -1,11 +1,11 @@
 import type { EditorView } from "@codemirror/view";
-import { useRef } from "preact/hooks";
-import { useQuery } from "../api/useQuery";
+import { useMemo, useRef } from "preact/hooks";
 import { fieldColumn } from "../grid/cells";
 import { Grid } from "../grid/Grid";
-import { usePage } from "../grid/usePage";
+import { useTable } from "../grid/useTable";
 import { plural } from "../model/format";
-import { rowAt, rowsOf } from "../model/table";
+import { rowsOf } from "../model/table";
+import { useSort } from "../state/kept";
 import { landmark, layout, summary, trace, update } from "../state/store";
 import { Button } from "../ui/controls";
 import { SqlEditor } from "./SqlEditor";
@@ -14,18 +14,15 @@ const example = () =>
   `SELECT name, pid, cpu_ns, command_line\nFROM ${landmark("processes")}\nORDER BY cpu_ns DESC`;
 
 function Results({ query }: { query: string }) {
-  const { page, onScroll } = usePage();
-  const { data, asked, error, loading } = useQuery("sql", { trace: trace.value, query, ...page });
+  const { data, grid } = useTable("sql", { trace: trace.value, query }, useSort("sql", query));
   const sample = data ? rowsOf(data) : [];
   return (
     <>
       <Grid
         label="Results"
         columns={data?.fields.map((field) => fieldColumn(field, sample, field.name)) ?? []}
-        count={data?.total}
-        row={(index) => rowAt(data, asked?.offset, index)}
         empty="The query gave no rows."
-        {...{ error, loading, onScroll }}
+        {...grid}
       />
       <footer class="status">{data && plural(data.total, "row")}</footer>
     </>
@@ -35,8 +32,10 @@ function Results({ query }: { query: string }) {
 export function Sql() {
   const editor = useRef<EditorView>(null);
   const query = layout.value.sql || example();
-  const { views } = summary.value;
-  const run = () => update({ sql: editor.current?.state.doc.toString() ?? "" });
+  const { views, records_view } = summary.value;
+  const tables = useMemo(() => [records_view, ...views], [records_view, views]);
+  const run = () => update({ sql: editor.current?.state.doc.toString() ?? "", sqlDraft: null });
+  const keepDraft = (text: string) => update({ sqlDraft: text === query ? null : text }, true);
   const insert = (text: string) => {
     editor.current?.dispatch(editor.current.state.replaceSelection(text));
     editor.current?.focus();
@@ -45,26 +44,30 @@ export function Sql() {
     <>
       <nav class="view-list schema" aria-label="Tables">
         <h3>Tables</h3>
-        {views
-          .filter((view) => view.rows > 0)
-          .map((view) => (
-            <details key={view.name}>
-              <summary data-hint={view.question}>{view.name}</summary>
-              {view.fields.map((field) => (
-                <button
-                  key={field.name}
-                  type="button"
-                  data-hint={field.description}
-                  onClick={() => insert(field.name)}
-                >
-                  {field.name}
-                </button>
-              ))}
-            </details>
-          ))}
+        {[records_view, ...views.filter((view) => view.rows > 0)].map((view) => (
+          <details key={view.name}>
+            <summary data-hint={view.question}>{view.name}</summary>
+            {view.fields.map((field) => (
+              <button
+                key={field.name}
+                type="button"
+                data-hint={field.description}
+                onClick={() => insert(field.name)}
+              >
+                {field.name}
+              </button>
+            ))}
+          </details>
+        ))}
       </nav>
       <div class="page">
-        <SqlEditor text={query} views={views} editor={editor} onRun={run} />
+        <SqlEditor
+          text={layout.value.sqlDraft ?? query}
+          views={tables}
+          editor={editor}
+          onRun={run}
+          onEdit={keepDraft}
+        />
         <div class="toolbar">
           <Button kind="primary" icon="play" onClick={run}>
             Run

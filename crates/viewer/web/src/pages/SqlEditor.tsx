@@ -3,6 +3,8 @@ import {
   acceptCompletion,
   autocompletion,
   closeBrackets,
+  completeFromList,
+  completionKeymap,
 } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { SQLite, sql } from "@codemirror/lang-sql";
@@ -11,7 +13,7 @@ import { EditorView, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import type { RefObject } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { View } from "../api/types";
+import type { TableView } from "../api/types";
 
 const HIGHLIGHTS = HighlightStyle.define([
   { tag: tags.keyword, color: "var(--accent-text)" },
@@ -19,29 +21,40 @@ const HIGHLIGHTS = HighlightStyle.define([
   { tag: tags.comment, color: "var(--muted)" },
 ]);
 
+/** Those that Tracewell adds to SQLite's. */
+const FUNCTIONS = ["stack_leaf", "stack_depth", "stack_frame", "stack_has", "percentile"];
+/** Browsers limit how often the address may change, so not every key changes it. */
+const PAUSE_MS = 100;
+
 interface Props {
   text: string;
-  views: View[];
+  views: TableView[];
   editor: RefObject<EditorView | null>;
   onRun: () => void;
+  onEdit: (text: string) => void;
 }
 
-export function SqlEditor({ text, views, editor, onRun }: Props) {
+export function SqlEditor({ text, views, editor, onRun, onEdit }: Props) {
   const element = useRef<HTMLDivElement>(null);
-  const run = useRef(onRun);
-  run.current = onRun;
+  const handlers = useRef({ onRun, onEdit });
+  handlers.current = { onRun, onEdit };
 
   useLayoutEffect(() => {
-    const columnsOf = (view: View) =>
+    const columnsOf = (view: TableView) =>
       view.fields.map(({ name, description }) => ({ label: name, type: "property", info: description }));
     const schema = Object.fromEntries(views.map((view) => [view.name, columnsOf(view)]));
     const language = sql({ dialect: SQLite, schema, upperCaseKeywords: true });
+    let pause: number | undefined;
+    const keep = (): void => handlers.current.onEdit(view.state.doc.toString());
     const view = new EditorView({
+      doc: editor.current?.state.doc,
       parent: element.current ?? undefined,
       extensions: [
         keymap.of([
-          { key: "Mod-Enter", run: () => (run.current(), true) },
+          { key: "Mod-Enter", run: () => (handlers.current.onRun(), true) },
           { key: "Tab", run: acceptCompletion },
+          // Enter always makes a new line, whatever is on offer.
+          ...completionKeymap.filter(({ key }) => key !== "Enter"),
           ...defaultKeymap,
           ...historyKeymap,
         ]),
@@ -58,7 +71,14 @@ export function SqlEditor({ text, views, editor, onRun }: Props) {
             };
           },
         }),
-        autocompletion({ icons: false }),
+        language.language.data.of({ autocomplete: completeFromList(FUNCTIONS) }),
+        autocompletion({ icons: false, defaultKeymap: false }),
+        EditorView.updateListener.of(({ docChanged }) => {
+          if (!docChanged) return;
+          clearTimeout(pause);
+          pause = window.setTimeout(keep, PAUSE_MS);
+        }),
+        EditorView.domEventHandlers({ blur: () => keep() }),
         closeBrackets(),
         history(),
         lineNumbers(),
@@ -67,14 +87,17 @@ export function SqlEditor({ text, views, editor, onRun }: Props) {
       ],
     });
     editor.current = view;
-    return () => view.destroy();
+    return () => {
+      clearTimeout(pause);
+      view.destroy();
+    };
   }, [views, editor]);
 
   useLayoutEffect(() => {
     const view = editor.current;
     if (view && view.state.doc.toString() !== text)
       view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: text } });
-  }, [text, views, editor]);
+  }, [text, editor]);
 
   return <div ref={element} class="sql-editor" />;
 }

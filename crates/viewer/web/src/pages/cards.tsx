@@ -30,6 +30,14 @@ export function Card({
   );
 }
 
+export function NotesCard({ text }: { text: string | null }) {
+  return text ? (
+    <Card title="Notes">
+      <p class="notes">{text}</p>
+    </Card>
+  ) : null;
+}
+
 /** Not every loss can be counted, as when a file is cut short. */
 export const hasLoss = ({ lost_events, diagnostics }: Pick<Report, "lost_events" | "diagnostics">) =>
   lost_events > 0 || diagnostics.some(({ severity }) => severity === "loss");

@@ -1,4 +1,5 @@
-import type { View } from "../api/types";
+import type { TableView, View } from "../api/types";
+import { tableScope } from "../state/store";
 import { Button } from "../ui/controls";
 import { openMenu } from "../ui/Menu";
 import { Caveat, Prose } from "../ui/messages";
@@ -34,4 +35,17 @@ export function Caveats({ view }: { view?: View }) {
       ))}
     </>
   );
+}
+
+/** Where the chosen time or processes do not narrow a view as they do the others. */
+export function ScopeNotes({ view }: { view: TableView }) {
+  const { from_ns, processes = [] } = tableScope.value;
+  const onTime = view.takes_time
+    ? view.note_on_range
+    : "Its rows have no times, so it covers the whole trace.";
+  const onProcesses = !view.takes_processes && "Its rows belong to no process, so it shows them all.";
+  const text = [from_ns !== undefined && onTime, processes.length > 0 && onProcesses]
+    .filter(Boolean)
+    .join(" ");
+  return text ? <Caveat>{text}</Caveat> : null;
 }

@@ -12,6 +12,9 @@ import { type Action, openMenu } from "../ui/Menu";
 
 const AGGREGATES = ["sum", "mean", "min", "max", "p50", "p90", "p99"];
 
+/** Most threads have no name, and many share one, so it is the id that tells them apart. */
+const THREAD_LABELS: Record<string, string> = { tid: "Thread", thread: "Thread name" };
+
 export function Grouping({ view, panel }: { view: View; panel: Panel }) {
   const [dropBefore, setDropBefore] = useState<string | null>(null);
   const { by } = panel;
@@ -54,7 +57,7 @@ export function Grouping({ view, panel }: { view: View; panel: Panel }) {
     .filter((name) => !by.includes(name))
     // Nothing is of use below a stack, which ends in a single function.
     .map((name) => ({
-      label: columnTitle(name),
+      label: THREAD_LABELS[name] ?? columnTitle(name),
       hint: described(name),
       run: () => regroup(placed(by, name, by.at(-1) === stack ? stack : undefined)),
     }));
@@ -95,7 +98,8 @@ export function MeasureChooser({ view, panel }: { view: View; panel: Panel }) {
     checked: panel.measures.includes(measure),
     run: () => {
       const measures = toggled(panel.measures, measure);
-      updatePanel(view.name, { measures: measures.length > 0 ? measures : ["count"], groupSort: null });
+      const groupSort = panel.groupSort?.column === measure ? null : panel.groupSort;
+      updatePanel(view.name, { measures: measures.length > 0 ? measures : ["count"], groupSort });
     },
   });
   const ofField = (field: Field) =>

@@ -1,17 +1,16 @@
-import { useState } from "preact/hooks";
 import { ask } from "../api/client";
 import type { Cell, Field, Unit, View } from "../api/types";
-import { markedRange } from "../graphs/TimeSurface";
 import { useCounterUnits } from "../graphs/useCounterUnits";
-import { Bar, FrameName, INDENT_PX, TreeCell, treeKey, widthFor } from "../grid/cells";
+import { Bar, FrameName, INDENT_PX, Path, TreeCell, endMatters, treeKey, widthFor } from "../grid/cells";
 import { withCondition } from "../grid/Filters";
 import { type Column, Grid } from "../grid/Grid";
 import { RowDetails, rowActions } from "../grid/RowDetails";
 import { usePage } from "../grid/usePage";
+import { useDetails } from "../grid/useTable";
 import { readingUnit, variesInUnit } from "../model/counters";
 import { MIXED, columnTitle, formatCell, numbersIn } from "../model/format";
-import { type Group, type Line, pathOf, withOpen } from "../model/pivot";
-import { type Row, isNumber, negated } from "../model/table";
+import { type Group, type Line, conditionsOf, pathOf, withOpen, without } from "../model/pivot";
+import { isNumber } from "../model/table";
 import type { Panel } from "../state/layout";
 import { panels, showStacks, updatePanel } from "../state/navigate";
 import { tableScope } from "../state/store";
@@ -25,7 +24,6 @@ const READING_CHARACTERS = 15;
 
 const depthOf = (line: Line) => line.groups.length - (line.plain ? 0 : 1);
 const firstValue = (group: Group | undefined) => Math.abs(Number(group?.values[0] ?? 0));
-const conditionsOf = (groups: Group[]) => groups.map((group) => group.condition).filter(Boolean);
 
 async function hottestPath(question: PivotQuestion, groups: Group[]): Promise<Group[]> {
   const path = [...groups];
@@ -94,7 +92,8 @@ export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
   };
   const { page, onScroll } = usePage();
   const { top, count, line, loading, error } = usePivot(question, open, page);
-  const [details, setDetails] = useState<Row | null>(null);
+  const identity = JSON.stringify(question);
+  const [details, showDetails] = useDetails(identity);
   const change = (changed: Partial<Panel>, minor = false) => updatePanel(view.name, changed, minor);
 
   // Read afresh: a click both toggles and selects, and the hottest path arrives later.
@@ -107,10 +106,6 @@ export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
   };
   const openHottest = ({ groups }: Line) => {
     hottestPath(question, groups).then((path) => setOpen(path, true), notifyFailure);
-  };
-  const showDetails = (row: Row | null) => {
-    setDetails(row);
-    markedRange.value = row?.range() ?? null;
   };
   const onSelect = ({ groups, plain }: Line) => {
     showDetails(plain ?? null);
@@ -136,7 +131,11 @@ export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
         onToggle={() => toggle(each)}
       >
         {!each.plain && isBare && <span class="muted">{columnTitle(group.column)} </span>}
-        <FrameName name={nameOf(each)} />
+        {!each.plain && endMatters(group?.column ?? "") ? (
+          <Path text={nameOf(each)} />
+        ) : (
+          <FrameName name={nameOf(each)} />
+        )}
       </TreeCell>
     );
   };
@@ -171,7 +170,7 @@ export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
   const menu = (target: Line, selected: Line[]): Sections => {
     if (target.plain) return [rowActions(target.plain)];
     const narrowed = withCondition(where, ...conditionsOf(target.groups));
-    const left = conditionsOf(selected.flatMap((each) => each.groups.slice(-1))).map(negated);
+    const left = selected.filter((each) => !each.plain).map((each) => without(each.groups));
     return [
       [{ label: "Expand the hottest path", aside: "*", run: () => openHottest(target) }],
       [
@@ -213,7 +212,8 @@ export function PivotTable({ view, panel }: { view: View; panel: Panel }) {
           label={view.title}
           row={line}
           sort={groupSort ?? { column: measures[0] ?? "", descending: true }}
-          identity={JSON.stringify(question)}
+          identity={identity}
+          origin={{ route: "pivot", request: question }}
           onSort={(sort) => change({ groupSort: sort })}
           onActivate={toggle}
           {...{ columns, count, loading, error, menu, onScroll, onSelect, onKey, isCurrent }}

@@ -4,6 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 import { ask, untilIdle } from "../api/client";
 import type { View } from "../api/types";
 import { stacked } from "../model/series";
+import { stage } from "../state/live";
 import { panels, showView } from "../state/navigate";
 import { hasTime, isSet, landmarkView, layout, summary, trace } from "../state/store";
 
@@ -56,7 +57,9 @@ function Entry({ view }: { view: View }) {
     >
       <span class="clipped">{view.title}</span>
       <small>{view.empty ? "empty" : (view.is_estimate ? "≤ " : "") + compact.format(view.rows)}</small>
-      {!view.empty && view.graph && hasTime() && <Preview view={view.name} trace={trace.value} />}
+      {!view.empty && view.graph && hasTime() && stage.value !== "recording" && (
+        <Preview view={view.name} trace={trace.value} />
+      )}
     </button>
   );
 }

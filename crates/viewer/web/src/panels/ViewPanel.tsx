@@ -1,20 +1,16 @@
 // One view on the timeline: its graph over its table.
 
-import { useEffect } from "preact/hooks";
 import type { View } from "../api/types";
 import { ThreadStateKey } from "../graphs/Lanes";
-import { markedRange } from "../graphs/TimeSurface";
 import { ViewGraph } from "../graphs/ViewGraph";
 import { ColumnChooser, FilterBox, FilterChips, withCondition } from "../grid/Filters";
 import { RowsTable } from "../grid/RowsTable";
 import { toggled } from "../model/table";
 import { type Panel, mainColumns } from "../state/layout";
 import { closePanel, showStacks, showView, updatePanel } from "../state/navigate";
-import { tableScope } from "../state/store";
 import { Button, type Choice, Tabs } from "../ui/controls";
 import { EmptyView } from "../ui/messages";
-import { download } from "../ui/output";
-import { Caveats } from "./Caveats";
+import { Caveats, ScopeNotes } from "./Caveats";
 import { Grouping, MeasureChooser } from "./Grouping";
 import { PivotTable } from "./PivotTable";
 
@@ -27,7 +23,6 @@ function PanelTable({ view, panel }: Props) {
   const { where, columns } = panel;
   const change = (changed: Partial<Panel>) => updatePanel(view.name, changed);
   const isGrouped = panel.shows === "groups";
-  useEffect(() => () => void (markedRange.value = null), [isGrouped]);
   return (
     <>
       <div class="toolbar">
@@ -58,11 +53,9 @@ function PanelTable({ view, panel }: Props) {
           fields={view.fields}
           columns={columns}
           where={where}
-          sort={panel.rowSort}
-          onSort={(rowSort) => change({ rowSort })}
+          sorting={[panel.rowSort, (rowSort) => change({ rowSort })]}
           onFilter={(condition) => change({ where: withCondition(where, condition) })}
           onColumn={(name) => change({ columns: toggled(columns, name) })}
-          onSelect={(row) => (markedRange.value = row?.range() ?? null)}
         />
       )}
     </>
@@ -71,17 +64,17 @@ function PanelTable({ view, panel }: Props) {
 
 /** Without `isFirst`, it cannot be moved or closed. */
 export function ViewPanel({ view, panel, isFirst }: Props & { isFirst?: boolean }) {
-  const { by, measures, columns, where, selected, shows } = panel;
+  const { by, where, selected, shows } = panel;
   const choices: Choice<Panel["shows"]>[] = [
     ...(by.length > 0 ? [{ value: "groups" as const, label: "Groups" }] : []),
     { value: "rows", label: "Rows" },
     ...(view.graph ? [{ value: "graph" as const, label: "Graph only" }] : []),
   ];
-  const exportCsv = () => {
-    const shape = shows === "groups" ? { by, measures } : { columns };
-    download("export", { ...tableScope.value, view: view.name, where, ...shape }, `${view.name}.csv`);
-  };
-  const split = view.fields.find((field) => field.name === by[0] && field.kind !== "stack")?.name;
+  // Series that do not add up stay apart, however the table is grouped.
+  const keepsSplit = view.unlike.includes(view.graph?.by ?? "");
+  const split = view.fields.find(
+    (field) => !keepsSplit && field.name === by[0] && field.kind !== "stack",
+  )?.name;
 
   return (
     <section class={view.empty || shows === "graph" ? "panel" : "panel with-table"} aria-label={view.title}>
@@ -113,7 +106,6 @@ export function ViewPanel({ view, panel, isFirst }: Props & { isFirst?: boolean 
                 onChange={(next) => updatePanel(view.name, { shows: next })}
               />
             )}
-            <Button icon="download" hint="Export as CSV" onClick={exportCsv} />
           </>
         )}
         {isFirst !== undefined && (
@@ -128,6 +120,7 @@ export function ViewPanel({ view, panel, isFirst }: Props & { isFirst?: boolean 
       ) : (
         <>
           <Caveats view={view} />
+          <ScopeNotes view={view} />
           <ViewGraph
             view={view}
             split={split}

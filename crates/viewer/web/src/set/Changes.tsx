@@ -1,78 +1,42 @@
 // Two labelled groups of traces, function by function, and which changes exceed the noise.
 
-import { useState } from "preact/hooks";
-import type { Sort } from "../api/types";
 import { useQuery } from "../api/useQuery";
-import { type Column, Grid } from "../grid/Grid";
-import { usePage } from "../grid/usePage";
-import { columnTitle, plural, signed } from "../model/format";
-import { type Row, rowAt, rowsOf } from "../model/table";
+import { Grid } from "../grid/Grid";
+import { useTable } from "../grid/useTable";
+import { columnTitle, plural } from "../model/format";
+import { type Row, rowsOf } from "../model/table";
+import { useSort } from "../state/kept";
 import { layout } from "../state/store";
 import { Select } from "../ui/controls";
 import { Placeholder, Prose } from "../ui/messages";
-import { setColumns } from "./columns";
+import { changeColumns } from "./columns";
 import { type Groups, type Label, labelled, setScope, showTrend, updateSet, varyingLabels } from "./query";
 
 const UNLABELLED =
   "These traces have the same build, host and date, so there are no groups to compare. `tracewell fleet import` labels them.";
 
-const isReal = (row: Row) => row.cell("significant") === true;
-const tone = (row: Row) => (!isReal(row) ? "muted" : (row.number("change") ?? 0) > 0 ? "grew" : "shrank");
-const verdictOf = (row: Row) =>
-  ({ muted: "Within noise", grew: "Costs more", shrank: "Costs less" })[tone(row)];
-
-function decorated(column: Column<Row>): Column<Row> {
-  const toned = (text: (row: Row) => string, width: number) => ({
-    ...column,
-    text,
-    width,
-    narrowest: width,
-    render: (row: Row) => <span class={tone(row)}>{text(row)}</span>,
-  });
-  if (column.id === "significant") return { ...toned(verdictOf, 100), title: "Verdict" };
-  // A change must be several times this, so "Noise" beside the verdict would seem to contradict it.
-  if (column.id === "noise") return { ...column, title: "Std. error", width: 88, narrowest: 88 };
-  if (!column.id.startsWith("change")) return column;
-  return toned((row) => signed(column.text(row)), column.width + 4);
-}
-
 function Difference({ base, test }: { base: string; test: string }) {
-  const [sort, setSort] = useState<Sort | null>(null);
-  const { page, onScroll } = usePage();
   const groups = { ...setScope(), base: [base], test: [test] };
-  const question = { ...groups, sort: sort ?? undefined };
-  const { data, asked, error, loading } = useQuery("fleet_difference", { ...question, ...page });
-  const real = useQuery(
-    "fleet_difference",
-    data ? { ...groups, where: ["significant = true", "name != ROOT"], limit: 1 } : null,
-  ).data;
+  const { data, grid } = useTable("fleet_difference", groups, useSort("changes"));
+  const those = (condition: string) =>
+    data ? { ...groups, where: [condition, "name != ROOT"], limit: 1 } : null;
+  const real = useQuery("fleet_difference", those("significant = true")).data;
+  const likely = useQuery("fleet_difference", those("needs_more_runs = true")).data?.total;
   const open = (row: Row) => showTrend(row.text("name"));
   return (
     <>
       <Grid
         label="Changes"
-        columns={setColumns(data, [
-          "significant",
-          "name",
-          "change",
-          "change_percent",
-          "noise",
-          "base",
-          "test",
-        ]).map(decorated)}
-        count={data?.total}
-        row={(index) => rowAt(data, asked?.offset, index)}
-        identity={JSON.stringify(question)}
-        onSort={setSort}
+        columns={changeColumns(data)}
         onActivate={open}
         menu={(row) => [[{ label: "Show its trend", aside: "Enter", run: () => open(row) }]]}
-        {...{ error, loading, sort, onScroll }}
+        {...grid}
       />
       <footer class="status" aria-label="Totals">
         {data && real && (
           <span>
             <b>{real.total || "None"}</b> of {plural(data.total - 1, "function")} changed by more than the
-            noise from run to run
+            noise from run to run{!!likely && `; more runs are needed to judge ${likely}`}
           </span>
         )}
       </footer>

@@ -1,21 +1,19 @@
 // A set's traces, with their labels and totals. Those that are ticked are the stack window's.
 
-import { useState } from "preact/hooks";
-import type { Sort } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { Bar } from "../grid/cells";
 import { withCondition } from "../grid/Filters";
 import { type Column, Grid } from "../grid/Grid";
-import { usePage } from "../grid/usePage";
+import { useTable } from "../grid/useTable";
 import { formatCell, numbersIn } from "../model/format";
-import { type Row, negated, rowAt, rowsOf, toggled } from "../model/table";
+import { type Row, negated, rowsOf, toggled } from "../model/table";
+import { useSort } from "../state/kept";
 import { landmark, layout, trace } from "../state/store";
 import type { Sections } from "../ui/Menu";
 import { setColumns } from "./columns";
 import { type Groups, LABELS, costUnit, labelled, namedGroups, showStacksWhere, updateSet } from "./query";
 
-const totalsQuery = () =>
-  `select scenario, trace, build, host, date, sum(weight) as total from ${landmark("set_costs")} group by scenario`;
+const IN_ORDER = { column: "scenario", descending: false };
 const HINTS: Record<string, string> = {
   trace: "The file, or the scenario's name.",
   build: "The build that it ran.",
@@ -27,13 +25,16 @@ const numberOf = (row: Row) => row.number("scenario") ?? 0;
 
 export function Traces({ groups }: { groups: Groups }) {
   const { where, ticked } = layout.value.set;
-  const [sort, setSort] = useState<Sort | null>(null);
-  const { page, onScroll } = usePage();
-  const all = { trace: trace.value, query: totalsQuery(), where };
-  const question = { ...all, sort: sort ?? undefined };
-  const { data, asked, error, loading } = useQuery("sql", { ...question, ...page });
-  const costliest = useQuery("sql", { ...all, sort: { column: "total", descending: true }, limit: 1 }).data;
-  const largest = (costliest && rowsOf(costliest)[0]?.number("total")) ?? Infinity;
+  const [sort, onSort] = useSort("traces");
+  const by = ["scenario", "trace", ...LABELS];
+  const all = { trace: trace.value, view: landmark("set_costs"), by, measures: ["weight"], where };
+  const { data, grid } = useTable("groups", all, [sort ?? IN_ORDER, onSort]);
+  const costliest = useQuery("groups", {
+    ...all,
+    sort: { column: "weight", descending: true },
+    limit: 1,
+  }).data;
+  const largest = (costliest && rowsOf(costliest)[0]?.number("weight")) ?? Infinity;
 
   const toggle = (row: Row) => updateSet({ ticked: toggled(ticked, numberOf(row)) }, true);
   const tick: Column<Row> = {
@@ -55,16 +56,16 @@ export function Traces({ groups }: { groups: Groups }) {
       </label>
     ),
   };
-  const cost = (row: Row) => formatCell(row.cell("total"), numbersIn(costUnit(groups)));
+  const cost = (row: Row) => formatCell(row.cell("weight"), numbersIn(costUnit(groups)));
   const total: Column<Row> = {
-    id: "total",
+    id: "weight",
     title: "Total",
     hint: "The cost of all its stacks.",
     width: 100,
     isNumeric: true,
     isSortable: true,
     text: cost,
-    render: (row) => <Bar share={(row.number("total") ?? 0) / largest}>{cost(row)}</Bar>,
+    render: (row) => <Bar share={(row.number("weight") ?? 0) / largest}>{cost(row)}</Bar>,
   };
   const labels = LABELS.filter((label) => namedGroups(groups, label).length > 0);
   const named = setColumns(data, ["trace", ...labels]).map((each) => ({
@@ -94,17 +95,14 @@ export function Traces({ groups }: { groups: Groups }) {
     <Grid
       label="Traces"
       columns={[tick, ...named, total]}
-      count={data?.total}
-      row={(index) => rowAt(data, asked?.offset, index)}
-      identity={JSON.stringify(question)}
       empty="No trace matches the filters."
-      onSort={setSort}
       onActivate={open}
       onKey={(key, row) => {
         if (key === " ") toggle(row);
         return key === " ";
       }}
-      {...{ error, loading, sort, onScroll, menu }}
+      menu={menu}
+      {...grid}
     />
   );
 }

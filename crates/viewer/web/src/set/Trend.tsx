@@ -120,6 +120,7 @@ export function Trend({ groups }: { groups: Groups }) {
             onSelect={(row) => setCurrent(labelOf(row))}
             onActivate={open}
             menu={(row) => [[{ label: "Open its stacks", aside: "Enter", run: () => open(row) }]]}
+            origin={{ route: "fleet_trend", request: question }}
             {...{ columns, loading, jump }}
           />
         </>

@@ -3,7 +3,7 @@
 import type { Table } from "../api/types";
 import { FrameName, Path, fieldColumn, widthFor } from "../grid/cells";
 import type { Column } from "../grid/Grid";
-import { formatCell } from "../model/format";
+import { formatCell, signed } from "../model/format";
 import { type Row, rowsOf } from "../model/table";
 
 export function setColumns(table: Table | undefined, names: readonly string[]): Column<Row>[] {
@@ -41,3 +41,32 @@ export function setColumns(table: Table | undefined, names: readonly string[]): 
     return { ...column, text, width, narrowest: width };
   });
 }
+
+const isReal = (row: Row) => row.cell("significant") === true;
+const tone = (row: Row) => (!isReal(row) ? "muted" : (row.number("change") ?? 0) > 0 ? "grew" : "shrank");
+const verdictOf = (row: Row) =>
+  row.cell("needs_more_runs") === true
+    ? "Needs more runs"
+    : { muted: "Within noise", grew: "Costs more", shrank: "Costs less" }[tone(row)];
+
+function decorated(column: Column<Row>): Column<Row> {
+  const toned = (text: (row: Row) => string, width: number) => ({
+    ...column,
+    text,
+    width,
+    narrowest: width,
+    render: (row: Row) => <span class={tone(row)}>{text(row)}</span>,
+  });
+  if (column.id === "significant") return { ...toned(verdictOf, 124), title: "Verdict" };
+  // A change must be several times this, so "Noise" beside the verdict would seem to contradict it.
+  if (column.id === "noise") return { ...column, title: "Std. error", width: 88, narrowest: 88 };
+  if (!column.id.startsWith("change")) return column;
+  return toned((row) => signed(column.text(row)), column.width + 4);
+}
+
+const CHANGES = ["significant", "name", "measure", "change", "change_percent", "noise", "base", "test"];
+
+export const changeColumns = (table?: Table) => setColumns(table, CHANGES).map(decorated);
+
+export const outlierColumns = (table: Table | undefined, labels: string[]) =>
+  setColumns(table, ["trace", ...labels, "name", "measure", "cost", "usual"]);

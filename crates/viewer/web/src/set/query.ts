@@ -11,8 +11,12 @@ export type Label = (typeof LABELS)[number];
 /** The most that the server gives at once. */
 export const MOST_ROWS = 10_000;
 
-export const updateSet = (change: Partial<Layout["set"]>, minor = false) =>
-  update({ set: { ...layout.value.set, ...change } }, minor);
+export function updateSet(change: Partial<Layout["set"]>, minor = false): void {
+  const { set, stacks } = layout.value;
+  // A new choice of traces replaces the one by which the stack window was last opened.
+  const where = (change.ticked ?? change.where) ? [] : stacks.where;
+  update({ set: { ...set, ...change }, stacks: { ...stacks, where } }, minor);
+}
 
 export const setScope = () => ({ trace: trace.value, traces: layout.value.set.where });
 

@@ -5,6 +5,7 @@ import { parseRange } from "../model/range";
 import { toggled } from "../model/table";
 import { hasLoss, processCosts, processName } from "../pages/cards";
 import type { PageName } from "../state/layout";
+import { isFollowing, stage, toggleFollowing } from "../state/live";
 import {
   draftSelection,
   hasProcesses,
@@ -125,6 +126,20 @@ function TimeControls() {
   );
 }
 
+function Following() {
+  if (stage.value !== "recording") return null;
+  return (
+    <Button
+      icon="play"
+      hint="The recording is running. Zooming, selecting or choosing a row pauses the page (F)"
+      pressed={isFollowing.value}
+      onClick={toggleFollowing}
+    >
+      {isFollowing.value ? "Live" : "Follow"}
+    </Button>
+  );
+}
+
 function Activity() {
   return <div class="activity" hidden={pendingRequests.value === 0} />;
 }
@@ -167,10 +182,11 @@ export function TopBar() {
           onChange={(next) => update({ trace: next, processes: [] })}
         />
       )}
+      <Following />
       {page !== "sql" && (
         <>
           {hasProcesses() && <ProcessPicker />}
-          {hasTime() && <TimeControls />}
+          {hasTime() && page !== "heap" && <TimeControls />}
         </>
       )}
       <span class="divider" />

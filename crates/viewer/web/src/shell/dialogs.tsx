@@ -1,10 +1,11 @@
 import { useEffect, useState } from "preact/hooks";
-import { type Answer, type Failure, ask, generation, toFailure } from "../api/client";
+import { type Answer, type Failure, ask, toFailure } from "../api/client";
 import type { Table } from "../api/types";
 import { formatCell, formatCount } from "../model/format";
 import { rowsOf } from "../model/table";
+import { useKept } from "../state/kept";
 import { encode } from "../state/layout";
-import { layout, notes, summary, trace } from "../state/store";
+import { askSummaries, layout, notes, reopen, summary, trace, writeNotes } from "../state/store";
 import { Button } from "../ui/controls";
 import { Dialog, openDialog } from "../ui/Dialog";
 import { Pending } from "../ui/messages";
@@ -34,24 +35,21 @@ function Shortcuts() {
 }
 
 function Notes() {
-  const stem = (summary.value.titles[trace.value] ?? "trace").replace(/\.(twl|etl(\.zip)?)$/i, "");
+  const stem = (summary.value.titles[0] ?? "trace").replace(/\.(twl|etl(\.zip)?)$/i, "");
   const save = () =>
-    download(
-      "save",
-      { trace: trace.value, layout: encode(layout.value), notes: notes.value },
-      `${stem}-notes.twl`,
-    );
+    download("save", { layout: encode(layout.value), notes: notes.value }, `${stem}-notes.twl`);
   return (
     <Dialog title="Hand over this investigation">
       <p class="muted">
-        Saves a copy of the trace that opens as you have it now, with these notes on its overview.
+        Notes are kept on this machine as you type. A saved copy holds them and{" "}
+        {summary.value.titles.length > 1 ? "both traces" : "the trace"}, and opens as you have it now.
       </p>
       <textarea
         aria-label="Notes"
         rows={9}
         placeholder="What you found, and what is left to check"
         value={notes.value}
-        onInput={(event) => (notes.value = event.currentTarget.value)}
+        onInput={(event) => writeNotes(event.currentTarget.value)}
       />
       <footer>
         <Button
@@ -129,18 +127,19 @@ function SymbolResults({ table }: { table: Table }) {
 }
 
 function Symbols() {
-  const [path, setPath] = useState("");
+  const [path, keepPath] = useKept("symbol path", "");
+  const [typed, setTyped] = useState(path);
   const [microsoft, setMicrosoft] = useState(false);
   const [run, setRun] = useState<{ isRunning?: boolean; table?: Table; error?: Failure }>({});
   const load = () => {
     setRun({ isRunning: true });
-    ask("load_symbols", { trace: trace.value, microsoft, symbol_path: path }).then(
-      (table) => {
+    keepPath(typed);
+    ask("load_symbols", { trace: trace.value, microsoft, symbol_path: typed })
+      .then(async (table) => {
+        reopen(await askSummaries());
         setRun({ table });
-        generation.value++;
-      },
-      (error: unknown) => setRun({ error: toFailure(error) }),
-    );
+      })
+      .catch((error: unknown) => setRun({ error: toFailure(error) }));
   };
   return (
     <Dialog title="Load symbols" wide>
@@ -150,8 +149,8 @@ function Symbols() {
           type="text"
           class="spread"
           placeholder="Folders or srv*CACHE*URL, split by ;"
-          value={path}
-          onInput={(event) => setPath(event.currentTarget.value)}
+          value={typed}
+          onInput={(event) => setTyped(event.currentTarget.value)}
         />
       </label>
       <footer>

@@ -5,6 +5,7 @@ import { hasProcessTree } from "../build/query";
 import { pointerShare } from "../graphs/TimeSurface";
 import { panned, zoomed } from "../model/range";
 import { PAGES, type PageName } from "../state/layout";
+import { stage, toggleFollowing } from "../state/live";
 import {
   hasHeap,
   hasTime,
@@ -31,6 +32,7 @@ export const SHORTCUTS: Record<string, [keys: string[], effect: string][]> = {
     [["Esc"], "Clear the selection"],
     [["0"], "Show the whole trace"],
     [["G"], "Type or paste times"],
+    [["F"], "Follow a running recording, or pause"],
   ],
   Anywhere: [
     [["1 … 9"], "Go to a page"],
@@ -49,7 +51,7 @@ export const SHORTCUTS: Record<string, [keys: string[], effect: string][]> = {
     [["Right click", "M"], "Filter, group, fold, drill into"],
     [["Ctrl+C"], "Copy the selected rows"],
   ],
-  "Flame graph": [
+  "Flame graph and chart": [
     [["←", "↑", "→", "↓"], "Move"],
     [["Click", "Enter"], "Zoom to a frame"],
     [["Backspace"], "Reset the zoom"],
@@ -85,6 +87,7 @@ const ACTIONS: Record<string, () => void> = {
   v: () => (showsViewList.value = !showsViewList.value),
   n: () => (openDialog.value = "notes"),
   t: toggleTheme,
+  f: () => stage.value === "recording" && toggleFollowing(),
   "?": () => (openDialog.value = "shortcuts"),
 };
 

@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals";
 import { useLayoutEffect, useMemo } from "preact/hooks";
-import { type Request, generation } from "../api/client";
+import type { Request } from "../api/client";
 import type { Shape } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { FrameName, INDENT_PX, TreeCell, treeKey } from "../grid/cells";
@@ -10,7 +10,8 @@ import { Grid } from "../grid/Grid";
 import { usePage } from "../grid/usePage";
 import { escapeRegex } from "../model/format";
 import { type Row, rowAt, rowsOf, toggled } from "../model/table";
-import { useKeyedState } from "../ui/hooks";
+import { useKept } from "../state/kept";
+import { summary } from "../state/store";
 import { notify } from "../ui/Toast";
 import { stackColumns } from "./columns";
 import { nameMenu } from "./menu";
@@ -30,14 +31,16 @@ export function CallTree({ query, settings, onOutcome, shape }: TabProps & { sha
   const question = { ...query, shape, focus: isFocused ? settings.focus || "ROOT" : undefined };
   const wanted = settings.find || (!isFocused && settings.focus ? `^${escapeRegex(settings.focus)}$` : "");
   // Node ids hold for one question only.
-  const identity = JSON.stringify([question, wanted, generation.value]);
-  const [opening, setOpening] = useKeyedState<Opening>(
-    identity,
+  const identity = JSON.stringify([question, wanted, summary.value.version]);
+  const [opening, setOpening] = useKept<Opening>(
+    `${shape} ${query.trace}`,
     wanted ? { open: [0], find: { pattern: wanted } } : { open: [0], hot: 0 },
+    identity,
   );
   const { page, onScroll } = usePage();
   const result = useQuery("stack_tree", { ...question, ...opening, ...page });
-  const { data, asked, error, loading } = result;
+  const { error, loading } = result;
+  const { data, asked } = result.earlier ?? result;
   useOutcome(result, onOutcome);
 
   const found = data?.found;
@@ -80,6 +83,7 @@ export function CallTree({ query, settings, onOutcome, shape }: TabProps & { sha
   return (
     <Grid
       label="Call tree"
+      origin={{ route: "stack_tree", request: question }}
       count={data?.total}
       onSelect={(each) => (picked.value = each.text("name"))}
       onActivate={toggle}

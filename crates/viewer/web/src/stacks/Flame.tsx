@@ -1,10 +1,11 @@
 import { useRef } from "preact/hooks";
-import { generation } from "../api/client";
 import { useQuery } from "../api/useQuery";
 import { escapeRegex, formatNumber, formatPercent } from "../model/format";
+import { useKept } from "../state/kept";
 import { updateStacks } from "../state/navigate";
+import { summary } from "../state/store";
 import { Button, Chip, Tabs } from "../ui/controls";
-import { useKeyedState, useSize } from "../ui/hooks";
+import { useSize } from "../ui/hooks";
 import { openMenu } from "../ui/Menu";
 import { Pending, Placeholder } from "../ui/messages";
 import { FlameCanvas } from "./FlameCanvas";
@@ -25,7 +26,11 @@ export function Flame({ query, settings, onOutcome }: TabProps) {
   const element = useRef<HTMLDivElement>(null);
   const width = Math.ceil(useSize(element).width / 200) * 200;
   const question = { ...query, shape: settings.inverted ? ("inverted" as const) : ("tree" as const) };
-  const [node, setNode] = useKeyedState(JSON.stringify([question, generation.value]), 0);
+  const [node, setNode] = useKept(
+    `flame ${query.trace}`,
+    0,
+    JSON.stringify([question, summary.value.version]),
+  );
   const focus = settings.focus === "ROOT" ? "" : settings.focus;
   const search = settings.find || (focus ? `^${escapeRegex(focus)}$` : undefined);
   const result = useQuery("flame", width > 0 ? { ...question, node, width, search } : null);

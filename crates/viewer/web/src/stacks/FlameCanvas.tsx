@@ -3,7 +3,7 @@
 import { useState } from "preact/hooks";
 import type { StackInfo } from "../api/parts";
 import { FrameName } from "../grid/cells";
-import { changeColor, frameColor, mutedColor } from "../model/colors";
+import { changeColor, frameColor, matchColor, mutedColor } from "../model/colors";
 import { type Frame, frameAt, labelsOf, neighbour } from "../model/flame";
 import { formatNumber, formatPercent, signed } from "../model/format";
 import { splitFrame } from "../model/patterns";
@@ -26,12 +26,25 @@ interface Props {
 }
 
 function fillOf(frame: Frame, isSearching: boolean, dark: boolean): string {
-  if (isSearching) return frame.matches ? (dark ? "#8e4bb8" : "#e2a8f5") : mutedColor(dark);
   if (frame.change !== null) return changeColor(frame.change / (Math.abs(frame.inc) || 1), dark);
+  if (isSearching) return frame.matches ? matchColor(dark) : mutedColor(dark);
   if (frame.is_context) return mutedColor(dark);
   // More was given back under it than was taken.
   if (frame.inc < 0) return changeColor(-1, dark);
   return frameColor(splitFrame(frame.name).module, frame.name, dark);
+}
+
+/** Draws the first of a frame's labels that fits its box. */
+export function fillLabel(
+  context: CanvasRenderingContext2D,
+  labels: string[],
+  x: number,
+  y: number,
+  room: number,
+) {
+  if (room < NARROWEST_LABELLED_PX) return;
+  const label = labels.find((each) => context.measureText(each).width <= room - 8) ?? labels.at(-1) ?? "";
+  fillClipped(context, label, x + 4, y + FLAME_ROW_PX / 2, room - 8);
 }
 
 function describe({ name, inc, exc, change }: Frame, { unit, total_metric: total }: Whole) {
@@ -65,11 +78,11 @@ export function FlameCanvas({ info, frames, isSearching, onZoom, onSelect, onMen
       if (y < -FLAME_ROW_PX || y > height) continue;
       context.fillStyle = fillOf(frame, isSearching, dark);
       context.fillRect(x, y, Math.max(0.5, room - 1), FLAME_ROW_PX - 1);
-      context.fillStyle = ink;
-      if (room < NARROWEST_LABELLED_PX) continue;
-      const labels = labelsOf(frame.name, frame.is_context);
-      const label = labels.find((each) => context.measureText(each).width <= room - 8) ?? labels.at(-1) ?? "";
-      fillClipped(context, label, x + 4, y + FLAME_ROW_PX / 2, room - 8);
+      context.fillStyle = context.strokeStyle = ink;
+      // In a comparison the colours are taken, so a match is outlined.
+      if (frame.matches && frame.change !== null)
+        context.strokeRect(x + 0.5, y + 0.5, room - 2, FLAME_ROW_PX - 2);
+      fillLabel(context, labelsOf(frame.name, frame.is_context), x, y, room);
     }
     if (!cursor) return;
     context.strokeStyle = ink;

@@ -2,11 +2,11 @@
 
 import { useMemo, useState } from "preact/hooks";
 import type { Request } from "../api/client";
-import type { Sort } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { Grid } from "../grid/Grid";
-import { usePage } from "../grid/usePage";
-import { type Row, rowAt, rowsOf } from "../model/table";
+import { useTable } from "../grid/useTable";
+import { type Row, rowsOf } from "../model/table";
+import { useSort } from "../state/kept";
 import { Pending } from "../ui/messages";
 import { stackColumns } from "./columns";
 import { nameMenu, showIn } from "./menu";
@@ -29,15 +29,13 @@ export function NameTable({
   onOutcome,
   shape,
 }: TabProps & { shape: "by-name" | "module" | "overweight" }) {
-  const { page, onScroll } = usePage();
-  const [sort, setSort] = useState<Sort | null>(null);
-  const question = { ...query, shape, search: settings.find || undefined, sort: sort ?? undefined };
-  const result = useQuery("stack_table", { ...question, ...page });
-  const { data, asked, error, loading } = result;
+  const question = { ...query, shape, search: settings.find || undefined };
+  const result = useTable("stack_table", question, useSort(query.diff ? `${shape} change` : shape));
+  const { data, grid } = result;
   useOutcome(result, onOutcome);
 
   const [arrival] = useState(settings.focus);
-  const focusRow = useFocusRow(shape === "by-name" ? question : null, arrival);
+  const focusRow = useFocusRow(shape === "by-name" ? grid.origin.request : null, arrival);
   const isReady = data !== undefined;
   const jump = useMemo(() => (isReady && focusRow >= 0 ? { index: focusRow } : null), [isReady, focusRow]);
 
@@ -47,13 +45,10 @@ export function NameTable({
     <Grid
       label="Functions"
       columns={stackColumns(query, data, names)}
-      count={data?.total}
-      row={(index) => rowAt(data, asked?.offset, index)}
+      {...grid}
       empty={settings.find ? "No name matches." : "No samples match the time range and patterns."}
-      sort={sort ?? (shape === "overweight" ? null : { column: "exc", descending: true })}
-      onSort={setSort}
-      identity={JSON.stringify(question)}
-      {...{ error, loading, onScroll, jump }}
+      sort={grid.sort ?? (shape === "overweight" ? null : { column: "exc", descending: true })}
+      jump={jump}
       {...(shape === "module" ? {} : BEHAVIOUR)}
     />
   );
@@ -78,12 +73,8 @@ function useFocusRow(question: Request<"stack_table"> | null, name: string): num
 const ROLES = { caller: "Callers", focus: "Function", callee: "Callees" };
 
 export function CallerCallee({ query, settings, onOutcome }: TabProps) {
-  const result = useQuery("stack_table", {
-    ...query,
-    shape: "caller-callee",
-    focus: settings.focus || "ROOT",
-    limit: 100_000,
-  });
+  const request = { ...query, shape: "caller-callee" as const, focus: settings.focus || "ROOT" };
+  const result = useQuery("stack_table", { ...request, limit: 100_000 });
   const { data, error, loading } = result;
   useOutcome(result, onOutcome);
   if (!data) return <Pending error={error} />;
@@ -107,6 +98,7 @@ export function CallerCallee({ query, settings, onOutcome }: TabProps) {
               empty={`No ${title.toLowerCase()}`}
               identity={settings.focus}
               loading={loading}
+              origin={role === "caller" ? { route: "stack_table", request } : undefined}
               {...BEHAVIOUR}
             />
           </div>

@@ -18,6 +18,7 @@ import { openMenu } from "../ui/Menu";
 import { EmptyView } from "../ui/messages";
 import { CallTree, findNext } from "./CallTree";
 import { Flame } from "./Flame";
+import { FlameChart } from "./FlameChart";
 import { CallerCallee, NameTable } from "./NameTable";
 import { Narrowing } from "./Narrowing";
 import { PatternBar } from "./PatternBar";
@@ -40,6 +41,7 @@ const TABS: Choice<StackTab>[] = [
   { value: "by-name", label: "By name", hint: "A row for each function, the most costly first." },
   { value: "tree", label: "Call tree" },
   { value: "flame", label: "Flame graph" },
+  { value: "chart", label: "Flame chart", hint: "One thread's stacks in the order of time." },
   {
     value: "caller-callee",
     label: "Caller and callee",
@@ -63,6 +65,8 @@ const OPTIONAL_COLUMNS = ["exc_count", "inc_count", "fold", "fold_count", "first
 /** Above this share of broken stacks, inclusive costs mislead. */
 const BROKEN_WARNING_PERCENT = 10;
 
+const joined = (...lists: string[]) => lists.filter(Boolean).join(";");
+
 function Tab({ tab, ...props }: TabProps & { tab: StackTab }) {
   switch (tab) {
     case "tree":
@@ -73,6 +77,8 @@ function Tab({ tab, ...props }: TabProps & { tab: StackTab }) {
       return <CallerCallee {...props} />;
     case "flame":
       return <Flame {...props} />;
+    case "chart":
+      return <FlameChart {...props} />;
     case "source":
       return <Source {...props} />;
     default:
@@ -188,11 +194,17 @@ function SourceBar({
       )}
       {isNarrowedSet() && <ChosenChips />}
       <FilterChips where={where} onChange={(next) => updateStacks({ where: next })} />
-      {drills.map(({ name }, index) => (
+      {drills.map(({ name, patterns: { include = "", exclude = "" } }, index) => (
         <Chip
           key={index}
           text={`Drilled into ${name}`}
-          onRemove={() => updateStacks({ drills: drills.slice(0, index) })}
+          onRemove={() =>
+            updateStacks({
+              drills: drills.slice(0, index),
+              include: joined(include, settings.include),
+              exclude: joined(exclude, settings.exclude),
+            })
+          }
         />
       ))}
       {flatten && <Chip text="Flattened" onRemove={() => updateStacks({ flatten: false })} />}
@@ -222,10 +234,13 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
     );
 
   const isDiff = isComparing && !settings.sideBySide;
-  const tabs = isDiff ? DIFF_TABS : hasCode(settings) ? TABS : WITHOUT_SOURCE;
+  const graph = graphOf(settings);
+  const hasChart = !isComparing && hasTime() && graph !== undefined;
+  const tabs = (isDiff ? DIFF_TABS : hasCode(settings) ? TABS : WITHOUT_SOURCE).filter(
+    ({ value }) => hasChart || value !== "chart",
+  );
   const tab = tabs.some(({ value }) => value === settings.tab) ? settings.tab : "by-name";
   const query: StackQuery = { ...tableScope.value, ...stackQuery(settings) };
-  const graph = graphOf(settings);
   const [base = "", test = ""] = summary.value.titles;
   const first = { tab, settings, outcome, onOutcome: setOutcome };
   const columnActions = OPTIONAL_COLUMNS.filter((name) => hasTime() || !name.endsWith("_ns")).map((name) => ({
@@ -240,7 +255,7 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
   return (
     <div class="page">
       <SourceBar settings={settings} events={outcome.data?.events ?? []} isComparing={isComparing} />
-      {!isComparing && hasTime() && graph && (
+      {hasChart && (
         <div class="strip">
           <Ruler />
           <SeriesGraph

@@ -1,12 +1,12 @@
 // What can be done with a name, in any view of the stack window.
 
-import { appended, entryOf, itemFor, prepended, splitFrame } from "../model/patterns";
+import { appended, entryOf, itemFor, itemForModule, prepended, splitFrame } from "../model/patterns";
 import { showTrend } from "../set/query";
 import { NO_PATTERNS, type StackSettings, type StackTab } from "../state/layout";
 import { updateStacks } from "../state/navigate";
-import { isSet, layout } from "../state/store";
+import { isSet, layout, summary } from "../state/store";
 import type { Action, Sections } from "../ui/Menu";
-import { patternsOf, picked } from "./query";
+import { hasCode, patternsOf, picked } from "./query";
 
 export function showIn(tab: StackTab, focus: string): void {
   picked.value = focus;
@@ -37,7 +37,16 @@ export function nameMenu(name: string, selected = [name]): Sections {
     include: NO_PATTERNS.include,
     exclude: NO_PATTERNS.exclude,
   });
-  const jumps: Action[] = JUMPS.filter(([tab]) => tab !== settings.tab).map(([tab, label]) => ({
+  const isDiff = layout.value.page === "compare" && !settings.sideBySide;
+  const hasSource =
+    !isDiff &&
+    hasCode(settings) &&
+    summary.value.has_source_lines &&
+    splitFrame(name).module !== null &&
+    !name.endsWith("!?");
+  const jumps: Action[] = JUMPS.filter(
+    ([tab]) => tab !== settings.tab && (tab !== "source" || hasSource),
+  ).map(([tab, label]) => ({
     label,
     run: () => showIn(tab, name),
   }));
@@ -58,13 +67,13 @@ export function nameMenu(name: string, selected = [name]): Sections {
       module !== null &&
         edit(
           `Fold module ${module}`,
-          { fold: appended(fold, `${module}!`) },
+          { fold: appended(fold, itemForModule(module)) },
           "Give the cost of all its functions to their callers.",
         ),
       module !== null &&
         edit(
           `Group module ${module}`,
-          { group: prepended(group, `${module}!->${module}`) },
+          { group: prepended(group, `${itemForModule(module)}->${module}`) },
           "Show all its functions as one.",
         ),
       entry !== null &&

@@ -24,6 +24,7 @@ export const STACK_TABS = [
   "callers",
   "callees",
   "flame",
+  "chart",
   "module",
   "source",
   "overweight",
@@ -61,6 +62,8 @@ const STACKS = {
   interpreter: false,
   drills: [] as Drill[],
   sideBySide: false,
+  /** The thread in the flame chart; by default the busiest. */
+  thread: "",
   /** Shown after the name, the cost and its share. */
   columns: ["exc_count", "inc_count", "when"],
 };
@@ -84,10 +87,14 @@ export const INITIAL = {
   /** With no view, records of every kind. */
   events: { view: "", where: [] as string[], columns: null as string[] | null },
   sql: "",
+  /** What has been typed since the query was run. */
+  sqlDraft: null as string | null,
   build: { tab: "", where: [] as string[] },
-  heap: { object: "", where: [] as string[] },
+  heap: { object: "", priorities: "", where: [] as string[] },
   /** `where` narrows a set's page and its stacks; `ticked` only the stacks. */
   set: { where: [] as string[], ticked: [] as number[], tab: "", focus: "", by: "", base: "", test: "" },
+  /** What single widgets remember, such as a sort. See `useKept`. */
+  kept: [] as { id: string; stamp: number; value: unknown }[],
 };
 export type Layout = typeof INITIAL;
 

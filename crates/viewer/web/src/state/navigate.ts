@@ -70,8 +70,8 @@ export function showChain(thread: number | string | null, range?: Range | null):
 }
 
 /** Walks the one wait that a thread was in at a time. */
-export const showWait = (tid: number, time: number) =>
-  update({ page: "chain", chainThread: tid, chainAt: Math.round(time) });
+export const showWait = (tid: number, time: number, wait?: Range) =>
+  update({ page: "chain", chainThread: tid, chainAt: Math.round(time), ...(wait && around(wait)) });
 
 export const showLock = (condition: string | null) =>
   update({ page: "locks", lockPanels: lockPanels(condition) });
@@ -83,7 +83,8 @@ export function follow({ page, view, pid, tid, focus, range }: Link): void {
     update({ ...scope, page: "timeline", panels: panelsWith(view ?? landmark("sampled_cpu")) });
   else if (page === "chain") showChain(tid, range);
   else if (page === "locks") showLock(focus);
-  else if (page === "heap") update({ ...scope, page, heap: { ...INITIAL.heap, object: focus ?? "" } });
+  else if (page === "heap")
+    update({ ...scope, page, heap: { ...layout.value.heap, where: [], object: focus ?? "" } });
   else if (page === "overview" || page === "build") update({ ...scope, page });
   else {
     const tab = focus ? "caller-callee" : "by-name";

@@ -1,8 +1,10 @@
 // The open traces and the current layout, kept in step with the URL and the browser's history.
 
-import { computed, signal } from "@preact/signals";
+import { batch, computed, signal } from "@preact/signals";
+import { ask, generation } from "../api/client";
 import type { Landmarks, Scope, Summary, View } from "../api/types";
 import { type Range, fit, span } from "../model/range";
+import { notifyFailure } from "../ui/output";
 import { notify } from "../ui/Toast";
 import { INITIAL, type Layout, decode, encode } from "./layout";
 
@@ -47,7 +49,16 @@ export const visibleRange = computed(() => movingRange.value ?? settledRange.val
 export const draftSelection = signal<Range | null>(null);
 
 export function scopeOf(range: Range | null): Scope {
-  return { trace: trace.value, processes: layout.value.processes, from_ns: range?.[0], to_ns: range?.[1] };
+  const { processes, page, heap } = layout.value;
+  return {
+    trace: trace.value,
+    processes,
+    // Two runs of a program share its name, but not its pid.
+    pids_of: page === "compare" ? trace.value : undefined,
+    priorities: heap.priorities || undefined,
+    from_ns: range?.[0],
+    to_ns: range?.[1],
+  };
 }
 /** Tables cover the selection, or else what is in view. */
 export const tableScope = computed(() => scopeOf(layout.value.selection ?? layout.value.zoom));
@@ -94,6 +105,25 @@ export function showEverything(): void {
   clearTimeout(settling);
   movingRange.value = null;
   update({ zoom: null, selection: null });
+}
+
+/** The program keeps them beside its other data, so that they outlast the page and the program. */
+export function writeNotes(text: string): void {
+  notes.value = text;
+  ask("notes", { text, number: performance.timeOrigin + performance.now() }).catch(notifyFailure);
+}
+
+export async function askSummaries(): Promise<Summary[]> {
+  const first = await ask("summary", {});
+  return first.titles.length > 1 ? [first, await ask("summary", { trace: 1 })] : [first];
+}
+
+/** For when the open traces have been replaced, as by loading symbols. */
+export function reopen(opened: Summary[]): void {
+  batch(() => {
+    summaries.value = opened;
+    generation.value++;
+  });
 }
 
 function load(text: string): void {

@@ -21,6 +21,7 @@ const PATHS = {
   keyboard: "M1.5 4h13v8h-13zM4.5 6.7h.1M8 6.7h.1M11.5 6.7h.1M5.5 9.5h5",
   warning: "M8 2.2l6.3 11.3H1.7zM8 6.5v3.2M8 11.6v.1",
   info: "M8 14A6 6 0 108 2a6 6 0 000 12zM8 7.5V11M8 5.2v.1",
+  terminal: "M2.5 4l4 4-4 4M8.5 12.5h5",
   play: "M4.5 3l8 5-8 5z",
 };
 export type IconName = keyof typeof PATHS;
