@@ -1,6 +1,11 @@
 import { execSync } from "node:child_process";
 import { defineConfig } from "@playwright/test";
 
+const onPath = (...names: string[]) =>
+  execSync([...names.map((name) => `command -v ${name}`), "true"].join(" || "))
+    .toString()
+    .trim();
+
 export default defineConfig({
   workers: 1,
   forbidOnly: true,
@@ -11,10 +16,22 @@ export default defineConfig({
     viewport: { width: 1440, height: 900 },
     actionTimeout: 40_000,
     permissions: ["clipboard-read", "clipboard-write"],
-    launchOptions: { executablePath: execSync("command -v chromium").toString().trim() },
+    launchOptions: { executablePath: onPath("chromium") },
   },
   projects: [
     { name: "tests", testDir: "tests" },
+    {
+      name: "firefox",
+      testDir: "tests",
+      testMatch: "random.spec.ts",
+      // The system's own Firefox, through WebDriver BiDi.
+      use: {
+        browserName: "firefox",
+        channel: "moz-firefox",
+        permissions: [],
+        launchOptions: { executablePath: onPath("firefox-esr", "firefox") },
+      },
+    },
     { name: "benchmark", testDir: "bench", testMatch: "measure.ts" },
   ],
 });

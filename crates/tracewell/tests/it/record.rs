@@ -11,6 +11,7 @@ mod heap;
 mod languages;
 mod life;
 mod limits;
+mod live;
 mod locks;
 mod loss;
 mod names;

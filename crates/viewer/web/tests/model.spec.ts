@@ -38,6 +38,7 @@ test("times are read as people type and paste them", () => {
     ["1,5", null],
     ["20 30", null],
     ["soon", null],
+    ["-1 2", null],
     ["1e3ms to 3 sec", [1e9, 3e9]],
   ];
   for (const [text, range] of cases) expect(parseRange(text, [0, 10e9]), text).toEqual(range);
@@ -234,4 +235,8 @@ test("a narrow frame keeps the part of its name that tells it from others", () =
 
 test("a generic type's backtick is not taken for the start of a command", () => {
   expect(proseParts("List`1 → Func`2; see `heap`.")).toEqual(["List`1 → Func`2; see ", "heap", "."]);
+});
+
+test("`not` before plain words seeks the rows without them", () => {
+  expect(typedCondition("not mscorlib", "name")).toBe("not name contains mscorlib");
 });

@@ -183,6 +183,39 @@ export class Viewer {
     await this.settled();
   }
 
+  async reload(): Promise<void> {
+    await this.page.reload();
+    await this.page.getByRole("tablist", { name: "Pages" }).waitFor();
+    await this.settled();
+  }
+
+  /** What the first table's Export gives. It is caught in the page, as not every browser tells of a download. */
+  async exported(): Promise<string> {
+    await this.page.evaluate(() => {
+      delete document.body.dataset.exported;
+      URL.createObjectURL = (file) => {
+        void (file as Blob).text().then((text) => (document.body.dataset.exported = text));
+        return "";
+      };
+      HTMLAnchorElement.prototype.click = () => undefined;
+    });
+    await this.click("button", "Export as CSV");
+    return (await this.page.locator("body[data-exported]").getAttribute("data-exported")) ?? "";
+  }
+
+  /** The command that the first table shows, as a function from a format to what it prints. */
+  async command(): Promise<(format: string) => string> {
+    await this.click("button", "Show the command");
+    const text = (await this.page.getByRole("menuitem").locator(".clipped").textContent()) ?? "";
+    await this.page.keyboard.press("Escape");
+    const script = `${text.replace(/^tracewell/, '"$0"')} --format "$1"`;
+    return (format) =>
+      execFileSync("sh", ["-c", script, need("TRACEWELL_BIN"), format], {
+        stdio: "pipe",
+        maxBuffer: 2 ** 30,
+      }).toString();
+  }
+
   layout(): Partial<Layout> {
     return JSON.parse(decodeURIComponent(new URL(this.page.url()).hash.slice(1))) as Partial<Layout>;
   }

@@ -1,0 +1,147 @@
+// Random runs of what a user does. After each step, the table on screen and its export are compared with what its
+// command prints. TRACEWELL_SEED and TRACEWELL_STEPS choose another or a longer run.
+
+import { type Locator, expect } from "@playwright/test";
+import { importedSet } from "./sets";
+import { type Result, type Viewer, cell, corpus, expectFigure, run, scratch, test } from "./viewer";
+
+const SEED = Number(process.env.TRACEWELL_SEED ?? 1);
+const STEPS = Number(process.env.TRACEWELL_STEPS ?? 8);
+const COMPARED_ROWS = 2;
+
+class Walk {
+  private state = SEED;
+  /** How many steps Back can undo without leaving the viewer. */
+  private depth = 0;
+
+  constructor(
+    private readonly viewer: Viewer,
+    private readonly pages: string[],
+  ) {}
+
+  private below(count: number): number {
+    this.state = (Math.imul(this.state, 1664525) + 1013904223) >>> 0;
+    return Math.floor((this.state / 2 ** 32) * count);
+  }
+
+  /** Says whether there was one. */
+  private async clickOne(among: Locator, button: "left" | "right" = "left"): Promise<boolean> {
+    const count = await among.count();
+    if (count > 0) await among.nth(this.below(Math.min(count, 6))).click({ button });
+    await this.viewer.settled();
+    return count > 0;
+  }
+
+  private get grid(): Locator {
+    return this.viewer.page.locator(".grid:has(.table-actions)").first();
+  }
+
+  private async fromMenu(name: RegExp): Promise<void> {
+    const { page } = this.viewer;
+    if (!(await this.clickOne(page.getByRole("menuitem", { name })))) await page.keyboard.press("Escape");
+  }
+
+  private async onRow(action: RegExp): Promise<void> {
+    if (await this.clickOne(this.viewer.rows(this.grid).locator(".cell:first-child"), "right"))
+      await this.fromMenu(action);
+  }
+
+  private readonly actions: Record<string, () => Promise<unknown>> = {
+    filter: () => this.onRow(/^(Filter|Include|Exclude|Fold|Leave)/),
+    sort: () => this.clickOne(this.grid.getByRole("columnheader").getByRole("button")),
+    select: async () => {
+      const ruler = this.viewer.page.locator(".ruler .surface");
+      if (await ruler.count())
+        await this.viewer.dragAcross(ruler, 0.02 + this.below(4) / 10, 0.6 + this.below(4) / 10);
+    },
+    group: async () => {
+      const add = this.viewer.page.getByRole("button", { name: "Group by another column" });
+      await ((await this.clickOne(add))
+        ? this.fromMenu(/^(Thread|PID|Process|CPU)$/)
+        : this.onRow(/^Group module/));
+    },
+    drill: () => this.onRow(/^(Drill into|Open its stacks|Open in the stack window)/),
+    page: () => this.viewer.click("tab", this.pages[this.below(this.pages.length)] ?? ""),
+    back: async () => {
+      if (this.depth-- > 0)
+        await this.viewer.page.evaluate(() =>
+          new Promise((resolve) => {
+            addEventListener("popstate", resolve, { once: true });
+            history.back();
+          }).then(() => undefined),
+        );
+      this.depth = 0;
+    },
+    reload: async () => {
+      const before = await this.viewer.rows(this.grid).allTextContents();
+      await this.viewer.reload();
+      await expect(this.viewer.rows(this.grid).first()).toHaveText(before.slice(0, 1));
+    },
+  };
+
+  private async compare(): Promise<void> {
+    const { viewer, grid } = this;
+    await viewer.settled();
+    const print = await viewer.command();
+    expect(await viewer.exported()).toBe(print("csv"));
+    const printed = JSON.parse(print("json")) as Result[];
+    // A tree shows its outermost groups, and lists its innermost. Their totals are the same.
+    if (await grid.locator(".twisty").count()) {
+      const total = viewer.total("Count");
+      if (await total.count())
+        await expectFigure(
+          total,
+          printed.reduce((sum, row) => sum + Number(row.count), 0),
+        );
+      return;
+    }
+    await expect(grid.getByRole("grid")).toHaveAttribute("aria-rowcount", String(printed.length + 1));
+    for (const [index, wanted] of printed.slice(0, COMPARED_ROWS).entries()) {
+      const row = grid.locator(`[aria-rowindex="${index + 2}"]`);
+      for (const [column, value] of Object.entries(wanted)) {
+        const shown = cell(row, column);
+        if (/^(when|which)$/.test(column) || !(await shown.count())) continue;
+        if (typeof value === "number") await expectFigure(shown, value);
+        else if (typeof value === "string") await expect(shown).toHaveText(value);
+      }
+    }
+  }
+
+  /** Each kind of action comes once before any comes again. */
+  async run(): Promise<void> {
+    const { viewer } = this;
+    await viewer.click("tab", this.pages[0] ?? "");
+    const entries = () => viewer.page.evaluate(() => history.length);
+    let left: string[] = [];
+    for (let step = 0; step < STEPS; step++) {
+      if (left.length === 0) left = Object.keys(this.actions);
+      const [name = ""] = left.splice(this.below(left.length), 1);
+      await test.step(`${step}: ${name}`, async () => {
+        const before = await entries();
+        await this.actions[name]?.();
+        if ((await entries()) > before) this.depth++;
+        await this.compare();
+      });
+    }
+  }
+}
+
+/** Converted once, since every step runs commands on it. */
+function stored(name: string): string {
+  const trace = scratch(`${name}.twl`);
+  run("convert", corpus(`etl/JeremyKuhne-filtrace/${name}.etl`), "--no-symbols", "-o", trace);
+  return trace;
+}
+const SUBJECTS: [name: string, words: () => string[], pages: string[]][] = [
+  ["a trace", () => [stored("etw")], ["Timeline", "Stacks"]],
+  ["a trace's events", () => [stored("diskio")], ["Events", "Timeline"]],
+  ["a comparison", () => [stored("etw"), "--compare", stored("diskio")], ["Compare", "Stacks"]],
+  ["a set", () => [importedSet()], ["Traces", "Stacks"]],
+];
+
+for (const [name, words, pages] of SUBJECTS)
+  test(`the screen, the export and the command agree on ${name}`, async ({ page, viewer }) => {
+    await page.setViewportSize({ width: 1280, height: 720 });
+    await viewer.open(...words(), "--no-symbols");
+    await new Walk(viewer, pages).run();
+  });
