@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Measures `top` and the live viewer: how soon they show a change, their CPU time, and their memory.
 
-The workload is one busy thread, which moves to another function halfway. The viewer's figures are those of the program,
-asked what the Stacks page asks; a browser's own work is left out. Needs root and a C compiler.
+The workload is one busy thread, which moves to another function halfway. The viewer's figures are those of
+the program, asked what the Stacks page asks; a browser's own work is left out.
+Needs root and a C compiler.
 """
 
 import argparse
@@ -37,7 +38,11 @@ def family(pid: int) -> list[int]:
     """A process and its descendants, without the workload."""
     if Path(f"/proc/{pid}/comm").read_text().strip() == "workload":
         return []
-    children = [int(child) for tasks in Path(f"/proc/{pid}/task").glob("*/children") for child in tasks.read_text().split()]
+    children = [
+        int(child)
+        for tasks in Path(f"/proc/{pid}/task").glob("*/children")
+        for child in tasks.read_text().split()
+    ]
     return [pid, *(each for child in children for each in family(child))]
 
 
@@ -45,7 +50,9 @@ def usage(pid: int) -> tuple[float, float]:
     """CPU seconds and resident megabytes."""
     stats = [Path(f"/proc/{each}/stat").read_text().rsplit(")", 1)[1].split() for each in family(pid)]
     ticks = sum(int(stat[11]) + int(stat[12]) for stat in stats)
-    return ticks / os.sysconf("SC_CLK_TCK"), sum(int(stat[21]) for stat in stats) * os.sysconf("SC_PAGESIZE") / 1e6
+    return ticks / os.sysconf("SC_CLK_TCK"), sum(int(stat[21]) for stat in stats) * os.sysconf(
+        "SC_PAGESIZE"
+    ) / 1e6
 
 
 def viewer_screens(lines: Iterator[str]) -> Iterator[str]:
@@ -101,7 +108,8 @@ def measure(program: Path, mode: str, seconds: float, folder: Path) -> str:
             os.kill(pid, 15)
     process.wait()
     delay = f"{seen[0] - switched:.2f} s" if seen and mode != "record" else ""
-    return f"| {mode} | {seconds:.0f} s | {delay} | {100 * (cpu_after - cpu_before) / seconds:.1f}% | {memory:.0f} MB |"
+    share = (cpu_after - cpu_before) / seconds
+    return f"| {mode} | {seconds:.0f} s | {delay} | {share:.1%} | {memory:.0f} MB |"
 
 
 def main() -> None:
@@ -112,8 +120,11 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        subprocess.run(["cc", "-O1", "-xc", "-", "-o", folder / "workload"], input=WORKLOAD.encode(), check=True)
-        print("| | Length | Shows a change in | CPU time, of one CPU | Memory at the end |\n|---|---|---|---|---|")
+        subprocess.run(
+            ["cc", "-O1", "-xc", "-", "-o", folder / "workload"], input=WORKLOAD.encode(), check=True
+        )
+        print("| | Length | Shows a change in | CPU time, of one CPU | Memory at the end |")
+        print("|---|---|---|---|---|")
         for seconds in options.seconds:
             for mode in options.modes:
                 print(measure(options.program.resolve(), mode, seconds, folder), flush=True)

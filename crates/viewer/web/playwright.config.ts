@@ -24,7 +24,8 @@ export default defineConfig({
       name: "firefox",
       testDir: "tests",
       testMatch: "random.spec.ts",
-      // The system's own Firefox, through WebDriver BiDi.
+      grep: /on a (trace|set)$/,
+      // The system's own Firefox, through WebDriver BiDi. Playwright is pinned: 1.66 sends commands that its ESR lacks.
       use: {
         browserName: "firefox",
         channel: "moz-firefox",

@@ -138,7 +138,7 @@ fn answer_by_shortcut(
 fn answer(schema: &Arc<Schema>, query: &str, limits: &Limits) -> rusqlite::Result<Option<Answer>> {
     let database = connect(schema, limits)?;
     // Preparing a query opens the tables that it reads.
-    let names: Vec<String> = database.prepare(query)?.column_names().into_iter().map(String::from).collect();
+    let names: Vec<String> = database.prepare(query)?.column_names().map(String::from).collect();
     match answer_by_shortcut(schema, query, &names, limits)? {
         None => answer_by_sqlite(&database, schema, query, &names, limits),
         answer => Ok(answer),

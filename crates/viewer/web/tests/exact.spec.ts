@@ -138,7 +138,11 @@ test("a lane's tooltip sums rows, and the flame chart is walked by keys", async 
   await chart.press("Backspace");
 
   await viewer.click("tab", "Wait chain");
-  const [longest] = answer("sql", "select tid, time_ns, duration_ns from waits order by 3 desc limit 1", trace);
+  const [longest] = answer(
+    "sql",
+    "select tid, time_ns, duration_ns from waits order by 3 desc limit 1",
+    trace,
+  );
   const { tid, time_ns, duration_ns } = longest as Record<string, number>;
   await viewer.type("Thread", String(tid));
   await viewer.type("Time range", `${Number(time_ns) + 1000}ns ${Number(time_ns) + 100_000}ns`);

@@ -278,6 +278,7 @@ test("one of thousands of perfmon's counters is found and read in its own unit",
   await expect(page.locator(".counter .scale").first()).toHaveText(/^[\d.]+ GB/);
   await expectFigure(cell(viewer.row(name), "max(value)"), available.max_value);
   await viewer.row(name).click();
+  await expect(page.locator(".one-counter .scale")).toBeVisible();
   await page.locator(".one-counter .surface").hover();
   await expect(page.getByRole("tooltip")).toContainText(/Available Bytes[\d.]+ [MG]B/);
 });

@@ -42,6 +42,8 @@ class Walk {
   }
 
   private async onRow(action: RegExp): Promise<void> {
+    // No command filters or drills anew after a drill, so there would be nothing to compare with.
+    await this.clickOne(this.viewer.page.getByRole("button", { name: /^Remove Drilled into/ }));
     if (await this.clickOne(this.viewer.rows(this.grid).locator(".cell:first-child"), "right"))
       await this.fromMenu(action);
   }
