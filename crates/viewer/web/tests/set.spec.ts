@@ -2,7 +2,7 @@
 
 import { expect } from "@playwright/test";
 import { RUNS, importedSet } from "./sets";
-import { answer, cell, expectFigure, expectFigures, only, run, scratch, test } from "./viewer";
+import { answer, cell, expectFigure, expectFigures, only, test } from "./viewer";
 
 test("a set shows a change beyond the noise, its trend, and the odd trace", async ({ page, viewer }) => {
   const set = importedSet();
