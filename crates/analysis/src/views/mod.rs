@@ -37,6 +37,7 @@ mod open;
 mod own;
 mod own_query;
 mod provider;
+mod readings;
 mod seen;
 mod view;
 

@@ -9,7 +9,7 @@ use super::key::Key;
 use super::measure::Measure;
 use super::tallies::{MeasureTally, Tallies, Tally};
 use super::totals::{Totals, holds_only_text, magnitude};
-use crate::portions::Content;
+use crate::portion::Content;
 use crate::{
     ColumnValue, Field, Number, Pick, Picks, Portion, Relation, Result, Role, Rows, Scan, Summed, Unit,
     Value, each_in_order, mixed, spread,
@@ -148,7 +148,9 @@ fn finish(
     }
     let unit = measured.and_then(Field::unit).unwrap_or(Unit::Count);
     let (kind, column) = mixed::narrowed(results.finish(), Some(unit));
-    rows.push(Field::new(measure.name(measured, rows.fields()), measure.description(measured), kind), column);
+    let role = measured.and_then(|field| field.role).filter(|&role| role == Role::Reading);
+    let field = Field::new(measure.name(measured, rows.fields()), measure.description(measured), kind);
+    rows.push(field.in_role(role), column);
     Ok(total)
 }
 

@@ -249,7 +249,7 @@ test("a name is followed from view to view, found, and drilled into", async ({ p
   await expectFigure(cell(selected, "inc"), 3);
   await viewer.type("Find", "");
   await viewer.choose(viewer.row("load"), "Show in the flame graph");
-  await expect(page.getByText("Matches hold")).toContainText("6 (6.0%)");
+  await expect(page.getByText("Matches hold")).toContainText("6 (6.00%)");
 
   await viewer.click("tab", "By name");
   await viewer.choose(viewer.row("operator*"), "Exclude");
@@ -278,6 +278,7 @@ test("one of thousands of perfmon's counters is found and read in its own unit",
   await expect(page.locator(".counter .scale").first()).toHaveText(/^[\d.]+ GB/);
   await expectFigure(cell(viewer.row(name), "max(value)"), available.max_value);
   await viewer.row(name).click();
+  await expect(page.locator(".one-counter .scale")).toBeVisible();
   await page.locator(".one-counter .surface").hover();
   await expect(page.getByRole("tooltip")).toContainText(/Available Bytes[\d.]+ [MG]B/);
 });
