@@ -7,8 +7,8 @@ use rusqlite::Connection;
 use rusqlite::types::Value as Cell;
 use tracewell_model::TimeRange;
 
+use super::select::{Select, column_of};
 use super::tokens::{Token, place_of};
-use super::{Select, column_of};
 use crate::sql::functions::STACK_HAS;
 use crate::sql::stacks::keep_holding;
 use crate::{FieldKind, Number, Role, Scan};

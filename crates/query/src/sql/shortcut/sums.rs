@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rusqlite::Connection;
 
+use super::select::{Edit, Select, column_of};
 use super::tokens::{Token, place_of};
-use super::{Edit, Select, column_of};
 use crate::pivot::Measure;
 use crate::pivot::aggregate::{Question, aggregate};
 use crate::pivot::key::Key;
