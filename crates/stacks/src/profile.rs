@@ -34,7 +34,7 @@ impl StackKey {
 
 /// Where samples are summed. It can be filled before its stack is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Slot(pub(crate) u32);
+pub struct Slot(u32);
 
 impl Slot {
     /// Slots are numbered from 0, as they are made.

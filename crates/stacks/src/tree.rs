@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use crate::trie::Trie;
-use crate::{Cost, FrameName, Slot};
+use crate::{Cost, FrameName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NameKey(pub(crate) u32);
@@ -218,9 +218,9 @@ impl CallTree {
             ..self.nodes.get(node.end as usize).map_or(self.leaves.len(), |next| next.first_leaf as usize)
     }
 
-    /// Each slot that the patterns kept, the node in which it ends, and whether frames below that were folded away.
-    pub fn ends(&self) -> impl Iterator<Item = (Slot, NodeKey, bool)> {
-        self.leaves.iter().map(|leaf| (Slot(leaf.slot), NodeKey(leaf.node), leaf.is_folded))
+    /// The index of each slot that the patterns kept, the node in which it ends, and whether frames below that were folded away.
+    pub fn ends(&self) -> impl Iterator<Item = (usize, NodeKey, bool)> {
+        self.leaves.iter().map(|leaf| (leaf.slot as usize, NodeKey(leaf.node), leaf.is_folded))
     }
 
     /// A node's exclusive cost, and the part of that which was folded into it.

@@ -46,7 +46,7 @@ impl MergedStacks {
         let mut fates = vec![Fate::Dropped; self.sums.len()];
         for (slot, node, is_folded) in tree.ends() {
             let is_thread = tree.frame(tree.node(node).name).kind() == FrameKind::Thread;
-            fates[slot.index()] = if is_thread { Fate::EndsInThread { is_folded } } else { Fate::EndsBelow };
+            fates[slot] = if is_thread { Fate::EndsInThread { is_folded } } else { Fate::EndsBelow };
         }
         let mut firsts: FastMap<(Option<ThreadId>, Leaf, Fate), Owner> = FastMap::default();
         let mut examples = Examples::default();
