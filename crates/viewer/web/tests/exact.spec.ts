@@ -140,14 +140,15 @@ test("a lane's tooltip sums rows, and the flame chart is walked by keys", async 
   await viewer.click("tab", "Wait chain");
   const [longest] = answer(
     "sql",
-    "select tid, time_ns, duration_ns from waits order by 3 desc limit 1",
+    "select tid, time_ns, duration_ns - coalesce(ready_ns, 0) as blocked_ns from waits order by 3 desc limit 1",
     trace,
   );
-  const { tid, time_ns, duration_ns } = longest as Record<string, number>;
+  const { tid, time_ns, blocked_ns } = longest as Record<string, number>;
   await viewer.type("Thread", String(tid));
   await viewer.type("Time range", `${Number(time_ns) + 1000}ns ${Number(time_ns) + 100_000}ns`);
   await page.keyboard.press("z");
   await viewer.settled();
+  // The time in which it was ready is a segment of its own.
   await page.locator(".followed .surface").hover({ position: { x: 200, y: 9 } });
-  await expectFigure(page.getByRole("tooltip").locator("b"), duration_ns);
+  await expectFigure(page.getByRole("tooltip").locator("b"), blocked_ns);
 });
