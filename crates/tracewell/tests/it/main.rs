@@ -5,8 +5,8 @@ mod chains;
 mod commands;
 mod compat;
 mod counter_logs;
-#[cfg(target_os = "linux")]
 mod cut_json;
+#[cfg(target_os = "linux")]
 mod damage;
 mod dotnet;
 mod etl;
