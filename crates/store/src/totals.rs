@@ -17,7 +17,9 @@ const FEWEST_SAMPLES_IN_A_RUN: usize = 1 << 13;
 const LEAST_SAVING: usize = 8;
 /// Bounds the memory. A run that would have more is not stored.
 const MOST_ROWS_IN_A_RUN: usize = 1 << 19;
-const ROWS_PASSED_ON_AT_ONCE: usize = 1 << 12;
+const ROWS_PASSED_ON_AT_ONCE: usize = 1 << 9;
+const FETCHED_AT_ONCE: usize = 64;
+const MOST_ROWS_IN_THE_CACHE: usize = 1 << 12;
 /// Up to this size, sums of whole numbers in an `f64` are the same in any order.
 const LARGEST_WEIGHT: f64 = (1_u64 << 40) as f64;
 
@@ -260,9 +262,28 @@ impl<'a> Summer<'a> {
         self.rows.push(SampleTotal { thread: kept.thread, stack: kept.stack, cpu: kept.cpu, ..*total });
     }
 
+    /// Reads what adding these will. No read here waits for another, so the processor overlaps their cache misses.
+    fn fetch(&self, totals: &[SampleTotal]) {
+        let mut positions = [u32::MAX; FETCHED_AT_ONCE];
+        for (position, total) in positions.iter_mut().zip(totals) {
+            *position = self.positions.get(&key_of(self.kept(total), total)).copied().unwrap_or(u32::MAX);
+        }
+        let known = positions.iter().filter_map(|&position| self.rows.get(position as usize));
+        std::hint::black_box(known.fold(0, |bits, row| bits ^ row.time_ns ^ row.count ^ row.tail_ns));
+    }
+
+    fn add_all(&mut self, totals: &[SampleTotal], is_stored: bool) {
+        for some in totals.chunks(FETCHED_AT_ONCE) {
+            if !self.is_given_up && self.positions.len() > MOST_ROWS_IN_THE_CACHE {
+                self.fetch(some);
+            }
+            some.iter().for_each(|total| self.add(total, is_stored));
+        }
+    }
+
     fn pass_on(&mut self, is_stored: bool) {
         for coarser in &mut self.coarser {
-            self.rows.iter().for_each(|total| coarser.add(total, is_stored));
+            coarser.add_all(&self.rows, is_stored);
         }
         self.rows.clear();
     }
@@ -359,7 +380,7 @@ pub(crate) fn sum_samples(trace: &Trace, mut store: impl FnMut(Vec<Finished>) ->
     for window in groups.chunks(rayon::current_num_threads().min(4)) {
         let totals = window.par_iter().map(|&group| lone_totals(trace, group)).collect::<Result<Vec<_>>>()?;
         summers.par_iter_mut().with_max_len(1).for_each(|summer| {
-            totals.iter().flatten().for_each(|total| summer.add(total, false));
+            totals.iter().for_each(|group| summer.add_all(group, false));
         });
         store_finished(&mut summers)?;
     }
