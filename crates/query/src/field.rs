@@ -81,6 +81,11 @@ impl Field {
         }
     }
 
+    /// Whether a row of totals holds the sum of its rows' values for it.
+    pub fn is_summed_in_totals(&self) -> bool {
+        matches!(self.role, Some(Role::Weight | Role::Count))
+    }
+
     pub fn may_hold_numbers(&self) -> bool {
         matches!(self.kind, FieldKind::Number(_) | FieldKind::Bool | FieldKind::Mixed(_))
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tracewell_model::tables::{DriverCall, FileIo};
-use tracewell_model::{ModuleId, NameId, Row, ThreadId};
+use tracewell_model::{ModuleId, NameId, Names, Row, ThreadId};
 
 use super::doing::{Cover, stretch};
 use super::finding::{Cost, Finding, FollowUp, Listing, Severity};
@@ -32,6 +32,18 @@ impl Filter {
     }
 }
 
+fn is_callback(call: &DriverCall, names: &Names) -> bool {
+    call.kind.is_some_and(|kind| names.text(kind) != "dispatch")
+}
+
+fn driver_of(call: &DriverCall, names: &Names) -> Option<ModuleId> {
+    names.frames[call.routine?].module
+}
+
+fn driver_name(driver: Option<ModuleId>, names: &Names) -> &str {
+    driver.map_or("with no name", |module| names.modules[module].short_name())
+}
+
 pub(super) fn slow_filter(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     let trace = &scope.analysis.trace;
     if trace.row_count(DriverCall::TABLE) == 0 {
@@ -43,11 +55,9 @@ pub(super) fn slow_filter(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     };
     let mut filters: BTreeMap<Option<ModuleId>, Filter> = BTreeMap::new();
     trace.for_each(|call: DriverCall| {
-        let is_filters = call.kind.is_some_and(|kind| names.text(kind) != "dispatch");
-        if let Some(thread) = call.thread.filter(|&thread| is_filters && scope.has(thread)) {
+        if let Some(thread) = call.thread.filter(|&thread| is_callback(&call, names) && scope.has(thread)) {
             let time = selected(call.time_ns, call.duration_ns);
-            let filter =
-                filters.entry(call.routine.and_then(|routine| names.frames[routine].module)).or_default();
+            let filter = filters.entry(driver_of(&call, names)).or_default();
             filter.threads.entry(thread).or_default().add(time);
             filter.clock.add(time);
             filter.operations.add(call.operation, time.length_ns() as f64);
@@ -76,7 +86,7 @@ pub(super) fn slow_filter(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         .sum();
     let share = (!operations.is_empty()).then(|| own_ns / (own_ns + others_ns));
 
-    let driver = module.map_or("with no name", |module| names.modules[module].short_name());
+    let driver = driver_name(module, names);
     let title = match share {
         Some(share) => format!("The filter driver {driver} took {:.0}% of file time", 100.0 * share),
         None => format!("The filter driver {driver} took {}", human::duration(own_ns)),
@@ -111,9 +121,7 @@ pub(super) fn stuck_filter(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     let mut end_ns = scope.end_of_events_ns();
     trace.for_each(|call: DriverCall| {
         end_ns = end_ns.max(call.time_ns.min(scope.span.to_ns));
-        if let Some(thread) =
-            call.thread.filter(|_| call.kind.is_some_and(|kind| names.text(kind) != "dispatch"))
-        {
+        if let Some(thread) = call.thread.filter(|_| is_callback(&call, names)) {
             has_returns |= call.duration_ns.is_some();
             latest.insert(thread, call);
         }
@@ -131,12 +139,11 @@ pub(super) fn stuck_filter(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         return Ok(Vec::new());
     };
     let time = stretch(call.time_ns, end_ns - call.time_ns);
-    let module = call.routine.and_then(|routine| names.frames[routine].module);
     let finding = Finding {
         title: format!(
             "{} entered the filter driver {} and had not left it after {}",
             scope.analysis.describe_thread(thread),
-            module.map_or("with no name", |module| names.modules[module].short_name()),
+            driver_name(driver_of(&call, names), names),
             human::duration(time.length_ns() as f64)
         ),
         evidence: scope.doing(thread, time)?,

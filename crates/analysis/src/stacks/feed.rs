@@ -263,8 +263,7 @@ impl Analysis {
             }
             Ok(costs)
         };
-        let is_summed =
-            weight.is_none_or(|field| matches!(scan.field(field).role, Some(Role::Weight | Role::Count)));
+        let is_summed = weight.is_none_or(|field| scan.field(field).is_summed_in_totals());
         let portions = scan.portions(&keying.fields(&*relation), |run| {
             is_summed && axis.takes_as_one(run.summed_within.from_ns, run.summed_within.to_ns)
         });

@@ -156,7 +156,7 @@ fn finish(
 
 /// Totals stand in for rows where every measure can be had from them.
 fn portions(scan: &Scan, keys: &[Key], measures: &[Measured<'_>]) -> Vec<Portion> {
-    let is_summed = |field: usize| matches!(scan.field(field).role, Some(Role::Weight | Role::Count));
+    let is_summed = |field: usize| scan.field(field).is_summed_in_totals();
     if measures.iter().all(|(measure, field)| measure.function.takes_sums() && field.is_none_or(is_summed)) {
         scan.portions(&keys.iter().map(|key| key.position).collect::<Vec<_>>(), |_| true)
     } else {
