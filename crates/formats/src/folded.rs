@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, Write};
 use std::sync::LazyLock;
 
+use rayon::prelude::*;
 use regex::Regex;
 use tracewell_model::TraceWriter;
 use tracewell_model::tables::{Sample, SampleKind};
 
 use crate::error::Result;
 use crate::outline::Outline;
+use crate::shard::{Shard, ShardStack};
 use crate::{diagnostics, text};
 
 fn split(line: &str) -> Option<(&str, f64)> {
@@ -52,23 +54,44 @@ pub fn recognises(head: &str) -> bool {
     !head.contains('\0') && !is_table(lines()) && (is_flat || (has_calls && 2 * fitting >= lines().count()))
 }
 
+enum Line {
+    Stack { stack: Option<ShardStack>, weight: f64 },
+    Blank,
+    Unread,
+}
+
+fn parse(part: &str) -> (Shard<'_>, Vec<Line>) {
+    let mut shard = Shard::default();
+    let lines = text::lines(part).map(|line| match split(line) {
+        Some((frames, weight)) => Line::Stack { stack: shard.stack_of(frames.split_terminator(';')), weight },
+        None if text::is_blank_or_comment(line) => Line::Blank,
+        None => Line::Unread,
+    });
+    let lines = lines.collect();
+    (shard, lines)
+}
+
 pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
     writer.manifest.source = "folded".into();
     let kind = writer.sample_kind(&SampleKind::new(SampleKind::COUNTED, "count"));
-    Ok(text::each_line(text, |number, line| match split(line) {
-        Some((frames, weight)) => {
-            let mut stack = None;
-            for name in frames.split_terminator(';') {
-                let frame = writer.named_frame(name);
-                stack = Some(writer.stack(stack, frame));
+    let mut number = 0;
+    Ok(text::in_parts(text, |parts| {
+        for (shard, lines) in parts.par_iter().map(|part| parse(part)).collect::<Vec<_>>() {
+            let stacks = shard.merge_into(writer);
+            for line in lines {
+                number += 1;
+                match line {
+                    Line::Stack { stack, weight } => {
+                        writer.push(&Sample { stack: stacks.get(stack), ..Sample::new(0, kind, weight) });
+                        writer.manifest.records += 1;
+                    }
+                    Line::Blank => {}
+                    Line::Unread => writer.diagnose_with(&diagnostics::UNREAD_LINES, None, || {
+                        format!("line {number} does not end in a space and a number")
+                    }),
+                }
             }
-            writer.push(&Sample { stack, ..Sample::new(0, kind, weight) });
-            writer.manifest.records += 1;
         }
-        None if text::is_blank_or_comment(line) => {}
-        None => writer.diagnose_with(&diagnostics::UNREAD_LINES, None, || {
-            format!("line {number} does not end in a space and a number")
-        }),
     })?)
 }
 

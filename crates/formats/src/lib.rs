@@ -16,6 +16,7 @@ mod perfview;
 mod pprof;
 mod registry;
 mod resembling;
+mod shard;
 mod source;
 mod text;
 mod tree;

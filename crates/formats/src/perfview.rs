@@ -5,17 +5,24 @@ use std::io::{BufRead, Write};
 
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion, escape};
+use rayon::prelude::*;
 use tracewell_base::{FastMap, FastSet};
 use tracewell_model::tables::{Sample, SampleKind};
 use tracewell_model::{FrameId, StackId, TraceWriter};
 
 use crate::error::{Error, Result};
 use crate::outline::Outline;
+use crate::shard::{MergedShard, Shard, ShardStack};
 use crate::source::whole_ns;
 use crate::tree::Tree;
 use crate::{diagnostics, text};
 
 const NS_PER_MS: f64 = 1e6;
+/// PerfView saves the root that its views add, and ours add their own.
+const ROOT: &str = "ROOT";
+/// So much of the file is parsed at once, by all cores.
+const BATCH_BYTES: u64 = 2 << 20;
+const ELEMENTS_IN_A_SHARD: usize = 1024;
 
 pub fn recognises(head: &str) -> bool {
     let head = head.trim_start().to_ascii_lowercase();
@@ -27,19 +34,19 @@ pub fn unknown_kind() -> SampleKind {
     SampleKind::new("metric", "count")
 }
 
-/// PerfView saves the root that its views add, and ours add their own.
-fn frame(name: &str, writer: &mut TraceWriter) -> Option<FrameId> {
-    (name != "ROOT").then(|| writer.named_frame(name))
+fn outermost_first<'a>(
+    innermost_first: impl DoubleEndedIterator<Item = &'a str>,
+) -> impl Iterator<Item = &'a str> {
+    innermost_first.rev().map(str::trim).filter(|&name| !name.is_empty() && name != ROOT)
 }
 
 pub fn stack_of<'a>(
     innermost_first: impl DoubleEndedIterator<Item = &'a str>,
     writer: &mut TraceWriter,
 ) -> Option<StackId> {
-    let names = innermost_first.rev().map(str::trim).filter(|name| !name.is_empty());
-    names.fold(None, |stack, name| {
-        let frame = frame(name, writer);
-        writer.stack_of(stack, frame)
+    outermost_first(innermost_first).fold(None, |stack, name| {
+        let frame = writer.named_frame(name);
+        Some(writer.stack(stack, frame))
     })
 }
 
@@ -57,6 +64,56 @@ fn number(element: &BytesStart<'_>, name: &str, default: f64) -> Result<f64> {
     })
 }
 
+/// An element that has no others in it, with its text.
+type Leaf = (BytesStart<'static>, String);
+
+enum Element<'a> {
+    Frame {
+        id: i64,
+        name: &'a str,
+    },
+    /// Its id, the caller's and the frame's.
+    Stack([i64; 3]),
+    Sample {
+        time_ms: f64,
+        metric: f64,
+        count: f64,
+        own_stack: Option<ShardStack>,
+        stack_id: i64,
+    },
+    Other,
+}
+
+impl<'a> Element<'a> {
+    fn parse((element, text): &'a Leaf, shard: &mut Shard<'a>) -> Result<Self> {
+        let id = |name| number(element, name, -1.0).map(|id| id as i64);
+        Ok(match &*element.local_name().as_ref().to_ascii_lowercase() {
+            b"frame" => Self::Frame { id: id("ID")?, name: text },
+            b"stack" => Self::Stack([id("ID")?, id("CallerID")?, id("FrameID")?]),
+            b"sample" => Self::Sample {
+                metric: number(element, "Metric", 1.0)?,
+                time_ms: number(element, "Time", 0.0)?,
+                count: number(element, "Count", 1.0)?,
+                own_stack: shard.stack_of(outermost_first(text.split(['\n', '\r']))),
+                stack_id: id("StackID")?,
+            },
+            _ => Self::Other,
+        })
+    }
+
+    fn parse_all(leaves: &'a [Leaf]) -> Result<(Vec<Self>, Shard<'a>)> {
+        let mut shard = Shard::default();
+        Ok((leaves.iter().map(|leaf| Self::parse(leaf, &mut shard)).collect::<Result<_>>()?, shard))
+    }
+}
+
+/// What the samples weigh, which our own files say on an element that holds others.
+fn declared_kind(element: &BytesStart<'_>) -> Option<SampleKind> {
+    let event = attribute(element, "Event")?;
+    let unit = attribute(element, "Unit")?;
+    Some(SampleKind::new(&event, if unit == "ms" { "ns" } else { &unit }))
+}
+
 struct Document {
     kind: SampleKind,
     frames: FastMap<i64, Option<FrameId>>,
@@ -68,24 +125,30 @@ struct Document {
 }
 
 impl Document {
-    fn element(&mut self, element: &BytesStart<'_>, text: &str, writer: &mut TraceWriter) -> Result<()> {
-        let id = |name| number(element, name, -1.0).map(|id| id as i64);
-        match &*element.local_name().as_ref().to_ascii_lowercase() {
-            b"frame" => _ = self.frames.insert(id("ID")?, frame(text, writer)),
-            b"stack" => self.stacks.push([id("ID")?, id("CallerID")?, id("FrameID")?]),
-            b"sample" => {
-                let metric = number(element, "Metric", 1.0)?;
-                let weight = if self.kind.unit == "ns" { (metric * NS_PER_MS).round() } else { metric };
-                let time_ns = whole_ns(number(element, "Time", 0.0)? * NS_PER_MS);
-                let kind = writer.sample_kind(&self.kind);
-                let count = number(element, "Count", 1.0)? as i32;
-                let stack = stack_of(text.split(['\n', '\r']), writer);
-                let sample = Sample { count, stack, ..Sample::new(time_ns, kind, weight) };
-                self.add_sample(sample, Some(id("StackID")?).filter(|&id| id >= 0), writer);
-            }
-            _ => {}
+    fn add_all(&mut self, leaves: Vec<Leaf>, writer: &mut TraceWriter) -> Result<()> {
+        for part in leaves.par_chunks(ELEMENTS_IN_A_SHARD).map(Element::parse_all).collect::<Vec<_>>() {
+            let (elements, shard) = part?;
+            let stacks = shard.merge_into(writer);
+            elements.into_iter().for_each(|element| self.add(element, &stacks, writer));
         }
         Ok(())
+    }
+
+    fn add(&mut self, element: Element<'_>, stacks: &MergedShard, writer: &mut TraceWriter) {
+        match element {
+            Element::Frame { id, name } => {
+                _ = self.frames.insert(id, (name != ROOT).then(|| writer.named_frame(name)))
+            }
+            Element::Stack(ids) => self.stacks.push(ids),
+            Element::Sample { time_ms, metric, count, own_stack, stack_id } => {
+                let weight = if self.kind.unit == "ns" { (metric * NS_PER_MS).round() } else { metric };
+                let sample =
+                    Sample::new(whole_ns(time_ms * NS_PER_MS), writer.sample_kind(&self.kind), weight);
+                let sample = Sample { count: count as i32, stack: stacks.get(own_stack), ..sample };
+                self.add_sample(sample, Some(stack_id).filter(|&id| id >= 0), writer);
+            }
+            Element::Other => {}
+        }
     }
 
     /// The tables nearly always come first, and then no sample waits.
@@ -134,21 +197,26 @@ pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
     let mut open = None;
     let mut content = String::new();
     let mut depth = 0_usize;
+    let mut leaves = Vec::new();
+    let mut batch_end = BATCH_BYTES;
     let damage = loop {
+        if reader.buffer_position() > batch_end {
+            document.add_all(std::mem::take(&mut leaves), writer)?;
+            batch_end = reader.buffer_position() + BATCH_BYTES;
+        }
         buffer.clear();
         match reader.read_event_into(&mut buffer) {
             Ok(Event::Start(element)) => {
-                if let Some((event, unit)) =
-                    attribute(&element, "Event").and_then(|event| Some((event, attribute(&element, "Unit")?)))
-                {
-                    document.kind = SampleKind::new(&event, if unit == "ms" { "ns" } else { &unit });
+                if let Some(kind) = open.replace(element.into_owned()).as_ref().and_then(declared_kind) {
+                    document.add_all(std::mem::take(&mut leaves), writer)?;
+                    document.kind = kind;
                 }
                 content.clear();
-                (open, depth) = (Some(element.into_owned()), depth + 1);
+                depth += 1;
             }
             Ok(Event::End(_)) => {
                 depth = depth.saturating_sub(1);
-                open.take().map_or(Ok(()), |element| document.element(&element, &content, writer))?;
+                leaves.extend(open.take().map(|element| (element, content.clone())));
             }
             Ok(Event::Text(text)) => content.push_str(&String::from_utf8_lossy(&text)),
             Ok(Event::CData(text)) => content.push_str(&String::from_utf8_lossy(&text)),
@@ -161,6 +229,7 @@ pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
             Ok(_) => {}
         }
     };
+    document.add_all(leaves, writer)?;
     match damage {
         Some(cause) if writer.manifest.records == 0 => {
             return Err(Error::Invalid(format!("this XML is damaged: {cause}")));

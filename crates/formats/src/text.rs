@@ -4,10 +4,14 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use rayon::prelude::*;
 use tracewell_base::{Input, InputReader, Progress};
 
 /// How much of a file is needed to tell its format.
 pub const HEAD_BYTES: usize = 64 << 10;
+
+const PART_BYTES: u64 = 256 << 10;
+const PARTS_PER_THREAD: usize = 4;
 
 fn decoded(bytes: impl Read, encoding: Option<&'static Encoding>) -> impl Read {
     DecodeReaderBytesBuilder::new()
@@ -46,19 +50,34 @@ pub fn open_as(
     BufReader::with_capacity(1 << 18, decoded(Counted(input.reader(), progress.clone()), encoding))
 }
 
-/// Calls `visit` with each line's number and text.
-pub fn each_line(mut text: impl BufRead, mut visit: impl FnMut(u64, &str)) -> io::Result<()> {
-    let mut line = Vec::new();
-    let mut number = 0;
-    while text.read_until(b'\n', &mut line)? > 0 {
-        for line in String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).split('\r') {
-            number += 1;
-            // Files that were joined keep their byte order marks.
-            visit(number, line.trim_start_matches('\u{FEFF}'));
+/// Calls `visit` with the text in parts that end where lines do, a few for each core at a time.
+pub fn in_parts(mut text: impl BufRead, mut visit: impl FnMut(&[String])) -> io::Result<()> {
+    while !text.fill_buf()?.is_empty() {
+        let mut parts = vec![Vec::new(); PARTS_PER_THREAD * rayon::current_num_threads()];
+        for part in &mut parts {
+            text.by_ref().take(PART_BYTES).read_to_end(part)?;
+            text.read_until(b'\n', part)?;
         }
-        line.clear();
+        visit(&parts.par_iter().map(|part| String::from_utf8_lossy(part).into_owned()).collect::<Vec<_>>());
     }
     Ok(())
+}
+
+pub fn lines(part: &str) -> impl Iterator<Item = &str> {
+    let lines = part.split_terminator('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
+    // Files that were joined keep their byte order marks.
+    lines.map(|line| line.trim_start_matches('\u{FEFF}'))
+}
+
+/// Calls `visit` with each line's number and text.
+pub fn each_line(text: impl BufRead, mut visit: impl FnMut(u64, &str)) -> io::Result<()> {
+    let mut number = 0;
+    in_parts(text, |parts| {
+        for line in parts.iter().flat_map(|part| lines(part)) {
+            number += 1;
+            visit(number, line);
+        }
+    })
 }
 
 /// Whether a line holds nothing, or only a remark.

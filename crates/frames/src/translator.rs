@@ -37,11 +37,12 @@ pub struct Translated {
     pub is_broken: bool,
 }
 
-/// A stack's translation under one thread's frames.
+/// A stack's translation under some frames.
 #[derive(Clone, Copy)]
 struct Latest {
     root: StackKey,
-    /// Whether its outermost frame was found not to begin a thread of that process.
+    outermost: FrameId,
+    /// Whether that was found not to begin a thread of the process.
     starts_badly: bool,
     translated: Translated,
 }
@@ -81,30 +82,41 @@ impl<'a> Translator<'a> {
         }
     }
 
-    /// It is quickest with each thread's stacks together.
+    /// The frames that each of a thread's stacks begins with.
+    pub fn context(&mut self, builder: &mut ProfileBuilder, thread: Option<ThreadId>) -> StackKey {
+        match thread {
+            Some(thread) if self.detail.has_task_frames => self.root(builder, thread),
+            _ => StackKey::EMPTY,
+        }
+    }
+
+    /// A thread's stack below its context. It is quickest with each thread's stacks together.
     pub fn translate(
         &mut self,
         builder: &mut ProfileBuilder,
         thread: Option<ThreadId>,
         stack: Option<StackId>,
     ) -> Translated {
+        let context = self.context(builder, thread);
+        self.translate_below(builder, context, thread, stack)
+    }
+
+    /// The same below any `root`. Threads that are given one root share the work.
+    pub fn translate_below(
+        &mut self,
+        builder: &mut ProfileBuilder,
+        root: StackKey,
+        thread: Option<ThreadId>,
+        stack: Option<StackId>,
+    ) -> Translated {
         let stacks = &self.trace.names.stacks;
-        let root = match thread {
-            Some(thread) if self.detail.has_task_frames => self.root(builder, thread),
-            _ => StackKey::EMPTY,
-        };
-        let mut found =
-            Latest { root, starts_badly: false, translated: Translated { stack: root, is_broken: false } };
+        let mut found = None;
         let mut next = stack;
         while let Some(stack) = next {
-            // With no task frames, the root does not tell whose stack it was.
-            let is_reusable = |latest: &Latest| {
-                latest.root == root
-                    && (self.detail.has_task_frames
-                        || latest.starts_badly == self.starts_badly(thread, stack))
-            };
-            if let Some(latest) = self.latest[stack].filter(is_reusable) {
-                found = latest;
+            found = self.latest[stack].filter(|latest| {
+                latest.root == root && latest.starts_badly == self.starts_badly(thread, latest.outermost)
+            });
+            if found.is_some() {
                 break;
             }
             self.unseen.push(stack);
@@ -112,32 +124,43 @@ impl<'a> Translator<'a> {
         }
 
         while let Some(stack) = self.unseen.pop() {
-            let node = stacks[stack];
-            let translated = &mut found.translated;
-            if node.parent.is_none() && self.starts_badly(thread, stack) {
-                let broken = builder.marker(BROKEN);
-                *translated = Translated { stack: builder.stack(translated.stack, broken), is_broken: true };
-                found.starts_badly = true;
-            }
+            let frame = stacks[stack].frame;
+            let latest = found.get_or_insert_with(|| self.beginning(builder, root, thread, frame));
+            let translated = &mut latest.translated;
             // In another tool's export, the mark comes after the frames of the process and the thread.
-            translated.is_broken |= self.frame_names.outermost(node.frame).is_broken();
+            translated.is_broken |= self.frame_names.outermost(frame).is_broken();
             if self.detail.has_interpreter || !self.frame_names.is_plumbing(stack) {
-                translated.stack = self.call(builder, translated.stack, node.frame);
+                translated.stack = self.call(builder, translated.stack, frame);
             }
-            self.latest[stack] = Some(found);
+            self.latest[stack] = found;
         }
-        found.translated
+        found.map_or(Translated { stack: root, is_broken: false }, |found| found.translated)
     }
 
-    /// Whether a stack stops short although its source did not mark it.
-    fn starts_badly(&self, thread: Option<ThreadId>, stack: StackId) -> bool {
+    /// What comes before a stack's outermost frame.
+    fn beginning(
+        &self,
+        builder: &mut ProfileBuilder,
+        root: StackKey,
+        thread: Option<ThreadId>,
+        outermost: FrameId,
+    ) -> Latest {
+        let starts_badly = self.starts_badly(thread, outermost);
+        let mut stack = root;
+        if starts_badly {
+            let broken = builder.marker(BROKEN);
+            stack = builder.stack(root, broken);
+        }
+        Latest { root, outermost, starts_badly, translated: Translated { stack, is_broken: starts_badly } }
+    }
+
+    /// Whether a stack stops short at this frame although its source did not mark it.
+    fn starts_badly(&self, thread: Option<ThreadId>, outermost: FrameId) -> bool {
         let names = &self.trace.names;
         let Some(starts) = &self.trace.manifest.capabilities.stack_starts else { return false };
         let Some(process) = thread.and_then(|thread| names.process_of(thread)) else { return false };
-        names.walk(stack).last().is_some_and(|outermost| {
-            let module = names.frames[outermost].module.map(|module| &names.modules[module]);
-            !starts.allows(process, module) && !self.frame_names.outermost(outermost).is_broken()
-        })
+        let module = names.frames[outermost].module.map(|module| &names.modules[module]);
+        !starts.allows(process, module) && !self.frame_names.outermost(outermost).is_broken()
     }
 
     /// The stack in which `caller` calls the functions at `frame`.

@@ -6,9 +6,7 @@ use tracewell_base::{FastMap, PatternError};
 
 use crate::budget::{Budget, MAX_ALL_NAMES_BYTES, MAX_COMPILED_BYTES};
 use crate::pattern::{self, GroupRule};
-use crate::tree::Draft;
-use crate::trie::Trie;
-use crate::{CallTree, FrameKind, FrameName, Profile, ROOT};
+use crate::{FrameKind, FrameName, Profile, ROOT};
 
 /// One bit of a stack's state each.
 const MAX_INCLUDES: usize = 60;
@@ -31,7 +29,7 @@ pub struct Filter {
     fold: Vec<Regex>,
     include: Vec<Regex>,
     exclude: Vec<Regex>,
-    fold_percent: f64,
+    pub(crate) fold_percent: f64,
     /// Keeps a function that calls itself as several frames, as exports should. Views show it once.
     pub keep_recursion: bool,
     /// Shows no process with its arguments. Patterns still see them.
@@ -50,28 +48,14 @@ enum Identity<'a> {
 
 /// What the patterns make of one frame.
 #[derive(Clone, Copy, Default)]
-struct Verdict {
-    name: u32,
-    identity: u32,
-    may_merge: bool,
-    is_excluded: bool,
-    is_folded: bool,
-    includes: u64,
+pub(crate) struct Verdict {
+    pub name: u32,
+    pub identity: u32,
+    pub may_merge: bool,
+    pub is_excluded: bool,
+    pub is_folded: bool,
+    pub includes: u64,
 }
-
-/// What the patterns make of one stack.
-#[derive(Clone, Copy, Default)]
-struct State {
-    node: u32,
-    /// Of the last frame that survived.
-    identity: u32,
-    /// A bit for each include item that has matched, and the two below.
-    marks: u64,
-}
-
-const EXCLUDED: u64 = 1 << 63;
-/// A frame below the last one that survived was folded.
-const FOLDED: u64 = 1 << 62;
 
 impl Filter {
     pub fn new(patterns: &Patterns) -> Result<Self, PatternError> {
@@ -176,8 +160,15 @@ impl Filter {
         Ok(false)
     }
 
+    pub(crate) fn marks_of_all_includes(&self) -> u64 {
+        (1 << self.include.len()) - 1
+    }
+
     /// The distinct names that are shown, and a verdict for each frame.
-    fn verdicts(&self, frames: &[FrameName]) -> Result<(Vec<FrameName>, Vec<Verdict>), PatternError> {
+    pub(crate) fn verdicts(
+        &self,
+        frames: &[FrameName],
+    ) -> Result<(Vec<FrameName>, Vec<Verdict>), PatternError> {
         let budget = Budget::new(MAX_ALL_NAMES_BYTES);
         let judged: Vec<_> =
             frames.par_iter().map(|frame| self.judge(frame, &budget)).collect::<Result<_, _>>()?;
@@ -195,39 +186,5 @@ impl Filter {
         });
         let verdicts = verdicts.collect();
         Ok((names, verdicts))
-    }
-}
-
-impl CallTree {
-    pub fn new(profile: &Profile, filter: &Filter) -> Result<Self, PatternError> {
-        let (names, verdicts) = filter.verdicts(&profile.frames)?;
-        let mut trie = Trie::new(0);
-        trie.nodes.reserve(profile.stacks.len());
-        let mut states = Vec::with_capacity(profile.stacks.len());
-        states.push(State::default());
-        for stack in &profile.stacks[1..] {
-            let mut state: State = states[stack.parent as usize];
-            let frame = &verdicts[stack.label as usize];
-            state.marks |= if frame.is_excluded { EXCLUDED } else { 0 };
-            if frame.is_folded && state.node != 0 {
-                state.marks |= FOLDED;
-            } else if !(state.marks >= EXCLUDED || (frame.may_merge && frame.identity == state.identity)) {
-                state.node = trie.child(state.node, frame.name);
-                state.identity = frame.identity;
-                state.marks = state.marks & !FOLDED | if frame.is_folded { 0 } else { frame.includes };
-            }
-            states.push(state);
-        }
-
-        let mut draft = Draft::new(trie);
-        for (slot, &(stack, cost)) in profile.slots.iter().enumerate() {
-            let state = states[stack.0 as usize];
-            if state.marks & !FOLDED == (1 << filter.include.len()) - 1 && !cost.is_none() {
-                draft.add(state.node, slot as u32, cost, state.marks & FOLDED != 0);
-            }
-        }
-        drop(states);
-        let tree = draft.finish(names.into(), None, false);
-        Ok(if filter.fold_percent > 0.0 { tree.fold_small(filter.fold_percent) } else { tree })
     }
 }

@@ -14,7 +14,7 @@ const FETCHED_AT_ONCE: usize = 128;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FrameKey(pub(crate) u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StackKey(pub(crate) u32);
 
 impl FrameKey {
@@ -29,6 +29,20 @@ impl StackKey {
 
     pub fn index(self) -> u32 {
         self.0
+    }
+}
+
+/// A whole stack in two parts, so that threads which run the same code share its frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StackPath {
+    /// The outer frames, such as those of a process and a thread.
+    pub context: StackKey,
+    pub stack: StackKey,
+}
+
+impl From<StackKey> for StackPath {
+    fn from(stack: StackKey) -> Self {
+        Self { context: StackKey::EMPTY, stack }
     }
 }
 
@@ -49,7 +63,7 @@ pub struct Profile {
     pub(crate) frames: Arc<[FrameName]>,
     /// Labelled with frames. The empty stack comes first, and a caller before its callees.
     pub(crate) stacks: Arc<Vec<TrieNode>>,
-    pub(crate) slots: Vec<(StackKey, Cost)>,
+    pub(crate) slots: Vec<(StackPath, Cost)>,
     pub(crate) cells: Arc<CellsBySlot>,
 }
 
@@ -73,12 +87,12 @@ impl Profile {
     /// The samples of a view, each with only the name of the node in which it ends.
     pub fn flatten(&self, tree: &CallTree) -> Self {
         let mut builder = ProfileBuilder::new(self.axis);
-        builder.slots = vec![(StackKey::EMPTY, Cost::NONE); self.slots.len()];
+        builder.slots = vec![(StackKey::EMPTY.into(), Cost::NONE); self.slots.len()];
         for (key, node) in tree.entries() {
             for leaf in &tree.leaves[tree.own_leaves(node)] {
                 let frame = (key != NodeKey::ROOT).then(|| builder.frame(&tree.frame(node.name).shortened()));
                 let stack = frame.map_or(StackKey::EMPTY, |frame| builder.stack(StackKey::EMPTY, frame));
-                builder.slots[leaf.slot as usize] = (stack, leaf.cost);
+                builder.slots[leaf.slot as usize] = (stack.into(), leaf.cost);
             }
         }
         Self { cells: self.cells.clone(), ..builder.finish() }
@@ -96,9 +110,14 @@ impl Profile {
     }
 
     /// The frames of a stack, innermost first.
-    pub(crate) fn walk(&self, stack: StackKey) -> impl Iterator<Item = usize> {
-        let callers = std::iter::successors(Some(stack.0), |&stack| Some(self.stacks[stack as usize].parent));
-        callers.take_while(|&stack| stack != 0).map(|stack| self.stacks[stack as usize].label as usize)
+    pub(crate) fn walk(&self, path: StackPath) -> impl Iterator<Item = usize> {
+        let callers = |stack: StackKey| {
+            std::iter::successors(Some(stack.0), |&stack| Some(self.stacks[stack as usize].parent))
+                .take_while(|&stack| stack != 0)
+        };
+        callers(path.stack)
+            .chain(callers(path.context))
+            .map(|stack| self.stacks[stack as usize].label as usize)
     }
 }
 
@@ -107,7 +126,7 @@ pub struct ProfileBuilder {
     frames: Vec<FrameName>,
     frame_keys: FastMap<String, FrameKey>,
     stacks: Trie,
-    pub(crate) slots: Vec<(StackKey, Cost)>,
+    pub(crate) slots: Vec<(StackPath, Cost)>,
     cells: Cells,
 }
 
@@ -161,12 +180,12 @@ impl ProfileBuilder {
     }
 
     pub fn slot(&mut self) -> Slot {
-        self.slots.push((StackKey::EMPTY, Cost::NONE));
+        self.slots.push((StackKey::EMPTY.into(), Cost::NONE));
         Slot(self.slots.len() as u32 - 1)
     }
 
-    pub fn set_stack(&mut self, slot: Slot, stack: StackKey) {
-        self.slots[slot.0 as usize].0 = stack;
+    pub fn set_stack(&mut self, slot: Slot, stack: impl Into<StackPath>) {
+        self.slots[slot.0 as usize].0 = stack.into();
     }
 
     /// Adds a sample as [`TimeAxis::clip`] gave it.
@@ -210,7 +229,11 @@ impl ProfileBuilder {
         for stack in &other.stacks[1..] {
             stacks.push(self.stack(stacks[stack.parent as usize], frames[stack.label as usize]));
         }
-        self.slots.extend(other.slots.iter().map(|&(stack, cost)| (stacks[stack.0 as usize], cost * factor)));
+        let own = |StackPath { context, stack }| StackPath {
+            context: stacks[context.0 as usize],
+            stack: stacks[stack.0 as usize],
+        };
+        self.slots.extend(other.slots.iter().map(|&(path, cost)| (own(path), cost * factor)));
     }
 
     pub fn finish(self) -> Profile {

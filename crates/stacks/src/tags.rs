@@ -94,7 +94,7 @@ impl Profile {
                     builder.stack(caller, frame)
                 },
             );
-            builder.slots.push((stack, cost));
+            builder.slots.push((stack.into(), cost));
         }
         Self { cells: self.cells.clone(), ..builder.finish() }
     }

@@ -82,6 +82,16 @@ impl Draft {
         leaves.iter().for_each(|leaf| self.add(node, leaf.slot, leaf.cost, leaf.is_folded || are_folded));
     }
 
+    /// Puts each branch below its node, which has no children. Nothing can be grown afterwards.
+    pub fn graft(&mut self, branches: Vec<(u32, Self)>) {
+        self.trie.nodes.reserve(branches.iter().map(|(_, branch)| branch.trie.nodes.len()).sum());
+        self.leaves.reserve(branches.iter().map(|(_, branch)| branch.leaves.len()).sum());
+        for (node, branch) in branches {
+            let renumber = self.trie.graft(node, &branch.trie);
+            self.leaves.extend(branch.leaves.iter().map(|leaf| Leaf { node: renumber(leaf.node), ..*leaf }));
+        }
+    }
+
     /// Nodes that no sample passes through are dropped, unless `keep_empty`.
     pub fn finish(self, names: Arc<[FrameName]>, total: Option<Cost>, keep_empty: bool) -> CallTree {
         let grown = self.trie.nodes;

@@ -23,6 +23,21 @@ impl Trie {
         }
     }
 
+    pub fn has_children(&self, node: u32) -> bool {
+        self.nodes[node as usize].first_child != 0
+    }
+
+    /// Puts what lies below the root of `branch` below `node`, and gives the new number of each of its nodes.
+    /// [`Self::child`] does not find them.
+    pub fn graft(&mut self, node: u32, branch: &Self) -> impl Fn(u32) -> u32 + use<> {
+        let offset = self.nodes.len() as u32 - 1;
+        let renumber = move |own: u32| if own == 0 { node } else { own + offset };
+        let moved =
+            |own: &TrieNode| TrieNode { parent: renumber(own.parent), label: own.label, first_child: 0 };
+        self.nodes.extend(branch.nodes[1..].iter().map(moved));
+        renumber
+    }
+
     #[inline]
     pub fn child(&mut self, parent: u32, label: u32) -> u32 {
         let new = self.nodes.len() as u32;

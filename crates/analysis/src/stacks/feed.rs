@@ -1,18 +1,22 @@
 //! Sums a view's rows by thread and stack.
 
+use rayon::prelude::*;
 use tracewell_base::FastMap;
-use tracewell_model::{Batch, IdVec, StackId, ThreadId, TimeRange};
+use tracewell_model::{Batch, IdVec, ThreadId, TimeRange};
 use tracewell_query::{FieldKind, Portion, Relation, Role, Scan, Summed, Unit, all_in_order};
 use tracewell_stacks::{Cost, ProfileBuilder, Slot, TimeAxis};
 
 use super::StackSource;
 use super::rows::{Layout, Owner};
+use super::slots::Slots;
 use crate::selection::is_thread_called;
 use crate::views::Feed;
 use crate::{Analysis, Error, Result};
 
 /// A sample stands for no more than this many intervals, even where its CPU was stopped for a while.
 const LONGEST_SAMPLE_INTERVALS: i64 = 1000;
+
+const LOOKED_UP_IN_A_TASK: usize = 4096;
 
 /// A frame that ends each stack of a feed.
 pub(super) type Leaf = Option<&'static str>;
@@ -58,32 +62,6 @@ impl Keying<'_> {
                 Owner { thread: owner.thread, ..*example.unwrap_or(&owner) }
             }
         }
-    }
-}
-
-/// The slot of each owner. Most stacks belong to one thread, whose slot is found without hashing.
-struct Slots {
-    first_of_stack: IdVec<StackId, Option<(ThreadId, Slot)>>,
-    others: FastMap<Owner, Slot>,
-}
-
-impl Slots {
-    fn new(analysis: &Analysis) -> Self {
-        Self {
-            first_of_stack: vec![None; analysis.trace.names.stacks.len()].into(),
-            others: FastMap::default(),
-        }
-    }
-
-    #[inline]
-    fn get(&mut self, owner: Owner, mut new: impl FnMut() -> Slot) -> Slot {
-        if let Owner { thread: Some(thread), stack: Some(stack), object: None } = owner
-            && let (first, slot) = *self.first_of_stack[stack].get_or_insert_with(|| (thread, new()))
-            && first == thread
-        {
-            return slot;
-        }
-        *self.others.entry(owner).or_insert_with(new)
     }
 }
 
@@ -247,7 +225,7 @@ impl Analysis {
         sums.unit.get_or_insert(unit);
         let is_cpu_time = sample_kind.is_some() && axis.metric_is_time;
         let builder = sums.builder.get_or_insert_with(|| ProfileBuilder::new(axis));
-        let mut slots = Slots::new(self);
+        let mut slots = Slots::new(self.trace.names.stacks.len());
         let layout = Layout::new(&*relation, keying.needs_stacks().then_some(stack), weight, feed.part);
         let costs_of = |portion: Portion| -> Result<Vec<(Owner, Cost)>> {
             let mut picks = layout.picks.clone();
@@ -269,11 +247,18 @@ impl Analysis {
         });
         all_in_order(&portions, costs_of, |costs| {
             // Both steps miss the cache. In loops of their own, the processor overlaps the misses.
-            let found = costs.into_iter().map(|(owner, mut cost)| {
-                let slot = slots.get(owner, || {
-                    let slot = builder.slot();
-                    sums.all.push(Sum { owner, slot, leaf: feed.leaf, is_cpu_time });
-                    slot
+            let known: Vec<Option<Slot>> = costs
+                .par_iter()
+                .with_min_len(LOOKED_UP_IN_A_TASK)
+                .map(|&(owner, _)| slots.find(owner))
+                .collect();
+            let found = costs.into_iter().zip(known).map(|((owner, mut cost), known)| {
+                let slot = known.unwrap_or_else(|| {
+                    slots.get(owner, || {
+                        let slot = builder.slot();
+                        sums.all.push(Sum { owner, slot, leaf: feed.leaf, is_cpu_time });
+                        slot
+                    })
                 });
                 if let Ok(place) = scenarios.binary_search(&cost.first_ns) {
                     cost.first_ns = place as i64;

@@ -9,6 +9,7 @@ mod gate;
 mod merged;
 mod presets;
 mod rows;
+mod slots;
 mod source;
 mod summed;
 mod summing;

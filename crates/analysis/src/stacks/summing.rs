@@ -1,7 +1,8 @@
 //! From a question about stacks to their profile.
 
+use rayon::prelude::*;
 use tracewell_query::Unit;
-use tracewell_stacks::{ProfileBuilder, TimeAxis};
+use tracewell_stacks::{ProfileBuilder, StackKey, StackPath, TimeAxis};
 
 use super::feed::{Keying, Sum, Sums};
 use super::tasks::task_stacks;
@@ -59,11 +60,13 @@ impl Analysis {
         for sum in sums.all.iter().filter(|sum| sum.is_cpu_time) {
             translator.add_cpu(sum.owner.thread, builder.cost(sum.slot).metric);
         }
-        sums.all.sort_by_key(|sum| sum.owner.thread);
+        sums.all.par_sort_by_key(|sum| sum.owner.thread);
         let mut count = 0.0;
         let mut broken_count = 0.0;
         for &Sum { owner, slot, leaf, .. } in &sums.all {
-            let translated = translator.translate(&mut builder, owner.thread, owner.stack);
+            let context = translator.context(&mut builder, owner.thread);
+            let translated =
+                translator.translate_below(&mut builder, StackKey::EMPTY, owner.thread, owner.stack);
             let type_name =
                 owner.object.map(|object| format!("Type {}", self.trace.names.text(object.type_name)));
             let large = owner.object.is_some_and(|object| object.is_large).then_some("LargeObject");
@@ -74,7 +77,7 @@ impl Analysis {
                     builder.stack(caller, frame)
                 },
             );
-            builder.set_stack(slot, stack);
+            builder.set_stack(slot, StackPath { context, stack });
             count += builder.cost(slot).count;
             if translated.is_broken {
                 broken_count += builder.cost(slot).count;

@@ -7,6 +7,8 @@
 
 use std::borrow::Cow;
 
+use tracewell_base::FastMap;
+
 use crate::text;
 
 #[derive(Default)]
@@ -134,6 +136,42 @@ impl<'a> FrameLine<'a> {
             opening.map_or((rest, None), |at| (rest[..at].trim_end(), rest.get(at + 1..rest.len() - 1)));
         let symbol = symbol.rsplit_once("+0x").map_or(symbol, |(symbol, _)| symbol);
         (address.is_some() || module.is_some()).then_some(Self { address, symbol, module })
+    }
+}
+
+/// What can be told of a line without the ones before it.
+pub(super) enum Line<'a> {
+    Remark(&'a str),
+    /// It begins with a tab. Equal lines of a part have one number.
+    Frame {
+        text: &'a str,
+        distinct: usize,
+    },
+    Other {
+        text: &'a str,
+        header: Option<Box<Header<'a>>>,
+    },
+}
+
+pub(super) struct Part<'a> {
+    pub lines: Vec<Line<'a>>,
+    pub distinct_frames: usize,
+}
+
+impl<'a> Part<'a> {
+    pub(super) fn parse(part: &'a str) -> Self {
+        let mut frames = FastMap::default();
+        let lines = text::lines(part).map(|text| {
+            if text::is_blank_or_comment(text) {
+                Line::Remark(text)
+            } else if text.starts_with('\t') {
+                let unused = frames.len();
+                Line::Frame { text, distinct: *frames.entry(text).or_insert(unused) }
+            } else {
+                Line::Other { text, header: Header::parse(text).map(Box::new) }
+            }
+        });
+        Self { lines: lines.collect(), distinct_frames: frames.len() }
     }
 }
 

@@ -4,6 +4,7 @@ mod line;
 
 use std::io::BufRead;
 
+use rayon::prelude::*;
 use serde_json::{Map, Value};
 use tracewell_base::FastMap;
 use tracewell_model::tables::{Event, Frame, Sample, SampleKind};
@@ -14,7 +15,7 @@ use super::names::{FIRST_FALSE_TIME, OFF_CPU, base_name, event_type, module_at, 
 use crate::error::Result;
 use crate::{diagnostics, text};
 pub use line::recognises;
-use line::{FrameLine, Header, first_word, last_word, with_plain_spaces};
+use line::{FrameLine, Header, Line, Part, first_word, last_word, with_plain_spaces};
 
 /// The time of a sample that has none, until the trace's ends are known.
 const UNDATED: i64 = i64::MAX;
@@ -66,18 +67,31 @@ struct Reader<'a> {
     /// The frame on the sample's first line, which stands in for a call chain.
     own_frame: Option<FrameId>,
     is_in_sample: bool,
+    line_number: u64,
 }
 
 impl Reader<'_> {
-    fn line(&mut self, number: u64, line: &str) {
-        if text::is_blank_or_comment(line) {
-            return self.comment(line);
+    fn part(&mut self, part: Part<'_>) {
+        let mut frames = vec![None; part.distinct_frames];
+        for line in part.lines {
+            self.line_number += 1;
+            match line {
+                Line::Remark(text) => self.comment(text),
+                Line::Frame { text, distinct } if self.is_in_sample => {
+                    _ = self.add_frame(text, &mut frames[distinct])
+                }
+                Line::Frame { text, .. } => self.line(text, Header::parse(text)),
+                Line::Other { text, header } => self.line(text, header.map(|header| *header)),
+            }
         }
+    }
+
+    fn line(&mut self, line: &str, header: Option<Header<'_>>) {
+        let number = self.line_number;
         let is_indented = line.starts_with(['\t', ' ']);
-        let header = if line.starts_with('\t') && self.is_in_sample { None } else { Header::parse(line) };
         match header {
             Some(header) if header.time_ns.is_some() => self.begin(&header),
-            _ if self.is_in_sample && is_indented && self.add_frame(line) => {}
+            _ if self.is_in_sample && is_indented && self.add_frame(line, &mut None) => {}
             Some(header) if !is_indented || header.tid.is_some() => self.begin(&header),
             // A source line, registers or an instruction.
             _ if is_indented && self.is_in_sample => {}
@@ -155,9 +169,10 @@ impl Reader<'_> {
         Some(thread)
     }
 
-    fn add_frame(&mut self, line: &str) -> bool {
-        let frame = match self.frames_by_line.get(line) {
-            Some(&known) => known,
+    /// `known` spares a search when the same line comes again.
+    fn add_frame(&mut self, line: &str, known: &mut Option<FrameId>) -> bool {
+        let frame = match known.or_else(|| self.frames_by_line.get(line).copied()) {
+            Some(frame) => frame,
             None => {
                 let Some(parsed) = FrameLine::parse(line) else { return false };
                 if parsed.module == Some("inlined") {
@@ -171,6 +186,7 @@ impl Reader<'_> {
                 frame
             }
         };
+        *known = Some(frame);
         for inlined in self.frames.iter_mut().rev().take(std::mem::take(&mut self.inlined)) {
             let frames = &self.writer.names.frames;
             *inlined = self.writer.frame(Frame { module: frames[frame].module, ..frames[*inlined] });
@@ -285,8 +301,13 @@ pub fn read(text: impl BufRead, jit: &JitMaps, writer: &mut TraceWriter) -> Resu
         inlined: 0,
         own_frame: None,
         is_in_sample: false,
+        line_number: 0,
     };
-    text::each_line(text, |number, line| reader.line(number, &with_plain_spaces(line)))?;
+    text::in_parts(text, |parts| {
+        let plain: Vec<_> = parts.par_iter().map(|part| with_plain_spaces(part)).collect();
+        let parsed: Vec<_> = plain.par_iter().map(|part| Part::parse(part)).collect();
+        parsed.into_iter().for_each(|part| reader.part(part));
+    })?;
     reader.finish();
     Ok(())
 }
