@@ -12,7 +12,7 @@ type Key = (&'static str, usize, usize);
 
 #[derive(Default)]
 struct Kept {
-    columns: FastMap<Key, Arc<Column>>,
+    columns: FastMap<Key, Column>,
     oldest_first: VecDeque<Key>,
     bytes: usize,
 }
@@ -36,7 +36,7 @@ impl ColumnCache {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn keep(&self, key: Key, column: Arc<Column>) {
+    fn keep(&self, key: Key, column: Column) {
         let bytes = size_bytes(&column);
         let kept = &mut *self.kept();
         if kept.columns.insert(key, column).is_none() {
@@ -61,7 +61,7 @@ impl RowStore for ColumnCache {
     }
 
     fn read(&self, table: &Table, group: usize, columns: &[usize]) -> Result<Batch> {
-        let mut found: Vec<Option<Arc<Column>>> = {
+        let mut found: Vec<Option<Column>> = {
             let kept = self.kept();
             columns.iter().map(|&column| kept.columns.get(&(table.name, group, column)).cloned()).collect()
         };
@@ -74,10 +74,10 @@ impl RowStore for ColumnCache {
         if !missing.is_empty() {
             let read = self.source.read(table, group, &missing)?.columns.into_iter().zip(missing);
             for (place, (values, column)) in found.iter_mut().filter(|found| found.is_none()).zip(read) {
-                self.keep((table.name, group, column), place.insert(Arc::new(values)).clone());
+                self.keep((table.name, group, column), place.insert(values).clone());
             }
         }
-        let columns = found.into_iter().flatten().map(Arc::unwrap_or_clone).collect();
+        let columns = found.into_iter().flatten().collect();
         Ok(Batch { rows: self.groups(table)[group].rows, columns })
     }
 

@@ -309,7 +309,7 @@ impl Relation for Stored {
             let column = &mut stored.columns[needed.partition_point(|&column| column < own)];
             match &source.by_id {
                 None if fields[position + 1..].contains(&field) => column.clone(),
-                None => std::mem::replace(column, Column::Int(Vec::new())),
+                None => std::mem::replace(column, Column::Int(Default::default())),
                 Some(by_id) => column.look_up(by_id),
             }
         });

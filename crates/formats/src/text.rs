@@ -58,7 +58,11 @@ pub fn in_parts(mut text: impl BufRead, mut visit: impl FnMut(&[String])) -> io:
             text.by_ref().take(PART_BYTES).read_to_end(part)?;
             text.read_until(b'\n', part)?;
         }
-        visit(&parts.par_iter().map(|part| String::from_utf8_lossy(part).into_owned()).collect::<Vec<_>>());
+        // Checking is far quicker than converting, and nearly every part passes.
+        let as_text = |part| {
+            String::from_utf8(part).unwrap_or_else(|cause| String::from_utf8_lossy(cause.as_bytes()).into())
+        };
+        visit(&parts.into_par_iter().map(as_text).collect::<Vec<String>>());
     }
     Ok(())
 }

@@ -271,6 +271,8 @@ impl AddressSpaces {
             }));
         }
         self.0[0].settle(&mut unsettled, &mut settled);
+        // Freeing the ranges of a large rundown takes a tenth as long as reading it.
+        rayon::spawn(move || drop(self));
         mappings
     }
 }

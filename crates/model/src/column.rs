@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::kind::Kind;
+use crate::shared::Shared;
 
 /// An integer that was not observed. As an address it is not canonical on any supported CPU.
 pub const NULL: i64 = i64::MIN;
@@ -10,11 +11,11 @@ pub const NULL: i64 = i64::MIN;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Column {
     /// Integers of any width, booleans, addresses and ids. Null is [`NULL`].
-    Int(Vec<i64>),
+    Int(Shared<Vec<i64>>),
     /// Null is NaN.
-    Float(Vec<f64>),
+    Float(Shared<Vec<f64>>),
     /// Text and raw bytes.
-    Bytes(ByteColumn),
+    Bytes(Shared<ByteColumn>),
 }
 
 impl Column {
@@ -29,9 +30,9 @@ impl Column {
 
     pub fn nulls(kind: Kind, rows: usize) -> Self {
         match kind {
-            Kind::Float => Self::Float(vec![f64::NAN; rows]),
+            Kind::Float => Self::Float(vec![f64::NAN; rows].into()),
             Kind::Text | Kind::Bytes => Self::Bytes((0..rows).map(|_| None).collect()),
-            _ => Self::Int(vec![NULL; rows]),
+            _ => Self::Int(vec![NULL; rows].into()),
         }
     }
 

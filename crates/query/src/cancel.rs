@@ -19,7 +19,20 @@ pub fn with_cancellation<T>(is_cancelled: Arc<AtomicBool>, work: impl FnOnce() -
     result
 }
 
+/// The current question's, for other threads that work on it.
+pub struct Cancellation(Option<Arc<AtomicBool>>);
+
+impl Cancellation {
+    pub fn current() -> Self {
+        Self(IS_CANCELLED.with_borrow(Clone::clone))
+    }
+
+    #[inline]
+    pub fn is_asked(&self) -> bool {
+        self.0.as_ref().is_some_and(|flag| flag.load(Relaxed))
+    }
+}
+
 pub fn check_cancelled() -> Result<()> {
-    let is_cancelled = IS_CANCELLED.with_borrow(|flag| flag.as_ref().is_some_and(|flag| flag.load(Relaxed)));
-    if is_cancelled { Err(Error::Cancelled) } else { Ok(()) }
+    if Cancellation::current().is_asked() { Err(Error::Cancelled) } else { Ok(()) }
 }

@@ -315,7 +315,7 @@ impl Relation for WithFields {
         }
         read_with_added(&*self.inner, group, fields, |number| {
             let column = &mut decoded[wanted.partition_point(|&other| other < number)];
-            Ok(std::mem::replace(column, Column::Int(Vec::new())))
+            Ok(std::mem::replace(column, Column::Int(Default::default())))
         })
     }
 }

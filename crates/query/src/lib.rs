@@ -26,7 +26,7 @@ pub mod spread;
 pub mod sql;
 mod value;
 
-pub use cancel::{check_cancelled, with_cancellation};
+pub use cancel::{Cancellation, check_cancelled, with_cancellation};
 pub use condition::Condition;
 pub use error::{Error, Result};
 pub use extended::{Computed, Extended};

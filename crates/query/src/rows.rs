@@ -77,7 +77,7 @@ macro_rules! texts {
             fn column(values: impl Iterator<Item = Option<Self>>) -> Column {
                 let mut column = ByteColumn::default();
                 values.for_each(|text| column.push(text.as_ref().map(|text| text.as_bytes())));
-                Column::Bytes(column)
+                Column::Bytes(column.into())
             }
         }
 

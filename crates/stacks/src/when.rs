@@ -74,20 +74,26 @@ pub fn when_of_names(profile: &Profile, tree: &CallTree, names: &[NameKey]) -> O
     let mut positions = vec![None; tree.names.len()];
     names.iter().enumerate().for_each(|(position, name)| positions[name.0 as usize] = Some(position));
     let mut histograms = vec![[0.0; BUCKETS]; names.len()];
-    // Backwards, a node comes just after its children, whose sum then lies one deeper.
-    let deepest = tree.nodes.iter().map(|node| node.depth as usize).max().unwrap_or(0);
-    let mut at_depth = vec![[0.0; BUCKETS]; deepest + 2];
+    // Backwards, a node comes just after its children. Most have one, whose sum they take over as it is.
+    let mut sums: Vec<(u32, Histogram)> = Vec::new();
     for node in tree.nodes.iter().rev() {
-        let mut inclusive = std::mem::replace(&mut at_depth[node.depth as usize + 1], [0.0; BUCKETS]);
+        let children = sums.iter().rev().take_while(|(depth, _)| *depth > node.depth).count();
+        let first = sums.len() - children;
+        if children == 0 {
+            sums.push((node.depth, [0.0; BUCKETS]));
+        }
+        let Some(((depth, inclusive), others)) = sums[first..].split_first_mut() else { continue };
+        *depth = node.depth;
+        others.iter().for_each(|(_, other)| add_histogram(inclusive, other));
         for leaf in &tree.leaves[tree.own_leaves(node)] {
-            add_cells(&mut inclusive, profile.cells.of(leaf.slot));
+            add_cells(inclusive, profile.cells.of(leaf.slot));
         }
         if let Some(position) = positions[node.name.0 as usize].filter(|_| node.is_outermost) {
-            add_histogram(&mut histograms[position], &inclusive);
+            add_histogram(&mut histograms[position], inclusive);
         }
-        add_histogram(&mut at_depth[node.depth as usize], &inclusive);
+        sums.truncate(first + 1);
     }
-    let scale = Scale::new(&profile.axis, &at_depth[0]);
+    let scale = Scale::new(&profile.axis, &sums.first()?.1);
     Some(histograms.iter().map(|histogram| scale.draw(histogram)).collect())
 }
 

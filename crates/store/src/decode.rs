@@ -96,16 +96,16 @@ impl Decoder {
 fn decode(reader: ColumnReader, rows: usize, keeps_bytes: bool) -> Result<Column> {
     Ok(match reader {
         ColumnReader::BoolColumnReader(mut reader) => {
-            Column::Int(spread(read(&mut reader, rows)?, NULL, i64::from))
+            Column::Int(spread(read(&mut reader, rows)?, NULL, i64::from).into())
         }
         ColumnReader::Int32ColumnReader(mut reader) => {
-            Column::Int(spread(read(&mut reader, rows)?, NULL, i64::from))
+            Column::Int(spread(read(&mut reader, rows)?, NULL, i64::from).into())
         }
         ColumnReader::Int64ColumnReader(mut reader) => {
-            Column::Int(spread(read(&mut reader, rows)?, NULL, |value| value))
+            Column::Int(spread(read(&mut reader, rows)?, NULL, |value| value).into())
         }
         ColumnReader::DoubleColumnReader(mut reader) => {
-            Column::Float(spread(read(&mut reader, rows)?, f64::NAN, |value| value))
+            Column::Float(spread(read(&mut reader, rows)?, f64::NAN, |value| value).into())
         }
         ColumnReader::ByteArrayColumnReader(mut reader) => {
             // A few at a time, so that a page is copied while it is in the cache, and its memory serves the next.
@@ -117,7 +117,7 @@ fn decode(reader: ColumnReader, rows: usize, keeps_bytes: bool) -> Result<Column
                     column.push(value.as_ref().map(|value| if keeps_bytes { value.data() } else { &[] }));
                 }
             }
-            Column::Bytes(column)
+            Column::Bytes(column.into())
         }
         _ => return invalid("a column has a type that no table uses".into()),
     })

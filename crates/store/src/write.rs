@@ -109,9 +109,9 @@ impl<W: Write + Seek + Send> Archive<'_, W> {
         let groups: Vec<&[R]> = rows.chunks(NAME_GROUP_ROWS).collect();
         self.table(R::TABLE.name, &columns, groups.len(), |group| {
             let block = RowBlock::from_rows(groups[group]);
-            let ids = (group * NAME_GROUP_ROWS..).take(block.len()).map(|id| id as i64).collect();
+            let ids: Vec<i64> = (group * NAME_GROUP_ROWS..).take(block.len()).map(|id| id as i64).collect();
             let cells = (0..R::TABLE.columns.len()).map(|column| block.column(column));
-            Ok((std::iter::once(Column::Int(ids)).chain(cells).collect(), ()))
+            Ok((std::iter::once(Column::Int(ids.into())).chain(cells).collect(), ()))
         })?;
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Functions sorted by address. A binary can have a million of them and a profile meets few, so names stay
 //! as raw bytes until one is asked for.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use crate::{Symbol, demangle};
 
@@ -26,13 +26,13 @@ pub(crate) struct Function {
 pub(crate) struct SymbolTable {
     functions: Vec<Function>,
     strings: Vec<u8>,
-    demangled: Vec<OnceCell<Box<str>>>,
+    demangled: Vec<OnceLock<Box<str>>>,
 }
 
 impl SymbolTable {
     pub fn new(mut functions: Vec<Function>, strings: Vec<u8>) -> Self {
         functions.sort_unstable_by_key(|function| function.start);
-        let demangled = vec![OnceCell::new(); functions.len()];
+        let demangled = vec![OnceLock::new(); functions.len()];
         Self { functions, strings, demangled }
     }
 

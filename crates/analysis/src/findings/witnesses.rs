@@ -1,5 +1,6 @@
 //! Picks, from a cause's charges, the ones that a finding quotes.
 
+use tracewell_base::FastMap;
 use tracewell_model::ThreadId;
 
 use super::causes::{Sorted, cost_of};
@@ -12,18 +13,21 @@ impl<'a> Scope<'a> {
     /// The dearest of some charges, where those with one stack count together.
     pub(super) fn typical(&self, charges: &[Sorted<'a>]) -> Option<Charge> {
         let stack_of = |sorted: &Sorted<'_>| self.stack_of(sorted.charge.activity);
-        let key_of = |sorted: &Sorted<'_>| {
-            let place = self.analysis.place(stack_of(sorted));
+        let key_of = |stack| {
+            let place = self.analysis.place(stack);
             (
                 place.call.map(|call| call.short()),
                 place.callers.iter().take(3).map(|name| name.short()).collect::<Vec<_>>(),
             )
         };
-        let keys: Vec<_> = charges.iter().map(key_of).collect();
-        let costs = keys.iter().zip(charges).map(|(key, sorted)| (key, sorted.charge.cost_ns));
+        let by_stack: Tally<_> =
+            charges.iter().map(|sorted| (stack_of(sorted), sorted.charge.cost_ns)).collect();
+        let by_stack = by_stack.ranked();
+        let keys: FastMap<_, _> = by_stack.iter().map(|&(stack, _)| (stack, key_of(stack))).collect();
+        let costs = by_stack.iter().map(|(stack, cost_ns)| (&keys[stack], *cost_ns));
         let (dearest, _) = costs.collect::<Tally<_>>().largest()?;
         let alike =
-            keys.iter().zip(charges).filter(|(key, _)| *key == dearest).map(|(_, sorted)| sorted.charge);
+            charges.iter().filter(|sorted| keys[&stack_of(sorted)] == *dearest).map(|sorted| sorted.charge);
         alike.max_by(|a, b| a.cost_ns.total_cmp(&b.cost_ns))
     }
 

@@ -210,15 +210,17 @@ fn spread<'a>(scope: &Scope<'a>, causes: &Causes<'a>) -> Option<Finding> {
         causes.iter().filter(|(cause, _)| matches!(cause, Cause::Work(_))).flat_map(|(_, charges)| charges);
     let mut inclusive = Tally::default();
     let mut depths = Tally::default();
-    for sorted in work {
-        let place = scope.place_of(&sorted.charge);
+    let by_stack: Tally<_> =
+        work.map(|sorted| (scope.stack_of(sorted.charge.activity), sorted.charge.cost_ns)).collect();
+    for (stack, cost_ns) in by_stack.ranked() {
+        let place = scope.analysis.place(stack);
         let outermost_first =
             place.callers.iter().rev().copied().chain(place.function).enumerate().skip(OUTERMOST - 1);
         let functions: std::collections::BTreeMap<_, usize> =
             outermost_first.map(|(depth, name)| ((name.without_parameters(), name.short()), depth)).collect();
         for (name, depth) in functions {
-            inclusive.add(name, sorted.charge.cost_ns);
-            depths.add(name, depth as f64 * sorted.charge.cost_ns);
+            inclusive.add(name, cost_ns);
+            depths.add(name, depth as f64 * cost_ns);
         }
     }
     let large = inclusive.ranked().into_iter().take_while(|&(_, ns)| ns >= 2.0 * HOT_SHARE * scope.span_ns());

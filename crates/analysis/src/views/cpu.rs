@@ -175,8 +175,9 @@ fn slices_and_waits(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
     let running = Field::new("running_ns", "Time on a CPU.", FieldKind::Number(Unit::Duration));
     let waiting =
         Field::new("waiting_ns", "Time blocked, before it was ready.", FieldKind::Number(Unit::Duration));
-    let always =
-        |label| Computed::from_batch(Vec::new(), move |_, batch| Ok(Column::Int(vec![label; batch.rows])));
+    let always = |label| {
+        Computed::from_batch(Vec::new(), move |_, batch| Ok(Column::Int(vec![label; batch.rows].into())))
+    };
 
     let stored_slices = analysis.stored(Slice::TABLE);
     let mut slices = Extended::new(stored_slices.clone());

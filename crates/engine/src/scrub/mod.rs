@@ -102,7 +102,7 @@ impl Strings {
                         .and_then(|(keep, cell)| kept(keep, &String::from_utf8_lossy(cell)));
                     scrubbed.push(text.as_deref().or(dropped).map(str::as_bytes));
                 }
-                *cells = scrubbed;
+                *cells = scrubbed.into();
             }
             Column::Int(_) | Column::Float(_) => {}
         }

@@ -47,7 +47,7 @@ impl Builder {
     }
 
     pub fn finish(self) -> Column {
-        Column::Bytes(self.cells)
+        Column::Bytes(self.cells.into())
     }
 }
 

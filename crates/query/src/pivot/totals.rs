@@ -187,7 +187,7 @@ impl Function {
         };
         match (self, column) {
             (Self::Count | Self::Sum | Self::Mean, Column::Int(values)) => {
-                let known = each_group.zip(values).filter(|(_, value)| **value != NULL);
+                let known = each_group.zip(values.iter()).filter(|(_, value)| **value != NULL);
                 sum_in_lanes(known.map(|(group, &value)| (group, i128::from(value))), groups)
                     .map(of_wholes)
                     .collect()
@@ -197,10 +197,10 @@ impl Function {
                 sum_in_lanes(known, groups).map(of_reals).collect()
             }
             (Self::Min, Column::Int(values)) => {
-                extremes(each_group.zip(values), groups, i64::min).map(Totals::Least).collect()
+                extremes(each_group.zip(values.iter()), groups, i64::min).map(Totals::Least).collect()
             }
             (Self::Max, Column::Int(values)) => {
-                extremes(each_group.zip(values), groups, i64::max).map(Totals::Most).collect()
+                extremes(each_group.zip(values.iter()), groups, i64::max).map(Totals::Most).collect()
             }
             _ => {
                 let mut totals = vec![self.no_totals(); groups];

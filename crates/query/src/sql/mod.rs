@@ -39,7 +39,7 @@ impl Answer {
         let texts: Vec<_> = (0..column.len()).map(|row| column.text(row)).collect();
         let (kind, labels) = distinct_labels(texts.iter().map(Option::as_deref));
         self.rows.fields[position].kind = kind;
-        *column = Column::Int(labels);
+        *column = Column::Int(labels.into());
     }
 
     /// Turns a column of stacks as JSON back into the stacks that they stand for.

@@ -30,7 +30,10 @@ fn loaves() -> Rows {
         .in_role(Role::Length)
         .with_numbers("grams", Unit::Count, "", [500.0, 750.5, 250.0, 100.0].map(Some))
         .with("sold", "", [true, false, true, false].map(Some));
-    rows.push(Field::new("steps", "", stacks()).in_role(Role::Stack), Column::Int(vec![0, 1, 2, NULL]));
+    rows.push(
+        Field::new("steps", "", stacks()).in_role(Role::Stack),
+        Column::Int(vec![0, 1, 2, NULL].into()),
+    );
     rows
 }
 

@@ -62,7 +62,7 @@ fn loaves(random: &mut Rng) -> Arc<InGroups> {
         .with("note", "", numbers(0..3).into_iter().map(|note| Some(["", "7", "it's"][note? as usize])));
     let ovens = numbers(0..4).into_iter().map(|oven| Some(["East", "east", "West", "1"][oven? as usize]));
     let (kind, ovens) = distinct_labels(ovens);
-    rows.push(Field::new("oven", "", kind), Column::Int(ovens));
+    rows.push(Field::new("oven", "", kind), Column::Int(ovens.into()));
     let steps = numbers(0..3).into_iter().map(|stack| stack.unwrap_or(NULL)).collect();
     rows.push(Field::new("steps", "", stacks()).in_role(Role::Stack), Column::Int(steps));
     Arc::new(InGroups { rows, reads: AtomicUsize::new(0) })

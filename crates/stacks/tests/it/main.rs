@@ -1,4 +1,5 @@
 mod conformance;
+mod contexts;
 mod heap;
 mod patterns;
 mod properties;

@@ -78,7 +78,7 @@ fn put_column(name: &str, column: &Column, out: &mut Vec<u8>) -> (String, usize)
     let start = out.len();
     match column {
         Column::Int(values) if is_rising(name) => {
-            let before = std::iter::once(&0).chain(values);
+            let before = std::iter::once(&0).chain(values.iter());
             put_words(values.iter().zip(before).map(|(value, before)| value.wrapping_sub(*before)), out);
         }
         Column::Int(values) => put_words(values.iter().copied(), out),
@@ -108,7 +108,7 @@ fn column(name: &str, kind: Kind, bytes: &[u8], rows: usize) -> Option<Column> {
             if is_rising(name) {
                 (1..rows).for_each(|row| words[row] = words[row].wrapping_add(words[row - 1]));
             }
-            Column::Int(words)
+            Column::Int(words.into())
         }
     })
 }
@@ -132,7 +132,7 @@ impl<'a> Segment<'a> {
         for Piece { ids, rows } in pieces.iter().filter(|piece| !piece.rows.is_empty()) {
             let mut columns = Vec::new();
             if !ids.is_empty() {
-                columns.push(put_column(ID, &Column::Int(ids.clone()), &mut data));
+                columns.push(put_column(ID, &Column::Int(ids.clone().into()), &mut data));
             }
             for (position, definition) in rows.table.columns.iter().enumerate() {
                 columns.push(put_column(definition.name, &rows.column(position), &mut data));

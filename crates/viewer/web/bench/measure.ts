@@ -132,7 +132,7 @@ test("samples", async ({ browser, page, viewer }) => {
   for (let round = 0; round < ROUNDS; round++) {
     const next = ["TID", "CPU", "Module", "Function", "Process"][round % 5] ?? "";
     await viewer.click("button", "Group by another column");
-    await viewer.click("menuitem", next);
+    await viewer.click("menuitem", next === "TID" ? "Thread" : next);
     await time("regroup", () => page.getByRole("button", { name: `Remove ${grouped}` }).click());
     grouped = next;
   }

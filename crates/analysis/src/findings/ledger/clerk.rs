@@ -4,6 +4,7 @@ use rayon::prelude::*;
 use tracewell_base::{FastMap, FastSet};
 use tracewell_model::tables::Gc;
 use tracewell_model::{ProcessId, ThreadId};
+use tracewell_query::{Cancellation, check_cancelled};
 
 use super::demand::{Activity, End, IsChosen, SHARES, Via, each_demand};
 use super::rests::Rests;
@@ -185,16 +186,17 @@ impl<'a> Clerk<'a> {
         span: Stretch,
         rests: &Rests,
         is_chosen: IsChosen<'_>,
-    ) -> Ticks {
+    ) -> Result<Ticks> {
         /// Less of the time than this part could change no finding.
         const NEGLIGIBLE_PART: i64 = 200;
         let mut load = Ticks::new(0, rests.total_ns);
         if rests.total_ns <= span.length_ns() / NEGLIGIBLE_PART {
-            return load;
+            return Ok(load);
         }
+        let cancellation = Cancellation::current();
         let mut loads = vec![load.clone(); SHARES];
         loads.par_iter_mut().enumerate().for_each(|(share, own)| {
-            each_demand(schedule, (span, share), is_chosen, |end, weight| {
+            each_demand(schedule, (span, share), is_chosen, &cancellation, |end, weight| {
                 self.add_load(own, rests, end, weight)
             });
         });
@@ -208,11 +210,12 @@ impl<'a> Clerk<'a> {
         };
         let mut clerks = vec![blank; SHARES];
         clerks.par_iter_mut().enumerate().for_each(|(share, own)| {
-            each_demand(schedule, (span, share), is_chosen, |end, weight| {
+            each_demand(schedule, (span, share), is_chosen, &cancellation, |end, weight| {
                 own.charge_in_rests(&prices, rests, end, weight)
             });
         });
+        check_cancelled()?;
         clerks.into_iter().for_each(|own| self.absorb(own));
-        load
+        Ok(load)
     }
 }

@@ -1,6 +1,7 @@
 //! Follows a wait down to what it comes to, and tells that from a time in which nothing was wanted.
 
 use tracewell_model::{StackId, ThreadId};
+use tracewell_query::Cancellation;
 
 use crate::schedule::{LockId, MannerId, Need, Part, Pause, Schedule, State, Stretch, turns_in};
 
@@ -138,6 +139,7 @@ pub(super) fn each_demand(
     schedule: &Schedule,
     (span, share): (Stretch, usize),
     is_chosen: IsChosen<'_>,
+    cancellation: &Cancellation,
     mut visit: impl FnMut(&End, f64),
 ) {
     let mut unless_at_rest = |end: End, weight| {
@@ -148,7 +150,7 @@ pub(super) fn each_demand(
     let recorded = |thread: &ThreadId| !schedule.tracks[*thread].is_outside;
     let own = schedule.tracks.entries().skip(share).step_by(SHARES);
     for (thread, track) in own.filter(|&(thread, _)| is_chosen(thread)) {
-        for part in schedule.parts(thread, track.life.within(span)) {
+        for part in schedule.parts(thread, track.life.within(span)).take_while(|_| !cancellation.is_asked()) {
             match part.state {
                 State::Blocked(pause) if matches!(schedule.need(pause), Need::Lock(_)) => {}
                 State::Blocked(pause) if schedule.need(pause) == Need::Reply => {

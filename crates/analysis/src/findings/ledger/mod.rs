@@ -62,7 +62,7 @@ impl Ledger {
         rests
             .extend([Stretch { to_ns: covered.from_ns, ..span }, Stretch { from_ns: covered.to_ns, ..span }]);
         let rests = Rests::new(rests);
-        let load = clerk.divide_rests(schedule, span, &rests, is_chosen.unwrap_or(&|_| true));
+        let load = clerk.divide_rests(schedule, span, &rests, is_chosen.unwrap_or(&|_| true))?;
 
         let idleness = load.heights(|load| 1.0 - load.min(1.0));
         let mut slept: FastMap<(ThreadId, MannerId), f64> = FastMap::default();

@@ -11,6 +11,7 @@ use super::header::Header;
 use super::stacks::{Found, Known, Stacks, Wanted, context_of};
 use super::stream::{Record, kind};
 use super::tasks::Tasks;
+use super::unwind::{Walk, Walker};
 use crate::diagnostics;
 use crate::perf::jit::JitMaps;
 use crate::perf::names::{OFF_CPU, event_type};
@@ -51,12 +52,15 @@ fn declare_events(header: &Header, writer: &mut TraceWriter) -> Vec<Option<Decla
 
 /// One core looks for so many stacks in a row that its waits for memory overlap.
 const SAMPLES_IN_TASK: usize = 128;
+/// Samples with copies of their stacks are so large that a run has few.
+const FEWEST_TASKS: usize = 8;
 
 struct Parsed<'a> {
     /// The position of its event.
     event: usize,
     sample: RawSample<'a>,
     found: Option<Found>,
+    walk: Option<Box<Walk>>,
 }
 
 /// What can be done for a sample on any thread.
@@ -65,6 +69,7 @@ struct Parser<'a> {
     events: &'a [Option<Declared>],
     tasks: &'a Tasks,
     known: &'a Known,
+    walker: &'a Walker,
     writer: &'a TraceWriter,
 }
 
@@ -76,7 +81,15 @@ impl Parser<'_> {
         if self.events[event]?.is_off_cpu && !sample.raw.is_empty() {
             sample = sample.embedded()?;
         }
-        Some(Parsed { event, sample, found: None })
+        Some(Parsed { event, sample, found: None, walk: self.walk(event, &sample).map(Box::new) })
+    }
+
+    /// `None` also for the first samples of a thread that no record has named.
+    #[inline]
+    fn walk(&self, event: usize, sample: &RawSample<'_>) -> Option<Walk> {
+        let task = sample.task.filter(|_| !sample.stack.is_empty())?;
+        let space = &self.tasks.spaces[self.tasks.known_tenure(task, sample.time)?.space];
+        self.walker.walk(sample, &self.header.attrs.all[event], (space, &self.tasks.layers), self.writer)
     }
 
     #[inline]
@@ -106,6 +119,7 @@ pub struct Samples<'a> {
     tasks: Tasks,
     user_chains: UserChains,
     stacks: Stacks<'a>,
+    walker: Walker,
     /// The latest value of each counter that samples read, by its id and, if each thread has its own, the tid.
     readings: FastMap<(u64, Option<u32>), u64>,
     has_idle: bool,
@@ -126,6 +140,7 @@ impl<'a> Samples<'a> {
             tasks,
             user_chains,
             stacks: Stacks::new(jit),
+            walker: Walker::new(writer),
             readings: FastMap::default(),
             has_idle: false,
             has_work: false,
@@ -133,10 +148,10 @@ impl<'a> Samples<'a> {
     }
 
     pub fn add_run(&mut self, run: &[Record<'_>], writer: &mut TraceWriter) {
-        let Self { header, events, tasks, stacks, .. } = self;
-        let parser = Parser { header, events, tasks, known: &stacks.known, writer };
-        let samples: Vec<_> =
-            run.par_chunks(SAMPLES_IN_TASK).map(|records| parser.parse_all(records)).collect();
+        let Self { header, events, tasks, stacks, walker, .. } = self;
+        let parser = Parser { header, events, tasks, known: &stacks.known, walker, writer };
+        let task_size = (run.len() / FEWEST_TASKS).clamp(1, SAMPLES_IN_TASK);
+        let samples: Vec<_> = run.par_chunks(task_size).map(|records| parser.parse_all(records)).collect();
         for part in &samples {
             let found = part.iter().flatten().filter_map(|parsed| parsed.found.as_ref());
             found.for_each(|found| self.stacks.known.anticipate(found));
@@ -164,12 +179,12 @@ impl<'a> Samples<'a> {
         }
         let mut sample = parsed.sample;
         sample.chain = whole.as_deref().unwrap_or(kernel);
-        self.add(&Parsed { event: parsed.event, sample, found: None }, writer)
+        self.add(&Parsed { event: parsed.event, sample, found: None, walk: None }, writer)
     }
 
     #[inline]
     fn add(&mut self, parsed: &Parsed<'_>, writer: &mut TraceWriter) -> Option<()> {
-        let Parsed { event, ref sample, found } = *parsed;
+        let Parsed { event, ref sample, found, ref walk } = *parsed;
         let attr = &self.header.attrs.all[event];
         let Declared { kind, event_type, .. } = self.events[event]?;
         let tenure = sample.task.and_then(|task| self.tasks.tenure(task, sample.time, writer));
@@ -177,7 +192,22 @@ impl<'a> Samples<'a> {
             Some(found) => self.stacks.complete(found, sample, &self.tasks, writer),
             None => {
                 let context = context_of(tenure.map(|tenure| tenure.space), sample.time, &self.tasks);
-                self.stacks.of(sample, attr, context, &self.tasks, writer)
+                let late_walk = tenure.filter(|_| walk.is_none()).and_then(|tenure| {
+                    self.walker.walk(
+                        sample,
+                        attr,
+                        (&self.tasks.spaces[tenure.space], &self.tasks.layers),
+                        writer,
+                    )
+                });
+                self.stacks.of(
+                    sample,
+                    walk.as_deref().or(late_walk.as_ref()),
+                    attr,
+                    context,
+                    &self.tasks,
+                    writer,
+                )
             }
         };
         let time_ns = self.tasks.trace_time(sample.time);

@@ -10,7 +10,8 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::attr::{Attr, RawSample, words};
 use super::tasks::Tasks;
-use super::unwind::Walker;
+use super::unwind::Walk;
+use crate::diagnostics;
 use crate::perf::jit::JitMaps;
 
 /// Values from here on in a call chain say whose addresses follow.
@@ -174,7 +175,6 @@ impl Known {
 
 pub struct Stacks<'a> {
     jit: &'a JitMaps,
-    walker: Walker,
     pub known: Known,
     /// Innermost first.
     frames: Vec<FrameId>,
@@ -192,14 +192,15 @@ fn in_module(module: ModuleId, address: u64, jit: &JitMaps, writer: &mut TraceWr
 
 impl<'a> Stacks<'a> {
     pub fn new(jit: &'a JitMaps) -> Self {
-        let (walker, known, frames, previous) = Default::default();
-        Self { jit, walker, known, frames, previous }
+        let (known, frames, previous) = Default::default();
+        Self { jit, known, frames, previous }
     }
 
     /// For a sample that has not been looked for.
     pub fn of(
         &mut self,
         sample: &RawSample<'_>,
+        walk: Option<&Walk>,
         attr: &Attr,
         context: Context,
         tasks: &Tasks,
@@ -210,7 +211,7 @@ impl<'a> Stacks<'a> {
         if let Some(found) = chain.and_then(|_| self.known.find(&[wanted], writer).next()?) {
             return self.complete(found, sample, tasks, writer);
         }
-        let stack = self.build(sample, attr, context, tasks, writer);
+        let stack = self.build(sample, walk, attr, context, tasks, writer);
         if let (Some(chain), &[.., (_, callers), _]) = (chain, &self.previous[..]) {
             self.known.note_callers(chain, Some(callers));
         }
@@ -269,26 +270,28 @@ impl<'a> Stacks<'a> {
     fn build(
         &mut self,
         sample: &RawSample<'_>,
+        walk: Option<&Walk>,
         attr: &Attr,
         context: Context,
         tasks: &Tasks,
         writer: &mut TraceWriter,
     ) -> Option<StackId> {
-        let space = tasks.spaces.get(context.0 as usize);
         let add = |this: &mut Self, address: u64, writer: &mut TraceWriter| {
             let frame = this.frame_at(address, sample.time, context, tasks, writer);
             this.frames.push(frame);
         };
         self.frames.clear();
-        let walked = space.filter(|_| !sample.stack.is_empty() && !sample.registers.is_empty());
         let is_told_elsewhere =
-            |is_user, is_caller| is_user && (walked.is_some() || (is_caller && !sample.calls.is_empty()));
+            |is_user, is_caller| is_user && (walk.is_some() || (is_caller && !sample.calls.is_empty()));
         code_addresses(sample.chain, is_told_elsewhere).for_each(|address| add(self, address, writer));
         let mut is_whole = !is_cut(self.frames.len(), attr);
-        if let Some(space) = walked {
-            let (places, reached_start) = self.walker.walk(sample, attr, (space, &tasks.layers), writer);
-            self.frames.extend(places.map(|(module, offset)| in_module(module, offset, self.jit, writer)));
-            is_whole = reached_start;
+        if let Some(walk) = walk {
+            self.frames
+                .extend(walk.frames().map(|(module, offset)| in_module(module, offset, self.jit, writer)));
+            is_whole = walk.is_whole;
+            if let Some(problem) = &walk.problem {
+                writer.diagnose_with(&diagnostics::NOT_UNWOUND, None, || problem.clone());
+            }
         }
         if self.frames.is_empty() {
             sample.ip.into_iter().for_each(|address| add(self, address, writer));

@@ -1,8 +1,8 @@
 //! Walks the copies of user stacks that `--call-graph dwarf` keeps, by the binaries on this machine.
 
-use std::cell::OnceCell;
 use std::fs::File;
 use std::path::PathBuf;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use tracewell_base::{Input, hex};
 use tracewell_model::tables::Module;
@@ -14,7 +14,6 @@ use tracewell_unwind::{
 
 use super::attr::{Attr, RawSample, words};
 use super::space::{Layers, Space};
-use crate::diagnostics;
 
 struct Binary {
     code: Code,
@@ -52,7 +51,7 @@ struct Moment<'a> {
     layers: &'a Layers,
     time: u64,
     modules: &'a [Module],
-    binaries: &'a [OnceCell<Option<Binary>>],
+    binaries: &'a [OnceLock<Option<Binary>>],
 }
 
 impl Moment<'_> {
@@ -78,65 +77,85 @@ impl CodeMap for Moment<'_> {
     }
 }
 
-#[derive(Default)]
-pub struct Walker {
-    /// Made on first use, as its caches are large.
-    unwinder: Option<Unwinder>,
-    binaries: Vec<OnceCell<Option<Binary>>>,
+/// A sample's user stack.
+pub struct Walk {
+    /// Innermost first.
     places: Vec<Place>,
+    pub is_whole: bool,
+    /// Why it stops short, where the cause is not the sample's.
+    pub problem: Option<String>,
+}
+
+impl Walk {
+    /// The module and file offset of each frame, innermost first.
+    pub fn frames(&self) -> impl Iterator<Item = (ModuleId, u64)> {
+        self.places.iter().map(|place| (ModuleId::new(place.mapping), place.file_offset))
+    }
+}
+
+/// Several threads can walk at once.
+pub struct Walker {
+    /// One for each of the modules that mappings name.
+    binaries: Vec<OnceLock<Option<Binary>>>,
+    /// Made as they are needed, since their caches are large.
+    idle_unwinders: Mutex<Vec<Unwinder>>,
 }
 
 impl Walker {
-    /// The modules and file offsets of a sample's user stack, innermost first, and whether that is all of it.
+    /// `writer` has all of the file's mappings.
+    pub fn new(writer: &TraceWriter) -> Self {
+        let binaries = writer.names.modules.iter().map(|_| OnceLock::new()).collect();
+        Self { binaries, idle_unwinders: Mutex::default() }
+    }
+
+    fn with_unwinder<T>(&self, work: impl FnOnce(&mut Unwinder) -> T) -> T {
+        let idle = || self.idle_unwinders.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = idle().pop();
+        let mut unwinder = found.unwrap_or_default();
+        let result = work(&mut unwinder);
+        idle().push(unwinder);
+        result
+    }
+
+    /// `None` if the sample has no copy of its stack.
     pub fn walk(
-        &mut self,
+        &self,
         sample: &RawSample<'_>,
         attr: &Attr,
         (space, layers): (&Space, &Layers),
-        writer: &mut TraceWriter,
-    ) -> (impl Iterator<Item = (ModuleId, u64)> + use<'_>, bool) {
-        self.places.clear();
-        self.binaries.resize_with(writer.names.modules.len(), OnceCell::new);
+        writer: &TraceWriter,
+    ) -> Option<Walk> {
+        if sample.stack.is_empty() || sample.registers.is_empty() {
+            return None;
+        }
         let is_native =
             writer.manifest.machine.arch.as_ref().is_none_or(|arch| arch == std::env::consts::ARCH);
         let numbers = (0..64).filter(|bit| attr.user_registers >> bit & 1 == 1);
         let values =
             numbers.zip(words(sample.registers)).filter(|(bit, _)| SAMPLED_REGISTERS >> bit & 1 == 1);
         let registers = Registers::from_sample(values.map(|(_, value)| value));
+        let mut places = Vec::new();
+        let Some(registers) = registers.filter(|_| is_native && sample.has_64_bit_registers) else {
+            let problem = Some("they are of another kind of processor".into());
+            return Some(Walk { places, is_whole: false, problem });
+        };
 
-        let mut problem = Some("they are of another kind of processor".to_owned());
-        let mut is_whole = false;
-        if let Some(registers) = registers.filter(|_| is_native && sample.has_64_bit_registers) {
-            let modules = &writer.names.modules;
-            let binaries = &self.binaries;
-            let moment = Moment { space, layers, time: sample.time, modules, binaries };
-            let copy = StackCopy(registers.sp(), sample.stack);
-            let leaf = WalkState { registers, is_caller: false };
-            let unwinder = self.unwinder.get_or_insert_default();
-            let end = unwinder.walk(
-                &moment,
-                leaf,
-                copy,
-                |address| copy.word(address),
-                |place, _| self.places.push(place),
-            );
-            is_whole = matches!(end, End::ThreadStart);
-            // Past a binary that is missing, the walk was a guess.
-            let is_missing = |&place: &Place| {
-                moment.binary(place).is_none() && moment.modules[place.mapping].build_id.is_some()
-            };
-            let missing = self.places.iter().position(is_missing);
-            problem = missing.map(|at| {
-                format!("{} is missing or has changed", moment.modules[self.places[at].mapping].path)
-            });
-            if let Some(at) = missing {
-                self.places.truncate(at + 1);
-                is_whole = false;
-            }
-        }
-        if let Some(problem) = problem {
-            writer.diagnose_with(&diagnostics::NOT_UNWOUND, None, || problem);
-        }
-        (self.places.iter().map(|place| (ModuleId::new(place.mapping), place.file_offset)), is_whole)
+        let modules = &writer.names.modules;
+        let moment = Moment { space, layers, time: sample.time, modules, binaries: &self.binaries };
+        let copy = StackCopy(registers.sp(), sample.stack);
+        let leaf = WalkState { registers, is_caller: false };
+        let end = self.with_unwinder(|unwinder| {
+            unwinder.walk(&moment, leaf, copy, |address| copy.word(address), |place, _| places.push(place))
+        });
+        // Past a binary that is missing, the walk was a guess.
+        let is_missing = |&place: &Place| {
+            moment.binary(place).is_none() && moment.modules[place.mapping].build_id.is_some()
+        };
+        let Some(missing) = places.iter().position(is_missing) else {
+            return Some(Walk { places, is_whole: matches!(end, End::ThreadStart), problem: None });
+        };
+        let problem = format!("{} is missing or has changed", moment.modules[places[missing].mapping].path);
+        places.truncate(missing + 1);
+        Some(Walk { places, is_whole: false, problem: Some(problem) })
     }
 }
