@@ -64,7 +64,7 @@ macro_rules! profiles {
         pub fn $name(bytes: &[u8]) {
             tracewell_formats::detect(bytes);
             import(bytes, |input, writer, progress| {
-                let source = Source { input: &input, jit_maps: &[], log_options: &Default::default(), progress };
+                let source = Source { input: &input, beside: &[], log_options: &Default::default(), progress };
                 Format::named($format).expect("a format of this name").import(&source, writer)
             });
         }
@@ -153,6 +153,12 @@ pub fn portable_pdb(bytes: &[u8]) {
             search().find_source(&binary, &file, None, &Default::default(), &mut Vec::new());
         }
     }
+}
+
+/// Blocks are unpacked before their checksums are tested, so those hide nothing from the fuzzer.
+pub fn diagsession(bytes: &[u8]) {
+    tracewell_etl::diagsession::is_packed(bytes);
+    _ = std::io::copy(&mut tracewell_etl::diagsession::Unpacked::new(bytes), &mut std::io::sink());
 }
 
 pub fn patterns(bytes: &[u8]) {

@@ -2,6 +2,8 @@
 
 use tracewell_base::Input;
 
+use crate::archive::Archive;
+use crate::compression::Compression;
 use crate::error::{InFile, Result};
 
 pub use tracewell_formats::HEAD_BYTES;
@@ -9,8 +11,8 @@ pub use tracewell_formats::HEAD_BYTES;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Twl,
-    Zip,
-    Gzip,
+    Archive(Archive),
+    Compressed(Compression),
     Etl,
     Nettrace,
     Profile(&'static tracewell_formats::Format),
@@ -18,7 +20,10 @@ pub enum Format {
 
 /// The formats that can be read, for a message.
 pub fn supported() -> String {
-    [".twl", "ETL", "nettrace"].into_iter().chain(tracewell_formats::names()).collect::<Vec<_>>().join(", ")
+    let traces: Vec<_> = [".twl", "ETL", "nettrace"].into_iter().chain(tracewell_formats::names()).collect();
+    let containers =
+        [&Archive::ALL.map(Archive::name)[..], &Compression::ALL.map(Compression::name)].concat();
+    format!("{}; by itself or in {}", traces.join(", "), containers.join(", "))
 }
 
 pub fn detect(input: &Input) -> Result<Option<Format>> {
@@ -33,10 +38,10 @@ pub fn is_twl(file: &std::path::Path) -> bool {
 pub fn of_head(head: &[u8]) -> Option<Format> {
     if tracewell_store::recognises(head) {
         Some(Format::Twl)
-    } else if head.starts_with(b"PK\x03\x04") {
-        Some(Format::Zip)
-    } else if head.starts_with(b"\x1f\x8b\x08") {
-        Some(Format::Gzip)
+    } else if let Some(archive) = Archive::of_head(head) {
+        Some(Format::Archive(archive))
+    } else if let Some(compression) = Compression::of_head(head) {
+        Some(Format::Compressed(compression))
     } else if tracewell_etl::recognises(head) {
         Some(Format::Etl)
     } else if tracewell_dotnet::nettrace::recognises(head) {

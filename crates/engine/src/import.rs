@@ -15,7 +15,7 @@ use crate::error::{Error, InFile, Result};
 use crate::format::{self, Format};
 use crate::options::OpenOptions;
 use crate::same_data::Contents;
-use crate::unpack::{Part, Unpacker};
+use crate::unpack::{Given, Part, Unpacker};
 
 /// Three times what our own recorder walks. Output that spells out each stack can grow with its square.
 const MAX_STACK_FRAMES: u32 = 100_000;
@@ -92,7 +92,7 @@ fn read_journal(path: &Path, options: &OpenOptions, scratch: &Path, progress: &P
 }
 
 fn import(
-    inputs: Vec<Input>,
+    inputs: Vec<Given>,
     options: &OpenOptions,
     decoding: &Decoding,
     scratch: &Path,
@@ -102,7 +102,7 @@ fn import(
     let mut traces = Vec::new();
     let mut etl_files = Vec::new();
     for input in inputs {
-        for Part { format, input, jit_maps } in unpacker.parts(input)? {
+        for Part { format, input, beside } in unpacker.parts(input)? {
             let name = input.name().to_owned();
             let trace = match format {
                 Format::Etl => {
@@ -116,14 +116,16 @@ fn import(
                     format.import(
                         &Source {
                             input: &input,
-                            jit_maps: &jit_maps,
+                            beside: &beside,
                             log_options: &options.counter_logs,
                             progress,
                         },
                         writer,
                     )
                 })?,
-                Format::Twl | Format::Zip | Format::Gzip => tracewell_store::open(&input).in_file(&name)?,
+                Format::Twl | Format::Archive(_) | Format::Compressed(_) => {
+                    tracewell_store::open(&input).in_file(&name)?
+                }
             };
             traces.push(Named { name, trace });
         }

@@ -3,7 +3,9 @@
 //! A file is told by its content, never by its name, and is never changed. Nothing here knows how an answer
 //! is shown.
 
+mod archive;
 mod cache;
+mod compression;
 mod copy;
 mod error;
 mod export;
@@ -25,6 +27,7 @@ mod size;
 mod stack_tags;
 mod symbols;
 mod unpack;
+mod unread;
 
 pub use copy::{CopyOptions, combine};
 pub use error::{Error, Result};

@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use tracewell_base::{Input, Refusal, Replacing, StagedFile};
 use tracewell_formats::Export;
 
+use crate::archive::Archive;
+use crate::compression::Compression;
 use crate::error::{InFile, Result};
 use crate::format::{self, Format, HEAD_BYTES};
 use crate::options::OpenOptions;
@@ -81,8 +83,10 @@ fn with_content(
 ) -> io::Result<bool> {
     let mut reader = BufReader::new(file.reader());
     match format {
-        Some(Format::Gzip) => test(&mut flate2::bufread::MultiGzDecoder::new(reader)),
-        Some(Format::Zip) => {
+        Some(Format::Compressed(Compression::Gzip)) => {
+            test(&mut flate2::bufread::MultiGzDecoder::new(reader))
+        }
+        Some(Format::Archive(Archive::Zip)) => {
             let mut archive = zip::ZipArchive::new(reader)?;
             Ok(archive.len() == 1 && test(&mut archive.by_index(0)?)?)
         }

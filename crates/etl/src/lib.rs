@@ -9,6 +9,7 @@ mod census;
 mod container;
 mod dense;
 mod diagnostics;
+pub mod diagsession;
 mod error;
 mod events;
 mod flaws;

@@ -30,6 +30,7 @@ pub use earlier_export::is_export;
 pub use error::{Error, Result};
 pub use export_format::Export;
 use outline::Outline;
+pub use perf::data::{PERF_HEADER_FILE, is_perf_part};
 pub use perf::is_jit_map;
 pub use registry::{Format, Rank, Source, detect, names};
 pub use text::HEAD_BYTES;

@@ -14,8 +14,8 @@ use crate::{folded, heap, json, perfview, pprof, resembling, text};
 /// A file to read, and what goes with it.
 pub struct Source<'a> {
     pub input: &'a Input,
-    /// The files that lay beside it in an archive, and that `is_jit_map` accepts.
-    pub jit_maps: &'a [Input],
+    /// The files that lay beside it, and that `is_jit_map` or `is_perf_part` accepts.
+    pub beside: &'a [Input],
     pub log_options: &'a LogOptions,
     pub progress: &'a Progress,
 }
@@ -60,9 +60,7 @@ static FORMATS: &[Format] = &[
         name: "perf.data",
         rank: Rank::PerfData,
         recognises: |head| perf::data::recognises(head.bytes),
-        read: |source, writer| {
-            perf::data::read(source.input, &JitMaps::read(source.jit_maps)?, writer, source.progress)
-        },
+        read: |source, writer| perf::data::read(source.input, source.beside, writer, source.progress),
     },
     Format {
         name: ".gcdump",
@@ -113,7 +111,7 @@ static FORMATS: &[Format] = &[
         name: "perf script",
         rank: Rank::PerfScript,
         recognises: |head| perf::script::recognises(head.text),
-        read: |source, writer| perf::script::read(source.text(), &JitMaps::read(source.jit_maps)?, writer),
+        read: |source, writer| perf::script::read(source.text(), &JitMaps::read(source.beside)?, writer),
     },
     Format {
         name: "folded stacks",

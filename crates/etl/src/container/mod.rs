@@ -8,4 +8,5 @@ pub mod merge;
 pub mod record;
 pub mod repeats;
 pub mod xpress;
+pub mod xpress_huffman;
 mod zone;

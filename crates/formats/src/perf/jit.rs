@@ -39,9 +39,9 @@ pub struct JitMaps {
 }
 
 impl JitMaps {
-    pub fn read(maps: &[Input]) -> Result<Self> {
+    pub fn read(files: &[Input]) -> Result<Self> {
         let mut all = Self::default();
-        for map in maps {
+        for map in files.iter().filter(|file| is_jit_map(file.name())) {
             let name = file_name(map.name());
             let key = name.find('{').map_or(name, |brace| name[brace..].trim_end_matches(".map"));
             let mut methods = Vec::new();

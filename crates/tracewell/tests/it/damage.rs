@@ -216,6 +216,29 @@ fn other_binary_traces() {
 }
 
 #[test]
+fn containers() {
+    Trial::run(|trial| {
+        let tar = crate::archives::tarred(&[("a.etl", &samples::blg())]);
+        trial.damage_trace("a.tar", &tar, 20);
+        trial.damage_trace("a.tar.zst", &zstd::encode_all(&tar[..], 1).unwrap(), 20);
+        trial.damage_trace("a.diagsession", &crate::archives::diagsession(&samples::blg()), 200);
+    });
+}
+
+#[test]
+#[ignore = "needs 7z and xz"]
+fn containers_of_other_packers() {
+    Trial::run(|trial| {
+        let sandbox = Sandbox::with("a", samples::blg());
+        sandbox.tool("7zz", &["a", "a.7z", "a"]);
+        sandbox.tool("xz", &["a"]);
+        for name in ["a.7z", "a.xz"] {
+            trial.damage_trace(name, &std::fs::read(sandbox.path(name)).unwrap(), 100);
+        }
+    });
+}
+
+#[test]
 fn a_warning_says_where_the_damage_is() {
     let (etl, nettrace, perf) =
         (samples::etl(Layout::Sequential, true), dotnet::runtime_nettrace(), samples::compressed_perf_data());

@@ -1,5 +1,6 @@
 //! Tests of the built program.
 
+mod archives;
 mod build;
 mod chains;
 mod commands;

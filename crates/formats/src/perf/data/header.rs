@@ -41,7 +41,8 @@ pub struct Header {
     /// perf did not finish the file, or its end is missing.
     pub is_unfinished: bool,
     names: Vec<String>,
-    is_in_folder: bool,
+    /// Its samples are in the files beside it.
+    pub has_parts: bool,
 }
 
 fn string(cursor: &mut Cursor<'_>) -> Option<String> {
@@ -91,11 +92,6 @@ impl Header {
                 Some((at, size)) => _ = header.feature(number, &section(at, size)?),
                 None => header.is_unfinished = true,
             }
-        }
-        if header.is_in_folder {
-            return invalid(
-                "is one part of a `--threads` recording; open the output of `perf script` instead",
-            );
         }
         Ok((header, input.slice(input.name(), data_at, data_bytes)))
     }
@@ -159,7 +155,7 @@ impl Header {
                     body.skip((ids as usize).checked_mul(8)?)?;
                 }
             }
-            feature::FOLDER_FORMAT => self.is_in_folder = true,
+            feature::FOLDER_FORMAT => self.has_parts = body.u64()? > 0,
             feature::CLOCK_DATA => self.wall_offset_ns = body.skip(8)?.i64()?.checked_sub(body.i64()?),
             _ => {}
         }

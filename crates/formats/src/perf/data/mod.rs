@@ -1,4 +1,4 @@
-//! perf.data, as a file or as a pipe.
+//! perf.data, as a file, a pipe, or the folder of `--threads`.
 //!
 //! Its records come from each CPU in turn, and are not in time order. Rather than sort them all, we read the
 //! file twice: first for the few records that describe processes and code, then for the samples.
@@ -9,6 +9,7 @@
 mod attr;
 mod deferred;
 mod header;
+mod parts;
 mod samples;
 mod space;
 mod stacks;
@@ -23,9 +24,10 @@ use tracewell_model::TraceWriter;
 use super::jit::JitMaps;
 use super::names::FIRST_FALSE_TIME;
 use crate::diagnostics;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use deferred::UserChains;
 use header::Header;
+pub use parts::{PERF_HEADER_FILE, is_perf_part};
 use samples::Samples;
 use stream::{Record, each_run, kind};
 use tasks::Tasks;
@@ -89,24 +91,27 @@ impl Survey {
 
 /// Reads all but the samples.
 fn survey(
-    data: &Input,
+    streams: &[Input],
     header: &mut Header,
     writer: &mut TraceWriter,
     progress: &Progress,
 ) -> Result<(Tasks, UserChains)> {
     let mut survey = Survey::default();
     let mut records = 0;
-    let damage = each_run(data, progress, |run| {
-        for &record in run {
-            records += u64::from(record.kind < kind::ATTR);
-            if survey.add(record, header, writer).is_none() {
-                writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
+    for (position, data) in streams.iter().enumerate() {
+        let damage = each_run(data, progress, |run| {
+            for &record in run {
+                records += u64::from(record.kind < kind::ATTR);
+                if survey.add(record, header, writer).is_none() {
+                    writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
+                }
             }
+        })?;
+        if damage.is_some() || (header.is_unfinished && position == 0) {
+            let part = if position == 0 { String::new() } else { format!(" in {}", data.name()) };
+            let detail = || format!("after {} bytes of records{part}", damage.unwrap_or(data.len()));
+            writer.diagnose_with(&diagnostics::CUT_SHORT, None, detail);
         }
-    })?;
-    if damage.is_some() || header.is_unfinished {
-        let detail = || format!("after {} bytes of records", damage.unwrap_or(data.len()));
-        writer.diagnose_with(&diagnostics::CUT_SHORT, None, detail);
     }
 
     let (first, last) = survey.times.unwrap_or_default();
@@ -132,12 +137,25 @@ fn survey(
     Ok((tasks, survey.user_chains))
 }
 
-pub fn read(input: &Input, jit: &JitMaps, writer: &mut TraceWriter, progress: &Progress) -> Result<()> {
+pub fn read(input: &Input, beside: &[Input], writer: &mut TraceWriter, progress: &Progress) -> Result<()> {
     let (mut header, data) = Header::read(input)?;
-    progress.begin("Reading", 2 * data.len());
-    let (tasks, user_chains) = survey(&data, &mut header, writer, progress)?;
-    let mut samples = Samples::new(&header, tasks, user_chains, jit, writer);
-    each_run(&data, progress, |run| samples.add_run(run, writer))?;
+    let mut streams = vec![data];
+    // A recording that perf did not finish lacks the section that says so.
+    if header.has_parts || header.is_unfinished {
+        streams.extend(parts::in_order(beside)?);
+    }
+    if header.has_parts && streams.len() == 1 {
+        return Err(Error::Invalid(
+            "this perf.data is only the header of a `--threads` recording; give the whole folder".into(),
+        ));
+    }
+    progress.begin("Reading", 2 * streams.iter().map(Input::len).sum::<u64>());
+    let (tasks, user_chains) = survey(&streams, &mut header, writer, progress)?;
+    let jit = JitMaps::read(beside)?;
+    let mut samples = Samples::new(&header, tasks, user_chains, &jit, writer);
+    for data in &streams {
+        each_run(data, progress, |run| samples.add_run(run, writer))?;
+    }
     if samples.are_all_idle() {
         writer.diagnose(&diagnostics::ONLY_IDLE, 1, None);
     }
