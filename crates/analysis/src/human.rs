@@ -8,6 +8,8 @@ const DECIMALS: usize = 3;
 /// A small number gets more decimals, so as to keep this many digits.
 const SIGNIFICANT_DIGITS: i32 = 3;
 const MAX_DECIMALS: usize = 12;
+/// Under this, those decimals would not hold the digits, so it has an exponent.
+const SMALLEST_PLAIN: f64 = 1e-10;
 /// A share is worked out to one part in a million.
 const MAX_PERCENT_DECIMALS: usize = 4;
 
@@ -30,6 +32,9 @@ fn decimals_for(value: f64) -> usize {
 
 /// With thousands separated.
 pub fn count(value: f64) -> String {
+    if value != 0.0 && value.abs() < SMALLEST_PLAIN {
+        return format!("{value:.2e}");
+    }
     let decimals = decimals_for(value).max(DECIMALS);
     let text = format!("{:.decimals$}", value.abs());
     let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));

@@ -4,11 +4,11 @@ use std::fmt;
 use std::path::PathBuf;
 
 use tracewell_analysis::Selection;
-use tracewell_analysis::stacks::{Drill, Patterns};
+use tracewell_analysis::stacks::Patterns;
 use tracewell_base::shell_words;
 use tracewell_query::Sort;
 
-use crate::stacks::{Shape, StackQuery};
+use crate::stacks::{Shape, StackQuery, spelled_drill};
 use crate::tables::TableQuery;
 use crate::{Error, Result};
 
@@ -95,32 +95,6 @@ impl Command {
             .with_each("--exclude", given(exclude))
     }
 
-    /// A command drills once, and after that only groups anew.
-    fn with_drills(self, drills: &[Drill], patterns: &Patterns) -> Result<Self> {
-        let left_by = |drill: &Drill| Patterns {
-            group: patterns.group.clone(),
-            include: String::new(),
-            exclude: String::new(),
-            ..drill.patterns.clone()
-        };
-        match drills {
-            [] => Ok(self.with_patterns(patterns)),
-            [drill] if left_by(drill) == *patterns => Ok(self
-                .with_patterns(&drill.patterns)
-                .with(
-                    if drill.only_exclusive { "--drill-into-exclusive" } else { "--drill-into" },
-                    &drill.name,
-                )
-                .with_each(
-                    "--regroup",
-                    (patterns.group != drill.patterns.group).then(|| patterns.group.join(";")),
-                )),
-            _ => {
-                Err(Error::Request("no command drills twice, or folds and filters anew after a drill".into()))
-            }
-        }
-    }
-
     /// `self` is `stacks` or `diff`, with its files.
     pub fn asking(self, query: &StackQuery) -> Result<Self> {
         let view = match query.shape {
@@ -144,7 +118,8 @@ impl Command {
             .with_each("--event", &query.event)
             .with_each("--thread", &query.threads)
             .with_flag("--interpreter", query.with_interpreter)
-            .with_drills(&query.arrangement.drills, &query.arrangement.patterns)?
+            .with_each("--within", query.arrangement.drills.iter().map(spelled_drill))
+            .with_patterns(&query.arrangement.patterns)
             .with_flag("--flatten", query.arrangement.flatten)
             .selecting(&query.selection))
     }

@@ -11,7 +11,7 @@ use tracewell_store::journal::{self, Tail};
 
 use crate::FOR_READERS;
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 /// A busy recording is flushed more often than each second.
 const SHORTEST_STRETCH_NS: i64 = 900_000_000;
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use tracewell_analysis::stacks::{Arrangement, Drill, Filter, PRESETS, Patterns};
 use tracewell_analysis::{Analysis, Selection, views};
 use tracewell_answers::Subject;
-use tracewell_answers::stacks::StackQuery;
+use tracewell_answers::stacks::{StackQuery, parse_drill};
 
 #[derive(Default, clap::Args)]
 pub struct PriorityArgs {
@@ -87,6 +87,9 @@ pub struct PatternArgs {
     /// ExcPats: drop a sample that has a match for any item
     #[arg(long, value_name = "PATTERNS", allow_hyphen_values = true)]
     exclude: Vec<String>,
+    /// First keep only the samples of the row with this whole name, as a drill in the viewer does; may be repeated
+    #[arg(long, value_name = "NAME|JSON", allow_hyphen_values = true, value_parser = parse_drill)]
+    within: Vec<Drill>,
     /// Keep only the samples that pass through this row of the view
     #[arg(long, value_name = "NAME", group = "drill")]
     drill_into: Option<String>,
@@ -139,6 +142,7 @@ impl PatternArgs {
     pub fn arrangement(&self, preset_rules: Vec<String>) -> Result<Arrangement> {
         let mut arrangement =
             Arrangement { patterns: self.patterns(), flatten: self.flatten, ..Arrangement::default() };
+        arrangement.drills.clone_from(&self.within);
         arrangement.patterns.group.extend(preset_rules);
         for path in &self.stack_tags {
             arrangement.tags.extend(tracewell_engine::read_stack_tags(path)?);

@@ -11,7 +11,7 @@ export default defineConfig({
   forbidOnly: true,
   reporter: "list",
   timeout: 300_000,
-  expect: { timeout: 40_000 },
+  expect: { timeout: 40_000, toPass: { timeout: 40_000 } },
   use: {
     viewport: { width: 1440, height: 900 },
     actionTimeout: 40_000,
@@ -23,8 +23,8 @@ export default defineConfig({
     {
       name: "firefox",
       testDir: "tests",
-      testMatch: "random.spec.ts",
-      grep: /on a (trace|set)$/,
+      testMatch: ["random.spec.ts", "keyboard.spec.ts"],
+      grepInvert: /agree on (a trace.s events|a comparison)$/,
       // The system's own Firefox, through WebDriver BiDi. Playwright is pinned: 1.66 sends commands that its ESR lacks.
       use: {
         browserName: "firefox",

@@ -161,6 +161,12 @@ impl StackAnswer {
             let share = if kept == 0.0 { "nothing" } else { "everything" };
             notes.push(format!("The patterns keep {share}. Their items are separated by `;`."));
         }
+        if kept == 0.0 && stacks.count > 0.0 && !self.query.arrangement.drills.is_empty() {
+            notes.push(
+                "No sample is left in the rows that were drilled into. `--within` takes a row's whole name."
+                    .into(),
+            );
+        }
         if let [shown, others @ ..] = &stacks.events[..]
             && !others.is_empty()
         {

@@ -1,6 +1,7 @@
 //! Questions about stacks: which of them, grouped how, and in what shape.
 
 mod answer;
+mod drills;
 mod folded;
 mod query;
 
@@ -11,6 +12,8 @@ use tracewell_analysis::stacks::{Arrangement, MergedStacks, StackSource, StackVi
 use crate::recent::Recent;
 use crate::{Result, Subject};
 pub use answer::{StackAnswer, Trees};
+pub use drills::parse_drill;
+pub(crate) use drills::spelled_drill;
 pub use folded::write_folded;
 pub use query::{Shape, StackQuery};
 

@@ -1,6 +1,5 @@
 //! Replays a journal into one trace, a generation at a time. The trace starts where its first generation does.
 
-use std::borrow::Borrow;
 use std::path::Path;
 
 use tracewell_base::{Cursor, FastMap, Input, Progress};
@@ -8,7 +7,7 @@ use tracewell_model::tables::{Diagnostic, Mapping, Process, Stack, TIMED, Thread
 use tracewell_model::*;
 
 use super::Parts;
-use super::segment::{Content, Heading, MAGIC, Segment, version};
+use super::segment::{Content, Heading, MAGIC, Segment, TimedRows, version};
 use crate::read::{damaged, highest_ids, table_of};
 
 const CUT_SHORT: DiagnosticKind = DiagnosticKind {
@@ -139,7 +138,7 @@ impl Parts {
                 let open_rows = open_rows.as_ref().and_then(|bytes| Segment::next(&mut Cursor::new(bytes)));
                 let flush = rows.last().map(|rows| rows.flush);
                 rows.extend(open_rows.filter(|rows| Some(rows.flush) == flush));
-                replay.add(&generation, rows.into_iter().map(Segment::unpack)).is_some() && is_whole
+                replay.add(&generation, rows.into_iter().map(Segment::timed_rows)).is_some() && is_whole
             });
             if !is_whole {
                 let time_ns = replay.writer.manifest.duration_ns;
@@ -165,7 +164,7 @@ impl Replay {
     pub fn add(
         &mut self,
         Generation { heading, manifest, names }: &Generation,
-        flushes: impl Iterator<Item = Option<impl Borrow<Content>>>,
+        flushes: impl Iterator<Item = Option<TimedRows>>,
     ) -> Option<()> {
         let heading = heading.as_ref()?;
         let start_ns = *self.start_ns.get_or_insert(heading.start_ns);
@@ -211,14 +210,11 @@ impl Replay {
                 None => writer.names.diagnostics.push(row),
             }
         }
-        for content in flushes {
-            let content = content?;
-            for (position, table) in TIMED.iter().enumerate() {
-                for (_, mut rows) in content.borrow().pieces_of(table)? {
-                    is_in_range(table, &rows, names).then_some(())?;
-                    clip(table, &mut rows, start_ns);
-                    ids.copy_rows(position, rows, origin_ns.saturating_neg(), writer);
-                }
+        for flush in flushes {
+            for (position, mut rows) in flush? {
+                is_in_range(TIMED[position], &rows, names).then_some(())?;
+                clip(TIMED[position], &mut rows, start_ns);
+                ids.copy_rows(position, rows, origin_ns.saturating_neg(), writer);
             }
         }
         Some(())

@@ -4,6 +4,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 use tracewell_base::Cursor;
+use tracewell_model::tables::TIMED;
 use tracewell_model::{Batch, Column, Kind, Manifest, RowBlock, Table};
 
 pub const MAGIC: &[u8] = b"tracewell journal 1\n";
@@ -159,6 +160,15 @@ impl<'a> Segment<'a> {
         (length > 0 && crc32fast::hash(packed) == checksum).then_some(Self { flush, packed })
     }
 
+    pub fn timed_rows(self) -> Option<TimedRows> {
+        let content = self.unpack()?;
+        let mut all = Vec::new();
+        for (position, table) in TIMED.iter().enumerate() {
+            all.extend(content.pieces_of(table)?.into_iter().map(|(_, rows)| (position, rows)));
+        }
+        Some(all)
+    }
+
     pub fn unpack(self) -> Option<Content> {
         let bytes = zstd::zstd_safe::get_frame_content_size(self.packed).ok()??;
         let data = zstd::bulk::decompress(self.packed, bytes.min(LARGEST_CONTENT) as usize).ok()?;
@@ -172,6 +182,9 @@ pub struct Content {
     pub description: Description,
     data: Vec<u8>,
 }
+
+/// The rows in time of one flush, each batch with its table's position in `TIMED`.
+pub type TimedRows = Vec<(usize, Batch)>;
 
 impl Content {
     /// The pieces of `table`: their ids, if they have any, and all of the table's columns.

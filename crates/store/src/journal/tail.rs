@@ -12,7 +12,7 @@ use tracewell_model::TraceWriter;
 use super::files::{GENERATION, OPEN_ROWS, numbers_in, path_of};
 use super::no_links;
 use super::read::{Generation, Replay, next_flush};
-use super::segment::{Content, MAGIC, Segment};
+use super::segment::{MAGIC, Segment, TimedRows};
 use crate::read::damaged;
 use crate::{Error, Result};
 
@@ -33,7 +33,7 @@ struct Current {
 struct Kept {
     generation: Generation,
     /// The rows of each flush, and the time up to which it wrote.
-    flushes: VecDeque<(Content, i64)>,
+    flushes: VecDeque<(TimedRows, i64)>,
 }
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ pub struct Tail {
     folder: PathBuf,
     current: Option<Current>,
     kept: VecDeque<Kept>,
-    open_rows: Option<Content>,
+    open_rows: Option<TimedRows>,
     start_ns: i64,
 }
 
@@ -98,7 +98,7 @@ impl Tail {
             let Kept { generation, flushes } = self.kept.back_mut().ok_or_else(unreadable)?;
             generation.add_names(names).ok_or_else(unreadable)?;
             generation.names.sort_symbols();
-            flushes.push_back((rows.unpack().ok_or_else(unreadable)?, generation.manifest.duration_ns));
+            flushes.push_back((rows.timed_rows().ok_or_else(unreadable)?, generation.manifest.duration_ns));
             latest = Some((rows.flush, unread.len() - rest.rest().len()));
         }
         let Some((flush, read_bytes)) = latest else { return Ok(false) };
@@ -108,7 +108,7 @@ impl Tail {
             std::thread::sleep(if look == 0 { Duration::ZERO } else { BETWEEN_LOOKS });
             let mut bytes = Vec::new();
             no_links::open(&path).ok()?.read_to_end(&mut bytes).ok()?;
-            Segment::next(&mut Cursor::new(&bytes)).filter(|rows| rows.flush == flush)?.unpack()
+            Segment::next(&mut Cursor::new(&bytes)).filter(|rows| rows.flush == flush)?.timed_rows()
         };
         self.open_rows = (0..if self.open_rows.is_some() { LOOKS_FOR_OPEN_ROWS } else { 1 }).find_map(read);
         Ok(true)
@@ -124,12 +124,12 @@ impl Tail {
         while self.kept.len() > 1 && self.kept.pop_front_if(|kept| kept.flushes.is_empty()).is_some() {}
     }
 
-    fn replay(&self, start_ns: i64, open_rows: Option<&Content>) -> Result<TraceWriter> {
+    fn replay(&self, start_ns: i64, open_rows: Option<&TimedRows>) -> Result<TraceWriter> {
         let mut replay = Replay::of_part(start_ns);
         for (position, Kept { generation, flushes }) in self.kept.iter().enumerate() {
             let open_rows = open_rows.filter(|_| position + 1 == self.kept.len());
             let rows = flushes.iter().map(|(rows, _)| rows).chain(open_rows);
-            replay.add(generation, rows.map(Some)).ok_or_else(unreadable)?;
+            replay.add(generation, rows.cloned().map(Some)).ok_or_else(unreadable)?;
         }
         Ok(replay.writer)
     }

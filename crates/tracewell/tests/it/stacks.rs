@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::commands::small_etl;
-use crate::support::{Sandbox, row};
+use crate::support::{Sandbox, column, row};
 
 const PROFILE: &str =
     "app!main;app!run;my-lib!parse;my-lib!scan 30\napp!main;my-lib!parse 10\napp!main;app!log 2\n";
@@ -35,6 +35,67 @@ fn each_view_and_option_reaches_the_engine() {
         view(&["--group", "lib!->L", "--drill-into", "L", "--regroup", ""])[..3],
         ["my-lib!scan 30/30", "my-lib!parse 10/40", "ROOT 0/40"]
     );
+}
+
+#[test]
+fn drills_follow_one_another_each_under_its_own_patterns() {
+    let library = r#"{"name":"L","group":["lib!->L"]}"#;
+    assert_eq!(
+        view(&["--within", library, "--within", "app!run", "--fold", "scan"])[0],
+        "my-lib!parse 30/30"
+    );
+    assert_eq!(view(&["--within", r#"{"name":"my-lib!parse","exclusive":true}"#])[0], "my-lib!parse 10/10");
+    let sandbox = Sandbox::with("a", PROFILE);
+    assert!(sandbox.run(&["stacks", "a", "--within", "parse"]).stderr.contains("whole name"));
+    assert_eq!(sandbox.run(&["stacks", "a", "--within", r#"{"name":"L","grup":[]}"#]).code, Some(2));
+}
+
+#[test]
+fn a_list_is_sorted_by_any_column_and_a_tree_refuses() {
+    assert_eq!(view(&["--sort", "name", "--find", "app!"]), ["app!log 2/2", "app!main 0/42", "app!run 0/30"]);
+    assert_eq!(view(&["--sort=-inc", "--find", "app!"]), ["app!main 0/42", "app!run 0/30", "app!log 2/2"]);
+    let sandbox = Sandbox::with("a", PROFILE);
+    for wrong in [&["--sort", "name", "--view", "tree"][..], &["--sort", "nothing"]] {
+        let outcome = sandbox.run(&[&["stacks", "a"], wrong].concat());
+        assert_eq!((outcome.code, &*outcome.stdout), (Some(2), ""), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn threads_are_chosen_by_id_or_by_name() {
+    let sample = |thread, tid, function| {
+        format!("{thread} 7/{tid} 1.0{tid}: 1 cycles:\n\t10 {function} (/bin/app)\n\n")
+    };
+    let samples = [sample("app", 7, "draw"), sample("saver", 8, "save"), sample("loader", 9, "load")];
+    let sandbox = Sandbox::with("a", samples.concat());
+    let functions = |threads: &[&str]| {
+        column(
+            &sandbox.rows(&[&["stacks", "a", "--find", "app!", "--sort", "name"], threads].concat()),
+            "name",
+        )
+    };
+    assert_eq!(functions(&["--thread", "8"]), json!(["app!save"]));
+    assert_eq!(functions(&["--thread", "loader", "--tid", "7"]), json!(["app!draw", "app!load"]));
+    let outcome = sandbox.run(&["stacks", "a", "--thread", "nobody"]);
+    assert!(outcome.code != Some(0) && outcome.stderr.contains("nobody"), "{}", outcome.stderr);
+}
+
+#[test]
+fn an_output_has_the_format_of_its_name_and_replaces_only_its_like() {
+    let sandbox = Sandbox::with("a", PROFILE);
+    let read = |file| std::fs::read_to_string(sandbox.path(file)).unwrap();
+    for (file, format) in
+        [("b.csv", "csv"), ("b.JSON", "json"), ("b.folded", "folded"), ("b.svg", "svg"), ("b.txt", "table")]
+    {
+        assert_eq!(sandbox.text(&["stacks", "a", "-o", file]), "");
+        sandbox.text(&["stacks", "a", "-o", file, "--exclude", "log"]);
+        assert_eq!(read(file), sandbox.text(&["stacks", "a", "--exclude", "log", "--format", format]));
+    }
+    sandbox.write("notes.csv", "my,own\n");
+    for (file, content) in [("notes.csv", "my,own\n"), ("a", PROFILE)] {
+        assert_ne!(sandbox.run(&["stacks", "a", "-o", file]).code, Some(0));
+        assert_eq!(read(file), content);
+    }
 }
 
 #[test]

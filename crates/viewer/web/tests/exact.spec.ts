@@ -1,15 +1,10 @@
 // What is on screen is what was asked, figures come from rows, and the user's work is kept.
 
-import { writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { expect } from "@playwright/test";
 import { importedSet } from "./sets";
-import { answer, cell, corpus, expectFigure, record, run, scratch, test } from "./viewer";
+import { answer, cell, corpus, expectFigure, printedBy, record, run, scratch, test, written } from "./viewer";
 
-function written(name: string, text: string): string {
-  writeFileSync(scratch(name), text);
-  return scratch(name);
-}
 const base = () =>
   written("base.txt", "app!main;app!parse 10\napp!main;app!parse_header 30\napp!main;app!Run(int32) 5\n");
 
@@ -115,7 +110,7 @@ test("events are found by provider, exported in the screen's order, and their de
   await viewer.type("Filter", "Kernel-Network");
   await expect(page.locator(".chip")).toHaveText("provider contains Kernel-Network");
   await viewer.click("button", "Time");
-  const printed = JSON.parse((await viewer.command())("json")) as { time_ns: number }[];
+  const printed = JSON.parse(printedBy(await viewer.command(), "json")) as { time_ns: number }[];
   await expectFigure(cell(viewer.rows().first(), "time_ns"), printed[0]?.time_ns);
   const exported = (await viewer.exported()).split("\n")[1] ?? "";
   expect(exported).toContain(String(printed[0]?.time_ns));

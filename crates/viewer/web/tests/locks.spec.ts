@@ -43,3 +43,16 @@ test("a click on one wait walks that wait alone", async ({ page, viewer }) => {
   const whole = only(answer("sql", untilRunning, trace), { tid: wait.tid });
   await expectFigure(cell(viewer.rows().first(), "duration"), whole.duration_ns);
 });
+
+test("a wait that timed out is one for its lock, and threads have their names", async ({ page, viewer }) => {
+  await viewer.open(record("waits", ["timeout"]));
+  await viewer.click("tab", "Wait chain");
+  await viewer.type("Thread", "workload");
+  await expect(page.locator(".verdict")).toContainText("the mutex document");
+  await expect(page.locator(".lane-name", { hasText: "holder" })).toHaveCount(1);
+  await viewer.type("Thread", "holder");
+  await expect(cell(viewer.rows().first(), "what")).toContainText('"holder"');
+  await viewer.type("Thread", "nobody");
+  await expect(page.getByRole("alert")).toContainText("no such thread");
+  await expect(cell(viewer.rows().first(), "what")).toContainText('"holder"');
+});

@@ -153,8 +153,8 @@ test("a flame graph zooms, and counts nested matches once", () => {
 });
 
 test("names become patterns that mean them", () => {
-  expect(itemFor(["clr!Run", "BROKEN"])).toBe(String.raw`@(^|[\\/])clr!Run$|^BROKEN$`);
-  expect(itemFor(["[u8; 4]*"])).toBe(String.raw`@^\[u8\x3b 4\]\*$`);
+  expect(itemFor(["clr!Run", "BROKEN"])).toBe(String.raw`@(^|[\\/])clr!(?-i:Run)$|^(?-i:BROKEN)$`);
+  expect(itemFor(["[u8; 4]*"])).toBe(String.raw`@^(?-i:\[u8\x3b 4\]\*)$`);
   expect(prepended("[mine] a->b", "c!->c")).toBe("[mine] c!->c;a->b");
 });
 

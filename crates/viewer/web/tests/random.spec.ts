@@ -3,14 +3,16 @@
 
 import { type Locator, expect } from "@playwright/test";
 import { importedSet } from "./sets";
-import { type Result, type Viewer, cell, corpus, expectFigure, run, scratch, test } from "./viewer";
+import { expectTableOf } from "./tables";
+import { type Viewer, corpus, printedBy, run, scratch, test } from "./viewer";
 
 const SEED = Number(process.env.TRACEWELL_SEED ?? 1);
-const STEPS = Number(process.env.TRACEWELL_STEPS ?? 8);
-const COMPARED_ROWS = 2;
+const STEPS = Number(process.env.TRACEWELL_STEPS ?? 10);
+const TABLE_TABS = /^(By name|Call tree|Callers|Callees|Modules|Overweight|Groups|Rows)$/;
 
 class Walk {
-  private state = SEED;
+  // Neighbouring seeds would otherwise begin alike.
+  private state = Math.imul(SEED, 0x9e3779b1);
   /** How many steps Back can undo without leaving the viewer. */
   private depth = 0;
 
@@ -36,14 +38,17 @@ class Walk {
     return this.viewer.page.locator(".grid:has(.table-actions)").first();
   }
 
+  private async scrollToTop(): Promise<void> {
+    await this.grid.getByRole("grid").evaluate((scroller) => scroller.scrollTo(0, 0));
+    await this.viewer.settled();
+  }
+
   private async fromMenu(name: RegExp): Promise<void> {
     const { page } = this.viewer;
     if (!(await this.clickOne(page.getByRole("menuitem", { name })))) await page.keyboard.press("Escape");
   }
 
   private async onRow(action: RegExp): Promise<void> {
-    // No command filters or drills anew after a drill, so there would be nothing to compare with.
-    await this.clickOne(this.viewer.page.getByRole("button", { name: /^Remove Drilled into/ }));
     if (await this.clickOne(this.viewer.rows(this.grid).locator(".cell:first-child"), "right"))
       await this.fromMenu(action);
   }
@@ -63,6 +68,8 @@ class Walk {
         : this.onRow(/^Group module/));
     },
     drill: () => this.onRow(/^(Drill into|Open its stacks|Open in the stack window)/),
+    open: () => this.clickOne(this.grid.getByRole("button", { name: "Expand" })),
+    view: () => this.clickOne(this.viewer.page.getByRole("tab", { name: TABLE_TABS, selected: false })),
     page: () => this.viewer.click("tab", this.pages[this.below(this.pages.length)] ?? ""),
     back: async () => {
       if (this.depth-- > 0)
@@ -75,38 +82,21 @@ class Walk {
       this.depth = 0;
     },
     reload: async () => {
-      const before = await this.viewer.rows(this.grid).allTextContents();
+      const texts = () => this.viewer.rows(this.grid).allTextContents();
+      const before = await texts();
       await this.viewer.reload();
-      await expect(this.viewer.rows(this.grid).first()).toHaveText(before.slice(0, 1));
+      await this.scrollToTop();
+      await expect.poll(texts).toEqual(before);
     },
   };
 
   private async compare(): Promise<void> {
     const { viewer, grid } = this;
     await viewer.settled();
-    const print = await viewer.command();
-    expect(await viewer.exported()).toBe(print("csv"));
-    const printed = JSON.parse(print("json")) as Result[];
-    // A tree shows its outermost groups, and lists its innermost. Their totals are the same.
-    if (await grid.locator(".twisty").count()) {
-      const total = viewer.total("Count");
-      if (await total.count())
-        await expectFigure(
-          total,
-          printed.reduce((sum, row) => sum + Number(row.count), 0),
-        );
-      return;
-    }
-    await expect(grid.getByRole("grid")).toHaveAttribute("aria-rowcount", String(printed.length + 1));
-    for (const [index, wanted] of printed.slice(0, COMPARED_ROWS).entries()) {
-      const row = grid.locator(`[aria-rowindex="${index + 2}"]`);
-      for (const [column, value] of Object.entries(wanted)) {
-        const shown = cell(row, column);
-        if (/^(when|which)$/.test(column) || !(await shown.count())) continue;
-        if (typeof value === "number") await expectFigure(shown, value);
-        else if (typeof value === "string") await expect(shown).toHaveText(value);
-      }
-    }
+    const command = await viewer.command();
+    expect(await viewer.exported(), command).toBe(printedBy(command, "csv"));
+    await this.scrollToTop();
+    await expectTableOf(command, grid);
   }
 
   /** Each kind of action comes once before any comes again. */

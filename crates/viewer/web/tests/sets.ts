@@ -1,7 +1,7 @@
 // A set of traces: three builds on two hosts, with one regression and one odd run planted.
 
 import { mkdirSync, writeFileSync } from "node:fs";
-import { run, scratch } from "./viewer";
+import { run, scratch, written } from "./viewer";
 
 export const RUNS = 8;
 const COSTS = { parse: 40_000, render: 30_000, inflate: 20_000, log: 5_000 };
@@ -23,6 +23,14 @@ export function importedSet(): string {
       writeFileSync(`${folder}/${index}.txt`, lines.join(""));
     }
   }
+  run("fleet", "import", scratch("runs"), "-o", scratch("set"));
+  return scratch("set");
+}
+
+/** A set with these folded stacks in the runs of each build. */
+export function setOf(builds: Record<string, string[]>): string {
+  for (const [build, runs] of Object.entries(builds))
+    runs.forEach((stacks, index) => written(`runs/build=${build}/${index}.txt`, stacks));
   run("fleet", "import", scratch("runs"), "-o", scratch("set"));
   return scratch("set");
 }

@@ -1,7 +1,7 @@
 // Drives the real program and its page. It needs the binary in TRACEWELL_BIN and the corpus in TRACEWELL_CORPUS.
 
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { type Locator, type Page, test as base, expect } from "@playwright/test";
@@ -17,6 +17,13 @@ export const corpus = (path: string) => join(need("TRACEWELL_CORPUS"), path);
 
 export function run(...words: string[]): string {
   return execFileSync(need("TRACEWELL_BIN"), words, { stdio: "pipe", maxBuffer: 2 ** 30 }).toString();
+}
+
+/** What a command prints when it is pasted into a shell. */
+export function printedBy(command: string, format: string): string {
+  const script = `${command.replace(/^tracewell/, '"$0"')} --format "$1"`;
+  const words = ["-c", script, need("TRACEWELL_BIN"), format];
+  return execFileSync("sh", words, { stdio: "pipe", maxBuffer: 2 ** 30 }).toString();
 }
 
 /** An example program, which cargo builds beside the binary. */
@@ -39,6 +46,12 @@ export function scratch(name: string): string {
   const folder = base.info().outputDir;
   mkdirSync(folder, { recursive: true });
   return join(folder, name);
+}
+
+export function written(name: string, text: string): string {
+  mkdirSync(dirname(scratch(name)), { recursive: true });
+  writeFileSync(scratch(name), text);
+  return scratch(name);
 }
 
 /** Builds workload.c under the name `program`. */
@@ -69,15 +82,18 @@ const SCALES: Record<string, number> = {
   GB: 1e9,
 };
 
-/** Expects a figure on the page to be `value`, to the last digit that it shows. */
+/** Expects a text to be `value`, to the last digit that it shows. */
+export function expectRounded(text: string, value: unknown): void {
+  const [, digits, decimals = "", unit = ""] =
+    /^([-+]?\d+(?:\.(\d+))?) ?(\S*)$/.exec(text.replaceAll(",", "")) ?? [];
+  const error = Math.abs(Number(digits) - Number(value) / (SCALES[unit] ?? NaN));
+  expect(error, `${text} should be ${String(value)}`).toBeLessThanOrEqual(0.501 / 10 ** decimals.length);
+}
+
+/** The same for a figure on the page, which may be yet to come. */
 export async function expectFigure(shown: Locator, value: unknown): Promise<void> {
   expect(typeof value).toBe("number");
-  await expect(async () => {
-    const text = (await shown.innerText()).replaceAll(",", "");
-    const [, digits, decimals = "", unit = ""] = /^([-+]?\d+(?:\.(\d+))?) ?(\S*)$/.exec(text) ?? [];
-    const error = Math.abs(Number(digits) - Number(value) / (SCALES[unit] ?? NaN));
-    expect(error, `${text} should be ${String(value)}`).toBeLessThanOrEqual(0.501 / 10 ** decimals.length);
-  }).toPass({ timeout: 40_000 });
+  await expect(async () => expectRounded(await shown.innerText(), value)).toPass();
 }
 
 /** Expects each of a row's columns to show the command line's figure. A sum has its column's name there. */
@@ -203,17 +219,18 @@ export class Viewer {
     return (await this.page.locator("body[data-exported]").getAttribute("data-exported")) ?? "";
   }
 
-  /** The command that the first table shows, as a function from a format to what it prints. */
-  async command(): Promise<(format: string) => string> {
+  /** The command that the first table shows. */
+  async command(): Promise<string> {
     await this.click("button", "Show the command");
     const text = (await this.page.getByRole("menuitem").locator(".clipped").textContent()) ?? "";
     await this.page.keyboard.press("Escape");
-    const script = `${text.replace(/^tracewell/, '"$0"')} --format "$1"`;
-    return (format) =>
-      execFileSync("sh", ["-c", script, need("TRACEWELL_BIN"), format], {
-        stdio: "pipe",
-        maxBuffer: 2 ** 30,
-      }).toString();
+    return text;
+  }
+
+  async query(sql: string): Promise<void> {
+    await this.click("tab", "SQL");
+    await this.page.getByRole("textbox", { name: "SQL query" }).fill(sql);
+    await this.click("button", "Run");
   }
 
   layout(): Partial<Layout> {

@@ -1,4 +1,4 @@
-// A program with one known cause for each investigation. Usage: workload cpu|hang|network|io|leak|spike [ARGUMENT]
+// A program with one known cause for each investigation. Usage: workload cpu|hang|network|io|leak|lock|timeout|spike [ARGUMENT]
 
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -116,12 +116,34 @@ int draw_frames(void) {
   return 0;
 }
 
+void *hold_document(void *unused) {
+  pthread_mutex_lock(&document);
+  pause();
+  return unused;
+}
+
+// A wait for a lock that a timer ends.
+int give_up_on_lock(void) {
+  pthread_t holder;
+  struct timespec deadline;
+  if (pthread_create(&holder, NULL, hold_document, NULL)) return 1;
+  pthread_setname_np(holder, "holder");
+  while (!pthread_mutex_trylock(&document)) {
+    pthread_mutex_unlock(&document);
+    usleep(1000);
+  }
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec++;
+  return !pthread_mutex_timedlock(&document, &deadline);
+}
+
 int main(int count, char **arguments) {
   const char *mode = count > 1 ? arguments[1] : "";
   if (!strcmp(mode, "hang")) return wait_for_index();
   if (!strcmp(mode, "network")) return talk_to_itself();
   if (!strcmp(mode, "leak")) return serve_and_leak();
   if (!strcmp(mode, "lock")) return draw_frames();
+  if (!strcmp(mode, "timeout")) return give_up_on_lock();
   if (count < 3) return 2;
   if (!strcmp(mode, "spike")) return serve_with_spike(arguments[2]);
   if (!strcmp(mode, "io")) return save_cache(arguments[2]);

@@ -21,7 +21,7 @@ use terminal::Terminal;
 
 /// How much of the past a snapshot can have, and so all the disk that it takes.
 const RING_BYTES: u64 = 64 << 20;
-const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(

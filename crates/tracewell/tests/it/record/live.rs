@@ -26,6 +26,31 @@ fn top_prints_what_is_hot_now_and_saves_what_it_saw() {
 
 #[test]
 #[ignore = "needs root"]
+fn top_on_a_terminal_sorts_opens_callers_and_saves() {
+    let scene = Scene::with(TWO_PHASES);
+    // `script` gives it a pseudo-terminal. Each drawing begins by going to the top left.
+    scene.script(
+        r#"mkfifo keys
+        TERM=xterm script -qefc "stty rows 40 cols 100; exec '$0' top -- ./program" /dev/null < keys > screen &
+        exec 3> keys
+        shows() { tr -d '\r\n' < screen | sed 's/.*\x1b\[H//' | grep -qP "$1"; }
+        press() { printf "$1" >&3; await shows "$2" || { tail -n 40 screen; false; }; }
+        press '' 'by own time.*\x1b\[7m[^\x1b]*program!early'
+        press ' ' 'paused'
+        press '\r' 'Callers of program!early.*program!main'
+        press '\177' 'Functions, by own time'
+        press o 'Functions, by time with callees'
+        press o 'Functions, by name.*program!early.*program!main'
+        press '\to' 'Waits, by count.*\x1b\[7m'
+        press '\r' 'Callers of .*program!main'
+        press s 'Saved .*top.twl'
+        printf q >&3; wait $!"#,
+    );
+    assert!(scene.open("top.twl").count("main;early") > 0);
+}
+
+#[test]
+#[ignore = "needs root"]
 fn followed_events_come_while_the_program_runs() {
     Scene::with(TWO_PHASES).script(
         r#"tw record -o trace.twl -- ./program & recorder=$!

@@ -11,13 +11,11 @@ import {
 } from "./client";
 
 export interface Query<R extends Route> {
-  /** The latest answer. It stays while a newer question is under way, so that nothing flickers. */
+  /** The latest answer. It stays while a newer question is under way, and beside the error if that is refused. */
   data?: Answer<R>;
   /** The question that `data` answers. */
   asked?: Request<R>;
   error?: Failure;
-  /** Beside an error: the last answer before it. */
-  earlier?: Pick<Query<R>, "data" | "asked">;
   loading: boolean;
 }
 
@@ -40,12 +38,7 @@ export function useQuery<R extends Route>(route: R, body: Request<R> | null, pat
         if (!controller.signal.aborted) setResult({ key, asked, data });
       },
       (error: unknown) => {
-        if (controller.signal.aborted) return;
-        setResult(({ data, asked, earlier = { data, asked } }) => ({
-          key,
-          earlier,
-          error: toFailure(error),
-        }));
+        if (!controller.signal.aborted) setResult((last) => ({ ...last, key, error: toFailure(error) }));
       },
     );
     return () => controller.abort();

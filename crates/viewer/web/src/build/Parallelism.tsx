@@ -8,7 +8,7 @@ import { formatDuration } from "../model/format";
 import { span } from "../model/range";
 import { rowsOf } from "../model/table";
 import { graphScope, landmark, scopeOf, update, visibleRange } from "../state/store";
-import { Pending } from "../ui/messages";
+import { Standing } from "../ui/messages";
 import { TooltipLine } from "../ui/Tooltip";
 
 const MOST_SHADED = 300;
@@ -61,7 +61,8 @@ export function Parallelism({ yieldsWheel }: { yieldsWheel?: boolean }) {
         {stretches.map(({ range }) => (
           <div key={range[0]} class="serial" style={placement(range)} />
         ))}
-        {data ? <Chart timeline={data} kind="line" range={visibleRange.value} /> : <Pending error={error} />}
+        {data && <Chart timeline={data} kind="line" range={visibleRange.value} />}
+        <Standing hasAnswer={!!data} error={error} />
       </TimeSurface>
     </div>
   );

@@ -14,7 +14,7 @@ import { graphScope, landmark, scopeOf, update, visibleRange } from "../state/st
 import { isDark, themeValue } from "../state/theme";
 import { Tabs } from "../ui/controls";
 import { NARROWEST_LABELLED_PX, fillClipped, useCanvas, useSize } from "../ui/hooks";
-import { Pending, Placeholder } from "../ui/messages";
+import { Placeholder, Standing } from "../ui/messages";
 import { notifyFailure } from "../ui/output";
 import { TooltipLine } from "../ui/Tooltip";
 import { useScroll } from "../ui/useScroll";
@@ -191,7 +191,7 @@ export function ProcessTree({ sought }: { sought: { row: Row } | null }) {
         <div ref={surface} class="fill">
           <canvas ref={canvas} role="img" aria-label="Process tree" />
         </div>
-        {!data && <Pending error={error} />}
+        <Standing hasAnswer={!!data} error={error} />
         {data?.total_rows === 0 && (
           <Placeholder>No process that started in the trace ran in this range</Placeholder>
         )}

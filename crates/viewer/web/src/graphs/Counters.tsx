@@ -7,7 +7,7 @@ import { splitCounter } from "../model/counters";
 import { MIXED, escapeRegex, formatCell } from "../model/format";
 import { fieldInRole, hasField } from "../model/table";
 import { scopeOf, settledRange, visibleRange, wholeRange } from "../state/store";
-import { Pending, Placeholder } from "../ui/messages";
+import { Placeholder, Standing } from "../ui/messages";
 import { useScroll } from "../ui/useScroll";
 import { Chart, Legend, chartTooltip } from "./Chart";
 import { RowsTrack } from "./RowsTrack";
@@ -129,7 +129,7 @@ function EveryCounter({ view, where = [], onFilter, yieldsWheel }: Props) {
         {list.data?.total === 0 ? (
           <Placeholder>No counter matches</Placeholder>
         ) : (
-          !data && <Pending error={list.error ?? error} />
+          <Standing hasAnswer={!!data} error={list.error ?? error} />
         )}
       </TimeSurface>
     </RowsTrack>
@@ -166,11 +166,8 @@ function OneCounter({ view, where, highlight }: Props) {
         <CounterName name={name} note="" />
       </Legend>
       <TimeSurface tooltip={timeline && (({ time, pixel }) => chartTooltip(timeline, time, pixel))}>
-        {timeline ? (
-          <Chart timeline={timeline} kind="line" range={visibleRange.value} />
-        ) : (
-          <Pending error={error} />
-        )}
+        {timeline && <Chart timeline={timeline} kind="line" range={visibleRange.value} />}
+        <Standing hasAnswer={!!data} error={error} />
       </TimeSurface>
     </div>
   );

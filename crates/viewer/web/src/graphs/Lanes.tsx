@@ -12,7 +12,7 @@ import { fieldInRole } from "../model/table";
 import { showWait } from "../state/navigate";
 import { graphScope, scopeOf, update, visibleRange } from "../state/store";
 import { fillClipped, useCanvas, useSize } from "../ui/hooks";
-import { Pending, Placeholder } from "../ui/messages";
+import { Placeholder, Standing } from "../ui/messages";
 import { notifyFailure } from "../ui/output";
 import { TooltipLine } from "../ui/Tooltip";
 import { useScroll } from "../ui/useScroll";
@@ -59,9 +59,9 @@ interface Props extends Omit<GraphProps, "view" | "split"> {
 
 /** A segment is drawn from pixels and cut at the edges of the view, so its figures are asked of its rows. */
 function SegmentFigures({ question }: { question: Request<"lane_rows"> }) {
-  const { data, loading } = useQuery("lane_rows", question);
+  const { data, error, loading } = useQuery("lane_rows", question);
   const { label } = question;
-  const rows = loading ? undefined : data;
+  const rows = loading || error ? undefined : data;
   const name = rows && rows.count > 1 ? `${label} × ${formatCount(rows.count)}` : label;
   return (
     <>
@@ -188,7 +188,7 @@ export function Lanes({ view, where, highlight, onFilter, current, caption }: Pr
         <div ref={surface} class="fill">
           <canvas ref={canvas} role="img" aria-label={`Lanes by ${split}`} />
         </div>
-        {!data && <Pending error={error} />}
+        <Standing hasAnswer={!!data} error={error} />
         {data?.total === 0 && <Placeholder>Nothing in this range</Placeholder>}
       </TimeSurface>
     </RowsTrack>

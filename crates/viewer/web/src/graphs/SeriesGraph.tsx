@@ -1,7 +1,7 @@
 import type { PivotNode } from "../api/parts";
 import { useQuery } from "../api/useQuery";
 import { graphScope, visibleRange } from "../state/store";
-import { Pending } from "../ui/messages";
+import { Standing } from "../ui/messages";
 import { Chart, Legend, chartTooltip } from "./Chart";
 import { TimeSurface } from "./TimeSurface";
 
@@ -42,11 +42,8 @@ export function SeriesGraph({
         yieldsWheel={yieldsWheel}
         tooltip={data && (({ time, pixel }) => chartTooltip(data, time, pixel))}
       >
-        {data ? (
-          <Chart timeline={data} kind={kind} range={visibleRange.value} highlight={part.data} />
-        ) : (
-          <Pending error={error} />
-        )}
+        {data && <Chart timeline={data} kind={kind} range={visibleRange.value} highlight={part.data} />}
+        <Standing hasAnswer={!!data} error={error} />
       </TimeSurface>
     </div>
   );

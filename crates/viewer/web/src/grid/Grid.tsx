@@ -9,7 +9,7 @@ import { toTabbedText } from "../model/table";
 import { useKept } from "../state/kept";
 import { useKeyedState } from "../ui/hooks";
 import { type Sections, openMenu } from "../ui/Menu";
-import { Pending, Placeholder, Prose } from "../ui/messages";
+import { Placeholder, Standing } from "../ui/messages";
 import { copy } from "../ui/output";
 import { useScroll } from "../ui/useScroll";
 import { Header } from "./Header";
@@ -235,13 +235,7 @@ export function Grid<R>(props: GridProps<R>) {
         <div style={{ height: `${scroll.travel}px` }} />
       </div>
       {props.origin && props.count !== undefined && <TableActions origin={props.origin} shown={shown} />}
-      {props.error && count > 0 ? (
-        <div class="refusal" role="alert">
-          <Prose text={props.error.message} /> <span class="muted">The rows are those from before.</span>
-        </div>
-      ) : (
-        (props.error ?? props.count === undefined) && <Pending error={props.error} />
-      )}
+      <Standing hasAnswer={props.error ? count > 0 : props.count !== undefined} error={props.error} />
       {!props.error && props.count === 0 && (
         <Placeholder>{props.empty ?? "No rows match the time range and filters."}</Placeholder>
       )}

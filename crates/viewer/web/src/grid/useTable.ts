@@ -18,9 +18,7 @@ export function useTable<R extends FlatRoute>(
 ) {
   const { page, onScroll } = usePage();
   const request = { ...question, sort: sort ?? undefined };
-  const result = useQuery(route, { ...request, ...page });
-  const { error, loading } = result;
-  const { data, asked } = result.earlier ?? result;
+  const { data, asked, error, loading } = useQuery(route, { ...request, ...page });
   const table: Table | undefined = data;
   const grid = {
     count: table?.total,
@@ -29,7 +27,7 @@ export function useTable<R extends FlatRoute>(
     origin: { route, request },
     ...{ error, loading, sort, onSort, onScroll },
   };
-  return { data, error, grid };
+  return { data, asked, error, grid };
 }
 
 /** The row whose details show, and whose time the graphs mark. It goes when the table becomes another. */

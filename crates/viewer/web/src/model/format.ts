@@ -10,6 +10,8 @@ const DECIMALS = 3;
 /** A small number gets more decimals, so as to keep this many digits. */
 const SIGNIFICANT_DIGITS = 3;
 const MOST_DECIMALS = 12;
+/** Under this, those decimals would not hold the digits, so it has an exponent. */
+const SMALLEST_PLAIN = 1e-10;
 const MOST_PERCENT_DECIMALS = 4;
 
 /** As `toFixed`, but a value that lies just halfway goes to the even digit, as in Rust. */
@@ -31,6 +33,7 @@ export function formatCount(value: number): string {
   if (!Number.isFinite(value)) return String(value);
   if (Number.isInteger(value)) return withThousands(value);
   const size = Math.abs(value);
+  if (size < SMALLEST_PLAIN) return value.toExponential(SIGNIFICANT_DIGITS - 1);
   const [whole = "", fraction = ""] = fixed(size, Math.max(DECIMALS, decimalsFor(size))).split(".");
   const digits = `${withThousands(whole)}.${fraction}`.replace(/\.?0*$/, "");
   return value < 0 && digits !== "0" ? `-${digits}` : digits;

@@ -17,11 +17,20 @@ const literally = (text: string) =>
     .replaceAll(";", String.raw`\x3b`)
     .replace(/([-=])>/g, "$1[>]");
 
+/** Patterns ignore case, but `parse` and `Parse` are two rows. */
+const inItsCase = (regex: string) => `(?-i:${regex})`;
+
 /** A list item that matches these names alone. Patterns have no escapes and no end anchor, so it is a regex. */
 export function itemFor(names: string[]): string {
-  const one = (name: string) => `${splitFrame(name).module === null ? "^" : MODULE_START}${literally(name)}$`;
+  const one = (name: string) => {
+    const { module, rest } = splitFrame(name);
+    return `${module === null ? "^" : `${MODULE_START}${literally(module)}!`}${inItsCase(literally(rest))}$`;
+  };
   return `@${names.map(one).join("|")}`;
 }
+
+/** A search that finds this name alone. */
+export const searchFor = (name: string) => `^${inItsCase(escapeRegex(name))}$`;
 
 /** One that matches the frames of this module alone, and not of one whose name ends the same. */
 export const itemForModule = (module: string) => `@${MODULE_START}${literally(module)}!`;

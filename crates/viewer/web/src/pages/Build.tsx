@@ -14,6 +14,7 @@ import { withMargin } from "../model/range";
 import type { Row } from "../model/table";
 import { landmark, layout, summaries, summary, update, wholeRange } from "../state/store";
 import { Button, Tabs } from "../ui/controls";
+import { Caveat } from "../ui/messages";
 
 const COMPARISON = {
   value: "compare",
@@ -84,6 +85,7 @@ export function Build() {
           onChange={filter}
         />
       </div>
+      {selection && !view && <Caveat>The builds are compared whole, whatever time is selected.</Caveat>}
       <div class="beside">
         <BuildTable key={tab} view={view} where={where} onZoom={zoomTo} />
         {picked && (

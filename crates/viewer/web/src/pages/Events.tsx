@@ -7,6 +7,7 @@ import { ColumnChooser, FilterBox, FilterChips, withCondition } from "../grid/Fi
 import { RowsTable } from "../grid/RowsTable";
 import { MIXED, formatCell } from "../model/format";
 import { fieldInRole, hasField, placed, toggled } from "../model/table";
+import { ScopeNotes } from "../panels/Caveats";
 import { useSort } from "../state/kept";
 import { INITIAL, type Layout, mainColumns } from "../state/layout";
 import { showStacks } from "../state/navigate";
@@ -96,6 +97,7 @@ function EventList({ view: wanted, where, columns: chosen }: Layout["events"]) {
         )}
         <ColumnChooser fields={fields} columns={columns} onChange={(next) => change({ columns: next })} />
       </div>
+      {view && <ScopeNotes view={view} />}
       <div class="strip">
         <Ruler />
         <SeriesGraph view={name} split={view ? (view.graph?.by ?? null) : "provider"} top={2} where={where} />

@@ -181,7 +181,7 @@ export function Overview() {
             <Card title="Findings" aside={isNarrowed && <span class="muted">In the chosen range</span>}>
               {isFollowing.value ? (
                 <p class="muted">Pause, or select some time, to see what stands out.</p>
-              ) : findings.data && !findings.loading ? (
+              ) : findings.data && !findings.loading && !findings.error ? (
                 <Findings findings={findings.data} onFollow={follow} />
               ) : (
                 <Pending error={findings.error} />

@@ -14,11 +14,12 @@ const example = () =>
   `SELECT name, pid, cpu_ns, command_line\nFROM ${landmark("processes")}\nORDER BY cpu_ns DESC`;
 
 function Results({ query }: { query: string }) {
-  const { data, grid } = useTable("sql", { trace: trace.value, query }, useSort("sql", query));
+  const { data, asked, grid } = useTable("sql", { trace: trace.value, query }, useSort("sql", query));
   const sample = data ? rowsOf(data) : [];
   return (
     <>
       <Grid
+        key={asked?.query}
         label="Results"
         columns={data?.fields.map((field) => fieldColumn(field, sample, field.name)) ?? []}
         empty="The query gave no rows."
@@ -77,7 +78,7 @@ export function Sql() {
             nanoseconds.
           </span>
         </div>
-        <Results key={query} query={query} />
+        <Results query={query} />
       </div>
     </>
   );

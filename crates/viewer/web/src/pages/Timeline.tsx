@@ -1,6 +1,7 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { Ruler } from "../graphs/Ruler";
 import { ViewPanel } from "../panels/ViewPanel";
+import { WholeSetNote } from "../set/ChosenChips";
 import { panels } from "../state/navigate";
 import { hasTime, viewNamed } from "../state/store";
 import { Placeholder } from "../ui/messages";
@@ -11,6 +12,7 @@ export function Timeline() {
   useLayoutEffect(() => element.current?.scrollTo({ top: 0 }), [first]);
   return (
     <div ref={element} class="page timeline">
+      <WholeSetNote />
       {hasTime() && <Ruler>Drag to select, scroll to zoom</Ruler>}
       {panels.value.map((panel, index) => {
         const view = viewNamed(panel.view);

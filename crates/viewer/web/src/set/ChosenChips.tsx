@@ -1,7 +1,8 @@
 import { FilterChips } from "../grid/Filters";
 import { plural } from "../model/format";
-import { layout } from "../state/store";
+import { isSet, layout } from "../state/store";
 import { Chip } from "../ui/controls";
+import { Caveat } from "../ui/messages";
 import { updateSet } from "./query";
 
 /** What narrows a set to some of its traces. */
@@ -15,4 +16,11 @@ export function ChosenChips() {
       )}
     </>
   );
+}
+
+/** For a page that those choices do not narrow. */
+export function WholeSetNote() {
+  const { where, ticked } = layout.value.set;
+  const isNarrowed = isSet() && where.length + ticked.length > 0;
+  return isNarrowed ? <Caveat>This covers the whole set, whichever traces were chosen.</Caveat> : null;
 }

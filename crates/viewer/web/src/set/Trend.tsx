@@ -121,7 +121,7 @@ export function Trend({ groups }: { groups: Groups }) {
             onActivate={open}
             menu={(row) => [[{ label: "Open its stacks", aside: "Enter", run: () => open(row) }]]}
             origin={{ route: "fleet_trend", request: question }}
-            {...{ columns, loading, jump }}
+            {...{ columns, error, loading, jump }}
           />
         </>
       ) : (

@@ -8,7 +8,7 @@ import { useQuery } from "../api/useQuery";
 import { FrameName, INDENT_PX, TreeCell, treeKey } from "../grid/cells";
 import { Grid } from "../grid/Grid";
 import { usePage } from "../grid/usePage";
-import { escapeRegex } from "../model/format";
+import { searchFor } from "../model/patterns";
 import { type Row, rowAt, rowsOf, toggled } from "../model/table";
 import { useKept } from "../state/kept";
 import { summary } from "../state/store";
@@ -29,7 +29,7 @@ const depthOf = (row: Row) => row.number("depth") ?? 0;
 export function CallTree({ query, settings, onOutcome, shape }: TabProps & { shape: Shape }) {
   const isFocused = shape === "callers" || shape === "callees";
   const question = { ...query, shape, focus: isFocused ? settings.focus || "ROOT" : undefined };
-  const wanted = settings.find || (!isFocused && settings.focus ? `^${escapeRegex(settings.focus)}$` : "");
+  const wanted = settings.find || (!isFocused && settings.focus ? searchFor(settings.focus) : "");
   // Node ids hold for one question only.
   const identity = JSON.stringify([question, wanted, summary.value.version]);
   const [opening, setOpening] = useKept<Opening>(
@@ -39,8 +39,7 @@ export function CallTree({ query, settings, onOutcome, shape }: TabProps & { sha
   );
   const { page, onScroll } = usePage();
   const result = useQuery("stack_tree", { ...question, ...opening, ...page });
-  const { error, loading } = result;
-  const { data, asked } = result.earlier ?? result;
+  const { data, asked, error, loading } = result;
   useOutcome(result, onOutcome);
 
   const found = data?.found;

@@ -1,13 +1,14 @@
 import { useRef } from "preact/hooks";
 import { useQuery } from "../api/useQuery";
-import { escapeRegex, formatNumber, formatPercent } from "../model/format";
+import { formatNumber, formatPercent } from "../model/format";
+import { searchFor } from "../model/patterns";
 import { useKept } from "../state/kept";
 import { updateStacks } from "../state/navigate";
 import { summary } from "../state/store";
 import { Button, Chip, Tabs } from "../ui/controls";
 import { useSize } from "../ui/hooks";
 import { openMenu } from "../ui/Menu";
-import { Pending, Placeholder } from "../ui/messages";
+import { Placeholder, Standing } from "../ui/messages";
 import { FlameCanvas } from "./FlameCanvas";
 import { nameMenu } from "./menu";
 import { type TabProps, picked } from "./query";
@@ -32,7 +33,7 @@ export function Flame({ query, settings, onOutcome }: TabProps) {
     JSON.stringify([question, summary.value.version]),
   );
   const focus = settings.focus === "ROOT" ? "" : settings.focus;
-  const search = settings.find || (focus ? `^${escapeRegex(focus)}$` : undefined);
+  const search = settings.find || (focus ? searchFor(focus) : undefined);
   const result = useQuery("flame", width > 0 ? { ...question, node, width, search } : null);
   const { data, asked, error } = result;
   useOutcome(result, onOutcome);
@@ -66,9 +67,8 @@ export function Flame({ query, settings, onOutcome }: TabProps) {
           Reset zoom
         </Button>
       </div>
-      {!data ? (
-        <Pending error={error} />
-      ) : data.frames.length <= 1 ? (
+      <Standing hasAnswer={!!data} error={error} />
+      {!data ? null : data.frames.length <= 1 ? (
         <Placeholder>No samples match the time range and patterns.</Placeholder>
       ) : (
         <FlameCanvas

@@ -11,18 +11,19 @@ import { frameAt, labelsOf, neighbour } from "../model/flame";
 import { formatDuration, formatRange, plural } from "../model/format";
 import { splitFrame } from "../model/patterns";
 import { type Range, shareOf, span, withMargin } from "../model/range";
+import type { StackSettings } from "../state/layout";
 import { updateStacks } from "../state/navigate";
-import { graphScope, showEverything, update, visibleRange, wholeRange } from "../state/store";
+import { graphScope, landmark, showEverything, update, visibleRange, wholeRange } from "../state/store";
 import { isDark, themeValue } from "../state/theme";
 import { Select } from "../ui/controls";
 import { useCanvas, useSize } from "../ui/hooks";
 import { openMenu } from "../ui/Menu";
-import { Pending, Placeholder } from "../ui/messages";
+import { Caveat, Placeholder, Standing } from "../ui/messages";
 import { TooltipLine } from "../ui/Tooltip";
 import { useScroll } from "../ui/useScroll";
 import { FLAME_ROW_PX, fillLabel } from "./FlameCanvas";
 import { nameMenu } from "./menu";
-import { type TabProps, picked } from "./query";
+import { type TabProps, dropsSamples, picked, sourceOf } from "./query";
 import { useOutcome } from "./useOutcome";
 
 /** A box in the rows of the whole chart, with its times as `x` and `width`. */
@@ -56,11 +57,18 @@ function Figures({ box: { title, role, range, samples, running_ns, waiting_ns } 
   );
 }
 
-export function FlameChart({ query, settings: { thread, find }, onOutcome }: TabProps) {
+/** Whether the stack window's other tabs show something else than the recorded CPU samples. */
+function isRearranged(settings: StackSettings): boolean {
+  const { group, fold, foldPercent, flatten, interpreter, weight, event, where } = settings;
+  const choices = [group, fold, foldPercent, flatten, interpreter, weight, event, where.length];
+  return choices.some(Boolean) || dropsSamples(settings) || sourceOf(settings) !== landmark("samples");
+}
+
+export function FlameChart({ settings, onOutcome }: TabProps) {
+  const { thread, find } = settings;
   const surface = useRef<HTMLDivElement>(null);
   const { width } = useSize(surface);
   const question = {
-    ...query,
     ...graphScope.value,
     thread: thread || undefined,
     width: Math.ceil(width / 100) * 100,
@@ -141,6 +149,12 @@ export function FlameChart({ query, settings: { thread, find }, onOutcome }: Tab
           Click a box to select its time. Neighbouring samples in one function make one box.
         </span>
       </div>
+      {isRearranged(settings) && (
+        <Caveat>
+          The chart has CPU samples and waits as they were recorded. The source, filters, patterns and drills
+          apply to the other tabs.
+        </Caveat>
+      )}
       <RowsTrack kind="flame-chart" scroll={scroll} gutter={gutter}>
         <TimeSurface {...{ tooltip, onPick }}>
           <div
@@ -153,7 +167,7 @@ export function FlameChart({ query, settings: { thread, find }, onOutcome }: Tab
           >
             <canvas ref={canvas} />
           </div>
-          {!data && <Pending error={error} />}
+          <Standing hasAnswer={!!data} error={error} />
           {data && boxes.length === 0 && <Placeholder>This thread has no samples in this range.</Placeholder>}
         </TimeSurface>
       </RowsTrack>

@@ -7,7 +7,7 @@ import { Grid } from "../grid/Grid";
 import { useTable } from "../grid/useTable";
 import { type Row, rowsOf } from "../model/table";
 import { useSort } from "../state/kept";
-import { Pending } from "../ui/messages";
+import { Pending, Standing } from "../ui/messages";
 import { stackColumns } from "./columns";
 import { nameMenu, showIn } from "./menu";
 import { type TabProps, picked } from "./query";
@@ -104,6 +104,7 @@ export function CallerCallee({ query, settings, onOutcome }: TabProps) {
           </div>
         );
       })}
+      <Standing hasAnswer error={error} />
     </div>
   );
 }

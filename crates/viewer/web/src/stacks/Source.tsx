@@ -9,7 +9,7 @@ import { type Column, Grid } from "../grid/Grid";
 import { formatNumber } from "../model/format";
 import { Button } from "../ui/controls";
 import { openDialog } from "../ui/Dialog";
-import { Caveat, Pending, Placeholder } from "../ui/messages";
+import { Caveat, Pending, Placeholder, Standing } from "../ui/messages";
 import type { TabProps } from "./query";
 import { useOutcome } from "./useOutcome";
 
@@ -75,7 +75,7 @@ export function Source({ query, settings: { focus }, onOutcome }: TabProps) {
   const { data, error } = result;
   useOutcome(result, onOutcome);
   if (!focus) return <Placeholder>Select a function in another view, then come back here.</Placeholder>;
-  if (!data) return <Pending error={error} />;
+  if (!data || (error && data.files.length === 0)) return <Pending error={error} />;
   if (data.files.length === 0) {
     return (
       <Placeholder>
@@ -91,6 +91,7 @@ export function Source({ query, settings: { focus }, onOutcome }: TabProps) {
       {data.files.map((file) => (
         <Listing key={file.file} file={file} info={data} />
       ))}
+      <Standing hasAnswer error={error} />
     </div>
   );
 }

@@ -8,7 +8,7 @@ import { SeriesGraph } from "../graphs/SeriesGraph";
 import { FilterChips } from "../grid/Filters";
 import { columnTitle, formatCount, formatNumber, formatPercent, isQuantity, signed } from "../model/format";
 import { fieldInRole, hasField, toggled } from "../model/table";
-import { ChosenChips } from "../set/ChosenChips";
+import { ChosenChips, WholeSetNote } from "../set/ChosenChips";
 import { INITIAL, type StackSettings, type StackTab } from "../state/layout";
 import { updateStacks } from "../state/navigate";
 import { hasTime, isSet, layout, summary, tableScope, update } from "../state/store";
@@ -25,6 +25,7 @@ import { PatternBar } from "./PatternBar";
 import {
   type Outcome,
   type TabProps,
+  dropsSamples,
   graphOf,
   hasCode,
   isNarrowedSet,
@@ -57,6 +58,7 @@ const DIFF_TABS: Choice<StackTab>[] = [
   ...WITHOUT_SOURCE,
   { value: "overweight", label: "Overweight", hint: "What grew by more than the whole did." },
 ];
+const WITHOUT_FIND: StackTab[] = ["caller-callee", "source"];
 const COMPARISONS = [
   { value: false, label: "Difference" },
   { value: true, label: "Side by side" },
@@ -257,7 +259,7 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
       <SourceBar settings={settings} events={outcome.data?.events ?? []} isComparing={isComparing} />
       {hasChart && (
         <div class="strip">
-          <Ruler />
+          <Ruler>{dropsSamples(settings) && "Before patterns and drills"}</Ruler>
           <SeriesGraph
             view={graph.name}
             split={hasField(graph.fields, "process") ? "process" : (graph.graph?.by ?? null)}
@@ -266,6 +268,7 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
           />
         </div>
       )}
+      {isComparing && <WholeSetNote />}
       <PatternBar settings={settings} error={outcome.error} />
       <div class="toolbar tab-bar">
         <Tabs
@@ -275,14 +278,16 @@ export function StackWindow({ isComparing }: { isComparing: boolean }) {
           onChange={(next) => updateStacks({ tab: next, focus: picked.value })}
         />
         <span class="spread" />
-        <TextBox
-          class="find"
-          label="Find"
-          value={settings.find}
-          placeholder="Find  /"
-          hint="A regular expression. In a tree, Enter goes to the next match."
-          onCommit={(find) => (find === settings.find ? findNext.value++ : updateStacks({ find }))}
-        />
+        {!WITHOUT_FIND.includes(tab) && (
+          <TextBox
+            class="find"
+            label="Find"
+            value={settings.find}
+            placeholder="Find  /"
+            hint="A regular expression. In a tree, Enter goes to the next match."
+            onCommit={(find) => (find === settings.find ? findNext.value++ : updateStacks({ find }))}
+          />
+        )}
         <Button icon="columns" hint="Choose columns" onClick={(event) => openMenu(event, [columnActions])} />
       </div>
       <div class="beside">

@@ -46,6 +46,10 @@ export function patternsOf({ group, fold, include, exclude, foldPercent }: Stack
   return { group: group ? [group] : [], fold, include, exclude, fold_percent: foldPercent };
 }
 
+/** Whether patterns or drills may leave samples out. */
+export const dropsSamples = ({ include, exclude, drills }: StackSettings) =>
+  include !== "" || exclude !== "" || drills.length > 0;
+
 /** The traces chosen in one set mean nothing in another. */
 export const isNarrowedSet = () => isSet() && layout.value.page !== "compare";
 

@@ -40,6 +40,16 @@ export function Pending({ error }: { error?: Error }) {
   );
 }
 
+/** Goes beside what an answer is drawn in: in its place until there is one, and over it if a later question is refused. */
+export function Standing({ hasAnswer, error }: { hasAnswer: boolean; error?: Error }) {
+  if (!hasAnswer) return <Pending error={error} />;
+  return error ? (
+    <div class="refusal" role="alert">
+      <Prose text={error.message} /> <span class="muted">What is shown is from before.</span>
+    </div>
+  ) : null;
+}
+
 export function EmptyView({ advice }: { advice: Advice }) {
   const onlyListsCommands =
     advice.commands.length > 0 && /^(Record with|Use) (`[^`]*`( or )?)+\.$/.test(advice.remedy);
