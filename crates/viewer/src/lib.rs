@@ -3,6 +3,7 @@
 //! The data stays here, and the page asks for what is on screen. Nothing here knows how an answer is computed.
 
 mod assets;
+mod notebook;
 mod report;
 mod routes;
 mod server;

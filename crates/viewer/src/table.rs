@@ -102,6 +102,12 @@ impl Table {
         Self::new(rows, rows.len())
     }
 
+    /// Gives its first columns these names.
+    pub fn named(mut self, names: Vec<String>) -> Self {
+        self.fields.iter_mut().zip(names).for_each(|(field, name)| field.name = name);
+        self
+    }
+
     /// `change` is given the name of each text's column too.
     pub fn with_texts(mut self, change: impl Fn(&str, &str) -> String) -> Self {
         for (field, cell) in self.rows.iter_mut().flat_map(|row| self.fields.iter().zip(row)) {

@@ -9,6 +9,8 @@ use tracewell_answers::{Following, Pair, Stage, Subject};
 use tracewell_base::Progress;
 use tracewell_engine::{Notes, SymbolOptions};
 
+use crate::notebook::{Notebook, NotesRequest};
+
 /// How long one request waits for a recording to grow.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -81,15 +83,14 @@ struct Live {
 pub struct Viewer {
     open: Mutex<Arc<Open>>,
     live: Option<Mutex<Live>>,
-    /// With the number of the latest text that was written.
-    notes: Mutex<(Notes, f64)>,
+    notes: Mutex<Notebook>,
     pub(crate) progress: Progress,
 }
 
 impl Viewer {
     pub fn new(subjects: Vec<Subject>, reading: Reading, notes: Notes) -> Self {
         let open = Mutex::new(Open::new(subjects, reading, 0));
-        Self { open, live: None, notes: Mutex::new((notes, 0.0)), progress: Progress::default() }
+        Self { open, live: None, notes: Mutex::new(Notebook::new(notes)), progress: Progress::default() }
     }
 
     /// Waits until the recording has something to show.
@@ -152,16 +153,10 @@ impl Viewer {
     }
 
     pub(crate) fn notes(&self) -> Option<String> {
-        lock(&self.notes).0.read()
+        lock(&self.notes).read()
     }
 
-    /// Requests can overtake one another, so a text with a lower number than the last is dropped.
-    pub(crate) fn write_notes(&self, text: &str, number: f64) -> Result<()> {
-        let (notes, latest) = &mut *lock(&self.notes);
-        if number >= *latest {
-            notes.write(text).context("the notes cannot be kept; save a copy to keep them")?;
-            *latest = number;
-        }
-        Ok(())
+    pub(crate) fn write_notes(&self, asked: NotesRequest) -> Result<Vec<String>> {
+        lock(&self.notes).write(asked).context("the notes cannot be kept; save a copy to keep them")
     }
 }

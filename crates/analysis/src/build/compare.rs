@@ -16,6 +16,7 @@ struct Change<'a> {
     section: &'static str,
     name: &'a str,
     command_line: Option<&'a str>,
+    target: Option<&'a str>,
     /// Before and after.
     sides: [Cost; 2],
 }
@@ -45,8 +46,14 @@ fn paired<'a, K: Hash + Eq>(
         for cost in costs(build) {
             let process = build.process(cost.example).filter(|_| section == "command");
             let command_line = process.and_then(|process| process.command_line.as_deref());
-            let new =
-                Change { section, name: build.name(cost.example), command_line, sides: Default::default() };
+            let target = process.and_then(|_| build.target(cost.example));
+            let new = Change {
+                section,
+                name: build.name(cost.example),
+                command_line,
+                target,
+                sides: Default::default(),
+            };
             changes.entry(key(build, cost.example)).or_insert(new).sides[side] = cost;
         }
     }
@@ -64,6 +71,7 @@ pub fn compare(base: &Build, test: &Build, range: TimeRange) -> Rows {
         section: "total",
         name,
         command_line: None,
+        target: None,
         sides: builds.map(cost),
     };
     let mut all = vec![
@@ -140,4 +148,9 @@ pub fn compare(base: &Build, test: &Build, range: TimeRange) -> Rows {
             after().map(|cost| Some(cost.count)),
         )
         .with("command_line", "One run of the command.", all.iter().map(|change| change.command_line))
+        .with(
+            "target",
+            "The source file that it worked on, or else what it made.",
+            all.iter().map(|change| change.target),
+        )
 }

@@ -67,7 +67,7 @@ impl Build {
             example: step,
             count: 1,
             own_ns: self.taken_ns(step, range),
-            cpu_ns: self.cpu_in(step, self.steps[step].cpu_ns, range),
+            cpu_ns: self.cpu_in(step, range),
             peak_memory_bytes: self.process(step).and_then(|process| process.peak_memory_bytes),
         }
     }

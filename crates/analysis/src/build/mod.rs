@@ -119,6 +119,7 @@ impl Build {
             own_times: Vec::new(),
             work_times: Vec::new(),
             bin_ns: 1,
+            uses: Default::default(),
             load: Load::default(),
             chain: Vec::new(),
             waits_on_chain: Vec::new(),

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use tracewell_base::FastMap;
 use tracewell_model::tables::Process;
 use tracewell_model::{ProcessId, TimeRange, Trace};
 
@@ -58,6 +59,8 @@ pub struct Build {
     pub(super) work_times: Vec<TimeRange>,
     /// How exactly it is known when a long-lived process worked.
     pub(super) bin_ns: i64,
+    /// For long-lived steps, if the trace tells: stretches of their lives, in order, with the CPU time used in each.
+    pub(super) uses: FastMap<usize, Vec<(TimeRange, f64)>>,
     pub(super) load: Load,
     pub(super) chain: Vec<Link>,
     /// The parts of the chain in which its step did not work, by step.
@@ -120,18 +123,21 @@ impl Build {
             .filter(move |&step| range.overlaps(self.steps[step].life.from_ns, self.steps[step].life.to_ns))
     }
 
-    /// The part of a step's CPU time that falls in `range`, as if it were spread evenly.
-    pub(super) fn cpu_in(&self, step: usize, cpu_ns: Option<i64>, range: TimeRange) -> Option<i64> {
-        let life = self.steps[step].life;
-        let inside_ns = overlap_ns(life, range);
-        let life_ns = length_ns(life);
-        cpu_ns.map(|cpu_ns| {
-            if inside_ns == life_ns {
-                cpu_ns
-            } else {
-                (cpu_ns as f64 * inside_ns as f64 / life_ns as f64) as i64
-            }
-        })
+    /// The part of a step's CPU time that falls in `range`. Where nothing tells when it was used, it is spread evenly.
+    pub(super) fn cpu_in(&self, step: usize, range: TimeRange) -> Option<i64> {
+        let (life, cpu_ns) = (self.steps[step].life, self.steps[step].cpu_ns?);
+        if overlap_ns(life, range) == length_ns(life) {
+            return Some(cpu_ns);
+        }
+        let evenly = [(life, 1.0)];
+        let uses = self.uses.get(&step).map_or(&evenly[..], Vec::as_slice);
+        let used_in = |range| -> f64 {
+            let part = |&(time, used): &(TimeRange, f64)| {
+                used * overlap_ns(time, range) as f64 / length_ns(time) as f64
+            };
+            uses.iter().map(part).sum()
+        };
+        Some((cpu_ns as f64 * used_in(range) / used_in(life)).round() as i64)
     }
 
     /// The part of the build's time that lies in `range`.

@@ -96,7 +96,7 @@ struct Line {
 }
 
 fn percent(part: i64, whole: i64) -> Option<f64> {
-    (whole > 0).then(|| (1e4 * part as f64 / whole as f64).round() / 100.0)
+    (whole > 0).then(|| (1e6 * part as f64 / whole as f64).round() / 1e4)
 }
 
 impl Line {

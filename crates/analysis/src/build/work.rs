@@ -102,7 +102,8 @@ impl Build {
             && earlier.any(|&other| (self.steps[other].life.to_ns - step.life.to_ns).abs() < TOGETHER_NS)
     }
 
-    fn efforts(&self, analysis: &Analysis, bins: &Bins) -> Result<Vec<Effort>> {
+    /// Also fills `uses`.
+    fn efforts(&mut self, analysis: &Analysis, bins: &Bins) -> Result<Vec<Effort>> {
         let is_long = |step: usize| length_ns(self.steps[step].life) >= FEWEST_BINS * bins.bin_ns;
         let mut used: FastMap<(usize, usize), f64> = FastMap::default();
         let has_times = each_use_of_cpu(&self.steps, analysis, |step, time, height| {
@@ -112,8 +113,12 @@ impl Build {
             }
         })?;
         let mut efforts = Vec::new();
+        let mut uses: FastMap<usize, Vec<(TimeRange, f64)>> = FastMap::default();
         for ((step, bin), used_ns) in used {
             let time = common(bins.time(bin), self.steps[step].life);
+            if used_ns > 0.0 {
+                uses.entry(step).or_default().push((time, used_ns));
+            }
             let own = self.own_times(step);
             let own = &own[own.partition_point(|own| own.to_ns <= time.from_ns)..];
             let own = || own.iter().take_while(|own| own.from_ns < time.to_ns).map(|&own| common(own, time));
@@ -131,6 +136,8 @@ impl Build {
             };
             efforts.extend(self.own_times(step).iter().map(|&time| Effort { step, time, rate }));
         }
+        uses.values_mut().for_each(|own| own.sort_unstable_by_key(|(time, _)| time.from_ns));
+        self.uses = uses;
         efforts.retain(|effort| effort.rate >= WORKING_SHARE && length_ns(effort.time) > 0);
         Ok(efforts)
     }

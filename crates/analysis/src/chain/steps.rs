@@ -92,7 +92,7 @@ impl Chain {
                 "percent",
                 Unit::Percent,
                 "That as a share.",
-                steps().map(|step| Some((1e4 * step.duration_ns as f64 / whole_ns).round() / 1e2)),
+                steps().map(|step| Some((1e6 * step.duration_ns as f64 / whole_ns).round() / 1e4)),
             )
             .with_ids(stack, steps().map(|step| step.stack))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tracewell_base::FastMap;
+use tracewell_base::{FastMap, FastSet};
 use tracewell_model::{ProcessId, StackId, ThreadId};
 
 use super::kernel_work::KernelWork;
@@ -53,6 +53,7 @@ pub(super) fn cost_of(charges: &[Sorted<'_>]) -> f64 {
 #[derive(Clone, Copy)]
 struct Studied<'a> {
     function: Option<Code<'a>>,
+    caller: Option<&'a str>,
     call: Option<&'a str>,
     kernel: KernelWork<'a>,
 }
@@ -105,11 +106,12 @@ impl<'a, 'b> Sorter<'a, 'b> {
             let function = place.function.filter(|name| !(place.is_above_unnamed && name.bare() == "main"));
             let function = function
                 .map(|name| Code::Function { name: name.without_parameters(), whole_name: name.short() });
-            Studied { function, call, kernel: KernelWork::of(scope.analysis, stack) }
+            let caller = place.callers.first().map(|caller| caller.short());
+            Studied { function, caller, call, kernel: KernelWork::of(scope.analysis, stack) }
         };
         let known = stack.map(|stack| *self.stacks.entry(stack).or_insert_with(|| study(stack)));
-        let Studied { function, call, kernel } =
-            known.unwrap_or(Studied { function: None, call: None, kernel: KernelWork::None });
+        let Studied { function, call, kernel, .. } =
+            known.unwrap_or(Studied { function: None, caller: None, call: None, kernel: KernelWork::None });
         (function.unwrap_or(Code::Unnamed { program: scope.program_of(thread), call }), kernel)
     }
 
@@ -174,7 +176,7 @@ impl<'a, 'b> Sorter<'a, 'b> {
             cause.into_iter().for_each(|cause| causes.entry(cause).or_default().push(sorted));
         }
         self.add_lock_calls(&mut causes);
-        add_own_turns(&mut causes);
+        self.add_own_turns(&mut causes);
         causes
     }
 
@@ -201,24 +203,38 @@ impl<'a, 'b> Sorter<'a, 'b> {
             .or_default()
             .extend(moved.into_iter().map(|sorted| Sorted { own_cause: None, ..sorted }));
     }
-}
 
-/// In a convoy each thread also has its own turn, in which it does what it waited for the others to do.
-fn add_own_turns(causes: &mut Causes<'_>) {
-    /// The lock must have cost this share of what the same code cost without it.
-    const LEAST_SHARE: f64 = 1.0 / 3.0;
-    let locks: Vec<Cause<'_>> =
-        causes.keys().copied().filter(|cause| matches!(cause, Cause::Lock(_))).collect();
-    for lock in locks {
-        let held_in =
-            causes[&lock].iter().filter_map(|sorted| Some((sorted.own_cause?, sorted.charge.cost_ns)));
-        let Some((own, _)) = held_in.collect::<Tally<Cause<'_>>>().largest() else { continue };
-        let is_mergeable = !matches!(own, Cause::Lock(_) | Cause::NoCpu);
-        if is_mergeable
-            && causes.get(&own).is_some_and(|other| cost_of(&causes[&lock]) >= LEAST_SHARE * cost_of(other))
-        {
-            let moved = causes.remove(&own).unwrap_or_default();
-            causes.entry(lock).or_default().extend(moved);
+    fn caller_of(&self, sorted: &Sorted<'_>) -> Option<&'a str> {
+        self.stacks.get(&self.scope.stack_of(sorted.charge.activity)?)?.caller
+    }
+
+    /// In a convoy each thread also has its own turn, in which it does what it waited for the others to do. The same
+    /// function, called from where no holder called it, is not under the lock.
+    fn add_own_turns(&self, causes: &mut Causes<'a>) {
+        /// The lock must have cost this share of what the same code cost without it.
+        const LEAST_SHARE: f64 = 1.0 / 3.0;
+        let locks: Vec<Cause<'_>> =
+            causes.keys().copied().filter(|cause| matches!(cause, Cause::Lock(_))).collect();
+        for lock in locks {
+            let held_in =
+                causes[&lock].iter().filter_map(|sorted| Some((sorted.own_cause?, sorted.charge.cost_ns)));
+            let Some((own, _)) = held_in.collect::<Tally<Cause<'_>>>().largest() else { continue };
+            let is_mergeable = !matches!(own, Cause::Lock(_) | Cause::NoCpu);
+            if is_mergeable
+                && causes
+                    .get(&own)
+                    .is_some_and(|other| cost_of(&causes[&lock]) >= LEAST_SHARE * cost_of(other))
+            {
+                let held = causes[&lock].iter().filter(|sorted| sorted.own_cause == Some(own));
+                let callers: FastSet<_> = held.map(|sorted| self.caller_of(sorted)).collect();
+                let all = causes.remove(&own).unwrap_or_default().into_iter();
+                let (turns, others): (Vec<_>, Vec<_>) =
+                    all.partition(|sorted| callers.contains(&self.caller_of(sorted)));
+                causes.entry(lock).or_default().extend(turns);
+                if !others.is_empty() {
+                    causes.insert(own, others);
+                }
+            }
         }
     }
 }

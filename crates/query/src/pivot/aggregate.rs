@@ -205,7 +205,9 @@ pub(crate) fn aggregate(
 
     let mut rows = Rows::default();
     for (number, key) in keys.iter().enumerate() {
-        rows.push(key.field.clone().in_role(None), groups.column(number, &key.field.kind));
+        // A group's readings have their unit from the name of its counter.
+        let role = key.field.role.filter(|&role| role == Role::Action);
+        rows.push(key.field.clone().in_role(role), groups.column(number, &key.field.kind));
     }
     let mut totals = Vec::new();
     for ((measure, field), tally) in measured.into_iter().zip(merged) {

@@ -47,7 +47,7 @@ pub fn compare(trace: &TraceArgs, other: &Path, args: &RowArgs) -> Result<()> {
             &[&["section"], &named[..]].concat(),
         ));
     }
-    let commands = [&CHANGE_COLUMNS[..], &["command_line"]].concat();
+    let commands = [&CHANGE_COLUMNS[..], &["target", "command_line"]].concat();
     let parts = [
         Part { value: "total", title: "From the first build to the second", columns: &named },
         Part { value: "tool", title: "Tools that changed most", columns: &named },

@@ -108,6 +108,9 @@ impl StackFormatArgs {
                 "--sort and --find are for lists; to narrow a tree, use --include".into(),
             ));
         }
+        if self.order.sort().is_some() {
+            answer.listing(None)?.sorted(self.order.sort())?;
+        }
         Ok(())
     }
 

@@ -297,3 +297,20 @@ fn a_pools_workers_count_while_they_are_busy_and_a_poller_and_a_copier_never() {
     assert_eq!(steps, ["python3 5", "worker 5", "worker 5"]);
     assert_eq!(sandbox.rows(&["report", "build_serial", "a.twl"])[0]["target"], "build.py");
 }
+
+#[test]
+fn cpu_time_in_a_range_is_where_the_process_ran() {
+    let mut scene = Scene::new();
+    let compiler = scene.thread("cc1", 10, 10);
+    scene.launch(compiler);
+    let process = scene.writer.find_process(10).unwrap();
+    scene.writer.names.processes[process].cpu_ns = Some(S / 5);
+    scene.run(compiler, 0..200, "cc1!main");
+    let sandbox = scene.save();
+    for (range, cpu_ns) in [("--to=0.5", S / 5), ("--to=0.1", S / 10), ("--from=0.5", 0)] {
+        assert_eq!(
+            row(&sandbox.rows(&["report", "build", "a.twl", range]), "section", "total")["cpu_ns"],
+            cpu_ns
+        );
+    }
+}

@@ -220,3 +220,10 @@ fn memory_that_is_counted_in_megabytes_is_shown_in_bytes() {
     let rows = Sandbox::with("a.csv", log).rows(&["report", "memory", "a.csv", "--rows"]);
     assert_eq!(crate::support::column(&rows, "value"), serde_json::json!([500 << 20, 3 << 10]));
 }
+
+#[test]
+fn grouped_readings_have_the_unit_of_their_counter() {
+    let log = "\"(PDH-CSV 4.0) (UTC)(0)\",\"\\\\PC\\Memory\\Available Bytes\"\n\"01/15/2026 10:00:00.000\",\"2000000\"\n";
+    let table = Sandbox::with("a.csv", log).text(&["report", "counters", "a.csv", "--by", "name"]);
+    assert!(table.contains("2.00 MB"), "{table}");
+}

@@ -45,6 +45,19 @@ fn threads_that_hand_something_on_to_each_other_queue_for_a_lock() {
 }
 
 #[test]
+fn a_lock_does_not_cost_what_its_holders_helper_does_for_others() {
+    let mut scene = Scene::new();
+    let [main, holder] = [10, 11].map(|tid| scene.thread("app", 10, tid));
+    scene.launch(main);
+    scene.run(holder, 300..700, "app!worker;app!hold;app!spin");
+    scene.run(main, 0..300, "app!main;app!parse;app!spin");
+    scene.wait(main, 300..700, "app!main;libc!pthread_mutex_lock", Some(holder));
+    scene.run(main, 700..1000, "app!main;app!draw;app!spin");
+    let findings = scene.save().rows(&["explain", "a.twl"]);
+    assert_eq!(row(&findings, "kind", "long_wait")["cost_ns"], 400 * MS);
+}
+
+#[test]
 fn workers_that_queue_for_their_turn_to_be_idle_are_not_held_up() {
     assert!(!has_problem(&convoy("app!serve;libc!pthread_mutex_lock", "app!serve;kernel!inet_csk_accept")));
 }

@@ -12,6 +12,7 @@ use ts_rs::TS;
 use super::listed::Listed;
 use super::request::{Nothing, Request};
 use crate::Reading;
+use crate::notebook::NotesRequest;
 use crate::table::Table;
 
 pub fn findings(request: &Request<'_>, _: Nothing) -> Result<Vec<Reported>> {
@@ -142,13 +143,7 @@ pub fn save(request: &Request<'_>, SaveRequest { layout, notes }: SaveRequest) -
     written(&copy, compared.as_ref())
 }
 
-#[derive(Deserialize, TS)]
-pub struct NotesRequest {
-    text: String,
-    /// It rises with each text.
-    number: f64,
-}
-
-pub fn notes(request: &Request<'_>, NotesRequest { text, number }: NotesRequest) -> Result<()> {
-    request.viewer.write_notes(&text, number)
+/// Gives the lines that another page has written meanwhile.
+pub fn notes(request: &Request<'_>, asked: NotesRequest) -> Result<Vec<String>> {
+    request.viewer.write_notes(asked)
 }

@@ -47,9 +47,10 @@ pub struct RowsRequest {
 }
 
 pub fn rows(request: &Request<'_>, RowsRequest { place, columns }: RowsRequest) -> Result<Table> {
-    let (rows, total) =
-        request.subject.page_of_rows(&place.within(request)?, &columns.unwrap_or_default(), &request.page)?;
-    Ok(Table::new(&rows, total))
+    let columns = columns.unwrap_or_default();
+    let (rows, total) = request.subject.page_of_rows(&place.within(request)?, &columns, &request.page)?;
+    // An event's `PID` beside `pid` would otherwise be `PID_2`.
+    Ok(Table::new(&rows, total).named(columns))
 }
 
 /// `sort.column` is one of the measures; any other name sorts by the labels.

@@ -2,7 +2,7 @@
 
 import { writeFileSync } from "node:fs";
 import { expect } from "@playwright/test";
-import { answer, cell, compiled, expectFigure, info, only, run, scratch, test } from "./viewer";
+import { answer, cell, compiled, expectFigure, info, only, run, scratch, test, written } from "./viewer";
 
 function recordMake(linkMs: number): string {
   const trace = scratch(`${linkMs}.twl`);
@@ -70,9 +70,31 @@ test("two builds are compared by tool", async ({ viewer }) => {
   await viewer.open(base, "--compare", later);
   await viewer.click("tab", "Compare");
   await viewer.click("button", "Compare their processes");
+  await viewer.type("Time range", "10ms 20ms");
+  await expect(viewer.page.locator(".caveat")).toContainText("compared whole");
   await viewer.type("Filter", "section = tool");
   const link = only(answer("report", "build", base, "--compare", later), { section: "tool", name: "link" });
   expect(Number(link.cpu_change_ns) / 800e6).toBeCloseTo(1, 1);
   for (const column of ["change_ns", "cpu_change_ns", "base_ns", "test_ns"])
     await expectFigure(cell(viewer.row("link"), column), link[column]);
+});
+
+test("an idle tee is no step of a build, and a compiler's file is named, also in a comparison", async ({
+  viewer,
+}) => {
+  written("unit.c", "int unit(void) { return 1; }\n");
+  const script = 'cd "$0" && (gcc -c unit.c; ./link cpu 100) | tee log';
+  compiled("link");
+  const [base = "", later = ""] = ["base.twl", "test.twl"].map(scratch);
+  for (const trace of [base, later])
+    run("record", "-o", trace, "--preset", "overview", "--", "sh", "-c", script, scratch("."));
+  await viewer.open(base, "--compare", later);
+  await viewer.click("tab", "Build");
+  await viewer.click("tab", "Longest steps");
+  await expect(cell(viewer.rows().first(), "name")).toHaveText("link");
+  await expect(cell(viewer.row("cc1"), "target")).toHaveText("unit.c");
+  await viewer.click("tab", "Base against test");
+  await viewer.type("Filter", "section = command");
+  await expect(cell(viewer.row("cc1"), "target")).toHaveText("unit.c");
+  await expectFigure(cell(viewer.row("tee"), "change_ns"), 0);
 });

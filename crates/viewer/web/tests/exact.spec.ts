@@ -3,7 +3,19 @@
 import { pathToFileURL } from "node:url";
 import { expect } from "@playwright/test";
 import { importedSet } from "./sets";
-import { answer, cell, corpus, expectFigure, printedBy, record, run, scratch, test, written } from "./viewer";
+import {
+  Viewer,
+  answer,
+  cell,
+  corpus,
+  expectFigure,
+  printedBy,
+  record,
+  run,
+  scratch,
+  test,
+  written,
+} from "./viewer";
 
 const base = () =>
   written("base.txt", "app!main;app!parse 10\napp!main;app!parse_header 30\napp!main;app!Run(int32) 5\n");
@@ -55,6 +67,31 @@ test("a sort, a query that was not run and notes outlast a reload, and notes a r
   await expect(page.getByRole("region", { name: "Notes" })).toContainText("the parser");
 });
 
+test("two tabs keep each other's notes", async ({ page, viewer }) => {
+  await viewer.open(base());
+  const other = new Viewer(await page.context().newPage());
+  await other.page.goto(page.url());
+  for (const tab of [viewer, other]) await tab.click("button", /^Notes/);
+  for (const [tab, text] of [
+    [viewer, "first tab"],
+    [other, "second tab"],
+  ] as const) {
+    await tab.page.getByRole("textbox", { name: "Notes" }).pressSequentially(text);
+    await tab.settled();
+  }
+  await viewer.reload();
+  await expect(page.locator(".notes")).toHaveText("first tab second tab");
+});
+
+test("a pattern that is not yet entered outlasts a reload", async ({ page, viewer }) => {
+  await viewer.open(base());
+  await viewer.click("tab", "Stacks");
+  await page.getByRole("textbox", { name: "Exclude" }).fill("header");
+  await viewer.reload();
+  await page.keyboard.press("Enter");
+  await expectFigure(viewer.total("Total"), 15);
+});
+
 test("a saved comparison has both traces, and its report has the notes", async ({ page, viewer }) => {
   await viewer.open(
     base(),
@@ -83,19 +120,25 @@ test("a set's report tells of its changes and outliers", async ({ page }) => {
   await expect(page.getByRole("region", { name: "Outliers" })).toContainText("log");
 });
 
-test("a counter that is zoomed out keeps its peak, and says that it shows a mean", async ({
+test("a counter that is zoomed out keeps its peak and its dip, and says that it shows a mean", async ({
   page,
   viewer,
 }) => {
   const line = (second: number) => {
     const time = new Date(second * 1000).toISOString().slice(11, 23);
-    return `"01/02/2024 ${time}","${second === 1800 ? 100 : 5 + (second % 2)}"\n`;
+    return `"01/02/2024 ${time}","${{ 1800: 100, 900: 0 }[second] ?? 50 + (second % 2)}"\n`;
   };
   const header = String.raw`"(PDH-CSV 4.0) (UTC)(0)","\\HOST\Processor(_Total)\% Processor Time"`;
   await viewer.open(
     written("log.csv", `${header}\n${Array.from({ length: 3600 }, (_, second) => line(second)).join("")}`),
   );
   await expect(page.locator(".counter .scale")).toContainText("100%");
+  const lowRow = await page.locator(".counter canvas").evaluate((canvas: HTMLCanvasElement) => {
+    const pixels = canvas.getContext("2d")?.getImageData(0, 0.9 * canvas.height, canvas.width, 1).data ?? [];
+    return [...pixels].filter((_, index) => index % 4 === 3);
+  });
+  const deepest = lowRow.indexOf(Math.max(...lowRow));
+  expect(deepest / lowRow.length).toBeCloseTo(900 / 3600, 1);
   await page.locator(".counter").hover();
   await expect(page.getByRole("tooltip")).toContainText(/Mean of \d readings/);
 });

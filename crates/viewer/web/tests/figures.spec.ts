@@ -87,11 +87,12 @@ test("allocations are not added to frees", async ({ viewer }) => {
   await viewer.open(trace);
   const panel = await viewer.showView("Allocations");
   await viewer.type("Filter", "kind = heap");
+  await expect(panel.getByLabel("Totals")).not.toContainText("MB");
+  await viewer.expand(viewer.row("heap", panel));
   const sums = answer("report", "allocations", trace, "--by", "operation", "--where", "kind = heap");
   expect(sums).toHaveLength(2);
   for (const { operation, bytes } of sums)
     await expectFigure(cell(viewer.row(String(operation), panel), "sum(bytes)"), bytes);
-  await expect(panel.getByLabel("Totals")).not.toContainText("MB");
 });
 
 test("threads without names are groups of their own", async ({ page, viewer }) => {
@@ -184,5 +185,6 @@ test("a process keeps its counters when a log is opened beside the trace", async
   await viewer.click("button", "All processes");
   await viewer.click("menuitem", new RegExp(`^Test.x64 \\(${String(pid)}\\)`));
   const panel = await viewer.showView("Counters");
+  await viewer.type("Filter", "Handle Count");
   await expect(cell(viewer.rows(panel), "max(value)")).toHaveText(["11"]);
 });

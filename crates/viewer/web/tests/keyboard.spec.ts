@@ -57,8 +57,10 @@ async function tourPages(viewer: Viewer, wanted: string[]): Promise<void> {
     await tabs.first().press(String(titles.indexOf(title) + 1));
     await expect(tabs.getByText(title, { exact: true })).toHaveAttribute("aria-selected", "true");
     await viewer.settled();
-    if (process.env.SHOTS) await page.screenshot({ path: `${process.env.SHOTS}/${title}.png` });
+
     await expectAllReached(page, title);
+    for (const box of await page.getByRole("textbox", { name: "Time range" }).all())
+      expect(await box.evaluate((own) => own.scrollWidth - own.clientWidth)).toBe(0);
   }
 }
 
@@ -115,7 +117,7 @@ test("keys alone sort, filter, drill and write notes", async ({ page, viewer }) 
   await press("End");
   await choose("Exclude");
   await expectFigure(viewer.total("Total"), 15);
-  await press("End");
+  await press("End", "ArrowUp");
   await choose("Drill into");
   await expectFigure(viewer.total("Total"), 10);
   await press("End", "Enter");

@@ -1,7 +1,7 @@
 // Locks and single waits, in a recording of a program whose behaviour is known. Recording needs root.
 
 import { expect } from "@playwright/test";
-import { answer, cell, expectFigure, info, only, record, test } from "./viewer";
+import { answer, cell, compiled, expectFigure, info, only, record, run, scratch, test } from "./viewer";
 
 test("a finding leads to its lock, with its waiters and what its holder did", async ({ page, viewer }) => {
   const trace = record("waits", ["lock"]);
@@ -55,4 +55,29 @@ test("a wait that timed out is one for its lock, and threads have their names", 
   await viewer.type("Thread", "nobody");
   await expect(page.getByRole("alert")).toContainText("no such thread");
   await expect(cell(viewer.rows().first(), "what")).toContainText('"holder"');
+});
+
+test("a walk ends on what its thread mostly did, in any process", async ({ page, viewer }) => {
+  const trace = scratch("walk.twl");
+  run(
+    "record",
+    "-o",
+    trace,
+    "--preset",
+    "waits",
+    "--",
+    "sh",
+    "-c",
+    '"$0" cpu 300; true',
+    compiled("workload"),
+  );
+  await viewer.open(trace);
+  await viewer.click("button", "All processes");
+  await viewer.click("menuitem", /^sh \(/);
+  await viewer.click("tab", "Wait chain");
+  await viewer.choose(
+    viewer.rows().filter({ hasText: "waiting for workload" }).first(),
+    /^Walk from this thread/,
+  );
+  await expect(page.locator(".verdict")).toContainText(/^workload .* was running for /);
 });

@@ -121,8 +121,10 @@ test("any filter narrows a set's list, a refused one leaves it, and other pages 
   await viewer.click("tab", "Tables");
   await expect(page.locator(".caveat")).toContainText("whole set");
   await viewer.click("tab", "Traces");
-  await viewer.type("Filter", "hots = lab1");
-  await expect(page.getByRole("alert").first()).toContainText("hots");
+  await viewer.type("Filter", "weight > 30000");
+  await expect(page.getByRole("status")).toContainText("not by weight");
+  await viewer.type("Filter", "host ~ (");
+  await expect(page.getByRole("alert").first()).toContainText("from before");
   await expect(viewer.rows(traces)).toHaveCount(count);
 });
 

@@ -88,6 +88,14 @@ test("a process that was chosen in one trace is found by name in the other", asy
   );
 });
 
+test("a choice of process goes along to the other trace", async ({ page, viewer }) => {
+  await viewer.open(recordedIn("v1", 50), "--compare", recordedIn("v2", 50));
+  await viewer.click("button", "All processes");
+  await viewer.click("menuitem", /^app \(/);
+  await viewer.click("tab", "Test");
+  await expect(page.locator(".process-picker")).toHaveText("app");
+});
+
 test("a drill is empty in a time without its function", async ({ page, viewer }) => {
   const trace = recordedIn("v1", 100);
   const [first = {}] = answer("report", "samples", trace, "--where", "stack contains write_output");

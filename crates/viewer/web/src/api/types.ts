@@ -318,11 +318,19 @@ export type Machine = { name: string | null,
  */
 os: string | null, arch: string | null, cpus: number | null, memory_bytes: number | null, };
 
-export type NotesRequest = { text: string,
+export type NotesRequest = {
 /**
- * It rises with each text.
+ * It tells one page from another.
  */
-number: number, };
+page: string,
+/**
+ * It rises with each text of a page.
+ */
+number: number,
+/**
+ * The notes that the page began with.
+ */
+loaded: string, text: string, };
 
 /**
  * For a route whose request has no members of its own.
@@ -705,7 +713,7 @@ export interface Routes {
   chain: [Scope & Page & ChainRequest, ChainAnswer];
   load_symbols: [Scope & Page & SymbolRequest, Table];
   progress: [Scope & Page & Nothing, Progress];
-  notes: [Scope & Page & NotesRequest, null];
+  notes: [Scope & Page & NotesRequest, Array<string>];
   await_growth: [Scope & Page & Nothing, Growth];
   open_latest: [Scope & Page & Nothing, Latest];
   rows: [Scope & Page & RowsRequest, Table];

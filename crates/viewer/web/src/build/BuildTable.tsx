@@ -14,9 +14,11 @@ import { layout, trace, wholeRange } from "../state/store";
 import { buildScope, pickedRow } from "./query";
 
 const MILLISECOND_NS = 1e6;
+const SIGN_PX = 10;
 const COMPARED = [
   "section",
   "name",
+  "target",
   "change_ns",
   "base_ns",
   "test_ns",
@@ -46,7 +48,14 @@ function column(field: Field, sample: Row[]): Column<Row> {
   if (!field.name.endsWith("change_ns")) return plain;
   const text = (row: Row) => signed(plain.text(row));
   const tone = (row: Row) => (value(row) > 0 ? "grew" : value(row) < 0 ? "shrank" : "");
-  return { ...plain, text, render: (row) => <span class={tone(row)}>{text(row)}</span> };
+  const width = plain.width + SIGN_PX;
+  return {
+    ...plain,
+    text,
+    width,
+    narrowest: width,
+    render: (row) => <span class={tone(row)}>{text(row)}</span>,
+  };
 }
 
 interface Props {

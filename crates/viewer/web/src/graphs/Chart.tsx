@@ -29,15 +29,17 @@ const TINT = "22";
 const PEAK_OPACITY = "66";
 const FADED = "#9aa4b240";
 
-/** Behind the means, what they hide: the highest readings, or the busiest moments. */
+/** Behind the means, what they hide: the highest and the lowest readings, or the busiest moments. */
 function peaksOf({ series, peaks }: Timeline): Layer[] {
   if (peaks) return [{ values: peaks.values, color: FADED }];
   return series
     .filter(({ readings }) => readings.some((reading) => reading && reading[2] > reading[1]))
-    .map(({ name, values, readings }) => ({
-      values: values.map((value, bucket) => readings[bucket]?.[2] ?? value),
-      color: colorOf(name) + PEAK_OPACITY,
-    }));
+    .flatMap(({ name, values, readings }) =>
+      [2, 1].map((extreme) => ({
+        values: values.map((value, bucket) => readings[bucket]?.[extreme] ?? value),
+        color: colorOf(name) + PEAK_OPACITY,
+      })),
+    );
 }
 
 function layersOf(timeline: Timeline, kind: Props["kind"], highlight?: Timeline): Layer[] {
@@ -57,6 +59,7 @@ function scaleLabel(top: number, { unit, label }: Timeline): string {
 }
 
 function plotOptions(kind: Props["kind"], colors: string[], width: number, height: number): uPlot.Options {
+  const means = colors.filter((color) => color.slice(7) !== PEAK_OPACITY);
   const series = colors.map((color): uPlot.Series => ({
     ...(kind === "area"
       ? { fill: color, width: 0 }
@@ -64,7 +67,7 @@ function plotOptions(kind: Props["kind"], colors: string[], width: number, heigh
           stroke: color,
           width: 1.5,
           spanGaps: true,
-          fill: colors.length <= 2 ? color.slice(0, 7) + TINT : undefined,
+          fill: means.length <= 2 && means.includes(color) ? color.slice(0, 7) + TINT : undefined,
         }),
     paths: uPlot.paths.stepped?.({ align: 1 }),
     points: { show: false },

@@ -18,7 +18,7 @@ import { type Origin, TableActions } from "./TableActions";
 const ROW_HEIGHT = 22;
 const HEADER_HEIGHT = 26;
 /** What the buttons over the end of the header cover. */
-const ACTIONS_PX = 52;
+const ACTIONS_PX = 62;
 
 export interface Column<R> {
   id: string;

@@ -28,7 +28,7 @@ export const Path = ({ text }: { text: string }) => (
 );
 
 /** Whether the texts of a column differ at their ends. A compiler has its file last. */
-export const endMatters = (column: string) => /(^|_)(path|file|command_line)$/.test(column);
+export const endMatters = (column: string) => /(^|_)(path|file|target|command_line)$/.test(column);
 
 /** A figure over a bar of its share. */
 export function Bar({ share, children }: { share: number; children: ComponentChildren }) {

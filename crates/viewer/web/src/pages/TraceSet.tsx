@@ -14,6 +14,7 @@ import { showStacks } from "../state/navigate";
 import { landmarkView, layout, notes, summary, trace } from "../state/store";
 import { Button, Tabs } from "../ui/controls";
 import { Caveat, Pending, Prose } from "../ui/messages";
+import { notify } from "../ui/Toast";
 
 function Figures({ groups }: { groups: Groups }) {
   const figures = {
@@ -69,11 +70,20 @@ function Reports({ groups }: { groups: Groups }) {
   );
 }
 
+const FILTERED: string[] = ["trace", ...LABELS, "scenario"];
+
+/** A condition on any other column would choose among each trace's stacks, and so change its total. */
+function filter(where: string[]): void {
+  const columns = where.map((condition) => /^(?:not\s+)?\W*(\w*)/i.exec(condition)?.[1]?.toLowerCase() ?? "");
+  const other = columns.find((column) => !FILTERED.includes(column));
+  if (other === undefined) updateSet({ where, ticked: [] });
+  else notify(`Traces are filtered by ${FILTERED.join(", ")}, and not by ${other}.`);
+}
+
 export function TraceSet() {
   const { where, ticked } = layout.value.set;
   const { groups, error } = useGroups();
-  const filtered: string[] = ["trace", ...LABELS];
-  const fields = filtered.flatMap(
+  const fields = FILTERED.flatMap(
     (name) => landmarkView("set_costs")?.fields.find((field) => field.name === name) ?? [],
   );
   return (
@@ -94,11 +104,7 @@ export function TraceSet() {
       <div class="beside">
         <div class="stacked side">
           <div class="toolbar">
-            <FilterBox
-              fields={fields}
-              where={where}
-              onChange={(next) => updateSet({ where: next, ticked: [] })}
-            />
+            <FilterBox fields={fields} where={where} onChange={filter} />
             <ChosenChips />
             <span class="spread" />
             <Button

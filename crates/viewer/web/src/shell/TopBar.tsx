@@ -49,10 +49,27 @@ function titleOf(page: PageName): string {
 
 const MOST_PROCESSES = 20_000;
 
+const processQuestion = () => ({
+  trace: trace.value,
+  view: landmark("processes"),
+  columns: ["name", "pid", "cpu_ns"],
+});
+
+/** Two runs of a program share its name, but not its pid. */
+async function showTrace(next: number): Promise<void> {
+  const { processes } = layout.value;
+  const hasPids = processes.some((process) => /^\d+$/.test(process));
+  const chosen = hasPids
+    ? await ask("rows", { ...processQuestion(), processes, limit: MOST_PROCESSES })
+    : null;
+  const names = chosen?.total ? [...new Set(processCosts(chosen).map(processName))] : processes;
+  update({ trace: next, processes: names });
+}
+
 function ProcessPicker() {
   const { processes, page } = layout.value;
   const [only = ""] = processes;
-  const question = { trace: trace.value, view: landmark("processes"), columns: ["name", "pid", "cpu_ns"] };
+  const question = processQuestion();
   const named = useQuery("rows", processes.length === 1 ? { ...question, processes, limit: 1 } : null).data;
   const name = named && processCosts(named)[0]?.name;
 
@@ -61,8 +78,9 @@ function ProcessPicker() {
       const actions = processCosts(table).map((process) => {
         const { pid, cpu_ns } = process;
         const name = processName(process);
-        // Two runs of a program share its name, but not its pid.
-        const key = page === "compare" ? name : String(pid ?? name);
+        const byId = String(pid ?? name);
+        const key =
+          [byId, name].find((each) => processes.includes(each)) ?? (page === "compare" ? name : byId);
         return {
           label: `${name} (${pid ?? "?"})`,
           aside: cpu_ns ? formatDuration(cpu_ns) : "",
@@ -179,7 +197,7 @@ export function TopBar() {
           label="Trace"
           choices={traces}
           value={trace.value}
-          onChange={(next) => update({ trace: next, processes: [] })}
+          onChange={(next) => void showTrace(next).catch(notifyFailure)}
         />
       )}
       <Following />

@@ -107,10 +107,18 @@ export function showEverything(): void {
   update({ zoom: null, selection: null });
 }
 
+const writer = { page: String(Math.random()), number: 0, loaded: "" };
+
 /** The program keeps them beside its other data, so that they outlast the page and the program. */
 export function writeNotes(text: string): void {
   notes.value = text;
-  ask("notes", { text, number: performance.timeOrigin + performance.now() }).catch(notifyFailure);
+  ask("notes", { ...writer, number: writer.number++, text }).then((others) => {
+    const own = notes.peek().split("\n");
+    const lacking = others.filter((line) => !own.includes(line));
+    if (lacking.length === 0) return;
+    writeNotes([...lacking, ...own].join("\n"));
+    notify("The notes were also changed elsewhere. Those lines are now at the top.");
+  }, notifyFailure);
 }
 
 export async function askSummaries(): Promise<Summary[]> {
@@ -136,7 +144,7 @@ function load(text: string): void {
 export function open(opened: Summary[]): void {
   summaries.value = opened;
   const [saved] = opened;
-  notes.value = saved?.notes ?? "";
+  notes.value = writer.loaded = saved?.notes ?? "";
   const restore = () => {
     const linked = new URLSearchParams(`layout=${location.hash.slice(1)}`).get("layout") ?? "";
     load(location.href.includes("#") ? linked : (saved?.layout ?? ""));

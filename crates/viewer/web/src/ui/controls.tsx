@@ -1,4 +1,4 @@
-import type { ComponentChildren } from "preact";
+import type { ComponentChildren, RefObject } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { Icon, type IconName } from "./Icon";
 
@@ -87,6 +87,23 @@ interface TextBoxProps {
   onCommit: (text: string, box: HTMLInputElement) => void;
 }
 
+/** What is typed and not yet entered is no part of the layout, so it waits out a reload here. */
+function useDraft(box: RefObject<HTMLInputElement | null>, label: string): void {
+  useLayoutEffect(() => {
+    const [input, key] = [box.current, `draft of ${label}`];
+    if (!input) return undefined;
+    const draft = sessionStorage.getItem(key);
+    sessionStorage.removeItem(key);
+    if (draft !== null) {
+      input.value = draft;
+      input.focus();
+    }
+    const keep = () => document.activeElement === input && sessionStorage.setItem(key, input.value);
+    addEventListener("pagehide", keep);
+    return () => removeEventListener("pagehide", keep);
+  }, [box, label]);
+}
+
 export function TextBox({ label, value, hint, invalid, onCommit, ...rest }: TextBoxProps) {
   const box = useRef<HTMLInputElement>(null);
   const committed = useRef(value);
@@ -94,6 +111,7 @@ export function TextBox({ label, value, hint, invalid, onCommit, ...rest }: Text
   useLayoutEffect(() => {
     if (box.current) box.current.value = committed.current = value;
   }, [value]);
+  useDraft(box, label);
   const commit = (input: HTMLInputElement) => {
     onCommit(input.value, input);
     committed.current = input.value;
