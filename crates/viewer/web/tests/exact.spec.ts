@@ -163,9 +163,8 @@ test("events are found by provider, exported in the screen's order, and their de
   await expectFigure(page.getByLabel("Details").locator("dd").first(), printed.at(-1)?.time_ns);
 });
 
-test("a lane's tooltip sums rows, and the flame chart is walked by keys", async ({ page, viewer }) => {
-  const trace = record("waits", ["hang"]);
-  await viewer.open(trace);
+test("the flame chart is walked by keys", async ({ page, viewer }) => {
+  await viewer.open(record("waits", ["hang"]));
   await viewer.click("tab", "Stacks");
   await viewer.click("tab", "Flame chart");
   const chart = page.getByRole("img", { name: /^Flame chart/ });
@@ -173,8 +172,11 @@ test("a lane's tooltip sums rows, and the flame chart is walked by keys", async 
   await expect(chart).toHaveAccessibleName(/^Flame chart, at /);
   await chart.press("Enter");
   expect(viewer.layout().selection).toHaveLength(2);
-  await chart.press("Backspace");
+});
 
+test("a lane's tooltip sums rows", async ({ page, viewer }) => {
+  const trace = record("waits", ["hang"]);
+  await viewer.open(trace);
   await viewer.click("tab", "Wait chain");
   const [longest] = answer(
     "sql",

@@ -112,6 +112,18 @@ test("threads without names are groups of their own", async ({ page, viewer }) =
   await expect(page.getByRole("grid")).toHaveAttribute("aria-rowcount", String(threads.length + 2));
 });
 
+test("a new aggregate leaves the order of the groups", async ({ viewer }) => {
+  await viewer.open(corpus(TRACE), "--no-symbols");
+  const panel = await viewer.showView("Disk I/O");
+  await panel.getByRole("columnheader").last().getByRole("button").click();
+  await viewer.settled();
+  const names = cell(viewer.rows(panel), "name");
+  const order = await names.allTextContents();
+  await viewer.click("button", "Aggregates");
+  await viewer.click("menuitem", "P90 bytes");
+  await expect(names).toHaveText(order);
+});
+
 test("a view says when its figures are not those of the range", async ({ viewer }) => {
   await viewer.open(corpus(TRACE), "--no-symbols");
   const panel = await viewer.showView("Processes");

@@ -79,5 +79,7 @@ test("a walk ends on what its thread mostly did, in any process", async ({ page,
     viewer.rows().filter({ hasText: "waiting for workload" }).first(),
     /^Walk from this thread/,
   );
-  await expect(page.locator(".verdict")).toContainText(/^workload .* was running for /);
+  // On a busy machine it may have been ready for longer than it ran.
+  const most = /running|ready/.exec(await cell(viewer.rows().nth(1), "what").innerText())?.[0];
+  await expect(page.locator(".verdict")).toContainText(new RegExp(`^workload .* was ${most}`));
 });

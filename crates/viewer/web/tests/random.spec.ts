@@ -126,7 +126,7 @@ function stored(name: string): string {
 }
 const SUBJECTS: [name: string, words: () => string[], pages: string[]][] = [
   ["a trace", () => [stored("etw")], ["Timeline", "Stacks"]],
-  ["a trace's events", () => [stored("diskio")], ["Events", "Timeline"]],
+  ["a trace's events", () => [stored("diskio")], ["Events", "Timeline", "Build"]],
   ["a comparison", () => [stored("etw"), "--compare", stored("diskio")], ["Compare", "Stacks"]],
   ["a set", () => [importedSet()], ["Traces", "Stacks"]],
 ];

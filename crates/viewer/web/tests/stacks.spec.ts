@@ -155,3 +155,23 @@ test("a heap's priorities are in their box after a reload", async ({ page, viewe
   await viewer.reload();
   await expect(page.getByRole("textbox", { name: "Priority" })).toHaveValue("Scope->-10");
 });
+
+test("a flame chart nests a thread's spans, and a key selects the time of one", async ({ page, viewer }) => {
+  const span = (name: string, ts: number, dur: number) => ({ name, ph: "X", pid: 1, tid: 1, ts, dur });
+  const spans = written(
+    "spans.json",
+    JSON.stringify([span("request", 0, 90_000), span("query", 20_000, 30_000)]),
+  );
+  await viewer.open(recordedIn("v1", 50), spans);
+  await viewer.click("tab", "Stacks");
+  await viewer.click("tab", "Flame chart");
+  await viewer.select("Thread", "1");
+  const chart = page.getByRole("img", { name: /^Flame chart/ });
+  for (const name of ["request", "query"]) {
+    await chart.press("ArrowDown");
+    await expect(chart).toHaveAccessibleName(`Flame chart, at ${name}`);
+  }
+  await chart.press("Enter");
+  const [from = 0, to = 0] = viewer.layout().selection ?? [];
+  expect(to - from).toBe(30e6);
+});

@@ -10,6 +10,7 @@ import { toolColor } from "../model/colors";
 import { formatDuration, formatRange } from "../model/format";
 import { type Range, shareOf } from "../model/range";
 import { type Row, rowsOf } from "../model/table";
+import { useKept } from "../state/kept";
 import { graphScope, landmark, scopeOf, update, visibleRange } from "../state/store";
 import { isDark, themeValue } from "../state/theme";
 import { Tabs } from "../ui/controls";
@@ -114,7 +115,7 @@ async function findInTree(question: Scope & { width: number }, sought: Row) {
 
 /** Each new `sought` row scrolls its process into view. */
 export function ProcessTree({ sought }: { sought: { row: Row } | null }) {
-  const [rowPx, setRowPx] = useState(NAMED_PX);
+  const [rowPx, setRowPx] = useKept("process tree rows", NAMED_PX);
   const [total, setTotal] = useState(0);
   const scroll = useScroll(total, rowPx);
   const surface = useRef<HTMLDivElement>(null);
