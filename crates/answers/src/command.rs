@@ -113,6 +113,7 @@ impl Command {
         Ok(self
             .with_each("--view", view)
             .with_each("--focus", &query.focus)
+            .with_flag("--whole-name", query.is_focus_whole && query.focus.is_some())
             .with_each("--source", query.source.map(|view| view.name))
             .with_each("--weight", &query.weight)
             .with_each("--event", &query.event)

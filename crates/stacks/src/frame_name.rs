@@ -213,6 +213,15 @@ impl FrameName {
         }
     }
 
+    /// Whether it is the thread of that name, whose CPU time may be that of another range.
+    pub fn is_thread_called(&self, name: &str) -> bool {
+        let without_cost = |text: &str| match text.split_once(COST) {
+            Some((start, cost)) => format!("{start}{}", cost.find(' ').map_or("", |end| &cost[end..])),
+            None => text.into(),
+        };
+        self.kind() == FrameKind::Thread && without_cost(&self.text) == without_cost(name)
+    }
+
     /// Code with no symbol.
     pub fn is_unnamed(&self) -> bool {
         self.kind() == FrameKind::Code && self.function().is_none()

@@ -49,8 +49,11 @@ impl Arrangement {
             if std::mem::take(&mut drill.is_typed) {
                 drill.name = tree.name(find_name(&tree, &drill.name)?).into();
             }
-            profile = match tree.by_name().iter().find(|row| tree.name(row.name) == drill.name) {
-                Some(row) => profile.drill_into(&tree, row.name, drill.only_exclusive),
+            let rows = tree.by_name();
+            let names = || rows.iter().map(|row| row.name);
+            let as_thread = || names().find(|&name| tree.frame(name).is_thread_called(&drill.name));
+            profile = match names().find(|&name| tree.name(name) == drill.name).or_else(as_thread) {
+                Some(name) => profile.drill_into(&tree, name, drill.only_exclusive),
                 None => ProfileBuilder::new(profile.axis).finish(),
             };
         }
@@ -111,7 +114,9 @@ impl StackView {
 
     /// Whether a row has this whole name, with or without a function's parameters.
     pub fn has_name(&self, name: &str) -> bool {
-        let is_it = |frame: &FrameName| frame.short() == name || frame.without_parameters() == name;
+        let is_it = |frame: &FrameName| {
+            frame.short() == name || frame.without_parameters() == name || frame.is_thread_called(name)
+        };
         self.tree.by_name().iter().any(|row| is_it(self.tree.frame(row.name)))
     }
 
@@ -139,8 +144,9 @@ impl StackView {
 /// The one of `frames` that a user means: by its whole name, by its function alone, or by a part.
 pub(crate) fn choose_name<T: Copy>(frames: &[(&FrameName, T)], wanted: &str) -> Result<T> {
     let lower = wanted.to_lowercase();
-    let tests: [&dyn Fn(&FrameName) -> bool; 4] = [
+    let tests: [&dyn Fn(&FrameName) -> bool; 5] = [
         &|frame| frame.short() == wanted,
+        &|frame| frame.is_thread_called(wanted),
         &|frame| frame.short().to_lowercase() == lower,
         &|frame| frame.bare().to_lowercase() == lower,
         &|frame| frame.short().to_lowercase().contains(&lower),

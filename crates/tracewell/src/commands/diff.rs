@@ -71,6 +71,9 @@ pub struct Args {
     /// The function in the middle of the view, and the one whose cost --fail-over judges
     #[arg(long, value_name = "NAME", required_if_eq_any([("view", "callers"), ("view", "callees"), ("view", "caller-callee")]))]
     focus: Option<String>,
+    /// Take --focus as a row's whole name, and print no rows if the stacks lack it
+    #[arg(long, requires = "focus")]
+    whole_name: bool,
     /// Tell processes and threads apart by their ids
     #[arg(long)]
     keep_ids: bool,
@@ -172,6 +175,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         arrangement,
         shape: args.view.shape(),
         focus,
+        is_focus_whole: args.whole_name,
         ..StackQuery::default()
     });
     let printed = StackAnswer::of_runs(&query, &base, &test, args.keep_ids)

@@ -56,6 +56,9 @@ pub struct ViewArgs {
     /// The function in the middle of the view: its whole name, or enough of it
     #[arg(long, value_name = "NAME", required_if_eq_any([("view", "callers"), ("view", "callees"), ("view", "caller-callee")]))]
     focus: Option<String>,
+    /// Take --focus as a row's whole name, and print no rows if the stacks lack it
+    #[arg(long, requires = "focus")]
+    whole_name: bool,
     #[command(flatten)]
     format: StackFormatArgs,
     #[command(flatten)]
@@ -126,7 +129,13 @@ impl ViewArgs {
     fn answer(&self, subject: &Subject, query: StackQuery) -> Result<Arc<StackAnswer>> {
         let arrangement =
             self.patterns.arrangement(self.patterns.preset_rules(&subject.analysis, &query.selection)?)?;
-        let query = StackQuery { arrangement, shape: self.view.shape(), focus: self.focus.clone(), ..query };
+        let query = StackQuery {
+            arrangement,
+            shape: self.view.shape(),
+            focus: self.focus.clone(),
+            is_focus_whole: self.whole_name,
+            ..query
+        };
         let answer = subject.stacks(&self.format.fitted(query))?;
         self.format.check(&answer)?;
         Ok(answer)

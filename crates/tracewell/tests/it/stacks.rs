@@ -45,6 +45,7 @@ fn drills_follow_one_another_each_under_its_own_patterns() {
         "my-lib!parse 30/30"
     );
     assert_eq!(view(&["--within", r#"{"name":"my-lib!parse","exclusive":true}"#])[0], "my-lib!parse 10/10");
+    assert!(!view(&["--view", "callers", "--focus", "parse", "--whole-name"]).concat().contains("parse"));
     let sandbox = Sandbox::with("a", PROFILE);
     assert!(sandbox.run(&["stacks", "a", "--within", "parse"]).stderr.contains("whole name"));
     assert_eq!(sandbox.run(&["stacks", "a", "--within", r#"{"name":"L","grup":[]}"#]).code, Some(2));

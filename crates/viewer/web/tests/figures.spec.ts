@@ -86,10 +86,10 @@ test("allocations are not added to frees", async ({ viewer }) => {
   const trace = record("memory", ["leak"]);
   await viewer.open(trace);
   const panel = await viewer.showView("Allocations");
-  await viewer.type("Filter", "kind = heap");
+  await viewer.type("Filter", "kind = virtual");
   await expect(panel.getByLabel("Totals")).not.toContainText("MB");
-  await viewer.expand(viewer.row("heap", panel));
-  const sums = answer("report", "allocations", trace, "--by", "operation", "--where", "kind = heap");
+  await viewer.expand(viewer.row("virtual", panel));
+  const sums = answer("report", "allocations", trace, "--by", "operation", "--where", "kind = virtual");
   expect(sums).toHaveLength(2);
   for (const { operation, bytes } of sums)
     await expectFigure(cell(viewer.row(String(operation), panel), "sum(bytes)"), bytes);

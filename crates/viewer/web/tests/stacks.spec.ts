@@ -107,6 +107,26 @@ test("a drill is empty in a time without its function", async ({ page, viewer })
   await expectFigure(viewer.total("Total"), 0);
 });
 
+test("an action on a thread holds in another range, where its name has another CPU time", async ({
+  viewer,
+}) => {
+  const trace = recordedIn("v1", 100);
+  const [{ time_ns } = {}] = answer("report", "samples", trace, "--where", "stack contains write_output");
+  const early = only(answer("stacks", trace, "--to", `${String(time_ns)}ns`), { name: "ROOT" }).inc;
+  await viewer.open(trace);
+  await viewer.click("tab", "Stacks");
+  await viewer.type("Find", "^Thread");
+  for (const [action, total] of [
+    ["Drill into", early],
+    ["Exclude", 0],
+  ] as const) {
+    await viewer.type("Time range", "");
+    await viewer.choose(viewer.rows().first(), action);
+    await viewer.type("Time range", `0 ${String(time_ns)}ns`);
+    await expectFigure(viewer.total("Total"), total);
+  }
+});
+
 test("source that has changed since the recording has a warning", async ({ page, viewer }) => {
   const trace = recordedIn("v1", 50);
   await viewer.open(trace);

@@ -17,20 +17,26 @@ const literally = (text: string) =>
     .replaceAll(";", String.raw`\x3b`)
     .replace(/([-=])>/g, "$1[>]");
 
-/** Patterns ignore case, but `parse` and `Parse` are two rows. */
-const inItsCase = (regex: string) => `(?-i:${regex})`;
+/**
+ * A regex for one name. Patterns ignore case, but `parse` and `Parse` are two rows. A thread's name holds its CPU time,
+ * which is another in each range.
+ */
+function exactly(name: string, escaped: (text: string) => string): string {
+  const [, thread, rest = ""] = /^(Thread \(\d+\))(?: CPU=\d+ms)?(.*)$/s.exec(name) ?? [];
+  return `(?-i:${thread ? String.raw`${escaped(thread)}( CPU=\d+ms)?${escaped(rest)}` : escaped(name)})`;
+}
 
 /** A list item that matches these names alone. Patterns have no escapes and no end anchor, so it is a regex. */
 export function itemFor(names: string[]): string {
   const one = (name: string) => {
     const { module, rest } = splitFrame(name);
-    return `${module === null ? "^" : `${MODULE_START}${literally(module)}!`}${inItsCase(literally(rest))}$`;
+    return `${module === null ? "^" : `${MODULE_START}${literally(module)}!`}${exactly(rest, literally)}$`;
   };
   return `@${names.map(one).join("|")}`;
 }
 
 /** A search that finds this name alone. */
-export const searchFor = (name: string) => `^${inItsCase(escapeRegex(name))}$`;
+export const searchFor = (name: string) => `^${exactly(name, escapeRegex)}$`;
 
 /** One that matches the frames of this module alone, and not of one whose name ends the same. */
 export const itemForModule = (module: string) => `@${MODULE_START}${literally(module)}!`;
