@@ -36,7 +36,7 @@ async function expectAllReached(page: Page, name: string): Promise<void> {
   const faults = await tour.evaluate(({ left, hidden, controller }) => {
     controller.abort();
     const names = (controls: Iterable<Element>) =>
-      [...controls].map((control) => control.outerHTML.slice(0, 160));
+      [...controls].map((control) => control.ariaLabel ?? control.textContent);
     const { scrollWidth, scrollHeight } = document.documentElement;
     return {
       unreached: names(left),
