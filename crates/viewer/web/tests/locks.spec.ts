@@ -57,7 +57,7 @@ test("a wait that timed out is one for its lock, and threads have their names", 
   await expect(cell(viewer.rows().first(), "what")).toContainText('"holder"');
 });
 
-test("a walk ends on what its thread mostly did, in any process", async ({ page, viewer }) => {
+test("a walk goes on to a thread outside the chosen process", async ({ page, viewer }) => {
   const trace = scratch("walk.twl");
   run(
     "record",
@@ -79,7 +79,6 @@ test("a walk ends on what its thread mostly did, in any process", async ({ page,
     viewer.rows().filter({ hasText: "waiting for workload" }).first(),
     /^Walk from this thread/,
   );
-  // On a busy machine it may have been ready for longer than it ran.
-  const most = /running|ready/.exec(await cell(viewer.rows().nth(1), "what").innerText())?.[0];
-  await expect(page.locator(".verdict")).toContainText(new RegExp(`^workload .* was ${most}`));
+  const [verdict = ""] = run("chain", trace, "--thread", "workload").split("\n");
+  await expect(page.locator(".verdict")).toHaveText(verdict);
 });
