@@ -1,15 +1,22 @@
 // What is on screen is what was asked, figures come from rows, and the user's work is kept.
 
-import { writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { expect } from "@playwright/test";
 import { importedSet } from "./sets";
-import { answer, cell, corpus, expectFigure, record, run, scratch, test } from "./viewer";
+import {
+  Viewer,
+  answer,
+  cell,
+  corpus,
+  expectFigure,
+  printedBy,
+  record,
+  run,
+  scratch,
+  test,
+  written,
+} from "./viewer";
 
-function written(name: string, text: string): string {
-  writeFileSync(scratch(name), text);
-  return scratch(name);
-}
 const base = () =>
   written("base.txt", "app!main;app!parse 10\napp!main;app!parse_header 30\napp!main;app!Run(int32) 5\n");
 
@@ -60,6 +67,31 @@ test("a sort, a query that was not run and notes outlast a reload, and notes a r
   await expect(page.getByRole("region", { name: "Notes" })).toContainText("the parser");
 });
 
+test("two tabs keep each other's notes", async ({ page, viewer }) => {
+  await viewer.open(base());
+  const other = new Viewer(await page.context().newPage());
+  await other.page.goto(page.url());
+  for (const tab of [viewer, other]) await tab.click("button", /^Notes/);
+  for (const [tab, text] of [
+    [viewer, "first tab"],
+    [other, "second tab"],
+  ] as const) {
+    await tab.page.getByRole("textbox", { name: "Notes" }).pressSequentially(text);
+    await tab.settled();
+  }
+  await viewer.reload();
+  await expect(page.locator(".notes")).toHaveText("first tab second tab");
+});
+
+test("a pattern that is not yet entered outlasts a reload", async ({ page, viewer }) => {
+  await viewer.open(base());
+  await viewer.click("tab", "Stacks");
+  await page.getByRole("textbox", { name: "Exclude" }).fill("header");
+  await viewer.reload();
+  await page.keyboard.press("Enter");
+  await expectFigure(viewer.total("Total"), 15);
+});
+
 test("a saved comparison has both traces, and its report has the notes", async ({ page, viewer }) => {
   await viewer.open(
     base(),
@@ -88,19 +120,25 @@ test("a set's report tells of its changes and outliers", async ({ page }) => {
   await expect(page.getByRole("region", { name: "Outliers" })).toContainText("log");
 });
 
-test("a counter that is zoomed out keeps its peak, and says that it shows a mean", async ({
+test("a counter that is zoomed out keeps its peak and its dip, and says that it shows a mean", async ({
   page,
   viewer,
 }) => {
   const line = (second: number) => {
     const time = new Date(second * 1000).toISOString().slice(11, 23);
-    return `"01/02/2024 ${time}","${second === 1800 ? 100 : 5 + (second % 2)}"\n`;
+    return `"01/02/2024 ${time}","${{ 1800: 100, 900: 0 }[second] ?? 50 + (second % 2)}"\n`;
   };
   const header = String.raw`"(PDH-CSV 4.0) (UTC)(0)","\\HOST\Processor(_Total)\% Processor Time"`;
   await viewer.open(
     written("log.csv", `${header}\n${Array.from({ length: 3600 }, (_, second) => line(second)).join("")}`),
   );
   await expect(page.locator(".counter .scale")).toContainText("100%");
+  const lowRow = await page.locator(".counter canvas").evaluate((canvas: HTMLCanvasElement) => {
+    const pixels = canvas.getContext("2d")?.getImageData(0, 0.9 * canvas.height, canvas.width, 1).data ?? [];
+    return [...pixels].filter((_, index) => index % 4 === 3);
+  });
+  const deepest = lowRow.indexOf(Math.max(...lowRow));
+  expect(deepest / lowRow.length).toBeCloseTo(900 / 3600, 1);
   await page.locator(".counter").hover();
   await expect(page.getByRole("tooltip")).toContainText(/Mean of \d readings/);
 });
@@ -115,7 +153,7 @@ test("events are found by provider, exported in the screen's order, and their de
   await viewer.type("Filter", "Kernel-Network");
   await expect(page.locator(".chip")).toHaveText("provider contains Kernel-Network");
   await viewer.click("button", "Time");
-  const printed = JSON.parse((await viewer.command())("json")) as { time_ns: number }[];
+  const printed = JSON.parse(printedBy(await viewer.command(), "json")) as { time_ns: number }[];
   await expectFigure(cell(viewer.rows().first(), "time_ns"), printed[0]?.time_ns);
   const exported = (await viewer.exported()).split("\n")[1] ?? "";
   expect(exported).toContain(String(printed[0]?.time_ns));
@@ -125,9 +163,8 @@ test("events are found by provider, exported in the screen's order, and their de
   await expectFigure(page.getByLabel("Details").locator("dd").first(), printed.at(-1)?.time_ns);
 });
 
-test("a lane's tooltip sums rows, and the flame chart is walked by keys", async ({ page, viewer }) => {
-  const trace = record("waits", ["hang"]);
-  await viewer.open(trace);
+test("the flame chart is walked by keys", async ({ page, viewer }) => {
+  await viewer.open(record("waits", ["hang"]));
   await viewer.click("tab", "Stacks");
   await viewer.click("tab", "Flame chart");
   const chart = page.getByRole("img", { name: /^Flame chart/ });
@@ -135,8 +172,11 @@ test("a lane's tooltip sums rows, and the flame chart is walked by keys", async 
   await expect(chart).toHaveAccessibleName(/^Flame chart, at /);
   await chart.press("Enter");
   expect(viewer.layout().selection).toHaveLength(2);
-  await chart.press("Backspace");
+});
 
+test("a lane's tooltip sums rows", async ({ page, viewer }) => {
+  const trace = record("waits", ["hang"]);
+  await viewer.open(trace);
   await viewer.click("tab", "Wait chain");
   const [longest] = answer(
     "sql",

@@ -1,7 +1,7 @@
 // Locks and single waits, in a recording of a program whose behaviour is known. Recording needs root.
 
 import { expect } from "@playwright/test";
-import { answer, cell, expectFigure, info, only, record, test } from "./viewer";
+import { answer, cell, compiled, expectFigure, info, only, record, run, scratch, test } from "./viewer";
 
 test("a finding leads to its lock, with its waiters and what its holder did", async ({ page, viewer }) => {
   const trace = record("waits", ["lock"]);
@@ -42,4 +42,43 @@ test("a click on one wait walks that wait alone", async ({ page, viewer }) => {
   const untilRunning = `select * from waits where time_ns = ${String(wait.time_ns)}`;
   const whole = only(answer("sql", untilRunning, trace), { tid: wait.tid });
   await expectFigure(cell(viewer.rows().first(), "duration"), whole.duration_ns);
+});
+
+test("a wait that timed out is one for its lock, and threads have their names", async ({ page, viewer }) => {
+  await viewer.open(record("waits", ["timeout"]));
+  await viewer.click("tab", "Wait chain");
+  await viewer.type("Thread", "workload");
+  await expect(page.locator(".verdict")).toContainText("the mutex document");
+  await expect(page.locator(".lane-name", { hasText: "holder" })).toHaveCount(1);
+  await viewer.type("Thread", "holder");
+  await expect(cell(viewer.rows().first(), "what")).toContainText('"holder"');
+  await viewer.type("Thread", "nobody");
+  await expect(page.getByRole("alert")).toContainText("no such thread");
+  await expect(cell(viewer.rows().first(), "what")).toContainText('"holder"');
+});
+
+test("a walk goes on to a thread outside the chosen process", async ({ page, viewer }) => {
+  const trace = scratch("walk.twl");
+  run(
+    "record",
+    "-o",
+    trace,
+    "--preset",
+    "waits",
+    "--",
+    "sh",
+    "-c",
+    '"$0" cpu 300; true',
+    compiled("workload"),
+  );
+  await viewer.open(trace);
+  await viewer.click("button", "All processes");
+  await viewer.click("menuitem", /^sh \(/);
+  await viewer.click("tab", "Wait chain");
+  await viewer.choose(
+    viewer.rows().filter({ hasText: "waiting for workload" }).first(),
+    /^Walk from this thread/,
+  );
+  const [verdict = ""] = run("chain", trace, "--thread", "workload").split("\n");
+  await expect(page.locator(".verdict")).toHaveText(verdict);
 });

@@ -10,11 +10,12 @@ import { toolColor } from "../model/colors";
 import { formatDuration, formatRange } from "../model/format";
 import { type Range, shareOf } from "../model/range";
 import { type Row, rowsOf } from "../model/table";
+import { useKept } from "../state/kept";
 import { graphScope, landmark, scopeOf, update, visibleRange } from "../state/store";
 import { isDark, themeValue } from "../state/theme";
 import { Tabs } from "../ui/controls";
 import { NARROWEST_LABELLED_PX, fillClipped, useCanvas, useSize } from "../ui/hooks";
-import { Pending, Placeholder } from "../ui/messages";
+import { Placeholder, Standing } from "../ui/messages";
 import { notifyFailure } from "../ui/output";
 import { TooltipLine } from "../ui/Tooltip";
 import { useScroll } from "../ui/useScroll";
@@ -114,7 +115,7 @@ async function findInTree(question: Scope & { width: number }, sought: Row) {
 
 /** Each new `sought` row scrolls its process into view. */
 export function ProcessTree({ sought }: { sought: { row: Row } | null }) {
-  const [rowPx, setRowPx] = useState(NAMED_PX);
+  const [rowPx, setRowPx] = useKept("process tree rows", NAMED_PX);
   const [total, setTotal] = useState(0);
   const scroll = useScroll(total, rowPx);
   const surface = useRef<HTMLDivElement>(null);
@@ -191,7 +192,7 @@ export function ProcessTree({ sought }: { sought: { row: Row } | null }) {
         <div ref={surface} class="fill">
           <canvas ref={canvas} role="img" aria-label="Process tree" />
         </div>
-        {!data && <Pending error={error} />}
+        <Standing hasAnswer={!!data} error={error} />
         {data?.total_rows === 0 && (
           <Placeholder>No process that started in the trace ran in this range</Placeholder>
         )}
