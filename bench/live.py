@@ -30,7 +30,7 @@ WARM_UP_S = 3
 MODES = {
     "record": ["record", "--preset", "waits"],
     "top": ["top"],
-    "viewer": ["record", "--preset", "waits", "--live=5s", "--no-open"],
+    "viewer": ["record", "--preset", "waits", "--live", "--no-open"],
 }
 
 

@@ -12,7 +12,7 @@ use crate::output::{self, Format, FormatArgs, Listing, SortArgs};
 /// Which rows, and how they are arranged.
 #[derive(Default, clap::Args)]
 pub struct RowArgs {
-    /// Keep the rows for which COLUMN OP VALUE holds, with OP one of = != < <= > >= ~ !~ contains starts; may be repeated
+    /// Keep the rows for which COLUMN OP VALUE holds, with OP one of = != < <= > >= ~ !~ contains starts is; may be repeated
     #[arg(long = "where", value_name = "CONDITION")]
     pub conditions: Vec<String>,
     /// Group by these columns

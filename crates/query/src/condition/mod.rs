@@ -40,8 +40,9 @@ fn not_a_number(field: &Field, value: &str) -> Error {
     Error::Request(format!("`{}` holds numbers, and `{value}` is not one", field.name))
 }
 
-/// Tests text, ignoring case.
+/// Only the first minds letter case.
 enum TextTest {
+    Is(String),
     /// With the wanted text in lower case.
     Compare(Comparison, String),
     Pattern(Regex),
@@ -50,6 +51,7 @@ enum TextTest {
 impl TextTest {
     fn holds(&self, text: &str) -> bool {
         match self {
+            Self::Is(wanted) => text == wanted,
             Self::Compare(Comparison::Equal, wanted) => {
                 text.chars().flat_map(char::to_lowercase).eq(wanted.chars())
             }
@@ -96,6 +98,7 @@ fn parse_number(text: &str, unit: Option<Unit>) -> Option<Number> {
 impl Condition<'_> {
     fn text_test(&self, value: &str) -> Result<TextTest> {
         let pattern = match self.operator {
+            _ if self.keeps_case => return Ok(TextTest::Is(value.into())),
             Operator::Compare(comparison) => {
                 return Ok(TextTest::Compare(
                     comparison,

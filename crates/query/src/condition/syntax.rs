@@ -45,6 +45,9 @@ struct Spelling {
     negates: bool,
 }
 
+/// Equality in which letter case counts.
+const IS: &str = "is ";
+
 const fn spelling(text: &'static str, operator: Operator) -> Spelling {
     Spelling { text, operator, negates: false }
 }
@@ -54,7 +57,7 @@ const fn negated(text: &'static str, operator: Operator) -> Spelling {
 }
 
 /// Each comes before any that it begins with.
-const SPELLINGS: [Spelling; 12] = [
+const SPELLINGS: [Spelling; 13] = [
     spelling("==", Operator::Compare(Comparison::Equal)),
     negated("!=", Operator::Compare(Comparison::Equal)),
     negated("<>", Operator::Compare(Comparison::Equal)),
@@ -65,6 +68,7 @@ const SPELLINGS: [Spelling; 12] = [
     spelling("<", Operator::Compare(Comparison::Less)),
     spelling(">", Operator::Compare(Comparison::Greater)),
     spelling("~", Operator::Matches),
+    spelling(IS, Operator::Compare(Comparison::Equal)),
     spelling("contains ", Operator::Contains),
     spelling("starts ", Operator::Starts),
 ];
@@ -80,6 +84,7 @@ pub struct Condition<'a> {
     pub(super) operator: Operator,
     pub(super) is_negated: bool,
     pub(super) is_quoted: bool,
+    pub(super) keeps_case: bool,
     /// `None` for an unquoted `null`.
     pub(super) value: Option<&'a str>,
 }
@@ -95,7 +100,12 @@ fn split_column(text: &str) -> (&str, &str) {
     quoted.unwrap_or_else(|| {
         let lower = text.to_ascii_lowercase();
         let ends = [text.find(['=', '!', '<', '>', '~']), lower.find(" contains "), lower.find(" starts ")];
-        let (column, rest) = text.split_at(ends.into_iter().flatten().min().unwrap_or(text.len()));
+        let end = ends.into_iter().flatten().min();
+        // A column may be called `file is open`, so `is` counts only before a quote or with no other operator.
+        let is = lower.find(" is ").filter(|&at| {
+            end.is_none_or(|end| at < end && text[at + " is ".len()..].trim_start().starts_with(QUOTES))
+        });
+        let (column, rest) = text.split_at(is.or(end).unwrap_or(text.len()));
         (column.trim_end(), rest)
     })
 }
@@ -139,7 +149,7 @@ impl<'a> Condition<'a> {
             .find_map(|spelling| Some((spelling, strip_word(rest.trim_start(), spelling.text)?.trim())));
         let Some((spelling, value)) = found.filter(|_| !column.is_empty()) else {
             return Err(Error::Request(format!(
-                "`{text}` is not COLUMN OP VALUE, with OP one of = != < <= > >= ~ !~ contains starts"
+                "`{text}` is not COLUMN OP VALUE, with OP one of = != < <= > >= ~ !~ contains starts is"
             )));
         };
         let unquoted = QUOTES.iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
@@ -158,6 +168,7 @@ impl<'a> Condition<'a> {
             operator: spelling.operator,
             is_negated: after_not.is_some() != spelling.negates,
             is_quoted: unquoted.is_some(),
+            keeps_case: spelling.text == IS,
             value,
         })
     }
@@ -179,6 +190,7 @@ impl<'a> Condition<'a> {
         match value {
             Value::Null => format!("{column} = null"),
             Value::Bool(_) | Value::Number(_) => format!("{column} = {value}"),
+            Value::Text(_) | Value::Json(_) => format!("{column} is \"{value}\""),
             _ => format!("{column} = \"{value}\""),
         }
     }

@@ -11,6 +11,9 @@ fn each_operator_keeps_the_rows_that_it_says() {
     for (condition, kept) in [
         ("oven = east", "0,40"),
         ("OVEN != East", "10,90"),
+        ("oven is East", "0,40"),
+        ("oven is \"east\"", ""),
+        ("not oven is 'a = b'", "0,10,40,90"),
         ("oven = null", "90"),
         ("oven ~ ^w", "10"),
         ("not oven contains st", "90"),

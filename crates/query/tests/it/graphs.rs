@@ -38,5 +38,5 @@ fn each_value_has_a_lane_with_its_intervals() {
         east.segments.iter().map(|&(from_ns, to_ns, _)| (from_ns, to_ns)).collect::<Vec<_>>(),
         [(0, 30), (40, 60)]
     );
-    assert_eq!((lanes.total, &*east.condition), (3, r#"oven = "East""#));
+    assert_eq!((lanes.total, &*east.condition), (3, r#"oven is "East""#));
 }

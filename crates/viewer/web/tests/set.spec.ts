@@ -18,7 +18,7 @@ test("a set shows a change beyond the noise, its trend, and the odd trace", asyn
   await expect(cell(inflate, "significant")).toHaveText("Costs more");
   await expect(cell(viewer.row("parse", grid("Changes")), "significant")).toHaveText("Within noise");
   await expect(page.getByLabel("Totals")).toHaveText(/^1 of 4 functions changed/);
-  await viewer.select("Test", 'build = "40"');
+  await viewer.select("Test", 'build is "40"');
   await expect(page.getByLabel("Totals")).toHaveText(/^None of 4 functions changed/);
 
   await viewer.choose(inflate, /^Show its trend/);

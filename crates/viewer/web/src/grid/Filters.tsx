@@ -6,7 +6,7 @@ import { openMenu } from "../ui/Menu";
 import { notifyFailure } from "../ui/output";
 
 const SYNTAX =
-  "COLUMN OP VALUE, where OP is one of = != < <= > >= contains starts, or ~ and !~ for a regular expression. " +
+  "COLUMN OP VALUE, where OP is one of = != < <= > >= contains starts is, or ~ and !~ for a regular expression. " +
   "Start with `not` for the opposite. All filters must hold.";
 
 const SOUGHT_IN = ["name", "path", "function", "event", "text", "type", "method", "activity", "stack"];

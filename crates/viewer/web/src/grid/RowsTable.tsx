@@ -48,7 +48,7 @@ export function RowsTable({ view, label, fields, columns, where, sorting, onFilt
   const filters = (row: Row, column: string) => {
     const cell = row.cell(column);
     if (typeof cell === "object") return [];
-    const condition = `${column} = ${typeof cell === "string" ? `"${cell}"` : String(cell)}`;
+    const condition = typeof cell === "string" ? `${column} is "${cell}"` : `${column} = ${String(cell)}`;
     return [
       { label: `Filter to this ${columnTitle(column)}`, run: () => onFilter(condition) },
       { label: `Filter out this ${columnTitle(column)}`, run: () => onFilter(negated(condition)) },

@@ -66,7 +66,9 @@ export function placed<T>(items: T[], item: T, next?: T): T[] {
 
 /** Words with no operator are sought in `column`. */
 export function typedCondition(text: string, column: string): string {
-  return /^(not\s+)?\[".*"\]$|^(not\s+)?[^\s=!<>~]+\s*([=<>~]|![=~]|\s(contains|starts)\s)/i.test(text)
+  return /^(not\s+)?\[".*"\]$|^(not\s+)?[^\s=!<>~]+\s*([=<>~]|![=~]|\s(contains|starts)\s|\sis\s+["'])/i.test(
+    text,
+  )
     ? text
     : text.replace(/^(not\s+)?/i, (not) => `${not && "not "}${column} contains `);
 }

@@ -26,7 +26,8 @@ export function chosenConditions(): string[] {
   return ticked.length > 0 ? [...where, `scenario ~ ^(${ticked.join("|")})$`] : where;
 }
 
-export const labelled = (label: string, value: string) => `${label} = ${value ? `"${value}"` : "null"}`;
+export const labelled = (label: string, value: string) =>
+  value ? `${label} is "${value}"` : `${label} = null`;
 
 export function showTrend(focus: string): void {
   update({
