@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds a release archive and a Debian package of each program: build.sh FOLDER [PROGRAM...]
+# Builds a release archive, a Debian package and a wheel of each program: build.sh FOLDER [PROGRAM...]
 # With no PROGRAM, it compiles one for x86-64 and one for aarch64. One of them must run on this machine.
 set -euo pipefail
 mkdir -p "${1:?usage: build.sh FOLDER [PROGRAM...]}"
@@ -59,4 +59,7 @@ Description: Records a program or a machine, and shows where the time and memory
  It does the jobs of xperf, wpr, WPA and PerfView, and reads their files.
 CONTROL
   dpkg-deb --root-owner-group -Zgzip --build "$stage/deb" "$out"
+
+  TRACEWELL_WHEEL_PROGRAM=$usr/bin/tracewell TRACEWELL_WHEEL_PLATFORM=manylinux_$(<packaging/oldest-glibc)_$architecture \
+    python3 -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$out" .
 done

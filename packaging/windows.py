@@ -1,17 +1,19 @@
 #!/usr/bin/env python3
-"""Makes the zip for Windows, and prints its path."""
+"""Makes the zip and the wheel for Windows, and prints the path of the zip."""
 
 import argparse
 import os
 import re
 import struct
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TARGET = "x86_64-pc-windows-gnu"
 MACHINES = {0x8664: "x86_64", 0xAA64: "aarch64"}
+WHEEL_PLATFORMS = {"x86_64": "win_amd64", "aarch64": "win_arm64"}
 # The program acts as the tool that it is named after. A zip holds no links, and scripts ask for `xperf.exe`.
 NAMES = ["tracewell", "xperf", "wpr", "wpaexporter", "PerfView"]
 
@@ -29,9 +31,18 @@ def machine_of(program: bytes) -> str:
 
 def documents() -> list[str]:
     listed = subprocess.check_output(
-        ["git", "ls-files", "-z", "*.md", "LICENSE-*", "docs/*.png"], cwd=ROOT, text=True
+        ["git", "ls-files", "-z", "*.md", "LICENSE-*", "docs/*.png", "docs/*.ipynb"], cwd=ROOT, text=True
     )
     return [name for name in listed.split("\0") if name.startswith("docs/") or name and "/" not in name]
+
+
+def make_wheel(program: Path, machine: str, folder: Path) -> None:
+    settings = {
+        "TRACEWELL_WHEEL_PROGRAM": str(program.resolve()),
+        "TRACEWELL_WHEEL_PLATFORM": WHEEL_PLATFORMS[machine],
+    }
+    pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--disable-pip-version-check", "--no-deps"]
+    subprocess.run([*pip, "--wheel-dir", str(folder), str(ROOT)], env=os.environ | settings, check=True)
 
 
 def main() -> None:
@@ -40,7 +51,7 @@ def main() -> None:
     parser.add_argument(
         "program", type=Path, nargs="?", help="with none, it is compiled for x86-64 with MinGW"
     )
-    parser.add_argument("--fast", action="store_true", help="do not compress")
+    parser.add_argument("--fast", action="store_true", help="do not compress the zip")
     arguments = parser.parse_args()
 
     path = arguments.program or compile_program()
@@ -57,6 +68,7 @@ def main() -> None:
             archive.write(path.with_suffix(".pdb"), f"{stem}/tracewell.pdb")
         for name in documents():
             archive.write(ROOT / name, f"{stem}/{name}")
+    make_wheel(path, machine_of(program), arguments.folder)
     print(output)
 
 

@@ -47,12 +47,12 @@ jobs:
       - name: Build
         id: build
         run: cargo build --locked --release -p tracewell
-      - name: Make the zip
+      - name: Make the zip and the wheel
         run: python packaging/windows.py dist target/$env:CARGO_BUILD_TARGET/release/tracewell.exe
       - uses: actions/upload-artifact@v4
         with:
           name: zip-${{ matrix.architecture }}
-          path: dist/*.zip
+          path: dist/*
 
       # Each of these runs even if another fails, so that one run tells all that it can.
       - name: Self-test, from the zip
@@ -87,4 +87,4 @@ jobs:
           merge-multiple: true
       - run: |
           gh release view "$GITHUB_REF_NAME" || gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes
-          gh release upload "$GITHUB_REF_NAME" ./*.zip --clobber
+          gh release upload "$GITHUB_REF_NAME" ./*.zip ./*.whl --clobber

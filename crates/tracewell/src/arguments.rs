@@ -10,7 +10,8 @@ use tracewell_engine::counter_log::{self, DateOrder, Encoding, LogOptions, TimeZ
 use tracewell_engine::{EtlOptions, OpenOptions};
 use tracewell_model::Trace;
 
-use crate::output;
+use crate::output::destination::{Destination, Printer};
+use crate::output::{self, Format};
 use crate::symbol_arguments::SymbolArgs;
 
 #[derive(Default, clap::Args)]
@@ -183,5 +184,31 @@ impl From<Replacing> for ForceArgs {
 impl ForceArgs {
     pub fn replacing(&self) -> Replacing {
         Replacing::from_force(self.force)
+    }
+}
+
+#[derive(Default, clap::Args)]
+pub struct OutputArgs {
+    /// Write it to this file. Unless --format is given, the ending of its name says what to write, as .csv or .parquet does
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    force: ForceArgs,
+}
+
+impl OutputArgs {
+    /// For a command that reads `inputs` in this way.
+    pub fn destination(&self, reading: &ReadingArgs, inputs: &[PathBuf]) -> Destination {
+        match self.output.clone().filter(|file| file.as_os_str() != "-") {
+            Some(file) => {
+                Destination::File(file, reading.opening().overwriting(inputs, self.force.replacing()))
+            }
+            None => Destination::Stdout,
+        }
+    }
+
+    /// For a command that gives rows of a trace.
+    pub fn printer(&self, trace: &TraceArgs, format: Format, top: Option<usize>) -> Result<Printer> {
+        self.destination(&trace.reading, &trace.files).for_rows(format, top)
     }
 }

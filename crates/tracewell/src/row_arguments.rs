@@ -6,8 +6,9 @@ use tracewell_analysis::views::View;
 use tracewell_answers::{Grouping, TableQuery};
 use tracewell_query::pivot::Measure;
 
-use crate::arguments::TraceArgs;
-use crate::output::{self, Format, FormatArgs, Listing, SortArgs};
+use crate::arguments::{OutputArgs, TraceArgs};
+use crate::output::destination::Printer;
+use crate::output::{self, FormatArgs, Listing, SortArgs};
 
 /// Which rows, and how they are arranged.
 #[derive(Default, clap::Args)]
@@ -34,20 +35,24 @@ pub struct RowArgs {
     order: SortArgs,
     #[command(flatten)]
     pub format: FormatArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
 }
 
 impl RowArgs {
+    pub fn printer(&self, trace: &TraceArgs) -> Result<Printer> {
+        self.output.printer(trace, self.format.format, self.format.top)
+    }
+
     /// Whether it is for people, with no rows, columns or order asked for.
-    pub fn is_plain_table(&self) -> bool {
+    pub fn is_plain_table(&self, printer: &Printer) -> bool {
         let lists = [&self.conditions, &self.by, &self.measure, &self.columns];
-        self.format.format == Format::Table
-            && self.order.sort().is_none()
-            && lists.iter().all(|list| list.is_empty())
+        printer.is_for_people() && self.order.sort().is_none() && lists.iter().all(|list| list.is_empty())
     }
 
     /// Sorts the rows, and prints the chosen columns.
-    pub fn print_rows(&self, listing: Listing) -> Result<()> {
-        self.format.print(&listing.sorted(self.order.sort())?.with_only(&self.columns))
+    pub fn print_rows(&self, printer: &Printer, listing: Listing) -> Result<()> {
+        printer.print(&listing.sorted(self.order.sort())?.with_only(&self.columns))
     }
 
     /// The conditions of `--where` are in addition to those of `selection`.
@@ -76,13 +81,14 @@ impl RowArgs {
     ) -> Result<()> {
         // A wrong measure is found before a long import.
         Measure::parse_all(&self.measure)?;
+        let printer = self.printer(trace)?;
         let subject = if view.shows_frames() { trace.open() } else { trace.open_without_symbols() }?;
         let query = self.query(view, Selection { conditions, ..trace.selection(&subject)? });
         let mut table = subject.table(&query)?;
         if let (Some(column), None) = (also_shown, &query.grouping) {
             table.listing = table.listing.with_main(column);
         }
-        self.format.print(&table.listing)?;
+        printer.print(&table.listing)?;
         output::notes(&subject.notes_on_table(&query, &table)?);
         Ok(())
     }

@@ -36,16 +36,19 @@ pub fn overview(view: &View, trace: &TraceArgs, args: &RowArgs) -> Result<()> {
 }
 
 pub fn compare(trace: &TraceArgs, other: &Path, args: &RowArgs) -> Result<()> {
+    let inputs = [&trace.files[..], &[other.into()]].concat();
+    let printer =
+        args.output.destination(&trace.reading, &inputs).for_rows(args.format.format, args.format.top)?;
     let base = trace.open_without_symbols()?;
     let selection = trace.selection(&base)?;
     let test = trace.reading.open_without_symbols(&[other.into()])?;
     let rows = Scan::new(Pair::new(base.into(), test.into()).builds(&selection)?);
     let named = [&CHANGE_COLUMNS[..], &["name"]].concat();
-    if !args.is_plain_table() {
-        return args.print_rows(Listing::new(
-            rows.matching(&args.conditions)?,
-            &[&["section"], &named[..]].concat(),
-        ));
+    if !args.is_plain_table(&printer) {
+        return args.print_rows(
+            &printer,
+            Listing::new(rows.matching(&args.conditions)?, &[&["section"], &named[..]].concat()),
+        );
     }
     let commands = [&CHANGE_COLUMNS[..], &["target", "command_line"]].concat();
     let parts = [

@@ -8,7 +8,7 @@ use tracewell_analysis::views::scheduling::WAITS;
 use tracewell_analysis::{Analysis, Moment};
 use tracewell_base::printable;
 
-use crate::arguments::TraceArgs;
+use crate::arguments::{OutputArgs, TraceArgs};
 use crate::output::{self, Format, Listing, human};
 
 #[derive(clap::Args)]
@@ -25,6 +25,8 @@ pub struct Args {
     /// How to print it
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     trace: TraceArgs,
 }
@@ -52,6 +54,7 @@ fn write_stacks(out: &mut dyn Write, analysis: &Analysis, chain: &Chain) -> Resu
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    let printer = args.output.printer(&args.trace, args.format, None)?;
     let subject = args.trace.open()?;
     let analysis = &subject.analysis;
     let selection = args.trace.selection(&subject)?;
@@ -62,14 +65,15 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let chain =
         analysis.chain(&Start { thread: args.thread.clone(), at_ns, span: args.span.clone() }, &selection)?;
     let listing = Listing::of(chain.rows(analysis), &["percent", "duration_ns", "what"]);
-    output::to_stdout(|out| {
-        if args.format != Format::Table {
-            return args.format.write(out, &listing, None);
-        }
-        writeln!(out, "{}\n", printable(&chain.verdict))?;
-        Format::Table.write(out, &listing, Some(0))?;
-        write_stacks(out, analysis, &chain)
-    })?;
+    if printer.is_for_people() {
+        output::to_stdout(|out| {
+            writeln!(out, "{}\n", printable(&chain.verdict))?;
+            Format::Table.write(out, &listing, Some(0))?;
+            write_stacks(out, analysis, &chain)
+        })?;
+    } else {
+        printer.print(&listing)?;
+    }
     output::notes(&subject.gaps(&WAITS, true)?);
     Ok(ExitCode::SUCCESS)
 }

@@ -9,7 +9,8 @@ use tracewell_engine::set::Set;
 use tracewell_engine::{Likeness, RunIdentity};
 use tracewell_query::Unit;
 
-use crate::arguments::ReadingArgs;
+use crate::arguments::{OutputArgs, ReadingArgs};
+use crate::output::destination::Destination;
 use crate::output::stacks::{StackFormat, StackFormatArgs};
 use crate::output::{self, human};
 use crate::stack_arguments::{PatternArgs, SourceArgs, parse_percent};
@@ -79,6 +80,8 @@ pub struct Args {
     keep_ids: bool,
     #[command(flatten)]
     format: StackFormatArgs,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     reading: ReadingArgs,
     #[command(flatten)]
@@ -155,7 +158,7 @@ fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Result<Vec<Str
     Ok((runs, rules.context("each side needs a trace")?))
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
     args.source.check()?;
     args.patterns.check()?;
     let follows_focus = !matches!(args.view, View::Module | View::Overweight);
@@ -163,8 +166,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         let problem = "in this view --focus only says what --fail-over judges; to narrow it, use --include";
         return Err(tracewell_analysis::Error::Request(problem.into()).into());
     }
-    let (base, base_rules) = read_runs(args, &files(args.first_base.iter().chain(&args.base))?)?;
-    let (test, rules) = read_runs(args, &files(args.first_test.iter().chain(&args.test))?)?;
+    let base_files = files(args.first_base.iter().chain(&args.base))?;
+    let test_files = files(args.first_test.iter().chain(&args.test))?;
+    let destination = args.output.destination(&args.reading, &[&base_files[..], &test_files].concat());
+    destination.file().into_iter().for_each(|file| args.format.aim_at(file));
+    destination.check(args.format.format())?;
+    let (base, base_rules) = read_runs(&args, &base_files)?;
+    let (test, rules) = read_runs(&args, &test_files)?;
     let mut rules = rules?;
     for (rules, earlier) in rules.iter_mut().zip(base_rules.unwrap_or_default()) {
         *rules = rules_for_both(&earlier, rules);
@@ -180,7 +188,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     });
     let printed = StackAnswer::of_runs(&query, &base, &test, args.keep_ids)
         .map_err(Into::into)
-        .and_then(|answer| print(args, &answer));
+        .and_then(|answer| print(&args, &destination, &answer));
 
     // The verdict stands even if nobody reads the table.
     let Some(percent) = args.fail_over else { return printed.map(|()| ExitCode::SUCCESS) };
@@ -200,9 +208,9 @@ fn describe_change(base: f64, test: f64, unit: Unit) -> String {
     format!("from {} to {}{percent}", human::number(base, unit), human::number(test, unit))
 }
 
-fn print(args: &Args, answer: &StackAnswer) -> Result<()> {
+fn print(args: &Args, destination: &Destination, answer: &StackAnswer) -> Result<()> {
     args.format.check(answer)?;
-    output::to_stdout(|out| {
+    destination.write(args.format.format(), |out| {
         if let (StackFormat::Table, Trees::Two(whole)) = (args.format.format(), &answer.whole) {
             let change = describe_change(
                 whole.base.tree.total.metric,

@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long)]
     stacks: bool,
     /// If FILE is the output or the name of a running recording, go on printing its events as they come
-    #[arg(short, long, conflicts_with_all = ["by", "measure", "depth", "sort"])]
+    #[arg(short, long, conflicts_with_all = ["by", "measure", "depth", "sort", "output"])]
     follow: bool,
     #[command(flatten)]
     rows: RowArgs,
@@ -45,7 +45,7 @@ fn follow(args: &Args, journal: &Path, conditions: Vec<String>) -> Result<()> {
     let query =
         args.rows.query(&ALL_EVENTS, Selection { conditions, ..args.trace.reading.fixed_selection()? });
     let mut follower = Follower::new(journal, Wanted::NewRows);
-    let mut stream = Stream::new(&args.rows.format);
+    let mut stream = Stream::new(&args.rows.format)?;
     let (mut told, mut is_first) = (FastSet::default(), true);
     while !stream.is_full() {
         let loaded = match follower.wait(Duration::MAX)? {

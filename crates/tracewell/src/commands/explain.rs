@@ -6,7 +6,7 @@ use tracewell_answers::Reported;
 use tracewell_base::printable;
 use tracewell_query::{Rows, Unit};
 
-use crate::arguments::TraceArgs;
+use crate::arguments::{OutputArgs, TraceArgs};
 use crate::output::{self, Format, Listing};
 
 #[derive(clap::Args)]
@@ -14,6 +14,8 @@ pub struct Args {
     /// How to print it
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     trace: TraceArgs,
 }
@@ -44,12 +46,14 @@ fn rows(findings: &[Reported]) -> Rows {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    let printer = args.output.printer(&args.trace, args.format, None)?;
     let subject = args.trace.open()?;
     let findings = subject.findings(&args.trace.selection(&subject)?)?;
+    if !printer.is_for_people() {
+        printer.print(&Listing::of(rows(&findings), &[]))?;
+        return Ok(ExitCode::SUCCESS);
+    }
     output::to_stdout(|out| {
-        if args.format != Format::Table {
-            return args.format.write(out, &Listing::of(rows(&findings), &[]), None);
-        }
         if findings.iter().all(|finding| finding.severity == Severity::Note) {
             writeln!(
                 out,

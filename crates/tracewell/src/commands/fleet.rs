@@ -9,7 +9,7 @@ use tracewell_base::Replacing;
 use tracewell_engine::set::Set;
 use tracewell_query::{Rows, Scan};
 
-use crate::arguments::{ReadingArgs, load};
+use crate::arguments::{OutputArgs, ReadingArgs, load};
 use crate::output::{self, Format, FormatArgs, Listing, SortArgs, human};
 use crate::stack_arguments::SourceArgs;
 
@@ -58,6 +58,8 @@ pub struct SetArgs {
     conditions: Vec<String>,
     #[command(flatten)]
     order: SortArgs,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     format: FormatArgs,
 }
@@ -108,6 +110,7 @@ fn problem(outcome: &Outcome) -> Option<String> {
 }
 
 fn import(args: &ImportArgs) -> Result<()> {
+    args.format.format.check_stdout()?;
     let stacks = args.source.query(args.reading.fixed_selection()?)?;
     let files = sets::expand(&args.paths)?;
     let mut opening = args.reading.opening();
@@ -159,9 +162,11 @@ impl SetArgs {
 
     /// With no rows, a person is told `if_none`.
     fn print(&self, rows: Scan, columns: &[&str], if_none: &str) -> Result<()> {
+        let destination = self.output.destination(&ReadingArgs::default(), std::slice::from_ref(&self.set));
+        let printer = destination.for_rows(self.format.format, self.format.top)?;
         let is_empty = rows.is_empty()?;
-        if !is_empty || self.format.format != Format::Table {
-            self.format.print(&Listing::new(rows, columns).sorted(self.order.sort())?)?;
+        if !is_empty || !printer.is_for_people() {
+            printer.print(&Listing::new(rows, columns).sorted(self.order.sort())?)?;
         }
         if is_empty {
             output::note(if_none);

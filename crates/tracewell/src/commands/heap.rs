@@ -66,6 +66,7 @@ fn print_object(listing: &Listing, format: &FormatArgs) -> Result<()> {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    args.format.format.check_stdout()?;
     if let [first, second, ..] = &args.files[..] {
         let problem = format!(
             "this shows one snapshot; to compare two, use `tracewell diff {} {}`",

@@ -3,12 +3,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::Value;
 use tracewell_analysis::views::Advice;
 use tracewell_answers::{Facts, Problem, ViewState};
 use tracewell_base::printable;
+use tracewell_query::Rows;
 
 use crate::arguments::TraceArgs;
-use crate::output::{self, Format, human};
+use crate::output::{self, Format, Listing, human};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,12 +60,14 @@ impl ViewStatus {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    args.format.check_stdout()?;
     let subject = args.trace.open_without_symbols()?;
     let views = subject.view_states()?.into_iter().map(ViewStatus::new).collect();
     let summary = Summary { facts: subject.facts(), views, diagnostics: subject.problems() };
     output::to_stdout(|out| match args.format {
         Format::Table => write_for_people(out, &summary),
         Format::Csv => write_csv(out, &summary),
+        Format::Parquet | Format::Arrow => args.format.write(out, &listing(&summary)?, None),
         Format::Json => Ok(writeln!(out, "{}", serde_json::to_string_pretty(&summary)?)?),
     })?;
     Ok(ExitCode::SUCCESS)
@@ -149,10 +153,8 @@ fn write_for_people(out: &mut dyn Write, summary: &Summary) -> Result<()> {
 }
 
 /// Every value of the JSON form, under a path such as `views.samples.rows`.
-fn write_csv(out: &mut dyn Write, summary: &Summary) -> Result<()> {
-    use serde_json::Value;
-
-    fn flatten(path: &str, value: &Value, rows: &mut Vec<[String; 2]>) {
+fn flattened(summary: &Summary) -> Result<Vec<(String, Value)>> {
+    fn flatten(path: &str, value: &Value, rows: &mut Vec<(String, Value)>) {
         let below = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
         match value {
             Value::Object(members) => {
@@ -163,13 +165,36 @@ fn write_csv(out: &mut dyn Write, summary: &Summary) -> Result<()> {
                     flatten(&item["name"].as_str().map_or_else(|| path.to_owned(), below), item, rows);
                 }
             }
-            Value::Null => rows.push([path.into(), String::new()]),
-            Value::String(text) => rows.push([path.into(), output::inert(text).into()]),
-            Value::Bool(_) | Value::Number(_) => rows.push([path.into(), value.to_string()]),
+            plain => rows.push((path.into(), plain.clone())),
         }
     }
 
-    let mut rows = vec![["name".into(), "value".into()]];
+    let mut rows = Vec::new();
     flatten("", &serde_json::to_value(summary)?, &mut rows);
-    Ok(out.write_all(&output::csv_text(rows)?)?)
+    Ok(rows)
+}
+
+fn text_of(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    }
+}
+
+fn write_csv(out: &mut dyn Write, summary: &Summary) -> Result<()> {
+    let rows = flattened(summary)?.into_iter().map(|(name, value)| match value {
+        Value::String(text) => [name, output::inert(&text).into()],
+        other => [name, text_of(&other).unwrap_or_default()],
+    });
+    let heading = ["name".into(), "value".into()];
+    Ok(out.write_all(&output::csv_text(std::iter::once(heading).chain(rows))?)?)
+}
+
+fn listing(summary: &Summary) -> Result<Listing> {
+    let facts = flattened(summary)?;
+    let rows = Rows::default()
+        .with("name", "Its path in the JSON form.", facts.iter().map(|(name, _)| Some(&**name)))
+        .with("value", "Its value, as text.", facts.iter().map(|(_, value)| text_of(value)));
+    Ok(Listing::of(rows, &[]))
 }

@@ -18,6 +18,7 @@ pub mod sources;
 mod sql;
 mod stacks;
 pub mod symbols;
+mod timeline;
 mod top;
 #[cfg(feature = "viewer")]
 pub mod view;
@@ -73,6 +74,8 @@ pub enum Command {
     Report(report::Args),
     /// List records of every kind in time order, with their fields and stacks
     Events(events::Args),
+    /// Show a view's graph over time, as rows or as a drawing
+    Timeline(timeline::Args),
     /// Follow a thread's waits from waker to waker, to whoever held it up
     Chain(chain::Args),
     /// Run a query over the views
@@ -117,9 +120,10 @@ impl Command {
             Self::Providers(args) => sources::providers(&args),
             Self::Info(args) => info::run(&args),
             Self::Stacks(args) => stacks::run(args),
-            Self::Diff(args) => diff::run(&args),
+            Self::Diff(args) => diff::run(args),
             Self::Explain(args) => explain::run(&args),
             Self::Events(args) => events::run(&args),
+            Self::Timeline(args) => timeline::run(&args),
             Self::Chain(args) => chain::run(&args),
             Self::Fleet(command) => fleet::run(&command),
             Self::Setup(command) => setup::run(&command),

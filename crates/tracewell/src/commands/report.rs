@@ -35,7 +35,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             let problem = "--compare goes with `report build`; for stacks, use `tracewell diff`";
             return Err(Error::Request(problem.into()).into());
         }
-        (Source::BuildOverview, None) if args.rows.is_plain_table() => {
+        (Source::BuildOverview, None) if args.rows.is_plain_table(&args.rows.printer(&args.trace)?) => {
             build::overview(view, &args.trace, &args.rows)?
         }
         _ => args.rows.print(view, &args.trace, None, Vec::new())?,

@@ -10,6 +10,7 @@ use tracewell_engine::{OutputKind, Overwriting};
 use super::stacks::ViewArgs;
 use crate::arguments::ForceArgs;
 use crate::output;
+use crate::output::destination::Destination;
 use crate::symbol_arguments::SymbolArgs;
 
 #[derive(Default, clap::Args)]
@@ -34,6 +35,7 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    Destination::Stdout.check(args.view.format.format())?;
     args.view.patterns.check()?;
     if let Some(output) = &args.output {
         Overwriting::of_files(args.force.replacing(), &[&args.path]).check(output, OutputKind::Sizes)?;
@@ -45,7 +47,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     output::notes(&loaded.notes);
     let subject = loaded.into_subject();
     // A command that fails replaces nothing, and a reader that has seen enough is no failure.
-    if let Err(error) = args.view.print(&subject, StackQuery::default(), &args.symbols)
+    if let Err(error) = args.view.print(&Destination::Stdout, &subject, StackQuery::default(), &args.symbols)
         && error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe)
     {
         return Err(error);

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tracewell_answers::Question;
 
-use crate::arguments::TraceArgs;
+use crate::arguments::{OutputArgs, TraceArgs};
 use crate::output::{FormatArgs, Listing, SortArgs};
 
 #[derive(clap::Args)]
@@ -20,13 +20,16 @@ pub struct Args {
     #[command(flatten)]
     order: SortArgs,
     #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
     trace: TraceArgs,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    let printer = args.output.printer(&args.trace, args.format.format, args.format.top)?;
     let subject = args.trace.open()?;
     let rows = subject
         .rows(&Question::Sql { query: args.query.clone(), selection: args.trace.selection(&subject)? })?;
-    args.format.print(&Listing::of(rows, &[]).sorted(args.order.sort())?)?;
+    printer.print(&Listing::of(rows, &[]).sorted(args.order.sort())?)?;
     Ok(ExitCode::SUCCESS)
 }

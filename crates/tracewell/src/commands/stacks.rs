@@ -1,14 +1,13 @@
 use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tracewell_answers::stacks::{Shape, StackAnswer, StackQuery};
 use tracewell_answers::{Subject, title};
-use tracewell_engine::{Export, OutputKind};
 
-use crate::arguments::{ForceArgs, TraceArgs};
+use crate::arguments::{OutputArgs, TraceArgs};
+use crate::output::destination::Destination;
 use crate::output::source::{CONTEXT_LINES, write_annotated};
 use crate::output::stacks::{StackFormat, StackFormatArgs, headline};
 use crate::output::{self, human};
@@ -60,18 +59,15 @@ pub struct ViewArgs {
     #[arg(long, requires = "focus")]
     whole_name: bool,
     #[command(flatten)]
-    format: StackFormatArgs,
+    pub format: StackFormatArgs,
     #[command(flatten)]
     pub patterns: PatternArgs,
 }
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Write it to this file. Unless --format is given, a name that ends in .svg, .csv, .json or .folded says what to write
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
     #[command(flatten)]
-    force: ForceArgs,
+    output: OutputArgs,
     #[command(flatten)]
     view: ViewArgs,
     #[command(flatten)]
@@ -80,46 +76,24 @@ pub struct Args {
     source: SourceArgs,
 }
 
-impl Args {
-    fn save(&self, file: &Path, text: &[u8]) -> Result<()> {
-        let overwriting = self.trace.reading.opening().overwriting(&self.trace.files, self.force.replacing());
-        match self.view.format.format() {
-            StackFormat::Folded => overwriting.check(file, OutputKind::Export(Export::Folded))?,
-            format => overwriting.check_text(file, "an earlier output of this kind", |earlier| {
-                format.is_alike(earlier, &String::from_utf8_lossy(text))
-            })?,
-        }
-        tracewell_base::write_atomically(file, |out| out.write_all(text))
-            .with_context(|| file.display().to_string())
-    }
-}
-
 pub fn run(mut args: Args) -> Result<ExitCode> {
     args.source.check()?;
     args.view.patterns.check()?;
-    let file = args.output.take().filter(|file| file.as_os_str() != "-");
-    file.iter().for_each(|file| args.view.format.aim_at(file));
+    let destination = args.output.destination(&args.trace.reading, &args.trace.files);
+    destination.file().into_iter().for_each(|file| args.view.format.aim_at(file));
+    destination.check(args.view.format.format())?;
     let subject = args.source.priority.apply(args.trace.open()?)?;
     let query = args.source.query(args.trace.selection(&subject)?)?;
     let view = query.view_in(&subject.analysis);
     output::notes(&subject.gaps(view, true)?);
     if args.view.format.format() == StackFormat::Table
-        && file.is_none()
+        && destination.file().is_none()
         && view.is_empty(&subject.analysis)?
     {
         return Ok(ExitCode::SUCCESS);
     }
     let symbols = &args.trace.reading.symbols;
-    match file {
-        Some(file) => {
-            let mut text = Vec::new();
-            let answer = args.view.answer(&subject, query)?;
-            args.view.write(&mut text, &subject, &answer, symbols)?;
-            args.save(&file, &text)?;
-            output::notes(&answer.notes());
-        }
-        None => args.view.print(&subject, query, symbols)?,
-    }
+    args.view.print(&destination, &subject, query, symbols)?;
     symbols.offer_microsoft(&subject);
     Ok(ExitCode::SUCCESS)
 }
@@ -141,9 +115,15 @@ impl ViewArgs {
         Ok(answer)
     }
 
-    pub fn print(&self, subject: &Subject, query: StackQuery, symbols: &SymbolArgs) -> Result<()> {
+    pub fn print(
+        &self,
+        destination: &Destination,
+        subject: &Subject,
+        query: StackQuery,
+        symbols: &SymbolArgs,
+    ) -> Result<()> {
         let answer = self.answer(subject, query)?;
-        output::to_stdout(|out| self.write(out, subject, &answer, symbols))?;
+        destination.write(self.format.format(), |out| self.write(out, subject, &answer, symbols))?;
         output::notes(&answer.notes());
         Ok(())
     }

@@ -34,6 +34,7 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    args.format.check_stdout()?;
     let files = std::slice::from_ref(&args.file);
     let is_twl =
         tracewell_engine::is_twl(&args.file) && tracewell_record::unsaved_recording(&args.file).is_none();

@@ -1,5 +1,7 @@
 //! How answers are shown. Results go to standard output; progress and warnings to standard error.
 
+pub mod chart;
+pub mod destination;
 mod flame_graph;
 mod for_people;
 pub mod parts;
@@ -14,9 +16,9 @@ mod terminal;
 use std::fmt::Display;
 use std::io::{BufWriter, IsTerminal, Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 pub use tracewell_answers::listing::{Listing, csv_text, inert};
-use tracewell_answers::listing::{write_csv, write_json};
+use tracewell_answers::listing::{write_arrow, write_csv, write_json, write_parquet};
 use tracewell_base::printable;
 use tracewell_query::Sort;
 
@@ -35,6 +37,10 @@ pub enum Format {
     Csv,
     /// The same, as an array of objects
     Json,
+    /// The same, typed and compressed, for DuckDB, Spark, pandas and polars
+    Parquet,
+    /// The same, as an Arrow IPC file, which is larger and quicker
+    Arrow,
 }
 
 #[derive(Default, clap::Args)]
@@ -71,6 +77,19 @@ impl FormatArgs {
 }
 
 impl Format {
+    pub fn is_binary(self) -> bool {
+        matches!(self, Self::Parquet | Self::Arrow)
+    }
+
+    /// Call it before the work begins.
+    pub fn check_stdout(self) -> Result<()> {
+        ensure!(
+            !self.is_binary() || !std::io::stdout().is_terminal(),
+            "standard output is a terminal; send it to a file or a pipe"
+        );
+        Ok(())
+    }
+
     /// A `top` of 0 is all rows.
     pub fn write(self, out: &mut dyn Write, listing: &Listing, top: Option<usize>) -> Result<()> {
         self.write_within(out, listing, top, terminal_width())
@@ -90,6 +109,8 @@ impl Format {
             Self::Table => Layout::new(width).write(out, listing, top),
             Self::Csv => write_csv(out, listing, top),
             Self::Json => write_json(out, listing, top),
+            Self::Parquet => write_parquet(out, listing, top),
+            Self::Arrow => write_arrow(out, listing, top),
         }
     }
 }

@@ -24,17 +24,47 @@ pub enum StackFormat {
     Csv,
     /// The same, as an array of objects
     Json,
+    /// The same, typed and compressed, for DuckDB, Spark, pandas and polars
+    Parquet,
+    /// The same, as an Arrow IPC file, which is larger and quicker
+    Arrow,
     /// A line for each stack, as flame graph tools read
     Folded,
     /// A flame graph
     Svg,
 }
 
+impl From<Format> for StackFormat {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Table => Self::Table,
+            Format::Csv => Self::Csv,
+            Format::Json => Self::Json,
+            Format::Parquet => Self::Parquet,
+            Format::Arrow => Self::Arrow,
+        }
+    }
+}
+
 impl StackFormat {
-    fn of_name(file: &Path) -> Option<Self> {
+    /// Unless it prints whole stacks.
+    pub fn of_rows(self) -> Option<Format> {
+        match self {
+            Self::Table => Some(Format::Table),
+            Self::Csv => Some(Format::Csv),
+            Self::Json => Some(Format::Json),
+            Self::Parquet => Some(Format::Parquet),
+            Self::Arrow => Some(Format::Arrow),
+            Self::Folded | Self::Svg => None,
+        }
+    }
+
+    pub fn of_name(file: &Path) -> Option<Self> {
         Some(match file.extension()?.to_str()?.to_lowercase().as_str() {
             "csv" => Self::Csv,
             "json" => Self::Json,
+            "parquet" => Self::Parquet,
+            "arrow" | "feather" => Self::Arrow,
             "folded" | "collapsed" => Self::Folded,
             "svg" => Self::Svg,
             _ => return None,
@@ -49,6 +79,7 @@ impl StackFormat {
                 Self::Json => text.lines().nth(1)?.split(':').next()?,
                 Self::Csv | Self::Folded => text.lines().next()?,
                 Self::Svg => text.split_once("<!--")?.1.split('.').next()?,
+                Self::Parquet | Self::Arrow => return None,
             };
             Some(line.split_whitespace().map(String::from).collect())
         };
@@ -121,7 +152,7 @@ impl StackFormatArgs {
 
     /// A query that gives what this format needs.
     pub fn fitted(&self, query: StackQuery) -> StackQuery {
-        let is_for_programs = matches!(self.format(), StackFormat::Csv | StackFormat::Json);
+        let is_for_programs = self.format().of_rows().is_some_and(|format| format != Format::Table);
         let asks_when = self.columns.iter().any(|name| name.trim().eq_ignore_ascii_case("when"));
         let arrangement = Arrangement {
             keep_recursion: self.is_of_stacks(),
@@ -160,9 +191,7 @@ impl StackFormatArgs {
             (StackFormat::Table, _) if answer.is_tree() && self.top.is_none() => {
                 return self.write_short_tree(out, answer);
             }
-            (StackFormat::Table, _) => Format::Table,
-            (StackFormat::Csv, _) => Format::Csv,
-            (StackFormat::Json, _) => Format::Json,
+            (format, _) => format.of_rows().unwrap_or_default(),
         };
         self.write_rows(out, format, answer.listing(self.find.as_deref())?, self.top)
     }

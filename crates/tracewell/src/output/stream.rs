@@ -1,9 +1,12 @@
 //! One table whose rows come a few at a time.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use tracewell_answers::listing::{write_csv, write_csv_rows, write_json_rows};
+use tracewell_query::Error;
 
 use super::{Format, FormatArgs, Layout, Listing, terminal_width, to_stdout};
+
+const NOT_IN_PIECES: &str = "Parquet and Arrow cannot be read until they end; use --format csv or json";
 
 pub struct Stream {
     format: Format,
@@ -14,9 +17,12 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(args: &FormatArgs) -> Self {
+    pub fn new(args: &FormatArgs) -> Result<Self> {
+        if args.format.is_binary() {
+            bail!(Error::Request(NOT_IN_PIECES.into()));
+        }
         let room = args.top.filter(|&top| top > 0).unwrap_or(usize::MAX);
-        Self { format: args.format, layout: Layout::new(terminal_width()), room, has_begun: false }
+        Ok(Self { format: args.format, layout: Layout::new(terminal_width()), room, has_begun: false })
     }
 
     pub fn is_full(&self) -> bool {
@@ -41,6 +47,7 @@ impl Stream {
                 out.write_all(if is_first { b"[" } else { b"" })?;
                 write_json_rows(out, listing, rows, is_first)
             }
+            Format::Parquet | Format::Arrow => bail!(NOT_IN_PIECES),
         })
     }
 
@@ -49,7 +56,7 @@ impl Stream {
             Format::Json => {
                 to_stdout(|out| Ok(writeln!(out, "{}\n]", if self.has_begun { "" } else { "[" })?))
             }
-            Format::Table | Format::Csv => Ok(()),
+            _ => Ok(()),
         }
     }
 }
