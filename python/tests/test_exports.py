@@ -45,6 +45,11 @@ def samples(trace):
     return as_json("report", "samples", trace, "--where", "idle = false")
 
 
+def unmarked(stack):
+    """Exports mark a stack whose root is missing, as stack views do. Tables do not."""
+    return tuple(name for name in stack if name != "BROKEN")
+
+
 def summed(pairs):
     costs = Counter()
     for key, cost in pairs:
@@ -65,7 +70,7 @@ def test_pprof(trace):
         tid = re.search(r"tid: +(\d+)", labels)
         # pprof shows a frame that has no function as its file.
         frames = [re.sub(r"^\[.+\]$", "?", frame.strip()) for frame in reversed(frames.splitlines())]
-        found.append(((tid and int(tid[1]), *frames), int(cost)))
+        found.append(((tid and int(tid[1]), *unmarked(frames)), int(cost)))
 
     def function(name):
         return name if name == "?!?" else name.split("!", 1)[-1]
@@ -89,7 +94,7 @@ def in_speedscope(page, served, name):
         scale = {"microseconds": 1000}.get(profile["unit"], 1)
         stack, before = [], 0
         for event in profile["events"]:
-            costs += [(tuple(stack), round((event["at"] - before) * scale))] if stack else []
+            costs += [(unmarked(stack), round((event["at"] - before) * scale))] if stack else []
             before = event["at"]
             stack = [*stack, names[event["frame"]]] if event["type"] == "O" else stack[:-1]
     return summed(costs)
@@ -142,15 +147,15 @@ def test_chrome_json_in_perfetto(trace, page, served):
         "out.json",
         [
             """select slice.id, slice.parent_id, slice.name, dur, process.name as process from slice
-               join thread_track on track_id = thread_track.id join thread using (utid) join process using (upid)
-               order by depth""",
+               join thread_track on track_id = thread_track.id join thread using (utid)
+               join process using (upid) order by depth""",
             "select name from stats where value > 0 and severity in ('error', 'data_loss')",
         ],
     )
     assert [fault.name for fault in faults] == []
     stacks, costs = {None: ()}, defaultdict(int)
     for row in slices:
-        stacks[row.id] = (*stacks[row.parent_id], row.name)
+        stacks[row.id] = unmarked([*stacks[row.parent_id], row.name])
         costs[row.process, stacks[row.id]] += row.dur
         costs[row.process, stacks[row.parent_id]] -= row.dur
     # A count is drawn as a millisecond.

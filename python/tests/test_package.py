@@ -58,6 +58,8 @@ def test_sets_and_diffs():
     assert "parse" in traces.changes("build = 1", "build = 2").to_polars()["name"]
     assert traces.outliers().to_dicts() == as_json("fleet", "outliers", "set")
     assert "parse" in traces.stacks().to_polars()["name"]
+    with pytest.raises(tracewell.RequestError, match="whole traces"):
+        traces.select(process="app").trend()
     before, after = "runs/build=1/0.folded", "runs/build=2/0.folded"
     assert tracewell.open(before).diff(after).to_dicts() == as_json("diff", before, after)
 
@@ -90,8 +92,8 @@ def test_errors_have_the_programs_message():
         tracewell.open("missing.etl")
     assert failure.value.status == 1 and not isinstance(failure.value, tracewell.RequestError)
     trace = tracewell.open(write("a.folded", "main 1\n"))
-    with pytest.raises(tracewell.RequestError, match="^SQL: no such column: nothing"):
-        trace.sql("select nothing from samples")
+    with pytest.raises(tracewell.RequestError, match="^SQL: no such column: absent"):
+        trace.sql("select absent from samples")
     with pytest.raises(tracewell.RequestError, match="^unexpected argument '--colums'"):
         trace.table("samples", colums="pid")
 
@@ -151,8 +153,9 @@ def test_a_flame_graph_zooms_in_its_frame(page):
     page.on("pageerror", lambda error: errors.append(error))
     page.set_content(tracewell.open(write("a.folded", "main;f 3\nmain;g 1\n")).flame_graph()._repr_html_())
     bar = page.frame_locator("iframe").locator("#frames g", has_text="g (1 samples")
+    assert page.frame_locator("iframe").locator("body > svg").bounding_box()["width"] > 1000
     bar.click()
-    expect(bar.locator("rect")).to_have_attribute("width", "100%")
+    expect(bar.locator("rect")).to_have_attribute("width", "100.0000%")
     assert errors == []
 
 

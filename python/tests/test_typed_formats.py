@@ -16,6 +16,12 @@ from support import EVERY_TABLE, as_json, attempt, run, small_set, with_events, 
 
 import tracewell
 
+REAL_FILES = [
+    "etl/microsoft-Tx/HTTP_Server.etl",
+    "gcdump/microsoft-perfview/test1.gcdump",
+    "nettrace/JeremyKuhne-filtrace/activity.nettrace",
+]
+
 
 def plain(table):
     whole = (
@@ -79,9 +85,14 @@ def durations(table):
 
 def test_every_view(windows_trace):
     with_rows = set()
-    for trace in [EVERY_TABLE, windows_trace]:
+    corpus = Path(os.environ["TRACEWELL_CORPUS"])
+    for trace in [EVERY_TABLE, windows_trace, *(corpus / name for name in REAL_FILES)]:
         for view in as_json("info", trace)["views"]:
-            if view["rows"] or trace == EVERY_TABLE:
+            if (
+                trace == EVERY_TABLE
+                or view["rows"]
+                and (trace == windows_trace or view["name"] not in with_rows)
+            ):
                 rows = check("report", view["name"], trace, "--rows", "--top", "300", "--no-symbols")
                 with_rows |= {view["name"]} if rows.num_rows else set()
     assert len(with_rows) > 40
@@ -188,7 +199,7 @@ def test_a_file_replaces_only_an_earlier_one(ending):
     theirs = Path(name).read_bytes()
     refused = attempt("report", "samples", trace, "-o", name)
     assert refused.returncode == 1 and b"--force" in refused.stderr
-    assert attempt("sql", "select nothing", trace, "-o", name, "--force").returncode == 2
+    assert attempt("sql", "select absent", trace, "-o", name, "--force").returncode == 2
     assert Path(name).read_bytes() == theirs
 
 

@@ -7,7 +7,8 @@ import re
 FRAME_HEAD = (
     '<!doctype html><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" '
     "content=\"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'\">"
-    '<script>history.replaceState = () => {}</script><body style="margin: 0">'
+    "<script>history.replaceState = () => {}</script>"
+    "<style>body { margin: 0 } body > svg { display: block; width: 100% }</style><body>"
 )
 TALLEST_FRAME_PIXELS = 900
 

@@ -79,10 +79,12 @@ class Table:
         """With a column of stacks as lists of names, in place of their JSON. That takes far more memory."""
         names = pa.large_list(pa.large_string())
         stacks: Any = self._rows[column].dictionary_encode().combine_chunks()
-        lists = pa.array([json.loads(text) for text in stacks.dictionary.to_pylist()], names)
+        used = stacks.indices.dictionary_encode()
+        texts = stacks.dictionary.take(used.dictionary).to_pylist()
+        lists = pa.array([json.loads(text) for text in texts], names)
         position = self.schema.get_field_index(column)
         field = self.schema.field(position).with_type(names)
-        return Table(self._rows.set_column(position, field, lists.take(stacks.indices)), self.notes)
+        return Table(self._rows.set_column(position, field, lists.take(used.indices)), self.notes)
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """Plain values. Times are whole nanoseconds, which `timedelta` cannot hold, and stacks are lists."""

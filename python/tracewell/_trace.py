@@ -153,6 +153,13 @@ class Trace:
         options = {"source": source, "by": by, "where": where, "series": series, "steps": steps}
         return self._table("timeline", options, self.files)
 
+    def _of_set(self, command: str, options: Mapping[str, object]) -> Table:
+        if any(flags(self.options)):
+            raise RequestError(
+                "this compares whole traces, as they were imported; open the set with no options"
+            )
+        return self._table(f"fleet {command}", options, self._only_file())
+
     def _only_file(self) -> tuple[Path, ...]:
         if len(self.files) > 1:
             raise RequestError(
@@ -169,20 +176,18 @@ class Trace:
         **order: Unpack[OrderOptions],
     ) -> Table:
         """`fleet trend`: in a set, a function's cost across builds, hosts or days."""
-        return self._table(
-            "fleet trend", {"focus": focus, "by": by, "where": where, **order}, self._only_file()
-        )
+        return self._of_set("trend", {"focus": focus, "by": by, "where": where, **order})
 
     def outliers(self, *, where: Texts = (), **order: Unpack[OrderOptions]) -> Table:
         """`fleet outliers`: in a set, the traces in which a function costs far more or less than usual."""
-        return self._table("fleet outliers", {"where": where, **order}, self._only_file())
+        return self._of_set("outliers", {"where": where, **order})
 
     def changes(
         self, base: Texts, test: Texts, *, all: bool = False, where: Texts = (), **order: Unpack[OrderOptions]
     ) -> Table:
         """`fleet diff`: in a set, what changed between the traces that two conditions choose."""
         options = {"base": base, "test": test, "all": all, "where": where, **order}
-        return self._table("fleet diff", options, self._only_file())
+        return self._of_set("diff", options)
 
 
 def open(*files: FilePath, **options: Unpack[ReadingOptions]) -> Trace:

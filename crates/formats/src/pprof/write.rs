@@ -26,6 +26,15 @@ impl Strings {
     }
 }
 
+/// Off Windows, pprof takes `C:` for a URL's scheme and drops the path, and it finds a file's name only after a `/`.
+fn portable_path(path: &str) -> String {
+    match path.as_bytes() {
+        [_, b':', b'\\' | b'/', ..] => format!("/{}", path.replace('\\', "/")),
+        [b'\\', ..] => path.replace('\\', "/"),
+        _ => path.into(),
+    }
+}
+
 fn add_code(outline: &Outline<'_>, profile: &mut Profile, strings: &mut Strings) {
     let names = &outline.trace.names;
     let mut mappings = BTreeMap::new();
@@ -50,7 +59,7 @@ fn add_code(outline: &Outline<'_>, profile: &mut Profile, strings: &mut Strings)
         profile.locations.push(Location { id, mapping, address: 0, lines: line.into_iter().collect() });
     }
     for (id, module) in mappings {
-        let path = strings.id(&without_url_secrets(without_options(&module.path)));
+        let path = strings.id(&portable_path(&without_url_secrets(without_options(&module.path))));
         let build_id = strings.id(module.build_id.as_deref().unwrap_or(""));
         profile.mappings.push(Mapping { id, path, build_id, has_functions: true, ..Mapping::default() });
     }

@@ -10,6 +10,7 @@ use tracewell_engine::set::Set;
 use tracewell_query::{Rows, Scan};
 
 use crate::arguments::{OutputArgs, ReadingArgs, load};
+use crate::output::destination::Printer;
 use crate::output::{self, Format, FormatArgs, Listing, SortArgs, human};
 use crate::stack_arguments::SourceArgs;
 
@@ -155,15 +156,21 @@ fn import(args: &ImportArgs) -> Result<()> {
 }
 
 impl SetArgs {
+    fn printer(&self) -> Result<Printer> {
+        let destination = self.output.destination(&ReadingArgs::default(), std::slice::from_ref(&self.set));
+        destination.for_rows(self.format.format, self.format.top)
+    }
+
     fn ask(&self, question: &Question) -> Result<Scan> {
+        // An output that is refused is found before the work.
+        self.printer()?;
         let subject = load(&Opening::default(), std::slice::from_ref(&self.set))?.into_subject();
         Ok(Scan::new(subject.rows(question)?))
     }
 
     /// With no rows, a person is told `if_none`.
     fn print(&self, rows: Scan, columns: &[&str], if_none: &str) -> Result<()> {
-        let destination = self.output.destination(&ReadingArgs::default(), std::slice::from_ref(&self.set));
-        let printer = destination.for_rows(self.format.format, self.format.top)?;
+        let printer = self.printer()?;
         let is_empty = rows.is_empty()?;
         if !is_empty || !printer.is_for_people() {
             printer.print(&Listing::new(rows, columns).sorted(self.order.sort())?)?;

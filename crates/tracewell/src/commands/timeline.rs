@@ -26,7 +26,7 @@ pub struct Args {
     /// Into how many steps the time is cut
     #[arg(long, value_name = "N", default_value_t = 320, value_parser = clap::value_parser!(u64).range(1..=MAX_STEPS as u64))]
     steps: u64,
-    /// How many series to keep apart; the smaller ones are summed as `other`
+    /// How many series to keep apart; the smaller ones are summed as `other`, or for readings left out
     #[arg(long, value_name = "N", default_value_t = 7, value_parser = clap::value_parser!(u64).range(1..=1000))]
     series: u64,
     /// How to print it

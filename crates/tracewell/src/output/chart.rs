@@ -9,6 +9,7 @@ use tracewell_query::Unit;
 use tracewell_query::graph::Timeline;
 
 use super::human;
+use super::shortening::shortened;
 
 const WIDTH: f64 = 960.0;
 const LEFT: f64 = 80.0;
@@ -141,7 +142,7 @@ pub fn write_chart(out: &mut dyn Write, title: &str, timeline: &Timeline) -> Res
             format!(r#"fill="{colour}""#)
         };
         let y = TOP + LEGEND_ROW * rank as f64;
-        let short_name = console::truncate_str(&printable(&series.name), LEGEND_CHARACTERS, "…").into_owned();
+        let short_name = shortened(&printable(&series.name), LEGEND_CHARACTERS);
         writeln!(out, "<g><title>{}</title>", text(&series.name))?;
         writeln!(out, r#"<path d="{}" {paint}/>"#, outline(band, &heights, are_lines))?;
         writeln!(out, r#"<rect x="{}" y="{y}" width="10" height="10" fill="{colour}"/>"#, RIGHT + 14.0)?;
