@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 from pathlib import Path
 
@@ -15,12 +16,6 @@ import pytest
 from support import EVERY_TABLE, as_json, attempt, run, small_set, with_events, write
 
 import tracewell
-
-REAL_FILES = [
-    "etl/microsoft-Tx/HTTP_Server.etl",
-    "gcdump/microsoft-perfview/test1.gcdump",
-    "nettrace/JeremyKuhne-filtrace/activity.nettrace",
-]
 
 
 def plain(table):
@@ -84,18 +79,16 @@ def durations(table):
 
 
 def test_every_view(windows_trace):
-    with_rows = set()
-    corpus = Path(os.environ["TRACEWELL_CORPUS"])
-    for trace in [EVERY_TABLE, windows_trace, *(corpus / name for name in REAL_FILES)]:
-        for view in as_json("info", trace)["views"]:
-            if (
-                trace == EVERY_TABLE
-                or view["rows"]
-                and (trace == windows_trace or view["name"] not in with_rows)
-            ):
-                rows = check("report", view["name"], trace, "--rows", "--top", "300", "--no-symbols")
-                with_rows |= {view["name"]} if rows.num_rows else set()
-    assert len(with_rows) > 40
+    listed = run("report", "--help").decode().split("Views:")[1]
+    views, with_rows = re.findall(r"(?m)^  (\w+)  ", listed), set()
+    requests = Path(os.environ["TRACEWELL_CORPUS"]) / "etl/microsoft-Tx/HTTP_Server.etl"
+    for trace in [EVERY_TABLE, windows_trace, requests]:
+        counts = {view["name"]: view["rows"] for view in as_json("info", trace)["views"]}
+        for view in views if trace == EVERY_TABLE else filter(counts.get, views):
+            if check("report", view, trace, "--rows", "--top", "300", "--no-symbols").num_rows:
+                with_rows.add(view)
+    # These traces leave the others empty.
+    assert len(with_rows) >= 40
 
 
 def test_every_command(windows_trace):

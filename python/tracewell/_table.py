@@ -68,7 +68,8 @@ class Table:
         def series(field: pa.Field[Any]) -> polars.Series:
             column = self._rows[field.name]
             if not _is_stack(field) or column.num_chunks == 0:
-                return polars.Series(field.name, column)
+                # A `Series` would copy the chunks into one.
+                return polars.DataFrame(Table(self._rows.select([field.name]))).to_series()
             chunks: list[Any] = column.chunks
             stacks = polars.Series(field.name, chunks[0].dictionary).cast(polars.Categorical)
             return stacks.gather(polars.Series(pa.chunked_array([chunk.indices for chunk in chunks])))
