@@ -9,7 +9,8 @@ use tracewell_base::Replacing;
 use tracewell_engine::set::Set;
 use tracewell_query::{Rows, Scan};
 
-use crate::arguments::{ReadingArgs, load};
+use crate::arguments::{OutputArgs, ReadingArgs, load};
+use crate::output::destination::Printer;
 use crate::output::{self, Format, FormatArgs, Listing, SortArgs, human};
 use crate::stack_arguments::SourceArgs;
 
@@ -58,6 +59,8 @@ pub struct SetArgs {
     conditions: Vec<String>,
     #[command(flatten)]
     order: SortArgs,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     format: FormatArgs,
 }
@@ -108,6 +111,7 @@ fn problem(outcome: &Outcome) -> Option<String> {
 }
 
 fn import(args: &ImportArgs) -> Result<()> {
+    args.format.format.check_stdout()?;
     let stacks = args.source.query(args.reading.fixed_selection()?)?;
     let files = sets::expand(&args.paths)?;
     let mut opening = args.reading.opening();
@@ -152,16 +156,24 @@ fn import(args: &ImportArgs) -> Result<()> {
 }
 
 impl SetArgs {
+    fn printer(&self) -> Result<Printer> {
+        let destination = self.output.destination(&ReadingArgs::default(), std::slice::from_ref(&self.set));
+        destination.for_rows(self.format.format, self.format.top)
+    }
+
     fn ask(&self, question: &Question) -> Result<Scan> {
+        // An output that is refused is found before the work.
+        self.printer()?;
         let subject = load(&Opening::default(), std::slice::from_ref(&self.set))?.into_subject();
         Ok(Scan::new(subject.rows(question)?))
     }
 
     /// With no rows, a person is told `if_none`.
     fn print(&self, rows: Scan, columns: &[&str], if_none: &str) -> Result<()> {
+        let printer = self.printer()?;
         let is_empty = rows.is_empty()?;
-        if !is_empty || self.format.format != Format::Table {
-            self.format.print(&Listing::new(rows, columns).sorted(self.order.sort())?)?;
+        if !is_empty || !printer.is_for_people() {
+            printer.print(&Listing::new(rows, columns).sorted(self.order.sort())?)?;
         }
         if is_empty {
             output::note(if_none);
