@@ -3,6 +3,7 @@
 //! A file is told by its content, never by its name, and is never changed. Nothing here knows how an answer
 //! is shown.
 
+mod build_folder;
 mod cache;
 mod copy;
 mod error;

@@ -113,3 +113,45 @@ pub const NO_USER_STACK: DiagnosticKind = DiagnosticKind {
     message: "The kernel put off walking the program's part of some stacks, and the file does not hold it",
     remedy: None,
 };
+
+pub const LOST_PACKETS: DiagnosticKind = DiagnosticKind {
+    name: "perfetto_lost_data",
+    severity: Severity::Loss,
+    message: "Perfetto dropped packets, samples or kernel events while it was recording",
+    remedy: Some("Record with larger buffers, or with fewer sources"),
+};
+
+pub const EARLIER_SPANS: DiagnosticKind = DiagnosticKind {
+    name: "earlier_spans",
+    severity: Severity::Info,
+    message: "Slices that began before the trace have only their ends, and were left out",
+    remedy: None,
+};
+
+pub const UNREAD_KINDS: DiagnosticKind = DiagnosticKind {
+    name: "unread_kinds",
+    severity: Severity::Warning,
+    message: "The trace also holds kinds of data that Tracewell does not read",
+    remedy: Some("Perfetto's own viewer shows those"),
+};
+
+pub const ESTIMATED_STACKS: DiagnosticKind = DiagnosticKind {
+    name: "estimated_stacks",
+    severity: Severity::Warning,
+    message: "The file has only totals for each caller and callee, so deeper stacks are estimates. Each function's own and inclusive costs are the file's",
+    remedy: None,
+};
+
+pub const TANGLED_CALLS: DiagnosticKind = DiagnosticKind {
+    name: "tangled_calls",
+    severity: Severity::Warning,
+    message: "So many functions call each other in circles that some of their inclusive costs are too low",
+    remedy: None,
+};
+
+pub const EARLIER_BUILDS: DiagnosticKind = DiagnosticKind {
+    name: "earlier_builds",
+    severity: Severity::Info,
+    message: "The log also has steps of earlier builds, which were left out",
+    remedy: None,
+};

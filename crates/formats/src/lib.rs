@@ -2,6 +2,9 @@
 //!
 //! Nothing here knows a view.
 
+mod apple;
+mod call_graph;
+mod callgrind;
 pub mod counter_log;
 mod diagnostics;
 mod earlier_export;
@@ -9,15 +12,20 @@ mod error;
 mod export_format;
 mod folded;
 pub mod heap;
+mod jfr;
 mod json;
+mod ninja;
 mod outline;
 mod perf;
+mod perfetto;
 mod perfview;
 mod pprof;
+mod pstats;
 mod registry;
 mod resembling;
 mod shard;
 mod source;
+mod stack_text;
 mod text;
 mod tree;
 
@@ -29,6 +37,7 @@ use tracewell_model::Trace;
 pub use earlier_export::is_export;
 pub use error::{Error, Result};
 pub use export_format::Export;
+pub use json::clang;
 use outline::Outline;
 pub use perf::is_jit_map;
 pub use registry::{Format, Rank, Source, detect, names};

@@ -9,7 +9,10 @@ use tracewell_model::TraceWriter;
 use crate::counter_log::{self, LogOptions};
 use crate::error::{Error, Result};
 use crate::perf::{self, JitMaps};
-use crate::{folded, heap, json, perfview, pprof, resembling, text};
+use crate::stack_text::{bpftrace, dtrace};
+use crate::{
+    apple, callgrind, folded, heap, jfr, json, ninja, perfetto, perfview, pprof, pstats, resembling, text,
+};
 
 /// A file to read, and what goes with it.
 pub struct Source<'a> {
@@ -77,6 +80,30 @@ static FORMATS: &[Format] = &[
         read: |source, writer| heap::v8::read(source.input, writer, source.progress),
     },
     Format {
+        name: "JFR",
+        rank: Rank::Usual,
+        recognises: |head| jfr::recognises(head.bytes),
+        read: |source, writer| jfr::read(source.input, writer, source.progress),
+    },
+    Format {
+        name: "Perfetto",
+        rank: Rank::Usual,
+        recognises: |head| perfetto::recognises(head.bytes),
+        read: |source, writer| perfetto::read(source.input, writer, source.progress),
+    },
+    Format {
+        name: "pstats",
+        rank: Rank::Usual,
+        recognises: |head| pstats::recognises(head.bytes),
+        read: |source, writer| pstats::read(source.input, writer),
+    },
+    Format {
+        name: "gperftools' CPU profiles",
+        rank: Rank::Usual,
+        recognises: |head| pprof::legacy_cpu::recognises(head.bytes),
+        read: |source, writer| pprof::legacy_cpu::read(source.input, writer),
+    },
+    Format {
         name: "pprof",
         rank: Rank::Usual,
         recognises: |head| pprof::recognises(head.bytes),
@@ -89,6 +116,12 @@ static FORMATS: &[Format] = &[
         read: |source, writer| perfview::read(source.text(), writer),
     },
     Format {
+        name: "Instruments' XML",
+        rank: Rank::Usual,
+        recognises: |head| apple::instruments::recognises(head.text),
+        read: |source, writer| apple::instruments::read(source.text(), writer),
+    },
+    Format {
         name: JSON,
         rank: Rank::Usual,
         recognises: |head| json::recognises(head.text),
@@ -99,6 +132,42 @@ static FORMATS: &[Format] = &[
         rank: Rank::Usual,
         recognises: |head| counter_log::recognises(head.text),
         read: |source, writer| counter_log::read(source.input, source.log_options, writer, source.progress),
+    },
+    Format {
+        name: "pprof's text",
+        rank: Rank::Usual,
+        recognises: |head| pprof::legacy_text::recognises(head.text),
+        read: |source, writer| pprof::legacy_text::read(source.input, writer, source.progress),
+    },
+    Format {
+        name: ".ninja_log",
+        rank: Rank::Usual,
+        recognises: |head| ninja::recognises(head.text),
+        read: |source, writer| ninja::read(source.text(), writer),
+    },
+    Format {
+        name: "callgrind",
+        rank: Rank::Usual,
+        recognises: |head| callgrind::recognises(head.text),
+        read: |source, writer| callgrind::read(source.text(), writer),
+    },
+    Format {
+        name: "macOS sample",
+        rank: Rank::Usual,
+        recognises: |head| apple::sample::recognises(head.text),
+        read: |source, writer| apple::sample::read(source.text(), writer),
+    },
+    Format {
+        name: "bpftrace",
+        rank: Rank::Usual,
+        recognises: |head| bpftrace::recognises(head.text),
+        read: |source, writer| bpftrace::read(source.text(), writer),
+    },
+    Format {
+        name: "DTrace",
+        rank: Rank::Usual,
+        recognises: |head| dtrace::recognises(head.text),
+        read: |source, writer| dtrace::read(source.text(), writer),
     },
     Format {
         name: "other tools' text",

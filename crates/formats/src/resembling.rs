@@ -8,13 +8,12 @@ const PPROF: &str = "`pprof -proto PROGRAM FILE` turns it into a profile that Tr
 const NO_ADVICE: &str = "Tracewell does not read that format";
 
 /// How each begins, what it is, and what to do.
-const KINDS: [(&str, &str, &str); 11] = [
+const KINDS: [(&str, &str, &str); 9] = [
     (
-        r"\A--- (?:contention|mutex|heap|growth|thread|symbol)\w*\b",
-        "a pprof profile in its legacy text form",
+        r"\A--- (?:contention|heap|growth|thread|symbol)\w*\b",
+        "a pprof profile in one of its rarer text forms",
         PPROF,
     ),
-    (r"\A(?:heap|goroutine|threadcreate) profile: ", "a pprof profile in its legacy text form", PPROF),
     (r#"\A(?:0x[0-9a-fA-F]+|sym\d+) ".*" ".*" ".*" \d+\s*\n"#, "Very Sleepy's list of symbols", NO_ADVICE),
     (
         r"\A[\d.]+(?:e-?\d+)?(?: (?:0x[0-9a-fA-F]+|sym\d+))+ *\n",
@@ -23,7 +22,6 @@ const KINDS: [(&str, &str, &str); 11] = [
     ),
     (r"\A[\d.]+(?:e-?\d+)?\s*\n0x[0-9a-fA-F]+ [\d.]+", "Very Sleepy's list of addresses", NO_ADVICE),
     (r"\AFilename: .*\s+Duration: [\d.]+\s", "Very Sleepy's summary", NO_ADVICE),
-    (r"\A# callgrind format|(?m)^events: .+\n(?s:.*)^fn=", "a callgrind profile", NO_ADVICE),
     (r"\A# tracer: \w+", "ftrace's text", NO_ADVICE),
     (
         r"\A(?:[^\n]*;[^\n ]+ \d+ \d+\r?\n){2}(?:[^\n]+ \d+ \d+\r?\n)*[^\n]*\z",
@@ -33,8 +31,8 @@ const KINDS: [(&str, &str, &str); 11] = [
     (r#"\A# (?:HELP|TYPE) \w+ |\A\w+\{\w+="[^\n]*"\} "#, "Prometheus's text", NO_ADVICE),
     (
         r"\A(?:Attaching \d+ probes?\.\.\.\s+)?@\w*\[",
-        "a map that bpftrace printed",
-        "stackcollapse-bpftrace.pl turns its stacks into folded ones",
+        "a map that bpftrace printed, with no stacks",
+        "Give the map `kstack` or `ustack` as a key",
     ),
 ];
 

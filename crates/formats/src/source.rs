@@ -18,7 +18,11 @@ pub fn frame(
     }
     // The place in the source stands in for an address, and is the same in every file that names it.
     let address = Some(Address(xxh3_64_with_seed(file.as_bytes(), line.unwrap_or(0).into())));
+    let known = writer.names.frames.len();
     let frame = writer.frame(Frame { module, address, name: Some(name) });
+    if writer.names.frames.len() == known {
+        return frame;
+    }
     let file = Some(writer.name(file));
     writer.names.frame_symbols.push(FrameSymbol {
         frame,
@@ -70,6 +74,10 @@ impl Extent {
 
     pub fn first_ns(&self) -> i64 {
         self.first_ns.unwrap_or(0)
+    }
+
+    pub fn end_ns(&self) -> i64 {
+        self.end_ns.unwrap_or(self.first_ns())
     }
 
     /// Adds a sample that, if its weight is a time, stands for that much from its start: the trace lasts as long.

@@ -75,7 +75,11 @@ impl Build {
         let mut tools = above.take_while(|&other| {
             other == step || other > 0 && ![step, other].iter().any(|&step| MAKERS.contains(&self.name(step)))
         });
-        tools.find_map(|step| target_of(self.name(step), self.process(step)?.program_and_arguments().1))
+        tools.find_map(|step| {
+            // A step of a ninja log is named by its kind, and its command is the one that would make its output.
+            let (program, arguments) = self.process(step)?.program_and_arguments();
+            target_of(if MAKERS.contains(&program) { program } else { self.name(step) }, arguments)
+        })
     }
 }
 

@@ -42,6 +42,9 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     let is_thread_time = stacks.events.first().is_some_and(|event| event == SampleKind::THREAD_TIME);
     let whole = match stacks.events.first() {
         _ if is_thread_time => "thread time, running or waiting".into(),
+        Some(event) if view.unit == Unit::Duration && event == SampleKind::MEASURED => {
+            "the measured time".into()
+        }
         Some(event) if view.unit != Unit::Duration && *event != SampleKind::cpu().name => {
             format!("the weight of `{event}`")
         }

@@ -4,6 +4,7 @@
 pub mod all_events;
 pub mod boot;
 pub mod builds;
+pub mod compiler;
 pub mod configuration;
 pub mod counters;
 pub mod cpu;
@@ -73,6 +74,7 @@ const SUBJECTS: &[&[View]] = &[
     heap::VIEWS,
     managed::VIEWS,
     configuration::VIEWS,
+    compiler::VIEWS,
 ];
 
 /// These repeat the others, so a summary leaves them out.

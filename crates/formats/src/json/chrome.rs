@@ -2,6 +2,7 @@
 //! Durations and asynchronous operations are also spans, and counters' readings go to `counters`.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rayon::prelude::*;
 use serde::Deserialize;
@@ -69,6 +70,7 @@ struct Reader {
     operations: Vec<(Box<str>, i64, Option<tables::Span>)>,
     extent: Extent,
     has_event_at_zero: bool,
+    shift_ns: i64,
 }
 
 impl Reader {
@@ -126,6 +128,7 @@ impl Reader {
                 }
             }
             ("B" | "E" | "X", _) => self.add_duration(event, thread, writer),
+            ("b" | "e", _) if event.is_clangs_source() => self.add_source(event, thread, writer),
             ("M", name) => {
                 let text = serde_json::from_str::<Value>(event.arguments())?["name"].as_str().map(Into::into);
                 match name {
@@ -173,6 +176,24 @@ impl Reader {
         match edge {
             Edge::Begin(span) if event.ph == "X" => track.spans.push(span),
             _ => track.edges.push((start_ns, edge)),
+        }
+    }
+
+    fn add_source(&mut self, event: &TraceEvent<'_>, thread: ThreadId, writer: &mut TraceWriter) {
+        let (time_ns, frame) = (event.time_ns(), writer.named_frame("Source"));
+        let spans = &mut self.tracks.entry(thread).or_default().spans;
+        if event.ph == "b" {
+            let detail = event.detail.as_ref().map(|detail| writer.name(detail));
+            spans.push(Span {
+                start_ns: time_ns,
+                end_ns: time_ns,
+                frame,
+                detail,
+                stack: None,
+                is_clipped: true,
+            });
+        } else if let Some(begun) = spans.last_mut().filter(|span| span.is_clipped) {
+            (begun.end_ns, begun.is_clipped) = (time_ns, false);
         }
     }
 
@@ -312,8 +333,10 @@ impl Reader {
             for Events { all, damage } in texts.par_iter().map(|text| Events::parse(text)).collect::<Vec<_>>()
             {
                 for event in all {
-                    let added =
-                        event.map_err(Error::from).and_then(|event| self.add(&event, are_samples, writer));
+                    let added = event.map_err(Error::from).and_then(|mut event| {
+                        event.shift_ns = self.shift_ns;
+                        self.add(&event, are_samples, writer)
+                    });
                     if let Err(cause) = added {
                         writer.diagnose_with(&diagnostics::BAD_RECORDS, None, || cause.to_string());
                     }
@@ -338,6 +361,17 @@ impl Reader {
         }
         self.extent.begin_at(origin_ns, writer);
     }
+}
+
+/// Adds the durations of one of several files, whose processes are its own. Returns the time that they cover.
+pub(super) fn add_to_others(events: &Json, shift_ns: i64, writer: &mut TraceWriter) -> Result<Range<i64>> {
+    let mut reader = Reader { shift_ns, ..Reader::default() };
+    if let Some(damage) = reader.add_all(events, false, writer)? {
+        return Err(damage.into());
+    }
+    reader.write_measured(None, writer);
+    reader.write_operations(writer);
+    Ok(reader.extent.first_ns().max(0)..reader.extent.end_ns().max(0))
 }
 
 /// The object around the array of events.

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::values::{Number, Time, key};
+use crate::source::MOST_NS;
 
 const NS_PER_MICROSECOND: f64 = 1e3;
 const SHORT_EVENT_BYTES: usize = 64;
@@ -39,6 +40,9 @@ pub struct TraceEvent<'a> {
     /// For the start of a span.
     #[serde(skip)]
     pub detail: Option<String>,
+    /// What puts its time among those of other files.
+    #[serde(skip)]
+    pub shift_ns: i64,
 }
 
 impl<'a> TraceEvent<'a> {
@@ -56,7 +60,7 @@ impl<'a> TraceEvent<'a> {
     }
 
     pub fn time_ns(&self) -> i64 {
-        self.ts.in_ns(NS_PER_MICROSECOND)
+        self.ts.in_ns(NS_PER_MICROSECOND).saturating_add(self.shift_ns).min(MOST_NS)
     }
 
     pub fn length_ns(&self) -> i64 {
@@ -75,13 +79,24 @@ impl<'a> TraceEvent<'a> {
     /// What tells it from others of its name: the argument `detail`, as clang has it, or else the first text.
     fn find_detail(&self) -> Option<String> {
         let arguments = self.args.map(|_| self.argument_values())?;
-        arguments.get("detail").into_iter().chain(arguments.values()).find_map(Value::as_str).map(Into::into)
+        let detail = arguments.get("detail").into_iter().chain(arguments.values()).find_map(Value::as_str)?;
+        // clang's optimiser knows a function only by its linker name.
+        Some(if self.name() == Some("OptFunction") {
+            tracewell_symbols::demangle(detail)
+        } else {
+            detail.into()
+        })
     }
 
     /// `-ftime-trace` ends with a sum for each kind of work, drawn as a slice on a thread that does not exist.
     pub fn is_clangs_total(&self) -> bool {
         self.name().is_some_and(|name| name.starts_with("Total "))
             && self.argument_values().contains_key("avg ms")
+    }
+
+    /// From version 19, clang writes the reading of a header as a beginning that its end follows at once.
+    pub fn is_clangs_source(&self) -> bool {
+        self.name() == Some("Source") && self.cat.as_deref() == Some("Source")
     }
 
     /// What an asynchronous beginning shares with its end.

@@ -3,6 +3,7 @@
 pub mod chrome;
 mod chrome_event;
 pub mod chrome_write;
+pub mod clang;
 pub mod firefox;
 mod intervals;
 mod nesting;
@@ -50,14 +51,14 @@ const DIALECTS: [Dialect; 5] = [
     },
     Dialect {
         name: "Firefox profiles",
-        keys: &[&["meta", "threads"]],
+        keys: &[&["meta", "threads"], &["profile", "fileType"]],
         early_keys: &["libs", "frameTable", "stackTable", "processType"],
         read: firefox::read,
     },
     Dialect { name: "PerfView's JSON", keys: &[&["StackSource"]], early_keys: &[], read: perfview::read },
 ];
 /// Keys that too much other JSON has, for their mention to mean anything.
-const COMMON_KEYS: [&str; 3] = ["nodes", "head", "threads"];
+const COMMON_KEYS: [&str; 5] = ["nodes", "head", "threads", "profile", "fileType"];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     DIALECTS.iter().map(|dialect| dialect.name)

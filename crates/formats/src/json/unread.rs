@@ -70,6 +70,10 @@ impl Json {
         Ok(Self { input, progress: progress.clone(), key: None })
     }
 
+    pub fn of_text(text: String) -> Result<Self> {
+        Self::of_file(&Input::from_bytes("", text.into()), &Progress::default())
+    }
+
     fn part(&self, range: Range<u64>) -> Self {
         let input = self.input.slice("", range.start, range.end - range.start);
         Self { input, progress: self.progress.clone(), key: None }
@@ -83,6 +87,10 @@ impl Json {
 
     pub fn is_array(&self) -> Result<bool> {
         Ok(self.opening()? == Some(b'['))
+    }
+
+    pub fn is_object(&self) -> Result<bool> {
+        Ok(self.opening()? == Some(b'{'))
     }
 
     pub fn text(&self) -> Result<String> {

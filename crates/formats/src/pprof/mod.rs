@@ -1,5 +1,9 @@
 //! pprof's protocol buffer. A sample has a value of each type, and its locations come innermost first.
 
+mod labels;
+pub mod legacy_cpu;
+pub mod legacy_text;
+mod memory_map;
 mod schema;
 mod stream;
 mod write;
@@ -12,6 +16,7 @@ use tracewell_model::{Address, FrameId, TraceWriter};
 use crate::error::Result;
 use crate::text::HEAD_BYTES;
 use crate::{diagnostics, source};
+use labels::Labels;
 use schema::Profile;
 pub use write::write;
 
@@ -108,6 +113,7 @@ pub fn read(input: &Input, writer: &mut TraceWriter) -> Result<()> {
     let kinds: Vec<_> = main.into_iter().chain(others).map(declare).collect();
 
     let locations = locations(&profile, &text, writer);
+    let mut labels = Labels::new(&profile.strings);
     let mut frames = Vec::new();
     stream::each_sample(input, |sample| {
         writer.manifest.records += 1;
@@ -117,10 +123,12 @@ pub fn read(input: &Input, writer: &mut TraceWriter) -> Result<()> {
             return writer.diagnose(&diagnostics::BAD_RECORDS, 1, None);
         }
         let stack = writer.stack_of(None, frames.iter().copied());
+        let thread = labels.thread(&sample.labels, &text, writer);
         let count = counts
             .map_or(1, |counts| sample.values[counts].clamp(-i64::from(i32::MAX), i32::MAX.into()) as i32);
         for &(position, kind, scale) in kinds.iter().filter(|&&(position, ..)| sample.values[position] != 0) {
             writer.push(&Sample {
+                thread,
                 stack,
                 count,
                 ..Sample::new(0, kind, sample.values[position] as f64 * scale)

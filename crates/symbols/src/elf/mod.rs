@@ -79,6 +79,9 @@ struct Segment {
     address: u64,
 }
 
+/// With this bit, what stands for an offset in the file counts from the address of the first segment instead.
+pub const FROM_IMAGE_BASE: u64 = 1 << 62;
+
 /// A program, a shared library or the vDSO. Addresses are the linker's, before any relocation.
 pub struct Elf {
     pub build_id: Option<Vec<u8>>,
@@ -185,6 +188,9 @@ impl Elf {
     }
 
     pub fn address_of(&self, file_offset: u64) -> Option<u64> {
+        if file_offset >> FROM_IMAGE_BASE.ilog2() == 1 {
+            return self.segments.first()?.address.checked_add(file_offset - FROM_IMAGE_BASE);
+        }
         let segment = self.segments.iter().find(|segment| segment.file_range.contains(&file_offset))?;
         segment.address.checked_add(file_offset - segment.file_range.start)
     }

@@ -1,0 +1,4 @@
+//! What macOS's profilers write as text.
+
+pub mod instruments;
+pub mod sample;
