@@ -73,6 +73,9 @@ macro_rules! profiles {
 
 profiles!(gcdump: ".gcdump", heapsnapshot: ".heapsnapshot", perf_data: "perf.data", perf_script: "perf script",
     folded: "folded stacks", pprof: "pprof", json: "JSON", perfview_xml: "PerfView's XML", counter_log: "counter logs");
+profiles!(perfetto: "Perfetto", jfr: "JFR", callgrind: "callgrind", pstats: "pstats", gperftools: "gperftools' CPU profiles",
+    pprof_text: "pprof's text", ninja_log: ".ninja_log", dtrace: "DTrace", bpftrace: "bpftrace",
+    instruments: "Instruments' XML", macos_sample: "macOS sample");
 
 /// The bytes are the content of a segment, since a checksum would stop any change to the file itself.
 pub fn journal(bytes: &[u8]) {

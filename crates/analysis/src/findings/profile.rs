@@ -50,7 +50,9 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         }
         _ => "the CPU time".into(),
     };
-    let hot_path = if is_in_ledger { None } else { hot_path(scope, &view, &whole) };
+    // Every stack of the scheduler's own events ends in the scheduler.
+    let is_of_scheduler = stacks.events.first().is_some_and(|event| event.starts_with("sched:"));
+    let hot_path = if is_in_ledger || is_of_scheduler { None } else { hot_path(scope, &view, &whole) };
     let hot_path = hot_path.map(|finding| finding.note_unless(!is_thread_time));
     // Of a program that hardly runs, it matters little what the samples lack.
     let matters =

@@ -156,6 +156,9 @@ fn starvation<'a>(
                 code.name()
             ),
         ),
+        None if scope.analysis.trace.manifest.capabilities.switches_every_thread => {
+            ("others", "`report utilization` shows which processes had the CPUs.".into())
+        }
         None => (
             "others",
             "The trace does not show what had the CPUs: programs outside it, or a limit on this one.".into(),

@@ -210,6 +210,11 @@ impl Analysis {
                 unit = kind.map_or(Unit::Duration, |kind| kind.weight_unit());
             }
         }
+        // Counts of cycles or of switches do not add up with the waits beside them.
+        if feed.leaf.is_some() && unit != Unit::Duration && source.event.is_none() {
+            sums.events.clear();
+            return Ok(());
+        }
         sums.narrowed_to.extend(feed.view.narrow_to_like_rows(&mut scan)?);
 
         let mut axis = self.axis(source, &*relation, unit);

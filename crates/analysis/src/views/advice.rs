@@ -155,7 +155,14 @@ impl View {
         let is_of_switches = is_total && analysis.trace.row_count(Slice::TABLE) > 0;
         if self.needs.main_flag() != Some(flags::PROFILE) || kinds.is_empty() || is_of_switches {
             None
-        } else if kinds.iter().any(|kind| kind.name == SampleKind::THREAD_TIME) {
+        } else if kinds.first().is_some_and(|kind| kind.name == SampleKind::THREAD_TIME)
+            && !analysis.trace.manifest.comes_from("nettrace")
+        {
+            let why = "These samples are of every thread, running or waiting, so they are not CPU time.";
+            Some(Advice::with_one(why, "For that, record with", "tracewell record -- CMD"))
+        } else if kinds.iter().any(|kind| kind.name == SampleKind::THREAD_TIME)
+            && analysis.trace.manifest.comes_from("nettrace")
+        {
             let why =
                 "These samples are of every managed thread, running or waiting, so they are not CPU time.";
             Some(Advice::with_one(why, "For that, record with", "tracewell record --preset dotnet -- CMD"))

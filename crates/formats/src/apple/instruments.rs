@@ -218,7 +218,9 @@ pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
             return Err(Error::Invalid(format!("this export of Instruments is damaged: {damage}")));
         }
         (None, 0) => {
-            return Err(Error::Invalid(format!("this export of Instruments has no samples. {HOW_TO_EXPORT}")));
+            return Err(Error::Invalid(format!(
+                "this export of Instruments has no samples. {HOW_TO_EXPORT}"
+            )));
         }
         (Some(damage), _) => writer.diagnose_with(&diagnostics::CUT_SHORT, None, || damage),
         (None, _) => {}

@@ -61,7 +61,7 @@ impl Plan {
     fn of(class: &Class, has_buffers: bool) -> Self {
         let meaning = match &*class.name {
             "jdk.ExecutionSample" => Meaning::ExecutionSample,
-            "profiler.WallClockSample" => Meaning::WallSample,
+            "profiler.WallClockSample" | "profiler.WallClockSleeping" => Meaning::WallSample,
             "jdk.CPUTimeSample" => Meaning::CpuTimeSample,
             "jdk.NativeMethodSample" => Meaning::NativeSample,
             "jdk.ObjectAllocationSample" if !has_buffers => Meaning::Allocation(class.position("weight")),
@@ -169,7 +169,9 @@ impl<'a> Events<'_, 'a> {
                 Meaning::ExecutionSample | Meaning::WallSample => {
                     let weighing =
                         of_wall.get_or_insert_with(|| declare(settings.of_wall_samples(), self.writer));
-                    self.add_sample(common, *weighing, event.get("samples").number().unwrap_or(1) as i32);
+                    // One event may stand for all the samples of a thread that slept.
+                    let count = event.get("samples").number().or_else(|| event.get("samplesCount").number());
+                    self.add_sample(common, *weighing, count.unwrap_or(1) as i32);
                 }
                 Meaning::Allocation(bytes) => {
                     let words = *managed

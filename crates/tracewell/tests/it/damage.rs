@@ -235,6 +235,27 @@ fn a_warning_says_where_the_damage_is() {
 }
 
 #[test]
+fn other_profilers_files() {
+    use crate::formats::{firefox, jfr, perfetto, profiles};
+    Trial::run(|trial| {
+        for (name, whole) in [
+            ("android.pftrace", perfetto::android(false)),
+            ("compact.pftrace", perfetto::android(true)),
+            ("chrome.pftrace", perfetto::chrome()),
+            ("a.jfr", jfr::recording()),
+            ("a.pstats", profiles::pstats()),
+            ("gperftools.prof", profiles::gperftools()),
+            ("gecko.json", firefox::gecko().to_string().into()),
+        ] {
+            trial.damage_trace(name, &whole, 40);
+        }
+        for (name, text) in profiles::TEXTS {
+            trial.damage_trace(name, text.as_bytes(), 30);
+        }
+    });
+}
+
+#[test]
 fn our_own_files() {
     Trial::run(|trial| {
         let read = |name| std::fs::read(old_formats::fixture(name)).unwrap();

@@ -1,10 +1,16 @@
 //! Other profilers' files, in and out.
 
 mod corpus;
+pub mod firefox;
+pub mod jfr;
 mod json;
+#[cfg(target_os = "linux")]
+mod peers;
 #[cfg(target_os = "linux")]
 mod perf;
 mod perf_events;
+pub mod perfetto;
+pub mod profiles;
 mod resembling;
 
 use std::collections::BTreeMap;
@@ -59,6 +65,13 @@ fn totals(sandbox: &Sandbox, arguments: &[&str]) -> Totals {
 fn assert_reads_as(content: impl AsRef<[u8]>, expected: &[(&str, f64, f64)]) {
     let expected: Totals = expected.iter().map(|&(name, exc, inc)| (name.into(), (exc, inc))).collect();
     assert_eq!(totals(&Sandbox::with("profile", content), &["profile"]), expected);
+}
+
+#[test]
+fn the_manual_lists_every_format() {
+    let page = include_str!("../../../../docs/formats.md").replace('`', "");
+    let missing: Vec<_> = tracewell_formats::names().filter(|name| !page.contains(name)).collect();
+    assert!(missing.is_empty(), "{missing:?}");
 }
 
 #[test]

@@ -21,8 +21,12 @@ fn files_under(path: &Path) -> Vec<String> {
 fn every_profile_opens_with_the_samples_that_its_own_tool_counts() {
     let (sandbox, mut compared) = (Sandbox::new(), 0);
     let folders = ["perfdata", "perfscript", "perfcollect", "perfviewxml", "pprof", "speedscope", "chrome"];
-    for file in folders.into_iter().flat_map(|folder| files_under(&corpus(folder))) {
-        let refused = [".pb_text", ".buildids", ".linux.json", "timestamp.txt", ".contention"];
+    for file in folders
+        .into_iter()
+        .chain(["callgrind", "clang", "firefox", "jfr"])
+        .flat_map(|folder| files_under(&corpus(folder)))
+    {
+        let refused = [".pb_text", ".buildids", ".linux.json", "timestamp.txt"];
         if refused.iter().any(|end| file.ends_with(end)) {
             assert_eq!(sandbox.run(&["info", &file]).code, Some(1), "{file}");
             continue;

@@ -7,7 +7,12 @@ use crate::support::Sandbox;
 
 /// These columns of each row of a command's answer about `file`, which is called `a`.
 pub fn answer(file: impl ToString, line: &str, columns: &str) -> Value {
-    let rows = Sandbox::with("a", file.to_string()).rows(&words(line));
+    answer_in(&Sandbox::with("a", file.to_string()), line, columns)
+}
+
+#[track_caller]
+pub fn answer_in(sandbox: &Sandbox, line: &str, columns: &str) -> Value {
+    let rows = sandbox.rows(&words(line));
     rows.iter().map(|row| columns.split(' ').map(|column| row[column].clone()).collect::<Value>()).collect()
 }
 

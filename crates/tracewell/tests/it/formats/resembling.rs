@@ -32,13 +32,8 @@ fn very_sleepys_files_are_refused_by_name_alone_and_in_their_archive() {
 }
 
 #[test]
-fn pprofs_text_and_other_tables_of_numbers_are_refused() {
-    assert_refused_as(
-        "--- contention:\ncycles/second = 1000\nsampling period = 1\n  5120  3 @ 0x4010 0x4020\n",
-        "pprof",
-    );
-    assert_refused_as("heap profile: 1: 64 [1: 64] @ heap/2\n1: 64 [1: 64] @ 0x4010\n", "pprof");
-    assert_refused_as("events: Ir\nfn=main(a;b) 1\n16 20\n", "callgrind");
+fn other_tables_of_numbers_are_refused() {
+    assert_refused_as("--- threadz 1 ---\n\n--- Thread 7f (name: a/7) stack: ---\n  0x4010\n", "pprof");
     assert_refused_as("main;parse 10 20\nmain;draw 30 5\n", "two counts");
     assert_refused_as("# HELP hits All hits\nhits{code=\"200\"} 1027\n", "Prometheus");
     assert_refused_as("@[bash]: 12\n@[sshd]: 7\n", "bpftrace");
