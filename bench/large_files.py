@@ -9,7 +9,7 @@ import struct
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
-from itertools import count, cycle, islice
+from itertools import count, cycle, islice, pairwise
 from pathlib import Path
 
 from harness import Command, example
@@ -222,6 +222,43 @@ def heapsnapshot(path: Path, size: int) -> None:
     )
 
 
+def callgrind(path: Path, size: int) -> None:
+    calls = (
+        f"fn={FUNCTIONS[caller]}\n+1 5\ncfn={FUNCTIONS[callee]}\ncalls=1 3\n* 40\n"
+        for stack in cycle(STACKS)
+        for caller, callee in pairwise(sorted(set(stack)))
+    )
+    filled(path, size, calls, "events: Ir\n")
+
+
+def dtrace(path: Path, size: int) -> None:
+    stacks = ("".join(f"{'':14}app`{FUNCTIONS[at]}+0x1c\n" for at in reversed(stack)) for stack in STACKS)
+    filled(path, size, cycle(f"\n{stack}{'':16}3\n" for stack in stacks))
+
+
+def bpftrace(path: Path, size: int) -> None:
+    stacks = ("".join(f"    {FUNCTIONS[at]}+28\n" for at in reversed(stack)) for stack in STACKS)
+    filled(path, size, cycle(f"@[\n{stack}]: 3\n" for stack in stacks))
+
+
+def pprof_text(path: Path, size: int) -> None:
+    stacks = (" ".join(hex(0x401000 + 64 * at) for at in reversed(stack)) for stack in STACKS)
+    samples = cycle(f"1: 64 [2: 128] @ {stack}\n" for stack in stacks)
+    filled(path, size, samples, "heap profile: 1: 64 [2: 128] @ heap_v2/4096\n")
+
+
+def instruments(path: Path, size: int) -> None:
+    frames = "".join(f'<frame id="{at + 2}" name="{name}"/>' for at, name in enumerate(FUNCTIONS))
+    stacks = ("".join(f'<frame ref="{at + 2}"/>' for at in reversed(stack)) for stack in STACKS)
+    rows = (
+        f'<row><sample-time id="{1000 + n}">{n}000000</sample-time><weight ref="1"/>'
+        f"<backtrace>{stack}</backtrace></row>\n"
+        for n, stack in enumerate(cycle(stacks))
+    )
+    head = f'<trace-query-result><row><weight id="1">1000000</weight>{frames}</row>'
+    filled(path, size, rows, head, "</trace-query-result>")
+
+
 def by_example(name: str, bytes_each: int, *more: str) -> Writer:
     def write(path: Path, size: int) -> None:
         command: Command = [example(name), path, str(size // bytes_each), *more]
@@ -243,6 +280,11 @@ WRITERS: dict[str, Writer] = {
     "speedscope": speedscope,
     "cpuprofile": cpuprofile,
     "Firefox": firefox,
+    "callgrind": callgrind,
+    "DTrace": dtrace,
+    "bpftrace": bpftrace,
+    "pprof's text": pprof_text,
+    "Instruments": instruments,
     "counter log": counter_log,
     "heapsnapshot": heapsnapshot,
     "gcdump": by_example("heap", 21),

@@ -33,6 +33,10 @@ pub fn create(options: &Options, claimed: &[PathBuf]) -> Result<(Journal, PathBu
 pub fn of_output(output: &Path) -> Vec<PathBuf> {
     /// Recordings that have been saved leave gaps among the numbers.
     const WIDEST_GAP: u32 = 16;
+    // `.` and `/` have no name to put a number on.
+    if output.file_name().is_none() {
+        return Vec::new();
+    }
     let first = first_of(output);
     let mut journals = Vec::new();
     let mut number = 0;

@@ -98,7 +98,7 @@ pub fn read(input: &Input, writer: &mut TraceWriter) -> Result<()> {
     let (words, period_us) =
         header.ok_or_else(|| Error::Invalid("it is not a CPU profile of gperftools".into()))?;
     writer.manifest.source = "pprof".into();
-    let mut map = MemoryMap::default();
+    let mut map = MemoryMap::new(input);
     match words.each_record(input, |_, _| {}) {
         Some(rest) => text::each_line(rest, |_, line| _ = map.add(line))?,
         None => writer.diagnose(&diagnostics::CUT_SHORT, 1, None),

@@ -176,7 +176,7 @@ pub fn read(input: &Input, writer: &mut TraceWriter, progress: &Progress) -> Res
     let profile =
         profile.ok_or_else(|| Error::Invalid("the first line of this pprof profile is damaged".into()))?;
     writer.manifest.source = "pprof".into();
-    let (mut map, mut map_line) = (MemoryMap::default(), u64::MAX);
+    let (mut map, mut map_line) = (MemoryMap::new(input), u64::MAX);
     text::each_line(text::open(input, &Progress::default()), |number, line| {
         if number > map_line {
             map.add(line);

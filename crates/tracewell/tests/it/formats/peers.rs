@@ -177,8 +177,8 @@ fn callgrinds_costs_are_those_of_callgrind_annotate() {
             );
         }
         let inclusive = annotated(&sandbox, &format!("--show={event} --sort={event} --inclusive=yes"));
-        // The tool counts a call within a call to the same function twice.
-        for name in ["main", "keep", "printf", "atoi", "_dl_start", "_dl_relocate_object", "exit"] {
+        // The tool counts recursion twice, and gives calls that never return more than their functions cost.
+        for name in ["main", "keep", "printf", "atoi", "_dl_start", "_dl_relocate_object"] {
             let theirs = inclusive.get(name).into_iter().flatten().copied().fold(0.0, f64::max);
             assert_eq!(ours.get(name).map_or(0.0, |costs| costs[0].1), theirs, "{name}");
         }
@@ -224,7 +224,7 @@ fn pprof_total(sandbox: &Sandbox, file: &str, event: &str, unit: &str) -> f64 {
 #[test]
 #[ignore = "needs Go, gperftools, clang and the corpus"]
 fn legacy_profiles_have_the_totals_of_pprof() {
-    let sandbox = with_program("-Wl,--no-as-needed -l:libprofiler.so.0 -l:libtcmalloc.so.4");
+    let sandbox = with_program("-Wl,--build-id,--no-as-needed -l:libprofiler.so.0 -l:libtcmalloc.so.4");
     tool(&sandbox, "env CPUPROFILE=cpu ./app 90000000");
     tool(&sandbox, "env HEAPPROFILE=all ./app 9");
     sandbox.write("sampled", "heap profile: 3: 900 [9: 5000] @ heap/1048576\n3: 900 [9: 5000] @ 0x4010\n1: 700000 [1: 700000] @ 0x4020\n");

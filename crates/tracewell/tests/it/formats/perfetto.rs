@@ -206,13 +206,13 @@ fn track_events_read_the_same_when_they_are_compressed() {
         assert_eq!(
             answer_in(
                 &sandbox,
-                "report spans a --sort duration_ns",
+                "report spans a --sort name",
                 "process thread name time_ns duration_ns detail"
             ),
             json!([
                 ["Browser", "Main", "fetch", 10_000, 110_000, null],
-                ["Browser", "Main", "task", 0, 100_000, null],
-                ["Browser", "Main", "parse", 10_000, 20_000, "/a"]
+                ["Browser", "Main", "parse", 10_000, 20_000, "/a"],
+                ["Browser", "Main", "task", 0, 100_000, null]
             ])
         );
         assert_eq!(super::totals(&sandbox, &["a"])["task"], (80e3, 100e3));
