@@ -27,12 +27,12 @@ impl<'a> Bytes<'a> {
     }
 
     /// As LEB128, but a ninth byte is the last and has eight bits.
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self) -> Option<u64> {
         let mut value = 0;
-        for shift in [0, 7, 14, 21, 28, 35, 42, 49] {
+        for position in 0..8 {
             let byte = self.byte()?;
-            value |= u64::from(byte & 0x7F) << shift;
+            value |= u64::from(byte & 0x7F) << (7 * position);
             if byte < 0x80 {
                 return Some(value);
             }
@@ -70,7 +70,7 @@ impl<'a> Bytes<'a> {
     }
 
     /// The type of the next event, and what follows that. Its size counts itself.
-    #[inline]
+    #[inline(always)]
     pub fn event(&mut self) -> Option<(u64, Self)> {
         let mut ahead = *self;
         let size = usize::try_from(ahead.number()?).ok()?;

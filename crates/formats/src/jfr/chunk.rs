@@ -236,7 +236,16 @@ impl<'a> Chunk<'a> {
         record.class = &self.metadata.classes[class];
         record.values.clear();
         for field in &record.class.fields {
-            record.values.push(self.value(field, bytes, 0)?);
+            // Nearly every field of a frequent event is one of the first two.
+            match field {
+                Field { is_array: false, is_pooled: true, class, .. } => {
+                    record.values.push(Value::Constant { class: *class, key: bytes.number()? })
+                }
+                Field { is_array: false, shape: Shape::Long, .. } => {
+                    record.values.push(Value::Number(bytes.number()? as i64))
+                }
+                _ => record.values.push(self.value(field, bytes, 0)?),
+            }
         }
         Some(())
     }

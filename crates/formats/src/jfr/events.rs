@@ -53,6 +53,8 @@ struct Plan {
     duration: Option<usize>,
     thread: Option<usize>,
     stack: Option<usize>,
+    object_class: Option<usize>,
+    address: Option<usize>,
     event_type: Option<EventTypeId>,
 }
 
@@ -84,6 +86,8 @@ impl Plan {
             duration: class.position("duration"),
             thread: class.position("sampledThread").or(class.position("eventThread")),
             stack: class.position("stackTrace"),
+            object_class: class.position("objectClass"),
+            address: class.position("address"),
             event_type: None,
         }
     }
@@ -180,6 +184,7 @@ impl<'a> Events<'_, 'a> {
                     let bytes = event.at(bytes).number().filter(|&bytes| bytes > 0);
                     self.add_allocation(
                         &event,
+                        plan,
                         common,
                         words,
                         bytes.or_else(|| event.get("allocationSize").number()),
@@ -219,7 +224,14 @@ impl<'a> Events<'_, 'a> {
         });
     }
 
-    fn add_allocation(&mut self, event: &Record<'a>, common: Common, words: [NameId; 2], bytes: Option<i64>) {
+    fn add_allocation(
+        &mut self,
+        event: &Record<'a>,
+        plan: &Plan,
+        common: Common,
+        words: [NameId; 2],
+        bytes: Option<i64>,
+    ) {
         let Common { time_ns, thread, stack, .. } = common;
         let [kind, operation] = words.map(Some);
         let row = Allocation {
@@ -228,9 +240,9 @@ impl<'a> Events<'_, 'a> {
             thread,
             kind,
             operation,
-            address: address_in(event),
+            address: address_of(event.at(plan.address)),
             bytes: bytes.map(|bytes| bytes.max(0)),
-            r#type: self.names.class(event.get("objectClass"), self.writer),
+            r#type: self.names.class(event.at(plan.object_class), self.writer),
             large: None,
             stack,
         };
@@ -245,7 +257,7 @@ impl<'a> Events<'_, 'a> {
         let Common { time_ns, duration_ns, thread, stack } = common;
         let kind = Some(self.writer.name(kind));
         let owner = self.names.thread(event.get("previousOwner"), self.writer);
-        let (duration_ns, lock) = (Some(duration_ns), address_in(event));
+        let (duration_ns, lock) = (Some(duration_ns), address_of(event.get("address")));
         self.writer.push(&Contention { time_ns, duration_ns, thread, kind, lock, owner, stack });
     }
 
@@ -296,7 +308,7 @@ impl<'a> Events<'_, 'a> {
             Meaning::Malloc | Meaning::Free => {
                 let operation = if plan.meaning == Meaning::Free { "free" } else { "allocate" };
                 let words = ["heap", operation].map(|word| self.writer.name(word));
-                self.add_allocation(event, common, words, event.get("size").number());
+                self.add_allocation(event, plan, common, words, event.get("size").number());
             }
             Meaning::MonitorEnter => self.add_contention(event, common, "monitor"),
             Meaning::Park if self.is_parked_on_lock(event) => self.add_contention(event, common, "park"),
@@ -379,6 +391,6 @@ impl<'a> Events<'_, 'a> {
     }
 }
 
-fn address_in(event: &Record<'_>) -> Option<Address> {
-    event.get("address").number().filter(|&address| address != 0).map(|address| Address(address as u64))
+fn address_of(value: Value<'_>) -> Option<Address> {
+    value.number().filter(|&address| address != 0).map(|address| Address(address as u64))
 }

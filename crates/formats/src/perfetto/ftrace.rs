@@ -31,7 +31,7 @@ mod event {
 
 const CLONE_THREAD: u64 = 0x10000;
 /// So many bytes of bundles are decoded at once, by all cores.
-const BATCH_BYTES: usize = 256 << 10;
+const BATCH_BYTES: usize = 128 << 10;
 
 /// A task's name, which the kernel keeps in 16 bytes.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -219,25 +219,33 @@ impl Bundles {
         (births.collect(), self.whole_from.map(|(time_ns, bundle)| aligned(time_ns, bundle)))
     }
 
-    pub fn in_time_order(mut self, input: &Input, mut visit: impl FnMut(KernelEvent)) -> Result<()> {
+    /// While `visit` has one batch, the other cores prepare the next.
+    pub fn in_time_order(mut self, input: &Input, mut visit: impl FnMut(KernelEvent) + Send) -> Result<()> {
         self.all.sort_by_key(|bundle| bundle.first_ns);
         let mut bundles = self.all.into_iter().peekable();
-        let mut pending: Vec<KernelEvent> = Vec::new();
+        let mut later: Vec<KernelEvent> = Vec::new();
+        let (mut ready, mut next) = (Vec::new(), Vec::new());
         while bundles.peek().is_some() {
-            // What is left over is sorted again, so a batch is at least as large.
-            let mut room = BATCH_BYTES.max(8 * pending.len());
-            let mut batch = Vec::new();
-            while let Some(bundle) = bundles.next_if(|_| room > 0) {
-                room = room.saturating_sub(bundle.len());
-                batch.push(bundle);
-            }
-            let decoded = batch.par_iter().map(|bundle| bundle.decode(input, self.has_wakings));
-            decoded.collect::<Result<Vec<_>>>()?.into_iter().for_each(|events| pending.extend(events));
-            pending.sort_by_key(|event| event.time_ns);
-            let next_ns = bundles.peek().map_or(i64::MAX, |bundle| bundle.first_ns);
-            let ready = pending.partition_point(|event| event.time_ns <= next_ns);
-            pending.drain(..ready).for_each(&mut visit);
+            let prepare = || {
+                // What is left over is sorted again, so a batch is at least as large.
+                let mut room = BATCH_BYTES.max(8 * later.len());
+                let mut batch = Vec::new();
+                while let Some(bundle) = bundles.next_if(|_| room > 0) {
+                    room = room.saturating_sub(bundle.len());
+                    batch.push(bundle);
+                }
+                let decoded = batch.par_iter().map(|bundle| bundle.decode(input, self.has_wakings));
+                next.append(&mut later);
+                decoded.collect::<Result<Vec<_>>>()?.into_iter().for_each(|events| next.extend(events));
+                next.sort_by_key(|event| event.time_ns);
+                let whole_until_ns = bundles.peek().map_or(i64::MAX, |bundle| bundle.first_ns);
+                later.extend(next.drain(next.partition_point(|event| event.time_ns <= whole_until_ns)..));
+                Result::Ok(())
+            };
+            rayon::join(|| ready.drain(..).for_each(&mut visit), prepare).1?;
+            std::mem::swap(&mut ready, &mut next);
         }
+        ready.into_iter().for_each(visit);
         Ok(())
     }
 }
@@ -335,8 +343,10 @@ fn decode_event(
 fn decode_compact(compact: Value<'_>, mut push: impl FnMut(i64, What)) {
     let comms: Vec<Comm> = compact.all(5).map(Comm::of).collect();
     let mut columns: [Vec<u64>; 13] = Default::default();
-    for (number, value) in compact.fields().filter(|&(number, _)| number < 13 && number != 5) {
-        columns[number as usize].extend(value.numbers());
+    for (number, value) in compact.fields().filter(|&(number, _)| matches!(number, 1..=4 | 6..=8 | 11 | 12)) {
+        let column = &mut columns[number as usize];
+        column.reserve(value.bytes.len());
+        value.numbers().for_each(|number| column.push(number));
     }
     let [
         _,

@@ -72,7 +72,7 @@ pub struct Packet<'a> {
 }
 
 impl<'a> Packet<'a> {
-    #[inline]
+    #[inline(always)]
     fn parse(bytes: &'a [u8]) -> Self {
         let mut packet = Self::default();
         let mut fields = Fields::of(bytes);

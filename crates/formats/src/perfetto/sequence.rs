@@ -19,6 +19,8 @@ pub struct State {
     pub sampling: Option<(SampleKindId, f64)>,
     /// The totals of counters that are given as changes, by their tracks.
     pub totals: FastMap<u64, f64>,
+    /// Whether its defaults name a counter other than the built-in ones, once that was asked.
+    pub has_own_counters: Option<bool>,
     /// Older writers count microseconds from one event to the next.
     pub legacy_time_ns: i64,
 }
@@ -29,7 +31,7 @@ impl State {
         self.default_clock = defaults.find(58).map(Value::id);
         self.default_track = defaults.get(11).find(11).map(|uuid| uuid.number);
         self.defaults = defaults.bytes.into();
-        self.sampling = None;
+        (self.sampling, self.has_own_counters) = (None, None);
     }
 
     pub fn defaults(&self) -> Value<'_> {

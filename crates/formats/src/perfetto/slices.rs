@@ -101,7 +101,11 @@ impl Slices {
             self.timeline(thread).waiting.extend([begin, Edge::end(end_ns)]);
         }
         for timeline in &mut self.threads {
-            timeline.waiting.make_contiguous().sort_by_key(|edge| edge.time_ns);
+            let edges = timeline.waiting.make_contiguous();
+            // Sorting takes room for a copy, even of what is in order.
+            if !edges.is_sorted_by_key(|edge| edge.time_ns) {
+                edges.sort_by_key(|edge| edge.time_ns);
+            }
         }
         self.counts_only_running = has_switches;
         self.counts_time = more_will_come || self.threads.iter().any(|timeline| !timeline.waiting.is_empty());

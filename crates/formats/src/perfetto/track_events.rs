@@ -28,6 +28,7 @@ struct TrackEvent<'a> {
     track: Option<u64>,
     reading: f64,
     has_more_readings: bool,
+    names_counters: bool,
     has_arguments: bool,
     stack: Option<Value<'a>>,
     stack_id: Option<u64>,
@@ -38,7 +39,7 @@ struct TrackEvent<'a> {
 }
 
 impl<'a> TrackEvent<'a> {
-    #[inline]
+    #[inline(always)]
     fn parse(whole: Value<'a>) -> Self {
         let mut event = Self { whole, ..Self::default() };
         for (number, value) in whole.fields() {
@@ -53,6 +54,7 @@ impl<'a> TrackEvent<'a> {
                 16 => event.at_microseconds = Some(value.number),
                 23 => event.name = Some(value),
                 30 => event.reading = value.signed() as f64,
+                31 | 45 => event.names_counters = true,
                 44 => event.reading = value.float(),
                 55 => event.stack = Some(value),
                 56 => event.stack_id = Some(value.number),
@@ -81,7 +83,7 @@ impl EventReader<'_, '_> {
             (.., Some(time_ns)) => time_ns,
             _ => return self.output.bad_record(),
         };
-        if event.has_more_readings {
+        if event.has_more_readings && (event.names_counters || self.has_own_counters()) {
             self.add_more_readings(content, time_ns);
         }
         let track = event.track.or(self.sequence.state.default_track);
@@ -196,15 +198,22 @@ impl EventReader<'_, '_> {
         self.output.reading(time_ns, process, name, value * counting.multiplier);
     }
 
+    fn is_own_counter(&self, uuid: u64) -> bool {
+        self.tracks.get(uuid).and_then(|track| track.counting).is_some_and(|counting| !counting.is_built_in)
+    }
+
+    fn has_own_counters(&mut self) -> bool {
+        let found = self.sequence.state.has_own_counters.unwrap_or_else(|| {
+            let defaults = self.sequence.state.defaults().get(11);
+            defaults.all_numbers(31).chain(defaults.all_numbers(45)).any(|uuid| self.is_own_counter(uuid))
+        });
+        *self.sequence.state.has_own_counters.insert(found)
+    }
+
     /// Any event may carry readings, of its own tracks or of those in its sequence's defaults.
     fn add_more_readings(&mut self, event: Value<'_>, time_ns: i64) {
         let defaults = self.sequence.state.defaults().get(11);
-        let is_wanted = |&(uuid, _): &(u64, f64)| {
-            self.tracks
-                .get(uuid)
-                .and_then(|track| track.counting)
-                .is_some_and(|counting| !counting.is_built_in)
-        };
+        let is_wanted = |&(uuid, _): &(u64, f64)| self.is_own_counter(uuid);
         let mut readings = Vec::new();
         let (mut wholes, mut floats) = (event.all_numbers(12), event.all(46));
         for (number, tracks) in event.fields().chain(defaults.fields()) {

@@ -80,6 +80,15 @@ impl<'a> Value<'a> {
     }
 }
 
+/// Nearly every key and length has one byte.
+#[inline(always)]
+fn varint(cursor: &mut Cursor<'_>) -> Option<u64> {
+    match cursor.rest().first() {
+        Some(..0x80) => cursor.u8().map(Into::into),
+        _ => cursor.varint(),
+    }
+}
+
 /// Gives each field with its number, up to any damage.
 pub struct Fields<'a> {
     rest: &'a [u8],
@@ -100,16 +109,16 @@ impl<'a> Fields<'a> {
 impl<'a> Iterator for Fields<'a> {
     type Item = (u32, Value<'a>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let mut cursor = Cursor::new(self.rest);
-        let key = cursor.varint()?;
+        let key = varint(&mut cursor)?;
         let mut value = Value::default();
         match key & 7 {
-            0 => value.number = cursor.varint()?,
+            0 => value.number = varint(&mut cursor)?,
             1 => value.number = cursor.u64()?,
             2 => {
-                let length = cursor.varint()?;
+                let length = varint(&mut cursor)?;
                 value.bytes = cursor.bytes(length.try_into().ok()?)?;
             }
             5 => value.number = cursor.u32()?.into(),
