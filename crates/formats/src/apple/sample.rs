@@ -111,7 +111,7 @@ pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
     let process = writer.add_process(Process::default());
     let mut reader = Reader { process, interval_ns: None, thread: None, open: Vec::new() };
     let mut is_in_tree = false;
-    text::each_line(text, |number, line| match line.trim() {
+    let mut add_line = |number: u64, line: &str| match line.trim() {
         "" => {}
         "Call graph:" => is_in_tree = true,
         title
@@ -136,7 +136,9 @@ pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
             let count = title[3].parse::<u32>().ok();
             reader.interval_ns = count.zip(source::ns_in(&unit)).map(|(count, ns)| f64::from(count) * ns);
         }
-    })?;
+    };
+    // These reports are often copied from a page or a mail.
+    text::each_line(text, |number, line| add_line(number, &line.replace('\u{a0}', " ")))?;
     reader.close(0, writer);
     match reader.thread {
         Some(_) => Ok(()),

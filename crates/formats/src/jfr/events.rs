@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value as Json;
 use tracewell_base::Allowance;
 use tracewell_model::tables::{
     Allocation, Compilation, Contention, Counter, Event, EventType, Exception, Gc, Sample, SampleKind, Span,
@@ -12,7 +11,7 @@ use tracewell_model::{
 };
 
 use super::chunk::{Chunk, Record, Value};
-use super::fields;
+use super::fields::Speller;
 use super::metadata::Class;
 use super::names::{Names, method_name};
 use super::settings::{Settings, Weighing};
@@ -129,6 +128,7 @@ impl Later {
 pub struct Events<'c, 'a> {
     pub chunk: &'c Chunk<'a>,
     pub names: Names<'c, 'a>,
+    pub speller: Speller<'c, 'a>,
     pub process: ProcessId,
     pub later: &'c mut Later,
     /// Bounds the text that constants are spelled out to.
@@ -362,10 +362,10 @@ impl<'a> Events<'_, 'a> {
     /// One that lasts is also a span, which its first text tells from others.
     fn add_other(&mut self, event: &Record<'a>, common: Common, plan: &mut Plan) -> Result<()> {
         let Common { time_ns, duration_ns, thread, stack } = common;
-        let fields = fields::of(self.chunk, event);
+        let fields = self.speller.fields(event);
         if duration_ns > 0 {
             let name = Some(self.writer.name(&event.class.name));
-            let detail = fields.values().find_map(Json::as_str).map(|text| self.writer.name(text));
+            let detail = self.speller.first_text().map(|text| self.writer.name(&text));
             self.writer.push(&Span { time_ns, duration_ns, thread, name, detail, clipped: false, stack });
         }
         let event_type = *plan.event_type.get_or_insert_with(|| {
@@ -376,7 +376,6 @@ impl<'a> Events<'_, 'a> {
                 ..EventType::default()
             })
         });
-        let fields = serde_json::to_string(&fields)?;
         self.allowance.spend(fields.len() as u64)?;
         self.writer.push(&Event {
             time_ns,

@@ -17,6 +17,7 @@ use crate::diagnostics;
 use crate::error::{Error, Result};
 use chunk::{Chunk, HEADER_BYTES, Header, MAGIC, Record};
 use events::{Events, Later};
+use fields::Speller;
 use metadata::Metadata;
 use names::{Names, Threads};
 use settings::Settings;
@@ -93,6 +94,7 @@ impl Reader {
         let names = Names::new(&chunk, process, &mut self.threads);
         Events {
             chunk: &chunk,
+            speller: Speller::new(&chunk),
             names,
             process,
             later: &mut self.later,

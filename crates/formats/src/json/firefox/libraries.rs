@@ -5,6 +5,7 @@ use tracewell_model::tables::{Frame, Module};
 use tracewell_model::{Address, FrameId, TraceWriter};
 use tracewell_symbols::elf::FROM_IMAGE_BASE;
 
+use super::table::Cell;
 use crate::source;
 
 /// A Breakpad id is a GUID in hex, and then an age.
@@ -20,12 +21,19 @@ pub struct Library {
     breakpad_id: Option<String>,
     code_id: Option<String>,
     /// Where it lay, in Gecko's format.
-    pub start: u64,
-    pub end: u64,
-    pub offset: u64,
+    start: Cell,
+    end: Cell,
+    offset: Cell,
 }
 
 impl Library {
+    /// What an address in a process is from the library's base, if it lies in the library.
+    pub fn relative(&self, address: u64) -> Option<u64> {
+        let [start, end, offset] =
+            [self.start, self.end, self.offset].map(|cell| cell.0.unwrap_or(0.0) as u64);
+        (start..end).contains(&address).then(|| (address - start).wrapping_add(offset))
+    }
+
     fn module(&self) -> Module {
         let path = self.path.as_ref().filter(|path| !path.is_empty()).or(self.name.as_ref());
         let mut module = Module::at(path.cloned().unwrap_or_default());

@@ -51,9 +51,8 @@ fn gecko_frame(location: &str, libraries: &[Library], writer: &mut TraceWriter) 
         let (native, script) = (r"in [^)]*\)(?: \+ \d+| \(.*\))?", r"(.+?):(\d+)(?::\d+)?\)(?:\[\d+\])?");
         Regex::new(&format!(r"^(.*?) \((?:{native}|{script})$")).expect("it is a constant")
     });
-    let holder = |address| libraries.iter().find(|library| (library.start..library.end).contains(&address));
-    if let Some((address, library)) = hex(location).and_then(|address| Some((address, holder(address)?))) {
-        let address = (address - library.start).wrapping_add(library.offset);
+    let place = |address| libraries.iter().find_map(|library| Some((library.relative(address)?, library)));
+    if let Some((address, library)) = hex(location).and_then(place) {
         return Forms {
             innermost: library.frame(address, writer),
             caller: library.frame(address.saturating_sub(1), writer),

@@ -8,16 +8,18 @@ use serde_json::Value;
 
 use crate::error::Result;
 use crate::json::unread::{Fields, Items, Json};
+use crate::text;
 
 pub const NS_PER_MS: f64 = 1e6;
 
-/// We use only numbers, and take anything else for null.
+/// We use only numbers, bare or in quotes, and take anything else for null.
 #[derive(Clone, Copy, Default)]
 pub struct Cell(pub Option<f64>);
 
 impl<'de> Deserialize<'de> for Cell {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        Ok(Self(Value::deserialize(deserializer)?.as_f64()))
+        let value = Value::deserialize(deserializer)?;
+        Ok(Self(value.as_f64().or_else(|| text::finite(value.as_str()?))))
     }
 }
 

@@ -143,6 +143,10 @@ fn each_chunk_has_its_own_constants_and_settings() {
         first("spans", "name detail thread duration_ns"),
         json!(["shop.Order", "tea", "worker", 7000])
     );
+    assert_eq!(
+        answer_in(&sandbox, "report events a --where event=Order", "fields")[1],
+        json!([{"duration": 7000, "item": "tea", "kind": "shop.App"}])
+    );
     assert_eq!(sandbox.rows(&["report", "threads", "a", "--where", "tid=71"]).len(), 1);
 }
 
