@@ -178,7 +178,7 @@ impl Bundles {
             }
         }
         let [_, cpu, _, lost, compact, clock, own_time, boot_time, _, last_read, previous_end] = others;
-        let [switch_ns, waking_ns] = [1, 7].map(|times| compact.all_numbers(times).next().map(bounded));
+        let [switch_ns, waking_ns] = [1, 7].map(|times| compact.get(times).packed().next().map(bounded));
         self.has_switches |= switch_ns.is_some();
         self.has_wakings |= waking_ns.is_some();
         self.has_wakes |= waking_ns.is_some();
@@ -346,7 +346,7 @@ fn decode_compact(compact: Value<'_>, mut push: impl FnMut(i64, What)) {
     for (number, value) in compact.fields().filter(|&(number, _)| matches!(number, 1..=4 | 6..=8 | 11 | 12)) {
         let column = &mut columns[number as usize];
         column.reserve(value.bytes.len());
-        value.numbers().for_each(|number| column.push(number));
+        column.extend(value.packed());
     }
     let [
         _,

@@ -44,14 +44,15 @@ impl<'a> Value<'a> {
         values
     }
 
-    /// The items that one occurrence of a repeated number holds, whether it is packed or not.
+    /// The items of a repeated number that is declared as packed.
+    pub fn packed(self) -> impl Iterator<Item = u64> {
+        let mut items = Cursor::new(self.bytes);
+        std::iter::from_fn(move || varint(&mut items))
+    }
+
+    /// The items that one occurrence of any other repeated number holds. A writer may still pack them.
     pub fn numbers(self) -> impl Iterator<Item = u64> {
-        let mut packed = Cursor::new(self.bytes);
-        self.bytes
-            .is_empty()
-            .then_some(self.number)
-            .into_iter()
-            .chain(std::iter::from_fn(move || packed.varint()))
+        self.bytes.is_empty().then_some(self.number).into_iter().chain(self.packed())
     }
 
     pub fn all_numbers(self, wanted: u32) -> impl Iterator<Item = u64> {

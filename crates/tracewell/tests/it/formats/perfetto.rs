@@ -278,3 +278,82 @@ fn real_traces_have_every_slice_sample_and_reading() {
     sandbox.write("half", &unpacked[..unpacked.len() / 2]);
     assert!(!sandbox.rows(&["report", "spans", "half"]).is_empty());
 }
+
+#[test]
+fn an_interrupt_is_no_waker_and_a_wait_for_storage_says_so() {
+    let others = [
+        kernel_event(19, 11, 36, &[number(1, 7), bytes(2, "ufshcd")]),
+        kernel_event(21, 11, 37, &[number(1, 7)]),
+        kernel_event(22, 11, 18, &[number(1, 10), number(3, 1)]),
+    ];
+    let file =
+        bundle(0, false, &[[0, 0, 10], [5, 2, 11], [30, 0x100, 10], [40, 1, 11]], &[[20, 11, 10]], &others);
+    let sandbox = Sandbox::with("a", [packet(1, &[snapshot(&[&[6, START]])]), file].concat());
+    assert_eq!(
+        answer_in(
+            &sandbox,
+            "report waits a --where clipped=false",
+            "tid reason waker_tid woken_by awaited ready_ns"
+        ),
+        json!([
+            [10, "uninterruptible", null, "interrupt", "file", 10 * MS],
+            [11, "preempted", null, null, null, 10 * MS]
+        ])
+    );
+    assert_eq!(answer_in(&sandbox, "report interrupts a", "name duration_ns"), json!([["ufshcd", 2 * MS]]));
+}
+
+#[test]
+fn time_for_which_a_cpus_switches_are_missing_is_no_wait() {
+    let waits = |bundles: &[Vec<u8>]| {
+        answer_in(&Sandbox::with("a", bundles.concat()), "report waits a --where tid=10", "duration_ns")
+    };
+    let first = bundle(0, true, &[[0, 0, 10], [5, 1, 0], [50, 0, 10], [60, 1, 0], [67, 0, 10]], &[], &[]);
+    let early = bundle(1, true, &[[1, 0, 20]], &[], &[]);
+    let later = |mark| bundle(1, true, &[[30, 1, 0]], &[], &[mark]);
+    assert_eq!(waits(&[first.clone(), early, later(number(3, 1))]), json!([[0], [7 * MS]]));
+    assert_eq!(waits(&[first, later(number(10, START + 29 * MS))]), json!([[20 * MS], [7 * MS]]));
+}
+
+#[test]
+fn every_kind_of_sample_has_its_stack_and_symbols_may_be_appended() {
+    let frame = message(6, &[number(1, 1), number(3, 1), number(4, 0x40)]);
+    let mapping = message(19, &[number(1, 1), number(7, 1)]);
+    let tables =
+        message(12, &[interned(17, 1, "libx.so"), mapping, frame, message(7, &[number(1, 1), number(2, 1)])]);
+    let line = |name| message(2, &[bytes(1, name)]);
+    let counter = message(9, &[bytes(2, "gpu"), number(3, 1)]);
+    let file = [
+        packet(2, &[number(13, 1), tables, message(44, &[number(1, 7), number(2, 8), number(6, 1000)])]),
+        packet(2, &[message(54, &[number(1, 1), number(1, 1), number(2, 0), number(2, 50)])]),
+        packet(
+            2,
+            &[
+                number(8, 2 * MS),
+                message(
+                    135,
+                    &[message(1, &[number(2, 7), number(3, 9)]), number(6, 1), counter, number(11, 600)],
+                ),
+            ],
+        ),
+        packet(
+            1,
+            &[message(
+                61,
+                &[bytes(1, "libx.so"), message(3, &[number(1, 0x40), line("inner"), line("outer")])],
+            )],
+        ),
+    ];
+    let stack = json!(["libx.so!outer", "libx.so!inner"]);
+    assert_eq!(
+        answer_in(&Sandbox::with("a", file.concat()), "report samples a", "time_ns tid event weight stack"),
+        json!([[0, 8, "samples", 1, stack], [50_000, 8, "samples", 1, stack], [MS, 9, "gpu", 600, stack]])
+    );
+}
+
+#[test]
+fn counted_samples_are_not_added_to_the_time_of_waits() {
+    let sample = packet(3, &[number(8, START + MS), message(66, &[number(2, 10), number(3, 10)])]);
+    let file = [sample, bundle(0, true, &[[0, 0, 10], [5, 1, 0], [50, 0, 10]], &[], &[])].concat();
+    assert_eq!(super::totals(&Sandbox::with("a", file), &["a", "--source", "thread_time"])["ROOT"].1, 45e6);
+}
