@@ -4,6 +4,7 @@
 //! is shown.
 
 mod archive;
+mod build_folder;
 mod cache;
 mod compression;
 mod copy;

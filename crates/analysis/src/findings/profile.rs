@@ -42,12 +42,17 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     let is_thread_time = stacks.events.first().is_some_and(|event| event == SampleKind::THREAD_TIME);
     let whole = match stacks.events.first() {
         _ if is_thread_time => "thread time, running or waiting".into(),
+        Some(event) if view.unit == Unit::Duration && event == SampleKind::MEASURED => {
+            "the measured time".into()
+        }
         Some(event) if view.unit != Unit::Duration && *event != SampleKind::cpu().name => {
             format!("the weight of `{event}`")
         }
         _ => "the CPU time".into(),
     };
-    let hot_path = if is_in_ledger { None } else { hot_path(scope, &view, &whole) };
+    // Every stack of the scheduler's own events ends in the scheduler.
+    let is_of_scheduler = stacks.events.first().is_some_and(|event| event.starts_with("sched:"));
+    let hot_path = if is_in_ledger || is_of_scheduler { None } else { hot_path(scope, &view, &whole) };
     let hot_path = hot_path.map(|finding| finding.note_unless(!is_thread_time));
     // Of a program that hardly runs, it matters little what the samples lack.
     let matters =
