@@ -1,6 +1,6 @@
 //! The sums that findings, chains and computed views start from.
 
-use tracewell_model::tables::{Sample, Slice};
+use tracewell_model::tables::{Sample, SampleKind, Slice};
 use tracewell_model::{Row, Table, TimeRange};
 use tracewell_query::{Condition, Scan, Value};
 
@@ -31,10 +31,19 @@ impl Analysis {
         scan
     }
 
-    /// The condition that a sample weighs time.
+    fn of_first_kind(&self, is_wanted: impl Fn(&SampleKind) -> bool) -> String {
+        let kind = self.trace.names.sample_kinds.iter().find(|kind| is_wanted(kind));
+        Condition::equal_to("event", &Value::Text(kind.map_or("", |kind| &kind.name).into()))
+    }
+
+    /// The condition that a sample weighs time, on a CPU or not.
+    pub(crate) fn of_timer(&self) -> String {
+        self.of_first_kind(SampleKind::is_time)
+    }
+
+    /// The condition that a sample weighs CPU time.
     pub fn of_cpu_timer(&self) -> String {
-        let timer = self.trace.names.sample_kinds.iter().find(|kind| kind.is_time());
-        Condition::equal_to("event", &Value::Text(timer.map_or("", |kind| &kind.name).into()))
+        self.of_first_kind(|kind| self.trace.is_cpu_time(kind))
     }
 
     /// The selected time of all CPUs together, if the trace says how many there were.

@@ -51,7 +51,11 @@ pub fn open_files(paths: &[PathBuf], options: &OpenOptions, progress: &Progress)
         return Ok(trace);
     }
     let reader = Unpacker { scratch: &temporary, progress };
-    let inputs = paths.iter().map(|path| reader.read(path)).collect::<Result<Vec<_>>>()?;
+    let inputs = paths
+        .iter()
+        .filter(|path| !is_left_empty_by_valgrind(path, paths))
+        .map(|path| reader.read(path))
+        .collect::<Result<Vec<_>>>()?;
     let scratch = entry.as_ref().map_or(&*temporary, cache::Entry::folder);
     let trace = as_one(import(inputs, options, &decoding, scratch, progress)?, scratch, progress)?;
     Ok(match entry {
@@ -70,6 +74,14 @@ pub fn open_compared(input: &Input) -> Result<Trace> {
         Named { name: input.name().into(), trace: tracewell_store::open(input).in_file(input.name())? };
     check_limits(&named)?;
     Ok(named.trace)
+}
+
+/// With `--separate-threads` it writes `NAME-01` and so on, beside an empty `NAME`.
+fn is_left_empty_by_valgrind(path: &Path, all: &[PathBuf]) -> bool {
+    let mut first_thread = path.as_os_str().to_owned();
+    first_thread.push("-01");
+    path.metadata().is_ok_and(|about| about.is_file() && about.len() == 0)
+        && all.contains(&first_thread.into())
 }
 
 fn refuse_repeated_paths(paths: &[PathBuf]) -> Result<()> {

@@ -10,6 +10,8 @@ use tracewell_model::tables::{Process, Span, Thread};
 use crate::error::{Error, Result};
 use crate::{diagnostics, text};
 
+const HEADER: &str = "# ninja log v";
+const OTHER: &str = "other";
 const NS_PER_MS: i64 = 1_000_000;
 /// File times come from a clock that may be this far behind.
 const CLOCK_SLACK_MS: i64 = 20;
@@ -17,7 +19,7 @@ const CLOCK_SLACK_MS: i64 = 20;
 const TOGETHER_MS: i64 = 50;
 
 pub fn recognises(head: &str) -> bool {
-    head.trim_start().starts_with("# ninja log v")
+    head.trim_start().starts_with(HEADER)
 }
 
 struct Step {
@@ -60,7 +62,7 @@ impl Step {
             Some("a" | "lib" | "rlib") => "archive",
             Some("so" | "dll" | "dylib" | "exe") => "link",
             _ if file.contains(".so.") => "link",
-            _ => "other",
+            _ => OTHER,
         }
     }
 }
@@ -87,25 +89,57 @@ fn latest_build(steps: &[Step]) -> Vec<&Step> {
     if is_own_build { later } else { last_run }.iter().collect()
 }
 
+/// Of builds that ran one right after another, and whose steps end later and later, the last. It began once the
+/// steps before it had ended. From version 6 on, a step's file time is its start; before, it is mostly near its end.
+fn after_earlier_runs(mut steps: Vec<&Step>, version: u32) -> Vec<&Step> {
+    let began_ms =
+        |step: &Step| Some(step.modified_ms? - if version >= 6 { step.start_ms } else { step.end_ms });
+    // Each step gives a bound on when its build began.
+    let closer = if version >= 6 { i64::min } else { i64::max };
+    let summed = |steps: &mut dyn Iterator<Item = &&Step>| -> Option<Vec<(i64, i64)>> {
+        let mut sums: Vec<(i64, i64)> = Vec::new();
+        for step in steps {
+            let own = (began_ms(step)?, step.start_ms);
+            sums.push(sums.last().map_or(own, |all| (closer(all.0, own.0), all.1.min(own.1))));
+        }
+        Some(sums)
+    };
+    let Some((before, after)) = summed(&mut steps.iter()).zip(summed(&mut steps.iter().rev())) else {
+        return steps;
+    };
+    let begins_build = |&first: &usize| {
+        let ((earlier_began_ms, earlier_start_ms), lasted_ms) = (before[first - 1], steps[first - 1].end_ms);
+        let (began_ms, start_ms) = after[steps.len() - 1 - first];
+        lasted_ms > 2 * TOGETHER_MS
+            && start_ms <= earlier_start_ms + TOGETHER_MS
+            && began_ms >= earlier_began_ms + lasted_ms - CLOCK_SLACK_MS
+    };
+    let is_in_order = steps.is_sorted_by_key(|step| step.end_ms);
+    let first = (1..steps.len()).rfind(begins_build).filter(|_| is_in_order);
+    steps.split_off(first.unwrap_or(0))
+}
+
 pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
     writer.manifest.source = "ninja".into();
     let mut steps = Vec::new();
+    let mut version = 0;
     text::each_line(text, |number, line| match Step::parse(line) {
         Some(step) => steps.push(step),
+        None if let Some(number) = line.trim().strip_prefix(HEADER) => version = number.parse().unwrap_or(0),
         None if text::is_blank_or_comment(line.trim_start()) => {}
         None => {
             writer.diagnose_with(&diagnostics::UNREAD_LINES, None, || format!("the first is line {number}"))
         }
     })?;
-    let mut latest = latest_build(&steps);
+    let mut latest = after_earlier_runs(latest_build(&steps), version);
     if latest.is_empty() {
         return Err(Error::Invalid("this ninja log has no steps".into()));
     } else if latest.len() < steps.len() {
         writer.diagnose(&diagnostics::EARLIER_BUILDS, (steps.len() - latest.len()) as u64, None);
     }
     writer.manifest.records = latest.len() as u64;
-    latest.sort_by_key(|step| step.start_ms);
-    // A step has a line for each of its outputs.
+    // A step has a line for each of its outputs, and is called by one that tells its kind.
+    latest.sort_by_key(|step| (step.start_ms, step.kind() == OTHER));
     let mut seen = FastSet::default();
     for step in latest.into_iter().filter(|step| seen.insert((step.start_ms, step.end_ms, &step.command))) {
         let (time_ns, duration_ns) = (step.start_ms * NS_PER_MS, (step.end_ms - step.start_ms) * NS_PER_MS);

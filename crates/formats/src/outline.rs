@@ -70,10 +70,11 @@ impl<'a> Outline<'a> {
         let (chosen, kind) = choose_kind(trace, event)?;
         let frame_names = FrameNames::new(&trace.names);
         let mut translator = Translator::new(trace, &frame_names, detail);
+        let is_cpu_time = trace.is_cpu_time(kind);
         let mut leaves: Vec<Leaf> = Vec::new();
         trace.for_each(|sample: Sample| {
             if sample.kind == chosen && !sample.idle && sample.weight.is_finite() {
-                if kind.is_time() {
+                if is_cpu_time {
                     translator.add_cpu(sample.thread, sample.weight);
                 }
                 leaves.push((sample, None));

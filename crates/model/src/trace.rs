@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::tables::TotalsRun;
+use crate::tables::{SampleKind, TotalsRun};
 use crate::{Batch, Manifest, Names, Result, Table, TimeRange, TimedRow};
 
 /// A run of rows in time order.
@@ -55,6 +55,16 @@ pub struct Trace {
 impl Trace {
     pub fn row_count(&self, table: &Table) -> usize {
         self.store.row_count(table)
+    }
+
+    /// Whether samples of this kind weigh time on a CPU, and not time that may have been spent waiting.
+    pub fn is_cpu_time(&self, kind: &SampleKind) -> bool {
+        if kind.name == SampleKind::MEASURED {
+            // Our recorders measure each process's CPU time, with no stacks. Other tools measure how long calls last.
+            return kind.is_time() && (self.names.frames.is_empty() || !self.manifest.requested.is_empty());
+        }
+        let name = kind.name.to_lowercase();
+        kind.is_time() && (name.starts_with("cpu") || name.starts_with("task-clock"))
     }
 
     pub fn groups_in(&self, table: &Table, range: TimeRange) -> Vec<usize> {

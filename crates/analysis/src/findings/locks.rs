@@ -17,6 +17,8 @@ use crate::{Result, human};
 struct Queue {
     by_thread: Tally<ThreadId>,
     by_stack: Tally<Option<StackId>>,
+    /// As far as the waits themselves name them.
+    by_holder: Tally<Option<ThreadId>>,
     count: usize,
     longest_ns: i64,
     timed_out: usize,
@@ -35,6 +37,7 @@ fn queues(scope: &Scope<'_>, wanted: &[LockId]) -> FastMap<LockId, Queue> {
             let (waited_ns, facts) = (pause.blocked().within(span).length_ns(), schedule.facts(pause.manner));
             queue.by_thread.add(thread, waited_ns as f64);
             queue.by_stack.add(facts.stack, waited_ns as f64);
+            queue.by_holder.add(facts.holder, waited_ns as f64);
             queue.count += 1;
             queue.longest_ns = queue.longest_ns.max(waited_ns);
             queue.timed_out += usize::from(schedule.manner(pause.manner).ending == Ending::Timer);
@@ -55,7 +58,7 @@ struct Holding {
 const SHORTEN: &str = "Do that work outside the lock, or divide what it guards among several locks.";
 const LET_GO: &str = "Let go of the lock before waiting, or let more threads in at once.";
 
-fn holding<'a>(scope: &Scope<'a>, charges: &[Sorted<'a>]) -> Holding {
+fn holding<'a>(scope: &Scope<'a>, charges: &[Sorted<'a>], queue: &Queue) -> Holding {
     let (analysis, schedule) = (scope.analysis, scope.schedule);
     let of_holders = || charges.iter().filter(|sorted| matches!(sorted.charge.via, Via::Lock { .. }));
     let causes: Tally<Option<Cause<'a>>> =
@@ -74,8 +77,10 @@ fn holding<'a>(scope: &Scope<'a>, charges: &[Sorted<'a>]) -> Holding {
         let holders = of_holders().filter(|sorted| sorted.charge.activity != Activity::Unheld);
         let holders: Tally<ThreadId> =
             holders.map(|sorted| (sorted.charge.thread, sorted.charge.cost_ns)).collect();
-        let sentence = match holders.largest().filter(|_| holders.total() >= causes.total() / 2.0) {
-            Some((holder, _)) => format!(
+        let followed = holders.largest().filter(|_| holders.total() >= causes.total() / 2.0);
+        let named = queue.by_holder.largest().filter(|_| queue.is_of_runtime).and_then(|(holder, _)| holder);
+        let sentence = match followed.map(|(holder, _)| holder).or(named) {
+            Some(holder) => format!(
                 "{} held it most; the trace does not show what it did meanwhile.",
                 analysis.describe_thread(holder)
             ),
@@ -139,7 +144,7 @@ fn tell<'a>(scope: &Scope<'a>, id: LockId, charges: &[Sorted<'a>], queue: &Queue
         1 => scope.analysis.describe_thread(longest_waiter),
         count => human::counted(count as f64, "thread"),
     };
-    let holding = holding(scope, charges);
+    let holding = holding(scope, charges, queue);
     // Nobody holds these: one waits there for what another does.
     let is_meeting = matches!(lock.kind, "barrier" | "once");
     let held = match (holding.within.as_str(), is_meeting) {

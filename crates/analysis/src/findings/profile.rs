@@ -40,6 +40,9 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     }
     // Such samples do not tell a thread that runs from one that waits.
     let is_thread_time = stacks.events.first().is_some_and(|event| event == SampleKind::THREAD_TIME);
+    let trace = &scope.analysis.trace;
+    let kind = trace.names.sample_kinds.iter().find(|kind| Some(&kind.name) == stacks.events.first());
+    let may_wait = kind.is_some_and(|kind| kind.is_time() && !trace.is_cpu_time(kind));
     let whole = match stacks.events.first() {
         _ if is_thread_time => "thread time, running or waiting".into(),
         Some(event) if view.unit == Unit::Duration && event == SampleKind::MEASURED => {
@@ -48,12 +51,20 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         Some(event) if view.unit != Unit::Duration && *event != SampleKind::cpu().name => {
             format!("the weight of `{event}`")
         }
+        Some(event) if view.unit == Unit::Duration && may_wait => format!("the time of `{event}`"),
         _ => "the CPU time".into(),
     };
     // Every stack of the scheduler's own events ends in the scheduler.
     let is_of_scheduler = stacks.events.first().is_some_and(|event| event.starts_with("sched:"));
     let hot_path = if is_in_ledger || is_of_scheduler { None } else { hot_path(scope, &view, &whole) };
-    let hot_path = hot_path.map(|finding| finding.note_unless(!is_thread_time));
+    let next_step = match may_wait {
+        true => {
+            "This time includes waiting. If the function works and does not wait, call it less often, or make it cheaper."
+        }
+        false => "Call it less often, or make it cheaper.",
+    };
+    let hot_path = hot_path
+        .map(|finding| Finding { next_step: next_step.into(), ..finding }.note_unless(!is_thread_time));
     // Of a program that hardly runs, it matters little what the samples lack.
     let matters =
         !is_in_ledger || scope.is_substantial(view.tree.total.metric / 2.0) || view.unit != Unit::Duration;
@@ -101,7 +112,6 @@ fn hot_path(scope: &Scope<'_>, view: &StackView, whole: &str) -> Option<Finding>
     let finding = Finding {
         title: format!("{name} takes {:.0}% of {whole}{under}", 100.0 * share),
         evidence,
-        next_step: "Call it less often, or make it cheaper.".into(),
         ..Finding::new(
             "hot_path",
             Cost::Share(share),

@@ -220,7 +220,7 @@ impl Analysis {
     ) -> Result<FlameChart> {
         let names = &self.trace.names;
         let selection = selection.without_conditions();
-        let samples = CPU_SAMPLED.scan(self, &selection, &[])?.matching(&[self.of_cpu_timer()])?;
+        let samples = CPU_SAMPLED.scan(self, &selection, &[])?.matching(&[self.of_timer()])?;
         let (waits, spans) = (WAITS.scan(self, &selection, &[])?, SPANS.scan(self, &selection, &[])?);
         let active = self.threads_in([&samples, &waits, &spans])?;
         let chosen = match wanted {

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use tracewell_base::FastMap;
+use tracewell_model::tables::SampleKind;
 use tracewell_model::{Batch, IdVec, ThreadId, TimeRange};
 use tracewell_query::{FieldKind, Portion, Relation, Role, Scan, Summed, Unit, all_in_order};
 use tracewell_stacks::{Cost, ProfileBuilder, Slot, TimeAxis};
@@ -228,7 +229,10 @@ impl Analysis {
         scan.skip_groups_outside(TimeRange { from_ns: from_ns.saturating_sub(reach_ns), to_ns });
 
         sums.unit.get_or_insert(unit);
-        let is_cpu_time = sample_kind.is_some() && axis.metric_is_time;
+        let is_shown = |kind: &&SampleKind| Some(&kind.name) == sums.events.first();
+        let is_cpu_time = sample_kind.is_some()
+            && axis.metric_is_time
+            && kinds.iter().find(is_shown).is_some_and(|kind| self.trace.is_cpu_time(kind));
         let builder = sums.builder.get_or_insert_with(|| ProfileBuilder::new(axis));
         let mut slots = Slots::new(self.trace.names.stacks.len());
         let layout = Layout::new(&*relation, keying.needs_stacks().then_some(stack), weight, feed.part);

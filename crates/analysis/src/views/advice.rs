@@ -169,6 +169,12 @@ impl View {
         } else if is_total && !kinds.iter().any(SampleKind::is_time) {
             let why = "These samples count events such as cycles, and not time, so CPU time is not known.";
             Some(Advice::with_one(why, "See them with", "tracewell report cpu_sampled FILE"))
+        } else if !matches!(self.source, Source::Table(_))
+            && kinds.iter().any(SampleKind::is_time)
+            && !kinds.iter().any(|kind| analysis.trace.is_cpu_time(kind))
+        {
+            let why = "These times include waiting, so they are not CPU time.";
+            Some(Advice::with_one(why, "See them with", "tracewell stacks FILE"))
         } else if is_total || matches!(self.source, Source::Table(_)) {
             early_end_of_sampling(&analysis.trace)
         } else {

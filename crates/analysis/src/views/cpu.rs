@@ -281,7 +281,8 @@ fn utilization(analysis: &Analysis, selection: &Selection) -> Result<Rows> {
     let span = analysis.span(selection);
     let cpu_time = analysis.cpu_time(span)?;
     let sums = cpu_time.scan.sum_up(&["cpu", PROCESS_ID], &[cpu_time.used])?;
-    let span_ns = (span.to_ns - span.from_ns).max(1) as f64;
+    // Some profiles do not say how long they took.
+    let span_ns = Some((span.to_ns - span.from_ns) as f64).filter(|&span_ns| span_ns > 0.0);
     let used = || sums.iter().map(|row| row.number(cpu_time.used));
     Ok(of_processes(&analysis.trace.names, sums.iter().map(|row| row.id::<ProcessId>(PROCESS_ID)))
         .with_numbers("cpu", Unit::Identifier, "The CPU.", sums.iter().map(|row| row.int("cpu")))
@@ -290,6 +291,6 @@ fn utilization(analysis: &Analysis, selection: &Selection) -> Result<Rows> {
             "percent",
             Unit::Percent,
             "That as a share of the selected time.",
-            used().map(|used_ns| Some((1e6 * used_ns? / span_ns).round() / 1e4)),
+            used().map(|used_ns| Some((1e6 * used_ns? / span_ns?).round() / 1e4)),
         ))
 }

@@ -13,7 +13,7 @@ pub const VIEWS: &[View] =
 const MANAGED: View = View {
     group: ".NET",
     needs: Needs::other(
-        "No .NET runtime reported any.",
+        "No .NET or Java runtime reported any.",
         &[
             "tracewell record --preset dotnet -- CMD",
             "xperf -start User -on Microsoft-Windows-DotNETRuntime:0xC019:5:'stack'",

@@ -21,6 +21,7 @@ use crate::source::Extent;
 
 const YOUNG_COLLECTORS: [&str; 5] = ["G1New", "ParallelScavenge", "DefNew", "ParNew", "ZGC Minor"];
 const CONCURRENT_COLLECTORS: [&str; 4] = ["G1Old", "ConcurrentMarkSweep", "Z", "Shenandoah"];
+const EXCEPTION: &str = "jdk.JavaExceptionThrow";
 /// A thread also parks while it has no work, which is no contention.
 const LOCKS: [&str; 3] = ["ReentrantLock", "ReentrantReadWriteLock", "StampedLock"];
 
@@ -40,6 +41,8 @@ enum Meaning {
     HeapSummary,
     Compilation,
     Exception,
+    /// Where exceptions are recorded too, an error is also one of those.
+    Error,
     CpuLoad,
     Other,
 }
@@ -75,7 +78,8 @@ impl Plan {
             "jdk.GarbageCollection" => Meaning::Collection,
             "jdk.GCHeapSummary" => Meaning::HeapSummary,
             "jdk.Compilation" => Meaning::Compilation,
-            "jdk.JavaExceptionThrow" => Meaning::Exception,
+            EXCEPTION => Meaning::Exception,
+            "jdk.JavaErrorThrow" => Meaning::Error,
             "jdk.CPULoad" => Meaning::CpuLoad,
             _ => Meaning::Other,
         };
@@ -162,6 +166,11 @@ impl<'a> Events<'_, 'a> {
                 continue;
             };
             let plan = &mut plans[class];
+            if plan.meaning == Meaning::Error {
+                let is_exception = |class: usize| chunk.metadata.classes[class].name == EXCEPTION;
+                let has_exceptions = chunk.events().any(|(class, _)| class.is_some_and(is_exception));
+                plan.meaning = if has_exceptions { Meaning::Other } else { Meaning::Exception };
+            }
             let common = self.common(&event, plan);
             let is_wall = || chunk.text(event.get("state")).is_some_and(|state| state != "STATE_DEFAULT");
             match plan.meaning {

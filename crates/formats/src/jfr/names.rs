@@ -10,6 +10,7 @@ use crate::source;
 
 /// As in our own recordings.
 const JAVA_MODULE: &str = "java";
+const ENDING_THREAD: &str = "DestroyJavaVM";
 /// async-profiler gives this signature to functions that are not Java's, and their library as their class.
 const NATIVE_DESCRIPTOR: &str = "()L;";
 const PRIMITIVES: [(&str, &str); 8] = [
@@ -93,7 +94,9 @@ impl<'c, 'a> Names<'c, 'a> {
             let unnamed = || is_virtual.then(|| format!("virtual #{java_id}"));
             // The thread that ran `main` comes back under another name to end the JVM.
             let name = &mut writer.names.threads[thread].name;
-            *name = name.take().or_else(|| thread_name(self.chunk, value)).or_else(unnamed);
+            let own = thread_name(self.chunk, value);
+            *name =
+                name.take().filter(|name| name != ENDING_THREAD || own.is_none()).or(own).or_else(unnamed);
             Some(thread)
         })
     }

@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tracewell_base::{FastMap, Input, Progress};
 use tracewell_model::tables::{Sample, SampleKind};
-use tracewell_model::{FrameId, SampleKindId, TraceWriter};
+use tracewell_model::{FrameId, SampleKindId, ThreadId, TraceWriter};
 
+use super::labels::Labels;
 use super::memory_map::MemoryMap;
 use crate::error::{Error, Result};
 use crate::{diagnostics, source, text};
@@ -128,6 +129,8 @@ struct Reader {
     values: Vec<f64>,
     addresses: Vec<u64>,
     named: Vec<FrameId>,
+    thread: Option<ThreadId>,
+    labels: Labels,
 }
 
 impl Reader {
@@ -141,9 +144,10 @@ impl Reader {
         let stack = writer.stack_of(None, self.named.drain(..).rev());
         for (&kind, value) in self.kinds.iter().zip(self.values.drain(..)).filter(|&(_, value)| value != 0.0)
         {
-            writer.push(&Sample { stack, ..Sample::new(0, kind, value) });
+            writer.push(&Sample { stack, thread: self.thread, ..Sample::new(0, kind, value) });
         }
         self.addresses.clear();
+        self.thread = None;
     }
 
     /// As in `0x4a2b main.run+0x1a /src/main.go:12`.
@@ -156,7 +160,10 @@ impl Reader {
     }
 
     fn add_line(&mut self, line: &str, writer: &mut TraceWriter) -> Option<()> {
-        if let Some(comment) = line.strip_prefix('#') {
+        if let Some(labels) = line.strip_prefix("# labels:") {
+            self.thread = Some(self.labels.thread_of_text(labels.trim(), writer)?);
+            return Some(());
+        } else if let Some(comment) = line.strip_prefix('#') {
             self.add_name(comment, writer);
             return Some(());
         }
@@ -189,8 +196,8 @@ pub fn read(input: &Input, writer: &mut TraceWriter, progress: &Progress) -> Res
         .into_iter()
         .map(|(name, unit)| writer.sample_kind(&SampleKind::new(name, unit)))
         .collect();
-    let (frames, values, addresses, named) = Default::default();
-    let mut reader = Reader { profile, kinds, map, frames, values, addresses, named };
+    let (frames, values, addresses, named, labels) = Default::default();
+    let mut reader = Reader { profile, kinds, map, frames, values, addresses, named, thread: None, labels };
     let mut is_past_header = false;
     text::each_line(text::open(input, progress), |number, line| {
         let line = line.trim();

@@ -127,9 +127,11 @@ fn what_the_usual_packers_write_is_read() {
     sandbox.tool("7zz", &["a", "solid.7z", "0 first.bin", "a.etl"]);
     sandbox.tool("7zz", &["a", "-m0=PPMd", "ppmd.7z", "a.etl"]);
     sandbox.tool("7zz", &["a", "-mx=0", "stored.7z", "a.etl"]);
+    // Windows packs large files in this way.
+    sandbox.tool("7zz", &["a", "-mm=Deflate64", "large.zip", "a.etl"]);
     sandbox.tool("xz", &["--keep", "-9", "a.etl"]);
     sandbox.tool("tar", &["-cJf", "a.tar.xz", "--format=pax", "0 first.bin", "a.etl"]);
-    for file in ["solid.7z", "ppmd.7z", "stored.7z", "a.etl.xz", "a.tar.xz"] {
+    for file in ["large.zip", "solid.7z", "ppmd.7z", "stored.7z", "a.etl.xz", "a.tar.xz"] {
         assert_eq!(samples(&sandbox, file), samples(&sandbox, "a.etl"), "{file}");
     }
     for (name, option) in [("names.7z", "-mhe=on"), ("content.7z", "-mhe=off"), ("content.zip", "-tzip")] {

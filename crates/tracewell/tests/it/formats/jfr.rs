@@ -6,7 +6,7 @@ use super::json::answer_in;
 use crate::support::Sandbox;
 
 /// Each class, whose id is its position plus 2, and its fields: `*` marks a constant, `[` an array and `@` a length of time.
-const CLASSES: [(&str, &str); 15] = [
+const CLASSES: [(&str, &str); 17] = [
     ("long", ""),
     ("boolean", ""),
     ("java.lang.String", ""),
@@ -25,6 +25,8 @@ const CLASSES: [(&str, &str); 15] = [
     ("jdk.ObjectAllocationSample", "startTime:2 eventThread:*6 objectClass:*7 weight:2"),
     ("jdk.GarbageCollection", "startTime:2 duration:@2 gcId:2 name:4 cause:4 sumOfPauses:@2"),
     ("shop.Order", "startTime:2 duration:@2 eventThread:*6 item:4 kind:*7"),
+    ("jdk.JavaErrorThrow", "startTime:2 eventThread:*6 message:4 thrownClass:*7"),
+    ("jdk.JavaExceptionThrow", "startTime:2 eventThread:*6 message:4 thrownClass:*7"),
 ];
 
 fn numbers(values: &[u64]) -> Vec<u8> {
@@ -90,8 +92,9 @@ fn metadata() -> Vec<u8> {
 }
 
 /// It lasts a second, in ticks of a microsecond. Its stack 1 is `main` calling `leaf`.
-fn chunk(second: u64, period: &str, leaf: &str) -> Vec<u8> {
+fn chunk(second: u64, period: &str, leaf: &str, first_events: &[Vec<u8>]) -> Vec<u8> {
     let events = [
+        first_events.concat(),
         event(&[numbers(&[11, 1000, 1, 1])]),
         event(&[numbers(&[13, 2000, 500, 1, 1, 2, 0x40])]),
         event(&[numbers(&[14, 3000, 1, 2, 4096])]),
@@ -99,7 +102,14 @@ fn chunk(second: u64, period: &str, leaf: &str) -> Vec<u8> {
         event(&[numbers(&[16, 5000, 7, 2]), text("tea"), numbers(&[1])]),
         event(&[numbers(&[12, 0, 11]), text("period"), text(period)]),
     ];
-    let threads = [numbers(&[6, 2, 1, 71]), text("main"), numbers(&[2, 72]), text("worker")];
+    let threads = [
+        numbers(&[6, 3, 1, 71]),
+        text("main"),
+        numbers(&[2, 72]),
+        text("worker"),
+        numbers(&[3, 71]),
+        text("DestroyJavaVM"),
+    ];
     let classes = [numbers(&[7, 2, 1]), text("shop/App"), numbers(&[2]), text("[[Lshop/Item;")];
     let methods = [numbers(&[8, 2, 1, 1]), text("main"), numbers(&[2, 1]), text(leaf)];
     let stacks = numbers(&[10, 1, 1, 0, 2, 2, 30, 1, 9]);
@@ -122,7 +132,7 @@ fn chunk(second: u64, period: &str, leaf: &str) -> Vec<u8> {
 }
 
 pub fn recording() -> Vec<u8> {
-    [chunk(0, "20 ms", "parse"), chunk(1, "10 ms", "draw")].concat()
+    [chunk(0, "20 ms", "parse", &[]), chunk(1, "10 ms", "draw", &[])].concat()
 }
 
 #[test]
@@ -148,6 +158,22 @@ fn each_chunk_has_its_own_constants_and_settings() {
         json!([{"duration": 7000, "item": "tea", "kind": "shop.App"}])
     );
     assert_eq!(sandbox.rows(&["report", "threads", "a", "--where", "tid=71"]).len(), 1);
+}
+
+#[test]
+fn an_error_is_one_exception_and_main_keeps_its_name() {
+    let thrown = |class| event(&[numbers(&[class, 900, 3]), text("no"), numbers(&[1])]);
+    for events in [vec![thrown(17)], vec![thrown(17), thrown(18)]] {
+        let sandbox = Sandbox::with("a", chunk(0, "20 ms", "parse", &events));
+        assert_eq!(answer_in(&sandbox, "report exceptions a", "message thread"), json!([["no", "main"]]));
+    }
+}
+
+#[test]
+fn a_monitors_owner_is_named_though_it_has_no_samples() {
+    let long_wait = event(&[numbers(&[13, 10_000, 900_000, 1, 1, 2, 0x40])]);
+    let findings = Sandbox::with("a", chunk(0, "20 ms", "parse", &[long_wait])).text(&["explain", "a"]);
+    assert!(findings.contains("\"worker\" held it"), "{findings}");
 }
 
 #[test]

@@ -163,6 +163,47 @@ fn a_ninja_log_is_its_latest_build_even_after_it_was_rewritten() {
 }
 
 #[test]
+fn ninja_runs_that_follow_at_once_are_separate_builds() {
+    let steps = |version: u32, lines: &[(u32, i64, &str)]| {
+        let line = |(end, at_ms, name): &(u32, i64, &str)| {
+            format!("0\t{end}\t{}\t{name}\t{name}\n", (1_700_000_000_000 + at_ms) * 1_000_000 + 1)
+        };
+        let log = format!("# ninja log v{version}\n{}", lines.iter().map(line).collect::<String>());
+        answer(&log, "report spans a --sort detail", "detail")
+    };
+    assert_eq!(steps(5, &[(513, 512, "b.o"), (909, 1424, "c.o")]), json!([["c.o"]]));
+    assert_eq!(steps(5, &[(513, 512, "b.o"), (909, 905, "c.o")]), json!([["b.o"], ["c.o"]]));
+    assert_eq!(steps(7, &[(513, 0, "b.o"), (909, 516, "c.o")]), json!([["c.o"]]));
+    assert_eq!(steps(7, &[(513, 0, "b.o"), (909, 0, "c.o")]), json!([["b.o"], ["c.o"]]));
+}
+
+#[test]
+fn time_that_includes_waiting_is_never_called_cpu_time() {
+    let slice = json!([{"ph": "X", "pid": 1, "tid": 1, "name": "wait", "ts": 0, "dur": 5000}]).to_string();
+    for content in [SAMPLE, MUTEX, &slice] {
+        let sandbox = Sandbox::with("a", content);
+        let outcome = sandbox.run(&["report", "utilization", "a", "--format", "csv"]);
+        assert!(outcome.stdout.lines().count() <= 1, "{}", outcome.stdout);
+        assert!(!sandbox.text(&["stacks", "a", "--view", "tree"]).contains("CPU="), "{content}");
+    }
+    let untimed = answer_in(&Sandbox::with("a", gperftools()), "report utilization a", "cpu_ns percent");
+    assert_eq!(untimed, json!([[50_000_000, null]]));
+}
+
+#[test]
+fn labels_in_gos_text_name_threads() {
+    let text = "goroutine profile: total 3\n2 @ 0x11\n# labels: {\"tenant\":\"a\"}\n#\t0x10\tmain.f+0x4\t/m.go:9\n\n1 @ 0x11\n";
+    assert_eq!(answer(text, "report samples a", "weight thread"), json!([[2, "tenant=a"], [1, null]]));
+}
+
+#[test]
+fn the_empty_file_beside_valgrinds_threads_is_passed_over() {
+    let sandbox = Sandbox::with("out", "");
+    sandbox.write("out-01", CALLGRIND);
+    assert_eq!(totals(&sandbox, &["out", "out-01"])["ROOT"].1, 825.0);
+}
+
+#[test]
 fn a_build_folder_sums_each_header_over_its_compilations() {
     let whole = |name, ts, dur, detail| json!({"ph": "X", "pid": 1, "tid": 1, "name": name, "ts": ts, "dur": dur, "args": {"detail": detail}});
     let edge = |ph, ts| json!({"ph": ph, "pid": 1, "tid": 1, "name": "Source", "cat": "Source", "id": 0, "ts": ts, "args": {"detail": "a.h"}});
