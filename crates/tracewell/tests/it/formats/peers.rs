@@ -21,12 +21,18 @@ int main(int count, char **words) { int n = atoi(words[1]); spin(n); keep(100); 
 const JAVA_PROGRAM: &str = r#"
 public class Work {
     static final Object LOCK = new Object();
-    static final java.util.concurrent.locks.Lock FAIR = new java.util.concurrent.locks.ReentrantLock(true);
+    static final java.util.concurrent.locks.ReentrantLock FAIR = new java.util.concurrent.locks.ReentrantLock(true);
     static volatile Object kept;
     static void spin() { long end = System.nanoTime() + 40_000_000; while (System.nanoTime() < end) for (int i = 0; i < 999; i++) kept = new int[64]; }
     static void work() { for (int i = 0; i < 5; i++) { synchronized (LOCK) { spin(); } } for (int i = 0; i < 5; i++) { FAIR.lock(); spin(); FAIR.unlock(); } }
     public static void main(String[] words) throws Exception {
-        Thread other = new Thread(Work::work); other.start(); work(); other.join();
+        Thread other = new Thread(Work::work);
+        // The other thread waits for each lock, however the two are scheduled.
+        FAIR.lock();
+        synchronized (LOCK) { other.start(); while (other.getState() != Thread.State.BLOCKED) Thread.sleep(1); spin(); spin(); }
+        while (other.getState() != Thread.State.WAITING || !FAIR.hasQueuedThreads()) Thread.sleep(1);
+        spin(); FAIR.unlock();
+        work(); other.join();
         // Another recording makes the first begin a new chunk.
         try (jdk.jfr.Recording second = new jdk.jfr.Recording()) { second.start(); spin(); }
         System.gc(); spin();
