@@ -38,6 +38,7 @@ const INSTRUMENTS: &str = r#"<?xml version="1.0"?>
 </node></trace-query-result>
 "#;
 
+#[cfg(target_os = "linux")]
 pub const TEXTS: [(&str, &str); 8] = [
     ("callgrind.out", CALLGRIND),
     ("dtrace.txt", DTRACE),
