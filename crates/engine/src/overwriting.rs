@@ -83,9 +83,7 @@ fn with_content(
 ) -> io::Result<bool> {
     let mut reader = BufReader::new(file.reader());
     match format {
-        Some(Format::Compressed(Compression::Gzip)) => {
-            test(&mut flate2::bufread::MultiGzDecoder::new(reader))
-        }
+        Some(Format::Compressed(Compression::Gzip)) => test(&mut Compression::Gzip.unpack(file)?),
         Some(Format::Archive(Archive::Zip)) => {
             let mut archive = zip::ZipArchive::new(reader)?;
             Ok(archive.len() == 1 && test(&mut archive.by_index(0)?)?)

@@ -8,6 +8,7 @@ use tracewell_base::{Allowance, Input, Progress, contained, folder_of};
 use tracewell_formats::{PERF_HEADER_FILE, is_jit_map, is_perf_part};
 
 use crate::archive::{Archive, Entry};
+use crate::compression::Compression;
 use crate::error::{Error, InFile, Result};
 use crate::format::{self, Format};
 use crate::unread;
@@ -109,7 +110,8 @@ impl Unpacker<'_> {
 
     /// What a compressed input holds; any other as it is.
     fn decompress(&self, input: Input, allowance: &mut Allowance) -> Result<Input> {
-        let Some(Format::Compressed(compression)) = format::detect(&input)? else { return Ok(input) };
+        let head = input.read_at_most(0, format::HEAD_BYTES).in_file(input.name())?;
+        let Some(compression) = Compression::of_head(&head) else { return Ok(input) };
         self.progress.begin("Unpacking", 0);
         fenced(|| self.keep(input.name(), allowance.watch(compression.unpack(&input)?))).map_err(|cause| {
             Error::new(

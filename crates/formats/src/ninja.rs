@@ -89,33 +89,53 @@ fn latest_build(steps: &[Step]) -> Vec<&Step> {
     if is_own_build { later } else { last_run }.iter().collect()
 }
 
-/// Of builds that ran one right after another, and whose steps end later and later, the last. It began once the
-/// steps before it had ended. From version 6 on, a step's file time is its start; before, it is mostly near its end.
-fn after_earlier_runs(mut steps: Vec<&Step>, version: u32) -> Vec<&Step> {
-    let began_ms =
-        |step: &Step| Some(step.modified_ms? - if version >= 6 { step.start_ms } else { step.end_ms });
-    // Each step gives a bound on when its build began.
-    let closer = if version >= 6 { i64::min } else { i64::max };
-    let summed = |steps: &mut dyn Iterator<Item = &&Step>| -> Option<Vec<(i64, i64)>> {
-        let mut sums: Vec<(i64, i64)> = Vec::new();
+/// What some steps say of the build that they were in.
+#[derive(Clone, Copy)]
+struct Beginning {
+    /// On the clock of file times.
+    began_ms: i64,
+    first_start_ms: i64,
+}
+
+impl Beginning {
+    /// That of the first step, of the first two, and so on. `None` if one has no exact file time.
+    ///
+    /// From version 6 on, a step's file time is mostly its start; before, it is mostly near its end. Either gives a bound.
+    fn of_each_prefix<'a>(steps: impl Iterator<Item = &'a Step>, version: u32) -> Option<Vec<Self>> {
+        let is_dated_at_start = version >= 6;
+        let closer = if is_dated_at_start { i64::min } else { i64::max };
+        let mut all: Vec<Self> = Vec::new();
         for step in steps {
-            let own = (began_ms(step)?, step.start_ms);
-            sums.push(sums.last().map_or(own, |all| (closer(all.0, own.0), all.1.min(own.1))));
+            let dated_ms = if is_dated_at_start { step.start_ms } else { step.end_ms };
+            let own = Self { began_ms: step.modified_ms? - dated_ms, first_start_ms: step.start_ms };
+            let so_far = all.last().unwrap_or(&own);
+            all.push(Self {
+                began_ms: closer(so_far.began_ms, own.began_ms),
+                first_start_ms: so_far.first_start_ms.min(own.first_start_ms),
+            });
         }
-        Some(sums)
-    };
-    let Some((before, after)) = summed(&mut steps.iter()).zip(summed(&mut steps.iter().rev())) else {
+        Some(all)
+    }
+}
+
+/// Of builds that ran one right after another, and whose steps end later and later, the last. It began once the
+/// steps before it had ended.
+fn after_earlier_runs(mut steps: Vec<&Step>, version: u32) -> Vec<&Step> {
+    if !steps.is_sorted_by_key(|step| step.end_ms) {
         return steps;
-    };
+    }
+    let from_start = Beginning::of_each_prefix(steps.iter().copied(), version);
+    let from_end = Beginning::of_each_prefix(steps.iter().rev().copied(), version);
+    let Some((from_start, from_end)) = from_start.zip(from_end) else { return steps };
     let begins_build = |&first: &usize| {
-        let ((earlier_began_ms, earlier_start_ms), lasted_ms) = (before[first - 1], steps[first - 1].end_ms);
-        let (began_ms, start_ms) = after[steps.len() - 1 - first];
+        let earlier = from_start[first - 1];
+        let later = from_end[steps.len() - 1 - first];
+        let lasted_ms = steps[first - 1].end_ms;
         lasted_ms > 2 * TOGETHER_MS
-            && start_ms <= earlier_start_ms + TOGETHER_MS
-            && began_ms >= earlier_began_ms + lasted_ms - CLOCK_SLACK_MS
+            && later.first_start_ms <= earlier.first_start_ms + TOGETHER_MS
+            && later.began_ms >= earlier.began_ms + lasted_ms - CLOCK_SLACK_MS
     };
-    let is_in_order = steps.is_sorted_by_key(|step| step.end_ms);
-    let first = (1..steps.len()).rfind(begins_build).filter(|_| is_in_order);
+    let first = (1..steps.len()).rfind(begins_build);
     steps.split_off(first.unwrap_or(0))
 }
 

@@ -56,15 +56,9 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     };
     // Every stack of the scheduler's own events ends in the scheduler.
     let is_of_scheduler = stacks.events.first().is_some_and(|event| event.starts_with("sched:"));
-    let hot_path = if is_in_ledger || is_of_scheduler { None } else { hot_path(scope, &view, &whole) };
-    let next_step = match may_wait {
-        true => {
-            "This time includes waiting. If the function works and does not wait, call it less often, or make it cheaper."
-        }
-        false => "Call it less often, or make it cheaper.",
-    };
-    let hot_path = hot_path
-        .map(|finding| Finding { next_step: next_step.into(), ..finding }.note_unless(!is_thread_time));
+    let hot_path =
+        if is_in_ledger || is_of_scheduler { None } else { hot_path(scope, &view, &whole, may_wait) };
+    let hot_path = hot_path.map(|finding| finding.note_unless(!is_thread_time));
     // Of a program that hardly runs, it matters little what the samples lack.
     let matters =
         !is_in_ledger || scope.is_substantial(view.tree.total.metric / 2.0) || view.unit != Unit::Duration;
@@ -75,7 +69,7 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         .collect())
 }
 
-fn hot_path(scope: &Scope<'_>, view: &StackView, whole: &str) -> Option<Finding> {
+fn hot_path(scope: &Scope<'_>, view: &StackView, whole: &str, may_wait: bool) -> Option<Finding> {
     let rows = view.tree.by_name();
     let is_function = |frame: &FrameName| {
         !frame.is_unnamed() && matches!(frame.kind(), FrameKind::Code | FrameKind::Marker)
@@ -109,9 +103,16 @@ fn hot_path(scope: &Scope<'_>, view: &StackView, whole: &str) -> Option<Finding>
     );
     let under =
         own.map_or(String::new(), |own| format!(", most of all under {}", code[own].without_parameters()));
+    let next_step = match may_wait {
+        true => {
+            "This time includes waiting. If the function works and does not wait, call it less often, or make it cheaper."
+        }
+        false => "Call it less often, or make it cheaper.",
+    };
     let finding = Finding {
         title: format!("{name} takes {:.0}% of {whole}{under}", 100.0 * share),
         evidence,
+        next_step: next_step.into(),
         ..Finding::new(
             "hot_path",
             Cost::Share(share),

@@ -204,11 +204,12 @@ impl Analysis {
             None => Unit::Count,
         };
         let sample_kind = relation.role(Role::SampleKind);
+        let mut shown_kind = None;
         if let Some(field) = sample_kind {
             sums.events = choose_samples(&mut scan, field, source.event.as_deref())?;
+            shown_kind = kinds.iter().find(|kind| Some(&kind.name) == sums.events.first());
             if weight == relation.role(Role::Weight) {
-                let kind = kinds.iter().find(|kind| Some(&kind.name) == sums.events.first());
-                unit = kind.map_or(Unit::Duration, |kind| kind.weight_unit());
+                unit = shown_kind.map_or(Unit::Duration, SampleKind::weight_unit);
             }
         }
         // Counts of cycles or of switches do not add up with the waits beside them.
@@ -229,10 +230,7 @@ impl Analysis {
         scan.skip_groups_outside(TimeRange { from_ns: from_ns.saturating_sub(reach_ns), to_ns });
 
         sums.unit.get_or_insert(unit);
-        let is_shown = |kind: &&SampleKind| Some(&kind.name) == sums.events.first();
-        let is_cpu_time = sample_kind.is_some()
-            && axis.metric_is_time
-            && kinds.iter().find(is_shown).is_some_and(|kind| self.trace.is_cpu_time(kind));
+        let is_cpu_time = axis.metric_is_time && shown_kind.is_some_and(|kind| self.trace.is_cpu_time(kind));
         let builder = sums.builder.get_or_insert_with(|| ProfileBuilder::new(axis));
         let mut slots = Slots::new(self.trace.names.stacks.len());
         let layout = Layout::new(&*relation, keying.needs_stacks().then_some(stack), weight, feed.part);
