@@ -1,4 +1,4 @@
-//! Makes a recording grow quickly, so that its ring wraps or its file is cut.
+//! The workload's dealings with its recording: waits for it, and makes it grow so that its ring wraps or its file is cut.
 
 use std::hash::{BuildHasher, RandomState};
 use std::hint::black_box;
@@ -32,6 +32,15 @@ fn add_some(recording: &Named) {
         let random = RandomState::new();
         _ = recording
             .mark(&String::from_iter((0..4096).map(|number| format!("{:016x}", random.hash_one(number)))));
+    }
+}
+
+/// Returns once the only named recording has dealt with all that happened before.
+pub fn wait_for_recorder() {
+    let Ok(recording) = Named::find(None) else { return };
+    // The first answer may come from a round that began earlier.
+    for _ in 0..2 {
+        recording.state();
     }
 }
 

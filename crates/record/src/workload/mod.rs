@@ -177,6 +177,9 @@ pub fn run(script: &Script) -> io::Result<()> {
     let other_addresses = others.map(|function| function.addr() as u64).into();
     let mut answer =
         Answer { pid: std::process::id(), tid: system::main_thread_id(), done: Vec::new(), other_addresses };
+    // A recorder reads a program when it first samples it, and may lose samples meanwhile.
+    spin_for(20);
+    filler::wait_for_recorder();
     if let Some(bytes) = script.ring_bytes {
         answer.done.push(take(Step::SpinEarly, &script.folder));
         filler::fill(bytes);

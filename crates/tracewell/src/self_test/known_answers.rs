@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
 use tracewell_model::tables::{Allocation, FileIo, Frame, Sample, Wait};
-use tracewell_model::{FrameId, NameId, StackId, ThreadId, TimedRow, Trace};
+use tracewell_model::{BROKEN, FrameId, NameId, StackId, ThreadId, TimedRow, Trace};
 use tracewell_record::flags;
 use tracewell_record::verdict::{Standing, Verdict};
 use tracewell_record::workload::{self, Answer, Done, Step};
@@ -53,10 +53,25 @@ impl Part {
         frames.any(|frame| self.steps.get(&frame) == Some(&step))
     }
 
-    fn lost_ns(&self) -> f64 {
-        let losses = self.trace.names.diagnostics.iter().filter(|row| row.name == "lost_samples");
+    /// The time of as many samples as a diagnostic counts.
+    fn counted_ns(&self, diagnostic: &str) -> f64 {
+        let rows = self.trace.names.diagnostics.iter().filter(|row| row.name == diagnostic);
         let interval_ns = self.trace.manifest.sample_interval_ns.unwrap_or(0);
-        losses.map(|row| row.count as f64 * interval_ns as f64).sum()
+        rows.map(|row| row.count as f64 * interval_ns as f64).sum()
+    }
+
+    /// Of the samples that it reports as lost, and of a thread's that it reports to have lost their stacks.
+    fn lost_ns(&self, tid: u32) -> Result<f64> {
+        let names = &self.trace.names;
+        let mut broken_ns = 0.0;
+        self.trace.for_each(|sample: Sample| {
+            let root = sample.stack.and_then(|stack| names.walk(stack).last());
+            let is_broken = root.is_some_and(|root| self.text(names.frames[root].name) == BROKEN);
+            if is_broken && sample.thread.is_some_and(|thread| names.threads[thread].tid == Some(tid)) {
+                broken_ns += sample.weight;
+            }
+        })?;
+        Ok(self.counted_ns("lost_samples") + self.counted_ns("lost_stacks").min(broken_ns))
     }
 
     fn text(&self, name: Option<NameId>) -> &str {
@@ -130,11 +145,11 @@ impl Recorded {
         self.sum(|part, sample: Sample| part.is_in(sample.stack, step).then_some(sample.weight))
     }
 
-    /// With small buffers on a busy machine, samples are lost. That is no fault if the trace counts them.
+    /// With small buffers on a busy machine, samples or their stacks are lost. That is no fault if the trace counts them.
     pub fn cpu_time(&self, step: Step) -> Result<Verdict> {
         let done = self.done(step)?;
         let sampled_ns = self.sampled_ns(step)?;
-        let lost_ns: f64 = self.parts.iter().map(Part::lost_ns).sum();
+        let lost_ns = self.parts.iter().map(|part| part.lost_ns(self.answer.tid)).sum::<Result<f64>>()?;
         let excused_ns =
             if sampled_ns > 0.0 { (done.cpu_ns as f64 - sampled_ns).clamp(0.0, lost_ns) } else { 0.0 };
         let check = format!("CPU time in {}", done.function);

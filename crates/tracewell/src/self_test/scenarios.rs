@@ -53,7 +53,10 @@ fn file(stage: &Stage) -> Result<Vec<Verdict>> {
     use Step::*;
     let script = stage.script(&[SpinLong, SpinShort, Sleep, WaitForLock, WriteFile, Leak, LoadLibrary]);
     let flags = "CSWITCH+DISPATCHER+FILE_IO+HEAP";
-    stage.run(&format!("record -o file.twl --on PROFILE+{flags} --stacks {flags}"), Some(&script))?;
+    stage.run(
+        &format!("record --name test -o file.twl --on PROFILE+{flags} --stacks {flags}"),
+        Some(&script),
+    )?;
     let recorded = Recorded::new(stage.traces(true)?, after_its_end(stage)?)?;
     Ok(vec![
         recorded.cpu_time(SpinLong)?,

@@ -29,9 +29,18 @@ use crate::{Error, Options, Problem, Scope};
 /// For command lines and exits alone, and for flags and providers.
 const QUIET_RING_BYTES: u64 = 8 << 20;
 const BUSY_RING_BYTES: u64 = 32 << 20;
+/// Samples of Python, of Go's runtime and of deep stacks come through that ring too. This is for each CPU, at 1 kHz.
+const ROOM_FOR_SAMPLES: u64 = 4 << 20;
+const MOST_ROOM_FOR_SAMPLES: u64 = 128 << 20;
 const RING_BYTES: std::ops::RangeInclusive<u64> = 1 << 20..=1 << 30;
 
 const ROOT_ADDS: &str = "Root would add each wait's own stack, the kernel's frames, and who woke whom.";
+
+fn usual_ring_bytes(is_busy: bool, cpus: usize, hz: u32) -> u64 {
+    let for_events = if is_busy { BUSY_RING_BYTES } else { QUIET_RING_BYTES };
+    let for_samples = ROOM_FOR_SAMPLES * cpus as u64 * u64::from(hz) / 1000;
+    for_events.max(for_samples.min(MOST_ROOM_FOR_SAMPLES))
+}
 
 /// What is to be recorded.
 pub struct Wanted<'a> {
@@ -155,7 +164,8 @@ impl<'a> Wanted<'a> {
     }
 
     fn settings(&self) -> Settings<'_> {
-        let usual_bytes = if self.is_busy() { BUSY_RING_BYTES } else { QUIET_RING_BYTES };
+        let hz = if self.flags.has(flags::PROFILE) { self.options.hz } else { 0 };
+        let usual_bytes = usual_ring_bytes(self.is_busy(), cpus::online().len(), hz);
         let bytes =
             self.options.buffer_bytes.unwrap_or(usual_bytes).clamp(*RING_BYTES.start(), *RING_BYTES.end());
         let Self { bounds, flags, stacks, .. } = *self;
@@ -320,5 +330,21 @@ fn note_limits(sources: &Sources, writer: &mut TraceWriter) {
         writer.diagnose_with(&diagnostics::SHORT_STACK_COPIES, None, || {
             format!("{} KiB", sources.stack_bytes >> 10)
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ring_grows_with_the_samples_that_may_come_through_it() {
+        let megabytes = |is_busy, cpus, hz| usual_ring_bytes(is_busy, cpus, hz) >> 20;
+        assert_eq!(
+            [megabytes(false, 2, 1000), megabytes(false, 64, 0), megabytes(true, 2, 1000)],
+            [8, 8, 32]
+        );
+        assert_eq!([megabytes(false, 16, 1000), megabytes(false, 2, 8000)], [64, 64]);
+        assert_eq!(megabytes(true, 256, 10_000), 128);
     }
 }
