@@ -76,6 +76,13 @@ impl AddressSpace {
         self.mappings.is_empty()
     }
 
+    /// Whether `next` is its program: the first binary, or the one that a loader was run to load.
+    pub fn is_program(&self, next: &Binary) -> bool {
+        let mut files =
+            self.mappings.iter().map(|mapping| &mapping.binary).filter(|binary| binary.file().is_some());
+        !next.is_loader() && files.all(|binary| binary.is_loader())
+    }
+
     /// The code of interpreters and virtual machines.
     pub fn of_runtimes(&self) -> impl Iterator<Item = &Mapping> {
         self.mappings.iter().filter(|mapping| mapping.binary.language.is_some())

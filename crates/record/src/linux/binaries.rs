@@ -92,6 +92,10 @@ impl Binary {
         self.number == 0
     }
 
+    pub fn is_loader(&self) -> bool {
+        self.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"))
+    }
+
     pub fn is_interpreter(&self) -> bool {
         self.language.is_some_and(|language| language != Language::Go)
     }

@@ -40,7 +40,7 @@ impl UnseenHeaps {
         Self { sampling, reasons: HashMap::default() }
     }
 
-    /// Why a process that maps this has blocks that are not seen. Its first binary is its program.
+    /// Why a process that maps this has blocks that are not seen.
     pub fn of_binary(&mut self, binary: &Binary, is_program: bool) -> Option<String> {
         const MOST_REMEMBERED: usize = 4096;
         if self.reasons.len() >= MOST_REMEMBERED {
@@ -60,9 +60,7 @@ impl UnseenHeaps {
     /// For a library that is being loaded. The first to define `malloc` gets the calls.
     pub fn comes_before_sampler(&self, binary: &Binary, space: &AddressSpace) -> bool {
         // An older loader has a `malloc` that only it uses.
-        let is_loader =
-            binary.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"));
-        let is_other = !(binary.is_heap_sampler || is_loader || is_c_library(binary));
+        let is_other = !(binary.is_heap_sampler || binary.is_loader() || is_c_library(binary));
         is_other && self.lacks_sampler(space) && binary.file().is_some_and(exports_malloc)
     }
 

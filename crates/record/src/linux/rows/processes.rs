@@ -102,7 +102,7 @@ impl Rows {
     }
 
     fn add_mapping(&mut self, mmap: &Mmap, binary: Rc<Binary>, time_ns: Option<i64>) {
-        let is_program = self.tasks.get(mmap.pid).is_some_and(|process| process.space.is_empty());
+        let is_program = self.tasks.get(mmap.pid).is_some_and(|process| process.space.is_program(&binary));
         if let Some(reason) =
             self.unseen_heaps.as_mut().and_then(|heaps| heaps.of_binary(&binary, is_program))
         {
@@ -142,7 +142,7 @@ impl Rows {
 
     fn look_for_earlier_allocator(&mut self, pid: u32, library: &Binary) {
         if let Some((heaps, process)) = self.unseen_heaps.as_ref().zip(self.tasks.get(pid))
-            && !process.space.is_empty()
+            && !process.space.is_program(library)
             && heaps.comes_before_sampler(library, &process.space)
         {
             self.note_unseen_heap(format!("{} comes first in LD_PRELOAD", library.path.display()));

@@ -115,6 +115,13 @@ fn new_and_delete_are_seen_whichever_library_has_them() {
         }
         assert_new_is_counted_once(&scene, &["./leaker"], library);
     }
+    build_new_leaker(&scene, &[]);
+    let loader = if cfg!(target_arch = "x86_64") {
+        "/lib64/ld-linux-x86-64.so.2"
+    } else {
+        "/lib/ld-linux-aarch64.so.1"
+    };
+    assert_new_is_counted_once(&scene, &[loader, "./leaker"], "started by its loader");
     build_new_leaker(&scene, &["-shared", "-fPIC"]);
     let host = r#"#include <dlfcn.h>
         int main(void) { return ((int (*)(void))dlsym(dlopen("./leaker", RTLD_NOW), "work"))(); }"#;
