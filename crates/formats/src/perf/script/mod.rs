@@ -1,6 +1,7 @@
 //! The text of `perf script`, as samples and events.
 
 mod line;
+mod tasks;
 
 use std::io::BufRead;
 
@@ -8,7 +9,7 @@ use rayon::prelude::*;
 use serde_json::{Map, Value};
 use tracewell_base::FastMap;
 use tracewell_model::tables::{Event, Frame, Sample, SampleKind};
-use tracewell_model::{Address, FrameId, Id, SampleKindId, ThreadId, TraceWriter};
+use tracewell_model::{Address, FrameId, Id, SampleKindId, TraceWriter};
 
 use super::jit::{self, JitMaps};
 use super::names::{FIRST_FALSE_TIME, OFF_CPU, base_name, event_type, module_at, on_any_core};
@@ -16,6 +17,7 @@ use crate::error::Result;
 use crate::{diagnostics, text};
 pub use line::recognises;
 use line::{FrameLine, Header, Line, Part, first_word, last_word, with_plain_spaces};
+use tasks::Tasks;
 
 /// The time of a sample that has none, until the trace's ends are known.
 const UNDATED: i64 = i64::MAX;
@@ -52,6 +54,7 @@ impl EventKind {
 struct Reader<'a> {
     writer: &'a mut TraceWriter,
     jit: &'a JitMaps,
+    tasks: Tasks,
     /// Rows wait until the end, when the first time and the main event are known.
     samples: Vec<Sample>,
     /// For tracepoints, by position in `samples`, the fields.
@@ -144,7 +147,7 @@ impl Reader<'_> {
         self.own_frame =
             FrameLine::parse(frame).filter(|frame| frame.address.is_some()).map(|frame| self.frame(&frame));
         let idle = !is_tracepoint && header.tid == Some(0) && header.command.starts_with("swapper");
-        let thread = self.thread(header);
+        let thread = self.tasks.thread(header, self.writer);
         let time_ns = header
             .time_ns
             .filter(|&time_ns| time_ns < FIRST_FALSE_TIME)
@@ -152,21 +155,6 @@ impl Reader<'_> {
         let sample = Sample::new(time_ns.unwrap_or(UNDATED), kind, header.period.unwrap_or(1) as f64);
         self.samples.push(Sample { thread, cpu: header.cpu, idle, ..sample });
         self.is_in_sample = true;
-    }
-
-    /// A lone number is a tid. With no pid to go by, its thread counts as a process.
-    fn thread(&mut self, header: &Header<'_>) -> Option<ThreadId> {
-        let process = self.writer.process(header.pid?);
-        let tid = header.tid?;
-        let thread = self.writer.thread_in(process, tid);
-        let names = &mut self.writer.names;
-        if !header.command.is_empty() && names.threads[thread].name.as_deref() != Some(header.command) {
-            names.threads[thread].name = Some(header.command.into());
-            if header.pid == header.tid || names.processes[process].name.is_none() {
-                names.processes[process].name = Some(header.command.into());
-            }
-        }
-        Some(thread)
     }
 
     /// `known` spares a search when the same line comes again.
@@ -292,6 +280,7 @@ pub fn read(text: impl BufRead, jit: &JitMaps, writer: &mut TraceWriter) -> Resu
     let mut reader = Reader {
         writer,
         jit,
+        tasks: Tasks::default(),
         samples: Vec::new(),
         fields: Vec::new(),
         events: Vec::new(),

@@ -101,6 +101,19 @@ fn a_bracket_in_a_commands_name_is_no_cpu() {
 }
 
 #[test]
+fn samples_from_before_an_exec_stay_with_their_program() {
+    let tasks = ["perf-exec 7/7", "sh 7/7", "sh 7/7", "app 7/7", "pool 7/8", "app 7/7", ":9 9/9", "late 9/9"];
+    let script: String = (1..)
+        .zip(tasks)
+        .map(|(second, task)| format!("{task} {second}.000000: 1 cycles: 10 f (a)\n"))
+        .collect();
+    assert_eq!(
+        answer(script, "report samples a --by process --sort process", "process count"),
+        json!([["app", 3], ["late", 2], ["sh", 3]])
+    );
+}
+
+#[test]
 fn times_since_the_sample_before_are_added_up() {
     for (printed, expected) in [
         ([0, 5, 4, 6, 3], [0, 5, 9, 15, 18]),
