@@ -41,7 +41,7 @@ fn queues(scope: &Scope<'_>, wanted: &[LockId]) -> FastMap<LockId, Queue> {
             queue.count += 1;
             queue.longest_ns = queue.longest_ns.max(waited_ns);
             queue.timed_out += usize::from(schedule.manner(pause.manner).ending == Ending::Timer);
-            queue.is_of_runtime |= facts.is_for_monitor;
+            queue.is_of_runtime |= facts.runtime_lock.is_some();
         }
     }
     queues

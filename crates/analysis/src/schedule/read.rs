@@ -58,7 +58,7 @@ fn facts_of(wait: &Wait) -> Facts {
         is_preempted: wait.preempted,
         is_serving: wait.serving == Some(true),
         was_woken: wait.ready_ns.is_some() || wait.waker.is_some() || wait.woken_by.is_some(),
-        is_for_monitor: false,
+        runtime_lock: None,
     }
 }
 
@@ -109,29 +109,30 @@ fn read_waits(trace: &Trace, tracks: &mut IdVec<ThreadId, Track>, facts: &mut Fa
     })
 }
 
-/// A runtime's word that a thread waited for a monitor marks its waits of that time, or else stands for them.
+/// A runtime's word that a thread waited for a lock marks its waits of that time, or else stands for them.
 fn read_contentions(trace: &Trace, tracks: &mut IdVec<ThreadId, Track>, facts: &mut FactList) -> Result<()> {
     let has_waits: Vec<bool> = tracks.iter().map(|track| !track.pauses.is_empty()).collect();
     Ok(trace.for_each(|row: Contention| {
         let Some(thread) = row.thread else { return };
         let track = &mut tracks[thread];
         let end_ns = row.duration_ns.map_or(track.life.to_ns, |ns| row.time_ns.saturating_add(ns.max(0)));
-        let of_monitor = |own: Facts| Facts {
+        let is_parked = row.kind.is_some_and(|kind| trace.names.text(kind) == Contention::PARK);
+        let of_lock = |own: Facts| Facts {
             address: row.lock,
             object: None,
             holder: row.owner,
             stack: row.stack.or(own.stack),
-            is_for_monitor: true,
+            runtime_lock: Some(if is_parked { "lock" } else { "monitor" }),
             ..own
         };
         if has_waits[thread.index()] {
             let first = track.pauses.partition_point(|pause| pause.from_ns < row.time_ns);
             for pause in track.pauses[first..].iter_mut().take_while(|pause| pause.from_ns < end_ns) {
-                pause.manner = facts.id_of(of_monitor(facts.all[pause.manner.0 as usize]));
+                pause.manner = facts.id_of(of_lock(facts.all[pause.manner.0 as usize]));
             }
         } else {
             let own = Facts { was_woken: row.duration_ns.is_some(), ..Facts::default() };
-            let manner = facts.id_of(of_monitor(own));
+            let manner = facts.id_of(of_lock(own));
             track.add(Pause { from_ns: row.time_ns, woken_ns: end_ns, to_ns: end_ns, waker: None, manner });
         }
     })?)

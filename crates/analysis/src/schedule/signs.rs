@@ -125,8 +125,8 @@ impl Evidence<'_> {
         let sure = [awaited::MUTEX, awaited::RWLOCK, awaited::FLOCK, awaited::FCNTL];
         if self.facts.is_preempted {
             None
-        } else if self.facts.is_for_monitor {
-            Some(("monitor", identity))
+        } else if let Some(kind) = self.facts.runtime_lock {
+            Some((kind, identity))
         } else if let Some(kind) = sure.into_iter().find(|kind| *kind == self.awaited) {
             Some((kind, identity))
         } else if let Some(&(_, kind)) = LOCKS.iter().find(|(part, _)| self.names.has(part)) {
@@ -258,7 +258,7 @@ fn signs_of<'a>(analysis: &'a Analysis, facts: &Facts) -> Signs<'a> {
         need: evidence.need(),
         ending: evidence.ending(&SystemCalls::of(&calls_of(facts.waker_stack)), lock.is_some()),
         lock,
-        is_only_likely: evidence.awaited == awaited::LOCK_WORD && !facts.is_for_monitor,
+        is_only_likely: evidence.awaited == awaited::LOCK_WORD && facts.runtime_lock.is_none(),
         kind,
         site: calls
             .iter()

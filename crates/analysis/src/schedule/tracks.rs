@@ -98,8 +98,8 @@ pub(crate) struct Facts {
     pub is_preempted: bool,
     pub is_serving: bool,
     pub was_woken: bool,
-    /// A runtime said that it waited for a monitor.
-    pub is_for_monitor: bool,
+    /// The kind of lock that a runtime said it waited for.
+    pub runtime_lock: Option<&'static str>,
 }
 
 /// A way of waiting.

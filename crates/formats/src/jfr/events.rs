@@ -13,7 +13,7 @@ use tracewell_model::{
 use super::chunk::{Chunk, Record, Value};
 use super::fields::Speller;
 use super::metadata::Class;
-use super::names::{Names, method_name};
+use super::names::{Names, innermost_method, method_name};
 use super::settings::{Settings, Weighing};
 use crate::diagnostics;
 use crate::error::Result;
@@ -277,6 +277,13 @@ impl<'a> Events<'_, 'a> {
         name.is_some_and(|name| LOCKS.iter().any(|lock| name.starts_with(lock)))
     }
 
+    /// The constructors of `Throwable` and of `Error` each report an error as an exception.
+    fn repeats_error(&self, event: &Record<'a>, plan: &Plan) -> bool {
+        event.class.name == EXCEPTION
+            && innermost_method(self.chunk, event.at(plan.stack))
+                .is_some_and(|name| name == "java.lang.Error.<init>")
+    }
+
     fn collection(&mut self, event: &Record<'a>) -> &mut Gc {
         self.later.collections.entry((self.process, event.get("gcId").number().unwrap_or(0))).or_default()
     }
@@ -320,7 +327,9 @@ impl<'a> Events<'_, 'a> {
                 self.add_allocation(event, plan, common, words, event.get("size").number());
             }
             Meaning::MonitorEnter => self.add_contention(event, common, "monitor"),
-            Meaning::Park if self.is_parked_on_lock(event) => self.add_contention(event, common, "park"),
+            Meaning::Park if self.is_parked_on_lock(event) => {
+                self.add_contention(event, common, Contention::PARK)
+            }
             Meaning::Collection => self.add_collection(event, common),
             Meaning::HeapSummary => {
                 let used = event.get("heapUsed").number();
@@ -351,6 +360,7 @@ impl<'a> Events<'_, 'a> {
                 };
                 self.writer.push(&row);
             }
+            Meaning::Exception if self.repeats_error(event, plan) => {}
             Meaning::Exception => {
                 let r#type = self.names.class(event.get("thrownClass"), self.writer);
                 let message = self.text(event.get("message"));

@@ -45,6 +45,17 @@ pub fn method_name<'a>(chunk: &Chunk<'a>, method: Value<'a>) -> Option<String> {
     Some(format!("{}.{}", class_name(chunk, method.get("type"))?, chunk.text(method.get("name"))?))
 }
 
+pub fn innermost_method<'a>(chunk: &Chunk<'a>, stack: Value<'a>) -> Option<String> {
+    let trace = chunk.record(stack)?;
+    let position = trace.class.position("frames")?;
+    let class = trace.class.fields[position].class;
+    let Value::Array(bytes) = trace.values[position] else { return None };
+    let (mut bytes, mut frame) = (Bytes(bytes), chunk.empty_record(class));
+    bytes.count().filter(|&count| count > 0)?;
+    chunk.fill(&mut frame, class, &mut bytes)?;
+    method_name(chunk, frame.get("method"))
+}
+
 pub fn thread_name<'a>(chunk: &Chunk<'a>, thread: Value<'a>) -> Option<String> {
     let thread = chunk.record(thread)?;
     let names = ["javaName", "osName"].into_iter().filter_map(|field| chunk.text(thread.get(field)));

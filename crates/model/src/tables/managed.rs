@@ -147,7 +147,7 @@ table! {
         duration_ns: Option<i64> [Duration] => Length,
         /// The thread that waited.
         thread: Option<ThreadId> => Thread,
-        /// `managed`, or `native` for one of the runtime's own.
+        /// In .NET, `managed`, or `native` for one of the runtime's own. In Java, `monitor`, or `park` for a lock such as `ReentrantLock`.
         kind: Option<NameId> => Action,
         /// The lock, from .NET 8 on.
         lock: Option<Address>,
@@ -156,6 +156,10 @@ table! {
         /// Where it waited.
         stack: Option<StackId> => Stack,
     }
+}
+
+impl Contention {
+    pub const PARK: &str = "park";
 }
 
 table! {

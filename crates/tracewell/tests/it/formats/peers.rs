@@ -128,6 +128,21 @@ fn a_flight_recording_has_the_totals_of_jfr_print() {
         assert!((sum(query) - theirs).abs() <= lengths.len() as f64, "{query}: {} and {theirs}", sum(query));
     }
     assert!(!tool(&sandbox, "jfr summary a.jfr").contains("Chunks: 1\n"));
+    let kinds = sandbox.rows(&["sql", "select distinct kind from locks order by 1", "a.jfr"]);
+    assert_eq!(Vec::from_iter(kinds.iter().map(|row| &row["kind"])), ["lock", "monitor"]);
+}
+
+#[test]
+#[ignore = "needs a JDK"]
+fn an_error_counts_once_where_all_exceptions_are_recorded() {
+    let program = r#"class Fail { public static void main(String[] words) { new Error("once"); new Exception("once"); } }"#;
+    let sandbox = Sandbox::with("Fail.java", program);
+    tool(&sandbox, "javac Fail.java");
+    tool(&sandbox, "java -XX:StartFlightRecording=filename=a.jfr,exceptions=all Fail");
+    assert_eq!(
+        super::json::answer_in(&sandbox, "report exceptions a.jfr --where message=once", "type"),
+        serde_json::json!([["java.lang.Error"], ["java.lang.Exception"]])
+    );
 }
 
 #[test]
