@@ -20,6 +20,18 @@ fn msvc(name: &str) -> Option<String> {
     std::thread::scope(|scope| roomy.spawn_scoped(scope, decode).ok()?.join().ok()?)
 }
 
+/// DTrace and other tools decode Rust's older names as if they were C++, which leaves their escapes and their hash.
+fn half_decoded_rust(name: &str) -> Option<String> {
+    const HASH_DIGITS: usize = 16;
+    let (_, hash) = name.rsplit_once("::h")?;
+    let is_part = |part: &str| part.starts_with(|first: char| !first.is_ascii_digit());
+    if hash.len() != HASH_DIGITS || u64::from_str_radix(hash, 16).is_err() || !name.split("::").all(is_part) {
+        return None;
+    }
+    let parts: String = name.split("::").map(|part| format!("{}{part}", part.len())).collect();
+    Some(format!("{:#}", rustc_demangle::try_demangle(&format!("_ZN{parts}E")).ok()?))
+}
+
 /// Decodes a Rust or C++ linker name, leaving out hashes, parameters and return types. Any other name is
 /// returned as it is.
 pub fn demangle(name: &str) -> String {
@@ -40,7 +52,7 @@ pub fn demangle(name: &str) -> String {
     {
         return cpp;
     }
-    name.to_owned()
+    half_decoded_rust(name).unwrap_or_else(|| name.to_owned())
 }
 
 #[cfg(test)]
@@ -55,6 +67,8 @@ mod tests {
             ("_ZN6shapes6Circle4areaEd", "shapes::Circle::area"),
             ("_Z3maxIiET_S0_S0_", "max<int>"),
             ("?area@Circle@shapes@@QEAANN@Z", "shapes::Circle::area"),
+            ("_$LT$a..B$u20$as$u20$c..D$GT$::run::h0123456789abcdef", "<a::B as c::D>::run"),
+            ("shapes::hexagon", "shapes::hexagon"),
             ("f", "f"),
             ("_Znonsense", "_Znonsense"),
         ] {
