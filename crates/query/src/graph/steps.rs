@@ -38,6 +38,15 @@ impl Steps {
         (place as usize).min(self.count - 1)
     }
 
+    /// The times of a step, but for a little at each end where rounding decides.
+    pub fn within(&self, index: usize) -> TimeRange {
+        let margin_ns = 2 + (self.step_ns * 1e-9) as i64;
+        TimeRange {
+            from_ns: self.time_ns(index).saturating_add(margin_ns),
+            to_ns: self.time_ns(index + 1).saturating_sub(margin_ns),
+        }
+    }
+
     pub fn time_ns(&self, index: usize) -> i64 {
         self.range.from_ns.saturating_add((index as f64 * self.step_ns) as i64)
     }
@@ -105,7 +114,7 @@ impl Extent {
         !matches!(self.reach, Reach::Moment)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_row(&self, batch: &Batch, row: usize) -> Stretch {
         let start_ns = batch[self.start].int(row).unwrap_or(i64::MIN);
         let length_in = |pick: Pick| batch[pick].number(row).unwrap_or(0.0).max(0.0);

@@ -5,7 +5,7 @@
 
 use tracewell_model::{Column, TimeRange};
 
-use super::points::{Height, Point, Points, Readings, merged, renumbered};
+use super::points::{Height, Joined, Point, Points, Readings, merged};
 use super::steps::{Extent, MAX_STEPS, Steps, Stretch, TILE_STEPS};
 use crate::pivot::groups::{Groups, Split};
 use crate::pivot::key::Key;
@@ -109,6 +109,9 @@ impl Chart {
 struct Plot {
     chart: Chart,
     steps: Steps,
+    series_count: usize,
+    /// The step of the latest row, and times that surely lie in it.
+    latest: (usize, TimeRange),
     starts: Points<Height>,
     ends: Points<Height>,
     readings: Points<Readings>,
@@ -117,13 +120,30 @@ struct Plot {
 impl Plot {
     fn new(chart: Chart, steps: Steps, series_count: usize) -> Self {
         let [starts, ends] = [series_count; 2].map(Points::new);
-        Self { chart, steps, starts, ends, readings: Points::new(series_count) }
+        let latest = (0, steps.within(0));
+        Self { chart, steps, series_count, latest, starts, ends, readings: Points::new(series_count) }
     }
 
-    #[inline]
+    /// Most rows of a large table lie in the same step as the one before, which spares finding their places.
+    #[inline(always)]
     fn add(&mut self, series: u32, stretch: &Stretch, value: f64) {
+        let (step, within) = self.latest;
+        let Stretch { start_ns, end_ns, height } = *stretch;
+        let is_within = within.from_ns <= start_ns && start_ns <= end_ns && end_ns <= within.to_ns;
+        let amount = match self.chart {
+            Chart::Busy { .. } if is_within => (end_ns - start_ns) as f64 * height,
+            Chart::Rate { .. } if is_within => value * 1e9,
+            _ => return self.add_anywhere(series, stretch, value),
+        };
+        self.starts.add(series, step, Height { own: amount / self.steps.step_ns, carry: 0.0 });
+    }
+
+    fn add_anywhere(&mut self, series: u32, stretch: &Stretch, value: f64) {
         let start = self.steps.place(stretch.start_ns);
         let first = self.steps.index(start);
+        if first != self.latest.0 {
+            self.latest = (first, self.steps.within(first));
+        }
         let height = match self.chart {
             Chart::Busy { .. } => {
                 let end = self.steps.place(stretch.end_ns);
@@ -146,7 +166,7 @@ impl Plot {
 
     fn finish(mut self) -> (Vec<Point<Height>>, Vec<Point<Readings>>) {
         self.starts.all.append(&mut self.ends.all);
-        (merged(self.starts.all), self.readings.all)
+        (merged(self.starts.all, self.series_count), merged(self.readings.all, self.series_count))
     }
 }
 
@@ -214,11 +234,11 @@ impl GraphSummary {
             Ok((split.keys, plot.finish()))
         };
         let mut groups = Groups::default();
-        let (mut heights, mut readings) = (Vec::new(), Vec::new());
+        let (mut heights, mut readings) = (Joined::new(), Joined::new());
         all_in_order(&portions, plot_portion, |(names, (its_heights, its_readings))| {
             let positions: Vec<u32> = names.iter().map(|name| groups.position(name) as u32).collect();
-            heights.extend(renumbered(its_heights, &positions));
-            readings.extend(renumbered(its_readings, &positions));
+            heights.add(its_heights, &positions, groups.len());
+            readings.add(its_readings, &positions, groups.len());
         })?;
 
         let split = key.map(|Key { field, .. }| {
@@ -226,7 +246,7 @@ impl GraphSummary {
             (field, values)
         });
         let unit = values.and_then(|(field, _)| field.unit()).unwrap_or(Unit::Count);
-        let (heights, readings) = (merged(heights), merged(readings));
+        let (heights, readings) = (heights.finish(groups.len()), readings.finish(groups.len()));
         Ok(Self { steps, heights, readings, chart, unit, series_count: groups.len(), split })
     }
 
