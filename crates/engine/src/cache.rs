@@ -72,7 +72,7 @@ impl Entry {
     pub fn store_later(self, trace: Trace) -> Trace {
         let Trace { manifest, names, store } = trace;
         let rows: Arc<dyn RowStore> = store.into();
-        let store = Box::new(SharedRows { rows: rows.clone(), _saving: None });
+        let store = Box::new(RowsToSave { rows: rows.clone(), _saving: None });
         // Finding symbols will add to the names.
         let copy = Trace { manifest: manifest.clone(), names: names.clone(), store };
         let (hurry, dropped) = mpsc::channel();
@@ -85,7 +85,7 @@ impl Entry {
             }
         });
         let _saving = Some(Saving { hurry, thread: thread.ok() });
-        Trace { manifest, names, store: Box::new(SharedRows { rows, _saving }) }
+        Trace { manifest, names, store: Box::new(RowsToSave { rows, _saving }) }
     }
 
     /// Removes the files that were used longest ago, but never this entry's.
@@ -125,12 +125,12 @@ impl Drop for Saving {
 }
 
 /// The rows of a fresh import, which its cached copy is saved from too.
-struct SharedRows {
+struct RowsToSave {
     rows: Arc<dyn RowStore>,
     _saving: Option<Saving>,
 }
 
-impl RowStore for SharedRows {
+impl RowStore for RowsToSave {
     fn groups(&self, table: &Table) -> &[GroupInfo] {
         self.rows.groups(table)
     }

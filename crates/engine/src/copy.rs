@@ -49,8 +49,11 @@ pub(crate) fn copy_into_one(
     let mut writer = TraceWriter::new(scratch.into());
     let traces = || all.iter().map(|contents| contents.trace);
     let origin = traces().filter_map(|trace| trace.manifest.origin_unix_ns).min();
+    let own_origin = origin_on_shared_own_clock(traces()).filter(|_| origin.is_none());
     let shift_of = |trace: &Trace| {
-        trace.manifest.origin_unix_ns.zip(origin).map_or(0, |(own, first)| own.saturating_sub(first))
+        let on_own_clock = trace.manifest.origin_on_own_clock_ns.zip(own_origin);
+        let origins = trace.manifest.origin_unix_ns.zip(origin).or(on_own_clock);
+        origins.map_or(0, |(own, first)| own.saturating_sub(first))
     };
     let start_of = |trace: &Trace| trace.manifest.start_ns.saturating_add(shift_of(trace));
     let end_of = |trace: &Trace| trace.manifest.duration_ns.saturating_add(shift_of(trace));
@@ -68,7 +71,7 @@ pub(crate) fn copy_into_one(
         }
     }
     if all.len() > 1 {
-        writer.manifest.origin_on_own_clock_ns = None;
+        writer.manifest.origin_on_own_clock_ns = own_origin;
     }
     writer.manifest.part = None;
     writer.manifest.origin_unix_ns = origin;
@@ -103,6 +106,18 @@ pub(crate) fn copy_into_one(
     // A row that crosses the cut is kept whole, and must not move the end.
     trace.manifest.duration_ns = trace.manifest.duration_ns.min(options.range.to_ns);
     Ok(trace)
+}
+
+/// The first one's, if all are of one tool and one machine and have that tool's clock.
+fn origin_on_shared_own_clock<'a>(traces: impl Iterator<Item = &'a Trace>) -> Option<i64> {
+    let manifests: Vec<&Manifest> = traces.map(|trace| &trace.manifest).collect();
+    let first = manifests.first()?;
+    let origin_of = |own: &&Manifest| {
+        own.origin_on_own_clock_ns
+            .filter(|_| own.source == first.source && own.machine.name == first.machine.name)
+    };
+    // `None` is the least.
+    manifests.iter().map(origin_of).min()?
 }
 
 /// For each trace, whether an earlier one has given its totals. A trimmed trace keeps those of its original.

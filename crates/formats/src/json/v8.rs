@@ -261,6 +261,7 @@ pub fn read(file: &Fields, writer: &mut TraceWriter) -> Result<()> {
     let mut extent = Extent::default();
     writer.manifest.source = "v8".into();
     writer.manifest.records = profile.write(None, &mut extent, writer)?;
+    writer.manifest.origin_on_own_clock_ns = Some(extent.first_ns()).filter(|&origin_ns| origin_ns > 0);
     extent.begin_at(extent.first_ns(), writer);
     Ok(())
 }

@@ -45,6 +45,24 @@ fn chromes_durations_operations_and_counters_fill_their_views() {
 }
 
 #[test]
+fn the_profiles_of_nodes_threads_keep_their_places_in_time() {
+    let profile = |name: &str, start_us: u64| {
+        let nodes = json!([{"id": 1, "callFrame": {"functionName": name}}]);
+        json!({"nodes": nodes, "samples": [1, 1], "timeDeltas": [0, 1000], "startTime": start_us, "endTime": start_us + 2000})
+    };
+    let sandbox = Sandbox::with("main", profile("main", 9_000_000).to_string());
+    sandbox.write("worker", profile("work", 9_500_000).to_string());
+    assert_eq!(
+        answer_in(
+            &sandbox,
+            "report cpu_sampled worker main --by function --measure min(time_ns) --sort function",
+            "function min_time_ns"
+        ),
+        json!([["main", 0], ["work", 500_000_000]])
+    );
+}
+
+#[test]
 fn clangs_sums_are_not_time() {
     let file = json!({"traceEvents": [
         {"ph": "X", "name": "ExecuteCompiler", "pid": 1, "tid": 1, "ts": 7, "dur": 90},
