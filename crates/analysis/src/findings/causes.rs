@@ -209,13 +209,12 @@ impl<'a, 'b> Sorter<'a, 'b> {
     }
 
     /// In a convoy each thread also has its own turn, in which it does what it waited for the others to do. The same
-    /// function, called from where no holder called it, is not under the lock.
+    /// function, called from where no holder called it or by a thread that never takes the lock, is not under the lock.
     fn add_own_turns(&self, causes: &mut Causes<'a>) {
         /// The lock must have cost this share of what the same code cost without it.
         const LEAST_SHARE: f64 = 1.0 / 3.0;
-        let locks: Vec<Cause<'_>> =
-            causes.keys().copied().filter(|cause| matches!(cause, Cause::Lock(_))).collect();
-        for lock in locks {
+        for lock in Vec::from_iter(causes.keys().copied()) {
+            let Cause::Lock(id) = lock else { continue };
             let held_in =
                 causes[&lock].iter().filter_map(|sorted| Some((sorted.own_cause?, sorted.charge.cost_ns)));
             let Some((own, _)) = held_in.collect::<Tally<Cause<'_>>>().largest() else { continue };
@@ -227,9 +226,13 @@ impl<'a, 'b> Sorter<'a, 'b> {
             {
                 let held = causes[&lock].iter().filter(|sorted| sorted.own_cause == Some(own));
                 let callers: FastSet<_> = held.map(|sorted| self.caller_of(sorted)).collect();
+                let holders = causes[&lock].iter().map(|sorted| sorted.charge.thread);
+                let takers: FastSet<_> =
+                    holders.chain(self.scope.schedule.lock(id).waiters.iter().copied()).collect();
                 let all = causes.remove(&own).unwrap_or_default().into_iter();
-                let (turns, others): (Vec<_>, Vec<_>) =
-                    all.partition(|sorted| callers.contains(&self.caller_of(sorted)));
+                let (turns, others): (Vec<_>, Vec<_>) = all.partition(|sorted| {
+                    takers.contains(&sorted.charge.thread) && callers.contains(&self.caller_of(sorted))
+                });
                 causes.entry(lock).or_default().extend(turns);
                 if !others.is_empty() {
                     causes.insert(own, others);

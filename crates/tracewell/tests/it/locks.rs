@@ -58,6 +58,18 @@ fn a_lock_does_not_cost_what_its_holders_helper_does_for_others() {
 }
 
 #[test]
+fn a_lock_does_not_cost_the_same_work_in_a_process_that_never_takes_it() {
+    let mut scene = Scene::new();
+    let [waiter, holder] = [10, 11].map(|tid| scene.thread("app", 10, tid));
+    let other = scene.thread("app", 20, 20);
+    scene.run(holder, 0..600, "app!worker;app!hold");
+    scene.wait(waiter, 0..600, "app!main;libc!pthread_mutex_lock", Some(holder));
+    scene.run(other, 600..1000, "app!worker;app!hold");
+    let findings = scene.save().rows(&["explain", "a.twl"]);
+    assert_eq!(row(&findings, "kind", "long_wait")["cost_ns"].as_i64().unwrap() / MS, 600);
+}
+
+#[test]
 fn workers_that_queue_for_their_turn_to_be_idle_are_not_held_up() {
     assert!(!has_problem(&convoy("app!serve;libc!pthread_mutex_lock", "app!serve;kernel!inet_csk_accept")));
 }
