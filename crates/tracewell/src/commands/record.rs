@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         });
         let (status, saved) = outcome.unwrap_or_else(|error| (failure(error), None));
         if let Some(viewer) = viewer.or_else(|| saved.as_deref().map(super::view::open))
-            && let Err(error) = viewer.and_then(|mut viewer| Ok(viewer.wait()?))
+            && let Err(error) = viewer.and_then(super::view::wait_for)
         {
             output::note(format_args!("tracewell: {error:#}"));
         }

@@ -139,6 +139,21 @@ pub fn follow(journal: &Path, file: &Path, window_ns: i64, no_open: bool) -> Res
     })
 }
 
+/// A recorder survives the signals that stop it, so afterwards they end its viewer instead.
+pub fn wait_for(mut viewer: Child) -> Result<()> {
+    #[cfg(unix)]
+    {
+        let mut signals = signal_hook::iterator::Signals::new([libc::SIGINT, libc::SIGTERM, libc::SIGCHLD])?;
+        while viewer.try_wait()?.is_none() {
+            if signals.wait().any(|signal| signal != libc::SIGCHLD) {
+                viewer.kill()?;
+            }
+        }
+    }
+    viewer.wait()?;
+    Ok(())
+}
+
 /// Writes one page that needs nothing else.
 pub fn save_report(trace: Trace, title: &str, has_command_lines: bool, path: &Path) -> Result<()> {
     let page = tracewell_viewer::report(trace, title, has_command_lines)?;

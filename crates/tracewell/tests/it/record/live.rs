@@ -60,3 +60,16 @@ fn followed_events_come_while_the_program_runs() {
         await grep -q late events; touch stop; wait $recorder; wait $!"#,
     );
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_signal_after_the_recording_ends_its_viewer() {
+    let scene = Scene::new();
+    scene.script(
+        "./tracewell record --live --no-open -o trace.twl -- true 2> said & recorder=$!
+        await grep -q Recorded said
+        is_gone() { ! kill $recorder 2> /dev/null; }
+        await is_gone",
+    );
+    assert!(std::fs::read_to_string(scene.path("said")).unwrap().contains("http://127.0.0.1"));
+}
