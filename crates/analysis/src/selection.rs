@@ -110,6 +110,11 @@ impl std::str::FromStr for Moment {
 
 impl Moment {
     pub fn time_in(&self, trace: &Trace) -> Result<i64> {
+        if trace.has_only_totals() {
+            return Err(Error::Request(
+                "this file holds totals with no times, so no range of it can be chosen".into(),
+            ));
+        }
         let wanted = match self {
             Self::AfterStart(time_ns) => return Ok(*time_ns),
             Self::BeforeEnd(time_ns) => return Ok(trace.manifest.duration_ns.saturating_sub(*time_ns)),

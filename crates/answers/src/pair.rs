@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tracewell_analysis::stacks::Run;
+use tracewell_analysis::stacks::{Arrangement, CommonNames, Run};
 use tracewell_analysis::{Selection, build};
 use tracewell_query::Rows;
 
@@ -23,14 +23,29 @@ impl Pair {
     }
 
     /// A side that lacks the chosen processes costs nothing.
-    pub fn stacks(&self, query: &StackQuery) -> Result<Arc<StackAnswer>> {
+    fn runs(&self, query: &StackQuery) -> Result<[Run; 2]> {
         let run = |subject: &Subject| {
             let selection = query.selection.as_far_as_in(&subject.analysis.trace.names);
             let stacks = subject.sums(&StackQuery { selection, ..query.clone() });
             stacks.map(|stacks| Run { name: title(&subject.files), stacks })
         };
-        self.stacks
-            .get(query, || StackAnswer::of_runs(query, &[run(&self.base)?], &[run(&self.test)?], false))
+        Ok([run(&self.base)?, run(&self.test)?])
+    }
+
+    pub fn stacks(&self, query: &StackQuery) -> Result<Arc<StackAnswer>> {
+        self.stacks.get(query, || {
+            let [base, test] = self.runs(query)?;
+            StackAnswer::of_runs(query, &[base], &[test], false)
+        })
+    }
+
+    /// Fails if a query that each side answers by itself would choose samples on only one of them.
+    pub fn check_for_both(&self, query: &StackQuery) -> Result<()> {
+        let Arrangement { patterns, drills, .. } = &query.arrangement;
+        if !(patterns.include.is_empty() && patterns.exclude.is_empty() && drills.is_empty()) {
+            CommonNames::new(self.runs(query)?.iter(), &query.arrangement)?;
+        }
+        Ok(())
     }
 
     /// What changed from one build to the other. The selection's conditions play no part.

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::tables::{SampleKind, TotalsRun};
-use crate::{Batch, Manifest, Names, Result, Table, TimeRange, TimedRow};
+use crate::tables::{Sample, SampleKind, TIMED, TotalsRun};
+use crate::{Batch, Manifest, Names, Result, Row, Table, TimeRange, TimedRow};
 
 /// A run of rows in time order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +55,12 @@ pub struct Trace {
 impl Trace {
     pub fn row_count(&self, table: &Table) -> usize {
         self.store.row_count(table)
+    }
+
+    /// Whether it holds only totals of stacks, as pprof's files do. Their rows all stand at time zero.
+    pub fn has_only_totals(&self) -> bool {
+        let mut groups = TIMED.iter().flat_map(|table| self.store.groups(table));
+        self.row_count(Sample::TABLE) > 1 && groups.all(|group| (group.first_ns, group.end_ns) == (0, 0))
     }
 
     /// Whether samples of this kind weigh time on a CPU, and not time that may have been spent waiting.

@@ -36,6 +36,16 @@ pub struct Filter {
     pub hide_arguments: bool,
 }
 
+/// Kinds of patterns, by how much it matters that one misses a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Misses {
+    None,
+    /// Groups and folds.
+    Arranging,
+    /// Includes and excludes, which change the total.
+    Choosing,
+}
+
 /// Neighbouring frames merge if these are equal.
 #[derive(PartialEq, Eq, Hash)]
 enum Identity<'a> {
@@ -128,7 +138,12 @@ impl Filter {
             Identity::Entry(name) => FrameName::marker(&format!("{name} <<{}>>", own.short())),
         };
         let seen = if let Identity::Frame(long_name) = identity { long_name } else { shown.short() };
-        let matches = |pattern: &Regex| pattern::matches(pattern, seen);
+        // What chooses a function chooses its lines.
+        let function = frame.without_line().filter(|_| matches!(identity, Identity::Frame(_)));
+        let matches = |pattern: &Regex| {
+            pattern::matches(pattern, seen)
+                || function.as_ref().is_some_and(|function| pattern::matches(pattern, function.long()))
+        };
         let verdict = Verdict {
             may_merge: !self.keep_recursion || matches!(identity, Identity::Plain(_) | Identity::Entry(_)),
             is_excluded: self.exclude.iter().any(matches),
@@ -142,6 +157,21 @@ impl Filter {
             ..Verdict::default()
         };
         Ok((shown, identity, verdict))
+    }
+
+    /// Which of the patterns that match `frame` would miss it under another name.
+    pub fn misses(&self, frame: &FrameName, renamed: &FrameName) -> Result<Misses, PatternError> {
+        let budget = Budget::new(MAX_ALL_NAMES_BYTES);
+        let (_, identity, before) = self.judge(frame, &budget)?;
+        let (_, new_identity, after) = self.judge(renamed, &budget)?;
+        let is_grouped = |identity| !matches!(identity, Identity::Frame(_));
+        Ok(if before.is_excluded && !after.is_excluded || before.includes & !after.includes != 0 {
+            Misses::Choosing
+        } else if before.is_folded && !after.is_folded || is_grouped(identity) && !is_grouped(new_identity) {
+            Misses::Arranging
+        } else {
+            Misses::None
+        })
     }
 
     /// Whether some pattern matches the frame of one of a profile's threads.

@@ -38,6 +38,8 @@ enum Parts {
     Code {
         module_start: usize,
         function_start: usize,
+        /// Of the source line that follows the function, if one does.
+        line_bytes: usize,
     },
     Marker,
 }
@@ -54,6 +56,14 @@ fn id_in(text: &str) -> Option<Range<usize>> {
         let (digits, _) = text[start + opening.len()..].split_once(')')?;
         digits.parse::<u32>().ok().map(|_| start..start + opening.len() + digits.len() + ")".len())
     })
+}
+
+/// A thread's name without its CPU time.
+fn without_cost(text: &str) -> String {
+    match text.split_once(COST) {
+        Some((start, cost)) => format!("{start}{}", cost.find(' ').map_or("", |end| &cost[end..])),
+        None => text.into(),
+    }
 }
 
 /// Where a function's parameters begin, or else its end. Brackets within a template's arguments, around a namespace or
@@ -122,7 +132,7 @@ impl FrameName {
         let module_start = module.rfind(['/', '\\']).map_or(0, |slash| slash + 1);
         Self {
             text: format!("{module}!{}", function.unwrap_or(UNKNOWN)).into(),
-            parts: Parts::Code { module_start, function_start: module.len() + "!".len() },
+            parts: Parts::Code { module_start, function_start: module.len() + "!".len(), line_bytes: 0 },
         }
     }
 
@@ -156,9 +166,10 @@ impl FrameName {
             (Some(parts), _) => Self { text: text.into(), parts },
             (None, Some((module, function))) => Self::code(Some(module), Some(function)),
             (None, None) if text == BROKEN => Self::marker(text),
-            (None, None) => {
-                Self { text: text.into(), parts: Parts::Code { module_start: 0, function_start: 0 } }
-            }
+            (None, None) => Self {
+                text: text.into(),
+                parts: Parts::Code { module_start: 0, function_start: 0, line_bytes: 0 },
+            },
         }
     }
 
@@ -186,7 +197,7 @@ impl FrameName {
 
     /// Without its folder; `None` if it is not code, or no module is known.
     pub fn module(&self) -> Option<&str> {
-        let Parts::Code { module_start, function_start } = self.parts else { return None };
+        let Parts::Code { module_start, function_start, .. } = self.parts else { return None };
         Some(&self.text[module_start..function_start.checked_sub("!".len())?])
             .filter(|module| *module != UNKNOWN)
     }
@@ -206,7 +217,7 @@ impl FrameName {
     /// The short name without a function's parameters.
     pub fn without_parameters(&self) -> &str {
         match (&self.parts, self.function()) {
-            (&Parts::Code { module_start, function_start }, Some(_)) => {
+            (&Parts::Code { module_start, function_start, .. }, Some(_)) => {
                 &self.text[module_start..function_start + self.bare().len()]
             }
             _ => self.short(),
@@ -215,10 +226,6 @@ impl FrameName {
 
     /// Whether it is the thread of that name, whose CPU time may be that of another range.
     pub fn is_thread_called(&self, name: &str) -> bool {
-        let without_cost = |text: &str| match text.split_once(COST) {
-            Some((start, cost)) => format!("{start}{}", cost.find(' ').map_or("", |end| &cost[end..])),
-            None => text.into(),
-        };
         self.kind() == FrameKind::Thread && without_cost(&self.text) == without_cost(name)
     }
 
@@ -282,19 +289,55 @@ impl FrameName {
         }
     }
 
+    /// Without ids and CPU time, but with a process's arguments and a thread's name.
+    pub fn without_numbers(&self) -> Self {
+        match &self.parts {
+            Parts::Process { program, arguments_start } => Self {
+                text: format!("{}{}", &self.text[..program.end], &self.text[*arguments_start..]).into(),
+                parts: Parts::Process { program: program.clone(), arguments_start: program.end },
+            },
+            Parts::Thread { varies: true } => {
+                let mut text = without_cost(&self.text);
+                text.replace_range(id_in(&text).unwrap_or_default(), "");
+                Self { text: text.into(), parts: Parts::Thread { varies: false } }
+            }
+            _ => self.clone(),
+        }
+    }
+
     /// The same code at one line of its source.
     pub fn at_line(&self, file: &str, line: u32) -> Self {
         let file = without_url_secrets(file);
         let file_name = file.rsplit(['/', '\\']).next().unwrap_or_default();
-        Self { text: format!("{} ({file_name}:{line})", self.text).into(), parts: self.parts.clone() }
+        let (place, mut parts) = (format!(" ({file_name}:{line})"), self.parts.clone());
+        if let Parts::Code { line_bytes, .. } = &mut parts {
+            *line_bytes = place.len();
+        }
+        Self { text: format!("{}{place}", self.text).into(), parts }
+    }
+
+    /// The function of a frame that is at a line.
+    pub fn without_line(&self) -> Option<Self> {
+        let Parts::Code { module_start, function_start, line_bytes: line_bytes @ 1.. } = self.parts else {
+            return None;
+        };
+        let text = self
+            .text
+            .get(..self.text.len().checked_sub(line_bytes)?)
+            .filter(|text| text.len() >= function_start)?;
+        Some(Self { text: text.into(), parts: Parts::Code { module_start, function_start, line_bytes: 0 } })
     }
 
     /// With its short name for a long one, so that the same code from two folders is one frame.
     pub fn shortened(&self) -> Self {
         match self.parts {
-            Parts::Code { module_start, function_start } => Self {
+            Parts::Code { module_start, function_start, line_bytes } => Self {
                 text: self.short().into(),
-                parts: Parts::Code { module_start: 0, function_start: function_start - module_start },
+                parts: Parts::Code {
+                    module_start: 0,
+                    function_start: function_start - module_start,
+                    line_bytes,
+                },
             },
             _ => self.clone(),
         }

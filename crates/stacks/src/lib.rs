@@ -28,7 +28,7 @@ mod when;
 
 pub use by_name::NameRow;
 pub use cost::Cost;
-pub use filter::{Filter, Patterns};
+pub use filter::{Filter, Misses, Patterns};
 pub use focus::CallerCallee;
 pub use frame_name::{FrameKind, FrameName, ROOT};
 pub use overweight::{Overweight, overweight};

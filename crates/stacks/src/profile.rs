@@ -6,7 +6,7 @@ use tracewell_base::FastMap;
 
 use crate::cells::{Cells, CellsBySlot};
 use crate::trie::{Trie, TrieNode};
-use crate::{CallTree, Cost, FrameName, NameKey, NodeKey, TimeAxis};
+use crate::{CallTree, Cost, FrameKind, FrameName, NameKey, NodeKey, TimeAxis};
 
 /// Few enough for the first cache to hold what they touch.
 const FETCHED_AT_ONCE: usize = 128;
@@ -72,10 +72,15 @@ impl Profile {
         self.slots.iter().map(|(_, cost)| cost.metric).sum()
     }
 
-    /// The samples of one row of a view, with their whole stacks, to be grouped afresh.
-    pub fn drill_into(&self, tree: &CallTree, name: NameKey, only_exclusive: bool) -> Self {
+    /// Those of processes and threads.
+    pub fn task_frames(&self) -> impl Iterator<Item = &FrameName> {
+        self.frames.iter().filter(|frame| matches!(frame.kind(), FrameKind::Process | FrameKind::Thread))
+    }
+
+    /// The samples of some rows of a view, with their whole stacks, to be grouped afresh.
+    pub fn drill_into(&self, tree: &CallTree, names: &[NameKey], only_exclusive: bool) -> Self {
         let mut slots: Vec<_> = self.slots.iter().map(|&(stack, _)| (stack, Cost::NONE)).collect();
-        for (_, node) in tree.entries().filter(|(_, node)| node.name == name) {
+        for (_, node) in tree.entries().filter(|(_, node)| names.contains(&node.name)) {
             if only_exclusive || node.is_outermost {
                 let leaves = if only_exclusive { tree.own_leaves(node) } else { tree.all_leaves(node) };
                 tree.leaves[leaves].iter().for_each(|leaf| slots[leaf.slot as usize].1 = leaf.cost);
@@ -223,7 +228,7 @@ impl ProfileBuilder {
     }
 
     /// Adds another profile's samples times `factor`, without their times, and with its frames renamed.
-    pub fn add_profile(&mut self, other: &Profile, factor: f64, rename: fn(&FrameName) -> FrameName) {
+    pub fn add_profile(&mut self, other: &Profile, factor: f64, rename: impl Fn(&FrameName) -> FrameName) {
         let frames: Vec<FrameKey> = other.frames.iter().map(|frame| self.frame(&rename(frame))).collect();
         let mut stacks = vec![StackKey::EMPTY];
         for stack in &other.stacks[1..] {

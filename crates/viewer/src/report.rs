@@ -168,6 +168,10 @@ impl Report {
             command: public(found.command),
         });
         let by_process = TimelineQuery { split: Some("process".into()), steps: STEPS, series: SERIES };
+        let mut cpu = subject.timeline(&GroupPath::whole(&cpu::CPU_SAMPLED), &by_process)?;
+        if subject.analysis.trace.has_only_totals() {
+            cpu.series.clear();
+        }
         let arrangement = Arrangement { hide_arguments: !has_command_lines, ..Arrangement::default() };
         let stacks =
             subject.stacks(&StackQuery { shape: Shape::Tree, arrangement, ..StackQuery::default() })?;
@@ -185,7 +189,7 @@ impl Report {
             lost_events,
             diagnostics: subject.problems(),
             findings: findings.collect(),
-            cpu: subject.timeline(&GroupPath::whole(&cpu::CPU_SAMPLED), &by_process)?,
+            cpu,
             // The page lists none for a trace that has no time.
             processes: if duration_ns > 0 { top_processes(subject, has_command_lines)? } else { Vec::new() },
             unit: view.unit,

@@ -16,6 +16,8 @@ use crate::routes::{self, Answer, ApiError, PatternFault};
 use crate::{Viewer, assets};
 
 const MAX_REQUEST_BYTES: usize = 4 << 20;
+const STALE_ADDRESS: &str = "Use the whole address that Tracewell printed; it is another each time it starts.\n\
+                             To go on where you were, add the part of this address from # on.\n";
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; \
                               connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
@@ -89,9 +91,10 @@ async fn respond(State(state): State<Arc<Served>>, request: Request) -> Response
         _ if !is_from_own_page(&head.headers) => {
             refusal(StatusCode::FORBIDDEN, "only the viewer's own page may ask")
         }
-        (token, ..) if !is_token(token.unwrap_or_default(), &state.token) => {
-            refusal(StatusCode::FORBIDDEN, "use the whole address that was printed")
-        }
+        (token, _, method) if !is_token(token.unwrap_or_default(), &state.token) => match *method {
+            Method::GET => (StatusCode::FORBIDDEN, STALE_ADDRESS).into_response(),
+            _ => refusal(StatusCode::FORBIDDEN, "use the whole address that was printed"),
+        },
         (_, None, _) => Redirect::temporary(&format!("/{}/", state.token)).into_response(),
         (_, Some(path), &Method::POST) if let Some(route) = path.strip_prefix("api/") => {
             answer(state, route.into(), body).await

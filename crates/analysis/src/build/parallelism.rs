@@ -178,6 +178,7 @@ impl Build {
     /// The longest first.
     pub(super) fn serial_stretches(&self, range: TimeRange) -> Vec<Stretch> {
         let times = self.serial_times(self.span(range));
+        let tick_ns = self.load.time_ns(1) - self.load.time_ns(0);
         let mut members: Vec<FastMap<usize, i64>> = vec![FastMap::default(); times.len()];
         let work = (1..self.steps.len())
             .flat_map(|step| self.work_times(step).iter().map(move |&time| Link { step, time }));
@@ -185,7 +186,11 @@ impl Build {
             let first = times.partition_point(|time| time.to_ns <= own.from_ns);
             let overlapped = times[first..].iter().take_while(|time| time.from_ns < own.to_ns);
             for (&time, members) in overlapped.zip(&mut members[first..]) {
-                *members.entry(step).or_default() += overlap_ns(own, time);
+                // A stretch is in whole ticks, so the steps before and after it may reach a little into it.
+                let inside_ns = overlap_ns(own, time);
+                if inside_ns >= tick_ns.min(length_ns(own)).min(length_ns(time)) {
+                    *members.entry(step).or_default() += inside_ns;
+                }
             }
         }
         let mut stretches: Vec<Stretch> =

@@ -1,26 +1,50 @@
 //! Two sets of runs, side by side. Each side is the mean of its runs.
 
-use std::sync::Arc;
-
 use tracewell_base::FastMap;
+use tracewell_model::tables::SampleKind;
 use tracewell_query::{Rows, Unit};
 use tracewell_stacks::{FrameName, NameRow, ProfileBuilder, TimeAxis, overweight};
 
-use super::{Arrangement, Direction, NodeKey, StackView, Stacks};
+use super::{Arrangement, CommonNames, Direction, NodeKey, Run, StackView};
 use crate::{Error, Result};
-
-/// The stacks of one trace, once the trace itself is closed.
-pub struct Run {
-    /// What to call it in messages.
-    pub name: String,
-    pub stacks: Arc<Stacks>,
-}
 
 pub struct Comparison {
     pub base: StackView,
     pub test: StackView,
     /// The test less the base.
     pub change: StackView,
+}
+
+/// One name for what several tools measure. `None` for an event that does not say what it is of, as after an export.
+fn meaning_of(event: &str) -> Option<String> {
+    const PERFS_MODIFIERS: &str = "ukhIGHpPSDWeb";
+    let is_modifiers = |text: &str| text.chars().all(|letter| PERFS_MODIFIERS.contains(letter));
+    let event = event.rsplit_once(':').filter(|(_, end)| is_modifiers(end)).map_or(event, |(name, _)| name);
+    match event.to_lowercase().as_str() {
+        SampleKind::COUNTED | SampleKind::MEASURED | "bytes" => None,
+        "cpu-cycles" => Some("cycles".into()),
+        "cpu-clock" | "task-clock" | "cpu_time" => Some(SampleKind::cpu().name),
+        other => Some(other.into()),
+    }
+}
+
+/// Page faults and context switches are both counts, but no difference of them means anything.
+fn refuse_unlike_events<'a>(runs: impl Iterator<Item = &'a Run>) -> Result<()> {
+    let mut named = runs.filter_map(|run| Some((run, meaning_of(run.stacks.events.first()?)?)));
+    let Some((first, meaning)) = named.next() else { return Ok(()) };
+    let Some((other, _)) = named.find(|(_, own)| *own != meaning) else { return Ok(()) };
+    let (its_events, other_events) = (&first.stacks.events, &other.stacks.events);
+    let shared: Vec<&str> =
+        its_events.iter().filter(|event| other_events.contains(event)).map(String::as_str).collect();
+    let remedy = if shared.is_empty() {
+        String::new()
+    } else {
+        format!(". `--event` chooses one that both have: {}", shared.join(", "))
+    };
+    Err(Error::NoMatch(format!(
+        "{} measures {} and {} measures {}, so they cannot be compared{remedy}",
+        first.name, its_events[0], other.name, other_events[0]
+    )))
 }
 
 impl Comparison {
@@ -34,7 +58,11 @@ impl Comparison {
                 first.name, other.name
             )));
         }
-        let rename = if keep_ids { FrameName::clone } else { FrameName::without_ids };
+        refuse_unlike_events(base.iter().chain(test))?;
+        let common =
+            (!keep_ids).then(|| CommonNames::new(base.iter().chain(test), arrangement)).transpose()?;
+        let rename =
+            |frame: &FrameName| common.as_ref().map_or_else(|| frame.clone(), |names| names.of(frame));
         let sum = |sides: &[(&[Run], f64)]| {
             let mut builder = ProfileBuilder::new(TimeAxis::NONE);
             for &(runs, sign) in sides {

@@ -173,7 +173,11 @@ impl Analysis {
         let whole = (0, self.trace.manifest.duration_ns);
         let covered = self.trace.manifest.covered(range);
         TimeAxis {
-            shown: if source.with_when { (covered.from_ns, covered.to_ns) } else { (0, 0) },
+            shown: if source.with_when && !self.trace.has_only_totals() {
+                (covered.from_ns, covered.to_ns)
+            } else {
+                (0, 0)
+            },
             ..TimeAxis::new((range.from_ns, range.to_ns), whole, unit == Unit::Duration)
         }
     }

@@ -3,6 +3,7 @@
 mod annotate;
 mod browse;
 mod chart;
+mod common_names;
 mod compare;
 mod feed;
 mod gate;
@@ -20,7 +21,8 @@ mod view;
 pub use annotate::{AnnotatedLine, FileCosts};
 pub use browse::{Flame, FlameFrame, search_pattern};
 pub use chart::FlameChart;
-pub use compare::{Comparison, Run};
+pub use common_names::{CommonNames, Run};
+pub use compare::Comparison;
 pub use gate::{Judgement, Verdict};
 pub use merged::MergedStacks;
 pub use presets::{PRESETS, Preset, rules_for_both};

@@ -46,15 +46,35 @@ impl Arrangement {
         let mut profile = if self.tags.is_empty() { profile.clone() } else { profile.tagged(&self.tags) };
         for drill in &mut self.drills {
             let tree = CallTree::new(&profile, &Filter::new(&drill.patterns)?)?;
-            if std::mem::take(&mut drill.is_typed) {
-                drill.name = tree.name(find_name(&tree, &drill.name)?).into();
-            }
             let rows = tree.by_name();
+            // A drill into a function keeps all its lines.
+            let function_of = |name: NameKey| tree.frame(name).without_line();
+            if std::mem::take(&mut drill.is_typed) {
+                let mut functions: Vec<FrameName> = rows
+                    .iter()
+                    .map(|row| function_of(row.name).unwrap_or_else(|| tree.frame(row.name).clone()))
+                    .collect();
+                functions.sort_by(|a, b| a.short().cmp(b.short()));
+                functions.dedup_by(|a, b| a.short() == b.short());
+                let named: Vec<_> = functions.iter().map(|frame| (frame, frame.short())).collect();
+                drill.name = match choose_name(&named, &drill.name) {
+                    Err(Error::NoMatch(_)) => tree.name(find_name(&tree, &drill.name)?).into(),
+                    chosen => chosen?.into(),
+                };
+            }
             let names = || rows.iter().map(|row| row.name);
-            let as_thread = || names().find(|&name| tree.frame(name).is_thread_called(&drill.name));
-            profile = match names().find(|&name| tree.name(name) == drill.name).or_else(as_thread) {
-                Some(name) => profile.drill_into(&tree, name, drill.only_exclusive),
-                None => ProfileBuilder::new(profile.axis).finish(),
+            let is_it = |&name: &NameKey| {
+                tree.name(name) == drill.name
+                    || function_of(name).is_some_and(|function| function.short() == drill.name)
+            };
+            let mut chosen: Vec<NameKey> = names().filter(is_it).collect();
+            if chosen.is_empty() {
+                chosen.extend(names().find(|&name| tree.frame(name).is_thread_called(&drill.name)));
+            }
+            profile = if chosen.is_empty() {
+                ProfileBuilder::new(profile.axis).finish()
+            } else {
+                profile.drill_into(&tree, &chosen, drill.only_exclusive)
             };
         }
         Ok(profile)

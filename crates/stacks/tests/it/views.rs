@@ -107,7 +107,7 @@ fn drilling_brings_back_whole_stacks_and_flattening_keeps_leaves() {
     let grouped = tree(&profile, &Patterns { group: vec!["{%}!->$1".into()], ..Patterns::default() });
     let ungrouped = |profile: Profile| stacks(&tree(&profile, &Patterns::default()));
     let drilled =
-        |only_exclusive| ungrouped(profile.drill_into(&grouped, key(&grouped, "b"), only_exclusive));
+        |only_exclusive| ungrouped(profile.drill_into(&grouped, &[key(&grouped, "b")], only_exclusive));
     assert_eq!(drilled(false), ["a!main > b!f > a!back =2", "a!main > b!f > b!g =3"]);
     assert_eq!(drilled(true), ["a!main > b!f > b!g =3"]);
     assert_eq!(ungrouped(profile.flatten(&grouped)), ["a =3", "b =3"]);

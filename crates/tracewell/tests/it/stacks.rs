@@ -221,6 +221,59 @@ fn a_diff_is_blind_to_ids_and_folders() {
 }
 
 #[test]
+fn a_diffs_patterns_see_threads_names_and_arguments_and_no_id_of_one_side() {
+    let run = |pid: u32, work: u32| {
+        let thread = |tid, name| {
+            format!("Process64 app ({pid}) Args: --fast;Thread ({tid}) CPU={work}ms ({name});app!work")
+        };
+        format!(
+            "{} {work}\n{} 7\nProcess64 System (4) Args: ;kernel!idle 100\n",
+            thread(pid, "ui"),
+            thread(pid + 1, "pool")
+        )
+    };
+    let sandbox = Sandbox::with("base", run(50, 20));
+    sandbox.write("test", run(60, 45));
+    for (option, pattern, totals) in [
+        ("--include", "(ui)", [20, 45]),
+        ("--exclude", "pool", [120, 145]),
+        ("--include", "fast", [27, 52]),
+        ("--exclude", "System (4)", [27, 52]),
+        ("--include", "@^Process app$", [27, 52]),
+    ] {
+        let rows = sandbox.rows(&["diff", "base", "test", option, pattern]);
+        assert_eq!(
+            ["base_inc", "test_inc"].map(|side| row(&rows, "name", "ROOT")[side].clone()),
+            totals,
+            "{pattern}"
+        );
+    }
+    for (option, pattern) in [("--exclude", "app (50)"), ("--within", "Thread (61) CPU=45ms (pool)")] {
+        assert!(
+            sandbox.run(&["diff", "base", "test", option, pattern]).stderr.contains("by its number"),
+            "{pattern}"
+        );
+    }
+}
+
+#[test]
+fn what_chooses_a_function_chooses_its_lines() {
+    let frames = json!([{"name": "f", "file": "a.js", "line": 3}, {"name": "f", "file": "a.js", "line": 4}, {"name": "g"}]);
+    let profile =
+        json!({"type": "sampled", "unit": "none", "samples": [[0], [1], [2]], "weights": [1, 2, 4]});
+    let sandbox =
+        Sandbox::with("a", json!({"shared": {"frames": frames}, "profiles": [profile]}).to_string());
+    for choice in [["--within", "f"], ["--drill-into", "f"], ["--include", "@^f$"]] {
+        let rows = sandbox.rows(&[&["stacks", "a", "--view", "line", "--focus", "f"][..], &choice].concat());
+        assert_eq!(
+            (column(&rows, "line"), column(&rows, "exc")),
+            ([3, 4].into(), [1, 2].into()),
+            "{choice:?}"
+        );
+    }
+}
+
+#[test]
 fn the_gate_fails_only_on_a_rise_beyond_the_limit_and_the_noise() {
     let gate = |base: &[u32], test: &[u32]| {
         let sandbox = Sandbox::new();

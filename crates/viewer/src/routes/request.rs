@@ -48,7 +48,7 @@ pub struct Request<'a> {
     pub subject: Arc<Subject>,
     pub selection: Selection,
     pub page: Page,
-    is_of_comparison: bool,
+    pub is_of_comparison: bool,
     priorities: Option<String>,
     body: &'a [u8],
 }

@@ -71,6 +71,11 @@ impl StackRequest {
         if self.is_diff(request) {
             return Ok(request.open.pair()?.stacks(&query)?);
         }
+        if request.is_of_comparison
+            && let Ok(pair) = request.open.pair()
+        {
+            pair.check_for_both(&query)?;
+        }
         Ok(request
             .subject
             .stacks(&StackQuery { selection: request.selection_in(&request.subject), ..query })?)

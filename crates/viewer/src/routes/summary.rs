@@ -141,6 +141,8 @@ struct Preset {
 
 #[derive(Serialize, TS)]
 pub struct Summary {
+    /// False for a heap snapshot, and for a profile of totals even if it says how long it took.
+    has_times: bool,
     #[serde(flatten)]
     facts: Facts,
     /// One for each open trace.
@@ -167,7 +169,9 @@ pub struct Summary {
 pub fn summary(request: &Request<'_>, _: Nothing) -> Result<Summary> {
     let subject = &request.subject;
     let analysis = &subject.analysis;
+    let trace = &request.subject.analysis.trace;
     Ok(Summary {
+        has_times: trace.manifest.duration_ns > 0 && !trace.has_only_totals(),
         facts: Facts { notes: request.viewer.notes(), ..subject.facts() },
         titles: request.open.subjects.iter().map(|subject| title(&subject.files)).collect(),
         diagnostics: subject.problems(),

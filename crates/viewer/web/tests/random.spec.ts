@@ -93,6 +93,12 @@ class Walk {
   private async compare(): Promise<void> {
     const { viewer, grid } = this;
     await viewer.settled();
+    // A process's row that was chosen in one trace has no answer in a comparison.
+    if (await viewer.page.getByRole("alert").filter({ hasText: "by its number" }).count()) {
+      expect(viewer.layout().page).toBe("compare");
+      await viewer.click("button", "Presets");
+      await viewer.click("menuitem", "Clear all patterns");
+    }
     const command = await viewer.command();
     expect(await viewer.exported(), command).toBe(printedBy(command, "csv"));
     await this.scrollToTop();

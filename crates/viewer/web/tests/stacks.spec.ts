@@ -94,6 +94,48 @@ test("a choice of process goes along to the other trace", async ({ page, viewer 
   await viewer.click("menuitem", /^app \(/);
   await viewer.click("tab", "Test");
   await expect(page.locator(".process-picker")).toHaveText("app");
+  await viewer.click("tab", "Base");
+  await expect(page.locator(".process-picker")).toHaveText(/^app \(\d+\)$/);
+});
+
+test("a comparison follows a thread's name, and refuses a pid that only one side has", async ({
+  page,
+  viewer,
+}) => {
+  const runOf = (pid: number, cost: number) =>
+    written(`${pid}.txt`, `Process64 app (${pid}) Args: ;Thread (${pid}) (ui);draw ${cost}\nother 5\n`);
+  await viewer.open(runOf(71, 10), "--compare", runOf(82, 30));
+  await viewer.click("tab", "Compare");
+  await viewer.type("Include", "(ui)");
+  await expectFigure(viewer.total("Change"), 20);
+  await viewer.type("Include", "app (71)");
+  await expect(page.getByRole("alert").first()).toContainText("by its number");
+  await viewer.click("tab", "Side by side");
+  await expect(page.getByRole("alert").last()).toContainText("by its number");
+});
+
+test("a pattern of one address is not in the box at another", async ({ page, viewer }) => {
+  await viewer.open(written("a.txt", STACKS));
+  const plain = page.url();
+  await viewer.click("tab", "Stacks");
+  const box = page.getByRole("textbox", { name: "Include" });
+  await box.fill("scan");
+  await box.press("Enter");
+  await page.goto(plain);
+  await viewer.click("tab", "Stacks");
+  await expect(box).toHaveValue("");
+});
+
+test("notes that a stopped program could not take are said to be unsaved", async ({ page, viewer }) => {
+  await viewer.open(written("a.txt", STACKS));
+  await viewer.settled();
+  await page.keyboard.press("n");
+  await page.route("**/api/notes", (route) => route.abort());
+  await page.getByRole("textbox", { name: "Notes" }).fill("lost");
+  await expect(page.getByRole("dialog")).toContainText("not saved");
+  await page.unroute("**/api/notes");
+  await page.getByRole("textbox", { name: "Notes" }).fill("kept");
+  await expect(page.getByRole("dialog")).not.toContainText("not saved");
 });
 
 test("a drill is empty in a time without its function", async ({ page, viewer }) => {

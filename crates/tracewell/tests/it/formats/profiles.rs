@@ -164,6 +164,12 @@ fn a_ninja_log_is_its_latest_build_even_after_it_was_rewritten() {
 }
 
 #[test]
+fn a_serial_stretch_does_not_count_the_steps_that_border_on_it() {
+    let log = "# ninja log v5\n15\t242\t0\tc.o\ta\n0\t516\t0\tgen.h\tb\n516\t1145\t0\tb.o\tc\n516\t1147\t0\ta.o\td\n";
+    assert_eq!(answer(log, "report build_serial a", "count"), json!([[1]]));
+}
+
+#[test]
 fn ninja_runs_that_follow_at_once_are_separate_builds() {
     let steps = |version: u32, lines: &[(u32, i64, &str)]| {
         let line = |(end, at_ms, name): &(u32, i64, &str)| {
@@ -176,6 +182,44 @@ fn ninja_runs_that_follow_at_once_are_separate_builds() {
     assert_eq!(steps(5, &[(513, 512, "b.o"), (909, 905, "c.o")]), json!([["b.o"], ["c.o"]]));
     assert_eq!(steps(7, &[(513, 0, "b.o"), (909, 516, "c.o")]), json!([["c.o"]]));
     assert_eq!(steps(7, &[(513, 0, "b.o"), (909, 0, "c.o")]), json!([["b.o"], ["c.o"]]));
+    assert_eq!(steps(5, &[(909, 908, "b.o"), (513, 1424, "c.o")]), json!([["c.o"]]));
+    assert_eq!(
+        steps(7, &[(200, 0, "a.o"), (513, 203, "b.o"), (909, 719, "c.o"), (950, 719, "d.o")]),
+        json!([["c.o"], ["d.o"]])
+    );
+}
+
+#[test]
+fn a_custom_ninja_step_stays_in_its_build_whenever_it_wrote() {
+    let steps = |version: u32, lines: &[(u32, u32, i64, &str)]| {
+        let line = |(start, end, at_ms, name): &(u32, u32, i64, &str)| {
+            format!("{start}\t{end}\t{}\t{name}\t{name}\n", (1_700_000_000_000 + at_ms) * 1_000_000 + 1)
+        };
+        let log = format!("# ninja log v{version}\n{}", lines.iter().map(line).collect::<String>());
+        answer(&log, "report spans a --sort duration_ns", "detail")
+    };
+    let both = json!([["version.h"], ["a.o"]]);
+    assert_eq!(steps(5, &[(0, 300, -60_000, "version.h"), (0, 900, 899, "a.o")]), both);
+    assert_eq!(steps(5, &[(0, 300, 1, "version.h"), (0, 900, 899, "a.o")]), both);
+    assert_eq!(
+        steps(5, &[(0, 250, -60_000, "version.h"), (0, 300, -60_000, "version.h"), (0, 900, 899, "a.o")]),
+        both
+    );
+    assert_eq!(steps(7, &[(0, 300, 0, "a.o"), (0, 900, 897, "tables.c")]), json!([["a.o"], ["tables.c"]]));
+    let rewritten = [
+        (2067, 2141, 2140, "app"),
+        (2008, 2067, 2066, "m.o"),
+        (1, 2008, -9000, "codegen"),
+        (1, 40, 3000, "build.ninja"),
+        (1, 16, -9000, "clean"),
+    ];
+    assert_eq!(steps(5, &rewritten), json!([["m.o"], ["app"], ["codegen"]]));
+    assert_eq!(
+        steps(5, &[(0, 20, 19, "a.o"), (0, 900, -9000, "old.o"), (0, 70, -9800, "older.o")]),
+        json!([["a.o"]])
+    );
+    let awaited = [(0, 300, -60_000, "first"), (1, 900, 899, "long"), (301, 950, 949, "next")];
+    assert_eq!(steps(5, &awaited), json!([["first"], ["next"], ["long"]]));
 }
 
 #[test]
@@ -189,6 +233,35 @@ fn time_that_includes_waiting_is_never_called_cpu_time() {
     }
     let untimed = answer_in(&Sandbox::with("a", gperftools()), "report utilization a", "cpu_ns percent");
     assert_eq!(untimed, json!([[50_000_000, null]]));
+}
+
+#[test]
+fn no_range_is_made_up_for_a_file_of_totals() {
+    for content in [SAMPLE.as_bytes(), CALLGRIND.as_bytes(), &pstats(), &gperftools()] {
+        for line in
+            [&["stacks", "a", "--to", "0.01"][..], &["convert", "a", "--from", "0.01", "-o", "b.folded"]]
+        {
+            let outcome = Sandbox::with("a", content).run(line);
+            assert!(outcome.code != Some(0) && outcome.stderr.contains("no times"), "{}", outcome.stderr);
+        }
+    }
+}
+
+#[test]
+fn only_like_events_are_compared() {
+    let sandbox = Sandbox::with("folded", "f 3\n");
+    for event in ["page-faults", "cycles:u", "cpu-cycles"] {
+        sandbox.write(
+            event.trim_end_matches(":u"),
+            format!("a 7 1.000000: {} {event}: 10 f (a)\n", event.len()),
+        );
+    }
+    let refused = sandbox.run(&["diff", "page-faults", "cycles"]);
+    assert!(refused.code == Some(1) && refused.stderr.contains("measures page-faults"), "{}", refused.stderr);
+    for (other, change) in [("cpu-cycles", 2), ("folded", -5)] {
+        let rows = sandbox.rows(&["diff", "cycles", other]);
+        assert_eq!(crate::support::row(&rows, "name", "ROOT")["inc"], change);
+    }
 }
 
 #[test]

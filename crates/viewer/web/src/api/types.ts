@@ -560,6 +560,10 @@ export type Stage = "recording" | "stopped" | "over";
 
 export type Summary = {
 /**
+ * False for a heap snapshot, and for a profile of totals even if it says how long it took.
+ */
+has_times: boolean,
+/**
  * One for each open trace.
  */
 titles: Array<string>, diagnostics: Array<Problem>, views: Array<View>,

@@ -172,7 +172,7 @@ export function Overview() {
         <Facts
           {...summary.value}
           title={summary.value.titles[trace.value] ?? ""}
-          duration_ns={hasTime() ? span(wholeRange.value) : 0}
+          duration_ns={summary.value.duration_ns > 0 ? span(wholeRange.value) : 0}
         />
         <NotesCard text={notes.value} />
         <FirstCard />

@@ -1,9 +1,11 @@
 import { ask, pendingRequests } from "../api/client";
+import type { ProcessCost } from "../api/types";
 import { useQuery } from "../api/useQuery";
 import { formatDuration, formatRange, plural } from "../model/format";
 import { parseRange } from "../model/range";
 import { toggled } from "../model/table";
 import { hasLoss, processCosts, processName } from "../pages/cards";
+import { useKept } from "../state/kept";
 import type { PageName } from "../state/layout";
 import { isFollowing, stage, toggleFollowing } from "../state/live";
 import {
@@ -55,15 +57,37 @@ const processQuestion = () => ({
   columns: ["name", "pid", "cpu_ns"],
 });
 
-/** Two runs of a program share its name, but not its pid. */
-async function showTrace(next: number): Promise<void> {
+/** Two runs of a program share its name, but not its pid. The pids are kept for the way back. */
+function TracePicker() {
   const { processes } = layout.value;
-  const hasPids = processes.some((process) => /^\d+$/.test(process));
-  const chosen = hasPids
-    ? await ask("rows", { ...processQuestion(), processes, limit: MOST_PROCESSES })
-    : null;
-  const names = chosen?.total ? [...new Set(processCosts(chosen).map(processName))] : processes;
-  update({ trace: next, processes: names });
+  const [left, keepLeft] = useKept<{ names: string[]; pids: string[] } | null>(
+    "processes of the other trace",
+    null,
+  );
+  const show = async (next: number) => {
+    if (next === trace.value) return;
+    const hasPids = processes.some((process) => /^\d+$/.test(process));
+    const chosen = hasPids
+      ? await ask("rows", { ...processQuestion(), processes, limit: MOST_PROCESSES })
+      : null;
+    const names = chosen?.total ? [...new Set(processCosts(chosen).map(processName))] : processes;
+    const isWayBack = left?.names.join() === names.join();
+    update({ trace: next, processes: isWayBack ? left.pids : names });
+    if (left ?? hasPids) keepLeft(hasPids ? { names, pids: processes } : null);
+  };
+  return (
+    <Tabs
+      kind="segments"
+      label="Trace"
+      choices={summary.value.titles.map((hint, value) => ({
+        value,
+        label: value === 0 ? "Base" : "Test",
+        hint,
+      }))}
+      value={trace.value}
+      onChange={(next) => void show(next).catch(notifyFailure)}
+    />
+  );
 }
 
 function ProcessPicker() {
@@ -75,14 +99,22 @@ function ProcessPicker() {
 
   const choose = (event: MouseEvent) => {
     ask("rows", { ...question, limit: MOST_PROCESSES }).then((table) => {
-      const actions = processCosts(table).map((process) => {
-        const { pid, cpu_ns } = process;
+      // In a comparison a pid stands for its name, so there each name is one choice.
+      const alike = new Map<string, ProcessCost[]>();
+      for (const process of processCosts(table)) {
         const name = processName(process);
-        const byId = String(pid ?? name);
+        const label = page === "compare" ? name : `${name} (${process.pid ?? "?"})`;
+        (alike.get(label) ?? alike.set(label, []).get(label))?.push(process);
+      }
+      const actions = [...alike].map(([label, all]) => {
+        const ids = all.map((process) => String(process.pid ?? processName(process)));
+        const names = all.map(processName);
         const key =
-          [byId, name].find((each) => processes.includes(each)) ?? (page === "compare" ? name : byId);
+          [...ids, ...names].find((each) => processes.includes(each)) ??
+          (page === "compare" ? label : (ids[0] ?? label));
+        const cpu_ns = all.reduce((sum, process) => sum + (process.cpu_ns ?? 0), 0);
         return {
-          label: `${name} (${pid ?? "?"})`,
+          label: page === "compare" && all.length > 1 ? `${label} (all ${all.length})` : label,
           aside: cpu_ns ? formatDuration(cpu_ns) : "",
           checked: processes.includes(key),
           run: () => update({ processes: toggled(processes, key) }),
@@ -94,7 +126,8 @@ function ProcessPicker() {
       ]);
     }, notifyFailure);
   };
-  const one = name && /^\d+$/.test(only) ? `${name} (${only})` : only;
+  const byPid = page === "compare" ? `Every ${name}` : `${name} (${only})`;
+  const one = name && /^\d+$/.test(only) ? byPid : only;
   return (
     <span class="process-picker">
       <Button
@@ -165,7 +198,6 @@ function Activity() {
 export function TopBar() {
   const { page } = layout.value;
   const { titles, lost_events } = summary.value;
-  const traces = titles.map((title, value) => ({ value, label: value === 0 ? "Base" : "Test", hint: title }));
   return (
     <header class="top-bar">
       <span class="brand">
@@ -191,15 +223,7 @@ export function TopBar() {
           />
         </span>
       )}
-      {titles.length > 1 && page !== "compare" && (
-        <Tabs
-          kind="segments"
-          label="Trace"
-          choices={traces}
-          value={trace.value}
-          onChange={(next) => void showTrace(next).catch(notifyFailure)}
-        />
-      )}
+      {titles.length > 1 && page !== "compare" && <TracePicker />}
       <Following />
       {page !== "sql" && (
         <>

@@ -5,7 +5,16 @@ import { formatCell, formatCount } from "../model/format";
 import { rowsOf } from "../model/table";
 import { useKept } from "../state/kept";
 import { encode } from "../state/layout";
-import { askSummaries, layout, notes, reopen, summary, trace, writeNotes } from "../state/store";
+import {
+  areNotesUnsaved,
+  askSummaries,
+  layout,
+  notes,
+  reopen,
+  summary,
+  trace,
+  writeNotes,
+} from "../state/store";
 import { Button } from "../ui/controls";
 import { Dialog, openDialog } from "../ui/Dialog";
 import { Pending } from "../ui/messages";
@@ -44,6 +53,11 @@ function Notes() {
         Notes are kept on this machine as you type. A saved copy holds them and{" "}
         {summary.value.titles.length > 1 ? "both traces" : "the trace"}, and opens as you have it now.
       </p>
+      {areNotesUnsaved.value && (
+        <p class="caveat" role="alert">
+          These notes are not saved. Copy them before you leave this page.
+        </p>
+      )}
       <textarea
         aria-label="Notes"
         rows={9}

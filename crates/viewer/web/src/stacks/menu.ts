@@ -51,7 +51,9 @@ export function nameMenu(name: string, selected = [name]): Sections {
     run: () => showIn(tab, name),
   }));
   if (isSet()) jumps.push({ label: "Show its trend", run: () => showTrend(name) });
-  if (name === "ROOT") return [jumps];
+  // The other trace has no task with this one's id.
+  const isOfOneSide = layout.value.page === "compare" && /^(Process\d* .*|Thread )\(\d+\)/.test(name);
+  if (name === "ROOT" || isOfOneSide) return [jumps];
   return [
     jumps,
     [

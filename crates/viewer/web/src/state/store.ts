@@ -11,6 +11,8 @@ import { INITIAL, type Layout, decode, encode } from "./layout";
 export const summaries = signal<Summary[]>([]);
 export const layout = signal(INITIAL);
 export const notes = signal("");
+/** Whether the program failed to take the latest of them. */
+export const areNotesUnsaved = signal(false);
 
 export const trace = computed(() => (summaries.value[layout.value.trace] ? layout.value.trace : 0));
 export const summary = computed(() => {
@@ -27,8 +29,8 @@ export const landmarkView = (which: keyof Landmarks) => viewNamed(landmark(which
 
 export const hasHeap = () => !!landmarkView("heap_by_owner")?.rows;
 export const isSet = () => summary.value.main_source === landmark("set_costs");
-/** A folded file, a heap snapshot or a set has none. */
-export const hasTime = () => summary.value.duration_ns > 0;
+/** A profile of totals, a heap snapshot or a set has none. */
+export const hasTime = () => summary.value.has_times;
 export const hasProcesses = () => !!landmarkView("processes")?.rows;
 
 /** A trimmed trace keeps its times, so it begins later than 0. */
@@ -112,13 +114,20 @@ const writer = { page: String(Math.random()), number: 0, loaded: "" };
 /** The program keeps them beside its other data, so that they outlast the page and the program. */
 export function writeNotes(text: string): void {
   notes.value = text;
-  ask("notes", { ...writer, number: writer.number++, text }).then((others) => {
-    const own = notes.peek().split("\n");
-    const lacking = others.filter((line) => !own.includes(line));
-    if (lacking.length === 0) return;
-    writeNotes([...lacking, ...own].join("\n"));
-    notify("The notes were also changed elsewhere. Those lines are now at the top.");
-  }, notifyFailure);
+  ask("notes", { ...writer, number: writer.number++, text }).then(
+    (others) => {
+      areNotesUnsaved.value &&= text !== notes.peek();
+      const own = notes.peek().split("\n");
+      const lacking = others.filter((line) => !own.includes(line));
+      if (lacking.length === 0) return;
+      writeNotes([...lacking, ...own].join("\n"));
+      notify("The notes were also changed elsewhere. Those lines are now at the top.");
+    },
+    (error: unknown) => {
+      areNotesUnsaved.value = true;
+      notifyFailure(error);
+    },
+  );
 }
 
 export async function askSummaries(): Promise<Summary[]> {
@@ -151,4 +160,7 @@ export function open(opened: Summary[]): void {
   };
   restore();
   addEventListener("popstate", restore);
+  addEventListener("beforeunload", (event) => {
+    if (areNotesUnsaved.peek()) event.preventDefault();
+  });
 }

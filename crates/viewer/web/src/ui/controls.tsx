@@ -90,15 +90,16 @@ interface TextBoxProps {
 /** What is typed and not yet entered is no part of the layout, so it waits out a reload here. */
 function useDraft(box: RefObject<HTMLInputElement | null>, label: string): void {
   useLayoutEffect(() => {
-    const [input, key] = [box.current, `draft of ${label}`];
+    // Under another layout, it would pass for a pattern that is in force.
+    const [input, key] = [box.current, () => `draft of ${label} at ${location.href}`];
     if (!input) return undefined;
-    const draft = sessionStorage.getItem(key);
-    sessionStorage.removeItem(key);
+    const draft = sessionStorage.getItem(key());
+    sessionStorage.removeItem(key());
     if (draft !== null) {
       input.value = draft;
       input.focus();
     }
-    const keep = () => document.activeElement === input && sessionStorage.setItem(key, input.value);
+    const keep = () => document.activeElement === input && sessionStorage.setItem(key(), input.value);
     addEventListener("pagehide", keep);
     return () => removeEventListener("pagehide", keep);
   }, [box, label]);
