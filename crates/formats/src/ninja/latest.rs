@@ -103,13 +103,15 @@ fn are_misdated(earlier: &[&Step], later: &[&Step]) -> bool {
     early_starts.windows(2).any(is_awaited) || are_custom(earlier) && !are_custom(later)
 }
 
-/// The position after the last step whose output is made again, as no build does.
-fn after_repeated(steps: &[&Step]) -> usize {
+/// The position after the last step that cannot be in one build with those after it: it cleans, or its output is made again.
+fn after_other_builds(steps: &[&Step]) -> usize {
     let mut ends = FastMap::default();
     let is_repeated = |step: &&Step| {
         ends.insert(step.output.clone(), step.end_ms).is_some_and(|end_ms| end_ms != step.end_ms)
     };
-    steps.iter().rposition(is_repeated).map_or(0, |position| position + 1)
+    let cleaning =
+        steps.iter().rposition(|step| step.output == "clean").filter(|position| position + 1 < steps.len());
+    steps.iter().rposition(is_repeated).max(cleaning).map_or(0, |position| position + 1)
 }
 
 /// The steps at the end whose times never go back.
@@ -174,7 +176,7 @@ pub fn build(steps: &[Step], version: u32) -> Vec<&Step> {
         return build;
     }
     let in_order = last_in_order(&steps);
-    let not_before = after_repeated(in_order);
+    let not_before = after_other_builds(in_order);
     let is_real = |&first: &usize| {
         dating == Dating::AtStart || !are_misdated(&in_order[not_before..first], &in_order[first..])
     };

@@ -39,8 +39,8 @@ pub fn read(text: impl BufRead, writer: &mut TraceWriter) -> Result<()> {
         writer.diagnose(&diagnostics::EARLIER_BUILDS, (steps.len() - latest.len()) as u64, None);
     }
     writer.manifest.records = latest.len() as u64;
-    // A step has a line for each of its outputs, and is called by one that tells its kind.
-    latest.sort_by_key(|step| (step.start_ms, step.is_custom()));
+    // A step has a line for each of its outputs, and is called by the shortest that tells its kind.
+    latest.sort_by_key(|step| (step.start_ms, step.is_custom(), step.output.len()));
     let mut seen = FastSet::default();
     for step in latest.into_iter().filter(|step| seen.insert((step.start_ms, step.end_ms, &step.command))) {
         let (time_ns, duration_ns) = (step.start_ms * NS_PER_MS, (step.end_ms - step.start_ms) * NS_PER_MS);

@@ -218,6 +218,7 @@ fn a_custom_ninja_step_stays_in_its_build_whenever_it_wrote() {
         steps(5, &[(0, 20, 19, "a.o"), (0, 900, -9000, "old.o"), (0, 70, -9800, "older.o")]),
         json!([["a.o"]])
     );
+    assert_eq!(steps(5, &[(1, 16, -900, "clean"), (0, 300, 1, "version.h"), (0, 900, 899, "a.o")]), both);
     let awaited = [(0, 300, -60_000, "first"), (1, 900, 899, "long"), (301, 950, 949, "next")];
     assert_eq!(steps(5, &awaited), json!([["first"], ["next"], ["long"]]));
 }

@@ -66,7 +66,7 @@ fn followed_events_come_while_the_program_runs() {
 fn a_signal_after_the_recording_ends_its_viewer() {
     let scene = Scene::new();
     scene.script(
-        "./tracewell record --live --no-open -o trace.twl -- true 2> said & recorder=$!
+        "\"$0\" record --live --no-open -o trace.twl -- true 2> said & recorder=$!
         await grep -q Recorded said
         is_gone() { ! kill $recorder 2> /dev/null; }
         await is_gone",
