@@ -28,5 +28,5 @@ mod wait_places;
 pub use tracewell_query::{Error, Result};
 
 pub use analysis::Analysis;
-pub use selection::{Moment, Selection};
+pub use selection::{Moment, Selection, require_times};
 pub use stored::{PROCESS_ID, THREAD_ID};

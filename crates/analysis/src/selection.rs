@@ -85,6 +85,13 @@ pub(crate) fn is_thread_called(thread: &Thread, wanted: &str) -> bool {
     }
 }
 
+pub fn require_times(trace: &Trace, consequence: &str) -> Result<()> {
+    if trace.has_only_totals() {
+        return Err(Error::Request(format!("this file holds totals with no times, so {consequence}")));
+    }
+    Ok(())
+}
+
 /// A time as a user gives it.
 #[derive(Clone, Debug)]
 pub enum Moment {
@@ -110,11 +117,7 @@ impl std::str::FromStr for Moment {
 
 impl Moment {
     pub fn time_in(&self, trace: &Trace) -> Result<i64> {
-        if trace.has_only_totals() {
-            return Err(Error::Request(
-                "this file holds totals with no times, so no range of it can be chosen".into(),
-            ));
-        }
+        require_times(trace, "no range of it can be chosen")?;
         let wanted = match self {
             Self::AfterStart(time_ns) => return Ok(*time_ns),
             Self::BeforeEnd(time_ns) => return Ok(trace.manifest.duration_ns.saturating_sub(*time_ns)),

@@ -1,8 +1,8 @@
 //! The sums that findings, chains and computed views start from.
 
 use tracewell_model::tables::{Sample, SampleKind, Slice};
-use tracewell_model::{Row, Table, TimeRange};
-use tracewell_query::{Condition, Scan, Value};
+use tracewell_model::{Manifest, Row, Table, TimeRange};
+use tracewell_query::{Condition, Relation, Role, Scan, Value};
 
 use crate::{Analysis, Result, Selection};
 
@@ -19,9 +19,17 @@ impl Analysis {
         self.trace.manifest.covered(selection.range())
     }
 
+    /// Only rows that last are in the parts on both sides of a cut. A plain sample is in one, and counts whole there.
+    pub(crate) fn range_of_rows(&self, relation: &dyn Relation, selection: &Selection) -> TimeRange {
+        match relation.role(Role::Length).or(relation.role(Role::Spread)) {
+            Some(_) => self.trace.within_cuts(selection.range()),
+            None => selection.range(),
+        }
+    }
+
     /// `range` with an open end at the trace's own, and never empty.
     pub fn drawn(&self, range: TimeRange) -> TimeRange {
-        drawn(self.trace.manifest.duration_ns, range)
+        drawn(&self.trace.manifest, range)
     }
 
     /// The rows of a stored table over a time, for every process.
@@ -70,8 +78,8 @@ impl Analysis {
     }
 }
 
-pub(crate) fn drawn(duration_ns: i64, range: TimeRange) -> TimeRange {
-    let from_ns = if range.from_ns == i64::MIN { 0 } else { range.from_ns };
-    let to_ns = if range.to_ns == i64::MAX { duration_ns } else { range.to_ns };
+pub(crate) fn drawn(manifest: &Manifest, range: TimeRange) -> TimeRange {
+    let from_ns = if range.from_ns == i64::MIN { manifest.start_ns } else { range.from_ns };
+    let to_ns = if range.to_ns == i64::MAX { manifest.duration_ns } else { range.to_ns };
     TimeRange { from_ns, to_ns: to_ns.max(from_ns.saturating_add(1)) }
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use tracewell_analysis::Selection;
 use tracewell_analysis::views::View;
 use tracewell_model::TimeRange;
-use tracewell_query::graph::{Graph, GraphSummary, LaneRows, LaneStyle, Lanes, TILE_STEPS, Timeline};
+use tracewell_model::tables::SampleKind;
+use tracewell_query::graph::{Chart, Graph, GraphSummary, LaneRows, LaneStyle, Lanes, TILE_STEPS, Timeline};
 use tracewell_query::pivot::{Branches, Measure, Node, Tallies};
-use tracewell_query::{Page, Rows, Scan};
+use tracewell_query::{Condition, Page, Role, Rows, Scan, Value};
 
 use crate::recent::Recent;
 use crate::{Result, Subject};
@@ -63,6 +64,14 @@ struct Kept {
     tiles: Recent<TileKey, GraphSummary, 24>,
 }
 
+const EVENT: &str = "event";
+
+fn of_event(scan: Scan, kind: &SampleKind) -> Result<Scan> {
+    let mut scan = scan.matching(&[Condition::equal_to(EVENT, &Value::Text(kind.name.as_str().into()))])?;
+    scan.weighs_time = kind.is_time();
+    Ok(scan)
+}
+
 impl Subject {
     /// `columns` are those that will be read, beside the ones that it is grouped by.
     fn node(&self, at: &GroupPath, columns: &[&str]) -> Result<Node> {
@@ -91,10 +100,37 @@ impl Subject {
         node.branches(measures, page, Some(&tallies))
     }
 
+    /// Samples of different events do not add up, so a graph of their use shows the first that the node has.
+    fn event_to_draw(&self, at: &GroupPath, split: Option<&str>) -> Result<Option<&SampleKind>> {
+        let kinds = &self.analysis.trace.names.sample_kinds;
+        let at_any_time = self.node(&at.over(None), &[])?.scan;
+        let is_of_use = matches!(at.view.graph, Some(Graph::Chart { chart: Chart::Busy { .. }, .. }));
+        if !is_of_use
+            || at_any_time.relation.role(Role::SampleKind).is_none()
+            || split == Some(EVENT) && kinds.len() > 1
+        {
+            return Ok(None);
+        }
+        for kind in kinds.iter() {
+            if kinds.len() == 1 || !of_event(at_any_time.clone(), kind)?.is_empty()? {
+                return Ok(Some(kind));
+            }
+        }
+        Ok(None)
+    }
+
     pub fn timeline(&self, at: &GroupPath, query: &TimelineQuery) -> Result<Timeline> {
         let chart = at.view.graph.unwrap_or(Graph::Marks).chart();
         let split = query.split.as_deref();
-        let rows_of = |at: &GroupPath| -> Result<Scan> { Ok(self.node(at, split.as_slice())?.scan) };
+        let trace = &self.analysis.trace;
+        let (event, has_other_events) = (self.event_to_draw(at, split)?, trace.names.sample_kinds.len() > 1);
+        let rows_of = |at: &GroupPath| {
+            let scan = self.node(at, split.as_slice())?.scan;
+            match event.filter(|_| has_other_events) {
+                Some(kind) => of_event(scan, kind),
+                None => Ok(scan),
+            }
+        };
         let scan = rows_of(at)?;
         let range = self.analysis.drawn(at.selection.range());
         let summary =
@@ -120,7 +156,15 @@ impl Subject {
                     self.kept.get::<Kept>().tiles.get(&key, summarize)?
                 }
             };
-        Ok(summary.timeline(range, query.steps, query.series))
+        let mut timeline = summary.timeline(range, query.steps, query.series);
+        match event.filter(|kind| !trace.is_cpu_time(kind)) {
+            Some(kind) if kind.is_time() => timeline.relabel("threads, running or waiting".into()),
+            Some(kind) if has_other_events => {
+                timeline.relabel(format!("samples of {} per second", kind.name))
+            }
+            _ => {}
+        }
+        Ok(timeline)
     }
 
     fn rows_in_lanes(&self, at: &GroupPath) -> Result<(LaneStyle, Scan)> {

@@ -85,7 +85,17 @@ impl Subject {
         let named: Vec<&str> =
             words(&by).chain(measures.iter().filter_map(|measure| measure.column.as_deref())).collect();
         let scan = view.scan(&self.analysis, &query.selection, &named)?;
-        if measures.iter().any(Measure::is_sum) {
+        let is_of_samples = scan.relation.role(Role::SampleKind).is_some();
+        let weight =
+            scan.relation.role(Role::Weight).filter(|_| is_of_samples).map(|field| &*scan.field(field).name);
+        let is_of_weight = |measure: &Measure| {
+            measure
+                .column
+                .as_deref()
+                .zip(weight)
+                .is_some_and(|(own, weight)| own.eq_ignore_ascii_case(weight))
+        };
+        if measures.iter().any(|measure| measure.is_sum() || is_of_weight(measure)) {
             by.extend(view.mixed(&scan, &by)?);
         }
         let groups = scan.pivot(&by, &measures, grouping.depth.unwrap_or(WHOLE_STACKS))?;

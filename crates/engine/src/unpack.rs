@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use tracewell_base::{Allowance, Input, Progress, contained, folder_of};
-use tracewell_formats::{PERF_HEADER_FILE, is_jit_map, is_perf_part};
+use tracewell_formats::{PERF_HEADER_FILE, Rank, is_jit_map, is_perf_part};
 
 use crate::archive::{Archive, Entry};
 use crate::compression::Compression;
@@ -188,7 +188,9 @@ impl Unpacker<'_> {
             }
         }
         let best = parts.iter().map(|part| rank(part.format)).min();
-        parts.retain(|part| Some(rank(part.format)) == best);
+        // perf's two forms are of one recording, but another profiler's file beside them is not.
+        let is_beside_perf = |own| own == Some(Rank::Usual) && best.flatten().is_some();
+        parts.retain(|part| Some(rank(part.format)) == best || is_beside_perf(rank(part.format)));
         Ok(parts)
     }
 
@@ -240,7 +242,7 @@ fn perf_parts_beside(file: &Path) -> io::Result<Vec<Input>> {
 }
 
 /// Of an archive's entries only those of the first rank are read. A whole trace has none, and so goes before any profile.
-fn rank(format: Format) -> Option<tracewell_formats::Rank> {
+fn rank(format: Format) -> Option<Rank> {
     match format {
         Format::Profile(profile) => Some(profile.rank),
         _ => None,

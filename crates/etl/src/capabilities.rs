@@ -10,6 +10,7 @@ pub fn capabilities() -> Capabilities {
         samples_idle_cpus: true,
         switches_every_thread: true,
         gives_lone_frames: true,
+        samples_waiting_threads: false,
         // ETW does not say whether a walk was whole, so the outermost module decides, as in PerfView.
         stack_starts: Some(StackStarts {
             modules: vec!["ntdll".into()],

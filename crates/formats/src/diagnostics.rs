@@ -155,3 +155,10 @@ pub const EARLIER_BUILDS: DiagnosticKind = DiagnosticKind {
     message: "The log also has steps of earlier builds, which were left out",
     remedy: None,
 };
+
+pub const MOSTLY_NATIVE: DiagnosticKind = DiagnosticKind {
+    name: "mostly_native",
+    severity: Severity::Warning,
+    message: "Most samples are in native code. Java does not say whether that ran or waited, so they are not in the CPU time",
+    remedy: Some("See them with `stacks --event native`"),
+};

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tracewell_base::without_options;
 use tracewell_frames::{Detail, FrameNames, Origin, Translator};
 use tracewell_model::tables::{Sample, SampleKind};
-use tracewell_model::{Id, SampleKindId, ThreadId, Trace};
+use tracewell_model::{Id, SampleKindId, ThreadId, TimeRange, Trace};
 use tracewell_stacks::{ProfileBuilder, StackKey, TimeAxis};
 
 use crate::error::{Error, Result};
@@ -59,6 +59,14 @@ fn choose_kind<'a>(trace: &'a Trace, event: Option<&str>) -> Result<(SampleKindI
     })
 }
 
+/// Only a measured stretch has parts.
+fn part_within(range: TimeRange, sample: Sample) -> Option<Sample> {
+    let Some(whole_ns) = sample.spread_ns.filter(|&whole_ns| whole_ns > 0) else { return Some(sample) };
+    let part_ns = Some(range.overlap_ns(sample.time_ns, whole_ns)).filter(|&part_ns| part_ns > 0)?;
+    let weight = (sample.weight * (part_ns as f64 / whole_ns as f64)).round();
+    Some(Sample { time_ns: sample.time_ns.max(range.from_ns), spread_ns: Some(part_ns), weight, ..sample })
+}
+
 /// A stack's position among the calls, which leave out the empty stack.
 fn call_of(stack: StackKey) -> Option<usize> {
     (stack.index() as usize).checked_sub(1)
@@ -72,7 +80,9 @@ impl<'a> Outline<'a> {
         let mut translator = Translator::new(trace, &frame_names, detail);
         let is_cpu_time = trace.is_cpu_time(kind);
         let mut leaves: Vec<Leaf> = Vec::new();
+        let kept = trace.within_cuts(TimeRange::ALL);
         trace.for_each(|sample: Sample| {
+            let Some(sample) = part_within(kept, sample) else { return };
             if sample.kind == chosen && !sample.idle && sample.weight.is_finite() {
                 if is_cpu_time {
                     translator.add_cpu(sample.thread, sample.weight);

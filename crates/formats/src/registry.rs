@@ -35,7 +35,7 @@ struct Head<'a> {
     text: &'a str,
 }
 
-/// Of an archive's entries, only those of the first rank that it has are read.
+/// Of an archive's entries, only those of the first rank that it has are read, and the usual ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     /// PerfCollect keeps one recording both as perf.data and as text, of which only the text has the machine's symbols.

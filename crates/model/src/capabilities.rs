@@ -13,6 +13,8 @@ pub struct Capabilities {
     pub switches_every_thread: bool,
     /// A sample with no stack has its own address as a stack of one frame.
     pub gives_lone_frames: bool,
+    /// Its CPU samples are also taken while a thread waits within a call, as V8's are.
+    pub samples_waiting_threads: bool,
     /// Set if the source does not mark the stacks whose walks stopped short.
     pub stack_starts: Option<StackStarts>,
 }
@@ -33,6 +35,7 @@ impl Capabilities {
         self.samples_idle_cpus |= other.samples_idle_cpus;
         self.switches_every_thread |= other.switches_every_thread;
         self.gives_lone_frames |= other.gives_lone_frames;
+        self.samples_waiting_threads |= other.samples_waiting_threads;
         if self.stack_starts.is_none() {
             self.stack_starts.clone_from(&other.stack_starts);
         }

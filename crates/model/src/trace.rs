@@ -57,6 +57,25 @@ impl Trace {
         self.store.row_count(table)
     }
 
+    /// The part of `range` that trimming has left. A row that crosses a cut was kept whole, and counts only within it.
+    pub fn within_cuts(&self, range: TimeRange) -> TimeRange {
+        let Manifest { start_ns, duration_ns, ref made_from, .. } = self.manifest;
+        let ends_ns = || TIMED.iter().flat_map(|table| self.store.groups(table)).map(|group| group.end_ns);
+        let is_cut_at_end = !made_from.is_empty() && ends_ns().any(|end_ns| end_ns > duration_ns);
+        TimeRange {
+            from_ns: if start_ns > 0 && range.to_ns >= start_ns {
+                range.from_ns.max(start_ns)
+            } else {
+                range.from_ns
+            },
+            to_ns: if is_cut_at_end && range.from_ns <= duration_ns {
+                range.to_ns.min(duration_ns)
+            } else {
+                range.to_ns
+            },
+        }
+    }
+
     /// Whether it holds only totals of stacks, as pprof's files do. Their rows all stand at time zero.
     pub fn has_only_totals(&self) -> bool {
         let mut groups = TIMED.iter().flat_map(|table| self.store.groups(table));
@@ -70,7 +89,9 @@ impl Trace {
             return kind.is_time() && (self.names.frames.is_empty() || !self.manifest.requested.is_empty());
         }
         let name = kind.name.to_lowercase();
-        kind.is_time() && (name.starts_with("cpu") || name.starts_with("task-clock"))
+        kind.is_time()
+            && !self.manifest.capabilities.samples_waiting_threads
+            && (name.starts_with("cpu") || name.starts_with("task-clock"))
     }
 
     pub fn groups_in(&self, table: &Table, range: TimeRange) -> Vec<usize> {

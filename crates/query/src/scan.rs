@@ -73,6 +73,8 @@ pub struct Scan {
     pub relation: Arc<dyn Relation>,
     /// Groups outside it are not read.
     pub(crate) range: TimeRange,
+    /// Set by whoever has narrowed samples of several units to those that weigh time.
+    pub weighs_time: bool,
     tests: Vec<Test>,
 }
 
@@ -85,7 +87,7 @@ impl From<Rows> for Scan {
 impl Scan {
     /// Selects every row.
     pub fn new(relation: Arc<dyn Relation>) -> Self {
-        Self { relation, range: TimeRange::ALL, tests: Vec::new() }
+        Self { relation, range: TimeRange::ALL, weighs_time: false, tests: Vec::new() }
     }
 
     pub fn field(&self, position: usize) -> &Field {

@@ -1,8 +1,9 @@
 //! One row for each name. A sample counts once for a name, however often that name is on its stack.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
-use crate::{CallTree, Cost, NameKey};
+use crate::{CallTree, Cost, NameKey, NodeKey};
 
 #[derive(Clone, Copy, Debug)]
 pub struct NameRow {
@@ -41,6 +42,25 @@ impl CallTree {
             if node.is_outermost {
                 row.inc.add(&node.inc);
             }
+        }
+        rows
+    }
+
+    /// For each name, in the order of their keys, what some slots add to its exclusive and its inclusive cost.
+    pub fn exc_and_inc_of_slots(&self, slots: Range<usize>) -> Vec<[f64; 2]> {
+        let mut rows = vec![[0.0; 2]; self.names.len()];
+        let mut of_subtrees = vec![0.0; self.nodes.len()];
+        for (position, node) in self.nodes.iter().enumerate().rev() {
+            let own = self.leaves[self.own_leaves(node)]
+                .iter()
+                .filter(|leaf| slots.contains(&(leaf.slot as usize)));
+            let exc: f64 = own.map(|leaf| leaf.cost.metric).sum();
+            let below: f64 =
+                self.children(NodeKey(position as u32)).map(|child| of_subtrees[child.0 as usize]).sum();
+            of_subtrees[position] = exc + below;
+            let [own_exc, own_inc] = &mut rows[node.name.index()];
+            *own_exc += exc;
+            *own_inc += if node.is_outermost { exc + below } else { 0.0 };
         }
         rows
     }

@@ -138,11 +138,15 @@ impl Filter {
             Identity::Entry(name) => FrameName::marker(&format!("{name} <<{}>>", own.short())),
         };
         let seen = if let Identity::Frame(long_name) = identity { long_name } else { shown.short() };
-        // What chooses a function chooses its lines.
-        let function = frame.without_line().filter(|_| matches!(identity, Identity::Frame(_)));
+        let has_patterns = !(self.exclude.is_empty() && self.fold.is_empty() && self.include.is_empty());
+        let other_names = if has_patterns && matches!(identity, Identity::Frame(_)) {
+            frame.other_names()
+        } else {
+            Vec::new()
+        };
         let matches = |pattern: &Regex| {
             pattern::matches(pattern, seen)
-                || function.as_ref().is_some_and(|function| pattern::matches(pattern, function.long()))
+                || other_names.iter().any(|name| pattern::matches(pattern, name.long()))
         };
         let verdict = Verdict {
             may_merge: !self.keep_recursion || matches!(identity, Identity::Plain(_) | Identity::Entry(_)),

@@ -305,6 +305,14 @@ impl FrameName {
         }
     }
 
+    /// What other views call the same thing: a line's function, and a task as a comparison names it.
+    pub fn other_names(&self) -> Vec<Self> {
+        match self.kind() {
+            FrameKind::Process | FrameKind::Thread => vec![self.without_ids(), self.without_numbers()],
+            FrameKind::Code | FrameKind::Marker => Vec::from_iter(self.without_line()),
+        }
+    }
+
     /// The same code at one line of its source.
     pub fn at_line(&self, file: &str, line: u32) -> Self {
         let file = without_url_secrets(file);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tracewell_base::FastMap;
+use tracewell_base::{FastMap, FastSet};
 
 use crate::cells::{Cells, CellsBySlot};
 use crate::trie::{Trie, TrieNode};
@@ -72,6 +72,10 @@ impl Profile {
         self.slots.iter().map(|(_, cost)| cost.metric).sum()
     }
 
+    pub fn slot_count(&self) -> usize {
+        self.slots.len()
+    }
+
     /// Those of processes and threads.
     pub fn task_frames(&self) -> impl Iterator<Item = &FrameName> {
         self.frames.iter().filter(|frame| matches!(frame.kind(), FrameKind::Process | FrameKind::Thread))
@@ -80,6 +84,7 @@ impl Profile {
     /// The samples of some rows of a view, with their whole stacks, to be grouped afresh.
     pub fn drill_into(&self, tree: &CallTree, names: &[NameKey], only_exclusive: bool) -> Self {
         let mut slots: Vec<_> = self.slots.iter().map(|&(stack, _)| (stack, Cost::NONE)).collect();
+        let names: FastSet<NameKey> = names.iter().copied().collect();
         for (_, node) in tree.entries().filter(|(_, node)| names.contains(&node.name)) {
             if only_exclusive || node.is_outermost {
                 let leaves = if only_exclusive { tree.own_leaves(node) } else { tree.all_leaves(node) };

@@ -16,6 +16,7 @@ pub(crate) fn add_capabilities(manifest: &mut Manifest) {
         samples_idle_cpus: true,
         switches_every_thread: true,
         gives_lone_frames: true,
+        samples_waiting_threads: false,
         stack_starts,
     };
 }

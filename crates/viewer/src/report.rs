@@ -4,15 +4,14 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use tracewell_analysis::Analysis;
 use tracewell_analysis::findings::Severity;
 use tracewell_analysis::stacks::{Arrangement, FlameFrame, NodeKey};
 use tracewell_analysis::views::{cpu, lifetimes, sets};
+use tracewell_analysis::{Analysis, Selection};
 use tracewell_answers::stacks::{Shape, StackQuery};
 use tracewell_answers::{Facts, GroupPath, Problem, Question, Subject, TimelineQuery};
 use tracewell_base::{without_options, without_url_secrets};
-use tracewell_model::Machine;
-use tracewell_model::Trace;
+use tracewell_model::{Machine, TimeRange, Trace};
 use tracewell_query::graph::Timeline;
 use tracewell_query::{Condition, Page, Rows, Scan, Unit};
 use ts_rs::TS;
@@ -159,7 +158,15 @@ impl Report {
         } = subject.facts();
         let public =
             |text: String| if has_command_lines { text } else { without_url_secrets(&text).into_owned() };
-        let findings = subject.findings(&Default::default())?.into_iter().map(|found| ReportedFinding {
+        // Its commands are for the file that it was made from.
+        let kept = subject.analysis.trace.within_cuts(TimeRange::ALL);
+        let is_trimmed = kept != TimeRange::ALL;
+        let selection = Selection {
+            from_ns: is_trimmed.then_some(start_ns),
+            to_ns: is_trimmed.then_some(duration_ns),
+            ..Selection::default()
+        };
+        let findings = subject.findings(&selection)?.into_iter().map(|found| ReportedFinding {
             severity: found.severity,
             title: public(found.title),
             evidence: if has_command_lines { found.evidence } else { public(found.public_evidence) },

@@ -83,7 +83,7 @@ impl Build {
     /// The bars of some rows, for a drawing of `range` that is `width` pixels wide.
     pub fn bars(&self, range: TimeRange, width: usize, page: &Page) -> Bars {
         let layout = self.layout.get_or_init(|| Layout::new(self));
-        let range = drawn(self.trace.manifest.duration_ns, range);
+        let range = drawn(&self.trace.manifest, range);
         let pixel_ns = range.to_ns.abs_diff(range.from_ns) as f64 / width.clamp(1, MAX_STEPS) as f64;
         let life = |step: usize| self.steps[step].life;
         let bars_of = |row: &Vec<usize>| {

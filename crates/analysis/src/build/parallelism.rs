@@ -238,7 +238,7 @@ impl Build {
 
     /// Working processes and busy CPUs over `range`.
     pub fn parallelism(&self, range: TimeRange, step_count: usize) -> Timeline {
-        let range = drawn(self.trace.manifest.duration_ns, range);
+        let range = drawn(&self.trace.manifest, range);
         let series =
             [("processes working", Some(&self.load.working)), ("CPUs busy", self.load.cpus.as_ref())];
         let series = series.into_iter().filter_map(|(name, heights)| {

@@ -79,7 +79,7 @@ pub(super) fn each_use_of_cpu(
             visit(step, TimeRange { from_ns, to_ns: from_ns.saturating_add(length_ns as i64) }, height);
         }
     })?;
-    Ok(scan.relation.row_count() > 0)
+    Ok(scan.relation.row_count() > 0 && !scan.is_empty()?)
 }
 
 impl Build {

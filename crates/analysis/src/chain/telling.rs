@@ -49,7 +49,7 @@ impl Teller<'_> {
                 (StepKind::Thread, format!("waiting for {thread}{}{circle}", held.unwrap_or_default()))
             }
             Cause::Running { function } => (StepKind::Running, format!("running{}", within(*function))),
-            Cause::Ready => (StepKind::Ready, "ready, with no CPU free".into()),
+            Cause::Ready => (StepKind::Ready, "ready, waiting for a CPU".into()),
             Cause::Blocked { words, function, is_to_the_end, is_for_outsider, .. } => {
                 let place = within(*function);
                 let place = if words.ends_with(&place) { "" } else { &place };

@@ -17,8 +17,7 @@ use crate::{Result, human};
 struct Queue {
     by_thread: Tally<ThreadId>,
     by_stack: Tally<Option<StackId>>,
-    /// As far as the waits themselves name them.
-    by_holder: Tally<Option<ThreadId>>,
+    by_holder: Tally<ThreadId>,
     count: usize,
     longest_ns: i64,
     timed_out: usize,
@@ -37,12 +36,17 @@ fn queues(scope: &Scope<'_>, wanted: &[LockId]) -> FastMap<LockId, Queue> {
             let (waited_ns, facts) = (pause.blocked().within(span).length_ns(), schedule.facts(pause.manner));
             queue.by_thread.add(thread, waited_ns as f64);
             queue.by_stack.add(facts.stack, waited_ns as f64);
-            queue.by_holder.add(facts.holder, waited_ns as f64);
             queue.count += 1;
             queue.longest_ns = queue.longest_ns.max(waited_ns);
             queue.timed_out += usize::from(schedule.manner(pause.manner).ending == Ending::Timer);
             queue.is_of_runtime |= facts.runtime_lock.is_some();
         }
+    }
+    for (&lock, queue) in &mut queues {
+        let turns = schedule.lock(lock).queues.iter().flatten();
+        queue.by_holder = turns
+            .filter_map(|turn| Some((turn.holder?, turn.time.within(span).length_ns() as f64)))
+            .collect();
     }
     queues
 }
@@ -78,7 +82,7 @@ fn holding<'a>(scope: &Scope<'a>, charges: &[Sorted<'a>], queue: &Queue) -> Hold
         let holders: Tally<ThreadId> =
             holders.map(|sorted| (sorted.charge.thread, sorted.charge.cost_ns)).collect();
         let followed = holders.largest().filter(|_| holders.total() >= causes.total() / 2.0);
-        let named = queue.by_holder.largest().filter(|_| queue.is_of_runtime).and_then(|(holder, _)| holder);
+        let named = queue.by_holder.largest().filter(|_| queue.is_of_runtime).map(|(holder, _)| holder);
         let sentence = match followed.map(|(holder, _)| holder).or(named) {
             Some(holder) => format!(
                 "{} held it most; the trace does not show what it did meanwhile.",

@@ -1,11 +1,14 @@
-//! Garbage collection that holds a .NET program up.
+//! Garbage collection that holds a .NET or Java program up.
 
-use tracewell_model::tables::{Allocation, Gc};
+use std::collections::BTreeMap;
+
+use tracewell_model::tables::{Allocation, Gc, Span};
 use tracewell_model::{Id, ProcessId, Row, Table};
 
 use super::finding::{Cost, Finding, FollowUp, Listing};
 use super::scope::Scope;
 use super::tally::Tally;
+use crate::views::events::SPANS;
 use crate::views::managed::{GC_SUMMARY, MANAGED_ALLOCATIONS};
 use crate::{PROCESS_ID, Result, human};
 
@@ -73,4 +76,43 @@ pub(super) fn gc_pressure(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         next_step,
         ..Finding::new("gc_pressure", Cost::Time { ns: paused_ns }, FollowUp::Table(listing))
     }])
+}
+
+/// A concurrent collector that falls behind stops the threads that allocate, which is in none of its pauses.
+pub(super) fn allocation_stalls(scope: &Scope<'_>) -> Result<Vec<Finding>> {
+    const STALL: &str = "jdk.ZAllocationStall";
+    let trace = &scope.analysis.trace;
+    if trace.row_count(Gc::TABLE) == 0 {
+        return Ok(Vec::new());
+    }
+    // For each process, until when its stalls have been counted, and for how long any thread was in one.
+    let mut stalled: BTreeMap<ProcessId, (i64, i64)> = BTreeMap::new();
+    trace.for_each(|span: Span| {
+        let process =
+            span.thread.and_then(|thread| scope.process_of(thread)).filter(|&id| scope.has_process(id));
+        if let Some(process) =
+            process.filter(|_| span.name.is_some_and(|name| trace.names.text(name) == STALL))
+        {
+            let (until_ns, total_ns) = stalled.entry(process).or_default();
+            let from_ns = span.time_ns.max(*until_ns);
+            *until_ns = span.time_ns.saturating_add(span.duration_ns).max(from_ns);
+            *total_ns += scope.span.overlap_ns(from_ns, *until_ns - from_ns);
+        }
+    })?;
+    let tell = |(id, (_, total_ns)): (ProcessId, (i64, i64))| {
+        let (ns, process) = (total_ns as f64, scope.analysis.describe_process(Some(id)));
+        let share = ns / scope.span_ns();
+        let listing =
+            Listing { by: &["name", "thread"], pid: trace.names.processes[id].pid, ..Listing::of(&SPANS) };
+        (share >= PAUSED_SHARE && ns >= MIN_PAUSED_NS).then(|| Finding {
+            title: format!("{process} waited for the garbage collector {:.0}% of the time", 100.0 * share),
+            evidence: format!(
+                "For {}, some thread could not allocate until memory was freed.",
+                human::duration(ns)
+            ),
+            next_step: "Give it a larger heap, or allocate less.".into(),
+            ..Finding::new("gc_pressure", Cost::Time { ns }, FollowUp::Table(listing))
+        })
+    };
+    Ok(stalled.into_iter().filter_map(tell).collect())
 }

@@ -57,6 +57,7 @@ const RULES: &[Rule] = &[
     filters::stuck_filter,
     clock::slow_clock,
     managed::gc_pressure,
+    managed::allocation_stalls,
     interrupts::storms,
     waits::slowest_span,
     trigger::cause_of_stop,

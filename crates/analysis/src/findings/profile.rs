@@ -35,7 +35,10 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     let view = stacks.arranged(&Arrangement::default())?;
     let samples =
         if view.unit == Unit::Count { view.tree.total.metric.max(stacks.count) } else { stacks.count };
-    if samples < trust::MIN_SAMPLES {
+    // A row of measured time or of bytes is no chance sample.
+    let is_sampled = view.unit == Unit::Count || stacks.events.first() == Some(&SampleKind::cpu().name);
+    let are_exact_totals = !is_sampled && scope.analysis.trace.has_only_totals();
+    if samples < trust::MIN_SAMPLES && !are_exact_totals {
         return Ok(Vec::new());
     }
     // Such samples do not tell a thread that runs from one that waits.

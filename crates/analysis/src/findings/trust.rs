@@ -1,6 +1,6 @@
 //! Reasons to doubt the rest.
 
-use tracewell_model::tables::{Allocation, FileIo, HeapObject, Sample, Wait};
+use tracewell_model::tables::{Allocation, Contention, FileIo, HeapObject, Sample, Wait};
 use tracewell_model::{BROKEN, Row, Severity, flags};
 
 use super::finding::{Cost, Finding, FollowUp};
@@ -92,11 +92,16 @@ pub(super) fn not_recorded(scope: &Scope<'_>) -> Option<Finding> {
     let trace = &scope.analysis.trace;
     let has = |table, flag| trace.row_count(table) > 0 || trace.manifest.is_enabled(flag);
     let has_waits = has(Wait::TABLE, flags::CSWITCH);
+    let has_event = |name: &str| trace.names.sample_kinds.iter().any(|kind| kind.name == name);
+    let has_locks = trace.row_count(Contention::TABLE) > 0 || has_event("delay");
+    let of_waits =
+        if has_locks { "slow replies or waits for a CPU" } else { "locks, slow replies or waits for a CPU" };
+    let has_heap = trace.row_count(HeapObject::TABLE) > 0 || has_event("inuse_space");
     let kinds = [
         (has(Sample::TABLE, flags::PROFILE) && !trace.names.frames.is_empty(), "hot functions", "cpu"),
-        (has_waits, "locks, slow replies or waits for a CPU", "waits"),
+        (has_waits, of_waits, "waits"),
         (has_waits || has(FileIo::TABLE, flags::FILE_IO), "slow files", "io"),
-        (has(Allocation::TABLE, flags::HEAP) || trace.row_count(HeapObject::TABLE) > 0, "leaks", "memory"),
+        (has(Allocation::TABLE, flags::HEAP) || has_heap, "leaks", "memory"),
     ];
     let unseen: Vec<_> = kinds.into_iter().filter(|(is_seen, ..)| !is_seen).collect();
     let problems: Vec<&str> = unseen.iter().map(|(_, problems, _)| *problems).collect();

@@ -117,10 +117,12 @@ fn read_contentions(trace: &Trace, tracks: &mut IdVec<ThreadId, Track>, facts: &
         let track = &mut tracks[thread];
         let end_ns = row.duration_ns.map_or(track.life.to_ns, |ns| row.time_ns.saturating_add(ns.max(0)));
         let is_parked = row.kind.is_some_and(|kind| trace.names.text(kind) == Contention::PARK);
+        // Java names who let go of it last, and .NET who held it first.
+        let is_of_java = row.kind.is_some_and(|kind| trace.names.text(kind) == Contention::MONITOR);
         let of_lock = |own: Facts| Facts {
             address: row.lock,
             object: None,
-            holder: row.owner,
+            holder: row.owner.filter(|_| !is_of_java),
             stack: row.stack.or(own.stack),
             runtime_lock: Some(if is_parked { "lock" } else { "monitor" }),
             ..own
@@ -133,7 +135,13 @@ fn read_contentions(trace: &Trace, tracks: &mut IdVec<ThreadId, Track>, facts: &
         } else {
             let own = Facts { was_woken: row.duration_ns.is_some(), ..Facts::default() };
             let manner = facts.id_of(of_lock(own));
-            track.add(Pause { from_ns: row.time_ns, woken_ns: end_ns, to_ns: end_ns, waker: None, manner });
+            track.add(Pause {
+                from_ns: row.time_ns,
+                woken_ns: end_ns,
+                to_ns: end_ns,
+                waker: row.owner.filter(|_| is_of_java),
+                manner,
+            });
         }
     })?)
 }

@@ -1,9 +1,9 @@
 //! Two sets of runs, side by side. Each side is the mean of its runs.
 
-use tracewell_base::FastMap;
+use tracewell_base::{FastMap, FastSet};
 use tracewell_model::tables::SampleKind;
 use tracewell_query::{Rows, Unit};
-use tracewell_stacks::{FrameName, NameRow, ProfileBuilder, TimeAxis, overweight};
+use tracewell_stacks::{FrameName, ProfileBuilder, TimeAxis, overweight};
 
 use super::{Arrangement, CommonNames, Direction, NodeKey, Run, StackView};
 use crate::{Error, Result};
@@ -13,24 +13,13 @@ pub struct Comparison {
     pub test: StackView,
     /// The test less the base.
     pub change: StackView,
-}
-
-/// One name for what several tools measure. `None` for an event that does not say what it is of, as after an export.
-fn meaning_of(event: &str) -> Option<String> {
-    const PERFS_MODIFIERS: &str = "ukhIGHpPSDWeb";
-    let is_modifiers = |text: &str| text.chars().all(|letter| PERFS_MODIFIERS.contains(letter));
-    let event = event.rsplit_once(':').filter(|(_, end)| is_modifiers(end)).map_or(event, |(name, _)| name);
-    match event.to_lowercase().as_str() {
-        SampleKind::COUNTED | SampleKind::MEASURED | "bytes" => None,
-        "cpu-cycles" => Some("cycles".into()),
-        "cpu-clock" | "task-clock" | "cpu_time" => Some(SampleKind::cpu().name),
-        other => Some(other.into()),
-    }
+    /// The change has the test's slots, and then the base's.
+    test_slots: usize,
 }
 
 /// Page faults and context switches are both counts, but no difference of them means anything.
 fn refuse_unlike_events<'a>(runs: impl Iterator<Item = &'a Run>) -> Result<()> {
-    let mut named = runs.filter_map(|run| Some((run, meaning_of(run.stacks.events.first()?)?)));
+    let mut named = runs.filter_map(|run| Some((run, SampleKind::meaning_of(run.stacks.events.first()?)?)));
     let Some((first, meaning)) = named.next() else { return Ok(()) };
     let Some((other, _)) = named.find(|(_, own)| *own != meaning) else { return Ok(()) };
     let (its_events, other_events) = (&first.stacks.events, &other.stacks.events);
@@ -82,12 +71,18 @@ impl Comparison {
             base: StackView::new(&sum(&[(base, 1.0)]), unit, &unfolded)?,
             test: StackView::new(&sum(&[(test, 1.0)]), unit, &unfolded)?,
             change: StackView::new(&change, unit, arrangement)?,
+            test_slots: test.iter().map(|run| run.stacks.profile.slot_count()).sum(),
         })
     }
 
     /// With no samples.
     pub fn emptied(&self) -> Result<Self> {
-        Ok(Self { base: self.base.emptied()?, test: self.test.emptied()?, change: self.change.emptied()? })
+        Ok(Self {
+            base: self.base.emptied()?,
+            test: self.test.emptied()?,
+            change: self.change.emptied()?,
+            ..*self
+        })
     }
 
     /// Of what calls `focus`, or of what it calls. One side may lack it.
@@ -101,26 +96,32 @@ impl Comparison {
                 view.emptied()
             }
         };
-        Ok(Self { base: side(&self.base)?, test: side(&self.test)?, change })
+        Ok(Self { base: side(&self.base)?, test: side(&self.test)?, change, ..*self })
     }
 
     /// From the leaves.
     pub fn inverted(&self) -> Self {
-        Self { base: self.base.inverted(), test: self.test.inverted(), change: self.change.inverted() }
+        Self {
+            base: self.base.inverted(),
+            test: self.test.inverted(),
+            change: self.change.inverted(),
+            ..*self
+        }
     }
 
     /// The change by name, with each side's own figures.
     pub fn by_name(&self) -> Rows {
         let lines = self.change.tree.by_name();
-        let side = |view: &StackView| -> Vec<Option<NameRow>> {
-            let rows: FastMap<_, _> =
-                view.tree.by_name().into_iter().map(|row| (view.tree.name(row.name), row)).collect();
-            lines.iter().map(|line| rows.get(self.change.tree.name(line.name)).copied()).collect()
+        // From the change's own tree, so that both are folded as it is.
+        let side = |slots, sign: f64| -> Vec<[f64; 2]> {
+            let costs = self.change.tree.exc_and_inc_of_slots(slots);
+            // Adding zero leaves no negative one.
+            lines.iter().map(|line| costs[line.name.index()].map(|cost| sign * cost + 0.0)).collect()
         };
-        let base = side(&self.base);
-        let test = side(&self.test);
-        let exc = |row: &Option<NameRow>| Some(row.map_or(0.0, |row| row.exc.metric));
-        let inc = |row: &Option<NameRow>| Some(row.map_or(0.0, |row| row.inc.metric));
+        let test = side(0..self.test_slots, 1.0);
+        let base = side(self.test_slots..usize::MAX, -1.0);
+        let exc = |&[exc, _]: &[f64; 2]| Some(exc);
+        let inc = |&[_, inc]: &[f64; 2]| Some(inc);
         let unit = self.change.unit;
         self.change
             .table(&lines)
@@ -164,16 +165,19 @@ impl Comparison {
             )
     }
 
-    /// The function whose own cost grew most, and by how much. Modules are ignored, as a rebuilt binary
-    /// often has another name.
+    /// The function whose own cost grew most, and by how much. A module that only one side has is ignored, as a rebuilt
+    /// binary often has another name.
     pub fn culprit(&self) -> Option<(&str, f64)> {
-        let mut growth: FastMap<&str, (&str, f64)> = FastMap::default();
-        for (view, sign) in [(&self.test, 1.0), (&self.base, -1.0)] {
-            for row in view.tree.by_name() {
-                let frame = view.tree.frame(row.name);
-                let (_, change) = growth.entry(frame.bare()).or_insert((frame.short(), 0.0));
-                *change += sign * row.exc.metric;
-            }
+        let sides = [(&self.test, 1.0), (&self.base, -1.0)].map(|(view, sign)| {
+            let rows = view.tree.by_name().into_iter();
+            Vec::from_iter(rows.map(|row| (view.tree.frame(row.name), sign * row.exc.metric)))
+        });
+        let modules: [FastSet<&str>; 2] =
+            sides.each_ref().map(|side| side.iter().filter_map(|(frame, _)| frame.module()).collect());
+        let mut growth: FastMap<(Option<&str>, &str), (&str, f64)> = FastMap::default();
+        for &(frame, cost) in sides.iter().flatten() {
+            let module = frame.module().filter(|module| modules.iter().all(|side| side.contains(module)));
+            growth.entry((module, frame.bare())).or_insert((frame.short(), 0.0)).1 += cost;
         }
         let grown = growth.into_values().filter(|&(_, change)| change > 0.0);
         grown.max_by(|(a_name, a), (b_name, b)| a.total_cmp(b).then(b_name.cmp(a_name)))

@@ -169,7 +169,7 @@ impl Analysis {
         if relation.role(Role::Start).is_none() {
             return TimeAxis::NONE;
         }
-        let range = source.selection.range();
+        let range = self.range_of_rows(relation, &source.selection);
         let whole = (0, self.trace.manifest.duration_ns);
         let covered = self.trace.manifest.covered(range);
         TimeAxis {

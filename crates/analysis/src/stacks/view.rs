@@ -65,7 +65,7 @@ impl Arrangement {
             let names = || rows.iter().map(|row| row.name);
             let is_it = |&name: &NameKey| {
                 tree.name(name) == drill.name
-                    || function_of(name).is_some_and(|function| function.short() == drill.name)
+                    || tree.frame(name).other_names().iter().any(|other| other.short() == drill.name)
             };
             let mut chosen: Vec<NameKey> = names().filter(is_it).collect();
             if chosen.is_empty() {

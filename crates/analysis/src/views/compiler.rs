@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tracewell_base::FastMap;
 use tracewell_model::tables::Span;
-use tracewell_model::{NameId, Names};
+use tracewell_model::{NameId, Names, ThreadId};
 use tracewell_query::{Relation, Role, Unit};
 
 use super::needs::Needs;
@@ -67,10 +67,17 @@ fn without_arguments(name: &str) -> String {
     family
 }
 
+/// What a thread compiled: by its file's place in the build folder, or else as clang names the module.
+fn source_of<'a>(thread: ThreadId, modules: &FastMap<ThreadId, NameId>, names: &'a Names) -> Option<&'a str> {
+    let process = names.process_of(thread)?;
+    let in_folder = process.command_line.as_deref().and_then(|line| line.strip_prefix("clang "));
+    in_folder.or(modules.get(&thread).map(|&name| names.text(name))).or(process.name.as_deref())
+}
+
 fn work_of<'a>(span: Span, kinds: &FastMap<NameId, &'static str>, names: &'a Names) -> Option<Work<'a>> {
     let kind = *kinds.get(&span.name?)?;
     let name = match kind {
-        "file" => names.process_of(span.thread?)?.name.as_deref(),
+        "file" => None,
         _ => Some(names.text(span.detail?)),
     };
     Some(Work { span, kind, name, own_ns: span.duration_ns, is_repeat: false })
@@ -110,7 +117,16 @@ fn costs(analysis: &Analysis) -> Result<Arc<dyn Relation>> {
             strings.filter_map(|(id, name)| Some((id, kind_of(&name.text)?))).collect();
         let mut all = Vec::new();
         if kinds.values().any(|&kind| kind == "file") {
-            analysis.trace.for_each(|span: Span| all.extend(work_of(span, &kinds, names)))?;
+            let mut modules = FastMap::default();
+            analysis.trace.for_each(|span: Span| {
+                if span.name.is_some_and(|name| names.text(name) == "OptModule") {
+                    modules.extend(span.thread.zip(span.detail));
+                }
+                all.extend(work_of(span, &kinds, names));
+            })?;
+            for file in all.iter_mut().filter(|work| work.kind == "file") {
+                file.name = file.span.thread.and_then(|thread| source_of(thread, &modules, names));
+            }
         }
         nest(&mut all);
         let each = || all.iter();

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use tracewell_model::ProcessId;
-use tracewell_model::flags;
+use tracewell_base::FastMap;
 use tracewell_model::tables::{Mapping, Module, Process, Thread};
+use tracewell_model::{IdVec, ProcessId, TimeRange, flags};
 use tracewell_query::graph::{Graph, LaneStyle, LaneTitle};
 use tracewell_query::{Role, Rows, Unit};
 
@@ -12,7 +12,7 @@ use super::needs::Needs;
 use super::view::{Source, View};
 use crate::columns::{StoredColumns, of_processes};
 use crate::stored::{process_id_field, thread_id_field};
-use crate::{Analysis, process_tree};
+use crate::{Analysis, PROCESS_ID, Result, process_tree};
 
 pub const VIEWS: &[View] = &[PROCESSES, PROCESS_TREE, THREADS, IMAGES];
 
@@ -75,12 +75,45 @@ pub const IMAGES: View = View {
     ..View::SECONDARY
 };
 
+/// What the trace's rows say that each process used.
+fn summed_cpu_times(analysis: &Analysis, range: TimeRange) -> Result<FastMap<ProcessId, i64>> {
+    let cpu_time = analysis.cpu_time(range)?;
+    let sums = cpu_time.scan.sum_up(&[PROCESS_ID], &[cpu_time.used])?;
+    Ok(sums.iter().filter_map(|row| Some((row.id(PROCESS_ID)?, row.number(cpu_time.used)? as i64))).collect())
+}
+
+/// A process's own figure, unless its source gives none or trimming has cut its life.
+fn cpu_times(analysis: &Analysis) -> IdVec<ProcessId, Option<i64>> {
+    let (trace, processes) = (&analysis.trace, &analysis.trace.names.processes);
+    let is_trimmed = !trace.manifest.made_from.is_empty();
+    let kept = if is_trimmed { trace.manifest.covered(TimeRange::ALL) } else { TimeRange::ALL };
+    let cuts = trace.within_cuts(TimeRange::ALL);
+    let is_cut = |process: &Process| {
+        let ends_later = process.end_ns.map_or(cuts.to_ns < i64::MAX, |end_ns| end_ns > kept.to_ns);
+        ends_later || process.start_ns.unwrap_or(0) < cuts.from_ns
+    };
+    let has_figures = processes.iter().any(|process| process.cpu_ns.is_some());
+    let is_summed = |process: &Process| !has_figures || is_cut(process);
+    // Rows that cannot be read are reported by the views that show them.
+    let summed = if processes.iter().any(is_summed) {
+        summed_cpu_times(analysis, cuts).unwrap_or_default()
+    } else {
+        FastMap::default()
+    };
+    let cpu_ns = |(id, process): (ProcessId, &Process)| match is_summed(process) && !summed.is_empty() {
+        true => Some(summed.get(&id).copied().unwrap_or(0)),
+        false => process.cpu_ns,
+    };
+    processes.entries().map(cpu_ns).collect()
+}
+
 /// The busiest come first.
 fn processes(analysis: &Analysis) -> Rows {
     let mut all: Vec<(ProcessId, &Process)> = analysis.trace.names.processes.entries().collect();
+    let cpu_times = cpu_times(analysis);
     // The idle process would always lead, and says least.
-    all.sort_by_key(|(_, process)| (process.pid == Some(0), Reverse(process.cpu_ns), process.start_ns));
-    list(&all)
+    all.sort_by_key(|&(id, process)| (process.pid == Some(0), Reverse(cpu_times[id]), process.start_ns));
+    list(&all, &cpu_times)
 }
 
 /// A parent comes first, then its children in the order in which they started.
@@ -90,12 +123,12 @@ fn process_tree(analysis: &Analysis) -> Rows {
     let all: Vec<_> =
         members.iter().map(|member| (member.process, &names.processes[member.process])).collect();
     let depths = members.iter().map(|member| Some(member.depth));
-    list(&all)
+    list(&all, &cpu_times(analysis))
         .with_numbers("depth", Unit::Identifier, "How many ancestors it has in the trace.", depths)
         .in_role(Role::Depth)
 }
 
-fn list(all: &[(ProcessId, &Process)]) -> Rows {
+fn list(all: &[(ProcessId, &Process)], cpu_times: &IdVec<ProcessId, Option<i64>>) -> Rows {
     let rows = || all.iter().map(|(_, process)| process);
     Rows::default()
         .like::<Process, _>("pid", rows().map(|process| process.pid))
@@ -103,7 +136,7 @@ fn list(all: &[(ProcessId, &Process)]) -> Rows {
         .like::<Process, _>("name", rows().map(|process| process.name.as_deref()))
         .like::<Process, _>("start_ns", rows().map(|process| process.start_ns))
         .like::<Process, _>("end_ns", rows().map(|process| process.end_ns))
-        .like::<Process, _>("cpu_ns", rows().map(|process| process.cpu_ns))
+        .like::<Process, _>("cpu_ns", all.iter().map(|&(id, _)| cpu_times[id]))
         .like::<Process, _>("exit_code", rows().map(|process| process.exit_code))
         .like::<Process, _>("bits", rows().map(|process| process.bits))
         .like::<Process, _>("working_folder", rows().map(|process| process.working_folder.as_deref()))

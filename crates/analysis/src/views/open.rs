@@ -27,7 +27,7 @@ pub struct Opened {
 impl Opened {
     pub fn scan(&self, analysis: &Analysis) -> Result<Scan> {
         let mut scan = Scan::new(self.relation.clone());
-        scan.keep_within(self.selection.range());
+        scan.keep_within(analysis.range_of_rows(&*self.relation, &self.selection));
         if let Some(chosen) = self.selection.chosen_processes(&analysis.trace.names)? {
             let Some(field) = self.relation.role(Role::Process) else {
                 return Err(Error::Request("these rows belong to no process, so none can be chosen".into()));

@@ -3,6 +3,7 @@
 //! Each trace is written by itself, so any number of processes or machines can fill one set. Its row in `traces`
 //! comes last, and stacks that have none are not part of the set.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -23,7 +24,7 @@ const ROWS_IN_MEMORY_BYTES: usize = 8 << 20;
 const OTHER_UNIT: DiagnosticKind = DiagnosticKind {
     name: "other_unit",
     severity: Severity::Loss,
-    message: "Traces that measure in another unit than most of the set were left out",
+    message: "Traces that measure another event, or in another unit, than most of the set were left out",
     remedy: Some("Import them into a set of their own"),
 };
 pub const UNREADABLE: DiagnosticKind = DiagnosticKind {
@@ -214,6 +215,13 @@ impl Set {
         let unit =
             units.max_by_key(|unit| all.iter().filter(|row| row.unit == *unit).count()).unwrap_or_default();
         for other in all.extract_if(.., |row| row.unit != unit) {
+            writer.diagnose_with(&OTHER_UNIT, None, || other.name);
+        }
+        let meaning_of = |row: &SetTrace| SampleKind::meaning_of(&row.event);
+        let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+        all.iter().filter_map(meaning_of).for_each(|meaning| *counts.entry(meaning).or_default() += 1);
+        let usual = counts.into_iter().max_by_key(|&(_, count)| count).map(|(meaning, _)| meaning);
+        for other in all.extract_if(.., |row| meaning_of(row).is_some_and(|own| Some(own) != usual)) {
             writer.diagnose_with(&OTHER_UNIT, None, || other.name);
         }
         Ok(all)

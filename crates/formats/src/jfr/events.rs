@@ -112,6 +112,8 @@ pub struct Later {
     collections: BTreeMap<(ProcessId, i64), Gc>,
     /// These wait until another kind of sample is the trace's first.
     native_samples: Vec<Common>,
+    /// How many more of those there are than samples in Java code.
+    native_surplus: i64,
     pub extent: Extent,
 }
 
@@ -125,6 +127,9 @@ impl Later {
 
     pub fn write(&mut self, writer: &mut TraceWriter) {
         self.write_native_samples(writer);
+        if self.native_surplus > 0 && writer.names.sample_kinds.len() > 1 {
+            writer.diagnose(&diagnostics::MOSTLY_NATIVE, 1, None);
+        }
         self.collections.values().filter(|row| row.number.is_some()).for_each(|row| _ = writer.push(row));
     }
 }
@@ -177,6 +182,7 @@ impl<'a> Events<'_, 'a> {
                 Meaning::ExecutionSample if !(mixes_wall_samples && is_wall()) => {
                     let weighing = of_execution
                         .get_or_insert_with(|| declare(settings.of_execution_samples(), self.writer));
+                    self.later.native_surplus -= 1;
                     self.add_sample(common, *weighing, 1);
                 }
                 Meaning::ExecutionSample | Meaning::WallSample => {
@@ -320,13 +326,16 @@ impl<'a> Events<'_, 'a> {
                 let period_ns = self.chunk.length_ns(event, event.class.position("samplingPeriod"));
                 self.add_sample(common, (kind, period_ns.unwrap_or(0) as f64), 1);
             }
-            Meaning::NativeSample => self.later.native_samples.push(common),
+            Meaning::NativeSample => {
+                self.later.native_surplus += 1;
+                self.later.native_samples.push(common);
+            }
             Meaning::Malloc | Meaning::Free => {
                 let operation = if plan.meaning == Meaning::Free { "free" } else { "allocate" };
                 let words = ["heap", operation].map(|word| self.writer.name(word));
                 self.add_allocation(event, plan, common, words, event.get("size").number());
             }
-            Meaning::MonitorEnter => self.add_contention(event, common, "monitor"),
+            Meaning::MonitorEnter => self.add_contention(event, common, Contention::MONITOR),
             Meaning::Park if self.is_parked_on_lock(event) => {
                 self.add_contention(event, common, Contention::PARK)
             }

@@ -312,7 +312,10 @@ impl Reader {
             }
             spans::flatten(all, writer, |time_ns, length_ns, stack, writer| {
                 let kind = *declared.get_or_insert_with(|| writer.sample_kind(&kind));
-                let sample = Sample::new(time_ns, kind, length_ns as f64 / ns_per_unit);
+                let sample = match is_export {
+                    true => Sample::new(time_ns, kind, length_ns as f64 / ns_per_unit),
+                    false => Sample::lasting(time_ns, kind, length_ns),
+                };
                 self.extent
                     .push_lasting(&Sample { thread: Some(thread), stack: Some(stack), ..sample }, writer);
             });

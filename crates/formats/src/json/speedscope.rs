@@ -149,6 +149,7 @@ pub(super) fn read(file: &Fields, writer: &mut TraceWriter) -> Result<()> {
         let kind = writer.sample_kind(&note.as_ref().map_or_else(own_kind, Note::kind));
         let thread = needs_threads
             .then(|| writer.add_thread(Thread { name: profile.name.clone(), ..Thread::default() }));
+        let is_measured = note.is_none() && writer.names.sample_kinds[kind].name == SampleKind::MEASURED;
         let scale = source::ns_in(&profile.unit);
         let offset_ns = start_ns(profile).map_or(0, |start_ns| start_ns - origin_ns);
         profile.each_stretch(events, &frames, writer, |start, length, stack, writer| {
@@ -157,7 +158,11 @@ pub(super) fn read(file: &Fields, writer: &mut TraceWriter) -> Result<()> {
                 let [from_ns, to_ns] = [start, start + length].map(|time| scaled_ns(time, scale));
                 (whole_ns(from_ns.saturating_add(offset_ns) as f64).max(0), (to_ns - from_ns) as f64)
             });
-            extent.push_lasting(&Sample { thread, stack, ..Sample::new(time_ns, kind, weight) }, writer);
+            let spread_ns = is_measured.then(|| whole_ns(weight));
+            extent.push_lasting(
+                &Sample { thread, stack, spread_ns, ..Sample::new(time_ns, kind, weight) },
+                writer,
+            );
         })?;
     }
     extent.begin_at(0, writer);

@@ -212,6 +212,7 @@ impl Profile {
             calls.add_nested(head, writer)?;
         }
 
+        writer.manifest.capabilities.samples_waiting_threads |= calls.sizes.is_none();
         let mut tree = calls.take_tree();
         let mut written = 0;
         let mut declared = None;

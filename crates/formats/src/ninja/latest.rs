@@ -146,7 +146,13 @@ fn of_rewritten_log<'a>(steps: &[&'a Step], dating: Dating) -> Option<Vec<&'a St
         return None;
     }
     let began_ms = steps.iter().filter_map(|step| Beginning::of(step).earliest_ms).max()?;
-    let is_recent = |step: &&Step| Beginning::of(step).latest_ms >= Some(began_ms - CLOCK_SLACK_MS);
+    let is_recent = |step: &&Step| {
+        // A compiler or a linker does not write as it starts.
+        let writes_late =
+            dating == Dating::NearEnd && !step.is_custom() && step.end_ms - step.start_ms > SHORTEST_BUILD_MS;
+        Beginning::of(step).latest_ms
+            >= Some(began_ms + if writes_late { CLOCK_SLACK_MS } else { -CLOCK_SLACK_MS })
+    };
     let since_first = &steps[steps.iter().position(is_recent)?..];
     let earlier_count = since_first.len().saturating_sub(last_in_order(steps).len());
     let may_be_own = |step: &&Step| is_recent(step) || step.is_custom() || step.modified_ms.is_none();

@@ -49,3 +49,26 @@ pub fn on_any_core(event: &str) -> String {
     let modes: String = inner.chars().chain(outer.chars()).filter(|letter| "ukh".contains(*letter)).collect();
     if modes.is_empty() { name.into() } else { format!("{name}:{modes}") }
 }
+
+/// Chooses the clock events whose samples are the CPU time: the first, and any that covers only what it leaves out, as
+/// `cpu-clock:k` does beside `cpu-clock:u`. Another would count the same time again.
+#[derive(Default)]
+pub struct Clocks {
+    chosen: Vec<String>,
+}
+
+impl Clocks {
+    pub fn is_cpu_time(&mut self, clock: &str) -> bool {
+        let modes = |event: &str| {
+            let letters = event.rsplit_once([':', '/']).map_or("", |(_, letters)| letters);
+            let [user, kernel] = ['u', 'k'].map(|mode| letters.contains(mode));
+            (user || !kernel, kernel || !user)
+        };
+        let (user, kernel) = modes(clock);
+        let overlaps = |other: &String| user && modes(other).0 || kernel && modes(other).1;
+        if !self.chosen.iter().any(overlaps) {
+            self.chosen.push(clock.into());
+        }
+        self.chosen.iter().any(|chosen| chosen == clock)
+    }
+}

@@ -119,8 +119,7 @@ impl Slices {
             && (stack.is_some() || self.counts_only_running)
         {
             let declare = || writer.sample_kind(&SampleKind::new(SampleKind::MEASURED, "ns"));
-            let sample =
-                Sample::new(from_ns, *self.kind.get_or_insert_with(declare), (time_ns - from_ns) as f64);
+            let sample = Sample::lasting(from_ns, *self.kind.get_or_insert_with(declare), time_ns - from_ns);
             writer.push(&Sample { thread: Some(thread), cpu: timeline.cpu, stack, ..sample });
         }
         if timeline.counts_from_ns.is_some() || !self.counts_only_running {

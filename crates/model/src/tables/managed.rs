@@ -151,7 +151,7 @@ table! {
         kind: Option<NameId> => Action,
         /// The lock, from .NET 8 on.
         lock: Option<Address>,
-        /// The thread that held it, from .NET 8 on.
+        /// The thread that held it as the wait began, from .NET 8 on. In Java, the one that held it last.
         owner: Option<ThreadId>,
         /// Where it waited.
         stack: Option<StackId> => Stack,
@@ -159,6 +159,7 @@ table! {
 }
 
 impl Contention {
+    pub const MONITOR: &str = "monitor";
     pub const PARK: &str = "park";
 }
 

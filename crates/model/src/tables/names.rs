@@ -309,6 +309,20 @@ impl SampleKind {
         self.weight_unit() == Unit::Duration
     }
 
+    /// One name for what several tools measure. `None` for an event that does not say what it is of, as after an export.
+    pub fn meaning_of(event: &str) -> Option<String> {
+        const PERFS_MODIFIERS: &str = "ukhIGHpPSDWeb";
+        let is_modifiers = |text: &str| text.chars().all(|letter| PERFS_MODIFIERS.contains(letter));
+        let event =
+            event.rsplit_once(':').filter(|(_, end)| is_modifiers(end)).map_or(event, |(name, _)| name);
+        match event.to_lowercase().as_str() {
+            Self::COUNTED | Self::MEASURED | "bytes" => None,
+            "cpu-cycles" => Some("cycles".into()),
+            "cpu-clock" | "task-clock" | "cpu_time" => Some(Self::cpu().name),
+            other => Some(other.into()),
+        }
+    }
+
     /// Timer samples whose interval is known.
     pub fn cpu() -> Self {
         Self::new("cpu", "ns")

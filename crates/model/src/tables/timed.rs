@@ -17,7 +17,7 @@ table! {
         kind: SampleKindId => SampleKind,
         /// What the sample stands for, in the unit of its kind: nanoseconds for a CPU timer.
         weight: f64 [Count] => Weight,
-        /// For CPU time that was read from a clock, the stretch from `time_ns` within which it was used.
+        /// For time that was measured and not sampled, the stretch from `time_ns` within which it was used.
         spread_ns: Option<i64> [Duration] => Spread,
         /// How many samples this row holds.
         count: i32 [Count] => Count,
@@ -33,6 +33,11 @@ table! {
 impl Sample {
     /// The weight to write while the interval is not known yet. Sealing makes it `count` times the manifest's.
     pub const WEIGH_AT_SEALING: f64 = f64::NAN;
+
+    /// A measured stretch of time, of which a range takes only its own part.
+    pub fn lasting(time_ns: i64, kind: SampleKindId, length_ns: i64) -> Self {
+        Self { spread_ns: Some(length_ns), ..Self::new(time_ns, kind, length_ns as f64) }
+    }
 
     /// One sample with nothing else known, to complete with `..`.
     pub fn new(time_ns: i64, kind: SampleKindId, weight: f64) -> Self {

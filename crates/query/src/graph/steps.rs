@@ -97,8 +97,8 @@ impl Extent {
         let role = |role| scan.relation.role(role);
         let start =
             role(Role::Start).ok_or_else(|| Error::Request("these rows have no times to draw".into()))?;
-        let weight_in_time =
-            role(Role::Weight).filter(|&field| scan.field(field).unit() == Some(Unit::Duration));
+        let weight_in_time = role(Role::Weight)
+            .filter(|&field| scan.weighs_time || scan.field(field).unit() == Some(Unit::Duration));
         let reach = match (role(Role::Length).or(weight_in_time), role(Role::Spread), role(Role::End)) {
             (Some(used), Some(within), _) => {
                 Reach::Spread { used: picks.add(used), within: picks.add(within) }

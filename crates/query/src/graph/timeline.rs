@@ -11,6 +11,8 @@ use crate::{Condition, Unit};
 
 /// What ended before the range leaves rounding errors, which are smaller than this.
 const NOTHING: f64 = 1e-9;
+/// A rise and its fall leave less than this share of their size.
+const ROUNDING_SHARE: f64 = 1e-12;
 /// Heights keep this many decimals, and small ones this many digits, which keeps the answer short.
 const DIGITS: i32 = 4;
 
@@ -24,6 +26,18 @@ pub struct Timeline {
     pub series: Vec<Series>,
     /// For an area whose steps are so long that their means could hide something.
     pub peaks: Option<Peaks>,
+}
+
+impl Timeline {
+    /// A series that is not split is called by the label.
+    pub fn relabel(&mut self, label: String) {
+        for whole in
+            self.series.iter_mut().filter(|series| series.condition.is_none() && series.name == self.label)
+        {
+            whole.name.clone_from(&label);
+        }
+        self.label = label;
+    }
 }
 
 /// In each step, the greatest mean of all series together over a part of it.
@@ -46,10 +60,11 @@ pub struct Series {
 }
 
 fn levels(heights: Vec<Height>) -> impl Iterator<Item = f64> {
+    let largest = heights.iter().map(|height| height.own.abs().max(height.carry.abs())).fold(0.0, f64::max);
     let mut carried = 0.0;
     heights.into_iter().map(move |height| {
         carried += height.carry;
-        height.own + carried
+        Some(height.own + carried).filter(|level| level.abs() > largest * ROUNDING_SHARE).unwrap_or(0.0)
     })
 }
 

@@ -192,7 +192,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 
     // The verdict stands even if nobody reads the table.
     let Some(percent) = args.fail_over else { return printed.map(|()| ExitCode::SUCCESS) };
-    let arrangement = query.arrangement_for_shape();
+    let mut arrangement = query.arrangement_for_shape();
+    // Fold% could hide the focus in some runs.
+    arrangement.patterns.fold_percent = 0.0;
     let judgement = Judgement::new(&base, &test, &arrangement, args.focus.as_deref(), percent)?;
     let mut comparison = Comparison::new(&base, &test, &arrangement, args.keep_ids)?;
     if let (Some(focus), Verdict::Regressed) = (&args.focus, &judgement.verdict) {

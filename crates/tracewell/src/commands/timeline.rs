@@ -79,6 +79,7 @@ fn answer(args: &Args) -> Result<(&'static str, Timeline)> {
         None => return Err(Error::Request(format!("the view `{}` has no graph", view.name)).into()),
     };
     let subject = args.trace.open()?;
+    tracewell_analysis::require_times(&subject.analysis.trace, "it has no graph")?;
     let selection = Selection { conditions: args.conditions.clone(), ..args.trace.selection(&subject)? };
     let query = TimelineQuery {
         split: args.by.clone().or(usual_split.map(String::from)),

@@ -11,6 +11,7 @@ mod perf;
 mod perf_events;
 pub mod perfetto;
 pub mod profiles;
+mod ranges;
 mod resembling;
 
 use std::collections::BTreeMap;

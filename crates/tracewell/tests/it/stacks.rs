@@ -257,6 +257,49 @@ fn a_diffs_patterns_see_threads_names_and_arguments_and_no_id_of_one_side() {
 }
 
 #[test]
+fn a_diffs_sides_are_folded_as_its_change_is_and_its_verdict_not_at_all() {
+    let sandbox = Sandbox::with("base", "app!main;app!big 9000\napp!main;app!small 500\napp!main 100\n");
+    sandbox.write("test", "app!main;app!big 19000\napp!main;app!small 900\napp!main 100\n");
+    let rows = sandbox.rows(&["diff", "base", "test", "--fold-percent", "10"]);
+    assert_eq!(
+        ["exc", "base_exc", "test_exc"].map(|name| row(&rows, "name", "app!main")[name].clone()),
+        [400, 600, 1000]
+    );
+    let gate = sandbox.run(&[
+        "diff",
+        "base",
+        "test",
+        "--fold-percent",
+        "10",
+        "--focus",
+        "small",
+        "--fail-over",
+        "5",
+        "--view",
+        "overweight",
+    ]);
+    assert_eq!(gate.code, Some(3), "{}", gate.stderr);
+}
+
+#[test]
+fn functions_of_one_name_in_two_modules_are_not_blamed_together() {
+    let sandbox = Sandbox::with("base", "a!init 1000\nb!init 1000\na!hot 1000\n");
+    sandbox.write("test", "a!init 1300\nb!init 1300\na!hot 1500\n");
+    assert!(
+        sandbox.run(&["diff", "base", "test", "--fail-over", "5"]).stderr.contains("a!hot grew most, by 500")
+    );
+}
+
+#[test]
+fn a_process_is_also_chosen_by_its_name_in_a_comparison() {
+    let sandbox = Sandbox::with("a", run_of(1, "/old", 20, 80) + "other 5\n");
+    for (option, name, total) in [("--exclude", "@^Process my-app$", 5), ("--within", "Process my-app", 100)]
+    {
+        assert_eq!(row(&sandbox.rows(&["stacks", "a", option, name]), "name", "ROOT")["inc"], total);
+    }
+}
+
+#[test]
 fn what_chooses_a_function_chooses_its_lines() {
     let frames = json!([{"name": "f", "file": "a.js", "line": 3}, {"name": "f", "file": "a.js", "line": 4}, {"name": "g"}]);
     let profile =

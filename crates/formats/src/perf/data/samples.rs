@@ -14,7 +14,7 @@ use super::tasks::Tasks;
 use super::unwind::{Walk, Walker};
 use crate::diagnostics;
 use crate::perf::jit::JitMaps;
-use crate::perf::names::{OFF_CPU, event_type};
+use crate::perf::names::{Clocks, OFF_CPU, event_type};
 
 #[derive(Clone, Copy)]
 struct Declared {
@@ -33,12 +33,12 @@ fn declare_events(header: &Header, writer: &mut TraceWriter) -> Vec<Option<Decla
     order.sort_by_key(|&event| {
         attrs[event].is_tracepoint().then_some(std::cmp::Reverse(attrs[event].samples))
     });
-    let mut first_clock = None;
+    let mut clocks = Clocks::default();
     for event in order {
         let attr = &attrs[event];
         let name = header.event_name(event);
         let is_off_cpu = name == OFF_CPU;
-        let kind = if attr.is_clock() && *first_clock.get_or_insert_with(|| name.clone()) == name {
+        let kind = if attr.is_clock() && clocks.is_cpu_time(&name) {
             writer.manifest.sample_interval_ns = i64::try_from(attr.usual_period()).ok();
             SampleKind::cpu()
         } else {

@@ -12,7 +12,7 @@ use tracewell_model::tables::{Event, Frame, Sample, SampleKind};
 use tracewell_model::{Address, FrameId, Id, SampleKindId, TraceWriter};
 
 use super::jit::{self, JitMaps};
-use super::names::{FIRST_FALSE_TIME, OFF_CPU, base_name, event_type, module_at, on_any_core};
+use super::names::{Clocks, FIRST_FALSE_TIME, OFF_CPU, base_name, event_type, module_at, on_any_core};
 use crate::error::Result;
 use crate::{diagnostics, text};
 pub use line::recognises;
@@ -41,9 +41,12 @@ impl EventKind {
         }
     }
 
-    fn sample_kind(&self) -> SampleKind {
+    fn sample_kind(&self, clocks: &mut Clocks) -> SampleKind {
         match base_name(&self.name) {
-            "cpu-clock" | "task-clock" if self.has_period => SampleKind::cpu(),
+            "cpu-clock" | "task-clock" if self.has_period && clocks.is_cpu_time(&self.name) => {
+                SampleKind::cpu()
+            }
+            "cpu-clock" | "task-clock" if self.has_period => SampleKind::new(&self.name, "ns"),
             OFF_CPU if self.has_period => SampleKind::new(OFF_CPU, "ns"),
             "" => SampleKind::new(SampleKind::COUNTED, "count"),
             _ => SampleKind::new(&self.name, "count"),
@@ -216,11 +219,13 @@ impl Reader<'_> {
     fn finish(mut self) {
         self.end();
         let Self { writer, mut samples, fields, events, .. } = self;
+        let mut clocks = Clocks::default();
         // Counters are declared first, so that one of them is the main event.
         for event in events.iter().filter(|event| !event.is_tracepoint) {
-            writer.sample_kind(&event.sample_kind());
+            writer.sample_kind(&event.sample_kind(&mut clocks));
         }
-        let kinds: Vec<_> = events.iter().map(|event| writer.sample_kind(&event.sample_kind())).collect();
+        let kinds: Vec<_> =
+            events.iter().map(|event| writer.sample_kind(&event.sample_kind(&mut clocks))).collect();
         if has_delta_times(&samples) {
             add_up_times(&mut samples);
         }

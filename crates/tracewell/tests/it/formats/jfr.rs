@@ -1,9 +1,11 @@
 //! Java Flight Recorder's files.
 
 use serde_json::json;
+use tracewell_model::tables::{Gc, Span};
 
 use super::json::answer_in;
-use crate::support::Sandbox;
+use crate::scene::{MS, Scene};
+use crate::support::{Sandbox, row};
 
 /// Each class, whose id is its position plus 2, and its fields: `*` marks a constant, `[` an array and `@` a length of time.
 const CLASSES: [(&str, &str); 17] = [
@@ -103,12 +105,14 @@ fn chunk(second: u64, period: &str, leaf: &str, first_events: &[Vec<u8>]) -> Vec
         event(&[numbers(&[12, 0, 11]), text("period"), text(period)]),
     ];
     let threads = [
-        numbers(&[6, 3, 1, 71]),
+        numbers(&[6, 4, 1, 71]),
         text("main"),
         numbers(&[2, 72]),
         text("worker"),
         numbers(&[3, 71]),
         text("DestroyJavaVM"),
+        numbers(&[4, 74]),
+        text("late"),
     ];
     let classes = [numbers(&[7, 2, 1]), text("shop/App"), numbers(&[2]), text("[[Lshop/Item;")];
     let methods = [numbers(&[8, 2, 1, 1]), text("main"), numbers(&[2, 1]), text(leaf)];
@@ -177,9 +181,37 @@ fn a_monitors_owner_is_named_though_it_has_no_samples() {
 }
 
 #[test]
+fn a_monitors_last_owner_is_not_blamed_for_the_time_in_which_it_waited_too() {
+    // Thread 2 waits for 1, and then hands the monitor on at once to a thread that has waited longer.
+    let waits = [[13, 100_000, 800_000, 2, 1, 1, 0x80], [13, 10_000, 890_010, 4, 1, 2, 0x80]];
+    let sandbox = Sandbox::with("a", chunk(0, "20 ms", "parse", &waits.map(|wait| event(&[numbers(&wait)]))));
+    let findings = sandbox.text(&["explain", "a"]);
+    assert!(findings.contains("\"main\" held it") && !findings.contains("\"worker\" held"), "{findings}");
+}
+
+#[test]
 fn a_cut_keeps_the_chunks_before_it() {
     let whole = recording();
     let sandbox = Sandbox::with("a", &whole[..whole.len() - 100]);
     assert!(sandbox.run(&["stacks", "a"]).stderr.contains("in the chunk at offset"));
     assert_eq!(super::totals(&sandbox, &["a"])["ROOT"].1, 20e6);
+}
+
+#[test]
+fn stalls_of_allocation_are_pressure_though_they_are_in_no_pause() {
+    let mut scene = Scene::new();
+    let name = Some(scene.writer.name("jdk.ZAllocationStall"));
+    for (tid, from_ms) in [(10, 100), (11, 300)] {
+        let thread = Some(scene.thread("java", 10, tid));
+        scene.writer.push(&Span {
+            time_ns: from_ms * MS,
+            duration_ns: 400 * MS,
+            thread,
+            name,
+            ..Span::default()
+        });
+    }
+    scene.writer.push(&Gc { duration_ns: 1000 * MS, ..Gc::default() });
+    let findings = scene.save().rows(&["explain", "a.twl"]);
+    assert_eq!(row(&findings, "kind", "gc_pressure")["cost_ns"], 600 * MS);
 }

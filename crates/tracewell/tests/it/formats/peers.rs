@@ -146,6 +146,28 @@ fn an_error_counts_once_where_all_exceptions_are_recorded() {
 }
 
 #[test]
+#[ignore = "needs a JDK"]
+fn time_in_native_code_is_said_to_be_left_out() {
+    let program = r#"class Pack { public static void main(String[] words) {
+        byte[] data = new byte[1 << 22];
+        new java.util.Random(1).nextBytes(data);
+        for (long end = System.nanoTime() + 1_500_000_000; System.nanoTime() < end;) {
+            java.util.zip.Deflater packer = new java.util.zip.Deflater(9);
+            packer.setInput(data);
+            packer.deflate(new byte[1 << 23]);
+        } } }"#;
+    let sandbox = Sandbox::with("Pack.java", program);
+    tool(&sandbox, "javac Pack.java");
+    tool(&sandbox, "java -XX:StartFlightRecording=filename=a.jfr Pack");
+    let outcome = sandbox.run(&["stacks", "a.jfr"]);
+    assert!(
+        outcome.stderr.contains("--event native") || outcome.stdout.contains("Deflater"),
+        "{}",
+        outcome.stderr
+    );
+}
+
+#[test]
 #[ignore = "needs a JDK and the corpus"]
 fn async_profilers_wall_samples_are_those_of_jfr_print() {
     let sandbox = Sandbox::with(
@@ -292,7 +314,7 @@ fn a_build_has_ninjas_steps_and_clangs_own_totals() {
     };
     let costs = sandbox.rows(&words("report compile_costs ."));
     assert_eq!(row(&costs, "name", "a")["total_ns"], total("a.json"));
-    assert_eq!(row(&costs, "name", "b")["total_ns"], total("sub/b.json"));
+    assert_eq!(row(&costs, "name", "sub/b")["total_ns"], total("sub/b.json"));
     assert_eq!(
         [&row(&costs, "name", "./box.h")["count"], &row(&costs, "name", "Box<int>::get")["count"]]
             .map(|count| count.as_i64() >= Some(2)),

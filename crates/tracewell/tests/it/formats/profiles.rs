@@ -219,6 +219,10 @@ fn a_custom_ninja_step_stays_in_its_build_whenever_it_wrote() {
         json!([["a.o"]])
     );
     assert_eq!(steps(5, &[(1, 16, -900, "clean"), (0, 300, 1, "version.h"), (0, 900, 899, "a.o")]), both);
+    assert_eq!(
+        steps(5, &[(912, 1024, 1023, "z.a"), (0, 912, 911, "b.o"), (0, 214, -8, "c.o")]),
+        json!([["z.a"], ["b.o"]])
+    );
     let awaited = [(0, 300, -60_000, "first"), (1, 900, 899, "long"), (301, 950, 949, "next")];
     assert_eq!(steps(5, &awaited), json!([["first"], ["next"], ["long"]]));
 }
@@ -226,7 +230,8 @@ fn a_custom_ninja_step_stays_in_its_build_whenever_it_wrote() {
 #[test]
 fn time_that_includes_waiting_is_never_called_cpu_time() {
     let slice = json!([{"ph": "X", "pid": 1, "tid": 1, "name": "wait", "ts": 0, "dur": 5000}]).to_string();
-    for content in [SAMPLE, MUTEX, &slice] {
+    let node = json!({"nodes": [{"id": 1, "callFrame": {"functionName": "spawnSync"}}], "samples": [1, 1], "timeDeltas": [0, 900]});
+    for content in [SAMPLE, MUTEX, &slice, &node.to_string()] {
         let sandbox = Sandbox::with("a", content);
         let outcome = sandbox.run(&["report", "utilization", "a", "--format", "csv"]);
         assert!(outcome.stdout.lines().count() <= 1, "{}", outcome.stdout);
@@ -239,12 +244,23 @@ fn time_that_includes_waiting_is_never_called_cpu_time() {
 #[test]
 fn no_range_is_made_up_for_a_file_of_totals() {
     for content in [SAMPLE.as_bytes(), CALLGRIND.as_bytes(), &pstats(), &gperftools()] {
-        for line in
-            [&["stacks", "a", "--to", "0.01"][..], &["convert", "a", "--from", "0.01", "-o", "b.folded"]]
-        {
+        for line in [
+            &["stacks", "a", "--to", "0.01"][..],
+            &["convert", "a", "--from", "0.01", "-o", "b.folded"],
+            &["timeline", "a"],
+        ] {
             let outcome = Sandbox::with("a", content).run(line);
             assert!(outcome.code != Some(0) && outcome.stderr.contains("no times"), "{}", outcome.stderr);
         }
+    }
+}
+
+#[test]
+fn explain_names_the_dearest_function_of_a_lock_or_heap_profile() {
+    for (content, function, denied) in [(MUTEX, "Unlock takes 100%", "locks"), (HEAP, "", "leaks")] {
+        let findings = Sandbox::with("a", content).rows(&["explain", "a"]);
+        let titles: Vec<&str> = findings.iter().map(|finding| finding["title"].as_str().unwrap()).collect();
+        assert!(titles.concat().contains(function) && !titles.concat().contains(denied), "{titles:?}");
     }
 }
 
