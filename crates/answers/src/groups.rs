@@ -100,7 +100,7 @@ impl Subject {
         node.branches(measures, page, Some(&tallies))
     }
 
-    /// Samples of different events do not add up, so a graph of their use shows the first that the node has.
+    /// Samples of different events do not add up, so a graph of their use shows CPU time, or else the first that the node has.
     fn event_to_draw(&self, at: &GroupPath, split: Option<&str>) -> Result<Option<&SampleKind>> {
         let kinds = &self.analysis.trace.names.sample_kinds;
         let at_any_time = self.node(&at.over(None), &[])?.scan;
@@ -111,7 +111,8 @@ impl Subject {
         {
             return Ok(None);
         }
-        for kind in kinds.iter() {
+        let of_cpu_time = kinds.iter().filter(|kind| self.analysis.trace.is_cpu_time(kind));
+        for kind in of_cpu_time.chain(kinds.iter()) {
             if kinds.len() == 1 || !of_event(at_any_time.clone(), kind)?.is_empty()? {
                 return Ok(Some(kind));
             }

@@ -64,8 +64,8 @@ fn clocks_add_up_only_where_they_cover_different_time() {
 #[test]
 fn faults_are_no_use_of_a_cpu() {
     let text = script(&[
-        ("busy", "cpu-clock", 1_000_000_000),
         ("faulty", "page-faults", 7),
+        ("busy", "cpu-clock", 1_000_000_000),
         ("busy", "page-faults", 3),
     ]);
     assert_eq!(answer(&text, "timeline a --steps 1", "series value"), json!([["busy", 0.5]]));
