@@ -1,8 +1,8 @@
 //! The part of a trace that a question is about.
 
 use tracewell_base::parse_time;
-use tracewell_model::tables::{Mark, Process, Thread};
-use tracewell_model::{IdVec, Names, ProcessId, TimeRange, Trace};
+use tracewell_model::tables::{Cost, Mark, Process, Thread};
+use tracewell_model::{IdVec, Names, ProcessId, Row, TimeRange, Trace};
 
 use crate::{Error, Result};
 
@@ -86,7 +86,7 @@ pub(crate) fn is_thread_called(thread: &Thread, wanted: &str) -> bool {
 }
 
 pub fn require_times(trace: &Trace, consequence: &str) -> Result<()> {
-    if trace.has_only_totals() {
+    if trace.has_only_totals() || trace.row_count(Cost::TABLE) > 0 {
         return Err(Error::Request(format!("this file holds totals with no times, so {consequence}")));
     }
     Ok(())

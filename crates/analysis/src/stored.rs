@@ -202,7 +202,9 @@ fn own_field(analysis: &Analysis, column: &ColumnDef) -> Option<Field> {
     };
     // Where no row can be spread, that column need never be read.
     let is_measured = names.sample_kinds.iter().any(|kind| kind.name == SampleKind::MEASURED);
-    let role = column.role.filter(|&role| role != Role::Spread || is_measured);
+    let role = column.role.filter(|&role| {
+        role != Role::Spread || is_measured || analysis.trace.manifest.capabilities.has_lasting_samples
+    });
     Some(Field::new(column.name, column.description(), kind).in_role(role))
 }
 

@@ -160,7 +160,7 @@ impl Subject {
         let mut timeline = summary.timeline(range, query.steps, query.series);
         match event.filter(|kind| !trace.is_cpu_time(kind)) {
             Some(kind) if kind.is_time() => timeline.relabel("threads, running or waiting".into()),
-            Some(kind) if has_other_events => {
+            Some(kind) if kind.name != SampleKind::COUNTED => {
                 timeline.relabel(format!("samples of {} per second", kind.name))
             }
             _ => {}

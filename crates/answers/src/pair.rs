@@ -26,7 +26,7 @@ impl Pair {
     fn runs(&self, query: &StackQuery) -> Result<[Run; 2]> {
         let run = |subject: &Subject| {
             let selection = query.selection.as_far_as_in(&subject.analysis.trace.names);
-            let stacks = subject.sums(&StackQuery { selection, ..query.clone() });
+            let stacks = subject.comparable_sums(&StackQuery { selection, ..query.clone() });
             stacks.map(|stacks| Run { name: title(&subject.files), stacks })
         };
         Ok([run(&self.base)?, run(&self.test)?])

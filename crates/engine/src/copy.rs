@@ -181,6 +181,8 @@ impl<'a> Copier<'a> {
         let names = &self.trace.names;
         let manifest = &self.trace.manifest;
         let machine = manifest.machine.name.as_ref().filter(|_| manifest.origin_unix_ns.is_some());
+        // Parts of one trace are of one machine, even if it has no name.
+        let machine = machine.or(manifest.made_from.first().filter(|_| manifest.made_from.len() == 1));
         let run = manifest.part.as_ref().map(|part| part.run);
         let first_process = self.writer.names.processes.len();
         for (id, process) in names.processes.entries() {

@@ -11,6 +11,7 @@ pub fn capabilities() -> Capabilities {
         switches_every_thread: true,
         gives_lone_frames: true,
         samples_waiting_threads: false,
+        has_lasting_samples: false,
         // ETW does not say whether a walk was whole, so the outermost module decides, as in PerfView.
         stack_starts: Some(StackStarts {
             modules: vec!["ntdll".into()],

@@ -15,6 +15,8 @@ pub struct Capabilities {
     pub gives_lone_frames: bool,
     /// Its CPU samples are also taken while a thread waits within a call, as V8's are.
     pub samples_waiting_threads: bool,
+    /// Samples that were not measured may be spread too: one stands for all those of a thread that slept.
+    pub has_lasting_samples: bool,
     /// Set if the source does not mark the stacks whose walks stopped short.
     pub stack_starts: Option<StackStarts>,
 }
@@ -36,6 +38,7 @@ impl Capabilities {
         self.switches_every_thread |= other.switches_every_thread;
         self.gives_lone_frames |= other.gives_lone_frames;
         self.samples_waiting_threads |= other.samples_waiting_threads;
+        self.has_lasting_samples |= other.has_lasting_samples;
         if self.stack_starts.is_none() {
             self.stack_starts.clone_from(&other.stack_starts);
         }

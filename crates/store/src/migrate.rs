@@ -17,6 +17,7 @@ pub(crate) fn add_capabilities(manifest: &mut Manifest) {
         switches_every_thread: true,
         gives_lone_frames: true,
         samples_waiting_threads: false,
+        has_lasting_samples: false,
         stack_starts,
     };
 }

@@ -65,7 +65,7 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     // Of a program that hardly runs, it matters little what the samples lack.
     let matters =
         !is_in_ledger || scope.is_substantial(view.tree.total.metric / 2.0) || view.unit != Unit::Duration;
-    let doubts = [trust::broken_stacks(&stacks), trust::missing_symbols(&view)];
+    let doubts = [trust::broken_stacks(&stacks), trust::missing_symbols(&view, &whole)];
     Ok(hot_path
         .into_iter()
         .chain(doubts.into_iter().flatten().map(|doubt| doubt.note_unless(matters)))
@@ -97,11 +97,18 @@ fn hot_path(scope: &Scope<'_>, view: &StackView, whole: &str, may_wait: bool) ->
     let own = code.iter().position(|frame| is_own(frame)).filter(|_| !is_own(view.tree.frame(top.name)));
     let shown: Vec<&str> =
         code[own.unwrap_or(0)..].iter().take(CALLERS_SHOWN).map(|frame| frame.without_parameters()).collect();
-    let process = path.iter().rev().find_map(|frame| frame.program_and_pid());
+    let processes = callers
+        .by_name()
+        .into_iter()
+        .filter_map(|row| Some((callers.frame(row.name).program_and_pid()?, row.inc.metric)));
+    let process = processes.max_by(|(_, a), (_, b)| a.total_cmp(b));
+    let process = process.map_or(String::new(), |(name, cost)| {
+        format!(", {} in {name}", if cost >= top.inc.metric / 2.0 { "mostly" } else { "most of all" })
+    });
     let evidence = format!(
         "{} in the function itself{}{}.",
         human::number(top.exc.metric, view.unit),
-        process.map_or(String::new(), |process| format!(", mostly in {process}")),
+        process,
         if shown.is_empty() { String::new() } else { format!(", called from {}", shown.join(" < ")) }
     );
     let under =

@@ -58,7 +58,8 @@ pub(super) fn broken_stacks(stacks: &Stacks) -> Option<Finding> {
     })
 }
 
-pub(super) fn missing_symbols(view: &StackView) -> Option<Finding> {
+/// `whole` is what the samples weigh, in words.
+pub(super) fn missing_symbols(view: &StackView, whole: &str) -> Option<Finding> {
     let tree = &view.tree;
     let rows = tree.by_name().into_iter().filter(|row| tree.frame(row.name).is_unnamed());
     let unnamed: Vec<(Option<&str>, f64)> =
@@ -71,7 +72,7 @@ pub(super) fn missing_symbols(view: &StackView) -> Option<Finding> {
         .map(|(module, share)| format!("{} ({:.0}%)", module.unwrap_or("code in no module"), 100.0 * share))
         .collect();
     (share >= UNNAMED_SHARE).then(|| {
-        let title = format!("{:.0}% of CPU time is in code with no symbols", 100.0 * share);
+        let title = format!("{:.0}% of {whole} is in code with no symbols", 100.0 * share);
         let mut evidence = format!("Most is in {}.", most.join(", "));
         if let Some((None, _)) = unnamed.first() {
             evidence += " That is as a rule JIT-compiled, and is named if its runtime writes a perf map, as \

@@ -9,7 +9,9 @@
 //! Each later step decides only what the evidence of the earlier ones left open.
 
 mod children;
+mod contentions;
 mod conversations;
+mod facts;
 mod locks;
 mod needs;
 mod path;

@@ -2,10 +2,12 @@
 
 use rayon::prelude::*;
 use tracewell_base::FastMap;
-use tracewell_model::tables::{Contention, Slice, Wait};
+use tracewell_model::tables::{Slice, Wait};
 use tracewell_model::{Batch, Id, IdVec, Names, Row, Table, ThreadId, Trace};
 use tracewell_query::check_cancelled;
 
+use super::contentions;
+use super::facts::FactList;
 use super::tracks::{Facts, MannerId, Pause, Schedule, Stretch, Track};
 use crate::{Analysis, Result};
 
@@ -25,22 +27,6 @@ pub(super) fn each_group<T: Send>(
         window.par_iter().map(read).collect::<Result<Vec<T>>>()?.into_iter().for_each(&mut visit);
     }
     Ok(())
-}
-
-/// Each distinct set of facts once. Until needs are decided, a pause's manner is a position in it.
-#[derive(Default)]
-struct FactList {
-    all: Vec<Facts>,
-    known: FastMap<Facts, MannerId>,
-}
-
-impl FactList {
-    fn id_of(&mut self, facts: Facts) -> MannerId {
-        *self.known.entry(facts).or_insert_with(|| {
-            self.all.push(facts);
-            MannerId(self.all.len() as u32 - 1)
-        })
-    }
 }
 
 fn facts_of(wait: &Wait) -> Facts {
@@ -82,16 +68,6 @@ fn pauses_of(batch: Batch) -> (Vec<(ThreadId, Pause)>, Vec<Facts>) {
     (pauses.collect(), facts.all)
 }
 
-impl Track {
-    /// Cuts off what would overlap an earlier one, as only in a damaged or a merged trace.
-    fn add(&mut self, pause: Pause) {
-        let earliest_ns = self.pauses.last().map_or(0, |last| last.to_ns);
-        let [from_ns, woken_ns, to_ns] =
-            [pause.from_ns, pause.woken_ns, pause.to_ns].map(|ns| ns.max(earliest_ns));
-        self.pauses.push(Pause { from_ns, woken_ns, to_ns, ..pause });
-    }
-}
-
 fn read_waits(trace: &Trace, tracks: &mut IdVec<ThreadId, Track>, facts: &mut FactList) -> Result<()> {
     // Growing the lists as they fill would take up to twice the memory.
     let mut counts = vec![0; tracks.len()];
@@ -107,43 +83,6 @@ fn read_waits(trace: &Trace, tracks: &mut IdVec<ThreadId, Track>, facts: &mut Fa
             tracks[thread].add(Pause { manner: ids[pause.manner.0 as usize], ..pause });
         }
     })
-}
-
-/// A runtime's word that a thread waited for a lock marks its waits of that time, or else stands for them.
-fn read_contentions(trace: &Trace, tracks: &mut IdVec<ThreadId, Track>, facts: &mut FactList) -> Result<()> {
-    let has_waits: Vec<bool> = tracks.iter().map(|track| !track.pauses.is_empty()).collect();
-    Ok(trace.for_each(|row: Contention| {
-        let Some(thread) = row.thread else { return };
-        let track = &mut tracks[thread];
-        let end_ns = row.duration_ns.map_or(track.life.to_ns, |ns| row.time_ns.saturating_add(ns.max(0)));
-        let is_parked = row.kind.is_some_and(|kind| trace.names.text(kind) == Contention::PARK);
-        // Java names who let go of it last, and .NET who held it first.
-        let is_of_java = row.kind.is_some_and(|kind| trace.names.text(kind) == Contention::MONITOR);
-        let of_lock = |own: Facts| Facts {
-            address: row.lock,
-            object: None,
-            holder: row.owner.filter(|_| !is_of_java),
-            stack: row.stack.or(own.stack),
-            runtime_lock: Some(if is_parked { "lock" } else { "monitor" }),
-            ..own
-        };
-        if has_waits[thread.index()] {
-            let first = track.pauses.partition_point(|pause| pause.from_ns < row.time_ns);
-            for pause in track.pauses[first..].iter_mut().take_while(|pause| pause.from_ns < end_ns) {
-                pause.manner = facts.id_of(of_lock(facts.all[pause.manner.0 as usize]));
-            }
-        } else {
-            let own = Facts { was_woken: row.duration_ns.is_some(), ..Facts::default() };
-            let manner = facts.id_of(of_lock(own));
-            track.add(Pause {
-                from_ns: row.time_ns,
-                woken_ns: end_ns,
-                to_ns: end_ns,
-                waker: row.owner.filter(|_| is_of_java),
-                manner,
-            });
-        }
-    })?)
 }
 
 /// How far a thread's time has been accounted for.
@@ -218,8 +157,10 @@ pub(super) fn read(analysis: &Analysis) -> Result<Schedule> {
     let mut tracks: IdVec<ThreadId, Track> = lives.map(|life| Track { life, ..Track::default() }).collect();
     let mut facts = FactList::default();
     read_waits(trace, &mut tracks, &mut facts)?;
-    read_contentions(trace, &mut tracks, &mut facts)?;
+    let owners = contentions::read(trace, &mut tracks, &mut facts)?;
     find_gaps(trace, &mut tracks)?;
+    // Their samples say what they did.
+    owners.into_iter().for_each(|owner| tracks[owner].is_outside = false);
     link_lives(&trace.names, &mut tracks);
     Ok(Schedule { tracks, facts: facts.all, ..Schedule::default() })
 }

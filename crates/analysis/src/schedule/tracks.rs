@@ -267,3 +267,13 @@ pub(crate) fn turns_in(queue: &[Turn], time: Stretch) -> &[Turn] {
     let later = &queue[count_before(queue, |turn| turn.time.to_ns <= time.from_ns)..];
     &later[..later.iter().take_while(|turn| turn.time.from_ns < time.to_ns).count()]
 }
+
+impl Track {
+    /// Cuts off what would overlap an earlier one, as only in a damaged or a merged trace.
+    pub(super) fn add(&mut self, pause: Pause) {
+        let earliest_ns = self.pauses.last().map_or(0, |last| last.to_ns);
+        let [from_ns, woken_ns, to_ns] =
+            [pause.from_ns, pause.woken_ns, pause.to_ns].map(|ns| ns.max(earliest_ns));
+        self.pauses.push(Pause { from_ns, woken_ns, to_ns, ..pause });
+    }
+}

@@ -5,7 +5,7 @@ use tracewell_model::tables::SampleKind;
 use tracewell_query::{Rows, Unit};
 use tracewell_stacks::{FrameName, ProfileBuilder, TimeAxis, overweight};
 
-use super::{Arrangement, CommonNames, Direction, NodeKey, Run, StackView};
+use super::{Arrangement, CommonNames, Direction, NodeKey, Run, StackView, Stacks};
 use crate::{Error, Result};
 
 pub struct Comparison {
@@ -17,9 +17,15 @@ pub struct Comparison {
     test_slots: usize,
 }
 
+fn meaning_of(stacks: &Stacks) -> Option<String> {
+    let event = stacks.events.first()?;
+    let is_elapsed = event == SampleKind::MEASURED && stacks.includes_waits;
+    SampleKind::meaning_of(event).or(is_elapsed.then(|| event.clone()))
+}
+
 /// Page faults and context switches are both counts, but no difference of them means anything.
 fn refuse_unlike_events<'a>(runs: impl Iterator<Item = &'a Run>) -> Result<()> {
-    let mut named = runs.filter_map(|run| Some((run, SampleKind::meaning_of(run.stacks.events.first()?)?)));
+    let mut named = runs.filter_map(|run| Some((run, meaning_of(&run.stacks)?)));
     let Some((first, meaning)) = named.next() else { return Ok(()) };
     let Some((other, _)) = named.find(|(_, own)| *own != meaning) else { return Ok(()) };
     let (its_events, other_events) = (&first.stacks.events, &other.stacks.events);
@@ -48,6 +54,7 @@ impl Comparison {
             )));
         }
         refuse_unlike_events(base.iter().chain(test))?;
+        let arrangement = &arrangement.with_drills_unfolded();
         let common =
             (!keep_ids).then(|| CommonNames::new(base.iter().chain(test), arrangement)).transpose()?;
         let rename =

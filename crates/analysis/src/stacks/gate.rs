@@ -91,6 +91,7 @@ impl Judgement {
         let other_ending =
             endings.find(|(_, code)| first_ending.is_some_and(|(_, first_code)| first_code != *code));
         let unlike_endings = first_ending.zip(other_ending);
+        let arrangement = &arrangement.with_drills_unfolded();
         let base = Side::new(base, arrangement, focus)?;
         let test = Side::new(test, arrangement, focus)?;
         let rise = test.mean - base.mean;

@@ -28,6 +28,8 @@ pub struct Stacks {
     pub broken_count: f64,
     /// The sampling event that was used, then any others that the trace has.
     pub events: Vec<String>,
+    /// Whether that event weighs time which may have been spent waiting.
+    pub includes_waits: bool,
     /// The conditions that it took to leave only rows that add up.
     pub narrowed_to: Vec<String>,
     /// What the trace lost, if anything.
@@ -113,6 +115,7 @@ impl Analysis {
             count,
             broken_count: 0.0,
             events: Vec::new(),
+            includes_waits: false,
             narrowed_to: Vec::new(),
             loss,
             exit_code: self.exit_code_of_command(),

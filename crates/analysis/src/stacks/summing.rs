@@ -1,6 +1,7 @@
 //! From a question about stacks to their profile.
 
 use rayon::prelude::*;
+use tracewell_model::flags;
 use tracewell_query::Unit;
 use tracewell_stacks::{ProfileBuilder, StackKey, StackPath, TimeAxis};
 
@@ -56,6 +57,10 @@ impl Analysis {
     /// Gives each sum its stack.
     pub(super) fn name_sums(&self, mut sums: Sums, source: &StackSource) -> (Stacks, Vec<Sum>) {
         let mut builder = sums.builder.unwrap_or_else(|| ProfileBuilder::new(TimeAxis::NONE));
+        let kind = self.trace.names.sample_kinds.iter().find(|kind| Some(&kind.name) == sums.events.first());
+        // Where there are switches, measured time counts only while a thread ran.
+        let includes_waits = kind.is_some_and(|kind| kind.is_time() && !self.trace.is_cpu_time(kind))
+            && !self.trace.manifest.is_enabled(flags::CSWITCH);
         let mut translator = self.translator(source);
         for sum in sums.all.iter().filter(|sum| sum.is_cpu_time) {
             translator.add_cpu(sum.owner.thread, builder.cost(sum.slot).metric);
@@ -86,7 +91,14 @@ impl Analysis {
         let lines = self.source_lines(&builder, &translator);
         let stacks = self.finish_stacks(builder, sums.unit.unwrap_or(Unit::Count), count);
         (
-            Stacks { broken_count, events: sums.events, narrowed_to: sums.narrowed_to, lines, ..stacks },
+            Stacks {
+                broken_count,
+                includes_waits,
+                events: sums.events,
+                narrowed_to: sums.narrowed_to,
+                lines,
+                ..stacks
+            },
             sums.all,
         )
     }

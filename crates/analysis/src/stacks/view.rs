@@ -80,6 +80,13 @@ impl Arrangement {
         Ok(profile)
     }
 
+    /// For several runs. Fold% would fold each differently, and a drill would then keep other samples in each.
+    pub(super) fn with_drills_unfolded(&self) -> Self {
+        let mut unfolded = self.clone();
+        unfolded.drills.iter_mut().for_each(|drill| drill.patterns.fold_percent = 0.0);
+        unfolded
+    }
+
     pub(super) fn filter(&self) -> Result<Filter> {
         let mut patterns = self.patterns.clone();
         if self.by_module {

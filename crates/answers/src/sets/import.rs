@@ -106,7 +106,7 @@ impl Import {
         let loaded = self.opening.load(std::slice::from_ref(file), &Progress::default());
         let subject = loaded.map_err(without_file_name)?.into_subject();
         let analysis = &subject.analysis;
-        let stacks = subject.sums(&self.stacks)?;
+        let stacks = subject.comparable_sums(&self.stacks)?;
         ensure!(stacks.count != 0.0, "it has no {}", self.stacks.view_in(analysis).name);
 
         let manifest = &analysis.trace.manifest;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tracewell_analysis::stacks::{Arrangement, MergedStacks, StackSource, StackView, Stacks};
 
 use crate::recent::Recent;
-use crate::{Result, Subject};
+use crate::{Error, Result, Subject};
 pub use answer::{StackAnswer, Trees};
 pub use drills::parse_drill;
 pub(crate) use drills::spelled_drill;
@@ -36,6 +36,17 @@ impl Subject {
     pub fn sums(&self, query: &StackQuery) -> Result<Arc<Stacks>> {
         let source = query.source_in(&self.analysis);
         self.kept.get::<Kept>().sums.get(&source, || self.analysis.stacks(&source))
+    }
+
+    /// The same, to be set beside other traces'. Thread time with no waits would pass for a run that hardly waited.
+    pub fn comparable_sums(&self, query: &StackQuery) -> Result<Arc<Stacks>> {
+        let stacks = self.sums(query)?;
+        match query.source {
+            Some(view) if stacks.count > 0.0 && view.is_empty(&self.analysis)? => {
+                Err(Error::NoMatch(self.gaps(view, true)?.concat()))
+            }
+            _ => Ok(stacks),
+        }
     }
 
     fn with_threads_merged(&self, query: &StackQuery) -> Result<Option<StackAnswer>> {

@@ -137,10 +137,9 @@ impl<'a> Contents<'a> {
     fn has_rows_of(&self, other: &Self, shift_ns: i64, from_ns: i64) -> Result<bool> {
         for position in 0..TIMED.len() {
             let Some([own, theirs]) = self.overlap(other, position, shift_ns, from_ns)? else { continue };
-            let key = |row: &RowKey| row.occurrence.unwrap_or(row.whole);
             let known: FastSet<_> =
-                theirs.iter().map(|row| (row.time_ns.saturating_add(shift_ns), key(row))).collect();
-            let shared = own.iter().filter(|row| known.contains(&(row.time_ns, key(row)))).count();
+                theirs.iter().map(|row| (row.time_ns.saturating_add(shift_ns), row.identity())).collect();
+            let shared = own.iter().filter(|row| known.contains(&(row.time_ns, row.identity()))).count();
             if shared > 0 && shared >= own.len().min(theirs.len()).div_ceil(2).min(CONVINCING_ROWS) {
                 return Ok(true);
             }
@@ -224,7 +223,7 @@ impl<'a> Contents<'a> {
                         if time_ns <= cut_ns && time_ns.saturating_add(length_ns.unwrap_or(0)) >= cut_ns {
                             rows.insert((
                                 time_ns.saturating_add(shift_ns),
-                                other.keys.row(table, &batch, row).whole,
+                                other.keys.row(table, &batch, row).identity(),
                             ));
                         }
                     }
@@ -240,7 +239,7 @@ impl<'a> Contents<'a> {
             return false;
         }
         let key = self.keys.row(table, rows, row);
-        repeated.0.contains(&(key.time_ns, key.whole))
+        repeated.0.contains(&(key.time_ns, key.identity()))
     }
 }
 

@@ -23,6 +23,13 @@ pub struct RowKey {
     pub occurrence: Option<u64>,
 }
 
+impl RowKey {
+    /// The same in two copies, of which one may have lost a thread that it refers to.
+    pub fn identity(&self) -> u64 {
+        self.occurrence.unwrap_or(self.whole)
+    }
+}
+
 pub struct RowKeys<'a> {
     names: &'a Names,
     frames: Vec<u64>,

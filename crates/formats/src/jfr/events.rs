@@ -17,7 +17,7 @@ use super::names::{Names, innermost_method, method_name};
 use super::settings::{Settings, Weighing};
 use crate::diagnostics;
 use crate::error::Result;
-use crate::source::Extent;
+use crate::source::{Extent, whole_ns};
 
 const YOUNG_COLLECTORS: [&str; 5] = ["G1New", "ParallelScavenge", "DefNew", "ParNew", "ZGC Minor"];
 const CONCURRENT_COLLECTORS: [&str; 4] = ["G1Old", "ConcurrentMarkSweep", "Z", "Shenandoah"];
@@ -183,14 +183,14 @@ impl<'a> Events<'_, 'a> {
                     let weighing = of_execution
                         .get_or_insert_with(|| declare(settings.of_execution_samples(), self.writer));
                     self.later.native_surplus -= 1;
-                    self.add_sample(common, *weighing, 1);
+                    self.add_sample(common, *weighing);
                 }
                 Meaning::ExecutionSample | Meaning::WallSample => {
                     let weighing =
                         of_wall.get_or_insert_with(|| declare(settings.of_wall_samples(), self.writer));
                     // One event may stand for all the samples of a thread that slept.
                     let count = event.get("samples").number().or_else(|| event.get("samplesCount").number());
-                    self.add_sample(common, *weighing, count.unwrap_or(1) as i32);
+                    self.add_wall_sample(common, *weighing, count.unwrap_or(1) as i32);
                 }
                 Meaning::Allocation(bytes) => {
                     let words = *managed
@@ -229,14 +229,20 @@ impl<'a> Events<'_, 'a> {
     }
 
     #[inline]
-    fn add_sample(&mut self, common: Common, (kind, weight): (SampleKindId, f64), count: i32) {
+    fn add_sample(
+        &mut self,
+        Common { time_ns, thread, stack, .. }: Common,
+        (kind, weight): (SampleKindId, f64),
+    ) {
+        self.writer.push(&Sample { thread, stack, ..Sample::new(time_ns, kind, weight) });
+    }
+
+    fn add_wall_sample(&mut self, common: Common, (kind, weight): (SampleKindId, f64), count: i32) {
         let Common { time_ns, thread, stack, .. } = common;
-        self.writer.push(&Sample {
-            thread,
-            stack,
-            count,
-            ..Sample::new(time_ns, kind, weight * f64::from(count))
-        });
+        let weight = weight * f64::from(count);
+        let spread_ns = self.writer.names.sample_kinds[kind].is_time().then(|| whole_ns(weight));
+        self.writer.manifest.capabilities.has_lasting_samples |= spread_ns.is_some();
+        self.writer.push(&Sample { thread, stack, count, spread_ns, ..Sample::new(time_ns, kind, weight) });
     }
 
     fn add_allocation(
@@ -324,7 +330,7 @@ impl<'a> Events<'_, 'a> {
             Meaning::CpuTimeSample => {
                 let kind = self.writer.sample_kind(&SampleKind::new("cpu_time", "ns"));
                 let period_ns = self.chunk.length_ns(event, event.class.position("samplingPeriod"));
-                self.add_sample(common, (kind, period_ns.unwrap_or(0) as f64), 1);
+                self.add_sample(common, (kind, period_ns.unwrap_or(0) as f64));
             }
             Meaning::NativeSample => {
                 self.later.native_surplus += 1;

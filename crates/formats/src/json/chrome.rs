@@ -30,20 +30,6 @@ const MIN_DATE_NS: i64 = 1_000_000_000_000_000_000;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Arguments {
-    data: ProfileData,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ProfileData {
-    cpu_profile: v8::Profile,
-    time_deltas: Vec<f64>,
-    start_time: Option<f64>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
 struct StackFrame {
     name: String,
     parent: Value,
@@ -198,7 +184,7 @@ impl Reader {
     }
 
     fn add_profile(&mut self, event: &TraceEvent<'_>, thread: ThreadId, writer: &TraceWriter) -> Result<()> {
-        let data = serde_json::from_str::<Arguments>(event.arguments())?.data;
+        let chunk = v8::Chunk::parse(event.arguments())?;
         let is_whole = event.name() == Some("CpuProfile");
         let id = if is_whole { format!("#{}", writer.manifest.records) } else { key(&event.id) };
         let (owner, profile) =
@@ -206,9 +192,9 @@ impl Reader {
         // Chunks come from the profiler's thread, and only the first event from the one that is sampled.
         if event.name() != Some("ProfileChunk") {
             *owner = thread;
-            profile.start_time = data.start_time.unwrap_or(data.cpu_profile.start_time);
+            profile.start_time = chunk.start_time();
         }
-        profile.extend(data.cpu_profile, data.time_deltas);
+        profile.extend(chunk);
         Ok(())
     }
 

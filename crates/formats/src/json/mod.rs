@@ -11,7 +11,7 @@ mod perfview;
 mod spans;
 pub mod speedscope;
 pub mod unread;
-mod v8;
+pub mod v8;
 mod values;
 
 use tracewell_base::{Input, Progress};

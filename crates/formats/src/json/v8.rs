@@ -175,9 +175,33 @@ impl Calls {
     }
 }
 
+/// What one event of a trace holds of a profile.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Chunk {
+    cpu_profile: Profile,
+    /// The times may be here, beside the samples.
+    time_deltas: Vec<f64>,
+    start_time: Option<f64>,
+}
+
+impl Chunk {
+    pub fn parse(arguments: &str) -> Result<Self> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Arguments {
+            data: Chunk,
+        }
+        Ok(serde_json::from_str::<Arguments>(arguments)?.data)
+    }
+
+    pub fn start_time(&self) -> f64 {
+        self.start_time.unwrap_or(self.cpu_profile.start_time)
+    }
+}
+
 impl Profile {
-    /// A chunk's event may have its times beside it.
-    pub fn extend(&mut self, chunk: Profile, time_deltas: Vec<f64>) {
+    pub fn extend(&mut self, Chunk { cpu_profile: chunk, time_deltas, .. }: Chunk) {
         self.nodes.in_memory.extend(chunk.nodes.in_memory);
         self.samples.in_memory.extend(chunk.samples.in_memory);
         self.time_deltas.in_memory.extend(chunk.time_deltas.in_memory.into_iter().chain(time_deltas));

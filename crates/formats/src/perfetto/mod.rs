@@ -12,6 +12,7 @@ mod kernel;
 mod output;
 mod packets;
 mod samples;
+mod scripts;
 mod sequence;
 mod slices;
 mod system;
@@ -33,6 +34,7 @@ use output::Output;
 pub use packets::recognises;
 use packets::{Block, Packet, field};
 use samples::Samples;
+use scripts::ScriptProfiles;
 use sequence::{Sequence, State};
 use system::GpuCounters;
 use tasks::Tasks;
@@ -74,6 +76,7 @@ struct Reader {
     sequences: FastMap<u32, Sequence>,
     tracks: Tracks,
     samples: Samples,
+    scripts: ScriptProfiles,
     gpu_counters: GpuCounters,
     started_ns: Option<i64>,
 }
@@ -130,7 +133,8 @@ impl Reader {
         let described_ns = time_ns.filter(|&time_ns| time_ns > 0).unwrap_or(i64::MAX);
         match (packet.kind, time_ns) {
             (field::TRACK_EVENT, _) => {
-                EventReader { sequence, tracks: &mut self.tracks, symbols: &self.samples.symbols, output }
+                let (tracks, scripts) = (&mut self.tracks, &mut self.scripts);
+                EventReader { sequence, tracks, scripts, symbols: &self.samples.symbols, output }
                     .add(content, time_ns)
             }
             (field::TRACK_DESCRIPTOR, _) => {
@@ -204,6 +208,7 @@ pub fn read(input: &Input, writer: &mut TraceWriter, progress: &Progress) -> Res
     let mut output =
         Output { writer, clocks, tasks, slices: Default::default(), first_ns: i64::MAX, last_ns: i64::MIN };
     packets::each(input, progress, |packet, _| reader.add(packet, &mut output))?;
+    reader.scripts.write(output.writer)?;
     reader.samples.at_switches.sort();
     reader.samples.at_wakes.sort();
     output.slices.sort(bundles.has_switches, bundles.has_slices);

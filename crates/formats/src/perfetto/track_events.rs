@@ -10,6 +10,7 @@ use super::annotations;
 use super::clocks::{self, shifted};
 use super::interned::{AddedSymbols, inline_stack, table};
 use super::output::Output;
+use super::scripts::{self, ScriptProfiles};
 use super::sequence::Sequence;
 use super::slices::{Edge, Lane};
 use super::tracks::Tracks;
@@ -69,6 +70,7 @@ impl<'a> TrackEvent<'a> {
 pub struct EventReader<'a, 'w> {
     pub sequence: &'a mut Sequence,
     pub tracks: &'a mut Tracks,
+    pub scripts: &'a mut ScriptProfiles,
     pub symbols: &'a AddedSymbols,
     pub output: &'a mut Output<'w>,
 }
@@ -172,6 +174,16 @@ impl EventReader<'_, '_> {
         let arguments =
             || Json::Object(annotations::all(event.whole, &self.sequence.state.interned)).to_string();
         let fields = event.has_arguments.then(arguments);
+        if let Some(arguments) = fields.as_ref().filter(|_| category.contains("v8.cpu_profiler")) {
+            let of_legacy =
+                event.legacy.and_then(|legacy| legacy.find(6).or(legacy.find(10)).or(legacy.find(11)));
+            let id = of_legacy.or(event.whole.find(47)).map_or(0, |id| id.number);
+            match &*name {
+                scripts::START => self.scripts.start(id, thread, time_ns, self.output.writer),
+                scripts::CHUNK => self.scripts.add(id, thread, arguments, self.output.writer),
+                _ => {}
+            }
+        }
         let event = self.output.event_type(&category, &name);
         self.output.event(time_ns, Some(thread), event, fields, stack);
     }

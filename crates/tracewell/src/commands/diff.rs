@@ -146,7 +146,14 @@ fn read_runs(args: &Args, files: &[PathBuf]) -> Result<(Vec<Run>, Result<Vec<Str
         let name = file.display().to_string();
         let subject = args.source.priority.apply(args.reading.open(std::slice::from_ref(file))?)?;
         let query = args.source.query(args.reading.selection(&subject.analysis.trace)?)?;
-        let stacks = subject.sums(&query).with_context(|| name.clone())?;
+        let stacks = subject.comparable_sums(&query).with_context(|| name.clone())?;
+        let manifest = &subject.analysis.trace.manifest;
+        if manifest.made_from.len() > 1 && !manifest.comes_from("etl") {
+            let count = manifest.made_from.len();
+            output::note(format_args!(
+                "warning: the {count} traces in {name} are added up as one run; give runs as a folder"
+            ));
+        }
         if stacks.count == 0.0 {
             output::note(format_args!("warning: {name} has no {}", query.view_in(&subject.analysis).name));
         }
@@ -193,8 +200,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     // The verdict stands even if nobody reads the table.
     let Some(percent) = args.fail_over else { return printed.map(|()| ExitCode::SUCCESS) };
     let mut arrangement = query.arrangement_for_shape();
-    // Fold% could hide the focus in some runs.
+    // Neither Fold% nor a view of modules may hide the function that is judged.
     arrangement.patterns.fold_percent = 0.0;
+    arrangement.by_module &= args.focus.as_ref().is_none_or(|focus| focus.starts_with("module "));
     let judgement = Judgement::new(&base, &test, &arrangement, args.focus.as_deref(), percent)?;
     let mut comparison = Comparison::new(&base, &test, &arrangement, args.keep_ids)?;
     if let (Some(focus), Verdict::Regressed) = (&args.focus, &judgement.verdict) {

@@ -28,8 +28,10 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let printer = args.output.printer(&args.trace, args.format.format, args.format.top)?;
     let subject = args.trace.open()?;
-    let rows = subject
-        .rows(&Question::Sql { query: args.query.clone(), selection: args.trace.selection(&subject)? })?;
+    let selection = args.trace.selection(&subject)?;
+    // A view that has no processes would not notice that there is no such one.
+    selection.chosen_processes(&subject.analysis.trace.names)?;
+    let rows = subject.rows(&Question::Sql { query: args.query.clone(), selection })?;
     printer.print(&Listing::of(rows, &[]).sorted(args.order.sort())?)?;
     Ok(ExitCode::SUCCESS)
 }

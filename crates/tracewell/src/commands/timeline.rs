@@ -4,7 +4,7 @@ use anyhow::Result;
 use tracewell_analysis::views::{self, cpu};
 use tracewell_analysis::{Error, Selection};
 use tracewell_answers::{GroupPath, TimelineQuery};
-use tracewell_query::graph::{Graph, MAX_STEPS, Timeline};
+use tracewell_query::graph::{Chart, Graph, MAX_STEPS, Timeline};
 use tracewell_query::{Rows, Unit};
 
 use crate::arguments::{OutputArgs, TraceArgs};
@@ -88,6 +88,11 @@ fn answer(args: &Args) -> Result<(&'static str, Timeline)> {
     };
     let timeline = subject.timeline(&GroupPath { selection, ..GroupPath::whole(view) }, &query)?;
     output::notes(&subject.gaps(view, false)?);
+    if let Some(Graph::Chart { chart: Chart::Busy { label }, .. }) = view.graph
+        && label != timeline.label
+    {
+        output::note(format_args!("The values are not {label}, but {}.", timeline.label));
+    }
     Ok((view.title, timeline))
 }
 

@@ -1,6 +1,6 @@
 //! Locks that only their behaviour or their names show, and waits that are no hold-up.
 
-use tracewell_model::tables::{Contention, Wait};
+use tracewell_model::tables::{Contention, Gc, Sample, SampleKind, Wait};
 use tracewell_model::{Address, ThreadId};
 
 use crate::explain::first_finding;
@@ -143,6 +143,53 @@ fn a_monitor_has_its_owner_with_no_context_switches() {
     let told = first_finding(&sandbox, "a.twl", "lock_contention");
     assert!(told.contains("the monitor 0x7f00, held in app!Cart.Save"), "{told}");
     assert_eq!(sandbox.rows(&["report", "locks", "a.twl", "--by", "holder_tid"])[0]["holder_tid"], 11);
+}
+
+#[test]
+fn a_lock_that_a_collection_moves_stays_one_lock() {
+    let mut scene = Scene::new();
+    let thread = Some(scene.thread("java", 10, 10));
+    let kind = Some(scene.writer.name(Contention::PARK));
+    for (from_ms, place, stack) in
+        [(0, 0x10, "java!save"), (300, 0x20, "java!save"), (600, 0x30, "java!load")]
+    {
+        let (lock, stack) = (Some(Address(place)), scene.stack(stack));
+        let time_ns = from_ms * MS;
+        scene.writer.push(&Contention {
+            time_ns,
+            duration_ns: Some(100 * MS),
+            thread,
+            kind,
+            lock,
+            owner: None,
+            stack,
+        });
+        scene.writer.push(&Gc { time_ns: time_ns + 200 * MS, duration_ns: MS, ..Gc::default() });
+    }
+    assert_eq!(column(&scene.save().rows(&["report", "locks", "a.twl"]), "count"), serde_json::json!([2, 1]));
+}
+
+#[test]
+fn a_monitors_holder_is_placed_by_its_samples() {
+    let mut scene = Scene::new();
+    let [owner, thread] = [11, 12].map(|tid| Some(scene.thread("java", 10, tid)));
+    let (kind, stack) = (Some(scene.writer.name(Contention::MONITOR)), scene.stack("java!enter"));
+    let lock = Some(Address(0x10));
+    scene.writer.push(&Contention {
+        time_ns: 0,
+        duration_ns: Some(900 * MS),
+        thread,
+        kind,
+        lock,
+        owner,
+        stack,
+    });
+    let (kind, stack) = (scene.writer.sample_kind(&SampleKind::cpu()), scene.stack("java!main;java!hog"));
+    for time_ms in (0..900).step_by(10) {
+        scene.writer.push(&Sample { thread: owner, stack, ..Sample::new(time_ms * MS, kind, 1e7) });
+    }
+    let told = first_finding(&scene.save(), "a.twl", "lock_contention");
+    assert!(told.contains("held in java!hog"), "{told}");
 }
 
 #[test]

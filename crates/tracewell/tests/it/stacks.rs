@@ -282,6 +282,24 @@ fn a_diffs_sides_are_folded_as_its_change_is_and_its_verdict_not_at_all() {
 }
 
 #[test]
+fn the_gate_judges_the_same_samples_whatever_the_table_folds_or_groups() {
+    let sandbox = Sandbox::with("base", "m!main;m!a 1000\nm!main;m!b 400\nm!main 100\n");
+    sandbox.write("test", "m!main;m!a 3000\nm!main;m!b 400\nm!main 100\n");
+    let gate = |options: &str| {
+        sandbox.run(&crate::compat::words(&format!("diff base test --fail-over 5 {options}"))).code
+    };
+    assert_eq!(gate("--fold-percent 20 --drill-into-exclusive main"), Some(0));
+    assert_eq!([gate("--view module --focus m!a"), gate("--view module --focus m!b")], [Some(3), Some(0)]);
+}
+
+#[test]
+fn explain_names_the_process_that_has_most_of_a_function() {
+    let stack = |pid, caller, count| format!("Process64 app ({pid}) Args: ;m!{caller};m!hot {count}\n");
+    let sandbox = Sandbox::with("a", stack(9, "main", 40) + &stack(9, "other", 30) + &stack(11, "third", 50));
+    assert!(sandbox.text(&["explain", "a"]).contains("mostly in app (9)"));
+}
+
+#[test]
 fn functions_of_one_name_in_two_modules_are_not_blamed_together() {
     let sandbox = Sandbox::with("base", "a!init 1000\nb!init 1000\na!hot 1000\n");
     sandbox.write("test", "a!init 1300\nb!init 1300\na!hot 1500\n");

@@ -242,6 +242,34 @@ fn what_follows_a_lost_packet_is_not_misread_and_a_cut_is_reported() {
 }
 
 #[test]
+fn v8s_samples_are_of_the_thread_that_started_their_profile() {
+    let event = |tid, time_ns, name, data: serde_json::Value| {
+        let legacy = message(6, &[number(2, b'P'.into()), number(6, 1), number(18, 7), number(19, tid)]);
+        let arguments = message(4, &[bytes(10, "data"), bytes(9, data.to_string())]);
+        packet(
+            2,
+            &[
+                number(8, time_ns),
+                message(
+                    11,
+                    &[bytes(22, "disabled-by-default-v8.cpu_profiler"), bytes(23, name), legacy, arguments],
+                ),
+            ],
+        )
+    };
+    let nodes = json!([{"id": 1, "callFrame": {"functionName": "spin"}}]);
+    let chunk = json!({"cpuProfile": {"nodes": nodes, "samples": [1, 1]}, "timeDeltas": [100, 100]});
+    let trace = [
+        event(9, START + 900_000, "ProfileChunk", chunk),
+        event(8, START, "Profile", json!({"startTime": 5})),
+    ];
+    assert_eq!(
+        answer_in(&Sandbox::with("a", trace.concat()), "report cpu_sampled a --rows", "time_ns tid function"),
+        json!([[100_000, 8, "spin"], [200_000, 8, "spin"]])
+    );
+}
+
+#[test]
 fn a_converters_named_tracks_are_threads() {
     let edge = |time, fields: &[Vec<u8>]| {
         packet(1, &[number(8, time), message(11, &[number(11, 9), fields.concat()])])

@@ -102,3 +102,53 @@ fn a_set_holds_one_event_and_an_archive_all_its_profiles() {
         json!([["cycles"], ["time"]])
     );
 }
+
+#[test]
+fn parts_merge_back_to_the_same_processes_and_waits() {
+    let mut scene = Scene::new();
+    let [parent, child] = [10, 20].map(|pid| scene.thread("app", pid, pid));
+    scene.wait(parent, 0..600, "app!wait", Some(child));
+    scene.run(parent, 600..1000, "app!work");
+    let process = scene.writer.names.threads[child].process.unwrap();
+    scene.writer.names.processes[process].end_ns = Some(400 * MS);
+    let sandbox = scene.save();
+    sandbox.text(&words("convert a.twl --to 0.5 -o first.twl"));
+    sandbox.text(&words("convert a.twl --from 0.5 -o second.twl"));
+    for table in ["waits", "processes", "threads"] {
+        let count = |files: &[&str]| {
+            sandbox.rows(&[&["sql", &format!("select count(*) from {table}")], files].concat())
+        };
+        assert_eq!(count(&["first.twl", "second.twl"]), count(&["a.twl"]), "{table}");
+    }
+}
+
+#[test]
+fn what_is_not_alike_or_has_no_times_is_refused() {
+    let sandbox = Sandbox::with("cpu", script(&[("app", "cpu-clock", 1000), ("app", "cpu-clock", 1000)]));
+    sandbox.write(
+        "slices",
+        json!([{"ph": "X", "pid": 1, "tid": 1, "name": "wait", "ts": 0, "dur": 50}]).to_string(),
+    );
+    sandbox.text(&words("fleet import cpu -o set"));
+    for (line, cause) in [
+        (&["diff", "slices", "cpu"][..], "cannot be compared"),
+        (&["diff", "cpu", "cpu", "--source", "thread_time", "--fail-over", "5"], "CSWITCH"),
+        (&["stacks", "set", "--to", "1"], "no times"),
+        (&["sql", "select sum(weight) from costs", "set", "--process", "app"], "no process"),
+    ] {
+        let outcome = sandbox.run(line);
+        assert!(outcome.code != Some(0) && outcome.stderr.contains(cause), "{line:?}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn a_range_takes_its_own_part_of_a_sleeping_threads_samples() {
+    let file = crate::support::corpus().join("jfr/grafana-jfr-parser/FastSlow_2024_01_16_180855.jfr.gz");
+    let (sandbox, file) = (Sandbox::new(), file.to_str().unwrap());
+    sandbox.text(&["convert", file, "--from", "3", "--to", "6", "-o", "part.twl"]);
+    let reported = sandbox.rows(&["report", "samples", file, "--by", "event", "--from", "3", "--to", "6"]);
+    let seconds = [totals(&sandbox, &["part.twl"])["ROOT"].1, reported[0]["weight"].as_f64().unwrap()]
+        .map(|ns| (ns / 1e9).round());
+    assert_eq!(seconds, [33.0; 2]);
+}
