@@ -397,7 +397,8 @@ fn a_planted_slowdown_in_a_rebuilt_binary_is_named() {
     for (side, extra) in [("base", "-DEXTRA=0"), ("same", "-DEXTRA=0"), ("slow", "-DEXTRA=80")] {
         std::fs::create_dir(sandbox.path(side)).unwrap();
         sandbox.tool("gcc", &["-O2", extra, "a.c", "-o", "app"]);
-        for run in 0..2 {
+        // With two runs a side, one that is a twentieth off widens the noise past the planted rise.
+        for run in 0..4 {
             // The buffer holds a whole run, since a trace that lost samples fails the gate.
             let trace = format!("{side}/{run}.twl");
             sandbox.text(&["record", "--hz", "4000", "--buffer", "512M", "-o", &trace, "--", "./app"]);
