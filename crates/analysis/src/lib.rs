@@ -17,6 +17,7 @@ mod place;
 mod process_tree;
 mod schedule;
 mod selection;
+mod share;
 mod sql;
 pub mod stacks;
 mod statistics;

@@ -2,7 +2,7 @@
 
 use tracewell_model::tables::{Sample, SampleKind, Slice};
 use tracewell_model::{Manifest, Row, Table, TimeRange};
-use tracewell_query::{Condition, Relation, Role, Scan, Value};
+use tracewell_query::{Condition, Relation, Scan, Value};
 
 use crate::{Analysis, Result, Selection};
 
@@ -21,7 +21,7 @@ impl Analysis {
 
     /// Only rows that last are in the parts on both sides of a cut. A plain sample is in one, and counts whole there.
     pub(crate) fn range_of_rows(&self, relation: &dyn Relation, selection: &Selection) -> TimeRange {
-        match relation.role(Role::Length).or(relation.role(Role::Spread)) {
+        match relation.length_field() {
             Some(_) => self.trace.within_cuts(selection.range()),
             None => selection.range(),
         }

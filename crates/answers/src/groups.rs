@@ -103,12 +103,12 @@ impl Subject {
     /// Samples of different events do not add up, so a graph of their use shows CPU time, or else the first that the node has.
     fn event_to_draw(&self, at: &GroupPath, split: Option<&str>) -> Result<Option<&SampleKind>> {
         let kinds = &self.analysis.trace.names.sample_kinds;
-        let at_any_time = self.node(&at.over(None), &[])?.scan;
         let is_of_use = matches!(at.view.graph, Some(Graph::Chart { chart: Chart::Busy { .. }, .. }));
-        if !is_of_use
-            || at_any_time.relation.role(Role::SampleKind).is_none()
-            || split == Some(EVENT) && kinds.len() > 1
-        {
+        if !is_of_use || split == Some(EVENT) && kinds.len() > 1 {
+            return Ok(None);
+        }
+        let at_any_time = self.node(&at.over(None), &[])?.scan;
+        if at_any_time.relation.role(Role::SampleKind).is_none() {
             return Ok(None);
         }
         let of_cpu_time = kinds.iter().filter(|kind| self.analysis.trace.is_cpu_time(kind));

@@ -94,6 +94,12 @@ impl Trace {
             && (name.starts_with("cpu") || name.starts_with("task-clock"))
     }
 
+    /// Whether samples of this event weigh time that may have been spent waiting.
+    pub fn may_include_waits(&self, event: &str) -> bool {
+        let kind = self.names.sample_kinds.iter().find(|kind| kind.name == event);
+        kind.is_some_and(|kind| kind.is_time() && !self.is_cpu_time(kind))
+    }
+
     pub fn groups_in(&self, table: &Table, range: TimeRange) -> Vec<usize> {
         self.store.groups_in(table, range)
     }

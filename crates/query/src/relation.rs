@@ -27,6 +27,11 @@ pub trait Relation: Send + Sync {
         self.fields().iter().position(|field| field.role == Some(role))
     }
 
+    /// The field that says how long after its start a row ends.
+    fn length_field(&self) -> Option<usize> {
+        self.role(Role::Length).or(self.role(Role::Spread))
+    }
+
     /// The field with just this name, or else with it in another letter case.
     fn position(&self, name: &str) -> Option<usize> {
         let fields = || self.fields().iter();

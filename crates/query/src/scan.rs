@@ -157,8 +157,7 @@ impl Scan {
         }
         self.skip_groups_outside(range);
         let Some(start) = self.relation.role(Role::Start) else { return };
-        let length = self.relation.role(Role::Length).or(self.relation.role(Role::Spread));
-        if let Some(length) = length {
+        if let Some(length) = self.relation.length_field() {
             self.add_test(vec![start, length], move |columns, rows| {
                 let [starts, lengths] = columns else { return };
                 rows.retain(|row| {

@@ -9,6 +9,7 @@ use tracewell_query::{Rows, Unit};
 use super::costs::Cost;
 use super::parallelism::parts;
 use super::steps::{Build, length_ns, overlap_ns};
+use crate::share::rounded_percent;
 use crate::stored::process_id_field;
 use crate::{Analysis, Result, Selection, human};
 
@@ -96,7 +97,7 @@ struct Line {
 }
 
 fn percent(part: i64, whole: i64) -> Option<f64> {
-    (whole > 0).then(|| (1e6 * part as f64 / whole as f64).round() / 1e4)
+    (whole > 0).then(|| rounded_percent(part as f64, whole as f64))
 }
 
 impl Line {

@@ -5,6 +5,7 @@ use tracewell_query::{Field, Role, Rows, Unit};
 
 use crate::Analysis;
 use crate::columns::of_processes;
+use crate::share::rounded_percent;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StepKind {
@@ -92,7 +93,7 @@ impl Chain {
                 "percent",
                 Unit::Percent,
                 "That as a share.",
-                steps().map(|step| Some((1e6 * step.duration_ns as f64 / whole_ns).round() / 1e4)),
+                steps().map(|step| Some(rounded_percent(step.duration_ns as f64, whole_ns))),
             )
             .with_ids(stack, steps().map(|step| step.stack))
     }

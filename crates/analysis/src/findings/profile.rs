@@ -43,9 +43,7 @@ pub(super) fn of_samples(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     }
     // Such samples do not tell a thread that runs from one that waits.
     let is_thread_time = stacks.events.first().is_some_and(|event| event == SampleKind::THREAD_TIME);
-    let trace = &scope.analysis.trace;
-    let kind = trace.names.sample_kinds.iter().find(|kind| Some(&kind.name) == stacks.events.first());
-    let may_wait = kind.is_some_and(|kind| kind.is_time() && !trace.is_cpu_time(kind));
+    let may_wait = stacks.events.first().is_some_and(|event| scope.analysis.trace.may_include_waits(event));
     let whole = match stacks.events.first() {
         _ if is_thread_time => "thread time, running or waiting".into(),
         Some(event) if view.unit == Unit::Duration && event == SampleKind::MEASURED => {

@@ -57,9 +57,8 @@ impl Analysis {
     /// Gives each sum its stack.
     pub(super) fn name_sums(&self, mut sums: Sums, source: &StackSource) -> (Stacks, Vec<Sum>) {
         let mut builder = sums.builder.unwrap_or_else(|| ProfileBuilder::new(TimeAxis::NONE));
-        let kind = self.trace.names.sample_kinds.iter().find(|kind| Some(&kind.name) == sums.events.first());
         // Where there are switches, measured time counts only while a thread ran.
-        let includes_waits = kind.is_some_and(|kind| kind.is_time() && !self.trace.is_cpu_time(kind))
+        let includes_waits = sums.events.first().is_some_and(|event| self.trace.may_include_waits(event))
             && !self.trace.manifest.is_enabled(flags::CSWITCH);
         let mut translator = self.translator(source);
         for sum in sums.all.iter().filter(|sum| sum.is_cpu_time) {

@@ -6,6 +6,7 @@ use tracewell_stacks::{FrameKind, FrameName, NameRow, Node, When, when_of_names}
 use super::view::{choose_name, find_name};
 use super::{SourceLine, StackView, Stacks};
 use crate::Result;
+use crate::share::rounded_percent;
 
 /// Rows by source line, and the line that each stands for.
 pub struct Lines<'a> {
@@ -16,7 +17,7 @@ pub struct Lines<'a> {
 impl StackView {
     pub(super) fn table(&self, lines: &[NameRow]) -> Rows {
         let total = self.tree.total.metric.abs();
-        let percent = |metric: f64| (total > 0.0).then(|| (1e6 * metric / total).round() / 1e4);
+        let percent = |metric: f64| (total > 0.0).then(|| rounded_percent(metric, total));
         let rows = || lines.iter();
         let time = |line: &NameRow, time_ns| (!line.inc.is_none()).then_some(time_ns);
         Rows::default()

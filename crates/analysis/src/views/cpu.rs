@@ -15,6 +15,7 @@ use super::needs::Needs;
 use super::scheduling::{SLICES, WAITS};
 use super::view::{Feed, NextStep, Source, StackFeed, View, WaitPart, group};
 use crate::columns::{StoredColumns, of_processes};
+use crate::share::rounded_percent;
 use crate::stored::thread_id_field;
 use crate::{Analysis, PROCESS_ID, Result, Selection, THREAD_ID};
 
@@ -291,6 +292,6 @@ fn utilization(analysis: &Analysis, selection: &Selection) -> Result<Rows> {
             "percent",
             Unit::Percent,
             "That as a share of the selected time.",
-            used().map(|used_ns| Some((1e6 * used_ns? / span_ns?).round() / 1e4)),
+            used().map(|used_ns| Some(rounded_percent(used_ns?, span_ns?))),
         ))
 }

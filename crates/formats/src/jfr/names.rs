@@ -5,7 +5,7 @@ use tracewell_model::tables::{Module, Thread};
 use tracewell_model::{FrameId, NameId, ProcessId, StackId, ThreadId, TraceWriter};
 
 use super::bytes::Bytes;
-use super::chunk::{Chunk, Value};
+use super::chunk::{Chunk, Record, Value};
 use crate::source;
 
 /// As in our own recordings.
@@ -45,12 +45,16 @@ pub fn method_name<'a>(chunk: &Chunk<'a>, method: Value<'a>) -> Option<String> {
     Some(format!("{}.{}", class_name(chunk, method.get("type"))?, chunk.text(method.get("name"))?))
 }
 
-pub fn innermost_method<'a>(chunk: &Chunk<'a>, stack: Value<'a>) -> Option<String> {
-    let trace = chunk.record(stack)?;
+/// The class of a stack trace's frames, and their bytes: a count, and then each frame from the innermost.
+fn frames_of<'a>(trace: &Record<'a>) -> Option<(usize, Bytes<'a>)> {
     let position = trace.class.position("frames")?;
-    let class = trace.class.fields[position].class;
     let Value::Array(bytes) = trace.values[position] else { return None };
-    let (mut bytes, mut frame) = (Bytes(bytes), chunk.empty_record(class));
+    Some((trace.class.fields[position].class, Bytes(bytes)))
+}
+
+pub fn innermost_method<'a>(chunk: &Chunk<'a>, stack: Value<'a>) -> Option<String> {
+    let (class, mut bytes) = frames_of(&chunk.record(stack)?)?;
+    let mut frame = chunk.empty_record(class);
     bytes.count().filter(|&count| count > 0)?;
     chunk.fill(&mut frame, class, &mut bytes)?;
     method_name(chunk, frame.get("method"))
@@ -141,10 +145,8 @@ impl<'c, 'a> Names<'c, 'a> {
     fn new_stack(&mut self, value: Value<'a>, writer: &mut TraceWriter) -> Option<StackId> {
         let chunk = self.chunk;
         let trace = chunk.record(value)?;
-        let position = trace.class.position("frames")?;
-        let class = trace.class.fields[position].class;
-        let Value::Array(bytes) = trace.values[position] else { return None };
-        let (mut bytes, mut frame) = (Bytes(bytes), chunk.empty_record(class));
+        let (class, mut bytes) = frames_of(&trace)?;
+        let mut frame = chunk.empty_record(class);
         let [method, line] = ["method", "lineNumber"].map(|field| frame.class.position(field));
         let mut innermost_first = Vec::new();
         for _ in 0..bytes.count()? {

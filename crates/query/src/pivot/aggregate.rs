@@ -51,7 +51,7 @@ struct Intervals {
 impl Intervals {
     fn pick(scan: &Scan, picks: &mut Picks) -> Option<Self> {
         let start = scan.relation.role(Role::Start)?;
-        let length = scan.relation.role(Role::Length).or(scan.relation.role(Role::Spread))?;
+        let length = scan.relation.length_field()?;
         let is_spread = scan.field(length).role == Some(Role::Spread);
         Some(Self { range: scan.range, start: picks.add(start), length: picks.add(length), is_spread })
     }
