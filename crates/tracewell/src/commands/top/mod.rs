@@ -1,5 +1,6 @@
 //! A recording that is shown as it goes, and kept only if that is asked for.
 
+mod keyboard;
 mod screen;
 mod second;
 mod terminal;

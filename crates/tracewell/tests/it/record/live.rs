@@ -44,8 +44,11 @@ fn top_on_a_terminal_sorts_opens_callers_and_saves() {
         press '\to' 'Waits, by count.*\x1b\[7m'
         press '\r' 'Callers of .*program!main'
         press s 'Saved .*top.twl'
+        # Some of these come while it draws.
+        for _ in $(seq 200); do printf '`' >&3; sleep 0.001; done
         printf q >&3; wait $!"#,
     );
+    assert!(!std::fs::read_to_string(scene.path("screen")).unwrap().contains('`'), "a key was echoed");
     assert!(scene.open("top.twl").count("main;early") > 0);
 }
 
