@@ -116,7 +116,7 @@ struct sock_common {
     u8 skc_state;
     struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
 };
-struct sock { struct sock_common __sk_common; u16 sk_protocol; u32 sk_max_ack_backlog; struct socket *sk_socket; };
+struct sock { struct sock_common __sk_common; u16 sk_protocol; u32 sk_max_ack_backlog; struct socket *sk_socket; void *sk_wq; };
 struct socket { struct sock *sk; struct file *file; };
 struct sockaddr_un { char sun_path[108]; };
 struct unix_address { struct sockaddr_un name[0]; };

@@ -99,8 +99,17 @@ SEC("raw_tp") int on_data_ready(u64 *arguments) {
     return 0;
 }
 
-// A socket that was given data longer ago than this had no reader to wake.
-#define READYING_NS 20000
+#define USUAL_READYING_NS 20000
+#define LONGEST_READYING_NS 100000000
+
+// Whether this wake-up is for the socket that was last given data, which may have had no reader. If an interrupt or a
+// hypervisor came in between, its queue of readers tells: that begins with a lock, which is held while they are woken.
+static __always_inline int is_readying(struct cpu *cpu, u64 now_ns) {
+    u64 since_ns = now_ns - cpu->readied_ns;
+    if (since_ns < USUAL_READYING_NS) return 1;
+    struct sock *socket = (void *)cpu->readied;
+    return since_ns < LONGEST_READYING_NS && word_at((u64)BPF_CORE_READ(socket, sk_wq)) & 1;
+}
 
 // Values: the thread that is woken, a waker that is outside the scope, and the signals that it is woken for.
 SEC("raw_tp") int on_wake(u64 *arguments) {
@@ -116,7 +125,7 @@ SEC("raw_tp") int on_wake(u64 *arguments) {
     draft->header.detail = by;
     draft->header.values[0] = woken;
     draft->header.values[2] = signals_for((void *)arguments[0]);
-    if (thread->is_polling && by != BY_TIMER && draft->header.time_ns - cpu->readied_ns < READYING_NS)
+    if (thread->is_polling && by != BY_TIMER && is_readying(cpu, draft->header.time_ns))
         add_readied(draft->number, cpu->readied, woken);
     if (by == BY_THREAD && !waker) draft->header.values[1] = ids_of_outside_waker(bpf_get_current_task());
     return waker ? send_with_stack(arguments, draft, WAKE) : send(draft->number);
