@@ -28,6 +28,8 @@ pub trait Capture {
     fn triggers(&mut self) -> &mut Triggers;
     /// Waits a fraction of a second at most, writes what came, and tells if the recording is over.
     fn advance(&mut self) -> io::Result<Option<Ending>>;
+    /// Writes the events up to now, however far behind it is. ETW keeps its own, which `collect` flushes.
+    fn catch_up(&mut self) {}
     fn time_of(&self, instant: Instant) -> i64;
     fn flush(&mut self, journal: &mut Journal);
     fn next_generation(&mut self, journal: &mut Journal);

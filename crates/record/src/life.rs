@@ -205,6 +205,7 @@ impl<'a> Life<'a> {
             }
             Request::Status(answer) => _ = answer.send(self.progressed()),
             Request::Snapshot(answer) => {
+                self.capture.catch_up();
                 self.capture.note_threads();
                 self.flush();
                 _ = answer.send(self.hand_over(Occasion::Snapshot));

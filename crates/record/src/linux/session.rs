@@ -191,6 +191,16 @@ impl Capture for Session<'_> {
         Ok(ending.or(self.has_outlived_its_processes().then_some(Ending::Stopped)))
     }
 
+    fn catch_up(&mut self) {
+        let now_ns = self.time_of(Instant::now());
+        self.route.hurry();
+        // At least one more round: the last may have read command lines, which are dated after it.
+        self.drain();
+        while self.rows.writer.manifest.duration_ns < now_ns {
+            self.drain();
+        }
+    }
+
     fn time_of(&self, instant: Instant) -> i64 {
         self.rows.tasks.trace_time(os::monotonic_ns().saturating_sub(instant.elapsed().as_nanos() as u64))
     }
@@ -210,13 +220,7 @@ impl Capture for Session<'_> {
 
     fn finish(&mut self, ending: Ending) {
         self.side_files.finish(&mut self.rows);
-        // At least one more round: the last may have read command lines, which are dated after it.
-        let end_ns = self.time_of(Instant::now());
-        self.route.hurry();
-        self.drain();
-        while self.rows.writer.manifest.duration_ns < end_ns {
-            self.drain();
-        }
+        self.catch_up();
         let rows = &mut self.rows;
         self.route.finish(&self.bounds, ending, rows);
         rows.note_loss();

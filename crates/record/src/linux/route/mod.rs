@@ -61,7 +61,7 @@ pub trait Route {
         Err("it is not allowed".into())
     }
 
-    /// The next round is the last.
+    /// The next round must reach the present.
     fn hurry(&mut self) {}
 
     /// Whether each thread tells what it has used as it ends, so that those still running should be asked.

@@ -31,6 +31,25 @@ fn named_recordings_run_side_by_side() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_snapshot_has_all_that_came_before_it_though_the_recorder_is_behind() {
+    let scene = Scene::with(
+        r#"#include <signal.h>
+        int main(void) {
+            while (access("go", F_OK)) usleep(10000);
+            kill(getppid(), SIGSTOP);
+            for (int i = 0; i < 50000; i++) close(-1);
+            dprintf(creat("recorder", 0600), "%d", getppid()), pause();
+        }"#,
+    );
+    scene.script(
+        r#"tw start --on SYSCALL --buffer 64M -- ./program; touch go; await test -s recorder
+        tw snapshot & sleep 0.3; kill -CONT $(cat recorder); wait $!; tw cancel"#,
+    );
+    assert_eq!(scene.open("snapshot.twl").rows(|row: &Syscall| row.result == Some(-9)).len(), 50_000);
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_killed_recorder_leaves_its_data_and_nothing_in_the_kernel() {
     let scene = Scene::with(BUSY);
     scene.script(
