@@ -32,6 +32,8 @@ pub struct Departure {
     pub call: Option<NameId>,
     pub awaited: Awaited,
     pub serving: Option<bool>,
+    /// What must have woken it, if it runs again and no wake-up was reported.
+    pub unseen_waker: Option<NameId>,
 }
 
 /// What made a thread ready to run.
@@ -150,6 +152,7 @@ impl Scheduler {
                 let (time_ns, duration_ns) = self.claim(writer, thread, since_ns, time_ns)?;
                 let ready_from_ns = if departure.preempted { Some(time_ns) } else { woken_ns };
                 let wake = wake.filter(|_| !departure.preempted).unwrap_or_default();
+                let is_woken_unseen = ready_from_ns.is_none() && !clipped;
                 let awaited = wake.awaited.unwrap_or(departure.awaited);
                 Some(writer.push(&Wait {
                     time_ns,
@@ -162,7 +165,7 @@ impl Scheduler {
                     preempted: departure.preempted,
                     reason: departure.reason,
                     waker: wake.waker,
-                    woken_by: wake.woken_by,
+                    woken_by: if is_woken_unseen { departure.unseen_waker } else { wake.woken_by },
                     clipped,
                     stack: departure.stack,
                     waker_stack: wake.stack,
@@ -254,6 +257,14 @@ impl Scheduler {
         }
     }
 
+    /// Whether `thread` has blocked, and nothing was seen to wake it.
+    pub fn is_blocked(&self, thread: ThreadId) -> bool {
+        self.threads.get(thread.index()).is_some_and(|tracked| {
+            tracked.wake.is_none()
+                && matches!(tracked.state, State::Off { departure, .. } if !departure.preempted)
+        })
+    }
+
     /// The wake-up that `thread`'s next wait will hold, so that its stack can be filled in.
     pub fn pending_wake(&mut self, thread: ThreadId) -> Option<&mut (i64, Wake)> {
         self.threads.get_mut(thread.index())?.wake.as_mut()
@@ -287,6 +298,7 @@ impl Scheduler {
                 departure.reason = departure.reason.map(|id| translator.name(id, writer));
                 departure.stack = departure.stack.and_then(|id| translator.stack(id, writer));
                 departure.call = departure.call.map(|id| translator.name(id, writer));
+                departure.unseen_waker = departure.unseen_waker.map(|id| translator.name(id, writer));
                 departure.awaited.carry(translator, writer);
             }
             if let Some((_, wake)) = &mut tracked.wake {

@@ -34,6 +34,27 @@ fn a_wait_runs_from_switch_out_to_switch_in_and_names_its_waker() {
 }
 
 #[test]
+fn an_unseen_waker_is_named_only_for_a_wait_that_ended_with_no_wake_up() {
+    let w = &mut TraceWriter::default();
+    let mut scheduler = Scheduler::default();
+    let (thread, timer) = (w.thread(1), Some(w.name("timer")));
+    let sleep = Departure { unseen_waker: timer, ..Departure::default() };
+    scheduler.switch_out(w, 10, 0, thread, sleep);
+    assert!(scheduler.is_blocked(thread));
+    scheduler.switch_in(w, 20, 0, thread, None);
+    scheduler.switch_out(w, 30, 0, thread, sleep);
+    scheduler.wake(38, thread, Wake::default());
+    assert!(!scheduler.is_blocked(thread));
+    scheduler.switch_in(w, 40, 0, thread, None);
+    scheduler.switch_out(w, 50, 0, thread, sleep);
+    scheduler.finish(w, 60);
+
+    let waits = std::mem::take(w).seal().unwrap().rows::<Wait>().unwrap();
+    let endings: Vec<_> = waits.iter().map(|row| (row.woken_by, row.ready_ns)).collect();
+    assert_eq!(endings, [(timer, None), (None, Some(2)), (None, None)]);
+}
+
+#[test]
 fn whatever_is_missing_a_threads_rows_never_overlap_or_leave_its_life() {
     for seed in 0..50 {
         let w = &mut TraceWriter::default();

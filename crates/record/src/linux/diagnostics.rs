@@ -147,6 +147,13 @@ pub const UNSEEN_SWITCHES: DiagnosticKind = DiagnosticKind {
     remedy: None,
 };
 
+pub const UNSEEN_WAKEUPS: DiagnosticKind = DiagnosticKind {
+    name: "unseen_wakeups",
+    severity: Info,
+    message: "The kernel woke recorded threads without reporting it. Those waits have no time ready, and no waker unless only a timer can have ended them.",
+    remedy: None,
+};
+
 pub const LOST_FREES: DiagnosticKind = DiagnosticKind {
     name: "lost_frees",
     severity: Loss,

@@ -38,9 +38,13 @@ pub struct Primitive {
     pub holder_tid: Option<u32>,
 }
 
+pub fn is_private(operation: u32) -> bool {
+    operation & PRIVATE != 0
+}
+
 impl FutexWait {
     pub fn may_be_shared(&self) -> bool {
-        self.operation & PRIVATE == 0
+        !is_private(self.operation)
     }
 
     /// The word that lies this many words after the futex.

@@ -137,6 +137,7 @@ fn open(options: &Options, bounds: &Bounds) -> Result<Opened, Error> {
     let meanings = Meanings {
         period_ns: period_ns.unwrap_or(0),
         has_switches: enabled.has(flags::CSWITCH),
+        has_wakes: enabled.has(flags::DISPATCHER),
         checks_descent: has_programs && bounds.kind.is_tree(),
         with_mappings: follows_mappings && options.needs_mappings(),
         calls: bpf::calls::table(&flags),

@@ -10,7 +10,7 @@ use super::Rows;
 use super::calls::address;
 use crate::linux::bpf::calls::{BlocksOn, Call};
 use crate::linux::bpf::{Event, Kind, Task, take_path};
-use crate::linux::futexes::{BYTES_AROUND, BYTES_BEFORE, FutexWait};
+use crate::linux::futexes::{self, BYTES_AROUND, BYTES_BEFORE, FutexWait};
 use crate::linux::os;
 use crate::linux::procfs::Opened;
 
@@ -77,6 +77,13 @@ impl Sent {
                 _ => None,
             },
         })
+    }
+
+    /// Whether only a timer, a signal or a thread of its own process can end the wait.
+    fn is_closed_to_others(&self) -> bool {
+        let is_private_futex =
+            matches!(self.object, Some(Object::Futex)) && futexes::is_private(self.arguments[1] as u32);
+        is_private_futex || self.call.name.is_some_and(|name| name.contains("nanosleep"))
     }
 
     /// As much as a call's arguments tell. `opened` is what the first stands for.
@@ -201,8 +208,15 @@ impl Rows {
 
     /// What a switch, or the state of a listed thread, says of its wait.
     pub(super) fn blocking(&mut self, event: &Event<'_>) -> Departure {
-        let sent = Sent::parse(event.data, &self.meanings.calls);
-        sent.map(|sent| self.departure(Waiter::of(event), sent)).unwrap_or_default()
+        let Some(sent) = Sent::parse(event.data, &self.meanings.calls) else { return Departure::default() };
+        let waiter = Waiter::of(event);
+        // A recorded thread's wake-ups are always reported. An interrupt's are not if it finds certain tasks running.
+        let is_left_to_timer = self.meanings.has_wakes
+            && waiter.is_interruptible
+            && !waiter.is_standing
+            && sent.is_closed_to_others();
+        let unseen_waker = is_left_to_timer.then(|| self.writer.name("timer"));
+        Departure { unseen_waker, ..self.departure(waiter, sent) }
     }
 
     /// The same without BPF. `opened` is what the first argument stands for.

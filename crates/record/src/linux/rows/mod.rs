@@ -42,6 +42,7 @@ const MOST_OUTSIDERS: usize = 1024;
 pub struct Meanings {
     pub period_ns: i64,
     pub has_switches: bool,
+    pub has_wakes: bool,
     /// BPF programs choose the events of a tree of processes, and their choice is checked here.
     pub checks_descent: bool,
     /// Whether a process that is found running has its code read.

@@ -65,6 +65,8 @@ impl Rows {
             let priority = (next != Task::Anonymous).then_some(priority as i32);
             if priority.is_none() {
                 self.scheduler.forget(thread);
+            } else if self.meanings.has_wakes && self.scheduler.is_blocked(thread) {
+                self.writer.diagnose(&diagnostics::UNSEEN_WAKEUPS, 1, Some(time_ns));
             }
             self.scheduler.switch_in(&mut self.writer, time_ns, cpu, thread, priority);
         }
