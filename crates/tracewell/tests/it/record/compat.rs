@@ -12,7 +12,7 @@ const PROGRAM: &str = r#"#include <arpa/inet.h>
         int own = socket(AF_INET, SOCK_DGRAM, 0);
         bind(own, (void *)&at, length), getsockname(own, (void *)&at, &length), sendto(own, "hello", 5, 0, (void *)&at, length);
     }
-    int main(void) { int file = creat("data", 0600); work(); speak(); write(file, "x", 1); fsync(file); }"#;
+    int main(void) { int file = creat("data", 0600); work(); speak(); for (int i = 0; i < 4; i++) write(file, "x", 1), fsync(file); }"#;
 
 /// The tools are links to the program.
 fn script(scene: &Scene, lines: &str) -> crate::support::Outcome {
@@ -75,6 +75,8 @@ fn xperf_records_network_stacks_by_flag_or_by_provider_and_merges_sessions() {
          xperf -on PROC_THREAD+LOADER+PROFILE -stackwalk profile -buffersize 1024 -MaxFile 1024 -FileMode Circular
          xperf -start UserLogger -on Microsoft-Windows-Kernel-Network:::'stack'+Microsoft-Windows-TCPIP:::'stack' -buffersize 2048 -f User.etl
          xperf -loggers | grep 'Maximum File Size     : 1024'
+         # The first recorder may be behind, from reading the names of the second.
+         xperf -flush -f ready.etl
          ./program; xperf -flush -f so-far.etl; xperf -stop UserLogger -stop -d merged.etl",
     );
     for file in ["flag.etl", "User.etl", "merged.etl"] {

@@ -67,12 +67,10 @@ fn followed_events_come_while_the_program_runs() {
 #[test]
 #[ignore = "needs root"]
 fn a_signal_after_the_recording_ends_its_viewer() {
-    let scene = Scene::new();
-    scene.script(
+    Scene::new().script(
         "\"$0\" record --live --no-open -o trace.twl -- true 2> said & recorder=$!
-        await grep -q Recorded said
+        await grep -q Recorded said; await grep -q http://127.0.0.1 said
         is_gone() { ! kill $recorder 2> /dev/null; }
         await is_gone",
     );
-    assert!(std::fs::read_to_string(scene.path("said")).unwrap().contains("http://127.0.0.1"));
 }

@@ -41,11 +41,13 @@ const HOLDERS: &str = r#"
 fn each_kind_of_lock_has_its_name_its_holder_and_what_that_did() {
     let scene = Scene::with(HOLDERS);
     scene.record_with(&["--preset", "waits"]);
-    let waits = scene.0.rows(&["sql", "select * from locks where held_in like 'program!%'", "trace.twl"]);
+    // A fork in `main` can also hold up a thread that ends, on one of the kernel's locks.
+    let own = "select * from locks where held_in like 'program!%' and held_in != 'program!main'";
+    let waits = scene.0.rows(&["sql", own, "trace.twl"]);
     let told = |kind: &str| {
         let wait = row(&waits, "kind", kind);
         let words = ["lock", "held_in", "outcome"]
-            .map(|column| wait[column].as_str().unwrap().rsplit('/').next().unwrap());
+            .map(|column| wait[column].as_str().unwrap_or("?").rsplit('/').next().unwrap());
         words.join(" | ")
     };
     assert_eq!(told("mutex"), "accounts | program!audit | timed_out");

@@ -74,10 +74,10 @@ fn a_process_that_takes_a_recorded_ones_pid_is_not_recorded() {
     // A process that is traced cannot end while the recorder is stopped, so its pid is never free too soon.
     for launcher in [LAUNCHERS[0], LAUNCHERS[1], LAUNCHERS[3]] {
         scene.script(&format!(
-            r#"rm -f done taken trace.twl
+            r#"rm -f pid done taken trace.twl
             {launcher} ./tracewell record --on MEMINFO_WS+PERF_COUNTER -- \
                 sh -c 'sleep 599 & echo $! >pid; wait; until test -e done; do sleep 0.1; done' & recorder=$!
-            knows() {{ tw report processes trace.twl.journal --format csv | grep -q ',sleep 599'; }}; await knows
+            knows() {{ tw report processes trace.twl.journal --format csv | grep -q ',sleep 599'; }}; await knows; await test -s pid
             kill -STOP $recorder; sleep 0.05; kill $(cat pid); await ./take-pid $(cat pid); await test -e taken
             kill -CONT $recorder; sleep 1.2; touch done; wait $recorder"#
         ));

@@ -95,7 +95,7 @@ fn tracepoints_give_wakers_calls_and_each_files_own_path() {
         int file = open(name, O_WRONLY | O_CREAT, 0600);
         if (write(file, "0123456789", bytes) != bytes || close(file)) _exit(1);
     }
-    KEEP void answer(int to) { usleep(300000); if (write(to, "x", 1) != 1) _exit(1); }
+    KEEP void answer(int to) { for (int i = 0; i < 3; i++) usleep(100000); if (write(to, "x", 1) != 1) _exit(1); }
     KEEP int ask(int from) { char letter; return read(from, &letter, 1) != 1; }
     int main(void) {
         for (int turn = 0; turn < 20; turn++) save("one", 1), save("two", 2);
@@ -129,7 +129,11 @@ fn tracepoints_give_wakers_calls_and_each_files_own_path() {
     let asked =
         format!("waits where {} and awaited = 'pipe' and instr(waker_stack, '!answer')", under("ask"));
     assert_eq!(scene.count_of(&asked), 1);
-    assert_eq!(scene.count_of(&format!("waits where {} and woken_by = 'timer'", under("answer"))), 1);
+    // A kernel may report no wake-up while certain of its tasks run.
+    let woken =
+        format!("waits where {} and call = 'clock_nanosleep' and ready_ns is not null", under("answer"));
+    let by_timer = scene.count_of(&format!("{woken} and woken_by = 'timer'"));
+    assert!(by_timer > 0 && by_timer == scene.count_of(&woken), "{by_timer}");
 }
 
 #[test]
