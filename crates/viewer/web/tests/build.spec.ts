@@ -36,6 +36,12 @@ test("a build's serial step is found, zoomed to and selected", async ({ page, vi
 
   await viewer.click("tab", "Longest steps");
   await viewer.type("Filter", "name = compile");
+  // Each report keeps its own filters.
+  await viewer.click("tab", "Cost per tool");
+  await expect(viewer.row("link")).toBeVisible();
+  await viewer.reload();
+  await viewer.click("tab", "Longest steps");
+  await expect(viewer.rows()).toHaveCount(6);
   const [step = {}] = answer("report", "build_steps", trace, "--where", "name = compile");
   await viewer.rows().first().dblclick();
   const [from = 0, to = 0] = viewer.layout().zoom ?? [];

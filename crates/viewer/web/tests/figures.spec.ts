@@ -166,6 +166,14 @@ test("a field is found in any letter case, and a port has no comma", async ({ pa
   await expect(page.getByLabel("Details")).toHaveCount(0);
   await viewer.select("Show", "network");
   await expect(cell(viewer.rows().first(), "local_port")).toHaveText("3389");
+
+  // A list that is left keeps its columns and filters.
+  await viewer.type("Filter", "local_port = 1");
+  await page.getByRole("combobox", { name: "Show" }).selectOption({ label: "All records" });
+  await expect(page.getByRole("columnheader").filter({ hasText: "PID" })).toBeVisible();
+  await viewer.reload();
+  await viewer.select("Show", "network");
+  await expect(page.getByRole("button", { name: "Remove local_port = 1" })).toBeVisible();
 });
 
 test("typed words mean what the hints say, or are refused", async ({ page, viewer }) => {

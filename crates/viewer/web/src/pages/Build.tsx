@@ -12,6 +12,7 @@ import { FilterBox, FilterChips } from "../grid/Filters";
 import { RowDetails } from "../grid/RowDetails";
 import { withMargin } from "../model/range";
 import type { Row } from "../model/table";
+import { useLeftSettings } from "../state/kept";
 import { landmark, layout, summaries, summary, update, wholeRange } from "../state/store";
 import { Button, Tabs } from "../ui/controls";
 import { Caveat } from "../ui/messages";
@@ -41,6 +42,13 @@ export function Build() {
   const view = views.find(({ name }) => name === tab);
   const { where } = build;
   const filter = (next: string[]) => update({ build: { ...build, where: next } });
+  const { left, leave } = useLeftSettings<string[]>("build filters");
+  const showTab = (next: string) => {
+    if (next === tab) return;
+    pickedRow.value = null;
+    update({ build: { tab: next, where: left[next] ?? [] } });
+    leave(tab, where);
+  };
   const zoomTo = (row: Row) => {
     const range = row.range();
     if (!range) return;
@@ -68,15 +76,7 @@ export function Build() {
       <Parallelism />
       <ProcessTree sought={sought} />
       <div class="toolbar tab-bar">
-        <Tabs
-          label="Build reports"
-          choices={tabs}
-          value={tab}
-          onChange={(next) => {
-            pickedRow.value = null;
-            update({ build: { tab: next, where: [] } });
-          }}
-        />
+        <Tabs label="Build reports" choices={tabs} value={tab} onChange={showTab} />
         <span class="spread" />
         <FilterChips where={where} onChange={filter} />
         <FilterBox

@@ -8,7 +8,7 @@ import { RowsTable } from "../grid/RowsTable";
 import { MIXED, formatCell } from "../model/format";
 import { fieldInRole, hasField, placed, toggled } from "../model/table";
 import { ScopeNotes } from "../panels/Caveats";
-import { useSort } from "../state/kept";
+import { useLeftSettings, useSort } from "../state/kept";
 import { INITIAL, type Layout, mainColumns } from "../state/layout";
 import { showStacks } from "../state/navigate";
 import { landmark, layout, summary, tableScope, update, viewNamed } from "../state/store";
@@ -28,6 +28,11 @@ function EventList({ view: wanted, where, columns: chosen }: Layout["events"]) {
   const sorting = useSort("events", name);
   const change = (changed: Partial<Layout["events"]>) =>
     update({ events: { ...layout.value.events, ...changed } });
+  const { left, leave } = useLeftSettings<Layout["events"]>("event lists");
+  const show = (next: string) => {
+    change({ ...(left[next] ?? INITIAL.events), view: next });
+    leave(name, { view: name, where, columns: chosen });
+  };
   const filter = (condition: string) => change({ where: withCondition(where, condition) });
 
   // Rows that have an end are lifetimes, and not records.
@@ -71,12 +76,7 @@ function EventList({ view: wanted, where, columns: chosen }: Layout["events"]) {
   return (
     <div class="page">
       <div class="toolbar">
-        <Select
-          label="Show"
-          choices={choices}
-          value={name}
-          onChange={(next) => change({ ...INITIAL.events, view: next })}
-        />
+        <Select label="Show" choices={choices} value={name} onChange={show} />
         {kinds.map(([column, title]) => (
           <Button key={column} icon="filter" onClick={(event) => choose(event, column)}>
             {title}

@@ -11,6 +11,12 @@ export function useKept<T>(id: string, initial: T, holdsFor = ""): [T, (value: T
   return [kept ? (kept.value as T) : initial, keep];
 }
 
+/** For a widget that shows one of several tables, each with settings of its own. `leave` holds those of a table for its return. */
+export function useLeftSettings<T>(id: string) {
+  const [left, keep] = useKept<Partial<Record<string, T>>>(id, {});
+  return { left, leave: (table: string, settings: T) => keep({ ...left, [table]: settings }) };
+}
+
 export type Sorting = [sort: Sort | null, onSort?: (sort: Sort) => void];
 
 export const useSort = (table: string, holdsFor?: string): Sorting =>
