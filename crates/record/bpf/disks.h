@@ -50,6 +50,14 @@ SHARED int end_request(u64 request, u32 bytes, u64 key) {
     return send(draft->number);
 }
 
+// The request became part of another, whose end stands for both.
+SHARED int merge_request(u64 key) {
+    struct draft *draft = begin(DISK_MERGE, 0);
+    if (!draft) return 0;
+    draft->header.values[0] = key;
+    return send(draft->number);
+}
+
 SEC("raw_tp") int on_disk_start(u64 *arguments) {
     struct request *request = (void *)arguments[0];
     return start_request(arguments, arguments[0], BPF_CORE_READ(request, bio), BPF_CORE_READ(request, cmd_flags), BPF_CORE_READ(request, q, disk));
@@ -58,6 +66,11 @@ SEC("raw_tp") int on_disk_start(u64 *arguments) {
 SEC("raw_tp") int on_disk_end(u64 *arguments) {
     u64 key = arguments[0];
     return bpf_map_delete_elem(&requests, &key) ? 0 : end_request(arguments[0], arguments[2], key);
+}
+
+SEC("raw_tp") int on_disk_merge(u64 *arguments) {
+    u64 key = arguments[0];
+    return bpf_map_delete_elem(&requests, &key) ? 0 : merge_request(key);
 }
 
 // Before Linux 6.5, the last tracepoint that the issuing thread is sure to pass knows only the bio that a request is
@@ -79,8 +92,9 @@ SEC("raw_tp") int on_bio_start(u64 *arguments) {
 // bio, with HAS_ENDED once there was a find.
 SHARED u64 look_at_bio(u64 request, u32 bytes, u64 next) {
     u64 bio = next & ~HAS_ENDED, has_ended = next & HAS_ENDED;
-    if (!bpf_map_delete_elem(&requests, &bio) && !has_ended) {
-        end_request(request, bytes, bio);
+    if (!bpf_map_delete_elem(&requests, &bio)) {
+        if (has_ended) merge_request(bio);
+        else end_request(request, bytes, bio);
         has_ended = HAS_ENDED;
     }
     return (u64)BPF_CORE_READ((struct bio *)bio, bi_next) | has_ended;

@@ -154,6 +154,13 @@ pub const UNSEEN_WAKEUPS: DiagnosticKind = DiagnosticKind {
     remedy: None,
 };
 
+pub const UNFINISHED_DISK_REQUESTS: DiagnosticKind = DiagnosticKind {
+    name: "unfinished_disk_requests",
+    severity: Info,
+    message: "Some disk requests have no row, since they outlasted the recording or the kernel did not report their end.",
+    remedy: None,
+};
+
 pub const LOST_FREES: DiagnosticKind = DiagnosticKind {
     name: "lost_frees",
     severity: Loss,

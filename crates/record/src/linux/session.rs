@@ -225,6 +225,7 @@ impl Capture for Session<'_> {
         self.route.finish(&self.bounds, ending, rows);
         rows.note_loss();
         rows.cut_all_open_calls();
+        rows.count_unfinished_disk_io();
         if self.route.reports_usage() {
             rows.tasks.report_for_running_threads(&mut rows.writer);
         }

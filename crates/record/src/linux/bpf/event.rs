@@ -20,6 +20,7 @@ pub enum Kind {
     Network,
     DiskStart,
     DiskEnd,
+    DiskMerge,
     HardFault,
     SoftFault,
     Interrupt,
@@ -40,7 +41,7 @@ pub enum Kind {
 impl Kind {
     fn numbered(number: u16) -> Option<Self> {
         use Kind::*;
-        const ALL: [Kind; 26] = [
+        const ALL: [Kind; 27] = [
             CommandLine,
             Exit,
             Usage,
@@ -52,6 +53,7 @@ impl Kind {
             Network,
             DiskStart,
             DiskEnd,
+            DiskMerge,
             HardFault,
             SoftFault,
             Interrupt,

@@ -107,6 +107,7 @@ impl Programs {
     /// A start is attached first here, since it shows which pair the kernel has. One left open gives no row.
     fn follow_disks(&mut self) -> Result<(), Problem> {
         if self.attach("on_disk_start", "block_io_start").is_ok() {
+            self.attach("on_disk_merge", "block_rq_merge")?;
             return self.attach("on_disk_end", "block_rq_complete");
         }
         self.attach("on_bio_end", "block_rq_complete")?;

@@ -6,6 +6,7 @@ use tracewell_model::tables::{DiskIo, Fault, Interrupt};
 
 use super::Rows;
 use crate::linux::bpf::{Event, Kind, take_path};
+use crate::linux::diagnostics::UNFINISHED_DISK_REQUESTS;
 
 pub(super) const SECTOR_BYTES: u64 = 512;
 /// In the order of the kernel's `interrupt.h`.
@@ -39,7 +40,15 @@ impl Rows {
             stack: self.stack(event),
             ..Default::default()
         };
-        self.disk_requests.insert(event.values[0], row);
+        if let Some(earlier) = self.disk_requests.insert(event.values[0], row) {
+            self.writer.diagnose(&UNFINISHED_DISK_REQUESTS, 1, Some(earlier.time_ns));
+        }
+    }
+
+    pub fn count_unfinished_disk_io(&mut self) {
+        for (_, row) in self.disk_requests.drain() {
+            self.writer.diagnose(&UNFINISHED_DISK_REQUESTS, 1, Some(row.time_ns));
+        }
     }
 
     /// A path within the file system on `device`, as it appears where that is mounted.

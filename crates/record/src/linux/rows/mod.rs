@@ -200,6 +200,7 @@ impl Rows {
             (Kind::RingEnd, _) => _ = self.add_completion(event),
             (Kind::DiskStart, _) => self.start_disk_io(event),
             (Kind::DiskEnd, _) => self.end_disk_io(event.values[0], event.values[1], event.values[2]),
+            (Kind::DiskMerge, _) => _ = self.disk_requests.remove(&event.values[0]),
             (Kind::HardFault | Kind::SoftFault, _) => self.add_fault(event),
             (Kind::Interrupt | Kind::Softirq, _) => self.add_interrupt(event),
             (Kind::CounterSample | Kind::AnonymousSample | Kind::TimerSample, _) => {

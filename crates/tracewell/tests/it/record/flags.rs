@@ -87,7 +87,7 @@ fn writes_have_their_whole_path_and_bytes_and_reach_the_disk() {
     let bytes_on_disk = |r: &Recorded| on_disk(r).iter().filter_map(|row| row.bytes).sum::<i64>();
     // A kernel may report nothing while certain of its tasks run, and a request's end may come then.
     let mut r = scene.record_with(&["--preset", "io"]);
-    if bytes_on_disk(&r) < 77_824 {
+    if r.diagnostic("unfinished_disk_requests") > 0 {
         std::fs::remove_file(&path).unwrap();
         r = scene.record_with(&["--preset", "io"]);
     }
@@ -112,6 +112,46 @@ fn writes_have_their_whole_path_and_bytes_and_reach_the_disk() {
         (r.text(fault.kind), r.text(fault.path), fault.duration_ns > Some(0)),
         ("hard", path.as_str(), true)
     );
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_disk_request_has_a_row_or_is_merged_into_one_or_is_counted() {
+    const ROUNDS: i64 = 300;
+    const ROUND_BYTES: i64 = 3 * 4096;
+    let scene = Scene::new();
+    // The third block of a round fills the gap between the requests of the other two, which then merge.
+    let source = format!(
+        r#"#include <linux/aio_abi.h>
+        #include <sys/syscall.h>
+        static char blocks[{ROUND_BYTES}] __attribute__((aligned(4096)));
+        int main(void) {{
+            int file = open("data", O_RDWR | O_CREAT | O_DIRECT, 0600), order[] = {{0, 2, 1}};
+            aio_context_t context = 0;
+            struct iocb reads[3], *list[] = {{reads, reads + 1, reads + 2}};
+            struct io_event ends[3];
+            write(file, blocks, sizeof blocks);
+            syscall(SYS_io_setup, 3, &context);
+            for (int round = 0; round < {ROUNDS}; round++) {{
+                for (int i = 0; i < 3; i++)
+                    reads[i] = (struct iocb){{.aio_fildes = file, .aio_lio_opcode = IOCB_CMD_PREAD, .aio_nbytes = 4096,
+                        .aio_buf = (long)(blocks + order[i] * 4096), .aio_offset = order[i] * 4096}};
+                if (syscall(SYS_io_submit, context, 3, list) != 3) return 1;
+                if (syscall(SYS_io_getevents, context, 3, 3, ends, 0) != 3) return 1;
+            }}
+        }}"#
+    );
+    scene.compile("program", &source, &[]);
+    let r = scene.record_with(&["--preset", "io"]);
+    let reads =
+        r.rows(|row: &DiskIo| r.text(row.operation) == "read" && r.calls(row.stack).contains("io_submit"));
+    let missing_bytes = ROUNDS * ROUND_BYTES - reads.iter().filter_map(|row| row.bytes).sum::<i64>();
+    let unfinished = r.diagnostic("unfinished_disk_requests");
+    assert!(
+        (0..=unfinished * ROUND_BYTES).contains(&missing_bytes),
+        "{missing_bytes} bytes, {unfinished} requests"
+    );
+    assert!(unfinished < ROUNDS / 2, "{unfinished}");
 }
 
 #[test]
