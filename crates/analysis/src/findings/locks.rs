@@ -67,8 +67,9 @@ fn holding<'a>(scope: &Scope<'a>, charges: &[Sorted<'a>], queue: &Queue) -> Hold
     let of_holders = || charges.iter().filter(|sorted| matches!(sorted.charge.via, Via::Lock { .. }));
     let causes: Tally<Option<Cause<'a>>> =
         of_holders().map(|sorted| (sorted.own_cause, sorted.charge.cost_ns)).collect();
-    let unheld = of_holders().filter(|sorted| sorted.charge.activity == Activity::Unheld);
-    let is_mostly_seen = unheld.map(|sorted| sorted.charge.cost_ns).sum::<f64>() < causes.total() / 2.0;
+    let unseen = of_holders()
+        .filter(|sorted| matches!(sorted.charge.activity, Activity::Unheld | Activity::NotRecorded));
+    let is_mostly_seen = unseen.map(|sorted| sorted.charge.cost_ns).sum::<f64>() < causes.total() / 2.0;
     let known = causes
         .ranked()
         .into_iter()

@@ -3,7 +3,7 @@
 //! Chains, locks, findings and a build's critical path are all read from this. It is made in steps:
 //!
 //! ```text
-//! read ─► signs ─► needs ─► conversations ─► locks ─► turns ─► children
+//! read ─► signs ─► needs ─► conversations ─► locks ─► turns ─► children ─► holders
 //! ```
 //!
 //! Each later step decides only what the evidence of the earlier ones left open.
@@ -12,6 +12,7 @@ mod children;
 mod contentions;
 mod conversations;
 mod facts;
+mod holders;
 mod locks;
 mod needs;
 mod path;
@@ -57,6 +58,7 @@ impl Analysis {
         locks::find(&mut schedule, &signs, self);
         needs::settle(&mut schedule, &signs);
         children::find(&mut schedule, &self.trace.names);
+        holders::find_their_waits(&mut schedule, &self.trace)?;
         Ok(kept.0.lock().unwrap_or_else(PoisonError::into_inner).insert(Arc::new(schedule)).clone())
     }
 }

@@ -17,6 +17,14 @@ pub(crate) struct Taken {
     pub weight_ns: u32,
 }
 
+impl Taken {
+    /// The time that it stands for, around its moment.
+    pub fn time(&self) -> Stretch {
+        let from_ns = self.time_ns.saturating_sub((self.weight_ns / 2).into());
+        Stretch { from_ns, to_ns: from_ns.saturating_add(self.weight_ns.into()) }
+    }
+}
+
 pub(crate) struct Samples(IdVec<ThreadId, Vec<Taken>>);
 
 impl Samples {

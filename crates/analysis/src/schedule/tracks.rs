@@ -137,12 +137,12 @@ impl Pause {
     }
 }
 
-/// One thread. Within its life it runs, unless it is in a pause or a gap. These are in order, and never overlap.
+/// One thread. Within its life it runs, unless it is in a pause or else a gap. Each list is in order, and has no overlaps.
 #[derive(Default)]
 pub(crate) struct Track {
     pub life: Stretch,
     pub pauses: Vec<Pause>,
-    /// The times of which nothing was recorded.
+    /// The times of which no switch tells.
     pub gaps: Vec<Stretch>,
     /// The same task before it ran another program.
     pub predecessor: Option<ThreadId>,

@@ -77,7 +77,9 @@ struct Hold {
     stack: Option<StackId>,
 }
 
-/// Running time goes to the nearest sample within it.
+const UNKNOWN: &str = "unknown";
+
+/// Running time goes to the nearest sample within it. Where no switch says that it ran, a sample stands only for its own weight.
 fn each_hold(
     schedule: &Schedule,
     samples: &Samples,
@@ -91,17 +93,27 @@ fn each_hold(
         State::Blocked(pause) => visit(hold(&"blocked", schedule.facts(pause.manner).stack)),
         State::Ready(pause) => visit(hold(&"ready", schedule.facts(pause.manner).stack)),
         State::Running if taken.is_empty() => visit(hold(&"running", None)),
-        State::Running | State::NotRecorded if !taken.is_empty() => {
+        State::Running | State::NotRecorded => {
+            let mut visit_some = |time: Stretch, state, stack| {
+                if time.length_ns() > 0 {
+                    visit(Hold { time, ..hold(state, stack) });
+                }
+            };
             let mut from_ns = part.time.from_ns;
             for (position, own) in taken.iter().enumerate() {
                 let to_ns = taken
                     .get(position + 1)
                     .map_or(part.time.to_ns, |next| own.time_ns.midpoint(next.time_ns));
-                visit(Hold { time: Stretch { from_ns, to_ns }, ..hold(&"running", own.stack) });
-                from_ns = to_ns;
+                let nearest = Stretch { from_ns, to_ns };
+                let ran =
+                    if matches!(part.state, State::Running) { nearest } else { own.time().within(nearest) };
+                visit_some(Stretch { from_ns, to_ns: ran.from_ns }, &UNKNOWN, None);
+                visit_some(ran, &"running", own.stack);
+                from_ns = ran.to_ns;
             }
+            visit_some(Stretch { from_ns, to_ns: part.time.to_ns }, &UNKNOWN, None);
         }
-        _ => visit(hold(&"unknown", None)),
+        State::NotStarted | State::Ended => visit(hold(&UNKNOWN, None)),
     }
 }
 
@@ -194,7 +206,7 @@ struct Wait {
     holder_stack: Option<StackId>,
 }
 
-/// The stack in which a turn's holder spent most of it.
+/// The stack in which a turn's holder spent most of it, unless most of it is unknown.
 fn main_stack(
     schedule: &Schedule,
     samples: &Samples,
@@ -203,12 +215,16 @@ fn main_stack(
     time: Stretch,
 ) -> Option<StackId> {
     let mut times: FastMap<StackId, i64> = FastMap::default();
+    let mut unknown_ns = 0;
     for part in schedule.parts(holder, time) {
-        each_hold(schedule, samples, lock, &part, |hold| {
-            _ = hold.stack.map(|stack| *times.entry(stack).or_default() += hold.time.length_ns())
+        each_hold(schedule, samples, lock, &part, |hold| match hold.stack {
+            Some(stack) => *times.entry(stack).or_default() += hold.time.length_ns(),
+            None if *hold.state == UNKNOWN => unknown_ns += hold.time.length_ns(),
+            None => {}
         });
     }
-    times.into_iter().max_by_key(|&(stack, ns)| (ns, stack)).map(|(stack, _)| stack)
+    let (stack, _) = times.into_iter().max_by_key(|&(stack, ns)| (ns, stack))?;
+    (unknown_ns <= time.length_ns() / 2).then_some(stack)
 }
 
 fn listed_waits(schedule: &Schedule, samples: &Samples) -> Vec<Wait> {

@@ -1,6 +1,6 @@
 //! Locks that only their behaviour or their names show, and waits that are no hold-up.
 
-use tracewell_model::tables::{Contention, Gc, Sample, SampleKind, Wait};
+use tracewell_model::tables::{Contention, Gc, Sample, SampleKind, Span, Wait};
 use tracewell_model::{Address, ThreadId};
 
 use crate::explain::first_finding;
@@ -190,6 +190,38 @@ fn a_monitors_holder_is_placed_by_its_samples() {
     }
     let told = first_finding(&scene.save(), "a.twl", "lock_contention");
     assert!(told.contains("held in java!hog"), "{told}");
+}
+
+#[test]
+fn a_holders_few_samples_do_not_stand_for_the_time_in_which_it_was_blocked() {
+    for (span, state, place) in [
+        ("jdk.SocketRead", "blocked", Some("java!query")),
+        ("jdk.ThreadSleep", "blocked", Some("java!query")),
+        ("shop.Order", "unknown", None),
+    ] {
+        let mut scene = Scene::new();
+        let [owner, thread] = [11, 12].map(|tid| Some(scene.thread("java", 10, tid)));
+        let (kind, stack) = (Some(scene.writer.name(Contention::MONITOR)), scene.stack("java!enter"));
+        let (duration_ns, lock) = (Some(800 * MS), Some(Address(0x10)));
+        scene.writer.push(&Contention { time_ns: 100 * MS, duration_ns, thread, kind, lock, owner, stack });
+        let (name, stack) = (Some(scene.writer.name(span)), scene.stack("java!main;java!query"));
+        scene.writer.push(&Span { duration_ns: 700 * MS, thread: owner, name, stack, ..Span::default() });
+        let (kind, stack) =
+            (scene.writer.sample_kind(&SampleKind::cpu()), scene.stack("java!main;java!small"));
+        for time_ms in (705..900).step_by(10) {
+            scene.writer.push(&Sample { thread: owner, stack, ..Sample::new(time_ms * MS, kind, 1e7) });
+        }
+        let sandbox = scene.save();
+        let states = sandbox.rows(&["report", "lock_holders", "a.twl", "--by", "state"]);
+        assert_eq!(column(&states, "state"), serde_json::json!([state, "running"]));
+        assert_eq!(column(&states, "duration_ns"), serde_json::json!([600 * MS, 200 * MS]));
+        assert_eq!(sandbox.rows(&["report", "locks", "a.twl"])[0]["held_in"].as_str(), place);
+        let told = first_finding(&sandbox, "a.twl", "lock_contention");
+        assert!(
+            !told.contains("java!small") && told.contains("held in java!query") == place.is_some(),
+            "{told}"
+        );
+    }
 }
 
 #[test]
