@@ -11,18 +11,20 @@ use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 use super::os;
 use super::route::Route;
-use crate::{Ending, Error, Options, sudo};
+use crate::{Ending, Error, Options, Streams, sudo};
 
 const TIME_TO_FINISH: Duration = Duration::from_secs(2);
 
 pub struct Command {
     child: Option<Child>,
+    /// It is kept from our terminal, so signals that the terminal would send to all its processes come from us.
+    has_own_session: bool,
     signals: SignalDelivery<UnixStream, WithRawSiginfo>,
     /// The first signal that asked us to stop, and when it came.
     interrupted: Option<(i32, Instant)>,
@@ -43,16 +45,20 @@ impl Command {
         let child_ended = (!route.holds_command() || os::is_ignored(SIGCHLD)).then_some(SIGCHLD);
         let wanted = [SIGINT, SIGTERM, SIGQUIT].into_iter().chain(hang_up).chain(child_ended);
         let signals = SignalDelivery::with_pipe(reader, writer, WithRawSiginfo, wanted)?;
+        let has_own_session = options.streams == Streams::None;
         let spawn = |(program, arguments): (&OsString, &[OsString])| {
             let mut command = std::process::Command::new(program);
             command.envs(variables);
             options.give_streams_to(&mut command);
+            if has_own_session {
+                os::start_in_own_session(&mut command);
+            }
             route.prepare(&mut command)?;
             os::prepare(&mut command, limits, sudo::caller().filter(|_| options.as_caller));
             command.args(arguments).spawn().map_err(|cause| Error::Launch { program: program.into(), cause })
         };
         let child = options.command.split_first().map(spawn).transpose()?;
-        Ok(Self { child, signals, interrupted: None })
+        Ok(Self { child, has_own_session, signals, interrupted: None })
     }
 
     pub fn pid(&self) -> Option<u32> {
@@ -79,9 +85,12 @@ impl Command {
             self.interrupted.get_or_insert((signal.si_signo, Instant::now()));
             // The terminal sends its keys' signals to the command as well, and twice often means "abort".
             let is_from_keyboard = signal.si_code == libc::SI_KERNEL && signal.si_signo != SIGHUP;
-            if !is_from_keyboard && let Some(signal) = Signal::from_named_raw(signal.si_signo) {
-                // This fails only for a command that changed its user, which is then left running.
-                let _ = kill_process(Pid::from_child(child), signal);
+            let Some(signal) = Signal::from_named_raw(signal.si_signo) else { continue };
+            // These fail only for a command that changed its user, which is then left running.
+            if self.has_own_session {
+                _ = kill_process_group(Pid::from_child(child), signal);
+            } else if !is_from_keyboard {
+                _ = kill_process(Pid::from_child(child), signal);
             }
         }
         Ok(match (self.status(route)?, self.interrupted) {

@@ -99,6 +99,12 @@ pub fn prepare(command: &mut Command, limits: Limits, user: Option<(u32, u32)>) 
     }
 }
 
+/// The command then leads a group of its own, and has no terminal.
+pub fn start_in_own_session(command: &mut Command) {
+    // SAFETY: between fork and exec the closure only makes a system call.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+}
+
 fn groups_of((user, group): (u32, u32)) -> Vec<u32> {
     /// `NGROUPS_MAX`, and more bytes than a user's entry has.
     const ROOM: usize = 65_536;

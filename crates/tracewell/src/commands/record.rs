@@ -127,7 +127,7 @@ pub fn conclude(mut recording: Recording<'_>) -> Result<(i32, Option<PathBuf>), 
         note_format(&recording.output);
     }
     if let Some(pid) = recording.running_command {
-        output::note(format_args!("warning: the command did not stop, and is still running as pid {pid}"));
+        output::note(format_args!("warning: the command is still running as pid {pid}"));
     }
     let status = recording.ending.exit_code();
     recording.close(&mut |notice| in_words(notice).into_iter().for_each(output::note));

@@ -29,7 +29,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
     mut_arg("output", |arg| arg.help("Save the trace here at the end; without it, only the key `s` saves")),
     mut_arg("preset", |arg| arg.help("A set of flags and stacks for one kind of question [default: waits]")),
     after_help = "With no command and no scope, it shows the whole machine. On a terminal it takes keys, and the \
-                  command's own output is dropped. Otherwise it prints plain tables, and that output goes to standard error."
+                  command has no input and its output is dropped. Otherwise it prints plain tables, and that output goes to standard error."
 )]
 pub struct Args {
     /// How many rows each plain table has

@@ -54,6 +54,23 @@ fn top_on_a_terminal_sorts_opens_callers_and_saves() {
 
 #[test]
 #[ignore = "needs root"]
+fn top_keeps_its_terminal_from_a_script_and_quitting_ends_the_scripts_children() {
+    let scene = Scene::with(TWO_PHASES);
+    scene.0.write("run.sh", "if (: < /dev/tty); then touch had-terminal; fi; ./program; touch went-on");
+    scene.script(
+        r#"mkfifo keys
+        TERM=xterm script -qefc "stty rows 40 cols 100; exec '$0' top -- sh run.sh" /dev/null < keys > screen &
+        exec 3> keys
+        await grep -q early screen; printf q >&3; wait $!
+        is_gone() { ! grep -qs '(program) [RS]' /proc/[0-9]*/stat; }
+        await is_gone"#,
+    );
+    assert!(!scene.path("had-terminal").exists() && !scene.path("went-on").exists());
+    assert!(!std::fs::read_to_string(scene.path("screen")).unwrap().contains("still running"));
+}
+
+#[test]
+#[ignore = "needs root"]
 fn followed_events_come_while_the_program_runs() {
     Scene::with(TWO_PHASES).script(
         r#"tw record -o trace.twl -- ./program & recorder=$!
