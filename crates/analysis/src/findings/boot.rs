@@ -3,10 +3,9 @@
 use tracewell_model::tables::{Sample, Slice};
 use tracewell_model::{ProcessId, Row, ThreadId, TimeRange};
 
-use super::doing::{Cover, stretch};
 use super::finding::{Cost, Finding, FollowUp, Listing};
 use super::scope::Scope;
-use crate::schedule::Stretch;
+use crate::schedule::{Cover, Stretch};
 use crate::views::boot::{BOOT, Boot, Kind, Phase, Step};
 use crate::views::services::{self, SERVICE_STARTS, ServiceStart};
 use crate::{PROCESS_ID, Result, human};
@@ -19,7 +18,7 @@ const MAIN_SHARE: f64 = 0.6;
 const MOST_STEPS: usize = 3;
 
 fn time_of(step: &Step) -> Stretch {
-    stretch(step.time_ns, step.duration_ns)
+    Stretch::lasting(step.time_ns, step.duration_ns)
 }
 
 fn described(step: &Step) -> String {
@@ -154,14 +153,14 @@ pub(super) fn slow_steps(scope: &Scope<'_>) -> Result<Vec<Finding>> {
 
 /// The service's own thread is the one that woke the service manager to say that it had started.
 fn thread_of(scope: &Scope<'_>, start: &ServiceStart) -> Option<ThreadId> {
-    let pauses = scope.schedule.pauses(start.told?, stretch(start.time_ns, start.duration_ns));
+    let pauses = scope.schedule.pauses(start.told?, Stretch::lasting(start.time_ns, start.duration_ns));
     let mut wakers = pauses.iter().rev().filter_map(|pause| pause.waker);
     wakers.next().filter(|&waker| start.process.is_some() && scope.process_of(waker) == start.process)
 }
 
 pub(super) fn slow_service(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     let starts = services::starts(scope.analysis)?;
-    let time_of = |start: &ServiceStart| stretch(start.time_ns, start.duration_ns);
+    let time_of = |start: &ServiceStart| Stretch::lasting(start.time_ns, start.duration_ns);
     let is_chosen =
         |start: &&ServiceStart| start.process.map_or(scope.chosen.is_none(), |id| scope.has_process(id));
     let slow: Vec<_> = starts

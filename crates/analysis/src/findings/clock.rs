@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::doing::stretch;
 use super::finding::{Finding, FollowUp, Listing};
 use super::scope::Scope;
 use super::tally::Tally;
+use crate::schedule::Stretch;
 use crate::views::power::{self, CPU_FREQUENCY, State};
 use crate::{Result, human};
 
@@ -29,7 +29,7 @@ pub(super) fn slow_clock(scope: &Scope<'_>) -> Result<Vec<Finding>> {
         let Some((mhz, top)) = own.frequency_mhz.zip(fastest[&own.cpu]) else { continue };
         let share = mhz as f64 / top as f64;
         if share <= SLOW_SHARE {
-            let ns = scope.selected_ns(stretch(own.time_ns, own.duration_ns));
+            let ns = scope.selected_ns(Stretch::lasting(own.time_ns, own.duration_ns));
             lost.add(own.cpu, ns * (1.0 - share));
             slow.entry(own.cpu).or_default().add(mhz, ns);
         }

@@ -9,10 +9,6 @@ use super::tally::Tally;
 use crate::schedule::Stretch;
 use crate::{Result, human};
 
-pub(super) fn stretch(time_ns: i64, duration_ns: i64) -> Stretch {
-    Stretch { from_ns: time_ns, to_ns: time_ns.saturating_add(duration_ns) }
-}
-
 impl Scope<'_> {
     /// How much of a stretch is in the selected time.
     pub fn selected_ns(&self, time: Stretch) -> f64 {
@@ -56,33 +52,5 @@ impl Scope<'_> {
             },
             None => otherwise,
         }
-    }
-}
-
-/// The time that some stretches cover, each moment once. They come in the order of their starts.
-#[derive(Default)]
-pub(super) struct Cover(Vec<Stretch>);
-
-impl Cover {
-    pub fn add(&mut self, time: Stretch) {
-        match self.0.last_mut() {
-            _ if time.length_ns() == 0 => {}
-            Some(last) if time.from_ns <= last.to_ns => last.to_ns = last.to_ns.max(time.to_ns),
-            _ => self.0.push(time),
-        }
-    }
-
-    pub fn length_ns(&self) -> f64 {
-        self.0.iter().map(|time| time.length_ns() as f64).sum()
-    }
-
-    /// How much of it another covers too.
-    pub fn shared_ns(&self, other: &Self) -> f64 {
-        let shared_with = |time: &Stretch| {
-            let later = &other.0[other.0.partition_point(|own| own.to_ns <= time.from_ns)..];
-            let met = later.iter().take_while(|own| own.from_ns < time.to_ns);
-            met.map(|own| own.within(*time).length_ns() as f64).sum::<f64>()
-        };
-        self.0.iter().map(shared_with).sum()
     }
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use tracewell_model::tables::{DriverCall, FileIo};
 use tracewell_model::{ModuleId, NameId, Names, Row, ThreadId};
 
-use super::doing::{Cover, stretch};
 use super::finding::{Cost, Finding, FollowUp, Listing, Severity};
 use super::scope::Scope;
 use super::tally::Tally;
+use crate::schedule::{Cover, Stretch};
 use crate::views::drivers::MINIFILTERS;
 use crate::{Result, human};
 
@@ -51,7 +51,7 @@ pub(super) fn slow_filter(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     }
     let names = &trace.names;
     let selected = |time_ns, duration_ns: Option<i64>| {
-        stretch(time_ns, duration_ns.unwrap_or(0)).within(scope.span.into())
+        Stretch::lasting(time_ns, duration_ns.unwrap_or(0)).within(scope.span.into())
     };
     let mut filters: BTreeMap<Option<ModuleId>, Filter> = BTreeMap::new();
     trace.for_each(|call: DriverCall| {
@@ -138,7 +138,7 @@ pub(super) fn stuck_filter(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     else {
         return Ok(Vec::new());
     };
-    let time = stretch(call.time_ns, end_ns - call.time_ns);
+    let time = Stretch::lasting(call.time_ns, end_ns - call.time_ns);
     let finding = Finding {
         title: format!(
             "{} entered the filter driver {} and had not left it after {}",

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use tracewell_model::ThreadId;
 
-use super::doing::{Cover, stretch};
 use super::finding::{Cost, Finding, FollowUp, Listing};
 use super::scope::Scope;
 use super::tally::Tally;
-use crate::schedule::{Need, Part, Pause, State, Stretch};
+use crate::schedule::{Cover, Need, Part, Pause, State, Stretch};
 use crate::views::desktop::{self, Delay, UI_DELAYS};
 use crate::views::gpu::{self, GPU};
 use crate::views::presents::{self, FRAMES, Fate, Frame};
@@ -28,7 +27,7 @@ const SATURATED_SHARE: f64 = 0.85;
 
 pub(super) fn frozen_window(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     let delays = desktop::delays(scope.analysis)?;
-    let time_of = |delay: &Delay| stretch(delay.time_ns, delay.duration_ns);
+    let time_of = |delay: &Delay| Stretch::lasting(delay.time_ns, delay.duration_ns);
     let noticed = || {
         let is_chosen = |delay: &&Delay| delay.thread.is_some_and(|thread| scope.has(thread));
         delays
@@ -100,7 +99,7 @@ fn was_resting(scope: &Scope<'_>, thread: ThreadId, time: Stretch) -> bool {
 }
 
 fn stutter(scope: &Scope<'_>, frames: &[&Frame], usual_ns: i64) -> Result<Option<Finding>> {
-    let time_of = |frame: &Frame| stretch(frame.time_ns, frame.duration_ns.unwrap_or(0));
+    let time_of = |frame: &Frame| Stretch::lasting(frame.time_ns, frame.duration_ns.unwrap_or(0));
     let is_late = |frame: &&Frame| {
         let time = time_of(frame);
         time.length_ns() as f64 >= STUTTER * usual_ns as f64
@@ -164,7 +163,7 @@ pub(super) fn uneven_frames(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     for frame in all.iter().filter(|frame| frame.thread.is_some_and(|thread| scope.has(thread))) {
         if frame
             .duration_ns
-            .is_some_and(|length_ns| scope.span.holds(stretch(frame.time_ns, length_ns).into()))
+            .is_some_and(|length_ns| scope.span.holds(Stretch::lasting(frame.time_ns, length_ns).into()))
         {
             chains.entry(frame.chain).or_default().push(frame);
         }
@@ -187,7 +186,7 @@ pub(super) fn busy_gpu(scope: &Scope<'_>) -> Result<Vec<Finding>> {
     let work = gpu::work(scope.analysis)?;
     let mut engines: Vec<(Cover, Tally<_>)> = work.engines.iter().map(|_| Default::default()).collect();
     for run in &work.runs {
-        let time = stretch(run.time_ns, run.duration_ns).within(scope.span.into());
+        let time = Stretch::lasting(run.time_ns, run.duration_ns).within(scope.span.into());
         let (busy, users) = &mut engines[run.engine];
         busy.add(time);
         users.add(run.thread.and_then(|thread| scope.process_of(thread)), time.length_ns() as f64);

@@ -2,10 +2,11 @@
 
 use tracewell_base::FastMap;
 use tracewell_model::tables::Span;
-use tracewell_model::{NameId, ThreadId, Trace};
+use tracewell_model::{NameId, Row, ThreadId, Trace};
 
+use super::cover::Cover;
 use super::facts::FactList;
-use super::tracks::{Ending, Facts, Manner, Need, Pause, Schedule, Stretch};
+use super::tracks::{Ending, Facts, Manner, Need, Pause, Schedule, Stretch, overlapping};
 use crate::Result;
 
 /// What a holder needed in each. Outside its turns the same spans may be a wait for work, so they are not used there.
@@ -20,34 +21,22 @@ const BLOCKING_SPANS: &[(&str, Need)] = &[
     ("jdk.JavaMonitorWait", Need::Reply),
 ];
 
-/// The times in which each thread kept others from any lock, in order and apart.
-fn held_times(schedule: &Schedule) -> FastMap<ThreadId, Vec<Stretch>> {
+/// The times in which each thread kept others from any lock.
+fn held_times(schedule: &Schedule) -> FastMap<ThreadId, Cover> {
     let mut all: FastMap<ThreadId, Vec<Stretch>> = FastMap::default();
     for turn in schedule.locks.iter().flat_map(|lock| lock.queues.iter().flatten()) {
         if let Some(holder) = turn.holder.filter(|&holder| !schedule.tracks[holder].gaps.is_empty()) {
             all.entry(holder).or_default().push(turn.time);
         }
     }
-    for times in all.values_mut() {
-        times.sort_unstable_by_key(|time| time.from_ns);
-        times.dedup_by(|later, earlier| {
-            let touches = later.from_ns <= earlier.to_ns;
-            if touches {
-                earlier.to_ns = earlier.to_ns.max(later.to_ns);
-            }
-            touches
-        });
-    }
-    all
-}
-
-/// The parts of `time` that are in `stretches`, which are in order and apart.
-fn overlaps(stretches: &[Stretch], time: Stretch) -> impl Iterator<Item = Stretch> {
-    let later = &stretches[stretches.partition_point(|own| own.to_ns <= time.from_ns)..];
-    later.iter().take_while(move |own| own.from_ns < time.to_ns).map(move |own| own.within(time))
+    all.values_mut().for_each(|times| times.sort_unstable_by_key(|time| time.from_ns));
+    all.into_iter().map(|(holder, times)| (holder, Cover::from_iter(times))).collect()
 }
 
 pub(super) fn find_their_waits(schedule: &mut Schedule, trace: &Trace) -> Result<()> {
+    if trace.row_count(Span::TABLE) == 0 {
+        return Ok(());
+    }
     let held = held_times(schedule);
     if held.is_empty() {
         return Ok(());
@@ -67,8 +56,9 @@ pub(super) fn find_their_waits(schedule: &mut Schedule, trace: &Trace) -> Result
             queue: 0,
             is_for_arrival: false,
         });
-        let whole = Stretch { from_ns: span.time_ns, to_ns: span.time_ns.saturating_add(span.duration_ns) };
-        let unseen = overlaps(times, whole).flat_map(|time| overlaps(&schedule.tracks[thread].gaps, time));
+        let whole = Stretch::lasting(span.time_ns, span.duration_ns);
+        let gaps = overlapping(&schedule.tracks[thread].gaps, whole, |gap| *gap);
+        let unseen = gaps.iter().flat_map(|gap| times.within(gap.within(whole)));
         let pause =
             |Stretch { from_ns, to_ns }| Pause { from_ns, woken_ns: to_ns, to_ns, waker: None, manner };
         found.entry(thread).or_default().extend(unseen.map(pause));

@@ -11,6 +11,7 @@
 mod children;
 mod contentions;
 mod conversations;
+mod cover;
 mod facts;
 mod holders;
 mod locks;
@@ -31,6 +32,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tracewell_model::tables::{Contention, Wait};
 use tracewell_model::{Row, Table};
 
+pub(crate) use cover::Cover;
 pub(crate) use samples::Samples;
 pub(crate) use signs::FLUSHING_CALLS;
 pub(crate) use tracks::{Ending, Lock, LockId, MannerId, Need, Pause, Schedule, Stretch, turns_in};

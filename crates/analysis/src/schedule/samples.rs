@@ -21,7 +21,7 @@ impl Taken {
     /// The time that it stands for, around its moment.
     pub fn time(&self) -> Stretch {
         let from_ns = self.time_ns.saturating_sub((self.weight_ns / 2).into());
-        Stretch { from_ns, to_ns: from_ns.saturating_add(self.weight_ns.into()) }
+        Stretch::lasting(from_ns, self.weight_ns.into())
     }
 }
 

@@ -13,6 +13,10 @@ pub(crate) struct Stretch {
 }
 
 impl Stretch {
+    pub fn lasting(from_ns: i64, duration_ns: i64) -> Self {
+        Self { from_ns, to_ns: from_ns.saturating_add(duration_ns) }
+    }
+
     pub fn length_ns(self) -> i64 {
         self.to_ns.saturating_sub(self.from_ns).max(0)
     }
@@ -262,10 +266,15 @@ impl Schedule {
     }
 }
 
+/// Those that overlap a stretch, of items whose own times are in order and apart.
+pub(super) fn overlapping<T>(items: &[T], time: Stretch, time_of: impl Fn(&T) -> Stretch) -> &[T] {
+    let later = &items[count_before(items, |item| time_of(item).to_ns <= time.from_ns)..];
+    &later[..later.iter().take_while(|item| time_of(item).from_ns < time.to_ns).count()]
+}
+
 /// Those of one queue that overlap a stretch.
 pub(crate) fn turns_in(queue: &[Turn], time: Stretch) -> &[Turn] {
-    let later = &queue[count_before(queue, |turn| turn.time.to_ns <= time.from_ns)..];
-    &later[..later.iter().take_while(|turn| turn.time.from_ns < time.to_ns).count()]
+    overlapping(queue, time, |turn| turn.time)
 }
 
 impl Track {
