@@ -138,7 +138,7 @@ pub const UNREAD_KINDS: DiagnosticKind = DiagnosticKind {
 pub const ESTIMATED_STACKS: DiagnosticKind = DiagnosticKind {
     name: "estimated_stacks",
     severity: Severity::Warning,
-    message: "The file has only totals for each caller and callee, so deeper stacks are estimates. Each function's own and inclusive costs are the file's",
+    message: "The file has only totals for each caller and callee, so deeper stacks are estimates. Each function's own cost is the file's, and its inclusive cost adds the calls that the file lists",
     remedy: None,
 };
 
